@@ -1,0 +1,59 @@
+"""Questions about tensor code, answered by running real torch.
+
+Is it right? `check`, `hint`, `verify`. What does it do? `predict`, `show`, `playground`, `trace`.
+Does it fail? `raises`. How fast is it? `benchmark`.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from checks.catalog import verify
+    from checks.display.feedback import check, hint
+    from checks.display.pitfall import raises
+    from checks.display.prediction import predict
+    from checks.display.race import benchmark
+    from checks.display.showing import playground, show
+    from checks.judging.verdict import Verdict
+    from checks.timing.timings import Timings
+    from checks.tracing.trace import Trace, trace
+
+__all__ = [
+    "Timings",
+    "Trace",
+    "Verdict",
+    "benchmark",
+    "check",
+    "hint",
+    "playground",
+    "predict",
+    "raises",
+    "show",
+    "trace",
+    "verify",
+]
+
+_HOMES = {
+    "Timings": "timing.timings",
+    "Trace": "tracing.trace",
+    "Verdict": "judging.verdict",
+    "benchmark": "display.race",
+    "check": "display.feedback",
+    "hint": "display.feedback",
+    "playground": "display.showing",
+    "predict": "display.prediction",
+    "raises": "display.pitfall",
+    "show": "display.showing",
+    "trace": "tracing.trace",
+    "verify": "catalog",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'checks' has no attribute {name!r}")
+    return getattr(import_module(f"checks.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

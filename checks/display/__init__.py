@@ -1,0 +1,1 @@
+"""The shared look: cards, grids, widgets and charts."""

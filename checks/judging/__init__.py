@@ -1,0 +1,1 @@
+"""Run an answer and give a Verdict."""

@@ -1,0 +1,92 @@
+"""One call of an answer, and what became of it."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from torch import Tensor
+
+from checks.judging.cases import Case
+from checks.judging.exercise import Arguments, Function
+from checks.judging.verdict import Rule
+from checks.running.deadline import TooSlow, within
+from checks.running.isolation import quietly
+from checks.running.tensors import faithful_copy
+
+SECONDS = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    case: Case
+    #: The copies that the answer was given, as it left them.
+    arguments: Arguments
+    returned: Any
+    error: BaseException | None
+    printed: str
+
+    @cached_property
+    def results(self) -> tuple[Tensor, ...] | None:
+        """The tensors to compare with the expected ones, or None if there are none to compare."""
+        if self.error is not None:
+            return None
+        if self.case.exercise.in_place:
+            return (self.arguments[0],)
+        several = len(self.case.expected) > 1 and isinstance(self.returned, tuple | list)
+        results = tuple(self.returned) if several else (self.returned,)
+        usable = all(isinstance(result, Tensor) and _is_plain(result) for result in results)
+        return results if usable and len(results) == len(self.case.expected) else None
+
+
+def _is_plain(tensor: Tensor) -> bool:
+    return not (tensor.is_sparse or tensor.is_meta or tensor.is_nested or tensor.is_complex())
+
+
+@dataclass(frozen=True, eq=False)
+class Breach:
+    """A rule that one attempt broke."""
+
+    rule: Rule
+    attempt: Attempt
+    message: str
+    mistake: str | None = None
+    #: What to show side by side, where that is not the expected and the actual result.
+    expected: dict[str, Tensor] = field(default_factory=dict)
+    actual: dict[str, Tensor] = field(default_factory=dict)
+    tolerance: float = 0.0
+
+
+class Endless(Exception):
+    """An attempt ran out of time, so there is no point in making another."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self.attempt = attempt
+
+
+def attempt(
+    function: Function,
+    case: Case,
+    arguments: Arguments | None = None,
+    watch: Callable[[], AbstractContextManager[Any]] = nullcontext,
+) -> Attempt:
+    """Call `function` on `arguments`, by default a copy of the case's, inside `watch()`."""
+    given = faithful_copy(case.arguments) if arguments is None else arguments
+
+    def call() -> Any:
+        with watch():
+            return function(*given)
+
+    returned, error = None, None
+    with quietly() as printed:
+        try:
+            returned = within(SECONDS, call)
+        except KeyboardInterrupt:
+            raise
+        except BaseException as caught:
+            error = caught
+    made = Attempt(case, given, returned, error, printed.text())
+    if isinstance(error, TooSlow):
+        raise Endless(made)
+    return made

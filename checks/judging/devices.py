@@ -1,0 +1,150 @@
+"""Find what would fail on CUDA inputs, with a GPU or without one."""
+
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from checks.judging.attempt import Breach, attempt
+from checks.judging.cases import Case
+from checks.judging.exercise import Function
+from checks.judging.rules import breaches
+from checks.running.tensors import faithful_copy, map_tensors, storage_id, tensors_in
+
+GPU = torch.device("cuda", 0)
+CPU = torch.device("cpu")
+
+# These read a tensor argument as a plain number, so their result is on the CPU unless told.
+FACTORIES = {
+    *("arange", "empty", "eye", "full", "linspace", "logspace", "ones", "rand", "randint"),
+    *("randn", "randperm", "scalar_tensor", "tril_indices", "triu_indices", "zeros"),
+}
+# These take only a shape, a dtype or a copy of the values from their other tensors.
+CROSSING = {
+    *("copy_", "expand_as", "view_as", "reshape_as", "resize_as_", "is_set_to", "is_same_size"),
+    *("new_tensor", "tensor_split", "pad_sequence", "result_type", "_pack_padded_sequence"),
+}
+BRACKETS = {"__getitem__", "__setitem__", "index_put", "index_put_"}
+# Most calls take a 0-D CPU tensor as a number. These do not.
+NO_SCALARS = {"stack", "cat", "concat", "concatenate", "hstack", "vstack", "index_select"}
+
+
+class Misplaced(BaseException):
+    """What CUDA would raise. Not an `Exception`, so that an answer's `except` cannot hide it."""
+
+
+class PretendGpu(TorchFunctionMode):
+    """Runs on the CPU while keeping track of which tensors would be on the GPU."""
+
+    def __init__(self, inputs: Any) -> None:
+        super().__init__()
+        # Holding the tensors keeps their ids from being reused.
+        self._there: dict[int, Tensor] = {}
+        self._place(inputs)
+
+    def on_gpu(self, tensor: Tensor) -> bool:
+        return tensor.is_cuda or storage_id(tensor) in self._there
+
+    def _place(self, value: Any) -> None:
+        self._there.update((storage_id(tensor), tensor) for tensor in tensors_in(value))
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name, kwargs = getattr(func, "__name__", ""), dict(kwargs or {})
+        if name == "__get__":
+            name = func.__self__.__name__
+        given = list(tensors_in((args, kwargs)))
+        there = [self.on_gpu(tensor) for tensor in given]
+        if there and there[0]:
+            answers = {"device": GPU, "is_cuda": True, "is_cpu": False, "get_device": 0}
+            if name in answers:
+                return answers[name]
+            if name in ("numpy", "__array__"):
+                raise Misplaced("NumPy cannot read a tensor that is on the GPU.")
+            if name == "type" and len(args) == 1 and not kwargs:
+                return func(*args).replace("torch.", "torch.cuda.")
+
+        wanted, args = self._destination(name, args, kwargs, there)
+        if wanted is None:
+            if any(there) and not all(there):
+                self._refuse_mixing(name, args, given)
+            follows_first = name in CROSSING | BRACKETS
+            wanted = there[0] if follows_first and there else any(there)
+        result = args[0] if name == "cuda" else func(*args, **kwargs)
+        if name in ("to", "cpu", "cuda", "type", "type_as", "as_tensor", "asarray"):
+            moved = isinstance(result, Tensor) and any(result is tensor for tensor in given)
+            result = result.clone() if moved and self.on_gpu(result) != wanted else result
+        if wanted:
+            self._place(result)
+        return result
+
+    def _destination(
+        self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], there: list[bool]
+    ) -> tuple[bool | None, tuple[Any, ...]]:
+        """Whether a call sends its result to the GPU (None if it does not say), and its CPU form."""
+        if name in ("cpu", "cuda"):
+            return name == "cuda", args
+        if kwargs.get("device") is not None:
+            named, kwargs["device"] = kwargs["device"], CPU
+            return torch.device(named).type == "cuda" if not isinstance(named, int) else True, args
+        second = args[1] if len(args) > 1 else None
+        if name in ("to", "type_as") and isinstance(second, Tensor):
+            return there[1], args
+        if name == "to" and isinstance(second, str | torch.device | int):
+            wanted = isinstance(second, int) or torch.device(second).type == "cuda"
+            return wanted, (args[0], CPU, *args[2:])
+        if name == "type" and isinstance(second, str):
+            return ".cuda." in second, (args[0], second.replace(".cuda.", "."))
+        if name == "type" and isinstance(second, type):
+            return False, args
+        from_list = name in ("tensor", "as_tensor") and args and not isinstance(args[0], Tensor)
+        return (False if name in FACTORIES or from_list else None), args
+
+    def _refuse_mixing(self, name: str, args: tuple[Any, ...], given: list[Tensor]) -> None:
+        if name in CROSSING:
+            return
+        if name in BRACKETS:
+            # A 0-D integer index is read as a number. A write through slices alone is a `copy_`.
+            index = args[1] if isinstance(args[1], tuple) else (args[1],)
+            picks = [part for part in tensors_in(index) if part.ndim]
+            legal = self.on_gpu(args[0]) or not any(map(self.on_gpu, picks))
+            if picks or any(isinstance(part, list | range) for part in index):
+                values = [value for value in tensors_in(args[2:]) if value.ndim]
+                legal &= all(self.on_gpu(value) == self.on_gpu(args[0]) for value in values)
+        else:
+            on_cpu = [tensor for tensor in given if not self.on_gpu(tensor)]
+            written = name.endswith("_") and not name.endswith("__") and not self.on_gpu(given[0])
+            scalars = all(tensor.ndim == 0 for tensor in on_cpu)
+            legal = scalars and not written and name not in NO_SCALARS
+        if not legal:
+            call = "indexing" if name.endswith("item__") else f"`{name.strip('_')}`"
+            raise Misplaced(f"{call.capitalize()} would get a CPU tensor beside a CUDA one.")
+
+
+ADVICE = "Give a new tensor `device=x.device`, or make it with a method such as `x.new_zeros`."
+
+
+def device_breach(function: Function, case: Case) -> Breach | None:
+    arguments = faithful_copy(case.arguments)
+    gpu = PretendGpu(arguments)
+    made = attempt(function, case, arguments, lambda: gpu)
+    # Any other error is the pretence breaking down, which proves nothing about the answer.
+    if isinstance(made.error, Misplaced):
+        message = f"This works on the CPU and would fail on CUDA inputs. {made.error} {ADVICE}"
+        return Breach("device", made, message, "cpu_tensor")
+    if made.results and not all(map(gpu.on_gpu, made.results)):
+        message = f"With CUDA inputs, your result would be left on the CPU. {ADVICE}"
+        return Breach("device", made, message, "cpu_tensor")
+    return _on_real_gpu(function, case) if torch.cuda.is_available() else None
+
+
+def _on_real_gpu(function: Function, case: Case) -> Breach | None:
+    made = attempt(function, case, faithful_copy(case.arguments, GPU))
+    if made.results and not all(result.is_cuda for result in made.results):
+        return Breach("device", made, f"On the GPU, your result came back on the CPU. {ADVICE}")
+    for breach in breaches(made):
+        message = f"This works on the CPU and not on the GPU. {breach.message}"
+        on_cpu = replace(made, arguments=map_tensors(Tensor.cpu, made.arguments))
+        return replace(breach, rule="device", attempt=on_cpu, message=message)
+    return None

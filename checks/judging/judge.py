@@ -1,0 +1,164 @@
+"""Put an answer through every rule and sum up."""
+
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import get_args
+
+import torch
+
+from checks.judging.attempt import SECONDS, Attempt, Breach, Endless, attempt
+from checks.judging.cases import Case, cases_for, smaller_cases
+from checks.judging.devices import device_breach
+from checks.judging.diagnosis import diagnose
+from checks.judging.evidence import evidence
+from checks.judging.exercise import Exercise, Function
+from checks.judging.gradients import gradient_breach
+from checks.judging.rules import breaches
+from checks.judging.verdict import Rule, Verdict
+from checks.judging.work import banned_breach, loop_breach
+from checks.running.frames import raised_by_learner
+from checks.running.isolation import torch_state_kept
+
+RULES: tuple[Rule, ...] = get_args(Rule)
+RESULT_RULES = RULES[:4]
+# A failing case with more elements than this is hard to read, so a smaller one is looked for.
+READABLE = 30
+
+
+def judge(exercise: Exercise, function: Function, seed: int) -> Verdict:
+    if problem := _signature_problem(exercise, function):
+        return Verdict(exercise.name, "failed", problem, "wrong_signature", ("runs",))
+    with _known_state(seed):
+        try:
+            return _verdict(exercise, function, cases_for(exercise, seed))
+        except Endless as endless:
+            message = (
+                f"Your function was stopped after {SECONDS:g} seconds on a small input. "
+                "Look for a loop that never ends."
+            )
+            return _failure(Breach("runs", endless.attempt, message, "endless_loop"), ("runs",), ())
+
+
+@contextmanager
+def _known_state(seed: int) -> Iterator[None]:
+    """The same settings for every check, whatever the notebook has done to them."""
+    with torch_state_kept(), torch.inference_mode(False), torch.enable_grad():
+        torch.set_default_dtype(torch.float32)
+        if torch.get_default_device().type != "cpu":
+            torch.set_default_device(None)
+        torch.default_generator.manual_seed(seed % 2**63)
+        yield
+
+
+def _signature_problem(exercise: Exercise, function: Function) -> str | None:
+    if not callable(function):
+        kind = type(function).__name__
+        return f"`{exercise.name}` is a {kind} and not a function. Run the cell that defines it."
+    try:
+        signature = inspect.signature(function)
+    except ValueError:  # Built-in functions may have none.
+        return None
+    try:
+        signature.bind(*exercise.parameters)
+    except TypeError:
+        return f"Your function takes `{signature}`, and it is called as `{exercise.signature}`."
+    return None
+
+
+def _is_stub(made: Attempt) -> bool:
+    return isinstance(made.error, NotImplementedError) and raised_by_learner(made.error)
+
+
+def _verdict(exercise: Exercise, function: Function, cases: list[Case]) -> Verdict:
+    attempts = [attempt(function, case) for case in cases]
+    if all(map(_is_stub, attempts)):
+        message = "Replace `raise NotImplementedError` with your answer, and run both cells again."
+        return Verdict(exercise.name, "not started", message)
+
+    found = [breach for made in attempts for breach in breaches(made)]
+    if any(breach.rule in RESULT_RULES[:3] for breach in found):
+        tested = _tested_despite(found)
+    else:
+        tested = _rules_of(exercise)
+        found += _deeper_breaches(exercise, function, cases)
+    broken = tuple(rule for rule in RULES if any(breach.rule == rule for breach in found))
+    kept = tuple(rule for rule in tested if rule not in broken)
+    if not broken:
+        message = f"It agrees with the loop definition on all {len(cases)} cases."
+        return Verdict(exercise.name, "passed", message, kept=kept)
+
+    if broken[0] not in RESULT_RULES:
+        return _failure(_smallest([b for b in found if b.rule == broken[0]]), broken, kept)
+    breach = _shrunk(function, _clearest([b for b in found if b.rule in RESULT_RULES]))
+    if diagnosis := diagnose(function, attempts):
+        plain = breach.message.rstrip(".") + "."
+        message = f"{plain} {diagnosis.text}" if diagnosis.adds else diagnosis.text
+        breach = replace(breach, message=message, mistake=diagnosis.name)
+    return _failure(breach, (breach.rule, *(r for r in broken if r != breach.rule)), kept)
+
+
+def _rules_of(exercise: Exercise) -> tuple[Rule, ...]:
+    asked = {
+        "allowed calls": bool(exercise.banned),
+        "in place": exercise.in_place,
+        "view": exercise.memory == "view",
+        "new memory": exercise.memory == "new",
+        "gradient": exercise.gradient,
+    }
+    return tuple(rule for rule in RULES if asked.get(rule, True))
+
+
+def _tested_despite(found: list[Breach]) -> tuple[Rule, ...]:
+    """An error hides the shape, and a wrong shape hides the values."""
+    broken = {breach.rule for breach in found}
+    if "runs" in broken:
+        return ()
+    return ("runs",) if "shape" in broken else RESULT_RULES
+
+
+def _deeper_breaches(exercise: Exercise, function: Function, cases: list[Case]) -> list[Breach]:
+    """The rules that need runs of their own, and mean something only once the values are right."""
+    cases = sorted(cases, key=lambda case: case.size)
+    chosen = [case for case in cases if case.scenario is None or case.scenario.gradient]
+    gradients = (gradient_breach(function, case) for case in chosen if exercise.gradient)
+    found = [
+        banned_breach(function, cases) if exercise.banned else None,
+        loop_breach(function, exercise),
+        next(filter(None, gradients), None),
+        next(filter(None, (device_breach(function, case) for case in chosen)), None),
+    ]
+    return [breach for breach in found if breach]
+
+
+def _smallest(found: list[Breach]) -> Breach:
+    return min(found, key=lambda breach: breach.attempt.case.size)
+
+
+def _clearest(found: list[Breach]) -> Breach:
+    """The smallest case, preferring wrong results to errors, and whole numbers to noise."""
+
+    def effort(breach: Breach) -> tuple[bool, bool, int]:
+        case = breach.attempt.case
+        noisy = case.scenario is not None and case.scenario.values != "counting"
+        return breach.rule == "dtype", noisy, case.size * (3 if breach.rule == "runs" else 1)
+
+    return min(found, key=effort)
+
+
+def _shrunk(function: Function, breach: Breach) -> Breach:
+    if breach.attempt.case.size <= READABLE:
+        return breach
+    for case in smaller_cases(breach.attempt.case):
+        for smaller in breaches(attempt(function, case)):
+            if smaller.rule == breach.rule:
+                return smaller
+    return breach
+
+
+def _failure(breach: Breach, broken: tuple[Rule, ...], kept: tuple[Rule, ...]) -> Verdict:
+    name, printed = breach.attempt.case.exercise.name, breach.attempt.printed
+    return Verdict(
+        name, "failed", breach.message, breach.mistake, broken, kept, evidence(breach), printed
+    )

@@ -1,0 +1,117 @@
+"""The rules that can be read off one attempt: its result, its inputs and its memory."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from torch import Tensor
+
+from checks.judging.attempt import Attempt, Breach
+from checks.running.frames import error_text
+from checks.running.spelling import dtype_name, element, number, shape_of
+from checks.running.tensors import equal, matching, named_tensors, shares_memory, tensors_in
+
+
+def breaches(made: Attempt) -> list[Breach]:
+    """Everything that is wrong with `made`, the most basic first."""
+    if made.error is not None:
+        return [Breach("runs", made, f"Your function raised {error_text(made.error)}")]
+    if made.results is None:
+        return [_no_result(made)]
+    return [*_result(made, made.results), *_inputs(made), *_memory(made, made.results)]
+
+
+def _kind(value: Any) -> str:
+    if isinstance(value, tuple | list):
+        return f"a {type(value).__name__} of {len(value)}"
+    if isinstance(value, Tensor):
+        return "a sparse tensor" if value.is_sparse else f"one {dtype_name(value.dtype)} tensor"
+    return f"a value of type {type(value).__name__}"
+
+
+def _no_result(made: Attempt) -> Breach:
+    if made.returned is None:
+        message = "Your function returned None. Is a `return` missing?"
+        return Breach("runs", made, message, "missing_return")
+    count = len(made.case.expected)
+    wanted = "one ordinary tensor" if count == 1 else f"a tuple of {count} tensors"
+    message = f"Your function returned {_kind(made.returned)}, and it should return {wanted}."
+    return Breach("runs", made, message, "wrong_return_type")
+
+
+def _result(made: Attempt, results: tuple[Tensor, ...]) -> Iterator[Breach]:
+    exercise = made.case.exercise
+    for place, (yours, expected) in enumerate(zip(results, made.case.expected)):
+        subject = "Your result" if len(results) == 1 else f"Your result number {place + 1}"
+        if exercise.in_place:
+            subject = f"After your function, `{exercise.parameters[0]}`"
+        if yours.shape != expected.shape:
+            shapes = f"has shape {shape_of(yours)}, and it should be {shape_of(expected)}"
+            yield Breach("shape", made, f"{subject} {shapes}.")
+            continue
+        # A narrower float rounds the values, and that is the dtype's fault alone.
+        rounded = yours.is_floating_point() and yours.element_size() < expected.element_size()
+        target = expected.to(yours.dtype) if rounded and expected.is_floating_point() else expected
+        wrong = ~matching(yours, target, made.case.tolerance(target))
+        if wrong.any():
+            yield Breach("values", made, f"{subject} {_difference(yours, expected, wrong)}.")
+        if yours.dtype != expected.dtype:
+            dtypes = f"is {dtype_name(yours.dtype)}, and it should be {dtype_name(expected.dtype)}"
+            yield Breach("dtype", made, f"{subject} {dtypes}.", "wrong_dtype")
+
+
+def _difference(yours: Tensor, expected: Tensor, wrong: Tensor) -> str:
+    at = tuple(wrong.nonzero()[0].tolist())
+    pair = yours[at].item(), expected[at].item()
+    digits = next((n for n in (4, 9) if number(pair[0], n) != number(pair[1], n)), 17)
+    return (
+        f"differs from the expected one in {int(wrong.sum())} of {wrong.numel()} places: "
+        f"at {element('', at)} it has {number(pair[0], digits)} "
+        f"where {number(pair[1], digits)} belongs"
+    )
+
+
+def _inputs(made: Attempt) -> Iterator[Breach]:
+    exercise = made.case.exercise
+    skip = 1 if exercise.in_place else 0
+    for name, before, after in zip(
+        exercise.parameters[skip:], made.case.arguments[skip:], made.arguments[skip:]
+    ):
+        old, new = named_tensors({name: before}), named_tensors({name: after})
+        if old.keys() != new.keys() or (not old and before != after):
+            message = f"Your function changed the list `{name}`, which belongs to the caller."
+            yield Breach("inputs unchanged", made, message, "changed_input")
+            continue
+        for key in old:
+            if old[key].dtype != new[key].dtype or not equal(old[key], new[key]):
+                message = (
+                    f"Your function changed `{key}`, which belongs to the caller. Look for an "
+                    "assignment into it or a view of it, a `+=`, or a method that ends in `_`."
+                )
+                shown = {f"{key} before": old[key]}, {f"{key} after": new[key]}
+                yield Breach("inputs unchanged", made, message, "changed_input", *shown)
+
+
+def _memory(made: Attempt, results: tuple[Tensor, ...]) -> Iterator[Breach]:
+    exercise, first = made.case.exercise, made.arguments[0]
+    name = exercise.parameters[0]
+    if exercise.in_place:
+        if made.returned is None:
+            message = f"Your function returned None. It should change `{name}` and `return` it."
+            yield Breach("in place", made, message, "missing_return")
+        elif not (isinstance(made.returned, Tensor) and made.returned.is_set_to(first)):
+            message = f"Your function should return `{name}` itself, not a copy or a part of it."
+            yield Breach("in place", made, message, "returned_another_tensor")
+    elif exercise.memory == "view" and not shares_memory(results[0], first):
+        message = (
+            f"Your result is a copy, and it should be a view of `{name}`. Lists, index tensors "
+            "and `clone` always copy; `reshape` and `contiguous` copy when they have to."
+        )
+        yield Breach("view", made, message, "copy_for_view")
+    elif exercise.memory == "new":
+        for key, given in named_tensors(dict(zip(exercise.parameters, made.arguments))).items():
+            if any(result.numel() and shares_memory(result, given) for result in tensors_in(results)):
+                message = (
+                    f"Your result shares memory with `{key}`, so a write to one would change the "
+                    "other. It should be a new tensor."
+                )
+                yield Breach("new memory", made, message, "view_for_copy")

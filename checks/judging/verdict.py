@@ -1,0 +1,59 @@
+"""What the judge says of an answer, as plain data."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from torch import Tensor
+
+Rule = Literal[
+    "runs",
+    "shape",
+    "values",
+    "dtype",
+    "allowed calls",
+    "no loops",
+    "inputs unchanged",
+    "in place",
+    "view",
+    "new memory",
+    "gradient",
+    "device",
+]
+
+
+@dataclass(frozen=True, eq=False)
+class FailingCase:
+    """The smallest call found that shows what is wrong."""
+
+    arguments: dict[str, Any]
+    #: What was compared, by label: usually "expected" and "yours".
+    expected: dict[str, Tensor] = field(default_factory=dict)
+    actual: dict[str, Tensor] = field(default_factory=dict)
+    #: For the labels of `actual` that have the expected shape, True where the value is wrong.
+    differences: dict[str, Tensor] = field(default_factory=dict)
+    #: The learner's line that raised, or that was running when time ran out.
+    line: str = ""
+    #: Code that makes the same call.
+    snippet: str = ""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The outcome of `verify`. The same answer and seed give an equal verdict."""
+
+    exercise: str
+    status: Literal["passed", "failed", "not started"]
+    message: str
+    #: The name of the mistake that the answer behaves like, if one was recognised.
+    mistake: str | None = None
+    #: The rules broken, the most basic first. The message is about the first.
+    broken: tuple[Rule, ...] = ()
+    #: The rules found to hold. Those that a failure kept from being tested are in neither tuple.
+    kept: tuple[Rule, ...] = ()
+    case: FailingCase | None = field(default=None, compare=False, repr=False)
+    #: The start of what the answer printed on the failing case.
+    printed: str = field(default="", compare=False, repr=False)
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "passed"

@@ -1,0 +1,1 @@
+"""One folder a lesson, with its exercises, timings and widgets."""

@@ -1,0 +1,1 @@
+"""Lesson 04: index_add and its pitfalls."""

@@ -1,0 +1,1 @@
+"""Lesson 03: gathering from a 4D tensor."""

@@ -1,0 +1,474 @@
+"""The exercises of lesson 05."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from checks.judging.draw import Draw
+from checks.judging.exercise import Arguments, exercise
+
+Box = tuple[int, int, int, int]
+
+
+def _target_patch_box(draw: Draw, patch_size: Callable[[int, int], int]) -> Arguments:
+    """`patch_size` turns a side of the box and a free size into that side of the patch."""
+    b, c, height, width, h, w = draw.sizes("B C height width h w")
+    top, left, below, beside = (draw.integer(0, 2) for _ in range(4))
+    target = draw.data(b, c, top + height + below, left + width + beside)
+    patch = draw.data(b, c, patch_size(height, h), patch_size(width, w))
+    return target, patch, (top, left, height, width)
+
+
+def any_patch(draw: Draw) -> Arguments:
+    return _target_patch_box(draw, lambda side, free: free)
+
+
+def large_patch(draw: Draw) -> Arguments:
+    return _target_patch_box(draw, lambda side, free: side + free - 1)
+
+
+def small_patch(draw: Draw) -> Arguments:
+    return _target_patch_box(draw, lambda side, free: max(1, side - free + 1))
+
+
+def _canvas(height: int, width: int) -> Tensor:
+    return -torch.arange(1.0, height * width + 1).reshape(1, 1, height, width)
+
+
+def _patch(height: int, width: int) -> Tensor:
+    return -_canvas(height, width)
+
+
+def _boxed(*sizes: tuple[int, int, int, int]) -> Callable[[], list[Arguments]]:
+    """Examples from (h, w, height, width), with the box one row down in a slightly larger target."""
+    return lambda: [
+        (_canvas(height + 1, width + 1), _patch(h, w), (1, 0, height, width))
+        for h, w, height, width in sizes
+    ]
+
+
+def _resized(target: Tensor, patch: Tensor, box: Box, **options: Any) -> Tensor:
+    return paste(target, F.interpolate(patch, box[2:], **options), *box[:2])
+
+
+def aligns_the_corners(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+    """This is `align_corners=True`, which lines up the centres of the corner pixels. The exercise
+    lines up their outer edges."""
+    return _resized(target, patch, box, mode="bilinear", align_corners=True)
+
+
+def takes_the_nearest(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+    """Pixels were repeated or dropped, not blended. `interpolate` uses the nearest pixel unless
+    it is given a `mode`."""
+    return _resized(target, patch, box)
+
+
+def antialiases(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+    """This is the antialiased result, which differs when the patch shrinks. The exercise asks for
+    none."""
+    return _resized(target, patch, box, mode="bilinear", antialias=True)
+
+
+def resizes_bicubically(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+    """This is bicubic. The exercise asks for bilinear."""
+    return _resized(target, patch, box, mode="bicubic")
+
+
+def resizes_to_width_by_height(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+    """The patch was resized to (width, height). `interpolate` takes its size in the order of the
+    dimensions, so the height comes first."""
+    top, left, height, width = box
+    turned = F.interpolate(patch, (width, height), mode="bilinear")
+    return paste(target, turned.expand(-1, -1, height, width), top, left)
+
+
+def _neighbours(place: int, old: int, new: int) -> list[tuple[int, float]]:
+    """The two old pixels on either side of a new pixel's centre, with their weights."""
+    centre = max((place + 0.5) * old / new - 0.5, 0.0)
+    before = int(centre)
+    return [(before, 1 - (centre - before)), (min(before + 1, old - 1), centre - before)]
+
+
+@exercise(
+    inputs=any_patch,
+    examples=_boxed((2, 2, 2, 4), (1, 7, 1, 3), (5, 2, 2, 3)),
+    compare="arithmetic",
+    memory="new",
+    mistakes=[
+        aligns_the_corners,
+        takes_the_nearest,
+        antialiases,
+        resizes_bicubically,
+        resizes_to_width_by_height,
+    ],
+    hints=[
+        "What shape must the patch have before the assignment can work?",
+        '`F.interpolate(patch, size=..., mode="bilinear", align_corners=False)` makes it so.',
+        "Clone the target, assign to `[..., top : top + height, left : left + width]`, and return "
+        "the clone.",
+    ],
+)
+def replace_resized(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+    """Blend the patch's rows to the box's height, then its columns to the box's width."""
+    top, left, height, width = box
+    h, w = patch.shape[2:]
+    rows = patch.new_zeros(*patch.shape[:2], height, w)
+    for i in range(height):
+        rows[:, :, i] = sum(weight * patch[:, :, row] for row, weight in _neighbours(i, h, height))
+    result = target.clone()
+    for j in range(width):
+        blend = sum(weight * rows[..., col] for col, weight in _neighbours(j, w, width))
+        result[:, :, top : top + height, left + j] = blend
+    return result
+
+
+def _fitted(target: Tensor, patch: Tensor, box: Box, lead: Callable[[int, int], int]) -> Tensor:
+    """Zero the box, then lay the patch in it from `lead(its side, the box's side)` on."""
+    top, left, height, width = box
+    window = target.new_zeros(*target.shape[:2], height, width)
+    window = paste(window, patch, lead(patch.shape[2], height), lead(patch.shape[3], width))
+    return paste(target, window, top, left)
+
+
+def _centred(have: int, want: int) -> int:
+    return (want - have) // 2 if have < want else -((have - want) // 2)
+
+
+def starts_at_the_corner(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+    """The patch's top left corner sits in the box's top left corner. It is their centres that
+    should meet."""
+    return _fitted(target, patch, box, lambda have, want: 0)
+
+
+def crops_the_odd_one_before(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+    """When the excess is odd, your crop starts one too late. It should start at `excess // 2`;
+    beware that `//` rounds a negative number away from zero."""
+    return _fitted(target, patch, box, lambda have, want: (want - have) // 2)
+
+
+def pads_the_odd_one_before(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+    """When an odd number is missing, your extra zero goes before the patch. `missing // 2` go
+    before, and the rest after."""
+    return _fitted(target, patch, box, lambda have, want: -((have - want) // 2))
+
+
+def halves_each_size(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+    """Your patch is off by one when one size is odd and the other even. Halve the difference of
+    the sizes, not each size by itself."""
+    return _fitted(target, patch, box, lambda have, want: want // 2 - have // 2)
+
+
+def rounds_the_half(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+    """Your patch is off by one when the sizes differ by 3. `round` sends 1.5 to 2, and `//`
+    sends it to 1."""
+    return _fitted(target, patch, box, lambda have, want: round((want - have) / 2))
+
+
+def leaves_the_target_showing(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+    """The old target shows around the patch. The whole box is replaced, with zeros where the
+    patch does not reach."""
+    covered = replace_fitted(torch.ones_like(target), torch.ones_like(patch), box)
+    return torch.where(covered == 1, replace_fitted(target, patch, box), target)
+
+
+def pads_equally(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+    """With `missing // 2` on both sides, an odd remainder leaves the patch one short. The side
+    after takes whatever is left."""
+    top, left, height, width = box
+    rows, cols = (height - patch.shape[2]) // 2, (width - patch.shape[3]) // 2
+    padded = F.pad(patch, (cols, cols, rows, rows))
+    return paste(target, padded.expand(-1, -1, height, width), top, left)
+
+
+def pads_rows_first(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+    """The rows got the columns' padding, and the columns got the rows'. `F.pad` starts from the
+    last dimension: (left, right, top, bottom)."""
+    top, left, height, width = box
+    rows, cols = height - patch.shape[2], width - patch.shape[3]
+    padded = F.pad(patch, (rows // 2, rows - rows // 2, cols // 2, cols - cols // 2))
+    return paste(target, padded.expand(-1, -1, height, width), top, left)
+
+
+def trims_equally(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+    """With `excess // 2` cut from both sides, an odd excess leaves the patch one too large. Find
+    the start, and count the box's size from there."""
+    top, left, height, width = box
+    h, w = patch.shape[2:]
+    rows, cols = (h - height) // 2, (w - width) // 2
+    trimmed = patch[..., rows : h - rows, cols : w - cols]
+    return paste(target, trimmed.expand(-1, -1, height, width), top, left)
+
+
+OFF_CENTRE = [starts_at_the_corner, halves_each_size, rounds_the_half]
+CROPS = [(1, 4, 1, 1), (3, 4, 2, 3), (4, 2, 2, 2), (2, 3, 2, 3)]
+PADS = [(height, width, h, w) for h, w, height, width in CROPS]
+
+
+@exercise(
+    inputs=large_patch,
+    examples=_boxed(*CROPS),
+    memory="new",
+    mistakes=[crops_the_odd_one_before, trims_equally, *OFF_CENTRE],
+    hints=[
+        "A patch of 7 rows goes into a box of 4. Which row is the first that you keep?",
+        "Start at `(h - height) // 2` and take `height` rows from there. The columns work alike.",
+    ],
+)
+def replace_cropped(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+    """Fill the box from the middle of the patch."""
+    top, left, height, width = box
+    skip_rows, skip_cols = (patch.shape[2] - height) // 2, (patch.shape[3] - width) // 2
+    result = target.clone()
+    for i in range(height):
+        for j in range(width):
+            result[:, :, top + i, left + j] = patch[:, :, skip_rows + i, skip_cols + j]
+    return result
+
+
+@exercise(
+    inputs=small_patch,
+    examples=_boxed(*PADS),
+    memory="new",
+    mistakes=[
+        pads_the_odd_one_before,
+        leaves_the_target_showing,
+        pads_equally,
+        pads_rows_first,
+        *OFF_CENTRE,
+    ],
+    hints=[
+        "A patch of 2 rows goes into a box of 5. How many zero rows go above it, and how many "
+        "below?",
+        "Before is `missing // 2`, and after is `missing - missing // 2`.",
+        "`F.pad` takes (left, right, top, bottom). Or set the box to 0 and assign the patch "
+        "inside it.",
+    ],
+)
+def replace_padded(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+    """Clear the box, and put the patch in the middle of it."""
+    top, left, height, width = box
+    h, w = patch.shape[2:]
+    first_row, first_col = top + (height - h) // 2, left + (width - w) // 2
+    result = target.clone()
+    result[:, :, top : top + height, left : left + width] = 0
+    for i in range(h):
+        for j in range(w):
+            result[:, :, first_row + i, first_col + j] = patch[:, :, i, j]
+    return result
+
+
+def stretches_the_patch(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+    """The patch was resized. Here its pixels keep their size, and it is cropped or padded."""
+    return _resized(target, patch, box, mode="bilinear")
+
+
+@exercise(
+    inputs=any_patch,
+    examples=_boxed(*CROPS[:2], *PADS[:2], (4, 1, 1, 4), (2, 3, 3, 2)),
+    memory="new",
+    mistakes=[
+        crops_the_odd_one_before,
+        pads_the_odd_one_before,
+        leaves_the_target_showing,
+        pads_rows_first,
+        stretches_the_patch,
+        *OFF_CENTRE,
+    ],
+    hints=[
+        "The patch may be too tall and too narrow at once. Can you treat each dimension alone?",
+        "Crop first, with an excess of `max(h - height, 0)`. What is left is never too large.",
+        "Then pad what is left, exactly as in `replace_padded`.",
+    ],
+)
+def replace_fitted(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+    """Each place in the box takes the centred patch's pixel there, or 0 if it has none."""
+    top, left, height, width = box
+    h, w = patch.shape[2:]
+    result = target.clone()
+    for i in range(height):
+        for j in range(width):
+            row, col = i - _centred(h, height), j - _centred(w, width)
+            inside = 0 <= row < h and 0 <= col < w
+            result[:, :, top + i, left + j] = patch[:, :, row, col] if inside else 0
+    return result
+
+
+def patch_anywhere(draw: Draw) -> Arguments:
+    b, c, height, width, h, w = draw.sizes("B C H W h w")
+    top, left = draw.integer(1 - h, height - 1), draw.integer(1 - w, width - 1)
+    return draw.data(b, c, height, width), draw.data(b, c, h, w), top, left
+
+
+def paste_examples() -> list[Arguments]:
+    over_an_edge = [(-1, 1), (2, 1), (1, -1), (0, 3)]
+    just_outside = [(-2, 0), (3, 0), (0, -2), (0, 4)]
+    far_outside = [(-3, 1), (4, 1), (1, -4), (1, 5), (-9, 9)]
+    corners = [(0, 1), *over_an_edge, *just_outside, *far_outside]
+    covering = (_canvas(2, 2), _patch(4, 5), -1, -2)
+    return [*((_canvas(3, 4), _patch(2, 2), *corner) for corner in corners), covering]
+
+
+def slides_the_patch_inside(target: Tensor, patch: Tensor, top: int, left: int) -> Tensor:
+    """A patch that starts above or left of the target was moved in to the edge. The part outside
+    should be cut off, so the patch's own slice has to start later."""
+    return paste(target, patch, max(top, 0), max(left, 0))
+
+
+def keeps_the_hidden_corner(target: Tensor, patch: Tensor, top: int, left: int) -> Tensor:
+    """The right area is replaced, with the wrong part of the patch. When `top` is -1, row 0 of
+    the target gets row 1 of the patch."""
+    h, w = max(patch.shape[2] + min(top, 0), 0), max(patch.shape[3] + min(left, 0), 0)
+    return paste(target, patch[..., :h, :w], max(top, 0), max(left, 0))
+
+
+def wraps_round_the_edges(target: Tensor, patch: Tensor, top: int, left: int) -> Tensor:
+    """What hangs over one edge comes back in at the other. It should be dropped."""
+    result = target.clone()
+    for i in range(patch.shape[2]):
+        for j in range(patch.shape[3]):
+            result[..., (top + i) % target.shape[2], (left + j) % target.shape[3]] = patch[..., i, j]
+    return result
+
+
+def swaps_top_and_left(target: Tensor, patch: Tensor, top: int, left: int) -> Tensor:
+    """`top` moved the patch sideways and `left` moved it down. Rows come first."""
+    return paste(target, patch, left, top)
+
+
+def assumes_it_fits(target: Tensor, patch: Tensor, top: int, left: int) -> Tensor:
+    """This works only while the patch lies inside the target. At the far edge the slice is cut
+    short, and a negative start counts from the end."""
+    result = target.clone()
+    result[..., top : top + patch.shape[2], left : left + patch.shape[3]] = patch
+    return result
+
+
+def forgets_the_miss(target: Tensor, patch: Tensor, top: int, left: int) -> Tensor:
+    """This fails when the patch misses the target altogether. A stop that has gone negative
+    counts from the end, so that slice is not empty."""
+    y, x = max(top, 0), max(left, 0)
+    bottom = min(top + patch.shape[2], target.shape[2])
+    right = min(left + patch.shape[3], target.shape[3])
+    result = target.clone()
+    result[..., y:bottom, x:right] = patch[..., y - top : bottom - top, x - left : right - left]
+    return result
+
+
+@exercise(
+    inputs=patch_anywhere,
+    examples=paste_examples,
+    memory="new",
+    mistakes=[
+        slides_the_patch_inside,
+        keeps_the_hidden_corner,
+        wraps_round_the_edges,
+        swaps_top_and_left,
+        assumes_it_fits,
+        forgets_the_miss,
+    ],
+    hints=[
+        "Which rows of the target does the patch cover? Which rows of the patch are those?",
+        "In the target they run from `max(top, 0)` to `min(top + h, H)`. Subtract `top` from both "
+        "to get the patch's.",
+        "If the start is not before the stop, in rows or in columns, return the clone as it is.",
+    ],
+)
+def paste(target: Tensor, patch: Tensor, top: int, left: int) -> Tensor:
+    """Copy each pixel of the patch that lands on the target."""
+    result = target.clone()
+    for i in range(patch.shape[2]):
+        for j in range(patch.shape[3]):
+            if 0 <= top + i < target.shape[2] and 0 <= left + j < target.shape[3]:
+                result[:, :, top + i, left + j] = patch[:, :, i, j]
+    return result
+
+
+def tensor_and_insert(draw: Draw) -> Arguments:
+    *shape, length = draw.sizes("planes rows columns insert")
+    rank, dim = draw.choice([(3, 1), (2, 0), (2, -1), (3, -3), (1, 0), (3, 2), (3, -2), (2, 1)])
+    shape = shape[:rank]
+    start, stop = sorted(draw.integer(0, shape[dim]) for _ in range(2))
+    inserted = list(shape)
+    inserted[dim] = length
+    return draw.data(*shape), start, stop, draw.data(*inserted), dim
+
+
+def splice_examples() -> list[Arguments]:
+    spans = [(1, 3, 3), (1, 3, 2), (1, 3, 0), (2, 2, 0), (0, 0, 1), (4, 4, 1), (0, 4, 2)]
+    lines = [(_patch(1, 4)[0, 0, 0], a, b, -torch.arange(1.0, n + 1), 0) for a, b, n in spans]
+    return [*lines, (_patch(2, 3), 1, 2, _canvas(2, 2), -1)]
+
+
+def removes_nothing(x: Tensor, start: int, stop: int, insert: Tensor, dim: int) -> Tensor:
+    """The insert is there, and so is the part that it should replace. What follows the insert
+    begins at `stop`."""
+    return splice(x, start, start, insert, dim)
+
+
+def removes_the_stop_too(x: Tensor, start: int, stop: int, insert: Tensor, dim: int) -> Tensor:
+    """The element at `stop` is gone. As in any slice, `stop` is the first one that stays."""
+    return splice(x, start, stop + 1, insert, dim)
+
+
+def overwrites_its_own_length(x: Tensor, start: int, stop: int, insert: Tensor, dim: int) -> Tensor:
+    """As many elements were removed as the insert has. What goes is `start:stop`, whatever the
+    insert's length."""
+    return splice(x, start, start + insert.shape[dim], insert, dim)
+
+
+def assigns_to_the_slice(x: Tensor, start: int, stop: int, insert: Tensor, dim: int) -> Tensor:
+    """Assignment never changes a tensor's size, so this works only when the insert is as long as
+    the gap. Build a new tensor from three parts."""
+    result = x.clone()
+    result.narrow(dim, start, stop - start).copy_(insert)
+    return result
+
+
+def slices_dimension_zero(x: Tensor, start: int, stop: int, insert: Tensor, dim: int) -> Tensor:
+    """`x[:start]` always slices dimension 0, whatever `dim` is. `narrow` takes the dimension as
+    an argument."""
+    return torch.cat([x[:start], insert, x[stop:]], dim)
+
+
+def negative_dim_slices_the_first(
+    x: Tensor, start: int, stop: int, insert: Tensor, dim: int
+) -> Tensor:
+    """This fails for a negative `dim`. A tuple times a negative number is empty, so the slice
+    lands on dimension 0."""
+    wrong = dim < 0 and dim != -x.ndim
+    return (slices_dimension_zero if wrong else splice.truth)(x, start, stop, insert, dim)
+
+
+@exercise(
+    inputs=tensor_and_insert,
+    examples=splice_examples,
+    memory="new",
+    mistakes=[
+        removes_nothing,
+        removes_the_stop_too,
+        overwrites_its_own_length,
+        assigns_to_the_slice,
+        slices_dimension_zero,
+        negative_dim_slices_the_first,
+    ],
+    hints=[
+        "The result may be longer or shorter than `x`. Which three pieces is it made of?",
+        "`x.narrow(dim, start, length)` slices a dimension chosen at run time. It takes a length, "
+        "not a stop.",
+        "`cat` the first `start` entries, the insert, and the `x.size(dim) - stop` entries from "
+        "`stop` on.",
+    ],
+)
+def splice(x: Tensor, start: int, stop: int, insert: Tensor, dim: int) -> Tensor:
+    """Replace a run of the slices along `dim`, as a Python list would."""
+    slices = list(x.unbind(dim))
+    slices[start:stop] = insert.unbind(dim)
+    shape = list(x.shape)
+    shape[dim] = len(slices)
+    result = x.new_zeros(shape)
+    for place, piece in enumerate(slices):
+        result.select(dim, place).copy_(piece)
+    return result

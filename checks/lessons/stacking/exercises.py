@@ -1,0 +1,324 @@
+"""The exercises of lesson 02."""
+
+import torch
+from torch import Tensor
+
+from checks.judging.draw import Draw
+from checks.judging.exercise import Arguments, exercise
+
+
+def equal_samples(draw: Draw) -> Arguments:
+    n, c, h, w = draw.sizes("N C H W")
+    return ([draw.data(c, h, w) for _ in range(n)],)
+
+
+def joins_the_channels(samples: list[Tensor]) -> Tensor:
+    """The samples' channels ran together into one long dimension. `cat` extends a dimension that
+    exists, and a batch needs a new one."""
+    return make_batch(samples).flatten(0, 1)
+
+
+def batch_comes_second(samples: list[Tensor]) -> Tensor:
+    """The new dimension is in second place. The batch should be dimension 0."""
+    return make_batch(samples).movedim(0, 1)
+
+
+def batch_comes_last(samples: list[Tensor]) -> Tensor:
+    """The new dimension is at the end. The batch should be dimension 0."""
+    return make_batch(samples).movedim(0, -1)
+
+
+def repeats_the_first_sample(samples: list[Tensor]) -> Tensor:
+    """Every item of your batch is the first sample."""
+    return make_batch(samples[:1] * len(samples))
+
+
+@exercise(
+    inputs=equal_samples,
+    memory="new",
+    may_loop="N",
+    mistakes=[joins_the_channels, batch_comes_second, batch_comes_last, repeats_the_first_sample],
+    hints=[
+        "Does the result have as many dimensions as a sample, or one more?",
+        "One function joins a list along a new dimension, and by default puts it first.",
+    ],
+)
+def make_batch(samples: list[Tensor]) -> Tensor:
+    """Copy sample `n` into place `n` of a new tensor."""
+    batch = samples[0].new_zeros(len(samples), *samples[0].shape)
+    for n, sample in enumerate(samples):
+        batch[n] = sample
+    return batch
+
+
+def three_planes(draw: Draw) -> Arguments:
+    h, w = draw.sizes("H W")
+    return draw.data(h, w), draw.data(h, w), draw.data(h, w)
+
+
+def colours_come_first(red: Tensor, green: Tensor, blue: Tensor) -> Tensor:
+    """Your result is `(3, H, W)`, with the colours first. `dim` says where the new dimension
+    goes in the result, and here it should be last."""
+    return to_rgb(red, green, blue).movedim(-1, 0)
+
+
+def colours_in_the_middle(red: Tensor, green: Tensor, blue: Tensor) -> Tensor:
+    """Your result is `(H, 3, W)`. `dim` counts the dimensions of the result, which has three."""
+    return to_rgb(red, green, blue).movedim(-1, 1)
+
+
+def planes_side_by_side(red: Tensor, green: Tensor, blue: Tensor) -> Tensor:
+    """The three planes lie side by side in one wide picture. `cat` never adds a dimension."""
+    return torch.cat([red, green, blue], 1)
+
+
+def blue_first(red: Tensor, green: Tensor, blue: Tensor) -> Tensor:
+    """Red and blue have changed places."""
+    return to_rgb(blue, green, red)
+
+
+@exercise(
+    inputs=three_planes,
+    mistakes=[colours_come_first, colours_in_the_middle, planes_side_by_side, blue_first],
+    hints=[
+        "Where in `(H, W, 3)` is the dimension that the planes do not have?",
+        "`stack` puts its new dimension at position `dim` of the result. `-1` is the end.",
+    ],
+)
+def to_rgb(red: Tensor, green: Tensor, blue: Tensor) -> Tensor:
+    """Give every pixel its three colours."""
+    picture = red.new_zeros(*red.shape, 3)
+    for colour, plane in enumerate([red, green, blue]):
+        picture[:, :, colour] = plane
+    return picture
+
+
+def two_matrices(draw: Draw) -> Arguments:
+    n, d = draw.sizes("N D")
+    return draw.data(n, d), draw.data(n, d)
+
+
+def one_after_the_other(a: Tensor, b: Tensor) -> Tensor:
+    """All of `a` comes before all of `b`. Flattening keeps the reading order, so `a[n]` and
+    `b[n]` have to be neighbours before you flatten."""
+    return torch.cat([a, b])
+
+
+def alternates_numbers(a: Tensor, b: Tensor) -> Tensor:
+    """Single numbers alternate, and it should be whole rows. The pair's dimension is too far
+    to the right."""
+    return interleave(a.reshape(-1, 1), b.reshape(-1, 1)).reshape(-1, a.shape[1])
+
+
+def starts_with_b(a: Tensor, b: Tensor) -> Tensor:
+    """The rows alternate, but `b` goes first."""
+    return interleave(b, a)
+
+
+def leaves_the_pairs(a: Tensor, b: Tensor) -> Tensor:
+    """The order is right, and the shape is still `(N, 2, D)`. Merge the first two dimensions."""
+    return interleave(a, b).unflatten(0, (-1, 2))
+
+
+@exercise(
+    inputs=two_matrices,
+    mistakes=[one_after_the_other, alternates_numbers, starts_with_b, leaves_the_pairs],
+    hints=[
+        "Think of the result as N pairs of rows. What shape is that?",
+        "Stack to get `(N, 2, D)`, then merge the first two dimensions into one.",
+    ],
+)
+def interleave(a: Tensor, b: Tensor) -> Tensor:
+    """Take one row of `a`, then one of `b`, in turn."""
+    result = a.new_zeros(2 * len(a), a.shape[1])
+    for n in range(len(a)):
+        result[2 * n] = a[n]
+        result[2 * n + 1] = b[n]
+    return result
+
+
+def uneven_batches(draw: Draw) -> Arguments:
+    count, rows, d = draw.sizes("batches rows D")
+    return ([draw.data(draw.integer(1, rows), d) for _ in range(count)],)
+
+
+def stacks_the_batches(batches: list[Tensor]) -> Tensor:
+    """`stack` adds a dimension, and needs every batch to have the same number of rows. Here the
+    rows should continue along the dimension that they already have."""
+    return torch.stack(batches)
+
+
+def assumes_equal_batches(batches: list[Tensor]) -> Tensor:
+    """This works only while all the batches have the same number of rows, as `stack` does. They
+    may differ."""
+    return torch.stack(batches).flatten(0, 1)
+
+
+def joins_the_columns(batches: list[Tensor]) -> Tensor:
+    """The batches were joined side by side. It is the number of rows that should grow."""
+    return torch.cat(batches, 1)
+
+
+def reverses_the_batches(batches: list[Tensor]) -> Tensor:
+    """The batches come out in reverse order."""
+    return merge_batches(batches[::-1])
+
+
+def pads_the_batches(batches: list[Tensor]) -> Tensor:
+    """Short batches were padded, which adds rows that were never in the data."""
+    return torch.nn.utils.rnn.pad_sequence(batches, batch_first=True).flatten(0, 1)
+
+
+@exercise(
+    inputs=uneven_batches,
+    examples=lambda: [(list(torch.arange(1.0, 13).reshape(6, 2).split([2, 3, 1])),)],
+    may_loop="batches",
+    mistakes=[
+        stacks_the_batches,
+        assumes_equal_batches,
+        joins_the_columns,
+        reverses_the_batches,
+        pads_the_batches,
+    ],
+    hints=[
+        "Does the result need a new dimension, or a longer one?",
+        "`cat` lets sizes differ along the one dimension that it joins.",
+    ],
+)
+def merge_batches(batches: list[Tensor]) -> Tensor:
+    """Write all the rows one below another."""
+    rows = [row for batch in batches for row in batch]
+    result = rows[0].new_zeros(len(rows), len(rows[0]))
+    for n, row in enumerate(rows):
+        result[n] = row
+    return result
+
+
+def plane_and_shifts(draw: Draw) -> Arguments:
+    h, w, k = draw.sizes("H W K")
+    return draw.data(h, w), [draw.integer(-w - 1, w + 1) for _ in range(k)]
+
+
+def rolls_left(x: Tensor, shifts: list[int]) -> Tensor:
+    """The columns moved left. After a shift of 1, column 1 should hold the old column 0."""
+    return shifted_copies(x, [-shift for shift in shifts])
+
+
+def rolls_the_flat_tensor(x: Tensor, shifts: list[int]) -> Tensor:
+    """Numbers that leave one row enter the next. Without `dims`, `roll` treats the tensor as
+    one long line."""
+    return shifted_copies(x.reshape(1, -1), shifts).reshape(-1, *x.shape)
+
+
+def rolls_the_rows(x: Tensor, shifts: list[int]) -> Tensor:
+    """The rows moved down. The roll should be along W, which is dimension 1."""
+    return shifted_copies(x.T, shifts).transpose(1, 2)
+
+
+def shifts_add_up(x: Tensor, shifts: list[int]) -> Tensor:
+    """Each copy was rolled on from the one before. Every shift should start from `x` itself."""
+    return shifted_copies(x, [sum(shifts[: k + 1]) for k in range(len(shifts))])
+
+
+def shifts_do_not_wrap(x: Tensor, shifts: list[int]) -> Tensor:
+    """A shift of W or more, in either direction, leaves your copy unmoved. Slices stop at the
+    edge, while a roll goes round again."""
+    return shifted_copies(x, [shift if abs(shift) < x.shape[1] else 0 for shift in shifts])
+
+
+@exercise(
+    inputs=plane_and_shifts,
+    examples=lambda: [
+        (torch.arange(1.0, 7).reshape(2, 3), shifts) for shifts in ([1], [1, 0, 1], [-1, 4, -8])
+    ],
+    may_loop="K",
+    mistakes=[rolls_left, rolls_the_flat_tensor, rolls_the_rows, shifts_add_up, shifts_do_not_wrap],
+    hints=[
+        "How would you make just one of the K planes?",
+        "`x.roll(shift, dims=1)` makes one. Collect them in a list, and join the list once.",
+    ],
+)
+def shifted_copies(x: Tensor, shifts: list[int]) -> Tensor:
+    """In copy `k`, every column moves `shifts[k]` places right, wrapping at the edge."""
+    height, width = x.shape
+    result = x.new_zeros(len(shifts), height, width)
+    for k, shift in enumerate(shifts):
+        for column in range(width):
+            result[k, :, (column + shift) % width] = x[:, column]
+    return result
+
+
+def ragged_sequences(draw: Draw) -> Arguments:
+    n, longest = draw.sizes("N L")
+    sequences = [draw.data(draw.integer(1, longest)) for _ in range(n)]
+    return sequences, draw.choice([0.0, -1.0, 1.0, 0.5])
+
+
+def _sequences(*rows: list[float]) -> list[Tensor]:
+    return [torch.tensor(row) for row in rows]
+
+
+Padded = tuple[Tensor, Tensor]
+
+
+def masks_by_value(sequences: list[Tensor], pad_value: float) -> Padded:
+    """A real entry equals `pad_value` here, and your mask calls it padding. The values cannot
+    tell you which entries are real; the lengths can."""
+    batch, _ = pad_and_stack(sequences, pad_value)
+    return batch, batch != pad_value
+
+
+def masks_the_padding(sequences: list[Tensor], pad_value: float) -> Padded:
+    """Your mask is True on the padding. It should be True on the real entries."""
+    batch, mask = pad_and_stack(sequences, pad_value)
+    return batch, ~mask
+
+
+def mask_is_one_too_long(sequences: list[Tensor], pad_value: float) -> Padded:
+    """The first padded place counts as real. A sequence of length 2 fills positions 0 and 1."""
+    batch, mask = pad_and_stack(sequences, pad_value)
+    return batch, torch.arange(mask.shape[1]) <= mask.sum(1, keepdim=True)
+
+
+def pads_with_zeros(sequences: list[Tensor], pad_value: float) -> Padded:
+    """The padding is 0 whatever `pad_value` is."""
+    return pad_and_stack(sequences, 0.0)
+
+
+def pads_on_the_left(sequences: list[Tensor], pad_value: float) -> Padded:
+    """The padding comes before the real entries. It should come after them."""
+    batch, mask = pad_and_stack([sequence.flip(0) for sequence in sequences], pad_value)
+    return batch.flip(1), mask.flip(1)
+
+
+@exercise(
+    inputs=ragged_sequences,
+    examples=lambda: [
+        (_sequences([4.0], [5.0, 0.0, 6.0], [7.0, 0.0]), 0.0),
+        (_sequences([4.0, 5.0], [6.0]), -1.0),
+    ],
+    may_loop="N",
+    mistakes=[
+        masks_by_value,
+        masks_the_padding,
+        mask_is_one_too_long,
+        pads_with_zeros,
+        pads_on_the_left,
+    ],
+    hints=[
+        "How wide is the result, and what does it hold before any sequence is copied in?",
+        "Start from `sequences[0].new_full(...)` and an all-False mask on the same device.",
+        "Loop over the list. Row `n` gets its sequence, and True, in its first `len(sequence)` "
+        "places.",
+    ],
+)
+def pad_and_stack(sequences: list[Tensor], pad_value: float) -> Padded:
+    """Copy each sequence to the start of its row, and mark the places that it fills."""
+    shape = len(sequences), max(len(sequence) for sequence in sequences)
+    batch = sequences[0].new_full(shape, pad_value)
+    mask = torch.zeros(shape, dtype=torch.bool)
+    for n, sequence in enumerate(sequences):
+        for place, value in enumerate(sequence):
+            batch[n, place] = value
+            mask[n, place] = True
+    return batch, mask

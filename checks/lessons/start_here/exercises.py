@@ -1,0 +1,45 @@
+"""The exercise of lesson 00."""
+
+from torch import Tensor
+
+from checks.judging.draw import Draw
+from checks.judging.exercise import Arguments, exercise
+
+
+def matrix(draw: Draw) -> Arguments:
+    return (draw.data(*draw.sizes("R C")),)
+
+
+def last_row(x: Tensor) -> Tensor:
+    """This is the last row. A single index picks along the first dimension, and the columns
+    are the second."""
+    return last_column(x.T)
+
+
+def first_column(x: Tensor) -> Tensor:
+    """This is the first column. Negative positions count from the end."""
+    return last_column(x[:, :1])
+
+
+def all_but_the_last(x: Tensor) -> Tensor:
+    """This is everything except the last column. `:-1` is a slice that stops before the end,
+    and you need a single position."""
+    return x[:, :-1]
+
+
+@exercise(
+    inputs=matrix,
+    mistakes=[last_row, first_column, all_but_the_last],
+    hints=[
+        "Brackets take one entry for each dimension. Which rows do you want, and which column?",
+        "`:` keeps a whole dimension, and `-1` is the last position along one.",
+        "`x[:, 0]` is the first column. Change one thing.",
+    ],
+)
+def last_column(x: Tensor) -> Tensor:
+    """Take the last entry of every row."""
+    rows, columns = x.shape
+    result = x.new_zeros(rows)
+    for row in range(rows):
+        result[row] = x[row, columns - 1]
+    return result

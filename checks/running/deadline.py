@@ -1,0 +1,90 @@
+"""Stop Python code that runs too long, without signals or a second process."""
+
+import ctypes
+import sys
+import threading
+from collections.abc import Callable
+from types import FrameType
+from typing import Any, TypeVar
+
+from checks.running.frames import is_learner_code, stack_from
+
+Result = TypeVar("Result")
+
+TICK = 0.05
+# torch imports parts of itself on first use, for seconds; an import cut short stays broken.
+IMPORT_GRACE = 20.0
+
+
+class TooSlow(BaseException):
+    """The time ran out. Not an `Exception`, so that `except Exception` lets it through."""
+
+
+class _Stop(TooSlow):
+    def __init__(self) -> None:
+        # A bare `except:` in a loop would swallow this, so its handler is made to raise as well.
+        sys.settrace(lambda *_: None)
+        for frame in stack_from(sys._getframe(1)):
+            if frame.f_code is within.__code__:
+                break
+            if is_learner_code(frame):
+                frame.f_trace = _raise_again
+
+
+def _raise_again(frame: FrameType, event: str, arg: Any) -> Any:
+    if event == "line":
+        raise TooSlow
+    return _raise_again
+
+
+def _interrupt(thread: int, error: type[BaseException] | None) -> None:
+    pending = ctypes.py_object(error) if error else None
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), pending)
+
+
+def _importing(thread: int) -> bool:
+    for frame in stack_from(sys._current_frames().get(thread)):
+        if frame.f_code is within.__code__:
+            return False
+        if frame.f_code.co_filename.startswith("<frozen importlib"):
+            return True
+    return False
+
+
+def within(seconds: float, work: Callable[[], Result]) -> Result:
+    """Return `work()`, or raise `TooSlow` in it once `seconds` have passed.
+
+    The exception arrives between two Python instructions, so one long call into C finishes first.
+    """
+    thread, tracer = threading.get_ident(), sys.gettrace()
+    finished, firing = threading.Event(), threading.Lock()
+    fired = False
+
+    def watch() -> None:
+        nonlocal fired
+        left, grace = seconds, IMPORT_GRACE
+        while not finished.wait(TICK):
+            if grace > 0 and _importing(thread):
+                grace -= TICK
+            else:
+                left -= TICK
+            with firing:
+                if left <= 0 and not finished.is_set():
+                    fired = True
+                    _interrupt(thread, _Stop)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        try:
+            result = work()
+        finally:
+            with firing:
+                finished.set()
+    finally:
+        finished.set()
+        if fired:
+            _interrupt(thread, None)
+            sys.settrace(tracer)
+    if fired:
+        raise TooSlow
+    return result

@@ -1,0 +1,65 @@
+"""Write tensors and their parts the way a learner would type them."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def dtype_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def shape_of(tensor: Tensor) -> str:
+    return str(tuple(tensor.shape))
+
+
+def element(name: str, position: Sequence[int]) -> str:
+    return f"{name}[{', '.join(map(str, position))}]" if position else name
+
+
+def number(value: float, digits: int = 4) -> str:
+    """Whole numbers in full, others to `digits` significant digits."""
+    if isinstance(value, int):
+        return str(value)
+    if value.is_integer() and abs(value) < 1e9:
+        return str(int(value))
+    return f"{value:.{digits}g}"
+
+
+def nested(values: Any, digits: int = 4) -> str:
+    """Nested lists of numbers, on one line."""
+    if isinstance(values, list):
+        return f"[{', '.join(nested(value, digits) for value in values)}]"
+    return number(values, digits)
+
+
+def summary(value: Any, limit: int = 120) -> str:
+    """A value on one line: its numbers if they are few, else its shape."""
+    if not isinstance(value, Tensor):
+        return repr(value)
+    if 0 < value.numel() <= limit and not value.is_complex():
+        return nested(value.tolist())
+    return f"a tensor of shape {shape_of(value)}"
+
+
+def source(value: Any) -> str:
+    """Python code that rebuilds `value`, down to a tensor's strides."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(source, value))}]"
+    if isinstance(value, float) and not math.isfinite(value):
+        return f'float("{value}")'
+    if not isinstance(value, Tensor):
+        return repr(value)
+    usual = value.dtype in (torch.float32, torch.int64, torch.bool) and value.numel()
+    dtype = "" if usual else f", dtype={value.dtype}"
+    if not value.numel():
+        return f"torch.zeros({shape_of(value)}{dtype})"
+    code = f"torch.tensor({source(value.tolist())}{dtype})"
+    if value.is_contiguous() and not value.storage_offset():
+        return code
+    length = value.untyped_storage().nbytes() // value.element_size()
+    layout = f"{shape_of(value)}, {value.stride()}, {value.storage_offset()}"
+    return f"torch.zeros({length}, dtype={value.dtype}).as_strided({layout}).copy_({code})"

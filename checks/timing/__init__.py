@@ -1,0 +1,1 @@
+"""Measure on the CPU or an accelerator."""

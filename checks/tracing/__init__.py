@@ -1,0 +1,1 @@
+"""Run code and record which element came from where."""
