@@ -109,7 +109,9 @@ def _memory(made: Attempt, results: tuple[Tensor, ...]) -> Iterator[Breach]:
         yield Breach("view", made, message, "copy_for_view")
     elif exercise.memory == "new":
         for key, given in named_tensors(dict(zip(exercise.parameters, made.arguments))).items():
-            if any(result.numel() and shares_memory(result, given) for result in tensors_in(results)):
+            if any(
+                result.numel() and shares_memory(result, given) for result in tensors_in(results)
+            ):
                 message = (
                     f"Your result shares memory with `{key}`, so a write to one would change the "
                     "other. It should be a new tensor."

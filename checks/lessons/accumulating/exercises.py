@@ -150,13 +150,17 @@ def _column_example(columns: list[int], alpha: float) -> Arguments:
     return torch.full((2, 3), 10.0), torch.tensor(columns), source, alpha
 
 
-def passes_negative_columns(target: Tensor, columns: Tensor, source: Tensor, alpha: float) -> Tensor:
+def passes_negative_columns(
+    target: Tensor, columns: Tensor, source: Tensor, alpha: float
+) -> Tensor:
     """`index_add_` and `scatter_add_` refuse a negative index, though brackets take one. Turn it
     into the column that it stands for first."""
     return target.index_add_(1, columns, source, alpha=alpha)
 
 
-def clamps_negative_columns(target: Tensor, columns: Tensor, source: Tensor, alpha: float) -> Tensor:
+def clamps_negative_columns(
+    target: Tensor, columns: Tensor, source: Tensor, alpha: float
+) -> Tensor:
     """Negative columns all land on column 0. Column -1 is the last one."""
     return add_columns_(target, columns.clamp(min=0), source, alpha)
 

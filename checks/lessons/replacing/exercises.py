@@ -329,7 +329,9 @@ def wraps_round_the_edges(target: Tensor, patch: Tensor, top: int, left: int) ->
     result = target.clone()
     for i in range(patch.shape[2]):
         for j in range(patch.shape[3]):
-            result[..., (top + i) % target.shape[2], (left + j) % target.shape[3]] = patch[..., i, j]
+            result[..., (top + i) % target.shape[2], (left + j) % target.shape[3]] = patch[
+                ..., i, j
+            ]
     return result
 
 

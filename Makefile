@@ -1,0 +1,70 @@
+.DEFAULT_GOAL := help
+.PHONY: help lab test test-browser lint notebooks check-notebooks bench
+
+PYTHON ?= python3
+JOBS ?= 2
+
+# environment.yml sets TENSOR_COURSE_ENV, so an unrelated conda environment is left alone.
+ifneq ($(and $(CONDA_PREFIX),$(TENSOR_COURSE_ENV)),)
+HOME_ENV := $(CONDA_PREFIX)
+else
+HOME_ENV := .venv
+endif
+RUN = PATH="$$(cd "$(HOME_ENV)" && pwd)/bin:$$PATH" "$(HOME_ENV)/bin/python" -m
+
+# A stamp is written last, so an interrupted install is tried again. It is named after this
+# folder, because the install points here and must be redone if the folder moves.
+STAMP := .installed-$(firstword $(shell echo "$(CURDIR) $(HOME_ENV)" | cksum))
+ifeq ($(HOME_ENV),.venv)
+READY := .venv/$(STAMP)
+PINS := -c constraints.txt
+$(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "The course needs Python 3.11 or newer. Try: make PYTHON=python3.11 $(MAKECMDGOALS)")'
+	@.venv/bin/python -m pip --version >/dev/null 2>&1 || $(PYTHON) -m venv --clear .venv
+	$(RUN) pip install $(PINS) -e ".[test]"
+	@touch $@
+else
+READY := build/$(STAMP)
+$(READY): pyproject.toml
+	$(RUN) pip install --no-deps -e .
+	@mkdir -p build && touch $@
+endif
+
+$(READY)-dev: $(READY)
+	$(RUN) pip install $(if $(PINS),$(PINS) -e ".[dev]",mypy playwright ruff)
+	@touch $@
+
+# Stored outputs come from the pinned torch. Any other is only checked for exceptions.
+PINNED = $(shell sed -n 's/^torch==//p' constraints.txt)
+TORCH = $(shell $(RUN) pip show torch | sed -n 's/^Version: \([0-9.]*\).*/\1/p')
+COMPARE = $(if $(filter $(PINNED),$(TORCH)),--nbval,--nbval-lax)
+PYTEST = CHECKS_QUICK=1 OMP_NUM_THREADS=1 $(RUN) pytest -q -n $(JOBS)
+
+help: ## List these commands
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
+
+lab: $(READY) ## Open the course in JupyterLab
+	$(RUN) jupyterlab --ip=127.0.0.1 --ServerApp.root_dir=. $(if $(filter 0,$(shell id -u)),--allow-root) --LabApp.default_url=/lab/tree/notebooks/00_start_here.ipynb $(LAB_FLAGS)
+
+test: $(READY) ## Run both notebook folders under nbval, and the unit tests
+	CHECKS_STRICT=1 $(PYTEST) --dist loadscope $(COMPARE) solutions/*.ipynb
+	$(PYTEST) --dist loadscope --nbval-lax notebooks/*.ipynb
+	$(PYTEST) -m "not browser" tests
+
+test-browser: $(READY)-dev ## Work every lesson in a real JupyterLab (needs Chromium)
+	CHECKS_QUICK=1 $(RUN) pytest -q -m browser tests/browser
+
+lint: $(READY)-dev ## Run ruff and mypy
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+
+notebooks: $(READY) ## Make the notebooks from solutions/*.py (LESSONS="03 04" for some)
+	$(RUN) checks.coursework.build $(LESSONS)
+
+check-notebooks: $(READY) ## Fail if a notebook does not match its source
+	$(RUN) checks.coursework.build --check
+
+bench: $(READY)-dev ## Measure the checker's and the pictures' speed (needs Chromium)
+	$(RUN) benchmarks.checker
+	$(RUN) benchmarks.pictures

@@ -1,0 +1,98 @@
+"""Make a lesson's two notebooks from its one source."""
+
+import re
+from collections import Counter
+from copy import deepcopy
+from hashlib import sha256
+from pathlib import Path
+
+import jupytext
+import nbformat
+from nbformat import NotebookNode
+
+SOLUTION = re.compile(r"^( *)### BEGIN SOLUTION\n.*?^ *### END SOLUTION$", re.M | re.S)
+CHECK = re.compile(r'check\("(\w+)"\)')
+#: The tag of a cell that discusses an answer, and so is left out of the learner's notebook.
+WHY = "why"
+#: A folded cell shows its first line.
+FOLDED = "# Run this cell for a question. It is folded because it also holds the answer."
+
+
+def fingerprint(notebook: NotebookNode) -> str:
+    """Changes with anything that a person could have typed, and not with running cells."""
+    typed = [(cell.cell_type, cell.source) for cell in notebook.cells if cell.source.strip()]
+    return sha256(repr(typed).encode()).hexdigest()[:16]
+
+
+def _finished(cells: list[NotebookNode]) -> NotebookNode:
+    notebook = nbformat.v4.new_notebook(cells=cells)
+    notebook.metadata = nbformat.from_dict(
+        {
+            "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
+            "language_info": {"name": "python"},
+            "tensor_course": {"made": fingerprint(notebook)},
+        }
+    )
+    return notebook
+
+
+def _role(cell: NotebookNode, exercise: str) -> tuple[str, str] | None:
+    """The exercise that a cell belongs to and what it is there, given the latest exercise."""
+    if cell.cell_type == "code" and "SOLUTION" in cell.source:
+        defined = re.findall(r"^def (\w+)", cell.source, re.M)
+        if not defined or "SOLUTION" in SOLUTION.sub("", cell.source):
+            raise ValueError(f"This answer needs a function and paired markers:\n{cell.source}")
+        return defined[-1], "answer"
+    if cell.cell_type == "code" and (checked := CHECK.fullmatch(cell.source)):
+        return checked[1], "check"
+    return (exercise, WHY) if WHY in cell.metadata.get("tags", []) else None
+
+
+def solutions_notebook(source: Path) -> NotebookNode:
+    """The whole lesson, not yet run, with stable cell ids and nbgrader's metadata."""
+    cells, seen, exercise = jupytext.read(source, fmt="py:percent").cells, Counter[str](), ""
+    for cell in cells:
+        tags = cell.metadata.get("tags", [])
+        if "raises-exception" in tags:
+            raise ValueError(
+                f"{source.name}: nbval can pass a raises-exception cell that hangs or does not "
+                "raise. Use `with raises(...)`."
+            )
+        cell.metadata = nbformat.from_dict({"tags": tags} if tags else {})
+        cell.id = sha256(cell.source.encode()).hexdigest()[:10]
+        if cell.cell_type == "code" and re.search(r"^predict\(", cell.source, re.M):
+            cell.source = f"{FOLDED}\n{cell.source}"
+            cell.metadata.jupyter = nbformat.from_dict({"source_hidden": True})
+        if role := _role(cell, exercise):
+            exercise, kind = role
+            cell.id = f"{exercise}-{kind}"
+            cell.metadata.nbgrader = _nbgrader(cell.id, kind)
+            if kind == WHY:
+                # nbgrader removes a mark scheme from what it hands out.
+                cell.source = (
+                    f"<!-- BEGIN MARK SCHEME -->\n{cell.source}\n\n<!-- END MARK SCHEME -->"
+                )
+        seen[cell.id] += 1
+        if seen[cell.id] > 1:
+            if role:
+                raise ValueError(f"{source.name} has two {role[1]} cells for {role[0]}.")
+            cell.id += f"-{seen[cell.id]}"
+    return _finished(cells)
+
+
+def _nbgrader(cell_id: str, kind: str) -> NotebookNode:
+    points = {"answer": {}, "check": {"points": 1}, WHY: {"points": 0}}[kind]
+    roles = {"solution": kind == "answer", "grade": kind == "check", "task": kind == WHY}
+    fixed = {"grade_id": cell_id, "locked": kind != "answer", "schema_version": 3}
+    return nbformat.from_dict(fixed | roles | points)
+
+
+def learner_notebook(solutions: NotebookNode) -> NotebookNode:
+    """The lesson with a stub for every answer, and nothing that discusses one."""
+    cells = [deepcopy(cell) for cell in solutions.cells if WHY not in cell.metadata.get("tags", [])]
+    for cell in cells:
+        if cell.cell_type == "code":
+            stub = r"\1# Your code here\n\1raise NotImplementedError"
+            cell.source = SOLUTION.sub(stub, cell.source)
+            cell.outputs, cell.execution_count = [], None
+    return _finished(cells)

@@ -1,0 +1,74 @@
+"""Timings as a chart."""
+
+from io import BytesIO
+from itertools import cycle
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from checks.display.scene import PALETTE, WRONG
+from checks.timing.timings import Measurement, Timings, amount, duration
+
+# Yellow is left out: a thin line of it is lost on white.
+COLOURS = [f"#{r:02x}{g:02x}{b:02x}" for r, g, b in (PALETTE[5], *PALETTE[1:4], WRONG, PALETTE[0])]
+MARKERS = "os^Dv*"
+
+
+def chart(timings: Timings) -> bytes:
+    """A PNG: time against size, if there are several, beside the last size's time and memory."""
+    names = list(dict.fromkeys(each.candidate for each in timings.measurements))
+    styles = dict(zip(names, cycle(zip(COLOURS, MARKERS))))
+    swept = len(timings.measurements) > len(names)
+    figure = Figure(figsize=(9.6, 3.7), dpi=90, layout="constrained")
+    *sweep, bars = figure.subplots(1, 1 + swept, squeeze=False)[0]
+    for axes in sweep:
+        _sweep(axes, timings, styles)
+    _ranking(bars, timings, styles)
+    for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.tick_params(labelsize=9)
+    figure.suptitle(timings.conclusion(), x=0.01, ha="left", fontsize=11, parse_math=False)
+    footer = [f"{timings.setting}. Medians, with the middle half of the samples.", *timings.notes]
+    figure.supxlabel("\n".join(footer), x=0.01, ha="left", fontsize=9, color="#555555")
+    buffer = BytesIO()
+    figure.savefig(buffer, format="png", facecolor="white", metadata={"Software": None})
+    return buffer.getvalue()
+
+
+def _errors(runs: list[Measurement]) -> list[list[float]]:
+    below = [max(run.median - run.spread[0], 0) for run in runs]
+    return [below, [max(run.spread[1] - run.median, 0) for run in runs]]
+
+
+def _sweep(axes: Axes, timings: Timings, styles: dict[str, tuple[str, str]]) -> None:
+    for name, (colour, marker) in styles.items():
+        runs = [each for each in timings.measurements if each.candidate == name]
+        sizes, medians = [str(run.size) for run in runs], [run.median for run in runs]
+        axes.errorbar(sizes, medians, _errors(runs), color=colour, marker=marker, capsize=3)
+    axes.set_yscale("log")
+    low, high = axes.get_ylim()
+    axes.yaxis.set_major_locator(LogLocator(subs=(1,) if high > 50 * low else (1, 2, 5)))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda seconds, _: duration(seconds * 1.00001)))
+    axes.yaxis.set_minor_formatter(NullFormatter())
+    axes.set_xlabel(timings.size_name, fontsize=9)
+    axes.set_title("Time a call (log scale)", loc="left", fontsize=10)
+    axes.grid(axis="y", color="#e6e6e6")
+
+
+def _ranking(axes: Axes, timings: Timings, styles: dict[str, tuple[str, str]]) -> None:
+    runs = timings.ranking()
+    for place, run in enumerate(runs):
+        colour, marker = styles[run.candidate]
+        axes.barh(place, run.median, 0.3, xerr=_errors([run]), color=colour, capsize=3)
+        # The marker makes this panel the legend of the other.
+        edge = axes.get_yaxis_transform()
+        axes.plot(-0.03, place, marker, color=colour, transform=edge, clip_on=False)
+        label = f"{run.candidate}:  {duration(run.median)},  peak {amount(run.peak_bytes)}"
+        axes.text(0.01, place - 0.22, label, fontsize=9, transform=edge, parse_math=False)
+    axes.set_ylim(len(runs) - 0.6, -0.65)
+    axes.set_yticks([])
+    axes.locator_params(axis="x", nbins=5)
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda at, _: duration(at) if at else "0"))
+    title = f"Time and extra memory at {timings.size_name} = {runs[0].size}"
+    axes.set_title(title, loc="left", fontsize=10)

@@ -1,0 +1,54 @@
+"""Choose the colours of a result's cells. Their sources then take the same."""
+
+from collections import Counter
+
+import torch
+
+from checks.running.tensors import matching
+from checks.tracing.trace import Trace, positions
+
+Colours = list[int | None]
+
+
+def result_colours(traced: Trace) -> Colours:
+    """By the index entry that chose each cell, else by the tensor or the row that it came from."""
+    return _by_index(traced) or (_by_change(traced) if traced.written else _by_source(traced))
+
+
+def _by_index(traced: Trace) -> Colours:
+    everywhere = positions(traced.result)
+    choosers = [traced.choosers(at) for at in everywhere]
+    counts = Counter(name for name, _ in sorted(set().union(*choosers)))
+    if not counts:
+        return []
+    [(lead, _)] = counts.most_common(1)
+    is_data = any(name == lead for at in everywhere for name, _ in traced.sources(at))
+    if is_data or traced.inputs[lead].dtype in (torch.bool, torch.uint8):
+        return [0 if entries else None for entries in choosers]
+    picks = [min((at for name, at in each if name == lead), default=None) for each in choosers]
+    # The last dimension along which the entries differ is the one that counts the picks.
+    along = zip(*(pick for pick in picks if pick is not None))
+    varying = [dim for dim, places in enumerate(along) if len(set(places)) > 1]
+    keys = [None if pick is None else pick[varying[-1]] if varying else 0 for pick in picks]
+    ranks = {key: rank for rank, key in enumerate(sorted({k for k in keys if k is not None}))}
+    return [None if key is None else ranks[key] for key in keys]
+
+
+def _by_change(traced: Trace) -> Colours:
+    before = traced.inputs[str(traced.written)]
+    same = matching(before, traced.result) if before.shape == traced.result.shape else None
+    return [
+        None
+        if same is not None and same[at] and traced.sources(at) == {(traced.written, at): 1}
+        else 1
+        for at in positions(traced.result)
+    ]
+
+
+def _by_source(traced: Trace) -> Colours:
+    names, colours = list(traced.inputs), Colours()
+    for at in positions(traced.result):
+        tensors = [names.index(name) for name, _ in traced.sources(at)]
+        row = at[0] if len(at) > 1 else 0
+        colours.append(None if not tensors else max(tensors) if len(names) > 1 else row)
+    return colours

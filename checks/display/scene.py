@@ -1,0 +1,97 @@
+"""What a picture holds, apart from how it is drawn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from torch import Tensor
+
+from checks.running.spelling import dtype_name, number
+
+#: Okabe and Ito's colours, which stay apart for colour-blind readers.
+PALETTE = (
+    (86, 180, 233),
+    (230, 159, 0),
+    (0, 158, 115),
+    (204, 121, 167),
+    (240, 228, 66),
+    (0, 114, 178),
+)
+WRONG = (213, 64, 32)
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    #: A place in the palette, or None for grey.
+    colour: int | None = None
+    mark: Literal["", "faint", "wrong", "lost"] = ""
+    #: Said when the cell is pointed at. Code in it stands between backticks.
+    caption: str = ""
+    #: The cells that light up with it, each as (panel, cell).
+    links: Sequence[tuple[int, int]] = ()
+
+    @property
+    def tint(self) -> tuple[int, int, int, float]:
+        """Translucent, so that the page's own text colour reads on it in any theme."""
+        if self.mark == "wrong":
+            return (*WRONG, 0.25)
+        if self.colour is None:
+            return (128, 128, 128, 0.11)
+        return (*PALETTE[self.colour % len(PALETTE)], 0.36)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A tensor's cells in reading order. With no cells, only the heading is drawn."""
+
+    name: str
+    shape: tuple[int, ...]
+    cells: Sequence[Cell]
+    axes: Sequence[str] = ()
+    badges: Sequence[str] = ()
+
+    @property
+    def dimensions(self) -> str:
+        if not self.axes:
+            return str(self.shape)
+        return f"({', '.join(f'{axis}={size}' for axis, size in zip(self.axes, self.shape))})"
+
+
+@dataclass(frozen=True)
+class Photo:
+    name: str
+    dimensions: str
+    png: bytes
+    #: The picture's own size in pixels, and how many screen pixels each is drawn with.
+    height: int
+    width: int
+    zoom: int
+    pickable: bool = False
+
+
+@dataclass(frozen=True)
+class Scene:
+    code: str = ""
+    panels: Sequence[Grid | Photo] = ()
+    #: Always on show, below the panels.
+    notes: Sequence[str] = ()
+    error: str = ""
+    #: The cell that a still picture points at, as (panel, cell).
+    example: tuple[int, int] | None = None
+
+
+def cell_texts(tensor: Tensor) -> list[str]:
+    values = tensor.detach().flatten().tolist()
+    return [str(value)[0] if isinstance(value, bool) else number(value) for value in values]
+
+
+def dtype_badges(tensor: Tensor) -> list[str]:
+    name = dtype_name(tensor.dtype)
+    return [] if name in ("float32", "int64") else [name]
+
+
+def plain_grid(name: str, tensor: Tensor, most: int = 400) -> Grid:
+    """A tensor with no links, or just its heading if it has more than `most` elements."""
+    cells = [Cell(text) for text in cell_texts(tensor)] if tensor.numel() <= most else []
+    return Grid(name, tuple(tensor.shape), cells, badges=dtype_badges(tensor))

@@ -1,0 +1,130 @@
+"""Draw a scene as a PNG, for readers without a kernel."""
+
+from collections.abc import Iterable
+from functools import cache
+from io import BytesIO
+from pathlib import Path
+from textwrap import wrap
+
+import matplotlib
+from PIL import Image, ImageDraw, ImageFont
+
+from checks.display.layout import Slot, arrange
+from checks.display.scene import WRONG, Grid, Photo, Scene
+
+WIDTH, MARGIN, BETWEEN, HEADING = 900, 14, 20, 22
+INK, MUTED, RULE, SHADE = "#1f2328", "#66707b", "#d8dbdf", "#f1f2f4"
+
+
+@cache
+def font(size: int, bold: bool = False) -> ImageFont.FreeTypeFont:
+    name = f"DejaVuSansMono{'-Bold' if bold else ''}.ttf"
+    path = Path(matplotlib.get_data_path(), "fonts", "ttf", name)
+    return ImageFont.truetype(path, size, layout_engine=ImageFont.Layout.BASIC)
+
+
+def png(image: Image.Image) -> bytes:
+    buffer = BytesIO()
+    image.save(buffer, "PNG", compress_level=4)
+    return buffer.getvalue()
+
+
+def still(scene: Scene) -> bytes:
+    lit, caption = set(), []
+    if scene.example is not None:
+        panel = scene.panels[scene.example[0]]
+        assert isinstance(panel, Grid)
+        cell = panel.cells[scene.example[1]]
+        lit, caption = {scene.example, *cell.links}, [cell.caption]
+    tall = any(isinstance(panel, Grid) and len(panel.shape) > 3 for panel in scene.panels)
+    tiles = [
+        _tile(panel, {cell for at, cell in lit if at == number}, tall)
+        for number, panel in enumerate(scene.panels)
+    ]
+    width = max([WIDTH, *(tile.width + 2 * MARGIN for tile in tiles)])
+
+    code = _lines([scene.code])
+    x, y, row_height, places = MARGIN, MARGIN + (18 * len(code) + 20 if code else 0), 0, []
+    for tile in tiles:
+        if x + tile.width > width - MARGIN:
+            x, y, row_height = MARGIN, y + row_height + 12, 0
+        places.append((x, y))
+        x, row_height = x + tile.width + BETWEEN, max(row_height, tile.height)
+    y += row_height + 10
+    footer = _lines(text.replace("`", "") for text in (scene.error, *scene.notes, *caption))
+
+    image = Image.new("RGB", (width, y + 18 * len(footer) + MARGIN + 4), "white")
+    draw = ImageDraw.Draw(image)
+    draw.rounded_rectangle((0, 0, width - 1, image.height - 1), 6, outline=RULE)
+    if code:
+        draw.rounded_rectangle(
+            (MARGIN, MARGIN, width - MARGIN, MARGIN + 18 * len(code) + 8), 4, SHADE
+        )
+    for number, line in enumerate(code):
+        draw.text((MARGIN + 10, MARGIN + 5 + 18 * number), line, INK, font(13))
+    for tile, place in zip(tiles, places):
+        image.paste(tile, place)
+    if footer:
+        draw.line((MARGIN, y, width - MARGIN, y), RULE)
+    for number, line in enumerate(footer):
+        draw.text((MARGIN, y + 8 + 18 * number), line, INK, font(13))
+    has_photo = any(isinstance(panel, Photo) for panel in scene.panels)
+    return png(image if has_photo else image.quantize(128, Image.Quantize.MAXCOVERAGE))
+
+
+def _lines(texts: Iterable[str]) -> list[str]:
+    return [part for text in texts for line in text.splitlines() for part in wrap(line, 108)]
+
+
+def _tile(panel: Grid | Photo, lit: set[int], tall: bool) -> Image.Image:
+    about = f" {panel.dimensions}"
+    if isinstance(panel, Photo):
+        body = Image.open(BytesIO(panel.png)).convert("RGB")
+    else:
+        body = _table(panel, lit, tall)
+        about += "".join(f" [{badge}]" for badge in panel.badges)
+    heading = int(font(13).getlength(panel.name + about)) + 2
+    image = Image.new("RGB", (max(body.width, heading), body.height + HEADING), "white")
+    draw = ImageDraw.Draw(image)
+    draw.text((0, 0), panel.name, INK, font(13, bold=True))
+    draw.text((font(13).getlength(panel.name), 0), about, MUTED, font(13))
+    image.paste(body, (0, HEADING))
+    return image
+
+
+def _table(grid: Grid, lit: set[int], tall: bool) -> Image.Image:
+    rows = arrange(grid, tall)
+    pitch = max([28, *(int(font(12).getlength(cell.text)) + 7 for cell in grid.cells)])
+    body = next((row for row in rows if any(slot.kind == "cell" for slot in row)), [])
+    margin = max((font(11).getlength(row[0].text) for row in rows if row), default=0)
+    widths = [
+        {"cell": pitch, "gap": 10, "ruler": 14, "label": int(margin) + 6}[s.kind] for s in body
+    ]
+    heights = [24 if any(s.kind == "cell" for s in row) else 14 if row else 8 for row in rows]
+    image = Image.new("RGB", (sum(widths) + 1, sum(heights) + 1), "white")
+    draw, y = ImageDraw.Draw(image, "RGBA"), 0
+    for row, height in zip(rows, heights):
+        column = 0
+        for slot in row:
+            x, width = sum(widths[:column]), sum(widths[column : column + slot.span])
+            _slot(draw, grid, slot, (x, y, x + width - 3, y + height - 3), slot.cell in lit)
+            column += slot.span
+        y += height
+    return image
+
+
+def _slot(
+    draw: ImageDraw.ImageDraw, grid: Grid, slot: Slot, box: tuple[int, int, int, int], lit: bool
+) -> None:
+    centre = (box[0] + box[2] + 1) / 2, (box[1] + box[3] + 1) / 2
+    if slot.kind != "cell":
+        draw.text(centre, slot.text, MUTED, font(9 if slot.kind == "ruler" else 11), "mm")
+        return
+    cell = grid.cells[slot.cell]
+    red, green, blue, alpha = cell.tint
+    draw.rounded_rectangle(box, 3, (red, green, blue, int(255 * alpha)))
+    if lit:
+        draw.rounded_rectangle(box, 3, outline=INK, width=2)
+    draw.text(centre, cell.text, MUTED if cell.mark == "faint" else INK, font(12, lit), "mm")
+    if cell.mark == "lost":
+        draw.line((box[0] + 4, centre[1], box[2] - 4, centre[1]), WRONG, 2)

@@ -1,0 +1,35 @@
+"""The timing of lesson 02: three ways to build a batch from samples that arrive one by one."""
+
+import torch
+from torch import Tensor
+
+COUNTS = [8, 32, 128, 256]
+
+
+def frames(samples: int, device: torch.device) -> Tensor:
+    return torch.rand(samples, 3, 64, 64, device=device)
+
+
+def collect_then_stack(frames: Tensor) -> Tensor:
+    return torch.stack([frame * 2 for frame in frames])
+
+
+def preallocate_and_fill(frames: Tensor) -> Tensor:
+    batch = torch.empty_like(frames)
+    for n, frame in enumerate(frames):
+        batch[n] = frame * 2
+    return batch
+
+
+def cat_in_a_loop(frames: Tensor) -> Tensor:
+    batch = frames[:0]
+    for frame in frames:
+        batch = torch.cat([batch, (frame * 2)[None]])
+    return batch
+
+
+THREE_WAYS = {
+    "collect, then stack": collect_then_stack,
+    "preallocate and fill": preallocate_and_fill,
+    "cat in a loop": cat_in_a_loop,
+}

@@ -1,0 +1,86 @@
+"""What a benchmark measured, as plain data."""
+
+from dataclasses import dataclass
+from statistics import median, quantiles
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One candidate at one size."""
+
+    candidate: str
+    size: Any
+    #: Seconds a call, once for each round.
+    samples: tuple[float, ...]
+    peak_bytes: int
+
+    @property
+    def median(self) -> float:
+        return median(self.samples)
+
+    @property
+    def spread(self) -> tuple[float, float]:
+        """The first and third quartiles."""
+        low, _, high = quantiles(self.samples, method="inclusive")
+        return low, high
+
+
+@dataclass(frozen=True, repr=False)
+class Timings:
+    """The outcome of `benchmark`. It prints as a table, and shows in a notebook as a chart."""
+
+    measurements: tuple[Measurement, ...]
+    #: What the sizes count: the name of `make_inputs`' first parameter.
+    size_name: str
+    device: str
+    threads: int
+    torch_version: str
+    notes: tuple[str, ...] = ()
+
+    @property
+    def setting(self) -> str:
+        threads = f"{self.threads} thread{'s' * (self.threads != 1)}"
+        return f"{self.device}, {threads}, torch {self.torch_version}"
+
+    def ranking(self) -> list[Measurement]:
+        """The candidates at the last size, the fastest first."""
+        last = [each for each in self.measurements if each.size is self.measurements[-1].size]
+        return sorted(last, key=lambda each: each.median)
+
+    def conclusion(self) -> str:
+        best, *others = self.ranking()
+        start = f"At {self.size_name} = {best.size}"
+        if not others:
+            return f"{start}, {best.candidate} takes {duration(best.median)}."
+        close = [each.candidate for each in others if each.spread[0] <= best.spread[1]]
+        if close:
+            return (
+                f"{start}, it is too close to call between {', '.join([best.candidate, *close])}."
+            )
+        ratio = others[0].median / best.median
+        return f"{start}, {best.candidate} is fastest: the next takes {ratio:,.2f} times as long."
+
+    def __repr__(self) -> str:
+        width = max(len(each.candidate) for each in self.measurements)
+        rows = [
+            f"{self.size_name} = {each.size!s:<9} {each.candidate:<{width}} "
+            f"{duration(each.median):>9}  ({' to '.join(map(duration, each.spread))}), "
+            f"peak {amount(each.peak_bytes)}"
+            for each in self.measurements
+        ]
+        return "\n".join([self.setting, *rows, self.conclusion(), *self.notes])
+
+
+def _scaled(value: float, units: dict[str, float]) -> str:
+    unit = next((unit for unit, size in units.items() if value >= size), [*units][-1])
+    scaled = value / units[unit]
+    return f"{scaled:.3g} {unit}" if scaled < 999 else f"{scaled:.0f} {unit}"
+
+
+def duration(seconds: float) -> str:
+    return _scaled(seconds, {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9})
+
+
+def amount(size: float) -> str:
+    return _scaled(size, {"GB": 1e9, "MB": 1e6, "kB": 1e3, "B": 1})
