@@ -463,9 +463,9 @@ pixels[torch.tensor([7, -1])]
 
 # %%
 predict(
-    "pixels.take_along_dim(torch.tensor([7, 47]), dim=0)",
+    "pixels.take_along_dim(torch.tensor([7, 43]), dim=0)",
     pixels=pixels,
-    explanation="In torch 2.13 it wraps any index, however far out: 47 becomes `47 % 20`. A wrong "
+    explanation="In torch 2.13 it wraps any index, however far out: 43 becomes `43 % 20`. A wrong "
     "position gives a believable value. Do not rely on this call to catch one.",
 )
 

@@ -275,17 +275,17 @@ index.bincount(), index.bincount(minlength=6)
 # %% [markdown]
 # Torch also has a general form, `scatter_reduce`, which can take a `"mean"`, an `"amax"` and more
 # in place of the sum. On vectors its arguments are those of `index_add`. Here segment 0 gets the
-# values 4 and 8.
+# values 3 and 9.
 
 # %%
-marks, groups = torch.tensor([4.0, 8.0, 5.0]), torch.tensor([0, 0, 1])
+marks, groups = torch.tensor([3.0, 9.0, 5.0]), torch.tensor([0, 0, 1])
 
 # %%
 predict(
     'torch.zeros(2).scatter_reduce(0, groups, marks, "mean")[0]',
     groups=groups,
     marks=marks,
-    explanation="That is (0 + 4 + 8) / 3. The zero that was already in the target counted as a third "
+    explanation="That is (0 + 3 + 9) / 3. The zero that was already in the target counted as a third "
     "value.",
 )
 

@@ -8,7 +8,7 @@ from checks.display.arguments import argument_grids, argument_numbers
 from checks.display.markup import render
 from checks.display.scene import Grid, plain_grid
 from checks.display.text import grid_text
-from checks.judging.verdict import FailingCase, Rule, Verdict
+from checks.judging.verdict import Rule, Verdict
 from checks.running.tensors import named_tensors
 
 STATUS = {"passed": "passed", "failed": "not yet", "not started": "not started"}
@@ -19,8 +19,11 @@ def _rules(verdict: Verdict) -> list[tuple[str, bool]]:
     return [(rule, rule in verdict.kept) for rule in tested if rule != "runs"]
 
 
-def _grids(case: FailingCase) -> list[Grid]:
-    grids = []
+def _grids(verdict: Verdict) -> list[Grid]:
+    case, grids = verdict.case, list[Grid]()
+    # A loop shows in the count of steps. Its inputs are large and say nothing.
+    if case is None or verdict.broken[0] == "no loops":
+        return grids
     for grid, tensor in zip(argument_grids(case.arguments), named_tensors(case.arguments).values()):
         if not tensor.is_floating_point() and tensor.ndim == 1:
             # Repeated indices are behind many mistakes, so equal ones share a colour.
@@ -52,7 +55,7 @@ def verdict_html(verdict: Verdict, hints: Sequence[str]) -> str:
         status=STATUS[verdict.status],
         rules=_rules(verdict),
         hints=hints,
-        grids=_grids(case) if case else [],
+        grids=_grids(verdict),
         numbers=argument_numbers(case.arguments) if case else "",
     )
 
@@ -60,7 +63,7 @@ def verdict_html(verdict: Verdict, hints: Sequence[str]) -> str:
 def verdict_text(verdict: Verdict) -> str:
     lines = [f"{verdict.exercise}: {STATUS[verdict.status]}.", verdict.message]
     if case := verdict.case:
-        lines += [case.line, argument_numbers(case.arguments), *map(grid_text, _grids(case))]
+        lines += [case.line, argument_numbers(case.arguments), *map(grid_text, _grids(verdict))]
         if any(wrong.any() for wrong in case.differences.values()):
             lines.append("* marks a difference.")
         lines += [f"It printed:\n{verdict.printed}" if verdict.printed else ""]

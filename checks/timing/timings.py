@@ -59,7 +59,7 @@ class Timings:
                 f"{start}, it is too close to call between {', '.join([best.candidate, *close])}."
             )
         ratio = others[0].median / best.median
-        return f"{start}, {best.candidate} is fastest: the next takes {ratio:,.2f} times as long."
+        return f"{start}, {best.candidate} is fastest: the next takes {ratio:,.{2 if ratio < 10 else 0}f} times as long."
 
     def __repr__(self) -> str:
         width = max(len(each.candidate) for each in self.measurements)
