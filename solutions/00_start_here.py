@@ -33,19 +33,22 @@ x = torch.arange(12).reshape(3, 4)
 x
 
 # %% [markdown]
-# The next cell asks a question. Type a guess and press Enter before you read on. Guesses are not
-# marked, and a wrong one is the quickest way to find what you have to learn.
+# The next cell asks a question. Run it with Shift+Enter like any other. Then type a guess and press
+# Enter before you read on. Guesses are not marked, and a wrong one is the quickest way to find what
+# you have to learn.
 
 # %%
 predict(
     "x[1]",
     x=x,
-    explanation="One index picks along the first dimension, so this is row 1. Counting starts at 0.",
+    explanation="One index picks along the first dimension, so this is row 1. Counting starts at "
+    "0.",
 )
 
 # %% [markdown]
 # `show` draws what torch did. Point at any cell, on either side, to see where it came from or where
-# it went. The small grey numbers are row and column positions.
+# it went. The small grey numbers are row and column positions. (Lesson 01 explains the label
+# "view".)
 
 # %%
 show("x[1:, :2]", x=x)
@@ -69,8 +72,8 @@ with raises(IndexError):
 # %% [markdown]
 # ## A wrong answer
 #
-# Your first exercise will be to return the last column of a matrix. Here is somebody's first try,
-# and what the checker makes of it.
+# Your first exercise will be to return the last column of a matrix. Here is a first try, and what
+# the checker makes of it.
 
 
 # %%
@@ -83,8 +86,8 @@ with raises(AssertionError):
 
 # %% [markdown]
 # The checker ran the function on a few dozen inputs and compared it with a plain loop. The card
-# says what went wrong, on the smallest input that shows it. *Reproduce this case* has code that you
-# can paste into a new cell.
+# says what went wrong, on the smallest input that shows it. *Reproduce this case* has code to paste
+# into a new cell when you are debugging an answer of your own.
 #
 # When you are stuck, open the hints at the foot of the card, or call `hint`. Each call goes one
 # step further, from a question to nearly the answer.

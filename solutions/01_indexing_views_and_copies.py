@@ -33,8 +33,8 @@ x
 predict(
     "row = x[1]\nrow += 100\nx[1, 0]",
     x=x,
-    explanation="`x` changed. `row` has no numbers of its own: it is another way of looking at four "
-    "of the numbers of `x`.",
+    explanation="`x` changed. `row` has no numbers of its own: it is another way of looking at "
+    "four of the numbers of `x`.",
 )
 
 # %% [markdown]
@@ -91,7 +91,7 @@ show("images[1, :, 2, 3]", images=images)
 
 # %% [markdown]
 # Edit the code below; the picture follows as you type. Pick the whole of image 0. Then the top row
-# of every plane, and then the two rightmost columns of every plane.
+# of every plane (one channel of one image), and then the two rightmost columns of every plane.
 
 # %% tags=["nbval-ignore-output"]
 playground("images[0, 1:, :2]", images=images)
@@ -144,14 +144,15 @@ check("subsample")
 # ## Lists, index tensors and masks
 #
 # Brackets also take a list of positions, or a tensor of them, which is called an **index tensor**.
-# Many people expect the first experiment to come out the same way with one.
+# Here is the first experiment again, with a list.
 
 # %%
 predict(
     "rows = x[[1, 2]]\nrows += 100\nx[1, 0]",
     x=x,
-    explanation="`x` did not change. A list can name any positions at all, so torch does not look "
-    "for a recipe. It copies them into a new storage, even when a slice could have done the job.",
+    explanation="`x` did not change: a write to the result of indexing does not always reach the "
+    "original. A list can name any positions at all, so torch does not look for a recipe. It "
+    "copies them into a new storage, even when a slice could have done the job.",
 )
 
 # %% [markdown]
@@ -231,8 +232,8 @@ widgets.write_through()
 predict(
     "x[[0, 2]][:, 1] = -1\nx[0, 1]",
     x=x,
-    explanation="Only the last pair of brackets writes. `x[[0, 2]]` is read first, as a copy. The -1 "
-    "goes into that copy, which is then thrown away.",
+    explanation="Only the last pair of brackets writes. `x[[0, 2]]` is read first, as a copy. The "
+    "-1 goes into that copy, which is then thrown away.",
 )
 
 # %% [markdown]
@@ -273,8 +274,8 @@ check("zero_negatives_")
 predict(
     "v[0], v[2] = v[2], v[0]\nv",
     v=torch.tensor([10, 20, 30]),
-    explanation="The 10 is gone. `v[0]` on the right is a view and not a saved value, so by the time "
-    "it is read, it holds 30.",
+    explanation="The 10 is gone. `v[0]` on the right is a view and not a saved value, so by the "
+    "time it is read, it holds 30.",
 )
 
 # %% [markdown]
@@ -363,9 +364,10 @@ check("shift_right_")
 #
 # ### Reshaping
 #
-# A tensor is **contiguous** when reading it row by row walks straight through its storage. A
-# transpose only swaps the strides, so it is not. Read in that order, its elements are 0, 4, 8, 1,
-# and no single stride makes those jumps. `view` promises never to copy, so it has to refuse.
+# The method `x.view(shape)` reads the same elements, in the same order, with a new shape. A tensor
+# is **contiguous** when reading it row by row walks straight through its storage. A transpose only
+# swaps the strides, so it is not. Read in that order, its elements are 0, 4, 8, 1, and no single
+# stride makes those jumps. The method promises never to copy, so it has to refuse.
 
 # %%
 with raises(RuntimeError):
@@ -480,7 +482,7 @@ corner.untyped_storage().nbytes(), corner.clone().untyped_storage().nbytes()
 #
 # ## Recap
 #
-# | | reading gives | `x[...] = value` writes into `x` |
+# | | reading gives | `x[index] = value` writes into `x` |
 # | --- | --- | --- |
 # | integers, slices, `None`, `...` | a view | yes |
 # | lists, index tensors, masks | a copy | yes |

@@ -95,8 +95,8 @@ predict(
     "torch.stack([a, b], dim=1).shape",
     a=a,
     b=b,
-    explanation="The new dimension, of size 2, is dimension 1 of the result. The old ones keep their "
-    "order around it.",
+    explanation="The new dimension, of size 2, is dimension 1 of the result. The old ones keep "
+    "their order around it.",
 )
 
 # %% [markdown]
@@ -166,21 +166,21 @@ check("interleave")
 # %% [markdown]
 # ## Pieces of different sizes
 #
-# The last batch of an epoch is usually short. A common belief is that sizes may differ along the
-# dimension that you stack on.
+# The last batch of an epoch is usually short. Here one piece has a row fewer than the other.
 
 # %%
 predict(
     "torch.stack([a, short], dim=0).shape",
     a=a,
     short=b[:2],
-    explanation="The dimension that `stack` makes does not exist in the pieces, so there is nothing "
-    "there that could differ. All their shapes must be equal.",
+    explanation="The dimension that `stack` makes does not exist in the pieces, so there is "
+    "nothing there that could differ. All their shapes must be equal.",
 )
 
 # %% [markdown]
-# That freedom belongs to `cat`. Sizes may differ along `dim`, and must match everywhere else. You
-# can see both rules in the widget above, by giving `b` only 2 rows.
+# It is a common belief that sizes may differ along the dimension that you stack on. That freedom
+# belongs to `cat`. Sizes may differ along `dim`, and must match everywhere else. You can see both
+# rules in the widget above, by giving `b` only 2 rows.
 
 # %%
 show("torch.cat([a, short], dim=0)", a=a, short=b[:2])
@@ -224,8 +224,8 @@ torch.equal(torch.stack([a[0], a[2]]), a[[0, 2]]), torch.equal(a[[0, 2]], a[0::2
 predict(
     "y = torch.stack([a[0], a[2]])\ny += 100\na[0, 0]",
     a=a,
-    explanation="`a[0]` and `a[2]` are views, but `stack` copies them into a new storage. It always "
-    "does.",
+    explanation="`a[0]` and `a[2]` are views, but `stack` copies them into a new storage. It "
+    "always does.",
 )
 
 # %% [markdown]
@@ -335,8 +335,7 @@ with raises(RuntimeError):
 # %% [markdown]
 # ### Mixed dtypes
 #
-# You may have heard that `stack` refuses them. Here is a large id, stored as an int64, beside its
-# score.
+# Here is a large id, stored as an int64, beside its score.
 
 # %%
 user, score = torch.tensor(16_777_217), torch.tensor(0.5)
@@ -346,11 +345,12 @@ predict(
     "int(torch.stack([user, score])[0])",
     user=user,
     score=score,
-    explanation="No error, and a different user. `stack` promoted both to float32, which cannot hold "
-    "every integer above 2**24.",
+    explanation="No error, and a different user. `stack` promoted both to float32, which cannot "
+    "hold every integer above 2**24.",
 )
 
 # %% [markdown]
+# You may have heard that `stack` refuses mixed dtypes. It converts them instead, without a word.
 # Keep ids and measurements in separate tensors.
 #
 # ### Mixed devices
@@ -373,8 +373,8 @@ with raises(ValueError):
     torch.tensor([torch.zeros(2), torch.ones(2)])
 
 # %% [markdown]
-# When each item is a single number, that succeeds, which is worse. The values survive and their
-# connection to autograd does not, so nothing upstream can learn from them.
+# When each item is a single number, that succeeds. Here are two losses computed from a weight.
+# Training needs `requires_grad` to stay True, so guess True or False.
 
 # %%
 weight = torch.tensor(2.0, requires_grad=True)
@@ -382,11 +382,17 @@ losses = [weight * 1, weight * 3]
 
 # %%
 predict(
-    "torch.tensor(losses).requires_grad, torch.stack(losses).requires_grad",
+    "torch.tensor(losses).requires_grad",
     losses=losses,
-    explanation="`torch.tensor` read two plain numbers and started afresh. `stack` is an operation on "
-    "tensors, so gradients flow back through it.",
+    explanation="`torch.tensor` read two plain numbers and started afresh, so the weight can no "
+    "longer learn from them.",
 )
+
+# %% [markdown]
+# `stack` is an operation on tensors, so gradients flow back through it.
+
+# %%
+torch.stack(losses)
 
 # %% [markdown]
 # ## Sequences of different lengths

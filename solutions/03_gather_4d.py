@@ -199,10 +199,12 @@ show(
 # | next to each other | in their place | `images[:, :, i, j]` | `(B, C, 7)` |
 # | parted by a slice | to the front | `images[:, i, :, j]` | `(7, B, H)` |
 #
-# One `transpose` gives the loop's layout.
+# To move dimensions afterwards, `transpose(i, j)` swaps two of them, and `permute` lists them all
+# in their new order. Either gives the loop's layout here.
 
 # %%
-torch.equal(images[batch, :, flat // W, flat % W].transpose(1, 2), wanted)
+picked = images[batch, :, flat // W, flat % W]
+torch.equal(picked.transpose(1, 2), wanted), torch.equal(picked.permute(0, 2, 1), wanted)
 
 # %% [markdown]
 # NumPy follows the same rule, with one difference that matters when you port code. It counts a
@@ -352,8 +354,9 @@ widgets.pixel_picker()
 torch.equal(images.flatten(2).take_along_dim(flat[:, None, :], dim=2), wanted)
 
 # %% [markdown]
-# Edit the code below; the picture follows as you type. Change `take_along_dim` to `gather`, and
-# then mend it. Can you read the first image's four positions, `flat[0]`, from both images?
+# Edit the code below; the picture follows as you type. Write the same thing with `gather`, which
+# takes `dim` first and needs the `expand`. Can you read the first image's four positions,
+# `flat[0]`, from both images?
 
 # %% tags=["nbval-ignore-output"]
 playground(
@@ -470,9 +473,9 @@ predict(
 )
 
 # %% [markdown]
-# The usual advice is that clamping makes a bad index safe. It does stop the error. In the widget,
-# position 20 is just past the end of the image: see which pixel each policy returns for it, and
-# then slide it below 0.
+# `flat.clamp(0, 19)` moves each stray number to the nearer limit, and the usual advice is that this
+# makes a bad index safe. It does stop the error. In the widget, position 20 is just past the end of
+# the image: see which pixel each policy returns for it, and then slide it below 0.
 
 # %% tags=["nbval-ignore-output"]
 widgets.out_of_range()
@@ -481,12 +484,13 @@ widgets.out_of_range()
 # | policy | a stray position gives | use it when |
 # | --- | --- | --- |
 # | raise | an error | it can only be a bug |
-# | clamp | another pixel, and not always a near one | you mean to repeat the border |
+# | clamp | another pixel, and not always a near one | you mean to repeat the border, and clamp row and column separately |
 # | wrap | a pixel from the other end | the data is periodic, like angles |
 # | mask | a value that you chose | it stands for "nothing here" |
 #
-# Only masking leaves a sign that something was missing. On a GPU, raising has a price too: by
-# torch's documentation the error is reported late, and you should expect to restart the kernel.
+# Of the three that carry on, only masking leaves a sign that something was missing. On a GPU,
+# raising has a price too: by torch's documentation the error is reported late, and you should
+# expect to restart the kernel.
 #
 # ### Two more ways to read the wrong pixel
 #
@@ -514,8 +518,10 @@ show("image[order]", image=image, order=order)
 # Write the masking policy. This is `gather_pixels`, except that a position below 0, or from `H * W`
 # up, gives the float `fill` in every channel. `fill` may be `-inf`. Return `(B, C, N)`.
 #
-# `values.masked_fill(mask, fill)` and `torch.where(mask, a, b)` both choose element by element, and
-# both broadcast the mask. You may call your own `gather_pixels`.
+# A comparison gives a mask of bools. Join two with `|` (or) or `&` (and), each in parentheses:
+# `(a < 0) | (a > 9)`. `values.masked_fill(mask, fill)` and `torch.where(mask, a, b)` both choose
+# element by element, and both broadcast the mask. You may call your own `gather_pixels`; hand it
+# only legal positions.
 
 
 # %%
@@ -556,13 +562,14 @@ benchmark(timings.FIVE_WAYS, timings.feature_maps, timings.BATCHES)
 # A language model gives `logits` of shape `(B, T, V)`: at each of `T` steps, a score for each of
 # `V` tokens. `log_softmax` over the last dimension turns the scores into log probabilities. To
 # score a text, you need at each step the log probability of the one token that really came, and
-# `ids`, of shape `(B, T)`, says which that was. Here it is for a single sequence.
+# `ids`, of shape `(B, T)`, says which that was. Here it is for a single sequence, `(T, V)`,
+# gathering along its last dimension.
 
 # %%
 logits = torch.tensor([[2.0, 0.0, 1.0, 0.0], [0.0, 3.0, 0.0, 1.0], [1.0, 1.0, 0.0, 4.0]])
 ids = torch.tensor([0, 3, 3])
 show(
-    "logprobs.gather(1, ids[:, None])",
+    "logprobs.gather(-1, ids[:, None])",
     logprobs=logits.log_softmax(-1).round(decimals=2),
     ids=ids,
     axes={"logprobs": "T V", "ids": "T"},
@@ -609,8 +616,8 @@ benchmark(timings.LOG_PROBABILITIES, timings.logits_and_ids, [16])
 # - Index tensors in brackets broadcast together and are read in pairs. Their shape takes their
 #   place, or goes first if a slice parts them.
 # - To give each image its own positions, index the batch too, with `torch.arange(B)[:, None]`.
-# - `gather` takes one index with the data's rank. The result has the index's shape, so `expand` the
-#   index first. `take_along_dim` broadcasts for you, and may not check the range.
+# - `gather` takes one index with as many dimensions as the data. The result has the index's shape,
+#   so `expand` the index first. `take_along_dim` broadcasts for you, and may not check the range.
 # - A flat position is `row * W + col`. `//` and `%` undo it.
 # - Clamping hides a stray position. A mask deals with it.
 #

@@ -78,7 +78,7 @@ show("target.index_add(0, index, source)", target=target, index=index, source=so
 # %% [markdown]
 # Everything that torch demands can be read off the loop.
 #
-# 1. `index` is a plain list of destinations: 1-D and integer, whatever the rank of `target`.
+# 1. `index` is a plain list of destinations: 1-D and integer, however many dimensions `target` has.
 # 2. Each entry is from 0 to `target.size(dim) - 1`.
 # 3. `source` has one slice for each entry: `source.size(dim) == len(index)`.
 # 4. Those slices have exactly the shape of the target's. Nothing is broadcast.
@@ -166,8 +166,8 @@ with raises(RuntimeError):
 
 # %% [markdown]
 # It must be in range. You might guard against that with `except IndexError`, but which exception
-# you get depends on the target's rank and the index's dtype. Here is the same mistake on a vector
-# and on a matrix. Check `index.max()` yourself instead.
+# you get depends on the target's number of dimensions and the index's dtype. Here is the same
+# mistake on a vector and on a matrix. Check `index.max()` yourself instead.
 
 # %%
 too_far = torch.tensor([4, 0, 3])
@@ -273,38 +273,11 @@ check("add_columns_")
 index.bincount(), index.bincount(minlength=6)
 
 # %% [markdown]
-# Torch also has a general form, `scatter_reduce`, which can take a `"mean"`, an `"amax"` and more
-# in place of the sum. On vectors its arguments are those of `index_add`. Here segment 0 gets the
-# values 3 and 9.
-
-# %%
-marks, groups = torch.tensor([3.0, 9.0, 5.0]), torch.tensor([0, 0, 1])
-
-# %%
-predict(
-    'torch.zeros(2).scatter_reduce(0, groups, marks, "mean")[0]',
-    groups=groups,
-    marks=marks,
-    explanation="That is (0 + 3 + 9) / 3. The zero that was already in the target counted as a third "
-    "value.",
-)
-
-# %% [markdown]
-# A starting zero does no harm to a sum. It drags a mean down, and it is the maximum of any negative
-# numbers. Pass `include_self=False` to leave it out.
-
-# %%
-show(
-    'torch.zeros(2).scatter_reduce(0, groups, marks, "mean", include_self=False)',
-    groups=groups,
-    marks=marks,
-)
-
-# %% [markdown]
 # ### Exercise: `segment_mean`
 #
 # The arguments are those of `segment_sum`, which you may call. Return the mean of each segment,
-# with shape `(num_segments, D)`. An empty segment is 0, and not NaN.
+# with shape `(num_segments, D)`. An empty segment is 0, and not NaN. (`x.clamp(min=1)` raises
+# anything below 1 to 1.)
 
 
 # %%
@@ -321,7 +294,8 @@ check("segment_mean")
 # %% [markdown] tags=["why"]
 # **Why it works.** An empty segment's sum is 0, so dividing it by 1 gives the 0 that is wanted, and
 # no other count is touched. Adding a small epsilon instead would bias every mean. `scatter_reduce`
-# with `"mean"` and `include_self=False` also works, once its index is expanded to `(N, D)`.
+# from the next section also works, with `"mean"` and `include_self=False`, once its index is
+# expanded to `(N, D)`.
 
 # %% [markdown]
 # ## The relatives
@@ -375,6 +349,33 @@ check("batched_segment_sum")
 # **Why it works.** Every element moves along dimension 1, and keeps its item and its feature. The
 # other classic way is to add `b * num_segments` to the ids of item `b`, flatten the batch away,
 # call `index_add` once, and reshape.
+
+# %% [markdown]
+# `scatter_reduce` is `scatter_add` with a choice of operation: `"mean"`, `"amax"` (the maximum) and
+# more. Here segment 0 gets the values 3 and 9.
+
+# %%
+marks, groups = torch.tensor([3.0, 9.0, 5.0]), torch.tensor([0, 0, 1])
+
+# %%
+predict(
+    'torch.zeros(2).scatter_reduce(0, groups, marks, "mean")[0]',
+    groups=groups,
+    marks=marks,
+    explanation="That is (0 + 3 + 9) / 3. The zero that was already in the target counted as a "
+    "third value.",
+)
+
+# %% [markdown]
+# A starting zero does no harm to a sum. It drags a mean down, and it is the maximum of any negative
+# numbers. Pass `include_self=False` to leave it out.
+
+# %%
+show(
+    'torch.zeros(2).scatter_reduce(0, groups, marks, "mean", include_self=False)',
+    groups=groups,
+    marks=marks,
+)
 
 # %% [markdown]
 # When a destination takes several coordinates, there is `index_put`. It is the function behind
@@ -451,8 +452,8 @@ predict(
     "halves.new_zeros(1).index_add(0, zeros, halves)[0]",
     zeros=zeros,
     halves=halves,
-    explanation="From 2048 up, float16 has only even numbers. 2048 + 1 rounds back to 2048, and does "
-    "so every time.",
+    explanation="From 2048 up, float16 has only even numbers. 2048 + 1 rounds back to 2048, and "
+    "does so every time.",
 )
 
 # %% [markdown]
@@ -466,6 +467,9 @@ for ids in (zeros, zeros.int()):
     print(f"2-D target, {ids.dtype} index: {total.item()}")
 
 # %% [markdown]
+# Do not build on a path that happens to be accurate on this device. The cure that works everywhere
+# is to keep the total in a wider dtype, and round once at the end.
+#
 # ### Exercise: `segment_sum_half`
 #
 # `values` is `(N,)`, non-negative, and float16 or bfloat16, with `N` in the thousands. `ids` is

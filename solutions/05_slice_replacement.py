@@ -60,8 +60,8 @@ show("canvas[0:4, 2:5] = stamp[:1]", canvas=canvas, stamp=stamp)
 predict(
     "canvas[0, :2] = torch.tensor([0.9, 2.7])\ncanvas[0, :2]",
     canvas=canvas,
-    explanation="No error and no rounding: the fractions are cut off. A float patch with values from 0 "
-    "to 1 turns an integer image black.",
+    explanation="No error and no rounding: the fractions are cut off. A float patch with values "
+    "from 0 to 1 turns an integer image black.",
 )
 
 # %% [markdown]
@@ -77,7 +77,7 @@ with raises(RuntimeError):
 #
 # You can **resize** the patch, **crop** it or **pad** it, or you can **grow** the tensor. Here are
 # the first three on a photograph. Move the window, change its size, and find out when each strategy
-# fails. Which of them keeps the whole face, and which keep its proportions?
+# fails. Which of them keep the whole cap, and which keep its proportions?
 
 # %% tags=["nbval-ignore-output"]
 widgets.patch_window()
@@ -131,8 +131,8 @@ stripes = torch.tensor([[[[8.0, 0, 0, 0, 8, 0, 0, 0]]]])
 predict(
     'F.interpolate(stripes, size=(1, 2), mode="bilinear").flatten()',
     stripes=stripes,
-    explanation="The stripes have vanished. Each new pixel looks only at the two old ones nearest its "
-    "centre, however many it replaces.",
+    explanation="The stripes have vanished. Each new pixel looks only at the two old ones nearest "
+    "its centre, however many it replaces.",
 )
 
 # %% [markdown]
@@ -200,7 +200,8 @@ show("strip[:, 1 : 1 + 4]", strip=strip)
 predict(
     "before, after = 0, 0\nstrip[:, before:-after].shape",
     strip=strip,
-    explanation="-0 is 0, so the slice is `0:0`, which is empty. Write the stop as start plus size.",
+    explanation="-0 is 0, so the slice is `0:0`, which is empty. Write the stop as start plus "
+    "size.",
 )
 
 # %% [markdown]
@@ -240,8 +241,8 @@ check("replace_cropped")
 predict(
     "F.pad(stamp, (1, 1, 0, 0)).shape",
     stamp=stamp,
-    explanation="The first pair went to the columns. `F.pad` starts from the last dimension and works "
-    "backwards.",
+    explanation="The first pair went to the columns. `F.pad` starts from the last dimension and "
+    "works backwards.",
 )
 
 # %% [markdown]
@@ -315,8 +316,8 @@ check("replace_fitted")
 predict(
     "canvas[1:3, 4:7].shape",
     canvas=canvas,
-    explanation="A slice never raises for being out of range. It stops at the edge, so this window has "
-    "only columns 4 and 5.",
+    explanation="A slice never raises for being out of range. It stops at the edge, so this window "
+    "has only columns 4 and 5.",
 )
 
 # %% [markdown]

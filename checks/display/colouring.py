@@ -17,7 +17,13 @@ def result_colours(traced: Trace) -> Colours:
 
 def _by_index(traced: Trace) -> Colours:
     everywhere = positions(traced.result)
-    choosers = [traced.choosers(at) for at in everywhere]
+    indices = {name for at in everywhere for name, _ in traced.choosers(at)}
+    # An entry whose write was lost still belongs with the others that aimed at its cell.
+    choosers = [
+        traced.choosers(at)
+        | {each for lost in traced.lost(at) for each in lost if each[0] in indices}
+        for at in everywhere
+    ]
     counts = Counter(name for name, _ in sorted(set().union(*choosers)))
     if not counts:
         return []

@@ -70,5 +70,5 @@ def _line(grid: Grid) -> list[list[Slot]]:
 def _label(grid: Grid, first_dim: int, position: tuple[int, ...]) -> str:
     if grid.axes:
         names = grid.axes[first_dim:]
-        return ", ".join(f"{name.lower()} = {at}" for name, at in zip(names, position))
+        return ", ".join(f"{name.lower()}={at}" for name, at in zip(names, position))
     return f"[{', '.join([':'] * first_dim + [str(at) for at in position])}]"

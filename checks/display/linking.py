@@ -33,8 +33,10 @@ def scene_of(
     ]
     example = (len(inputs), max(linked)[-1]) if linked else None
     found = dict.fromkeys(note for traced in traces.values() for note in traced.notes)
-    if linker.lost:
-        found["A value that is struck out was written, and then lost to another write."] = None
+    if linker.struck:
+        found[
+            "What is struck out belongs to a write that was lost to another at the same place."
+        ] = None
     return Scene(code, [*inputs, *results], [*notes, *found], example=example)
 
 
@@ -67,10 +69,11 @@ class _Linker:
         self.went: dict[Source, list[str]] = defaultdict(list)
         self.chose: dict[Source, list[str]] = defaultdict(list)
         self.lost: dict[Source, list[str]] = defaultdict(list)
+        self.struck: set[Source] = set()
 
     def result(self, name: str, traced: Trace, panel: int, axes: Axes) -> Grid:
         tensor, everywhere = traced.result, positions(traced.result)
-        label = traced.written or name
+        label = traced.written if traced.written and name == "result" else name
         cells = []
         for cell, (at, text, value, colour) in enumerate(
             zip(everywhere, cell_texts(tensor), tensor.flatten().tolist(), result_colours(traced))
@@ -101,12 +104,14 @@ class _Linker:
                 )
             links = sorted(self.places[each] for each in {*sources, *choosers, *lost_ones})
             cells.append(Cell(text, colour, caption=caption, links=links))
+        used = {each for at in everywhere for each in (*traced.sources(at), *traced.choosers(at))}
+        self.struck |= set().union(*(lost for at in everywhere for lost in traced.lost(at))) - used
         if traced.written:
-            title, badge = label if name == "result" else name, "after"
+            badge = "after"
         else:
-            title, badge = name, f"view of {traced.view_of}" if traced.view_of else "copy"
+            badge = f"view of {traced.view_of}" if traced.view_of else "copy"
         badges = [badge, *dtype_badges(tensor)]
-        return Grid(title, tuple(tensor.shape), cells, _axes(label, tensor, axes), badges)
+        return Grid(label, tuple(tensor.shape), cells, _axes(label, tensor, axes), badges)
 
     def input(self, name: str, written: bool, axes: Axes) -> Grid:
         tensor, cells = self.inputs[name], []
@@ -121,8 +126,9 @@ class _Linker:
                 )
                 if source in record
             ]
-            used = source in self.went or source in self.chose
-            mark: Literal["", "lost", "faint"] = "" if used else "lost" if fates else "faint"
+            mark: Literal["", "lost", "faint"] = (
+                "lost" if source in self.struck else "" if fates else "faint"
+            )
             caption = (
                 f"{self._entries([source])} {' and '.join(fates) or 'does not reach the result'}"
             )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import permutations
+from itertools import chain, permutations
 
 import torch
 from torch import Tensor
@@ -11,12 +11,13 @@ from checks.judging.attempt import Attempt, attempt
 from checks.judging.cases import Case
 from checks.judging.exercise import Function, sentence
 from checks.judging.rules import breaches
+from checks.judging.situations import common_situation
 from checks.running.tensors import equal, map_tensors, tensors_in
 
 
 @dataclass(frozen=True)
 class Diagnosis:
-    name: str
+    name: str | None
     text: str
     #: Whether the text only adds to the plain account of what went wrong.
     adds: bool = False
@@ -32,14 +33,25 @@ def diagnose(function: Function, attempts: Sequence[Attempt]) -> Diagnosis | Non
     for mistake in wrong[0].case.exercise.mistakes:
         if _behaves_like(mistake, attempts, wrong):
             return Diagnosis(mistake.__name__, sentence(mistake))
-    return next(_patterns(attempts, wrong), None) or next(_conditions(function, wrong), None)
+    general = chain(_patterns(attempts, wrong), _conditions(function, wrong))
+    if diagnosis := next(general, None):
+        return diagnosis
+    cases, failing = [made.case for made in attempts], [made.case for made in wrong]
+    if situation := common_situation(cases, failing):
+        text = f"In the {len(cases)} cases tried, it fails only when {situation}."
+        return Diagnosis(None, text, adds=True)
+    return None
 
 
 def _same_results(made: Attempt, others: Sequence[Tensor]) -> bool:
     return made.results is not None and all(
-        equal(yours, other, made.case.tolerance(other))
-        for yours, other in zip(made.results, others, strict=True)
+        equal(yours, other, made.case.tolerance(other.to(expected.dtype)))
+        for yours, other, expected in zip(made.results, others, made.case.expected, strict=True)
     )
+
+
+def _kinds(made: Attempt) -> list[bool]:
+    return [result.is_floating_point() for result in made.results or ()]
 
 
 def _behaves_like(mistake: Function, attempts: Sequence[Attempt], wrong: list[Attempt]) -> bool:
@@ -52,7 +64,7 @@ def _behaves_like(mistake: Function, attempts: Sequence[Attempt], wrong: list[At
             if made.error is None:
                 return False
             evidence |= str(made.error) == str(model.error)
-        elif _same_results(made, model.results):
+        elif _same_results(made, model.results) and _kinds(made) == _kinds(model):
             evidence |= made in wrong and is_wrong(model)
         else:
             return False
@@ -74,11 +86,15 @@ def _patterns(attempts: Sequence[Attempt], wrong: list[Attempt]) -> Iterator[Dia
             for yours, expected in zip(made.results or (), made.case.expected)
         )
 
-    if always(lambda expected: expected):
+    rules = [{breach.rule for breach in breaches(made)} for made in wrong]
+    if all("dtype" in broken for broken in rules):
         return
     exercise = wrong[0].case.exercise
     first = exercise.parameters[0]
-    if exercise.in_place and when_wrong(lambda y, _, made: equal(y, made.case.arguments[0])):
+    untouched = (
+        made.results and equal(made.results[0], made.case.arguments[0]) for made in attempts
+    )
+    if exercise.in_place and all(untouched):
         yield Diagnosis(
             "not_in_place",
             f"`{first}` is unchanged after your function. `{first} = ...` only moves the name, "
@@ -88,15 +104,15 @@ def _patterns(attempts: Sequence[Attempt], wrong: list[Attempt]) -> Iterator[Dia
         if when_wrong(lambda y, e, _: y.ndim < e.ndim):
             yield Diagnosis(
                 "stray_squeeze",
-                "The values are right, but a dimension of size 1 has gone missing. `squeeze()` "
-                "with no argument removes all of them, a batch of one included.",
+                "The values are right, but a dimension of size 1 has gone missing. An integer "
+                "index removes one, and a bare `squeeze()` removes them all, a batch of one too.",
                 adds=True,
             )
         if when_wrong(lambda y, e, _: y.ndim > e.ndim):
             yield Diagnosis(
                 "extra_dimension",
-                "The values are right, but a dimension of size 1 is left over. A slice keeps its "
-                "dimension and so does `gather`; an integer index removes one.",
+                "The values are right, but a dimension of size 1 is left over. A slice or a "
+                "list keeps its dimension; an integer index, or `squeeze(dim)`, removes it.",
                 adds=True,
             )
     ranks = {expected.ndim for made in attempts for expected in made.case.expected}
@@ -117,8 +133,8 @@ def _patterns(attempts: Sequence[Attempt], wrong: list[Attempt]) -> Iterator[Dia
         yield Diagnosis(
             "wrong_grouping", "The right values are there in the right order.", adds=True
         )
-    untouched = when_wrong(lambda y, e, made: _is_blank(y, e, made.case))
-    if untouched and not exercise.in_place:
+    blank = len(wrong) > len(attempts) / 2 and when_wrong(lambda y, e, m: _is_blank(y, e, m.case))
+    if blank and not exercise.in_place:
         yield Diagnosis(
             "result_discarded",
             "Your result is still the tensor that you started from. A method without `_` returns "

@@ -1,7 +1,7 @@
 """What an exercise declares."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -26,6 +26,7 @@ class Exercise:
     hints: Sequence[str]
     mistakes: Sequence[Function]
     examples: Callable[[], Sequence[Arguments]]
+    situations: Mapping[str, Function]
     compare: Literal["exact", "arithmetic", "last place"]
     memory: Literal["view", "new", "any"]
     may_loop: str
@@ -59,6 +60,7 @@ def exercise(
     hints: Sequence[str],
     mistakes: Sequence[Function] = (),
     examples: Callable[[], Sequence[Arguments]] = tuple,
+    situations: Mapping[str, Function] | None = None,
     compare: Literal["exact", "arithmetic", "last place"] = "exact",
     memory: Literal["view", "new", "any"] = "any",
     may_loop: str = "",
@@ -70,7 +72,9 @@ def exercise(
     inputs: makes one call's arguments from a `Draw`.
     hints: two or three, from a question to a near-answer.
     mistakes: functions that go wrong as people do. Each one's docstring is the diagnosis.
+        `functools.wraps` makes a second function stand for the same mistake.
     examples: hand-picked arguments, for edges that `inputs` might not reach.
+    situations: tests on the arguments, each under a phrase that follows "It fails only when".
     compare: "exact" for moved data, "arithmetic" for sums, "last place" for one unit of rounding.
     memory: whether the result must be a view of the first argument, or share no memory.
     may_loop: the names of the sizes that a Python loop may run over, with spaces between.
@@ -81,7 +85,17 @@ def exercise(
     def declare(truth: Function) -> Exercise:
         asked = gradient and not truth.__name__.endswith(("_", "_backward"))
         return Exercise(
-            truth, inputs, hints, mistakes, examples, compare, memory, may_loop, banned, asked
+            truth,
+            inputs,
+            hints,
+            mistakes,
+            examples,
+            situations or {},
+            compare,
+            memory,
+            may_loop,
+            banned,
+            asked,
         )
 
     return declare

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from traceback import walk_tb
 from typing import get_args
 
 import torch
@@ -20,11 +21,12 @@ from checks.judging.verdict import Rule, Verdict
 from checks.judging.work import banned_breach, loop_breach
 from checks.running.frames import raised_by_learner
 from checks.running.isolation import torch_state_kept
+from checks.running.tensors import equal, tensors_in
 
 RULES: tuple[Rule, ...] = get_args(Rule)
 RESULT_RULES = RULES[:4]
 # A failing case with more elements than this is hard to read, so a smaller one is looked for.
-READABLE = 30
+READABLE = 40
 
 
 def judge(exercise: Exercise, function: Function, seed: int) -> Verdict:
@@ -75,6 +77,9 @@ def _verdict(exercise: Exercise, function: Function, cases: list[Case]) -> Verdi
     attempts = [attempt(function, case) for case in cases]
     if all(map(_is_stub, attempts)):
         message = "Replace `raise NotImplementedError` with your answer, and run both cells again."
+        *_, (frame, _) = walk_tb(getattr(attempts[0].error, "__traceback__", None))
+        if (stub := frame.f_code.co_name) != getattr(function, "__name__", stub):
+            message = f"Your function calls `{stub}`, which is not started. Finish that one first."
         return Verdict(exercise.name, "not started", message)
 
     found = [breach for made in attempts for breach in breaches(made)]
@@ -137,14 +142,22 @@ def _smallest(found: list[Breach]) -> Breach:
 
 
 def _clearest(found: list[Breach]) -> Breach:
-    """The smallest case, preferring wrong results to errors, and whole numbers to noise."""
+    """The smallest case, preferring wrong results to errors, and easy numbers to noise."""
 
-    def effort(breach: Breach) -> tuple[bool, bool, int]:
+    def effort(breach: Breach) -> tuple[bool, bool, bool, int]:
         case = breach.attempt.case
         noisy = case.scenario is not None and case.scenario.values != "counting"
-        return breach.rule == "dtype", noisy, case.size * (3 if breach.rule == "runs" else 1)
+        noisy |= any((tensor.abs() > 1e6).any() for tensor in tensors_in(case.arguments))
+        size = case.size * (3 if breach.rule == "runs" else 1)
+        return _shows_little(breach), noisy, breach.rule == "dtype", size
 
     return min(found, key=effort)
+
+
+def _shows_little(breach: Breach) -> bool:
+    """With sizes of 1, a wrong shape can hold just the right numbers, and its cause is hidden."""
+    pairs = zip(breach.attempt.results or (), breach.attempt.case.expected)
+    return breach.rule == "shape" and all(equal(a.flatten(), b.flatten()) for a, b in pairs)
 
 
 def _shrunk(function: Function, breach: Breach) -> Breach:
@@ -152,7 +165,7 @@ def _shrunk(function: Function, breach: Breach) -> Breach:
         return breach
     for case in smaller_cases(breach.attempt.case):
         for smaller in breaches(attempt(function, case)):
-            if smaller.rule == breach.rule:
+            if smaller.rule == breach.rule and _shows_little(smaller) <= _shows_little(breach):
                 return smaller
     return breach
 

@@ -41,7 +41,11 @@ def _no_result(made: Attempt) -> Breach:
 def _result(made: Attempt, results: tuple[Tensor, ...]) -> Iterator[Breach]:
     exercise = made.case.exercise
     for place, (yours, expected) in enumerate(zip(results, made.case.expected)):
-        subject = "Your result" if len(results) == 1 else f"Your result number {place + 1}"
+        subject = (
+            "Your result"
+            if len(results) == 1
+            else f"Your {('first', 'second', 'third')[place]} result"
+        )
         if exercise.in_place:
             subject = f"After your function, `{exercise.parameters[0]}`"
         if yours.shape != expected.shape:
@@ -56,7 +60,8 @@ def _result(made: Attempt, results: tuple[Tensor, ...]) -> Iterator[Breach]:
             yield Breach("values", made, f"{subject} {_difference(yours, expected, wrong)}.")
         if yours.dtype != expected.dtype:
             dtypes = f"is {dtype_name(yours.dtype)}, and it should be {dtype_name(expected.dtype)}"
-            yield Breach("dtype", made, f"{subject} {dtypes}.", "wrong_dtype")
+            advice = "A new tensor takes a `dtype=`, and `.to(dtype)` converts one."
+            yield Breach("dtype", made, f"{subject} {dtypes}. {advice}", "wrong_dtype")
 
 
 def _difference(yours: Tensor, expected: Tensor, wrong: Tensor) -> str:

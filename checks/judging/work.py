@@ -101,10 +101,7 @@ def _growth(
         if "tolist" in large.called
         else "Find the loop or comprehension, and let one torch call do all of its turns."
     )
-    message = (
-        f"The values are right, but Python takes {small.steps} steps and then {large.steps} "
-        f"as {grown} from {ladder[0]} to {ladder[1]}. {advice}"
-    )
+    message = f"The values are right, but Python takes more and more steps as {grown}. {advice}"
     return Breach("no loops", made, message, "python_loop")
 
 

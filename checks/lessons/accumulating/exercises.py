@@ -1,5 +1,7 @@
 """The exercises of lesson 04."""
 
+from functools import wraps
+
 import torch
 from torch import Tensor
 
@@ -57,16 +59,29 @@ def assumes_sorted_ids(values: Tensor, ids: Tensor, num_segments: int) -> Tensor
     return segment_sum(values, ids.sort().values, num_segments)
 
 
+@wraps(sizes_by_the_largest_id)
+def sizes_by_the_largest_id_if_any(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
+    return (sizes_by_the_largest_id if len(ids) else segment_sum.truth)(values, ids, num_segments)
+
+
+EMPTY_SEGMENTS = {
+    "the last segment is empty": lambda values, ids, size: size - 1 not in ids,
+    "a segment is empty": lambda values, ids, size: len(ids.unique()) < size,
+}
+
+
 @exercise(
     inputs=rows_and_segments,
     examples=segment_examples,
     compare="arithmetic",
+    situations=EMPTY_SEGMENTS,
     mistakes=[
         keeps_one_duplicate,
         sizes_by_the_largest_id,
         skips_empty_segments,
         sums_column_zero,
         assumes_sorted_ids,
+        sizes_by_the_largest_id_if_any,
     ],
     hints=[
         "What should the result hold before any row is added, and what shape is it?",
@@ -114,21 +129,37 @@ def counts_meet_the_columns(values: Tensor, ids: Tensor, num_segments: int) -> T
     return segment_sum(values, ids, num_segments) / _counts(ids, num_segments).clamp(min=1)[:, 0]
 
 
+def averages_column_zero(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
+    """Only column 0 was averaged. `scatter_reduce` needs an index entry for every element, and
+    does not broadcast one."""
+    return sums_column_zero(values, ids, num_segments) / _counts(ids, num_segments).clamp(min=1)
+
+
+def counts_stop_at_the_largest_id(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
+    """Your counts stop at the largest id that occurs, so there may be fewer of them than sums.
+    `bincount` has an argument for the least length."""
+    return segment_sum(values, ids, num_segments) / ids.bincount().clamp(min=1)[:, None]
+
+
 @exercise(
     inputs=rows_and_segments,
     examples=segment_examples,
     compare="arithmetic",
+    situations=EMPTY_SEGMENTS,
     mistakes=[
         divides_by_zero,
         counts_the_starting_zero,
         never_divides,
         divides_by_all_rows,
         counts_meet_the_columns,
+        averages_column_zero,
+        counts_stop_at_the_largest_id,
     ],
     hints=[
         "A mean is a sum over a count. How can you count with the tool that you sum with?",
         "Add up ones, or use `bincount` with `minlength`. An empty segment's sum is already 0.",
-        "Divide the sums by `counts.clamp(min=1)[:, None]`.",
+        "`counts.clamp(min=1)` turns each 0 into 1. Make that a column with `[:, None]`, and "
+        "divide.",
     ],
 )
 def segment_mean(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
@@ -187,6 +218,17 @@ def applies_alpha_twice(target: Tensor, columns: Tensor, source: Tensor, alpha: 
     return add_columns_(target, columns, source, alpha * alpha)
 
 
+def wraps_by_the_source(target: Tensor, columns: Tensor, source: Tensor, alpha: float) -> Tensor:
+    """The columns are wrapped at K, the width of `source`. They count the columns of `target`."""
+    return add_columns_(target, columns % source.shape[1], source, alpha)
+
+
+@wraps(wraps_by_the_source)
+def adds_the_source_width(target: Tensor, columns: Tensor, source: Tensor, alpha: float) -> Tensor:
+    wrapped = torch.where(columns < 0, columns + source.shape[1], columns)
+    return passes_negative_columns(target, wrapped, source, alpha)
+
+
 @exercise(
     inputs=target_and_columns,
     examples=lambda: [
@@ -203,6 +245,8 @@ def applies_alpha_twice(target: Tensor, columns: Tensor, source: Tensor, alpha: 
         adds_one_duplicate,
         ignores_alpha,
         applies_alpha_twice,
+        wraps_by_the_source,
+        adds_the_source_width,
     ],
     hints=[
         "Which `dim` do columns lie along, and which of these indices will `index_add_` refuse?",
@@ -316,6 +360,7 @@ def passes_a_two_dimensional_index(values: Tensor, ids: Tensor, num_segments: in
     inputs=batches_of_segments,
     examples=lambda: [(torch.arange(1.0, 9).reshape(2, 2, 2), torch.tensor([[0, 0], [1, 0]]), 3)],
     compare="arithmetic",
+    situations=EMPTY_SEGMENTS,
     mistakes=[
         keeps_one_duplicate_a_batch,
         sums_feature_zero,
@@ -366,6 +411,17 @@ def always_returns_float16(values: Tensor, ids: Tensor, num_segments: int) -> Te
     return stays_in_float32(values, ids, num_segments).half()
 
 
+def widens_float16_only(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
+    """float16 is added up in a wider dtype, and bfloat16 is not. It stalls even sooner, at 256."""
+    widens = values.dtype == torch.float16
+    return (segment_sum_half.truth if widens else adds_in_half_precision)(values, ids, num_segments)
+
+
+@wraps(sizes_by_the_largest_id)
+def halves_sized_by_the_largest_id(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
+    return segment_sum_half(values, ids, int(ids.max()) + 1)
+
+
 @exercise(
     inputs=thousands_of_halves,
     examples=lambda: [
@@ -375,7 +431,14 @@ def always_returns_float16(values: Tensor, ids: Tensor, num_segments: int) -> Te
     ],
     compare="last place",
     gradient=False,
-    mistakes=[adds_in_half_precision, stays_in_float32, always_returns_float16],
+    situations=EMPTY_SEGMENTS,
+    mistakes=[
+        adds_in_half_precision,
+        stays_in_float32,
+        always_returns_float16,
+        widens_float16_only,
+        halves_sized_by_the_largest_id,
+    ],
     hints=[
         "In which dtype is the running total held while the additions happen?",
         "Add up in float32, with both the target and the source converted, and round once at the "
@@ -423,6 +486,19 @@ def ignores_the_segments(scores: Tensor, ids: Tensor, num_segments: int) -> Tens
     return scores.softmax(0)
 
 
+def sums_with_brackets(scores: Tensor, ids: Tensor, num_segments: int) -> Tensor:
+    """Each segment is divided by only one of its weights, not by their sum. `+=` through brackets
+    counts a repeated id once."""
+    shares = segment_softmax(scores, ids, num_segments)
+    return shares / keeps_one_duplicate(shares[:, None], ids, num_segments)[ids, 0]
+
+
+def divides_by_one_total(scores: Tensor, ids: Tensor, num_segments: int) -> Tensor:
+    """All the weights are divided by one total. Each segment should sum to 1 by itself."""
+    peaks = torch.stack([scores[ids == segment].max() for segment in ids])
+    return (scores - peaks).softmax(0)
+
+
 @exercise(
     inputs=scores_and_segments,
     examples=lambda: [
@@ -437,6 +513,8 @@ def ignores_the_segments(scores: Tensor, ids: Tensor, num_segments: int) -> Tens
         subtracts_the_global_maximum,
         maximum_includes_zero,
         ignores_the_segments,
+        sums_with_brackets,
+        divides_by_one_total,
     ],
     hints=[
         "A safe softmax takes a maximum and a sum. Over which scores is each taken here?",

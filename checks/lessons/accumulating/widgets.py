@@ -16,15 +16,13 @@ def step_through() -> Explorer:
 
     def draw(count: int) -> Scene:
         ids, values = f"ids[:{count}]", f"values[:{count}]"
-        lines = {
-            "index_add_": f"totals.index_add_(0, {ids}, {values})",
-            "brackets": f"totals[{ids}] += {values}",
+        codes = {
+            "by_index_add": f"totals.index_add_(0, {ids}, {values})",
+            "by_brackets": f"totals[{ids}] += {values}",
         }
-        start = "totals = torch.zeros(3, dtype=torch.int64)"
-        codes = {name: f"{start}\n{line}\ntotals" for name, line in lines.items()}
-        return attempted(codes, tensors, title="\n".join(lines.values()))
+        return attempted(codes, tensors | {"totals": torch.zeros(3, dtype=torch.int64)})
 
-    return Explorer(draw, {"count": slider("values so far", 0, 6, 3)})
+    return Explorer(draw, {"count": slider("values so far", 0, 6, 2)})
 
 
 def break_the_call() -> Explorer:

@@ -1,6 +1,7 @@
 """The exercises of lesson 03."""
 
 import math
+from functools import wraps
 
 import torch
 from torch import Tensor
@@ -38,6 +39,12 @@ def divides_in_floats(flat: Tensor, width: int) -> Pair:
     return (flat / width).long(), unravel(flat, width)[1]
 
 
+def rounds_the_row(flat: Tensor, width: int) -> Pair:
+    """The row is rounded to the nearest, so the right half of a row lands in the next. It should
+    always round down."""
+    return (flat / width).round().long(), unravel(flat, width)[1]
+
+
 @exercise(
     inputs=positions_and_width,
     examples=lambda: [
@@ -48,7 +55,15 @@ def divides_in_floats(flat: Tensor, width: int) -> Pair:
         (torch.tensor([2**55 + 3]), 2),
     ],
     banned=["unravel_index"],
-    mistakes=[columns_first, true_division, divides_in_floats],
+    situations={
+        "a position is past the first `width` rows": lambda flat, width: flat.max() >= width**2
+    },
+    mistakes=[
+        columns_first,
+        true_division,
+        divides_in_floats,
+        rounds_the_row,
+    ],
     hints=[
         "At width 5, how many full rows come before position 13, and how many pixels are left?",
         "`//` and `%` work on every element of a tensor at once, and keep int64.",
@@ -107,6 +122,13 @@ def every_image_at_every_row(images: Tensor, flat: Tensor) -> Tensor:
     return images.flatten(2)[:, :, flat]
 
 
+def mixes_the_rows_of_flat(images: Tensor, flat: Tensor) -> Tensor:
+    """Some channels were read at another image's positions. `repeat` on `(B, N)` copies the whole
+    batch end to end; add the channel dimension first, and then expand that."""
+    batch, channels = images.shape[:2]
+    return images.flatten(2).gather(2, flat.repeat(channels, 1).reshape(batch, channels, -1))
+
+
 @exercise(
     inputs=images_and_positions,
     examples=lambda: [(_two_images(), torch.tensor([[5, 1], [0, 3]]))],
@@ -117,6 +139,7 @@ def every_image_at_every_row(images: Tensor, flat: Tensor) -> Tensor:
         swaps_rows_and_columns,
         channels_come_last,
         every_image_at_every_row,
+        mixes_the_rows_of_flat,
     ],
     hints=[
         "The result of `gather` has the shape of its index. What shape must your index have?",
@@ -171,6 +194,19 @@ def every_image_at_every_pair(images: Tensor, coords: Tensor) -> Tensor:
     return images[:, :, coords[..., 0], coords[..., 1]]
 
 
+@wraps(multiplies_by_height)
+def multiplies_by_height_and_wraps(images: Tensor, coords: Tensor) -> Tensor:
+    flat = coords[..., 0] * images.shape[2] + coords[..., 1]
+    return gather_pixels(images, flat % _area(images)).transpose(1, 2)
+
+
+def reshapes_the_images(images: Tensor, coords: Tensor) -> Tensor:
+    """The images were reshaped to put the channels last, which scrambles them. `reshape` keeps
+    the reading order; `permute` is what moves dimensions."""
+    batch, channels, height, width = images.shape
+    return gather_coords(images.reshape(batch, height, width, channels).permute(0, 3, 1, 2), coords)
+
+
 @exercise(
     inputs=images_and_coords,
     examples=lambda: [(_two_images(), torch.tensor([[[1, 0], [0, 1]], [[1, 2], [0, 0]]]))],
@@ -180,6 +216,8 @@ def every_image_at_every_pair(images: Tensor, coords: Tensor) -> Tensor:
         channels_in_the_middle,
         batch_index_meets_the_points,
         every_image_at_every_pair,
+        multiplies_by_height_and_wraps,
+        reshapes_the_images,
     ],
     hints=[
         "Each point needs three numbers: which image, which row, which column. Which is missing?",
@@ -200,7 +238,7 @@ def gather_coords(images: Tensor, coords: Tensor) -> Tensor:
 def images_and_stray_positions(draw: Draw) -> Arguments:
     b, c, h, w, n = draw.sizes("B C H W N")
     flat = draw.indices(b, n, start=-1, stop=h * w + 1)
-    return draw.data(b, c, h, w), flat, draw.choice([-1.5, 0.0, 99.0])
+    return draw.data(b, c, h, w), flat, draw.choice([-1.5, 0.0, 0.1, 99.0, 0.1])
 
 
 def _area(images: Tensor) -> int:
@@ -250,6 +288,27 @@ def blends_with_the_mask(images: Tensor, flat: Tensor, fill: float) -> Tensor:
     return gather_or_fill(images, flat, 0.0) + (1 - inside) * fill
 
 
+def joins_masks_with_or(images: Tensor, flat: Tensor, fill: float) -> Tensor:
+    """`or`, `and` and `0 <= flat < n` ask for one truth value, and a mask has many. Use `|` or
+    `&`, with each comparison in parentheses."""
+    bool(flat < 0)
+    return gather_or_fill(images, flat, fill)
+
+
+def mask_misses_the_channels(images: Tensor, flat: Tensor, fill: float) -> Tensor:
+    """A `(B, N)` mask lines up with the last two dimensions of `(B, C, N)`, so its batch meets the
+    channels. Give it a channel dimension of size 1."""
+    outside = (flat < 0) | (flat >= _area(images))
+    return torch.where(outside, fill, only_clamps(images, flat, fill))
+
+
+def gathers_before_clamping(images: Tensor, flat: Tensor, fill: float) -> Tensor:
+    """`gather` raises at a stray position before any mask can replace it. Point those positions
+    at a legal pixel first."""
+    images.flatten(2).gather(2, flat[:, None].expand(-1, images.shape[1], -1))
+    return gather_or_fill(images, flat, fill)
+
+
 @exercise(
     inputs=images_and_stray_positions,
     examples=lambda: [
@@ -266,10 +325,14 @@ def blends_with_the_mask(images: Tensor, flat: Tensor, fill: float) -> Tensor:
         position_zero_is_outside,
         fills_with_zero,
         blends_with_the_mask,
+        joins_masks_with_or,
+        mask_misses_the_channels,
+        gathers_before_clamping,
     ],
     hints=[
         "`gather` must be given legal positions. How will you remember which ones were not?",
-        "Make a mask from `flat` first. Then clamp, gather, and replace what the mask marks.",
+        "Make a mask from `flat` first, joining two comparisons with `|`. Then clamp, gather, and "
+        "replace what the mask marks.",
         "The mask is `(B, N)` and the pixels are `(B, C, N)`, so `masked_fill` needs "
         "`outside[:, None, :]`.",
     ],
@@ -313,6 +376,11 @@ def sorts_the_channels(images: Tensor, channels: Tensor) -> Tensor:
     return pick_channels(images, channels.sort().values)
 
 
+def offsets_by_the_picks(images: Tensor, channels: Tensor) -> Tensor:
+    """Each image's channels were moved on by K. Once flattened, an image takes up C planes."""
+    return images.flatten(0, 1)[channels + channels.shape[1] * torch.arange(len(images))[:, None]]
+
+
 @exercise(
     inputs=images_and_channels,
     examples=lambda: [(_two_images().reshape(2, 3, 1, 2), torch.tensor([[2, 0], [1, 1]]))],
@@ -321,6 +389,7 @@ def sorts_the_channels(images: Tensor, channels: Tensor) -> Tensor:
         every_image_with_every_row,
         batch_index_meets_the_channels,
         sorts_the_channels,
+        offsets_by_the_picks,
     ],
     hints=[
         "Which two dimensions are being chosen, and which two come along whole?",
@@ -360,8 +429,8 @@ def one_step_too_far_then_clamped(hidden: Tensor, lengths: Tensor) -> Tensor:
 
 
 def every_row_at_every_length(hidden: Tensor, lengths: Tensor) -> Tensor:
-    """Every row was read at every row's length, giving `(B, B, D)`. A `:` over the batch does not
-    pair row `b` with `lengths[b]`."""
+    """Every row was read at every row's length, giving `(B, B, D)`. A `:` over the batch does
+    that, and so does a `(B, 1)` column beside `(B,)` lengths; to pair them, both must be `(B,)`."""
     return hidden[:, lengths - 1]
 
 
@@ -373,6 +442,7 @@ def reads_feature_zero(hidden: Tensor, lengths: Tensor) -> Tensor:
 @exercise(
     inputs=states_and_lengths,
     examples=lambda: [(_two_images().reshape(2, 3, 2), torch.tensor([2, 1]))],
+    situations={"a row has no padding": lambda hidden, lengths: hidden.shape[1] in lengths},
     mistakes=[
         reads_the_padding,
         one_step_too_far,
@@ -424,24 +494,39 @@ def patch_channels_come_last(images: Tensor, corners: Tensor, size: int) -> Tens
 
 
 def patches_are_transposed(images: Tensor, corners: Tensor, size: int) -> Tensor:
-    """Each patch is mirrored in its diagonal. The rows should vary down the patch, and the
-    columns across it."""
+    """Each patch is mirrored in its diagonal. Either the rows and columns vary along each other's
+    dimension, or a `transpose` swapped them while moving the channels; `permute` need not."""
     return crop_patches(images, corners, size).transpose(2, 3)
+
+
+@wraps(multiplies_by_height)
+def steps_down_by_height(images: Tensor, corners: Tensor, size: int) -> Tensor:
+    steps = torch.arange(size)
+    rows, cols = corners[:, :1, None] + steps[:, None], corners[:, 1:, None] + steps
+    flat = (rows * images.shape[2] + cols).flatten(1)
+    return gather_pixels(images, flat).unflatten(2, (size, size))
 
 
 @exercise(
     inputs=images_and_corners,
     examples=lambda: [(torch.arange(24.0).reshape(2, 1, 3, 4), torch.tensor([[0, 1], [1, 0]]), 2)],
+    situations={
+        "a patch touches the bottom or the right edge": lambda images, corners, size: (
+            corners + size == torch.tensor(images.shape[2:])
+        ).any()
+    },
     mistakes=[
         reads_left_then_top,
         reads_the_diagonal,
         reads_the_diagonal_channels_last,
         patch_channels_come_last,
         patches_are_transposed,
+        steps_down_by_height,
     ],
     hints=[
         "Which rows does image `b` need, and which columns? Write each as a `(B, size)` tensor.",
-        "Add `torch.arange(size)` to the tops and to the lefts. Rows of `(B, size, 1)` and columns "
+        "Add `torch.arange(size, device=images.device)` to the tops and to the lefts. "
+        "Rows of `(B, size, 1)` and columns "
         "of `(B, 1, size)` broadcast to a whole patch.",
         "With a batch index of `(B, 1, 1)` and `:` for the channels you get `(B, size, size, C)`. "
         "One `permute` is left.",
@@ -502,6 +587,17 @@ def exponentiates_raw_logits(logits: Tensor, ids: Tensor) -> Tensor:
     return _chosen(logits, ids) - logits.exp().sum(-1).log()
 
 
+def gathers_along_time(logits: Tensor, ids: Tensor) -> Tensor:
+    """The ids chose among the T steps. They name tokens, which lie along the last dimension."""
+    return logits.log_softmax(-1).gather(1, ids[..., None])[..., 0]
+
+
+def subtracts_one_maximum(logits: Tensor, ids: Tensor) -> Tensor:
+    """One maximum serves every step, so at a step far below it every `exp` is 0. Each step needs
+    its own."""
+    return exponentiates_raw_logits(logits - logits.max(), ids)
+
+
 @exercise(
     inputs=logits_and_ids,
     examples=lambda: [
@@ -518,10 +614,12 @@ def exponentiates_raw_logits(logits: Tensor, ids: Tensor) -> Tensor:
         normalises_after_choosing,
         takes_the_log_of_softmax,
         exponentiates_raw_logits,
+        gathers_along_time,
+        subtracts_one_maximum,
     ],
     hints=[
         "Along which dimension do the probabilities sum to 1? Is it also the one that `ids` picks?",
-        "`gather` wants an index of the same rank as the logits, and `ids[..., None]` is one.",
+        "`gather` wants an index with three dimensions, and `ids[..., None]` is one.",
         "Gather from `logits.log_softmax(-1)`, or subtract `logits.logsumexp(-1)` afterwards. "
         "Remove the spare dimension by name.",
     ],

@@ -1,6 +1,8 @@
 """The exercises of lesson 05."""
 
+import math
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import torch
@@ -50,8 +52,15 @@ def _boxed(*sizes: tuple[int, int, int, int]) -> Callable[[], list[Arguments]]:
     ]
 
 
+def _assigned(target: Tensor, block: Tensor, box: Box) -> Tensor:
+    top, left, height, width = box
+    result = target.clone()
+    result[..., top : top + height, left : left + width] = block
+    return result
+
+
 def _resized(target: Tensor, patch: Tensor, box: Box, **options: Any) -> Tensor:
-    return paste(target, F.interpolate(patch, box[2:], **options), *box[:2])
+    return _assigned(target, F.interpolate(patch, box[2:], **options), box)
 
 
 def aligns_the_corners(target: Tensor, patch: Tensor, box: Box) -> Tensor:
@@ -80,9 +89,7 @@ def resizes_bicubically(target: Tensor, patch: Tensor, box: Box) -> Tensor:
 def resizes_to_width_by_height(target: Tensor, patch: Tensor, box: Box) -> Tensor:
     """The patch was resized to (width, height). `interpolate` takes its size in the order of the
     dimensions, so the height comes first."""
-    top, left, height, width = box
-    turned = F.interpolate(patch, (width, height), mode="bilinear")
-    return paste(target, turned.expand(-1, -1, height, width), top, left)
+    return _assigned(target, F.interpolate(patch, (box[3], box[2]), mode="bilinear"), box)
 
 
 def _neighbours(place: int, old: int, new: int) -> list[tuple[int, float]]:
@@ -90,6 +97,13 @@ def _neighbours(place: int, old: int, new: int) -> list[tuple[int, float]]:
     centre = max((place + 0.5) * old / new - 0.5, 0.0)
     before = int(centre)
     return [(before, 1 - (centre - before)), (min(before + 1, old - 1), centre - before)]
+
+
+def scales_by_one_factor(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+    """One scale factor serves both directions, so the width comes out wrong. Give `interpolate`
+    the size that you want."""
+    scaled = F.interpolate(patch, scale_factor=box[2] / patch.shape[2], mode="bilinear")
+    return _assigned(target, scaled, box)
 
 
 @exercise(
@@ -103,6 +117,7 @@ def _neighbours(place: int, old: int, new: int) -> list[tuple[int, float]]:
         antialiases,
         resizes_bicubically,
         resizes_to_width_by_height,
+        scales_by_one_factor,
     ],
     hints=[
         "What shape must the patch have before the assignment can work?",
@@ -127,10 +142,10 @@ def replace_resized(target: Tensor, patch: Tensor, box: Box) -> Tensor:
 
 def _fitted(target: Tensor, patch: Tensor, box: Box, lead: Callable[[int, int], int]) -> Tensor:
     """Zero the box, then lay the patch in it from `lead(its side, the box's side)` on."""
-    top, left, height, width = box
+    height, width = box[2:]
     window = target.new_zeros(*target.shape[:2], height, width)
     window = paste(window, patch, lead(patch.shape[2], height), lead(patch.shape[3], width))
-    return paste(target, window, top, left)
+    return _assigned(target, window, box)
 
 
 def _centred(have: int, want: int) -> int:
@@ -177,31 +192,59 @@ def leaves_the_target_showing(target: Tensor, patch: Tensor, box: Box) -> Tensor
 def pads_equally(target: Tensor, patch: Tensor, box: Box) -> Tensor:
     """With `missing // 2` on both sides, an odd remainder leaves the patch one short. The side
     after takes whatever is left."""
-    top, left, height, width = box
+    height, width = box[2:]
     rows, cols = (height - patch.shape[2]) // 2, (width - patch.shape[3]) // 2
     padded = F.pad(patch, (cols, cols, rows, rows))
-    return paste(target, padded.expand(-1, -1, height, width), top, left)
+    return _assigned(target, padded, box)
 
 
 def pads_rows_first(target: Tensor, patch: Tensor, box: Box) -> Tensor:
     """The rows got the columns' padding, and the columns got the rows'. `F.pad` starts from the
     last dimension: (left, right, top, bottom)."""
-    top, left, height, width = box
+    height, width = box[2:]
     rows, cols = height - patch.shape[2], width - patch.shape[3]
     padded = F.pad(patch, (rows // 2, rows - rows // 2, cols // 2, cols - cols // 2))
-    return paste(target, padded.expand(-1, -1, height, width), top, left)
+    return _assigned(target, padded, box)
 
 
 def trims_equally(target: Tensor, patch: Tensor, box: Box) -> Tensor:
     """With `excess // 2` cut from both sides, an odd excess leaves the patch one too large. Find
     the start, and count the box's size from there."""
-    top, left, height, width = box
+    height, width = box[2:]
     h, w = patch.shape[2:]
     rows, cols = (h - height) // 2, (w - width) // 2
     trimmed = patch[..., rows : h - rows, cols : w - cols]
-    return paste(target, trimmed.expand(-1, -1, height, width), top, left)
+    return _assigned(target, trimmed, box)
 
 
+def stops_at_minus_zero(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+    """With nothing to cut from the end, your stop is `-0`, which is 0, so the slice is empty.
+    Write the stop as start plus size."""
+    rows, cols = patch.shape[2] - box[2], patch.shape[3] - box[3]
+    return _assigned(
+        target, patch[..., rows // 2 : rows // 2 - rows, cols // 2 : cols // 2 - cols], box
+    )
+
+
+def _differences(patch: Tensor, box: Box) -> tuple[int, int]:
+    return patch.shape[2] - box[2], patch.shape[3] - box[3]
+
+
+FITS = {
+    "the patch is too large one way and too small the other": lambda _, patch, box: (
+        math.prod(_differences(patch, box)) < 0
+    ),
+    "the sizes differ by an odd number": lambda _, patch, box: any(
+        n % 2 for n in _differences(patch, box)
+    ),
+    "the patch already fits in one direction": lambda _, patch, box: 0 in _differences(patch, box),
+    "the patch is too small in a direction": lambda _, patch, box: (
+        min(_differences(patch, box)) < 0
+    ),
+    "the patch is too large in a direction": lambda _, patch, box: (
+        max(_differences(patch, box)) > 0
+    ),
+}
 OFF_CENTRE = [starts_at_the_corner, halves_each_size, rounds_the_half]
 CROPS = [(1, 4, 1, 1), (3, 4, 2, 3), (4, 2, 2, 2), (2, 3, 2, 3)]
 PADS = [(height, width, h, w) for h, w, height, width in CROPS]
@@ -211,7 +254,13 @@ PADS = [(height, width, h, w) for h, w, height, width in CROPS]
     inputs=large_patch,
     examples=_boxed(*CROPS),
     memory="new",
-    mistakes=[crops_the_odd_one_before, trims_equally, *OFF_CENTRE],
+    situations=FITS,
+    mistakes=[
+        crops_the_odd_one_before,
+        trims_equally,
+        *OFF_CENTRE,
+        stops_at_minus_zero,
+    ],
     hints=[
         "A patch of 7 rows goes into a box of 4. Which row is the first that you keep?",
         "Start at `(h - height) // 2` and take `height` rows from there. The columns work alike.",
@@ -228,16 +277,25 @@ def replace_cropped(target: Tensor, patch: Tensor, box: Box) -> Tensor:
     return result
 
 
+def repeats_the_edge(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+    """The patch's edge is repeated outwards. The padding should be zeros."""
+    rows, cols = box[2] - patch.shape[2], box[3] - patch.shape[3]
+    amounts = cols // 2, cols - cols // 2, rows // 2, rows - rows // 2
+    return _assigned(target, F.pad(patch, amounts, mode="replicate"), box)
+
+
 @exercise(
     inputs=small_patch,
     examples=_boxed(*PADS),
     memory="new",
+    situations=FITS,
     mistakes=[
         pads_the_odd_one_before,
         leaves_the_target_showing,
         pads_equally,
         pads_rows_first,
         *OFF_CENTRE,
+        repeats_the_edge,
     ],
     hints=[
         "A patch of 2 rows goes into a box of 5. How many zero rows go above it, and how many "
@@ -269,6 +327,7 @@ def stretches_the_patch(target: Tensor, patch: Tensor, box: Box) -> Tensor:
     inputs=any_patch,
     examples=_boxed(*CROPS[:2], *PADS[:2], (4, 1, 1, 4), (2, 3, 3, 2)),
     memory="new",
+    situations=FITS,
     mistakes=[
         crops_the_odd_one_before,
         pads_the_odd_one_before,
@@ -343,9 +402,7 @@ def swaps_top_and_left(target: Tensor, patch: Tensor, top: int, left: int) -> Te
 def assumes_it_fits(target: Tensor, patch: Tensor, top: int, left: int) -> Tensor:
     """This works only while the patch lies inside the target. At the far edge the slice is cut
     short, and a negative start counts from the end."""
-    result = target.clone()
-    result[..., top : top + patch.shape[2], left : left + patch.shape[3]] = patch
-    return result
+    return _assigned(target, patch, (top, left, patch.shape[2], patch.shape[3]))
 
 
 def forgets_the_miss(target: Tensor, patch: Tensor, top: int, left: int) -> Tensor:
@@ -354,15 +411,38 @@ def forgets_the_miss(target: Tensor, patch: Tensor, top: int, left: int) -> Tens
     y, x = max(top, 0), max(left, 0)
     bottom = min(top + patch.shape[2], target.shape[2])
     right = min(left + patch.shape[3], target.shape[3])
-    result = target.clone()
-    result[..., y:bottom, x:right] = patch[..., y - top : bottom - top, x - left : right - left]
-    return result
+    part = patch[..., y - top : bottom - top, x - left : right - left]
+    return _assigned(target, part, (y, x, bottom - y, right - x))
+
+
+def _overhangs(target: Tensor, patch: Tensor, top: int, left: int) -> list[tuple[int, int, int]]:
+    """For rows and for columns: how far the patch juts out before and after, and its size."""
+    sides = zip((top, left), patch.shape[2:], target.shape[2:])
+    return [(-start, start + size - room, size) for start, size, room in sides]
+
+
+PLACES = {
+    "the patch misses the target": lambda *call: any(
+        max(a, b) >= n for a, b, n in _overhangs(*call)
+    ),
+    "the patch hangs over two opposite edges": lambda *call: any(
+        min(a, b) > 0 for a, b, _ in _overhangs(*call)
+    ),
+    "`top` or `left` is negative": lambda *call: any(a > 0 for a, _, _ in _overhangs(*call)),
+    "the patch passes the bottom or the right edge": lambda *call: any(
+        b > 0 for _, b, _ in _overhangs(*call)
+    ),
+    "the patch is not wholly inside": lambda *call: any(
+        max(a, b) > 0 for a, b, _ in _overhangs(*call)
+    ),
+}
 
 
 @exercise(
     inputs=patch_anywhere,
     examples=paste_examples,
     memory="new",
+    situations=PLACES,
     mistakes=[
         slides_the_patch_inside,
         keeps_the_hidden_corner,
@@ -444,10 +524,24 @@ def negative_dim_slices_the_first(
     return (slices_dimension_zero if wrong else splice.truth)(x, start, stop, insert, dim)
 
 
+@wraps(slices_dimension_zero)
+def ignores_dim(x: Tensor, start: int, stop: int, insert: Tensor, dim: int) -> Tensor:
+    return slices_dimension_zero(x, start, stop, insert, 0)
+
+
+def skips_an_empty_range(x: Tensor, start: int, stop: int, insert: Tensor, dim: int) -> Tensor:
+    """When `start` equals `stop`, nothing is removed, and the insert should still go in."""
+    return x if start == stop else splice(x, start, stop, insert, dim)
+
+
 @exercise(
     inputs=tensor_and_insert,
     examples=splice_examples,
     memory="new",
+    situations={
+        "`stop` is the very end": lambda x, start, stop, insert, dim: stop == x.shape[dim],
+        "`dim` is not the first dimension": lambda x, start, stop, insert, dim: dim % x.ndim,
+    },
     mistakes=[
         removes_nothing,
         removes_the_stop_too,
@@ -455,6 +549,8 @@ def negative_dim_slices_the_first(
         assigns_to_the_slice,
         slices_dimension_zero,
         negative_dim_slices_the_first,
+        ignores_dim,
+        skips_an_empty_range,
     ],
     hints=[
         "The result may be longer or shorter than `x`. Which three pieces is it made of?",

@@ -9,7 +9,7 @@ from checks.display.widget import Explorer, choice, slider, span
 from checks.running.frames import error_text
 from checks.running.snippet import Snippet
 
-PATCH_HEIGHT, PATCH_WIDTH = 36, 30
+PATCH_HEIGHT, PATCH_WIDTH = 30, 36
 
 
 def _fitting(strategy: str, height: int, width: int) -> str:
@@ -29,7 +29,7 @@ def _fitting(strategy: str, height: int, width: int) -> str:
 def patch_window() -> Explorer:
     """Move and size a window on a photograph, and choose how the patch is made to fit it."""
     target = photograph(100, 86)
-    patch = photograph(PATCH_HEIGHT, PATCH_WIDTH, (140, 30, 390, 330))
+    patch = photograph(PATCH_HEIGHT, PATCH_WIDTH, (160, 20, 370, 195))
 
     def draw(strategy: str, top: int, left: int, height: int, width: int) -> Scene:
         window = f"result[..., {top}:{top + height}, {left}:{left + width}]"
@@ -52,10 +52,10 @@ def patch_window() -> Explorer:
         draw,
         {
             "strategy": choice("strategy", ["resize", "crop", "pad", "assign as it is"]),
-            "top": slider("top", 0, 80, 56),
+            "top": slider("top", 0, 80, 62),
             "left": slider("left", 0, 70, 4),
-            "height": slider("height", 8, 60, 40),
-            "width": slider("width", 8, 60, 50),
+            "height": slider("height", 8, 60, 34),
+            "width": slider("width", 8, 70, 64),
         },
     )
 

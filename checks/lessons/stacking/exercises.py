@@ -226,13 +226,31 @@ def shifts_do_not_wrap(x: Tensor, shifts: list[int]) -> Tensor:
     return shifted_copies(x, [shift if abs(shift) < x.shape[1] else 0 for shift in shifts])
 
 
+def ignores_the_sign(x: Tensor, shifts: list[int]) -> Tensor:
+    """A negative shift rolls right as well. It should roll left."""
+    return shifted_copies(x, [abs(shift) for shift in shifts])
+
+
+def drops_repeated_shifts(x: Tensor, shifts: list[int]) -> Tensor:
+    """A shift that is listed twice gives only one plane. A set or a dict forgets repeats."""
+    return shifted_copies(x, list(dict.fromkeys(shifts)))
+
+
 @exercise(
     inputs=plane_and_shifts,
     examples=lambda: [
         (torch.arange(1.0, 7).reshape(2, 3), shifts) for shifts in ([1], [1, 0, 1], [-1, 4, -8])
     ],
     may_loop="K",
-    mistakes=[rolls_left, rolls_the_flat_tensor, rolls_the_rows, shifts_add_up, shifts_do_not_wrap],
+    mistakes=[
+        rolls_left,
+        rolls_the_flat_tensor,
+        rolls_the_rows,
+        shifts_add_up,
+        shifts_do_not_wrap,
+        ignores_the_sign,
+        drops_repeated_shifts,
+    ],
     hints=[
         "How would you make just one of the K planes?",
         "`x.roll(shift, dims=1)` makes one. Collect them in a list, and join the list once.",
@@ -251,7 +269,7 @@ def shifted_copies(x: Tensor, shifts: list[int]) -> Tensor:
 def ragged_sequences(draw: Draw) -> Arguments:
     n, longest = draw.sizes("N L")
     sequences = [draw.data(draw.integer(1, longest)) for _ in range(n)]
-    return sequences, draw.choice([0.0, -1.0, 1.0, 0.5])
+    return sequences, draw.choice([0.0, -1.0, 1.0, 0.5, 0.1])
 
 
 def _sequences(*rows: list[float]) -> list[Tensor]:
@@ -307,7 +325,8 @@ def pads_on_the_left(sequences: list[Tensor], pad_value: float) -> Padded:
     ],
     hints=[
         "How wide is the result, and what does it hold before any sequence is copied in?",
-        "Start from `sequences[0].new_full(...)` and an all-False mask on the same device.",
+        "Start from `batch = sequences[0].new_full(...)` and an all-False mask, "
+        "`torch.zeros_like(batch, dtype=torch.bool)`.",
         "Loop over the list. Row `n` gets its sequence, and True, in its first `len(sequence)` "
         "places.",
     ],

@@ -27,7 +27,7 @@ def stack_beside_cat() -> Explorer:
 
 def who_shares_memory() -> Explorer:
     """Four tensors coloured by the storage that they live in, and a write to one of them."""
-    ways = ["x[0::2]", "x[[0, 2]]", "torch.stack([a, b])", "torch.cat([a[None], b[None]])"]
+    ways = ["torch.stack([a, b])", "torch.cat([a[None], b[None]])", "x[[0, 2]]", "x[0::2]"]
 
     def draw(way: str, written: str) -> Scene:
         code = f"a, _, b = x.unbind(0)\ny = {way}"
@@ -52,7 +52,7 @@ def who_shares_memory() -> Explorer:
             grid, storage = plain_grid(name, tensor), storages.index(storage_id(tensor))
             cells = [linked(cell, storage, at) for cell, at in zip(grid.cells, offsets(tensor))]
             panels.append(replace(grid, cells=cells, badges=[f"storage {storage + 1}"]))
-        return Scene(code, panels, example=(3, 1))
+        return Scene(code, panels, example=(1, 1))
 
     targets = ["nothing", "a", "y", "x"]
     return Explorer(draw, {"way": choice("y =", ways), "written": choice("add 50 to", targets)})

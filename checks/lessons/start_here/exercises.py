@@ -27,9 +27,19 @@ def all_but_the_last(x: Tensor) -> Tensor:
     return x[:, :-1]
 
 
+def counts_the_rows(x: Tensor) -> Tensor:
+    """This is right only for a square matrix. `len(x)` and `x.shape[0]` count rows, not columns."""
+    return x[:, len(x) - 1]
+
+
 @exercise(
     inputs=matrix,
-    mistakes=[last_row, first_column, all_but_the_last],
+    mistakes=[
+        last_row,
+        first_column,
+        all_but_the_last,
+        counts_the_rows,
+    ],
     hints=[
         "Brackets take one entry for each dimension. Which rows do you want, and which column?",
         "`:` keeps a whole dimension, and `-1` is the last position along one.",

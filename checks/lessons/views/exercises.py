@@ -1,5 +1,7 @@
 """The exercises of lesson 01."""
 
+from functools import wraps
+
 import torch
 from torch import Tensor
 
@@ -85,6 +87,17 @@ def drops_the_remainder(images: Tensor, step: int) -> Tensor:
     return subsample(images[..., : height - height % step, : width - width % step], step)
 
 
+def steps_over_channels_and_rows(images: Tensor, step: int) -> Tensor:
+    """The steps landed on the channels and the rows. Two dimensions come before the rows."""
+    return images[:, ::step, ::step]
+
+
+def stops_one_short(images: Tensor, step: int) -> Tensor:
+    """The last row and column are never kept. A stop of -1 leaves them out; an empty stop goes
+    to the end."""
+    return subsample(images[..., :-1, :-1], step)
+
+
 @exercise(
     inputs=images_and_step,
     examples=lambda: [(torch.arange(35.0).reshape(1, 1, 5, 7), step) for step in (2, 3)],
@@ -96,6 +109,8 @@ def drops_the_remainder(images: Tensor, step: int) -> Tensor:
         stops_at_step,
         starts_late,
         drops_the_remainder,
+        steps_over_channels_and_rows,
+        stops_one_short,
     ],
     hints=[
         "A slice has three parts. Which of them skips elements?",
@@ -187,6 +202,12 @@ def zeroes_whole_rows(x: Tensor) -> Tensor:
     return x
 
 
+@wraps(zeroes_whole_rows)
+def indexes_by_nonzero(x: Tensor) -> Tensor:
+    x[(x < 0).nonzero()] = 0
+    return x
+
+
 @exercise(
     inputs=signed_tensor,
     examples=lambda: [
@@ -194,7 +215,12 @@ def zeroes_whole_rows(x: Tensor) -> Tensor:
         (torch.tensor(-2.0),),
         (torch.tensor([1.0, -2.0, -3.0, 4.0]).reshape(1, 2, 1, 2),),
     ],
-    mistakes=[zeroes_the_positives, flips_the_sign, zeroes_whole_rows],
+    mistakes=[
+        zeroes_the_positives,
+        flips_the_sign,
+        zeroes_whole_rows,
+        indexes_by_nonzero,
+    ],
     hints=[
         "Which expression is True exactly at the entries that must change?",
         "A mask in brackets on the left of `=` writes into `x` itself. Then return `x`.",
@@ -242,6 +268,7 @@ def swaps_by_arithmetic(x: Tensor, i: int, j: int) -> Tensor:
 
 @exercise(
     inputs=matrix_and_two_rows,
+    situations={"there are rows between the two": lambda x, i, j: abs(i - j) > 1},
     mistakes=[keeps_row_j_twice, keeps_row_i_twice, swaps_columns, swaps_by_arithmetic],
     hints=[
         "After the first row is overwritten, where do its old values still exist?",

@@ -1,0 +1,1 @@
+"""Measurements of the course's own speed, for `make bench`."""
