@@ -49,10 +49,10 @@ lab: $(READY) ## Open the course in JupyterLab
 test: $(READY) ## Run both notebook folders under nbval, and the unit tests
 	CHECKS_STRICT=1 $(PYTEST) --dist loadscope $(COMPARE) solutions/*.ipynb
 	$(PYTEST) --dist loadscope --nbval-lax notebooks/*.ipynb
-	$(PYTEST) -m "not browser" tests
+	$(PYTEST) --ignore tests/browser tests
 
 test-browser: $(READY)-dev ## Work every lesson in a real JupyterLab (needs Chromium)
-	CHECKS_QUICK=1 $(RUN) pytest -q -m browser tests/browser
+	CHECKS_QUICK=1 $(RUN) pytest -q tests/browser
 
 lint: $(READY)-dev ## Run ruff and mypy
 	$(RUN) ruff check .

@@ -38,7 +38,7 @@ class NotYet(OneLineError):
 
 
 def _name_of(exercise: str | Function) -> str:
-    return getattr(exercise, "__name__", exercise)
+    return getattr(exercise, "__name__", repr(exercise)) if callable(exercise) else exercise
 
 
 def check(name: str | Function, fn: Function | None = None) -> None:

@@ -54,6 +54,8 @@ class Prediction:
             guessed = _literal(ast.parse(_with_commas(guess), mode="eval").body)
         except (SyntaxError, TypeError, ValueError):
             return None
+        if isinstance(self.value, torch.Size) and isinstance(guessed, int):  # "(3)" for "(3,)"
+            guessed = [guessed]
         return self.error is None and _same(guessed, _plain(self.value))
 
 

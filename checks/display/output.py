@@ -6,7 +6,8 @@ from typing import Any
 
 def notebook() -> Any:
     """The IPython shell of the running kernel, or None in a script or a terminal."""
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    ipython = sys.modules.get("IPython")
+    shell = ipython.get_ipython() if ipython else None
     return shell if hasattr(shell, "kernel") else None
 
 

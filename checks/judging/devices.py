@@ -82,7 +82,7 @@ class PretendGpu(TorchFunctionMode):
     def _destination(
         self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], there: list[bool]
     ) -> tuple[bool | None, tuple[Any, ...]]:
-        """Whether a call sends its result to the GPU (None if it does not say), and its CPU form."""
+        """Whether the result goes to the GPU (None if the call does not say), and CPU arguments."""
         if name in ("cpu", "cuda"):
             return name == "cuda", args
         if kwargs.get("device") is not None:

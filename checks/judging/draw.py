@@ -9,6 +9,8 @@ from typing import Literal, TypeVar
 import torch
 from torch import Tensor
 
+from checks.running.spelling import FILLER
+
 Option = TypeVar("Option")
 
 
@@ -110,4 +112,4 @@ class Draw:
             return tensor.permute(backwards).contiguous().permute(backwards)
         room = [size + 1 for size in tensor.shape[:-1]] + [2 * tensor.shape[-1] + 1]
         inner = (*[slice(1, None)] * (tensor.ndim - 1), slice(1, None, 2))
-        return tensor.new_full(room, -77)[inner].copy_(tensor)
+        return tensor.new_full(room, FILLER)[inner].copy_(tensor)

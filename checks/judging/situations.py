@@ -70,7 +70,8 @@ def _of_data(name: str, data: Tensor) -> Iterator[str]:
         yield f"{name} has fewer than two dimensions"
     elif data.shape[-1] != data.shape[-2]:
         yield f"the last two sizes of {name} differ"
-        yield f"{name} is {'wider than tall' if data.shape[-1] > data.shape[-2] else 'taller than wide'}"
+        wide = data.shape[-1] > data.shape[-2]
+        yield f"{name} is {'wider than tall' if wide else 'taller than wide'}"
     if (data == 0).any():
         yield f"{name} holds a zero"
 

@@ -37,9 +37,9 @@ def _raise_again(frame: FrameType, event: str, arg: Any) -> Any:
     return _raise_again
 
 
-def _interrupt(thread: int, error: type[BaseException] | None) -> None:
-    pending = ctypes.py_object(error) if error else None
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), pending)
+def _interrupt(thread: int) -> None:
+    # This is never withdrawn: on Python 3.11 that leaves a flag set which hangs all traced code.
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(_Stop))
 
 
 def _importing(thread: int) -> bool:
@@ -71,7 +71,7 @@ def within(seconds: float, work: Callable[[], Result]) -> Result:
             with firing:
                 if left <= 0 and not finished.is_set():
                     fired = True
-                    _interrupt(thread, _Stop)
+                    _interrupt(thread)
 
     threading.Thread(target=watch, daemon=True).start()
     try:
@@ -83,7 +83,6 @@ def within(seconds: float, work: Callable[[], Result]) -> Result:
     finally:
         finished.set()
         if fired:
-            _interrupt(thread, None)
             sys.settrace(tracer)
     if fired:
         raise TooSlow

@@ -7,6 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+#: What lies in the gaps of a tensor that is not contiguous, where wrong strides will find it.
+FILLER = -77
+
 
 def dtype_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
@@ -62,4 +65,6 @@ def source(value: Any) -> str:
         return code
     length = value.untyped_storage().nbytes() // value.element_size()
     layout = f"{shape_of(value)}, {value.stride()}, {value.storage_offset()}"
-    return f"torch.zeros({length}, dtype={value.dtype}).as_strided({layout}).copy_({code})"
+    return (
+        f"torch.full(({length},), {FILLER}, dtype={value.dtype}).as_strided({layout}).copy_({code})"
+    )

@@ -2,10 +2,10 @@
 
 import os
 import platform
-import time
 from collections.abc import Callable
 from itertools import accumulate
 from pathlib import Path
+from time import perf_counter
 
 import torch
 
@@ -39,7 +39,7 @@ def clock_for(device: torch.device) -> Callable[[], float]:
     def clock() -> float:
         if device.type == "cuda":
             torch.cuda.synchronize(device)
-        return time.perf_counter()
+        return perf_counter()
 
     return clock
 

@@ -59,7 +59,8 @@ class Timings:
                 f"{start}, it is too close to call between {', '.join([best.candidate, *close])}."
             )
         ratio = others[0].median / best.median
-        return f"{start}, {best.candidate} is fastest: the next takes {ratio:,.{2 if ratio < 10 else 0}f} times as long."
+        times = f"{ratio:.2f}" if ratio < 10 else f"{ratio:,.0f}"
+        return f"{start}, {best.candidate} is fastest: the next takes {times} times as long."
 
     def __repr__(self) -> str:
         width = max(len(each.candidate) for each in self.measurements)

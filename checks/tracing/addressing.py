@@ -57,7 +57,7 @@ def address(name: str, arguments: dict[str, Any]) -> Addressing:
 
 def _brackets(positions: Tensor, indices: Sequence[Tensor | None]) -> Addressing:
     cells = torch.ops.aten.index(positions, indices)
-    entries, used, dim = [], [], 0
+    entries, used, dim = [], list[int](), 0
     for index in indices:
         span = 1
         if index is not None:

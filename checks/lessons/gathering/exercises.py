@@ -499,8 +499,9 @@ def patches_are_transposed(images: Tensor, corners: Tensor, size: int) -> Tensor
     return crop_patches(images, corners, size).transpose(2, 3)
 
 
-@wraps(multiplies_by_height)
 def steps_down_by_height(images: Tensor, corners: Tensor, size: int) -> Tensor:
+    """This is right only for square images. The next row of a patch is W positions further on,
+    not H."""
     steps = torch.arange(size)
     rows, cols = corners[:, :1, None] + steps[:, None], corners[:, 1:, None] + steps
     flat = (rows * images.shape[2] + cols).flatten(1)

@@ -45,7 +45,7 @@ def _patch(height: int, width: int) -> Tensor:
 
 
 def _boxed(*sizes: tuple[int, int, int, int]) -> Callable[[], list[Arguments]]:
-    """Examples from (h, w, height, width), with the box one row down in a slightly larger target."""
+    """Examples from (h, w, height, width), with the box one row down in a larger target."""
     return lambda: [
         (_canvas(height + 1, width + 1), _patch(h, w), (1, 0, height, width))
         for h, w, height, width in sizes

@@ -1,0 +1,43 @@
+"""How long a passing check takes, over every lesson's own solutions."""
+
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+from typing import Any
+
+import torch
+
+import checks
+from checks.coursework.build import sources
+from checks.coursework.notebooks import solutions_notebook
+from checks.running.isolation import quietly
+from checks.timing.device import device_name
+
+
+def main() -> None:
+    scope: dict[str, Any] = {"torch": torch, "F": torch.nn.functional}
+    seconds = {}
+    for source in sources(Path.cwd()):
+        for cell in solutions_notebook(source).cells:
+            if cell.id.endswith("-answer"):
+                exec(cell.source, scope)
+                name, start = cell.id.removesuffix("-answer"), perf_counter()
+                with quietly():
+                    checks.check(name, scope[name])
+                seconds[name] = perf_counter() - start
+    first = seconds.pop(next(iter(seconds)))
+    worst = max(seconds, key=seconds.__getitem__)
+    print(
+        f"{device_name(torch.device('cpu'))}, {torch.get_num_threads()} threads, torch {torch.__version__}"
+    )
+    print(f"first check, with its imports {first * 1000:6.0f} ms  (target: under 1000)")
+    print(
+        f"median of the other {len(seconds)}        {median(seconds.values()) * 1000:6.0f} ms  (target: under 100)"
+    )
+    print(
+        f"worst                         {seconds[worst] * 1000:6.0f} ms  (target: under 400), {worst}"
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,37 @@
+import pytest
+import torch
+
+from checks.catalog import exercises
+from checks.judging.cases import cases_for
+from checks.running.tensors import tensors_in
+
+
+def fixed_arguments(name):
+    """The arguments of the cases that two seeds have in common."""
+    pairs = zip(cases_for(exercises()[name], 1), cases_for(exercises()[name], 2))
+    return [first.arguments for first, second in pairs if first.scenario == second.scenario]
+
+
+@pytest.mark.parametrize("name", exercises())
+def test_every_run_has_the_cases_that_hide_bugs(name):
+    firsts = [next(tensors_in(arguments)) for arguments in fixed_arguments(name)]
+    assert any(not tensor.is_contiguous() for tensor in firsts)
+    if name != "segment_sum_half":
+        assert any(1 in tensor.shape for tensor in firsts)
+        assert any(1 not in each.shape and len(set(each.shape)) == each.ndim for each in firsts)
+    if firsts[-1].dtype == torch.float32:
+        assert any(tensor.dtype == torch.float64 for tensor in firsts)
+        assert any((tensor.abs() > 400).any() for tensor in firsts)
+
+
+def test_indices_repeat_are_unsorted_and_reach_both_edges():
+    calls = [(ids.tolist(), size) for _, ids, size in fixed_arguments("segment_sum")]
+    assert any(ids != sorted(ids) and len(set(ids)) < len(ids) for ids, _ in calls)
+    assert any({0, size - 1} <= set(ids) and size > 2 for ids, size in calls)
+    assert any(not ids for ids, _ in calls)
+    assert any(ids and max(ids) < size - 1 for ids, size in calls)
+
+
+def test_the_seed_varies_the_rest():
+    first, second = (cases_for(exercises()["last_column"], seed)[-1] for seed in (1, 2))
+    assert first.arguments[0].tolist() != second.arguments[0].tolist()

@@ -1,0 +1,111 @@
+import re
+
+import pytest
+
+from checks.lessons.accumulating.widgets import break_the_call, step_through
+from checks.lessons.gathering.widgets import out_of_range, pixel_picker
+from checks.lessons.replacing.widgets import patch_window, splicer
+from checks.lessons.stacking.widgets import stack_beside_cat, who_shares_memory
+from checks.lessons.views.widgets import slice_builder, write_through
+
+WITH_CONTROLS = [
+    *(slice_builder, write_through, stack_beside_cat, who_shares_memory, out_of_range),
+    *(step_through, break_the_call, patch_window, splicer),
+]
+
+
+def settings(control):
+    if hasattr(control, "options"):
+        return control.options
+    if isinstance(control.value, bool):
+        return [True, False]
+    low, high = control.min, control.max
+    return (
+        [(low, low), (low, high), (high, high)] if isinstance(control.value, tuple) else [low, high]
+    )
+
+
+def turned(widget, **values):
+    explorer = widget()
+    for name, value in values.items():
+        explorer.controls[name].value = value
+    return explorer.scene
+
+
+def numbers(panel):
+    return [int(cell.text) for cell in panel.cells]
+
+
+@pytest.mark.parametrize("widget", WITH_CONTROLS)
+def test_every_control_changes_the_picture_and_none_breaks_it(widget):
+    explorer = widget()
+    for control in explorer.controls.values():
+        start, pictures = control.value, set()
+        for value in settings(control):
+            control.value = value
+            assert explorer.scene.panels, explorer.scene.error
+            pictures.add(explorer.picture.html)
+        assert len(pictures) == len(settings(control)), control.description
+        control.value = start
+
+
+def test_the_slice_builders_formula_finds_the_result_in_the_storage():
+    scene = turned(slice_builder, rows=(1, 4), row_step=2, turned=True)
+    offset, down, across = map(int, re.findall(r"\d+", scene.notes[0])[:3])
+    _, result, storage = scene.panels
+    rows, cols = result.shape
+    places = [offset + down * i + across * j for i in range(rows) for j in range(cols)]
+    assert (
+        numbers(result) == [numbers(storage)[place] for place in places] == [7, 19, 9, 21, 11, 23]
+    )
+
+
+def test_a_write_through_a_copy_is_lost_and_a_direct_one_is_not():
+    assert -1 not in numbers(turned(write_through, part="x[[0, 2]]").panels[-1])
+    assert (
+        numbers(turned(write_through, part="x[[0, 2]]", way="directly").panels[-1]).count(-1) == 8
+    )
+
+
+def test_only_cat_takes_a_short_piece():
+    scene = turned(stack_beside_cat, short=True)
+    assert scene.error.startswith("stack: RuntimeError") and scene.panels[-1].shape == (5, 4)
+
+
+@pytest.mark.parametrize("way, first", [("x[0::2]", 50), ("torch.stack([a, b])", 0)])
+def test_a_change_spreads_only_through_shared_memory(way, first):
+    assert numbers(turned(who_shares_memory, way=way, written="y").panels[0])[0] == first
+
+
+@pytest.mark.parametrize(
+    "policy, value", [("clamp", 119), ("clamp row and column", 115), ("wrap", 100), ("mask", -1)]
+)
+def test_each_policy_at_position_20(policy, value):
+    assert numbers(turned(out_of_range, policy=policy).panels[-1]) == [107, value]
+
+
+def test_picking_and_clearing_pixels():
+    explorer = pixel_picker()
+    explorer.buttons[0].click()
+    assert explorer.scene.panels[2].shape == (1, 3, 0)
+    explorer.picture._handle_custom_msg({"pixel": [2, 7]}, [])
+    assert numbers(explorer.scene.panels[1]) == [67] and explorer.scene.panels[2].shape == (1, 3, 1)
+
+
+def test_index_add_and_brackets_part_at_the_first_repeat():
+    *_, added, assigned = turned(step_through, count=3).panels
+    assert (numbers(added), numbers(assigned)) == ([3, 0, 25], [3, 0, 20])
+
+
+def test_the_broken_call_can_be_mended_along_dimension_1():
+    assert turned(break_the_call, dim=1).error
+    assert not turned(break_the_call, dim=1, rows=4).error
+
+
+def test_each_strategy_fits_only_its_own_kind_of_window():
+    def fits(side):
+        options = patch_window().controls["strategy"].options
+        sizes = {"top": 0, "height": side, "width": side}
+        return [each for each in options if not turned(patch_window, strategy=each, **sizes).error]
+
+    assert (fits(21), fits(51)) == (["resize", "crop"], ["resize", "pad"])
