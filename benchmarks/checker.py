@@ -27,16 +27,11 @@ def main() -> None:
                 seconds[name] = perf_counter() - start
     first = seconds.pop(next(iter(seconds)))
     worst = max(seconds, key=seconds.__getitem__)
-    print(
-        f"{device_name(torch.device('cpu'))}, {torch.get_num_threads()} threads, torch {torch.__version__}"
-    )
-    print(f"first check, with its imports {first * 1000:6.0f} ms  (target: under 1000)")
-    print(
-        f"median of the other {len(seconds)}        {median(seconds.values()) * 1000:6.0f} ms  (target: under 100)"
-    )
-    print(
-        f"worst                         {seconds[worst] * 1000:6.0f} ms  (target: under 400), {worst}"
-    )
+    others = median(seconds.values())
+    print(f"{device_name(torch.device('cpu'))}, torch {torch.__version__}")
+    print(f"first check, with its imports: {first * 1000:.0f} ms (target: 1000)")
+    print(f"median of the other {len(seconds)}: {others * 1000:.0f} ms (target: 100)")
+    print(f"worst: {seconds[worst] * 1000:.0f} ms, for {worst} (target: 400)")
 
 
 if __name__ == "__main__":

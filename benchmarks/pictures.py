@@ -76,9 +76,7 @@ def main() -> None:
             hovers = rivals["table"].evaluate(HOVER)
             notebook.close()
     ours, theirs = (median(each[WARM_UP:]) for each in times.values())
-    print(
-        f"hover to highlight: median {median(hovers):.1f} ms, worst {max(hovers):.1f} ms (target: 16)"
-    )
+    print(f"hover to highlight: {median(hovers):.1f} ms, at worst {max(hovers):.1f} (target: 16)")
     print(
         f"control to picture: {ours:.0f} ms, against {theirs:.0f} ms for interact with matplotlib"
     )

@@ -6,16 +6,20 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from checks.judging.cases import Case
 from checks.judging.exercise import Arguments, Function
 from checks.judging.verdict import Rule
 from checks.running.deadline import TooSlow, within
-from checks.running.isolation import quietly
+from checks.running.isolation import quietly, torch_state_kept
+from checks.running.spelling import dtype_name
 from checks.running.tensors import faithful_copy
 
 SECONDS = 3.0
+# An expanded result can have far more elements than memory could hold for a comparison.
+MOST_ELEMENTS = 50_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,22 +30,31 @@ class Attempt:
     returned: Any
     error: BaseException | None
     printed: str
+    #: For an in-place exercise, the memory that the first argument had when the call began.
+    home: Tensor | None
 
     @cached_property
     def results(self) -> tuple[Tensor, ...] | None:
         """The tensors to compare with the expected ones, or None if there are none to compare."""
         if self.error is not None:
             return None
-        if self.case.exercise.in_place:
-            return (self.arguments[0],)
+        if self.home is not None:
+            return (self.home,)
         several = len(self.case.expected) > 1 and isinstance(self.returned, tuple | list)
         results = tuple(self.returned) if several else (self.returned,)
-        usable = all(isinstance(result, Tensor) and _is_plain(result) for result in results)
+        usable = all(isinstance(result, Tensor) and not oddity(result) for result in results)
         return results if usable and len(results) == len(self.case.expected) else None
 
 
-def _is_plain(tensor: Tensor) -> bool:
-    return not (tensor.is_sparse or tensor.is_meta or tensor.is_nested or tensor.is_complex())
+def oddity(tensor: Tensor) -> str:
+    """What keeps `tensor` from being compared, or "" if nothing does."""
+    if tensor.is_nested or tensor.layout != torch.strided:
+        return "sparse or nested"
+    if type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__:
+        return type(tensor).__name__
+    if tensor.is_meta or tensor.is_quantized or tensor.is_complex():
+        return "meta" if tensor.is_meta else dtype_name(tensor.dtype)
+    return "huge" if tensor.numel() > MOST_ELEMENTS else ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,19 +87,21 @@ def attempt(
     """Call `function` on `arguments`, by default a copy of the case's, inside `watch()`."""
     given = faithful_copy(case.arguments) if arguments is None else arguments
 
+    home = given[0].detach() if case.exercise.in_place else None
+
     def call() -> Any:
         with watch():
             return function(*given)
 
     returned, error = None, None
-    with quietly() as printed:
+    with quietly() as printed, torch_state_kept():
         try:
             returned = within(SECONDS, call)
         except KeyboardInterrupt:
             raise
         except BaseException as caught:
             error = caught
-    made = Attempt(case, given, returned, error, printed.text())
+    made = Attempt(case, given, returned, error, printed.text(), home)
     if isinstance(error, TooSlow):
         raise Endless(made)
     return made

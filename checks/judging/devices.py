@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from typing import Any
+from weakref import WeakSet
 
 import torch
 from torch import Tensor
@@ -11,10 +12,12 @@ from checks.judging.attempt import Breach, attempt
 from checks.judging.cases import Case
 from checks.judging.exercise import Function
 from checks.judging.rules import breaches
-from checks.running.tensors import faithful_copy, map_tensors, storage_id, tensors_in
+from checks.running.tensors import faithful_copy, map_tensors, tensors_in
 
 GPU = torch.device("cuda", 0)
 CPU = torch.device("cpu")
+
+ADVICE = "Give a new tensor `device=x.device`, or make it with a method such as `x.new_zeros`."
 
 # These read a tensor argument as a plain number, so their result is on the CPU unless told.
 FACTORIES = {
@@ -31,6 +34,10 @@ BRACKETS = {"__getitem__", "__setitem__", "index_put", "index_put_"}
 NO_SCALARS = {"stack", "cat", "concat", "concatenate", "hstack", "vstack", "index_select"}
 
 
+# It outlives one run, because an answer may cache a tensor that it made for "the GPU".
+_ON_GPU: WeakSet[torch.UntypedStorage] = WeakSet()
+
+
 class Misplaced(BaseException):
     """What CUDA would raise. Not an `Exception`, so that an answer's `except` cannot hide it."""
 
@@ -40,28 +47,28 @@ class PretendGpu(TorchFunctionMode):
 
     def __init__(self, inputs: Any) -> None:
         super().__init__()
-        # Holding the tensors keeps their ids from being reused.
-        self._there: dict[int, Tensor] = {}
         self._place(inputs)
 
     def on_gpu(self, tensor: Tensor) -> bool:
-        return tensor.is_cuda or storage_id(tensor) in self._there
+        return tensor.is_cuda or tensor.untyped_storage() in _ON_GPU
 
     def _place(self, value: Any) -> None:
-        self._there.update((storage_id(tensor), tensor) for tensor in tensors_in(value))
+        _ON_GPU.update(tensor.untyped_storage() for tensor in tensors_in(value))
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = getattr(func, "__name__", ""), dict(kwargs or {})
         if name == "__get__":
             name = func.__self__.__name__
         given = list(tensors_in((args, kwargs)))
+        if "nested" in name:
+            raise NotImplementedError("Nested tensors keep parts of themselves on the CPU.")
         there = [self.on_gpu(tensor) for tensor in given]
         if there and there[0]:
             answers = {"device": GPU, "is_cuda": True, "is_cpu": False, "get_device": 0}
             if name in answers:
                 return answers[name]
             if name in ("numpy", "__array__"):
-                raise Misplaced("NumPy cannot read a tensor that is on the GPU.")
+                raise Misplaced("NumPy cannot read a tensor that is on the GPU. Stay with torch.")
             if name == "type" and len(args) == 1 and not kwargs:
                 return func(*args).replace("torch.", "torch.cuda.")
 
@@ -118,11 +125,8 @@ class PretendGpu(TorchFunctionMode):
             scalars = all(tensor.ndim == 0 for tensor in on_cpu)
             legal = scalars and not written and name not in NO_SCALARS
         if not legal:
-            call = "indexing" if name.endswith("item__") else f"`{name.strip('_')}`"
-            raise Misplaced(f"{call.capitalize()} would get a CPU tensor beside a CUDA one.")
-
-
-ADVICE = "Give a new tensor `device=x.device`, or make it with a method such as `x.new_zeros`."
+            call = "Indexing" if name.endswith("item__") else f"`{name.strip('_')}`"
+            raise Misplaced(f"{call} would get a CPU tensor beside a CUDA one. {ADVICE}")
 
 
 def device_breach(function: Function, case: Case) -> Breach | None:
@@ -131,7 +135,7 @@ def device_breach(function: Function, case: Case) -> Breach | None:
     made = attempt(function, case, arguments, lambda: gpu)
     # Any other error is the pretence breaking down, which proves nothing about the answer.
     if isinstance(made.error, Misplaced):
-        message = f"This works on the CPU and would fail on CUDA inputs. {made.error} {ADVICE}"
+        message = f"This works on the CPU and would fail on CUDA inputs. {made.error}"
         return Breach("device", made, message, "cpu_tensor")
     if made.results and not all(map(gpu.on_gpu, made.results)):
         message = f"With CUDA inputs, your result would be left on the CPU. {ADVICE}"

@@ -82,6 +82,7 @@ class Draw:
             self._counted += count
         elif kind == "ties":
             values = (noise * 2).round()
+            values[::4] = 0
         else:
             values = noise * {"random": 9, "large": largest, "tiny": 1e-6}[kind]
         return self.arrange(values.to(self.scenario.dtype).reshape(shape))

@@ -46,10 +46,10 @@ def judge(exercise: Exercise, function: Function, seed: int) -> Verdict:
 @contextmanager
 def _known_state(seed: int) -> Iterator[None]:
     """The same settings for every check, whatever the notebook has done to them."""
-    with torch_state_kept(), torch.inference_mode(False), torch.enable_grad():
+    no_autocast = torch.autocast("cpu", enabled=False)
+    with torch_state_kept(), torch.inference_mode(False), torch.enable_grad(), no_autocast:
         torch.set_default_dtype(torch.float32)
-        if torch.get_default_device().type != "cpu":
-            torch.set_default_device(None)
+        torch.set_default_device(None)
         torch.default_generator.manual_seed(seed % 2**63)
         yield
 

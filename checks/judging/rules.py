@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
-from checks.judging.attempt import Attempt, Breach
+from checks.judging.attempt import Attempt, Breach, oddity
 from checks.running.frames import error_text
 from checks.running.spelling import dtype_name, element, number, shape_of
 from checks.running.tensors import equal, matching, named_tensors, shares_memory, tensors_in
@@ -22,9 +22,9 @@ def breaches(made: Attempt) -> list[Breach]:
 
 def _kind(value: Any) -> str:
     if isinstance(value, tuple | list):
-        return f"a {type(value).__name__} of {len(value)}"
+        return f"a {'list' if isinstance(value, list) else 'tuple'} of {len(value)}"
     if isinstance(value, Tensor):
-        return "a sparse tensor" if value.is_sparse else f"one {dtype_name(value.dtype)} tensor"
+        return f"a {oddity(value)} tensor" if oddity(value) else "one tensor"
     return f"a value of type {type(value).__name__}"
 
 
@@ -67,7 +67,7 @@ def _result(made: Attempt, results: tuple[Tensor, ...]) -> Iterator[Breach]:
 def _difference(yours: Tensor, expected: Tensor, wrong: Tensor) -> str:
     at = tuple(wrong.nonzero()[0].tolist())
     pair = yours[at].item(), expected[at].item()
-    digits = next((n for n in (4, 9) if number(pair[0], n) != number(pair[1], n)), 17)
+    digits = next((n for n in (4, 9) if f"{pair[0]:.{n}g}" != f"{pair[1]:.{n}g}"), 17)
     return (
         f"differs from the expected one in {int(wrong.sum())} of {wrong.numel()} places: "
         f"at {element('', at)} it has {number(pair[0], digits)} "
@@ -103,7 +103,7 @@ def _memory(made: Attempt, results: tuple[Tensor, ...]) -> Iterator[Breach]:
         if made.returned is None:
             message = f"Your function returned None. It should change `{name}` and `return` it."
             yield Breach("in place", made, message, "missing_return")
-        elif not (isinstance(made.returned, Tensor) and made.returned.is_set_to(first)):
+        elif not (isinstance(made.returned, Tensor) and made.returned.is_set_to(results[0])):
             message = f"Your function should return `{name}` itself, not a copy or a part of it."
             yield Breach("in place", made, message, "returned_another_tensor")
     elif exercise.memory == "view" and not shares_memory(results[0], first):

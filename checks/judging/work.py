@@ -21,10 +21,12 @@ SLACK = 6
 # a loop whose length two sizes limit, such as one over the distinct ids.
 ALONE = (16, 64, 256)
 TOGETHER = (3, 9, 27)
+# These make a Python number of every element.
+ONE_BY_ONE = {"tolist", "apply_", "map_"}
 
 
 class Meter(TorchFunctionMode):
-    """Counts the learner's lines, and the tensors and numbers handed to Python one by one."""
+    """Counts the learner's lines, and the numbers and tensors that Python handles one by one."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -35,10 +37,10 @@ class Meter(TorchFunctionMode):
         name = getattr(func, "__name__", "")
         self.called.add(name)
         result = func(*args, **(kwargs or {}))
-        if name == "tolist":
+        if name in ONE_BY_ONE:
             self.steps += args[0].numel()
-        elif isinstance(result, tuple | list) and result and isinstance(result[0], Tensor):
-            self.steps += len(result)
+        elif args and isinstance(args[0], tuple | list):
+            self.steps += sum(isinstance(piece, Tensor) for piece in args[0])
         self.steps += 1
         return result
 
@@ -96,11 +98,9 @@ def _growth(
     if extra <= SLACK or measure(ladder[2])[0].steps - large.steps < 2 * extra:
         return None
     grown = f"{names[0]} grows" if len(names) == 1 else "the sizes grow"
-    advice = (
-        "`tolist` makes one Python number for every element; keep them in the tensor."
-        if "tolist" in large.called
-        else "Find the loop or comprehension, and let one torch call do all of its turns."
-    )
+    advice = "Find the loop, or the list of slices, and let one torch call do all of it."
+    for name in sorted(ONE_BY_ONE & large.called):
+        advice = f"`{name}` makes one Python number for every element; keep them in the tensor."
     message = f"The values are right, but Python takes more and more steps as {grown}. {advice}"
     return Breach("no loops", made, message, "python_loop")
 

@@ -22,13 +22,19 @@ class TooSlow(BaseException):
 
 class _Stop(TooSlow):
     def __init__(self) -> None:
-        # A bare `except:` in a loop would swallow this, so its handler is made to raise as well.
-        sys.settrace(lambda *_: None)
+        # A bare `except:` would swallow this, so from now on every line of the learner's raises.
+        # Python drops a trace function that raises; the profile function puts it back.
+        sys.setprofile(_arm)
         for frame in stack_from(sys._getframe(1)):
             if frame.f_code is within.__code__:
                 break
-            if is_learner_code(frame):
-                frame.f_trace = _raise_again
+            _arm(frame, "call", None)
+
+
+def _arm(frame: FrameType, event: str, arg: Any) -> None:
+    if is_learner_code(frame):
+        sys.settrace(lambda *_: None)
+        frame.f_trace = _raise_again
 
 
 def _raise_again(frame: FrameType, event: str, arg: Any) -> Any:
@@ -56,9 +62,9 @@ def within(seconds: float, work: Callable[[], Result]) -> Result:
 
     The exception arrives between two Python instructions, so one long call into C finishes first.
     """
-    thread, tracer = threading.get_ident(), sys.gettrace()
+    thread, tracer, profiler = threading.get_ident(), sys.gettrace(), sys.getprofile()
     finished, firing = threading.Event(), threading.Lock()
-    fired = False
+    fired, depth = False, sys.getrecursionlimit()
 
     def watch() -> None:
         nonlocal fired
@@ -71,6 +77,8 @@ def within(seconds: float, work: Callable[[], Result]) -> Result:
             with firing:
                 if left <= 0 and not finished.is_set():
                     fired = True
+                    # Code that is stuck at the recursion limit has no room to be stopped in.
+                    sys.setrecursionlimit(sys.getrecursionlimit() + 50)
                     _interrupt(thread)
 
     threading.Thread(target=watch, daemon=True).start()
@@ -83,7 +91,9 @@ def within(seconds: float, work: Callable[[], Result]) -> Result:
     finally:
         finished.set()
         if fired:
+            sys.setprofile(profiler)
             sys.settrace(tracer)
+            sys.setrecursionlimit(depth)
     if fired:
         raise TooSlow
     return result

@@ -45,10 +45,16 @@ def quietly() -> Iterator[Printed]:
         builtins.input = ask
 
 
+def _chosen_device() -> torch.device | None:
+    # `get_default_device` makes a tensor there, which fails if the device does not exist.
+    context = getattr(torch._GLOBAL_DEVICE_CONTEXT, "device_context", None)
+    return None if context is None else context.device
+
+
 @contextmanager
 def torch_state_kept() -> Iterator[None]:
     """Put torch's global settings and random streams back afterwards."""
-    dtype, device = torch.get_default_dtype(), torch.get_default_device()
+    dtype, device = torch.get_default_dtype(), _chosen_device()
     threads, grad = torch.get_num_threads(), torch.is_grad_enabled()
     deterministic = torch.get_deterministic_debug_mode()
     anomalies = torch.is_anomaly_enabled(), torch.is_anomaly_check_nan_enabled()
@@ -59,8 +65,8 @@ def torch_state_kept() -> Iterator[None]:
     try:
         yield
     finally:
-        if torch.get_default_device() != device:
-            torch.set_default_device(None if device.type == "cpu" else device)
+        if _chosen_device() != device:
+            torch.set_default_device(device)
         if torch.get_num_threads() != threads:
             torch.set_num_threads(threads)
         if torch.get_deterministic_debug_mode() != deterministic:

@@ -29,23 +29,9 @@ def number(value: float, digits: int = 4) -> str:
         return str(value)
     if value.is_integer() and abs(value) < 1e9:
         return str(int(value))
-    return f"{value:.{digits}g}"
-
-
-def nested(values: Any, digits: int = 4) -> str:
-    """Nested lists of numbers, on one line."""
-    if isinstance(values, list):
-        return f"[{', '.join(nested(value, digits) for value in values)}]"
-    return number(values, digits)
-
-
-def summary(value: Any, limit: int = 120) -> str:
-    """A value on one line: its numbers if they are few, else its shape."""
-    if not isinstance(value, Tensor):
-        return repr(value)
-    if 0 < value.numel() <= limit and not value.is_complex():
-        return nested(value.tolist())
-    return f"a tensor of shape {shape_of(value)}"
+    text = f"{value:.{digits}g}"
+    # Rounded to "1", 1.0001 would pass for a whole number.
+    return f"{value:.{max(digits, 6)}g}" if text.lstrip("-").isdigit() else text
 
 
 def source(value: Any) -> str:

@@ -73,6 +73,9 @@ class Ledger:
         # Holding the tensor keeps its storage's id from being reused.
         self._storages: dict[int, tuple[Tensor, dict[int, Origin]]] = {}
 
+    def knows(self, tensor: Tensor) -> bool:
+        return storage_id(tensor) in self._storages
+
     def read(self, tensor: Tensor) -> list[Origin]:
         _, known = self._storages.get(storage_id(tensor), (tensor, {}))
         return [known.get(place, CONSTANT) for place in offsets(tensor)]

@@ -1,6 +1,5 @@
 """Follow running code, one torch operation at a time."""
 
-from collections import defaultdict
 from typing import Any
 
 import torch
@@ -23,6 +22,8 @@ class Recorder(TorchDispatchMode):
         super().__init__()
         self.ledger = ledger
         self.notes: list[str] = []
+        #: The inputs of which torch took an element as a plain number, to slice with for example.
+        self.read_as_numbers: set[str] = set()
         #: The storages that were written in place, by id, the latest last.
         self.written: dict[int, Tensor] = {}
 
@@ -39,6 +40,15 @@ class Recorder(TorchDispatchMode):
         kwargs, schema, name = kwargs or {}, func._schema, func.overloadpacket.__name__
         if name == "view" and isinstance(args[1], torch.dtype):
             raise ValueError("Reading a tensor's bytes as another dtype cannot be traced.")
+        if name == "lift_fresh":  # A tensor that the code has just made from Python numbers.
+            self.ledger.write(_traceable(args[0]), [CONSTANT] * args[0].numel())
+        if not all(map(self.ledger.knows, tensors_in((args, kwargs)))):
+            raise ValueError(
+                "The function uses a tensor from outside it. Make that a parameter, and pass it by "
+                "name, so that it can be copied and drawn."
+            )
+        if name == "_local_scalar_dense":
+            self.read_as_numbers |= {name for name, _ in self.ledger.read(args[0])[0].weights}
         if func.is_view or torch.Tag.inplace_view in func.tags or name == "_unsafe_view":
             return _traceable(func(*args, **kwargs))
 
@@ -98,28 +108,18 @@ def _traceable(result: Any) -> Any:
 class Exits(TorchFunctionMode):
     """Notices numbers that leave torch for Python, where the recorder cannot follow them."""
 
-    AS_VALUES = {"item", "tolist", "numpy", "__array__", "__float__", "__int__"}
+    AS_VALUES = {"item", "tolist", "numpy", "__array__", "__float__", "apply_", "map_"}
 
     def __init__(self, ledger: Ledger) -> None:
         super().__init__()
         self.ledger = ledger
-        #: The inputs that left, each with whether it may have come back as data.
-        self.names: dict[str, bool] = defaultdict(bool)
+        #: The inputs that left. They may come back as data, or as positions.
+        self.names: set[str] = set()
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = getattr(func, "__name__", "")
-        if name in self.AS_VALUES:
-            self._leave(args[0], as_data=True)
-        elif name in ("tensor", "as_tensor") and args and not isinstance(args[0], Tensor):
-            self._leave(args[0], as_data=True)
-        elif name == "__index__":
-            self._leave(args[0], as_data=False)
-        elif name in ("__getitem__", "__setitem__"):
-            self._leave([part for part in tensors_in(args[1]) if not part.ndim], as_data=False)
+        from_list = name in ("tensor", "as_tensor") and args and not isinstance(args[0], Tensor)
+        if name in self.AS_VALUES or from_list:
+            origins = (each for tensor in tensors_in(args[0]) for each in self.ledger.read(tensor))
+            self.names.update(name for origin in origins for name, _ in origin.weights)
         return func(*args, **(kwargs or {}))
-
-    def _leave(self, value: Any, as_data: bool) -> None:
-        for tensor in tensors_in(value):
-            for origin in self.ledger.read(tensor):
-                for name, _ in origin.weights:
-                    self.names[name] |= as_data and not origin.mask

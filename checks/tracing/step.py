@@ -203,10 +203,10 @@ def _probe(step: Step, operands: list[Tensor]) -> tuple[Probe, list[Origin]]:
     arguments = dict(step.arguments)
     if arguments.get("dtype") is not None:
         arguments["dtype"] = torch.float64
-    if "out" in arguments:
-        arguments["out"] = arguments["out"].double()
 
     def run(values: Tensor) -> Tensor:
+        if "out" in arguments:
+            arguments["out"] = torch.empty(0, dtype=torch.float64)
         pieces = dict(zip(map(id, operands), unflat(values.clone(), operands)))
         return step.call(map_tensors(lambda tensor: pieces.get(id(tensor), tensor), arguments))
 

@@ -144,6 +144,7 @@ def _follow(code: Runnable, names: dict[str, Any]) -> Trace:
 
 
 def _record(code: Runnable, names: dict[str, Any]) -> tuple[Trace, dict[str, bool]]:
+    """The trace, and the inputs that became Python numbers, each with whether it may be data."""
     copies = faithful_copy(names)
     inputs, ledger = named_tensors(copies), Ledger()
     for name, tensor in reversed(inputs.items()):
@@ -177,7 +178,9 @@ def _record(code: Runnable, names: dict[str, Any]) -> tuple[Trace, dict[str, boo
         tuple(recorder.notes),
         ledger.read(result),
     )
-    return traced, dict(exits.names)
+    linked = {name for origin in traced._origins for name, _ in origin.involved}
+    maybe_data = {name: inputs[name].dtype != torch.bool for name in sorted(exits.names)}
+    return traced, dict.fromkeys(sorted(recorder.read_as_numbers - linked), False) | maybe_data
 
 
 def _as_tensor(value: Any) -> Tensor:

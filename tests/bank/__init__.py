@@ -5,7 +5,7 @@ The answers were written from the exercises' contracts, without sight of the che
 when a wrong one passes, suspect the inputs first.
 """
 
-from . import accumulating, gathering, replacing, stacking, start_here, views  # noqa: F401
+from . import accumulating, gathering, replacing, second_opinion, stacking, start_here, views  # noqa: F401
 from .entries import ANSWERS, Answer, right, wrong
 
 __all__ = ["ANSWERS", "Answer", "right", "wrong"]

@@ -22,7 +22,7 @@ def test_pointing_and_arrow_keys_need_no_kernel(start):
     start.page.evaluate("""() => {
         window.sent = 0;
         jupyterapp.shell.currentWidget.sessionContext.session.kernel.anyMessage.connect(
-            (_, { msg, direction }) => { sent += direction === 'send' && msg.header.msg_type === 'comm_msg' })
+            (_, { msg }) => { sent += msg.header.msg_type === 'comm_msg' })
     }""")
     result.nth(1).hover()
     expect(caption).to_have_text("result[0, 1] = x[1, 1] = 5")

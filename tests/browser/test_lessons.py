@@ -39,7 +39,8 @@ def changes(frame, act):
     before = drawing(frame).evaluate("node => [node.textContent, node.querySelector('img')?.src]")
     act()
     frame.page.wait_for_function(
-        "([node, [text, src]]) => node.textContent !== text || node.querySelector('img')?.src != src",
+        "([node, [text, src]]) =>"
+        " node.textContent !== text || node.querySelector('img')?.src != src",
         arg=[drawing(frame).element_handle(), before],
     )
 

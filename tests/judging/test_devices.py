@@ -1,5 +1,7 @@
 """What is legal on CUDA inputs. The `cuda` test holds the same table against a real GPU."""
 
+from functools import cache
+
 import pytest
 import torch
 
@@ -21,7 +23,13 @@ def rows(x):
     return torch.arange(len(x))
 
 
+@cache
+def cached_zeros(count, device):
+    return torch.zeros(count, device=device)
+
+
 LEGAL = {
+    "a cached tensor": lambda x: x[:, -1] + cached_zeros(len(x), x.device),
     "a CPU index in brackets": lambda x: x[rows(x), -1],
     "a 0-D CPU tensor as a number": lambda x: x[:, -1] * torch.tensor(1.0),
     "device=": lambda x: x[:, -1] + torch.zeros(len(x), device=x.device),

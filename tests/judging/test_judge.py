@@ -1,6 +1,7 @@
 import math
 import sys
 import warnings
+from functools import partial
 
 import pytest
 import torch
@@ -93,6 +94,8 @@ def test_an_exception_shows_the_learners_line_and_none_of_ours():
         (lambda x: None, "missing_return"),
         (lambda x: x[:, -1].tolist(), "wrong_return_type"),
         (lambda x: x[:, -1].to_sparse(), "wrong_return_type"),
+        (lambda x: x[0, 0].expand(10**6, 10**6), "wrong_return_type"),
+        (lambda x: x[:, -1].to("meta"), "wrong_return_type"),
         (lambda x, y: x, "wrong_signature"),
         (torch.zeros(3), "wrong_signature"),
         (lambda x: x[:, -1:], "extra_dimension"),
@@ -125,6 +128,15 @@ def test_what_the_failing_cases_share_is_said():
     assert verdict.message.endswith("it fails only when `values` is empty.")
 
 
+def test_swapping_the_storage_is_not_working_in_place():
+    assert verify("zero_negatives_", lambda x: x.set_(x.relu())).mistake == "not_in_place"
+
+
+def test_the_callers_autocast_does_not_matter():
+    with torch.autocast("cpu"):
+        assert verify("segment_sum", lambda v, ids, s: F.one_hot(ids, s).T.to(v) @ v).passed
+
+
 def test_every_broken_rule_is_listed():
     def answer(x):
         result = torch.stack([row[-1].detach().clone() for row in x])
@@ -155,6 +167,8 @@ def by_doubling(x):
         ("last_column", lambda x: x[[row for row in range(len(x))], -1], False),
         ("last_column", lambda x: x[range(len(x)), -1], True),
         ("last_column", by_doubling, True),
+        ("last_column", lambda x: x.unbind(1)[-1], True),
+        ("zero_negatives_", lambda x: x.apply_(partial(max, 0)), False),
         (
             "token_logprobs",
             lambda x, ids: torch.stack(
@@ -196,12 +210,19 @@ def swallows(x):
             pass
 
 
+def retries(x):
+    try:
+        return retries(x)
+    except BaseException:
+        return retries(x)
+
+
 def floods(x):
     while True:
         print("again and again")
 
 
-@pytest.mark.parametrize("answer", [spins, swallows, floods])
+@pytest.mark.parametrize("answer", [spins, swallows, retries, floods])
 def test_an_endless_loop_is_stopped(answer, monkeypatch, capsys):
     monkeypatch.setattr(attempt, "SECONDS", 0.3)
     tracer = sys.gettrace()
@@ -245,6 +266,7 @@ def test_torch_is_left_as_it_was_found(capsys):
         torch.set_deterministic_debug_mode(2)
         torch.set_printoptions(precision=1)
         torch.set_grad_enabled(False)
+        torch.set_default_device("cuda")
         warnings.warn("careful", stacklevel=1)
         return x[:, -1]
 

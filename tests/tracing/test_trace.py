@@ -65,6 +65,9 @@ def test_an_overlapping_write_shows_what_really_happened():
         ),
         ("y = x[1]; y += 1", (1, 0), {("x", (1, 0)): 1.0}),
         ("x[0], x[1] = x[1], x[0]", (1, 2), {("x", (1, 2)): 1.0}),
+        ("torch.cat([v[1:], v[:1]], out=torch.zeros(3))", 2, {("v", (0,)): 1.0}),
+        ("v.apply_(lambda value: 7.0)", 0, {}),
+        ("v.roll(int(i[0]))", 0, {("v", (1,)): 1.0}),
         ("torch.tensor(v.tolist()[::-1])", 0, {("v", (2,)): 1.0}),
         ("torch.tensor([x[0, 1].item() * 2])", 0, {("x", (0, 1)): 2.0}),
     ],
@@ -107,6 +110,18 @@ def test_unusual_inputs(tensor):
 def test_overlapping_and_listed_inputs_keep_their_own_names():
     assert trace("b + 0", a=v, b=v[1:]).sources(0) == {("b", (0,)): 1.0}
     assert trace("torch.stack(p)", p=[v, v + 1]).sources((1, 0)) == {("p[1]", (0,)): 1.0}
+
+
+@pytest.mark.parametrize("code", ["x[i[0]]", "x[i[0] :]", "x.narrow(0, i[0], 1)"])
+def test_an_index_that_was_read_as_a_number_is_mentioned(code):
+    assert "`i` was read as plain Python numbers" in trace(code, x=x, i=i).notes[0]
+
+
+def test_a_function_cannot_reach_a_tensor_that_it_was_not_given():
+    outside = torch.zeros(3)
+    with pytest.raises(ValueError, match="from outside"):
+        trace(lambda v: outside.copy_(v), v=v)
+    assert not outside.any()
 
 
 def test_empty_tensors():

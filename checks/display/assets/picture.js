@@ -13,6 +13,17 @@ function neighbour(cell, [down, right]) {
   return row[clamp(rows[at].indexOf(cell) + right, row.length)];
 }
 
+// ipywidgets ties no label to a slider's handles, so a screen reader would call each just "slider".
+function nameSliders(frame) {
+  for (const slider of frame?.querySelectorAll(".widget-slider") ?? []) {
+    const label = slider.querySelector(".widget-label").textContent;
+    const handles = slider.querySelectorAll("[role=slider]");
+    handles.forEach((handle, end) =>
+      handle.setAttribute("aria-label", handles.length > 1 ? `${label}, ${end ? "stop" : "start"}` : label),
+    );
+  }
+}
+
 function render({ model, el }) {
   const body = document.createElement("div");
   const caption = document.createElement("div");
@@ -104,7 +115,13 @@ function render({ model, el }) {
   });
   model.on("change:html", draw);
   draw();
-  return () => model.off("change:html", draw);
+  // The picture first has a size once it is in the page, beside its controls.
+  const placed = new ResizeObserver(() => nameSliders(el.closest(".checks-frame")));
+  placed.observe(el);
+  return () => {
+    placed.disconnect();
+    model.off("change:html", draw);
+  };
 }
 
 export default { render };

@@ -534,6 +534,11 @@ def skips_an_empty_range(x: Tensor, start: int, stop: int, insert: Tensor, dim: 
     return x if start == stop else splice(x, start, stop, insert, dim)
 
 
+def narrows_to_a_stop(x: Tensor, start: int, stop: int, insert: Tensor, dim: int) -> Tensor:
+    """`narrow` was given a stop. Its last argument is a length: how many entries are left."""
+    return torch.cat([x.narrow(dim, 0, start), insert, x.narrow(dim, stop, x.size(dim))], dim)
+
+
 @exercise(
     inputs=tensor_and_insert,
     examples=splice_examples,
@@ -551,6 +556,7 @@ def skips_an_empty_range(x: Tensor, start: int, stop: int, insert: Tensor, dim: 
         negative_dim_slices_the_first,
         ignores_dim,
         skips_an_empty_range,
+        narrows_to_a_stop,
     ],
     hints=[
         "The result may be longer or shorter than `x`. Which three pieces is it made of?",
