@@ -37,7 +37,8 @@ def scene_of(
         found[
             "What is struck out belongs to a write that was lost to another at the same place."
         ] = None
-    return Scene(code, [*inputs, *results], [*notes, *found], example=example)
+    second_row = len(inputs) if len(results) > 1 else None
+    return Scene(code, [*inputs, *results], [*notes, *found], "", example, second_row)
 
 
 def _axes(name: str, tensor: torch.Tensor, axes: Axes) -> list[str]:

@@ -79,6 +79,8 @@ class Scene:
     error: str = ""
     #: The cell that a still picture points at, as (panel, cell).
     example: tuple[int, int] | None = None
+    #: The panel that starts a new row, so that results to be compared stay side by side.
+    second_row: int | None = None
 
 
 def cell_texts(tensor: Tensor) -> list[str]:

@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 from checks.display.layout import Slot, arrange
 from checks.display.scene import WRONG, Grid, Photo, Scene
 
-WIDTH, MARGIN, BETWEEN, HEADING = 900, 14, 20, 22
+WIDTH, MARGIN, BETWEEN, HEADING = 920, 14, 18, 22
 INK, MUTED, RULE, SHADE = "#1f2328", "#66707b", "#d8dbdf", "#f1f2f4"
 
 
@@ -45,8 +45,8 @@ def still(scene: Scene) -> bytes:
 
     code = _lines([scene.code])
     x, y, row_height, places = MARGIN, MARGIN + (18 * len(code) + 20 if code else 0), 0, []
-    for tile in tiles:
-        if x + tile.width > width - MARGIN:
+    for number, tile in enumerate(tiles):
+        if x + tile.width > width - MARGIN or number == scene.second_row:
             x, y, row_height = MARGIN, y + row_height + 12, 0
         places.append((x, y))
         x, row_height = x + tile.width + BETWEEN, max(row_height, tile.height)
@@ -83,11 +83,11 @@ def _tile(panel: Grid | Photo, lit: set[int], tall: bool) -> Image.Image:
     else:
         body = _table(panel, lit, tall)
         about += "".join(f" [{badge}]" for badge in panel.badges)
-    heading = int(font(13).getlength(panel.name + about)) + 2
+    heading = int(font(12).getlength(panel.name + about)) + 2
     image = Image.new("RGB", (max(body.width, heading), body.height + HEADING), "white")
     draw = ImageDraw.Draw(image)
-    draw.text((0, 0), panel.name, INK, font(13, bold=True))
-    draw.text((font(13).getlength(panel.name), 0), about, MUTED, font(13))
+    draw.text((0, 0), panel.name, INK, font(12, bold=True))
+    draw.text((font(12).getlength(panel.name), 0), about, MUTED, font(12))
     image.paste(body, (0, HEADING))
     return image
 

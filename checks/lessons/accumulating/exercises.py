@@ -17,7 +17,7 @@ def rows_and_segments(draw: Draw) -> Arguments:
 def segment_examples() -> list[Arguments]:
     values = torch.arange(1.0, 7).reshape(3, 2)
     return [
-        (values, torch.tensor([0, 1, 0]), 2),
+        (values[:, :1].clone(), torch.tensor([0, 1, 0]), 2),
         (values, torch.tensor([2, 0, 2]), 4),
         (values[:0], torch.tensor([], dtype=torch.int64), 2),
         (torch.tensor([[1.0], [-1.0], [0.0], [3.0]]), torch.tensor([0, 0, 1, 1]), 2),

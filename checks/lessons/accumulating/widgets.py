@@ -22,7 +22,7 @@ def step_through() -> Explorer:
         }
         return attempted(codes, tensors | {"totals": torch.zeros(3, dtype=torch.int64)})
 
-    return Explorer(draw, {"count": slider("values so far", 0, 6, 2)})
+    return Explorer(draw, {"count": slider("values so far", 0, 6, 3)})
 
 
 def break_the_call() -> Explorer:

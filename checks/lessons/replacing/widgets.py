@@ -29,7 +29,7 @@ def _fitting(strategy: str, height: int, width: int) -> str:
 def patch_window() -> Explorer:
     """Move and size a window on a photograph, and choose how the patch is made to fit it."""
     target = photograph(100, 86)
-    patch = photograph(PATCH_HEIGHT, PATCH_WIDTH, (160, 20, 370, 195))
+    patch = photograph(PATCH_HEIGHT, PATCH_WIDTH, (175, 10, 355, 160))
 
     def draw(strategy: str, top: int, left: int, height: int, width: int) -> Scene:
         window = f"result[..., {top}:{top + height}, {left}:{left + width}]"
