@@ -61,10 +61,12 @@ lint: $(READY)-dev ## Run ruff and mypy
 
 notebooks: $(READY) ## Make the notebooks from solutions/*.py (LESSONS="03 04" for some)
 	$(RUN) checks.coursework.build $(LESSONS)
+	$(RUN) checks.coursework.reference
 
 check-notebooks: $(READY) ## Fail if a notebook does not match its source
 	$(RUN) checks.coursework.build --check
 
-bench: $(READY)-dev ## Measure the checker's and the pictures' speed (needs Chromium)
+bench: $(READY)-dev ## Measure the speed of check, explain and the pictures (needs Chromium)
 	$(RUN) benchmarks.checker
+	$(RUN) benchmarks.explaining
 	$(RUN) benchmarks.pictures

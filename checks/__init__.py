@@ -1,9 +1,10 @@
 """Questions about tensor code, answered by running real torch.
 
 Is it right? `check`, `hint`, `verify`. What does it do? `predict`, `show`, `playground`, `trace`.
-Does it fail? `raises`. How fast is it? `benchmark`.
+Why did it fail or mislead? `explain`, `%%explain`, `raises`. How fast is it? `benchmark`.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -15,15 +16,19 @@ if TYPE_CHECKING:
     from checks.display.race import benchmark
     from checks.display.showing import playground, show
     from checks.judging.verdict import Verdict
+    from checks.pitfalls.explain import explain
+    from checks.pitfalls.explanation import Explanation
     from checks.timing.timings import Timings
     from checks.tracing.trace import Trace, trace
 
 __all__ = [
+    "Explanation",
     "Timings",
     "Trace",
     "Verdict",
     "benchmark",
     "check",
+    "explain",
     "hint",
     "playground",
     "predict",
@@ -34,11 +39,13 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Explanation": "pitfalls.explanation",
     "Timings": "timing.timings",
     "Trace": "tracing.trace",
     "Verdict": "judging.verdict",
     "benchmark": "display.race",
     "check": "display.feedback",
+    "explain": "pitfalls.explain",
     "hint": "display.feedback",
     "playground": "display.showing",
     "predict": "display.prediction",
@@ -53,6 +60,15 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'checks' has no attribute {name!r}")
     return getattr(import_module(f"checks.{_HOMES[name]}"), name)
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """Make `%%explain` known. Importing the package in IPython does so by itself."""
+    import_module("checks.display.magic").register(shell)
+
+
+if (_ipython := sys.modules.get("IPython")) and _ipython.get_ipython():
+    load_ipython_extension(_ipython.get_ipython())
 
 
 def __dir__() -> list[str]:

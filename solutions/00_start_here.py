@@ -62,12 +62,22 @@ show("x[1:, :2]", x=x)
 playground("x[0:2, 1]", x=x)
 
 # %% [markdown]
-# Some cells show a mistake on purpose. `with raises(...)` displays the error and lets the notebook
-# go on.
+# Some cells show a mistake on purpose. `with raises(...)` displays the error and its cause, and
+# lets the notebook go on.
 
 # %%
 with raises(IndexError):
     x[0, 0, 0]
+
+# %% [markdown]
+# Other mistakes raise nothing. Put `%%explain` on the first line of any cell, here or in a project
+# of your own, and it runs as usual while its indexing is watched.
+
+# %%
+# %%explain
+counts = torch.tensor([1, 2, 3])
+counts[0] = 2.5
+counts
 
 # %% [markdown]
 # ## A wrong answer

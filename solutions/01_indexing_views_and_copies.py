@@ -237,6 +237,17 @@ predict(
 )
 
 # %% [markdown]
+# Nothing warns you of that, unless you ask. `%%explain` runs a cell as usual and reports such
+# traps.
+
+# %%
+# %%explain
+scores = torch.zeros(3, 2)
+keep = torch.tensor([True, False, True])
+scores[keep][:, 1] = 9
+scores
+
+# %% [markdown]
 # The cure is to say it all in one pair.
 
 # %%

@@ -351,8 +351,14 @@ predict(
 
 # %% [markdown]
 # You may have heard that `stack` refuses mixed dtypes. It converts them instead, without a word.
-# Keep ids and measurements in separate tensors.
-#
+# Keep ids and measurements in separate tensors. `%%explain`, which runs a cell as usual while
+# watching it, notices when a value has changed.
+
+# %%
+# %%explain
+record = torch.stack([user, score])
+
+# %% [markdown]
 # ### Mixed devices
 #
 # These really are refused. Move the pieces with `.to(device)` first. With no GPU at hand, this cell

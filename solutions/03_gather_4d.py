@@ -325,6 +325,14 @@ predict(
 )
 
 # %% [markdown]
+# This is the kind of mistake that `%%explain` is for. It runs a cell as usual, and reports what
+# went wrong in silence.
+
+# %%
+# %%explain
+features = images.flatten(2).gather(2, flat[:, None, :])
+
+# %% [markdown]
 # Give the index the shape that you want the result to have. `expand` repeats a dimension of size 1
 # without using any memory, and `-1` means "leave this one as it is".
 

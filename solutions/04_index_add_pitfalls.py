@@ -44,7 +44,16 @@ predict(
 # to the copy, and write the copy back. Nobody sees anybody else's vote, and of the writes to one
 # place, only one survives.
 #
-# `index_add` adds each value to the running total. Point at a total to see what is in it.
+# `%%explain` runs a cell as usual, and reports such traps.
+
+# %%
+# %%explain
+tally = torch.zeros(3)
+tally[choice] += 1
+
+# %% [markdown]
+# That fix works, and you will meet `index_put` further down. The everyday tool is `index_add`,
+# which adds each value to the running total. Point at a total to see what is in it.
 
 # %%
 show("votes.index_add(0, choice, ones)", votes=votes, choice=choice, ones=torch.ones(4))

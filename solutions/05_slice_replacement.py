@@ -65,8 +65,18 @@ predict(
 )
 
 # %% [markdown]
-# With an index tensor or a list in place of the slice, the same value is refused. Convert on
-# purpose, with `.round().to(canvas.dtype)` for example, and neither will surprise you.
+# The conversion can wrap round as well. `%%explain` runs a cell as usual, and reports a value that
+# did not survive.
+
+# %%
+# %%explain
+photo = torch.full((2, 3), 200, dtype=torch.uint8)
+photo[0] = photo[0].long() + 100
+photo
+
+# %% [markdown]
+# With an index tensor or a list in place of the slice, a value of another dtype is refused. Convert
+# on purpose, with `.round().to(canvas.dtype)` for example, and neither will surprise you.
 
 # %%
 with raises(RuntimeError):

@@ -85,5 +85,5 @@ def hint(name: str | Function) -> None:
         title = f"Hint {number} of {len(hints)} for `{name}`"
         # Running the cell again replaces its output, so the earlier hints are shown again.
         lines += [f"{place}. {text}" for place, text in enumerate(hints[:number], 1)]
-    html = render("message", edge="grey", title=title, code="", lines=lines)
+    html = render("hint", title=title, lines=lines)
     publish("\n".join([title, *lines]), {"text/html": html})

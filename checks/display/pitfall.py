@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from checks.display.markup import render
-from checks.display.output import OneLineError, publish
+from checks.display.findings import publish_findings
+from checks.display.output import OneLineError
+from checks.pitfalls.watcher import Watcher
 from checks.running.frames import error_text
 
 
@@ -14,16 +15,17 @@ class DidNotRaise(OneLineError):
 
 @contextmanager
 def raises(*errors: type[Exception]) -> Iterator[None]:
-    """Show the error that the block raises, and go on. Fail if it raises none of `errors`."""
+    """Show the error that the block raises and its cause, and go on. Fail if there is none."""
     if not errors or not all(isinstance(e, type) and issubclass(e, Exception) for e in errors):
         raise TypeError("Say which error to expect, as in `with raises(RuntimeError):`.")
+    watcher = Watcher()
     try:
-        yield
+        with watcher:
+            yield
     except errors as error:
         if not isinstance(error, OneLineError):
-            text = error_text(error)
-            html = render("message", edge="red", title="This raises", code=text, lines=[])
-            publish(text, {"text/html": html})
+            causes = [finding for finding in watcher.findings(error) if not finding.silent]
+            publish_findings(causes, error_text(error))
     else:
         names = " or ".join(error.__name__ for error in errors)
         raise DidNotRaise(

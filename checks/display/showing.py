@@ -9,8 +9,10 @@ from checks.display.linking import Axes, scene_of
 from checks.display.output import notebook
 from checks.display.scene import Scene, plain_grid
 from checks.display.text import scene_text
+from checks.pitfalls.explain import explain
 from checks.running.frames import error_text
 from checks.running.tensors import named_tensors
+from checks.tracing.probing import Untraceable
 from checks.tracing.trace import MOST_ELEMENTS, Code, trace
 
 
@@ -58,11 +60,23 @@ def attempted(
             traces[name] = trace(code, **tensors)
         except Exception as error:
             errors.append(f"{name}: " * (len(codes) > 1) + error_text(error))
+            errors += _causes(code, tensors, error)
     title = "\n".join(codes.values()) if title is None else title
     if traces:
         return replace(scene_of(title, traces, axes or {}, notes), error="\n".join(errors))
     grids = [plain_grid(*each, MOST_ELEMENTS) for each in named_tensors(tensors).items()]
     return Scene(title, grids, notes, "\n".join(errors))
+
+
+def _causes(code: str, tensors: dict[str, Any], error: Exception) -> list[str]:
+    # Where the tracer gave up early, running the code to its end might never finish.
+    if isinstance(error, TimeoutError | Untraceable) or not code.strip():
+        return []
+    lines = []
+    for finding in explain(code, **tensors).findings:
+        tries = [f"Try `{line}`" for line in finding.fix.splitlines()]
+        lines += [finding.cause, *(tries if finding.fix_is_code else [finding.fix])]
+    return lines
 
 
 def _checked(axes: Axes | None, tensors: dict[str, Any]) -> Axes:

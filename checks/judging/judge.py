@@ -19,6 +19,7 @@ from checks.judging.gradients import gradient_breach
 from checks.judging.rules import breaches
 from checks.judging.verdict import Rule, Verdict
 from checks.judging.work import banned_breach, loop_breach
+from checks.pitfalls.watcher import Watcher
 from checks.running.frames import raised_by_learner
 from checks.running.isolation import torch_state_kept
 from checks.running.tensors import equal, tensors_in
@@ -97,11 +98,24 @@ def _verdict(exercise: Exercise, function: Function, cases: list[Case]) -> Verdi
     if broken[0] not in RESULT_RULES:
         return _failure(_smallest([b for b in found if b.rule == broken[0]]), broken, kept)
     breach = _shrunk(function, _clearest([b for b in found if b.rule in RESULT_RULES]))
-    if diagnosis := diagnose(function, attempts):
-        plain = breach.message.rstrip(".") + "."
-        message = f"{plain} {diagnosis.text}" if diagnosis.adds else diagnosis.text
-        breach = replace(breach, message=message, mistake=diagnosis.name)
+    diagnosis = diagnose(function, attempts)
+    if diagnosis and not diagnosis.adds:
+        breach = replace(breach, message=diagnosis.text, mistake=diagnosis.name)
+    else:
+        name, added = (diagnosis.name, diagnosis.text) if diagnosis else (None, "")
+        cause = "" if name else _cause_of_error(function, breach.attempt)
+        message = " ".join(filter(None, [breach.message.rstrip(".") + ".", cause, added]))
+        breach = replace(breach, message=message, mistake=name or breach.mistake)
     return _failure(breach, (breach.rule, *(r for r in broken if r != breach.rule)), kept)
+
+
+def _cause_of_error(function: Function, made: Attempt) -> str:
+    """What `explain` would say. Its fix is left out, since that is the learner's job."""
+    if made.error is None:
+        return ""
+    watcher = Watcher()
+    again = attempt(function, made.case, watch=lambda: watcher)
+    return " ".join(each.cause for each in watcher.findings(again.error) if not each.silent)
 
 
 def _rules_of(exercise: Exercise) -> tuple[Rule, ...]:

@@ -18,8 +18,8 @@ Link = tuple[int, int, float | None]
 MOST_LINKS = 200_000
 
 
-class TooLarge(ValueError):
-    """More than can be traced and drawn in a moment."""
+class Untraceable(ValueError):
+    """The code may be fine, but it is too large, or of a kind that cannot be followed."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Probe:
 
 def _pairs(linked: Tensor) -> tuple[Tensor, ...]:
     if linked.sum() > MOST_LINKS:
-        raise TooLarge(f"This links more than {MOST_LINKS:,} pairs of elements. Try a slice.")
+        raise Untraceable(f"This links more than {MOST_LINKS:,} pairs of elements. Try a slice.")
     return linked.nonzero(as_tuple=True)
 
 

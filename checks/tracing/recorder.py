@@ -9,7 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from checks.running.tensors import faithful_copy, map_tensors, storage_id, tensors_in
 from checks.tracing.origins import CONSTANT, Ledger
-from checks.tracing.probing import TooLarge
+from checks.tracing.probing import Untraceable
 from checks.tracing.step import Step, origins_after, overlaps
 
 MOST_ELEMENTS_ON_THE_WAY = 20_000
@@ -39,11 +39,11 @@ class Recorder(TorchDispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, schema, name = kwargs or {}, func._schema, func.overloadpacket.__name__
         if name == "view" and isinstance(args[1], torch.dtype):
-            raise ValueError("Reading a tensor's bytes as another dtype cannot be traced.")
+            raise Untraceable("Reading a tensor's bytes as another dtype cannot be traced.")
         if name == "lift_fresh":  # A tensor that the code has just made from Python numbers.
             self.ledger.write(_traceable(args[0]), [CONSTANT] * args[0].numel())
         if not all(map(self.ledger.knows, tensors_in((args, kwargs)))):
-            raise ValueError(
+            raise Untraceable(
                 "The function uses a tensor from outside it. Make that a parameter, and pass it by "
                 "name, so that it can be copied and drawn."
             )
@@ -96,9 +96,9 @@ class Recorder(TorchDispatchMode):
 def _traceable(result: Any) -> Any:
     for tensor in tensors_in(result):
         if tensor.is_complex() or tensor.layout != torch.strided or tensor.is_meta:
-            raise ValueError("Complex, sparse and meta tensors cannot be traced.")
+            raise Untraceable("Complex, sparse and meta tensors cannot be traced.")
         if tensor.numel() > MOST_ELEMENTS_ON_THE_WAY:
-            raise TooLarge(
+            raise Untraceable(
                 f"The code makes a tensor of shape {tuple(tensor.shape)} on the way, and the limit "
                 f"there is {MOST_ELEMENTS_ON_THE_WAY:,} elements. Try smaller sizes."
             )

@@ -11,7 +11,7 @@ from torch import Tensor
 from checks.running.tensors import laid_out_like, map_tensors, storage_id, tensors_in, whole_storage
 from checks.tracing.addressing import READS, WRITES, Addressing, address, numbered, slot_sources
 from checks.tracing.origins import CONSTANT, Ledger, Origin, chosen_by, combine, offsets
-from checks.tracing.probing import MOST_LINKS, Link, Probe, TooLarge, flat, precision_of, unflat
+from checks.tracing.probing import MOST_LINKS, Link, Probe, Untraceable, flat, precision_of, unflat
 
 STEERING = ("index", "indices", "mask", "condition")
 PROBE_FAILURES = (RuntimeError, IndexError, ValueError)
@@ -180,7 +180,7 @@ def _links(step: Step, retry: bool = True) -> Linked:
                 return probe.weights(flat(step.outputs), precision_of(step.outputs)), inputs, held
             else:
                 working = working or (probe, inputs, held)
-        except TooLarge:
+        except Untraceable:
             raise
         except PROBE_FAILURES:
             continue
@@ -188,7 +188,7 @@ def _links(step: Step, retry: bool = True) -> Linked:
         far = not all(output.is_floating_point() for output in step.outputs[:1])
         try:
             return working[0].dependence(far), working[1], working[2]
-        except TooLarge:
+        except Untraceable:
             raise
         except PROBE_FAILURES:
             pass
@@ -225,7 +225,7 @@ def _links_by_shape(step: Step, operands: list[Tensor], pointwise: bool) -> list
                 for out, at in enumerate(_broadcast(tensor, step.outputs[0]))
             ]
         elif step.size * tensor.numel() > MOST_LINKS:
-            raise TooLarge(f"`{step.name}` cannot be followed at this size. Try a slice.")
+            raise Untraceable(f"`{step.name}` cannot be followed at this size. Try a slice.")
         else:
             step.note(f"`{step.name}` cannot be followed in detail, so all of its input is linked.")
             links += [

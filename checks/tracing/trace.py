@@ -22,7 +22,7 @@ from checks.running.tensors import (
     storage_id,
 )
 from checks.tracing.origins import Ledger, Origin, Source, offsets
-from checks.tracing.probing import Probe, TooLarge, flat, precision_of, unflat
+from checks.tracing.probing import Probe, Untraceable, flat, precision_of, unflat
 from checks.tracing.recorder import Exits, Recorder
 
 MOST_ELEMENTS = 2_000
@@ -87,7 +87,7 @@ def trace(code: Code, **tensors: Any) -> Trace:
         _refuse_undrawable(f"`{name}`", tensor, name)
     count = sum(tensor.numel() for tensor in named_tensors(tensors).values())
     if count > 3 * MOST_ELEMENTS:
-        raise TooLarge(
+        raise Untraceable(
             f"The inputs have {count:,} elements in all, and the limit is {3 * MOST_ELEMENTS:,}. "
             "Pass fewer, or slices of them."
         )
@@ -100,16 +100,16 @@ def trace(code: Code, **tensors: Any) -> Trace:
 
 def _refuse_undrawable(subject: str, tensor: Tensor, name: str = "") -> None:
     if tensor.is_complex() or tensor.layout != torch.strided or tensor.is_meta:
-        raise ValueError(f"{subject} is a complex, sparse or meta tensor, and cannot be traced.")
+        raise Untraceable(f"{subject} is a complex, sparse or meta tensor, and cannot be traced.")
     if tensor.ndim > MOST_DIMENSIONS:
-        raise TooLarge(
+        raise Untraceable(
             f"{subject} has {tensor.ndim} dimensions, and the limit is {MOST_DIMENSIONS}. "
             f"Take one item of it, such as `{name}[0]`."
         )
     if tensor.numel() > MOST_ELEMENTS:
         side = min(int(math.pow(200, 1 / tensor.ndim)), 20)
         cut = ", ".join(f":{side}" if size > side else ":" for size in tensor.shape)
-        raise TooLarge(
+        raise Untraceable(
             f"{subject} has {tensor.numel():,} elements, and the limit is {MOST_ELEMENTS:,}. "
             f"Try a slice, such as `{name}[{cut}]`."
         )

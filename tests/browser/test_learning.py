@@ -36,6 +36,12 @@ def test_pointing_and_arrow_keys_need_no_kernel(start):
     assert start.page.evaluate("sent") == 0
 
 
+def test_explain_reports_a_trap_and_keeps_the_cells_value(start):
+    cell = start.cell("%%explain")
+    expect(cell).to_contain_text("Line 3 runs, and may not do what you meant")
+    expect(cell.locator(".jp-OutputArea-output").last).to_have_text("tensor([2, 2, 3])")
+
+
 def test_a_right_guess(start):
     start.page.get_by_placeholder("a number").fill("[4, 5, 6, 7]")
     start.page.get_by_role("button", name="Check", exact=True).click()

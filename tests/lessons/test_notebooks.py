@@ -94,6 +94,7 @@ def test_the_lesson_has_its_parts(source):
     least = {"predict": 2, "widgets": 2, "playground": 1, "benchmark": 1}
     for name, count in least.items() if not source.name.startswith("00") else ():
         assert len(calling(name)) >= count, name
+    assert any(cell.source.startswith("%%explain\n") for cell in cells)
     assert all(cell.metadata.jupyter.source_hidden for cell in calling("predict"))
     for cell in calling("widgets") + calling("benchmark"):
         assert "nbval-ignore-output" in cell.metadata.tags

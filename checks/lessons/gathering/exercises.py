@@ -472,6 +472,8 @@ def images_and_corners(draw: Draw) -> Arguments:
 
 def reads_left_then_top(images: Tensor, corners: Tensor, size: int) -> Tensor:
     """The corners were read as (left, top). Here the top, which is a row, comes first."""
+    if (corners.flip(1) + size > torch.tensor(images.shape[2:])).any():
+        raise IndexError("The patch is outside the image.")
     return crop_patches(images, corners.flip(1), size)
 
 

@@ -1,0 +1,1 @@
+"""Run code, and recognise its errors and its silent traps."""

@@ -1,0 +1,159 @@
+"""One torch call, with its real arguments and the user's own words for them."""
+
+import ast
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from checks.pitfalls.site import Site
+from checks.running.spelling import dtype_name, shape_of
+
+SIGNATURES = {
+    "getitem": "input index",
+    "setitem": "input index source",
+    "index_put": "input index source accumulate",
+    "take_along_dim": "input index dim",
+    **dict.fromkeys(["gather", "index_select"], "input dim index"),
+    **dict.fromkeys(
+        ["index_add", "index_copy", "index_fill", "scatter", "scatter_add"],
+        "input dim index source",
+    ),
+    **dict.fromkeys(["index_reduce", "scatter_reduce"], "input dim index source reduce"),
+    **dict.fromkeys(["stack", "cat"], "tensors dim"),
+    **dict.fromkeys(["view", "reshape", "expand"], "input"),
+    **dict.fromkeys(["tensor", "as_tensor"], "data"),
+    "interpolate": "input size scale_factor mode align_corners",
+    "pad": "input pad mode value",
+}
+SYNONYMS = {
+    "indices": "index",
+    "src": "source",
+    "values": "source",
+    "other": "source",
+    "axis": "dim",
+}
+OPERATORS = {"iadd": "add_", "isub": "sub_", "imul": "mul_", "itruediv": "div_", "idiv": "div_"}
+
+
+def bind(op: str, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+    """Arguments, or their syntax, by name. Those past the signature are `extra0`, `extra1`, ..."""
+    names = SIGNATURES.get(op, "input source").split()
+    names += [f"extra{number}" for number in range(len(args) - len(names))]
+    synonyms = SYNONYMS | ({} if op == "pad" else {"value": "source"})
+    return dict(zip(names, args)) | {synonyms.get(key, key): each for key, each in kwargs.items()}
+
+
+@dataclass(eq=False)
+class Call:
+    """`call.index` is that argument, or None. `call["index"]` is how the user wrote it."""
+
+    name: str
+    args: Sequence[Any]
+    kwargs: dict[str, Any]
+    site: Site
+    #: The calls that the same statement has just made.
+    earlier: Sequence["Call"] = ()
+    #: Whatever rules want to remember from call to call, each under a key of its own.
+    memory: dict[str, Any] = field(default_factory=dict)
+    result: Any = None
+    error: BaseException | None = None
+
+    def __post_init__(self) -> None:
+        bare = self.name.strip("_") if self.name.endswith("__") else self.name
+        bare = OPERATORS.get(bare, bare)
+        self.in_place = bare.endswith("_") or bare == "setitem"
+        self.grad_enabled = torch.is_grad_enabled()
+        self.op = {"concat": "cat", "concatenate": "cat"}.get(bare, bare.removesuffix("_"))
+
+    @cached_property
+    def values(self) -> dict[str, Any]:
+        values = bind(self.op, self.args, self.kwargs)
+        if self.op in ("getitem", "setitem", "index_put"):
+            index = values.get("index")
+            is_several = isinstance(index, tuple) or (
+                self.op == "index_put" and isinstance(index, list)
+            )
+            parts: Any = index if is_several else [index]
+            values |= {f"index{number}": part for number, part in enumerate(parts)}
+        return values
+
+    def __getattr__(self, parameter: str) -> Any:
+        if parameter.startswith("_") or parameter in ("values", "nodes"):
+            raise AttributeError(parameter)
+        return self.values.get(parameter)
+
+    @cached_property
+    def nodes(self) -> dict[str, ast.expr]:
+        """The syntax of each argument. Empty if the user's line made this call only indirectly."""
+        node, statement = self.site.node, self.site.statement
+        nodes: dict[str, ast.expr] = {}
+        if isinstance(node, ast.Subscript) and self.op in ("getitem", "setitem"):
+            nodes = {"input": node.value, "index": node.slice}
+            if self.op == "setitem" and isinstance(statement, ast.Assign):
+                nodes |= _assigned(statement, node)
+        elif isinstance(node, ast.AugAssign) and self.in_place:
+            nodes = {"input": node.target, "source": node.value}
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] == self.name:
+            keywords = {each.arg or "": each.value for each in node.keywords}
+            if "" in keywords or any(isinstance(each, ast.Starred) for each in node.args):
+                return {}
+            is_method = isinstance(node.func, ast.Attribute) and len(self.args) > len(node.args)
+            receiver = [getattr(node.func, "value", node)] if is_method else []
+            nodes = bind(self.op, [*receiver, *node.args], keywords)
+        if "index0" in self.values and "index" in nodes:
+            is_one = self.values["index"] is self.values["index0"]
+            parts = [nodes["index"]] if is_one else getattr(nodes["index"], "elts", [])
+            if not any(isinstance(part, ast.Starred) for part in parts):
+                nodes |= {f"index{number}": part for number, part in enumerate(parts)}
+        return nodes
+
+    def text(self, parameter: str) -> str:
+        """The user's code for an argument, or "" if that is unknown or too long to repeat."""
+        text = ast.unparse(self.nodes[parameter]) if parameter in self.nodes else ""
+        return text if len(text) <= 48 else ""
+
+    def __getitem__(self, parameter: str) -> str:
+        text = self.text(parameter)
+        return f"`{text}`" if text else f"the {parameter.rstrip('0123456789')}"
+
+    def after_the_input(self) -> str:
+        """The other arguments, as they would stand in a fix."""
+        keys = list(bind(self.op, self.args, self.kwargs))
+        keywords = [f"{name}={key}" for name, key in zip(self.kwargs, keys[len(self.args) :])]
+        return ", ".join([*keys[1 : len(self.args)], *keywords])
+
+    def shaped(self, parameter: str) -> str:
+        return f"{self[parameter]} is {shape_of(self.values[parameter])}"
+
+    def typed(self, parameter: str) -> str:
+        value = self.values[parameter]
+        kind = (
+            dtype_name(value.dtype)
+            if isinstance(value, Tensor)
+            else f"of type {type(value).__name__}"
+        )
+        return f"{self[parameter]} is {kind}"
+
+    def entry(self, parameter: str, tensor: Tensor, where: Tensor) -> str:
+        """The first entry of `tensor` at which `where` holds, as in "`ids` has 7 at [2]"."""
+        position = where.nonzero()[0].tolist()
+        value = tensor[tuple(position)].item()
+        shown = f"{value:g}" if isinstance(value, float) else value
+        return (
+            f"{self[parameter]} has {shown} at {position}" if position else f"the value is {shown}"
+        )
+
+
+def _assigned(statement: ast.Assign, target: ast.expr) -> dict[str, ast.expr]:
+    """The value that `statement` gives `target`, also when it assigns several at once."""
+    for whole in statement.targets:
+        if whole is target:
+            return {"source": statement.value}
+        for part, value in zip(getattr(whole, "elts", []), getattr(statement.value, "elts", [])):
+            if part is target:
+                return {"source": value}
+    return {}

@@ -1,0 +1,99 @@
+"""Read what stands between brackets: which part indexes which dimensions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from checks.pitfalls.call import Call
+
+
+@dataclass(frozen=True)
+class Part:
+    #: Its name as a parameter of the call, such as `index1`.
+    key: str
+    #: Lists and arrays have been made tensors.
+    value: Any
+    dim: int
+
+    @property
+    def is_mask(self) -> bool:
+        return is_mask(self.value)
+
+    @property
+    def is_positions(self) -> bool:
+        return isinstance(self.value, Tensor) and not self.is_mask
+
+
+def is_mask(value: Any) -> bool:
+    return isinstance(value, Tensor) and value.dtype in (torch.bool, torch.uint8)
+
+
+def _span(value: Any) -> int:
+    if value is None or value is Ellipsis or isinstance(value, bool):
+        return 0
+    return value.ndim if is_mask(value) else 1
+
+
+def _values(call: Call) -> dict[str, Any]:
+    given = {k: v for k, v in call.values.items() if k.startswith("index") and k != "index"}
+    listed = list | tuple | range | np.ndarray
+    return {k: torch.as_tensor(v) if isinstance(v, listed) else v for k, v in given.items()}
+
+
+def dimensions_used(call: Call) -> int:
+    return sum(map(_span, _values(call).values()))
+
+
+def parts(call: Call) -> list[Part]:
+    found, dim, values = [], 0, _values(call)
+    for key, value in values.items():
+        found.append(Part(key, value, dim))
+        spare = call.input.ndim - sum(map(_span, values.values()))
+        dim += spare if value is Ellipsis else _span(value)
+    return found
+
+
+def window(call: Call) -> torch.Size:
+    """The shape that a write's value must broadcast to."""
+    if call.op not in ("setitem", "index_put"):
+        return call.input.shape
+    index = tuple(call.index) if call.op == "index_put" else call.index
+    return call.input.detach()[index].shape
+
+
+def broadcast(*shapes: Any) -> tuple[int, ...] | None:
+    try:
+        return np.broadcast_shapes(*map(tuple, shapes))
+    except ValueError:
+        return None
+
+
+def outside(index: Tensor, low: int, stop: int) -> Tensor | None:
+    """Where `index` is not in `range(low, stop)`, or None if it is everywhere."""
+    if not index.numel():
+        return None
+    least, most = torch.aminmax(index)
+    return (index < low) | (index >= stop) if least < low or most >= stop else None
+
+
+def sizes(values: Any) -> str:
+    return ", ".join(map(str, values))
+
+
+def _places(tensor: Tensor) -> Tensor:
+    places = torch.tensor(tensor.storage_offset())
+    for size, stride in zip(tensor.shape, tensor.stride()):
+        places = places[..., None] + stride * torch.arange(size)
+    return places
+
+
+def reads_what_it_writes(target: Tensor, source: Any, copying: bool) -> bool:
+    """Whether an element of `source` may be overwritten before it is read for another place."""
+    if not isinstance(source, Tensor) or source.untyped_storage() is not target.untyped_storage():
+        return False
+    written, read = torch.broadcast_tensors(_places(target), _places(source))
+    moves = written != read
+    return bool(torch.isin(read[moves], written[moves] if copying else written).any())

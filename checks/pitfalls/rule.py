@@ -1,0 +1,97 @@
+"""What a rule is, and the list of them all."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from pkgutil import iter_modules
+
+from checks.pitfalls import rules
+from checks.pitfalls.call import Call
+from checks.pitfalls.fixes import Fix
+
+VIEWS = "01_indexing_views_and_copies"
+STACK = "02_indexing_vs_stack"
+GATHER = "03_gather_4d"
+INDEX_ADD = "04_index_add_pitfalls"
+SLICES = "05_slice_replacement"
+
+
+class Advice:
+    """The cause; what to do, in words; and ways to do it in code, if any turn out to run."""
+
+    def __init__(self, cause: str, remedy: str, *fixes: Fix | None) -> None:
+        self.cause, self.remedy, self.fixes = cause, remedy, [fix for fix in fixes if fix]
+
+
+#: A trap's rule is asked before the call. It may answer with a function to ask afterwards.
+Answer = Advice | Callable[[], Advice | None] | None
+Check = Callable[[Call], Answer]
+
+
+@dataclass(frozen=True)
+class Rule:
+    check: Check
+    #: The calls that it looks at, without a final `_`. Empty for all of them.
+    ops: frozenset[str]
+    #: The lesson that teaches it. Empty for the lesson of whichever call it fires on.
+    lesson: str
+    #: Code that it fires on. The reference page and the tests run this.
+    example: str
+    #: For a silent trap, similar code that is right.
+    innocent: str
+    #: Asked before every call, and not only after one that failed.
+    silent: bool
+
+    @property
+    def name(self) -> str:
+        return self.check.__name__
+
+    @property
+    def title(self) -> str:
+        return (self.check.__doc__ or "").partition("\n")[0].rstrip(".")
+
+    def lesson_for(self, op: str) -> str:
+        if self.lesson:
+            return self.lesson
+        return (
+            GATHER if op in ("gather", "take_along_dim", "index_select", "getitem") else INDEX_ADD
+        )
+
+
+_declared: list[Rule] = []
+
+
+def rule(ops: str, lesson: str, example: str, innocent: str = "") -> Callable[[Check], Check]:
+    """Declare a rule: about an error, or with an `innocent` twin, about a silent trap.
+
+    Of the rules about errors, only the first that answers is heard.
+    """
+
+    def declare(check: Check) -> Check:
+        _declared.append(
+            Rule(check, frozenset(ops.split()), lesson, example, innocent, bool(innocent))
+        )
+        return check
+
+    return declare
+
+
+def observer(check: Check) -> Check:
+    """Declare a function that sees every call and only keeps a record, for a rule to read."""
+    _declared.append(Rule(check, frozenset(), "", "", "", True))
+    return check
+
+
+@cache
+def all_rules() -> tuple[Rule, ...]:
+    for module in iter_modules(rules.__path__):
+        import_module(f"{rules.__name__}.{module.name}")
+    return tuple(sorted(_declared, key=lambda each: each.check.__module__))
+
+
+@cache
+def rules_for(op: str, silent: bool) -> tuple[Rule, ...]:
+    fitting = (each for each in all_rules() if not each.ops or op in each.ops)
+    # A rule for one kind of call knows more than a rule for all of them.
+    return tuple(sorted((r for r in fitting if r.silent == silent), key=lambda r: not r.ops))

@@ -1,0 +1,336 @@
+"""Errors from the calls that take a `dim` and an index: gather, index_add and their kin."""
+
+import torch
+from torch import Tensor
+
+from checks.pitfalls.call import Call
+from checks.pitfalls.fixes import change, instead
+from checks.pitfalls.indices import broadcast, outside, sizes
+from checks.pitfalls.rule import GATHER, INDEX_ADD, Advice, Answer, rule
+from checks.running.spelling import dtype_name
+
+BY_SLICE = "index_add index_copy index_reduce"
+SCATTERS = "scatter scatter_add scatter_reduce"
+BY_ELEMENT = f"gather {SCATTERS}"
+ALL = f"take_along_dim index_select index_fill {BY_SLICE} {BY_ELEMENT}"
+X = "x = torch.zeros(3, 4)\nids = torch.tensor([2, 0, 2])\n"
+
+
+@rule(ALL, "", X + "x.index_add(ids, torch.ones(3, 4))")
+def dim_is_missing(c: Call) -> Answer:
+    """`dim` is missing, or in the wrong place."""
+    if isinstance(c.error, AttributeError) or isinstance(c.dim, int):
+        return None
+    if c.op == "take_along_dim":
+        if not isinstance(c.index, int):
+            return None
+        cause = "`take_along_dim` takes the index first and `dim` second, unlike `gather`."
+        return Advice(cause, "Swap them.", change(index="dim", dim="index"))
+    if isinstance(c.index, int):
+        cause = f"`{c.name}` takes `dim` first and the index second."
+        return Advice(cause, "Swap them.", change(index="dim", dim="index"))
+    given = [key for key in ("dim", "index", "source") if key in c.values]
+    fixes = [
+        instead(f"input.{c.name}({dim}, {', '.join(given)})", f"along dimension {dim}")
+        for dim in range(c.input.ndim)
+    ]
+    cause = f"`{c.name}` needs an int `dim` before the index, and it has no default."
+    return Advice(cause, "Say which dimension the index counts along.", *fixes)
+
+
+@rule(ALL, "", X + "x.index_select(2, ids)")
+def dim_is_out_of_range(c: Call) -> Answer:
+    """`dim` is not a dimension of the tensor."""
+    rank = max(c.input.ndim, 1)
+    if -rank <= c.dim < rank:
+        return None
+    cause = f"{c.shaped('input')}, so `dim` runs from {-rank} to {rank - 1}, and it is {c.dim}."
+    return Advice(cause, "Dimensions count from 0.", change("the last dimension", dim="-1"))
+
+
+@rule("gather take_along_dim", GATHER, X + "x.gather(1, (ids, ids))")
+def index_is_a_tuple(c: Call) -> Answer:
+    """`gather` is given a tuple of index tensors."""
+    if not (
+        isinstance(c.index, tuple | list) and all(isinstance(each, Tensor) for each in c.index)
+    ):
+        return None
+    cause = (
+        f"`{c.name}` takes one index tensor and chooses along one dimension, and {c['index']} is "
+        f"{len(c.index)} tensors. It is brackets that take one tensor for each dimension."
+    )
+    spread = "index" if isinstance(c.index, tuple) else "tuple(index)"
+    last = instead("input[(..., *index)]", "to index the last dimensions")
+    first = instead(
+        f"input[{spread}]", "to index the first dimensions" * (c.input.ndim > len(c.index))
+    )
+    return Advice(cause, "Use brackets.", first, last if c.input.ndim > len(c.index) else None)
+
+
+@rule(ALL, "", X + "x.index_select(0, [2, 0])")
+def index_is_not_a_tensor(c: Call) -> Answer:
+    """The index is a list or a number."""
+    if isinstance(c.index, Tensor) or "index" not in c.values:
+        return None
+    cause = f"{c.typed('index')}, and `{c.name}` takes only a tensor."
+    return Advice(
+        cause, "Make it a tensor.", change(index="torch.tensor(index, device=input.device)")
+    )
+
+
+@rule(ALL, "", X + "x.gather(1, torch.tensor([[3.0], [1.0]]))")
+def index_is_not_integer(c: Call) -> Answer:
+    """The index has the wrong dtype."""
+    strict = c.op in ("take_along_dim", "index_copy", "index_fill")
+    if c.index.dtype == torch.int64 or (c.index.dtype == torch.int32 and not strict):
+        return None
+    cause = f"{c.typed('index')}, and `{c.name}` needs integer positions, as int64."
+    if c.index.dtype == torch.bool:
+        fix = change(index="index.nonzero()[:, 0]") if c.index.ndim == 1 else None
+        return Advice(cause, "A mask goes in brackets, or through `nonzero`.", fix)
+    if c.index.is_floating_point() and (broken := c.index != c.index.round()).any():
+        cause += f" {c.entry('index', c.index, broken)}, which is not a whole number."
+        down, near = (
+            change("round down", index="index.floor().long()"),
+            change("to the nearest", index="index.round().long()"),
+        )
+        return Advice(cause, "Round it, or divide with `//`.", down, near)
+    return Advice(cause, "Convert it with `.long()`.", change(index="index.long()"))
+
+
+@rule(ALL, "", X + "x.index_add(0, ids, torch.ones(3, 4, device='meta'))")
+def devices_differ(c: Call) -> Answer:
+    """The tensors are on different devices."""
+    strays = [
+        k
+        for k in ("index", "source")
+        if isinstance(c.values.get(k), Tensor) and c.values[k].device != c.input.device
+    ]
+    if not strays:
+        return None
+    there = c.values[strays[0]].device
+    cause = (
+        f"{c['input']} is on {c.input.device} and {c[strays[0]]} is on {there}. `{c.name}` needs "
+        "all its tensors on one device."
+    )
+    moved = change(**{key: f"{key}.to(input.device)" for key in strays})
+    return Advice(
+        cause, "Make the target on the data's device, with `new_zeros` for example.", moved
+    )
+
+
+@rule(
+    f"index_select index_fill {BY_SLICE}",
+    INDEX_ADD,
+    X + "x.index_add(1, ids.expand(3, 3), torch.ones(3, 3))",
+)
+def index_is_not_a_vector(c: Call) -> Answer:
+    """The index of `index_add` or `index_select` is not 1-D."""
+    if c.index.ndim < 2:
+        return None
+    cause = (
+        f"{c.shaped('index')}, and `{c.name}` takes one 1-D list of positions, however many "
+        f"dimensions {c['input']} has."
+    )
+    if c.index.numel() == max(c.index.shape):
+        return Advice(cause, "Flatten it.", change(index="index.flatten()"))
+    each = "for positions that differ from row to row"
+    if c.op == "index_select":
+        return Advice(
+            cause,
+            "Use `gather`.",
+            change("as one list", index="index.flatten()"),
+            instead("input.gather(dim, index)", each),
+        )
+    wide = (
+        "index"
+        if c.index.ndim == c.source.ndim
+        else f"index[..., {sizes([None] * (c.source.ndim - c.index.ndim))}].expand_as(source)"
+    )
+    twin = {"index_add": "scatter_add", "index_copy": "scatter"}.get(c.op, "") + "_" * c.in_place
+    return Advice(
+        cause,
+        "Use one of the scatters.",
+        instead(f"input.{twin or 'scatter'}(dim, {wide}, source)", each)
+        if c.op != "index_reduce" and not c.alpha
+        else None,
+    )
+
+
+@rule(
+    f"take_along_dim {BY_ELEMENT}",
+    "",
+    "x = torch.zeros(2, 5, 3, 4)\nids = torch.tensor([[4, 0], [1, 3]])\nx.gather(1, ids)",
+)
+def index_has_another_rank(c: Call) -> Answer:
+    """The index of `gather` or `scatter` has too few or too many dimensions."""
+    rank, dim = c.input.ndim, c.dim % max(c.input.ndim, 1)
+    if max(c.index.ndim, 1) == max(rank, 1):
+        return None
+    cause = (
+        f"{c.shaped('index')} and {c.shaped('input')}. `{c.name}` needs an index with the same "
+        f"number of dimensions, {rank}, and adds none itself."
+    )
+    whole = (
+        c.source.shape if isinstance(c.source, Tensor) and c.source.ndim == rank else c.input.shape
+    )
+    fixes = []
+    # The index's last dimension lists the picks, or every row has one pick. The rest line up.
+    for kept, when in (
+        ([*range(c.index.ndim - 1), dim], "the last dimension lists the positions"),
+        ([axis for axis in range(rank) if axis != dim][: c.index.ndim], "one position each"),
+    ):
+        lines_up = all(
+            axis == dim or size == whole[axis] for axis, size in zip(kept, c.index.shape)
+        )
+        if c.index.ndim < rank and kept == sorted(set(kept)) and lines_up:
+            code = f"index[{sizes(':' if axis in kept else None for axis in range(rank))}]"
+            grown = [-1 if axis in kept or axis == dim else whole[axis] for axis in range(rank)]
+            code += (
+                f".expand({sizes(grown)})" if c.op != "take_along_dim" and max(grown) > 1 else ""
+            )
+            fixes.append((when, code))
+    choices = (change(when if len(fixes) > 1 else "", index=code) for when, code in fixes)
+    return Advice(
+        cause,
+        "Add dimensions with `None`, and `expand` the index to the shape that you want.",
+        *choices,
+    )
+
+
+@rule(f"{BY_SLICE} {SCATTERS}", INDEX_ADD, X + "x.index_add(0, ids, 1.0)")
+def source_is_not_a_tensor(c: Call) -> Answer:
+    """The source is a number or a list."""
+    if isinstance(c.source, Tensor) or (c.op == "scatter" and isinstance(c.source, int | float)):
+        return None
+    if "source" not in c.values:
+        return Advice(
+            f"`{c.name}` is missing its source: the values to write.", "Pass it after the index."
+        )
+    shape = list(c.index.shape if c.op in SCATTERS.split() else c.input.shape)
+    shape[c.dim] = c.index.shape[c.dim] if c.op in SCATTERS.split() else c.index.numel()
+    code = (
+        f"input.new_full({tuple(shape)}, source)"
+        if isinstance(c.source, int | float)
+        else "input.new_tensor(source)"
+    )
+    cause = f"{c.typed('source')}, and `{c.name}` needs a tensor, here of shape {tuple(shape)}."
+    return Advice(cause, "Make it a tensor.", change(source=code))
+
+
+@rule(f"{BY_SLICE} {SCATTERS}", INDEX_ADD, X + "x.index_add(0, ids, torch.ones(3, 4).double())")
+def source_has_another_dtype(c: Call) -> Answer:
+    """The source and the target differ in dtype."""
+    if c.source.dtype == c.input.dtype:
+        return None
+    cause = f"{c.typed('input')} and {c.typed('source')}. `{c.name}` converts neither."
+    widened = change(f"to work in {dtype_name(c.source.dtype)}", input="input.to(source.dtype)")
+    narrowed = change(
+        f"to work in {dtype_name(c.input.dtype)}" * (not c.in_place),
+        source="source.to(input.dtype)",
+    )
+    return Advice(cause, "Give them one dtype.", narrowed, None if c.in_place else widened)
+
+
+@rule(BY_SLICE, INDEX_ADD, X + "x.index_add_(0, ids, torch.ones(3))")
+def source_has_another_shape(c: Call) -> Answer:
+    """The source of `index_add` is not one whole slice for each index entry."""
+    wanted, dim = list(c.input.shape), c.dim % c.input.ndim
+    wanted[dim] = c.index.numel()
+    if list(c.source.shape) == wanted:
+        return None
+    cause = (
+        f"{c.shaped('source')}, and it must be {tuple(wanted)}: one whole slice of {c['input']} "
+        "for each of the "
+        f"{c.index.numel()} entries of {c['index']}, along dimension {dim}. `{c.name}` does not "
+        "broadcast."
+    )
+    if c.source.shape == (c.index.numel(),):
+        spread = sizes(":" if axis == dim else None for axis in range(len(wanted)))
+        fix = change(
+            source=f"source[{spread}].expand({sizes(-1 if a == dim else n for a, n in enumerate(wanted))})"
+        )
+    elif c.source.ndim == 2 and list(c.source.shape[::-1]) == wanted:
+        fix = change(source="source.T")
+    else:
+        fix = change(source=f"source.expand({sizes(wanted)})")
+    return Advice(
+        cause,
+        "If you filtered or reshaped one of the index and the source, do the same to the other.",
+        fix,
+    )
+
+
+@rule(SCATTERS, INDEX_ADD, X + "x.scatter_add(1, ids.expand(3, 3), torch.ones(3, 1))")
+def source_is_too_small(c: Call) -> Answer:
+    """The source of a scatter is smaller than the index."""
+    same_rank = max(c.source.ndim, 1) == max(c.index.ndim, 1)
+    if same_rank and all(have >= need for have, need in zip(c.source.shape, c.index.shape)):
+        return None
+    cause = (
+        f"{c.shaped('source')} and {c.shaped('index')}. `{c.name}` needs a value for every entry "
+        "of the index, and does not broadcast."
+    )
+    return Advice(cause, "Give them one shape.", change(source="source.expand_as(index)"))
+
+
+@rule(f"take_along_dim {BY_ELEMENT}", "", X + "x.gather(1, torch.zeros(5, 4, dtype=torch.int64))")
+def index_is_too_large(c: Call) -> Answer:
+    """The index is larger than the tensor in a dimension other than `dim`."""
+    for axis, (have, need) in enumerate(zip(c.input.shape, c.index.shape)):
+        clash = broadcast([have], [need]) is None if c.op == "take_along_dim" else need > have
+        if clash and axis != c.dim % c.input.ndim:
+            cause = (
+                f"{c.shaped('index')} and {c.shaped('input')}. Outside dimension {c.dim}, each "
+                "entry keeps its own "
+                f"position, so in dimension {axis} the {need} of the index has to fit the {have} "
+                "of the tensor."
+            )
+            other = change(f"if the positions count along dimension {axis}", dim=str(axis))
+            return Advice(cause, "Check `dim`, and the order of the index's dimensions.", other)
+    return None
+
+
+@rule(ALL, "", X + "x.index_add(0, torch.tensor([0, -1]), torch.ones(2, 4))")
+def index_is_out_of_range(c: Call) -> Answer:
+    """An index entry is negative or too large."""
+    size = c.input.shape[c.dim]
+    stray = outside(c.index, -size if c.op == "index_fill" else 0, size)
+    if stray is None:
+        return None
+    cause = (
+        f"{c.entry('index', c.index, stray)}, and dimension {c.dim} of {c['input']} has only the "
+        f"positions 0 to {size - 1}."
+    )
+    if outside(c.index, -size, size) is None:
+        cause += f" Unlike brackets, `{c.name}` does not count from the end."
+        wrap = change(
+            "if it means from the end; if it marks padding, mask it",
+            index="index % input.size(dim)",
+        )
+        return Advice(cause, "Wrap it with `%`, or mask it.", wrap)
+    from_one = (
+        change("if the positions count from 1", index="index - 1")
+        if c.index.max() == size
+        else None
+    )
+    remedy = (
+        f"Make that dimension at least {int(c.index.max()) + 1} long, or mask those entries. "
+        "Clamping would use another element."
+    )
+    return Advice(cause, remedy, from_one)
+
+
+@rule(
+    "scatter_reduce index_reduce",
+    INDEX_ADD,
+    X + "x[0].scatter_reduce(0, ids, torch.ones(3), 'add')",
+)
+def reduction_is_unknown(c: Call) -> Answer:
+    """`scatter_reduce` does not know the reduction."""
+    known = ["prod", "mean", "amax", "amin", *["sum"] * (c.op == "scatter_reduce")]
+    if c.reduce in (*known, "max", "min"):
+        return None
+    meant = {"add": "sum", "avg": "mean", "multiply": "prod"}.get(c.reduce)
+    cause = f"The reduction is {c.reduce!r}, and `{c.name}` needs one of {sizes(map(repr, known))}."
+    return Advice(cause, "Name one of those.", change(reduce=repr(meant)) if meant else None)

@@ -1,0 +1,165 @@
+"""Errors from `stack`, `cat` and `torch.tensor`."""
+
+from torch import Tensor
+
+from checks.pitfalls.call import Call
+from checks.pitfalls.fixes import change, instead
+from checks.pitfalls.rule import STACK, Advice, Answer, rule
+from checks.running.spelling import shape_of
+from checks.running.tensors import tensors_in
+
+AB = "a, b = torch.ones(3, 4), torch.ones(1, 4)\n"
+
+
+def _item(c: Call, number: int) -> str:
+    return f"item {number} of {c['tensors']}"
+
+
+@rule("stack cat", STACK, AB + "torch.cat(a, b)")
+def pieces_are_not_a_list(c: Call) -> Answer:
+    """The tensors are not in a list."""
+    if isinstance(c.tensors, list | tuple):
+        return None
+    cause = (
+        f"`{c.name}` takes its pieces as one list or tuple, and {c['tensors']} is a "
+        f"{type(c.tensors).__name__}."
+    )
+    if isinstance(c.dim, Tensor):
+        pieces = [key for key, value in c.values.items() if isinstance(value, Tensor)]
+        rest = "".join(f", {key}" for key in c.values if key not in pieces)
+        return Advice(
+            cause, "Put them in a list.", instead(f"torch.{c.name}([{', '.join(pieces)}]{rest})")
+        )
+    return Advice(cause, "Pass a list.", change(tensors="list(tensors)"))
+
+
+@rule("stack cat", STACK, "rows = []\ntorch.stack(rows)")
+def list_is_empty(c: Call) -> Answer:
+    """The list is empty."""
+    if c.tensors:
+        return None
+    cause = (
+        f"{c['tensors']} is empty, so `{c.name}` cannot know the shape, the dtype or the device."
+    )
+    return Advice(
+        cause, "Find out why nothing was collected, or handle the empty case before this line."
+    )
+
+
+@rule("stack cat", STACK, "torch.stack([torch.tensor(1.0), 2.0])")
+def piece_is_not_a_tensor(c: Call) -> Answer:
+    """An item of the list is not a tensor."""
+    for number, piece in enumerate(c.tensors):
+        if not isinstance(piece, Tensor):
+            cause = (
+                f"{_item(c, number)} is of type {type(piece).__name__}, and `{c.name}` joins only "
+                "tensors."
+            )
+            inner = (
+                "torch.stack(t)" if any(True for _ in tensors_in(piece)) else "torch.as_tensor(t)"
+            )
+            return Advice(
+                cause, "Make every item a tensor.", change(tensors=f"[{inner} for t in tensors]")
+            )
+    return None
+
+
+@rule("stack cat", STACK, AB + "torch.cat([a, b.to('meta')])")
+def pieces_are_on_different_devices(c: Call) -> Answer:
+    """The pieces are on different devices."""
+    for number, piece in enumerate(c.tensors):
+        if piece.device != c.tensors[0].device:
+            cause = (
+                f"{_item(c, number)} is on {piece.device}, and item 0 is on {c.tensors[0].device}."
+            )
+            home = piece.device if c.tensors[0].is_cpu else c.tensors[0].device
+            return Advice(
+                cause,
+                "Move them to one device.",
+                change(tensors=f"[t.to({str(home)!r}) for t in tensors]"),
+            )
+    return None
+
+
+@rule("cat", STACK, "totals = [row.sum() for row in torch.ones(3, 2)]\ntorch.cat(totals)")
+def piece_has_no_dimensions(c: Call) -> Answer:
+    """`cat` is given single numbers."""
+    scalars = [number for number, piece in enumerate(c.tensors) if not piece.ndim]
+    if not scalars:
+        return None
+    cause = f"{_item(c, scalars[0])} has no dimensions, so there is none for `cat` to extend."
+    all_are = len(scalars) == len(c.tensors)
+    fix = (
+        instead("torch.stack(tensors)")
+        if all_are
+        else change(tensors="[torch.atleast_1d(t) for t in tensors]")
+    )
+    return Advice(cause, "`stack` adds a dimension.", fix)
+
+
+@rule("stack cat", STACK, AB + "torch.cat([a, a], dim=2)")
+def join_dim_is_out_of_range(c: Call) -> Answer:
+    """`dim` is not a place where the pieces can be joined."""
+    choices = c.tensors[0].ndim + (c.op == "stack")
+    if -choices <= (c.dim or 0) < choices:
+        return None
+    cause = (
+        f"The pieces are {shape_of(c.tensors[0])}, so the `dim` of `{c.name}` runs from "
+        f"{-choices} to {choices - 1}, and it is {c.dim}."
+    )
+    new = instead("torch.stack(tensors, dim)", "for a new dimension") if c.op == "cat" else None
+    return Advice(cause, "Choose a `dim` in that range.", change("at the end", dim="-1"), new)
+
+
+@rule("stack cat", STACK, AB + "torch.stack([a, b])")
+def pieces_differ_in_shape(c: Call) -> Answer:
+    """The pieces differ in shape."""
+    first = c.tensors[0]
+    free = None if c.op == "stack" else (c.dim or 0) % first.ndim
+    for number, piece in enumerate(c.tensors):
+        differing = [axis for axis, (a, b) in enumerate(zip(first.shape, piece.shape)) if a != b]
+        if piece.ndim == first.ndim and not set(differing) - {free}:
+            continue
+        need = "equal shapes" if free is None else f"equal sizes in every dimension but {free}"
+        cause = (
+            f"{_item(c, number)} is {shape_of(piece)}, and item 0 is {shape_of(first)}. "
+            f"`{c.name}` needs {need}."
+        )
+        if piece.ndim != first.ndim:
+            rank = max(each.ndim for each in c.tensors)
+            grown = (
+                f"[t if t.ndim == {rank} else t.unsqueeze({(c.dim or 0) if c.op == 'cat' else 0}) "
+                "for t in tensors]"
+            )
+            return Advice(cause, "Give them the same number of dimensions.", change(tensors=grown))
+        padded = instead(
+            "torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True)", "pad the short ones"
+        )
+        joined = instead(
+            f"torch.cat(tensors, {differing[-1]})",
+            f"run them together along dimension {differing[-1]}",
+        )
+        return Advice(
+            cause,
+            "Pad, crop or resize them to one shape.",
+            padded if free is None and not c.dim else None,
+            joined,
+        )
+    return None
+
+
+@rule("tensor as_tensor", STACK, "rows = [torch.zeros(2), torch.ones(2)]\ntorch.tensor(rows)")
+def tensor_of_tensors(c: Call) -> Answer:
+    """`torch.tensor` is given a list of tensors."""
+    large = [each for each in tensors_in(c.data) if each.numel() != 1]
+    if isinstance(c.data, Tensor) or not large:
+        return None
+    cause = (
+        f"`torch.{c.name}` reads each item of {c['data']} as one number, and one of them is a "
+        f"tensor of shape {shape_of(large[0])}."
+    )
+    nested = isinstance(c.data[0], list | tuple)
+    fix = instead(
+        "torch.stack([torch.stack(row) for row in data])" if nested else "torch.stack(data)"
+    )
+    return Advice(cause, "Join tensors with `stack` or `cat`.", fix)

@@ -1,0 +1,106 @@
+"""Errors from `view`, `reshape` and `expand`."""
+
+import math
+
+from checks.pitfalls.call import Call
+from checks.pitfalls.fixes import instead
+from checks.pitfalls.indices import sizes
+from checks.pitfalls.rule import VIEWS, Advice, Answer, rule
+
+X = "x = torch.arange(6).reshape(2, 3)\n"
+
+
+def _keys(c: Call) -> list[str]:
+    return [key for key in c.values if key != "input"]
+
+
+def _asked(c: Call) -> tuple[int, ...]:
+    given = [c.values[key] for key in _keys(c)]
+    return tuple(given[0] if isinstance(given[0], tuple | list) else given)
+
+
+@rule("view reshape expand", VIEWS, X + "x.view(6 / 2, 2)")
+def size_is_not_an_int(c: Call) -> Answer:
+    """A size is a float."""
+    if not any(isinstance(size, float) for size in _asked(c)):
+        return None
+    cause = f"The sizes come to {_asked(c)}, and they must be ints. `/` always gives a float."
+    whole = (f"int({key})" if isinstance(c.values[key], float) else key for key in _keys(c))
+    return Advice(cause, "Divide with `//`.", instead(f"input.{c.name}({sizes(whole)})"))
+
+
+@rule("view reshape", VIEWS, X + "x.view(4, 2)")
+def element_count_differs(c: Call) -> Answer:
+    """The new shape has another number of elements."""
+    asked, count = _asked(c), c.input.numel()
+    known = math.prod(size for size in asked if size != -1)
+    if asked.count(-1) > 1 or min(asked) < -1:
+        return Advice(
+            f"The shape {asked} leaves more than torch can work out: one size may be -1, and no "
+            "other negative.",
+            "Give the other sizes.",
+        )
+    if known == count if -1 not in asked else known and count % known == 0:
+        return None
+    holds = f"needs a multiple of {known}" if -1 in asked else f"holds {known}"
+    cause = (
+        f"{c.shaped('input')}, which is {count} elements, and the shape {asked} {holds}. "
+        f"`{c.name}` neither adds nor drops any."
+    )
+    free = instead(
+        f"input.reshape({sizes([-1, *asked[1:]])})", "if the first size is the one that varies"
+    )
+    return Advice(cause, "Correct the shape, or crop or pad first.", free)
+
+
+@rule("view", VIEWS, X + "x.T.view(6)")
+def view_needs_other_strides(c: Call) -> Answer:
+    """`view` is used on a tensor that is not contiguous."""
+    if c.input.is_contiguous() or not isinstance(_asked(c)[0], int):
+        return None
+    cause = (
+        f"{c.shaped('input')} with strides {c.input.stride()}, as after a transpose or a slice. "
+        f"No strides can read that as {_asked(c)}, and `view` never copies."
+    )
+    return Advice(
+        cause,
+        "Use `reshape`, which copies when it must.",
+        instead(f"input.reshape({sizes(_keys(c))})"),
+    )
+
+
+@rule("expand", VIEWS, "ids = torch.tensor([2, 0, 1])\nids.expand(3, 4)")
+def expand_cannot_stretch(c: Call) -> Answer:
+    """`expand` is asked to change a size that is not 1."""
+    asked, have = _asked(c), tuple(c.input.shape)
+    new = len(asked) - len(have)
+    if new < 0 or any(size < 0 for size in asked[:new]):
+        cause = (
+            f"{c.shaped('input')}, and the sizes are {asked}. `expand` needs one for every "
+            "dimension, and a new one in front cannot be -1."
+        )
+    elif any(
+        want not in (-1, size) and (size != 1 or want < 0) for size, want in zip(have, asked[new:])
+    ):
+        cause = (
+            f"{c.shaped('input')}, and it lines up with {asked} from the right. `expand` repeats "
+            "only dimensions of size 1."
+        )
+    else:
+        return None
+    left, spread = list(have), []
+    for want in asked:
+        spread.append(":" if left and want in (-1, left[0]) and left.pop(0) is not None else "None")
+    placed = (
+        instead(f"input[{sizes(spread)}].expand({sizes(_keys(c))})")
+        if new > 0 and not left
+        else None
+    )
+    tiles = [max(want, size) // max(size, 1) for size, want in zip(have, asked)]
+    whole = not new and all(
+        want == -1 or want == size * n for size, want, n in zip(have, asked, tiles)
+    )
+    tiled = instead(f"input.repeat({sizes(tiles)})", "tile it, as a copy") if whole else None
+    return Advice(
+        cause, "Add a dimension of size 1 with `None` where the repeats should go.", placed, tiled
+    )

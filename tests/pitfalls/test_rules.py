@@ -1,0 +1,51 @@
+"""Every rule on its own example, beside its innocent twin, and on code that is known to be right."""
+
+from pathlib import Path
+
+import pytest
+import torch
+
+from checks import explain
+from checks.catalog import exercises
+from checks.coursework.build import sources
+from checks.coursework.notebooks import solutions_notebook
+from checks.coursework.reference import PAGE, reference_page
+from checks.judging.cases import cases_for
+from checks.pitfalls.rule import all_rules
+from tests.bank import ANSWERS
+from tests.lessons.test_notebooks import answers
+
+ROOT = Path(__file__).parents[2]
+RULES = [
+    pytest.param(rule, id=rule.name, marks=[pytest.mark.cuda] * ("cuda" in rule.example))
+    for rule in all_rules()
+    if rule.example
+]
+RIGHT = [(answer.exercise, answer.function) for answer in ANSWERS if not answer.fault]
+RIGHT += [pair for source in sources(ROOT) for pair in answers(solutions_notebook(source)).items()]
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_the_example_is_found_and_each_fix_cures_it(rule):
+    explanation = explain(rule.example)
+    [finding] = explanation.findings
+    assert (finding.rule, explanation.error is None) == (rule.name, rule.silent)
+    assert (ROOT / "notebooks" / f"{finding.lesson}.ipynb").exists()
+    lines = rule.example.splitlines()
+    for fix in finding.fix.splitlines() if finding.fix_is_code else ():
+        lines[finding.line - 1] = fix
+        assert repr(explain("\n".join(lines))) == "Nothing to report."
+    if rule.silent:
+        assert repr(explain(rule.innocent)) == "Nothing to report."
+
+
+@pytest.mark.parametrize("name, function", RIGHT, ids=[function.__name__ for _, function in RIGHT])
+def test_right_answers_raise_no_alarm(name, function):
+    for case in cases_for(exercises()[name], 0)[::2]:
+        explanation = explain("answer(*arguments)", answer=function, arguments=case.arguments)
+        assert repr(explanation) == "Nothing to report."
+
+
+@pytest.mark.skipif(not torch.__version__.startswith("2.13."), reason="torch's messages vary")
+def test_the_reference_page_is_up_to_date():
+    assert (ROOT / PAGE).read_text(encoding="utf-8") == reference_page()
