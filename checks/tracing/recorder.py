@@ -8,9 +8,11 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from checks.running.tensors import faithful_copy, map_tensors, storage_id, tensors_in
+from checks.tracing.following import origins_after
+from checks.tracing.links import overlaps
 from checks.tracing.origins import CONSTANT, Ledger
 from checks.tracing.probing import Untraceable
-from checks.tracing.step import Step, origins_after, overlaps
+from checks.tracing.step import Step
 
 MOST_ELEMENTS_ON_THE_WAY = 20_000
 

@@ -1,4 +1,4 @@
-"""Every rule on its own example, beside its innocent twin, and on code that is known to be right."""
+"""Every rule on its own example, beside its innocent twin, and on code known to be right."""
 
 from pathlib import Path
 

@@ -247,9 +247,8 @@ def source_has_another_shape(c: Call) -> Answer:
     )
     if c.source.shape == (c.index.numel(),):
         spread = sizes(":" if axis == dim else None for axis in range(len(wanted)))
-        fix = change(
-            source=f"source[{spread}].expand({sizes(-1 if a == dim else n for a, n in enumerate(wanted))})"
-        )
+        grown = sizes(-1 if axis == dim else size for axis, size in enumerate(wanted))
+        fix = change(source=f"source[{spread}].expand({grown})")
     elif c.source.ndim == 2 and list(c.source.shape[::-1]) == wanted:
         fix = change(source="source.T")
     else:

@@ -165,18 +165,11 @@ def indices_do_not_broadcast(c: Call) -> Answer:
         f"{c[p.key]} {'picks' if p.is_mask else 'is'} {shape}" for p, shape in zip(tensors, shapes)
     )
     first, extra = tensors[0], max(map(len, shapes[1:]))
-    column = (
-        f"{first.key}.nonzero()"
-        if first.is_mask
-        else f"torch.as_tensor({first.key})"
-        if not isinstance(c.values[first.key], Tensor)
-        else first.key
-    )
-    column += (
-        ""
-        if first.is_mask
-        else f"[{'...' if len(shapes[0]) > 1 else ':'}, {sizes([None] * (extra - len(shapes[0]) or 1))}]"
-    )
+    column = f"{first.key}.nonzero()"
+    if not first.is_mask:
+        is_tensor = isinstance(c.values[first.key], Tensor)
+        added = sizes([None] * (extra - len(shapes[0]) or 1))
+        column = f"{first.key if is_tensor else f'torch.as_tensor({first.key})'}[..., {added}]"
     cause = f"Index tensors are read in pairs, so their shapes must broadcast, but {said}."
     return Advice(cause, "Add dimensions of size 1 with `None`.", change(**{first.key: column}))
 
@@ -290,12 +283,8 @@ def _fittings(source: Tensor, room: tuple[int, ...]) -> list[Fix]:
             )
         )
     elif len(have) == 2:
-        fixes.append(
-            change(
-                "resize",
-                source=f"F.interpolate(source[None, None], size={room[-2:]}, mode='bilinear')[0, 0]",
-            )
-        )
+        image = f"F.interpolate(source[None, None], size={room[-2:]}, mode='bilinear')"
+        fixes.append(change("resize", source=f"{image}[0, 0]"))
     if all(gap <= 0 for gap in gaps):
         cuts = [f"{-gap // 2}:{-gap // 2 + want}" for gap, want in zip(gaps, room[::-1])]
         return [*fixes, change("crop", source=f"source[..., {sizes(cuts[::-1])}]")]

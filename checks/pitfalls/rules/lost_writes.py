@@ -49,7 +49,7 @@ def write_goes_into_a_copy(c: Call) -> Answer:
         copied = read.op in MAY_COPY and not shares_memory(read.result, read.input)
         if (
             copied
-            and read.site.node in ast.walk(c.nodes["input"])
+            and any(node is read.site.node for node in ast.walk(c.nodes["input"]))
             and shares_memory(read.result, c.input)
         ):
             cause = (
@@ -153,7 +153,8 @@ def _repeated(c: Call) -> str | None:
     at = which == counts.argmax()
     position = [int(p.value.to(at.device).expand_as(at)[at][0]) for p in picks]
     names = " with ".join(c[part.key] for part in picks)
-    return f"{names} repeats position {position[0] if len(picks) == 1 else tuple(position)} ({int(counts.max())} times)"
+    place = position[0] if len(picks) == 1 else tuple(position)
+    return f"{names} repeats position {place} ({int(counts.max())} times)"
 
 
 @rule("setitem", INDEX_ADD, VOTES + "votes[ids] += 1", VOTES + "votes[ids[:2]] += 1")
@@ -243,12 +244,11 @@ def repeats_overwrite_each_other(c: Call) -> Answer:
             f"{repeat}, with different values. {sent[lost][0].item():g} was overwritten by "
             f"{kept[lost][0].item():g}, and which one survives is not defined."
         )
-        twin = {"scatter": "scatter_add", "index_copy": "index_add"}.get(c.op)
-        code = (
-            f"input.{twin}{'_' * c.in_place}(dim, index, source)"
-            if twin
-            else f"input.index_put{'_' * c.in_place}(({sizes(p.key for p in parts(c))},), source, accumulate=True)"
-        )
+        twin = {"scatter": "scatter_add", "index_copy": "index_add"}.get(c.op, "index_put")
+        given = "dim, index, source"
+        if by_brackets:
+            given = f"({sizes(part.key for part in parts(c))},), source, accumulate=True"
+        code = f"input.{twin}{'_' * c.in_place}({given})"
         return Advice(
             cause,
             "Accumulate if they should add up, or else remove the repeats first.",

@@ -1,4 +1,4 @@
-"""Errors from writing in place: shared memory, autograd's rules, and functions that do not exist."""
+"""Errors from writing in place: shared memory, autograd's rules, and missing functions."""
 
 from weakref import WeakKeyDictionary
 
