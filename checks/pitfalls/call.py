@@ -65,7 +65,9 @@ class Call:
     def __post_init__(self) -> None:
         bare = self.name.strip("_") if self.name.endswith("__") else self.name
         bare = OPERATORS.get(bare, bare)
-        self.in_place = bare.endswith("_") or bare == "setitem"
+        self.in_place = (
+            bare.endswith("_") or bare == "setitem" or self.kwargs.get("inplace") is True
+        )
         self.grad_enabled = torch.is_grad_enabled()
         self.op = {"concat": "cat", "concatenate": "cat"}.get(bare, bare.removesuffix("_"))
 

@@ -15,6 +15,7 @@ STACK = "02_indexing_vs_stack"
 GATHER = "03_gather_4d"
 INDEX_ADD = "04_index_add_pitfalls"
 SLICES = "05_slice_replacement"
+GRADIENTS = "06_gradients_through_indexing"
 
 
 class Advice:
@@ -48,6 +49,10 @@ class Rule:
         return self.check.__name__
 
     @property
+    def only_observes(self) -> bool:
+        return not self.example
+
+    @property
     def title(self) -> str:
         return (self.check.__doc__ or "").partition("\n")[0].rstrip(".")
 
@@ -77,10 +82,14 @@ def rule(ops: str, lesson: str, example: str, innocent: str = "") -> Callable[[C
     return declare
 
 
-def observer(check: Check) -> Check:
-    """Declare a function that sees every call and only keeps a record, for a rule to read."""
-    _declared.append(Rule(check, frozenset(), "", "", "", True))
-    return check
+def observer(ops: str) -> Callable[[Check], Check]:
+    """Declare a function that only keeps a record, for a rule to read. It sees libraries too."""
+
+    def declare(check: Check) -> Check:
+        _declared.append(Rule(check, frozenset(ops.split()), "", "", "", True))
+        return check
+
+    return declare
 
 
 @cache

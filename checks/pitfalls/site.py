@@ -19,6 +19,8 @@ class Site:
     statement: ast.stmt | None = None
     #: Whether that statement ends the code, so that a notebook would show its value.
     is_last: bool = False
+    #: The syntax around `node`, from the inside out, ending with the whole module.
+    parents: tuple[ast.AST, ...] = ()
 
     @property
     def shown(self) -> ast.AST | None:
@@ -35,6 +37,11 @@ def _tree(source: str) -> ast.Module:
         return ast.parse(source)
     except SyntaxError:
         return ast.Module([], [])
+
+
+@lru_cache(maxsize=32)
+def _parents(tree: ast.Module) -> dict[ast.AST, ast.AST]:
+    return {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
 
 
 @lru_cache(maxsize=4096)
@@ -55,8 +62,9 @@ def _site(code: CodeType, filename: str, instruction: int) -> Site:
     node = found[0]
     if isinstance(node, ast.Attribute):
         node = next((c for c in ast.walk(tree) if isinstance(c, ast.Call) and c.func is node), node)
-    simple = (
-        each for each in ast.walk(tree) if isinstance(each, ast.stmt) and not hasattr(each, "body")
-    )
-    statement = next((each for each in simple if node in ast.walk(each)), None)
-    return Site(line or 0, node, statement, statement is tree.body[-1])
+    path: list[ast.AST] = [node]
+    while path[-1] is not tree:
+        path.append(_parents(tree)[path[-1]])
+    simple = (each for each in path if isinstance(each, ast.stmt) and not hasattr(each, "body"))
+    statement = next(simple, None)
+    return Site(line or 0, node, statement, statement is tree.body[-1], tuple(path[1:]))

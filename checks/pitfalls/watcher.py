@@ -45,7 +45,7 @@ class Watcher(TorchFunctionMode):
             self._earlier.clear()
         call = Call(name, args, kwargs, site, tuple(self._earlier), self._memory)
         # What a library does on purpose is not the user's trap.
-        asked = rules_for(call.op, True) if depth <= WRAPPERS else ()
+        asked = (r for r in rules_for(call.op, True) if depth <= WRAPPERS or r.only_observes)
         answers = [(r, _ask(partial(r.check, call))) for r in asked if (r, site) not in self._traps]
         try:
             call.result = func(*args, **kwargs)

@@ -8,14 +8,12 @@ from checks.pitfalls.fixes import change, instead
 from checks.pitfalls.indices import outside, sizes
 from checks.pitfalls.rule import GATHER, INDEX_ADD, SLICES, STACK, Advice, Answer, rule
 from checks.running.spelling import dtype_name
-from checks.running.tensors import tensors_in
 
 X = "x = torch.arange(12).reshape(3, 4)\nids = torch.tensor([[3, 0]])\n"
 HALVES = (
     "ones = torch.ones(5000, dtype=torch.float16)\nids = torch.zeros(5000, dtype=torch.int64)\n"
 )
 MARKS = "marks, ids = torch.tensor([3.0, 9.0]), torch.tensor([0, 0])\n"
-LOSSES = "weight = torch.tensor(2.0, requires_grad=True)\nlosses = [weight * 1, weight * 3]\n"
 
 
 @rule(
@@ -248,7 +246,7 @@ def total_is_too_coarse(c: Call) -> Answer:
 )
 def blank_target_joins_the_reduction(c: Call) -> Answer:
     """`include_self` lets a blank target skew a reduction."""
-    if c.include_self is False or c.reduce == "sum":
+    if c.include_self is not None or c.reduce == "sum":
         return None
     start = c.input.detach()
     blank = start.flatten()[0].item()
@@ -268,35 +266,3 @@ def blank_target_joins_the_reduction(c: Call) -> Answer:
         return Advice(cause, "Pass `include_self=False`.", change(include_self="False"))
 
     return afterwards
-
-
-@rule(
-    "tensor as_tensor",
-    STACK,
-    LOSSES + "torch.tensor(losses)",
-    LOSSES + "torch.tensor([loss.item() for loss in losses])",
-)
-def graph_is_dropped(c: Call) -> Answer:
-    """`torch.tensor` cuts its data off from autograd."""
-    is_one = isinstance(c.data, Tensor)
-    if not c.grad_enabled or (is_one and c.op == "as_tensor"):
-        return None
-    if not any(each.requires_grad for each in tensors_in(c.data)):
-        return None
-    cause = (
-        f"{c['data']} {'needs' if is_one else 'holds tensors that need'} gradients. "
-        f"`torch.{c.name}` takes only the numbers, so no gradient can flow back."
-    )
-    nested = not is_one and isinstance(c.data[0], list | tuple)
-    kept = (
-        "data.clone()"
-        if is_one
-        else "torch.stack([torch.stack(row) for row in data])"
-        if nested
-        else "torch.stack(data)"
-    )
-    return Advice(
-        cause,
-        "Join tensors with `stack`. To drop the gradient on purpose, `detach()` first.",
-        instead(kept),
-    )
