@@ -12,6 +12,14 @@ from torch import Tensor
 from checks.pitfalls.site import Site
 from checks.running.spelling import dtype_name, shape_of
 
+# Families of calls, as a rule names them.
+BY_SLICE = "index_add index_copy index_reduce"
+SCATTERS = "scatter scatter_add scatter_reduce"
+BY_ELEMENT = f"gather {SCATTERS}"
+ALONG_A_DIM = f"take_along_dim index_select index_fill {BY_SLICE} {BY_ELEMENT}"
+FIXED_JOINS = "vstack row_stack hstack dstack column_stack"
+JOINS = f"stack cat {FIXED_JOINS}"
+
 SIGNATURES = {
     "getitem": "input index",
     "setitem": "input index source",
@@ -23,7 +31,9 @@ SIGNATURES = {
         "input dim index source",
     ),
     **dict.fromkeys(["index_reduce", "scatter_reduce"], "input dim index source reduce"),
-    **dict.fromkeys(["stack", "cat"], "tensors dim"),
+    **dict.fromkeys(["masked_fill", "masked_scatter"], "input mask source"),
+    **dict.fromkeys(JOINS.split(), "tensors dim"),
+    "new_full": "input size source",
     **dict.fromkeys(["view", "reshape", "expand"], "input"),
     **dict.fromkeys(["tensor", "as_tensor"], "data"),
     "interpolate": "input size scale_factor mode align_corners",
@@ -34,6 +44,7 @@ SYNONYMS = {
     "src": "source",
     "values": "source",
     "other": "source",
+    "fill_value": "source",
     "axis": "dim",
 }
 OPERATORS = {"iadd": "add_", "isub": "sub_", "imul": "mul_", "itruediv": "div_", "idiv": "div_"}

@@ -1,6 +1,7 @@
 """Turn a rule's idea for a fix into a line of the user's own code, once it has been seen to run."""
 
 import ast
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
 from inspect import ismodule, isroutine
@@ -34,8 +35,12 @@ def instead(code: str, when: str = "") -> Fix:
     return Fix({}, code, when)
 
 
-def offered(call: Call, fix: Fix, visible: dict[str, Any]) -> str | None:
-    """The user's line with `fix` in it, or None if the fixed call does not run on copies.
+#: Runs code in a scope, and says whether it fell into no trap.
+Trial = Callable[[str, dict[str, Any]], bool]
+
+
+def offered(call: Call, fix: Fix, visible: dict[str, Any], is_sound: Trial) -> str | None:
+    """The user's line with `fix` in it, or None if on copies that fails or falls into a trap.
 
     `visible` is what names mean on that line, where torch and its functions may have other names.
     """
@@ -50,7 +55,8 @@ def offered(call: Call, fix: Fix, visible: dict[str, Any]) -> str | None:
     try:
         with quietly(), torch_state_kept():
             scope = {**torchs, "torch": torch, "F": F, **faithful_copy(call.values)}
-            exec(ast.unparse(_fixed(call, fix, unit, names)), scope)
+            if not is_sound(ast.unparse(_fixed(call, fix, unit, names)), scope):
+                return None
     except Exception:
         return None
     words = dict(call.nodes)
@@ -76,11 +82,17 @@ def _unit(call: Call, fix: Fix) -> ast.AST | None:
     """The part of the user's line that is replaced, or None if more than the call would go."""
     node, statement = call.site.node, call.site.statement
     if call.op == "setitem":
-        return statement
+        is_alone = not isinstance(statement, ast.Assign) or statement.targets == [node]
+        return statement if is_alone or not fix.whole or _assigns_several(fix.whole) else None
     if not fix.whole or _is_expression(fix.whole):
         return node
     is_bare = statement is node or (isinstance(statement, ast.Expr) and statement.value is node)
     return statement if is_bare else None
+
+
+def _assigns_several(code: str) -> bool:
+    first = ast.parse(code).body[0]
+    return isinstance(first, ast.Assign) and isinstance(first.targets[0], ast.Tuple)
 
 
 def _is_expression(code: str) -> bool:

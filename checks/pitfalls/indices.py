@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 from checks.pitfalls.call import Call
+from checks.pitfalls.fixes import change
+from checks.pitfalls.rule import Advice
 
 
 @dataclass(frozen=True)
@@ -56,12 +58,41 @@ def parts(call: Call) -> list[Part]:
     return found
 
 
+def about_uint8(call: Call) -> Advice | None:
+    """What to say of the first part that is a uint8 tensor or array, if there is one."""
+    for key, value in call.values.items():
+        is_array = isinstance(value, np.ndarray) and value.dtype == np.uint8
+        is_tensor = isinstance(value, Tensor) and value.dtype == torch.uint8
+        if key.startswith("index") and key != "index" and (is_array or is_tensor):
+            cause = (
+                f"{call[key]} is uint8, which brackets read as a mask: every entry but 0 means "
+                "keep, and none is a position."
+            )
+            long, flag = ("astype('int64')", "astype(bool)") if is_array else ("long()", "bool()")
+            flags = bool((value <= 1).all())
+            return Advice(
+                cause,
+                f"Convert it with `.{long}`.",
+                change("as positions" * flags, **{key: f"{key}.{long}"}),
+                change("as a mask", **{key: f"{key}.{flag}"}) if flags else None,
+            )
+    return None
+
+
 def window(call: Call) -> torch.Size:
     """The shape that a write's value must broadcast to."""
     if call.op not in ("setitem", "index_put"):
         return call.input.shape
     index = tuple(call.index) if call.op == "index_put" else call.index
     return call.input.detach()[index].shape
+
+
+def written_view(c: Call) -> Tensor | None:
+    """What a write goes into, if that is a view."""
+    if c.op != "setitem":
+        return c.input if c.in_place else None
+    copies = any(isinstance(part.value, Tensor) and part.value.ndim for part in parts(c))
+    return None if copies else c.input.detach()[c.index]
 
 
 def broadcast(*shapes: Any) -> tuple[int, ...] | None:

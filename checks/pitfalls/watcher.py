@@ -17,6 +17,7 @@ from checks.pitfalls.rule import Advice, Answer, Rule, rules_for
 from checks.pitfalls.site import site_of
 from checks.pitfalls.unseen import unseen_call
 from checks.running.frames import is_learner_code, stack_from
+from checks.running.snippet import Snippet
 
 # How many frames of torch's own Python may lie between the user's line and the call.
 WRAPPERS = 4
@@ -25,8 +26,9 @@ WRAPPERS = 4
 class Watcher(TorchFunctionMode):
     """Leaves the code's effects and its exception as they would have been."""
 
-    def __init__(self) -> None:
+    def __init__(self, tries_fixes: bool = True) -> None:
         super().__init__()
+        self._tries_fixes = tries_fixes
         self._traps: dict[tuple[Rule, object], Finding] = {}
         self._earlier: deque[Call] = deque(maxlen=8)
         self._memory: dict[str, Any] = {}
@@ -55,7 +57,7 @@ class Watcher(TorchFunctionMode):
         for rule, answer in answers:
             advice = _ask(answer) if callable(answer) else answer
             if isinstance(advice, Advice):
-                self._traps[rule, site] = _finding(rule, call, advice, frame)
+                self._traps[rule, site] = self._finding(rule, call, advice, frame)
         call.earlier = ()
         self._earlier.append(call)
         return call.result
@@ -71,8 +73,31 @@ class Watcher(TorchFunctionMode):
             call, frame = failed
             for rule in rules_for(call.op, False):
                 if isinstance(advice := _ask(partial(rule.check, call)), Advice):
-                    return (*traps, _finding(rule, call, advice, frame))
+                    return (*traps, self._finding(rule, call, advice, frame))
         return traps
+
+    def _finding(self, rule: Rule, call: Call, advice: Advice, frame: FrameType) -> Finding:
+        names = {**frame.f_globals, **frame.f_locals}
+        fixes = advice.fixes if self._tries_fixes else []
+        lines = list(filter(None, (offered(call, fix, names, _is_sound) for fix in fixes)))
+        shown = call.site.shown
+        return Finding(
+            rule.name,
+            call.site.line,
+            ast.unparse(shown) if shown else "",
+            advice.cause[0].upper() + advice.cause[1:],
+            "\n".join(lines) or advice.remedy,
+            bool(lines),
+            rule.lesson_for(call.op),
+            call.error is None,
+        )
+
+
+def _is_sound(code: str, scope: dict[str, Any]) -> bool:
+    watcher = Watcher(tries_fixes=False)
+    with watcher:
+        Snippet(code).run_in(scope)
+    return not watcher.findings(None)
 
 
 def _ask(question: Callable[[], Answer]) -> Answer:
@@ -81,19 +106,3 @@ def _ask(question: Callable[[], Answer]) -> Answer:
         return question()
     except Exception:
         return None
-
-
-def _finding(rule: Rule, call: Call, advice: Advice, frame: FrameType) -> Finding:
-    names = {**frame.f_globals, **frame.f_locals}
-    lines = list(filter(None, (offered(call, fix, names) for fix in advice.fixes)))
-    shown = call.site.shown
-    return Finding(
-        rule.name,
-        call.site.line,
-        ast.unparse(shown) if shown else "",
-        advice.cause[0].upper() + advice.cause[1:],
-        "\n".join(lines) or advice.remedy,
-        bool(lines),
-        rule.lesson_for(call.op),
-        call.error is None,
-    )

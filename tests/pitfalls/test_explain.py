@@ -5,16 +5,7 @@ from IPython.core.interactiveshell import InteractiveShell
 import checks
 from checks import explain, raises, verify
 from checks.display.showing import attempted
-
-
-def names():
-    return {
-        "x": torch.arange(12.0).reshape(3, 4),
-        "cube": torch.arange(24.0).reshape(2, 3, 4),
-        "ids": torch.tensor([2, 0, 2]),
-        "v": torch.tensor([1.0, 2.0, 4.0]),
-        "w": torch.ones(3, requires_grad=True),
-    }
+from tests.pitfalls.given import names
 
 
 @pytest.mark.parametrize(
@@ -74,8 +65,8 @@ def names():
         ("v.scatter(0, ids, v * 2)", "repeats_overwrite_each_other", ...),
         ("x.scatter_add(0, ids[:, None], x * 2)", "index_is_not_broadcast", ...),
         ("ids[0] = 1.5", "cast_changes_values", ...),
-        ("x.byte()[0] = x[0].long() - 1", "cast_changes_values", None),
-        ("x.half()[0] = x[0] * 1e6", "cast_changes_values", None),
+        ("b = x.byte()\nb[0] = x[0].long() - 1", "cast_changes_values", None),
+        ("h = x.half()\nh[0] = x[0] * 1e6", "cast_changes_values", None),
         ("v.byte().index_add_(0, ids, torch.full((3,), 200).byte())", "total_is_too_coarse", None),
         (
             "torch.zeros(3).scatter_reduce(0, ids, -v, 'amax')",
@@ -112,7 +103,7 @@ def test_each_rule_covers_its_kind(code, rule, fix):
         "x.gather(1, ids[:, None])",
         "x.take_along_dim(ids[None], 1)",
         "x.take_along_dim(-ids[:, None], 1)",
-        "x.half()[0] = x[0] / 3",
+        "h = x.half()\nh[0] = x[0] / 3",
         "v[0] = 0.1",
         "ids[:] = v",
         "v.scatter_reduce(0, ids, v * 2, 'mean')",

@@ -23,6 +23,7 @@ RULES = [
 ]
 RIGHT = [(answer.exercise, answer.function) for answer in ANSWERS if not answer.fault]
 RIGHT += [pair for source in sources(ROOT) for pair in answers(solutions_notebook(source)).items()]
+RIGHT = [(name, function) for name, function in RIGHT if not exercises()[name].simulation]
 
 
 @pytest.mark.parametrize("rule", RULES)

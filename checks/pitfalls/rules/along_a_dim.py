@@ -3,20 +3,16 @@
 import torch
 from torch import Tensor
 
-from checks.pitfalls.call import Call
+from checks.pitfalls.call import ALONG_A_DIM, BY_ELEMENT, BY_SLICE, Call
+from checks.pitfalls.conversions import OFF_META
 from checks.pitfalls.fixes import change, instead
 from checks.pitfalls.indices import broadcast, outside, sizes
 from checks.pitfalls.rule import GATHER, INDEX_ADD, Advice, Answer, rule
-from checks.running.spelling import dtype_name
 
-BY_SLICE = "index_add index_copy index_reduce"
-SCATTERS = "scatter scatter_add scatter_reduce"
-BY_ELEMENT = f"gather {SCATTERS}"
-ALL = f"take_along_dim index_select index_fill {BY_SLICE} {BY_ELEMENT}"
 X = "x = torch.zeros(3, 4)\nids = torch.tensor([2, 0, 2])\n"
 
 
-@rule(ALL, "", X + "x.index_add(ids, torch.ones(3, 4))")
+@rule(ALONG_A_DIM, "", X + "x.index_add(ids, torch.ones(3, 4))")
 def dim_is_missing(c: Call) -> Answer:
     """`dim` is missing, or in the wrong place."""
     if isinstance(c.error, AttributeError) or isinstance(c.dim, int):
@@ -38,7 +34,7 @@ def dim_is_missing(c: Call) -> Answer:
     return Advice(cause, "Say which dimension the index counts along.", *fixes)
 
 
-@rule(ALL, "", X + "x.index_select(2, ids)")
+@rule(ALONG_A_DIM, "", X + "x.index_select(2, ids)")
 def dim_is_out_of_range(c: Call) -> Answer:
     """`dim` is not a dimension of the tensor."""
     rank = max(c.input.ndim, 1)
@@ -67,7 +63,7 @@ def index_is_a_tuple(c: Call) -> Answer:
     return Advice(cause, "Use brackets.", first, last if c.input.ndim > len(c.index) else None)
 
 
-@rule(ALL, "", X + "x.index_select(0, [2, 0])")
+@rule(ALONG_A_DIM, "", X + "x.index_select(0, [2, 0])")
 def index_is_not_a_tensor(c: Call) -> Answer:
     """The index is a list or a number."""
     if isinstance(c.index, Tensor) or "index" not in c.values:
@@ -78,7 +74,7 @@ def index_is_not_a_tensor(c: Call) -> Answer:
     )
 
 
-@rule(ALL, "", X + "x.gather(1, torch.tensor([[3.0], [1.0]]))")
+@rule(ALONG_A_DIM, "", X + "x.gather(1, torch.tensor([[3.0], [1.0]]))")
 def index_is_not_integer(c: Call) -> Answer:
     """The index has the wrong dtype."""
     strict = c.op in ("take_along_dim", "index_copy", "index_fill")
@@ -98,7 +94,7 @@ def index_is_not_integer(c: Call) -> Answer:
     return Advice(cause, "Convert it with `.long()`.", change(index="index.long()"))
 
 
-@rule(ALL, "", X + "x.index_add(0, ids, torch.ones(3, 4, device='meta'))")
+@rule(ALONG_A_DIM, "", X + "x.index_add(0, ids, torch.ones(3, 4, device='meta'))")
 def devices_differ(c: Call) -> Answer:
     """The tensors are on different devices."""
     strays = [
@@ -113,6 +109,8 @@ def devices_differ(c: Call) -> Answer:
         f"{c['input']} is on {c.input.device} and {c[strays[0]]} is on {there}. `{c.name}` needs "
         "all its tensors on one device."
     )
+    if c.input.is_meta:
+        return Advice(cause, OFF_META)
     moved = change(**{key: f"{key}.to(input.device)" for key in strays})
     return Advice(
         cause, "Make the target on the data's device, with `new_zeros` for example.", moved
@@ -198,81 +196,6 @@ def index_has_another_rank(c: Call) -> Answer:
     )
 
 
-@rule(f"{BY_SLICE} {SCATTERS}", INDEX_ADD, X + "x.index_add(0, ids, 1.0)")
-def source_is_not_a_tensor(c: Call) -> Answer:
-    """The source is a number or a list."""
-    if isinstance(c.source, Tensor) or (c.op == "scatter" and isinstance(c.source, int | float)):
-        return None
-    if "source" not in c.values:
-        return Advice(
-            f"`{c.name}` is missing its source: the values to write.", "Pass it after the index."
-        )
-    shape = list(c.index.shape if c.op in SCATTERS.split() else c.input.shape)
-    shape[c.dim] = c.index.shape[c.dim] if c.op in SCATTERS.split() else c.index.numel()
-    code = (
-        f"input.new_full({tuple(shape)}, source)"
-        if isinstance(c.source, int | float)
-        else "input.new_tensor(source)"
-    )
-    cause = f"{c.typed('source')}, and `{c.name}` needs a tensor, here of shape {tuple(shape)}."
-    return Advice(cause, "Make it a tensor.", change(source=code))
-
-
-@rule(f"{BY_SLICE} {SCATTERS}", INDEX_ADD, X + "x.index_add(0, ids, torch.ones(3, 4).double())")
-def source_has_another_dtype(c: Call) -> Answer:
-    """The source and the target differ in dtype."""
-    if c.source.dtype == c.input.dtype:
-        return None
-    cause = f"{c.typed('input')} and {c.typed('source')}. `{c.name}` converts neither."
-    widened = change(f"to work in {dtype_name(c.source.dtype)}", input="input.to(source.dtype)")
-    narrowed = change(
-        f"to work in {dtype_name(c.input.dtype)}" * (not c.in_place),
-        source="source.to(input.dtype)",
-    )
-    return Advice(cause, "Give them one dtype.", narrowed, None if c.in_place else widened)
-
-
-@rule(BY_SLICE, INDEX_ADD, X + "x.index_add_(0, ids, torch.ones(3))")
-def source_has_another_shape(c: Call) -> Answer:
-    """The source of `index_add` is not one whole slice for each index entry."""
-    wanted, dim = list(c.input.shape), c.dim % c.input.ndim
-    wanted[dim] = c.index.numel()
-    if list(c.source.shape) == wanted:
-        return None
-    cause = (
-        f"{c.shaped('source')}, and it must be {tuple(wanted)}: one whole slice of {c['input']} "
-        "for each of the "
-        f"{c.index.numel()} entries of {c['index']}, along dimension {dim}. `{c.name}` does not "
-        "broadcast."
-    )
-    if c.source.shape == (c.index.numel(),):
-        spread = sizes(":" if axis == dim else None for axis in range(len(wanted)))
-        grown = sizes(-1 if axis == dim else size for axis, size in enumerate(wanted))
-        fix = change(source=f"source[{spread}].expand({grown})")
-    elif c.source.ndim == 2 and list(c.source.shape[::-1]) == wanted:
-        fix = change(source="source.T")
-    else:
-        fix = change(source=f"source.expand({sizes(wanted)})")
-    return Advice(
-        cause,
-        "If you filtered or reshaped one of the index and the source, do the same to the other.",
-        fix,
-    )
-
-
-@rule(SCATTERS, INDEX_ADD, X + "x.scatter_add(1, ids.expand(3, 3), torch.ones(3, 1))")
-def source_is_too_small(c: Call) -> Answer:
-    """The source of a scatter is smaller than the index."""
-    same_rank = max(c.source.ndim, 1) == max(c.index.ndim, 1)
-    if same_rank and all(have >= need for have, need in zip(c.source.shape, c.index.shape)):
-        return None
-    cause = (
-        f"{c.shaped('source')} and {c.shaped('index')}. `{c.name}` needs a value for every entry "
-        "of the index, and does not broadcast."
-    )
-    return Advice(cause, "Give them one shape.", change(source="source.expand_as(index)"))
-
-
 @rule(f"take_along_dim {BY_ELEMENT}", "", X + "x.gather(1, torch.zeros(5, 4, dtype=torch.int64))")
 def index_is_too_large(c: Call) -> Answer:
     """The index is larger than the tensor in a dimension other than `dim`."""
@@ -290,22 +213,29 @@ def index_is_too_large(c: Call) -> Answer:
     return None
 
 
-@rule(ALL, "", X + "x.index_add(0, torch.tensor([0, -1]), torch.ones(2, 4))")
+@rule(ALONG_A_DIM, "", X + "x.index_add(0, torch.tensor([0, -1]), torch.ones(2, 4))")
 def index_is_out_of_range(c: Call) -> Answer:
     """An index entry is negative or too large."""
-    size = c.input.shape[c.dim]
+    is_flat = c.op == "take_along_dim" and c.dim is None
+    size = c.input.numel() if is_flat else c.input.shape[c.dim]
     stray = outside(c.index, -size if c.op == "index_fill" else 0, size)
     if stray is None:
         return None
+    where = (
+        f"with no `dim`, {c['input']} is flattened and"
+        if is_flat
+        else f"dimension {c.dim} of {c['input']}"
+    )
     cause = (
-        f"{c.entry('index', c.index, stray)}, and dimension {c.dim} of {c['input']} has only the "
-        f"positions 0 to {size - 1}."
+        f"{c.entry('index', c.index, stray)}, and {where} has only the positions 0 to {size - 1}."
     )
     if outside(c.index, -size, size) is None:
-        cause += f" Unlike brackets, `{c.name}` does not count from the end."
+        cause += (
+            f" Unlike brackets, `{c.name}` {'with no `dim` ' * is_flat}does not count from the end."
+        )
         wrap = change(
             "if it means from the end; if it marks padding, mask it",
-            index="index % input.size(dim)",
+            index="index % input.numel()" if is_flat else "index % input.size(dim)",
         )
         return Advice(cause, "Wrap it with `%`, or mask it.", wrap)
     from_one = (
@@ -317,19 +247,4 @@ def index_is_out_of_range(c: Call) -> Answer:
         f"Make that dimension at least {int(c.index.max()) + 1} long, or mask those entries. "
         "Clamping would use another element."
     )
-    return Advice(cause, remedy, from_one)
-
-
-@rule(
-    "scatter_reduce index_reduce",
-    INDEX_ADD,
-    X + "x[0].scatter_reduce(0, ids, torch.ones(3), 'add')",
-)
-def reduction_is_unknown(c: Call) -> Answer:
-    """`scatter_reduce` does not know the reduction."""
-    known = ["prod", "mean", "amax", "amin", *["sum"] * (c.op == "scatter_reduce")]
-    if c.reduce in (*known, "max", "min"):
-        return None
-    meant = {"add": "sum", "avg": "mean", "multiply": "prod"}.get(c.reduce)
-    cause = f"The reduction is {c.reduce!r}, and `{c.name}` needs one of {sizes(map(repr, known))}."
-    return Advice(cause, "Name one of those.", change(reduce=repr(meant)) if meant else None)
+    return Advice(cause, "Check the index, or mask those entries." if is_flat else remedy, from_one)

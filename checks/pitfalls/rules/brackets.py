@@ -1,12 +1,24 @@
-"""Errors from brackets and `index_put`: first in the index, then in the value assigned."""
+"""Errors in the index of brackets and of `index_put`."""
 
+from collections.abc import Iterable, Iterator, Set
+from numbers import Real
+from typing import Any
+
+import numpy as np
 import torch
 from torch import Tensor
 
 from checks.pitfalls.call import Call
-from checks.pitfalls.fixes import Fix, change, instead
-from checks.pitfalls.indices import broadcast, dimensions_used, outside, parts, sizes, window
-from checks.pitfalls.rule import GATHER, INDEX_ADD, SLICES, VIEWS, Advice, Answer, rule
+from checks.pitfalls.fixes import change, instead
+from checks.pitfalls.indices import (
+    about_uint8,
+    broadcast,
+    dimensions_used,
+    outside,
+    parts,
+    sizes,
+)
+from checks.pitfalls.rule import GATHER, INDEX_ADD, VIEWS, Advice, Answer, rule
 
 BRACKETS = "getitem setitem index_put"
 X = "x = torch.zeros(3, 4)\nids = torch.tensor([2, 0])\n"
@@ -26,6 +38,40 @@ def indices_are_not_a_tuple(c: Call) -> Answer:
     )
 
 
+def _foreign(value: Any) -> Iterator[Any]:
+    """Whatever in one part of an index is no kind of number."""
+    if isinstance(value, slice):
+        value = [value.start, value.stop, value.step]
+    if isinstance(value, list | tuple):
+        for each in value:
+            yield from _foreign(each)
+    elif value is not None and value is not Ellipsis and not hasattr(value, "__index__"):
+        yield from [] if isinstance(value, Real | range | np.bool_) else [value]
+
+
+@rule("getitem setitem", VIEWS, X + "x[{2, 0}]")
+def index_has_another_type(c: Call) -> Answer:
+    """An index is a string, a set or a generator."""
+    for key in (key for key in c.values if key.startswith("index") and key != "index"):
+        for value in _foreign(c.values[key]):
+            is_whole = value is c.values[key]
+            cause = (
+                f"{c[key]} {'is' if is_whole else 'holds a value'} of type {type(value).__name__}. "
+                "Brackets take ints, slices of ints, lists and tensors."
+            )
+            if isinstance(value, str):
+                return Advice(cause, "A tensor has no labels. Look the position up, and use that.")
+            if not (is_whole and isinstance(value, Iterable)):
+                return Advice(cause, "Use the position, as an int.")
+            # Trying a fix on an iterator would use it up.
+            listed = (
+                "sorted" if isinstance(value, Set) and not hasattr(value, "mapping") else "list"
+            )
+            fix = None if isinstance(value, Iterator) else change(**{key: f"{listed}({key})"})
+            return Advice(cause, "Collect the positions first, with `list(...)`.", fix)
+    return None
+
+
 @rule(BRACKETS, VIEWS, X + "x[0, 1, 2]")
 def too_many_indices(c: Call) -> Answer:
     """There are more indices than dimensions."""
@@ -43,6 +89,16 @@ def too_many_indices(c: Call) -> Answer:
     )
 
 
+@rule(BRACKETS, VIEWS, X + "x[:: len(x) // 4]")
+def step_is_zero(c: Call) -> Answer:
+    """A slice has a step of 0."""
+    for part in parts(c):
+        if isinstance(part.value, slice) and part.value.step == 0:
+            cause = f"The slice of dimension {part.dim} has a step of 0, so it would never move on."
+            return Advice(cause, "Use a step of at least 1: `max(1, step)` if it is worked out.")
+    return None
+
+
 @rule(BRACKETS, VIEWS, X + "x[:, ::-1]")
 def step_is_not_positive(c: Call) -> Answer:
     """A slice has a negative step."""
@@ -50,7 +106,7 @@ def step_is_not_positive(c: Call) -> Answer:
     back = [
         p
         for p in found
-        if isinstance(p.value, slice) and p.value.step is not None and p.value.step <= 0
+        if isinstance(p.value, slice) and p.value.step is not None and p.value.step < 0
     ]
     if not back:
         return None
@@ -70,7 +126,7 @@ def step_is_not_positive(c: Call) -> Answer:
 
 @rule(BRACKETS, VIEWS, X + "x[: len(x) / 2]")
 def index_is_not_whole(c: Call) -> Answer:
-    """An index or a slice's bound is a float, or of some other type."""
+    """An index or a slice's bound is a float."""
     for part in parts(c):
         value = part.value
         if isinstance(value, Tensor):
@@ -87,7 +143,7 @@ def index_is_not_whole(c: Call) -> Answer:
             continue
         for each in (value.start, value.stop, value.step) if isinstance(value, slice) else (value,):
             inexact = isinstance(each, Tensor) and (each.is_floating_point() or each.numel() > 1)
-            if inexact or not (each is None or each is Ellipsis or hasattr(each, "__index__")):
+            if inexact or isinstance(each, float | np.floating):
                 if isinstance(each, Tensor) and each.numel() > 1:
                     cause = (
                         f"The slice {c[part.key]} has a bound with {each.numel()} values. A slice "
@@ -126,6 +182,18 @@ def index_is_on_another_device(c: Call) -> Answer:
                 "Move one of them with `.to(...)`.",
                 change(**{part.key: f"{part.key}.to(input.device)"}),
             )
+    return None
+
+
+@rule(BRACKETS, GATHER, X + "x[ids.byte()]")
+def uint8_fails_as_a_mask(c: Call) -> Answer:
+    """A uint8 index does not work as the mask that it is taken for."""
+    tensors = [part for part in parts(c) if isinstance(part.value, Tensor)]
+    fills = c.op == "setitem" and len(tensors) == 1 and isinstance(c.source, int | float)
+    for part in tensors:
+        misfits = c.input.shape[part.dim :][: part.value.ndim] != part.value.shape
+        if part.value.dtype == torch.uint8 and (misfits or fills):
+            return about_uint8(c)
     return None
 
 
@@ -199,119 +267,3 @@ def position_is_out_of_range(c: Call) -> Answer:
                     from_one,
                 )
     return None
-
-
-@rule("setitem index_put", SLICES, X + "x[0] = [1, 2, 3, 4]")
-def value_is_not_a_tensor(c: Call) -> Answer:
-    """A list or an array is assigned."""
-    if isinstance(c.source, Tensor) or (c.op == "setitem" and isinstance(c.source, int | float)):
-        return None
-    cause = (
-        f"{c.typed('source')}, and the value must be a "
-        f"tensor{' or a number' * (c.op == 'setitem')}."
-    )
-    listed = isinstance(c.source, list | tuple) and all(
-        isinstance(each, Tensor) for each in c.source
-    )
-    return Advice(
-        cause,
-        "Make it a tensor.",
-        change(source="torch.stack(source)" if listed else "input.new_tensor(source)"),
-    )
-
-
-@rule(
-    "setitem index_put copy add sub mul div",
-    SLICES,
-    "canvas = torch.zeros(1, 1, 6, 6)\npatch = torch.ones(1, 1, 4, 4)\n"
-    "canvas[..., 1:4, 1:4] = patch",
-)
-def value_has_another_shape(c: Call) -> Answer:
-    """The value does not fit the place that it is assigned to."""
-    if not c.in_place:
-        return None
-    room, have = tuple(window(c)), tuple(c.source.shape)
-    if broadcast(room, have) == (1,) * (len(have) - len(room)) + room and c.op in (
-        "setitem",
-        "index_put",
-    ):
-        return None
-    if broadcast(room, have) == room:
-        return None
-    cause = (
-        f"{c.shaped('source')}, and the place that it is written to is {room}. A write "
-        "broadcasts, and never resizes."
-    )
-    for part in parts(c):
-        if isinstance(part.value, slice):
-            start, stop, size = part.value.start or 0, part.value.stop, c.input.shape[part.dim]
-            if stop is not None and (stop > size or start < 0 < stop):
-                edge = (
-                    "runs past the edge, and stops there"
-                    if stop > size
-                    else "has a negative start, which counts from the end"
-                )
-                cause += f" The slice {start}:{stop} of a dimension of size {size} {edge}."
-                return Advice(
-                    cause, "Work out the overlap, and cut both the slice and the value down to it."
-                )
-        if part.is_mask and c.source.shape == c.input.shape:
-            return Advice(cause, "Mask the value too.", change(source="source[index]"))
-    return Advice(
-        cause,
-        "Resize, crop or pad the value, or build a larger tensor with `cat`.",
-        *_fittings(c.source, room),
-    )
-
-
-def _fittings(source: Tensor, room: tuple[int, ...]) -> list[Fix]:
-    have = tuple(source.shape)
-    if source.squeeze().shape == tuple(size for size in room if size != 1):
-        return [change(source=f"source.reshape({sizes(room)})")]
-    if have == room[: len(have)]:
-        return [change(source=f"source[..., {sizes([None] * (len(room) - len(have)))}]")]
-    gaps = [want - size for size, want in zip(have[::-1], room[::-1])]
-    while gaps and not gaps[-1]:
-        gaps.pop()
-    fixes = [change("transpose", source="source.mT")] if have[-2:] == room[:-3:-1] else []
-    mode = {3: "linear", 4: "bilinear", 5: "trilinear"}.get(len(have))
-    if mode:
-        fixes.append(
-            change(
-                "resize",
-                source=f"F.interpolate(source, size={room[2 - len(have) :]}, mode={mode!r})",
-            )
-        )
-    elif len(have) == 2:
-        image = f"F.interpolate(source[None, None], size={room[-2:]}, mode='bilinear')"
-        fixes.append(change("resize", source=f"{image}[0, 0]"))
-    if all(gap <= 0 for gap in gaps):
-        cuts = [f"{-gap // 2}:{-gap // 2 + want}" for gap, want in zip(gaps, room[::-1])]
-        return [*fixes, change("crop", source=f"source[..., {sizes(cuts[::-1])}]")]
-    amounts = tuple(side for gap in gaps for side in (int(gap / 2), gap - int(gap / 2)))
-    return [
-        *fixes,
-        change("pad" if min(gaps) >= 0 else "crop and pad", source=f"F.pad(source, {amounts})"),
-    ]
-
-
-@rule("setitem index_put", SLICES, X + "x[ids] = torch.ones(2, 4, dtype=torch.float64)")
-def value_has_another_dtype(c: Call) -> Answer:
-    """A value of another dtype or device is assigned through an index tensor."""
-    if not any(isinstance(part.value, Tensor) and part.value.ndim for part in parts(c)):
-        return None
-    if c.source.device != c.input.device and c.source.ndim:
-        cause = f"{c['input']} is on {c.input.device} and {c['source']} is on {c.source.device}."
-        fix = change(source="source.to(input)")
-    elif c.source.dtype != c.input.dtype:
-        cause, fix = (
-            f"{c.typed('input')} and {c.typed('source')}.",
-            change(source="source.to(input.dtype)"),
-        )
-    else:
-        return None
-    cause += (
-        " A write through a slice would convert the value; one through an index tensor or a mask "
-        "does not."
-    )
-    return Advice(cause, "Convert it with `.to(...)`.", fix)

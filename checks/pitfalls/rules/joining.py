@@ -1,8 +1,10 @@
 """Errors from `stack`, `cat` and `torch.tensor`."""
 
+import torch
 from torch import Tensor
 
-from checks.pitfalls.call import Call
+from checks.pitfalls.call import FIXED_JOINS, JOINS, Call
+from checks.pitfalls.conversions import OFF_META
 from checks.pitfalls.fixes import change, instead
 from checks.pitfalls.rule import STACK, Advice, Answer, rule
 from checks.running.spelling import shape_of
@@ -15,7 +17,7 @@ def _item(c: Call, number: int) -> str:
     return f"item {number} of {c['tensors']}"
 
 
-@rule("stack cat", STACK, AB + "torch.cat(a, b)")
+@rule(JOINS, STACK, AB + "torch.cat(a, b)")
 def pieces_are_not_a_list(c: Call) -> Answer:
     """The tensors are not in a list."""
     if isinstance(c.tensors, list | tuple):
@@ -33,7 +35,7 @@ def pieces_are_not_a_list(c: Call) -> Answer:
     return Advice(cause, "Pass a list.", change(tensors="list(tensors)"))
 
 
-@rule("stack cat", STACK, "rows = []\ntorch.stack(rows)")
+@rule(JOINS, STACK, "rows = []\ntorch.stack(rows)")
 def list_is_empty(c: Call) -> Answer:
     """The list is empty."""
     if c.tensors:
@@ -46,7 +48,7 @@ def list_is_empty(c: Call) -> Answer:
     )
 
 
-@rule("stack cat", STACK, "torch.stack([torch.tensor(1.0), 2.0])")
+@rule(JOINS, STACK, "torch.stack([torch.tensor(1.0), 2.0])")
 def piece_is_not_a_tensor(c: Call) -> Answer:
     """An item of the list is not a tensor."""
     for number, piece in enumerate(c.tensors):
@@ -64,7 +66,7 @@ def piece_is_not_a_tensor(c: Call) -> Answer:
     return None
 
 
-@rule("stack cat", STACK, AB + "torch.cat([a, b.to('meta')])")
+@rule(JOINS, STACK, AB + "torch.cat([a, b.to('meta')])")
 def pieces_are_on_different_devices(c: Call) -> Answer:
     """The pieces are on different devices."""
     for number, piece in enumerate(c.tensors):
@@ -72,6 +74,8 @@ def pieces_are_on_different_devices(c: Call) -> Answer:
             cause = (
                 f"{_item(c, number)} is on {piece.device}, and item 0 is on {c.tensors[0].device}."
             )
+            if any(each.is_meta for each in c.tensors):
+                return Advice(cause, OFF_META)
             home = piece.device if c.tensors[0].is_cpu else c.tensors[0].device
             return Advice(
                 cause,
@@ -145,6 +149,39 @@ def pieces_differ_in_shape(c: Call) -> Answer:
             padded if free is None and not c.dim else None,
             joined,
         )
+    return None
+
+
+def _as_joined(op: str, piece: Tensor) -> torch.Size:
+    """The shape that `vstack` and its kin give a piece before they join it."""
+    if op == "column_stack" and piece.ndim < 2:
+        return torch.Size([piece.numel(), 1])
+    grow = {"hstack": torch.atleast_1d, "dstack": torch.atleast_3d}.get(op, torch.atleast_2d)
+    return grow(piece).shape
+
+
+@rule(FIXED_JOINS, STACK, AB + "torch.hstack([a, b])")
+def pieces_do_not_line_up(c: Call) -> Answer:
+    """The pieces of `vstack` or `hstack` differ in shape."""
+    shapes = [tuple(_as_joined(c.op, piece)) for piece in c.tensors]
+    free = min({"hstack": 1, "column_stack": 1, "dstack": 2}.get(c.op, 0), len(shapes[0]) - 1)
+
+    def said(number: int) -> str:
+        own = tuple(c.tensors[number].shape)
+        return f"{own}" + f", read as {shapes[number]}" * (own != shapes[number])
+
+    for number, shape in enumerate(shapes):
+        differing = [axis for axis, (a, b) in enumerate(zip(shapes[0], shape)) if a != b]
+        if len(shape) != len(shapes[0]) or set(differing) - {free}:
+            cause = (
+                f"{_item(c, number)} is {said(number)}, and item 0 is {said(0)}. `{c.name}` joins "
+                f"along dimension {free}, and needs the same other dimensions in every piece."
+            )
+            other = [
+                instead(f"torch.cat(tensors, {axis})", f"run them together along dimension {axis}")
+                for axis in differing
+            ]
+            return Advice(cause, "Pad, crop or reshape them so that those agree.", *other)
     return None
 
 

@@ -1,38 +1,27 @@
-"""Silent traps in which a write is lost, or reads something already overwritten."""
+"""Silent traps in which a write or a result is lost."""
 
 import ast
-from weakref import ref
 
-import torch
 from torch import Tensor
 
 from checks.pitfalls.call import Call
-from checks.pitfalls.fixes import Fix, change, instead
-from checks.pitfalls.indices import parts, reads_what_it_writes, sizes
+from checks.pitfalls.fixes import Fix, instead
+from checks.pitfalls.indices import parts, sizes
 from checks.pitfalls.rule import INDEX_ADD, VIEWS, Advice, Answer, rule
-from checks.running.tensors import matching, shares_memory
+from checks.running.tensors import shares_memory
 
 MAY_COPY = (
-    "getitem",
-    "index_select",
-    "gather",
-    "masked_select",
-    "take_along_dim",
-    "reshape",
-    "flatten",
-    "contiguous",
+    *("getitem", "index_select", "gather", "masked_select", "take_along_dim", "take"),
+    *("reshape", "flatten", "ravel", "contiguous", "flip", "fliplr", "flipud", "rot90"),
+)
+# These copy too, and are also the usual first step towards a new tensor: `x.float().div_(255)`.
+REMAKES = (
+    *("to", "type", "type_as", "cpu", "cuda", "float", "double", "half", "bfloat16"),
+    *("long", "int", "short", "char", "byte", "bool", "roll", "repeat", "tile"),
 )
 ONLY_RETURN = ("pad", "interpolate", "cat", "stack", "slice_scatter", "where", "roll", "flip")
 X = "x = torch.arange(6).reshape(3, 2)\nkeep = torch.tensor([True, False, True])\n"
 VOTES = "votes = torch.zeros(3)\nids = torch.tensor([2, 0, 2])\n"
-
-
-def _written_view(c: Call) -> Tensor | None:
-    """What a write goes into, if that is a view."""
-    if c.op != "setitem":
-        return c.input if c.in_place else None
-    copies = any(isinstance(part.value, Tensor) and part.value.ndim for part in parts(c))
-    return None if copies else c.input.detach()[c.index]
 
 
 @rule("", VIEWS, X + "x[keep][:, 1] = 9", X + "x[1:][:, 1] = 9")
@@ -45,8 +34,10 @@ def write_goes_into_a_copy(c: Call) -> Answer:
         isinstance(statement, ast.Expr) and statement.value is c.site.node
     ):
         return None
+    is_shown = c.site.is_last and c.op not in ("setitem", "zero", "fill", "copy")
+    copying = MAY_COPY if is_shown else MAY_COPY + REMAKES
     for read in c.earlier:
-        copied = read.op in MAY_COPY and not shares_memory(read.result, read.input)
+        copied = read.op in copying and not shares_memory(read.result, read.input)
         if (
             copied
             and any(node is read.site.node for node in ast.walk(c.nodes["input"]))
@@ -58,7 +49,9 @@ def write_goes_into_a_copy(c: Call) -> Answer:
             )
             return Advice(
                 cause,
-                "Write with one pair of brackets, or keep the copy and assign it back.",
+                "Write with one pair of brackets, or keep the copy and assign it back."
+                if read.op not in REMAKES
+                else "Write to the original, or keep the copy under a name and use that.",
                 _in_one_step(c, read),
             )
     return None
@@ -80,182 +73,66 @@ def _in_one_step(c: Call, read: Call) -> Fix | None:
     return instead("picked = whole[chosen]; picked[index] = source; whole[chosen] = picked")
 
 
-@rule(
-    "setitem", VIEWS, X + "x[0], x[2] = x[2], x[0]", X + "x[0], x[2] = x[2].clone(), x[0].clone()"
-)
-def swap_reads_a_view(c: Call) -> Answer:
-    """A swap through views loses one side."""
-    is_alias = isinstance(c.source, Tensor) and c.source._base is not None
-    target = _written_view(c) if is_alias or "swap" in c.memory else None
-    previous = c.memory.pop("swap", None)
-    if target is None or not isinstance(c.source, Tensor):
-        return None
-    here, there = (
-        (ref(t.untyped_storage()), t.storage_offset(), t.shape, t.stride())
-        for t in (target, c.source)
-    )
-    if previous != (there, here):
-        if not torch.equal(target, c.source):
-            c.memory["swap"] = here, there
-        return None
-    cause = (
-        f"{c['source']} is a view, not a saved value. The write before this one has already "
-        "changed it, so both places end up the same and one value is lost."
-    )
-    value = getattr(c.site.statement, "value", None)
-    if (
-        isinstance(value, ast.Tuple)
-        and len(value.elts) == 2
-        and len(reads := [e for e in c.earlier if e.op == "getitem"][-2:]) == 2
-    ):
-        c.values.update(first=reads[0].result, second=reads[1].result)
-        c.nodes.update(first=value.elts[0], second=value.elts[1])
-        return Advice(
-            cause,
-            "`clone()` both values first.",
-            instead("second, first = first.clone(), second.clone()"),
-        )
-    return Advice(cause, "`clone()` the value at the point where you put it aside.")
+def _loop_over(c: Call) -> tuple[ast.For, str] | None:
+    """The `for` that runs over the call's result, and the name that it gives to each row."""
+    match c.site.parents:
+        case (ast.For(target=ast.Name(id=name)) as loop, *_):
+            return loop, name
+        case (
+            ast.Call(func=ast.Name(id="enumerate" | "zip" as function), args=args),
+            ast.For(target=ast.Tuple(elts=names)) as loop,
+            *_,
+        ):
+            pairs = zip(args, names[function == "enumerate" :])
+            row = next((target for given, target in pairs if given is c.site.node), None)
+            return (loop, row.id) if isinstance(row, ast.Name) else None
+    return None
+
+
+def _writes_to(statement: ast.AST, name: str) -> bool:
+    match statement:
+        case ast.AugAssign(target=target) | ast.Assign(targets=[ast.Subscript() as target]):
+            pass
+        case ast.Expr(value=ast.Call(func=ast.Attribute(value=target, attr=method))):
+            if not method.endswith("_"):
+                return False
+        case _:
+            return False
+    while isinstance(target, ast.Subscript):
+        target = target.value
+    return isinstance(target, ast.Name) and target.id == name
 
 
 @rule(
-    "setitem copy add sub mul div",
+    " ".join(MAY_COPY + REMAKES),
     VIEWS,
-    "x = torch.arange(8).reshape(2, 4)\nx[:, 1:] = x[:, :-1]",
-    "x = torch.arange(8).reshape(2, 4)\nx[:, 2:] = x[:, :2]",
+    X + "for row in x[keep]:\n    row.zero_()",
+    X + "for row in x[1:]:\n    row.zero_()",
 )
-def source_overlaps_the_target(c: Call) -> Answer:
-    """The source of a write overlaps its target."""
-    if not (c.in_place and isinstance(c.source, Tensor) and shares_memory(c.input, c.source)):
+def loop_writes_into_a_copy(c: Call) -> Answer:
+    """A loop writes into the rows of a temporary copy."""
+    if not (found := _loop_over(c)):
         return None
-    target = _written_view(c)
-    if target is None or not reads_what_it_writes(target, c.source, c.op in ("setitem", "copy")):
-        return None
-    cause = (
-        f"{c['source']} overlaps the part being written, so elements may be overwritten before "
-        "they are read. The result is undefined, even where it looks right."
-    )
-    return Advice(cause, "Copy the source first, with `clone()`.", change(source="source.clone()"))
-
-
-def _repeated(c: Call) -> str | None:
-    """Words for a position that the brackets name more than once."""
-    picks = [part for part in parts(c) if part.is_positions and part.value.ndim]
-    if not picks or any(part.is_mask for part in parts(c)):
-        return None
-    keys = sum(
-        p.value.to(c.input.device) % c.input.shape[p.dim] * c.input.shape[p.dim + 1 :].numel()
-        for p in picks
-    )
-    distinct, which, counts = torch.as_tensor(keys).unique(return_inverse=True, return_counts=True)
-    if not counts.numel() or counts.max() == 1:
-        return None
-    at = which == counts.argmax()
-    position = [int(p.value.to(at.device).expand_as(at)[at][0]) for p in picks]
-    names = " with ".join(c[part.key] for part in picks)
-    place = position[0] if len(picks) == 1 else tuple(position)
-    return f"{names} repeats position {place} ({int(counts.max())} times)"
-
-
-@rule("setitem", INDEX_ADD, VOTES + "votes[ids] += 1", VOTES + "votes[ids[:2]] += 1")
-def repeats_are_added_once(c: Call) -> Answer:
-    """`+=` through brackets counts a repeated index once."""
-    statement, target = c.site.statement, ast.unparse(c.site.node or ast.Pass())
-    step = statement.value if isinstance(statement, ast.Assign) else statement
-    if not (
-        isinstance(step, ast.AugAssign | ast.BinOp)
-        and isinstance(step.op, ast.Add | ast.Sub)
-        and c.earlier
-    ):
-        return None
-    if isinstance(step, ast.BinOp) and ast.unparse(step.left) != target:
-        return None
-    amount = c.earlier[-1].source
-    if not torch.as_tensor(amount).any() or not (repeat := _repeated(c)):
-        return None
-    cause = (
-        f"{repeat}, and only one of those additions is kept: brackets read once, add once and "
-        "write once."
-    )
-    c.values["amount"], c.nodes["amount"] = (
-        amount,
-        step.right if isinstance(step, ast.BinOp) else step.value,
-    )
-    fits = isinstance(amount, Tensor) and amount.dtype == c.input.dtype
-    value = "-" * isinstance(step.op, ast.Sub) + "amount"
-    value = value if fits else f"torch.as_tensor({value}).to(input)"
-    found = parts(c)
-    keys = [
-        p.key if isinstance(c.values[p.key], Tensor) else f"torch.tensor({p.key})" for p in found
+    loop, name = found
+    writes = [
+        node for node in ast.walk(loop) if isinstance(node, ast.stmt) and _writes_to(node, name)
     ]
-    if all(isinstance(part.value, Tensor | int) for part in found):
-        return Advice(
-            cause,
-            "Use `index_add_`.",
-            instead(f"input.index_put_(({sizes(keys)},), {value}, accumulate=True)"),
-        )
-    picks = [(key, part) for key, part in zip(keys, found) if isinstance(part.value, Tensor)]
-    whole = len(picks) == 1 and all(
-        p.value is Ellipsis or p.value == slice(None) for p in found if p is not picks[0][1]
-    )
-    spread = (
-        value
-        if fits and amount.shape == c.source.shape
-        else f"({value}).expand({sizes(c.source.shape)})"
-    )
-    fix = (
-        instead(f"input.index_add_({picks[0][1].dim}, {picks[0][0]}, {spread})") if whole else None
-    )
-    return Advice(cause, "Use `index_add_`, or `index_put_` with `accumulate=True`.", fix)
-
-
-@rule(
-    "setitem index_put scatter index_copy",
-    INDEX_ADD,
-    VOTES + "votes[ids] = torch.tensor([1.0, 2.0, 3.0])",
-    VOTES + "votes[ids] = torch.tensor([1.0, 2.0, 1.0])",
-)
-def repeats_overwrite_each_other(c: Call) -> Answer:
-    """Different values are written to one position."""
-    if not isinstance(c.source, Tensor) or c.source.numel() < 2 or c.accumulate or c.reduce:
+    if not writes:
         return None
-    by_brackets = c.op in ("setitem", "index_put")
-    if by_brackets and (
-        "source" not in c.nodes or "amount" in c.values or not any(p.is_positions for p in parts(c))
-    ):
-        return None
-
-    def afterwards() -> Advice | None:
-        after = (c.input if c.in_place else c.result).detach()
-        if by_brackets:
-            kept, sent = after[tuple(c.index) if c.op == "index_put" else c.index], c.source
-        elif c.op == "scatter":
-            kept, sent = after.gather(c.dim, c.index), c.source[tuple(map(slice, c.index.shape))]
-        else:
-            kept, sent = after.index_select(c.dim, c.index), c.source
-        kept, sent = torch.broadcast_tensors(kept, sent.detach().to(kept))
-        lost = ~matching(kept, sent)
-        repeat = lost.any() and (
-            _repeated(c) if by_brackets else f"{c['index']} names a position more than once"
-        )
-        if not repeat:
+    first = min(write.lineno for write in writes)
+    tests = [n.test for n in ast.walk(loop) if isinstance(n, ast.If) and n.lineno <= first]
+    harmless = {node for each in (*writes, *tests, loop.target) for node in ast.walk(each)}
+    # A row that is read anywhere else may be wanted for its new values.
+    for node in ast.walk(c.site.parents[-1]):
+        is_row = isinstance(node, ast.Name) and node.id == name and node.lineno >= loop.lineno
+        if is_row and node not in harmless:
             return None
-        cause = (
-            f"{repeat}, with different values. {sent[lost][0].item():g} was overwritten by "
-            f"{kept[lost][0].item():g}, and which one survives is not defined."
-        )
-        twin = {"scatter": "scatter_add", "index_copy": "index_add"}.get(c.op, "index_put")
-        given = "dim, index, source"
-        if by_brackets:
-            given = f"({sizes(part.key for part in parts(c))},), source, accumulate=True"
-        code = f"input.{twin}{'_' * c.in_place}({given})"
-        return Advice(
-            cause,
-            "Accumulate if they should add up, or else remove the repeats first.",
-            instead(code, "if they should add up; else remove the repeats first"),
-        )
-
-    return afterwards
+    cause = (
+        f"`{ast.unparse(c.site.node or ast.Pass())}` is a copy, so each `{name}` is a row of a "
+        f"temporary. The write on line {first} lands there, and {c['input']} does not change."
+    )
+    advice = Advice(cause, "Loop over the positions and write through them, or assign all at once.")
+    return lambda: advice if len(c.result) and not shares_memory(c.result, c.input) else None
 
 
 @rule(

@@ -1,6 +1,7 @@
 """Errors from `view`, `reshape` and `expand`."""
 
 import math
+from typing import Any
 
 from checks.pitfalls.call import Call
 from checks.pitfalls.fixes import instead
@@ -14,9 +15,35 @@ def _keys(c: Call) -> list[str]:
     return [key for key in c.values if key != "input"]
 
 
-def _asked(c: Call) -> tuple[int, ...]:
+def _asked(c: Call) -> tuple[Any, ...]:
+    if c.op.endswith("_as"):
+        return tuple(c.source.shape)
     given = [c.values[key] for key in _keys(c)]
     return tuple(given[0] if isinstance(given[0], tuple | list) else given)
+
+
+def _spelt(c: Call) -> str:
+    return "source.shape" if c.op.endswith("_as") else sizes(_keys(c))
+
+
+@rule("view reshape expand", VIEWS, X + "x.view(x.shape[:1], -1)")
+def shape_is_not_unpacked(c: Call) -> Answer:
+    """A shape stands among single sizes, without its `*`."""
+    nested = [key for key in _keys(c) if isinstance(c.values[key], tuple | list)]
+    if len(_keys(c)) == 1 and nested:
+        inner = [size for size in _asked(c) if isinstance(size, tuple | list)]
+        if not inner:
+            return None
+        cause = f"The shape holds {tuple(inner[0])} where one size should be."
+        return Advice(cause, "Unpack it with `*`.")
+    if not nested:
+        return None
+    cause = (
+        f"{c[nested[0]] if c.text(nested[0]) else 'one argument'} is the whole sequence "
+        f"{tuple(c.values[nested[0]])}. `{c.name}` takes one sequence or single sizes, not both."
+    )
+    unpacked = sizes("*" * (key in nested) + key for key in _keys(c))
+    return Advice(cause, "Unpack it with `*`.", instead(f"input.{c.name}({unpacked})"))
 
 
 @rule("view reshape expand", VIEWS, X + "x.view(6 / 2, 2)")
@@ -29,7 +56,7 @@ def size_is_not_an_int(c: Call) -> Answer:
     return Advice(cause, "Divide with `//`.", instead(f"input.{c.name}({sizes(whole)})"))
 
 
-@rule("view reshape", VIEWS, X + "x.view(4, 2)")
+@rule("view reshape view_as reshape_as", VIEWS, X + "x.view(4, 2)")
 def element_count_differs(c: Call) -> Answer:
     """The new shape has another number of elements."""
     asked, count = _asked(c), c.input.numel()
@@ -50,10 +77,11 @@ def element_count_differs(c: Call) -> Answer:
     free = instead(
         f"input.reshape({sizes([-1, *asked[1:]])})", "if the first size is the one that varies"
     )
-    return Advice(cause, "Correct the shape, or crop or pad first.", free)
+    remedy = "Correct the shape, or crop or pad first."
+    return Advice(cause, remedy, None if c.op.endswith("_as") else free)
 
 
-@rule("view", VIEWS, X + "x.T.view(6)")
+@rule("view view_as", VIEWS, X + "x.T.view(6)")
 def view_needs_other_strides(c: Call) -> Answer:
     """`view` is used on a tensor that is not contiguous."""
     if c.input.is_contiguous() or not isinstance(_asked(c)[0], int):
@@ -65,11 +93,11 @@ def view_needs_other_strides(c: Call) -> Answer:
     return Advice(
         cause,
         "Use `reshape`, which copies when it must.",
-        instead(f"input.reshape({sizes(_keys(c))})"),
+        instead(f"input.reshape({_spelt(c)})"),
     )
 
 
-@rule("expand", VIEWS, "ids = torch.tensor([2, 0, 1])\nids.expand(3, 4)")
+@rule("expand expand_as", VIEWS, "ids = torch.tensor([2, 0, 1])\nids.expand(3, 4)")
 def expand_cannot_stretch(c: Call) -> Answer:
     """`expand` is asked to change a size that is not 1."""
     asked, have = _asked(c), tuple(c.input.shape)
@@ -92,9 +120,7 @@ def expand_cannot_stretch(c: Call) -> Answer:
     for want in asked:
         spread.append(":" if left and want in (-1, left[0]) and left.pop(0) is not None else "None")
     placed = (
-        instead(f"input[{sizes(spread)}].expand({sizes(_keys(c))})")
-        if new > 0 and not left
-        else None
+        instead(f"input[{sizes(spread)}].expand({_spelt(c)})") if new > 0 and not left else None
     )
     tiles = [max(want, size) // max(size, 1) for size, want in zip(have, asked)]
     whole = not new and all(

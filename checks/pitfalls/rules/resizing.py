@@ -3,7 +3,7 @@
 import torch
 
 from checks.pitfalls.call import Call
-from checks.pitfalls.fixes import change, instead
+from checks.pitfalls.fixes import Fix, change, instead
 from checks.pitfalls.indices import sizes
 from checks.pitfalls.rule import SLICES, Advice, Answer, rule
 
@@ -12,9 +12,25 @@ RANKS = {"linear": 3, "bilinear": 4, "bicubic": 4, "lanczos": 4, "trilinear": 5}
 COPYING = ("nearest", "nearest-exact", "area")
 
 
-def _again(c: Call, tensor: str) -> str:
+def _again(c: Call, tensor: str, **changed: str) -> str:
     """The same call, on another tensor."""
-    return f"F.{c.name}({sizes([tensor, *(f'{key}={key}' for key in c.nodes if key != 'input')])})"
+    rest = (f"{key}={changed.get(key, key)}" for key in c.nodes if key != "input")
+    return f"F.{c.name}({sizes([tensor, *rest])})"
+
+
+def _batched(c: Call, rank: int, **changed: str) -> Fix:
+    """The same call with dimensions added in front, up to `rank`, and removed afterwards."""
+    missing = rank - c.input.ndim
+    if missing <= 0:
+        return change(**changed)
+    call = _again(c, f"input[{sizes([None] * missing)}]", **changed)
+    return instead(f"{call}[{sizes([0] * missing)}]")
+
+
+def _listed(c: Call) -> tuple[str, tuple[float, ...]]:
+    """The name of the size or the scale factor, and its entries. A single number has none."""
+    key = "size" if c.size is not None else "scale_factor"
+    return key, tuple(c.values[key]) if isinstance(c.values[key], tuple | list) else ()
 
 
 @rule("interpolate", SLICES, X + "F.interpolate(x, (2, 2), scale_factor=0.5)")
@@ -52,6 +68,68 @@ def mode_does_not_suit(c: Call) -> Answer:
     return None
 
 
+@rule("interpolate", SLICES, X + "F.interpolate(x, (2, 2), mode='linear')")
+def mode_is_for_another_rank(c: Call) -> Answer:
+    """The mode is for another number of dimensions."""
+    rank, (_, given) = RANKS.get(c.mode, c.input.ndim), _listed(c)
+    own = {3: "linear", 4: "bilinear", 5: "trilinear"}.get(c.input.ndim)
+    agrees = len(given) + 2 == c.input.ndim if given else rank < c.input.ndim
+    if rank == c.input.ndim or not own or not agrees:
+        return None
+    cause = f"{c.shaped('input')}, and the mode {c.mode!r} is for tensors of {rank} dimensions."
+    return Advice(cause, "Choose the mode for this many dimensions.", change(mode=repr(own)))
+
+
+@rule("interpolate", SLICES, X + "F.interpolate(x, (1, 3, 2, 2))")
+def size_is_too_long(c: Call) -> Answer:
+    """The size also lists the batch or the channels."""
+    (key, given), shape = _listed(c), tuple(c.input.shape)
+    if len(given) == len(shape) - 2:
+        return None
+    unchanged = shape[-len(given) :] if key == "size" else (1,) * min(len(given), len(shape))
+    counts = [RANKS[c.mode] - 2] if c.mode in RANKS else [len(shape) - 2, 2]
+    fitting = [
+        count
+        for count in counts
+        if 0 < count < len(given) == len(unchanged) and given[:-count] == unchanged[:-count]
+    ]
+    most = RANKS.get(c.mode, 5) - 2
+    is_image = len(given) <= min(2, most)
+    if is_image or (len(given) <= most and not fitting):
+        return None
+    cause = (
+        f"{c[key]} has {len(given)} entries, and {c.shaped('input')}. `interpolate` takes one for "
+        "each dimension after the batch and the channels."
+    )
+    cause += f" The mode {c.mode!r} resizes at most {most}." * (len(given) > most)
+    fixes = [_batched(c, count + 2, **{key: f"{key}[-{count}:]"}) for count in fitting[:1]]
+    return Advice(cause, "List only the dimensions to be resized.", *fixes)
+
+
+@rule("interpolate", SLICES, "video = torch.ones(2, 5, 3, 4, 4)\nF.interpolate(video, (2, 2))")
+def too_many_dimensions_to_resize(c: Call) -> Answer:
+    """The tensor has more dimensions than the size accounts for."""
+    key, given = _listed(c)
+    rank = len(given) + 2 if given else RANKS.get(c.mode, 5)
+    if c.input.ndim <= rank:
+        return None
+    limit = f"{c[key]} lists" if given else f"the mode {c.mode!r} can resize"
+    cause = (
+        f"{c.shaped('input')}. `interpolate` reads that as (batch, channels, ...), which leaves "
+        f"{c.input.ndim - 2} dimensions to resize, and {limit} only {rank - 2}."
+    )
+    last = c.input.ndim - rank
+    folded = f"{_again(c, f'input.flatten(0, {last})')}.unflatten(0, input.shape[:{last + 1}])"
+    others = f"*input.shape[2:{last + 2}]" if key == "size" else sizes([1] * last)
+    when = f"to resize only the last {rank - 2}"
+    keeps_its_mode = RANKS.get(c.mode) == c.input.ndim
+    return Advice(
+        cause,
+        "List every dimension after the channels, or `flatten` the extra ones into the batch.",
+        change(when, **{key: f"({others}, *{key})"}) if keeps_its_mode else instead(folded, when),
+    )
+
+
 @rule(
     "interpolate",
     SLICES,
@@ -59,35 +137,39 @@ def mode_does_not_suit(c: Call) -> Answer:
 )
 def batch_and_channels_are_missing(c: Call) -> Answer:
     """The tensor is not `(B, C, ...)` with one size for each of the rest."""
-    given = c.size if c.size is not None else c.scale_factor
-    listed = len(given) + 2 if isinstance(given, tuple | list) else None
-    rank = RANKS.get(c.mode) or listed or max(c.input.ndim, 4 if c.input.ndim < 3 else 3)
-    if c.input.ndim == rank and listed in (None, rank):
+    key, given = _listed(c)
+    usual = 4 if c.input.ndim < 3 else c.input.ndim
+    rank = len(given) + 2 if given else RANKS.get(c.mode, usual)
+    if c.input.ndim >= rank:
         return None
     cause = (
         f"{c.shaped('input')}. `interpolate` reads that as (batch, channels, ...), and resizes "
-        f"only the rest; with the mode {c.mode!r} and the size {given} it needs {listed or rank} "
+        f"only the rest; with the mode {c.mode!r} and the size {c.values[key]} it needs {rank} "
         "dimensions."
     )
-    missing, own = (
-        (listed or rank) - c.input.ndim,
-        {3: "linear", 4: "bilinear", 5: "trilinear"}.get(c.input.ndim),
-    )
-    if listed == c.input.ndim:
-        cause = f"{c.shaped('input')}, and the mode {c.mode!r} is for tensors of {rank} dimensions."
-        return Advice(cause, "Choose the mode for this many dimensions.", change(mode=repr(own)))
-    if listed and len(given) == c.input.ndim > 2:
-        return Advice(
-            cause, "Leave the batch and the channels out of the size.", change(size="size[2:]")
-        )
-    added = (
-        instead(f"{_again(c, f'input[{sizes([None] * missing)}]')}[{sizes([0] * missing)}]")
-        if missing > 0
-        else None
-    )
-    return Advice(
-        cause, "Add the missing dimensions with `None`, and remove them afterwards.", added
-    )
+    remedy = "Add the missing dimensions with `None`, and remove them afterwards."
+    return Advice(cause, remedy, _batched(c, rank))
+
+
+@rule("interpolate", SLICES, X + "F.interpolate(x, scale_factor=0.1)")
+def scale_leaves_nothing(c: Call) -> Answer:
+    """A scale factor shrinks a dimension to nothing."""
+    if c.scale_factor is None:
+        return None
+    have = c.input.shape[2:]
+    pairs = list(zip(have, _listed(c)[1] or [c.scale_factor] * len(have)))
+    for size, factor in pairs:
+        if size and size * factor < 1:
+            cause = (
+                f"A size of {size} times the scale factor {factor:g} is {size * factor:g}. "
+                "`interpolate` rounds that down, and every size must be at least 1."
+            )
+            least = tuple(max(1, int(n * scale)) for n, scale in pairs)
+            fix = change("to keep at least 1", size=str(least), scale_factor="None")
+            return Advice(
+                cause, "Use a larger factor, or give `size`.", fix if factor > 0 else None
+            )
+    return None
 
 
 @rule("interpolate pad", SLICES, X + "F.interpolate(x, (4 / 2, 4 / 2))")
@@ -200,6 +282,18 @@ def padding_mode_does_not_suit(c: Call) -> Answer:
         else change(pad="(*pad, 0, 0)")
     )
     return Advice(cause, "Add a dimension in front with `None`.", added)
+
+
+@rule("pad", SLICES, X + "F.pad(x, (1, 1), value=torch.tensor([0.5]))")
+def padding_value_is_not_a_number(c: Call) -> Answer:
+    """The value to pad with is a tensor."""
+    if not isinstance(c.value, torch.Tensor) or not (c.value.ndim or c.value.requires_grad):
+        return None
+    kind = f"of shape {tuple(c.value.shape)}" if c.value.ndim else "that needs gradients"
+    cause = f"{c['value']} is a tensor {kind}, and `F.pad` fills with one plain number."
+    number = change("it gets no gradient" * c.value.requires_grad, value="value.item()")
+    remedy = "To pad with several values, `expand` them into a border and `cat` it on."
+    return Advice(cause, remedy, number)
 
 
 @rule("pad", SLICES, X + "F.pad(x, (4, 4, 0, 0), mode='reflect')")

@@ -1,0 +1,127 @@
+"""Errors in the value assigned through brackets or `index_put`."""
+
+from torch import Tensor
+
+from checks.pitfalls.call import Call
+from checks.pitfalls.conversions import OFF_META, changed_by, one_dtype
+from checks.pitfalls.fixes import Fix, change
+from checks.pitfalls.indices import broadcast, parts, sizes, window
+from checks.pitfalls.rule import SLICES, Advice, Answer, rule
+
+X = "x = torch.zeros(3, 4)\nids = torch.tensor([2, 0])\n"
+
+
+@rule("setitem index_put", SLICES, X + "x[0] = [1, 2, 3, 4]")
+def value_is_not_a_tensor(c: Call) -> Answer:
+    """A list or an array is assigned."""
+    if isinstance(c.source, Tensor) or (c.op == "setitem" and isinstance(c.source, int | float)):
+        return None
+    cause = (
+        f"{c.typed('source')}, and the value must be a "
+        f"tensor{' or a number' * (c.op == 'setitem')}."
+    )
+    listed = isinstance(c.source, list | tuple) and all(
+        isinstance(each, Tensor) for each in c.source
+    )
+    return Advice(
+        cause,
+        "Make it a tensor.",
+        change(source="torch.stack(source)" if listed else "input.new_tensor(source)"),
+    )
+
+
+@rule(
+    "setitem index_put copy add sub mul div",
+    SLICES,
+    "canvas = torch.zeros(1, 1, 6, 6)\npatch = torch.ones(1, 1, 4, 4)\n"
+    "canvas[..., 1:4, 1:4] = patch",
+)
+def value_has_another_shape(c: Call) -> Answer:
+    """The value does not fit the place that it is assigned to."""
+    if not c.in_place:
+        return None
+    room, have = tuple(window(c)), tuple(c.source.shape)
+    if broadcast(room, have) == (1,) * (len(have) - len(room)) + room and c.op in (
+        "setitem",
+        "index_put",
+    ):
+        return None
+    if broadcast(room, have) == room:
+        return None
+    cause = (
+        f"{c.shaped('source')}, and the place that it is written to is {room}. A write "
+        "broadcasts, and never resizes."
+    )
+    for part in parts(c):
+        if isinstance(part.value, slice):
+            start, stop, size = part.value.start or 0, part.value.stop, c.input.shape[part.dim]
+            if stop is not None and (stop > size or start < 0 < stop):
+                edge = (
+                    "runs past the edge, and stops there"
+                    if stop > size
+                    else "has a negative start, which counts from the end"
+                )
+                cause += f" The slice {start}:{stop} of a dimension of size {size} {edge}."
+                return Advice(
+                    cause, "Work out the overlap, and cut both the slice and the value down to it."
+                )
+        if part.is_mask and c.source.shape == c.input.shape:
+            return Advice(cause, "Mask the value too.", change(source="source[index]"))
+    return Advice(
+        cause,
+        "Resize, crop or pad the value, or build a larger tensor with `cat`.",
+        *_fittings(c.source, room),
+    )
+
+
+def _fittings(source: Tensor, room: tuple[int, ...]) -> list[Fix]:
+    have = tuple(source.shape)
+    if source.squeeze().shape == tuple(size for size in room if size != 1):
+        return [change(source=f"source.reshape({sizes(room)})")]
+    if have == room[: len(have)]:
+        return [change(source=f"source[..., {sizes([None] * (len(room) - len(have)))}]")]
+    gaps = [want - size for size, want in zip(have[::-1], room[::-1])]
+    while gaps and not gaps[-1]:
+        gaps.pop()
+    fixes = [change("transpose", source="source.mT")] if have[-2:] == room[:-3:-1] else []
+    mode = {3: "linear", 4: "bilinear", 5: "trilinear"}.get(len(have))
+    if mode:
+        fixes.append(
+            change(
+                "resize",
+                source=f"F.interpolate(source, size={room[2 - len(have) :]}, mode={mode!r})",
+            )
+        )
+    elif len(have) == 2:
+        image = f"F.interpolate(source[None, None], size={room[-2:]}, mode='bilinear')"
+        fixes.append(change("resize", source=f"{image}[0, 0]"))
+    if all(gap <= 0 for gap in gaps):
+        cuts = [f"{-gap // 2}:{-gap // 2 + want}" for gap, want in zip(gaps, room[::-1])]
+        return [*fixes, change("crop", source=f"source[..., {sizes(cuts[::-1])}]")]
+    amounts = tuple(side for gap in gaps for side in (int(gap / 2), gap - int(gap / 2)))
+    return [
+        *fixes,
+        change("pad" if min(gaps) >= 0 else "crop and pad", source=f"F.pad(source, {amounts})"),
+    ]
+
+
+@rule("setitem index_put", SLICES, X + "x[ids] = torch.ones(2, 4, dtype=torch.float64)")
+def value_has_another_dtype(c: Call) -> Answer:
+    """A value of another dtype or device is assigned through an index tensor."""
+    if not any(isinstance(part.value, Tensor) and part.value.ndim for part in parts(c)):
+        return None
+    why = (
+        "A write through a slice would convert the value; one through an index tensor or a mask "
+        "does not."
+    )
+    remedy = "Convert it with `.to(...)`."
+    if c.source.device != c.input.device and c.source.ndim:
+        cause = f"{c['input']} is on {c.input.device} and {c['source']} is on {c.source.device}."
+        if c.input.is_meta or c.source.is_meta:
+            return Advice(cause, OFF_META)
+        lossless = changed_by(c.source, c.input.dtype) is None
+        fix = change(source="source.to(input)" if lossless else "source.to(input.device)")
+        return Advice(f"{cause} {why}", remedy, fix)
+    if c.source.dtype == c.input.dtype:
+        return None
+    return one_dtype(c, f"{c.typed('input')} and {c.typed('source')}. {why}", remedy)
