@@ -46,10 +46,11 @@ def _widening(c: Call) -> Fix | None:
     when = f"to work in {dtype_name(wider)}"
     if not c.in_place:
         return change(when, input="input.to(source.dtype)")
-    # The name is bound anew, which would also change an index that is made from it.
+    # The name is bound anew, which would also change positions that are made from it.
     if "source" not in c.nodes or "index" not in c.nodes or not c.text("input").isidentifier():
         return None
-    if any(getattr(node, "id", "") == c.text("input") for node in ast.walk(c.nodes["index"])):
+    used = {getattr(node, "id", "") for node in ast.walk(c.nodes["index"])}
+    if c.text("input") in used and getattr(c.index, "dtype", None) != torch.bool:
         return None
     write = (
         "input[index] = source" if c.op == "setitem" else f"input.{c.name}({c.after_the_input()})"
@@ -63,7 +64,9 @@ def one_dtype(c: Call, cause: str, remedy: str) -> Advice:
     if (changed := changed_by(c.source, c.input.dtype)) is not None:
         cause += f" {c.entry('source', c.source.detach(), changed)}, which {own} cannot hold."
         remedy = f"Give {c['input']} a dtype that can hold these values."
-        return Advice(cause, remedy, _widening(c), rounding(c, c.source))
+        # Alone, rounding would stand in place of the advice that keeps the values.
+        widened = _widening(c)
+        return Advice(cause, remedy, widened, widened and rounding(c, c.source))
     # Whole numbers in a float tensor may be chance, so that target is worth a new tensor too.
     may_lose = c.source.is_floating_point() and not c.input.is_floating_point()
     widened = _widening(c) if may_lose or not c.in_place else None

@@ -18,6 +18,7 @@ def only_finding(code):
     "code, result, meant",
     [
         ("n[order] = v / 4", "n", [0.5, 1, 0.25]),
+        ("n[n > 0] = v[:2] / 4", "n", [0, 0.25, 0.5]),
         ("n.index_add_(0, ids, v / 4)", "n", [0.5, 1, 3.25]),
         ("y = n.index_add(0, ids, v / 4)", "y", [0.5, 1, 3.25]),
         ("byte.index_add_(0, ids, ids * 200)", "byte", [0, 1, 802]),

@@ -144,8 +144,8 @@ def batch_and_channels_are_missing(c: Call) -> Answer:
         return None
     cause = (
         f"{c.shaped('input')}. `interpolate` reads that as (batch, channels, ...), and resizes "
-        f"only the rest; with the mode {c.mode!r} and the size {c.values[key]} it needs {rank} "
-        "dimensions."
+        f"only the rest; with the mode {c.mode!r} and the {key.replace('_', ' ')} "
+        f"{c.values[key]} it needs {rank} dimensions."
     )
     remedy = "Add the missing dimensions with `None`, and remove them afterwards."
     return Advice(cause, remedy, _batched(c, rank))
