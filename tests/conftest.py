@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 
@@ -28,6 +30,11 @@ def shown(monkeypatch):
         display_formatter = DisplayFormatter()
 
     bundles = []
+
+    def display(bundle, raw, display_id=False):
+        bundles.append(bundle)
+        return SimpleNamespace(update=display)
+
     monkeypatch.setattr(IPython, "get_ipython", Shell)
-    monkeypatch.setattr("IPython.display.display", lambda bundle, raw: bundles.append(bundle))
+    monkeypatch.setattr("IPython.display.display", display)
     return bundles

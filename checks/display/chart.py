@@ -7,20 +7,22 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from checks.display.scene import PALETTE, WRONG
-from checks.timing.timings import Measurement, Timings, amount, duration
+from checks.display.scene import PALETTE, WRONG, Photo
+from checks.timing.timings import COPY, Measurement, Timings, amount, duration
 
 # Yellow is left out: a thin line of it is lost on white.
 COLOURS = [f"#{r:02x}{g:02x}{b:02x}" for r, g, b in (PALETTE[5], *PALETTE[1:4], WRONG, PALETTE[0])]
 MARKERS = "os^Dv*"
+GREY = "#777777"
 
 
-def chart(timings: Timings) -> bytes:
+def chart(timings: Timings) -> bytes | None:
     """A PNG: time against size, if there are several, beside the last size's time and memory."""
-    names = list(dict.fromkeys(each.candidate for each in timings.measurements))
-    styles = dict(zip(names, cycle(zip(COLOURS, MARKERS))))
-    swept = len(timings.measurements) > len(names)
-    figure = Figure(figsize=(9.6, 3.7), dpi=90, layout="constrained")
+    if not timings.measurements:
+        return None
+    styles = _styles(timings)
+    swept = len(timings.measurements) > len(timings.ranking())
+    figure = Figure(figsize=(9.6, 3.9), dpi=90, layout="constrained")
     *sweep, bars = figure.subplots(1, 1 + swept, squeeze=False)[0]
     for axes in sweep:
         _sweep(axes, timings, styles)
@@ -30,7 +32,27 @@ def chart(timings: Timings) -> bytes:
         axes.tick_params(labelsize=9)
     figure.suptitle(timings.conclusion(), x=0.01, ha="left", fontsize=11, parse_math=False)
     footer = [f"{timings.setting}. Medians, with the middle half of the samples.", *timings.notes]
-    figure.supxlabel("\n".join(footer), x=0.01, ha="left", fontsize=9, color="#555555")
+    figure.supxlabel(
+        "\n".join(footer), x=0.01, ha="left", fontsize=9, color="#555555", parse_math=False
+    )
+    return figure_png(figure)
+
+
+def sweep_panel(timings: Timings) -> Photo:
+    """The chart of time against size alone, for a widget."""
+    figure = Figure(figsize=(7, 3), dpi=90, layout="constrained")
+    axes = figure.subplots()
+    _sweep(axes, timings, _styles(timings))
+    axes.spines[["top", "right"]].set_visible(False)
+    return Photo("time against size", "", figure_png(figure), 270, 630, 1)
+
+
+def _styles(timings: Timings) -> dict[str, tuple[str, str]]:
+    names = dict.fromkeys(each.candidate for each in timings.measurements)
+    return dict(zip(names, cycle(zip(COLOURS, MARKERS))))
+
+
+def figure_png(figure: Figure) -> bytes:
     buffer = BytesIO()
     figure.savefig(buffer, format="png", facecolor="white", metadata={"Software": None})
     return buffer.getvalue()
@@ -46,6 +68,8 @@ def _sweep(axes: Axes, timings: Timings, styles: dict[str, tuple[str, str]]) -> 
         runs = [each for each in timings.measurements if each.candidate == name]
         sizes, medians = [str(run.size) for run in runs], [run.median for run in runs]
         axes.errorbar(sizes, medians, _errors(runs), color=colour, marker=marker, capsize=3)
+    sizes = [str(copy.size) for copy in timings.copies]
+    axes.plot(sizes, [copy.median for copy in timings.copies], "x--", color=GREY, linewidth=1)
     axes.set_yscale("log")
     low, high = axes.get_ylim()
     axes.yaxis.set_major_locator(LogLocator(subs=(1,) if high > 50 * low else (1, 2, 5)))
@@ -58,17 +82,19 @@ def _sweep(axes: Axes, timings: Timings, styles: dict[str, tuple[str, str]]) -> 
 
 def _ranking(axes: Axes, timings: Timings, styles: dict[str, tuple[str, str]]) -> None:
     runs = timings.ranking()
+    runs += [copy for copy in timings.copies if copy.size is runs[0].size]
     for place, run in enumerate(runs):
-        colour, marker = styles[run.candidate]
+        colour, marker = styles.get(run.candidate, (GREY, "x"))
         axes.barh(place, run.median, 0.3, xerr=_errors([run]), color=colour, capsize=3)
         # The marker makes this panel the legend of the other.
         edge = axes.get_yaxis_transform()
         axes.plot(-0.03, place, marker, color=colour, transform=edge, clip_on=False)
-        label = f"{run.candidate}:  {duration(run.median)},  peak {amount(run.peak_bytes)}"
+        name = f"{COPY} of {amount(run.bytes_moved / 2)}" if marker == "x" else run.candidate
+        label = f"{name}:  {duration(run.median)}, {run.costs()}".rstrip(", ")
         axes.text(0.01, place - 0.22, label, fontsize=9, transform=edge, parse_math=False)
     axes.set_ylim(len(runs) - 0.6, -0.65)
     axes.set_yticks([])
     axes.locator_params(axis="x", nbins=5)
     axes.xaxis.set_major_formatter(FuncFormatter(lambda at, _: duration(at) if at else "0"))
-    title = f"Time and extra memory at {timings.size_name} = {runs[0].size}"
+    title = f"Time, extra memory and rate at {timings.size_name} = {runs[0].size}"
     axes.set_title(title, loc="left", fontsize=10)

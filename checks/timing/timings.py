@@ -1,8 +1,11 @@
 """What a benchmark measured, as plain data."""
 
 from dataclasses import dataclass
+from itertools import groupby
 from statistics import median, quantiles
 from typing import Any
+
+COPY = "a plain copy"
 
 
 @dataclass(frozen=True)
@@ -13,7 +16,10 @@ class Measurement:
     size: Any
     #: Seconds a call, once for each round.
     samples: tuple[float, ...]
-    peak_bytes: int
+    #: None where the device keeps no count.
+    peak_bytes: int | None
+    #: What the job must read and write. 0 for a view.
+    bytes_moved: int = 0
 
     @property
     def median(self) -> float:
@@ -24,6 +30,16 @@ class Measurement:
         """The first and third quartiles."""
         low, _, high = quantiles(self.samples, method="inclusive")
         return low, high
+
+    @property
+    def bytes_per_second(self) -> float:
+        return self.bytes_moved / self.median
+
+    def costs(self) -> str:
+        """Its memory and its rate, in words."""
+        peak = [] if self.peak_bytes is None else [f"peak {amount(self.peak_bytes)}"]
+        rate = [f"{amount(self.bytes_per_second)}/s"] if self.bytes_moved else []
+        return ", ".join(peak + rate)
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,6 +53,8 @@ class Timings:
     threads: int
     torch_version: str
     notes: tuple[str, ...] = ()
+    #: For each size, a copy into existing memory that moves as many bytes as the job must.
+    copies: tuple[Measurement, ...] = ()
 
     @property
     def setting(self) -> str:
@@ -49,6 +67,8 @@ class Timings:
         return sorted(last, key=lambda each: each.median)
 
     def conclusion(self) -> str:
+        if not self.measurements:
+            return "Nothing could be timed."
         best, *others = self.ranking()
         start = f"At {self.size_name} = {best.size}"
         if not others:
@@ -63,12 +83,16 @@ class Timings:
         return f"{start}, {best.candidate} is fastest: the next takes {times} times as long."
 
     def __repr__(self) -> str:
-        width = max(len(each.candidate) for each in self.measurements)
+        runs: list[Measurement] = []
+        for _, group in groupby(self.measurements, lambda each: id(each.size)):
+            runs += group
+            runs += [copy for copy in self.copies if copy.size is runs[-1].size]
+        width = max((len(str(each.candidate)) for each in runs), default=0)
         rows = [
-            f"{self.size_name} = {each.size!s:<9} {each.candidate:<{width}} "
-            f"{duration(each.median):>9}  ({' to '.join(map(duration, each.spread))}), "
-            f"peak {amount(each.peak_bytes)}"
-            for each in self.measurements
+            f"{self.size_name} = {each.size!s:<9} {each.candidate!s:<{width}} "
+            f"{duration(each.median):>9}  ({' to '.join(map(duration, each.spread))})  "
+            f"{each.costs()}".rstrip()
+            for each in runs
         ]
         return "\n".join([self.setting, *rows, self.conclusion(), *self.notes])
 

@@ -1,9 +1,14 @@
+from itertools import pairwise
+
 import pytest
 import torch
 
 from checks import benchmark
 from checks.display.chart import chart
+from checks.lessons.waiting.model import ModelGpu
 from checks.timing import device, measure
+from checks.timing.race import Race
+from checks.timing.rehearsal import Runner
 from checks.timing.timings import Measurement, Timings
 
 
@@ -72,21 +77,78 @@ def test_candidates_take_turns_on_the_sessions_threads():
     assert sum(first != second for first, second in zip(calls, calls[1:])) > 6
 
 
-def test_a_simulated_gpu_is_timed_by_its_work_and_not_by_its_launches(monkeypatch):
-    queue = {"now": 0.0, "waiting": 0.0, "calls": 0}
-
-    def launch():
-        queue["calls"] += 1
-        queue["waiting"] += 50.0 if queue["calls"] == 1 else 0.25
-
-    def synchronize(_):
-        queue["now"], queue["waiting"] = queue["now"] + queue["waiting"], 0.0
-
-    monkeypatch.setattr(torch.cuda, "synchronize", synchronize)
-    monkeypatch.setattr(device, "perf_counter", lambda: queue["now"])
+@pytest.mark.parametrize("kind", ["cuda", "mps"])
+def test_a_simulated_gpu_is_timed_by_its_work_and_not_by_its_launches(kind, monkeypatch):
+    gpu = ModelGpu([50.0, 0.25], backlog=9.0, launch=0.0)
+    monkeypatch.setattr(getattr(torch, kind), "synchronize", lambda *_: gpu.synchronize())
+    monkeypatch.setattr(device, "perf_counter", gpu.clock)
     monkeypatch.setattr(measure, "peak_bytes", lambda *_: 0)
-    [measured] = measure._race({"kernel": launch}, 1, torch.device("cuda"))
+    runner = Runner("kernel", gpu.launch, 0)
+    [measured] = measure._take_turns([runner], 1, torch.device(kind), lambda _: None)
     assert set(measured.samples) == {0.25}
+    assert {before for before, call in pairwise(gpu.calls) if call == "clock"} == {"synchronize"}
+
+
+@pytest.mark.parametrize(
+    "cuda, mps, chosen", [(True, True, "cuda"), (False, True, "mps"), (False, False, "cpu")]
+)
+def test_the_first_device_present_is_chosen(cuda, mps, chosen, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    assert device.pick_device().type == "cpu"
+    monkeypatch.delenv("CHECKS_DEVICE")
+    assert device.pick_device().type == chosen
+
+
+def test_sizes_suit_the_device():
+    race = Race(COPIES, vector, {"cpu": [1], "cuda": [2]})
+    assert [measure._sizes(race, torch.device(d)) for d in ("cpu", "cuda", "mps")] == [
+        [1],
+        [2],
+        [1],
+    ]
+
+
+def test_the_rate_stands_beside_a_copy_of_as_many_bytes():
+    timings = benchmark(COPIES, vector, [1000])
+    view, copy = timings.measurements
+    assert (view.bytes_moved, copy.bytes_moved, timings.copies[0].bytes_moved) == (0, 8000, 8000)
+    assert copy.bytes_per_second == 8000 / copy.median and "a plain copy" in repr(timings)
+    assert benchmark(COPIES, vector, [9], bytes_moved=len).measurements[1].bytes_moved == 9
+
+
+def test_a_size_that_does_not_fit_is_skipped_with_a_note():
+    def greedy(x):
+        if len(x) > 10:
+            raise torch.OutOfMemoryError
+        return x.clone()
+
+    timings = benchmark({"greedy": greedy}, torch.ones, [10, 2**60, 11, 5])
+    assert [each.size for each in timings.measurements] == [10, 5] and len(timings.notes) == 2
+    assert "11 ran out of memory" in timings.notes[1] and chart(timings)
+    nothing = benchmark({"greedy": greedy}, vector, [11])
+    assert "Nothing could be timed" in repr(nothing) and chart(nothing) is None
+
+
+def stub(x):
+    raise NotImplementedError
+
+
+@pytest.mark.parametrize(
+    "yours, note",
+    [(torch.clone, ""), (stub, "not started"), (torch.neg, "different"), (torch.inverse, "raised")],
+)
+def test_a_learners_function_races_only_if_it_is_right(yours, note):
+    timings = benchmark(COPIES, vector, [5], yours=yours)
+    assert ("yours" in [each.candidate for each in timings.measurements]) == (not note)
+    assert note in "".join(timings.notes)
+
+
+def test_the_progress_bar_fills_and_is_cleared(shown):
+    benchmark(COPIES, vector, [5, 6])
+    *bars, last = [bundle["text/plain"] for bundle in shown]
+    shares = [int(bar[-4:-1]) for bar in bars]
+    assert shares == sorted(shares) and {0, 50, 100} < set(shares) and last == ""
 
 
 def test_overlapping_spreads_are_too_close_to_call():
@@ -106,12 +168,3 @@ def test_bad_arguments(monkeypatch):
     monkeypatch.setenv("CHECKS_DEVICE", "cuda:99")
     with pytest.raises(ValueError, match="no such device"):
         benchmark(COPIES, vector, [1])
-
-
-@pytest.mark.cuda
-def test_cuda_is_used_when_present(monkeypatch):
-    monkeypatch.delenv("CHECKS_DEVICE")
-    seen = set()
-    timings = benchmark({"copy": lambda x: seen.add(x.device.type) or x.clone()}, vector, [2**20])
-    assert seen == {"cuda"} and timings.device.startswith("CUDA")
-    assert timings.measurements[0].peak_bytes >= 4 * 2**20

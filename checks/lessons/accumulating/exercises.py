@@ -97,79 +97,6 @@ def segment_sum(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
     return totals
 
 
-def _counts(ids: Tensor, num_segments: int) -> Tensor:
-    return ids.bincount(minlength=num_segments)[:, None]
-
-
-def divides_by_zero(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
-    """An empty segment gives 0 / 0, which is NaN. What could you divide its sum by instead?"""
-    return segment_sum(values, ids, num_segments) / _counts(ids, num_segments)
-
-
-def counts_the_starting_zero(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
-    """Each sum is divided by one more than its count. Adding 1 to every count does that, and so
-    does `include_self=True`, which averages in the target's own zero."""
-    return segment_sum(values, ids, num_segments) / (_counts(ids, num_segments) + 1)
-
-
-def never_divides(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
-    """These are the sums, as if every count were 1. If you counted with `counts[ids] += 1`, a
-    repeated id was counted once."""
-    return segment_sum(values, ids, num_segments)
-
-
-def divides_by_all_rows(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
-    """Every sum is divided by N. Each segment has a count of its own."""
-    return segment_sum(values, ids, num_segments) / max(len(values), 1)
-
-
-def counts_meet_the_columns(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
-    """Counts of shape `(S,)` line up with the D columns of the sums. They need a second
-    dimension to go down the rows."""
-    return segment_sum(values, ids, num_segments) / _counts(ids, num_segments).clamp(min=1)[:, 0]
-
-
-def averages_column_zero(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
-    """Only column 0 was averaged. `scatter_reduce` needs an index entry for every element, and
-    does not broadcast one."""
-    return sums_column_zero(values, ids, num_segments) / _counts(ids, num_segments).clamp(min=1)
-
-
-def counts_stop_at_the_largest_id(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
-    """Your counts stop at the largest id that occurs, so there may be fewer of them than sums.
-    `bincount` has an argument for the least length."""
-    return segment_sum(values, ids, num_segments) / ids.bincount().clamp(min=1)[:, None]
-
-
-@exercise(
-    inputs=rows_and_segments,
-    examples=segment_examples,
-    compare="arithmetic",
-    situations=EMPTY_SEGMENTS,
-    mistakes=[
-        divides_by_zero,
-        counts_the_starting_zero,
-        never_divides,
-        divides_by_all_rows,
-        counts_meet_the_columns,
-        averages_column_zero,
-        counts_stop_at_the_largest_id,
-    ],
-    hints=[
-        "A mean is a sum over a count. How can you count with the tool that you sum with?",
-        "Add up ones, or use `bincount` with `minlength`. An empty segment's sum is already 0.",
-        "`counts.clamp(min=1)` turns each 0 into 1. Make that a column with `[:, None]`, and "
-        "divide.",
-    ],
-)
-def segment_mean(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
-    """Average the rows of each segment, leaving 0 where there are none."""
-    means, segments = values.new_zeros(num_segments, values.shape[1]), ids.tolist()
-    for row, segment in zip(values, segments):
-        means[segment] += row / segments.count(segment)
-    return means
-
-
 def target_and_columns(draw: Draw) -> Arguments:
     r, c, k = draw.sizes("R C K")
     columns = draw.indices(k, start=draw.choice([0, -c]), stop=c)
@@ -260,61 +187,77 @@ def add_columns_(target: Tensor, columns: Tensor, source: Tensor, alpha: float) 
     return target
 
 
-def labels_and_predictions(draw: Draw) -> Arguments:
-    n, k = draw.sizes("N K")
-    truth, predicted = draw.indices(2, n, stop=k)
-    return truth, predicted, k
+def _counts(ids: Tensor, num_segments: int) -> Tensor:
+    return ids.bincount(minlength=num_segments)[:, None]
 
 
-def counts_each_pair_once(truth: Tensor, predicted: Tensor, num_classes: int) -> Tensor:
-    """A pair that occurs several times is counted once. `+=` through brackets reads once and
-    writes once."""
-    return confusion_matrix(truth, predicted, num_classes).clamp(max=1)
+def divides_by_zero(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
+    """An empty segment gives 0 / 0, which is NaN. What could you divide its sum by instead?"""
+    return segment_sum(values, ids, num_segments) / _counts(ids, num_segments)
 
 
-def truth_along_the_columns(truth: Tensor, predicted: Tensor, num_classes: int) -> Tensor:
-    """The matrix is transposed. The true class should choose the row."""
-    return confusion_matrix(predicted, truth, num_classes)
+def counts_the_starting_zero(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
+    """Each sum is divided by one more than its count. Adding 1 to every count does that, and so
+    does `include_self=True`, which averages in the target's own zero."""
+    return segment_sum(values, ids, num_segments) / (_counts(ids, num_segments) + 1)
 
 
-def stops_at_the_last_pair(truth: Tensor, predicted: Tensor, num_classes: int) -> Tensor:
-    """Your counts stop at the largest pair that occurs, so there may be fewer than `K * K`.
+def never_divides(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
+    """These are the sums, as if every count were 1. If you counted with `counts[ids] += 1`, a
+    repeated id was counted once."""
+    return segment_sum(values, ids, num_segments)
+
+
+def divides_by_all_rows(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
+    """Every sum is divided by N. Each segment has a count of its own."""
+    return segment_sum(values, ids, num_segments) / max(len(values), 1)
+
+
+def counts_meet_the_columns(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
+    """Counts of shape `(S,)` line up with the D columns of the sums. They need a second
+    dimension to go down the rows."""
+    return segment_sum(values, ids, num_segments) / _counts(ids, num_segments).clamp(min=1)[:, 0]
+
+
+def averages_column_zero(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
+    """Only column 0 was averaged. `scatter_reduce` needs an index entry for every element, and
+    does not broadcast one."""
+    return sums_column_zero(values, ids, num_segments) / _counts(ids, num_segments).clamp(min=1)
+
+
+def counts_stop_at_the_largest_id(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
+    """Your counts stop at the largest id that occurs, so there may be fewer of them than sums.
     `bincount` has an argument for the least length."""
-    cells = int((truth * num_classes + predicted).max()) + 1
-    counts = confusion_matrix(truth, predicted, num_classes).flatten()
-    return counts[:cells].reshape(num_classes, num_classes)
-
-
-def sizes_by_the_largest_class(truth: Tensor, predicted: Tensor, num_classes: int) -> Tensor:
-    """Your matrix stops at the largest class that occurs. Its size should be `num_classes`."""
-    return confusion_matrix(truth, predicted, int(max(truth.max(), predicted.max())) + 1)
+    return segment_sum(values, ids, num_segments) / ids.bincount().clamp(min=1)[:, None]
 
 
 @exercise(
-    inputs=labels_and_predictions,
-    examples=lambda: [
-        (torch.tensor([0, 1, 0]), torch.tensor([1, 1, 1]), 2),
-        (torch.tensor([1, 0]), torch.tensor([0, 0]), 3),
-        (torch.ones(300, dtype=torch.int64), torch.zeros(300, dtype=torch.int64), 2),
-    ],
+    inputs=rows_and_segments,
+    examples=segment_examples,
+    compare="arithmetic",
+    situations=EMPTY_SEGMENTS,
     mistakes=[
-        counts_each_pair_once,
-        truth_along_the_columns,
-        stops_at_the_last_pair,
-        sizes_by_the_largest_class,
+        divides_by_zero,
+        counts_the_starting_zero,
+        never_divides,
+        divides_by_all_rows,
+        counts_meet_the_columns,
+        averages_column_zero,
+        counts_stop_at_the_largest_id,
     ],
     hints=[
-        "Each sample adds 1 to one cell. Can you name that cell with a single number?",
-        "Row `t`, column `p` of a `(K, K)` matrix is flat position `t * K + p`.",
-        "Count the flat positions with `bincount`, giving it `minlength`, and reshape.",
+        "A mean is a sum over a count. How can you count with the tool that you sum with?",
+        "Add up ones, or use `bincount` with `minlength`. An empty segment's sum is already 0.",
+        "`counts.clamp(min=1)` turns each 0 into 1. Make that a column with `[:, None]`, and "
+        "divide.",
     ],
 )
-def confusion_matrix(truth: Tensor, predicted: Tensor, num_classes: int) -> Tensor:
-    """Count how often each true class was given each prediction."""
-    counts = [[0] * num_classes for _ in range(num_classes)]
-    for row, column in zip(truth.tolist(), predicted.tolist()):
-        counts[row][column] += 1
-    return torch.tensor(counts)
+def segment_mean(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
+    """Average the rows of each segment, leaving 0 where there are none."""
+    means, segments = values.new_zeros(num_segments, values.shape[1]), ids.tolist()
+    for row, segment in zip(values, segments):
+        means[segment] += row / segments.count(segment)
+    return means
 
 
 def batches_of_segments(draw: Draw) -> Arguments:
@@ -381,6 +324,63 @@ def batched_segment_sum(values: Tensor, ids: Tensor, num_segments: int) -> Tenso
         for n, segment in enumerate(segments):
             totals[b, segment] += values[b, n]
     return totals
+
+
+def labels_and_predictions(draw: Draw) -> Arguments:
+    n, k = draw.sizes("N K")
+    truth, predicted = draw.indices(2, n, stop=k)
+    return truth, predicted, k
+
+
+def counts_each_pair_once(truth: Tensor, predicted: Tensor, num_classes: int) -> Tensor:
+    """A pair that occurs several times is counted once. `+=` through brackets reads once and
+    writes once."""
+    return confusion_matrix(truth, predicted, num_classes).clamp(max=1)
+
+
+def truth_along_the_columns(truth: Tensor, predicted: Tensor, num_classes: int) -> Tensor:
+    """The matrix is transposed. The true class should choose the row."""
+    return confusion_matrix(predicted, truth, num_classes)
+
+
+def stops_at_the_last_pair(truth: Tensor, predicted: Tensor, num_classes: int) -> Tensor:
+    """Your counts stop at the largest pair that occurs, so there may be fewer than `K * K`.
+    `bincount` has an argument for the least length."""
+    cells = int((truth * num_classes + predicted).max()) + 1
+    counts = confusion_matrix(truth, predicted, num_classes).flatten()
+    return counts[:cells].reshape(num_classes, num_classes)
+
+
+def sizes_by_the_largest_class(truth: Tensor, predicted: Tensor, num_classes: int) -> Tensor:
+    """Your matrix stops at the largest class that occurs. Its size should be `num_classes`."""
+    return confusion_matrix(truth, predicted, int(max(truth.max(), predicted.max())) + 1)
+
+
+@exercise(
+    inputs=labels_and_predictions,
+    examples=lambda: [
+        (torch.tensor([0, 1, 0]), torch.tensor([1, 1, 1]), 2),
+        (torch.tensor([1, 0]), torch.tensor([0, 0]), 3),
+        (torch.ones(300, dtype=torch.int64), torch.zeros(300, dtype=torch.int64), 2),
+    ],
+    mistakes=[
+        counts_each_pair_once,
+        truth_along_the_columns,
+        stops_at_the_last_pair,
+        sizes_by_the_largest_class,
+    ],
+    hints=[
+        "Each sample adds 1 to one cell. Can you name that cell with a single number?",
+        "Row `t`, column `p` of a `(K, K)` matrix is flat position `t * K + p`.",
+        "Count the flat positions with `bincount`, giving it `minlength`, and reshape.",
+    ],
+)
+def confusion_matrix(truth: Tensor, predicted: Tensor, num_classes: int) -> Tensor:
+    """Count how often each true class was given each prediction."""
+    counts = [[0] * num_classes for _ in range(num_classes)]
+    for row, column in zip(truth.tolist(), predicted.tolist()):
+        counts[row][column] += 1
+    return torch.tensor(counts)
 
 
 def thousands_of_halves(draw: Draw) -> Arguments:

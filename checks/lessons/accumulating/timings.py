@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-SEGMENT_COUNTS = [4, 1_000, 1_000_000]
+from checks.timing.race import Race
 
 
 def a_million_values(segments: int, device: torch.device) -> tuple[Tensor, Tensor, int]:
@@ -12,9 +12,17 @@ def a_million_values(segments: int, device: torch.device) -> tuple[Tensor, Tenso
     return values, torch.randint(segments, (1_000_000,), device=device), segments
 
 
-FOUR_SUMS = {
-    "index_add": lambda values, ids, size: values.new_zeros(size).index_add_(0, ids, values),
-    "scatter_add": lambda values, ids, size: values.new_zeros(size).scatter_add_(0, ids, values),
-    "index_put": lambda values, ids, size: values.new_zeros(size).index_put_((ids,), values, True),
-    "bincount": lambda values, ids, size: ids.bincount(values, size).to(values.dtype),
-}
+FOUR_SUMS = Race(
+    {
+        "index_add": lambda values, ids, size: values.new_zeros(size).index_add_(0, ids, values),
+        "scatter_add": lambda values, ids, size: values.new_zeros(size).scatter_add_(
+            0, ids, values
+        ),
+        "index_put": lambda values, ids, size: values.new_zeros(size).index_put_(
+            (ids,), values, True
+        ),
+        "bincount": lambda values, ids, size: ids.bincount(values, size).to(values.dtype),
+    },
+    a_million_values,
+    [4, 1_000, 1_000_000],
+)

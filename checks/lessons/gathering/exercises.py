@@ -79,6 +79,141 @@ def unravel(flat: Tensor, width: int) -> Pair:
     return torch.tensor(rows).reshape(flat.shape), torch.tensor(cols).reshape(flat.shape)
 
 
+def images_and_coords(draw: Draw) -> Arguments:
+    b, c, h, w, n = draw.sizes("B C H W N")
+    images, coords = draw.data(b, c, h, w), unravel(draw.indices(b, n, stop=h * w), w)
+    return images, draw.arrange(torch.stack(coords, -1))
+
+
+def reads_column_then_row(images: Tensor, coords: Tensor) -> Tensor:
+    """The pairs were read as (col, row), like x and y. Here the row comes first."""
+    return gather_coords(images, coords.flip(-1))
+
+
+def multiplies_by_height(images: Tensor, coords: Tensor) -> Tensor:
+    """This is right only for square images. One row further down is W positions further on,
+    not H."""
+    flat = coords[..., 0] * images.shape[2] + coords[..., 1]
+    return gather_pixels(images, flat).transpose(1, 2)
+
+
+def channels_in_the_middle(images: Tensor, coords: Tensor) -> Tensor:
+    """The right pixels, as `(B, C, N)`. This exercise wants one row of channels for each
+    point: `(B, N, C)`."""
+    return gather_coords(images, coords).transpose(1, 2)
+
+
+def batch_index_meets_the_points(images: Tensor, coords: Tensor) -> Tensor:
+    """A batch index of shape `(B,)` lines up with the last dimension of `(B, N)`, so it varies
+    with the point and not with the image. Which shape broadcasts down the rows?"""
+    return images[torch.arange(len(images)), :, coords[..., 0], coords[..., 1]]
+
+
+def every_image_at_every_pair(images: Tensor, coords: Tensor) -> Tensor:
+    """Every image was read at every image's points, so B appears twice in the shape. The batch
+    needs an index tensor too, to pair image `b` with `coords[b]`."""
+    return images[:, :, coords[..., 0], coords[..., 1]]
+
+
+@wraps(multiplies_by_height)
+def multiplies_by_height_and_wraps(images: Tensor, coords: Tensor) -> Tensor:
+    flat = coords[..., 0] * images.shape[2] + coords[..., 1]
+    return gather_pixels(images, flat % _area(images)).transpose(1, 2)
+
+
+def reshapes_the_images(images: Tensor, coords: Tensor) -> Tensor:
+    """The images were reshaped to put the channels last, which scrambles them. `reshape` keeps
+    the reading order; `permute` is what moves dimensions."""
+    batch, channels, height, width = images.shape
+    return gather_coords(images.reshape(batch, height, width, channels).permute(0, 3, 1, 2), coords)
+
+
+@exercise(
+    inputs=images_and_coords,
+    examples=lambda: [(_two_images(), torch.tensor([[[1, 0], [0, 1]], [[1, 2], [0, 0]]]))],
+    mistakes=[
+        reads_column_then_row,
+        multiplies_by_height,
+        channels_in_the_middle,
+        batch_index_meets_the_points,
+        every_image_at_every_pair,
+        multiplies_by_height_and_wraps,
+        reshapes_the_images,
+    ],
+    hints=[
+        "Each point needs three numbers: which image, which row, which column. Which is missing?",
+        "`coords[..., 0]` and `coords[..., 1]` are `(B, N)`. A batch index of `(B, 1)` broadcasts "
+        "with them.",
+        "Put the three index tensors in brackets with `:` for the channels, and look at the shape.",
+    ],
+)
+def gather_coords(images: Tensor, coords: Tensor) -> Tensor:
+    """Read all the channels of image `b` at each of its own (row, col) pairs."""
+    result = images.new_zeros(len(images), coords.shape[1], images.shape[1])
+    for b, pairs in enumerate(coords.tolist()):
+        for n, (row, col) in enumerate(pairs):
+            result[b, n] = images[b, :, row, col]
+    return result
+
+
+def states_and_lengths(draw: Draw) -> Arguments:
+    b, t, d = draw.sizes("B T D")
+    return draw.data(b, t, d), draw.indices(b, start=1, stop=t + 1)
+
+
+def reads_the_padding(hidden: Tensor, lengths: Tensor) -> Tensor:
+    """This is step `T - 1` of every row, which is padding for all but the longest. Each row ends
+    at its own length."""
+    return hidden[:, -1]
+
+
+def one_step_too_far(hidden: Tensor, lengths: Tensor) -> Tensor:
+    """This reads one step past the end. A row of length 3 has the steps 0, 1 and 2."""
+    return last_token(hidden, lengths + 1)
+
+
+def one_step_too_far_then_clamped(hidden: Tensor, lengths: Tensor) -> Tensor:
+    """This reads one step past the end, and clamping hides the error. A row of length 3 has the
+    steps 0, 1 and 2."""
+    return last_token(hidden, (lengths + 1).clamp(max=hidden.shape[1]))
+
+
+def every_row_at_every_length(hidden: Tensor, lengths: Tensor) -> Tensor:
+    """Every row was read at every row's length, giving `(B, B, D)`. A `:` over the batch does
+    that, and so does a `(B, 1)` column beside `(B,)` lengths; to pair them, both must be `(B,)`."""
+    return hidden[:, lengths - 1]
+
+
+def reads_feature_zero(hidden: Tensor, lengths: Tensor) -> Tensor:
+    """Only the first of the D features was read. `gather` does not broadcast its index."""
+    return last_token(hidden[:, :, :1], lengths)
+
+
+@exercise(
+    inputs=states_and_lengths,
+    examples=lambda: [(_two_images().reshape(2, 3, 2), torch.tensor([2, 1]))],
+    situations={"a row has no padding": lambda hidden, lengths: hidden.shape[1] in lengths},
+    mistakes=[
+        reads_the_padding,
+        one_step_too_far,
+        one_step_too_far_then_clamped,
+        every_row_at_every_length,
+        reads_feature_zero,
+    ],
+    hints=[
+        "If a row has 3 real steps, what is the index of the last one?",
+        "Two index tensors of shape `(B,)` are read in pairs: one counts the rows, and one says "
+        "which step.",
+    ],
+)
+def last_token(hidden: Tensor, lengths: Tensor) -> Tensor:
+    """Take from each row the last step that is not padding."""
+    result = hidden.new_zeros(len(hidden), hidden.shape[2])
+    for b, length in enumerate(lengths.tolist()):
+        result[b] = hidden[b, length - 1]
+    return result
+
+
 def images_and_positions(draw: Draw) -> Arguments:
     b, c, h, w, n = draw.sizes("B C H W N")
     return draw.data(b, c, h, w), draw.indices(b, n, stop=h * w)
@@ -158,80 +293,140 @@ def gather_pixels(images: Tensor, flat: Tensor) -> Tensor:
     return result
 
 
-def images_and_coords(draw: Draw) -> Arguments:
-    b, c, h, w, n = draw.sizes("B C H W N")
-    images, coords = draw.data(b, c, h, w), unravel(draw.indices(b, n, stop=h * w), w)
-    return images, draw.arrange(torch.stack(coords, -1))
+def images_and_channels(draw: Draw) -> Arguments:
+    b, c, h, w, k = draw.sizes("B C H W K")
+    return draw.data(b, c, h, w), draw.indices(b, k, stop=c)
 
 
-def reads_column_then_row(images: Tensor, coords: Tensor) -> Tensor:
-    """The pairs were read as (col, row), like x and y. Here the row comes first."""
-    return gather_coords(images, coords.flip(-1))
+def reads_one_pixel_a_plane(images: Tensor, channels: Tensor) -> Tensor:
+    """Only the top left pixel of each plane was read. `gather` does not broadcast, so its index
+    has to be expanded over H and W."""
+    return pick_channels(images[:, :, :1, :1], channels)
 
 
-def multiplies_by_height(images: Tensor, coords: Tensor) -> Tensor:
-    """This is right only for square images. One row further down is W positions further on,
-    not H."""
-    flat = coords[..., 0] * images.shape[2] + coords[..., 1]
-    return gather_pixels(images, flat).transpose(1, 2)
+def every_image_with_every_row(images: Tensor, channels: Tensor) -> Tensor:
+    """Every image got every image's channels, so B appears twice in the shape. The batch needs
+    an index tensor too, to pair image `b` with `channels[b]`."""
+    return images[:, channels]
 
 
-def channels_in_the_middle(images: Tensor, coords: Tensor) -> Tensor:
-    """The right pixels, as `(B, C, N)`. This exercise wants one row of channels for each
-    point: `(B, N, C)`."""
-    return gather_coords(images, coords).transpose(1, 2)
+def batch_index_meets_the_channels(images: Tensor, channels: Tensor) -> Tensor:
+    """A batch index of shape `(B,)` lines up with the last dimension of `(B, K)`, so it varies
+    with `k` and not with the image. Which shape broadcasts down the rows?"""
+    return images[torch.arange(len(images)), channels]
 
 
-def batch_index_meets_the_points(images: Tensor, coords: Tensor) -> Tensor:
-    """A batch index of shape `(B,)` lines up with the last dimension of `(B, N)`, so it varies
-    with the point and not with the image. Which shape broadcasts down the rows?"""
-    return images[torch.arange(len(images)), :, coords[..., 0], coords[..., 1]]
+def sorts_the_channels(images: Tensor, channels: Tensor) -> Tensor:
+    """The planes come out in increasing order. They should follow the order in `channels`."""
+    return pick_channels(images, channels.sort().values)
 
 
-def every_image_at_every_pair(images: Tensor, coords: Tensor) -> Tensor:
-    """Every image was read at every image's points, so B appears twice in the shape. The batch
-    needs an index tensor too, to pair image `b` with `coords[b]`."""
-    return images[:, :, coords[..., 0], coords[..., 1]]
-
-
-@wraps(multiplies_by_height)
-def multiplies_by_height_and_wraps(images: Tensor, coords: Tensor) -> Tensor:
-    flat = coords[..., 0] * images.shape[2] + coords[..., 1]
-    return gather_pixels(images, flat % _area(images)).transpose(1, 2)
-
-
-def reshapes_the_images(images: Tensor, coords: Tensor) -> Tensor:
-    """The images were reshaped to put the channels last, which scrambles them. `reshape` keeps
-    the reading order; `permute` is what moves dimensions."""
-    batch, channels, height, width = images.shape
-    return gather_coords(images.reshape(batch, height, width, channels).permute(0, 3, 1, 2), coords)
+def offsets_by_the_picks(images: Tensor, channels: Tensor) -> Tensor:
+    """Each image's channels were moved on by K. Once flattened, an image takes up C planes."""
+    return images.flatten(0, 1)[channels + channels.shape[1] * torch.arange(len(images))[:, None]]
 
 
 @exercise(
-    inputs=images_and_coords,
-    examples=lambda: [(_two_images(), torch.tensor([[[1, 0], [0, 1]], [[1, 2], [0, 0]]]))],
+    inputs=images_and_channels,
+    examples=lambda: [(_two_images().reshape(2, 3, 1, 2), torch.tensor([[2, 0], [1, 1]]))],
     mistakes=[
-        reads_column_then_row,
-        multiplies_by_height,
-        channels_in_the_middle,
-        batch_index_meets_the_points,
-        every_image_at_every_pair,
-        multiplies_by_height_and_wraps,
-        reshapes_the_images,
+        reads_one_pixel_a_plane,
+        every_image_with_every_row,
+        batch_index_meets_the_channels,
+        sorts_the_channels,
+        offsets_by_the_picks,
     ],
     hints=[
-        "Each point needs three numbers: which image, which row, which column. Which is missing?",
-        "`coords[..., 0]` and `coords[..., 1]` are `(B, N)`. A batch index of `(B, 1)` broadcasts "
-        "with them.",
-        "Put the three index tensors in brackets with `:` for the channels, and look at the shape.",
+        "Which two dimensions are being chosen, and which two come along whole?",
+        "Index the batch with a `(B, 1)` tensor and the channels with `channels`. The two "
+        "broadcast to `(B, K)`.",
     ],
 )
-def gather_coords(images: Tensor, coords: Tensor) -> Tensor:
-    """Read all the channels of image `b` at each of its own (row, col) pairs."""
-    result = images.new_zeros(len(images), coords.shape[1], images.shape[1])
-    for b, pairs in enumerate(coords.tolist()):
-        for n, (row, col) in enumerate(pairs):
-            result[b, n] = images[b, :, row, col]
+def pick_channels(images: Tensor, channels: Tensor) -> Tensor:
+    """Copy from image `b` the planes that its own row of `channels` names."""
+    result = images.new_zeros(*channels.shape, *images.shape[2:])
+    for b, chosen in enumerate(channels.tolist()):
+        for k, plane in enumerate(chosen):
+            result[b, k] = images[b, plane]
+    return result
+
+
+def images_and_corners(draw: Draw) -> Arguments:
+    b, c, tops, lefts, size = draw.sizes("B C H W size")
+    corners = torch.stack(unravel(draw.indices(b, stop=tops * lefts), lefts), -1)
+    return draw.data(b, c, tops + size - 1, lefts + size - 1), draw.arrange(corners), size
+
+
+def reads_left_then_top(images: Tensor, corners: Tensor, size: int) -> Tensor:
+    """The corners were read as (left, top). Here the top, which is a row, comes first."""
+    if (corners.flip(1) + size > torch.tensor(images.shape[2:])).any():
+        raise IndexError("The patch is outside the image.")
+    return crop_patches(images, corners.flip(1), size)
+
+
+def reads_the_diagonal(images: Tensor, corners: Tensor, size: int) -> Tensor:
+    """This is only the diagonal of each patch. Rows and columns of the same shape are read in
+    pairs; to get every combination they must vary along different dimensions."""
+    return crop_patches(images, corners, size).diagonal(dim1=2, dim2=3)
+
+
+def reads_the_diagonal_channels_last(images: Tensor, corners: Tensor, size: int) -> Tensor:
+    """This is only the diagonal of each patch, with the channels last. Rows and columns of the
+    same shape are read in pairs; they must vary along different dimensions."""
+    return reads_the_diagonal(images, corners, size).transpose(1, 2)
+
+
+def patch_channels_come_last(images: Tensor, corners: Tensor, size: int) -> Tensor:
+    """The right patches, as `(B, size, size, C)`. When a slice stands between index tensors,
+    their dimensions go first and the sliced one follows."""
+    return crop_patches(images, corners, size).permute(0, 2, 3, 1)
+
+
+def patches_are_transposed(images: Tensor, corners: Tensor, size: int) -> Tensor:
+    """Each patch is mirrored in its diagonal. Either the rows and columns vary along each other's
+    dimension, or a `transpose` swapped them while moving the channels; `permute` need not."""
+    return crop_patches(images, corners, size).transpose(2, 3)
+
+
+def steps_down_by_height(images: Tensor, corners: Tensor, size: int) -> Tensor:
+    """This is right only for square images. The next row of a patch is W positions further on,
+    not H."""
+    steps = torch.arange(size)
+    rows, cols = corners[:, :1, None] + steps[:, None], corners[:, 1:, None] + steps
+    flat = (rows * images.shape[2] + cols).flatten(1)
+    return gather_pixels(images, flat).unflatten(2, (size, size))
+
+
+@exercise(
+    inputs=images_and_corners,
+    examples=lambda: [(torch.arange(24.0).reshape(2, 1, 3, 4), torch.tensor([[0, 1], [1, 0]]), 2)],
+    situations={
+        "a patch touches the bottom or the right edge": lambda images, corners, size: (
+            corners + size == torch.tensor(images.shape[2:])
+        ).any()
+    },
+    mistakes=[
+        reads_left_then_top,
+        reads_the_diagonal,
+        reads_the_diagonal_channels_last,
+        patch_channels_come_last,
+        patches_are_transposed,
+        steps_down_by_height,
+    ],
+    hints=[
+        "Which rows does image `b` need, and which columns? Write each as a `(B, size)` tensor.",
+        "Add `torch.arange(size, device=images.device)` to the tops and to the lefts. "
+        "Rows of `(B, size, 1)` and columns "
+        "of `(B, 1, size)` broadcast to a whole patch.",
+        "With a batch index of `(B, 1, 1)` and `:` for the channels you get `(B, size, size, C)`. "
+        "One `permute` is left.",
+    ],
+)
+def crop_patches(images: Tensor, corners: Tensor, size: int) -> Tensor:
+    """Cut from each image the square that starts at its own corner."""
+    result = images.new_zeros(*images.shape[:2], size, size)
+    for b, (top, left) in enumerate(corners.tolist()):
+        result[b] = images[b, :, top : top + size, left : left + size]
     return result
 
 
@@ -345,201 +540,6 @@ def gather_or_fill(images: Tensor, flat: Tensor, fill: float) -> Tensor:
         for n, position in enumerate(positions):
             if 0 <= position < height * width:
                 result[b, :, n] = images[b, :, position // width, position % width]
-    return result
-
-
-def images_and_channels(draw: Draw) -> Arguments:
-    b, c, h, w, k = draw.sizes("B C H W K")
-    return draw.data(b, c, h, w), draw.indices(b, k, stop=c)
-
-
-def reads_one_pixel_a_plane(images: Tensor, channels: Tensor) -> Tensor:
-    """Only the top left pixel of each plane was read. `gather` does not broadcast, so its index
-    has to be expanded over H and W."""
-    return pick_channels(images[:, :, :1, :1], channels)
-
-
-def every_image_with_every_row(images: Tensor, channels: Tensor) -> Tensor:
-    """Every image got every image's channels, so B appears twice in the shape. The batch needs
-    an index tensor too, to pair image `b` with `channels[b]`."""
-    return images[:, channels]
-
-
-def batch_index_meets_the_channels(images: Tensor, channels: Tensor) -> Tensor:
-    """A batch index of shape `(B,)` lines up with the last dimension of `(B, K)`, so it varies
-    with `k` and not with the image. Which shape broadcasts down the rows?"""
-    return images[torch.arange(len(images)), channels]
-
-
-def sorts_the_channels(images: Tensor, channels: Tensor) -> Tensor:
-    """The planes come out in increasing order. They should follow the order in `channels`."""
-    return pick_channels(images, channels.sort().values)
-
-
-def offsets_by_the_picks(images: Tensor, channels: Tensor) -> Tensor:
-    """Each image's channels were moved on by K. Once flattened, an image takes up C planes."""
-    return images.flatten(0, 1)[channels + channels.shape[1] * torch.arange(len(images))[:, None]]
-
-
-@exercise(
-    inputs=images_and_channels,
-    examples=lambda: [(_two_images().reshape(2, 3, 1, 2), torch.tensor([[2, 0], [1, 1]]))],
-    mistakes=[
-        reads_one_pixel_a_plane,
-        every_image_with_every_row,
-        batch_index_meets_the_channels,
-        sorts_the_channels,
-        offsets_by_the_picks,
-    ],
-    hints=[
-        "Which two dimensions are being chosen, and which two come along whole?",
-        "Index the batch with a `(B, 1)` tensor and the channels with `channels`. The two "
-        "broadcast to `(B, K)`.",
-    ],
-)
-def pick_channels(images: Tensor, channels: Tensor) -> Tensor:
-    """Copy from image `b` the planes that its own row of `channels` names."""
-    result = images.new_zeros(*channels.shape, *images.shape[2:])
-    for b, chosen in enumerate(channels.tolist()):
-        for k, plane in enumerate(chosen):
-            result[b, k] = images[b, plane]
-    return result
-
-
-def states_and_lengths(draw: Draw) -> Arguments:
-    b, t, d = draw.sizes("B T D")
-    return draw.data(b, t, d), draw.indices(b, start=1, stop=t + 1)
-
-
-def reads_the_padding(hidden: Tensor, lengths: Tensor) -> Tensor:
-    """This is step `T - 1` of every row, which is padding for all but the longest. Each row ends
-    at its own length."""
-    return hidden[:, -1]
-
-
-def one_step_too_far(hidden: Tensor, lengths: Tensor) -> Tensor:
-    """This reads one step past the end. A row of length 3 has the steps 0, 1 and 2."""
-    return last_token(hidden, lengths + 1)
-
-
-def one_step_too_far_then_clamped(hidden: Tensor, lengths: Tensor) -> Tensor:
-    """This reads one step past the end, and clamping hides the error. A row of length 3 has the
-    steps 0, 1 and 2."""
-    return last_token(hidden, (lengths + 1).clamp(max=hidden.shape[1]))
-
-
-def every_row_at_every_length(hidden: Tensor, lengths: Tensor) -> Tensor:
-    """Every row was read at every row's length, giving `(B, B, D)`. A `:` over the batch does
-    that, and so does a `(B, 1)` column beside `(B,)` lengths; to pair them, both must be `(B,)`."""
-    return hidden[:, lengths - 1]
-
-
-def reads_feature_zero(hidden: Tensor, lengths: Tensor) -> Tensor:
-    """Only the first of the D features was read. `gather` does not broadcast its index."""
-    return last_token(hidden[:, :, :1], lengths)
-
-
-@exercise(
-    inputs=states_and_lengths,
-    examples=lambda: [(_two_images().reshape(2, 3, 2), torch.tensor([2, 1]))],
-    situations={"a row has no padding": lambda hidden, lengths: hidden.shape[1] in lengths},
-    mistakes=[
-        reads_the_padding,
-        one_step_too_far,
-        one_step_too_far_then_clamped,
-        every_row_at_every_length,
-        reads_feature_zero,
-    ],
-    hints=[
-        "If a row has 3 real steps, what is the index of the last one?",
-        "Two index tensors of shape `(B,)` are read in pairs: one counts the rows, and one says "
-        "which step.",
-    ],
-)
-def last_token(hidden: Tensor, lengths: Tensor) -> Tensor:
-    """Take from each row the last step that is not padding."""
-    result = hidden.new_zeros(len(hidden), hidden.shape[2])
-    for b, length in enumerate(lengths.tolist()):
-        result[b] = hidden[b, length - 1]
-    return result
-
-
-def images_and_corners(draw: Draw) -> Arguments:
-    b, c, tops, lefts, size = draw.sizes("B C H W size")
-    corners = torch.stack(unravel(draw.indices(b, stop=tops * lefts), lefts), -1)
-    return draw.data(b, c, tops + size - 1, lefts + size - 1), draw.arrange(corners), size
-
-
-def reads_left_then_top(images: Tensor, corners: Tensor, size: int) -> Tensor:
-    """The corners were read as (left, top). Here the top, which is a row, comes first."""
-    if (corners.flip(1) + size > torch.tensor(images.shape[2:])).any():
-        raise IndexError("The patch is outside the image.")
-    return crop_patches(images, corners.flip(1), size)
-
-
-def reads_the_diagonal(images: Tensor, corners: Tensor, size: int) -> Tensor:
-    """This is only the diagonal of each patch. Rows and columns of the same shape are read in
-    pairs; to get every combination they must vary along different dimensions."""
-    return crop_patches(images, corners, size).diagonal(dim1=2, dim2=3)
-
-
-def reads_the_diagonal_channels_last(images: Tensor, corners: Tensor, size: int) -> Tensor:
-    """This is only the diagonal of each patch, with the channels last. Rows and columns of the
-    same shape are read in pairs; they must vary along different dimensions."""
-    return reads_the_diagonal(images, corners, size).transpose(1, 2)
-
-
-def patch_channels_come_last(images: Tensor, corners: Tensor, size: int) -> Tensor:
-    """The right patches, as `(B, size, size, C)`. When a slice stands between index tensors,
-    their dimensions go first and the sliced one follows."""
-    return crop_patches(images, corners, size).permute(0, 2, 3, 1)
-
-
-def patches_are_transposed(images: Tensor, corners: Tensor, size: int) -> Tensor:
-    """Each patch is mirrored in its diagonal. Either the rows and columns vary along each other's
-    dimension, or a `transpose` swapped them while moving the channels; `permute` need not."""
-    return crop_patches(images, corners, size).transpose(2, 3)
-
-
-def steps_down_by_height(images: Tensor, corners: Tensor, size: int) -> Tensor:
-    """This is right only for square images. The next row of a patch is W positions further on,
-    not H."""
-    steps = torch.arange(size)
-    rows, cols = corners[:, :1, None] + steps[:, None], corners[:, 1:, None] + steps
-    flat = (rows * images.shape[2] + cols).flatten(1)
-    return gather_pixels(images, flat).unflatten(2, (size, size))
-
-
-@exercise(
-    inputs=images_and_corners,
-    examples=lambda: [(torch.arange(24.0).reshape(2, 1, 3, 4), torch.tensor([[0, 1], [1, 0]]), 2)],
-    situations={
-        "a patch touches the bottom or the right edge": lambda images, corners, size: (
-            corners + size == torch.tensor(images.shape[2:])
-        ).any()
-    },
-    mistakes=[
-        reads_left_then_top,
-        reads_the_diagonal,
-        reads_the_diagonal_channels_last,
-        patch_channels_come_last,
-        patches_are_transposed,
-        steps_down_by_height,
-    ],
-    hints=[
-        "Which rows does image `b` need, and which columns? Write each as a `(B, size)` tensor.",
-        "Add `torch.arange(size, device=images.device)` to the tops and to the lefts. "
-        "Rows of `(B, size, 1)` and columns "
-        "of `(B, 1, size)` broadcast to a whole patch.",
-        "With a batch index of `(B, 1, 1)` and `:` for the channels you get `(B, size, size, C)`. "
-        "One `permute` is left.",
-    ],
-)
-def crop_patches(images: Tensor, corners: Tensor, size: int) -> Tensor:
-    """Cut from each image the square that starts at its own corner."""
-    result = images.new_zeros(*images.shape[:2], size, size)
-    for b, (top, left) in enumerate(corners.tolist()):
-        result[b] = images[b, :, top : top + size, left : left + size]
     return result
 
 

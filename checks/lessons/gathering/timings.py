@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-BATCHES = [2, 8, 32]
+from checks.timing.race import Race
 
 
 def feature_maps(batch: int, device: torch.device) -> tuple[Tensor, Tensor]:
@@ -38,13 +38,18 @@ def by_permuted_copy(images: Tensor, flat: Tensor) -> Tensor:
     return pixels.gather(1, flat[..., None].expand(-1, -1, images.shape[1])).transpose(1, 2)
 
 
-FIVE_WAYS = {
-    "loop": by_loop,
-    "brackets": by_brackets,
-    "gather": by_gather,
-    "take_along_dim": by_take_along_dim,
-    "permute, copy, gather": by_permuted_copy,
-}
+FIVE_WAYS = Race(
+    {
+        "loop": by_loop,
+        "brackets": by_brackets,
+        "gather": by_gather,
+        "take_along_dim": by_take_along_dim,
+        "permute, copy, gather": by_permuted_copy,
+    },
+    feature_maps,
+    {"cpu": [2, 8, 32], "cuda": [8, 32, 128]},
+    bytes_moved=lambda images, flat: flat.nbytes + 2 * flat.numel() * images[0, :, 0, 0].nbytes,
+)
 
 
 def logits_and_ids(batch: int, device: torch.device) -> tuple[Tensor, Tensor]:
@@ -60,4 +65,8 @@ def row_by_row(logits: Tensor, ids: Tensor) -> Tensor:
     return torch.stack([all_at_once(*row) for row in zip(logits, ids)])
 
 
-LOG_PROBABILITIES = {"all at once": all_at_once, "row by row, stacked": row_by_row}
+LOG_PROBABILITIES = Race(
+    {"all at once": all_at_once, "row by row, stacked": row_by_row},
+    logits_and_ids,
+    {"cpu": [16], "cuda": [64]},
+)

@@ -1,1 +1,3 @@
 """Lesson 05: slice replacement."""
+
+NOTEBOOK = "05_slice_replacement"

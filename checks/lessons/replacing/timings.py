@@ -4,7 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-SIDES = [128, 512, 1024]
+from checks.timing.race import Race
+
+SIDES = {"cpu": [128, 512, 1024], "cuda": [256, 1024, 2048]}
 BOX = (..., slice(16, 80), slice(16, 80))
 
 
@@ -16,13 +18,19 @@ def window_and_patches(side: int, device: torch.device) -> tuple[Tensor, Tensor,
     return window, large, small
 
 
-STRATEGIES = {
-    "resize": lambda window, large, small: window.copy_(
-        F.interpolate(large, window.shape[2:], mode="bilinear")
-    ),
-    "crop": lambda window, large, small: window.copy_(large[..., 16:-16, 16:-16]),
-    "pad": lambda window, large, small: window.copy_(F.pad(small, (16, 16, 16, 16))),
-}
+STRATEGIES = Race(
+    {
+        "resize": lambda window, large, small: window.copy_(
+            F.interpolate(large, window.shape[2:], mode="bilinear")
+        ),
+        "crop": lambda window, large, small: window.copy_(large[..., 16:-16, 16:-16]),
+        "pad": lambda window, large, small: window.copy_(F.pad(small, (16, 16, 16, 16))),
+    },
+    window_and_patches,
+    SIDES,
+    agree=False,
+    bytes_moved=lambda window, large, small: 2 * window.nbytes,
+)
 
 
 def target_and_patch(side: int, device: torch.device) -> tuple[Tensor, Tensor]:
@@ -39,8 +47,13 @@ def by_slice_scatter(target: Tensor, patch: Tensor) -> Tensor:
     return target.slice_scatter(rows, 2, 16, 80)
 
 
-IN_PLACE_OR_NEW = {
-    "in place": in_place,
-    "clone, then assign": lambda target, patch: in_place(target.clone(), patch),
-    "slice_scatter": by_slice_scatter,
-}
+IN_PLACE_OR_NEW = Race(
+    {
+        "in place": in_place,
+        "clone, then assign": lambda target, patch: in_place(target.clone(), patch),
+        "slice_scatter": by_slice_scatter,
+    },
+    target_and_patch,
+    SIDES,
+    bytes_moved=lambda target, patch: 2 * patch.nbytes,
+)

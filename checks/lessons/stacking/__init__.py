@@ -1,1 +1,3 @@
 """Lesson 02: indexing against stack."""
+
+NOTEBOOK = "02_indexing_vs_stack"

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-COUNTS = [8, 32, 128, 256]
+from checks.timing.race import Race
 
 
 def frames(samples: int, device: torch.device) -> Tensor:
@@ -28,8 +28,12 @@ def cat_in_a_loop(frames: Tensor) -> Tensor:
     return batch
 
 
-THREE_WAYS = {
-    "collect, then stack": collect_then_stack,
-    "preallocate and fill": preallocate_and_fill,
-    "cat in a loop": cat_in_a_loop,
-}
+THREE_WAYS = Race(
+    {
+        "collect, then stack": collect_then_stack,
+        "preallocate and fill": preallocate_and_fill,
+        "cat in a loop": cat_in_a_loop,
+    },
+    frames,
+    {"cpu": [8, 32, 128, 256], "cuda": [32, 128, 256, 1024]},
+)

@@ -1,1 +1,3 @@
 """Lesson 00: start here."""
+
+NOTEBOOK = "00_start_here"

@@ -3,15 +3,20 @@
 import torch
 from torch import Tensor
 
-SIDES = [64, 256, 1024, 4096]
+from checks.timing.race import Race
 
 
 def square(side: int, device: torch.device) -> tuple[Tensor, Tensor]:
     return torch.rand(side, side, device=device), torch.arange(0, side, 2, device=device)
 
 
-VIEW_OR_COPY = {
-    "slices (a view)": lambda x, even: x[::2, ::2],
-    "slices, then clone": lambda x, even: x[::2, ::2].clone(),
-    "index tensors": lambda x, even: x[even[:, None], even],
-}
+VIEW_OR_COPY = Race(
+    {
+        "slices (a view)": lambda x, even: x[::2, ::2],
+        "slices, then clone": lambda x, even: x[::2, ::2].clone(),
+        "index tensors": lambda x, even: x[even[:, None], even],
+    },
+    square,
+    {"cpu": [64, 256, 1024, 4096], "cuda": [256, 1024, 4096, 16384]},
+    bytes_moved=lambda x, even: 2 * x[::2, ::2].nbytes,
+)

@@ -1,0 +1,3 @@
+"""Lesson 08: capstones."""
+
+NOTEBOOK = "08_capstones"

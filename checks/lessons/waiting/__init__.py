@@ -1,0 +1,3 @@
+"""Lesson 07: timing on CUDA."""
+
+NOTEBOOK = "07_timing_on_cuda"
