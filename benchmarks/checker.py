@@ -3,28 +3,22 @@
 from pathlib import Path
 from statistics import median
 from time import perf_counter
-from typing import Any
 
 import torch
 
 import checks
-from checks.coursework.build import sources
-from checks.coursework.notebooks import solutions_notebook
+from benchmarks.answers import solutions
 from checks.running.isolation import quietly
 from checks.timing.device import device_name
 
 
 def main() -> None:
-    scope: dict[str, Any] = {"torch": torch, "F": torch.nn.functional}
     seconds = {}
-    for source in sources(Path.cwd()):
-        for cell in solutions_notebook(source).cells:
-            if cell.id.endswith("-answer"):
-                exec(cell.source, scope)
-                name, start = cell.id.removesuffix("-answer"), perf_counter()
-                with quietly():
-                    checks.check(name, scope[name])
-                seconds[name] = perf_counter() - start
+    for name, solution in solutions(Path.cwd()).items():
+        start = perf_counter()
+        with quietly():
+            checks.check(name, solution)
+        seconds[name] = perf_counter() - start
     first = seconds.pop(next(iter(seconds)))
     worst = max(seconds, key=seconds.__getitem__)
     others = median(seconds.values())

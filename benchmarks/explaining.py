@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from checks import benchmark, explain
-from checks.timing.timings import amount, duration
+from checks.timing.timings import duration
 
 
 def inputs(values: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -23,13 +23,13 @@ def main() -> None:
         "explained": lambda *given: explained("x.index_add(0, ids, source)", *given),
         "explained, in place": lambda *given: explained("x.index_add_(0, ids, source)", *given),
     }
-    timings = benchmark(candidates, inputs, [1_000_000, 10_000_000], agree=False)
+    timings = benchmark(candidates, inputs, [1_000_000, 10_000_000], False, lambda *_: 0)
     plain = {
         each.size: each.median for each in timings.measurements if each.candidate == "index_add"
     }
     for each in timings.measurements:
         cost = f"{duration(each.median)}, {each.median / plain[each.size]:.2f} times the plain call"
-        print(f"{each.size:,} values, {each.candidate}: {cost}, peak {amount(each.peak_bytes)}")
+        print(f"{each.size:,} values, {each.candidate}: {cost}, {each.costs()}")
     print("(target: under 3 times)")
 
 

@@ -14,7 +14,7 @@
 # %%
 import torch
 
-from checks import check, hint, playground, predict, raises, show
+from checks import check, hint, playground, predict, progress, raises, show
 
 # %% [markdown]
 # Everything in the course runs on a CPU. If you have a CUDA GPU, the timing cells use it.
@@ -174,10 +174,22 @@ with raises(AssertionError):
 # | [03. Gathering from a 4D tensor](03_gather_4d.ipynb) | Different positions in every image | 90 |
 # | [04. `index_add` and its pitfalls](04_index_add_pitfalls.ipynb) | Many writes to one place | 80 |
 # | [05. Slice replacement](05_slice_replacement.ipynb) | A patch that does not fit | 70 |
+# | [06. Gradients through indexing](06_gradients_through_indexing.ipynb) | What `backward` does with your indices | 60 |
+# | [07. Timing on CUDA](07_timing_on_cuda.ipynb) | Why a stopwatch lies on a GPU. You do not need one | 60 |
+# | [08. Capstones](08_capstones.ipynb) | Five pieces of real models | 120 |
 #
-# They go best in order, and each can be read alone. The times are estimates.
+# They go best in order. Each of 01 to 05 can be read alone, and the last three build on them. The
+# times are estimates.
 #
 # Save your work with **Ctrl+S** (**Cmd+S** on a Mac). When you come back, choose *Run ▸ Run All
 # Cells* to bring the pictures to life again. That passes over exercises that you have not started,
-# and stops at a wrong answer. The `solutions` folder has every lesson with worked answers, for
-# after you have tried.
+# and stops at a wrong answer. If your copy of the course has a `solutions` folder, it holds every
+# lesson with worked answers, for after you have tried.
+#
+# ## Where you are
+#
+# Come back and run this cell whenever you like. It marks the notebooks in this folder as they were
+# last *saved*, and says what to do next. In a terminal, `tensor-course progress` does the same.
+
+# %% tags=["nbval-ignore-output"]
+progress()

@@ -475,11 +475,12 @@ check("sliding_windows")
 # It runs on CUDA if you have it, and takes a few seconds.
 
 # %% tags=["nbval-ignore-output"]
-benchmark(timings.VIEW_OR_COPY, timings.square, timings.SIDES)
+benchmark(*timings.VIEW_OR_COPY)
 
 # %% [markdown]
 # Lower is faster, and the left axis is logarithmic. Read the slopes: a view is the same little
-# recipe at any size, while a copy has to touch every element that it keeps.
+# recipe at any size, while a copy has to touch every element that it keeps. The dashed line, in
+# this chart and those to come, is a plain copy of as many bytes as the job has to move.
 #
 # A view has one hidden cost. It keeps the whole storage alive, and `torch.save` writes all of it.
 # Here are four numbers, and the bytes that each version of them holds on to.

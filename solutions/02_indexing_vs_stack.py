@@ -313,7 +313,7 @@ torch.equal(collected, filled), torch.equal(collected, grown)
 # seconds.
 
 # %% tags=["nbval-ignore-output"]
-benchmark(timings.THREE_WAYS, timings.frames, timings.COUNTS)
+benchmark(*timings.THREE_WAYS)
 
 # %% [markdown]
 # Lower is faster, and the left axis is logarithmic, so a steeper line is a cost that grows faster.

@@ -472,12 +472,13 @@ pixels[torch.tensor([7, -1])]
 # %% [markdown]
 # `take_along_dim` looks like a more convenient `gather`.
 
-# %%
+# %% tags=["nbval-ignore-output"]
 predict(
     "pixels.take_along_dim(torch.tensor([7, 43]), dim=0)",
     pixels=pixels,
-    explanation="In torch 2.13 it wraps any index, however far out: 43 becomes `43 % 20`. A wrong "
-    "position gives a believable value. Do not rely on this call to catch one.",
+    explanation="That depends on your version of torch. 2.9 raises an error. 2.13 and 2.14 wrap any "
+    "index, however far out: 43 becomes `43 % 20`, and a wrong position gives a believable value. "
+    "Do not rely on this call to catch one.",
 )
 
 # %% [markdown]
@@ -555,14 +556,15 @@ check("gather_or_fill")
 #
 # This cell times the four ways at a detector's size, up to `(32, 64, 128, 128)` with 100 points an
 # image. It adds a fifth that is common in detector code: move the channels last, make that
-# contiguous, and gather whole rows. It runs on CUDA if you have it, and takes a few seconds.
+# contiguous, and gather whole rows. Your own `gather_pixels` joins the race, once it is right. The
+# cell runs on CUDA if you have it, and takes a few seconds.
 
 # %% tags=["nbval-ignore-output"]
-benchmark(timings.FIVE_WAYS, timings.feature_maps, timings.BATCHES)
+benchmark(*timings.FIVE_WAYS, yours=gather_pixels)
 
 # %% [markdown]
 # Lower is faster, and the left axis is logarithmic. Where error bars overlap, treat it as a tie.
-# Look at the memory figures as well: four of these touch only the 100 points, and the fifth copies
+# Look at the memory figures as well: the first four touch only the 100 points, and the fifth copies
 # all 16,384 pixels of every channel before it reads any.
 #
 # ## The same move in a language model
@@ -594,7 +596,8 @@ show(
 # %%
 def token_logprobs(logits, ids):
     ### BEGIN SOLUTION
-    return logits.log_softmax(-1).gather(-1, ids[..., None]).squeeze(-1)
+    rows = [row.log_softmax(-1).gather(-1, at[:, None]) for row, at in zip(logits, ids)]
+    return torch.stack(rows).squeeze(-1)
     ### END SOLUTION
 
 
@@ -603,17 +606,19 @@ check("token_logprobs")
 
 # %% [markdown] tags=["why"]
 # **Why it works.** `log_softmax` subtracts each step's maximum before it takes `exp`, so nothing
-# overflows. `squeeze(-1)` names its dimension, so a batch of one survives. Gathering the raw logits
-# and subtracting `logits.logsumexp(-1)` is equivalent, and so is minus `F.cross_entropy` with
-# `reduction="none"`.
+# overflows. `squeeze(-1)` names its dimension, so a batch of one survives. The loop saves memory, as
+# the next cell shows, and `logits.log_softmax(-1).gather(-1, ids[..., None]).squeeze(-1)` is just as
+# right. So is gathering the raw logits and subtracting `logits.logsumexp(-1)`, and so is minus
+# `F.cross_entropy` with `reduction="none"`.
 
 # %% [markdown]
 # Why allow that loop? `log_softmax` makes a second tensor as large as the logits, of which you keep
 # one number in `V`. Do one sequence at a time and stack the small results, and only one sequence's
-# worth exists at once. Compare the peak memory of the two, here for logits of `(16, 128, 16000)`.
+# worth exists at once. Compare the peak memory of the two, on sequences of 128 steps and
+# 16,000 tokens.
 
 # %% tags=["nbval-ignore-output"]
-benchmark(timings.LOG_PROBABILITIES, timings.logits_and_ids, [16])
+benchmark(*timings.LOG_PROBABILITIES, yours=token_logprobs)
 
 # %% [markdown]
 # The saving is for scoring, when no gradients are needed. In training, autograd keeps each

@@ -105,7 +105,7 @@ show("target.index_add(0, index, source)", target=target, index=index, source=so
 # %%
 def segment_sum(values, ids, num_segments):
     ### BEGIN SOLUTION
-    return values.new_zeros(num_segments, values.shape[1]).index_add(0, ids, values)
+    return values.new_zeros(num_segments, values.shape[1]).index_add_(0, ids, values)
     ### END SOLUTION
 
 
@@ -114,9 +114,9 @@ check("segment_sum")
 
 # %% [markdown] tags=["why"]
 # **Why it works.** `new_zeros` takes the dtype and the device from `values`, and a row that nothing
-# is sent to stays 0. The in-place `index_add_` is as good here, since the target is your own, and
-# saves a copy. `scatter_add` and `index_put` with `accumulate=True`, both further down, would also
-# do.
+# is sent to stays 0. The target is your own, so the in-place form is safe, and `index_add` would
+# only add a copy. `scatter_add` and `index_put` with `accumulate=True`, both further down, would also
+# do. For large graphs, lesson 07 races this against a way that sorts first.
 
 # %% [markdown]
 # ## Every way to break it
@@ -441,7 +441,7 @@ check("confusion_matrix")
 # have it, and takes a few seconds.
 
 # %% tags=["nbval-ignore-output"]
-benchmark(timings.FOUR_SUMS, timings.a_million_values, timings.SEGMENT_COUNTS)
+benchmark(*timings.FOUR_SUMS)
 
 # %% [markdown]
 # Lower is faster, and where error bars overlap, treat it as a tie. Follow each line from left to

@@ -442,7 +442,7 @@ show("canvas.slice_scatter(bar, 0, 1, 2)", canvas=canvas, bar=torch.arange(1, 7)
 # 64 patch into larger and larger images. It runs on CUDA if you have it, and takes a few seconds.
 
 # %% tags=["nbval-ignore-output"]
-benchmark(timings.IN_PLACE_OR_NEW, timings.target_and_patch, timings.SIDES)
+benchmark(*timings.IN_PLACE_OR_NEW)
 
 # %% [markdown]
 # Lower is faster, and the left axis is logarithmic. Read the slopes: writing in place touches only
@@ -454,7 +454,7 @@ benchmark(timings.IN_PLACE_OR_NEW, timings.target_and_patch, timings.SIDES)
 # pictures, so this is a price list and not a race.
 
 # %% tags=["nbval-ignore-output"]
-benchmark(timings.STRATEGIES, timings.window_and_patches, timings.SIDES, agree=False)
+benchmark(*timings.STRATEGIES)
 
 # %% [markdown]
 # Look at the memory: a crop is a view, and the other two make a fitted copy before they assign it.
@@ -472,3 +472,6 @@ benchmark(timings.STRATEGIES, timings.window_and_patches, timings.SIDES, agree=F
 # - A slice stops at the far edge in silence, and a negative start counts from the end. Work out
 #   overlaps in plain ints.
 # - Write in place when the tensor is yours, and into a clone when it is not.
+#
+# [Lesson 06](06_gradients_through_indexing.ipynb) follows the gradient back through all these reads
+# and writes.

@@ -12,4 +12,5 @@ def argument_grids(arguments: dict[str, Any]) -> list[Grid]:
 
 def argument_numbers(arguments: dict[str, Any]) -> str:
     plain = {name: each for name, each in arguments.items() if not [*tensors_in(each)]}
-    return ", ".join(f"`{name} = {value!r:.200}`" for name, value in plain.items())
+    shown = {name: each for name, each in plain.items() if not callable(each)}
+    return ", ".join(f"`{name} = {value!r:.200}`" for name, value in shown.items())

@@ -67,7 +67,7 @@ def verdict_text(verdict: Verdict) -> str:
         if any(wrong.any() for wrong in case.differences.values()):
             lines.append("* marks a difference.")
         lines += [f"It printed:\n{verdict.printed}" if verdict.printed else ""]
-        lines += ["To reproduce this case:", case.snippet]
+        lines += ["To reproduce this case:", case.snippet] if case.snippet else []
     for heading, kept in (("Verified", True), ("Broken", False)):
         names = [rule for rule, holds in _rules(verdict) if holds == kept]
         lines += [f"{heading}: {', '.join(names)}."] if names else []

@@ -16,7 +16,7 @@ from checks.judging.verdict import Rule, Verdict
 # With the values right, the exercise's own hints would only repeat what the learner knows.
 RULE_HINTS: dict[Rule, str] = {
     "dtype": "Which line makes a new tensor, or converts one? Does it ask the data for its dtype?",
-    "allowed calls": "What arithmetic does the banned call do? Write that instead.",
+    "allowed calls": "What does the banned call work out? Get the same from other calls.",
     "no loops": "What changes from one turn of your loop to the next? Put all those values in one "
     "tensor, and use it once.",
     "inputs unchanged": "Which line writes? Is the tensor that it writes to your own, or a view of "

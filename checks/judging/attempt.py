@@ -18,6 +18,10 @@ from checks.running.spelling import dtype_name
 from checks.running.tensors import faithful_copy
 
 SECONDS = 3.0
+ENDLESS = (
+    f"Your function was stopped after {SECONDS:g} seconds on a small input. "
+    "Look for a loop that never ends."
+)
 # An expanded result can have far more elements than memory could hold for a comparison.
 MOST_ELEMENTS = 50_000_000
 

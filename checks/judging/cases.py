@@ -81,10 +81,11 @@ class Case:
         """How far an answer may be from `expected`."""
         if self.exercise.compare == "exact" or not expected.is_floating_point():
             return 0.0
+        # An infinite tolerance would let anything stand for an infinity.
+        size = expected.nan_to_num(0, 0, 0).abs()
         if self.exercise.compare == "last place":
-            size = expected.abs()
             return (torch.nextafter(size, torch.full_like(size, torch.inf)) - size).double()
-        return ROUNDINGS * torch.finfo(expected.dtype).eps * (self.magnitude + expected.abs())
+        return ROUNDINGS * torch.finfo(expected.dtype).eps * (self.magnitude + size)
 
 
 def size_names(exercise: Exercise) -> list[str]:

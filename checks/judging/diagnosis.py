@@ -148,7 +148,9 @@ def _patterns(attempts: Sequence[Attempt], wrong: list[Attempt]) -> Iterator[Dia
             "the log of 0.",
             adds=True,
         )
-    if when_wrong(lambda y, e, made: equal(y, e, 1e-5 * (made.case.magnitude + e.abs()))):
+    if when_wrong(
+        lambda y, e, made: equal(y, e, 1e-5 * (made.case.magnitude + e.nan_to_num(0, 0, 0).abs()))
+    ):
         yield Diagnosis(
             "lost_precision",
             "That is close, but further off than rounding explains. Look for a step through "

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -18,20 +18,38 @@ def sentence(function: Function) -> str:
 
 
 @dataclass(frozen=True)
+class Fault:
+    """What a simulation found wrong with an answer."""
+
+    mistake: str | None
+    message: str
+    #: The figures to show, by name, and code that runs the same simulation.
+    numbers: dict[str, Any]
+    snippet: str
+
+
+#: Tries an answer, with a seed for what varies.
+Simulation = Callable[[Function, int], Fault | None]
+
+
+@dataclass(frozen=True)
 class Exercise:
     """A plain loop that defines the right result, and what else an answer must do."""
 
     truth: Function
     inputs: Callable[[Draw], Arguments]
     hints: Sequence[str]
-    mistakes: Sequence[Function]
-    examples: Callable[[], Sequence[Arguments]]
-    situations: Mapping[str, Function]
-    compare: Literal["exact", "arithmetic", "last place"]
-    memory: Literal["view", "new", "any"]
-    may_loop: str
-    banned: Sequence[str]
-    gradient: bool
+    mistakes: Sequence[Function] = ()
+    examples: Callable[[], Sequence[Arguments]] = tuple
+    situations: Mapping[str, Function] = field(default_factory=dict)
+    compare: Literal["exact", "arithmetic", "last place"] = "exact"
+    memory: Literal["view", "new", "any"] = "any"
+    may_loop: str = ""
+    banned: Sequence[str] = ()
+    gradient: bool = False
+    may_wait: bool = True
+    #: Takes the place of the inputs and of every rule.
+    simulation: Simulation | None = None
 
     def __call__(self, *arguments: Any) -> Any:
         """Run the defining loop, so that a mistake can be written as a change to it."""
@@ -66,6 +84,7 @@ def exercise(
     may_loop: str = "",
     banned: Sequence[str] = (),
     gradient: bool = True,
+    may_wait: bool = True,
 ) -> Callable[[Function], Exercise]:
     """Declare the decorated loop as an exercise of the same name.
 
@@ -80,6 +99,7 @@ def exercise(
     may_loop: the names of the sizes that a Python loop may run over, with spaces between.
     banned: names of torch or NumPy functions that would do the exercise for the learner.
     gradient: False where none is asked. In-place and `_backward` exercises never ask.
+    may_wait: False to ban the calls that would make the host wait for a GPU.
     """
 
     def declare(truth: Function) -> Exercise:
@@ -96,6 +116,12 @@ def exercise(
             may_loop,
             banned,
             asked,
+            may_wait,
         )
 
     return declare
+
+
+def simulated(simulation: Simulation, *, hints: Sequence[str]) -> Callable[[Function], Exercise]:
+    """Declare an exercise that takes no tensors. The decorated function gives its signature."""
+    return lambda signature: Exercise(signature, lambda _: (), hints, simulation=simulation)

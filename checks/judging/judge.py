@@ -9,7 +9,7 @@ from typing import get_args
 
 import torch
 
-from checks.judging.attempt import SECONDS, Attempt, Breach, Endless, attempt
+from checks.judging.attempt import ENDLESS, Attempt, Breach, Endless, attempt
 from checks.judging.cases import Case, cases_for, smaller_cases
 from checks.judging.devices import device_breach
 from checks.judging.diagnosis import diagnose
@@ -17,10 +17,12 @@ from checks.judging.evidence import evidence
 from checks.judging.exercise import Exercise, Function
 from checks.judging.gradients import gradient_breach
 from checks.judging.rules import breaches
-from checks.judging.verdict import Rule, Verdict
+from checks.judging.simulation import simulated_verdict
+from checks.judging.verdict import NOT_STARTED, Rule, Verdict
+from checks.judging.waits import wait_breach
 from checks.judging.work import banned_breach, loop_breach
 from checks.pitfalls.watcher import Watcher
-from checks.running.frames import raised_by_learner
+from checks.running.frames import is_stub
 from checks.running.isolation import torch_state_kept
 from checks.running.tensors import equal, tensors_in
 
@@ -34,14 +36,12 @@ def judge(exercise: Exercise, function: Function, seed: int) -> Verdict:
     if problem := _signature_problem(exercise, function):
         return Verdict(exercise.name, "failed", problem, "wrong_signature", ("runs",))
     with _known_state(seed):
+        if exercise.simulation:
+            return simulated_verdict(exercise.name, exercise.simulation, function, seed)
         try:
             return _verdict(exercise, function, cases_for(exercise, seed))
         except Endless as endless:
-            message = (
-                f"Your function was stopped after {SECONDS:g} seconds on a small input. "
-                "Look for a loop that never ends."
-            )
-            return _failure(Breach("runs", endless.attempt, message, "endless_loop"), ("runs",), ())
+            return _failure(Breach("runs", endless.attempt, ENDLESS, "endless_loop"), ("runs",), ())
 
 
 @contextmanager
@@ -70,14 +70,10 @@ def _signature_problem(exercise: Exercise, function: Function) -> str | None:
     return None
 
 
-def _is_stub(made: Attempt) -> bool:
-    return isinstance(made.error, NotImplementedError) and raised_by_learner(made.error)
-
-
 def _verdict(exercise: Exercise, function: Function, cases: list[Case]) -> Verdict:
     attempts = [attempt(function, case) for case in cases]
-    if all(map(_is_stub, attempts)):
-        message = "Replace `raise NotImplementedError` with your answer, and run both cells again."
+    if all(is_stub(made.error) for made in attempts):
+        message = NOT_STARTED
         *_, (frame, _) = walk_tb(getattr(attempts[0].error, "__traceback__", None))
         if (stub := frame.f_code.co_name) != getattr(function, "__name__", stub):
             message = f"Your function calls `{stub}`, which is not started. Finish that one first."
@@ -120,7 +116,7 @@ def _cause_of_error(function: Function, made: Attempt) -> str:
 
 def _rules_of(exercise: Exercise) -> tuple[Rule, ...]:
     asked = {
-        "allowed calls": bool(exercise.banned),
+        "allowed calls": bool(exercise.banned) or not exercise.may_wait,
         "in place": exercise.in_place,
         "view": exercise.memory == "view",
         "new memory": exercise.memory == "new",
@@ -144,6 +140,7 @@ def _deeper_breaches(exercise: Exercise, function: Function, cases: list[Case]) 
     gradients = (gradient_breach(function, case) for case in chosen if exercise.gradient)
     found = [
         banned_breach(function, cases) if exercise.banned else None,
+        None if exercise.may_wait else wait_breach(function, cases),
         loop_breach(function, exercise),
         next(filter(None, gradients), None),
         next(filter(None, (device_breach(function, case) for case in chosen)), None),
@@ -161,7 +158,7 @@ def _clearest(found: list[Breach]) -> Breach:
     def effort(breach: Breach) -> tuple[bool, bool, bool, int]:
         case = breach.attempt.case
         noisy = case.scenario is not None and case.scenario.values != "counting"
-        noisy |= any((tensor.abs() > 1e6).any() for tensor in tensors_in(case.arguments))
+        noisy |= any((tensor.double().abs() > 1e6).any() for tensor in tensors_in(case.arguments))
         size = case.size * (3 if breach.rule == "runs" else 1)
         return _shows_little(breach), noisy, breach.rule == "dtype", size
 

@@ -19,6 +19,7 @@ Rule = Literal[
     "gradient",
     "device",
 ]
+NOT_STARTED = "Replace `raise NotImplementedError` with your answer, and run both cells again."
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,7 +35,7 @@ class Meter(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = getattr(func, "__name__", "")
-        self.called.add(name)
+        self.called.add(name.partition(".")[0])
         result = func(*args, **(kwargs or {}))
         if name in ONE_BY_ONE:
             self.steps += args[0].numel()
@@ -74,7 +74,7 @@ def _metered(function: Function, case: Case) -> tuple[Meter, Attempt]:
 def banned_breach(function: Function, cases: Sequence[Case]) -> Breach | None:
     for case in cases:
         meter, made = _metered(function, case)
-        for name in meter.called.intersection(case.exercise.banned):
+        for name in filter(meter.called.__contains__, case.exercise.banned):
             message = f"`{name}` is banned in this exercise, which is about doing its job yourself."
             return Breach("allowed calls", made, message, "banned_call")
     return None

@@ -58,6 +58,11 @@ def raised_by_learner(error: BaseException) -> bool:
     return dis.opname[step.tb_frame.f_code.co_code[step.tb_lasti]] == "RAISE_VARARGS"
 
 
+def is_stub(error: BaseException | None) -> bool:
+    """Whether the learner's own code said that it is not written. torch raises the same class."""
+    return isinstance(error, NotImplementedError) and raised_by_learner(error)
+
+
 def error_text(error: BaseException) -> str:
     """The exception's name and message, on one line of readable length."""
     message = " ".join(traceback.format_exception_only(error)[-1].split())

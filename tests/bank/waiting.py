@@ -105,7 +105,7 @@ def time_call_one_short(fn, synchronize, clock, repeats):
     return statistics.median(times[1:])
 
 
-@wrong("time_call", "returns a tensor instead of a float")
+@right("time_call")
 def time_call_tensor(fn, synchronize, clock, repeats):
     fn()
     times = [_time_once(fn, synchronize, clock) for _ in range(repeats)]

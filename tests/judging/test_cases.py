@@ -12,7 +12,7 @@ def fixed_arguments(name):
     return [first.arguments for first, second in pairs if first.scenario == second.scenario]
 
 
-@pytest.mark.parametrize("name", exercises())
+@pytest.mark.parametrize("name", [name for name in exercises() if not exercises()[name].simulation])
 def test_every_run_has_the_cases_that_hide_bugs(name):
     firsts = [next(tensors_in(arguments)) for arguments in fixed_arguments(name)]
     assert any(not tensor.is_contiguous() for tensor in firsts)

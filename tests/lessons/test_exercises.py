@@ -13,7 +13,7 @@ MISTAKES = [
 @pytest.mark.parametrize("exercise", exercises().values(), ids=exercises())
 def test_the_declaration_is_complete(exercise):
     assert 2 <= len(exercise.hints) <= 3 and "?" in exercise.hints[0]
-    assert len({mistake.__name__ for mistake in exercise.mistakes}) >= 3
+    assert exercise.simulation or len({mistake.__name__ for mistake in exercise.mistakes}) >= 3
     assert all(mistake.__doc__ for mistake in exercise.mistakes)
 
 

@@ -3,6 +3,8 @@
 import ast
 import inspect
 import re
+import statistics
+from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
@@ -12,10 +14,11 @@ import torch
 from nbclient import NotebookClient
 
 from checks import verify
-from checks.catalog import exercises
+from checks.catalog import exercises, lessons
 from checks.coursework.build import MOST_BYTES, sources
 from checks.coursework.executing import WIDGET
 from checks.coursework.notebooks import SOLUTION, fingerprint, learner_notebook, solutions_notebook
+from checks.coursework.statements import statements
 
 ROOT = Path(__file__).parents[2]
 each_lesson = pytest.mark.parametrize("source", sources(ROOT), ids=lambda source: source.stem)
@@ -24,7 +27,7 @@ solved = cache(solutions_notebook)
 
 def answers(notebook):
     """The functions that the notebook's answer cells define, by exercise."""
-    scope, names = {"torch": torch, "F": torch.nn.functional}, []
+    scope, names = {"torch": torch, "F": torch.nn.functional, "statistics": statistics}, []
     for cell in notebook.cells:
         if cell.id.endswith("-answer"):
             exec(cell.source, scope)
@@ -33,8 +36,29 @@ def answers(notebook):
 
 
 def test_every_exercise_is_in_exactly_one_lesson():
-    taught = [name for source in sources(ROOT) for name in answers(solved(source))]
-    assert sorted(taught) == sorted(exercises())
+    taught = {source.stem: list(answers(solved(source))) for source in sources(ROOT)}
+    assert taught == {lesson.notebook: list(lesson.exercises) for lesson in lessons()}
+    assert sum(map(len, taught.values())) == len(exercises())
+
+
+def test_bench_runs_exactly_the_lessons_timings():
+    for source, lesson in zip(sources(ROOT), lessons(), strict=True):
+        timed = re.findall(r"^benchmark\(\*timings\.(\w+)", source.read_text("utf-8"), re.M)
+        assert sorted(timed) == sorted(lesson.races)
+
+
+@each_lesson
+def test_a_cell_that_is_run_again_sees_the_same_names(source):
+    """A name that one cell leaves for another is bound by no third."""
+    binders, borrowed = defaultdict(set), set()
+    for cell in solved(source).cells:
+        own = set()
+        for statement in statements([cell.source]) if cell.cell_type == "code" else ():
+            borrowed |= statement.reads - own - (set() if statement.replaces else statement.binds)
+            own |= statement.binds
+        for name in own:
+            binders[name].add(cell.id)
+    assert {name for name in borrowed if len(binders[name]) > 1} == set()
 
 
 @each_lesson

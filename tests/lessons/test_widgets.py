@@ -3,12 +3,16 @@ import re
 import pytest
 
 from checks.lessons.accumulating.widgets import break_the_call, step_through
+from checks.lessons.capstones.widgets import cache_writes, routing, solved
 from checks.lessons.gathering.widgets import out_of_range, pixel_picker
+from checks.lessons.gradients.widgets import edit_then_backward, flow_back, mask_before_or_after
 from checks.lessons.replacing.widgets import patch_window, splicer
 from checks.lessons.stacking.widgets import stack_beside_cat, who_shares_memory
 from checks.lessons.views.widgets import slice_builder, write_through
+from checks.lessons.waiting.widgets import size_sweep, timeline
 
 WITH_CONTROLS = [
+    *(flow_back, edit_then_backward, mask_before_or_after, timeline, routing, cache_writes),
     *(slice_builder, write_through, stack_beside_cat, who_shares_memory, out_of_range),
     *(step_through, break_the_call, patch_window, splicer),
 ]
@@ -109,3 +113,53 @@ def test_each_strategy_fits_only_its_own_kind_of_window():
         return [each for each in options if not turned(patch_window, strategy=each, **sizes).error]
 
     assert (fits(21), fits(51)) == (["resize", "crop"], ["resize", "pad"])
+
+
+def test_a_gradient_is_linked_to_the_reads_that_it_came_back_along():
+    *_, back, sent = turned(flow_back).panels
+    assert numbers(back) == [10, 0, 101, 1000, 0]
+    assert set(back.cells[2].links) == {(0, 2), (2, 0), (2, 2), (4, 0), (4, 2)}
+    assert sent.cells[1].caption == "`grad[1]` goes back to `x.grad[0]`"
+    assert numbers(turned(flow_back, count=2).panels[-2]) == [10, 0, 1, 0, 0]
+
+
+def test_only_an_edit_of_what_was_saved_breaks_backward():
+    controls = edit_then_backward().controls
+    pairs = [(s, e) for s in controls["step"].options for e in controls["edit"].options]
+    assert [
+        pair for pair in pairs if turned(edit_then_backward, step=pair[0], edit=pair[1]).error
+    ] == [
+        ("y = h * h", "h[0] = 0"),
+        ("y = h * h", "h[1:].zero_()"),
+        ("y = h.exp()", "y[0] = 0"),
+        ("y = h[ids]", "ids[0] = 1"),
+    ]
+
+
+def test_only_masking_first_is_safe_at_every_value():
+    safe = [
+        code
+        for code in mask_before_or_after().controls["code"].options
+        if not any(
+            "nan" in turned(mask_before_or_after, code=code, hidden=x).notes[0] for x in (-1, 0)
+        )
+    ]
+    assert safe == ["torch.where(mask, x, 1).sqrt() * mask"]
+
+
+def test_the_timeline_shows_what_each_wait_does_to_the_stopwatch():
+    said = [turned(timeline, wait=wait).notes[0] for wait in timeline().controls["wait"].options]
+    assert [re.findall(r"\d+", note)[:2] for note in said] == [
+        ["4", "13"],
+        ["13", "13"],
+        ["16", "16"],
+    ]
+
+
+def test_the_sweep_measures_the_size_that_is_asked_for():
+    assert turned(size_sweep, power=2).notes[0].startswith("100 elements take")
+
+
+def test_a_capstone_waits_until_it_is_solved(capsys):
+    assert solved("last_column", lambda x: x[:, -1]) and not solved("last_column", lambda x: x)
+    assert capsys.readouterr().out.startswith("last_column is not solved yet")

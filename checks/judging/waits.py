@@ -1,0 +1,70 @@
+"""Find the calls that would make the host wait for a GPU."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from checks.judging.attempt import Breach, attempt
+from checks.judging.cases import Case
+from checks.judging.devices import PretendGpu
+from checks.judging.exercise import Function
+from checks.running.tensors import faithful_copy, tensors_in
+
+TO_PYTHON = {
+    *("item", "tolist", "numpy", "__array__", "cpu", "equal", "allclose", "is_nonzero"),
+    *("__int__", "__float__", "__index__", "__contains__"),
+}
+SIZED_BY_DATA = {"nonzero", "argwhere", "masked_select", "unique", "unique_consecutive", "bincount"}
+UNKNOWN_SIZE = "the size of its result depends on the values"
+
+
+class Waited(BaseException):
+    """Not an `Exception`, so that an answer's `except` cannot hide it."""
+
+
+class WatchedGpu(PretendGpu):
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name = getattr(func, "__name__", "")
+        if wait := self._wait(name, args, kwargs or {}):
+            raise Waited(*wait)
+        result = super().__torch_function__(func, types, args, kwargs)
+        if name == "to" and self.on_gpu(args[0]) and not self.on_gpu(result):
+            raise Waited("A move to the CPU", "the values must exist before they can be sent")
+        return result
+
+    def _wait(self, name: str, args: Any, kwargs: dict[str, Any]) -> tuple[str, str] | None:
+        """What waits in this call, and why."""
+        if not any(map(self.on_gpu, tensors_in((args, kwargs)))):
+            return None
+        if name == "__bool__":
+            return "A tensor in an `if`, `and`, `or` or `max`", "Python needs its value to go on"
+        if name in ("__repr__", "__format__"):
+            return "Printing a tensor", "it brings values to Python"
+        if name in TO_PYTHON:
+            return f"`{name.strip('_')}`", "it brings values to Python"
+        if name in SIZED_BY_DATA or (name == "where" and len(args) + len(kwargs) == 1):
+            return f"`{name}`", UNKNOWN_SIZE
+        if name == "repeat_interleave" and kwargs.get("output_size") is None:
+            repeats = kwargs.get("repeats", args[min(1, len(args) - 1)] if args else None)
+            return (f"`{name}`", UNKNOWN_SIZE) if isinstance(repeats, Tensor) else None
+        if name in ("__getitem__", "__setitem__", "index_put", "index_put_"):
+            masks = [part for part in tensors_in(args[1:2]) if part.dtype == torch.bool]
+            if masks and name == "__getitem__":
+                return "Reading through a mask", UNKNOWN_SIZE
+            # torch turns the assignment of a plain number into `masked_fill_`.
+            if masks and any(map(self.on_gpu, tensors_in((args[2:], kwargs)))):
+                return "Writing a tensor through a mask", "the places have to be counted first"
+        return None
+
+
+def wait_breach(function: Function, cases: Sequence[Case]) -> Breach | None:
+    for case in cases:
+        arguments = faithful_copy(case.arguments)
+        made = attempt(function, case, arguments, lambda: WatchedGpu(arguments))  # noqa: B023
+        if isinstance(made.error, Waited):
+            what, why = made.error.args
+            message = f"The values are right. {what} would make the host wait for a GPU: {why}."
+            return Breach("allowed calls", made, message, "host_waits")
+    return None

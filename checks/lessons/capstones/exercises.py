@@ -1,0 +1,565 @@
+"""The exercises of lesson 08."""
+
+import math
+from functools import wraps
+from itertools import product
+
+import torch
+from torch import Tensor
+
+from checks.judging.draw import Draw
+from checks.judging.exercise import Arguments, exercise
+
+
+def _distinct(draw: Draw, *shape: int) -> Tensor:
+    """Values with no ties, at the scale that the scenario asks for."""
+    count = math.prod(shape)
+    ranks = draw.uniform(count).argsort().double() - count // 2
+    step = {"counting": 1, "large": 500, "tiny": 1e-6}.get(draw.scenario.values, 6 / count)
+    return draw.arrange((ranks * step).to(draw.scenario.dtype).reshape(shape))
+
+
+def graph(draw: Draw) -> Arguments:
+    n, e, d = draw.sizes("N E D")
+    return draw.data(n, d), draw.indices(e, stop=n).roll(1), draw.indices(e, stop=n)
+
+
+def graph_examples() -> list[Arguments]:
+    features = torch.tensor([[1.0], [10.0], [100.0]])
+    edges = [[[0, 1], [2, 2]], [[0, 0, 2, 1], [1, 1, 1, 0]], [[2], [0]], [[], []]]
+    return [(features, *torch.tensor(each, dtype=torch.int64)) for each in edges]
+
+
+def _degrees(features: Tensor, ends: Tensor) -> Tensor:
+    return ends.bincount(minlength=len(features))[:, None]
+
+
+def sums_the_messages(features: Tensor, source: Tensor, target: Tensor) -> Tensor:
+    """That is the sum of the messages. Divide it by the number of edges that arrive."""
+    return neighbour_mean(features, source, target) * _degrees(features, target)
+
+
+def divides_by_zero(features: Tensor, source: Tensor, target: Tensor) -> Tensor:
+    """A node that no edge reaches gives 0 / 0, which is NaN. Divide its sum by 1 instead."""
+    return sums_the_messages(features, source, target) / _degrees(features, target)
+
+
+def reverses_the_edges(features: Tensor, source: Tensor, target: Tensor) -> Tensor:
+    """Your messages run against the edges. Read at `source`, and add at `target`."""
+    return neighbour_mean(features, target, source)
+
+
+def counts_outgoing_edges(features: Tensor, source: Tensor, target: Tensor) -> Tensor:
+    """You divided by the edges that leave a node. The mean is over those that arrive."""
+    return sums_the_messages(features, source, target) / _degrees(features, source).clamp(min=1)
+
+
+def keeps_one_message(features: Tensor, source: Tensor, target: Tensor) -> Tensor:
+    """Of the messages to one node, only one arrived. Brackets write once per position."""
+    last = list({node: edge for edge, node in enumerate(target.tolist())}.values())
+    sums = neighbour_mean(features, source[last], target[last])
+    return sums / _degrees(features, target).clamp(min=1)
+
+
+def merges_repeated_edges(features: Tensor, source: Tensor, target: Tensor) -> Tensor:
+    """A repeated edge counted once. Assigning 1s into an adjacency matrix does that."""
+    edges = sorted({*zip(source.tolist(), target.tolist())})
+    return neighbour_mean(features, *torch.tensor(edges, dtype=torch.int64).reshape(-1, 2).T)
+
+
+def counts_the_starting_zero(features: Tensor, source: Tensor, target: Tensor) -> Tensor:
+    """Each sum is divided by one more than its count. Adding 1 to every count does that, and so
+    does `scatter_reduce` without `include_self=False`."""
+    return sums_the_messages(features, source, target) / (_degrees(features, target) + 1)
+
+
+def keeps_lonely_features(features: Tensor, source: Tensor, target: Tensor) -> Tensor:
+    """A node that no edge reaches kept its own features. Start from zeros."""
+    lonely = _degrees(features, target) == 0
+    return torch.where(lonely, features, neighbour_mean(features, source, target))
+
+
+def stops_at_the_largest_target(features: Tensor, source: Tensor, target: Tensor) -> Tensor:
+    """Your result stops at the last node that an edge reaches. Every node gets a row."""
+    return neighbour_mean(features, source, target)[: int(target.max()) + 1]
+
+
+def counts_too_few_nodes(features: Tensor, source: Tensor, target: Tensor) -> Tensor:
+    """The counts stop at the last node that an edge reaches. Give `bincount` a `minlength`."""
+    return sums_the_messages(features, source, target) / target.bincount().clamp(min=1)[:, None]
+
+
+@exercise(
+    inputs=graph,
+    examples=graph_examples,
+    compare="arithmetic",
+    situations={
+        "no edge reaches the last node": lambda features, _, target: len(features) - 1 not in target
+    },
+    mistakes=[
+        sums_the_messages,
+        divides_by_zero,
+        reverses_the_edges,
+        counts_outgoing_edges,
+        keeps_one_message,
+        merges_repeated_edges,
+        counts_the_starting_zero,
+        keeps_lonely_features,
+        stops_at_the_largest_target,
+        counts_too_few_nodes,
+    ],
+    hints=[
+        "Each edge carries one message. Where is it read from, and where is it added?",
+        "`features[source]` is `(E, D)`, one message an edge. From there on it is lesson 04's "
+        "`segment_mean`, with `target` as the ids.",
+        "`index_add` the messages into zeros, and divide by `bincount` with a `minlength`, "
+        "clamped to at least 1.",
+    ],
+)
+def neighbour_mean(features: Tensor, source: Tensor, target: Tensor) -> Tensor:
+    """Average, for each node, the features at the far ends of the edges that arrive there."""
+    result = torch.zeros_like(features)
+    for node in range(len(features)):
+        senders = [s for s, t in zip(source.tolist(), target.tolist()) if t == node]
+        for sender in senders:
+            result[node] += features[sender] / len(senders)
+    return result
+
+
+def tokens_and_experts(draw: Draw) -> Arguments:
+    t, d, h, e = draw.sizes("T D H E")
+    weights = ((draw.uniform(e, d, h) * 4).round() / 2 - 1).to(draw.scenario.dtype)
+    if draw.scenario.values != "counting":
+        weights = weights + draw.uniform(e, d, h).to(weights.dtype) / 8
+    return draw.data(t, d), _distinct(draw, t, e), draw.arrange(weights), draw.integer(1, e)
+
+
+def expert_examples() -> list[Arguments]:
+    tokens, weights = torch.tensor([[1.0], [2.0]]), torch.tensor([[[1.0]], [[10.0]], [[100.0]]])
+    scores = torch.tensor([[0.0, 2.0, 1.0], [1.0, -2.0, -1.0]])
+    return [(tokens, scores, weights, 2), (tokens, scores, weights, 1)]
+
+
+def _mixed(tokens: Tensor, weights: Tensor, experts: Tensor, gates: Tensor) -> Tensor:
+    result = tokens.new_zeros(len(tokens), weights.shape[2])
+    for t, chosen in enumerate(experts.tolist()):
+        for place, expert in enumerate(chosen):
+            result[t] += gates[t, place] * (tokens[t] @ weights[expert])
+    return result
+
+
+def softmax_over_all(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
+    """The gates come from a softmax over all the experts, so the chosen ones add up to less than
+    1. Take the softmax of the `k` scores alone."""
+    gates, experts = scores.softmax(1).topk(k)
+    return _mixed(tokens, weights, experts, gates)
+
+
+def gates_are_raw_scores(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
+    """The scores themselves were used as gates. Put them through a softmax."""
+    gates, experts = scores.topk(k)
+    return _mixed(tokens, weights, experts, gates)
+
+
+def softmax_over_tokens(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
+    """The softmax runs over the tokens. Each token's own `k` gates should add up to 1."""
+    best, experts = scores.topk(k)
+    return _mixed(tokens, weights, experts, best.softmax(0))
+
+
+def ignores_the_gates(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
+    """The chosen experts all count the same. Weigh each output by its gate."""
+    return _mixed(tokens, weights, scores.topk(k).indices, torch.ones_like(scores))
+
+
+@wraps(ignores_the_gates)
+def averages_the_experts(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
+    return ignores_the_gates(tokens, scores, weights, k) / k
+
+
+def uses_every_expert(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
+    """Every expert has a share in your result, and only the best `k` should."""
+    return mix_experts(tokens, scores, weights, len(weights))
+
+
+def picks_the_lowest(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
+    """You chose the lowest scores. `sort` and `argsort` put the smallest first."""
+    worst, experts = scores.topk(k, largest=False)
+    return _mixed(tokens, weights, experts, worst.softmax(1))
+
+
+def keeps_one_expert(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
+    """Only one expert's output survives for each token. They have to be added, and an assignment
+    overwrites."""
+    best, experts = scores.topk(k)
+    last = experts == experts.amax(1, keepdim=True)
+    return _mixed(tokens, weights, experts, best.softmax(1) * last)
+
+
+@wraps(keeps_one_expert)
+def keeps_the_last_choice(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
+    best, experts = scores.topk(k)
+    return _mixed(tokens, weights, experts[:, -1:], best.softmax(1)[:, -1:])
+
+
+def masks_scores_with_zero(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
+    """The other experts' scores were set to 0, and a softmax still gives a 0 its share. Only
+    `-inf` gets none."""
+    kept = scores * (scores >= scores.topk(k).values[:, -1:])
+    return mix_experts(tokens, kept, weights, len(weights))
+
+
+@exercise(
+    inputs=tokens_and_experts,
+    examples=expert_examples,
+    compare="arithmetic",
+    may_loop="E",
+    situations={
+        "`k` is more than 1": lambda tokens, scores, weights, k: k > 1,
+        "the scores are large": lambda tokens, scores, weights, k: scores.abs().max() > 80,
+    },
+    mistakes=[
+        softmax_over_all,
+        gates_are_raw_scores,
+        softmax_over_tokens,
+        ignores_the_gates,
+        averages_the_experts,
+        uses_every_expert,
+        picks_the_lowest,
+        keeps_one_expert,
+        keeps_the_last_choice,
+        masks_scores_with_zero,
+    ],
+    hints=[
+        "Think as one expert does. Which tokens chose you, and with what gates?",
+        "After `topk`, `(experts == e).nonzero(as_tuple=True)` gives the tokens that chose expert "
+        "`e`, and where `e` stands among each one's `k` choices.",
+        "For each expert, multiply those tokens by its weights, scale them by their gates, and "
+        "`index_add` them into a `(T, H)` result.",
+    ],
+)
+def mix_experts(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
+    """Send each token to its `k` best experts, and add up their outputs by their gates."""
+    result = tokens.new_zeros(len(tokens), weights.shape[2])
+    for t, row in enumerate(scores.tolist()):
+        best = sorted(range(len(row)), key=row.__getitem__, reverse=True)[:k]
+        for expert, gate in zip(best, scores[t, best].softmax(0)):
+            result[t] += gate * (tokens[t] @ weights[expert])
+    return result
+
+
+def cache_and_keys(draw: Draw) -> Arguments:
+    b, h, t, spare, d = draw.sizes("B H T L D")
+    return draw.data(b, h, t + spare, d), draw.data(b, h, t, d), draw.indices(b, stop=spare + 1)
+
+
+def cache_examples() -> list[Arguments]:
+    cache, new = torch.arange(1.0, 7).reshape(2, 1, 3, 1), torch.arange(10.0, 50, 10)
+    return [
+        (cache, new[:2].reshape(2, 1, 1, 1), torch.tensor([2, 0])),
+        (cache, new.reshape(2, 1, 2, 1), torch.tensor([0, 1])),
+        (cache, -cache, torch.tensor([0, 0])),
+    ]
+
+
+def writes_one_step(cache: Tensor, new: Tensor, positions: Tensor) -> Tensor:
+    """Only the first of the `T` new steps was written. Step `t` goes to `positions[b] + t`."""
+    return write_cache_(cache, new[:, :, :1], positions)
+
+
+def writes_all_steps_to_one_place(cache: Tensor, new: Tensor, positions: Tensor) -> Tensor:
+    """All `T` steps went to `positions[b]`, where one survived. Add `arange(T)` to the
+    positions."""
+    return write_cache_(cache, new[:, :, -1:], positions)
+
+
+def shares_one_position(cache: Tensor, new: Tensor, positions: Tensor) -> Tensor:
+    """Every sequence was written at the first one's position. Each has its own."""
+    return write_cache_(cache, new, positions[:1].expand_as(positions))
+
+
+def adds_to_the_cache(cache: Tensor, new: Tensor, positions: Tensor) -> Tensor:
+    """The new keys were added to what was there. They should replace it: a cache's unused places
+    may hold anything."""
+    return cache.add_(write_cache_(torch.zeros_like(cache), new, positions))
+
+
+def writes_feature_zero(cache: Tensor, new: Tensor, positions: Tensor) -> Tensor:
+    """Only part of `new` was written. `scatter` does not broadcast its index, so expand that to
+    the whole shape of `new`."""
+    write_cache_(cache[:, :1, :, :1], new[:, :1, :, :1], positions)
+    return cache
+
+
+@wraps(writes_feature_zero)
+def writes_head_zero(cache: Tensor, new: Tensor, positions: Tensor) -> Tensor:
+    write_cache_(cache[:, :1], new[:, :1], positions)
+    return cache
+
+
+def swaps_heads_and_steps(cache: Tensor, new: Tensor, positions: Tensor) -> Tensor:
+    """A slice stands between your index tensors, so their shape `(B, T)` goes first, and the
+    place written is `(B, T, H, D)`. `new` has to be transposed to match."""
+    b, h, t, d = new.shape
+    return write_cache_(cache, new.expand(b, t, h, d).transpose(1, 2), positions)
+
+
+def reshapes_heads_and_steps(cache: Tensor, new: Tensor, positions: Tensor) -> Tensor:
+    """Heads and steps are shuffled. `reshape` keeps the reading order; `transpose` is what turns
+    `(B, H, T, D)` into `(B, T, H, D)`."""
+    b, h, t, d = new.shape
+    return write_cache_(cache, new.reshape(b, t, h, d).transpose(1, 2), positions)
+
+
+@exercise(
+    inputs=cache_and_keys,
+    examples=cache_examples,
+    mistakes=[
+        writes_one_step,
+        writes_all_steps_to_one_place,
+        shares_one_position,
+        adds_to_the_cache,
+        writes_feature_zero,
+        writes_head_zero,
+        swaps_heads_and_steps,
+        reshapes_heads_and_steps,
+    ],
+    hints=[
+        "A slice cannot start at a different place in each row. What `(B, T)` tensor holds the "
+        "place of every new step?",
+        "`positions[:, None] + arange(T)` is that tensor. Pair it with a `(B, 1)` batch index in "
+        "brackets, or expand it for `scatter_`.",
+        "For `scatter_` along dimension 2, the index needs the whole shape of `new`.",
+    ],
+)
+def write_cache_(cache: Tensor, new: Tensor, positions: Tensor) -> Tensor:
+    """Write each sequence's new steps from its own position on."""
+    for b, position in enumerate(positions.tolist()):
+        for t in range(new.shape[2]):
+            cache[b, :, position + t] = new[b, :, t]
+    return cache
+
+
+Detections = tuple[Tensor, Tensor, Tensor]
+
+
+def heatmap_and_sizes(draw: Draw) -> Arguments:
+    b, c, h, w, k = draw.sizes("B C H W K")
+    w = max(w, k) if draw.scenario.growing else w
+    return _distinct(draw, b, c, h, w), draw.data(b, 2, h, w), min(k, c * h * w)
+
+
+def peak_examples() -> list[Arguments]:
+    heatmap = torch.tensor([1.0, 2, 8, 3, 4, 5, 0, 9, 6, -1, 7, -2]).reshape(1, 2, 2, 3)
+    sizes = torch.arange(2.0, 26, 2).reshape(1, 2, 2, 3)
+    return [(heatmap, sizes, 3), (heatmap[:, :, :1, :2].clone(), sizes[:, :, :1, :2].clone(), 4)]
+
+
+def swaps_height_and_width(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
+    """Heights and widths have changed places. Channel 0 of `sizes` is the height."""
+    return decode_peaks(heatmap, sizes.flip(1), k)
+
+
+def puts_columns_first(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
+    """Your boxes are left, top, right, bottom. Here rows come first: top, left, bottom, right."""
+    scores, classes, boxes = decode_peaks(heatmap, sizes, k)
+    return scores, classes, boxes[..., [1, 0, 3, 2]]
+
+
+def forgets_to_halve(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
+    """Your boxes are twice too large. Each edge is half a size from the centre."""
+    return decode_peaks(heatmap, 2 * sizes, k)
+
+
+def clips_the_boxes(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
+    """Your boxes are clipped at 0. A box may reach outside the image."""
+    scores, classes, boxes = decode_peaks(heatmap, sizes, k)
+    return scores, classes, boxes.clamp(min=0)
+
+
+def uses_one_size(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
+    """The height was used as the width too. `gather` does not broadcast, so expand the index over
+    both channels of `sizes`."""
+    return decode_peaks(heatmap, sizes[:, [0, 0]], k)
+
+
+def picks_the_smallest(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
+    """You took the smallest cells. `sort` and `argsort` put the smallest first."""
+    scores, classes, boxes = decode_peaks(-heatmap, sizes, k)
+    return -scores, classes, boxes
+
+
+def lists_the_best_last(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
+    """These are the right peaks in the wrong order. The largest comes first."""
+    scores, classes, boxes = decode_peaks(heatmap, sizes, k)
+    return scores.flip(1), classes.flip(1), boxes.flip(1)
+
+
+def leaves_the_class_in_the_row(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
+    """The rows are too large for every class but 0. A position in `(C, H, W)` holds the class as
+    well: take it modulo `H * W` before you split it."""
+    scores, classes, boxes = decode_peaks(heatmap, sizes, k)
+    return (
+        scores,
+        classes,
+        boxes + (classes * heatmap.shape[2])[..., None] * torch.tensor([1, 0, 1, 0]),
+    )
+
+
+def divides_by_the_height(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
+    """A position was split by the height. Going down one row skips `W` pixels."""
+    b, _, h, w = heatmap.shape
+    return decode_peaks(heatmap.reshape(b, -1, w, h), sizes.reshape(b, 2, w, h), k)
+
+
+def takes_one_class_a_pixel(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
+    """Each pixel gave only its best class. Two classes at one pixel may both be among the `k`."""
+    if k > heatmap[0, 0].numel():
+        raise IndexError
+    return decode_peaks(heatmap.where(heatmap == heatmap.amax(1, True), -torch.inf), sizes, k)
+
+
+@exercise(
+    inputs=heatmap_and_sizes,
+    examples=peak_examples,
+    compare="arithmetic",
+    situations={
+        "`k` is more than `H * W`": lambda heatmap, sizes, k: k > heatmap[0, 0].numel(),
+    },
+    mistakes=[
+        swaps_height_and_width,
+        puts_columns_first,
+        forgets_to_halve,
+        clips_the_boxes,
+        uses_one_size,
+        picks_the_smallest,
+        lists_the_best_last,
+        leaves_the_class_in_the_row,
+        divides_by_the_height,
+        takes_one_class_a_pixel,
+    ],
+    hints=[
+        "`topk` works along one dimension. Which dimensions must be merged first, and what does "
+        "an index into them hold?",
+        "An index into `heatmap.flatten(1)` is `class * H * W + row * W + col`. `//` and `%` take "
+        "it apart, and the flat pixel reads `sizes` as in `gather_pixels`.",
+        "Stack rows and columns into `(B, k, 2)` centres. The boxes are the `cat` of the centres "
+        "minus, and plus, half the sizes.",
+    ],
+)
+def decode_peaks(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
+    """List each image's `k` largest cells, each with its class and the box centred on it."""
+    scores, boxes = heatmap.new_zeros(len(heatmap), k), heatmap.new_zeros(len(heatmap), k, 4)
+    classes = torch.zeros(len(heatmap), k, dtype=torch.int64)
+    for b, image in enumerate(heatmap):
+        cells = zip(image.flatten().tolist(), product(*map(range, image.shape)))
+        for n, (_, (c, row, col)) in enumerate(sorted(cells, reverse=True)[:k]):
+            up, across = sizes[b, :, row, col] / 2
+            scores[b, n], classes[b, n] = image[c, row, col], c
+            boxes[b, n] = torch.stack([row - up, col - across, row + up, col + across])
+    return scores, classes, boxes
+
+
+Batch = tuple[Tensor, Tensor]
+
+
+def images_and_boxes(draw: Draw) -> Arguments:
+    b, c, h, w, k = draw.sizes("B C H W K")
+    corners = torch.stack([draw.indices(b, stop=h), draw.indices(b, stop=w)], 1)
+    ends = corners + 1 + (draw.uniform(b, 2) * (torch.tensor([h, w]) - corners)).long()
+    partner, boxes = draw.indices(b, stop=b).roll(1), draw.arrange(torch.cat([corners, ends], 1))
+    return draw.data(b, c, h, w), draw.data(b, k), partner, boxes
+
+
+def cutmix_examples() -> list[Arguments]:
+    images, swap = torch.arange(1.0, 13).reshape(2, 1, 2, 3), torch.tensor([1, 0])
+    overlapping = torch.tensor([[0, 0, 1, 2], [0, 1, 2, 3]])
+    return [
+        (images, torch.eye(2), swap, overlapping),
+        (images, torch.eye(2), swap, torch.tensor([[1, 1, 1, 3], [0, 0, 2, 3]])),
+        (images.double(), torch.eye(2).double(), torch.tensor([1, 1]), overlapping),
+    ]
+
+
+def includes_the_far_edges(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:
+    """The pasted box is one row and one column too large. Like a slice, it stops before `bottom`
+    and `right`."""
+    larger = boxes + torch.tensor([0, 0, 1, 1])
+    return cutmix(images, labels, partner, larger)[0], cutmix(images, labels, partner, boxes)[1]
+
+
+def swaps_the_shares(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:
+    """The two labels have each other's shares. The box's share belongs to the partner."""
+    mixed, targets = cutmix(images, labels, partner, boxes)
+    return mixed, labels + labels[partner] - targets
+
+
+def pastes_outside_the_box(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:
+    """The partner's pixels are outside the box, and they belong inside. `torch.where(mask, a, b)`
+    takes `a` where the mask is True."""
+    mixed, targets = cutmix(images, labels, partner, boxes)
+    return images + images[partner] - mixed, targets
+
+
+def leaves_the_labels(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:
+    """The images are mixed and the labels are not."""
+    return cutmix(images, labels, partner, boxes)[0], labels
+
+
+def shares_one_box(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:
+    """Every image got the first image's box. A slice is the same for the whole batch, so make a
+    mask."""
+    return cutmix(images, labels, partner, boxes[:1].expand_as(boxes))
+
+
+def uses_the_partners_box(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:
+    """Each image got its partner's box. The box is the image's own; only the pixels are the
+    partner's."""
+    return cutmix(images, labels, partner, boxes[partner])
+
+
+def counts_every_channel(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:
+    """The share is `C` times too large. The box's area was counted once for each channel."""
+    mixed, targets = cutmix(images, labels, partner, boxes)
+    return mixed, labels + images.shape[1] * (targets - labels)
+
+
+def rounds_the_share(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:
+    """The share went through float32, and the labels are float64. Dividing two integer tensors
+    gives float32, so convert the area to the labels' dtype first."""
+    share = ((boxes[:, 2:] - boxes[:, :2]).prod(1) / images[0, 0].numel())[:, None]
+    mixed = cutmix(images, labels, partner, boxes)[0]
+    return mixed, (1 - share) * labels + share * labels[partner]
+
+
+@exercise(
+    inputs=images_and_boxes,
+    examples=cutmix_examples,
+    compare="arithmetic",
+    mistakes=[
+        includes_the_far_edges,
+        swaps_the_shares,
+        pastes_outside_the_box,
+        leaves_the_labels,
+        shares_one_box,
+        uses_the_partners_box,
+        counts_every_channel,
+        rounds_the_share,
+    ],
+    hints=[
+        "Every image has a different box, so slices will not do. What could say, for each pixel of "
+        "each image, whether it is inside?",
+        "Compare a column of row numbers, and a row of column numbers, with the edges shaped "
+        "`(B, 1, 1)`. Joined with `&`, they broadcast to a `(B, H, W)` mask.",
+        "`torch.where` chooses between `images[partner]` and `images`. The mask's mean over each "
+        "image, in the labels' dtype, is the share.",
+    ],
+)
+def cutmix(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:
+    """Paste a box of each image's partner into it, and mix their labels by area."""
+    mixed, targets = images.clone(), labels.clone()
+    for b, (other, (top, left, bottom, right)) in enumerate(zip(partner.tolist(), boxes.tolist())):
+        mixed[b, :, top:bottom, left:right] = images[other, :, top:bottom, left:right]
+        share = (bottom - top) * (right - left) / (images.shape[2] * images.shape[3])
+        targets[b] = (1 - share) * labels[b] + share * labels[other]
+    return mixed, targets

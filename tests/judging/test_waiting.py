@@ -1,0 +1,91 @@
+"""The two exercises of lesson 07, which have rules of their own."""
+
+import statistics
+
+import pytest
+import torch
+
+from checks import verify
+from checks.judging import simulation
+from checks.lessons.waiting.stopwatch import DIAGNOSES
+
+
+def mean_after(line):
+    def answer(x, mask):
+        exec(line, {"torch": torch, "x": x, "mask": mask, "y": x.detach().clone()})
+        return (x * mask).sum(1) / mask.sum(1).clamp(min=1)
+
+    return answer
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("x[mask]", "x[:, mask[0]]", "y[mask] = x.sum()", "y[mask] += 1", "x.masked_select(mask)"),
+        *("mask.nonzero()", "mask.argwhere()", "torch.where(mask)", "mask.unique()"),
+        *("mask.sum(1).bincount()", "y.repeat_interleave(mask.sum(1), 0)", "torch.equal(x, y)"),
+        *("mask.any() or 0", "int(mask.sum())", "max(mask.sum(), 1)", "y.sum().item()"),
+        *("y[0, :1].tolist()", "y.cpu()", "y.to('cpu')", "range(mask.sum())", "print(y)"),
+    ],
+)
+def test_a_call_that_waits_is_named(line):
+    verdict = verify("masked_mean", mean_after(line))
+    assert (verdict.mistake, verdict.broken[0]) == ("host_waits", "allowed calls")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "y[mask] = 0",
+        "y.repeat_interleave(2)",
+        "y.topk(1)",
+        "len(y) or y.shape",
+        "torch.ones(1).item()",
+    ],
+)
+def test_a_call_that_does_not_wait_passes(line):
+    assert verify("masked_mean", mean_after(line)).passed
+
+
+def stopwatch(summary):
+    def time_call(fn, synchronize, clock, repeats):
+        samples = []
+        for _ in range(repeats + 3):
+            synchronize()
+            start = clock()
+            fn()
+            synchronize()
+            samples.append(clock() - start)
+        return summary(samples[3:])
+
+    return time_call
+
+
+@pytest.mark.parametrize(
+    "summary, mistake",
+    [
+        (statistics.median_high, None),
+        (lambda samples: None, "missing_return"),
+        (list, "wrong_return_type"),
+        (max, "slowest_for_median"),
+        (sum, "total_for_median"),
+        (lambda samples: samples[-1], "last_for_median"),
+        (lambda samples: 1000 * statistics.median(samples), "milliseconds"),
+        (lambda samples: -statistics.median(samples), "backwards"),
+    ],
+)
+def test_a_stopwatch_is_judged_by_its_own_samples(summary, mistake):
+    verdict = verify("time_call", stopwatch(summary))
+    assert (verdict.passed, verdict.mistake) == (mistake is None, mistake)
+    if mistake:
+        assert verdict.message.startswith(DIAGNOSES[mistake])
+        exec(verdict.case.snippet, {"time_call": stopwatch(summary)})
+
+
+def test_an_endless_stopwatch_is_stopped(monkeypatch):
+    def time_call(fn, synchronize, clock, repeats):
+        while clock() < 1:
+            pass
+
+    monkeypatch.setattr(simulation, "SECONDS", 0.2)
+    assert verify("time_call", time_call).mistake == "endless_loop"
