@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help lab test test-browser lint notebooks check-notebooks bench
+.PHONY: help lab test test-browser test-installed lint notebooks check-notebooks bench
 
 PYTHON ?= python3
 JOBS ?= 2
@@ -31,7 +31,7 @@ $(READY): pyproject.toml
 endif
 
 $(READY)-dev: $(READY)
-	$(RUN) pip install $(if $(PINS),$(PINS) -e ".[dev]",mypy playwright ruff)
+	$(RUN) pip install $(if $(PINS),$(PINS) -e ".[dev]",mypy nbgrader playwright ruff)
 	@touch $@
 
 # Stored outputs come from the pinned torch. Any other is only checked for exceptions.
@@ -49,10 +49,13 @@ lab: $(READY) ## Open the course in JupyterLab
 test: $(READY) ## Run both notebook folders under nbval, and the unit tests
 	CHECKS_STRICT=1 $(PYTEST) --dist loadscope $(COMPARE) solutions/*.ipynb
 	$(PYTEST) --dist loadscope --nbval-lax notebooks/*.ipynb
-	$(PYTEST) --ignore tests/browser tests
+	$(PYTEST) --ignore tests/browser --ignore tests/installed tests
 
 test-browser: $(READY)-dev ## Work every lesson in a real JupyterLab (needs Chromium)
 	CHECKS_QUICK=1 $(RUN) pytest -q tests/browser
+
+test-installed: $(READY)-dev ## Install from a wheel, git and a handout, and mark with nbgrader
+	$(PYTEST) tests/installed
 
 lint: $(READY)-dev ## Run ruff and mypy
 	$(RUN) ruff check .
@@ -61,12 +64,14 @@ lint: $(READY)-dev ## Run ruff and mypy
 
 notebooks: $(READY) ## Make the notebooks from solutions/*.py (LESSONS="03 04" for some)
 	$(RUN) checks.coursework.build $(LESSONS)
-	$(RUN) checks.coursework.reference
+	$(RUN) checks.coursework.derived
 
 check-notebooks: $(READY) ## Fail if a notebook does not match its source
 	$(RUN) checks.coursework.build --check
 
-bench: $(READY)-dev ## Measure the speed of check, explain and the pictures (needs Chromium)
+bench: $(READY)-dev ## Measure the speed of the tools and of the solutions (needs Chromium)
 	$(RUN) benchmarks.checker
 	$(RUN) benchmarks.explaining
 	$(RUN) benchmarks.pictures
+	$(RUN) benchmarks.solutions
+	$(RUN) benchmarks.grading

@@ -3,24 +3,29 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python>=3.11
-  - pytorch=2.13
+  # With a newer Python, conda-forge resolves to an older torch.
+  - python>=3.11,<3.14
+  - pytorch>=2.9,<2.15
   - anywidget>=0.11
   - hypothesis
   - ipywidgets>=8.1
   - jinja2
-  - jupyterlab>=4
+  - jupyterlab>=4.6
   - jupytext
   - make
   - matplotlib-base
   - nbclient
   - nbformat
   - nbval>=0.11
+  - networkx
   - numpy
   - pillow
   - pip
+  - psutil
   - pytest
   - pytest-xdist
+  - rich
+  - typer
 variables:
   # Tells make to use this environment, and to build no .venv.
   TENSOR_COURSE_ENV: "1"

@@ -1,7 +1,9 @@
 """Questions about tensor code, answered by running real torch.
 
-Is it right? `check`, `hint`, `verify`. What does it do? `predict`, `show`, `playground`, `trace`.
-Why did it fail or mislead? `explain`, `%%explain`, `raises`. How fast is it? `benchmark`.
+Is it right? `check`, `hint`, `verify`, `progress`.
+What does it do? `predict`, `show`, `playground`, `trace`.
+Why did it fail or mislead? `explain`, `%%explain`, `raises`.
+How fast is it? `benchmark`.
 """
 
 import sys
@@ -10,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from checks.catalog import verify
+    from checks.coursework.standing import progress
     from checks.display.feedback import check, hint
     from checks.display.pitfall import raises
     from checks.display.prediction import predict
@@ -32,6 +35,7 @@ __all__ = [
     "hint",
     "playground",
     "predict",
+    "progress",
     "raises",
     "show",
     "trace",
@@ -49,6 +53,7 @@ _HOMES = {
     "hint": "display.feedback",
     "playground": "display.showing",
     "predict": "display.prediction",
+    "progress": "coursework.standing",
     "raises": "display.pitfall",
     "show": "display.showing",
     "trace": "tracing.trace",

@@ -3,12 +3,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 import checks
 
 PACKAGE = Path(checks.__file__).parent
 NOTEBOOK_LIBRARIES = ["IPython", "ipywidgets", "anywidget", "matplotlib", "jinja2", "PIL"]
+NOTEBOOK_LIBRARIES += ["nbformat", "networkx", "psutil", "rich", "typer"]
 
 
 def python(code):
@@ -32,16 +31,42 @@ print(len(explain("x[5]", x=torch.ones(2)).findings))
     assert (run.stdout, run.stderr) == ("passed {('x', (1,)): 1.0}\n1\n1\n", "")
 
 
-@pytest.mark.parametrize("engine", ["running", "judging", "tracing", "pitfalls", "timing"])
-def test_an_engine_knows_no_lesson_and_no_display(engine):
-    imported = {
-        node.module
-        for path in (PACKAGE / engine).rglob("*.py")
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
-        if isinstance(node, ast.ImportFrom) and node.module.startswith("checks")
-    }
-    allowed = {engine, "running", *["pitfalls"] * (engine == "judging")}
-    assert {module.split(".")[1] for module in imported} <= allowed
+ENGINES = {"running", "judging", "tracing", "pitfalls", "timing"}
+MAY_IMPORT = {
+    **{engine: {"running"} for engine in ENGINES},
+    "judging": {"running", "pitfalls"},
+    "lessons": ENGINES,
+    "catalog": {*ENGINES, "lessons"},
+    "bench": {*ENGINES, "catalog"},
+    "display": {*ENGINES, "catalog"},
+    "widgets": {*ENGINES, "catalog", "display", "lessons"},
+    "coursework": {*ENGINES, "catalog", "display", "bench"},
+}
+
+
+def test_imports_run_one_way():
+    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
+        layer = path.relative_to(PACKAGE).with_suffix("").parts[0]
+        layer = "widgets" if path.name == "widgets.py" else layer
+        nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
+        modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+        modules += [each.name for n in nodes if isinstance(n, ast.Import) for each in n.names]
+        ours = {module.split(".")[1] for module in modules if module.startswith("checks.")}
+        assert ours <= {layer, *MAY_IMPORT[layer]}, path
+        if layer not in ("display", "widgets", "coursework"):
+            assert not {module.split(".")[0] for module in modules} & {*NOTEBOOK_LIBRARIES}, path
+
+
+def test_bench_works_with_only_torch_and_numpy():
+    run = python(f"""
+import os, runpy, sys
+sys.modules.update(dict.fromkeys({NOTEBOOK_LIBRARIES}))
+from checks.catalog import lessons
+assert sum(len(lesson.races) for lesson in lessons()) > 8
+os.environ["CHECKS_QUICK"], sys.argv[1:] = "1", ["--lessons", "02"]
+runpy.run_module("checks.bench", run_name="__main__")
+""")
+    assert "02_indexing_vs_stack: three_ways" in run.stdout and "torch: " in run.stdout
 
 
 def test_every_public_name_exists():

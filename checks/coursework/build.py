@@ -10,6 +10,7 @@ from nbclient.exceptions import CellExecutionError
 from nbformat import NotebookNode
 
 from checks.coursework.executing import execute
+from checks.coursework.files import write_whole
 from checks.coursework.notebooks import fingerprint, learner_notebook, solutions_notebook
 
 MOST_BYTES = 1_000_000
@@ -51,10 +52,7 @@ def _write(path: Path, notebook: NotebookNode) -> None:
     text = (nbformat.writes(notebook) + "\n").encode()
     if len(text) > MOST_BYTES:
         raise ValueError(f"{path.name} would be {len(text):,} bytes; the limit is {MOST_BYTES:,}.")
-    path.parent.mkdir(exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(text)
-    partial.replace(path)
+    write_whole(path, text)
 
 
 def build(source: Path) -> Iterator[str]:

@@ -1,10 +1,9 @@
-"""Write the page "I got this error" by running each rule's own example."""
+"""The page "I got this error", made by running each rule's own example."""
 
 from checks.pitfalls.explain import explain
 from checks.pitfalls.rule import Rule, all_rules
 from checks.running.frames import error_text
 
-PAGE = "docs/errors.md"
 OPENING = """\
 # I got this error
 
@@ -32,9 +31,3 @@ def reference_page() -> str:
     for heading, silent in (("## Errors", False), ("## No error, and a wrong result", True)):
         sections += [heading, *(_entry(rule) for rule in shown if rule.silent == silent)]
     return "\n\n".join(sections) + "\n"
-
-
-if __name__ == "__main__":
-    with open(PAGE, "w", encoding="utf-8", newline="\n") as file:
-        file.write(reference_page())
-    print(f"wrote {PAGE}")

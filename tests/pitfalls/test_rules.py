@@ -9,7 +9,7 @@ from checks import explain
 from checks.catalog import exercises
 from checks.coursework.build import sources
 from checks.coursework.notebooks import solutions_notebook
-from checks.coursework.reference import PAGE, reference_page
+from checks.coursework.reference import reference_page
 from checks.judging.cases import cases_for
 from checks.pitfalls.rule import all_rules
 from tests.bank import ANSWERS
@@ -49,4 +49,4 @@ def test_right_answers_raise_no_alarm(name, function):
 
 @pytest.mark.skipif(not torch.__version__.startswith("2.13."), reason="torch's messages vary")
 def test_the_reference_page_is_up_to_date():
-    assert (ROOT / PAGE).read_text(encoding="utf-8") == reference_page()
+    assert (ROOT / "docs/errors.md").read_text(encoding="utf-8") == reference_page()

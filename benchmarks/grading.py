@@ -1,0 +1,83 @@
+"""How grading scales with the class, and how it compares with nbgrader on the same cores."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from checks.catalog import exercises, lessons
+from checks.coursework.processes import family
+from tests.coursework.students import gradebook, solved_cells, worked, write
+from tests.installed.nbgrading import hand_in, nbgrader, set_up
+
+JOBS = 2
+SHARED = 10
+
+
+def ours(source: Path, out: Path) -> tuple[float, int]:
+    """Seconds, and the peak of the memory that the grader and its processes hold together."""
+    program = Path(sys.executable).with_name("tensor-course")
+    command = [str(each) for each in (program, "grade", source, "--out", out)]
+    start, peak = time.perf_counter(), 0
+    with subprocess.Popen([*command, "--jobs", str(JOBS)], stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                sizes = [each.memory_full_info() for each in family(process.pid)]
+                peak = max(peak, sum(getattr(size, "pss", size.rss) for size in sizes))
+            time.sleep(0.5)
+    seconds, rows = time.perf_counter() - start, gradebook(out).values()
+    assert all(row["total"] == str(len(exercises())) for row in rows), (
+        "a right answer lost its mark"
+    )
+    return seconds, peak
+
+
+def theirs(root: Path) -> tuple[float, Path]:
+    """nbgrader marks one student at a time, so each core gets a course and a share of the class."""
+    answers = {
+        name: code for each in lessons() for name, code in solved_cells(each.notebook).items()
+    }
+    courses = [root / f"course{job}" for job in range(JOBS)]
+    for job, course in enumerate(courses):
+        set_up(course, sorted(Path("solutions").glob("*.ipynb")))
+        for number in range(job, SHARED, JOBS):
+            hand_in(course, f"student{number}", answers)
+        shutil.copytree(course / "submitted", root / "submitted", dirs_exist_ok=True)
+    start = time.perf_counter()
+    with ThreadPoolExecutor(JOBS) as pool:
+        list(pool.map(lambda course: nbgrader(course, "autograde", "course"), courses))
+    return time.perf_counter() - start, root / "submitted"
+
+
+def main() -> None:
+    # With a process on each core, further threads would only slow nbgrader down.
+    os.environ["OMP_NUM_THREADS"] = "1"
+    complete = {f"{each.notebook}.ipynb": worked(each.notebook) for each in lessons()}
+    with tempfile.TemporaryDirectory() as scratch:
+        root = Path(scratch)
+        for count in (10, 100):
+            for number in range(count):
+                write(root / f"class{count}/student{number}", complete)
+            seconds, peak = ours(root / f"class{count}", root / f"marks{count}")
+            print(
+                f"{count} complete submissions: {seconds:.0f} s, {seconds / count:.2f} s each, "
+                f"peak {peak / 1e6:.0f} MB",
+                flush=True,
+            )
+        slow, submitted = theirs(root)
+        quick = ours(submitted, root / "marks")[0]
+        print(
+            f"The same {SHARED} submissions on {JOBS} cores: nbgrader {slow:.0f} s, ours "
+            f"{quick:.0f} s, {slow / quick:.1f} times as fast (target: 10)"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,66 @@
+"""Read the code cells of a notebook or a script, however it was saved."""
+
+import codecs
+import json
+import re
+from typing import Any
+
+#: How jupytext, VS Code and nbconvert begin a cell in a script.
+MARKER = re.compile(r"^# ?(?:%%(?:\s.*)?|In ?\[[ \d*]*\]:)$", re.M)
+CELLS = re.compile(r'"cells"\s*:\s*\[')
+BETWEEN = re.compile(r"[\s,]*")
+
+
+def decoded(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", "replace")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
+
+
+def looks_like_a_notebook(start: bytes) -> bool:
+    text = decoded(start).lstrip()
+    return text.startswith("{") and bool(re.search(r'"(cells|nbformat|worksheets)"\s*:', text))
+
+
+def script_cells(text: str) -> list[str]:
+    return MARKER.split(_plain(text))
+
+
+def notebook_cells(text: str) -> tuple[list[str], bool]:
+    """The code cells, and whether the file is whole. A damaged one gives those before the damage.
+
+    nbformat is stricter than this job can be: it refuses files whose code is perfectly readable.
+    """
+    try:
+        return code_of(json.loads(text, strict=False)), True
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+        return code_of({"cells": _salvaged(text)}), False
+
+
+def code_of(notebook: Any) -> list[str]:
+    cells = notebook["cells"] if "cells" in notebook else notebook["worksheets"][0]["cells"]
+    code = (cell for cell in cells if isinstance(cell, dict) and cell.get("cell_type") == "code")
+    sources = (cell.get("source", cell.get("input")) or "" for cell in code)
+    return [_plain("".join(map(str, s)) if isinstance(s, list) else str(s)) for s in sources]
+
+
+def _plain(code: str) -> str:
+    code = code.encode(errors="replace").decode()
+    return re.sub(r"\r+\n?", "\n", code).replace("\ufeff", "")
+
+
+def _salvaged(text: str) -> list[Any]:
+    cells, decoder = [], json.JSONDecoder(strict=False)
+    found = CELLS.search(text)
+    while found:
+        gap = BETWEEN.match(text, found.end())
+        try:
+            cell, end = decoder.raw_decode(text, gap.end() if gap else found.end())
+        except (ValueError, RecursionError):
+            break
+        cells.append(cell)
+        found = BETWEEN.match(text, end)
+    return cells

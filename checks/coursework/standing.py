@@ -1,0 +1,62 @@
+"""`progress`: what passes in a learner's saved notebooks, and what to do next."""
+
+import tempfile
+from os import PathLike
+from pathlib import Path
+
+from checks.catalog import lessons
+from checks.coursework.outcome import Outcome
+from checks.coursework.supervisor import Limits, outcomes
+from checks.coursework.work import find_work
+from checks.display.markup import render
+from checks.display.output import publish
+
+
+def progress(folder: str | PathLike[str] = ".") -> None:
+    """Mark the notebooks saved in `folder` as the grader would, and show a table."""
+    root = Path(folder)
+    if not root.exists():
+        raise ValueError(f"There is no folder at {root}.")
+    # In the project or a handout, nothing outside this folder is the learner's.
+    root = root / "notebooks" if (root / "notebooks").is_dir() else root
+    with tempfile.TemporaryDirectory() as scratch:
+        work = find_work([root], lessons(), Path(scratch))
+    marked = outcomes(work, 0, Limits())
+    table = {
+        lesson.notebook: {name: marked[name] for name in lesson.exercises}
+        for lesson in lessons()
+        if any(marked[name].state != "missing" for name in lesson.exercises)
+    }
+    if not table:
+        raise ValueError(f"{root.resolve()} holds none of the course's notebooks.")
+    rows = [(notebook, _passed(each), len(each), _left(each)) for notebook, each in table.items()]
+    width = max(map(len, table))
+    lines = [
+        f"{name:{width}}  {done} of {count}  {left}".rstrip() for name, done, count, left in rows
+    ]
+    closing = [*work.notes, _what_next(table)]
+    text = "\n".join([*lines, "", *closing])
+    publish(text, {"text/html": render("progress", rows=rows, closing=closing)})
+
+
+def _passed(marked: dict[str, Outcome]) -> int:
+    return sum(outcome.state == "passed" for outcome in marked.values())
+
+
+def _left(marked: dict[str, Outcome]) -> str:
+    states = {name: outcome.state for name, outcome in marked.items() if outcome.state != "passed"}
+    if set(states.values()) == {"not started"} and len(states) == len(marked):
+        return "not started"
+    return ", ".join(
+        name if state == "not started" else f"{name} ({state})" for name, state in states.items()
+    )
+
+
+def _what_next(table: dict[str, dict[str, Outcome]]) -> str:
+    total = f"{sum(map(_passed, table.values()))} of {sum(map(len, table.values()))} pass."
+    for notebook, marked in table.items():
+        for name, outcome in marked.items():
+            if outcome.state != "passed":
+                why = "" if outcome.state == "not started" else f" {outcome.message}"
+                return f"{total} Next: `{name}`, in {notebook}.ipynb.{why}"
+    return f"{total} Nothing is left to do."

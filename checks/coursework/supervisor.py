@@ -1,0 +1,112 @@
+"""Run one student's answers in a process of their own, within limits."""
+
+import json
+import multiprocessing
+import os
+import sys
+import tempfile
+import time
+from concurrent.futures import CancelledError
+from dataclasses import dataclass
+from functools import cache
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+from threading import Event, Lock
+from typing import Any
+from unittest.mock import patch
+
+from checks.coursework import worker
+from checks.coursework.outcome import Outcome
+from checks.coursework.processes import resident_bytes, stop_marked
+from checks.coursework.work import Work
+
+TICK = 0.1
+STARTING_SECONDS = 180
+MOST_MESSAGE_BYTES = 5_000_000
+_STARTING = Lock()
+
+
+@dataclass(frozen=True)
+class Limits:
+    #: For one exercise. The checker itself stops a single call after 3 seconds.
+    seconds: float = 20
+    #: Beyond what Python and torch take.
+    megabytes: int = 2000
+
+
+def outcomes(
+    work: Work, seed: int, limits: Limits, stop: Event | None = None
+) -> dict[str, Outcome]:
+    """Each exercise's outcome. After a crash or a time-out, a new process goes on at the next."""
+    done = {name: each for name, each in work.answers.items() if isinstance(each, Outcome)}
+    while len(done) < len(work.answers):
+        left = {
+            n: code for n, code in work.answers.items() if isinstance(code, list) and n not in done
+        }
+        with tempfile.TemporaryDirectory(prefix="marking", ignore_cleanup_errors=True) as scratch:
+            for name, text in work.modules.items():
+                Path(scratch, name).write_text(text, encoding="utf-8", newline="")
+            done |= _one_process(left, seed, limits, Path(scratch), stop or Event())
+    return {name: done[name] for name in work.answers}
+
+
+@cache
+def _context() -> Any:
+    # A plain fork hangs once torch has used its threads. A fork server has only imported it, and
+    # starts a process in milliseconds.
+    if sys.platform != "linux":
+        return multiprocessing.get_context("spawn")
+    from multiprocessing import forkserver
+
+    forkserver.set_forkserver_preload([worker.__name__])
+    # Otherwise the server would import from the current folder, which may hold students' files.
+    with _STARTING, patch.dict(os.environ, PYTHONSAFEPATH="1"):
+        forkserver.ensure_running()
+    return multiprocessing.get_context("forkserver")
+
+
+def _one_process(
+    answers: dict[str, list[str]], seed: int, limits: Limits, folder: Path, stop: Event
+) -> dict[str, Outcome]:
+    context, most_bytes = _context(), limits.megabytes * 10**6
+    results, theirs = context.Pipe(duplex=False)
+    process = context.Process(target=worker.serve, args=(answers, seed, most_bytes, folder, theirs))
+    process.start()
+    theirs.close()
+    try:
+        if isinstance(_wait(results, process, STARTING_SECONDS, sys.maxsize, stop), Outcome):
+            raise OSError("A process for marking could not be started.")
+        most_bytes += resident_bytes(process.pid)
+        done = {}
+        for name in answers:
+            message = _wait(results, process, limits.seconds, most_bytes, stop)
+            done[name] = message if isinstance(message, Outcome) else Outcome(**json.loads(message))
+            if not done[name].card or done[name].state in ("timed out", "out of memory"):
+                break
+        return done
+    finally:
+        stop_marked(process.pid, str(folder))
+        process.join()
+        process.close()
+        results.close()
+
+
+def _wait(
+    results: Connection, process: BaseProcess, seconds: float, most_bytes: int, stop: Event
+) -> bytes | Outcome:
+    """The worker's next message, or the reason that there will be none."""
+    deadline = time.monotonic() + seconds
+    try:
+        while not (stop.is_set() or results.poll(TICK)):
+            if not process.is_alive():
+                raise EOFError
+            if time.monotonic() > deadline:
+                return Outcome("timed out", f"It was stopped after {seconds:g} seconds.")
+            if resident_bytes(process.pid or 0) > most_bytes:
+                return Outcome("out of memory", "It was stopped for using too much memory.")
+        if stop.is_set():
+            raise CancelledError
+        return results.recv_bytes(MOST_MESSAGE_BYTES)
+    except (EOFError, OSError):
+        return Outcome("crashed", "It ended the Python process that was running it.")
