@@ -142,6 +142,7 @@ check("last_column")
 # | The exact **shape**, even when a size is 1 | A batch of one turns up at the end of an epoch | Name the dimension: `squeeze(1)`, never `squeeze()` |
 # | The data's **dtype** | `torch.zeros(3)` is float32 whatever the data is | `x.new_zeros(3)` |
 # | The data's **device** | `torch.arange(3)` is on the CPU whatever the data is, and a GPU refuses most mixtures | `torch.arange(3, device=x.device)` |
+# | Any **layout** in memory | An input may be a slice or a transpose (lesson 01) | `reshape`, not `view` |
 # | **Inputs unchanged** | The caller still needs them | Write into `x.clone()` |
 # | **Gradients** reach the float inputs | Otherwise the layers before yours stop learning, with no error | Avoid `.item()`, `.tolist()`, NumPy and `torch.tensor(x)` |
 # | **No Python loop** over a tensor | A turn of a loop takes microseconds, and a tensor has millions of elements | That is this course |

@@ -222,12 +222,14 @@ with raises(RuntimeError):
 
 # %% [markdown]
 # The same target is also on the CPU when the data is on a GPU. `source.new_zeros(...)` cures both.
-# With no GPU at hand, this cell uses `meta`, a device whose tensors have shapes and no values.
+# With no GPU at hand, this cell uses `meta`, a device whose tensors have shapes and no values. (In
+# torch 2.9, `index_add` overlooks a `meta` source, so there the `+` raises in its place.)
 
 # %% tags=["nbval-ignore-output"]
-elsewhere = "cuda" if torch.cuda.is_available() else "meta"
+elsewhere = source.to("cuda" if torch.cuda.is_available() else "meta")
 with raises(RuntimeError):
-    target.index_add(0, index, source.to(elsewhere))
+    target.index_add(0, index, elsewhere)
+    target[index] + elsewhere
 
 # %% [markdown]
 # ### The target

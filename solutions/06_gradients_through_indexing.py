@@ -34,6 +34,8 @@ loss.backward()
 w.grad
 
 # %% [markdown]
+# A second `backward` would add to `w.grad`, which is why training loops clear it at every step.
+#
 # In a model, your indexing is one step of many. The later steps hand it `grad`, the gradient of its
 # *result*, and its job is to turn that into the gradient of its *input*. `result.backward(grad)`
 # runs just that step, which lets us choose numbers that are easy to follow.
@@ -106,9 +108,8 @@ check("embedding_backward")
 # `table_grad[ids] += grad` would give a common word the gradient of just one of its uses.
 
 # %% [markdown]
-# A chain of steps goes back in reverse order. This playground starts with the backward of
-# `table.gather(1, index)`, for a `table` of 2 rows by 4 columns. Change `scatter_add` to `scatter`,
-# and see which gradient is lost.
+# This playground starts with the backward of `table.gather(1, index)`, for a `table` of 2 rows by 4
+# columns. Change `scatter_add` to `scatter`, and see which gradient is lost.
 
 # %% tags=["nbval-ignore-output"]
 playground(
@@ -122,7 +123,8 @@ playground(
 #
 # Lesson 03's `gather_pixels(images, flat)` reads `(B, C, H, W)` images at the `(B, N)` flat
 # positions `row * W + col`, and gives `(B, C, N)`. You are given `grad`, of that last shape. Return
-# the gradient of `images`, with shape `(B, C, height, width)`. Autograd is banned again.
+# the gradient of `images`, with shape `(B, C, height, width)`. A chain of steps goes back in
+# reverse order. Autograd is banned again.
 
 
 # %%
@@ -165,7 +167,7 @@ benchmark(*timings.THERE_AND_BACK)
 
 # %%
 new = torch.tensor([5.0, 6.0, 7.0], requires_grad=True)
-show("y = torch.zeros(3)\ny[ids] = new\ny", ids=ids, new=new)
+show("y[ids] = new", y=torch.zeros(3), ids=ids, new=new)
 
 # %%
 predict(
@@ -221,8 +223,8 @@ widgets.edit_then_backward()
 
 # %% [markdown]
 # `exp` saves its result, a sum saves nothing, and a read saves its *index*. You need not memorise
-# these. If you did not just make a tensor yourself, edit a `clone()` of it, or use a call that
-# returns a new one, such as `masked_fill` or `index_add`.
+# these. If a tensor has gone into a step that needs a gradient, or come out of one, edit a
+# `clone()` of it, or use a call that returns a new tensor, such as `masked_fill` or `index_add`.
 #
 # ### A link that is not there
 #
@@ -237,7 +239,7 @@ loss.backward()
 w.grad
 
 # %% [markdown]
-# ## NaN from behind a mask
+# ## The gradient behind a mask
 #
 # A batch is padded with values that mean nothing, and you take a square root of the real ones.
 # `torch.where(mask, a, b)` takes `a` where the mask is True, and `b` elsewhere. The result is
@@ -250,10 +252,10 @@ torch.where(mask, padded.sqrt(), 0)
 
 # %%
 predict(
-    "torch.where(mask, padded.sqrt(), 0).sum().backward()\npadded.grad.isnan().sum()",
+    "torch.where(mask, padded.sqrt(), 0).sum().backward()\npadded.grad[1]",
     padded=padded,
     mask=mask,
-    explanation="One gradient is NaN. `where` sends back a 0 for the masked entry, `sqrt` "
+    explanation="Not 0, but NaN. `where` sends back a 0 for the masked entry, `sqrt` "
     "multiplies that by its slope at -1, which is NaN, and `0 * NaN` is NaN.",
 )
 
@@ -268,7 +270,9 @@ widgets.mask_before_or_after()
 # %% [markdown]
 # > **Mask before the dangerous step. A mask after it cleans the value, and not the gradient.**
 #
-# The same goes for a division, `log`, `acos` and any power below 1.
+# The same goes for a division, `log`, `acos`, a fractional or negative power, and an `exp` that
+# overflows. `masked_fill` can do the replacing too. It fills where its mask is True, so give it
+# `~mask`, which swaps True and False.
 #
 # ### Exercise: `masked_log`
 #
@@ -303,6 +307,8 @@ check("masked_log")
 # that has no way to.
 #
 # This cell takes one gradient 20 times on your device, and counts the different answers.
+# (`torch.autograd.grad` returns a gradient in place of storing it, and `retain_graph` lets it run
+# again.)
 
 # %% tags=["nbval-ignore-output"]
 device = "cuda" if torch.cuda.is_available() else "cpu"

@@ -29,29 +29,31 @@ from checks.lessons.waiting.model import ModelGpu
 # ## The queue
 #
 # Two machines run a GPU program. The **host** is the CPU, which runs your Python. The **device** is
-# the GPU. A torch call on CUDA tensors does not do the work: it puts a small program, a **kernel**,
+# where the tensors live, and in this section that is the GPU. A torch call on CUDA tensors does not do the work: it puts a small program, a **kernel**,
 # in the device's queue, and returns at once. The device works through the queue in order.
 #
 # `ModelGpu` is such a queue, with made-up times. In this one, queuing a kernel takes 1 tick and
-# running it takes 100. `launch` queues one, and `clock` reads the host's time.
+# running it takes 100. `launch` queues one, `clock` reads the host's time, and `synchronize` makes the
+# host wait until the queue is empty.
 
 # %%
 predict(
     """
     gpu = ModelGpu([100], launch=1)
+    gpu.launch()
     start = gpu.clock()
     gpu.launch()
-    gpu.launch()
+    gpu.synchronize()
     gpu.clock() - start
     """,
     ModelGpu=ModelGpu,
-    explanation="Two launches, at 1 tick each. The device is still at the start of its 200 ticks "
-    "of work, and the host's clock knows nothing of that.",
+    explanation="The stopwatch was round one kernel, and was charged for two. The first was still "
+    "in the queue when it started.",
 )
 
 # %% [markdown]
-# To time the work, the host has to wait until the queue is empty. That is called **synchronising**,
-# and on CUDA the call is `torch.cuda.synchronize()`. In the widget, time runs to the right. Choose
+# Without the wait, that stopwatch would have read 1. Waiting for the queue is called
+# **synchronising**, and on CUDA the call is `torch.cuda.synchronize()`. In the widget, time runs to the right. Choose
 # each way of waiting. Which makes the stopwatch tell the truth? Which makes the work itself end
 # later?
 
@@ -60,9 +62,6 @@ widgets.timeline()
 
 # %% [markdown]
 # > **A stopwatch measures the host. Synchronise before you start it, and before you stop it.**
-#
-# The first wait matters as much as the second. Without it, you are charged for whatever was still
-# in the queue.
 #
 # ### Warm up, and repeat
 #
@@ -96,8 +95,8 @@ statistics.mean(samples), statistics.median(samples)
 #
 # Write the stopwatch. `fn()` queues some work, `synchronize()` waits for the queue to empty, and
 # `clock()` gives the time in seconds. Warm up with one or more calls of `fn`. Then time `repeats`
-# calls, each on its own, and return their median in seconds. `repeats` may be 1, and the queue may
-# not be empty when you start.
+# calls, each on its own, and return their median in seconds. `repeats` may be 1, and earlier work
+# may still be in the queue when you start.
 #
 # The checker hands you a model GPU, so use only the clock that you are given. A loop is fine here.
 
@@ -145,8 +144,13 @@ else:
 
 # %% [markdown]
 # `torch.utils.benchmark.Timer` warms up and synchronises for you, on any device. It has one
-# surprise. This timer's statement only notes how many CPU threads torch may use while it is being
-# timed.
+# surprise. This is how many CPU threads torch uses here.
+
+# %% tags=["nbval-ignore-output"]
+torch.get_num_threads()
+
+# %% [markdown]
+# The next timer's statement only notes that same number, while it is being timed.
 
 # %%
 predict(
@@ -181,7 +185,7 @@ for threads in sorted({1, torch.get_num_threads()}):
 
 # %%
 x = torch.tensor([[3.0, -1.0, 4.0], [-1.0, -5.0, 9.0]])
-show("x[x > 0]", x=x)
+show("x[positive]", x=x, positive=x > 0)
 
 # %% [markdown]
 # Nobody knows that this result has 3 elements until the device has counted them, and the host needs
@@ -198,14 +202,18 @@ with raises(NotImplementedError, RuntimeError):
     ghost[ghost > 0]
 
 # %% [markdown]
+# The advice in that message is for torch's own developers, but note the name in it. `nonzero` lists
+# the places where a mask is True, and every read through a mask calls it. (The `meta` test misses
+# some waits, such as a write through a mask.)
+#
 # The cure is to keep the shape fixed. Leave the unwanted entries where they are, and make them
 # harmless: 0 for a sum, `-inf` for a maximum.
 #
 # | waits | does not wait |
 # | --- | --- |
 # | `x[mask]`, `masked_select` | `torch.where(mask, x, 0)`, `masked_fill` |
-# | `y[mask] = tensor` | `torch.where(mask, tensor, y)`; `y[mask] = 0` |
-# | `nonzero`, `argwhere`, `torch.where(mask)`, `unique` | `topk`, `sort`, `argmax` |
+# | `y[mask] = x[mask]`, or any tensor written through a mask | `torch.where(mask, x, y)`; `y[mask] = 0` |
+# | `nonzero`, `argwhere`, `torch.where(mask)`, `unique` | a mask; or `topk`, if you can fix the count beforehand |
 # | `bincount` | `index_add` of ones, into a size that you know |
 # | `repeat_interleave` with a tensor of counts | the same, given `output_size=` |
 # | `if count > 0:`, `int(count)`, `max(count, 1)`, `torch.equal` | `count.clamp(min=1)`, `torch.where` |
@@ -213,8 +221,8 @@ with raises(NotImplementedError, RuntimeError):
 #
 # On a GPU, `torch.cuda.set_sync_debug_mode("warn")` reports most waits as they happen.
 #
-# The playground starts with a maximum that waits. Rewrite it with `masked_fill` and `-torch.inf`,
-# so that it does not. Then make it one maximum for each row, with `amax(1)`. Could you have done
+# The playground starts with a maximum that waits. Rewrite it with `torch.where` and `-torch.inf`,
+# so that it does not, and is still 3. Then make it one maximum for each row, with `amax(1)`. Could you have done
 # that with `x[mask]`?
 
 # %% tags=["nbval-ignore-output"]
@@ -225,7 +233,7 @@ playground("x[mask].amax()", x=x, mask=torch.tensor([[True, True, False], [True,
 #
 # `x` and the bool `mask` are both `(B, T)`, and `x` is finite. Return `(B,)`: the mean of each
 # row's entries where the mask is True, or 0 for a row that has none. Every call in the left column
-# of the table above is banned.
+# of the table above is banned. (`x.sum(1)` adds up each row, and `mask.sum(1)` counts its Trues.)
 
 
 # %%
@@ -244,8 +252,9 @@ check("masked_mean")
 # the padding. Dividing first and mending the NaN afterwards would give lesson 06's NaN gradient.
 
 # %% [markdown]
-# This cell times three ways to that mean, and yours. It runs on CUDA if you have it, and takes a
-# few seconds.
+# This cell times yours beside three others: a loop that reads each row through its mask, one
+# `x[mask]` followed by `index_add` and `bincount`, and `where` followed by `nanmean`. It runs on CUDA
+# if you have it, and takes a few seconds.
 
 # %% tags=["nbval-ignore-output"]
 benchmark(*timings.WAITS, yours=masked_mean)
@@ -265,8 +274,8 @@ benchmark(*timings.WAITS, yours=masked_mean)
 {"values read": values.nbytes, "index read": index.nbytes, "result written": values.nbytes}
 
 # %% [markdown]
-# The int64 index is half of the traffic. That count is behind the dashed line and the GB/s in every
-# chart of this course. A call that is near the copy has nothing left to gain, except by moving
+# The int64 index is half of the traffic. A copy reads and writes each byte, so copying 8 MB moves
+# the same 16 MB. That copy is the dashed line in the charts, and that count gives their GB/s. A call that is near the copy has nothing left to gain, except by moving
 # fewer bytes.
 #
 # At small sizes, bytes do not matter at all. Every call has a fixed cost, in Python and in the
@@ -292,14 +301,17 @@ benchmark(*timings.SORTED_OR_RANDOM)
 # flatter the code.
 #
 # Sorting has its own cost, and sometimes it pays. Lesson 04's `segment_sum` can sort the ids, and
-# then add up each segment's rows in one go. `embedding_bag` does that second half, given the rows'
-# order and where each segment starts:
-#
-# ```python
-# counts = ids.bincount(minlength=num_segments)
-# F.embedding_bag(ids.argsort(), values, counts.cumsum(0) - counts, mode="sum")
-# ```
-#
+# then add up each segment's rows in one go. `embedding_bag` does that second half. It needs the rows'
+# positions in sorted order, from `argsort`, and the place where each segment starts among them: a
+# running total, `cumsum`, of the counts before it.
+
+# %%
+rows, ids = torch.tensor([[1.0], [20.0], [300.0], [4000.0]]), torch.tensor([2, 0, 2, 0])
+counts = ids.bincount(minlength=3)
+order, starts = ids.argsort(stable=True), counts.cumsum(0) - counts
+order, starts, torch.nn.functional.embedding_bag(order, rows, starts, mode="sum")
+
+# %% [markdown]
 # Here are both on a graph with 64 features, and ten edges for each node. The sort is inside the
 # timing.
 
@@ -319,9 +331,10 @@ benchmark(*timings.SCATTER_OR_SORT)
 #
 # When you meet `CUDA error: device-side assert triggered`:
 #
-# 1. Restart the notebook's kernel, and do not trust the line in the traceback.
-# 2. Run the same step on the CPU, where the error names the index. Or start Python with
-#    `CUDA_LAUNCH_BLOCKING=1`, which makes every launch wait, so that the traceback is right.
+# 1. Restart Python (*Kernel ▸ Restart*, where "kernel" is Jupyter's word and no relation). Do not
+#    trust the line in the traceback.
+# 2. Run the same step on the CPU, where the error comes on the right line, and print the index's
+#    `min()` and `max()` there. Or start Python with `CUDA_LAUNCH_BLOCKING=1`, which makes every launch wait, so that the traceback is right.
 # 3. Suspect a label equal to the number of classes, a padding of -1, or a token added to the
 #    vocabulary and not to the table.
 #

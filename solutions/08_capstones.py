@@ -12,8 +12,8 @@
 # - the CutMix augmentation.
 #
 # It takes about 120 minutes, with 5 exercises, which you can do in any order. They draw on lessons
-# 01 to 05, and keep [the rules of lesson 00](00_start_here.ipynb#The-rules). This time nobody tells
-# you which call to use. Ask three questions: what is read, where is it written, and can two things
+# 01 to 06, and keep [the rules of lesson 00](00_start_here.ipynb#The-rules). For each, ask three
+# questions: what is read, where is it written, and can two things
 # land in one place?
 
 # %%
@@ -27,17 +27,17 @@ from checks.lessons.capstones import timings, widgets
 # ## 1. Message passing
 #
 # In a graph network, each node updates itself from its neighbours. The graph is stored as two lists
-# of equal length: edge `e` runs from node `source[e]` to node `target[e]`. Every edge carries one
-# *message*, a copy of its source's features.
+# of equal length: edge `e` runs from node `senders[e]` to node `receivers[e]`. Every edge carries one
+# *message*, a copy of its sender's features.
 
 # %%
 features = torch.tensor([[1.0, 2.0], [10.0, 20.0], [100.0, 200.0]])
-source, target = torch.tensor([0, 1, 0, 2]), torch.tensor([2, 2, 1, 1])
+senders, receivers = torch.tensor([0, 1, 0, 2]), torch.tensor([2, 2, 1, 1])
 show(
-    "features[source]",
+    "features[senders]",
     features=features,
-    source=source,
-    axes={"features": "N D", "source": "E", "result": "E D"},
+    senders=senders,
+    axes={"features": "N D", "senders": "E", "result": "E D"},
 )
 
 # %% [markdown]
@@ -46,21 +46,21 @@ show(
 # %%
 # %%explain
 inbox = torch.zeros(3, 2)
-inbox[target] += features[source]
+inbox[receivers] += features[senders]
 
 # %% [markdown]
 # ### Exercise: `neighbour_mean`
 #
-# `features` is `(N, D)`, and `source` and `target` are `(E,)`. Return `(N, D)`: for each node, the
+# `features` is `(N, D)`, and `senders` and `receivers` are `(E,)`. Return `(N, D)`: for each node, the
 # mean of the messages that arrive there, or 0 if none does. A repeated edge counts each time, and
 # `E` may be 0.
 
 
 # %%
-def neighbour_mean(features, source, target):
+def neighbour_mean(features, senders, receivers):
     ### BEGIN SOLUTION
-    sums = torch.zeros_like(features).index_add_(0, target, features[source])
-    counts = target.bincount(minlength=len(features))
+    sums = torch.zeros_like(features).index_add_(0, receivers, features[senders])
+    counts = receivers.bincount(minlength=len(features))
     return sums / counts.clamp(min=1)[:, None]
     ### END SOLUTION
 
@@ -82,14 +82,14 @@ check("neighbour_mean")
 
 # %% tags=["nbval-ignore-output"]
 if widgets.solved("neighbour_mean", neighbour_mean):
-    senders, receivers, sides = widgets.karate_club()
+    friend_from, friend_to, sides = widgets.karate_club()
     leaders = torch.tensor([0, 33])
     torch.manual_seed(0)
     first, second = torch.nn.Linear(34, 16), torch.nn.Linear(16, 2)
     optimiser = torch.optim.Adam([*first.parameters(), *second.parameters()], lr=0.05)
 
     def with_friends(h):
-        return h + neighbour_mean(h, senders, receivers)
+        return h + neighbour_mean(h, friend_from, friend_to)
 
     for _ in range(100):
         hidden = with_friends(with_friends(first(torch.eye(34)))).tanh()
@@ -99,7 +99,7 @@ if widgets.solved("neighbour_mean", neighbour_mean):
         optimiser.step()
 
     print(f"{(logits.argmax(1) == sides).sum()} of 34 members are placed on their real side.")
-    widgets.draw_club(real=sides, predicted=logits.argmax(1))
+    widgets.draw_club(sides, logits.argmax(1), leaders)
 
 # %% [markdown]
 # ## 2. A mixture of experts
@@ -109,17 +109,18 @@ if widgets.solved("neighbour_mean", neighbour_mean):
 # best, and their outputs are added up, weighted by *gates*.
 #
 # `topk` does the choosing. It returns the `k` largest values along the last dimension, largest
-# first, and their positions.
+# first, and their positions. Here 2 tokens each choose 2 of 4 experts. How many tokens does each
+# expert get?
 
 # %%
 scores = torch.tensor([[2.0, 0.0, 1.0, -1.0], [0.0, 3.0, 2.0, 1.0]])
 
 # %%
 predict(
-    "scores.topk(2).indices",
+    "scores.topk(2).indices.flatten().bincount(minlength=4)",
     scores=scores,
-    explanation="One row a token, with its best expert first. Expert 2 was chosen by both tokens, "
-    "and expert 3 by neither.",
+    explanation="The choices are `[[0, 2], [1, 2]]`. Expert 2 gets both tokens and expert 3 gets "
+    "none, so the experts' batches differ in size, and one may be empty.",
 )
 
 # %% [markdown]
@@ -133,7 +134,8 @@ widgets.routing()
 # %% [markdown]
 # To save any work, each expert must see only its own tokens. `nonzero` lists the places where a
 # mask is True, and `as_tuple=True` gives them as one index tensor for each dimension. These are the
-# tokens that chose expert 2, and where it stands among each one's choices.
+# tokens that chose expert 2, and where it stands among each one's choices. (On CUDA that is one
+# wait for each expert, which large models avoid by sorting the tokens.)
 
 # %%
 (scores.topk(2).indices == 2).nonzero(as_tuple=True)
@@ -142,9 +144,10 @@ widgets.routing()
 # ### Exercise: `mix_experts`
 #
 # `tokens` is `(T, D)`. `scores` is `(T, E)`, with no ties in a row, and may be large. `weights` is
-# `(E, D, H)`, and expert `e` turns a token into `token @ weights[e]`. Return `(T, H)`: for each
+# `(E, D, D_out)`, and expert `e` turns a token into `token @ weights[e]`. Return `(T, D_out)`: for each
 # token, the outputs of its `k` best experts, times their gates, added up. You may loop over the
-# experts, but not over the tokens.
+# experts, but not over the tokens. Running every expert on every token passes too, and the chart
+# below shows what that costs.
 
 
 # %%
@@ -194,7 +197,8 @@ if widgets.solved("mix_experts", mix_experts):
     widgets.draw_matrices({"gates, by expert": gates, "yours": routed, "dense": dense}, "token")
 
 # %% [markdown]
-# Is the routing worth its trouble? This cell keeps `k` at 2 and adds experts. It runs on CUDA if
+# Is the routing worth its trouble? This cell keeps `k` at 2 and adds experts. Beside yours and the
+# dense form is one that sorts the tokens by expert, so that each expert gets a slice. It runs on CUDA if
 # you have it, and takes a few seconds.
 
 # %% tags=["nbval-ignore-output"]
@@ -221,13 +225,11 @@ widgets.cache_writes()
 # for index tensors that are parted by a slice.
 
 # %%
-cache = torch.zeros(2, 4, 8, 5)  # (B, H, L, D)
 batch, places = torch.tensor([[0], [1]]), torch.tensor([[4, 5, 6], [1, 2, 3]])
 
 # %%
 predict(
-    "cache[batch, :, places].shape",
-    cache=cache,
+    "cache = torch.zeros(2, 4, 8, 5)  # (B, H, L, D)\ncache[batch, :, places].shape",
     batch=batch,
     places=places,
     explanation="That is `(B, T, H, D)`: the index tensors' shape goes first. What you assign to "
@@ -274,7 +276,7 @@ if widgets.solved("write_cache_", write_cache_):
 
     prompts, both = torch.tensor([5, 2]), torch.arange(2)
     in_prompt = (torch.arange(12) < prompts[:, None])[:, None, :, None]
-    key_cache, value_cache, cached = keys * in_prompt, values * in_prompt, uncached * in_prompt
+    key_cache, value_cache = keys * in_prompt, values * in_prompt
     for step in range(6):
         at = prompts + step
         query, key, value = (each[both, :, at][:, :, None] for each in (queries, keys, values))
@@ -285,9 +287,7 @@ if widgets.solved("write_cache_", write_cache_):
         torch.testing.assert_close(output[:, :, 0], uncached[both, :, at])
 
     print("All six steps agree with attention on the whole sequence.")
-    widgets.draw_matrices(
-        {f"key cache of sequence {b}": key_cache[b, 0].T for b in (0, 1)}, "feature"
-    )
+    widgets.draw_cache(key_cache, prompts, 6)
 
 # %% [markdown]
 # ## 4. From a heatmap to boxes
@@ -380,7 +380,7 @@ positions, starts, stops = torch.arange(6), torch.tensor([[1], [3]]), torch.tens
 #
 # `images` is `(B, C, H, W)`, and `labels` is `(B, K)` floats. `partner` is `(B,)`, and names any
 # image of the batch for each. `boxes` is `(B, 4)` integers: top, left, bottom and right, as in the
-# slices `top:bottom, left:right`. A box lies inside the image, and its height or width may be 0.
+# slices `top:bottom, left:right` (and not a height and width, as in lesson 05). A box lies inside the image, and its height or width may be 0.
 #
 # Inside its own box, image `b` gets the pixels that image `partner[b]` has there. If the box is the
 # fraction `share` of the image, its label becomes
@@ -421,18 +421,18 @@ if widgets.solved("cutmix", cutmix):
     pictures, one_hot = widgets.labelled_photos()
     boxes = torch.tensor([[0, 0, 24, 32], [16, 16, 56, 56], [32, 0, 64, 64], [0, 40, 64, 64]])
     widgets.draw_batch(pictures, one_hot)
-    widgets.draw_batch(*cutmix(pictures, one_hot, torch.tensor([1, 0, 3, 2]), boxes))
+    widgets.draw_batch(*cutmix(pictures, one_hot, torch.tensor([1, 0, 0, 1]), boxes))
 
 # %% [markdown]
 # ## Recap
 #
 # | the job | the move | from lesson |
 # | --- | --- | --- |
-# | Message passing | Read at the sources, and accumulate at the targets | 03, 04 |
+# | Message passing | Read at the senders, and accumulate at the receivers | 03, 04 |
 # | Routing | Read a subset, work on it, and accumulate it back | 01, 04 |
-# | A cache | An offset for each row, plus `arange`, as the index of a write | 03, 04 |
+# | A cache | An offset for each row, plus `arange`, as the index of a write | 01, 03 |
 # | Decoding | Flatten, choose, unravel, gather | 02, 03 |
-# | A box for each image | Comparisons that broadcast to a mask, and `where` | 01, 05 |
+# | A box for each image | Comparisons that broadcast to a mask, and `where` | 03, 06 |
 #
 # That is the course. For your own work, keep its habit: write the loop first, and compare the fast
 # line with it on sizes that all differ and indices that repeat. When a line surprises you, `show`

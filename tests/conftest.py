@@ -8,7 +8,22 @@ def pytest_addoption(parser):
     parser.addoption("--seeds", type=int, default=1, help="how many seeds to try the bank with")
 
 
+#: Parts of the ids of tests that need what torch 2.9 does differently.
+NOT_IN_2_9 = {
+    "take_along_dim raises where later versions wrap": [
+        "[index_wraps_round]",
+        "[x.take_along_dim(-ids",
+        "[crop_patches_height_for_width]",
+    ],
+    "index_add does not notice a meta tensor": ["[devices_differ]", "[x.to('meta').index_add("],
+    "autograd does not say which tensor was saved": ["[optimiser = torch.optim.Adam("],
+}
+
+
 def pytest_runtest_setup(item):
+    for reason, parts in NOT_IN_2_9.items() if torch.__version__ < (2, 10) else ():
+        if any(part in item.name for part in parts):
+            pytest.skip(f"In torch 2.9, {reason}.")
     if item.get_closest_marker("cuda") and not torch.cuda.is_available():
         pytest.skip("no CUDA device")
 

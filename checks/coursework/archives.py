@@ -1,7 +1,5 @@
 """Unpack a zip that somebody else made."""
 
-import os
-import time
 import zipfile
 import zlib
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -55,8 +53,10 @@ def _checked(
     if sum(entry.file_size for entry, _ in kept) > most_bytes:
         raise Refused(f"would unpack to more than {most_bytes // 10**6:,} MB")
     for entry, path in kept:
-        if entry.file_size > MOST_FILE_BYTES:
-            raise Refused(f"has a file of more than {MOST_FILE_BYTES // 10**6} MB ({path.name})")
+        if entry.file_size > MOST_FILE_BYTES and path.suffix.lower() in (".ipynb", ".py"):
+            raise Refused(
+                f"has a notebook of more than {MOST_FILE_BYTES // 10**6} MB ({path.name})"
+            )
     return kept
 
 
@@ -79,13 +79,14 @@ def _extract(opened: zipfile.ZipFile, entry: zipfile.ZipInfo, target: Path) -> b
         # A zip may hold one name twice, and so may one that is unpacked where case is ignored.
         while target.exists():
             target = target.with_stem(f"{target.stem} (2)")
-        # An empty file stays behind a failure, so that its owner is still found.
+        # An empty file stands for a video, or for a failure, so that its owner is still found.
+        target.touch()
+        if entry.file_size > MOST_FILE_BYTES and target.suffix.lower() != ".zip":
+            return True
         with target.open("wb") as file, opened.open(entry) as packed:
             # An entry that lies about its size is cut off there, and fails its checksum.
             while block := packed.read(1 << 20):
                 file.write(block)
-        saved = time.mktime((*entry.date_time, 0, 0, -1))
-        os.utime(target, (saved, saved))
     except (zipfile.BadZipFile, zlib.error, RuntimeError, OSError, EOFError):
         return False
     return True

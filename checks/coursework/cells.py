@@ -7,6 +7,8 @@ from typing import Any
 
 #: How jupytext, VS Code and nbconvert begin a cell in a script.
 MARKER = re.compile(r"^# ?(?:%%(?:\s.*)?|In ?\[[ \d*]*\]:)$", re.M)
+#: Colab's export comments out the whole of a cell that begins with a magic.
+COLAB = re.compile(r"^# Commented out IPython magic.*\n(# %%\w.*\n(?:#.*\n)*)", re.M)
 CELLS = re.compile(r'"cells"\s*:\s*\[')
 BETWEEN = re.compile(r"[\s,]*")
 
@@ -26,7 +28,10 @@ def looks_like_a_notebook(start: bytes) -> bool:
 
 
 def script_cells(text: str) -> list[str]:
-    return MARKER.split(_plain(text))
+    def restored(block: re.Match[str]) -> str:
+        return f"# %%\n{re.sub(r'(?m)^# ?', '', block[1])}# %%\n"
+
+    return MARKER.split(COLAB.sub(restored, _plain(text) + "\n"))
 
 
 def notebook_cells(text: str) -> tuple[list[str], bool]:

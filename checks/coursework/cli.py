@@ -110,7 +110,9 @@ def grade(
     if odd:
         print(f"The report lists {odd} whose files or crashes may need a look.")
     if summary.set_aside:
-        print(f"The gradebook had been edited. That version is now {summary.set_aside}.")
+        print(
+            f"The earlier gradebook had edits or rows of its own, and is now {summary.set_aside}."
+        )
 
 
 @app.command()
@@ -129,9 +131,11 @@ def bench(
 
 def main() -> None:
     try:
-        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="tensor-course", standalone_mode=False))
-    except (KeyboardInterrupt, typer.Abort):
-        message, status = "Interrupted.", 130
+        status = app(sys.argv[1:] or ["--help"], prog_name="tensor-course", standalone_mode=False)
+        # Typer turns Ctrl-C into this status.
+        if status != 130:
+            sys.exit(status)
+        message = "Interrupted. Run the same command to go on."
     except OSError as error:
         message, status = (
             f"{error.filename}: {error.strerror}." if error.filename else str(error),

@@ -39,7 +39,7 @@ RECORD, GRADEBOOK, REPORT, FEEDBACK, SAVED = (
 class Summary:
     rows: list[reports.Row]
     seed: int
-    #: Where an edited gradebook was moved to, if there was one.
+    #: Where the earlier gradebook went, if it held something that the new one does not.
     set_aside: Path | None
 
 
@@ -82,7 +82,7 @@ def grade(
 
     rows = [future.result() for future in futures]
     book = reports.gradebook(rows, lessons)
-    set_aside = _keep_if_edited(out / GRADEBOOK, {earlier.get("gradebook"), _digest(book)})
+    set_aside = _keep_earlier(out / GRADEBOOK, earlier.get("gradebook"), book)
     write_whole(out / REPORT, reports.class_report(rows, lessons, record).encode())
     write_whole(out / GRADEBOOK, book)
     _write_json(out / RECORD, record | {"gradebook": _digest(book)})
@@ -153,14 +153,20 @@ def _mark(
     except (OSError, ValueError):
         marked = outcomes(work, record["seed"], Limits(**record["limits"]), stop)
         _write_json(saved, {name: asdict(each) for name, each in marked.items()})
-    row = reports.Row(submission.student, marked, work.notes, f"{FEEDBACK}/{page.name}")
-    write_whole(page, reports.feedback_page(row, work, lessons, record).encode())
+    row = reports.Row(
+        submission.student, marked, work.notes_given(marked, lessons), f"{FEEDBACK}/{page.name}"
+    )
+    write_whole(page, reports.feedback_page(row, lessons, record).encode())
     # The cards are large, and keeping a whole class's would let memory grow with it.
-    return replace(row, outcomes={name: replace(each, card="") for name, each in marked.items()})
+    return replace(
+        row, outcomes={name: replace(each, card="", code="") for name, each in marked.items()}
+    )
 
 
-def _keep_if_edited(gradebook: Path, ours: set[str | None]) -> Path | None:
-    if not gradebook.exists() or _digest(gradebook.read_bytes()) in ours:
+def _keep_earlier(gradebook: Path, digest: str | None, new: bytes) -> Path | None:
+    """Set a gradebook aside if it was edited, or has a student or an exercise that `new` lacks."""
+    old = gradebook.read_bytes() if gradebook.exists() else new
+    if old == new or (_digest(old) == digest and reports.labels(old) <= reports.labels(new)):
         return None
-    names = (gradebook.with_stem(f"{gradebook.stem}-edited-{number}") for number in count(1))
+    names = (gradebook.with_stem(f"{gradebook.stem}-earlier-{number}") for number in count(1))
     return gradebook.rename(next(name for name in names if not name.exists()))

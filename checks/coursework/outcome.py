@@ -32,6 +32,9 @@ class Outcome:
     mistake: str | None = None
     #: The card that the notebook would show, as HTML.
     card: str = ""
+    #: The file that the answer came from, and the code that was run.
+    origin: str = ""
+    code: str = ""
 
     @property
     def mark(self) -> float:

@@ -1,5 +1,6 @@
 """Pick out of a notebook the statements that one answer needs, so that nothing else is run."""
 
+import builtins
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
@@ -28,32 +29,59 @@ class Program:
             for name in statement.binds:
                 self._binders[name].append(place)
 
-    def mentions(self, name: str) -> bool:
-        return bool(self._binders.get(name))
+    @property
+    def written(self) -> dict[str, str]:
+        """The modules that the notebook makes with `%%writefile`."""
+        return {each.writes: each.code for each in self._all if each.writes}
 
-    def attempts(self, name: str) -> bool:
-        return any(not self._all[place].is_stub for place in self._binders.get(name, ()))
+    @property
+    def functions(self) -> list[str]:
+        return [name for name in self._binders if self._definitions(name)]
+
+    def has_stub(self, name: str) -> bool:
+        return any(self._all[place].is_stub for place in self._binders.get(name, ()))
 
     def syntax_error(self, name: str) -> str:
-        """Why `name` is not defined, if none of the tries at it compiles."""
-        tries = [self._all[at] for at in self._binders.get(name, ()) if not self._all[at].is_stub]
-        return tries[-1].syntax_error if tries and all(t.syntax_error for t in tries) else ""
+        errors = (self._all[place].syntax_error for place in self._binders.get(name, ()))
+        return next(filter(None, reversed(list(errors))), "")
 
-    def needed_by(self, name: str) -> list[str]:
-        """The code that gives `name` its last value, and all that this uses, in file order."""
-        end = len(self._all)
-        stars = self._binders.get("*", [])
-        needed, waiting, seen = set(stars), [(name, end)], set()
+    def readings(self, name: str) -> list[list[str]]:
+        """The code that gives `name` its last definition, and all that this uses, in file order.
+
+        A helper's name may be used again further down, for a better helper or for something else.
+        So there can be two readings: as things stand at the answer's check, and at the end.
+        """
+        places = self._definitions(name)
+        # `name = other(...)` may or may not give a function, so the `def` before it runs too.
+        certain = [p for p in places if self._all[p].code.startswith(("def ", "@"))]
+        places = [p for p in places if p >= max(certain, default=0)]
+        if not places:
+            return []
+        checked = (
+            place
+            for place in range(places[-1], len(self._all))
+            if "check" in self._all[place].calls and name in self._all[place].code
+        )
+        moments = next(checked, places[-1] + 1), len(self._all)
+        at_check, at_end = (self._needed(name, places, moment) for moment in moments)
+        return [at_check] if at_check == at_end else [at_check, at_end]
+
+    def _definitions(self, name: str) -> list[int]:
+        binders = ((place, self._all[place]) for place in self._binders.get(name, ()))
+        return [p for p, each in binders if each.may_define and not each.is_stub and each.form]
+
+    def _needed(self, name: str, places: list[int], moment: int) -> list[str]:
+        needed, seen = {*self._binders.get("*", ())}, {(name, moment)}
+        waiting = [(place, moment) for place in places]
         while waiting:
-            wanted = waiting.pop()
-            if wanted in seen:
-                continue
-            seen.add(wanted)
-            for place in self._makers(*wanted):
-                needed.add(place)
-                statement = self._all[place]
-                waiting += [(each, place) for each in statement.reads]
-                waiting += [(each, wanted[1]) for each in statement.reads_later]
+            place, called_at = waiting.pop()
+            needed.add(place)
+            statement = self._all[place]
+            wanted = {(each, place) for each in statement.reads}
+            wanted |= {(each, called_at) for each in statement.reads_later}
+            for each, at in wanted - seen:
+                waiting += [(maker, at) for maker in self._makers(each, at)]
+            seen |= wanted
         return [self._all[place].code for place in sorted(needed)]
 
     def _makers(self, name: str, at: int) -> list[int]:
@@ -61,7 +89,9 @@ class Program:
         valid = [p for p in self._binders.get(name, ()) if not self._all[p].syntax_error]
         # A stub, or a lesson's demonstration, never displaces what the student wrote.
         own = [p for p in valid if self._is_own(p) or self._all[p].is_import]
-        binders = [p for p in own or valid if p < at] or [p for p in own or valid if p != at][-1:]
+        binders = [p for p in own or valid if p < at]
+        if not binders and not hasattr(builtins, name):
+            binders = [p for p in own or valid if p != at][-1:]
         certain = [p for p in binders if self._all[p].replaces]
         start = certain[-1] if certain else 0
         binders = [p for p in binders if p >= start]

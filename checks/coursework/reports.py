@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,6 @@ from typing import Any
 
 from checks.catalog import Lesson, exercises
 from checks.coursework.outcome import Outcome
-from checks.coursework.work import Work
 from checks.display.markup import render
 from checks.judging.exercise import sentence
 
@@ -17,6 +17,7 @@ from checks.judging.exercise import sentence
 FORMULA = ("=", "+", "-", "@", "\t", "\r")
 #: Work that could not be judged, so that a person may want to look at it.
 UNJUDGED = ("syntax error", "crashed", "timed out", "out of memory", "unreadable")
+LACKING = re.compile("NameError|ImportError|ModuleNotFoundError|misspelling")
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,9 @@ class Row:
     @property
     def needs_a_look(self) -> bool:
         states = {outcome.state for outcome in self.outcomes.values()}
-        return bool(self.file_notes or states.intersection(UNJUDGED) or states == {"missing"})
+        # The name may have existed in the student's own session, or the package on their machine.
+        lacking = any(LACKING.search(outcome.message) for outcome in self.outcomes.values())
+        return bool(self.file_notes or lacking or states & {*UNJUDGED} or states == {"missing"})
 
     def notes(self, lessons: Sequence[Lesson]) -> str:
         """Every 0 that is not simply a wrong answer, and what was odd about the files."""
@@ -66,8 +69,14 @@ def gradebook(rows: Sequence[Row], lessons: Sequence[Lesson]) -> bytes:
     return sheet.getvalue().encode("utf-8-sig")
 
 
-def feedback_page(row: Row, work: Work, lessons: Sequence[Lesson], record: dict[str, Any]) -> str:
-    return render("feedback", row=row, work=work, lessons=lessons, record=record)
+def labels(book: bytes) -> set[str]:
+    """A gradebook's headings and students."""
+    headings, *rows = csv.reader(io.StringIO(book.decode("utf-8-sig"), newline=""))
+    return {*headings, *(row[0] for row in rows)}
+
+
+def feedback_page(row: Row, lessons: Sequence[Lesson], record: dict[str, Any]) -> str:
+    return render("feedback", row=row, lessons=lessons, record=record)
 
 
 def class_report(rows: Sequence[Row], lessons: Sequence[Lesson], record: dict[str, Any]) -> str:

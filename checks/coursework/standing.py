@@ -34,7 +34,7 @@ def progress(folder: str | PathLike[str] = ".") -> None:
     lines = [
         f"{name:{width}}  {done} of {count}  {left}".rstrip() for name, done, count, left in rows
     ]
-    closing = [*work.notes, _what_next(table)]
+    closing = [*work.notes_given(marked, lessons()), _what_next(table)]
     text = "\n".join([*lines, "", *closing])
     publish(text, {"text/html": render("progress", rows=rows, closing=closing)})
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from IPython.core.inputtransformer2 import TransformerManager
 
-#: Cell magics that run their body as ordinary code.
+#: Magics that run their body as ordinary code.
 TRANSPARENT = {"explain", "time", "capture", "prun"}
 #: Where a cell that does not compile is cut, so that one typo spoils one definition.
 STARTS = re.compile(r"^(?=(?:def|class|import|from) |@|\w+ *=)", re.M)
@@ -38,6 +38,10 @@ class Statement:
     calls: frozenset[str] = frozenset()
     is_import: bool = False
     is_stub: bool = False
+    #: Whether it could bind a function, unlike `channel = 0` or `for channel in image:`.
+    may_define: bool = True
+    #: For `%%writefile`, the file's name. `code` is then its text.
+    writes: str = ""
     syntax_error: str = ""
 
 
@@ -78,17 +82,34 @@ def _of_cell(cell: str, may_cut: bool = True) -> Iterator[Statement]:
             yield from _of_node(node, code, lines)
     elif may_cut:
         for piece in STARTS.split(cell):
-            yield from _of_cell(piece, may_cut=False)
+            whole = _error(_without_magics(piece)) and _before_the_damage(piece)
+            yield from _of_cell(whole or piece, may_cut=False)
     else:
         names = re.findall(r"^\s*def\s+(\w+)", cell, re.M)
         yield Statement(cell, frozenset(names), syntax_error=error)
 
 
+def _before_the_damage(piece: str) -> str:
+    """A whole function that is followed, at the margin, by a line that does not compile."""
+    margin = re.search(r"\n(?=[^\s#)])", piece)
+    start = piece[: margin.start()] if margin else ""
+    return start if start.startswith("def ") and not _error(start) else ""
+
+
+def _of_magic(magic: str = "", line: str = "", body: str = "") -> Iterator[Statement]:
+    module = re.search(r"(\w+)\.py\b", line)
+    if magic in TRANSPARENT:
+        yield from _of_cell(body or line)
+    elif magic == "run" and module:
+        yield from _of_cell(f"from {module[1]} import *")
+    elif magic == "writefile" and module:
+        yield Statement(body, frozenset(), writes=module[0])
+
+
 def _of_node(node: ast.stmt, code: str, lines: list[str]) -> Iterator[Statement]:
     match node:
-        case ast.Expr(ast.Call(ast.Attribute(_, "run_cell_magic"), [ast.Constant(magic), _, body])):
-            if magic in TRANSPARENT and isinstance(body, ast.Constant):
-                yield from _of_cell(str(body.value))
+        case ast.Expr(ast.Call(ast.Attribute(_, "run_cell_magic" | "run_line_magic"), arguments)):
+            yield from _of_magic(*(str(getattr(each, "value", "")) for each in arguments[:3]))
             return
         case ast.FunctionDef(decorator_list=[first, *_]) | ast.ClassDef(decorator_list=[first, *_]):
             text = "\n".join(lines[first.lineno - 1 : node.end_lineno])
@@ -114,6 +135,7 @@ def _of_node(node: ast.stmt, code: str, lines: list[str]) -> Iterator[Statement]
         frozenset(filter(None, map(_called, own))),
         any(isinstance(each, ast.alias) for each in own),
         _is_stub(node),
+        any(map(_may_define, own)),
     )
 
 
@@ -160,8 +182,15 @@ def _called(node: ast.AST) -> str:
     return ""
 
 
+def _may_define(node: ast.AST) -> bool:
+    if isinstance(node, ast.Assign | ast.AnnAssign):
+        return isinstance(node.value, ast.Lambda | ast.Name | ast.Attribute | ast.Call | ast.IfExp)
+    return isinstance(node, ast.FunctionDef | ast.ClassDef | ast.alias)
+
+
 def _is_stub(node: ast.stmt) -> bool:
     match node:
-        case ast.FunctionDef(body=[ast.Raise(ast.Name(name) | ast.Call(ast.Name(name)))]):
-            return name == "NotImplementedError"
+        case ast.FunctionDef(body=[*_, ast.Raise(ast.Name(name) | ast.Call(ast.Name(name)))]):
+            returns = any(isinstance(each, ast.Return) for each in ast.walk(node))
+            return name == "NotImplementedError" and not returns
     return False

@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import CancelledError
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
@@ -17,9 +17,10 @@ from typing import Any
 from unittest.mock import patch
 
 from checks.coursework import worker
+from checks.coursework.files import write_whole
 from checks.coursework.outcome import Outcome
 from checks.coursework.processes import resident_bytes, stop_marked
-from checks.coursework.work import Work
+from checks.coursework.work import Try, Work
 
 TICK = 0.1
 STARTING_SECONDS = 180
@@ -38,17 +39,21 @@ class Limits:
 def outcomes(
     work: Work, seed: int, limits: Limits, stop: Event | None = None
 ) -> dict[str, Outcome]:
-    """Each exercise's outcome. After a crash or a time-out, a new process goes on at the next."""
-    done = {name: each for name, each in work.answers.items() if isinstance(each, Outcome)}
-    while len(done) < len(work.answers):
-        left = {
-            n: code for n, code in work.answers.items() if isinstance(code, list) and n not in done
-        }
+    """Each exercise's best outcome. After a crash or a time-out, a new process goes on."""
+    done: list[Outcome] = []
+    while len(done) < len(work.tries):
         with tempfile.TemporaryDirectory(prefix="marking", ignore_cleanup_errors=True) as scratch:
             for name, text in work.modules.items():
-                Path(scratch, name).write_text(text, encoding="utf-8", newline="")
-            done |= _one_process(left, seed, limits, Path(scratch), stop or Event())
-    return {name: done[name] for name in work.answers}
+                write_whole(Path(scratch, name), text.encode())
+            done += _one_process(
+                work.tries[len(done) :], seed, limits, Path(scratch), stop or Event()
+            )
+    best: dict[str, Outcome] = {}
+    for each, outcome in zip(work.tries, done):
+        earlier = best.get(each.exercise)
+        if outcome.state != "missing" and (earlier is None or outcome.mark > earlier.mark):
+            best[each.exercise] = replace(outcome, origin=each.origin, code="\n".join(each.code))
+    return work.otherwise | best
 
 
 @cache
@@ -67,22 +72,22 @@ def _context() -> Any:
 
 
 def _one_process(
-    answers: dict[str, list[str]], seed: int, limits: Limits, folder: Path, stop: Event
-) -> dict[str, Outcome]:
+    tries: list[Try], seed: int, limits: Limits, folder: Path, stop: Event
+) -> list[Outcome]:
     context, most_bytes = _context(), limits.megabytes * 10**6
     results, theirs = context.Pipe(duplex=False)
-    process = context.Process(target=worker.serve, args=(answers, seed, most_bytes, folder, theirs))
+    process = context.Process(target=worker.serve, args=(tries, seed, most_bytes, folder, theirs))
     process.start()
     theirs.close()
     try:
         if isinstance(_wait(results, process, STARTING_SECONDS, sys.maxsize, stop), Outcome):
             raise OSError("A process for marking could not be started.")
         most_bytes += resident_bytes(process.pid)
-        done = {}
-        for name in answers:
+        done = []
+        for _ in tries:
             message = _wait(results, process, limits.seconds, most_bytes, stop)
-            done[name] = message if isinstance(message, Outcome) else Outcome(**json.loads(message))
-            if not done[name].card or done[name].state in ("timed out", "out of memory"):
+            done.append(message if isinstance(message, Outcome) else Outcome(**json.loads(message)))
+            if done[-1].state in ("crashed", "timed out", "out of memory"):
                 break
         return done
     finally:

@@ -1,11 +1,13 @@
 """Find one student's answers among whatever they handed in."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
+from itertools import takewhile
 from pathlib import Path
 
-from checks.catalog import Lesson
+from checks.catalog import Lesson, exercises
 from checks.coursework import archives, cells
 from checks.coursework.blanks import blanks
 from checks.coursework.outcome import Outcome
@@ -14,7 +16,6 @@ from checks.coursework.roster import original_name, readable
 
 MOST_NESTED_ZIPS = 3
 MOST_CODE = 2_000_000
-RULE = "most exercises attempted, then highest copy number, then latest saved"
 #: In a copy of the whole project, these hold the course's answers and not the student's.
 COURSE_FOLDERS = {"solutions", "tests", "benchmarks", "docs", "build"}
 
@@ -23,70 +24,87 @@ COURSE_FOLDERS = {"solutions", "tests", "benchmarks", "docs", "build"}
 class File:
     label: str
     program: Program
-    saved: float
+
+
+@dataclass(frozen=True)
+class Try:
+    """One reading of one file's answer to an exercise."""
+
+    exercise: str
+    origin: str
+    code: list[str]
 
     @property
-    def copy_number(self) -> int:
-        """Browsers add " (1)" to a second download, and Canvas "-1" to a second upload."""
-        number = re.search(r"(?:\((\d+)\)|-(\d{1,2}))\.\w+$", self.label)
-        return int(number[1] or number[2]) if number else 0
+    def is_def(self) -> bool:
+        """Whether it is surely a function, and not perhaps a variable that took the name."""
+        return any(f"def {self.exercise}(" in each for each in self.code)
 
 
 @dataclass
 class Work:
-    #: For each exercise, the statements to run, or its outcome if there is nothing to run.
-    answers: dict[str, list[str] | Outcome] = field(default_factory=dict)
-    #: The file that each answer came from.
-    origins: dict[str, str] = field(default_factory=dict)
-    #: The student's own modules, which an answer may import.
+    tries: list[Try] = field(default_factory=list)
+    #: For each exercise, the outcome that stands if none of its tries defines a function.
+    otherwise: dict[str, Outcome] = field(default_factory=dict)
+    #: For each lesson's number, the files that hold a stub or a broken definition from it.
+    versions: dict[str, list[str]] = field(default_factory=dict)
+    #: The student's own modules, which an answer may import, by path.
     modules: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+
+    def notes_given(self, marked: Mapping[str, Outcome], lessons: Sequence[Lesson]) -> list[str]:
+        """The notes on the files, with one for each lesson that is in several."""
+        notes = list(self.notes)
+        for lesson in lessons:
+            names = lesson.exercises
+            chosen = dict.fromkeys(filter(None, (marked[name].origin for name in names)))
+            rivals = [each.origin for each in self.tries if each.exercise in names and each.is_def]
+            files = dict.fromkeys([*chosen, *rivals, *self.versions[lesson.number]])
+            if len(files) > 1:
+                notes.append(
+                    f"Lesson {lesson.number} is in several files: {', '.join(files)}. "
+                    f"Each exercise got its best mark, from {' or '.join(chosen) or 'none of them'}"
+                )
+        return notes
 
 
 def find_work(paths: Sequence[Path], lessons: Sequence[Lesson], scratch: Path) -> Work:
     finder = _Finder(scratch)
-    files = [
-        file for path in paths for file in finder.files(path, "" if path.is_dir() else path.name)
-    ]
+    files = [f for path in paths for f in finder.files(path, "" if path.is_dir() else path.name)]
     work = finder.work
     if not files and finder.ignored:
         work.notes.append(f"Not a notebook, .py file or zip: {', '.join(finder.ignored[:5])}")
     for lesson in lessons:
-        _choose(lesson, files, finder.damaged, work)
+        # Between equal marks the first try counts, so the lesson's own notebook goes first.
+        files.sort(key=lambda file: (lesson.notebook not in file.label, file.label))
+        # A damaged file may have held any lesson, unless its name says which.
+        lost = [each for each in finder.damaged if _lessons_named(each) in ([], [lesson.notebook])]
+        for name in lesson.exercises:
+            for file in files:
+                work.tries += [Try(name, file.label, code) for code in file.program.readings(name)]
+            work.otherwise[name] = _unanswered(name, files, lost)
+        work.versions[lesson.number] = [
+            file.label
+            for file in files
+            if any(
+                file.program.has_stub(n) or file.program.syntax_error(n) for n in lesson.exercises
+            )
+        ]
     return work
 
 
-def _choose(lesson: Lesson, files: list[File], damaged: list[str], work: Work) -> None:
-    names = list(lesson.exercises)
-
-    def rank(file: File) -> tuple[int, int, float, str]:
-        return sum(map(file.program.attempts, names)), file.copy_number, file.saved, file.label
-
-    versions = [file for file in files if any(map(file.program.mentions, names))]
-    versions.sort(key=rank, reverse=True)
-    # A damaged file may have held any lesson, unless its name says which.
-    lost = [label for label in damaged if _lessons_named(label) in ([], [lesson.notebook])]
-    for name in names:
-        file = next((file for file in versions if file.program.attempts(name)), None)
-        if file is not None:
-            error, work.origins[name] = file.program.syntax_error(name), file.label
-            broken = Outcome("syntax error", f"The definition does not compile: {error}.")
-            work.answers[name] = broken if error else file.program.needed_by(name)
-        elif any(file.program.mentions(name) for file in versions):
-            work.answers[name] = Outcome("not started", "The stub is as it was handed out.")
-        elif lost:
-            work.answers[name] = Outcome("unreadable", f"It may be in {lost[0]}, which is damaged.")
-        else:
-            work.answers[name] = Outcome("missing", f"No function called `{name}` was found.")
-    if len(versions) > 1:
-        first, *others = (file.label for file in versions)
-        borrowed = [
-            f"; {n} is from {work.origins[n]}" for n in names if work.origins.get(n, first) != first
-        ]
-        work.notes.append(
-            f"Lesson {lesson.number} is in several files: chose {first} over {', '.join(others)} "
-            f"({RULE}){''.join(borrowed)}"
-        )
+def _unanswered(name: str, files: list[File], lost: list[str]) -> Outcome:
+    for file in files:
+        if error := file.program.syntax_error(name):
+            return Outcome("syntax error", f"It does not compile: {error}.", origin=file.label)
+    if any(file.program.has_stub(name) for file in files):
+        return Outcome("not started", "It still ends in `raise NotImplementedError`.")
+    if lost:
+        return Outcome("unreadable", f"It may be in {lost[0]}, which is damaged.")
+    others = {each for file in files for each in file.program.functions} - exercises().keys()
+    near = [
+        f" Is `{each}` a misspelling?" for each in get_close_matches(name, sorted(others), 1, 0.8)
+    ]
+    return Outcome("missing", f"No code cell defines a function called `{name}`.{''.join(near)}")
 
 
 def _lessons_named(label: str) -> list[str]:
@@ -150,7 +168,7 @@ class _Finder:
         suffix, about = path.suffix.lower(), path.stat()
         with path.open("rb") as opened:
             is_notebook = cells.looks_like_a_notebook(opened.read(4096))
-        if not is_notebook and suffix not in (".ipynb", ".py"):
+        if not is_notebook and suffix not in (".ipynb", ".py") and not label.endswith(".py.txt"):
             self.ignored.append(label)
             return
         if about.st_size > archives.MOST_FILE_BYTES:
@@ -167,6 +185,16 @@ class _Finder:
         if sum(map(len, code)) > MOST_CODE:
             self._damage(label, f"has more than {MOST_CODE:,} characters of code")
             return
+        program = Program(code)
+        self.work.modules |= program.written
         if suffix == ".py" and not is_notebook:
-            self.work.modules[original_name(path.name)] = text
-        yield File(label, Program(code), about.st_mtime)
+            self.work.modules |= dict.fromkeys(_import_paths(label), text)
+        yield File(label, program)
+
+
+def _import_paths(label: str) -> list[str]:
+    """Where an `import` may look for a file, which may have been renamed on its way here."""
+    *folders, name = label.split("/")
+    name = re.sub(r"( ?\(\d+\)|-\d+)(?=\.py$)", "", original_name(name))
+    packages = list(takewhile(str.isidentifier, reversed(folders)))
+    return ["/".join([*reversed(packages[:depth]), name]) for depth in range(len(packages) + 1)]

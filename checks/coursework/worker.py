@@ -1,16 +1,18 @@
 """The process in which a student's code runs."""
 
+import __future__
+
 import json
 import linecache
 import multiprocessing
 import os
+import re
 import sys
 import threading
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from multiprocessing.connection import Connection
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import psutil
@@ -19,20 +21,21 @@ import torch
 from checks.catalog import exercise_named, verify
 from checks.coursework.outcome import Outcome, state_of
 from checks.coursework.processes import MARK, stop_marked
+from checks.coursework.work import Try
 from checks.display.card import verdict_html
 from checks.running.frames import error_text
 from checks.running.isolation import quietly, torch_state_kept
 
 
 def serve(
-    answers: dict[str, list[str]], seed: int, most_bytes: int, folder: Path, results: Connection
+    tries: Sequence[Try], seed: int, most_bytes: int, folder: Path, results: Connection
 ) -> None:
-    """Send an empty message when ready, and then each answer's outcome as JSON."""
+    """Send an empty message when ready, and then each try's outcome as JSON."""
     _move_in(folder, most_bytes)
     results.send_bytes(b"")
-    for name, code in answers.items():
+    for each in tries:
         os.chdir(folder)
-        results.send_bytes(json.dumps(asdict(_judge(name, code, seed))).encode())
+        results.send_bytes(json.dumps(asdict(_judge(each.exercise, each.code, seed))).encode())
     # The grader stops this process while it can still see whatever it has started.
     threading.Event().wait()
 
@@ -66,15 +69,18 @@ def _end_with_the_grader(folder: Path) -> None:
 
 
 def _judge(name: str, code: Sequence[str], seed: int) -> Outcome:
-    # Dataclasses look their module up by name.
-    module = sys.modules["submission"] = ModuleType("submission")
+    names: dict[str, Any] = {"__name__": "__main__", "display": print}
     with quietly(), torch_state_kept():
         torch.manual_seed(0)
-        errors = _define(name, code, vars(module))
-    if name not in vars(module):
-        why = error_text(errors[-1]) if errors else "its definition is never reached"
-        return Outcome("crashed", f"`{name}` could not be defined: {why}")
-    verdict = verify(name, vars(module)[name], seed)
+        errors = _define(name, code, names)
+    if not callable(names.get(name)):
+        if (
+            not any(re.search(rf"\b(def|import)\b.*\b{name}\b", each) for each in code)
+            or not errors
+        ):
+            return Outcome("missing", f"`{name}` is not a function.")
+        return Outcome("raised an error", f"`{name}` could not be defined: {error_text(errors[0])}")
+    verdict = verify(name, names[name], seed)
     if errors and not verdict.passed:
         note = f"A line that it relies on raised {error_text(errors[0])}"
         verdict = replace(verdict, message=f"{verdict.message} {note}")
@@ -88,13 +94,17 @@ def _define(name: str, code: Sequence[str], names: dict[str, Any]) -> list[BaseE
     waiting = list(range(len(code)))
     while waiting:
         for place in waiting:
+            before = names.get(name)
             file, text = f"<{name} {place}>.py", code[place] + "\n"
             linecache.cache[file] = len(text), None, text.splitlines(True), file
             try:
-                exec(compile(text, file, "exec", dont_inherit=True), names)
+                # Annotations are not evaluated, so they may name what is not installed here.
+                exec(compile(text, file, "exec", __future__.annotations.compiler_flag, True), names)
                 errors.pop(place, None)
             except (Exception, SystemExit) as error:
                 errors[place] = error
+            if callable(before) and not callable(names.get(name)):
+                names[name] = before
         # Cells may have been moved, so what lacked a name is tried again while others succeed.
         again = [place for place in waiting if isinstance(errors.get(place), NameError)]
         waiting = again if len(again) < len(waiting) else []

@@ -1,14 +1,16 @@
 """Timings as a chart."""
 
+from collections.abc import Sequence
 from io import BytesIO
 from itertools import cycle
+from math import log
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from checks.display.scene import PALETTE, WRONG, Photo
-from checks.timing.timings import COPY, Measurement, Timings, amount, duration
+from checks.timing.timings import COPY, Measurement, Timings, amount, duration, size_text
 
 # Yellow is left out: a thin line of it is lost on white.
 COLOURS = [f"#{r:02x}{g:02x}{b:02x}" for r, g, b in (PALETTE[5], *PALETTE[1:4], WRONG, PALETTE[0])]
@@ -30,7 +32,9 @@ def chart(timings: Timings) -> bytes | None:
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=9)
-    figure.suptitle(timings.conclusion(), x=0.01, ha="left", fontsize=11, parse_math=False)
+    figure.suptitle(
+        timings.conclusion(), x=0.01, ha="left", fontsize=11, parse_math=False, wrap=True
+    )
     footer = [f"{timings.setting}. Medians, with the middle half of the samples.", *timings.notes]
     figure.supxlabel(
         "\n".join(footer), x=0.01, ha="left", fontsize=9, color="#555555", parse_math=False
@@ -64,12 +68,18 @@ def _errors(runs: list[Measurement]) -> list[list[float]]:
 
 
 def _sweep(axes: Axes, timings: Timings, styles: dict[str, tuple[str, str]]) -> None:
+    sizes = {size_text(each.size): each.size for each in timings.measurements}
+    numeric = all(isinstance(size, int | float) and size > 0 for size in sizes.values())
+    places = {text: log(size) if numeric else n for n, (text, size) in enumerate(sizes.items())}
+
+    def points(runs: Sequence[Measurement]) -> tuple[list[float], list[float]]:
+        return [places[size_text(run.size)] for run in runs], [run.median for run in runs]
+
     for name, (colour, marker) in styles.items():
         runs = [each for each in timings.measurements if each.candidate == name]
-        sizes, medians = [str(run.size) for run in runs], [run.median for run in runs]
-        axes.errorbar(sizes, medians, _errors(runs), color=colour, marker=marker, capsize=3)
-    sizes = [str(copy.size) for copy in timings.copies]
-    axes.plot(sizes, [copy.median for copy in timings.copies], "x--", color=GREY, linewidth=1)
+        axes.errorbar(*points(runs), _errors(runs), color=colour, marker=marker, capsize=3)
+    axes.plot(*points(timings.copies), "x--", color=GREY, linewidth=1)
+    axes.set_xticks(list(places.values()), list(places))
     axes.set_yscale("log")
     low, high = axes.get_ylim()
     axes.yaxis.set_major_locator(LogLocator(subs=(1,) if high > 50 * low else (1, 2, 5)))
@@ -96,5 +106,5 @@ def _ranking(axes: Axes, timings: Timings, styles: dict[str, tuple[str, str]]) -
     axes.set_yticks([])
     axes.locator_params(axis="x", nbins=5)
     axes.xaxis.set_major_formatter(FuncFormatter(lambda at, _: duration(at) if at else "0"))
-    title = f"Time, extra memory and rate at {timings.size_name} = {runs[0].size}"
+    title = f"Time and extra memory at {timings.size_name} = {size_text(runs[0].size)}"
     axes.set_title(title, loc="left", fontsize=10)

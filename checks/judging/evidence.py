@@ -16,7 +16,7 @@ def evidence(breach: Breach) -> FailingCase:
     expected, actual = breach.expected, breach.actual
     about_result = breach.rule in ("runs", "shape", "values", "dtype")
     if about_result:
-        suffixes = [""] if len(case.expected) == 1 else [" (first)", " (second)", " (third)"]
+        suffixes = [f" ({name})" for name in case.exercise.results] or [""]
         expected = {f"expected{suffix}": each for suffix, each in zip(suffixes, case.expected)}
         results = made.results or ()
         actual = {f"yours{suffix}": each.detach() for suffix, each in zip(suffixes, results)}

@@ -48,6 +48,7 @@ class Exercise:
     banned: Sequence[str] = ()
     gradient: bool = False
     may_wait: bool = True
+    results: Sequence[str] = ()
     #: Takes the place of the inputs and of every rule.
     simulation: Simulation | None = None
 
@@ -85,6 +86,7 @@ def exercise(
     banned: Sequence[str] = (),
     gradient: bool = True,
     may_wait: bool = True,
+    results: str = "",
 ) -> Callable[[Function], Exercise]:
     """Declare the decorated loop as an exercise of the same name.
 
@@ -100,6 +102,7 @@ def exercise(
     banned: names of torch or NumPy functions that would do the exercise for the learner.
     gradient: False where none is asked. In-place and `_backward` exercises never ask.
     may_wait: False to ban the calls that would make the host wait for a GPU.
+    results: for a tuple, the names that the contract gives its parts, with spaces between.
     """
 
     def declare(truth: Function) -> Exercise:
@@ -117,6 +120,7 @@ def exercise(
             banned,
             asked,
             may_wait,
+            results.split(),
         )
 
     return declare

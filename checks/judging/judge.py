@@ -23,7 +23,7 @@ from checks.judging.waits import wait_breach
 from checks.judging.work import banned_breach, loop_breach
 from checks.pitfalls.watcher import Watcher
 from checks.running.frames import is_stub
-from checks.running.isolation import torch_state_kept
+from checks.running.isolation import choose_device, torch_state_kept
 from checks.running.tensors import equal, tensors_in
 
 RULES: tuple[Rule, ...] = get_args(Rule)
@@ -50,7 +50,7 @@ def _known_state(seed: int) -> Iterator[None]:
     no_autocast = torch.autocast("cpu", enabled=False)
     with torch_state_kept(), torch.inference_mode(False), torch.enable_grad(), no_autocast:
         torch.set_default_dtype(torch.float32)
-        torch.set_default_device(None)
+        choose_device(None)
         torch.default_generator.manual_seed(seed % 2**63)
         yield
 
@@ -100,7 +100,8 @@ def _verdict(exercise: Exercise, function: Function, cases: list[Case]) -> Verdi
     else:
         name, added = (diagnosis.name, diagnosis.text) if diagnosis else (None, "")
         cause = "" if name else _cause_of_error(function, breach.attempt)
-        message = " ".join(filter(None, [breach.message.rstrip(".") + ".", cause, added]))
+        stop = "" if breach.message.endswith((".", "?")) else "."
+        message = " ".join(filter(None, [breach.message + stop, cause, added]))
         breach = replace(breach, message=message, mistake=name or breach.mistake)
     return _failure(breach, (breach.rule, *(r for r in broken if r != breach.rule)), kept)
 
@@ -159,6 +160,7 @@ def _clearest(found: list[Breach]) -> Breach:
         case = breach.attempt.case
         noisy = case.scenario is not None and case.scenario.values != "counting"
         noisy |= any((tensor.double().abs() > 1e6).any() for tensor in tensors_in(case.arguments))
+        noisy |= case.scenario is not None and case.scenario.layout != "contiguous"
         size = case.size * (3 if breach.rule == "runs" else 1)
         return _shows_little(breach), noisy, breach.rule == "dtype", size
 

@@ -41,11 +41,7 @@ def _no_result(made: Attempt) -> Breach:
 def _result(made: Attempt, results: tuple[Tensor, ...]) -> Iterator[Breach]:
     exercise = made.case.exercise
     for place, (yours, expected) in enumerate(zip(results, made.case.expected)):
-        subject = (
-            "Your result"
-            if len(results) == 1
-            else f"Your {('first', 'second', 'third')[place]} result"
-        )
+        subject = f"Your `{exercise.results[place]}`" if exercise.results else "Your result"
         if exercise.in_place:
             subject = f"After your function, `{exercise.parameters[0]}`"
         if yours.shape != expected.shape:

@@ -5,6 +5,8 @@ from typing import Any
 
 from torch import Tensor
 
+from checks.running.tensors import tensors_in
+
 
 def _nodes(roots: Iterable[Tensor]) -> Iterator[Any]:
     waiting: list[Any] = [root.grad_fn for root in roots]
@@ -16,28 +18,30 @@ def _nodes(roots: Iterable[Tensor]) -> Iterator[Any]:
             waiting += [each for each, _ in node.next_functions]
 
 
-def _unusable(roots: Iterable[Tensor]) -> Iterator[tuple[Any, list[Tensor | None]]]:
-    """Each saved value that autograd refuses to unpack, with its node. A freed one is None."""
+def _refusals(roots: Iterable[Tensor]) -> Iterator[tuple[Any, list[Tensor], bool]]:
+    """Each node with a saved value that it cannot unpack, the tensors, and whether they are freed.
+
+    torch 2.9 does not give the tensors, and only its message tells a freed one from a changed one.
+    """
     for node in _nodes(roots):
         for name in (name for name in dir(node) if name.startswith("_raw_saved_")):
-            kept: Any = None
+            kept: Any = ()
             try:
                 raw = getattr(node, name)
                 kept = raw if isinstance(raw, tuple) else [raw]
                 # Unpacking a tensor that was saved through a hook would run the user's code.
-                if all(each.unpack_hook is None for each in kept):
+                if all(getattr(each, "unpack_hook", None) is None for each in kept):
                     getattr(node, name.removeprefix("_raw"), None)
-            except RuntimeError:
-                yield node, [each.data for each in kept] if kept else [None]
+            except RuntimeError as error:
+                tensors = [*tensors_in([getattr(each, "data", None) for each in kept])]
+                yield node, tensors, not tensors and "inplace" not in str(error)
 
 
-def spoilt(roots: Iterable[Tensor]) -> Iterator[tuple[Any, Tensor]]:
-    """Each tensor that was written to after a node saved it, with that node."""
-    for node, tensors in _unusable(roots):
-        # Of a list, autograd does not say which item it objects to.
-        yield from ((node, each) for each in tensors if each is not None)
+def spoilt(roots: Iterable[Tensor]) -> Iterator[tuple[Any, list[Tensor]]]:
+    """Each node that saved a tensor which was then written to, and the tensors that it may be."""
+    return ((node, tensors) for node, tensors, freed in _refusals(roots) if not freed)
 
 
 def is_freed(tensor: Tensor) -> bool:
     """Whether a backward pass has used up some of the graph behind `tensor`."""
-    return any(each is None for _, tensors in _unusable([tensor]) for each in tensors)
+    return any(freed for *_, freed in _refusals([tensor]))

@@ -68,7 +68,7 @@ def within(seconds: float, work: Callable[[], Result]) -> Result:
 
     def watch() -> None:
         nonlocal fired
-        left, grace = seconds, IMPORT_GRACE
+        left, grace, pause = seconds, IMPORT_GRACE, TICK
         while not finished.wait(TICK):
             if grace > 0 and _importing(thread):
                 grace -= TICK
@@ -80,6 +80,8 @@ def within(seconds: float, work: Callable[[], Result]) -> Result:
                     # Code that is stuck at the recursion limit has no room to be stopped in.
                     sys.setrecursionlimit(sys.getrecursionlimit() + 50)
                     _interrupt(thread)
+                    # A deep stack takes a while to unwind, and a new interrupt would undo that.
+                    left = pause = 2 * pause
 
     threading.Thread(target=watch, daemon=True).start()
     try:

@@ -29,7 +29,7 @@ class Printed(io.StringIO):
 
 
 def _no_input(prompt: object = "") -> NoReturn:
-    raise RuntimeError("input() cannot be answered here; use the function's arguments")
+    raise RuntimeError("input() and breakpoint() cannot be answered here")
 
 
 @contextmanager
@@ -51,6 +51,14 @@ def _chosen_device() -> torch.device | None:
     return None if context is None else context.device
 
 
+def choose_device(device: torch.device | None) -> None:
+    if _chosen_device() != device:
+        torch.set_default_device(device)
+        if device is None:
+            # torch 2.9 leaves a None here, on which `get_default_device` then fails.
+            vars(torch._GLOBAL_DEVICE_CONTEXT).pop("device_context", None)
+
+
 @contextmanager
 def torch_state_kept() -> Iterator[None]:
     """Put torch's global settings and random streams back afterwards."""
@@ -65,8 +73,7 @@ def torch_state_kept() -> Iterator[None]:
     try:
         yield
     finally:
-        if _chosen_device() != device:
-            torch.set_default_device(device)
+        choose_device(device)
         if torch.get_num_threads() != threads:
             torch.set_num_threads(threads)
         if torch.get_deterministic_debug_mode() != deterministic:

@@ -32,7 +32,9 @@ def measure(race: Race, device: torch.device, progress: Progress = lambda _: Non
         sizes = [min(sizes) if all(isinstance(n, int | float) for n in sizes) else sizes[0]]
         notes.append("Quick mode: only the smallest size was run.")
     if not race.agree:
-        notes.append("These candidates do different jobs, so their results were not compared.")
+        notes.append(
+            "These candidates give different results by design, so those were not compared."
+        )
 
     size_name = next(iter(_parameters(race)), "size")
     measurements: list[Measurement] = []

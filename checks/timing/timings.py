@@ -6,6 +6,8 @@ from statistics import median, quantiles
 from typing import Any
 
 COPY = "a plain copy"
+#: A lead smaller than this share can change sides in the next run, however tight the spreads.
+TIE = 0.03
 
 
 @dataclass(frozen=True)
@@ -70,17 +72,17 @@ class Timings:
         if not self.measurements:
             return "Nothing could be timed."
         best, *others = self.ranking()
-        start = f"At {self.size_name} = {best.size}"
+        start = f"At {self.size_name} = {size_text(best.size)}"
         if not others:
-            return f"{start}, {best.candidate} takes {duration(best.median)}."
-        close = [each.candidate for each in others if each.spread[0] <= best.spread[1]]
+            return f'{start}, "{best.candidate}" takes {duration(best.median)}.'
+        reach = max(best.spread[1], best.median * (1 + TIE))
+        close = [f'"{each.candidate}"' for each in others if each.spread[0] <= reach]
         if close:
-            return (
-                f"{start}, it is too close to call between {', '.join([best.candidate, *close])}."
-            )
+            names = ", ".join([f'"{best.candidate}"', *close[:-1]])
+            return f"{start}, it is too close to call between {names} and {close[-1]}."
         ratio = others[0].median / best.median
         times = f"{ratio:.2f}" if ratio < 10 else f"{ratio:,.0f}"
-        return f"{start}, {best.candidate} is fastest: the next takes {times} times as long."
+        return f'{start}, "{best.candidate}" is fastest: the next takes {times} times as long.'
 
     def __repr__(self) -> str:
         runs: list[Measurement] = []
@@ -89,12 +91,16 @@ class Timings:
             runs += [copy for copy in self.copies if copy.size is runs[-1].size]
         width = max((len(str(each.candidate)) for each in runs), default=0)
         rows = [
-            f"{self.size_name} = {each.size!s:<9} {each.candidate!s:<{width}} "
+            f"{self.size_name} = {size_text(each.size):<10} {each.candidate!s:<{width}} "
             f"{duration(each.median):>9}  ({' to '.join(map(duration, each.spread))})  "
             f"{each.costs()}".rstrip()
             for each in runs
         ]
         return "\n".join([self.setting, *rows, self.conclusion(), *self.notes])
+
+
+def size_text(size: Any) -> str:
+    return f"{size:,}" if isinstance(size, int) else str(size)
 
 
 def _scaled(value: float, units: dict[str, float]) -> str:

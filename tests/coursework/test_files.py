@@ -1,7 +1,5 @@
 """Ordinary messy files give the work that clean ones do."""
 
-import os
-
 import jupytext
 import nbformat
 import pytest
@@ -11,7 +9,7 @@ from checks.catalog import lessons_numbered
 from checks.coursework import archives
 from checks.coursework.roster import submissions
 from checks.coursework.work import find_work
-from tests.coursework.students import as_bytes, notebook_of, worked, write, zipped
+from tests.coursework.students import as_bytes, worked, write, zipped
 
 NAME = "04_index_add_pitfalls"
 FILE, CLEAN, BLANK = f"{NAME}.ipynb", as_bytes(worked(NAME)), as_bytes(worked(NAME, False))
@@ -65,46 +63,29 @@ MESSY = {
 @pytest.mark.parametrize("files", MESSY.values(), ids=MESSY)
 def test_a_messy_file_gives_the_same_code_and_no_note(files, tmp_path):
     def code(work):
-        return {name: sorted(set(lines)) for name, lines in work.answers.items()}
+        return {each.exercise: sorted(set(each.code)) for each in work.tries}
 
     messy = work_in(tmp_path / "messy", files())
     assert code(messy) == code(work_in(tmp_path / "clean", {FILE: CLEAN}))
     assert messy.notes == []
 
 
-def test_of_two_versions_the_fuller_is_chosen_and_both_are_named(tmp_path):
-    work = work_in(tmp_path, {FILE: CLEAN, f"{NAME} (1).ipynb": BLANK})
-    assert set(work.origins.values()) == {FILE}
-    assert f"chose {FILE} over {NAME} (1).ipynb (most exercises attempted" in work.notes[0]
-
-
-def test_equal_versions_go_by_copy_number_and_then_by_time(tmp_path):
-    work = work_in(tmp_path / "a", {f"{NAME} (2).ipynb": CLEAN, FILE: CLEAN})
-    assert set(work.origins.values()) == {f"{NAME} (2).ipynb"}
-    os.utime(write(tmp_path / "b/ann", {"old.ipynb": CLEAN}) / "old.ipynb", (1e9, 1e9))
-    assert set(work_in(tmp_path / "b", {"new.ipynb": CLEAN}).origins.values()) == {"new.ipynb"}
-
-
-def test_an_answer_that_only_the_other_version_has_still_counts(tmp_path):
-    most = worked(NAME, segment_softmax="")
-    work = work_in(tmp_path, {FILE: most, "last.ipynb": notebook_of("def segment_softmax(): ...")})
-    assert "segment_softmax is from last.ipynb" in work.notes[0]
-
-
 def test_a_truncated_file_is_named_and_its_whole_cells_are_read(tmp_path):
     work = work_in(tmp_path, {FILE: CLEAN[: CLEAN.index(b"def segment_mean")]})
-    assert list(work.origins) == ["segment_sum", "add_columns_"]
-    assert work.answers["segment_mean"].state == "unreadable"
+    assert [each.exercise for each in work.tries] == ["segment_sum", "add_columns_"]
+    assert work.otherwise["segment_mean"].state == "unreadable"
     assert f"{FILE} is truncated" in work.notes[0]
 
 
 @pytest.mark.parametrize("content", [b"", b"\0\xff" * 99, b"[]", b'{"cells": 3}', b"[" * 10**5])
 def test_a_file_that_is_no_notebook_is_unreadable(content, tmp_path):
-    assert work_in(tmp_path, {FILE: content}).answers["segment_sum"].state == "unreadable"
+    assert work_in(tmp_path, {FILE: content}).otherwise["segment_sum"].state == "unreadable"
 
 
 def test_another_lessons_damage_leaves_this_one_missing(tmp_path):
-    assert work_in(tmp_path, {"03_gather_4d.ipynb": "{"}).answers["segment_sum"].state == "missing"
+    assert (
+        work_in(tmp_path, {"03_gather_4d.ipynb": "{"}).otherwise["segment_sum"].state == "missing"
+    )
 
 
 def test_a_pdf_alone_is_named(tmp_path):
@@ -115,7 +96,7 @@ def test_a_link_is_not_followed(tmp_path):
     write(tmp_path, {"elsewhere.ipynb": CLEAN, "ann/empty.txt": ""})
     (tmp_path / "ann" / FILE).symlink_to(tmp_path / "elsewhere.ipynb")
     work = work_in(tmp_path, {})
-    assert not work.origins and "is a link" in work.notes[0]
+    assert not work.tries and "is a link" in work.notes[0]
 
 
 DOWNLOADS = {
@@ -131,6 +112,16 @@ DOWNLOADS = {
         },
         {"Ann Lee": 1, "José Ruiz": 1},
     ),
+    "Canvas, without a file": ({"li_7_text.html": "", "bo_8_9_a.py": ""}, {"li": 1, "bo": 1}),
+    "a stray file beside the class": (
+        {"all/ann/a.py": "", "all/bo/a.py": "", "roster.csv": ""},
+        {"ann": 1, "bo": 1},
+    ),
+    "late work beside the download": (
+        {"all.zip": zipped({"li_1_5_a.py": "", "bo_2_6_a.py": ""}), "cy/a.py": ""},
+        {"li": 1, "bo": 1, "cy": 1},
+    ),
+    "one student with a folder a lesson": ({"ann/03/a.py": "", "ann/04/a.py": ""}, {"ann": 1}),
     "namesakes": ({"li_1_5_a.py": "", "li_2_6_a.py": ""}, {"li (1)": 1, "li (2)": 1}),
     "loose files": (
         {f"ann_{FILE}": "", "ann_03_gather_4d (1).ipynb": "", "bo.py": "", "index.html": ""},
@@ -145,7 +136,9 @@ def test_students_are_found_in_a_folder_or_a_zip(files, expected, wrapper, tmp_p
     if wrapper is None:
         source = write(tmp_path / "in", files)
     else:
-        packed = zipped({wrapper + name: "" for name in files} | {"__MACOSX/._x": ""})
+        packed = zipped(
+            {wrapper + name: each for name, each in files.items()} | {"__MACOSX/._x": ""}
+        )
         source = write(tmp_path, {"in.zip": packed}) / "in.zip"
     assert {each.student: len(each.paths) for each in submissions(source, tmp_path)} == expected
 
@@ -163,7 +156,7 @@ def test_a_zip_of_one_student_is_not_taken_for_a_class(tmp_path):
         ({"/out.py": ""}, "leads out"),
         ({"C:/out.py": ""}, "leads out"),
         ({f"{n}.py": "" for n in range(6)}, "more than 5 entries"),
-        ({"a.py": " " * 2_000_001}, "file of more than 2 MB"),
+        ({"a.py": " " * 2_000_001}, "notebook of more than 2 MB"),
         ({f"{n}.py": " " * 2_000_000 for n in range(3)}, "unpack to more than 5 MB"),
     ],
 )
@@ -179,6 +172,12 @@ def test_a_bad_archive_is_refused_before_anything_is_written(files, said, tmp_pa
 def test_one_students_bad_archive_is_a_note_and_the_whole_classes_an_error(tmp_path):
     bad = zipped({"../x.py": ""})
     work = work_in(tmp_path, {"bad.zip": bad, FILE: CLEAN})
-    assert "bad.zip was refused" in work.notes[0] and len(work.origins) == 7
+    assert "bad.zip was refused" in work.notes[0] and len(work.tries) == 7
     with pytest.raises(ValueError, match="leads out of it.*nothing was graded"):
         submissions(tmp_path / "ann/bad.zip", tmp_path)
+
+
+def test_a_large_file_that_is_not_work_is_passed_over(tmp_path, monkeypatch):
+    monkeypatch.setattr(archives, "MOST_FILE_BYTES", 2_000_000)
+    work = work_in(tmp_path, {"a.zip": zipped({FILE: CLEAN, "demo.mp4": bytes(3_000_000)})})
+    assert len(work.tries) == 7 and work.notes == []

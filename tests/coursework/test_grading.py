@@ -155,10 +155,50 @@ def test_an_edited_gradebook_is_kept(tmp_path):
     source, out = write(tmp_path / "in", {"ann/a.py": RIGHT}), tmp_path / "out"
     graded(source, out)
     graded(source, out, seed=6)
-    assert not list(out.glob("*edited*"))
+    assert not list(out.glob("*earlier*"))
     (out / "grades.csv").write_text("my own marks")
     graded(source, out)
-    assert (out / "grades-edited-1.csv").read_text() == "my own marks" and "ann" in gradebook(out)
+    assert (out / "grades-earlier-1.csv").read_text() == "my own marks" and "ann" in gradebook(out)
+
+
+def test_a_gradebook_with_other_students_is_kept(tmp_path):
+    graded(write(tmp_path / "class", {"ann/a.py": RIGHT}), tmp_path / "out")
+    assert list(graded(write(tmp_path / "late", {"bo/a.py": RIGHT}), tmp_path / "out")) == ["bo"]
+    assert "ann,1" in (tmp_path / "out/grades-earlier-1.csv").read_text("utf-8")
+
+
+def test_of_two_versions_the_better_counts_and_both_are_named(tmp_path):
+    files = {
+        "ann/a.py": RIGHT.replace("-1", "0"),
+        "ann/b.py": RIGHT,
+        "ann/c.py": "last_column = f()",
+    }
+    row = graded(write(tmp_path / "in", files), tmp_path / "out")["ann"]
+    assert row["total"] == "1"
+    assert row["notes"].endswith("files: b.py, a.py. Each exercise got its best mark, from b.py")
+
+
+def test_answers_that_lean_on_the_notebook_or_on_other_files_pass(tmp_path):
+    helper, use = "def pick(x): return x[:, -1]", "def last_column(x): return pick(x)"
+    commented = "".join(f"# {line}\n" for line in ["%%time", *RIGHT.splitlines()])
+    files = {
+        "display/a.ipynb": answer("display(x)", "return x[:, -1]"),
+        "package/a.ipynb": notebook_of("from tools.mine import pick", use),
+        "package/tools/mine.py": helper,
+        "run/a.ipynb": notebook_of("%run mine.py", use),
+        "run/mine.py": helper,
+        "writefile/a.ipynb": notebook_of(
+            f"%%writefile mine.py\n{helper}", "from mine import *", use
+        ),
+        "again_1_5_a-1.ipynb": notebook_of("from mine import pick", use),
+        "again_1_6_mine-1.py": helper,
+        "main/a.py": f"if __name__ == '__main__':\n    {helper}\n{use}",
+        "colab/a.py": f"# Commented out IPython magic to ensure Python compatibility.\n{commented}",
+        "reused/a.ipynb": notebook_of(helper, use, "def pick(x): return x[0]"),
+        "mended/a.ipynb": notebook_of("def pick(x): return x[0]", use, helper),
+    }
+    rows = graded(write(tmp_path / "in", files), tmp_path / "out")
+    assert len(rows) == 9 and {(row["total"], row["notes"]) for row in rows.values()} == {("1", "")}
 
 
 def test_other_peoples_files_are_not_written_over(tmp_path):

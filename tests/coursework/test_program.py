@@ -16,6 +16,13 @@ NOTEBOOKS = {
     "the last definition": ["def f(): return 2", "def f(): return 1"],
     "a stub left below": ["def f(): return 1", STUB],
     "a broken try below": ["def f(): return 1", "def f(:"],
+    "a half-edited stub below": ["def f(): return 1", STUB.replace("# Your", "print(2)  #")],
+    "a variable of the same name": ["def f(): return 1", "for f in boom(): pass", "f = 0"],
+    "its own result under its name": ["def f(): return 1", "f = f()"],
+    "a wrapper under its name": ["def f(): return 0", "f = (lambda g: lambda: g() + 1)(f)"],
+    "an annotation": ["def f(x: Absent = 1): return x"],
+    "a timed line": ["%time K = 1", F],
+    "a typo under the function": ["def f():\n    return 1\n\nprint(f("],
     "a chain": ["A = 0", "K = A + 1", "A = 7", F],
     "a chain with its cells moved": ["K = A + 1", F, "A = 0"],
     "a value made by a helper": ["B = 1", "def g(): return B", "K = g()", "B = 2", F],
@@ -56,11 +63,27 @@ NOTEBOOKS = {
 @pytest.mark.parametrize("cells", NOTEBOOKS.values(), ids=NOTEBOOKS)
 def test_an_answer_gets_what_it_needs_and_nothing_else(cells):
     names = {"boom": lambda: pytest.fail("This statement should not have been run.")}
-    assert _define("f", Program(cells).needed_by("f"), names) == []
+    assert _define("f", Program(cells).readings("f")[-1], names) == []
     assert names["f"]() == 1
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["K = 1", F, "K = 2"],
+        ["def g(): return 1", "def f(): return g()", "def g(): return 2"],
+        [F, "K = 1", "check('f')", "K = 2"],
+        ["def f(): return max(0, 1)", "max = 2"],
+        ["def f(): return int(F.relu(torch.tensor(1)))", "N, F = 2, 3"],
+    ],
+)
+def test_a_name_that_is_used_again_below_gives_a_reading_as_at_the_check(cells):
+    at_check, at_end = Program(cells).readings("f")
+    names = {}
+    assert _define("f", at_check, names) == [] and names["f"]() == 1 and cells[-1] in at_end
+
+
 def test_a_stub_and_a_syntax_error_are_told_from_an_attempt():
-    assert Program([STUB]).mentions("f") and not Program([STUB]).attempts("f")
+    assert Program([STUB]).has_stub("f") and not Program([STUB]).readings("f")
     assert "`return (`" in Program([STUB, "def f():\n    return ("]).syntax_error("f")
-    assert not Program(["'def f(): pass'", "# def f():"]).mentions("f")
+    assert not Program(["'def f(): pass'", "# def f():", "f = 3"]).readings("f")

@@ -157,7 +157,7 @@ def test_overlapping_spreads_are_too_close_to_call():
         return Timings(runs, "n", "CPU", 1, "2").conclusion()
 
     assert "too close to call" in conclusion((1.5, 2.5, 3.5))
-    assert "a is fastest: the next takes 4.00 times" in conclusion((7.0, 8.0, 9.0))
+    assert '"a" is fastest: the next takes 4.00 times' in conclusion((7.0, 8.0, 9.0))
 
 
 def test_bad_arguments(monkeypatch):

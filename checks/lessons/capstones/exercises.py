@@ -34,59 +34,63 @@ def _degrees(features: Tensor, ends: Tensor) -> Tensor:
     return ends.bincount(minlength=len(features))[:, None]
 
 
-def sums_the_messages(features: Tensor, source: Tensor, target: Tensor) -> Tensor:
+def sums_the_messages(features: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
     """That is the sum of the messages. Divide it by the number of edges that arrive."""
-    return neighbour_mean(features, source, target) * _degrees(features, target)
+    return neighbour_mean(features, senders, receivers) * _degrees(features, receivers)
 
 
-def divides_by_zero(features: Tensor, source: Tensor, target: Tensor) -> Tensor:
+def divides_by_zero(features: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
     """A node that no edge reaches gives 0 / 0, which is NaN. Divide its sum by 1 instead."""
-    return sums_the_messages(features, source, target) / _degrees(features, target)
+    return sums_the_messages(features, senders, receivers) / _degrees(features, receivers)
 
 
-def reverses_the_edges(features: Tensor, source: Tensor, target: Tensor) -> Tensor:
-    """Your messages run against the edges. Read at `source`, and add at `target`."""
-    return neighbour_mean(features, target, source)
+def reverses_the_edges(features: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
+    """Your messages run against the edges. Read at `senders`, and add at `receivers`."""
+    return neighbour_mean(features, receivers, senders)
 
 
-def counts_outgoing_edges(features: Tensor, source: Tensor, target: Tensor) -> Tensor:
+def counts_outgoing_edges(features: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
     """You divided by the edges that leave a node. The mean is over those that arrive."""
-    return sums_the_messages(features, source, target) / _degrees(features, source).clamp(min=1)
+    return sums_the_messages(features, senders, receivers) / _degrees(features, senders).clamp(
+        min=1
+    )
 
 
-def keeps_one_message(features: Tensor, source: Tensor, target: Tensor) -> Tensor:
+def keeps_one_message(features: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
     """Of the messages to one node, only one arrived. Brackets write once per position."""
-    last = list({node: edge for edge, node in enumerate(target.tolist())}.values())
-    sums = neighbour_mean(features, source[last], target[last])
-    return sums / _degrees(features, target).clamp(min=1)
+    last = list({node: edge for edge, node in enumerate(receivers.tolist())}.values())
+    sums = neighbour_mean(features, senders[last], receivers[last])
+    return sums / _degrees(features, receivers).clamp(min=1)
 
 
-def merges_repeated_edges(features: Tensor, source: Tensor, target: Tensor) -> Tensor:
+def merges_repeated_edges(features: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
     """A repeated edge counted once. Assigning 1s into an adjacency matrix does that."""
-    edges = sorted({*zip(source.tolist(), target.tolist())})
+    edges = sorted({*zip(senders.tolist(), receivers.tolist())})
     return neighbour_mean(features, *torch.tensor(edges, dtype=torch.int64).reshape(-1, 2).T)
 
 
-def counts_the_starting_zero(features: Tensor, source: Tensor, target: Tensor) -> Tensor:
+def counts_the_starting_zero(features: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
     """Each sum is divided by one more than its count. Adding 1 to every count does that, and so
     does `scatter_reduce` without `include_self=False`."""
-    return sums_the_messages(features, source, target) / (_degrees(features, target) + 1)
+    return sums_the_messages(features, senders, receivers) / (_degrees(features, receivers) + 1)
 
 
-def keeps_lonely_features(features: Tensor, source: Tensor, target: Tensor) -> Tensor:
+def keeps_lonely_features(features: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
     """A node that no edge reaches kept its own features. Start from zeros."""
-    lonely = _degrees(features, target) == 0
-    return torch.where(lonely, features, neighbour_mean(features, source, target))
+    lonely = _degrees(features, receivers) == 0
+    return torch.where(lonely, features, neighbour_mean(features, senders, receivers))
 
 
-def stops_at_the_largest_target(features: Tensor, source: Tensor, target: Tensor) -> Tensor:
+def stops_at_the_largest_target(features: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
     """Your result stops at the last node that an edge reaches. Every node gets a row."""
-    return neighbour_mean(features, source, target)[: int(target.max()) + 1]
+    return neighbour_mean(features, senders, receivers)[: int(receivers.max()) + 1]
 
 
-def counts_too_few_nodes(features: Tensor, source: Tensor, target: Tensor) -> Tensor:
+def counts_too_few_nodes(features: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
     """The counts stop at the last node that an edge reaches. Give `bincount` a `minlength`."""
-    return sums_the_messages(features, source, target) / target.bincount().clamp(min=1)[:, None]
+    return (
+        sums_the_messages(features, senders, receivers) / receivers.bincount().clamp(min=1)[:, None]
+    )
 
 
 @exercise(
@@ -94,7 +98,9 @@ def counts_too_few_nodes(features: Tensor, source: Tensor, target: Tensor) -> Te
     examples=graph_examples,
     compare="arithmetic",
     situations={
-        "no edge reaches the last node": lambda features, _, target: len(features) - 1 not in target
+        "no edge reaches the last node": lambda features, _, receivers: (
+            len(features) - 1 not in receivers
+        )
     },
     mistakes=[
         sums_the_messages,
@@ -110,19 +116,19 @@ def counts_too_few_nodes(features: Tensor, source: Tensor, target: Tensor) -> Te
     ],
     hints=[
         "Each edge carries one message. Where is it read from, and where is it added?",
-        "`features[source]` is `(E, D)`, one message an edge. From there on it is lesson 04's "
-        "`segment_mean`, with `target` as the ids.",
+        "`features[senders]` is `(E, D)`, one message an edge. From there on it is lesson 04's "
+        "`segment_mean`, with `receivers` as the ids.",
         "`index_add` the messages into zeros, and divide by `bincount` with a `minlength`, "
         "clamped to at least 1.",
     ],
 )
-def neighbour_mean(features: Tensor, source: Tensor, target: Tensor) -> Tensor:
+def neighbour_mean(features: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
     """Average, for each node, the features at the far ends of the edges that arrive there."""
     result = torch.zeros_like(features)
     for node in range(len(features)):
-        senders = [s for s, t in zip(source.tolist(), target.tolist()) if t == node]
-        for sender in senders:
-            result[node] += features[sender] / len(senders)
+        nodes = [s for s, t in zip(senders.tolist(), receivers.tolist()) if t == node]
+        for sender in nodes:
+            result[node] += features[sender] / len(nodes)
     return result
 
 
@@ -232,10 +238,10 @@ def masks_scores_with_zero(tokens: Tensor, scores: Tensor, weights: Tensor, k: i
     ],
     hints=[
         "Think as one expert does. Which tokens chose you, and with what gates?",
-        "After `topk`, `(experts == e).nonzero(as_tuple=True)` gives the tokens that chose expert "
-        "`e`, and where `e` stands among each one's `k` choices.",
-        "For each expert, multiply those tokens by its weights, scale them by their gates, and "
-        "`index_add` them into a `(T, H)` result.",
+        "With `rows, slots = (experts == e).nonzero(as_tuple=True)`, the tokens are `tokens[rows]` "
+        "and their gates are `gates[rows, slots]`. Make those a column before you multiply.",
+        "For each expert, multiply its tokens by its weights, scale them by their gates, and "
+        "`index_add` them at `rows` into a `(T, D_out)` result.",
     ],
 )
 def mix_experts(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
@@ -327,9 +333,8 @@ def reshapes_heads_and_steps(cache: Tensor, new: Tensor, positions: Tensor) -> T
     hints=[
         "A slice cannot start at a different place in each row. What `(B, T)` tensor holds the "
         "place of every new step?",
-        "`positions[:, None] + arange(T)` is that tensor. Pair it with a `(B, 1)` batch index in "
-        "brackets, or expand it for `scatter_`.",
-        "For `scatter_` along dimension 2, the index needs the whole shape of `new`.",
+        "`positions[:, None] + arange(T)` is that tensor. Pair it with a `(B, 1)` batch index.",
+        "`cache[batch, :, places]` is `(B, T, H, D)`, so assign `new` with two dimensions swapped.",
     ],
 )
 def write_cache_(cache: Tensor, new: Tensor, positions: Tensor) -> Tensor:
@@ -422,6 +427,7 @@ def takes_one_class_a_pixel(heatmap: Tensor, sizes: Tensor, k: int) -> Detection
 @exercise(
     inputs=heatmap_and_sizes,
     examples=peak_examples,
+    results="scores classes boxes",
     compare="arithmetic",
     situations={
         "`k` is more than `H * W`": lambda heatmap, sizes, k: k > heatmap[0, 0].numel(),
@@ -488,6 +494,34 @@ def includes_the_far_edges(images: Tensor, labels: Tensor, partner: Tensor, boxe
     return cutmix(images, labels, partner, larger)[0], cutmix(images, labels, partner, boxes)[1]
 
 
+@wraps(includes_the_far_edges)
+def counts_the_far_edges(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:
+    larger = (boxes + torch.tensor([0, 0, 1, 1])).minimum(torch.tensor(images.shape[2:] * 2))
+    return cutmix(images, labels, partner, larger)
+
+
+def _boxed(images: Tensor, boxes: Tensor) -> Tensor:
+    """A `(B, H, W)` mask of the boxes."""
+    inside = torch.zeros_like(images[:, 0], dtype=torch.bool)
+    for b, (top, left, bottom, right) in enumerate(boxes.tolist()):
+        inside[b, top:bottom, left:right] = True
+    return inside
+
+
+def masks_the_channels(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:
+    """Shapes line up from the right, so the `B` of a `(B, H, W)` mask meets the channels. Give the
+    mask a channel dimension of size 1."""
+    mixed = torch.where(_boxed(images, boxes), images[partner], images)
+    return mixed, cutmix(images, labels, partner, boxes)[1]
+
+
+def shares_by_class(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:
+    """Shapes line up from the right, so a `(B,)` share meets the classes of the `(B, K)` labels.
+    Make it a column."""
+    share = _boxed(images, boxes).to(labels.dtype).mean((1, 2))
+    return cutmix(images, labels, partner, boxes)[0], (1 - share) * labels + share * labels[partner]
+
+
 def swaps_the_shares(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:
     """The two labels have each other's shares. The box's share belongs to the partner."""
     mixed, targets = cutmix(images, labels, partner, boxes)
@@ -535,9 +569,13 @@ def rounds_the_share(images: Tensor, labels: Tensor, partner: Tensor, boxes: Ten
 @exercise(
     inputs=images_and_boxes,
     examples=cutmix_examples,
+    results="mixed_images mixed_labels",
     compare="arithmetic",
     mistakes=[
         includes_the_far_edges,
+        counts_the_far_edges,
+        masks_the_channels,
+        shares_by_class,
         swaps_the_shares,
         pastes_outside_the_box,
         leaves_the_labels,
@@ -551,8 +589,8 @@ def rounds_the_share(images: Tensor, labels: Tensor, partner: Tensor, boxes: Ten
         "each image, whether it is inside?",
         "Compare a column of row numbers, and a row of column numbers, with the edges shaped "
         "`(B, 1, 1)`. Joined with `&`, they broadcast to a `(B, H, W)` mask.",
-        "`torch.where` chooses between `images[partner]` and `images`. The mask's mean over each "
-        "image, in the labels' dtype, is the share.",
+        "`torch.where` chooses between `images[partner]` and `images`, once the mask has a channel "
+        "dimension. The share is `mask.to(labels.dtype).mean((1, 2))`.",
     ],
 )
 def cutmix(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:

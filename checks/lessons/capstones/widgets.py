@@ -45,8 +45,9 @@ def routing() -> Explorer:
             return Grid(name, (4, 4), cells, ["T", "E"])
 
         notes = [
+            "The code gives `(T, k)` gates. Here each is drawn in its expert's column.",
             f"Tokens for each expert: `{(gates > 0).sum(0).tolist()}`. Each token's gates add up "
-            f"to: `[{', '.join(cell_texts(gates.sum(1).round(decimals=2)))}]`."
+            f"to: `[{', '.join(cell_texts(gates.sum(1).round(decimals=2)))}]`.",
         ]
         code = (
             f"scores.softmax(1).topk({k}).values"
@@ -113,24 +114,29 @@ def karate_club() -> tuple[Tensor, Tensor, Tensor]:
     return source, target, torch.tensor([int(graph.nodes[n]["club"] == "Officer") for n in graph])
 
 
-def draw_club(**sides: Tensor) -> None:
-    """The club, once for each way of dividing it. Sides differ in colour and in shape."""
+def draw_club(real: Tensor, predicted: Tensor, leaders: Tensor) -> None:
+    """The club's two sides, which differ in colour and in shape."""
     graph = networkx.karate_club_graph()
     places = networkx.spring_layout(graph, seed=2)
-    figure, panels = _panels(len(sides), 3.6)
-    for axes, (title, side) in zip(panels, sides.items()):
+    figure, panels = _panels(2, 3.8)
+    views = {
+        "real, with the two leaders ringed": (real, leaders),
+        "predicted, with the mistakes ringed": (predicted, (predicted != real).nonzero()[:, 0]),
+    }
+    for axes, (title, (side, ringed)) in zip(panels, views.items()):
         networkx.draw_networkx_edges(graph, places, ax=axes, edge_color="#cccccc")
         for number, (shape, colour) in enumerate(zip("os", ("#9ed2f1", "#f2c566"))):
             members = (side == number).nonzero().flatten().tolist()
-            networkx.draw_networkx_nodes(graph, places, members, 170, colour, shape, ax=axes)
+            networkx.draw_networkx_nodes(graph, places, members, 150, colour, shape, ax=axes)
+        for member in ringed.tolist():
+            axes.plot(*places[member], "o", markersize=20, fillstyle="none", color="black")
         networkx.draw_networkx_labels(graph, places, font_size=8, ax=axes)
         axes.set_title(title, fontsize=10)
         axes.set_axis_off()
-    _show(figure, f"The karate club's two sides: {' and '.join(sides)}.")
+    _show(figure, "The karate club's two sides, real and predicted.")
 
 
-def draw_matrices(matrices: Mapping[str, Tensor], rows: str) -> None:
-    """Matrices side by side, on one colour scale."""
+def _matrices(matrices: Mapping[str, Tensor], rows: str) -> Figure:
     figure, panels = _panels(len(matrices), 2.9)
     reach = max(matrix.abs().max().item() for matrix in matrices.values())
     for axes, (title, matrix) in zip(panels, matrices.items()):
@@ -139,11 +145,27 @@ def draw_matrices(matrices: Mapping[str, Tensor], rows: str) -> None:
         axes.locator_params(integer=True)
     panels[0].set_ylabel(rows)
     figure.colorbar(drawn)
-    _show(figure, f"Matrices, as colours: {', '.join(matrices)}.")
+    return figure
+
+
+def draw_matrices(matrices: Mapping[str, Tensor], rows: str) -> None:
+    """Matrices side by side, on one colour scale."""
+    _show(_matrices(matrices, rows), f"Matrices, as colours: {', '.join(matrices)}.")
+
+
+def draw_cache(cache: Tensor, starts: Tensor, steps: int) -> None:
+    """The first head of each sequence, with an outline round the steps that were written."""
+    heads = {f"keys of sequence {b}, yours outlined": each[0].T for b, each in enumerate(cache)}
+    figure = _matrices(heads, "feature")
+    for axes, start in zip(figure.axes, starts.tolist()):
+        corner, height = (start - 0.5, -0.5), cache.shape[3]
+        axes.add_patch(Rectangle(corner, steps, height, fill=False, linewidth=2.5, clip_on=False))
+        axes.set_xlabel("step")
+    _show(figure, "Each sequence's key cache, with the written steps outlined.")
 
 
 #: Class, score, centre row, centre column, height and width.
-OBJECTS = ((0, 0.9, 42, 55, 46, 38), (1, 0.7, 14, 52, 22, 42), (2, 0.5, 100, 84, 22, 26))
+OBJECTS = ((0, 0.9, 42, 55, 46, 38), (1, 0.7, 14, 52, 22, 42), (2, 0.5, 102, 78, 14, 32))
 CLASSES = ("face", "cap", "ribbons")
 
 
@@ -165,13 +187,14 @@ def draw_boxes(image: Tensor, heatmap: Tensor, found: Mapping[str, tuple[Tensor,
     first.set_title("heatmap, all classes", fontsize=10)
     first.set_axis_off()
     for axes, (title, results) in zip(panels, found.items()):
-        _photo(axes, image[0], title)
+        names = ", ".join(CLASSES[kind] for kind in results[1][0].tolist())
+        _photo(axes, image[0], f"{title}: {names}")
         for score, kind, box in reversed([*zip(*(each[0].tolist() for each in results))]):
             (top, left, bottom, right), colour = box, COLOURS[kind]
             size = right - left, bottom - top
             axes.add_patch(Rectangle((left, top), *size, fill=False, color=colour, linewidth=2))
             tag = {"facecolor": "white", "edgecolor": colour, "pad": 1.5}
-            axes.text(left, bottom, f"{CLASSES[kind]} {score:.2f}", fontsize=8, va="top", bbox=tag)
+            axes.text(left, top, f"{score:.2f}", fontsize=8, ha="right", va="top", bbox=tag)
     _show(figure, f"A heatmap, and boxes on a photograph: {', '.join(found)}.")
 
 

@@ -47,6 +47,7 @@ def rounds_the_row(flat: Tensor, width: int) -> Pair:
 
 @exercise(
     inputs=positions_and_width,
+    results="rows cols",
     examples=lambda: [
         (torch.tensor([0, 4, 5, 13]), 5),
         (torch.tensor(7), 3),

@@ -251,7 +251,7 @@ def masks_by_sign(x: Tensor, mask: Tensor) -> Tensor:
 
 def inverts_the_mask(x: Tensor, mask: Tensor) -> Tensor:
     """The mask is the wrong way round. True means keep, and `masked_fill` fills where its mask is
-    True."""
+    True. `~mask` swaps the two."""
     return masked_log(x, ~mask)
 
 

@@ -43,7 +43,7 @@ def deterministically(grad: Tensor, ids: Tensor, num_rows: int) -> Tensor:
 
 
 PRICE_OF_DETERMINISM = Race(
-    {"index_add": by_index_add, "index_add, deterministic": deterministically},
+    {"index_add": by_index_add, "deterministic index_add": deterministically},
     gradients_and_ids,
     {"cpu": [4, 16, 64], "cuda": [16, 64, 256]},
 )

@@ -77,13 +77,15 @@ def edit_then_backward() -> Explorer:
     def draw(step: str, edit: str) -> Scene:
         x = torch.tensor([1.0, 2.0, 3.0], requires_grad=True)
         names = _run(f"h = x * 1\n{step}", x=x, ids=torch.tensor([0, 0, 2]))
-        watched = {name: names[name] for name in ("h", "ids", "y")}
+        watched = {name: names[name] for name in ("h", "ids", "y") if name in step + edit}
         exec(edit, names)
         grids = [
             replace(plain_grid(name, tensor), badges=[f"version {tensor._version}"])
             for name, tensor in watched.items()
         ]
-        code = f"h = x * 1\n{step}\n{edit}\ny.sum().backward()"
+        code = (
+            f"h = x * 1  # x is [1, 2, 3], and needs a gradient\n{step}\n{edit}\ny.sum().backward()"
+        )
         try:
             names["y"].sum().backward()
         except RuntimeError as error:

@@ -311,6 +311,7 @@ def pads_on_the_left(sequences: list[Tensor], pad_value: float) -> Padded:
 
 @exercise(
     inputs=ragged_sequences,
+    results="batch mask",
     examples=lambda: [
         (_sequences([4.0], [5.0, 0.0, 6.0], [7.0, 0.0]), 0.0),
         (_sequences([4.0, 5.0], [6.0]), -1.0),

@@ -76,7 +76,7 @@ def counts_the_nonzero(x: Tensor, mask: Tensor) -> Tensor:
 
 def inverts_the_mask(x: Tensor, mask: Tensor) -> Tensor:
     """The mask is the wrong way round. True means keep, and `masked_fill` fills where its mask is
-    True."""
+    True. `~mask` swaps the two."""
     return _sums(x, ~mask) / mask.sum(1).clamp(min=1)
 
 

@@ -114,6 +114,17 @@ def _maker(c: Call, node: Any) -> str:
     return f"`{node.name()}`"
 
 
+def _writes_since(c: Call, node: Any, tensors: list[Tensor]) -> list[Any]:
+    """The writes to `tensors` since `node` was made. With none named, to the only one written."""
+    since = {
+        storage: later
+        for storage, writes in c.memory.get("writes", {}).items()
+        if (later := [write for write in writes.values() if write.time > node._sequence_nr()])
+    }
+    storages = [each.untyped_storage() for each in tensors] or (since if len(since) == 1 else ())
+    return [write for storage in storages for write in since.get(storage, ())]
+
+
 @rule(
     "backward grad",
     GRADIENTS,
@@ -128,9 +139,8 @@ def saved_tensor_is_written(c: Call) -> Answer:
     if not seeded or not all(root.requires_grad for root in roots):
         return None
     found = list(spoilt(roots))
-    for node, tensor in found:
-        writes = c.memory.get("writes", {}).get(tensor.untyped_storage(), {}).values()
-        if later := [write for write in writes if write.time > node._sequence_nr()]:
+    for node, tensors in found:
+        if later := _writes_since(c, node, tensors):
             first = min(later, key=lambda write: write.time)
             cause = f"{first.words}, after {_maker(c, node)} had saved it for the backward pass."
             return Advice(cause, first.remedy)
