@@ -9,8 +9,7 @@ from typing import Any
 MARKER = re.compile(r"^# ?(?:%%(?:\s.*)?|In ?\[[ \d*]*\]:)$", re.M)
 #: Colab's export comments out the whole of a cell that begins with a magic.
 COLAB = re.compile(r"^# Commented out IPython magic.*\n(# %%\w.*\n(?:#.*\n)*)", re.M)
-CELLS = re.compile(r'"cells"\s*:\s*\[')
-BETWEEN = re.compile(r"[\s,]*")
+CELL = re.compile(r'\{\s*"(cell_type|id|metadata|source|execution_count)"\s*:')
 
 
 def decoded(data: bytes) -> str:
@@ -35,7 +34,7 @@ def script_cells(text: str) -> list[str]:
 
 
 def notebook_cells(text: str) -> tuple[list[str], bool]:
-    """The code cells, and whether the file is whole. A damaged one gives those before the damage.
+    """The code cells, and whether the file is whole. A damaged one gives those that are intact.
 
     nbformat is stricter than this job can be: it refuses files whose code is perfectly readable.
     """
@@ -58,14 +57,11 @@ def _plain(code: str) -> str:
 
 
 def _salvaged(text: str) -> list[Any]:
-    cells, decoder = [], json.JSONDecoder(strict=False)
-    found = CELLS.search(text)
-    while found:
-        gap = BETWEEN.match(text, found.end())
+    cells, decoder, at = [], json.JSONDecoder(strict=False), 0
+    while found := CELL.search(text, at):
         try:
-            cell, end = decoder.raw_decode(text, gap.end() if gap else found.end())
+            cell, at = decoder.raw_decode(text, found.start())
+            cells.append(cell)
         except (ValueError, RecursionError):
-            break
-        cells.append(cell)
-        found = BETWEEN.match(text, end)
+            at = found.end()
     return cells

@@ -178,7 +178,7 @@ class _Finder:
         if is_notebook or (suffix == ".ipynb" and not re.search(r"^def \w+\(", text, re.M)):
             code, whole = cells.notebook_cells(text)
             if not whole:
-                read = f"its first {len(code)} code cells were" if code else "none of it could be"
+                read = f"its {len(code)} whole code cells were" if code else "none of it could be"
                 self._damage(label, f"is truncated or damaged: {read} read")
         else:
             code = cells.script_cells(text)

@@ -77,6 +77,11 @@ def test_a_truncated_file_is_named_and_its_whole_cells_are_read(tmp_path):
     assert f"{FILE} is truncated" in work.notes[0]
 
 
+def test_the_cells_after_a_merge_conflict_are_read(tmp_path):
+    work = work_in(tmp_path, {FILE: CLEAN.replace(b'"metadata"', b'<<<<<<< HEAD\n"metadata"', 1)})
+    assert len(work.tries) == 7 and "damaged" in work.notes[0]
+
+
 @pytest.mark.parametrize("content", [b"", b"\0\xff" * 99, b"[]", b'{"cells": 3}', b"[" * 10**5])
 def test_a_file_that_is_no_notebook_is_unreadable(content, tmp_path):
     assert work_in(tmp_path, {FILE: content}).otherwise["segment_sum"].state == "unreadable"

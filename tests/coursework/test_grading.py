@@ -1,4 +1,5 @@
 import json
+import multiprocessing
 import re
 import time
 
@@ -7,7 +8,7 @@ import pytest
 
 from checks import progress
 from checks.catalog import exercises, lessons_numbered
-from checks.coursework import grading
+from checks.coursework import grading, supervisor
 from checks.coursework.supervisor import Limits
 from tests.coursework.students import gradebook, graded, notebook_of, worked, write
 
@@ -126,6 +127,13 @@ def test_every_solution_earns_its_mark(tmp_path):
     row = graded(write(tmp_path / "in", files), tmp_path / "out", None, seed=None)["ann"]
     assert (row["total"], row["notes"]) == (str(len(exercises())), "")
     assert json.loads((tmp_path / "out/run.json").read_bytes())["seed"] != 0
+
+
+def test_grading_works_without_fork(tmp_path, monkeypatch):
+    monkeypatch.setattr(supervisor, "_context", lambda: multiprocessing.get_context("spawn"))
+    assert (
+        graded(write(tmp_path / "in", {"ann/a.py": RIGHT}), tmp_path / "out")["ann"]["total"] == "1"
+    )
 
 
 def test_an_interrupted_run_resumes_with_its_seed_and_writes_no_gradebook(tmp_path, monkeypatch):

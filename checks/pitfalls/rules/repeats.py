@@ -28,7 +28,7 @@ def _repeated(c: Call) -> str | None:
         p.value.to(c.input.device) % c.input.shape[p.dim] * c.input.shape[p.dim + 1 :].numel()
         for p in picks
     )
-    distinct, which, counts = torch.as_tensor(keys).unique(return_inverse=True, return_counts=True)
+    _, which, counts = torch.as_tensor(keys).unique(return_inverse=True, return_counts=True)
     if not counts.numel() or counts.max() == 1:
         return None
     at = which == counts.argmax()
