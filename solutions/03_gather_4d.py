@@ -606,10 +606,10 @@ check("token_logprobs")
 
 # %% [markdown] tags=["why"]
 # **Why it works.** `log_softmax` subtracts each step's maximum before it takes `exp`, so nothing
-# overflows. `squeeze(-1)` names its dimension, so a batch of one survives. The loop saves memory, as
-# the next cell shows, and `logits.log_softmax(-1).gather(-1, ids[..., None]).squeeze(-1)` is just as
-# right. So is gathering the raw logits and subtracting `logits.logsumexp(-1)`, and so is minus
-# `F.cross_entropy` with `reduction="none"`.
+# overflows. `squeeze(-1)` names its dimension, so a batch of one survives. The loop saves memory,
+# as the next cell shows, and `logits.log_softmax(-1).gather(-1, ids[..., None]).squeeze(-1)` is
+# just as right. So is gathering the raw logits and subtracting `logits.logsumexp(-1)`, and so is
+# minus `F.cross_entropy` with `reduction="none"`.
 
 # %% [markdown]
 # Why allow that loop? `log_softmax` makes a second tensor as large as the logits, of which you keep

@@ -115,8 +115,8 @@ check("segment_sum")
 # %% [markdown] tags=["why"]
 # **Why it works.** `new_zeros` takes the dtype and the device from `values`, and a row that nothing
 # is sent to stays 0. The target is your own, so the in-place form is safe, and `index_add` would
-# only add a copy. `scatter_add` and `index_put` with `accumulate=True`, both further down, would also
-# do. For large graphs, lesson 07 races this against a way that sorts first.
+# only add a copy. `scatter_add` and `index_put` with `accumulate=True`, both further down, would
+# also do. For large graphs, lesson 07 races this against a way that sorts first.
 
 # %% [markdown]
 # ## Every way to break it

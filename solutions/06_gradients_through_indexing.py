@@ -23,8 +23,8 @@ from checks.lessons.gradients import timings, widgets
 # %% [markdown]
 # ## Autograd in one cell
 #
-# Mark a tensor `w` with `requires_grad=True`, compute one number from it, and call `backward()` on that
-# number. `w.grad` then has the shape of `w`, and says how fast the number changes with each
+# Mark a tensor `w` with `requires_grad=True`, compute one number from it, and call `backward()` on
+# that number. `w.grad` then has the shape of `w`, and says how fast the number changes with each
 # element. Here the loss is `3 * w[0] + w[2]`.
 
 # %%
@@ -179,9 +179,9 @@ predict(
 )
 
 # %% [markdown]
-# That gradient is wrong, and torch does not warn you. If positions can repeat, decide what you mean:
-# add the values with `index_add`, or drop the losers before you write. `%%explain` finds such a
-# write for you.
+# That gradient is wrong, and torch does not warn you. If positions can repeat, decide what you
+# mean: add the values with `index_add`, or drop the losers before you write. `%%explain` finds such
+# a write for you.
 
 # %%
 # %%explain

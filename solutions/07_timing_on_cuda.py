@@ -29,12 +29,13 @@ from checks.lessons.waiting.model import ModelGpu
 # ## The queue
 #
 # Two machines run a GPU program. The **host** is the CPU, which runs your Python. The **device** is
-# where the tensors live, and in this section that is the GPU. A torch call on CUDA tensors does not do the work: it puts a small program, a **kernel**,
-# in the device's queue, and returns at once. The device works through the queue in order.
+# where the tensors live, and in this section that is the GPU. A torch call on CUDA tensors does not
+# do the work: it puts a small program, a **kernel**, in the device's queue, and returns at once.
+# The device works through the queue in order.
 #
 # `ModelGpu` is such a queue, with made-up times. In this one, queuing a kernel takes 1 tick and
-# running it takes 100. `launch` queues one, `clock` reads the host's time, and `synchronize` makes the
-# host wait until the queue is empty.
+# running it takes 100. `launch` queues one, `clock` reads the host's time, and `synchronize` makes
+# the host wait until the queue is empty.
 
 # %%
 predict(
@@ -53,9 +54,9 @@ predict(
 
 # %% [markdown]
 # Without the wait, that stopwatch would have read 1. Waiting for the queue is called
-# **synchronising**, and on CUDA the call is `torch.cuda.synchronize()`. In the widget, time runs to the right. Choose
-# each way of waiting. Which makes the stopwatch tell the truth? Which makes the work itself end
-# later?
+# **synchronising**, and on CUDA the call is `torch.cuda.synchronize()`. In the widget, time runs to
+# the right. Choose each way of waiting. Which makes the stopwatch tell the truth? Which makes the
+# work itself end later?
 
 # %% tags=["nbval-ignore-output"]
 widgets.timeline()
@@ -222,8 +223,8 @@ with raises(NotImplementedError, RuntimeError):
 # On a GPU, `torch.cuda.set_sync_debug_mode("warn")` reports most waits as they happen.
 #
 # The playground starts with a maximum that waits. Rewrite it with `torch.where` and `-torch.inf`,
-# so that it does not, and is still 3. Then make it one maximum for each row, with `amax(1)`. Could you have done
-# that with `x[mask]`?
+# so that it does not, and is still 3. Then make it one maximum for each row, with `amax(1)`. Could
+# you have done that with `x[mask]`?
 
 # %% tags=["nbval-ignore-output"]
 playground("x[mask].amax()", x=x, mask=torch.tensor([[True, True, False], [True, True, False]]))
@@ -253,8 +254,8 @@ check("masked_mean")
 
 # %% [markdown]
 # This cell times yours beside three others: a loop that reads each row through its mask, one
-# `x[mask]` followed by `index_add` and `bincount`, and `where` followed by `nanmean`. It runs on CUDA
-# if you have it, and takes a few seconds.
+# `x[mask]` followed by `index_add` and `bincount`, and `where` followed by `nanmean`. It runs on
+# CUDA if you have it, and takes a few seconds.
 
 # %% tags=["nbval-ignore-output"]
 benchmark(*timings.WAITS, yours=masked_mean)
@@ -275,8 +276,8 @@ benchmark(*timings.WAITS, yours=masked_mean)
 
 # %% [markdown]
 # The int64 index is half of the traffic. A copy reads and writes each byte, so copying 8 MB moves
-# the same 16 MB. That copy is the dashed line in the charts, and that count gives their GB/s. A call that is near the copy has nothing left to gain, except by moving
-# fewer bytes.
+# the same 16 MB. That copy is the dashed line in the charts, and that count gives their GB/s. A
+# call that is near the copy has nothing left to gain, except by moving fewer bytes.
 #
 # At small sizes, bytes do not matter at all. Every call has a fixed cost, in Python and in the
 # launch. Each stop of this slider measures one more size on your device. Where does the line stop
@@ -301,9 +302,9 @@ benchmark(*timings.SORTED_OR_RANDOM)
 # flatter the code.
 #
 # Sorting has its own cost, and sometimes it pays. Lesson 04's `segment_sum` can sort the ids, and
-# then add up each segment's rows in one go. `embedding_bag` does that second half. It needs the rows'
-# positions in sorted order, from `argsort`, and the place where each segment starts among them: a
-# running total, `cumsum`, of the counts before it.
+# then add up each segment's rows in one go. `embedding_bag` does that second half. It needs the
+# rows' positions in sorted order, from `argsort`, and the place where each segment starts among
+# them: a running total, `cumsum`, of the counts before it.
 
 # %%
 rows, ids = torch.tensor([[1.0], [20.0], [300.0], [4000.0]]), torch.tensor([2, 0, 2, 0])
@@ -334,7 +335,8 @@ benchmark(*timings.SCATTER_OR_SORT)
 # 1. Restart Python (*Kernel ▸ Restart*, where "kernel" is Jupyter's word and no relation). Do not
 #    trust the line in the traceback.
 # 2. Run the same step on the CPU, where the error comes on the right line, and print the index's
-#    `min()` and `max()` there. Or start Python with `CUDA_LAUNCH_BLOCKING=1`, which makes every launch wait, so that the traceback is right.
+#    `min()` and `max()` there. Or start Python with `CUDA_LAUNCH_BLOCKING=1`, which makes every
+#    launch wait, so that the traceback is right.
 # 3. Suspect a label equal to the number of classes, a padding of -1, or a token added to the
 #    vocabulary and not to the table.
 #

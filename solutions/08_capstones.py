@@ -27,8 +27,8 @@ from checks.lessons.capstones import timings, widgets
 # ## 1. Message passing
 #
 # In a graph network, each node updates itself from its neighbours. The graph is stored as two lists
-# of equal length: edge `e` runs from node `senders[e]` to node `receivers[e]`. Every edge carries one
-# *message*, a copy of its sender's features.
+# of equal length: edge `e` runs from node `senders[e]` to node `receivers[e]`. Every edge carries
+# one *message*, a copy of its sender's features.
 
 # %%
 features = torch.tensor([[1.0, 2.0], [10.0, 20.0], [100.0, 200.0]])
@@ -51,9 +51,9 @@ inbox[receivers] += features[senders]
 # %% [markdown]
 # ### Exercise: `neighbour_mean`
 #
-# `features` is `(N, D)`, and `senders` and `receivers` are `(E,)`. Return `(N, D)`: for each node, the
-# mean of the messages that arrive there, or 0 if none does. A repeated edge counts each time, and
-# `E` may be 0.
+# `features` is `(N, D)`, and `senders` and `receivers` are `(E,)`. Return `(N, D)`: for each node,
+# the mean of the messages that arrive there, or 0 if none does. A repeated edge counts each time,
+# and `E` may be 0.
 
 
 # %%
@@ -144,10 +144,10 @@ widgets.routing()
 # ### Exercise: `mix_experts`
 #
 # `tokens` is `(T, D)`. `scores` is `(T, E)`, with no ties in a row, and may be large. `weights` is
-# `(E, D, D_out)`, and expert `e` turns a token into `token @ weights[e]`. Return `(T, D_out)`: for each
-# token, the outputs of its `k` best experts, times their gates, added up. You may loop over the
-# experts, but not over the tokens. Running every expert on every token passes too, and the chart
-# below shows what that costs.
+# `(E, D, D_out)`, and expert `e` turns a token into `token @ weights[e]`. Return `(T, D_out)`: for
+# each token, the outputs of its `k` best experts, times their gates, added up. You may loop over
+# the experts, but not over the tokens. Running every expert on every token passes too, and the
+# chart below shows what that costs.
 
 
 # %%
@@ -168,9 +168,9 @@ check("mix_experts")
 
 # %% [markdown] tags=["why"]
 # **Why it works.** Each turn reads one expert's tokens, does one matrix product, and adds the
-# outputs back where they came from. The router learns through the gates, since the choice itself has
-# no gradient. `weights[experts]` needs no loop and is right too, but it copies a whole matrix for
-# every choice. Sorting the tokens by expert replaces `E` waits for `nonzero` with one.
+# outputs back where they came from. The router learns through the gates, since the choice itself
+# has no gradient. `weights[experts]` needs no loop and is right too, but it copies a whole matrix
+# for every choice. Sorting the tokens by expert replaces `E` waits for `nonzero` with one.
 
 # %% [markdown]
 # ### Put it to work
@@ -198,8 +198,8 @@ if widgets.solved("mix_experts", mix_experts):
 
 # %% [markdown]
 # Is the routing worth its trouble? This cell keeps `k` at 2 and adds experts. Beside yours and the
-# dense form is one that sorts the tokens by expert, so that each expert gets a slice. It runs on CUDA if
-# you have it, and takes a few seconds.
+# dense form is one that sorts the tokens by expert, so that each expert gets a slice. It runs on
+# CUDA if you have it, and takes a few seconds.
 
 # %% tags=["nbval-ignore-output"]
 benchmark(*timings.DENSE_OR_DISPATCHED, yours=mix_experts)
@@ -310,9 +310,9 @@ playground(
 # %% [markdown]
 # ### Exercise: `decode_peaks`
 #
-# `heatmap` is `(B, C, H, W)`, with no ties. `sizes` is `(B, 2, H, W)`: at each pixel, a box's height
-# and then its width. Find each image's `k` highest cells over all classes and pixels, highest
-# first. Return the tuple `(scores, classes, boxes)`.
+# `heatmap` is `(B, C, H, W)`, with no ties. `sizes` is `(B, 2, H, W)`: at each pixel, a box's
+# height and then its width. Find each image's `k` highest cells over all classes and pixels,
+# highest first. Return the tuple `(scores, classes, boxes)`.
 #
 # | result | shape | holds |
 # | --- | --- | --- |
@@ -380,7 +380,8 @@ positions, starts, stops = torch.arange(6), torch.tensor([[1], [3]]), torch.tens
 #
 # `images` is `(B, C, H, W)`, and `labels` is `(B, K)` floats. `partner` is `(B,)`, and names any
 # image of the batch for each. `boxes` is `(B, 4)` integers: top, left, bottom and right, as in the
-# slices `top:bottom, left:right` (and not a height and width, as in lesson 05). A box lies inside the image, and its height or width may be 0.
+# slices `top:bottom, left:right` (and not a height and width, as in lesson 05). A box lies inside
+# the image, and its height or width may be 0.
 #
 # Inside its own box, image `b` gets the pixels that image `partner[b]` has there. If the box is the
 # fraction `share` of the image, its label becomes

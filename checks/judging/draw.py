@@ -106,7 +106,8 @@ class Draw:
 
     def arrange(self, tensor: Tensor) -> Tensor:
         """The same values, laid out in memory as the scenario asks."""
-        if self.scenario.layout == "contiguous" or tensor.ndim == 0:
+        # One element has no layout, and odd strides on it trip torch's own sparse kernels.
+        if self.scenario.layout == "contiguous" or tensor.numel() == 1:
             return tensor
         if self.scenario.layout == "transposed" and tensor.ndim > 1:
             backwards = list(reversed(range(tensor.ndim)))

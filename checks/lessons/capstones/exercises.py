@@ -27,7 +27,9 @@ def graph(draw: Draw) -> Arguments:
 def graph_examples() -> list[Arguments]:
     features = torch.tensor([[1.0], [10.0], [100.0]])
     edges = [[[0, 1], [2, 2]], [[0, 0, 2, 1], [1, 1, 1, 0]], [[2], [0]], [[], []]]
-    return [(features, *torch.tensor(each, dtype=torch.int64)) for each in edges]
+    # A third is where a step through float32 shows.
+    thirds = features.double(), torch.arange(3), torch.ones(3, dtype=torch.int64)
+    return [*((features, *torch.tensor(each, dtype=torch.int64)) for each in edges), thirds]
 
 
 def _degrees(features: Tensor, ends: Tensor) -> Tensor:

@@ -40,6 +40,14 @@ def keeps_one_use(grad: Tensor, ids: Tensor, num_rows: int) -> Tensor:
     return embedding_backward(grad * kept, ids, num_rows)
 
 
+@wraps(keeps_one_use)
+def adds_through_brackets(grad: Tensor, ids: Tensor, num_rows: int) -> Tensor:
+    # Which write survives follows the layout in memory, so only torch itself behaves alike.
+    result = grad.new_zeros(num_rows, grad.shape[2])
+    result[ids] += grad
+    return result
+
+
 def averages_the_uses(grad: Tensor, ids: Tensor, num_rows: int) -> Tensor:
     """You took the mean over a row's uses. A row that is read twice affects the loss twice, so
     its gradients add up."""
@@ -90,6 +98,7 @@ def counts_the_uses(grad: Tensor, ids: Tensor, num_rows: int) -> Tensor:
     banned=AUTOGRAD,
     mistakes=[
         keeps_one_use,
+        adds_through_brackets,
         averages_the_uses,
         stops_at_the_largest_id,
         uses_one_sequence,

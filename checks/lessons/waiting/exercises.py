@@ -36,7 +36,8 @@ def values_and_mask(draw: Draw) -> Arguments:
 def mean_examples() -> list[Arguments]:
     x = torch.tensor([[2.0, 4.0, 9.0], [1.0, 0.0, 5.0]])
     masks = ([[1, 1, 0], [0, 0, 0]], [[0, 1, 1], [1, 1, 0]], [[0, 0, 0], [0, 0, 0]])
-    return [(x, torch.tensor(mask).bool()) for mask in masks]
+    # A third is where a step through float32 shows.
+    return [*((x, torch.tensor(mask).bool()) for mask in masks), (x.double(), x > 0)]
 
 
 def _sums(x: Tensor, mask: Tensor) -> Tensor:
