@@ -59,7 +59,9 @@ def test_run_all_ends_cleanly_inside_the_window_and_offline(lesson):
 
 
 def test_every_control_redraws_its_picture(lesson):
-    for frame in frames(lesson, "widgets."):
+    widgets = frames(lesson, re.compile(r"^widgets\."))
+    assert len(widgets) >= 2 or "00_start_here" in lesson.page.url
+    for frame in widgets:
         expect(drawing(frame)).not_to_be_empty()
         for handle in frame.get_by_role("slider").all():
             at_top = handle.get_attribute("aria-valuenow") == handle.get_attribute("aria-valuemax")
