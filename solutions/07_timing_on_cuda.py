@@ -173,7 +173,8 @@ for threads in sorted({1, torch.get_num_threads()}):
 
 # %% [markdown]
 # The course's `benchmark` is built on `Timer`, with your session's threads. Its candidates take
-# turns, so that a machine that slows down halfway is unfair to none of them.
+# turns, so that a machine that slows down halfway is unfair to none of them. The order is shuffled,
+# since each inherits the caches that the one before it left.
 #
 # ## Hidden waits
 #

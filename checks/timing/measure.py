@@ -2,7 +2,9 @@
 
 import inspect
 import os
+import random
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -21,9 +23,10 @@ Progress = Callable[[float], None]
 
 # Quick calls are repeated until a sample lasts this long, so that the clock's own cost vanishes.
 SAMPLE_SECONDS = 0.01
-# Rounds go on while a size has time left, within these bounds.
-SIZE_SECONDS = 2.0
-FEWEST_ROUNDS, MOST_ROUNDS = 3, 9
+# At each size, a runner takes turns until it has had this long, within these bounds. The time is
+# its own, so that one slow loop does not leave the close contenders with too few samples.
+RUNNER_SECONDS = 0.5
+FEWEST_ROUNDS, MOST_ROUNDS = 3, 13
 
 
 def measure(race: Race, device: torch.device, progress: Progress = lambda _: None) -> Timings:
@@ -111,10 +114,24 @@ def _at_size(
     return measured[:count], measured[count:]
 
 
+@dataclass
+class _Lane:
+    """One runner's samples so far, and the time that they took."""
+
+    timer: Timer
+    repeats: int
+    samples: list[float] = field(default_factory=list)
+    spent: float = 0.0
+
+
 def _take_turns(
     runners: list[Runner], size: Any, device: torch.device, progress: Progress
 ) -> list[Measurement]:
-    """Taking turns spreads any drift in the machine's speed over all the runners alike."""
+    """Taking turns spreads any drift in the machine's speed over all the runners alike.
+
+    The order changes every round, because a runner inherits the caches from the one before it. In
+    a fixed order, that can part two copies of one function by a third, with tight spreads.
+    """
     clock, lanes = clock_for(device), []
     for runner in runners:
         # Timer would use one thread unless told otherwise. It warms up before every sample.
@@ -123,18 +140,19 @@ def _take_turns(
         start = clock()
         runner.call()
         repeats = max(1, min(int(SAMPLE_SECONDS / max(clock() - start, 1e-9)), 5000))
-        lanes.append((timer, repeats, list[float]()))
+        lanes.append(_Lane(timer, repeats))
 
-    deadline = clock() + (0 if _quick() else SIZE_SECONDS)
+    allowance, order = 0 if _quick() else RUNNER_SECONDS, random.Random(0)
     for done in range(MOST_ROUNDS):
-        if done >= FEWEST_ROUNDS and clock() > deadline:
-            break
         progress(done / MOST_ROUNDS)
-        for timer, repeats, samples in lanes:
-            samples.append(timer.timeit(repeats).mean)
+        racing = [lane for lane in lanes if done < FEWEST_ROUNDS or lane.spent < allowance]
+        for lane in order.sample(racing, len(racing)):
+            start = clock()
+            lane.samples.append(lane.timer.timeit(lane.repeats).mean)
+            lane.spent += clock() - start
     return [
         Measurement(
-            each.name, size, tuple(samples), peak_bytes(each.call, device), each.bytes_moved
+            each.name, size, tuple(lane.samples), peak_bytes(each.call, device), each.bytes_moved
         )
-        for each, (*_, samples) in zip(runners, lanes)
+        for each, lane in zip(runners, lanes)
     ]

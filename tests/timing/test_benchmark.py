@@ -1,3 +1,4 @@
+from functools import partial
 from itertools import pairwise
 
 import pytest
@@ -75,6 +76,32 @@ def test_candidates_take_turns_on_the_sessions_threads():
         torch.set_num_threads(threads)
     assert {count for _, count in calls} == {2}
     assert sum(first != second for first, second in zip(calls, calls[1:])) > 6
+
+
+def simulated_race(monkeypatch, costs, penalty_after=None):
+    """Time runners that only move a made-up clock. Whichever follows `penalty_after` runs slow."""
+    now, turns = [0.0], [None, None]
+
+    def call(name):
+        if turns[-1] != name:
+            turns.append(name)
+        now[0] += costs[name] * (1.4 if turns[-2] == penalty_after else 1)
+
+    monkeypatch.setattr(device, "perf_counter", lambda: now[0])
+    monkeypatch.setattr(measure, "peak_bytes", lambda *_: 0)
+    runners = [Runner(name, partial(call, name), 0) for name in costs]
+    measured = measure._take_turns(runners, 1, torch.device("cpu"), lambda _: None)
+    return Timings(tuple(measured), "size", "CPU", 1, "")
+
+
+def test_twins_tie_whichever_is_listed_after_a_candidate_that_empties_the_cache(monkeypatch):
+    costs = {"big": 0.004, "one": 0.001, "two": 0.001}
+    assert "too close to call" in simulated_race(monkeypatch, costs, "big").conclusion()
+
+
+def test_a_slow_candidate_takes_no_samples_from_a_quick_one(monkeypatch):
+    timings = simulated_race(monkeypatch, {"loop": 5.0, "gather": 0.001})
+    assert [len(each.samples) for each in timings.measurements] == [3, 13]
 
 
 @pytest.mark.parametrize("kind", ["cuda", "mps"])
