@@ -19,7 +19,6 @@ import statistics
 import time
 
 import torch
-from torch.utils.benchmark import Timer
 
 from checks import benchmark, check, playground, predict, raises, show
 from checks.lessons.waiting import timings, widgets
@@ -148,6 +147,8 @@ else:
 # surprise. This is how many CPU threads torch uses here.
 
 # %% tags=["nbval-ignore-output"]
+from torch.utils.benchmark import Timer
+
 torch.get_num_threads()
 
 # %% [markdown]
