@@ -18,6 +18,19 @@ def test_importing_the_package_loads_no_torch():
     assert python("import sys, checks; print('torch' in sys.modules)").stdout == "False\n"
 
 
+def test_importing_benchmark_is_silent_on_a_cuda_build_with_no_gpu(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_HOME", str(tmp_path))
+    run = python("""
+import torch
+torch.cuda._is_compiled, torch.version.cuda = lambda: True, "13.0"
+torch.cuda.is_available = lambda: False
+from checks import benchmark
+from torch.utils import cpp_extension
+print(cpp_extension.CUDA_HOME)
+""")
+    assert (run.stdout.strip(), run.stderr) == (str(tmp_path), "")
+
+
 def test_the_engines_work_with_only_torch_and_numpy():
     run = python(f"""
 import sys
