@@ -174,8 +174,9 @@ for threads in sorted({1, torch.get_num_threads()}):
 
 # %% [markdown]
 # The course's `benchmark` is built on `Timer`, with your session's threads. Its candidates take
-# turns, so that a machine that slows down halfway is unfair to none of them. The order is shuffled,
-# since each inherits the caches that the one before it left.
+# turns, so that a slow spell on the machine does not fall on one of them alone. The order changes
+# every round, because a call is quicker when the one before it has left its data in the processor's
+# **cache**, a small and fast memory.
 #
 # ## Hidden waits
 #
