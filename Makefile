@@ -1,7 +1,8 @@
 .DEFAULT_GOAL := help
-.PHONY: help lab test test-browser test-installed lint notebooks check-notebooks bench
+.PHONY: help lab test test-browser test-installed test-colab test-gpu lint notebooks check-notebooks bench
 
 PYTHON ?= python3
+COLAB_PYTHON ?= python3.13
 JOBS ?= 2
 
 # environment.yml sets TENSOR_COURSE_ENV, so an unrelated conda environment is left alone.
@@ -56,6 +57,21 @@ test-browser: $(READY)-dev ## Work every lesson in a real JupyterLab (needs Chro
 
 test-installed: $(READY)-dev ## Install from a wheel, git and a handout, and mark with nbgrader
 	$(PYTEST) tests/installed
+
+test-colab: HOME_ENV := build/colab
+test-colab: build/colab/ready ## Run the lessons on Colab's package versions
+	CHECKS_STRICT=1 $(PYTEST) --dist loadscope --nbval-lax solutions/*.ipynb
+	$(PYTEST) tests/display tests/lessons/test_widgets.py tests/installed/test_colab.py
+
+build/colab/ready: maintainers/colab.txt pyproject.toml
+	$(COLAB_PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install -r $<
+	$(@D)/bin/python -m pip install --no-deps -e .
+	@touch $@
+
+# This installs nothing, so that it runs with no network, and on the machine's own torch.
+test-gpu: ## Run the GPU tests and every timing cell, and write gpu-report.md
+	$(if $(wildcard $(HOME_ENV)/bin/python),$(RUN),$(PYTHON) -m) maintainers.gpu_report
 
 lint: $(READY)-dev ## Run ruff and mypy
 	$(RUN) ruff check .

@@ -1,4 +1,4 @@
-"""Close two gaps in nbval."""
+"""Fit nbval to the lessons."""
 
 import sys
 import tempfile
@@ -17,6 +17,12 @@ def pytest_configure(config):
         nbval.kernel.KernelManager = lambda **options: KernelManager(
             transport="ipc", ip=f"{folder.name}/{uuid4().hex[:8]}", **options
         )
+
+
+def pytest_collectstart(collector):
+    """Every output has plain text too, and the HTML has ids that differ from run to run."""
+    if hasattr(collector, "skip_compare"):
+        collector.skip_compare += ("text/html",)
 
 
 @pytest.hookimpl(wrapper=True)

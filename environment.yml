@@ -5,8 +5,7 @@ channels:
 dependencies:
   # With a newer Python, conda-forge resolves to an older torch.
   - python>=3.11,<3.14
-  - pytorch>=2.9,<2.15
-  - anywidget>=0.11
+  - pytorch>=2.9
   - hypothesis
   - ipywidgets>=8.1
   - jinja2

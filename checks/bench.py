@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from checks.catalog import lessons_numbered
+from checks.running.gpu import CPU, trouble_with
 from checks.timing.device import device_name, pick_device
 from checks.timing.measure import measure
 from checks.timing.progress import on_terminal
@@ -24,10 +25,13 @@ FORMAT = 1
 def bench(device: str | None = None, as_json: bool = False, lessons: str | None = None) -> None:
     """Print every timing of the chosen lessons, with the hardware and the versions."""
     chosen, where = lessons_numbered(lessons), pick_device(device)
+    if trouble := trouble_with(where):
+        print(trouble, file=sys.stderr)
+        where = CPU
     setting = {
         "date": datetime.now(UTC).isoformat(timespec="seconds"),
         "device": device_name(where),
-        "host": device_name(torch.device("cpu")),
+        "host": device_name(CPU),
         "cores": os.cpu_count(),
         "threads": torch.get_num_threads(),
         "system": platform.platform(),

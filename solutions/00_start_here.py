@@ -15,13 +15,15 @@
 import torch
 
 from checks import check, hint, playground, predict, progress, raises, show
+from checks.lessons.hardware import timing_device
 
 # %% [markdown]
-# Everything in the course runs on a CPU. If you have a CUDA GPU, the timing cells use it.
+# Everything in the course runs on a CPU. If you have a CUDA GPU or an Apple one, the timing cells
+# use it.
 
 # %% tags=["nbval-ignore-output"]
 print("torch", torch.__version__)
-print("device:", torch.cuda.get_device_name() if torch.cuda.is_available() else "CPU")
+print("timing on:", timing_device())
 
 # %% [markdown]
 # ## Predict, then look
@@ -35,7 +37,7 @@ x
 # %% [markdown]
 # The next cell asks a question. Run it with Shift+Enter like any other. Then type a guess and press
 # Enter before you read on. Guesses are not marked, and a wrong one is the quickest way to find what
-# you have to learn.
+# you have to learn. Shift+Enter then moves on.
 
 # %%
 predict(
@@ -49,6 +51,9 @@ predict(
 # `show` draws what torch did. Point at any cell, on either side, to see where it came from or where
 # it went. The small grey numbers are row and column positions. (Lesson 01 explains the label
 # "view".)
+#
+# You need no mouse. **Tab** goes from a cell into its picture and controls, the arrow keys move
+# within them, and **Escape** comes back out.
 
 # %%
 show("x[1:, :2]", x=x)
@@ -183,14 +188,15 @@ with raises(AssertionError):
 # times are estimates.
 #
 # Save your work with **Ctrl+S** (**Cmd+S** on a Mac). When you come back, choose *Run ▸ Run All
-# Cells* to bring the pictures to life again. That passes over exercises that you have not started,
+# Cells* to bring the questions and controls to life again. That passes over exercises that you have not started,
 # and stops at a wrong answer. If your copy of the course has a `solutions` folder, it holds every
 # lesson with worked answers, for after you have tried.
 #
 # ## Where you are
 #
 # Come back and run this cell whenever you like. It marks the notebooks in this folder as they were
-# last *saved*, and says what to do next. In a terminal, `tensor-course progress` does the same.
+# last *saved*, and says what to do next. In a terminal, `tensor-course progress` does the same. On
+# Colab there is no such folder, so put it at the end of any lesson, to mark the cells you have run.
 
 # %% tags=["nbval-ignore-output"]
 progress()

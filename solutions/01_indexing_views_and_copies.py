@@ -17,7 +17,7 @@
 # %%
 import torch
 
-from checks import benchmark, check, playground, predict, raises, show
+from checks import benchmark, check, hint, playground, predict, raises, show
 from checks.lessons.views import timings, widgets
 
 # %% [markdown]
@@ -472,9 +472,9 @@ check("sliding_windows")
 # ## What a view costs
 #
 # This cell takes every second row and column of a square tensor in three ways, as the tensor grows.
-# It runs on CUDA if you have it, and takes a few seconds.
+# It runs on a GPU if you have one, and takes a few seconds.
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output", "timing"]
 benchmark(*timings.VIEW_OR_COPY)
 
 # %% [markdown]

@@ -18,7 +18,8 @@
 # %%
 import torch
 
-from checks import benchmark, check, playground, predict, raises, show
+from checks import benchmark, check, hint, playground, predict, raises, show
+from checks.lessons.hardware import cuda_works
 from checks.lessons.stacking import timings, widgets
 
 # %% [markdown]
@@ -309,10 +310,10 @@ torch.equal(collected, filled), torch.equal(collected, grown)
 # %% [markdown]
 # The third looks like appending to a list. But a tensor cannot grow, so every `cat` copies
 # everything so far: for 256 samples, that is 1 + 2 + ... + 256 = 32,896 copies of a sample. This
-# cell times all three on samples of `(3, 64, 64)`. It runs on CUDA if you have it, and takes a few
+# cell times all three on samples of `(3, 64, 64)`. It runs on a GPU if you have one, and takes a few
 # seconds.
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output", "timing"]
 benchmark(*timings.THREE_WAYS)
 
 # %% [markdown]
@@ -365,7 +366,7 @@ record = torch.stack([user, score])
 # uses `meta`, a device whose tensors have shapes and no values.
 
 # %% tags=["nbval-ignore-output"]
-elsewhere = "cuda" if torch.cuda.is_available() else "meta"
+elsewhere = "cuda" if cuda_works() else "meta"
 with raises(RuntimeError):
     torch.stack([a, b.to(elsewhere)])
 

@@ -21,7 +21,7 @@
 # %%
 import torch
 
-from checks import benchmark, check, playground, predict, raises, show
+from checks import benchmark, check, hint, playground, predict, raises, show
 from checks.lessons.gathering import timings, widgets
 
 # %% [markdown]
@@ -557,9 +557,9 @@ check("gather_or_fill")
 # This cell times the four ways at a detector's size, up to `(32, 64, 128, 128)` with 100 points an
 # image. It adds a fifth that is common in detector code: move the channels last, make that
 # contiguous, and gather whole rows. Your own `gather_pixels` joins the race, once it is right. The
-# cell runs on CUDA if you have it, and takes a few seconds.
+# cell runs on a GPU if you have one, and takes a few seconds.
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output", "timing"]
 benchmark(*timings.FIVE_WAYS, yours=gather_pixels)
 
 # %% [markdown]
@@ -617,7 +617,7 @@ check("token_logprobs")
 # worth exists at once. Compare the peak memory of the two, on sequences of 128 steps and
 # 16,000 tokens.
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output", "timing"]
 benchmark(*timings.LOG_PROBABILITIES, yours=token_logprobs)
 
 # %% [markdown]

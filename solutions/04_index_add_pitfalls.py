@@ -18,8 +18,9 @@
 # %%
 import torch
 
-from checks import benchmark, check, playground, predict, raises, show
+from checks import benchmark, check, hint, playground, predict, raises, show
 from checks.lessons.accumulating import timings, widgets
+from checks.lessons.hardware import cuda_works
 
 # %% [markdown]
 # ## Counting votes
@@ -226,7 +227,7 @@ with raises(RuntimeError):
 # torch 2.9, `index_add` overlooks a `meta` source, so there the `+` raises in its place.)
 
 # %% tags=["nbval-ignore-output"]
-elsewhere = source.to("cuda" if torch.cuda.is_available() else "meta")
+elsewhere = source.to("cuda" if cuda_works() else "meta")
 with raises(RuntimeError):
     target.index_add(0, index, elsewhere)
     target[index] + elsewhere
@@ -439,16 +440,17 @@ check("confusion_matrix")
 # ### Which is fastest?
 #
 # This cell sums a million values with four of them. With 4 segments, nearly every write collides
-# with another. With a million, few do, but the writes land all over memory. It runs on CUDA if you
-# have it, and takes a few seconds.
+# with another. With a million, few do, but the writes land all over memory. Your own
+# `segment_sum` joins in, once it is right. It runs on a GPU if you have one, and takes a few seconds.
 
-# %% tags=["nbval-ignore-output"]
-benchmark(*timings.FOUR_SUMS)
+# %% tags=["nbval-ignore-output", "timing"]
+benchmark(*timings.FOUR_SUMS, yours=segment_sum)
 
 # %% [markdown]
 # Lower is faster, and where error bars overlap, treat it as a tie. Follow each line from left to
 # right to see whether collisions or scattered writes cost your device more. The order can change
-# with the device and the shapes, so choose the clearest call first, and measure if it matters.
+# with the device and the shapes, so choose the clearest call first, and measure if it matters. The
+# four get a vector and yours gets a matrix of one column, for which torch may choose other code.
 #
 # ## When the arithmetic is the bug
 #
@@ -519,8 +521,8 @@ for numbers in ([1e8, 1.0, -1e8], [1e8, -1e8, 1.0]):
 # last digits, unless you call `torch.use_deterministic_algorithms(True)`. This cell repeats one sum
 # 20 times on your device, and counts the different answers.
 
-# %% tags=["nbval-ignore-output"]
-device = "cuda" if torch.cuda.is_available() else "cpu"
+# %% tags=["nbval-ignore-output", "timing"]
+device = "cuda" if cuda_works() else "cpu"
 noise = torch.randn(100_000, device=device)
 one_place = torch.zeros(100_000, dtype=torch.int64, device=device)
 answers = {noise.new_zeros(1).index_add(0, one_place, noise).item() for _ in range(20)}

@@ -18,7 +18,7 @@
 import torch
 import torch.nn.functional as F
 
-from checks import benchmark, check, playground, predict, raises, show
+from checks import benchmark, check, hint, playground, predict, raises, show
 from checks.lessons.replacing import timings, widgets
 
 # %% [markdown]
@@ -439,21 +439,22 @@ show("canvas.slice_scatter(bar, 0, 1, 2)", canvas=canvas, bar=torch.arange(1, 7)
 # %% [markdown]
 # A new tensor is safe: the caller keeps the original, and autograd, which refuses some writes in
 # place, has nothing to object to. The price is a copy of the whole target. This cell writes a 64 by
-# 64 patch into larger and larger images. It runs on CUDA if you have it, and takes a few seconds.
+# 64 patch into larger and larger images. Your own `replace_padded` joins in, once it is right, with
+# nothing to pad. It runs on a GPU if you have one, and takes a few seconds.
 
-# %% tags=["nbval-ignore-output"]
-benchmark(*timings.IN_PLACE_OR_NEW)
+# %% tags=["nbval-ignore-output", "timing"]
+benchmark(*timings.IN_PLACE_OR_NEW, yours=replace_padded)
 
 # %% [markdown]
 # Lower is faster, and the left axis is logarithmic. Read the slopes: writing in place touches only
-# the patch, and the other two touch the whole target. (`slice_scatter` is called twice here, once
+# the patch, and the others touch the whole target. (`slice_scatter` is called twice here, once
 # for each dimension.) If you have many patches for one image, clone it once and write them all in
 # place.
 #
 # The last cell times the three ways of fitting a patch, as the window grows. They give different
 # pictures, so this is a price list and not a race.
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output", "timing"]
 benchmark(*timings.STRATEGIES)
 
 # %% [markdown]

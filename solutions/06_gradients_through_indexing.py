@@ -17,8 +17,9 @@
 # %%
 import torch
 
-from checks import benchmark, check, playground, predict, raises, show
+from checks import benchmark, check, hint, playground, predict, raises, show
 from checks.lessons.gradients import timings, widgets
+from checks.lessons.hardware import cuda_works
 
 # %% [markdown]
 # ## Autograd in one cell
@@ -149,9 +150,9 @@ check("gather_pixels_backward")
 #
 # Notice what you had to make: zeros as large as the images, to hold the gradients of a few pixels.
 # Autograd does the same. This cell reads 100 points from each `(64, 128, 128)` image, with and
-# without the backward pass. It runs on CUDA if you have it, and takes a few seconds.
+# without the backward pass. It runs on a GPU if you have one, and takes a few seconds.
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output", "timing"]
 benchmark(*timings.THERE_AND_BACK)
 
 # %% [markdown]
@@ -310,8 +311,8 @@ check("masked_log")
 # (`torch.autograd.grad` returns a gradient in place of storing it, and `retain_graph` lets it run
 # again.)
 
-# %% tags=["nbval-ignore-output"]
-device = "cuda" if torch.cuda.is_available() else "cpu"
+# %% tags=["nbval-ignore-output", "timing"]
+device = "cuda" if cuda_works() else "cpu"
 table = torch.zeros(4, device=device, requires_grad=True)
 index = torch.randint(4, (200_000,), device=device)
 noise = torch.randn(200_000, device=device)
@@ -328,7 +329,7 @@ for deterministic in (True, False):
 # threads. And the switch can have a price, since a fixed order may mean sorting the indices first.
 # This cell times the embedding's backward both ways, and your own beside them.
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output", "timing"]
 benchmark(*timings.PRICE_OF_DETERMINISM, yours=embedding_backward)
 
 # %% [markdown]

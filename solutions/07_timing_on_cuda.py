@@ -17,10 +17,12 @@
 # %%
 import statistics
 import time
+from functools import partial
 
 import torch
 
-from checks import benchmark, check, playground, predict, raises, show
+from checks import benchmark, check, hint, playground, predict, raises, show
+from checks.lessons.hardware import cuda_works
 from checks.lessons.waiting import timings, widgets
 from checks.lessons.waiting.model import ModelGpu
 
@@ -69,8 +71,8 @@ widgets.timeline()
 # memory has to be asked for. Later calls vary too, since the machine has other things to do. Here
 # is one real gather, timed eight times on your device.
 
-# %% tags=["nbval-ignore-output"]
-device = "cuda" if torch.cuda.is_available() else "cpu"
+# %% tags=["nbval-ignore-output", "timing"]
+device = "cuda" if cuda_works() else "cpu"
 synchronize = torch.cuda.synchronize if device == "cuda" else torch.cpu.synchronize
 values = torch.rand(1_000_000, device=device)
 index = torch.randint(1_000_000, (1_000_000,), device=device)
@@ -131,7 +133,7 @@ check("time_call")
 # A CUDA **event** is a marker that goes through the queue, and notes the device's own time as it
 # passes. Two of them time the work between, and the host need not stop until it wants the answer.
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output", "timing"]
 if device == "cuda":
     before, after = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     before.record()
@@ -146,8 +148,11 @@ else:
 # `torch.utils.benchmark.Timer` warms up and synchronises for you, on any device. It has one
 # surprise. This is how many CPU threads torch uses here.
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output", "timing"]
 from torch.utils.benchmark import Timer
+
+if device == "cpu":  # Left alone, it waits for any GPU that it finds, even one that does not work.
+    Timer = partial(Timer, timer=time.perf_counter)
 
 torch.get_num_threads()
 
@@ -166,7 +171,7 @@ predict(
     "CPU timed like that looks slower than it is, and a GPU beside it looks better.",
 )
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output", "timing"]
 for threads in sorted({1, torch.get_num_threads()}):
     names = {"values": values, "index": index}
     timer = Timer("values.gather(0, index)", globals=names, num_threads=threads)
@@ -222,6 +227,12 @@ with raises(NotImplementedError, RuntimeError):
 # | `repeat_interleave` with a tensor of counts | the same, given `output_size=` |
 # | `if count > 0:`, `int(count)`, `max(count, 1)`, `torch.equal` | `count.clamp(min=1)`, `torch.where` |
 # | `.item()`, `.tolist()`, `.cpu()`, `.numpy()`, `print` | keeping a running total on the device |
+# | `F.one_hot(ids)` | the same, given `num_classes=` |
+# | `x[count]` or `x[:count]`, where `count` is a 0-D tensor on the device | `x[count[None]]`; a mask such as `positions < count` |
+# | `torch.tensor(0.0, device=...)`, `x.new_tensor(...)`, `.to(device)` from the CPU | a plain `0.0`; `x.new_zeros(())`, `torch.arange(n, device=...)` |
+#
+# The last row is the odd one. No value comes back, but a copy *to* the device takes its turn in the
+# queue, and the host waits until it is done.
 #
 # On a GPU, `torch.cuda.set_sync_debug_mode("warn")` reports most waits as they happen.
 #
@@ -258,9 +269,9 @@ check("masked_mean")
 # %% [markdown]
 # This cell times yours beside three others: a loop that reads each row through its mask, one
 # `x[mask]` followed by `index_add` and `bincount`, and `where` followed by `nanmean`. It runs on
-# CUDA if you have it, and takes a few seconds.
+# a GPU if you have one, and takes a few seconds.
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output", "timing"]
 benchmark(*timings.WAITS, yours=masked_mean)
 
 # %% [markdown]
@@ -296,7 +307,7 @@ widgets.size_sweep()
 # ones fetch a block each and use 4 bytes of it. These two gathers read the same elements, in a
 # different order.
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output", "timing"]
 benchmark(*timings.SORTED_OR_RANDOM)
 
 # %% [markdown]
@@ -319,7 +330,7 @@ order, starts, torch.nn.functional.embedding_bag(order, rows, starts, mode="sum"
 # Here are both on a graph with 64 features, and ten edges for each node. The sort is inside the
 # timing.
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output", "timing"]
 benchmark(*timings.SCATTER_OR_SORT)
 
 # %% [markdown]

@@ -20,7 +20,7 @@
 import torch
 import torch.nn.functional as F
 
-from checks import benchmark, check, playground, predict, show
+from checks import benchmark, check, hint, playground, predict, show
 from checks.lessons.capstones import timings, widgets
 
 # %% [markdown]
@@ -199,9 +199,9 @@ if widgets.solved("mix_experts", mix_experts):
 # %% [markdown]
 # Is the routing worth its trouble? This cell keeps `k` at 2 and adds experts. Beside yours and the
 # dense form is one that sorts the tokens by expert, so that each expert gets a slice. It runs on
-# CUDA if you have it, and takes a few seconds.
+# a GPU if you have one, and takes a few seconds.
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["nbval-ignore-output", "timing"]
 benchmark(*timings.DENSE_OR_DISPATCHED, yours=mix_experts)
 
 # %% [markdown]

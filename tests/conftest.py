@@ -24,8 +24,6 @@ def pytest_runtest_setup(item):
     for reason, parts in NOT_IN_2_9.items() if torch.__version__ < (2, 10) else ():
         if any(part in item.name for part in parts):
             pytest.skip(f"In torch 2.9, {reason}.")
-    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
-        pytest.skip("no CUDA device")
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 import checks
 
 PACKAGE = Path(checks.__file__).parent
-NOTEBOOK_LIBRARIES = ["IPython", "ipywidgets", "anywidget", "matplotlib", "jinja2", "PIL"]
+NOTEBOOK_LIBRARIES = ["IPython", "ipywidgets", "matplotlib", "jinja2", "PIL"]
 NOTEBOOK_LIBRARIES += ["nbformat", "networkx", "psutil", "rich", "typer"]
 
 

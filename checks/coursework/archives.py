@@ -4,11 +4,13 @@ import zipfile
 import zlib
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
+from checks.coursework.files import EARLIER
+
 MOST_ENTRIES = 20_000
 MOST_FILE_BYTES = 100_000_000
 #: For a whole class, and for all the archives of one student.
 MOST_CLASS_BYTES, MOST_STUDENT_BYTES = 4_000_000_000, 500_000_000
-LITTER = {"__MACOSX", "__pycache__", "venv", "site-packages", "node_modules"}
+LITTER = {"__MACOSX", "__pycache__", "venv", "site-packages", "node_modules", EARLIER}
 
 
 class Refused(ValueError):

@@ -6,12 +6,16 @@
 import json
 import re
 from collections.abc import Collection
+from copy import deepcopy
 from functools import cache
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 #: Written by `make notebooks`.
 STORE = Path(__file__).with_name("blanks.json")
+HISTORY = Path(__file__).with_name("history.json")
+LINK = re.compile(r"\[([^][]+)\]\((\w+)\.ipynb[^)]*\)")
 
 
 @cache
@@ -20,16 +24,33 @@ def blanks() -> dict[str, Any]:
     return json.loads(STORE.read_text(encoding="utf-8"))
 
 
+@cache
+def history() -> dict[str, list[str]]:
+    """For each notebook, the digest of every cell that it has had."""
+    return json.loads(HISTORY.read_bytes())
+
+
+def cell_digest(cell: Any) -> str:
+    """The same for a cell whose links were taken out, or whose line ends were changed."""
+    lines = LINK.sub(r"\1", "".join(cell["source"])).strip().splitlines()
+    return sha256(repr([line.rstrip() for line in lines]).encode()).hexdigest()[:12]
+
+
+def blank(name: str, neighbours: Collection[str]) -> Any:
+    """One notebook. A link to any but its `neighbours` becomes plain text."""
+    notebook = deepcopy(blanks()[name])
+    for cell in notebook["cells"]:
+        cell["source"] = LINK.sub(
+            lambda to: to[0] if to[2] in neighbours else to[1], cell["source"]
+        )
+    return notebook
+
+
+def notebook_bytes(notebook: Any) -> bytes:
+    return (json.dumps(notebook, indent=1, ensure_ascii=False) + "\n").encode(
+        errors="backslashreplace"
+    )
+
+
 def blank_files(names: Collection[str]) -> dict[str, bytes]:
-    """The named notebooks by file name. A link to any other becomes plain text."""
-
-    def relink(link: re.Match[str]) -> str:
-        return link[0] if link[2] in names else link[1]
-
-    texts = {name: json.dumps(blanks()[name], indent=1, ensure_ascii=False) for name in names}
-    return {
-        f"{name}.ipynb": (
-            re.sub(r"\[([^][\n]+)]\((\w+)\.ipynb[^)]*\)", relink, text) + "\n"
-        ).encode()
-        for name, text in texts.items()
-    }
+    return {f"{name}.ipynb": notebook_bytes(blank(name, names)) for name in names}

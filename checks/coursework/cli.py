@@ -2,6 +2,8 @@
 
 import os
 import sys
+from enum import StrEnum
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +17,12 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+class Platform(StrEnum):
+    jupyter = "jupyter"
+    colab = "colab"
+
 
 Lessons = Annotated[str | None, Option(help="Lesson numbers, such as 03,04. By default, all.")]
 
@@ -52,13 +60,44 @@ def progress(
 def release(
     out: Annotated[Path, Option(metavar="DIR", file_okay=False, help="Where to put the handout.")],
     lessons: Lessons = None,
+    platform: Annotated[
+        Platform, Option("--for", help="colab writes notebooks that set themselves up.")
+    ] = Platform.jupyter,
+    url: Annotated[
+        str,
+        Option(help="For Colab: where you will put the zip. By default each notebook holds it."),
+    ] = "",
 ) -> None:
     """Make a handout with no answers, as a folder and a zip. Nothing is overwritten."""
     from checks.catalog import lessons_numbered
     from checks.coursework.release import release
 
-    folder, archive = release(out, lessons_numbered(lessons))
-    print(f"Wrote {folder} and {archive}. Give your students the zip.")
+    if url and platform != Platform.colab:
+        raise ValueError("--url goes with --for colab.")
+    folder, archive = release(out, lessons_numbered(lessons), url if platform == "colab" else None)
+    print(f"Wrote {folder} and {archive}.")
+    print(
+        f"Put the zip at {url}, and give your students the notebooks."
+        if url
+        else "Give your students the zip."
+    )
+
+
+@app.command()
+def update(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Your notebooks.")] = Path("."),
+) -> None:
+    """Take the installed course's corrections, and keep every answer and added cell.
+
+    Save and close the notebooks first. Each old file is kept.
+    """
+    from checks.coursework.updating import update
+
+    status = 0
+    for well, line in update(folder):
+        print(line, flush=True)
+        status |= not well
+    raise typer.Exit(status)
 
 
 @app.command()
@@ -130,6 +169,9 @@ def bench(
 
 
 def main() -> None:
+    # On Windows, output that is redirected is in a code page that lacks most of the world's names.
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = app(sys.argv[1:] or ["--help"], prog_name="tensor-course", standalone_mode=False)
         # Typer turns Ctrl-C into this status.

@@ -3,12 +3,20 @@
 import json
 from pathlib import Path
 
-from checks.coursework.blanks import STORE
+import nbformat
+
+from checks.coursework.blanks import HISTORY, STORE, cell_digest, history
 from checks.coursework.build import sources
 from checks.coursework.cheatsheet import cheat_sheet
 from checks.coursework.files import write_whole
-from checks.coursework.notebooks import learner_notebook, solutions_notebook
+from checks.coursework.notebooks import (
+    FOLDED,
+    learner_notebook,
+    solutions_notebook,
+    without_explanation,
+)
 from checks.coursework.reference import reference_page
+from checks.display.prediction import EXPLANATIONS
 
 
 def fresh_blanks(root: Path) -> str:
@@ -16,9 +24,29 @@ def fresh_blanks(root: Path) -> str:
     return json.dumps(made, indent=0, ensure_ascii=False, sort_keys=True) + "\n"
 
 
+def fresh_explanations(root: Path) -> str:
+    """Each prediction's explanation, under the question that its cell printed."""
+    stored = (nbformat.read(source.with_suffix(".ipynb"), 4) for source in sources(root))
+    asked = (cell for each in stored for cell in each.cells if cell.source.startswith(FOLDED))
+    made = {c.outputs[-1].data["text/plain"]: without_explanation(c.source)[1] for c in asked}
+    return json.dumps(made, indent=1, ensure_ascii=False) + "\n"
+
+
+def longer_history(blanks: str) -> str:
+    """`update` tells the course's cells from the learner's by this, so it only ever grows."""
+    made = {
+        name: sorted({*history().get(name, ()), *map(cell_digest, notebook["cells"])})
+        for name, notebook in json.loads(blanks).items()
+    }
+    return json.dumps(history() | made, indent=0) + "\n"
+
+
 def main() -> None:
+    blanks = fresh_blanks(Path.cwd())
     for path, text in {
-        STORE: fresh_blanks(Path.cwd()),
+        STORE: blanks,
+        HISTORY: longer_history(blanks),
+        EXPLANATIONS: fresh_explanations(Path.cwd()),
         Path("docs/errors.md"): reference_page(),
         Path("docs/cheatsheet.md"): cheat_sheet(),
     }.items():

@@ -1,5 +1,6 @@
 """Make a lesson's two notebooks from its one source."""
 
+import ast
 import re
 from collections import Counter
 from copy import deepcopy
@@ -87,6 +88,20 @@ def _nbgrader(cell_id: str, kind: str) -> NotebookNode:
     return nbformat.from_dict(fixed | roles | points)
 
 
+def without_explanation(source: str) -> tuple[str, str]:
+    """A prediction's cell as the learner gets it, and the explanation that was taken out."""
+    source = source.removeprefix(f"{FOLDED}\n")
+    found = [
+        n
+        for n in ast.walk(ast.parse(source))
+        if isinstance(n, ast.keyword) and n.arg == "explanation"
+    ]
+    if not found:
+        return source, ""
+    spelt = re.escape(ast.get_source_segment(source, found[0]) or "")
+    return re.sub(rf",\s*{spelt}", "", source), ast.literal_eval(found[0].value)
+
+
 def learner_notebook(solutions: NotebookNode) -> NotebookNode:
     """The lesson with a stub for every answer, and nothing that discusses one."""
     cells = [deepcopy(cell) for cell in solutions.cells if WHY not in cell.metadata.get("tags", [])]
@@ -95,4 +110,7 @@ def learner_notebook(solutions: NotebookNode) -> NotebookNode:
             stub = r"\1# Your code here\n\1raise NotImplementedError"
             cell.source = SOLUTION.sub(stub, cell.source)
             cell.outputs, cell.execution_count = [], None
+            if cell.source.startswith(FOLDED):
+                cell.source, _ = without_explanation(cell.source)
+                del cell.metadata["jupyter"]
     return _finished(cells)

@@ -30,9 +30,11 @@ def stop_marked(worker: int, mark: str) -> None:
     """Kill the worker, its descendants and its orphans, except for the calling process."""
     found = set(family(worker))
     for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
+        # On macOS, pid 0 is listed, and stands for the caller. Reading another process's
+        # environment can raise a SystemError there.
+        with suppress(psutil.Error, OSError, SystemError):
             in_session = sys.platform != "win32" and os.getsid(process.pid) == worker
-            if in_session or process.environ().get(MARK) == mark:
+            if process.pid and (in_session or process.environ().get(MARK) == mark):
                 found.add(process)
     for process in found:
         with suppress(psutil.Error):

@@ -9,21 +9,25 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-import checks
 from checks.catalog import Lesson
-from checks.coursework.blanks import blank_files
+from checks.coursework import colab
+from checks.coursework.blanks import blank_files, notebook_bytes
 from checks.coursework.cheatsheet import cheat_sheet
+from checks.coursework.files import NAME, package_files
 
-NAME = "tensor-course"
 
+def release(
+    out: Path, lessons: Sequence[Lesson], colab_url: str | None = None
+) -> tuple[Path, Path]:
+    """Write the handout into `out`, as a folder and as a zip, and give their paths.
 
-def release(out: Path, lessons: Sequence[Lesson]) -> tuple[Path, Path]:
-    """Write the handout into `out`, as a folder and as a zip, and give their paths."""
+    With a `colab_url`, the notebooks install the course from there, or for "" from themselves.
+    """
     folder, archive = out / NAME, out / f"{NAME}.zip"
     for path in (folder, archive):
         if path.exists() or path.is_symlink():
             raise ValueError(f"{path} exists, and is left as it is. Choose another --out.")
-    files = _files(lessons)
+    files = _files(lessons, colab_url)
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out, prefix=".partial") as scratch:
         staged = Path(scratch, NAME)
@@ -35,17 +39,12 @@ def release(out: Path, lessons: Sequence[Lesson]) -> tuple[Path, Path]:
     return folder, archive
 
 
-def _files(lessons: Sequence[Lesson]) -> dict[str, bytes]:
-    package, installed = Path(checks.__file__).parent, distribution(NAME)
-    files = {
-        f"checks/{path.relative_to(package).as_posix()}": path.read_bytes()
-        for path in package.rglob("*")
-        if path.is_file()
-        and not any(
-            part.startswith((".", "__pycache__")) for part in path.relative_to(package).parts
-        )
-    }
-    notebooks = blank_files([lesson.notebook for lesson in lessons])
+def _files(lessons: Sequence[Lesson], colab_url: str | None) -> dict[str, bytes]:
+    files, installed = package_files(), distribution(NAME)
+    names = [lesson.notebook for lesson in lessons]
+    notebooks = blank_files(names)
+    if colab_url is not None:
+        notebooks = {f"{n}.ipynb": notebook_bytes(colab.notebook(n, colab_url)) for n in names}
     files |= {f"notebooks/{name}": data for name, data in notebooks.items()}
     files["cheatsheet.md"] = cheat_sheet().encode()
 
@@ -57,6 +56,7 @@ def _files(lessons: Sequence[Lesson]) -> dict[str, bytes]:
     needs = [need for need in installed.requires or () if "extra ==" not in need]
     values = {
         "lessons": lessons,
+        "colab": colab_url is not None,
         "version": installed.version,
         "needs": json.dumps(needs, indent=4),
     }

@@ -60,7 +60,7 @@ def outcomes(
 def _context() -> Any:
     # A plain fork hangs once torch has used its threads. A fork server has only imported it, and
     # starts a process in milliseconds.
-    if sys.platform != "linux":
+    if sys.platform == "win32":
         return multiprocessing.get_context("spawn")
     from multiprocessing import forkserver
 

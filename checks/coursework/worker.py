@@ -42,7 +42,14 @@ def serve(
 
 def _move_in(folder: Path, most_bytes: int) -> None:
     # Marks must not depend on whether the instructor has a GPU.
-    os.environ.update({MARK: str(folder), "CUDA_VISIBLE_DEVICES": "", "MPLBACKEND": "Agg"})
+    os.environ.update(
+        {
+            MARK: str(folder),
+            "CUDA_VISIBLE_DEVICES": "-1",
+            "CHECKS_DEVICE": "cpu",
+            "MPLBACKEND": "Agg",
+        }
+    )
     torch.set_num_threads(1)
     sys.path.append(str(folder))
     nowhere = os.open(os.devnull, os.O_RDWR)

@@ -1,9 +1,15 @@
 """Run a prediction's code, and compare guesses with what it gave."""
 
 import ast
+import builtins
 import math
 import re
+import unicodedata
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from operator import add, sub, truediv
 from typing import Any
 
 import torch
@@ -13,7 +19,26 @@ from checks.running.isolation import quietly, torch_state_kept
 from checks.running.snippet import Snippet
 from checks.running.tensors import faithful_copy
 
-SPELLINGS = {"true": True, "false": False, "nan": math.nan, "inf": math.inf}
+LONGEST = 1000
+SPELLINGS = {
+    **dict.fromkeys(("true", "t", "yes"), True),
+    **dict.fromkeys(("false", "f", "no"), False),
+    **dict.fromkeys(("inf", "infinity"), math.inf),
+    "nan": math.nan,
+}
+_NUMBERS = "zero one two three four five six seven eight nine ten".split()
+WORDS = {word: str(number) for number, word in enumerate(_NUMBERS)}
+ARITHMETIC: dict[type, Callable[[float, float], float]] = {
+    ast.Add: add,
+    ast.Sub: sub,
+    ast.Div: truediv,
+    ast.Pow: pow,
+}
+FAILS = re.compile(r"(?i)error|exception|\b(raise|fail|crash|throw|out of (range|bounds))")
+DENIES = re.compile(r"(?i)\b(no|not|never|without)\b[\w ]{0,12}(error|exception|raise|fail)|n't")
+ERRORS = {name.lower() for name in dir(builtins) if name.endswith("Error")}
+BETWEEN = re.compile(r"(?<=[\w.\])])(?:\s*[x×;]\s*(?=\d)|(?:,? and| by)?\s+(?=-?\.?[\w[(]))")
+LEAD_IN = re.compile(r"(?i)^((i think|it's|it|is|gives|still|just|a|the|of|shape|size)\b[ :=]*)+")
 
 
 @dataclass(frozen=True)
@@ -43,25 +68,37 @@ class Prediction:
         return repr(tuple(self.value) if isinstance(self.value, torch.Size) else self.value)
 
     def matches(self, guess: str) -> bool | None:
-        """Whether `guess` is right, or None if it cannot be read."""
-        guess = guess.strip()
-        if named := re.fullmatch(r"(?i)(?:an? |it )?(?:raises?|fails?)? ?(\w*error)?\.?", guess):
-            if not guess:
+        """Whether `guess` is right, or None if it cannot be read. Any fair reading may be right."""
+        guess = unicodedata.normalize("NFKC", guess).replace("−", "-").strip()[:LONGEST]
+        if FAILS.search(guess):
+            if DENIES.search(guess):
                 return None
-            kinds = {"error", *(kind.__name__.lower() for kind in type(self.error).__mro__)}
-            return self.error is not None and (named[1] or "error").lower() in kinds
-        try:
-            guessed = _literal(ast.parse(_with_commas(guess), mode="eval").body)
-        except (SyntaxError, TypeError, ValueError):
+            named = re.search(r"(?i)\b(\w+?) ?error\b", guess)
+            kind = f"{named[1].lower()}error" if named else ""
+            kinds = {each.__name__.lower() for each in type(self.error).__mro__}
+            return self.error is not None and (kind not in ERRORS or kind in kinds)
+        readings = list(_readings(guess))
+        if not readings:
             return None
-        if isinstance(self.value, torch.Size) and isinstance(guessed, int):  # "(3)" for "(3,)"
-            guessed = [guessed]
-        return self.error is None and _same(guessed, _plain(self.value))
+        actual = _plain(self.value)
+        # "(3)" for "(3,)", and "5" for "[5]".
+        lone = isinstance(actual, list) and len(actual) == 1 and not isinstance(actual[0], list)
+        readings += [[each] for each in readings if lone]
+        return self.error is None and any(_same(each, actual) for each in readings)
 
 
-def _with_commas(guess: str) -> str:
-    """Accept `2 3 5` and `2x3x5` for `2, 3, 5`."""
-    return re.sub(r"(?<=[\d.\]])(?:\s*[x×]\s*|\s+)(?=-?\d|\[)", ",", guess)
+def _readings(guess: str) -> Iterator[Any]:
+    """`16,777,216` may be one number or three, and `0,5` a half or a pair."""
+    guess = LEAD_IN.sub("", guess).strip("` ").rstrip("?!").removesuffix(".")
+    guess = re.sub(r"(?i)\b[a-z]+\b", lambda word: WORDS.get(word[0].lower(), word[0]), guess)
+    whole = re.sub(r"(?<=\d)[, '](?=\d{3}(?!\d))", "", guess)
+    for text in (guess, whole, re.sub(r"(?<=\d),(?=\d)", ".", guess)):
+        # `2 3 5`, `2x3x5` and `2 by 3 by 5` all stand for `2, 3, 5`.
+        listed = BETWEEN.sub(",", text).replace("^", "**")
+        with suppress(SyntaxError, TypeError, ValueError, ArithmeticError, RecursionError):
+            with warnings.catch_warnings(action="ignore"):
+                tree = ast.parse(listed, mode="eval")
+            yield _literal(tree.body)
 
 
 def _literal(node: ast.expr) -> Any:
@@ -71,6 +108,8 @@ def _literal(node: ast.expr) -> Any:
         return [_literal(item) for item in node.elts]
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
         return -_literal(node.operand)
+    if isinstance(node, ast.BinOp) and type(node.op) in ARITHMETIC:  # 2**24 + 1, or 1/3
+        return ARITHMETIC[type(node.op)](float(_literal(node.left)), float(_literal(node.right)))
     if isinstance(node, ast.Name) and node.id.lower() in SPELLINGS:
         return SPELLINGS[node.id.lower()]
     if isinstance(node, ast.Name | ast.Attribute):

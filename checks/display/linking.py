@@ -34,9 +34,13 @@ def scene_of(
     example = (len(inputs), max(linked)[-1]) if linked else None
     found = dict.fromkeys(note for traced in traces.values() for note in traced.notes)
     if linker.struck:
-        found[
-            "What is struck out belongs to a write that was lost to another at the same place."
-        ] = None
+        struck = "What is struck out belongs to a write that was lost to another at the same place."
+        found[struck] = None
+    for name, lost in linker.dropped.items():
+        if only_here := {each for each in lost - linker.struck if each in linker.went}:
+            found[
+                f"`{name}` lost {linker.entries(only_here)} to another write at the same place."
+            ] = None
     second_row = len(inputs) if len(results) > 1 else None
     return Scene(code, [*inputs, *results], [*notes, *found], "", example, second_row)
 
@@ -70,7 +74,13 @@ class _Linker:
         self.went: dict[Source, list[str]] = defaultdict(list)
         self.chose: dict[Source, list[str]] = defaultdict(list)
         self.lost: dict[Source, list[str]] = defaultdict(list)
-        self.struck: set[Source] = set()
+        #: For each result, the input elements that served only writes that were lost.
+        self.dropped: dict[str, set[Source]] = {}
+
+    @property
+    def struck(self) -> set[Source]:
+        """The inputs are shared, so what one result keeps cannot be struck out for another."""
+        return set().union(*self.dropped.values()) - self.went.keys() - self.chose.keys()
 
     def result(self, name: str, traced: Trace, panel: int, axes: Axes) -> Grid:
         tensor, everywhere = traced.result, positions(traced.result)
@@ -93,20 +103,20 @@ class _Linker:
                         self.colours[source].append(colour)
             caption = self._made_of(spelt, value, sources, traced.written, at)
             if choosers:
-                caption += f", chosen by {self._entries(choosers)}"
+                caption += f", chosen by {self.entries(choosers)}"
             if lost:
                 count = (
                     "1 other write here was"
                     if len(lost) == 1
                     else f"{len(lost)} other writes here were"
                 )
-                caption += f". {count} lost" + (
-                    f": {self._entries(lost_ones)}" if lost_ones else ""
-                )
+                caption += f". {count} lost" + (f": {self.entries(lost_ones)}" if lost_ones else "")
             links = sorted(self.places[each] for each in {*sources, *choosers, *lost_ones})
             cells.append(Cell(text, colour, caption=caption, links=links))
         used = {each for at in everywhere for each in (*traced.sources(at), *traced.choosers(at))}
-        self.struck |= set().union(*(lost for at in everywhere for lost in traced.lost(at))) - used
+        self.dropped[name] = {
+            s for at in everywhere for lost in traced.lost(at) for s in lost
+        } - used
         if traced.written:
             badge = "after"
         else:
@@ -115,7 +125,7 @@ class _Linker:
         return Grid(label, tuple(tensor.shape), cells, _axes(label, tensor, axes), badges)
 
     def input(self, name: str, written: bool, axes: Axes) -> Grid:
-        tensor, cells = self.inputs[name], []
+        tensor, cells, struck = self.inputs[name], [], self.struck
         for at, text in zip(positions(tensor), cell_texts(tensor)):
             source = name, at
             fates = [
@@ -128,10 +138,10 @@ class _Linker:
                 if source in record
             ]
             mark: Literal["", "lost", "faint"] = (
-                "lost" if source in self.struck else "" if fates else "faint"
+                "lost" if source in struck else "" if fates else "faint"
             )
             caption = (
-                f"{self._entries([source])} {' and '.join(fates) or 'does not reach the result'}"
+                f"{self.entries([source])} {' and '.join(fates) or 'does not reach the result'}"
             )
             # An index entry that serves cells of several colours belongs to none of them.
             colours = self.colours[source]
@@ -141,7 +151,7 @@ class _Linker:
         badges = ["before"] * written + dtype_badges(tensor)
         return Grid(name, tuple(tensor.shape), cells, _axes(name, tensor, axes), badges)
 
-    def _entries(self, sources: Iterable[Source]) -> str:
+    def entries(self, sources: Iterable[Source]) -> str:
         return _listed([f"`{element(*s)} = {number(self.values[s])}`" for s in sorted(sources)])
 
     def _made_of(
@@ -160,7 +170,7 @@ class _Linker:
                 return f"`{spelt} = {text}`, as it was"
         weights = {source: weight for source, weight in sources.items() if weight is not None}
         if len(weights) < len(sources):
-            return f"`{spelt} = {text}` depends on {self._entries(sources)}"
+            return f"`{spelt} = {text}` depends on {self.entries(sources)}"
         terms, total, scale = [], 0.0, 0.0
         for source, weight in sorted(weights.items(), key=lambda item: self.places[item[0]]):
             name = f"old {element(*source)}" if source[0] == written else element(*source)

@@ -2,13 +2,12 @@
 
 from typing import Any
 
+from IPython.core import magic
 from IPython.core.error import UsageError
-from IPython.core.magic import no_var_expand, output_can_be_silenced
 
 
 def register(shell: Any) -> None:
-    @no_var_expand
-    @output_can_be_silenced
+    @magic.no_var_expand
     def explain(line: str, cell: str) -> Any:
         """Run the cell as usual, and say why its indexing failed or where it misleads."""
         from checks.display.findings import publish_findings
@@ -25,7 +24,8 @@ def register(shell: Any) -> None:
         snippet, watcher, error = Snippet(code, first_line=2 + blank), Watcher(), None
         try:
             with watcher:
-                return snippet.run_in(shell.user_ns)
+                value = snippet.run_in(shell.user_ns)
+            return None if snippet.ends_in_a_semicolon else value
         except Exception as caught:
             error = caught
             raise

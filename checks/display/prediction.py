@@ -1,18 +1,31 @@
 """`predict`: ask what code gives before showing it."""
 
+import json
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from checks.display.arguments import argument_grids, argument_numbers
 from checks.display.guessing import Prediction
+from checks.display.live import output_html
 from checks.display.markup import render
-from checks.display.output import notebook
+from checks.display.output import notebook, publish
 from checks.display.text import grid_text
 
+#: The lessons' explanations, each under the text of its question. `make notebooks` moves them here,
+#: since many editors show the source of a folded cell.
+EXPLANATIONS = Path(__file__).parents[1] / "lessons" / "explanations.json"
 REPLIES = {
     True: "Yes. It gives:",
     False: "Not quite. It gives:",
     None: "Type a number, a list such as `[1, 2]`, a shape such as `(2, 3)`, or `error`.",
 }
+
+
+@cache
+def _explanations() -> dict[str, str]:
+    return json.loads(EXPLANATIONS.read_bytes())
 
 
 def predict(code: str, explanation: str = "", **tensors: Any) -> None:
@@ -26,31 +39,24 @@ def predict(code: str, explanation: str = "", **tensors: Any) -> None:
         return
     import ipywidgets
 
-    from checks.display.widget import Picture, framed, publish_widget, row
+    from checks.display.widget import mailbox, publish_widget
+
+    prediction = replace(prediction, explanation=explanation or _explanations().get(text, ""))
 
     def part(name: str, **values: Any) -> str:
         return render(
             "prediction", part=name, prediction=prediction, grids=grids, numbers=numbers, **values
         )
 
-    guess = ipywidgets.Text(
-        description="Your guess",
-        placeholder="a number, [a list], (a shape) or error",
-        continuous_update=False,
-        layout={"width": "420px"},
-    )
-    submit, ask = ipywidgets.Button(description="Check"), ipywidgets.Button(description="Show me")
-    reply = Picture()
+    def answer(message: dict[str, Any]) -> None:
+        if message["guess"] is None:
+            reply.value = part("reply", reply="It gives:", revealed=True)
+        else:
+            right = prediction.matches(message["guess"])
+            reply.value = part("reply", reply=REPLIES[right], revealed=right is not None)
 
-    def judge(_: Any) -> None:
-        right = prediction.matches(guess.value)
-        reply.html = part("reply", reply=REPLIES[right], revealed=right is not None)
+    def publish_still(name: str) -> None:
+        publish(text, {"text/html": output_html(part("still"), name, "have a guess checked")})
 
-    def reveal(_: Any) -> None:
-        reply.html = part("reply", reply="It gives:", revealed=True)
-
-    guess.observe(judge, "value")
-    submit.on_click(judge)
-    ask.on_click(reveal)
-    frame = framed(Picture(html=part("question")), row(guess, submit, ask), reply)
-    publish_widget(frame, text, {"text/html": part("still")})
+    reply = ipywidgets.HTML().add_class("checks-reply")
+    publish_widget(publish_still, [ipywidgets.HTML(part("question")), reply, mailbox(answer)])

@@ -17,7 +17,7 @@ PALETTE = (
     (240, 228, 66),
     (0, 114, 178),
 )
-WRONG = (213, 64, 32)
+WRONG = (240, 70, 40)
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Cell:
     def tint(self) -> tuple[int, int, int, float]:
         """Translucent, so that the page's own text colour reads on it in any theme."""
         if self.mark == "wrong":
-            return (*WRONG, 0.25)
+            return (*WRONG, 0.42)
         if self.colour is None:
             return (128, 128, 128, 0.11)
         return (*PALETTE[self.colour % len(PALETTE)], 0.36)

@@ -6,9 +6,8 @@ from textwrap import dedent
 from typing import Any
 
 from checks.display.linking import Axes, scene_of
-from checks.display.output import notebook
+from checks.display.live import publish_scene
 from checks.display.scene import Scene, plain_grid
-from checks.display.text import scene_text
 from checks.pitfalls.explain import explain
 from checks.running.frames import error_text
 from checks.running.tensors import named_tensors
@@ -22,13 +21,7 @@ def show(code: Code, *, axes: Axes | None = None, **tensors: Any) -> None:
     `axes` names dimensions, as in `{"flat": "B N", "result": "B C N"}`.
     """
     traced = trace(code, **tensors)
-    scene = scene_of(_title(code, tensors), {"result": traced}, _checked(axes, tensors))
-    if notebook() is None:
-        print(scene_text(scene))
-        return
-    from checks.display.widget import Explorer
-
-    Explorer(lambda: scene, {})._ipython_display_()
+    publish_scene(scene_of(_title(code, tensors), {"result": traced}, _checked(axes, tensors)))
 
 
 def playground(code: str, *, axes: Axes | None = None, **tensors: Any) -> None:

@@ -79,7 +79,8 @@ def _lines(texts: Iterable[str]) -> list[str]:
 def _tile(panel: Grid | Photo, lit: set[int], tall: bool) -> Image.Image:
     about = f" {panel.dimensions}"
     if isinstance(panel, Photo):
-        body = Image.open(BytesIO(panel.png)).convert("RGB")
+        drawn = Image.open(BytesIO(panel.png)).convert("RGBA")
+        body = Image.alpha_composite(Image.new("RGBA", drawn.size, "white"), drawn)
     else:
         body = _table(panel, lit, tall)
         about += "".join(f" [{badge}]" for badge in panel.badges)

@@ -1,40 +1,55 @@
-"""The live picture, and controls that redraw it."""
+"""Controls that redraw a picture."""
 
-from base64 import b64encode
+import json
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
-import anywidget
 import ipywidgets
-import traitlets
 
+from checks.display.live import publish_scene
 from checks.display.markup import render
-from checks.display.output import notebook, publish
+from checks.display.output import notebook
 from checks.display.scene import Scene
-from checks.display.still import still
-from checks.display.text import scene_text
 from checks.running.frames import error_text
 
-ASSETS = Path(__file__).parent / "assets"
+WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
-class Picture(anywidget.AnyWidget):
-    _esm = (ASSETS / "picture.js").read_text(encoding="utf-8")
-    _css = (ASSETS / "picture.css").read_text(encoding="utf-8")
-    html = traitlets.Unicode().tag(sync=True)
+def mailbox(receive: Callable[[dict[str, Any]], None]) -> ipywidgets.Text:
+    """A hidden box, through which the page's script sends messages. It holds them all, in order."""
+
+    def deliver(change: Any) -> None:
+        before, now = (json.loads(text or "[]") for text in (change.old, change.new))
+        for message in now[len(before) :]:
+            receive(message)
+
+    box = ipywidgets.Text().add_class("checks-mailbox")
+    box.observe(deliver, "value")
+    return box
 
 
-def framed(*children: ipywidgets.Widget) -> ipywidgets.VBox:
-    return ipywidgets.VBox(children).add_class("checks-frame")
+def publish_widget(
+    publish_still: Callable[[str], None],
+    parts: Sequence[ipywidgets.DOMWidget],
+    controls: Sequence[ipywidgets.DOMWidget] = (),
+) -> None:
+    """Show a still, and then the widget that takes its place for as long as there is a kernel.
 
+    They are two outputs because a saved widget reopens as an error, whatever else its output holds.
+    """
+    name = uuid4().hex
+    publish_still(name)
+    if notebook() is None:
+        return
+    from IPython.display import display
 
-def row(*controls: ipywidgets.Widget) -> ipywidgets.Box:
-    return ipywidgets.Box(controls).add_class("checks-controls")
-
-
-def publish_widget(widget: ipywidgets.Widget, text: str, fallback: dict[str, Any]) -> None:
-    publish(text, {**widget._repr_mimebundle_(), "text/plain": text, **fallback})
+    counted = [each.add_class("checks-part") for each in (*controls, *parts)]
+    ready = f'<checks-ready data-widget="{name}" data-parts="{len(counted)}"></checks-ready>'
+    row = [ipywidgets.Box(controls).add_class("checks-controls")] if controls else []
+    frame = ipywidgets.VBox([*row, *parts, ipywidgets.HTML(ready)]).add_class("checks-frame")
+    view = {"model_id": frame.model_id, "version_major": 2, "version_minor": 0}
+    display({WIDGET: view, "text/html": ""}, raw=True)
 
 
 class Explorer:
@@ -50,12 +65,13 @@ class Explorer:
         self.draw, self.controls = draw, controls
         # The first drawing is unguarded, so that a broken widget fails its cell.
         self.scene = self._scene()
-        self.picture = Picture(html=render("scene", scene=self.scene))
+        self.picture = ipywidgets.HTML(render("scene", scene=self.scene))
         for control in controls.values():
             control.observe(lambda _: self.redraw(), "value")
         self.buttons = [self._button(label, act) for label, act in (buttons or {}).items()]
+        self.parts = [self.picture]
         if on_pixel is not None:
-            self.picture.on_msg(lambda _, sent, __: self.redraw(lambda: on_pixel(*sent["pixel"])))
+            self.parts.append(mailbox(lambda sent: self.redraw(lambda: on_pixel(*sent["pixel"]))))
 
     def _button(self, label: str, act: Callable[[], None]) -> ipywidgets.Button:
         button = ipywidgets.Button(description=label)
@@ -70,16 +86,14 @@ class Explorer:
         try:
             first()
             self.scene = self._scene()
-            self.picture.html = render("scene", scene=self.scene)
+            self.picture.value = render("scene", scene=self.scene)
         except (Exception, SystemExit) as error:
             self.scene = Scene(error=error_text(error))
-            self.picture.html = render("scene", scene=self.scene)
+            self.picture.value = render("scene", scene=self.scene)
 
     def _ipython_display_(self) -> None:
         controls = [*self.controls.values(), *self.buttons]
-        frame = framed(row(*controls), self.picture) if controls else framed(self.picture)
-        fallback = {"image/png": b64encode(still(self.scene)).decode()} if notebook() else {}
-        publish_widget(frame, scene_text(self.scene), fallback)
+        publish_widget(lambda name: publish_scene(self.scene, name), self.parts, controls)
 
 
 _LABEL = {"description_width": "initial"}

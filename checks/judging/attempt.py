@@ -87,6 +87,7 @@ def attempt(
     case: Case,
     arguments: Arguments | None = None,
     watch: Callable[[], AbstractContextManager[Any]] = nullcontext,
+    seconds: float | None = None,
 ) -> Attempt:
     """Call `function` on `arguments`, by default a copy of the case's, inside `watch()`."""
     given = faithful_copy(case.arguments) if arguments is None else arguments
@@ -100,7 +101,7 @@ def attempt(
     returned, error = None, None
     with quietly() as printed, torch_state_kept():
         try:
-            returned = within(SECONDS, call)
+            returned = within(seconds or SECONDS, call)
         except KeyboardInterrupt:
             raise
         except BaseException as caught:

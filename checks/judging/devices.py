@@ -1,6 +1,8 @@
 """Find what would fail on CUDA inputs, with a GPU or without one."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 from weakref import WeakSet
 
@@ -8,14 +10,15 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from checks.judging.attempt import Breach, attempt
+from checks.judging.attempt import Breach, Endless, attempt
 from checks.judging.cases import Case
 from checks.judging.exercise import Function
 from checks.judging.rules import breaches
+from checks.running.gpu import CPU, chosen_cuda, is_gpu_fault, trouble_line, trouble_with
 from checks.running.tensors import faithful_copy, map_tensors, tensors_in
 
-GPU = torch.device("cuda", 0)
-CPU = torch.device("cpu")
+# The answer has already come to an end on the CPU, and CUDA loads each kernel on its first use.
+GPU_SECONDS = 120.0
 
 ADVICE = "Give a new tensor `device=x.device`, or make it with a method such as `x.new_zeros`."
 
@@ -47,6 +50,8 @@ class PretendGpu(TorchFunctionMode):
 
     def __init__(self, inputs: Any) -> None:
         super().__init__()
+        # One past the real ones, so that what an answer caches for this device serves no other.
+        self.device = torch.device("cuda", torch.cuda.device_count())
         self._place(inputs)
 
     def on_gpu(self, tensor: Tensor) -> bool:
@@ -64,7 +69,8 @@ class PretendGpu(TorchFunctionMode):
             raise NotImplementedError("Nested tensors keep parts of themselves on the CPU.")
         there = [self.on_gpu(tensor) for tensor in given]
         if there and there[0]:
-            answers = {"device": GPU, "is_cuda": True, "is_cpu": False, "get_device": 0}
+            answers = {"device": self.device, "is_cuda": True, "is_cpu": False}
+            answers["get_device"] = self.device.index
             if name in answers:
                 return answers[name]
             if name in ("numpy", "__array__"):
@@ -140,11 +146,29 @@ def device_breach(function: Function, case: Case) -> Breach | None:
     if made.results and not all(map(gpu.on_gpu, made.results)):
         message = f"With CUDA inputs, your result would be left on the CPU. {ADVICE}"
         return Breach("device", made, message, "cpu_tensor")
-    return _on_real_gpu(function, case) if torch.cuda.is_available() else None
+    return None
 
 
-def _on_real_gpu(function: Function, case: Case) -> Breach | None:
-    made = attempt(function, case, faithful_copy(case.arguments, GPU))
+def on_the_real_gpu(function: Function, cases: Sequence[Case]) -> tuple[list[Breach], str]:
+    """What goes wrong on this machine's GPU, or else a line on why it could not be used."""
+    device = chosen_cuda()
+    if device is None or (trouble := trouble_with(device)):
+        return [], trouble if device else ""
+    try:
+        found = (_real_breach(function, case, device) for case in cases)
+        return [*islice(filter(None, found), 1)], ""
+    except Endless:
+        return [], "The GPU took too long to start, so the CPU was used."
+    except RuntimeError as error:
+        if not is_gpu_fault(error):
+            raise
+        return [], trouble_line(error)
+
+
+def _real_breach(function: Function, case: Case, device: torch.device) -> Breach | None:
+    made = attempt(function, case, faithful_copy(case.arguments, device), seconds=GPU_SECONDS)
+    if made.error is not None and is_gpu_fault(made.error):
+        raise made.error
     if made.results and not all(result.is_cuda for result in made.results):
         return Breach("device", made, f"On the GPU, your result came back on the CPU. {ADVICE}")
     for breach in breaches(made):

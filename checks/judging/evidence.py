@@ -1,17 +1,14 @@
 """Turn a breach into the case that a learner is shown."""
 
 from checks.judging.attempt import Breach
-from checks.judging.cases import Case
+from checks.judging.reproduction import reproduction
 from checks.judging.verdict import FailingCase
 from checks.running.frames import learner_line
-from checks.running.spelling import source
-from checks.running.tensors import matching, tensors_in
-
-# Inputs with more elements than this are fetched by the snippet, not spelt out in it.
-SPELT_OUT = 500
+from checks.running.tensors import matching
 
 
-def evidence(breach: Breach) -> FailingCase:
+def evidence(breach: Breach, called: str) -> FailingCase:
+    """`called` is the name that the answer has in the learner's notebook."""
     made, case = breach.attempt, breach.attempt.case
     expected, actual = breach.expected, breach.actual
     about_result = breach.rule in ("runs", "shape", "values", "dtype")
@@ -31,17 +28,5 @@ def evidence(breach: Breach) -> FailingCase:
         actual=actual,
         differences=differences,
         line=learner_line(made.error) if made.error else "",
-        snippet=_snippet(case),
+        snippet=reproduction(breach, called),
     )
-
-
-def _snippet(case: Case) -> str:
-    exercise = case.exercise
-    if sum(tensor.numel() for tensor in tensors_in(case.arguments)) > SPELT_OUT:
-        return (
-            "from checks import verify\n"
-            f'case = verify("{exercise.name}", {exercise.name}).case\n'
-            f"{exercise.name}(*case.arguments.values())"
-        )
-    lines = [f"{name} = {source(each)}" for name, each in zip(exercise.parameters, case.arguments)]
-    return "\n".join([*lines, exercise.signature])

@@ -20,6 +20,11 @@ from checks.running.tensors import (
 )
 
 
+def weights_for(result: Tensor) -> Tensor:
+    """Uneven, so that a gradient that goes back to the wrong element shows."""
+    return torch.arange(result.numel()).reshape(result.shape) * 5 % 7 + 1
+
+
 def _gradients(function: Function, arguments: tuple[Any, ...]) -> list[Tensor]:
     """The gradient, for each float argument, of a weighted sum of `function`'s results."""
     leaves = []
@@ -33,8 +38,7 @@ def _gradients(function: Function, arguments: tuple[Any, ...]) -> list[Tensor]:
 
     for result in tensors_in(function(*map_tensors(tracked, arguments))):
         if result.requires_grad:
-            weights = torch.arange(result.numel()).reshape(result.shape) * 5 % 7 + 1
-            (result * weights).sum().backward(retain_graph=True)
+            (result * weights_for(result)).sum().backward(retain_graph=True)
     return [
         torch.zeros_like(tensor) if leaf.grad is None else laid_out_like(leaf.grad, tensor)
         for leaf, tensor in leaves

@@ -11,7 +11,7 @@ import torch
 
 from checks.judging.attempt import ENDLESS, Attempt, Breach, Endless, attempt
 from checks.judging.cases import Case, cases_for, smaller_cases
-from checks.judging.devices import device_breach
+from checks.judging.devices import device_breach, on_the_real_gpu
 from checks.judging.diagnosis import diagnose
 from checks.judging.evidence import evidence
 from checks.judging.exercise import Exercise, Function
@@ -23,7 +23,7 @@ from checks.judging.waits import wait_breach
 from checks.judging.work import banned_breach, loop_breach
 from checks.pitfalls.watcher import Watcher
 from checks.running.frames import is_stub
-from checks.running.isolation import choose_device, torch_state_kept
+from checks.running.isolation import choose_device, full_precision, torch_state_kept
 from checks.running.tensors import equal, tensors_in
 
 RULES: tuple[Rule, ...] = get_args(Rule)
@@ -41,14 +41,15 @@ def judge(exercise: Exercise, function: Function, seed: int) -> Verdict:
         try:
             return _verdict(exercise, function, cases_for(exercise, seed))
         except Endless as endless:
-            return _failure(Breach("runs", endless.attempt, ENDLESS, "endless_loop"), ("runs",), ())
+            return _failure(
+                function, Breach("runs", endless.attempt, ENDLESS, "endless_loop"), ("runs",), ()
+            )
 
 
 @contextmanager
 def _known_state(seed: int) -> Iterator[None]:
     """The same settings for every check, whatever the notebook has done to them."""
-    no_autocast = torch.autocast("cpu", enabled=False)
-    with torch_state_kept(), torch.inference_mode(False), torch.enable_grad(), no_autocast:
+    with torch_state_kept(), torch.inference_mode(False), torch.enable_grad(), full_precision():
         torch.set_default_dtype(torch.float32)
         choose_device(None)
         torch.default_generator.manual_seed(seed % 2**63)
@@ -85,14 +86,19 @@ def _verdict(exercise: Exercise, function: Function, cases: list[Case]) -> Verdi
     else:
         tested = _rules_of(exercise)
         found += _deeper_breaches(exercise, function, cases)
+    trouble = ""
+    if not found:
+        found, trouble = on_the_real_gpu(function, _chosen(cases))
     broken = tuple(rule for rule in RULES if any(breach.rule == rule for breach in found))
     kept = tuple(rule for rule in tested if rule not in broken)
     if not broken:
-        message = f"It agrees with the loop definition on all {len(cases)} cases."
+        message = f"It agrees with the loop definition on all {len(cases)} cases. {trouble}".strip()
         return Verdict(exercise.name, "passed", message, kept=kept)
 
     if broken[0] not in RESULT_RULES:
-        return _failure(_smallest([b for b in found if b.rule == broken[0]]), broken, kept)
+        return _failure(
+            function, _smallest([b for b in found if b.rule == broken[0]]), broken, kept
+        )
     breach = _shrunk(function, _clearest([b for b in found if b.rule in RESULT_RULES]))
     diagnosis = diagnose(function, attempts)
     if diagnosis and not diagnosis.adds:
@@ -103,7 +109,7 @@ def _verdict(exercise: Exercise, function: Function, cases: list[Case]) -> Verdi
         stop = "" if breach.message.endswith((".", "?")) else "."
         message = " ".join(filter(None, [breach.message + stop, cause, added]))
         breach = replace(breach, message=message, mistake=name or breach.mistake)
-    return _failure(breach, (breach.rule, *(r for r in broken if r != breach.rule)), kept)
+    return _failure(function, breach, (breach.rule, *(r for r in broken if r != breach.rule)), kept)
 
 
 def _cause_of_error(function: Function, made: Attempt) -> str:
@@ -134,10 +140,16 @@ def _tested_despite(found: list[Breach]) -> tuple[Rule, ...]:
     return ("runs",) if "shape" in broken else RESULT_RULES
 
 
+def _chosen(cases: list[Case]) -> list[Case]:
+    """The few cases that the costlier rules use, the smallest first."""
+    few = (case for case in cases if case.scenario is None or case.scenario.gradient)
+    return sorted(few, key=lambda case: case.size)
+
+
 def _deeper_breaches(exercise: Exercise, function: Function, cases: list[Case]) -> list[Breach]:
     """The rules that need runs of their own, and mean something only once the values are right."""
     cases = sorted(cases, key=lambda case: case.size)
-    chosen = [case for case in cases if case.scenario is None or case.scenario.gradient]
+    chosen = _chosen(cases)
     gradients = (gradient_breach(function, case) for case in chosen if exercise.gradient)
     found = [
         banned_breach(function, cases) if exercise.banned else None,
@@ -183,8 +195,10 @@ def _shrunk(function: Function, breach: Breach) -> Breach:
     return breach
 
 
-def _failure(breach: Breach, broken: tuple[Rule, ...], kept: tuple[Rule, ...]) -> Verdict:
+def _failure(
+    function: Function, breach: Breach, broken: tuple[Rule, ...], kept: tuple[Rule, ...]
+) -> Verdict:
     name, printed = breach.attempt.case.exercise.name, breach.attempt.printed
-    return Verdict(
-        name, "failed", breach.message, breach.mistake, broken, kept, evidence(breach), printed
-    )
+    called = getattr(function, "__name__", "")
+    case = evidence(breach, called if called.isidentifier() else name)
+    return Verdict(name, "failed", breach.message, breach.mistake, broken, kept, case, printed)

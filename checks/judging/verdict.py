@@ -34,7 +34,7 @@ class FailingCase:
     differences: dict[str, Tensor] = field(default_factory=dict)
     #: The learner's line that raised, or that was running when time ran out.
     line: str = ""
-    #: Code that makes the same call.
+    #: Code that shows the fault, if a single call can.
     snippet: str = ""
 
 

@@ -43,6 +43,8 @@ class Rule:
     innocent: str
     #: Asked before every call, and not only after one that failed.
     silent: bool
+    #: About an index's values, which torch reads only once the shapes and dtypes are in order.
+    late: bool = False
 
     @property
     def name(self) -> str:
@@ -67,7 +69,9 @@ class Rule:
 _declared: list[Rule] = []
 
 
-def rule(ops: str, lesson: str, example: str, innocent: str = "") -> Callable[[Check], Check]:
+def rule(
+    ops: str, lesson: str, example: str, innocent: str = "", late: bool = False
+) -> Callable[[Check], Check]:
     """Declare a rule: about an error, or with an `innocent` twin, about a silent trap.
 
     Of the rules about errors, only the first that answers is heard.
@@ -75,7 +79,7 @@ def rule(ops: str, lesson: str, example: str, innocent: str = "") -> Callable[[C
 
     def declare(check: Check) -> Check:
         _declared.append(
-            Rule(check, frozenset(ops.split()), lesson, example, innocent, bool(innocent))
+            Rule(check, frozenset(ops.split()), lesson, example, innocent, bool(innocent), late)
         )
         return check
 
@@ -103,4 +107,6 @@ def all_rules() -> tuple[Rule, ...]:
 def rules_for(op: str, silent: bool) -> tuple[Rule, ...]:
     fitting = (each for each in all_rules() if not each.ops or op in each.ops)
     # A rule for one kind of call knows more than a rule for all of them.
-    return tuple(sorted((r for r in fitting if r.silent == silent), key=lambda r: not r.ops))
+    return tuple(
+        sorted((r for r in fitting if r.silent == silent), key=lambda r: (not r.ops, r.late))
+    )

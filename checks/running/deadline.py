@@ -4,7 +4,8 @@ import ctypes
 import sys
 import threading
 from collections.abc import Callable
-from types import FrameType
+from itertools import takewhile
+from types import CodeType, FrameType
 from typing import Any, TypeVar
 
 from checks.running.frames import is_learner_code, stack_from
@@ -14,6 +15,8 @@ Result = TypeVar("Result")
 TICK = 0.05
 # torch imports parts of itself on first use, for seconds; an import cut short stays broken.
 IMPORT_GRACE = 20.0
+# Where debugpy (JupyterLab, VS Code and PyCharm) and pdb wait for the person who is debugging.
+AT_A_BREAKPOINT = {"PyDB.do_wait_suspend", "Pdb.interaction"}
 
 
 class TooSlow(BaseException):
@@ -48,13 +51,9 @@ def _interrupt(thread: int) -> None:
     ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(_Stop))
 
 
-def _importing(thread: int) -> bool:
-    for frame in stack_from(sys._current_frames().get(thread)):
-        if frame.f_code is within.__code__:
-            return False
-        if frame.f_code.co_filename.startswith("<frozen importlib"):
-            return True
-    return False
+def _work_in_hand(thread: int) -> list[CodeType]:
+    frames = stack_from(sys._current_frames().get(thread))
+    return list(takewhile(lambda code: code is not within.__code__, (f.f_code for f in frames)))
 
 
 def within(seconds: float, work: Callable[[], Result]) -> Result:
@@ -70,7 +69,12 @@ def within(seconds: float, work: Callable[[], Result]) -> Result:
         nonlocal fired
         left, grace, pause = seconds, IMPORT_GRACE, TICK
         while not finished.wait(TICK):
-            if grace > 0 and _importing(thread):
+            codes = _work_in_hand(thread)
+            if any(code.co_qualname in AT_A_BREAKPOINT for code in codes):
+                continue
+            if grace > 0 and any(
+                code.co_filename.startswith("<frozen importlib") for code in codes
+            ):
                 grace -= TICK
             else:
                 left -= TICK

@@ -4,7 +4,7 @@ import builtins
 import io
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from dataclasses import replace
 from typing import NoReturn
 
@@ -69,7 +69,9 @@ def torch_state_kept() -> Iterator[None]:
     precision = torch.backends.cuda.matmul.fp32_precision
     printing = replace(torch._tensor_str.PRINT_OPTS)
     stream = torch.get_rng_state()
-    cuda_streams = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
+    cuda_streams = []
+    with suppress(RuntimeError):  # A GPU that has failed refuses even this.
+        cuda_streams = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
     try:
         yield
     finally:
@@ -84,4 +86,30 @@ def torch_state_kept() -> Iterator[None]:
         torch.set_anomaly_enabled(*anomalies)
         vars(torch._tensor_str.PRINT_OPTS).update(vars(printing))
         torch.set_rng_state(stream)
-        torch.cuda.set_rng_state_all(cuda_streams)
+        with suppress(RuntimeError):
+            torch.cuda.set_rng_state_all(cuda_streams)
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """Turn off autocast, TF32 and the other ways of trading digits for speed, on every device."""
+    kinds = (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul, torch.backends.cudnn.conv)  # type: ignore[attr-defined]
+    casts = {device: torch.is_autocast_enabled(device) for device in ("cpu", "cuda", "mps")}
+    precisions, overall = [each.fp32_precision for each in kinds], "highest"
+    # torch has an older and a newer switch, and refuses to read the older if they disagree.
+    with suppress(RuntimeError):
+        overall = torch.get_float32_matmul_precision()
+
+    def switch(overall: str, precisions: list[str], casts: dict[str, bool]) -> None:
+        with warnings.catch_warnings(action="ignore"):
+            torch.set_float32_matmul_precision(overall)
+        for kind, precision in zip(kinds, precisions):
+            kind.fp32_precision = precision
+        for device, enabled in casts.items():
+            torch.set_autocast_enabled(device, enabled)
+
+    switch("highest", ["ieee"] * len(kinds), dict.fromkeys(casts, False))
+    try:
+        yield
+    finally:
+        switch(overall, precisions, casts)

@@ -55,6 +55,13 @@ class Snippet:
             return None
         return eval(compile(ast.Expression(last.value), name, "eval"), scope)
 
+    @property
+    def ends_in_a_semicolon(self) -> bool:
+        """Which is how a notebook's cell hides its value."""
+        last = self._statements[-1]
+        line = self._source.split("\n")[(last.end_lineno or 0) - 1]
+        return line.encode()[last.end_col_offset :].lstrip().startswith(b";")
+
     def written_names(self) -> set[str] | None:
         """The only names through which the code can change a tensor, or None if that is unclear."""
         roots, binds = set[str | None](), False

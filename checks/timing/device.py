@@ -2,12 +2,15 @@
 
 import os
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import accumulate
 from pathlib import Path
 from time import perf_counter
 
 import torch
+
+FREE_SHARE = 0.9
 
 
 def pick_device(wanted: str | None = None) -> torch.device:
@@ -52,12 +55,28 @@ def clock_for(device: torch.device) -> Callable[[], float]:
     return clock
 
 
-def out_of_memory(error: BaseException) -> bool:
-    # Only CUDA's allocator has an exception of its own.
-    said = "can't allocate memory", "not enough memory", "out of memory", "Invalid buffer size"
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or (
-        isinstance(error, RuntimeError) and any(words in str(error) for words in said)
-    )
+@contextmanager
+def borrowed_memory(device: torch.device) -> Iterator[None]:
+    """Keep within the GPU's free memory, and give back what was taken.
+
+    Without the limit, Windows spills into main memory, and the timings are then the bus's.
+    """
+    if device.type == "cuda":
+        # These calls refuse a device that has no number.
+        number = torch.cuda.current_device() if device.index is None else device.index
+        torch.cuda.empty_cache()
+        free, total = torch.cuda.mem_get_info(number)
+        before = torch.cuda.get_per_process_memory_fraction(number)
+        room = (torch.cuda.memory_reserved(number) + FREE_SHARE * free) / total
+        torch.cuda.set_per_process_memory_fraction(min(before, room), number)
+    try:
+        yield
+    finally:
+        with suppress(RuntimeError):  # The GPU has failed, and the first error says how.
+            if device.type == "cuda":
+                torch.cuda.set_per_process_memory_fraction(before, number)
+            if device.type != "cpu":
+                getattr(torch, device.type).empty_cache()
 
 
 def peak_bytes(work: Callable[[], object], device: torch.device) -> int | None:

@@ -3,7 +3,7 @@
 import inspect
 import os
 import random
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -11,9 +11,10 @@ from typing import Any
 import torch
 from torch.utils.benchmark import Timer
 
+from checks.running.gpu import CPU, is_gpu_fault, out_of_memory, trouble_line, trouble_with
 from checks.running.isolation import torch_state_kept
 from checks.running.tensors import map_tensors
-from checks.timing.device import clock_for, device_name, out_of_memory, peak_bytes
+from checks.timing.device import borrowed_memory, clock_for, device_name, peak_bytes
 from checks.timing.race import Race
 from checks.timing.rehearsal import Runner, rehearse
 from checks.timing.timings import COPY, Measurement, Timings
@@ -30,7 +31,23 @@ FEWEST_ROUNDS, MOST_ROUNDS = 3, 13
 
 
 def measure(race: Race, device: torch.device, progress: Progress = lambda _: None) -> Timings:
-    sizes, notes = _sizes(race, device), []
+    """Run `race` on `device`, or with a note on the CPU if that GPU fails or has no room."""
+    # The sizes may be needed twice, and an iterator gives them once.
+    race = race._replace(sizes=list(race.sizes)) if isinstance(race.sizes, Iterator) else race
+    trouble = trouble_with(device)
+    if device != CPU and not trouble:
+        try:
+            with borrowed_memory(device):
+                return _measure(race, device, progress, [])
+        except RuntimeError as error:
+            if not is_gpu_fault(error):
+                raise
+            trouble = trouble_line(error)
+    return _measure(race, CPU, progress, [trouble] if trouble else [])
+
+
+def _measure(race: Race, device: torch.device, progress: Progress, notes: list[str]) -> Timings:
+    sizes, skipped = _sizes(race, device), 0
     if _quick():
         sizes = [min(sizes) if all(isinstance(n, int | float) for n in sizes) else sizes[0]]
         notes.append("Quick mode: only the smallest size was run.")
@@ -53,11 +70,14 @@ def measure(race: Race, device: torch.device, progress: Progress = lambda _: Non
             except (MemoryError, RuntimeError) as error:
                 if not out_of_memory(error):
                     raise
+                skipped += 1
                 notes.append(f"{size_name} = {size} ran out of memory, and was skipped.")
             else:
                 measurements += candidates
                 copies += copy
             advance(1)
+    if skipped == len(sizes) and device != CPU:
+        raise torch.OutOfMemoryError
     return Timings(
         tuple(measurements),
         size_name,
@@ -105,7 +125,7 @@ def _at_size(
     placed = "device" in _parameters(race)
     made = race.make_inputs(size, device=device) if placed else race.make_inputs(size)
     inputs = map_tensors(lambda t: t.to(device), made if isinstance(made, tuple) else (made,))
-    runners = rehearse(race, inputs, size, notes)
+    runners = rehearse(race, inputs, size, device, notes)
     count = len(runners)
     if half := max((runner.bytes_moved for runner in runners), default=0) // 2:
         source = torch.ones(half, dtype=torch.uint8, device=device)

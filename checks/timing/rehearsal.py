@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from checks.running.frames import error_text, is_stub
+from checks.running.gpu import CPU, is_gpu_fault, out_of_memory
 from checks.running.tensors import faithful_copy, storage_id, tensors_in
-from checks.timing.device import out_of_memory
 from checks.timing.race import YOURS, Race
 
 
@@ -23,21 +23,30 @@ class Runner:
     bytes_moved: int
 
 
-def rehearse(race: Race, inputs: tuple[Any, ...], size: Any, notes: list[str]) -> list[Runner]:
+def rehearse(
+    race: Race, inputs: tuple[Any, ...], size: Any, device: torch.device, notes: list[str]
+) -> list[Runner]:
     """The candidates that can be timed. Why any other cannot is added to `notes`."""
     runners: list[Runner] = []
     first = None
     for name, candidate in race.candidates.items():
+        own = result = None  # The last candidate's are let go before the next are made.
         own = faithful_copy(inputs)
         versions = [tensor._version for tensor in tensors_in(own)]
         try:
             result = candidate(*own)
         except Exception as error:
-            excused = name == YOURS or isinstance(error, NotImplementedError)
-            if out_of_memory(error) or not excused:
+            if out_of_memory(error) or is_gpu_fault(error):
                 raise
-            raised = f"raised {error_text(error)[:90].rstrip('.')}"
-            why = "is not started" if is_stub(error) else raised
+            said = error_text(error)[:90].rstrip(".")
+            if is_stub(error):
+                why = "is not started"
+            elif device != CPU and _runs_on_the_cpu(candidate, inputs):
+                why = f"does not run on {device.type.upper()} ({said})"
+            elif name == YOURS or isinstance(error, NotImplementedError):
+                why = f"raised {said}"
+            else:
+                raise
             notes.append(f"{name!r} {why}, so it was not timed.")
             continue
         if not runners:
@@ -54,6 +63,14 @@ def rehearse(race: Race, inputs: tuple[Any, ...], size: Any, notes: list[str]) -
         moved = 0 if not writes and _is_view(result, own) else _moved(race, inputs, result)
         runners.append(Runner(name, partial(candidate, *(own if writes else inputs)), moved))
     return runners
+
+
+def _runs_on_the_cpu(candidate: Callable[..., Any], inputs: tuple[Any, ...]) -> bool:
+    try:
+        candidate(*faithful_copy(inputs, CPU))
+    except Exception:
+        return False
+    return True
 
 
 def _is_view(result: Any, inputs: tuple[Any, ...]) -> bool:

@@ -96,7 +96,8 @@ class Timings:
             f"{each.costs()}".rstrip()
             for each in runs
         ]
-        return "\n".join([self.setting, *rows, self.conclusion(), *self.notes])
+        # Windows cannot print a µ in Japanese, Chinese or Korean.
+        return "\n".join([self.setting, *rows, self.conclusion(), *self.notes]).replace("µs", "us")
 
 
 def size_text(size: Any) -> str:

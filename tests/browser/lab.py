@@ -14,9 +14,8 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+# The notebook's own settings are the defaults. These only keep JupyterLab off the network.
 SETTINGS = {
-    # Otherwise cells that are off the screen are not in the page at all.
-    "@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"},
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
 }
 
@@ -96,6 +95,32 @@ class Notebook:
     def command(self, name, **arguments):
         script = "async ([name, args]) => { await window.jupyterapp.commands.execute(name, args) }"
         self.page.evaluate(script, [name, arguments])
+
+    def slow_down(self, times):
+        session = self.page.context.new_cdp_session(self.page)
+        session.send("Emulation.setCPUThrottlingRate", {"rate": times})
+
+    def active(self):
+        return self.page.evaluate("jupyterapp.shell.currentWidget.content.activeCellIndex")
+
+    def sources(self):
+        return self.page.evaluate(
+            "jupyterapp.shell.currentWidget.model.sharedModel.cells.map(cell => cell.source)"
+        )
+
+    def go_to(self, text):
+        """Select the first cell that has `text`, in command mode, and give its number."""
+        number = next(n for n, source in enumerate(self.sources()) if text in source)
+        self.page.evaluate(
+            """async (number) => {
+                const notebook = jupyterapp.shell.currentWidget.content;
+                notebook.activeCellIndex = number;
+                await notebook.scrollToItem(number);
+                notebook.activeCell.node.focus();
+            }""",
+            number,
+        )
+        return number
 
     def run_all(self):
         self.command("notebook:run-all-cells")

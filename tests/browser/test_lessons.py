@@ -18,8 +18,10 @@ def lesson(request, open_notebook):
     notebook = open_notebook(request.param)
     notebook.run_all()
     last = notebook.page.locator(".jp-CodeCell").last
+    # JupyterLab puts cells in the page as it finds time to.
+    expect(notebook.cells).to_have_count(len(notebook.sources()), timeout=90_000)
     expect(last.locator(".jp-OutputArea-output").first).to_be_attached()
-    expect(notebook.page.get_by_text("Loading widget...")).to_have_count(0)
+    expect(notebook.page.locator(".checks-still")).to_have_count(0)
     yield notebook
     notebook.close()
 
@@ -109,9 +111,8 @@ def test_the_playground_follows_the_code(lesson):
 def test_every_prediction_is_hidden_until_it_is_guessed(lesson):
     guess = lesson.page.get_by_placeholder("a number")
     predictions = lesson.page.locator(".checks-frame", has=guess).all()
-    assert (
-        predictions and not lesson.page.get_by_text("explanation=").locator("visible=true").count()
-    )
+    assert len(predictions) == "".join(lesson.sources()).count("predict(") > 0
+    assert "explanation=" not in "".join(lesson.sources())
     for number, frame in enumerate(predictions):
         expect(frame).not_to_contain_text("It gives")
         if number % 2:

@@ -18,7 +18,9 @@ def run(monkeypatch, capsys, tmp_path):
     return command
 
 
-@pytest.mark.parametrize("command", ["", "start", "progress", "release", "grade", "bench"])
+@pytest.mark.parametrize(
+    "command", ["", "start", "progress", "release", "grade", "bench", "update"]
+)
 def test_help(command, run):
     status, out, _ = run(f"{command} --help")
     assert status == 0 and "Usage" in out and (command or "release") in out
@@ -33,7 +35,10 @@ def test_help(command, run):
         ("start file.txt/below --no-launch", "file.txt"),
         ("progress absent", "no folder at absent"),
         ("progress empty", "none of the course's notebooks"),
+        ("update absent", "no folder at absent"),
+        ("update empty", "none of the course's notebooks"),
         ("release", "--out"),
+        ("release --out o --url https://example.invalid", "goes with --for colab"),
         ("release --out o --lessons 03,42", "numbered 00 to"),
         ("grade absent --out o", "no folder or zip at absent"),
         ("grade empty --out o", "holds no student"),

@@ -74,7 +74,7 @@ def test_every_rank_is_drawn_whole(shape, shown):
         assert sorted(s.cell for s in slots if s.kind == "cell") == list(range(tensor.numel()))
     show("t * 2", t=tensor)
     still = Image.open(BytesIO(b64decode(shown[0]["image/png"])))
-    assert still.width >= 900 and "application/vnd.jupyter.widget-view+json" in shown[0]
+    assert still.width >= 900 and "checks-picture" in shown[0]["text/html"] and len(shown) == 1
 
 
 def test_outside_a_notebook_it_is_text(capsys):
@@ -105,6 +105,6 @@ def test_a_playground_shows_torchs_error_beside_the_inputs(shown):
 def test_an_exception_in_a_callback_appears_in_the_widget_and_then_clears():
     explorer = Explorer(lambda n: Scene(notes=[str(1 / n)]), {"n": slider("n", 0, 2, 1)})
     explorer.controls["n"].value = 0
-    assert "ZeroDivisionError" in explorer.picture.html
+    assert "ZeroDivisionError" in explorer.picture.value
     explorer.controls["n"].value = 2
-    assert "0.5" in explorer.picture.html and "Error" not in explorer.picture.html
+    assert "0.5" in explorer.picture.value and "Error" not in explorer.picture.value

@@ -1,58 +1,16 @@
-"""What is legal on CUDA inputs. The `cuda` test holds the same table against a real GPU."""
+"""The device rule, on a pretended GPU and beside a real one that is in trouble."""
 
-from functools import cache
+import time
 
 import pytest
 import torch
 
-from checks import verify
-
-
-def written(x, value, where):
-    result = x.new_zeros(len(x))
-    result[where] = value
-    return result
-
-
-def in_context(x):
-    with torch.device(x.device):
-        return x[:, -1] + torch.zeros(len(x), dtype=x.dtype)
-
-
-def rows(x):
-    return torch.arange(len(x))
-
-
-@cache
-def cached_zeros(count, device):
-    return torch.zeros(count, device=device)
-
-
-LEGAL = {
-    "a cached tensor": lambda x: x[:, -1] + cached_zeros(len(x), x.device),
-    "a CPU index in brackets": lambda x: x[rows(x), -1],
-    "a 0-D CPU tensor as a number": lambda x: x[:, -1] * torch.tensor(1.0),
-    "device=": lambda x: x[:, -1] + torch.zeros(len(x), device=x.device),
-    "device.type": lambda x: x[:, -1] + torch.zeros(len(x), device=x.device.type),
-    "is_cuda": lambda x: x[:, -1] + torch.zeros(1, device="cuda" if x.is_cuda else "cpu"),
-    "to(tensor)": lambda x: x[:, -1] + torch.zeros(len(x)).to(x),
-    "type_as": lambda x: x[:, -1] + torch.zeros(len(x)).type_as(x),
-    "type(type())": lambda x: x[:, -1] + torch.zeros(len(x)).type(x.type()),
-    "there and back": lambda x: x.cpu()[:, -1].to(x.device),
-    "a CPU value into a slice": lambda x: written(x, x[:, -1].cpu(), slice(None)),
-    "a device context": in_context,
-    "vmap": lambda x: torch.vmap(lambda row: row[-1])(x),
-}
-ILLEGAL = {
-    "arithmetic": lambda x: x[:, -1] + torch.zeros(len(x)),
-    "an old constructor": lambda x: x[:, -1] + torch.FloatTensor([0.0]),
-    "a CPU index to gather": lambda x: x.gather(1, torch.full((len(x), 1), x.shape[1] - 1))[:, 0],
-    "a CPU index to index_select": lambda x: x[:, -1].index_select(0, rows(x)),
-    "a CUDA index on the CPU": lambda x: x.cpu()[rows(x).to(x.device), -1].to(x.device),
-    "a CPU value through an index": lambda x: written(x, x[:, -1].cpu(), rows(x)),
-    "a result left behind": lambda x: x[:, -1].cpu(),
-    "only the dtype followed": lambda x: torch.zeros(len(x), dtype=x.dtype).copy_(x[:, -1]),
-}
+from checks import benchmark, verify
+from checks.judging import attempt, devices
+from checks.lessons.hardware import cuda_works, timing_device
+from checks.running import gpu
+from checks.timing import device, measure
+from tests.gpu.tables import ILLEGAL, LEGAL, cached_zeros
 
 
 @pytest.mark.parametrize("name", LEGAL)
@@ -66,11 +24,127 @@ def test_illegal(name):
     assert verify("last_column", ILLEGAL[name]).broken == ("device",)
 
 
-@pytest.mark.cuda
-@pytest.mark.parametrize("name", LEGAL | ILLEGAL)
-def test_a_real_gpu_agrees(name):
+TROUBLES = {
+    "not supported": RuntimeError("CUDA error: no kernel image is available for execution"),
+    "too little free memory": torch.OutOfMemoryError("CUDA out of memory. Tried to allocate"),
+    "restart the kernel": RuntimeError("CUDA error: device-side assert triggered\nFor debugging"),
+}
+
+
+def raising(error):
+    def call(*_, **__):
+        raise error
+
+    return call
+
+
+@pytest.fixture
+def listed(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+
+
+@pytest.mark.parametrize("words", TROUBLES)
+def test_a_gpu_in_trouble_costs_one_line(words, listed, monkeypatch, capsys):
+    for name in ("_lazy_init", "get_rng_state_all", "set_rng_state_all"):
+        monkeypatch.setattr(torch.cuda, name, raising(TROUBLES[words]))
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    ones = torch.ones
+    monkeypatch.setattr(
+        torch,
+        "ones",
+        lambda *a, **k: torch.cuda._lazy_init() if "cuda" in str(k) else ones(*a, **k),
+    )
+    monkeypatch.setenv("CHECKS_QUICK", "1")
+    verdict = verify("last_column", lambda x: x[:, -1])
+    timings = benchmark({"copy": torch.clone}, torch.zeros, [9])
+    assert verdict.passed and timings.device.startswith("CPU") and timings.measurements
+    assert not cuda_works() and timing_device().startswith("CPU")
+    for said in (verdict.message, timings.notes[0], capsys.readouterr().out.strip()):
+        assert words in said and "\n" not in said
+    monkeypatch.setenv("CHECKS_DEVICE", "cpu")
+    assert "GPU" not in verify("last_column", lambda x: x[:, -1]).message
+
+
+@pytest.fixture
+def on_the_gpu(listed, monkeypatch):
+    """A GPU that starts well. The list is filled once the answer is being run on it."""
+    there, copy = [], devices.faithful_copy
+    monkeypatch.setattr(devices, "trouble_with", lambda _: "")
+    monkeypatch.setattr(
+        devices,
+        "faithful_copy",
+        lambda value, to=None: there.extend([to] * bool(to)) or copy(value),
+    )
+    return there
+
+
+@pytest.mark.parametrize("words", TROUBLES)
+def test_a_gpu_that_fails_in_the_middle_of_an_answer(words, on_the_gpu):
+    verdict = verify(
+        "last_column", lambda x: raising(TROUBLES[words])() if on_the_gpu else x[:, -1]
+    )
+    assert verdict.passed and words in verdict.message
+
+
+def test_a_slow_first_call_on_the_gpu_is_no_endless_loop(on_the_gpu, monkeypatch):
+    def answer(x):
+        while on_the_gpu:
+            time.sleep(0.01)
+        return x[:, -1]
+
+    monkeypatch.setattr(attempt, "SECONDS", 60)
+    monkeypatch.setattr(devices, "GPU_SECONDS", 0.2)
+    verdict = verify("last_column", answer)
+    assert verdict.passed and "took too long to start" in verdict.message
+
+
+def test_a_tensor_cached_for_the_pretended_gpu_is_not_the_real_ones(listed):
+    seen = set()
+    verify("last_column", lambda x: seen.add(x.device) or x[:, -1] + cached_zeros(len(x), x.device))
+    assert torch.device("cuda", 1) in seen and torch.device("cuda", 0) not in seen
+
+
+@pytest.mark.parametrize("overall", ["high", "medium"])
+def test_the_learners_precision_is_set_aside_and_put_back(overall):
+    def state():
+        matmul = torch.backends.cuda.matmul
+        return matmul.allow_tf32, matmul.fp32_precision, torch.is_autocast_enabled("cuda")
+
+    seen = set()
+    torch.set_float32_matmul_precision(overall)
+    torch.set_autocast_enabled("cuda", True)
     try:
-        works = (LEGAL | ILLEGAL)[name](torch.rand(3, 4, device="cuda")).is_cuda
-    except RuntimeError:
-        works = False
-    assert works == (name in LEGAL)
+        assert verify("last_column", lambda x: seen.add(state()) or x[:, -1]).passed
+        assert (seen, state()) == ({(False, "ieee", False)}, (True, "tf32", True))
+        assert torch.get_float32_matmul_precision() == overall
+    finally:
+        torch.set_float32_matmul_precision("highest")
+        torch.set_autocast_enabled("cuda", False)
+
+
+def test_a_race_keeps_within_the_free_memory_and_gives_it_back(monkeypatch):
+    calls = []
+    for name, answer in {
+        "mem_get_info": lambda _: (1000, 8000),
+        "memory_reserved": lambda _: 100,
+        "get_per_process_memory_fraction": lambda _: 1.0,
+        "set_per_process_memory_fraction": lambda share, _: calls.append(share),
+        "empty_cache": lambda: calls.append("emptied"),
+    }.items():
+        monkeypatch.setattr(torch.cuda, name, answer)
+    with pytest.raises(KeyError), device.borrowed_memory(torch.device("cuda", 0)):
+        raise KeyError
+    assert calls == ["emptied", 0.125, 1.0, "emptied"]
+
+
+def test_a_race_that_fits_at_no_size_goes_to_the_cpu(monkeypatch):
+    def inputs(size, device):
+        return torch.ones(size) if device == gpu.CPU else raising(torch.OutOfMemoryError())()
+
+    monkeypatch.setattr(measure, "trouble_with", lambda _: "")
+    monkeypatch.setattr(torch.mps, "empty_cache", lambda: None)
+    timings = measure.measure(
+        measure.Race({"a": torch.neg}, inputs, iter([4])), torch.device("mps")
+    )
+    assert timings.device.startswith("CPU") and "too little free memory" in timings.notes[0]

@@ -1,5 +1,6 @@
 import math
 import sys
+import time
 import warnings
 from functools import partial
 
@@ -9,6 +10,7 @@ import torch.nn.functional as F
 
 from checks import verify
 from checks.judging import attempt
+from checks.running.snippet import Snippet
 from checks.running.tensors import equal
 
 
@@ -43,6 +45,45 @@ def test_the_failing_case_is_small_and_marks_its_differences():
     assert torch.equal(case.differences["yours"], case.expected["expected"] != case.actual["yours"])
 
 
+def pasted(snippet, name, answer):
+    names = {"torch": torch, name: answer, answer.__name__: answer}
+    value, after = Snippet(snippet).run(names)
+    assert after.keys() - names.keys() == {"F", "__builtins__", "reproduce"}
+    return value
+
+
+@pytest.mark.parametrize(
+    "name, answer, shows",
+    [
+        ("channel", lambda images, c: images[:, c].clone(), False),
+        ("make_batch", lambda s: torch.stack(s) if len(s) > 1 else s[0][None], True),
+        ("zero_negatives_", lambda x: x.clamp_(min=0).clone(), False),
+        ("last_column", lambda x: x[:, -1] + (x - x.detach())[:, -1], [[0, 2], [0, 12]]),
+    ],
+)
+def test_the_snippet_shows_a_fault_that_is_not_in_the_values(name, answer, shows):
+    value = pasted(verify(name, answer).case.snippet, name, answer)
+    assert (value.tolist() if isinstance(value, torch.Tensor) else value) == shows
+
+
+@pytest.mark.parametrize(
+    "answer", [lambda x: x[:, -1].cpu(), lambda x: torch.stack([row[-1] for row in x])]
+)
+def test_there_is_no_snippet_where_one_call_would_look_right(answer):
+    assert verify("last_column", answer).case.snippet == ""
+
+
+def test_time_stands_still_at_a_breakpoint(monkeypatch):
+    class PyDB:
+        def do_wait_suspend(self):
+            time.sleep(pauses.pop() if pauses else 0)
+
+    pauses, wait = [0.6], PyDB.do_wait_suspend
+    wait.__code__ = wait.__code__.replace(co_qualname="PyDB.do_wait_suspend")
+    monkeypatch.setattr(attempt, "SECONDS", 0.3)
+    assert verify("last_column", lambda x: wait(None) or x[:, -1]).passed
+
+
 @pytest.mark.parametrize(
     "name, answer",
     [
@@ -54,10 +95,7 @@ def test_the_failing_case_is_small_and_marks_its_differences():
 )
 def test_the_snippet_reproduces_the_case(name, answer):
     case = verify(name, answer).case
-    *setup, call = case.snippet.splitlines()
-    scope = {"torch": torch, name: answer}
-    exec("\n".join(setup), scope)
-    again = eval(call, scope)
+    again = pasted(case.snippet, name, answer)
     assert equal(again, case.actual["yours"]) and again.dtype == case.actual["yours"].dtype
 
 

@@ -8,6 +8,7 @@ import torch
 from checks import verify
 from checks.judging import simulation
 from checks.lessons.waiting.stopwatch import DIAGNOSES
+from tests.gpu.tables import NOT_WAITING, WAITING
 
 
 def mean_after(line):
@@ -18,31 +19,13 @@ def mean_after(line):
     return answer
 
 
-@pytest.mark.parametrize(
-    "line",
-    [
-        *("x[mask]", "x[:, mask[0]]", "y[mask] = x.sum()", "y[mask] += 1", "x.masked_select(mask)"),
-        *("mask.nonzero()", "mask.argwhere()", "torch.where(mask)", "mask.unique()"),
-        *("mask.sum(1).bincount()", "y.repeat_interleave(mask.sum(1), 0)", "torch.equal(x, y)"),
-        *("mask.any() or 0", "int(mask.sum())", "max(mask.sum(), 1)", "y.sum().item()"),
-        *("y[0, :1].tolist()", "y.cpu()", "y.to('cpu')", "range(mask.sum())", "print(y)"),
-    ],
-)
+@pytest.mark.parametrize("line", WAITING)
 def test_a_call_that_waits_is_named(line):
     verdict = verify("masked_mean", mean_after(line))
     assert (verdict.mistake, verdict.broken[0]) == ("host_waits", "allowed calls")
 
 
-@pytest.mark.parametrize(
-    "line",
-    [
-        "y[mask] = 0",
-        "y.repeat_interleave(2)",
-        "y.topk(1)",
-        "len(y) or y.shape",
-        "torch.ones(1).item()",
-    ],
-)
+@pytest.mark.parametrize("line", NOT_WAITING)
 def test_a_call_that_does_not_wait_passes(line):
     assert verify("masked_mean", mean_after(line)).passed
 

@@ -91,7 +91,7 @@ def test_each_answer_is_followed_by_its_check_and_its_reason(source):
 @each_lesson
 def test_the_learner_gets_no_answers(source):
     text = "\n".join(cell.source for cell in learner_notebook(solved(source)).cells)
-    assert "SOLUTION" not in text and "Why it works" not in text
+    assert "SOLUTION" not in text and "Why it works" not in text and "explanation=" not in text
     for block in SOLUTION.finditer(source.read_text(encoding="utf-8")):
         assert "\n".join(block[0].splitlines()[1:-1]) not in text
 
@@ -120,6 +120,8 @@ def test_the_lesson_has_its_parts(source):
         assert len(calling(name)) >= count, name
     assert any(cell.source.startswith("%%explain\n") for cell in cells)
     assert all(cell.metadata.jupyter.source_hidden for cell in calling("predict"))
+    assert "hint" in cells[0].source
+    assert all("timing" in cell.metadata.tags for cell in calling("benchmark"))
     for cell in calling("widgets") + calling("benchmark"):
         assert "nbval-ignore-output" in cell.metadata.tags
     for target in re.findall(r"\]\((\w+\.ipynb)", source.read_text(encoding="utf-8")):

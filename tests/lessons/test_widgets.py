@@ -1,4 +1,5 @@
 import re
+from itertools import product
 
 import pytest
 
@@ -48,7 +49,7 @@ def test_every_control_changes_the_picture_and_none_breaks_it(widget):
         for value in settings(control):
             control.value = value
             assert explorer.scene.panels, explorer.scene.error
-            pictures.add(explorer.picture.html)
+            pictures.add(explorer.picture.value)
         assert len(pictures) == len(settings(control)), control.description
         control.value = start
 
@@ -92,7 +93,7 @@ def test_picking_and_clearing_pixels():
     explorer = pixel_picker()
     explorer.buttons[0].click()
     assert explorer.scene.panels[2].shape == (1, 3, 0)
-    explorer.picture._handle_custom_msg({"pixel": [2, 7]}, [])
+    explorer.parts[-1].value = '[{"pixel": [2, 7]}]'
     assert numbers(explorer.scene.panels[1]) == [67] and explorer.scene.panels[2].shape == (1, 3, 1)
 
 
@@ -158,8 +159,42 @@ def test_the_timeline_shows_what_each_wait_does_to_the_stopwatch():
 
 def test_the_sweep_measures_the_size_that_is_asked_for():
     assert turned(size_sweep, power=2).notes[0].startswith("100 elements take")
+    assert turned(size_sweep, power=0).notes[0].startswith("One element takes")
 
 
 def test_a_capstone_waits_until_it_is_solved(capsys):
     assert solved("last_column", lambda x: x[:, -1]) and not solved("last_column", lambda x: x)
     assert capsys.readouterr().out.startswith("last_column is not solved yet")
+
+
+def test_nothing_is_struck_out_that_one_side_keeps():
+    scene = turned(step_through, count=3)
+    assert all(cell.mark != "lost" for panel in scene.panels for cell in panel.cells)
+    assert scene.notes == ["`by_brackets` lost `values[0] = 5` to another write at the same place."]
+
+
+def test_an_empty_slice_has_no_offset_to_tell():
+    assert "is empty" in turned(slice_builder, rows=(4, 4)).notes[0]
+
+
+def test_the_clone_is_drawn_beside_the_tensor_that_it_spares():
+    clone, old, *_ = turned(edit_then_backward, edit="h = h.clone(); h[0] = 0").panels
+    assert (clone.name, numbers(clone), numbers(old)) == ("h, the clone", [0, 2, 3], [1, 2, 3])
+
+
+def test_with_several_faults_the_cause_is_that_of_the_error_shown():
+    causes = {
+        "Dimension out of range": "so `dim` runs",
+        "supposed to be a vector": "one 1-D list",
+        "int32/int64": "needs integer positions",
+        "same scalar type": "converts neither",
+        "Number of indices": "one whole slice",
+        "shape must match": "one whole slice",
+        "out of ": "has only the positions",
+    }
+    draw, kinds = break_the_call().draw, ["int64", "float32", "2-D"]
+    for dim, last, rows, kind, dtype in product(
+        [0, 2], [0, 4], [2, 3], kinds, ["float32", "float64"]
+    ):
+        error, _, cause = draw(dim, 3, last, rows, 3, kind, dtype).error.partition("\n")
+        assert not error or next(causes[each] for each in causes if each in error) in cause

@@ -9,7 +9,7 @@ from checks.display.chart import chart
 from checks.lessons.waiting.model import ModelGpu
 from checks.timing import device, measure
 from checks.timing.race import Race
-from checks.timing.rehearsal import Runner
+from checks.timing.rehearsal import Runner, rehearse
 from checks.timing.timings import Measurement, Timings
 
 
@@ -195,3 +195,28 @@ def test_bad_arguments(monkeypatch):
     monkeypatch.setenv("CHECKS_DEVICE", "cuda:99")
     with pytest.raises(ValueError, match="no such device"):
         benchmark(COPIES, vector, [1])
+
+
+def test_an_operation_that_mps_lacks_costs_that_one_candidate():
+    calls, notes = [], []
+
+    def deterministic(x):
+        calls.append(x)
+        if len(calls) == 1:
+            raise RuntimeError("index_add_mps does not have a deterministic implementation")
+        return x.clone()
+
+    race = Race({"plain": torch.clone, "deterministic": deterministic}, vector, [3])
+    runners = rehearse(race, (vector(3),), 3, torch.device("mps"), notes)
+    assert [each.name for each in runners] == ["plain"]
+    assert notes[0].startswith("'deterministic' does not run on MPS (RuntimeError: index_add_mps")
+    with pytest.raises(ZeroDivisionError):
+        rehearse(
+            Race({"bug": lambda x: 1 / 0}, vector, [3]), (vector(3),), 3, torch.device("mps"), []
+        )
+
+
+@pytest.mark.parametrize("page", ["cp932", "cp936", "cp949", "cp1252"])
+def test_the_table_can_be_printed_on_windows(page):
+    timings = Timings((Measurement("a", 1, (2e-6, 2e-6), 0),), "n", "CPU", 1, "2")
+    assert b"2 us" in repr(timings).encode(page)

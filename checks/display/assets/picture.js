@@ -1,8 +1,42 @@
-// Lights up linked cells and says what they are. The links come with the HTML, so pointing at a
-// cell never needs the kernel.
+// Brings the course's pictures to life. Every picture carries this script, since some notebook
+// tools give each output a page of its own, and it sets itself up once a page. The links come with
+// the HTML, so pointing at a cell never needs the kernel. `STYLES` is picture.css.
 
 const STEPS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
+const CELL = ".jp-Cell, .notebook_app .cell";
+const IDLE = "Point at a cell, or Tab to one and use the arrow keys.";
 const clamp = (value, size) => Math.max(0, Math.min(size - 1, value));
+const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
+const on = (type, act) =>
+  window.addEventListener(type, (event) => event.target instanceof Element && act(event, event.target), true);
+
+// A hidden text box is the way to the kernel. It holds every message so far, because ipywidgets
+// skips values when they come faster than the kernel answers.
+function send(frame, message) {
+  const box = frame.querySelector(".checks-mailbox input");
+  if (!box) return;
+  box.value = JSON.stringify([...JSON.parse(box.value || "[]"), message]);
+  box.dispatchEvent(new Event("change", { bubbles: true }));
+}
+
+function say(picture, text) {
+  const caption = picture.querySelector(".checks-caption");
+  const parts = text.split("`").map((textContent, n) => make(n % 2 ? "code" : "span", { textContent }));
+  caption?.replaceChildren(...parts);
+  caption?.classList.toggle("checks-idle", text === IDLE);
+}
+
+function light(picture, cell) {
+  for (const each of picture.querySelectorAll(".checks-lit")) each.classList.remove("checks-lit", "checks-here");
+  if (cell) {
+    const linked = new Set(cell.dataset.links.split(" "));
+    for (const each of picture.querySelectorAll("[data-cell]")) {
+      if (linked.has(each.dataset.cell)) each.classList.add("checks-lit");
+    }
+    cell.classList.add("checks-lit", "checks-here");
+  }
+  say(picture, cell ? cell.dataset.caption : IDLE);
+}
 
 function neighbour(cell, [down, right]) {
   const rows = [...cell.closest("table").rows]
@@ -13,10 +47,66 @@ function neighbour(cell, [down, right]) {
   return row[clamp(rows[at].indexOf(cell) + right, row.length)];
 }
 
+// The frame keeps the pixel that is aimed at, since a redraw replaces the photograph.
+function aim(photo, frame, [row, col] = frame.pixel ?? [0, 0]) {
+  const { height, width } = photo.dataset;
+  [row, col] = frame.pixel = [clamp(row, height), clamp(col, width)];
+  const cursor = photo.querySelector(".checks-cursor") ?? photo.appendChild(make("div", { className: "checks-cursor" }));
+  Object.assign(cursor.style, {
+    top: `${(100 * row) / height}%`,
+    left: `${(100 * col) / width}%`,
+    height: `${100 / height}%`,
+    width: `${100 / width}%`,
+  });
+  const position = `${row} * ${width} + ${col} = ${row * width + col}`;
+  say(photo.closest(".checks-picture"), `Row ${row}, column ${col}: flat position \`${position}\``);
+}
+
+function point(event, target) {
+  const picture = target.closest(".checks-picture");
+  const cell = picture && target.closest("[data-cell]");
+  const photo = picture && target.closest(".checks-frame .checks-photo[tabindex]");
+  if (cell && !cell.classList.contains("checks-here")) light(picture, cell);
+  if (!photo) return;
+  const frame = photo.closest(".checks-frame");
+  const box = photo.getBoundingClientRect();
+  const row = ((event.clientY - box.top) / box.height) * photo.dataset.height;
+  const col = ((event.clientX - box.left) / box.width) * photo.dataset.width;
+  aim(photo, frame, [Math.floor(row), Math.floor(col)]);
+  if (event.type === "click") send(frame, { pixel: frame.pixel });
+}
+
+// Shift+Enter moves on without running the cell again, which would start the widget afresh.
+function leave(cell, onwards) {
+  cell.focus({ preventScroll: true });
+  const down = { key: "ArrowDown", keyCode: 40, bubbles: true, cancelable: true };
+  // The notebook needs a frame to notice that no text box has the focus any more.
+  if (onwards) requestAnimationFrame(() => cell.dispatchEvent(new KeyboardEvent("keydown", down)));
+}
+
+function press(event, target) {
+  const frame = target.closest(".checks-frame, .checks-still, .checks-card");
+  if (!frame) return;
+  const { key } = event;
+  // JupyterLab would otherwise take arrows and letters as commands about cells.
+  target.toggleAttribute("data-lm-suppress-shortcuts", !((event.ctrlKey || event.metaKey) && key === "s"));
+  const [step, cell] = [STEPS[key], frame.closest(CELL)];
+  const photo = target.matches(".checks-frame .checks-photo");
+  if (event.isComposing) return;
+  if (cell && (key === "Escape" || (key === "Enter" && event.shiftKey))) leave(cell, key === "Enter");
+  else if (key === "Enter" && target.matches(".checks-guess input")) target.closest(".checks-guess").submit();
+  else if (key === "Enter" && photo) send(frame, { pixel: frame.pixel });
+  else if (step && photo) aim(target, frame, [frame.pixel[0] + step[0], frame.pixel[1] + step[1]]);
+  else if (step && target.matches("[data-cell]")) neighbour(target, step).focus();
+  else return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
 // ipywidgets ties no label to a slider's handles, so a screen reader would call each just "slider".
 function nameSliders(frame) {
-  for (const slider of frame?.querySelectorAll(".widget-slider") ?? []) {
-    const label = slider.querySelector(".widget-label").textContent;
+  for (const slider of frame.querySelectorAll(".widget-slider")) {
+    const label = slider.querySelector(".widget-label")?.textContent;
     const handles = slider.querySelectorAll("[role=slider]");
     handles.forEach((handle, end) =>
       handle.setAttribute("aria-label", handles.length > 1 ? `${label}, ${end ? "stop" : "start"}` : label),
@@ -24,104 +114,83 @@ function nameSliders(frame) {
   }
 }
 
-function render({ model, el }) {
-  const body = document.createElement("div");
-  const caption = document.createElement("div");
-  caption.className = "checks-caption";
-  caption.setAttribute("aria-live", "polite");
-  el.classList.add("checks-picture");
-  // JupyterLab would otherwise take the arrow keys for moving between cells.
-  el.dataset.lmSuppressShortcuts = "true";
-  el.append(body, caption);
-
-  let cells = new Map();
-  let lit = [];
-  let pixel = [0, 0];
-
-  function say(text, idle = false) {
-    const parts = text.split("`").map((part, number) => {
-      const node = document.createElement(number % 2 ? "code" : "span");
-      node.textContent = part;
-      return node;
-    });
-    caption.replaceChildren(...parts);
-    caption.classList.toggle("checks-idle", idle);
-  }
-
-  function light(cell) {
-    for (const each of lit) each.classList.remove("checks-lit", "checks-here");
-    const links = cell ? cell.dataset.links.split(" ").filter(Boolean) : [];
-    lit = cell ? [cell, ...links.map((id) => cells.get(id))] : [];
-    for (const each of lit) each.classList.add("checks-lit");
-    cell?.classList.add("checks-here");
-    say(cell ? cell.dataset.caption : "Point at a cell, or Tab to one and use the arrow keys.", !cell);
-  }
-
-  function aim(photo, row, col) {
-    const { height, width } = photo.dataset;
-    pixel = [clamp(row, height), clamp(col, width)];
-    const cursor = photo.querySelector(".checks-cursor") ?? photo.appendChild(document.createElement("div"));
-    cursor.className = "checks-cursor";
-    Object.assign(cursor.style, {
-      top: `${(100 * pixel[0]) / height}%`,
-      left: `${(100 * pixel[1]) / width}%`,
-      height: `${100 / height}%`,
-      width: `${100 / width}%`,
-    });
-    say(`Row ${pixel[0]}, column ${pixel[1]}: flat position \`${pixel[0]} * ${width} + ${pixel[1]} = ${pixel[0] * width + pixel[1]}\``);
-  }
-
-  function point(event) {
-    const cell = event.target.closest("[data-cell]");
-    const photo = event.target.closest(".checks-photo[tabindex]");
-    if (cell && cell !== lit[0]) light(cell);
-    if (photo) {
-      const box = photo.getBoundingClientRect();
-      const row = ((event.clientY - box.top) / box.height) * photo.dataset.height;
-      const col = ((event.clientX - box.left) / box.width) * photo.dataset.width;
-      aim(photo, Math.floor(row), Math.floor(col));
-    }
-    return photo;
-  }
-
-  function draw() {
-    const hadFocus = body.contains(document.activeElement);
-    // The kernel has escaped every name, value and message in this HTML.
-    body.innerHTML = model.get("html");
-    cells = new Map([...body.querySelectorAll("[data-cell]")].map((cell) => [cell.dataset.cell, cell]));
-    caption.hidden = !body.querySelector("[data-cell], .checks-photo[tabindex]");
-    light(null);
-    if (hadFocus) body.querySelector("[tabindex='0']")?.focus({ preventScroll: true });
-  }
-
-  body.addEventListener("pointermove", point);
-  body.addEventListener("click", (event) => point(event) && model.send({ pixel }));
-  body.addEventListener("pointerleave", (event) => {
-    if (event.pointerType === "mouse") light(body.querySelector("[data-cell]:focus"));
-  });
-  body.addEventListener("focusin", ({ target }) => {
-    if (target.matches("[data-cell]")) light(target);
-    else if (target.matches(".checks-photo")) aim(target, ...pixel);
-  });
-  body.addEventListener("keydown", (event) => {
-    const { target, key } = event;
-    const step = STEPS[key];
-    if (target.matches(".checks-photo") && key === "Enter") model.send({ pixel });
-    else if (target.matches(".checks-photo") && step) aim(target, pixel[0] + step[0], pixel[1] + step[1]);
-    else if (target.matches("[data-cell]") && step) neighbour(target, step).focus();
-    else return;
-    event.preventDefault();
-    event.stopPropagation();
-  });
-  model.on("change:html", draw);
-  draw();
-  // The picture first has a size once it is in the page, beside its controls.
-  const placed = new ResizeObserver(() => nameSliders(el.closest(".checks-frame")));
-  placed.observe(el);
-  return () => {
-    placed.disconnect();
-    model.off("change:html", draw);
-  };
+function addGuessBox(place, frame) {
+  const input = make("input", { type: "text", placeholder: "a number, [a list], (a shape) or error" });
+  const label = make("label", { textContent: "Your guess " });
+  const button = (textContent, onclick) => make("button", { type: "button", textContent, onclick });
+  // A still has no way to the kernel. It keeps the message for the widget that takes its place.
+  const post = (message) => (frame.matches(".checks-still") ? (place.waiting = message) : send(frame, message));
+  place.submit = () => post({ guess: input.value });
+  label.append(input);
+  place.append(label, button("Check", place.submit), button("Show me", () => post({ guess: null })));
+  return input;
 }
 
-export default { render };
+// Shift+Enter has moved on by one cell. After Run All the focus is elsewhere, and stays there.
+function wasJustRun(still) {
+  const [cell, focus] = [still.closest(CELL), document.activeElement];
+  return cell && !focus.isContentEditable && [cell, cell.nextElementSibling].includes(focus.closest(CELL));
+}
+
+function comeAlive(frame, id) {
+  const still = document.querySelector(`[data-still="${id}"]`);
+  const early = still?.querySelector(".checks-guess input");
+  const typing = early && early === document.activeElement;
+  still?.remove();
+  const place = frame.querySelector(".checks-guess");
+  if (place) {
+    const input = addGuessBox(place, frame);
+    input.value = early?.value ?? "";
+    if (typing) input.focus();
+    const waiting = early?.closest(".checks-guess").waiting;
+    if (waiting) send(frame, waiting);
+    frame.querySelector(".checks-reply").setAttribute("aria-live", "polite");
+  }
+  nameSliders(frame);
+}
+
+// The frame whose photograph has the focus, which a redraw would otherwise lose.
+let picking = null;
+
+// The browser calls this whenever HTML with a <checks-ready> in it enters the page.
+class Ready extends HTMLElement {
+  connectedCallback() {
+    // ipywidgets adds our classes only some time after it has put a widget in the page.
+    const frame = this.closest(".checks-frame, .checks-still, .widget-vbox");
+    const picture = this.closest(".checks-picture");
+    if (picture) light(picture, null);
+    if (!frame) return;
+    if (frame === picking && !frame.contains(document.activeElement)) {
+      picture?.querySelector(".checks-photo[tabindex]")?.focus({ preventScroll: true });
+    }
+    if (this.started) return;
+    this.started = true;
+    const place = frame.querySelector(".checks-guess");
+    if (frame.matches(".checks-still") && place && wasJustRun(frame)) addGuessBox(place, frame).focus();
+    if (!this.dataset.widget) return;
+    // The parts of a widget arrive in any order.
+    const whole = () => frame.querySelectorAll(".checks-part").length >= this.dataset.parts;
+    const watch = new MutationObserver(() => {
+      if (!whole()) return;
+      watch.disconnect();
+      comeAlive(frame, this.dataset.widget);
+    });
+    if (whole()) queueMicrotask(() => comeAlive(frame, this.dataset.widget));
+    else watch.observe(frame, { childList: true, subtree: true, attributeFilter: ["class"] });
+  }
+}
+
+document.head.append(make("style", { textContent: STYLES }));
+on("pointermove", point);
+on("click", point);
+on("keydown", press);
+on("pointerleave", (event, target) => {
+  if (event.pointerType !== "mouse" || !target.matches(".checks-picture")) return;
+  light(target, target.querySelector("[data-cell]:focus"));
+});
+on("focusin", (event, target) => {
+  picking = target.matches(".checks-photo") && target.closest(".checks-frame");
+  if (target.matches(".checks-picture [data-cell]")) light(target.closest(".checks-picture"), target);
+  else if (picking) aim(target, picking);
+});
+customElements.define("checks-ready", Ready);

@@ -13,7 +13,7 @@ from matplotlib.patches import Rectangle
 from torch import Tensor
 
 from checks.catalog import verify
-from checks.display.chart import COLOURS, figure_png
+from checks.display.chart import COLOURS, GREY, figure_png, in_any_theme
 from checks.display.output import publish
 from checks.display.photo import photograph
 from checks.display.scene import Cell, Grid, Scene, cell_texts
@@ -114,6 +114,7 @@ def karate_club() -> tuple[Tensor, Tensor, Tensor]:
     return source, target, torch.tensor([int(graph.nodes[n]["club"] == "Officer") for n in graph])
 
 
+@in_any_theme
 def draw_club(real: Tensor, predicted: Tensor, leaders: Tensor) -> None:
     """The club's two sides, which differ in colour and in shape."""
     graph = networkx.karate_club_graph()
@@ -124,12 +125,12 @@ def draw_club(real: Tensor, predicted: Tensor, leaders: Tensor) -> None:
         "predicted, with the mistakes ringed": (predicted, (predicted != real).nonzero()[:, 0]),
     }
     for axes, (title, (side, ringed)) in zip(panels, views.items()):
-        networkx.draw_networkx_edges(graph, places, ax=axes, edge_color="#cccccc")
+        networkx.draw_networkx_edges(graph, places, ax=axes, edge_color=GREY, alpha=0.5)
         for number, (shape, colour) in enumerate(zip("os", ("#9ed2f1", "#f2c566"))):
             members = (side == number).nonzero().flatten().tolist()
             networkx.draw_networkx_nodes(graph, places, members, 150, colour, shape, ax=axes)
         for member in ringed.tolist():
-            axes.plot(*places[member], "o", markersize=20, fillstyle="none", color="black")
+            axes.plot(*places[member], "o", markersize=20, fillstyle="none", color=COLOURS[4])
         networkx.draw_networkx_labels(graph, places, font_size=8, ax=axes)
         axes.set_title(title, fontsize=10)
         axes.set_axis_off()
@@ -148,11 +149,13 @@ def _matrices(matrices: Mapping[str, Tensor], rows: str) -> Figure:
     return figure
 
 
+@in_any_theme
 def draw_matrices(matrices: Mapping[str, Tensor], rows: str) -> None:
     """Matrices side by side, on one colour scale."""
     _show(_matrices(matrices, rows), f"Matrices, as colours: {', '.join(matrices)}.")
 
 
+@in_any_theme
 def draw_cache(cache: Tensor, starts: Tensor, steps: int) -> None:
     """The first head of each sequence, with an outline round the steps that were written."""
     heads = {f"keys of sequence {b}, yours outlined": each[0].T for b, each in enumerate(cache)}
@@ -180,6 +183,7 @@ def detector_output() -> tuple[Tensor, Tensor, Tensor]:
     return photograph(120, 102).clone(), heatmap, sizes
 
 
+@in_any_theme
 def draw_boxes(image: Tensor, heatmap: Tensor, found: Mapping[str, tuple[Tensor, ...]]) -> None:
     """The heatmap, and the first image with each set of scores, classes and boxes drawn on it."""
     figure, (first, *panels) = _panels(1 + len(found), 3.4)
@@ -194,7 +198,7 @@ def draw_boxes(image: Tensor, heatmap: Tensor, found: Mapping[str, tuple[Tensor,
             size = right - left, bottom - top
             axes.add_patch(Rectangle((left, top), *size, fill=False, color=colour, linewidth=2))
             tag = {"facecolor": "white", "edgecolor": colour, "pad": 1.5}
-            axes.text(left, top, f"{score:.2f}", fontsize=8, ha="right", va="top", bbox=tag)
+            axes.text(left, top, f"{score:.2f}", size=8, c="k", ha="right", va="top", bbox=tag)
     _show(figure, f"A heatmap, and boxes on a photograph: {', '.join(found)}.")
 
 
@@ -212,6 +216,7 @@ def labelled_photos() -> tuple[Tensor, Tensor]:
     return images, F.one_hot(torch.arange(len(images))).float()
 
 
+@in_any_theme
 def draw_batch(images: Tensor, labels: Tensor) -> None:
     figure, panels = _panels(len(images), 2.6)
     for axes, image, label in zip(panels, images, labels.tolist()):

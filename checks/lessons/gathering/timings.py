@@ -47,7 +47,7 @@ FIVE_WAYS = Race(
         "permute, copy, gather": by_permuted_copy,
     },
     feature_maps,
-    {"cpu": [2, 8, 32], "cuda": [8, 32, 128]},
+    {"cpu": [2, 8, 32], "cuda": [4, 16, 64]},
     bytes_moved=lambda images, flat: flat.nbytes + 2 * flat.numel() * images[0, :, 0, 0].nbytes,
 )
 
@@ -68,5 +68,5 @@ def row_by_row(logits: Tensor, ids: Tensor) -> Tensor:
 LOG_PROBABILITIES = Race(
     {"all at once": all_at_once, "row by row, stacked": row_by_row},
     logits_and_ids,
-    {"cpu": [16], "cuda": [64]},
+    {"cpu": [16], "cuda": [8, 32]},
 )

@@ -15,7 +15,7 @@ def forward_and_backward(images: Tensor, flat: Tensor) -> Tensor:
 THERE_AND_BACK = Race(
     {"forward": by_gather, "forward and backward": forward_and_backward},
     feature_maps,
-    {"cpu": [2, 8, 32], "cuda": [8, 32, 128]},
+    {"cpu": [2, 8, 32], "cuda": [4, 16, 64]},
     agree=False,
     # The two move very different amounts, so no one copy could stand beside both.
     bytes_moved=lambda images, flat: 0,

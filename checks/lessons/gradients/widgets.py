@@ -79,6 +79,8 @@ def edit_then_backward() -> Explorer:
         names = _run(f"h = x * 1\n{step}", x=x, ids=torch.tensor([0, 0, 2]))
         watched = {name: names[name] for name in ("h", "ids", "y") if name in step + edit}
         exec(edit, names)
+        if names["h"] is not watched.get("h", names["h"]):
+            watched = {"h, the clone": names["h"], "the old h": watched.pop("h"), **watched}
         grids = [
             replace(plain_grid(name, tensor), badges=[f"version {tensor._version}"])
             for name, tensor in watched.items()

@@ -6,54 +6,60 @@ from torch import Tensor
 
 from checks.timing.race import Race
 
-SIDES = {"cpu": [128, 512, 1024], "cuda": [256, 1024, 2048]}
-BOX = (..., slice(16, 80), slice(16, 80))
+SIDES = {"cpu": [128, 512, 1024], "cuda": [256, 768, 1536]}
+#: Top, left, height and width. Both races take the exercises' arguments, so that those can join.
+Box = tuple[int, int, int, int]
 
 
-def window_and_patches(side: int, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
-    """A window, a patch that is 32 too large for it, and one that is 32 too small."""
-    window, large, small = (
-        torch.rand(4, 3, n, n, device=device) for n in (side, side + 32, side - 32)
-    )
-    return window, large, small
+def _window(target: Tensor, box: Box) -> Tensor:
+    top, left, height, width = box
+    return target[..., top : top + height, left : left + width]
+
+
+def a_patch_too_small(side: int, device: torch.device) -> tuple[Tensor, Tensor, Box]:
+    target, patch = (torch.rand(4, 3, n, n, device=device) for n in (side, side - 2))
+    return target, patch, (0, 0, side, side)
 
 
 STRATEGIES = Race(
     {
-        "resize": lambda window, large, small: window.copy_(
-            F.interpolate(large, window.shape[2:], mode="bilinear")
+        "resize": lambda target, patch, box: target.copy_(
+            F.interpolate(patch, box[2:], mode="bilinear")
         ),
-        "crop": lambda window, large, small: window.copy_(large[..., 16:-16, 16:-16]),
-        "pad": lambda window, large, small: window.copy_(F.pad(small, (16, 16, 16, 16))),
+        # Only a window that is smaller still can be cropped for.
+        "crop": lambda target, patch, box: target[..., 2:-2, 2:-2].copy_(patch[..., 1:-1, 1:-1]),
+        "pad": lambda target, patch, box: target.copy_(F.pad(patch, (1, 1, 1, 1))),
     },
-    window_and_patches,
+    a_patch_too_small,
     SIDES,
     agree=False,
-    bytes_moved=lambda window, large, small: 2 * window.nbytes,
+    bytes_moved=lambda target, patch, box: 2 * target.nbytes,
 )
 
 
-def target_and_patch(side: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    return torch.rand(4, 3, side, side, device=device), torch.rand(4, 3, 64, 64, device=device)
+def target_and_patch(side: int, device: torch.device) -> tuple[Tensor, Tensor, Box]:
+    target, patch = (torch.rand(4, 3, n, n, device=device) for n in (side, 64))
+    return target, patch, (16, 16, 64, 64)
 
 
-def in_place(target: Tensor, patch: Tensor) -> Tensor:
-    target[BOX] = patch
+def in_place(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+    _window(target, box)[...] = patch
     return target
 
 
-def by_slice_scatter(target: Tensor, patch: Tensor) -> Tensor:
-    rows = target[:, :, 16:80].slice_scatter(patch, 3, 16, 80)
-    return target.slice_scatter(rows, 2, 16, 80)
+def by_slice_scatter(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+    top, left, height, width = box
+    rows = target[:, :, top : top + height].slice_scatter(patch, 3, left, left + width)
+    return target.slice_scatter(rows, 2, top, top + height)
 
 
 IN_PLACE_OR_NEW = Race(
     {
         "in place": in_place,
-        "clone, then assign": lambda target, patch: in_place(target.clone(), patch),
+        "clone, then assign": lambda target, patch, box: in_place(target.clone(), patch, box),
         "slice_scatter": by_slice_scatter,
     },
     target_and_patch,
     SIDES,
-    bytes_moved=lambda target, patch: 2 * patch.nbytes,
+    bytes_moved=lambda target, patch, box: 2 * patch.nbytes,
 )

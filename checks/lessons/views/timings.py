@@ -17,6 +17,6 @@ VIEW_OR_COPY = Race(
         "index tensors": lambda x, even: x[even[:, None], even],
     },
     square,
-    {"cpu": [64, 256, 1024, 4096], "cuda": [256, 1024, 4096, 16384]},
+    {"cpu": [64, 256, 1024, 4096], "cuda": [256, 1024, 4096, 8192]},
     bytes_moved=lambda x, even: 2 * x[::2, ::2].nbytes,
 )

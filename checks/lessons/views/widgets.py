@@ -29,6 +29,8 @@ def slice_builder() -> Explorer:
             f"Offset {view.storage_offset()}, strides {view.stride()}: `result[i, j]` is "
             f"`storage[{view.storage_offset()} + {down} * i + {across} * j]`."
         )
+        if not view.numel():
+            note = "A slice that stops where it starts is empty, and reads none of the storage."
         scene = attempted({"result": code}, {"x": x}, notes=[note])
         matrix, result = scene.panels
         assert isinstance(matrix, Grid) and isinstance(result, Grid)

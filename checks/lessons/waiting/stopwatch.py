@@ -12,6 +12,7 @@ from typing import Any
 from torch import Tensor
 
 from checks.judging.exercise import Fault, Function
+from checks.judging.reproduction import in_a_function
 from checks.lessons.waiting.model import ModelGpu
 
 COLD = 0.5
@@ -94,10 +95,12 @@ def judge_time_call(answer: Function, seed: int) -> Fault | None:
     if wrong.value is not None and len(wrong.gpu.launches) > wrong.repeats:
         samples = ", ".join(f"{each:.5g}" for each in wrong.samples)
         found = f"You returned {wrong.value:.5g}, and the timed calls took {samples} seconds."
-    snippet = (
-        "from checks.lessons.waiting.model import ModelGpu\n"
-        f"gpu = ModelGpu({wrong.gpu.seconds}, backlog={wrong.backlog})\n"
-        f"time_call(gpu.launch, gpu.synchronize, gpu.clock, {wrong.repeats})"
+    snippet = in_a_function(
+        [
+            "from checks.lessons.waiting.model import ModelGpu",
+            f"gpu = ModelGpu({wrong.gpu.seconds}, backlog={wrong.backlog})",
+            f"return time_call(gpu.launch, gpu.synchronize, gpu.clock, {wrong.repeats})",
+        ]
     )
     return Fault(mistake, f"{DIAGNOSES.get(mistake or '', '')} {found}".strip(), numbers, snippet)
 

@@ -42,7 +42,7 @@ SORTED_OR_RANDOM = Race(
         "random indices": lambda x, ordered, shuffled: x.gather(0, shuffled),
     },
     values_and_orders,
-    {"cpu": [10_000, 1_000_000, 16_000_000], "cuda": [10_000, 1_000_000, 100_000_000]},
+    {"cpu": [10_000, 1_000_000, 16_000_000], "cuda": [10_000, 1_000_000, 24_000_000]},
     agree=False,
     bytes_moved=lambda x, ordered, shuffled: 2 * x.nbytes + ordered.nbytes,
 )
@@ -50,7 +50,7 @@ SORTED_OR_RANDOM = Race(
 
 def messages(edges: int, device: torch.device) -> tuple[Tensor, Tensor, int]:
     # Small whole numbers add up exactly, in whichever order a device takes them.
-    values = torch.randint(4, (edges, 64), device=device).float()
+    values = torch.randint(4, (edges, 64), device=device, dtype=torch.float32)
     return values, torch.randint(edges // 10, (edges,), device=device), edges // 10
 
 
@@ -67,5 +67,5 @@ SCATTER_OR_SORT = Race(
         "sort, then embedding_bag": by_sorting_first,
     },
     messages,
-    {"cpu": [5_000, 50_000, 500_000], "cuda": [50_000, 500_000, 5_000_000]},
+    {"cpu": [5_000, 50_000, 500_000], "cuda": [20_000, 200_000, 2_000_000]},
 )

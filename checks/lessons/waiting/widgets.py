@@ -86,9 +86,12 @@ def size_sweep() -> Explorer:
         notes = [
             f"{run.size:,} elements take {duration(run.median)}, which is "
             f"{duration(run.median / run.size)} for each."
+            if run.size > 1
+            else f"One element takes {duration(run.median)}. That is the fixed cost of a call."
             for run in measured[power].measurements
         ] or [f"{10**power:,} elements do not fit in memory."]
         notes.append(f"Measured on {sweep.setting}. The dashed line is a plain copy.")
+        notes += [note for note in sweep.notes if "GPU" in note]
         return Scene("x.gather(0, index)", [sweep_panel(sweep)], notes)
 
     power = slider("length, as a power of 10", 0, 7, 5)

@@ -213,7 +213,7 @@ def index_is_too_large(c: Call) -> Answer:
     return None
 
 
-@rule(ALONG_A_DIM, "", X + "x.index_add(0, torch.tensor([0, -1]), torch.ones(2, 4))")
+@rule(ALONG_A_DIM, "", X + "x.index_add(0, torch.tensor([0, -1]), torch.ones(2, 4))", late=True)
 def index_is_out_of_range(c: Call) -> Answer:
     """An index entry is negative or too large."""
     is_flat = c.op == "take_along_dim" and c.dim is None

@@ -69,9 +69,8 @@ def source_has_another_shape(c: Call) -> Answer:
         return None
     cause = (
         f"{c.shaped('source')}, and it must be {tuple(wanted)}: one whole slice of {c['input']} "
-        "for each of the "
-        f"{c.index.numel()} entries of {c['index']}, along dimension {dim}. `{c.name}` does not "
-        "broadcast."
+        f"along dimension {dim} for each entry of {c['index']}, which has {c.index.numel()}. "
+        f"`{c.name}` does not broadcast."
     )
     if c.source.shape == (c.index.numel(),):
         spread = sizes(":" if axis == dim else None for axis in range(len(wanted)))

@@ -50,7 +50,7 @@ def total_is_too_coarse(c: Call) -> Answer:
     def again(target: Tensor, source: Tensor) -> Tensor:
         arguments = [source if each is c.source else each for each in c.args[1:]]
         keywords = {key: source if each is c.source else each for key, each in c.kwargs.items()}
-        return getattr(Tensor, c.op)(target, *arguments, **keywords)
+        return getattr(Tensor, c.op)(target, *_doubled(arguments), **_doubled(keywords))
 
     def afterwards() -> Advice | None:
         got, source = c.result.detach(), c.source.detach()
@@ -62,11 +62,11 @@ def total_is_too_coarse(c: Call) -> Answer:
                 map(abs, got.aminmax())
             ) * step < 0.1 * sample.sum() / sample.count_nonzero().clamp(min=1):
                 return None
-        exact, moved = (
-            again(start.double(), source.double()),
-            again(torch.zeros_like(start).double(), source.double().abs()).abs(),
-        )
-        error = (got.double() - exact).abs()
+        # Integers too, since theirs is a total that wraps round.
+        wide_start, wide_source = (each.double() for each in _doubled((start, source)))
+        exact = again(wide_start, wide_source)
+        moved = again(torch.zeros_like(wide_start), wide_source.abs()).abs()
+        error = (_doubled(got) - exact).abs()
         wrong = (error > 2 * step * exact.abs()) & (error > 0.01 * moved * floats)
         if not wrong.any():
             return None
@@ -103,7 +103,9 @@ class Running:
 
 
 def _doubled(value: Any) -> Any:
-    return map_tensors(lambda t: t.detach().double() if t.is_floating_point() else t, value)
+    """Floats in float64. MPS has none, so everything leaves it for the CPU."""
+    moved = map_tensors(lambda t: t.detach().cpu() if t.is_mps else t.detach(), value)
+    return map_tensors(lambda t: t.double() if t.is_floating_point() else t, moved)
 
 
 def _addition(c: Call) -> Callable[[Tensor], Tensor] | None:
@@ -121,7 +123,7 @@ def _addition(c: Call) -> Callable[[Tensor], Tensor] | None:
         return lambda target: target
 
     def through_brackets(target: Tensor) -> Tensor:
-        target[c.index] += _doubled(update.operand)
+        target[_doubled(c.index)] += _doubled(update.operand)
         return target
 
     return through_brackets
@@ -140,7 +142,7 @@ def running_total_drifts(c: Call) -> Answer:
     records = c.memory.setdefault("running", WeakKeyDictionary())
     record = records.get(c.input.untyped_storage())
     if record and record.version == c.input._version and (c.in_place or record.site is c.site):
-        flat = whole_storage(c.input).double() if record.exact is None else record.exact
+        flat = _doubled(whole_storage(c.input)) if record.exact is None else record.exact
         exact = add(laid_out_like(flat, c.input))
     else:
         record = None
@@ -154,12 +156,12 @@ def running_total_drifts(c: Call) -> Answer:
             return None
         now.exact, now.steps, now.peak = flat, record.steps + 1, record.peak
         if not c.in_place:
-            now.exact = whole_storage(got).double()
+            now.exact = _doubled(whole_storage(got))
             laid_out_like(now.exact, got).copy_(exact)
         if now.steps % min(1 + got.numel() // ELEMENTS_A_STEP, LONGEST_GAP):
             return None
         now.peak = max(now.peak, exact.abs().max().item())
-        error = (got.detach() - exact).abs().flatten()
+        error = (_doubled(got) - exact).abs().flatten()
         told = c.memory.setdefault("coarse", set())
         if c.site.shown in told or not error.max() > DRIFT * torch.finfo(got.dtype).eps * now.peak:
             return None

@@ -1,0 +1,84 @@
+"""Code to paste into a cell, which shows an answer's fault and binds none of the lesson's names."""
+
+from textwrap import indent
+
+from checks.judging.attempt import Breach
+from checks.judging.gradients import weights_for
+from checks.running.spelling import source
+from checks.running.tensors import named_tensors, tensors_in
+
+# Inputs with more elements than this are fetched by the snippet, not spelt out in it.
+SPELT_OUT = 500
+SHARES = "{0}.untyped_storage().data_ptr() == {1}.untyped_storage().data_ptr()"
+
+
+def in_a_function(lines: list[str]) -> str:
+    body = indent("\n".join(lines), "    ")
+    return f"def reproduce():\n{body}\n\nreproduce()"
+
+
+def reproduction(breach: Breach, called: str) -> str:
+    """Empty for a fault that one plain call would not show, such as a loop or a wrong device."""
+    case, exercise = breach.attempt.case, breach.attempt.case.exercise
+    names = ", ".join(exercise.parameters)
+    showing = _showing(breach, f"{called}({names})")
+    if not showing or breach.mistake == "endless_loop":
+        return ""
+    if sum(tensor.numel() for tensor in tensors_in(case.arguments)) <= SPELT_OUT:
+        setup = [
+            f"{name} = {source(each)}" for name, each in zip(exercise.parameters, case.arguments)
+        ]
+    else:
+        fetched = f'verify("{exercise.name}", {called}).case.arguments.values()'
+        setup = ["from checks import verify", f"[{names}] = {fetched}"]
+    return in_a_function(setup + showing)
+
+
+def _showing(breach: Breach, call: str) -> list[str]:
+    case, exercise = breach.attempt.case, breach.attempt.case.exercise
+    first, given = (
+        exercise.parameters[0],
+        named_tensors(dict(zip(exercise.parameters, case.arguments))),
+    )
+    match breach.rule:
+        case "runs" | "shape" | "values" | "dtype":
+            small = sum(each.numel() for each in case.expected) <= SPELT_OUT
+            right = ", ".join(source(each.contiguous()) for each in case.expected) if small else ""
+            steps = [call, f"return {first}"] if exercise.in_place else [f"return {call}"]
+            return [f"# It should give {right}", *steps] if right else steps
+        case "inputs unchanged":
+            names = ", ".join(exercise.parameters[exercise.in_place :])
+            return [f'print("before:", {names})', call, f'print("after: ", {names})']
+        case "in place":
+            return [f"return {call} is {first}  # should be True"]
+        case "view":
+            return [
+                f"result = {call}",
+                f"return {SHARES.format('result', first)}  # True for a view",
+            ]
+        case "new memory" if len(case.expected) == 1:
+            shares = f"any({SHARES.format('result', 'each')} for each in [{', '.join(given)}])"
+            return [f"result = {call}", f"return {shares}  # False for new memory"]
+        case "gradient":
+            return _gradient(
+                breach, call, [n for n, each in given.items() if each.is_floating_point()]
+            )
+    return []
+
+
+def _gradient(breach: Breach, call: str, floats: list[str]) -> list[str]:
+    expected = breach.attempt.case.expected
+    loss = " + ".join(
+        f"(result{f'[{place}]' * (len(expected) > 1)} * {source(weights_for(each))}).sum()"
+        for place, each in enumerate(expected)
+        if each.is_floating_point()
+    )
+    lines = [
+        *(f"{name}.requires_grad_()" for name in floats),
+        f"result = {call}",
+        f"({loss}).backward()",
+    ]
+    for label, right in breach.expected.items():
+        lines += [f"# It should give {source(right.contiguous())}"]
+        lines += [f"return {label.removeprefix('expected gradient of ')}.grad"]
+    return lines

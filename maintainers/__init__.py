@@ -1,0 +1,1 @@
+"""Tools for whoever maintains the course. They are not installed."""

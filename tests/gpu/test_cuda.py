@@ -1,0 +1,128 @@
+"""What the lessons say of CUDA, tried on it. Without a GPU, these are reported as skipped.
+
+They use unittest, so that `make test-gpu` needs nothing beyond torch and NumPy.
+"""
+
+import os
+import subprocess
+import sys
+import unittest
+import warnings
+from unittest.mock import patch
+
+import torch
+
+from checks import benchmark, verify
+from checks.catalog import lessons
+from checks.lessons.waiting.timings import WAITS
+from checks.timing import measure
+from checks.timing.device import clock_for
+from tests.gpu.tables import ILLEGAL, LEGAL, NOT_WAITING, WAITING
+
+POISONED = """
+import contextlib, torch, checks
+with contextlib.suppress(RuntimeError):
+    torch.ones(2, device="cuda")[torch.tensor([7], device="cuda")].sum().item()
+verdict = checks.verify("last_column", lambda x: x[:, -1])
+print(verdict.status, verdict.message, checks.benchmark({"copy": torch.clone}, torch.ones, [9]))
+"""
+
+
+def waits(work):
+    with warnings.catch_warnings(action="ignore"):
+        torch.cuda.set_sync_debug_mode("error")
+    try:
+        work()
+    except RuntimeError as error:
+        if "synchroniz" not in str(error):
+            raise
+        return True
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    return False
+
+
+@unittest.skipUnless(torch.cuda.is_available(), "no CUDA device")
+class OnCuda(unittest.TestCase):
+    def setUp(self):
+        self.enterContext(patch.dict(os.environ, CHECKS_QUICK="0", CHECKS_DEVICE=""))
+
+    def test_cuda_is_used_when_present(self):
+        seen = set()
+        ways = {"copy": lambda x: seen.add(x.device.type) or x.clone()}
+        timings = benchmark(ways, torch.ones, [2**20])
+        assert seen == {"cuda"} and timings.device.startswith("CUDA")
+        assert timings.measurements[0].peak_bytes >= 4 * 2**20
+
+    def test_every_race_agrees_and_peaks_below_2_gb(self):
+        # Weighing each candidate would reset the peak.
+        self.enterContext(patch.object(measure, "peak_bytes", lambda *_: 0))
+        self.enterContext(patch.object(measure, "RUNNER_SECONDS", 0))
+        for name, race in (each for lesson in lessons() for each in lesson.races.items()):
+            with self.subTest(name):
+                torch.cuda.reset_peak_memory_stats()
+                before, timings = torch.cuda.memory_allocated(), benchmark(*race)
+                peak = torch.cuda.max_memory_allocated() - before
+                print(f"{name} peaks at {peak / 1e9:.2f} GB")
+                assert timings.device.startswith("CUDA") and peak <= 2e9
+                assert len(timings.ranking()) == len(race.candidates)
+
+    def test_the_clock_is_read_only_when_the_queue_is_empty(self):
+        x, finished = torch.rand(4096, 4096, device="cuda"), torch.cuda.Event()
+        for _ in range(20):
+            x @ x
+        finished.record()
+        clock_for(torch.device("cuda"))()
+        assert finished.query()
+
+    def test_a_size_that_does_not_fit_is_skipped(self):
+        timings = benchmark(
+            {"copy": torch.clone}, lambda n, device: torch.ones(n, device=device), [9, 2**42]
+        )
+        assert len(timings.measurements) == 1 and "out of memory" in timings.notes[0]
+
+    def test_the_deterministic_switch_makes_a_gathers_gradient_repeat(self):
+        table = torch.zeros(4, device="cuda", requires_grad=True)
+        index = torch.randint(4, (200_000,), device="cuda")
+        noise = torch.randn(200_000, device="cuda")
+        self.addCleanup(torch.use_deterministic_algorithms, False)
+        torch.use_deterministic_algorithms(True)
+        runs = [torch.autograd.grad(table.gather(0, index), table, noise)[0] for _ in range(20)]
+        assert len(torch.stack(runs).unique(dim=0)) == 1
+
+    def test_the_candidates_wait_as_their_names_say(self):
+        inputs = WAITS.make_inputs(8, torch.device("cuda"))
+        waiting = {name for name, way in WAITS.candidates.items() if waits(lambda: way(*inputs))}  # noqa: B023
+        assert waiting == WAITS.candidates.keys() - {"no waits"}
+
+    def test_the_checker_is_right_about_what_waits(self):
+        x = torch.rand(3, 4, device="cuda")
+        for line in WAITING + NOT_WAITING:
+            with self.subTest(line):
+                names = {"torch": torch, "x": x, "y": x.clone(), "mask": x > 0.5}
+                assert waits(lambda: exec(line, names)) == (line in WAITING)  # noqa: B023
+
+    def test_the_checker_is_right_about_what_is_legal(self):
+        for name, answer in (LEGAL | ILLEGAL).items():
+            with self.subTest(name):
+                verdict = verify("last_column", answer)
+                try:
+                    works = answer(torch.rand(3, 4, device="cuda")).is_cuda
+                except RuntimeError:
+                    works = False
+                assert (
+                    works == verdict.passed == (name in LEGAL) and "CPU was" not in verdict.message
+                )
+
+    def test_tf32_and_autocast_do_not_sway_a_check(self):
+        def by_product(values, ids, size):
+            return torch.nn.functional.one_hot(ids, size).T.to(values) @ values
+
+        self.addCleanup(torch.set_float32_matmul_precision, "highest")
+        torch.set_float32_matmul_precision("high")
+        with torch.autocast("cuda"):
+            assert verify("segment_sum", by_product).passed
+
+    def test_a_poisoned_gpu_gets_a_line_and_the_cpu_goes_on(self):
+        said = subprocess.run([sys.executable, "-c", POISONED], capture_output=True, text=True)
+        assert "passed" in said.stdout and said.stdout.count("restart the kernel") == 2, said
