@@ -12,9 +12,10 @@ from unittest.mock import patch
 
 import torch
 
-from checks import benchmark, verify
+from checks import benchmark, explain, verify
 from checks.catalog import lessons
 from checks.lessons.waiting.timings import WAITS
+from checks.pitfalls.rule import all_rules
 from checks.timing import measure
 from checks.timing.device import clock_for
 from tests.gpu.tables import ILLEGAL, LEGAL, NOT_WAITING, WAITING
@@ -113,6 +114,10 @@ class OnCuda(unittest.TestCase):
                 assert (
                     works == verdict.passed == (name in LEGAL) and "CPU was" not in verdict.message
                 )
+
+    def test_the_rules_that_need_a_gpu_fire_on_their_examples(self):
+        for rule in (rule for rule in all_rules() if "cuda" in rule.example):
+            assert [finding.rule for finding in explain(rule.example).findings] == [rule.name]
 
     def test_tf32_and_autocast_do_not_sway_a_check(self):
         def by_product(values, ids, size):

@@ -16,11 +16,8 @@ from tests.bank import ANSWERS
 from tests.lessons.test_notebooks import answers
 
 ROOT = Path(__file__).parents[2]
-RULES = [
-    pytest.param(rule, id=rule.name, marks=[pytest.mark.cuda] * ("cuda" in rule.example))
-    for rule in all_rules()
-    if rule.example
-]
+# The examples that need CUDA are among the GPU's tests.
+RULES = [pytest.param(r, id=r.name) for r in all_rules() if r.example and "cuda" not in r.example]
 RIGHT = [(answer.exercise, answer.function) for answer in ANSWERS if not answer.fault]
 RIGHT += [pair for source in sources(ROOT) for pair in answers(solutions_notebook(source)).items()]
 RIGHT = [(name, function) for name, function in RIGHT if not exercises()[name].simulation]
