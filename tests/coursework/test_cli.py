@@ -2,20 +2,14 @@ import json
 
 import pytest
 
-from checks.coursework import cli
+from tests import commands
 from tests.coursework.students import gradebook, worked, write
 
 
 @pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    def command(line):
-        monkeypatch.setattr("sys.argv", ["tensor-course", *line.split()])
-        with pytest.raises(SystemExit) as ended:
-            cli.main()
-        return ended.value.code or 0, *capsys.readouterr()
-
+def run(monkeypatch, tmp_path):
     monkeypatch.chdir(write(tmp_path, {"file.txt": "", "empty/.keep": ""}))
-    return command
+    return lambda line: commands.run(*line.split())
 
 
 @pytest.mark.parametrize(

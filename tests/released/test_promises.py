@@ -1,0 +1,87 @@
+"""What release 0.1.0 offered still works. The files beside this one were written by that release.
+
+They are never made again: a new release adds fixtures of its own.
+"""
+
+import dataclasses
+import inspect
+import json
+import shutil
+from pathlib import Path
+from pkgutil import resolve_name
+
+import pytest
+import torch
+
+import checks
+from checks.catalog import lessons
+from tests.commands import run
+from tests.coursework.students import gradebook
+
+HERE = Path(__file__).parent
+SURFACE = json.loads((HERE / "surface.json").read_bytes())
+
+
+@pytest.mark.parametrize("name", SURFACE["names"])
+def test_a_name_takes_the_calls_that_it_took(name):
+    found, before = resolve_name(name), SURFACE["names"][name]
+    if before is None:
+        return
+    now = [
+        [each.name, each.kind.name, None if each.default is each.empty else repr(each.default)]
+        for each in inspect.signature(found).parameters.values()
+    ]
+    assert [each for each in now if each in before] == before
+    placed = [each for each in before if "POSITIONAL" in each[1]]
+    assert now[: len(placed)] == placed
+    assert all(each[2] or "VAR" in each[1] for each in now if each not in before)
+
+
+def test_results_keep_their_members():
+    verdict = checks.verify("last_column", lambda x: x[-1])
+    explanation = checks.explain("x[5]", x=torch.ones(2))
+    timings = checks.benchmark({"copy": torch.clone}, torch.ones, [1])
+    results = [verdict, verdict.case, explanation, *explanation.findings, timings]
+    results += [timings.measurements[0], checks.trace("x[1]", x=torch.ones(2))]
+    by_class = {type(each).__name__: each for each in results}
+    for name, members in SURFACE["members"].items():
+        assert dataclasses.is_dataclass(by_class[name])
+        assert [each for each in members if not hasattr(by_class[name], each)] == []
+
+
+@pytest.mark.parametrize("command", SURFACE["commands"])
+def test_a_command_keeps_its_flags(command, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
+    status, out, _ = run(command, "--help")
+    assert status == 0 and set(SURFACE["commands"][command]) <= set(out.split())
+
+
+def test_the_lessons_keep_their_exercises_in_order():
+    now = {each.notebook: [e.signature for e in each.exercises.values()] for each in lessons()}
+    assert {name: now[name] for name in SURFACE["exercises"]} == SURFACE["exercises"]
+
+
+@pytest.mark.parametrize("example", SURFACE["examples"], ids=range(len(SURFACE["examples"])))
+def test_the_examples_of_its_docs_run(example):
+    exec(example, {})
+
+
+def test_bench_writes_all_that_it_wrote(monkeypatch):
+    def outline(value, path=""):
+        if isinstance(value, dict):
+            return {each for key in value for each in outline(value[key], f"{path}.{key}")}
+        if isinstance(value, list):
+            return {path, *(each for item in value for each in outline(item, path))}
+        return {path}
+
+    monkeypatch.setenv("CHECKS_QUICK", "1")
+    before = json.loads((HERE / "bench.json").read_bytes())
+    now = json.loads(run("bench", "--device", "cpu", "--json", "--lessons", "01")[1])
+    assert now["format"] == before["format"] and outline(before) <= outline(now)
+
+
+def test_a_marks_folder_opens_with_its_seed_and_students(tmp_path):
+    shutil.unpack_archive(HERE / "marks.zip", tmp_path)
+    before, seed = gradebook(tmp_path), json.loads((tmp_path / "run.json").read_bytes())["seed"]
+    status, out, _ = run("grade", HERE / "class.zip", "--out", tmp_path, "--lessons", "00")
+    assert status == 0 and f"seed {seed}" in out and gradebook(tmp_path) == before
