@@ -79,11 +79,11 @@ lint: $(READY)-dev ## Run ruff and mypy
 	$(RUN) mypy
 
 notebooks: $(READY) ## Make the notebooks from solutions/*.py (LESSONS="03 04" for some)
-	$(RUN) checks.coursework.build $(LESSONS)
-	$(RUN) checks.coursework.derived
+	$(RUN) maintainers.build $(LESSONS)
+	$(RUN) maintainers.derived
 
 check-notebooks: $(READY) ## Fail if a notebook does not match its source
-	$(RUN) checks.coursework.build --check
+	$(RUN) maintainers.build --check
 
 bench: $(READY)-dev ## Measure the speed of the tools and of the solutions (needs Chromium)
 	$(RUN) benchmarks.checker

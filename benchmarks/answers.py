@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 
-from checks.coursework.build import sources
-from checks.coursework.notebooks import solutions_notebook
 from checks.judging.exercise import Function
+from maintainers.build import sources
+from maintainers.notebooks import solutions_notebook
 
 
 def solutions(root: Path) -> dict[str, Function]:

@@ -13,8 +13,8 @@ from pathlib import Path
 import psutil
 
 from checks.catalog import exercises, lessons
-from checks.coursework.processes import family
-from tests.coursework.students import gradebook, solved_cells, worked, write
+from checks.grading.processes import family
+from tests.grading.students import gradebook, solved_cells, worked, write
 from tests.installed.nbgrading import hand_in, nbgrader, set_up
 
 JOBS = 2

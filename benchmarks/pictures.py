@@ -17,7 +17,7 @@ def positions(shift):
 CODE = "images.flatten(2).gather(2, flat[:, None].expand(-1, 3, -1))"
 """
 OURS = """\
-from checks.display.showing import attempted
+from checks.display.show import attempted
 from checks.display.widget import Explorer, slider
 def draw(shift):
     return attempted({"result": CODE}, {"images": images, "flat": positions(shift)})

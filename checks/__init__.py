@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from checks.catalog import verify
-    from checks.coursework.standing import progress
-    from checks.display.feedback import check, hint
-    from checks.display.pitfall import raises
-    from checks.display.prediction import predict
-    from checks.display.race import benchmark
-    from checks.display.showing import playground, show
+    from checks.display.benchmark import benchmark
+    from checks.display.check import check, hint
+    from checks.display.predict import predict
+    from checks.display.raises import raises
+    from checks.display.show import playground, show
+    from checks.grading.progress import progress
     from checks.judging.verdict import Verdict
     from checks.pitfalls.explain import explain
     from checks.pitfalls.explanation import Explanation
@@ -47,15 +47,15 @@ _HOMES = {
     "Timings": "timing.timings",
     "Trace": "tracing.trace",
     "Verdict": "judging.verdict",
-    "benchmark": "display.race",
-    "check": "display.feedback",
+    "benchmark": "display.benchmark",
+    "check": "display.check",
     "explain": "pitfalls.explain",
-    "hint": "display.feedback",
-    "playground": "display.showing",
-    "predict": "display.prediction",
-    "progress": "coursework.standing",
-    "raises": "display.pitfall",
-    "show": "display.showing",
+    "hint": "display.check",
+    "playground": "display.show",
+    "predict": "display.predict",
+    "progress": "grading.progress",
+    "raises": "display.raises",
+    "show": "display.show",
     "trace": "tracing.trace",
     "verify": "catalog",
 }

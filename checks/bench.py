@@ -15,7 +15,7 @@ from checks.catalog import lessons_numbered
 from checks.running.gpu import CPU, trouble_with
 from checks.timing.device import device_name, pick_device
 from checks.timing.measure import measure
-from checks.timing.progress import on_terminal
+from checks.timing.progress_bar import on_terminal
 from checks.timing.timings import Measurement, Timings
 
 #: The version of the JSON layout.

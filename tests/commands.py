@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 import pytest
 
-from checks.coursework import cli
+from checks import cli
 
 
 def run(*words):

@@ -8,14 +8,14 @@ from checks.display.arguments import argument_grids, argument_numbers
 from checks.display.markup import render
 from checks.display.scene import Grid, plain_grid
 from checks.display.text import grid_text
-from checks.judging.verdict import Rule, Verdict
+from checks.judging.verdict import RuleName, Verdict
 from checks.running.tensors import named_tensors
 
 STATUS = {"passed": "passed", "failed": "not yet", "not started": "not started"}
 
 
 def _rules(verdict: Verdict) -> list[tuple[str, bool]]:
-    tested = (rule for rule in get_args(Rule) if rule in verdict.kept + verdict.broken)
+    tested = (rule for rule in get_args(RuleName) if rule in verdict.kept + verdict.broken)
     return [(rule, rule in verdict.kept) for rule in tested if rule != "runs"]
 
 

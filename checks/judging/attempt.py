@@ -11,7 +11,7 @@ from torch import Tensor
 
 from checks.judging.cases import Case
 from checks.judging.exercise import Arguments, Function
-from checks.judging.verdict import Rule
+from checks.judging.verdict import RuleName
 from checks.running.deadline import TooSlow, within
 from checks.running.isolation import quietly, torch_state_kept
 from checks.running.spelling import dtype_name
@@ -65,7 +65,7 @@ def oddity(tensor: Tensor) -> str:
 class Breach:
     """A rule that one attempt broke."""
 
-    rule: Rule
+    rule: RuleName
     attempt: Attempt
     message: str
     mistake: str | None = None

@@ -11,9 +11,9 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from checks.judging.attempt import Breach, Endless, attempt
+from checks.judging.breaches import breaches
 from checks.judging.cases import Case
 from checks.judging.exercise import Function
-from checks.judging.rules import breaches
 from checks.running.gpu import CPU, chosen_cuda, is_gpu_fault, trouble_line, trouble_with
 from checks.running.tensors import faithful_copy, map_tensors, tensors_in
 

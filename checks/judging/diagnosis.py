@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from checks.judging.attempt import Attempt, attempt
+from checks.judging.breaches import breaches
 from checks.judging.cases import Case
 from checks.judging.exercise import Function, sentence
-from checks.judging.rules import breaches
 from checks.judging.situations import common_situation
 from checks.running.tensors import equal, map_tensors, tensors_in
 

@@ -10,23 +10,24 @@ from typing import get_args
 import torch
 
 from checks.judging.attempt import ENDLESS, Attempt, Breach, Endless, attempt
+from checks.judging.breaches import breaches
 from checks.judging.cases import Case, cases_for, smaller_cases
 from checks.judging.devices import device_breach, on_the_real_gpu
 from checks.judging.diagnosis import diagnose
 from checks.judging.evidence import evidence
 from checks.judging.exercise import Exercise, Function
 from checks.judging.gradients import gradient_breach
-from checks.judging.rules import breaches
+from checks.judging.loops import banned_breach, loop_breach
 from checks.judging.simulation import simulated_verdict
-from checks.judging.verdict import NOT_STARTED, Rule, Verdict
+from checks.judging.verdict import NOT_STARTED, RuleName, Verdict
 from checks.judging.waits import wait_breach
-from checks.judging.work import banned_breach, loop_breach
 from checks.pitfalls.watcher import Watcher
 from checks.running.frames import is_stub
-from checks.running.isolation import choose_device, full_precision, torch_state_kept
+from checks.running.isolation import full_precision, torch_state_kept
 from checks.running.tensors import equal, tensors_in
+from checks.running.torch_private import choose_device
 
-RULES: tuple[Rule, ...] = get_args(Rule)
+RULES: tuple[RuleName, ...] = get_args(RuleName)
 RESULT_RULES = RULES[:4]
 # A failing case with more elements than this is hard to read, so a smaller one is looked for.
 READABLE = 40
@@ -121,7 +122,7 @@ def _cause_of_error(function: Function, made: Attempt) -> str:
     return " ".join(each.cause for each in watcher.findings(again.error) if not each.silent)
 
 
-def _rules_of(exercise: Exercise) -> tuple[Rule, ...]:
+def _rules_of(exercise: Exercise) -> tuple[RuleName, ...]:
     asked = {
         "allowed calls": bool(exercise.banned) or not exercise.may_wait,
         "in place": exercise.in_place,
@@ -132,7 +133,7 @@ def _rules_of(exercise: Exercise) -> tuple[Rule, ...]:
     return tuple(rule for rule in RULES if asked.get(rule, True))
 
 
-def _tested_despite(found: list[Breach]) -> tuple[Rule, ...]:
+def _tested_despite(found: list[Breach]) -> tuple[RuleName, ...]:
     """An error hides the shape, and a wrong shape hides the values."""
     broken = {breach.rule for breach in found}
     if "runs" in broken:
@@ -196,7 +197,7 @@ def _shrunk(function: Function, breach: Breach) -> Breach:
 
 
 def _failure(
-    function: Function, breach: Breach, broken: tuple[Rule, ...], kept: tuple[Rule, ...]
+    function: Function, breach: Breach, broken: tuple[RuleName, ...], kept: tuple[RuleName, ...]
 ) -> Verdict:
     name, printed = breach.attempt.case.exercise.name, breach.attempt.printed
     called = getattr(function, "__name__", "")

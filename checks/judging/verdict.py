@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from torch import Tensor
 
-Rule = Literal[
+RuleName = Literal[
     "runs",
     "shape",
     "values",
@@ -48,9 +48,9 @@ class Verdict:
     #: The name of the mistake that the answer behaves like, if one was recognised.
     mistake: str | None = None
     #: The rules broken, the most basic first. The message is about the first.
-    broken: tuple[Rule, ...] = ()
+    broken: tuple[RuleName, ...] = ()
     #: The rules found to hold. Those that a failure kept from being tested are in neither tuple.
-    kept: tuple[Rule, ...] = ()
+    kept: tuple[RuleName, ...] = ()
     case: FailingCase | None = field(default=None, compare=False, repr=False)
     #: The start of what the answer printed on the failing case.
     printed: str = field(default="", compare=False, repr=False)

@@ -6,6 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from checks.running.tensors import tensors_in
+from checks.running.torch_private import saved_by
 
 
 def _nodes(roots: Iterable[Tensor]) -> Iterator[Any]:
@@ -24,14 +25,14 @@ def _refusals(roots: Iterable[Tensor]) -> Iterator[tuple[Any, list[Tensor], bool
     torch 2.9 does not give the tensors, and only its message tells a freed one from a changed one.
     """
     for node in _nodes(roots):
-        for name in (name for name in dir(node) if name.startswith("_raw_saved_")):
+        for packed, unpacked in saved_by(node):
             kept: Any = ()
             try:
-                raw = getattr(node, name)
+                raw = getattr(node, packed)
                 kept = raw if isinstance(raw, tuple) else [raw]
                 # Unpacking a tensor that was saved through a hook would run the user's code.
                 if all(getattr(each, "unpack_hook", None) is None for each in kept):
-                    getattr(node, name.removeprefix("_raw"), None)
+                    getattr(node, unpacked, None)
             except RuntimeError as error:
                 tensors = [*tensors_in([getattr(each, "data", None) for each in kept])]
                 yield node, tensors, not tensors and "inplace" not in str(error)

@@ -12,10 +12,10 @@ from torch.overrides import TorchFunctionMode
 
 from checks.pitfalls.call import Call
 from checks.pitfalls.explanation import Finding
+from checks.pitfalls.failed_call import unseen_call
 from checks.pitfalls.fixes import offered
 from checks.pitfalls.rule import Advice, Answer, Rule, rules_for
 from checks.pitfalls.site import site_of
-from checks.pitfalls.unseen import unseen_call
 from checks.running.frames import is_learner_code, stack_from
 from checks.running.snippet import Snippet
 

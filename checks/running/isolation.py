@@ -5,10 +5,11 @@ import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
-from dataclasses import replace
 from typing import NoReturn
 
 import torch
+
+from checks.running.torch_private import choose_device, chosen_device, print_options
 
 PRINT_LIMIT = 1000
 
@@ -45,29 +46,15 @@ def quietly() -> Iterator[Printed]:
         builtins.input = ask
 
 
-def _chosen_device() -> torch.device | None:
-    # `get_default_device` makes a tensor there, which fails if the device does not exist.
-    context = getattr(torch._GLOBAL_DEVICE_CONTEXT, "device_context", None)
-    return None if context is None else context.device
-
-
-def choose_device(device: torch.device | None) -> None:
-    if _chosen_device() != device:
-        torch.set_default_device(device)
-        if device is None:
-            # torch 2.9 leaves a None here, on which `get_default_device` then fails.
-            vars(torch._GLOBAL_DEVICE_CONTEXT).pop("device_context", None)
-
-
 @contextmanager
 def torch_state_kept() -> Iterator[None]:
     """Put torch's global settings and random streams back afterwards."""
-    dtype, device = torch.get_default_dtype(), _chosen_device()
+    dtype, device = torch.get_default_dtype(), chosen_device()
     threads, grad = torch.get_num_threads(), torch.is_grad_enabled()
     deterministic = torch.get_deterministic_debug_mode()
     anomalies = torch.is_anomaly_enabled(), torch.is_anomaly_check_nan_enabled()
     precision = torch.backends.cuda.matmul.fp32_precision
-    printing = replace(torch._tensor_str.PRINT_OPTS)
+    printing = dict(print_options())
     stream = torch.get_rng_state()
     cuda_streams = []
     with suppress(RuntimeError):  # A GPU that has failed refuses even this.
@@ -84,7 +71,7 @@ def torch_state_kept() -> Iterator[None]:
         torch.set_default_dtype(dtype)
         torch.set_grad_enabled(grad)
         torch.set_anomaly_enabled(*anomalies)
-        vars(torch._tensor_str.PRINT_OPTS).update(vars(printing))
+        print_options().update(printing)
         torch.set_rng_state(stream)
         with suppress(RuntimeError):
             torch.cuda.set_rng_state_all(cuda_streams)

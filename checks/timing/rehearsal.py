@@ -11,6 +11,7 @@ from torch import Tensor
 from checks.running.frames import error_text, is_stub
 from checks.running.gpu import CPU, is_gpu_fault, out_of_memory
 from checks.running.tensors import faithful_copy, storage_id, tensors_in
+from checks.running.torch_private import version_of
 from checks.timing.race import YOURS, Race
 
 
@@ -32,7 +33,7 @@ def rehearse(
     for name, candidate in race.candidates.items():
         own = result = None  # The last candidate's are let go before the next are made.
         own = faithful_copy(inputs)
-        versions = [tensor._version for tensor in tensors_in(own)]
+        versions = [version_of(tensor) for tensor in tensors_in(own)]
         try:
             result = candidate(*own)
         except Exception as error:
@@ -59,7 +60,7 @@ def rehearse(
                 )
             notes.append(f"{differ}, so {name!r} was not timed.")
             continue
-        writes = versions != [tensor._version for tensor in tensors_in(own)]
+        writes = versions != [version_of(tensor) for tensor in tensors_in(own)]
         moved = 0 if not writes and _is_view(result, own) else _moved(race, inputs, result)
         runners.append(Runner(name, partial(candidate, *(own if writes else inputs)), moved))
     return runners

@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from checks.running.tensors import faithful_copy, map_tensors, storage_id, tensors_in
+from checks.running.torch_private import DispatchMode, parameters_of
 from checks.tracing.following import origins_after
 from checks.tracing.links import overlaps
 from checks.tracing.origins import CONSTANT, Ledger
@@ -17,7 +17,7 @@ from checks.tracing.step import Step
 MOST_ELEMENTS_ON_THE_WAY = 20_000
 
 
-class Recorder(TorchDispatchMode):
+class Recorder(DispatchMode):
     """Keeps the ledger up to date. It sits below autograd, where brackets are plain operations."""
 
     def __init__(self, ledger: Ledger) -> None:
@@ -29,17 +29,12 @@ class Recorder(TorchDispatchMode):
         #: The storages that were written in place, by id, the latest last.
         self.written: dict[int, Tensor] = {}
 
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        # Otherwise the first use imports torch's compiler, which takes seconds.
-        return False
-
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs, schema, name = kwargs or {}, func._schema, func.overloadpacket.__name__
+        kwargs, schema, name = kwargs or {}, parameters_of(func), func.overloadpacket.__name__
         if name == "view" and isinstance(args[1], torch.dtype):
             raise Untraceable("Reading a tensor's bytes as another dtype cannot be traced.")
         if name == "lift_fresh":  # A tensor that the code has just made from Python numbers.
@@ -54,8 +49,8 @@ class Recorder(TorchDispatchMode):
         if func.is_view or torch.Tag.inplace_view in func.tags or name == "_unsafe_view":
             return _traceable(func(*args, **kwargs))
 
-        arguments = dict(zip((each.name for each in schema.arguments), args)) | kwargs
-        written = [a.name for a in schema.arguments if a.alias_info and a.alias_info.is_write]
+        arguments = dict(zip((each.name for each in schema), args)) | kwargs
+        written = [a.name for a in schema if a.alias_info and a.alias_info.is_write]
         before = self._snapshot(arguments, written)
         result = _traceable(func(*args, **kwargs))
         outputs = [*tensors_in([arguments[key] for key in written] or result)]

@@ -7,6 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from checks.running.tensors import tensors_in
+from checks.running.torch_private import parameters_of
 from checks.tracing.origins import Ledger
 from checks.tracing.probing import flat
 
@@ -32,7 +33,7 @@ class Step:
 
     def call(self, arguments: dict[str, Any]) -> Tensor:
         """Make the call again with other arguments, and give its outputs as one vector."""
-        schema = self.operation._schema.arguments
+        schema = parameters_of(self.operation)
         places = [arguments[a.name] for a in schema if not a.kwarg_only and a.name in arguments]
         keywords = {
             a.name: arguments[a.name] for a in schema if a.kwarg_only and a.name in arguments

@@ -3,8 +3,8 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from checks.coursework.build import sources
-from checks.coursework.notebooks import learner_notebook, solutions_notebook
+from maintainers.build import sources
+from maintainers.notebooks import learner_notebook, solutions_notebook
 from tests.browser.lab import Notebook, chromium, server
 
 ROOT = Path(__file__).parents[2]

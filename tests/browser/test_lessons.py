@@ -7,7 +7,7 @@ from urllib.parse import urlparse
 import pytest
 from playwright.sync_api import expect
 
-from checks.coursework.build import sources
+from maintainers.build import sources
 from tests.browser.conftest import ROOT
 
 expect.set_options(timeout=20_000)

@@ -2,7 +2,7 @@ import pytest
 
 from checks import check, hint, raises
 from checks.catalog import exercises
-from checks.display import feedback
+from checks.display import check as feedback
 
 
 @pytest.fixture(autouse=True)

@@ -4,10 +4,10 @@ import pytest
 import torch
 
 from checks import predict
-from checks.coursework.derived import fresh_explanations
 from checks.display.guessing import Prediction
-from checks.display.prediction import EXPLANATIONS
-from tests.coursework.students import ROOT
+from checks.display.predict import EXPLANATIONS
+from maintainers.derived import fresh_explanations
+from tests.grading.students import ROOT
 
 x = torch.arange(6).reshape(2, 3)
 

@@ -9,7 +9,7 @@ from checks import playground, show
 from checks.display.layout import arrange
 from checks.display.markup import render
 from checks.display.scene import Scene, plain_grid
-from checks.display.showing import attempted
+from checks.display.show import attempted
 from checks.display.widget import Explorer, slider
 
 x = torch.arange(12).reshape(3, 4)

@@ -14,8 +14,8 @@ import pytest
 from packaging.requirements import Requirement
 
 from checks.catalog import lessons_numbered
-from checks.coursework.release import release
-from tests.coursework.students import ROOT
+from checks.handout.release import release
+from tests.grading.students import ROOT
 
 PINS = dict(
     line.split("==")

@@ -3,7 +3,7 @@
 import nbformat
 from nbgrader.api import Gradebook
 
-from tests.coursework.students import ROOT, solved_cells
+from tests.grading.students import ROOT, solved_cells
 from tests.installed.nbgrading import hand_in, nbgrader, set_up
 
 LESSON = "04_index_add_pitfalls"

@@ -10,7 +10,7 @@ import venv
 import pytest
 
 from checks.catalog import exercises
-from tests.coursework.students import ROOT, gradebook, worked, write
+from tests.grading.students import ROOT, gradebook, worked, write
 
 RUN_ALL = """
 import sys, checks, nbformat, nbclient

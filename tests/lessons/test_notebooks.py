@@ -15,10 +15,10 @@ from nbclient import NotebookClient
 
 from checks import verify
 from checks.catalog import exercises, lessons
-from checks.coursework.build import MOST_BYTES, sources
-from checks.coursework.executing import WIDGET
-from checks.coursework.notebooks import SOLUTION, fingerprint, learner_notebook, solutions_notebook
-from checks.coursework.statements import statements
+from checks.grading.statements import statements
+from maintainers.build import MOST_BYTES, sources
+from maintainers.executing import WIDGET
+from maintainers.notebooks import SOLUTION, fingerprint, learner_notebook, solutions_notebook
 
 ROOT = Path(__file__).parents[2]
 each_lesson = pytest.mark.parametrize("source", sources(ROOT), ids=lambda source: source.stem)

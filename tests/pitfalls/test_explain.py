@@ -4,7 +4,7 @@ from IPython.core.interactiveshell import InteractiveShell
 
 import checks
 from checks import explain, raises, verify
-from checks.display.showing import attempted
+from checks.display.show import attempted
 from tests.pitfalls.given import names
 
 

@@ -7,11 +7,11 @@ import torch
 
 from checks import explain
 from checks.catalog import exercises
-from checks.coursework.build import sources
-from checks.coursework.notebooks import solutions_notebook
-from checks.coursework.reference import reference_page
 from checks.judging.cases import cases_for
 from checks.pitfalls.rule import all_rules
+from maintainers.build import sources
+from maintainers.notebooks import solutions_notebook
+from maintainers.reference import reference_page
 from tests.bank import ANSWERS
 from tests.lessons.test_notebooks import answers
 

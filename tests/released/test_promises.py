@@ -16,7 +16,7 @@ import torch
 import checks
 from checks.catalog import lessons
 from tests.commands import run
-from tests.coursework.students import gradebook
+from tests.grading.students import gradebook
 
 HERE = Path(__file__).parent
 SURFACE = json.loads((HERE / "surface.json").read_bytes())

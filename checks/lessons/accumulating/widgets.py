@@ -3,7 +3,7 @@
 import torch
 
 from checks.display.scene import Scene
-from checks.display.showing import attempted
+from checks.display.show import attempted
 from checks.display.widget import Explorer, choice, slider
 
 

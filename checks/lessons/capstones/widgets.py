@@ -17,7 +17,7 @@ from checks.display.chart import COLOURS, GREY, figure_png, in_any_theme
 from checks.display.output import publish
 from checks.display.photo import photograph
 from checks.display.scene import Cell, Grid, Scene, cell_texts
-from checks.display.showing import attempted
+from checks.display.show import attempted
 from checks.display.widget import Explorer, slider, switch
 from checks.judging.exercise import Function
 

@@ -6,7 +6,7 @@ import torch
 
 from checks.display.photo import photo_panel, photograph
 from checks.display.scene import PALETTE, Cell, Grid, Scene, cell_texts
-from checks.display.showing import attempted
+from checks.display.show import attempted
 from checks.display.widget import Explorer, choice, slider
 
 COLOURS = ("red", "green", "blue")

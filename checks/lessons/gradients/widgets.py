@@ -11,6 +11,7 @@ from checks.display.scene import Cell, Grid, Scene, cell_texts, plain_grid
 from checks.display.widget import Explorer, choice, slider
 from checks.running.frames import error_text
 from checks.running.spelling import number
+from checks.running.torch_private import version_of
 from checks.tracing.trace import trace
 
 READS = ["x[ids]", "x[1:]", "x[:1].expand(4)", "x.new_zeros(4).index_add(0, ids, x[:4])"]
@@ -82,7 +83,7 @@ def edit_then_backward() -> Explorer:
         if names["h"] is not watched.get("h", names["h"]):
             watched = {"h, the clone": names["h"], "the old h": watched.pop("h"), **watched}
         grids = [
-            replace(plain_grid(name, tensor), badges=[f"version {tensor._version}"])
+            replace(plain_grid(name, tensor), badges=[f"version {version_of(tensor)}"])
             for name, tensor in watched.items()
         ]
         code = (

@@ -4,7 +4,7 @@ import torch
 
 from checks.display.photo import photo_panel, photograph
 from checks.display.scene import Scene
-from checks.display.showing import attempted
+from checks.display.show import attempted
 from checks.display.widget import Explorer, choice, slider, span
 from checks.running.frames import error_text
 from checks.running.snippet import Snippet

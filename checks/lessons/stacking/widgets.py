@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 
 from checks.display.scene import Cell, Grid, Scene, plain_grid
-from checks.display.showing import attempted
+from checks.display.show import attempted
 from checks.display.widget import Explorer, choice, slider, switch
 from checks.running.snippet import Snippet
 from checks.running.spelling import element

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from checks.judging.exercise import Fault, Function
 from checks.judging.reproduction import in_a_function
-from checks.lessons.waiting.model import ModelGpu
+from checks.running.model_gpu import ModelGpu
 
 COLD = 0.5
 #: The sizes of the runs, and the seconds of work that each finds in the queue.

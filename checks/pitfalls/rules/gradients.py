@@ -7,7 +7,6 @@ from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from torch import Tensor
-from torch._C._autograd import _get_sequence_nr as nodes_made
 
 from checks.pitfalls.call import Call
 from checks.pitfalls.fixes import change, instead
@@ -15,6 +14,7 @@ from checks.pitfalls.graphs import is_freed, spoilt
 from checks.pitfalls.rule import GRADIENTS, Advice, Answer, observer, rule
 from checks.running.spelling import shape_of
 from checks.running.tensors import tensors_in
+from checks.running.torch_private import base_of, node_number, nodes_made, version_of
 
 LOSSES = "weight = torch.tensor(2.0, requires_grad=True)\nlosses = [weight * 1, weight * 3]\n"
 ENDS_THE_GRAPH = ("detach", "detach_", "data", "item", "tolist", "numpy")
@@ -25,7 +25,7 @@ CALLS_REMEMBERED = 10_000
 @rule("", GRADIENTS, "weight = torch.zeros(3, requires_grad=True)\nweight[0] = 1")
 def leaf_is_written(c: Call) -> Answer:
     """A leaf that needs gradients is changed in place."""
-    base = c.input if c.input._base is None else c.input._base
+    base = base_of(c.input)
     if not (c.in_place and c.grad_enabled and base.is_leaf and base.requires_grad):
         return None
     what = "a leaf" if base is c.input else "a view of a leaf"
@@ -92,14 +92,14 @@ def note_nodes_and_writes(c: Call) -> Answer:
     """Keeps the record that `saved_tensor_is_written` reads."""
     time = nodes_made()
     targets = tensors_in(c.input if c.in_place else c.kwargs.get("out"))
-    versions = [(target, target._version) for target in targets]
+    versions = [(target, version_of(target)) for target in targets]
 
     def afterwards() -> None:
         if (now := nodes_made()) > time:
             makers = c.memory.setdefault("makers", deque(maxlen=CALLS_REMEMBERED))
             makers.append((range(time, now), c.name, c.site.line))
         for target, version in versions:
-            if target._version != version:
+            if version_of(target) != version:
                 writes = c.memory.setdefault("writes", WeakKeyDictionary())
                 by_site = writes.setdefault(target.untyped_storage(), {})
                 by_site[c.site] = replace(by_site.get(c.site) or _described(c, target), time=time)
@@ -109,7 +109,7 @@ def note_nodes_and_writes(c: Call) -> Answer:
 
 def _maker(c: Call, node: Any) -> str:
     for made, name, line in c.memory.get("makers", ()):
-        if node._sequence_nr() in made:
+        if node_number(node) in made:
             return f"`{name.strip('_') if name.endswith('__') else name}` on line {line}"
     return f"`{node.name()}`"
 
@@ -119,7 +119,7 @@ def _writes_since(c: Call, node: Any, tensors: list[Tensor]) -> list[Any]:
     since = {
         storage: later
         for storage, writes in c.memory.get("writes", {}).items()
-        if (later := [write for write in writes.values() if write.time > node._sequence_nr()])
+        if (later := [write for write in writes.values() if write.time > node_number(node)])
     }
     storages = [each.untyped_storage() for each in tensors] or (since if len(since) == 1 else ())
     return [write for storage in storages for write in since.get(storage, ())]

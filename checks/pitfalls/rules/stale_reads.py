@@ -13,6 +13,7 @@ from checks.pitfalls.fixes import Fix, change, instead
 from checks.pitfalls.indices import reads_what_it_writes, sizes, written_view
 from checks.pitfalls.rule import VIEWS, Advice, Answer, observer, rule
 from checks.running.tensors import shares_memory, tensors_in
+from checks.running.torch_private import base_of
 
 X = "x = torch.arange(6).reshape(3, 2)\n"
 LONGEST_ROTATION = 64
@@ -96,7 +97,7 @@ def _all_cloned(c: Call) -> Fix | None:
 def swap_reads_a_view(c: Call) -> Answer:
     """A swap through views loses one side."""
     moves = c.memory.pop("moves", {})
-    if not isinstance(c.source, Tensor) or (c.source._base is None and not moves):
+    if not isinstance(c.source, Tensor) or (base_of(c.source) is c.source and not moves):
         return None
     if (target := written_view(c)) is None or (here := _place(target)) == _place(c.source):
         return None

@@ -15,6 +15,7 @@ from checks.pitfalls.site import Site
 from checks.pitfalls.updates import update_in
 from checks.running.spelling import dtype_name
 from checks.running.tensors import laid_out_like, map_tensors, shares_memory, whole_storage
+from checks.running.torch_private import version_of
 
 HALVES = (
     "ones = torch.ones(5000, dtype=torch.float16)\nids = torch.zeros(5000, dtype=torch.int64)\n"
@@ -141,7 +142,7 @@ def running_total_drifts(c: Call) -> Answer:
         return None
     records = c.memory.setdefault("running", WeakKeyDictionary())
     record = records.get(c.input.untyped_storage())
-    if record and record.version == c.input._version and (c.in_place or record.site is c.site):
+    if record and record.version == version_of(c.input) and (c.in_place or record.site is c.site):
         flat = _doubled(whole_storage(c.input)) if record.exact is None else record.exact
         exact = add(laid_out_like(flat, c.input))
     else:
@@ -151,7 +152,7 @@ def running_total_drifts(c: Call) -> Answer:
         got = c.input if c.in_place else c.result
         if got.dtype != c.input.dtype:
             return None
-        now = records[got.untyped_storage()] = Running(c.site, got._version)
+        now = records[got.untyped_storage()] = Running(c.site, version_of(got))
         if record is None:
             return None
         now.exact, now.steps, now.peak = flat, record.steps + 1, record.peak

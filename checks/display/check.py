@@ -1,0 +1,89 @@
+"""`check` and `hint`: a verdict, and the next nudge, shown to the learner."""
+
+import os
+import sys
+from collections import Counter
+from difflib import get_close_matches
+from typing import Any
+
+from checks.catalog import exercise_named, exercises, verify
+from checks.display.card import STATUS, verdict_html, verdict_text
+from checks.display.markup import render
+from checks.display.output import OneLineError, publish
+from checks.judging.exercise import Function
+from checks.judging.verdict import RuleName, Verdict
+
+# With the values right, the exercise's own hints would only repeat what the learner knows.
+RULE_HINTS: dict[RuleName, str] = {
+    "dtype": "Which line makes a new tensor, or converts one? Does it ask the data for its dtype?",
+    "allowed calls": "What does the banned call work out? Get the same from other calls.",
+    "no loops": "What changes from one turn of your loop to the next? Put all those values in one "
+    "tensor, and use it once.",
+    "inputs unchanged": "Which line writes? Is the tensor that it writes to your own, or a view of "
+    "the caller's? `clone()` makes it your own.",
+    "in place": "Write into the first argument, and end with a `return` of that same name.",
+    "view": "Integers, slices, `None` and `...` give views. Which step uses something else?",
+    "new memory": "Is there a path through your function that returns an input, or a slice of one?",
+    "gradient": "Follow the data from the argument to the result. Where does it leave autograd?",
+    "device": "Which tensors do you make from nothing? Each needs to be told the data's device.",
+}
+
+_last: dict[str, Verdict] = {}
+_hints_given: Counter[str] = Counter()
+_rule_hints_given: set[tuple[str, RuleName]] = set()
+
+
+class NotYet(OneLineError):
+    """The answer is wrong. The card above says how."""
+
+
+def _name_of(exercise: str | Function) -> str:
+    return getattr(exercise, "__name__", repr(exercise)) if callable(exercise) else exercise
+
+
+def check(name: str | Function, fn: Function | None = None) -> None:
+    """Judge the caller's function of that name, or `fn`, and show the verdict.
+
+    A wrong answer raises an `AssertionError`. An exercise that is not started does so only under
+    nbgrader or `CHECKS_STRICT=1`.
+    """
+    exercise = exercise_named(_name_of(name))
+    caller = sys._getframe(1)
+    names = {**caller.f_globals, **caller.f_locals}
+    if fn is not None or callable(name):
+        verdict = verify(exercise.name, fn or name)  # type: ignore[arg-type]
+    elif name in names:
+        verdict = verify(name, names[name])
+    else:
+        verdict = _undefined(name, names)
+    _last[exercise.name] = verdict
+    publish(verdict_text(verdict), {"text/html": verdict_html(verdict, exercise.hints)})
+    strict = os.environ.get("CHECKS_STRICT") == "1" or "NBGRADER_EXECUTION" in os.environ
+    if verdict.status == "failed" or (strict and not verdict.passed):
+        raise NotYet(f"{exercise.name}: {STATUS[verdict.status]}.", verdict.message)
+
+
+def _undefined(name: str, names: dict[str, Any]) -> Verdict:
+    functions = [each for each in names if callable(names[each]) and each not in exercises()]
+    near = get_close_matches(name, functions, 1, 0.7)
+    advice = f"There is a `{near[0]}`: is that a misspelling?" if near else "Run its cell first."
+    message = f"No function called `{name}` is defined. {advice}"
+    return Verdict(name, "failed", message, "undefined", ("runs",))
+
+
+def hint(name: str | Function) -> None:
+    """Show the next hint for an exercise, in the light of its last check."""
+    exercise = exercise_named(_name_of(name))
+    name, hints, last = exercise.name, exercise.hints, _last.get(exercise.name)
+    rule = last.broken[0] if last and last.broken else None
+    lines = [f"Your last try: {last.message}"] if last and rule else []
+    if rule in RULE_HINTS and (name, rule) not in _rule_hints_given:
+        _rule_hints_given.add((name, rule))
+        title, lines = f"Hint for `{name}`", [*lines, RULE_HINTS[rule]]
+    else:
+        number = _hints_given[name] = min(_hints_given[name] + 1, len(hints))
+        title = f"Hint {number} of {len(hints)} for `{name}`"
+        # Running the cell again replaces its output, so the earlier hints are shown again.
+        lines += [f"{place}. {text}" for place, text in enumerate(hints[:number], 1)]
+    html = render("hint", title=title, lines=lines)
+    publish("\n".join([title, *lines]), {"text/html": html})

@@ -1,0 +1,69 @@
+"""`progress`: what passes in a learner's saved notebooks, and what to do next."""
+
+import tempfile
+from os import PathLike
+from pathlib import Path
+
+from checks.catalog import lessons
+from checks.display.markup import render
+from checks.display.output import notebook, publish
+from checks.files import notebooks_folder
+from checks.grading.find_answers import find_work
+from checks.grading.outcome import Outcome
+from checks.grading.supervisor import Limits, outcomes
+
+
+def progress(folder: str | PathLike[str] = ".") -> None:
+    """Mark the notebooks saved in `folder` as the grader would, and show a table.
+
+    Where the open notebook is not on this disk, as on Colab, it marks the cells that have been run.
+    """
+    root, shell = notebooks_folder(Path(folder)), notebook()
+    with tempfile.TemporaryDirectory() as scratch:
+        if unsaved := shell and folder == "." and not any(root.glob("*.ipynb")):
+            root = Path(scratch, "this notebook.py")
+            root.write_text("\n# %%\n".join(shell.history_manager.input_hist_raw), "utf-8")
+        work = find_work([root], lessons(), Path(scratch))
+    marked = outcomes(work, 0, Limits())
+    table = {
+        lesson.notebook: {name: marked[name] for name in lesson.exercises}
+        for lesson in lessons()
+        if any(marked[name].state != "missing" for name in lesson.exercises)
+    }
+    if not table and unsaved:
+        publish("No exercise has been run in this notebook yet.", {})
+        return
+    if not table:
+        raise ValueError(f"{root.resolve()} holds none of the course's notebooks.")
+    rows = [(name, _passed(each), len(each), _left(each)) for name, each in table.items()]
+    width = max(map(len, table))
+    lines = [
+        f"{name:{width}}  {done} of {count}  {left}".rstrip() for name, done, count, left in rows
+    ]
+    closing = [*work.notes_given(marked, lessons()), _what_next(table)]
+    closing += ["These are the cells that were run in this session."] if unsaved else []
+    text = "\n".join([*lines, "", *closing])
+    publish(text, {"text/html": render("progress", rows=rows, closing=closing)})
+
+
+def _passed(marked: dict[str, Outcome]) -> int:
+    return sum(outcome.state == "passed" for outcome in marked.values())
+
+
+def _left(marked: dict[str, Outcome]) -> str:
+    states = {name: outcome.state for name, outcome in marked.items() if outcome.state != "passed"}
+    if set(states.values()) == {"not started"} and len(states) == len(marked):
+        return "not started"
+    return ", ".join(
+        name if state == "not started" else f"{name} ({state})" for name, state in states.items()
+    )
+
+
+def _what_next(table: dict[str, dict[str, Outcome]]) -> str:
+    total = f"{sum(map(_passed, table.values()))} of {sum(map(len, table.values()))} pass."
+    for lesson, marked in table.items():
+        for name, outcome in marked.items():
+            if outcome.state != "passed":
+                why = "" if outcome.state == "not started" else f" {outcome.message}"
+                return f"{total} Next: `{name}`, in {lesson}.ipynb.{why}"
+    return f"{total} Nothing is left to do."

@@ -1,0 +1,81 @@
+"""All that the package uses of torch's private names.
+
+Any release of torch may drop one. Each is therefore looked up so that losing it costs only the
+feature named beside it.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def _found(path: str, start: Any = torch) -> Any:
+    for name in path.split("."):
+        start = getattr(start, name, None)
+    return start
+
+
+def version_of(tensor: Tensor) -> int:
+    """A count of the writes to `tensor`. For `explain`'s rules on writes, and for timing them."""
+    return getattr(tensor, "_version", 0)
+
+
+def base_of(tensor: Tensor) -> Tensor:
+    """What autograd takes `tensor` for a view of, or itself. For two of `explain`'s rules."""
+    base = getattr(tensor, "_base", None)
+    return tensor if base is None else base
+
+
+def nodes_made() -> int:
+    """How many nodes autograd has made. For naming the line that saved a tensor."""
+    count = _found("_C._autograd._get_sequence_nr")
+    return count() if count else 0
+
+
+def node_number(node: Any) -> int:
+    """What `nodes_made` was when `node` was made."""
+    number = getattr(node, "_sequence_nr", None)
+    return number() if number else 0
+
+
+def saved_by(node: Any) -> Iterator[tuple[str, str]]:
+    """For each value that `node` saved, its attributes: packed, and unpacked. For `explain`."""
+    packed = (name for name in dir(node) if name.startswith("_raw_saved_"))
+    return ((name, name.removeprefix("_raw")) for name in packed)
+
+
+def chosen_device() -> torch.device | None:
+    """The learner's `set_default_device`, which a check sets aside.
+
+    `get_default_device` makes a tensor there, which fails if the device does not exist.
+    """
+    return _found("_GLOBAL_DEVICE_CONTEXT.device_context.device")
+
+
+def choose_device(device: torch.device | None) -> None:
+    if chosen_device() != device:
+        torch.set_default_device(device)
+        if device is None:
+            # torch 2.9 leaves a None here, on which `get_default_device` then fails.
+            vars(_found("_GLOBAL_DEVICE_CONTEXT")).pop("device_context", None)
+
+
+def print_options() -> dict[str, Any]:
+    """The live settings of `set_printoptions`, which a check puts back."""
+    return _found("_tensor_str.PRINT_OPTS.__dict__") or {}
+
+
+def parameters_of(operation: Any) -> list[Any]:
+    """The schema's description of each of an operation's arguments. For `trace`."""
+    return list(operation._schema.arguments)
+
+
+class DispatchMode(_found("utils._python_dispatch.TorchDispatchMode") or object):  # type: ignore[misc]
+    """Sees each operation below autograd. For `trace`."""
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        # Otherwise the first use imports torch's compiler, which takes seconds.
+        return False

@@ -1,0 +1,67 @@
+"""Made-up submissions, built from the lessons' own notebooks."""
+
+import copy
+import csv
+import io
+import json
+import zipfile
+from pathlib import Path
+
+from checks.catalog import lessons_numbered
+from checks.grading.grade import grade
+from checks.grading.supervisor import Limits
+from checks.handout.blanks import blanks
+
+ROOT = Path(__file__).parents[2]
+
+
+def solved_cells(notebook):
+    cells = json.loads((ROOT / "solutions" / f"{notebook}.ipynb").read_bytes())["cells"]
+    answers = (cell for cell in cells if cell["id"].endswith("-answer"))
+    return {cell["id"].removesuffix("-answer"): "".join(cell["source"]) for cell in answers}
+
+
+def worked(notebook, solved=True, **answers):
+    """The learner's notebook as JSON data, with the solutions or `answers` typed in."""
+    answers = (solved_cells(notebook) if solved else {}) | answers
+    data = copy.deepcopy(blanks()[notebook])
+    for cell in data["cells"]:
+        if cell["id"].endswith("-answer"):
+            cell["source"] = answers.get(cell["id"].removesuffix("-answer"), cell["source"])
+    return data
+
+
+def notebook_of(*cells):
+    code = [{"cell_type": "code", "source": cell, "metadata": {}} for cell in cells]
+    return {"cells": code, "nbformat": 4}
+
+
+def as_bytes(content):
+    if isinstance(content, dict):
+        content = json.dumps(content, indent=1)
+    return content.encode() if isinstance(content, str) else content
+
+
+def write(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(as_bytes(content))
+    return folder
+
+
+def zipped(files):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, as_bytes(content))
+    return buffer.getvalue()
+
+
+def gradebook(out):
+    with open(out / "grades.csv", encoding="utf-8-sig", newline="") as file:
+        return {row["student"]: row for row in csv.DictReader(file)}
+
+
+def graded(source, out, lessons="00", seed=5, **limits):
+    grade(source, out, lessons_numbered(lessons), seed, 2, Limits(**limits))
+    return gradebook(out)
