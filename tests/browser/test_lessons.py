@@ -38,12 +38,14 @@ def drawing(frame):
 
 def changes(frame, act):
     """Do `act`, and wait until the picture has been redrawn differently."""
-    before = drawing(frame).evaluate("node => [node.textContent, node.querySelector('img')?.src]")
+    look = (
+        "(frame) => { const node = frame.querySelector('.checks-picture > div');"
+        " return node.textContent + node.querySelector('img')?.src }"
+    )
+    before = frame.evaluate(look)
     act()
     frame.page.wait_for_function(
-        "([node, [text, src]]) =>"
-        " node.textContent !== text || node.querySelector('img')?.src != src",
-        arg=[drawing(frame).element_handle(), before],
+        f"([frame, before]) => ({look})(frame) !== before", arg=[frame.element_handle(), before]
     )
 
 
