@@ -6,6 +6,7 @@ dependencies:
   # With a newer Python, conda-forge resolves to an older torch.
   - python>=3.11,<3.14
   - pytorch>=2.9
+  - filelock
   - hypothesis
   - ipywidgets>=8.1
   - jinja2
@@ -25,6 +26,9 @@ dependencies:
   - pytest-xdist
   - rich
   - typer
+  - pip:
+      - py-landlock; sys_platform == 'linux'
+      - pyseccomp; sys_platform == 'linux'
 variables:
   # Tells make to use this environment, and to build no .venv.
   TENSOR_COURSE_ENV: "1"

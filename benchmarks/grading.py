@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from checks.catalog import exercises, lessons
+from checks.catalog import built_in
 from checks.grading.processes import family
 from tests.grading.students import gradebook, solved_cells, worked, write
 from tests.installed.nbgrading import hand_in, nbgrader, set_up
@@ -33,7 +33,7 @@ def ours(source: Path, out: Path) -> tuple[float, int]:
                 peak = max(peak, sum(getattr(size, "pss", size.rss) for size in sizes))
             time.sleep(0.5)
     seconds, rows = time.perf_counter() - start, gradebook(out).values()
-    assert all(row["total"] == str(len(exercises())) for row in rows), (
+    assert all(row["total"] == str(len(built_in().exercises)) for row in rows), (
         "a right answer lost its mark"
     )
     return seconds, peak
@@ -42,7 +42,9 @@ def ours(source: Path, out: Path) -> tuple[float, int]:
 def theirs(root: Path) -> tuple[float, Path]:
     """nbgrader marks one student at a time, so each core gets a course and a share of the class."""
     answers = {
-        name: code for each in lessons() for name, code in solved_cells(each.notebook).items()
+        name: code
+        for each in built_in().lessons
+        for name, code in solved_cells(each.notebook).items()
     }
     courses = [root / f"course{job}" for job in range(JOBS)]
     for job, course in enumerate(courses):
@@ -59,7 +61,7 @@ def theirs(root: Path) -> tuple[float, Path]:
 def main() -> None:
     # With a process on each core, further threads would only slow nbgrader down.
     os.environ["OMP_NUM_THREADS"] = "1"
-    complete = {f"{each.notebook}.ipynb": worked(each.notebook) for each in lessons()}
+    complete = {f"{each.notebook}.ipynb": worked(each.notebook) for each in built_in().lessons}
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
         for count in (10, 100):

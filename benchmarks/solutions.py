@@ -10,7 +10,7 @@ from torch import Tensor
 
 from benchmarks.answers import solutions
 from checks import benchmark
-from checks.catalog import exercises
+from checks.catalog import built_in
 from checks.lessons.gathering import timings as gathering
 from checks.lessons.waiting import timings as waiting
 from checks.timing.race import Race
@@ -83,7 +83,7 @@ RACES = {
             ),
             "index_put_": lambda v, ids, n: zeros(v, n).index_put_((ids,), v, accumulate=True),
             "embedding_bag": waiting.by_sorting_first,
-            "loop": exercises()["segment_sum"].truth,
+            "loop": built_in().exercises["segment_sum"].truth,
         },
         waiting.messages,
         [500_000],
@@ -101,7 +101,7 @@ RACES = {
         {
             "fill an empty tensor": by_filling,
             "index_select": by_selecting,
-            "loop": exercises()["splice"].truth,
+            "loop": built_in().exercises["splice"].truth,
         },
         hidden_states,
         [2048],

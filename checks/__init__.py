@@ -1,6 +1,6 @@
 """Questions about tensor code, answered by running real torch.
 
-Is it right? `check`, `hint`, `verify`, `progress`.
+Is it right? `check`, `hint`, `verify`, `progress`; for your own code, `compare` and `exercise`.
 What does it do? `predict`, `show`, `playground`, `trace`.
 Why did it fail or mislead? `explain`, `%%explain`, `raises`.
 How fast is it? `benchmark`.
@@ -14,10 +14,13 @@ if TYPE_CHECKING:
     from checks.catalog import verify
     from checks.display.benchmark import benchmark
     from checks.display.check import check, hint
+    from checks.display.compare import compare
     from checks.display.predict import predict
     from checks.display.raises import raises
     from checks.display.show import playground, show
     from checks.grading.progress import progress
+    from checks.judging.draw import Draw
+    from checks.judging.exercise import exercise
     from checks.judging.verdict import Verdict
     from checks.pitfalls.explain import explain
     from checks.pitfalls.explanation import Explanation
@@ -25,12 +28,15 @@ if TYPE_CHECKING:
     from checks.tracing.trace import Trace, trace
 
 __all__ = [
+    "Draw",
     "Explanation",
     "Timings",
     "Trace",
     "Verdict",
     "benchmark",
     "check",
+    "compare",
+    "exercise",
     "explain",
     "hint",
     "playground",
@@ -43,12 +49,15 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Draw": "judging.draw",
     "Explanation": "pitfalls.explanation",
     "Timings": "timing.timings",
     "Trace": "tracing.trace",
     "Verdict": "judging.verdict",
     "benchmark": "display.benchmark",
     "check": "display.check",
+    "compare": "display.compare",
+    "exercise": "judging.exercise",
     "explain": "pitfalls.explain",
     "hint": "display.check",
     "playground": "display.show",

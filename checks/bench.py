@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from checks.catalog import lessons_numbered
+from checks.catalog import built_in
 from checks.running.gpu import CPU, trouble_with
 from checks.timing.device import device_name, pick_device
 from checks.timing.measure import measure
@@ -24,7 +24,7 @@ FORMAT = 1
 
 def bench(device: str | None = None, as_json: bool = False, lessons: str | None = None) -> None:
     """Print every timing of the chosen lessons, with the hardware and the versions."""
-    chosen, where = lessons_numbered(lessons), pick_device(device)
+    chosen, where = built_in().numbered(lessons), pick_device(device)
     if trouble := trouble_with(where):
         print(trouble, file=sys.stderr)
         where = CPU
@@ -43,7 +43,7 @@ def bench(device: str | None = None, as_json: bool = False, lessons: str | None 
     if not as_json:
         print("\n".join(f"{name}: {value}" for name, value in setting.items() if value))
     records = []
-    for lesson in chosen:
+    for lesson in chosen.lessons:
         for name, race in lesson.races.items():
             with on_terminal() as progress:
                 timings = measure(race, where, progress)

@@ -1,6 +1,8 @@
 """The `tensor-course` command. Each command imports what it needs, so that `--help` is quick."""
 
 import os
+import shlex
+import signal
 import sys
 from enum import StrEnum
 from io import TextIOWrapper
@@ -12,6 +14,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 from typer import Argument, Option
 
+from checks.files import is_disk_fault
+
 app = typer.Typer(
     help="A course on PyTorch tensor indexing: work on it, hand it out, and mark it.",
     add_completion=False,
@@ -22,9 +26,13 @@ app = typer.Typer(
 class Platform(StrEnum):
     jupyter = "jupyter"
     colab = "colab"
+    gradescope = "gradescope"
 
 
 Lessons = Annotated[str | None, Option(help="Lesson numbers, such as 03,04. By default, all.")]
+Assignment = Annotated[
+    Path | None, Option(metavar="FILE", help="An assignment, such as `new` writes.")
+]
 
 
 @app.command()
@@ -49,19 +57,22 @@ def start(
 @app.command()
 def progress(
     folder: Annotated[Path, Argument(metavar="DIR", help="Your notebooks.")] = Path("."),
+    assignment: Assignment = None,
 ) -> None:
     """Show which exercises pass in the saved notebooks, and what to do next."""
     import checks
 
-    checks.progress(folder)
+    checks.progress(folder, assignment)
 
 
 @app.command()
 def release(
     out: Annotated[Path, Option(metavar="DIR", file_okay=False, help="Where to put the handout.")],
     lessons: Lessons = None,
+    assignment: Assignment = None,
     platform: Annotated[
-        Platform, Option("--for", help="colab writes notebooks that set themselves up.")
+        Platform,
+        Option("--for", help="colab: notebooks that set themselves up. gradescope: an autograder."),
     ] = Platform.jupyter,
     url: Annotated[
         str,
@@ -69,17 +80,55 @@ def release(
     ] = "",
 ) -> None:
     """Make a handout with no answers, as a folder and a zip. Nothing is overwritten."""
-    from checks.catalog import lessons_numbered
+    from checks.assignment import course_for
     from checks.handout.release import release
 
     if url and platform != Platform.colab:
         raise ValueError("--url goes with --for colab.")
-    folder, archive = release(out, lessons_numbered(lessons), url if platform == "colab" else None)
+    course = course_for(assignment, lessons)
+    if platform == Platform.gradescope:
+        from checks.grading.gradescope import autograder
+
+        print(
+            f"Wrote {autograder(out, course)}. Upload it to Gradescope, and keep it from students."
+        )
+        return
+    folder, archive = release(out, course, url if platform == Platform.colab else None)
     print(f"Wrote {folder} and {archive}.")
     print(
         f"Put the zip at {url}, and give your students the notebooks."
         if url
         else "Give your students the zip."
+    )
+
+
+@app.command()
+def new(
+    folder: Annotated[Path, Argument(metavar="DIR", file_okay=False, help="Where to put it.")],
+) -> None:
+    """Write an example assignment, with exercises of its own, to change into yours."""
+    from checks.handout.release import new_assignment
+
+    path = new_assignment(folder)
+    print(f"Wrote {path} and {path.with_name('exercises.py')}. Edit them, and then run:")
+    print(f"tensor-course validate --assignment {shlex.quote(path.as_posix())}")
+
+
+@app.command()
+def validate(
+    file: Annotated[Path | None, Argument(help="The same as --assignment.")] = None,
+    assignment: Assignment = None,
+) -> None:
+    """Find an assignment's faults before a student does. By default, assignment.toml's."""
+    from checks.assignment import FILE, read_assignment
+    from checks.handout.validating import validate
+
+    course = read_assignment(assignment or file or Path(FILE))
+    for advice in validate(course):
+        print(f"Note: {advice}")
+    count = len(course.exercises)
+    print(
+        f"{course.title} is valid: {count} exercise{'s' * (count != 1)}, {course.total:g} points."
     )
 
 
@@ -106,51 +155,64 @@ def grade(
         Path,
         Argument(
             metavar="SUBMISSIONS",
-            help="A folder or zip: a subfolder or zip a student, or a Canvas or Moodle download.",
+            help="A folder or zip: a subfolder or zip a student, or a course system's download.",
         ),
     ],
     out: Annotated[Path, Option(metavar="DIR", file_okay=False, help="Where to put the results.")],
     lessons: Lessons = None,
-    seed: Annotated[
-        int | None, Option(help="Varies the inputs. By default that of DIR's last run, or random.")
+    assignment: Assignment = None,
+    roster: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Canvas's gradebook or Moodle's worksheet, to fill in."),
     ] = None,
+    column: Annotated[
+        str | None, Option(help="The roster's column. By default, the assignment's title.")
+    ] = None,
+    student: Annotated[
+        str | None, Option(metavar="NAME", help="Take all of SUBMISSIONS as this student's work.")
+    ] = None,
+    seed: Annotated[int | None, Option(help="Varies the inputs. By default, random.")] = None,
     jobs: Annotated[int, Option(min=1, help="Students marked at once.")] = min(
         os.cpu_count() or 1, 8
     ),
-    time_limit: Annotated[float, Option(min=1, help="Seconds for one exercise.")] = 20,
-    memory_limit: Annotated[int, Option(min=200, help="Megabytes for one student.")] = 2000,
+    time_limit: Annotated[
+        float | None, Option(min=1, help="Seconds for one exercise. By default, 20.")
+    ] = None,
+    memory_limit: Annotated[
+        int | None, Option(min=200, help="Megabytes for one student. By default, 2000.")
+    ] = None,
+    confine: Annotated[
+        bool, Option(help="On Linux, keep students' code from your files and the network.")
+    ] = True,
 ) -> None:
     """Write grades.csv, a feedback page for each student, and a class report.
 
-    This runs students' code with your rights. Run it again to resume, or to add late work.
+    Run it again to resume, or to add late work. DIR keeps its settings, its class and your edits.
     """
-    from checks.catalog import lessons_numbered
-    from checks.grading import grade as grading
-    from checks.grading.supervisor import Limits
+    from checks.grading import launcher
 
-    chosen, console = lessons_numbered(lessons), Console(stderr=True)
+    # Both processes take seconds to import torch, so they do it side by side.
+    launcher.warm_up()
+    from checks.grading.grade import Request, grade
+
+    if student is not None and not student.strip():
+        raise ValueError("--student needs a name.")
+    settings = lessons, assignment, seed, time_limit, memory_limit, roster, column, student
+    console = Console(stderr=True)
     columns = "Marking", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
+    hidden = not console.is_terminal
+    with Progress(*columns, console=console, transient=True, disable=hidden) as bar:
         task = bar.add_task("", total=None)
-        summary = grading.grade(
-            submissions,
-            out,
-            chosen,
-            seed,
-            jobs,
-            Limits(time_limit, memory_limit),
+        summary = grade(
+            Request(submissions, out, *settings, jobs, confine),
+            lambda gap: print(f"Not enforced: {gap}", flush=True),
             lambda done, total: bar.update(task, completed=done, total=total),
         )
-    count, odd = len(summary.rows), sum(row.needs_a_look for row in summary.rows)
-    print(f"Marked {count} student{'s' * (count != 1)} with seed {summary.seed}.")
-    print(f"The marks are in {out / grading.GRADEBOOK}, and the report in {out / grading.REPORT}.")
-    if odd:
-        print(f"The report lists {odd} whose files or crashes may need a look.")
-    if summary.set_aside:
-        print(
-            f"The earlier gradebook had edits or rows of its own, and is now {summary.set_aside}."
+    print("\n".join(summary.lines(out)))
+    if ungraded := [row.student.label for row in summary.rows if row.total is None]:
+        raise OSError(
+            f"Some work is ungraded, through no fault of its own: {'; '.join(ungraded)}. "
+            f"{summary.first_fault} See the report."
         )
 
 
@@ -172,6 +234,8 @@ def main() -> None:
     # On Windows, output that is redirected is in a code page that lacks most of the world's names.
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # A request to stop then tidies up as Ctrl-C does.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         status = app(sys.argv[1:] or ["--help"], prog_name="tensor-course", standalone_mode=False)
         # Typer turns Ctrl-C into this status.
@@ -179,10 +243,8 @@ def main() -> None:
             sys.exit(status)
         message = "Interrupted. Run the same command to go on."
     except OSError as error:
-        message, status = (
-            f"{error.filename}: {error.strerror}." if error.filename else str(error),
-            1,
-        )
+        message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+        message, status = "There was a disk error. " * is_disk_fault(error) + message, 1
     except ValueError as error:
         message, status = str(error), 1
     except Exception as error:
@@ -190,5 +252,7 @@ def main() -> None:
         if not hasattr(error, "format_message"):
             raise
         message, status = f"{error.format_message()} See --help.", 2
+    finally:
+        signal.signal(signal.SIGTERM, before)
     print(f"tensor-course: {message}", file=sys.stderr)
     sys.exit(status)

@@ -1,6 +1,11 @@
 """Where the course's files are, and how they are written."""
 
+import errno
 import os
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import checks
@@ -13,7 +18,7 @@ EARLIER = "before-update"
 def write_whole(path: Path, data: bytes) -> None:
     """An interruption leaves the old file or the new one, and never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
+    partial = path.with_name(f".{path.name}.{threading.get_ident()}.partial")
     try:
         with partial.open("wb") as file:
             file.write(data)
@@ -29,6 +34,40 @@ def write_whole(path: Path, data: bytes) -> None:
         raise PermissionError(error.errno, locked, str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_tree(folder: Path) -> None:
+    """Remove what can be removed. `shutil.rmtree` fails on folders that are a thousand deep."""
+    waiting, moved = [folder], 0
+    while waiting:
+        inner = waiting.pop()
+        with suppress(OSError):
+            inner.chmod(0o700)
+            for path in list(inner.iterdir()):
+                if path.is_symlink() or not path.is_dir():
+                    path.unlink()
+                else:
+                    moved += 1
+                    path.chmod(0o700)
+                    waiting.append(path.rename(folder / f"{folder.name}-{moved}"))
+            inner.rmdir()
+    with suppress(OSError):
+        folder.rmdir()
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    made = Path(tempfile.mkdtemp(prefix="submissions"))
+    try:
+        yield made
+    finally:
+        remove_tree(made)
+
+
+def is_disk_fault(error: BaseException) -> bool:
+    """Whether this machine failed, and not the file that it was given."""
+    faults = ("ENOSPC", "EDQUOT", "EFBIG", "EIO", "EROFS", "EMFILE", "ENFILE", "ENOMEM")
+    return isinstance(error, OSError) and errno.errorcode.get(error.errno or 0) in faults
 
 
 def notebooks_folder(folder: Path) -> Path:

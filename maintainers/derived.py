@@ -7,7 +7,7 @@ import nbformat
 
 from checks.display.predict import EXPLANATIONS
 from checks.files import write_whole
-from checks.handout.blanks import HISTORY, STORE, cell_digest, history
+from checks.handout.blanks import HISTORY, SOURCES, STORE, cell_digest, history, source_digest
 from checks.handout.cheatsheet import cheat_sheet
 from maintainers.build import sources
 from maintainers.notebooks import (
@@ -43,8 +43,10 @@ def longer_history(blanks: str) -> str:
 
 def main() -> None:
     blanks = fresh_blanks(Path.cwd())
+    digests = {source.stem: source_digest(source) for source in sources(Path.cwd())}
     for path, text in {
         STORE: blanks,
+        SOURCES: json.dumps(digests, indent=0) + "\n",
         HISTORY: longer_history(blanks),
         EXPLANATIONS: fresh_explanations(Path.cwd()),
         Path("docs/errors.md"): reference_page(),

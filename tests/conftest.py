@@ -16,7 +16,7 @@ NOT_IN_2_9 = {
         "[crop_patches_height_for_width]",
     ],
     "index_add does not notice a meta tensor": ["[devices_differ]", "[x.to('meta').index_add("],
-    "autograd does not say which tensor was saved": ["[optimiser = torch.optim.Adam("],
+    "autograd does not say which tensor was saved": ["after `mul` on line 2]"],
 }
 
 

@@ -74,8 +74,8 @@ def test_bench_works_with_only_torch_and_numpy():
     run = python(f"""
 import os, runpy, sys
 sys.modules.update(dict.fromkeys({NOTEBOOK_LIBRARIES}))
-from checks.catalog import lessons
-assert sum(len(lesson.races) for lesson in lessons()) > 8
+from checks.catalog import built_in
+assert sum(len(lesson.races) for lesson in built_in().lessons) > 8
 os.environ["CHECKS_QUICK"], sys.argv[1:] = "1", ["--lessons", "02"]
 runpy.run_module("checks.bench", run_name="__main__")
 """)

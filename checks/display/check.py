@@ -6,11 +6,11 @@ from collections import Counter
 from difflib import get_close_matches
 from typing import Any
 
-from checks.catalog import exercise_named, exercises, verify
+from checks.catalog import built_in, verify
 from checks.display.card import STATUS, verdict_html, verdict_text
 from checks.display.markup import render
 from checks.display.output import OneLineError, publish
-from checks.judging.exercise import Function
+from checks.judging.exercise import Exercise, Function
 from checks.judging.verdict import RuleName, Verdict
 
 # With the values right, the exercise's own hints would only repeat what the learner knows.
@@ -37,25 +37,34 @@ class NotYet(OneLineError):
     """The answer is wrong. The card above says how."""
 
 
-def _name_of(exercise: str | Function) -> str:
-    return getattr(exercise, "__name__", repr(exercise)) if callable(exercise) else exercise
+def _exercise(name: str | Exercise | Function) -> Exercise:
+    if callable(name) and not isinstance(name, Exercise):
+        name = getattr(name, "__name__", repr(name))
+    return built_in().exercise(name)
 
 
-def check(name: str | Function, fn: Function | None = None) -> None:
+def check(name: str | Exercise | Function, fn: Function | None = None) -> None:
     """Judge the caller's function of that name, or `fn`, and show the verdict.
 
     A wrong answer raises an `AssertionError`. An exercise that is not started does so only under
     nbgrader or `CHECKS_STRICT=1`.
     """
-    exercise = exercise_named(_name_of(name))
+    exercise = _exercise(name)
     caller = sys._getframe(1)
     names = {**caller.f_globals, **caller.f_locals}
-    if fn is not None or callable(name):
-        verdict = verify(exercise.name, fn or name)  # type: ignore[arg-type]
-    elif name in names:
-        verdict = verify(name, names[name])
+    if fn is not None:
+        verdict = verify(exercise, fn)
+    elif callable(name) and name is not exercise:
+        verdict = verify(exercise, name)
+    elif names.get(exercise.name) is exercise and not exercise.vetted:
+        raise TypeError(
+            f"`{exercise.name}` is the exercise itself here. Give your answer too: "
+            f"check({exercise.name}, my_function)."
+        )
+    elif exercise.name in names:
+        verdict = verify(exercise, names[exercise.name])
     else:
-        verdict = _undefined(name, names)
+        verdict = _undefined(exercise.name, names)
     _last[exercise.name] = verdict
     publish(verdict_text(verdict), {"text/html": verdict_html(verdict, exercise.hints)})
     strict = os.environ.get("CHECKS_STRICT") == "1" or "NBGRADER_EXECUTION" in os.environ
@@ -64,22 +73,27 @@ def check(name: str | Function, fn: Function | None = None) -> None:
 
 
 def _undefined(name: str, names: dict[str, Any]) -> Verdict:
-    functions = [each for each in names if callable(names[each]) and each not in exercises()]
+    functions = [
+        each for each in names if callable(names[each]) and each not in built_in().exercises
+    ]
     near = get_close_matches(name, functions, 1, 0.7)
     advice = f"There is a `{near[0]}`: is that a misspelling?" if near else "Run its cell first."
     message = f"No function called `{name}` is defined. {advice}"
     return Verdict(name, "failed", message, "undefined", ("runs",))
 
 
-def hint(name: str | Function) -> None:
+def hint(name: str | Exercise | Function) -> None:
     """Show the next hint for an exercise, in the light of its last check."""
-    exercise = exercise_named(_name_of(name))
+    exercise = _exercise(name)
     name, hints, last = exercise.name, exercise.hints, _last.get(exercise.name)
-    rule = last.broken[0] if last and last.broken else None
-    lines = [f"Your last try: {last.message}"] if last and rule else []
+    rule = last.broken[0] if last is not None and last.broken else None
+    lines = [f"Your last try: {last.message}"] if last is not None and rule else []
     if rule in RULE_HINTS and (name, rule) not in _rule_hints_given:
         _rule_hints_given.add((name, rule))
         title, lines = f"Hint for `{name}`", [*lines, RULE_HINTS[rule]]
+    elif not hints:
+        title = f"`{name}` has no written hints"
+        lines += ["Work the smallest failing case by hand, and compare it with your result."]
     else:
         number = _hints_given[name] = min(_hints_given[name] + 1, len(hints))
         title = f"Hint {number} of {len(hints)} for `{name}`"

@@ -10,6 +10,7 @@ from checks.display.live import publish_scene
 from checks.display.scene import Scene, plain_grid
 from checks.pitfalls.explain import explain
 from checks.running.frames import error_text
+from checks.running.isolation import ANSWERING
 from checks.running.tensors import named_tensors
 from checks.tracing.probing import Untraceable
 from checks.tracing.trace import MOST_ELEMENTS, Code, trace
@@ -20,6 +21,8 @@ def show(code: Code, *, axes: Axes | None = None, **tensors: Any) -> None:
 
     `axes` names dimensions, as in `{"flat": "B N", "result": "B C N"}`.
     """
+    if ANSWERING.get():
+        return
     traced = trace(code, **tensors)
     publish_scene(scene_of(_title(code, tensors), {"result": traced}, _checked(axes, tensors)))
 

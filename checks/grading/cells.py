@@ -1,28 +1,23 @@
 """Read the code cells of a notebook or a script, however it was saved."""
 
-import codecs
 import json
 import re
 from typing import Any
 
 #: How jupytext, VS Code and nbconvert begin a cell in a script.
-MARKER = re.compile(r"^# ?(?:%%(?:\s.*)?|In ?\[[ \d*]*\]:)$", re.M)
+MARKER = re.compile(r"^# ?(?:%%(?:[ \t].*)?|In ?\[[ \d*]*\]:)$", re.M)
 #: Colab's export comments out the whole of a cell that begins with a magic.
 COLAB = re.compile(r"^# Commented out IPython magic.*\n(# %%\w.*\n(?:#.*\n)*)", re.M)
 CELL = re.compile(r'\{\s*"(cell_type|id|metadata|source|execution_count)"\s*:')
 
 
-def decoded(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
+def notebook_text(data: bytes) -> str:
+    """A damaged byte spoils one character, and not the file."""
+    return data.decode(json.detect_encoding(data), "replace")
 
 
 def looks_like_a_notebook(start: bytes) -> bool:
-    text = decoded(start).lstrip()
+    text = notebook_text(start).lstrip()
     return text.startswith("{") and bool(re.search(r'"(cells|nbformat|worksheets)"\s*:', text))
 
 

@@ -1,34 +1,26 @@
-"""Find one student's answers among whatever they handed in."""
+"""Find one student's answers in their code."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from itertools import takewhile
-from pathlib import Path
 
-from checks.catalog import Lesson, exercises
-from checks.grading import archives, cells
-from checks.grading.downloads import original_name, readable
+from checks.catalog import Course, built_in
+from checks.grading.downloads import original_name
+from checks.grading.handed_in import File, HandedIn
 from checks.grading.outcome import Outcome
 from checks.grading.program import Program
 from checks.handout.blanks import blanks
+from checks.handout.own_exercises import HEADER
+from checks.observing.borrowing import LESSONS
 
-MOST_NESTED_ZIPS = 3
-MOST_CODE = 2_000_000
-#: In a copy of the whole project, these hold the course's answers and not the student's.
-COURSE_FOLDERS = {"solutions", "tests", "benchmarks", "docs", "build"}
-
-
-@dataclass(frozen=True)
-class File:
-    label: str
-    program: Program
+MOST_NAME_BYTES = 200
 
 
 @dataclass(frozen=True)
 class Try:
-    """One reading of one file's answer to an exercise."""
+    """One reading of one definition of an answer."""
 
     exercise: str
     origin: str
@@ -36,160 +28,134 @@ class Try:
 
     @property
     def is_def(self) -> bool:
-        """Whether it is surely a function, and not perhaps a variable that took the name."""
-        return any(f"def {self.exercise}(" in each for each in self.code)
+        """Whether it is surely meant as a function, and is not a variable that took the name."""
+        return any(re.search(rf"\b(def|import)\b.*\b{self.exercise}\b", c) for c in self.code)
 
 
 @dataclass
 class Work:
+    #: For each exercise, the likeliest comes first.
     tries: list[Try] = field(default_factory=list)
     #: For each exercise, the outcome that stands if none of its tries defines a function.
     otherwise: dict[str, Outcome] = field(default_factory=dict)
     #: For each lesson's number, the files that hold a stub or a broken definition from it.
     versions: dict[str, list[str]] = field(default_factory=dict)
+    #: The exercises that one file defines in more than one way.
+    repeated: list[str] = field(default_factory=list)
     #: The student's own modules, which an answer may import, by path.
     modules: dict[str, str] = field(default_factory=dict)
+    #: What may need the instructor's decision.
     notes: list[str] = field(default_factory=list)
+    #: The exercises whose better answer may be in a file that we failed to read.
+    in_doubt: dict[str, str] = field(default_factory=dict)
 
-    def notes_given(self, marked: Mapping[str, Outcome], lessons: Sequence[Lesson]) -> list[str]:
-        """The notes on the files, with one for each lesson that is in several."""
-        notes = list(self.notes)
-        for lesson in lessons:
+    def final(self, marked: Mapping[str, Outcome]) -> dict[str, Outcome]:
+        return {
+            name: Outcome("ungraded", self.in_doubt[name])
+            if name in self.in_doubt and outcome.state != "passed"
+            else outcome
+            for name, outcome in marked.items()
+        }
+
+    def choices(self, marked: Mapping[str, Outcome], course: Course) -> list[str]:
+        """A note wherever there was more than one answer to choose from."""
+        notes = []
+        for lesson in course.lessons:
             names = lesson.exercises
             chosen = dict.fromkeys(filter(None, (marked[name].origin for name in names)))
             rivals = [each.origin for each in self.tries if each.exercise in names and each.is_def]
-            files = dict.fromkeys([*chosen, *rivals, *self.versions[lesson.number]])
+            files = dict.fromkeys([*chosen, *rivals, *self.versions.get(lesson.number, ())])
             if len(files) > 1:
+                rule = "latest" if course.attempts == "latest" else "best"
                 notes.append(
-                    f"Lesson {lesson.number} is in several files: {', '.join(files)}. "
-                    f"Each exercise got its best mark, from {' or '.join(chosen) or 'none of them'}"
+                    f"Lesson {lesson.number} is in several files: {', '.join(files)}. Each "
+                    f"exercise got its {rule} mark, from {' or '.join(chosen) or 'none of them'}"
                 )
+        if self.repeated:
+            notes.append(
+                f"Defined more than once, and the best counted: {', '.join(self.repeated)}"
+            )
         return notes
 
 
-def find_work(paths: Sequence[Path], lessons: Sequence[Lesson], scratch: Path) -> Work:
-    finder = _Finder(scratch)
-    files = [f for path in paths for f in finder.files(path, "" if path.is_dir() else path.name)]
-    work = finder.work
-    if not files and finder.ignored:
-        work.notes.append(f"Not a notebook, .py file or zip: {', '.join(finder.ignored[:5])}")
-    for lesson in lessons:
+def is_late(file: File, course: Course) -> bool:
+    return file.late or bool(course.due and file.time > course.due.isoformat())
+
+
+def find_work(handed: HandedIn, course: Course) -> Work:
+    work, files = Work(notes=list(handed.notes)), handed.files
+    if course.attempts == "on time" and (late := [f.label for f in files if is_late(f, course)]):
+        work.notes.append(f"Late, and so not counted: {', '.join(late)}")
+        files = [file for file in files if not is_late(file, course)]
+    programs = [(file, Program(file.cells)) for file in sorted(files, key=_when)]
+    for file, program in programs:
+        _add_modules(work, file, program)
+    for lesson in course.lessons:
         # Between equal marks the first try counts, so the lesson's own notebook goes first.
-        files.sort(key=lambda file: (lesson.notebook not in file.label, file.label))
+        programs.sort(key=lambda pair: (lesson.notebook not in pair[0].label, pair[0].label))
         # A damaged file may have held any lesson, unless its name says which.
-        lost = [each for each in finder.damaged if _lessons_named(each) in ([], [lesson.notebook])]
+        lost = [each for each in handed.damaged if _lessons_named(each) in ([], [lesson.notebook])]
         for name in lesson.exercises:
-            for file in files:
-                work.tries += [Try(name, file.label, code) for code in file.program.readings(name)]
-            work.otherwise[name] = _unanswered(name, files, lost)
+            holders = [(file, each) for file, each in programs if each.definitions(name)]
+            if course.attempts == "latest":
+                # Work with no date was added by the instructor, so it always takes part.
+                newest = max((_when(file) for file, _ in holders), default=None)
+                holders = [pair for pair in holders if _when(pair[0]) in (newest, ("", 0))]
+            for file, program in holders:
+                readings = program.readings(name, lesson.notebook)
+                work.tries += [Try(name, file.label, code) for code in readings]
+            work.repeated += [name] * any(each.is_redefined(name) for _, each in holders)
+            work.otherwise[name] = _unanswered(name, programs, lost, course)
+            for label in (each for each in lost if each in handed.not_their_fault):
+                work.in_doubt[name] = f"It may be in {label}, which is damaged or cannot be opened."
         work.versions[lesson.number] = [
             file.label
-            for file in files
-            if any(
-                file.program.has_stub(n) or file.program.syntax_error(n) for n in lesson.exercises
-            )
+            for file, program in programs
+            if any(program.has_stub(n) or program.syntax_error(n) for n in lesson.exercises)
         ]
     return work
 
 
-def _unanswered(name: str, files: list[File], lost: list[str]) -> Outcome:
-    for file in files:
-        if error := file.program.syntax_error(name):
+def _when(file: File) -> tuple[str, int]:
+    return file.time, file.upload
+
+
+def _add_modules(work: Work, file: File, program: Program) -> None:
+    modules = program.written | dict.fromkeys(
+        _import_paths(file.label) * bool(file.script), file.script
+    )
+    for path, text in modules.items():
+        if len(path.encode()) > MOST_NAME_BYTES:
+            work.notes += [f"{file.label} writes a module whose name is too long"] * (
+                "/" not in path
+            )
+        elif not text.startswith(HEADER):
+            work.modules[path] = text
+    if any(LESSONS in each for each in program.star_imports):
+        work.notes.append(f"{file.label} has `import *` from {LESSONS}, which earns nothing")
+
+
+def _unanswered(
+    name: str, programs: list[tuple[File, Program]], lost: list[str], course: Course
+) -> Outcome:
+    for file, program in programs:
+        if error := program.syntax_error(name):
             return Outcome("syntax error", f"It does not compile: {error}.", origin=file.label)
-    if any(file.program.has_stub(name) for file in files):
+    if any(program.has_stub(name) for _, program in programs):
         return Outcome("not started", "It still ends in `raise NotImplementedError`.")
     if lost:
-        return Outcome("unreadable", f"It may be in {lost[0]}, which is damaged.")
-    others = {each for file in files for each in file.program.functions} - exercises().keys()
-    near = [
-        f" Is `{each}` a misspelling?" for each in get_close_matches(name, sorted(others), 1, 0.8)
-    ]
-    return Outcome("missing", f"No code cell defines a function called `{name}`.{''.join(near)}")
+        return Outcome("unreadable", f"It may be in {lost[0][:200]}, which is damaged.")
+    others = {each for _, program in programs for each in program.functions}
+    near = get_close_matches(
+        name, sorted(others - {*built_in().exercises, *course.exercises}), 1, 0.8
+    )
+    advice = "".join(f" Is `{each}` a misspelling?" for each in near)
+    message = f"No code cell defines a function called `{name}`.{advice}"
+    return Outcome("missing", message, lacking=bool(near))
 
 
 def _lessons_named(label: str) -> list[str]:
     return [notebook for notebook in blanks() if notebook in label]
-
-
-class _Finder:
-    def __init__(self, scratch: Path) -> None:
-        self.scratch, self.work = scratch, Work()
-        self.damaged: list[str] = []
-        self.ignored: list[str] = []
-        self._zips, self._room = 0, archives.MOST_STUDENT_BYTES
-
-    def files(self, path: Path, label: str, depth: int = 0) -> Iterator[File]:
-        label = readable(label)
-        try:
-            if path.is_dir():
-                yield from self._folder(path, label, depth)
-            elif not path.is_file():
-                self.ignored.append(label)
-            elif path.suffix.lower() == ".zip":
-                yield from self._archive(path, label, depth)
-            else:
-                yield from self._file(path, label)
-        except OSError as error:
-            self._damage(label or path.name, f"could not be opened ({error.strerror})")
-
-    def _damage(self, label: str, what: str) -> None:
-        self.damaged.append(label)
-        self.work.notes.append(f"{label} {what}")
-
-    def _folder(self, folder: Path, label: str, depth: int) -> Iterator[File]:
-        in_course = (folder / "notebooks").is_dir() and (folder / "Makefile").exists()
-        for path in sorted(folder.iterdir()):
-            name = f"{label}/{path.name}".removeprefix("/")
-            ours = path.name == "checks" or (in_course and path.name in COURSE_FOLDERS)
-            ours |= (path / "pyvenv.cfg").exists()
-            if ours or archives.is_litter(path.name):
-                continue
-            if path.is_symlink():
-                self.work.notes.append(f"{readable(name)} is a link, and was not followed")
-            else:
-                yield from self.files(path, name, depth)
-
-    def _archive(self, path: Path, label: str, depth: int) -> Iterator[File]:
-        self._zips += 1
-        folder = self.scratch / f"zip{self._zips}"
-        try:
-            if depth >= MOST_NESTED_ZIPS:
-                raise archives.Refused(f"is inside {depth} other zips")
-            written, damaged = archives.unpack(path, folder, self._room)
-        except archives.Refused as refusal:
-            self._damage(label, f"was refused: it {refusal}")
-            return
-        self._room -= written
-        for name in damaged:
-            self._damage(f"{label}/{name}", "could not be unpacked")
-        yield from self._folder(folder, label, depth + 1)
-
-    def _file(self, path: Path, label: str) -> Iterator[File]:
-        suffix, about = path.suffix.lower(), path.stat()
-        with path.open("rb") as opened:
-            is_notebook = cells.looks_like_a_notebook(opened.read(4096))
-        if not is_notebook and suffix not in (".ipynb", ".py") and not label.endswith(".py.txt"):
-            self.ignored.append(label)
-            return
-        if about.st_size > archives.MOST_FILE_BYTES:
-            self._damage(label, f"is larger than {archives.MOST_FILE_BYTES // 10**6} MB")
-            return
-        text = cells.decoded(path.read_bytes())
-        if is_notebook or (suffix == ".ipynb" and not re.search(r"^def \w+\(", text, re.M)):
-            code, whole = cells.notebook_cells(text)
-            if not whole:
-                read = f"its {len(code)} whole code cells were" if code else "none of it could be"
-                self._damage(label, f"is truncated or damaged: {read} read")
-        else:
-            code = cells.script_cells(text)
-        if sum(map(len, code)) > MOST_CODE:
-            self._damage(label, f"has more than {MOST_CODE:,} characters of code")
-            return
-        program = Program(code)
-        self.work.modules |= program.written
-        if suffix == ".py" and not is_notebook:
-            self.work.modules |= dict.fromkeys(_import_paths(label), text)
-        yield File(label, program)
 
 
 def _import_paths(label: str) -> list[str]:
@@ -197,4 +163,5 @@ def _import_paths(label: str) -> list[str]:
     *folders, name = label.split("/")
     name = re.sub(r"( ?\(\d+\)|-\d+)(?=\.py$)", "", original_name(name))
     packages = list(takewhile(str.isidentifier, reversed(folders)))
-    return ["/".join([*reversed(packages[:depth]), name]) for depth in range(len(packages) + 1)]
+    paths = ["/".join([*reversed(packages[:depth]), name]) for depth in range(len(packages) + 1)]
+    return paths if name.removesuffix(".py").isidentifier() else []

@@ -1,172 +1,149 @@
 """`tensor-course grade`: from a download to marks, feedback and a class report."""
 
-import json
-import platform
-import re
+import os
 import secrets
 import tempfile
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import asdict, dataclass, replace
-from hashlib import sha256
-from importlib.metadata import version
-from itertools import count
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from threading import Event
 from typing import Any
 
-import checks
-from checks.catalog import Lesson
-from checks.files import write_whole
-from checks.grading import reports
-from checks.grading.downloads import Submission, submissions
-from checks.grading.find_answers import find_work
-from checks.grading.outcome import Outcome
-from checks.grading.supervisor import Limits, outcomes
-
-#: The version of the layout of run.json, and of the saved marks.
-FORMAT = 1
-RECORD, GRADEBOOK, REPORT, FEEDBACK, SAVED = (
-    "run.json",
-    "grades.csv",
-    "report.html",
-    "feedback",
-    ".saved",
+from checks.assignment import course_for
+from checks.catalog import Course
+from checks.files import scratch_folder, write_whole
+from checks.grading import folder, reports
+from checks.grading.class_run import ClassRun
+from checks.grading.downloads import one_submission, submissions
+from checks.grading.gradebook import Row
+from checks.grading.ledger import (
+    GRADEBOOK,
+    REPORT,
 )
+from checks.grading.marking import marker_for
+from checks.grading.roster import Roster, read_roster
+from checks.grading.supervisor import Limits, Terms
+
+#: The version of the layout of run.json.
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is None here is as in the folder's last run, or else the default."""
+
+    source: Path
+    out: Path
+    lessons: str | None = None
+    assignment: Path | None = None
+    seed: int | None = None
+    seconds: float | None = None
+    megabytes: int | None = None
+    roster: Path | None = None
+    column: str | None = None
+    student: str | None = None
+    jobs: int = 1
+    confine: bool = True
 
 
 @dataclass(frozen=True)
 class Summary:
-    rows: list[reports.Row]
+    rows: list[Row]
     seed: int
-    #: Where the earlier gradebook went, if it held something that the new one does not.
-    set_aside: Path | None
+    notices: reports.Notices
+
+    @property
+    def first_fault(self) -> str:
+        row = next(row for row in self.rows if row.total is None)
+        said = (row.outcomes[name].message for name in row.open_with("ungraded"))
+        return " ".join([*(f"{each}." for each in row.concerns[:1]), next(said, "")])
+
+    def lines(self, out: Path) -> Iterator[str]:
+        count = len(self.rows)
+        yield f"Marked {count} student{'s' * (count != 1)} with seed {self.seed}."
+        yield f"The marks are in {out / GRADEBOOK}, and the report in {out / REPORT}."
+        if (out / folder.UPLOAD).exists():
+            yield f"The files to upload are {out / folder.UPLOAD} and {out / folder.RETURNS}."
+        yield from (*self.notices.said, *self.notices.problems)
+        if odd := sum(row.needs_a_look or bool(row.open_with("borrowed")) for row in self.rows):
+            yield f"The report lists {odd} whose work may need a look."
 
 
 def grade(
-    source: Path,
-    out: Path,
-    lessons: Sequence[Lesson],
-    seed: int | None,
-    jobs: int,
-    limits: Limits,
+    request: Request,
+    warn: Callable[[str], None] = lambda gap: None,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Summary:
-    earlier = _earlier_record(source, out)
-    if seed is None:
-        # Learners see seed 0.
-        seed = earlier.get("seed", 1 + secrets.randbelow(10**9))
+    # Whatever is wrong with the arguments is found before the folder is touched.
+    earlier = folder.earlier_record(request.source, request.out)
+    course = _course(request, earlier)
+    roster = _roster(request, course, earlier)
+    with scratch_folder() as scratch:
+        if request.student:
+            found = [one_submission(request.source, request.student)]
+        else:
+            found = submissions(request.source, scratch)
+        with folder.locked(request.out):
+            record = _record(request, course, folder.earlier_record(request.source, request.out))
+            hidden = [request.source, request.out, Path(tempfile.gettempdir())]
+            hidden += [each.parent for each in (course.file,) if each]
+            terms = Terms(
+                Limits(**record["limits"]),
+                [p.resolve() for p in hidden] if request.confine else None,
+            )
+            with marker_for(course, record["seed"], terms) as marker:
+                run = ClassRun(request.out, course, record, marker, request.jobs)
+                for gap in run.notices.gaps:
+                    warn(gap)
+                if request.student:
+                    run.take_one(found[0])
+                else:
+                    run.take_class(request.source, found)
+                rows = run.mark(roster, progress)
+                if request.roster:
+                    write_whole(request.out / folder.ROSTER, request.roster.read_bytes())
+                return Summary(rows, record["seed"], run.notices)
+
+
+def _course(request: Request, earlier: dict[str, Any]) -> Course:
+    lessons, assignment = request.lessons, request.assignment
+    if lessons is None and assignment is None and "assignment" in earlier:
+        assignment = request.out / earlier["assignment"]
+        if not assignment.exists():
+            raise ValueError(f"{request.out} was marked for an assignment. Give --assignment.")
+    elif lessons is None and assignment is None:
+        lessons = ",".join(earlier.get("lessons", ())) or None
+    course = course_for(assignment, lessons)
+    if any(each.stored for each in course.exercises.values()):
+        raise ValueError(f"{assignment} is a handout's copy, with no loops. Give your own.")
+    return course
+
+
+def _roster(request: Request, course: Course, earlier: dict[str, Any]) -> Roster | None:
+    path = request.roster or request.out / folder.ROSTER
+    if request.roster or path.exists():
+        return read_roster(path, course.title, request.column or earlier.get("column", ""))
+    if request.column:
+        raise ValueError("--column goes with --roster.")
+    return None
+
+
+def _record(request: Request, course: Course, earlier: dict[str, Any]) -> dict[str, Any]:
+    limits = {"seconds": request.seconds, "megabytes": request.megabytes}
+    # Learners see seed 0.
+    seed = earlier.get("seed", 1 + secrets.randbelow(10**9))
     record = {
         "format": FORMAT,
-        "seed": seed,
-        "lessons": [lesson.number for lesson in lessons],
-        "limits": asdict(limits),
-        "versions": _versions(),
+        "seed": seed if request.seed is None else request.seed,
+        "lessons": [lesson.number for lesson in course.lessons],
+        "limits": asdict(Limits())
+        | earlier.get("limits", {})
+        | {n: v for n, v in limits.items() if v},
+        "versions": folder.versions(course),
     }
-    with tempfile.TemporaryDirectory(prefix="submissions", ignore_cleanup_errors=True) as scratch:
-        everyone = submissions(source, Path(scratch))
-        _write_json(out / RECORD, record | {"gradebook": earlier.get("gradebook")})
-        stop, pool = Event(), ThreadPoolExecutor(jobs)
-        try:
-            progress(0, len(everyone))
-            futures = [
-                pool.submit(_mark, submission, out / FEEDBACK / page, lessons, record, stop)
-                for submission, page in zip(everyone, _page_names(everyone))
-            ]
-            for done, future in enumerate(as_completed(futures), 1):
-                future.result()
-                progress(done, len(everyone))
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
-
-    rows = [future.result() for future in futures]
-    book = reports.gradebook(rows, lessons)
-    set_aside = _keep_earlier(out / GRADEBOOK, earlier.get("gradebook"), book)
-    write_whole(out / REPORT, reports.class_report(rows, lessons, record).encode())
-    write_whole(out / GRADEBOOK, book)
-    _write_json(out / RECORD, record | {"gradebook": _digest(book)})
-    return Summary(rows, seed, set_aside)
-
-
-def _earlier_record(source: Path, out: Path) -> dict[str, Any]:
-    if out.resolve().is_relative_to(source.resolve()):
-        raise ValueError(
-            f"{out} is inside the submissions, which are never changed. Choose another --out."
-        )
-    try:
-        record = json.loads((out / RECORD).read_bytes())
-        if isinstance(record["seed"], int) and "versions" in record:
-            return dict(record)
-    except (OSError, ValueError, LookupError, TypeError):
-        pass
-    for name in (RECORD, GRADEBOOK, REPORT, FEEDBACK):
-        if (out / name).exists():
-            raise ValueError(f"{out / name} is not from an earlier run. Choose another --out.")
-    return {}
-
-
-def _digest(data: bytes) -> str:
-    return sha256(data).hexdigest()[:24]
-
-
-def _versions() -> dict[str, str]:
-    sources = sorted(Path(checks.__file__).parent.rglob("*.py"))
-    return {
-        **{name: version(name) for name in ("tensor-course", "torch", "numpy")},
-        "python": platform.python_version(),
-        "checker": _digest(b"".join(path.read_bytes() for path in sources))[:12],
-    }
-
-
-def _write_json(path: Path, data: Any) -> None:
-    write_whole(path, json.dumps(data, indent=1).encode() + b"\n")
-
-
-def _page_names(everyone: list[Submission]) -> list[str]:
-    """File names that every system accepts, and that differ by more than case."""
-    names: dict[str, str] = {}
-    for submission in everyone:
-        stem = name = re.sub(r"[^\w ()',-]", "_", submission.student)[:60].strip() or "_"
-        number = 1
-        while name.casefold() in names:
-            number += 1
-            name = f"{stem} ({number})"
-        names[name.casefold()] = f"{name}.html"
-    return list(names.values())
-
-
-def _mark(
-    submission: Submission,
-    page: Path,
-    lessons: Sequence[Lesson],
-    record: dict[str, Any],
-    stop: Event,
-) -> reports.Row:
-    """Mark one student, unless this very code was marked on these terms, and write their page."""
-    with tempfile.TemporaryDirectory(prefix="unpacked", ignore_cleanup_errors=True) as scratch:
-        work = find_work(submission.paths, lessons, Path(scratch))
-    key = _digest(json.dumps([submission.student, asdict(work), record]).encode())
-    saved = page.parents[1] / SAVED / f"{key}.json"
-    try:
-        marked = {name: Outcome(**each) for name, each in json.loads(saved.read_bytes()).items()}
-    except (OSError, ValueError):
-        marked = outcomes(work, record["seed"], Limits(**record["limits"]), stop)
-        _write_json(saved, {name: asdict(each) for name, each in marked.items()})
-    row = reports.Row(
-        submission.student, marked, work.notes_given(marked, lessons), f"{FEEDBACK}/{page.name}"
-    )
-    write_whole(page, reports.feedback_page(row, lessons, record).encode())
-    # The cards are large, and keeping a whole class's would let memory grow with it.
-    return replace(
-        row, outcomes={name: replace(each, card="", code="") for name, each in marked.items()}
-    )
-
-
-def _keep_earlier(gradebook: Path, digest: str | None, new: bytes) -> Path | None:
-    """Set a gradebook aside if it was edited, or has a student or an exercise that `new` lacks."""
-    old = gradebook.read_bytes() if gradebook.exists() else new
-    if old == new or (_digest(old) == digest and reports.labels(old) <= reports.labels(new)):
-        return None
-    names = (gradebook.with_stem(f"{gradebook.stem}-earlier-{number}") for number in count(1))
-    return gradebook.rename(next(name for name in names if not name.exists()))
+    if course.file:
+        record["assignment"] = str(course.file.resolve())
+        with suppress(ValueError):  # Windows has no way from one drive to another.
+            record["assignment"] = os.path.relpath(course.file.resolve(), request.out.resolve())
+    column = request.column or earlier.get("column")
+    return record | ({"column": column} if column else {})

@@ -17,7 +17,11 @@ State = Literal[
     "not started",
     "missing",
     "unreadable",
+    "borrowed",
+    "ungraded",
 ]
+#: These may be the machine's doing. They are tried again, and are never saved for a later run.
+MISHAPS: tuple[State, ...] = ("crashed", "timed out", "out of memory", "ungraded")
 
 #: Breaking only these leaves the values right, and the method sound.
 LESSER: frozenset[RuleName] = frozenset(
@@ -30,23 +34,32 @@ class Outcome:
     state: State
     message: str
     mistake: str | None = None
-    #: The card that the notebook would show, as HTML.
+    #: The card that the notebook would show, as HTML and as text.
     card: str = ""
+    text: str = ""
     #: The file that the answer came from, and the code that was run.
     origin: str = ""
     code: str = ""
+    #: Whether a name or a package was absent, which the student's own session may have had.
+    lacking: bool = False
 
     @property
-    def mark(self) -> float:
-        return {"passed": 1, "half marks": 0.5}.get(self.state, 0)
+    def mark(self) -> float | None:
+        """The share of the exercise's points, or None if we failed to find out."""
+        return {"passed": 1, "half marks": 0.5, "ungraded": None}.get(self.state, 0)
+
+    @property
+    def rank(self) -> float:
+        """For choosing between tries. One that we failed to judge might have passed."""
+        return {"ungraded": 0.9, "borrowed": 0.1}.get(self.state, self.mark or 0)
 
 
 def state_of(verdict: Verdict) -> State:
     if verdict.status != "failed":
         return verdict.status
-    if verdict.mistake == "endless_loop":
-        return "timed out"
-    if verdict.broken[0] == "runs" and verdict.case and verdict.case.line:
-        starved = "MemoryError" in verdict.message or "allocate memory" in verdict.message
-        return "out of memory" if starved else "raised an error"
+    if verdict.mistake == "borrowed_code":
+        return "borrowed"
+    if verdict.broken[0] == "runs" and verdict.case and (mishap := verdict.case.mishap):
+        states: dict[str, State] = {"endless": "timed out", "memory": "out of memory"}
+        return states.get(mishap, "raised an error")
     return "half marks" if LESSER.issuperset(verdict.broken) else "wrong"

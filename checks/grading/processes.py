@@ -18,9 +18,9 @@ def family(pid: int) -> list[psutil.Process]:
         return []
 
 
-def resident_bytes(pid: int) -> int:
+def resident_bytes(worker: psutil.Process, may_fork: bool) -> int:
     total = 0
-    for process in family(pid):
+    for process in family(worker.pid) if may_fork else [worker]:
         with suppress(psutil.Error):
             total += process.memory_info().rss
     return total

@@ -1,33 +1,45 @@
 """`progress`: what passes in a learner's saved notebooks, and what to do next."""
 
-import tempfile
 from os import PathLike
 from pathlib import Path
 
-from checks.catalog import lessons
+from checks.assignment import FILE, course_for
 from checks.display.markup import render
 from checks.display.output import notebook, publish
-from checks.files import notebooks_folder
+from checks.files import notebooks_folder, scratch_folder
+from checks.grading.downloads import one_submission
 from checks.grading.find_answers import find_work
+from checks.grading.handed_in import File, HandedIn, read
+from checks.grading.launcher import warm_up
+from checks.grading.marking import marker_for
 from checks.grading.outcome import Outcome
-from checks.grading.supervisor import Limits, outcomes
+from checks.grading.sheets import spelt
+from checks.grading.supervisor import Terms
 
 
-def progress(folder: str | PathLike[str] = ".") -> None:
+def progress(
+    folder: str | PathLike[str] = ".", assignment: str | PathLike[str] | None = None
+) -> None:
     """Mark the notebooks saved in `folder` as the grader would, and show a table.
 
+    `assignment` is an assignment's file. By default it is the one beside the notebooks, if any.
     Where the open notebook is not on this disk, as on Colab, it marks the cells that have been run.
     """
     root, shell = notebooks_folder(Path(folder)), notebook()
-    with tempfile.TemporaryDirectory() as scratch:
-        if unsaved := shell and folder == "." and not any(root.glob("*.ipynb")):
-            root = Path(scratch, "this notebook.py")
-            root.write_text("\n# %%\n".join(shell.history_manager.input_hist_raw), "utf-8")
-        work = find_work([root], lessons(), Path(scratch))
-    marked = outcomes(work, 0, Limits())
+    warm_up()
+    settings = Path(assignment) if assignment else root / FILE
+    course = course_for(settings if assignment or settings.is_file() else None, None)
+    if unsaved := shell and folder == "." and not any(root.glob("*.ipynb")):
+        handed = HandedIn([File("this notebook", shell.history_manager.input_hist_raw)])
+    else:
+        with scratch_folder() as scratch:
+            handed = read(one_submission(root, ""), scratch)
+    work = find_work(handed, course)
+    with marker_for(course, 0, Terms()) as marker:
+        marked = marker.outcomes(work)
     table = {
         lesson.notebook: {name: marked[name] for name in lesson.exercises}
-        for lesson in lessons()
+        for lesson in course.lessons
         if any(marked[name].state != "missing" for name in lesson.exercises)
     }
     if not table and unsaved:
@@ -40,7 +52,11 @@ def progress(folder: str | PathLike[str] = ".") -> None:
     lines = [
         f"{name:{width}}  {done} of {count}  {left}".rstrip() for name, done, count, left in rows
     ]
-    closing = [*work.notes_given(marked, lessons()), _what_next(table)]
+    closing = [*work.notes, *([] if unsaved else work.choices(marked, course))]
+    if course.file:
+        earned = sum((each.mark or 0) * course.worth(name) for name, each in marked.items())
+        closing.append(f"{course.title}: {spelt(earned)} of {spelt(course.total)} points.")
+    closing.append(_what_next(table))
     closing += ["These are the cells that were run in this session."] if unsaved else []
     text = "\n".join([*lines, "", *closing])
     publish(text, {"text/html": render("progress", rows=rows, closing=closing)})

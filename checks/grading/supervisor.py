@@ -1,31 +1,33 @@
-"""Run one student's answers in a process of their own, within limits."""
+"""One process with a student's code in it, kept within limits, as a runner for the judge."""
 
-import json
-import multiprocessing
 import os
-import sys
 import tempfile
+import threading
 import time
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
-from dataclasses import dataclass, replace
-from functools import cache
-from multiprocessing.connection import Connection
-from multiprocessing.process import BaseProcess
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from threading import Event, Lock
 from typing import Any
-from unittest.mock import patch
 
-from checks.files import write_whole
-from checks.grading import worker
-from checks.grading.find_answers import Try, Work
+import psutil
+
+from checks.files import remove_tree
+from checks.grading.launcher import launch
+from checks.grading.messages import receive, send
 from checks.grading.outcome import Outcome
 from checks.grading.processes import resident_bytes, stop_marked
+from checks.observing import wire
+from checks.observing.observation import Arguments, Description, Failure, Observation, Probe, Source
+from checks.running.tensors import tensors_in
 
 TICK = 0.1
-STARTING_SECONDS = 180
-MOST_MESSAGE_BYTES = 5_000_000
-_STARTING = Lock()
+#: How many times its limit an exercise may take by the clock, before the machine is given up on.
+PATIENCE = 15
+MOST_SCRATCH_BYTES, MOST_SCRATCH_FILES = 300_000_000, 2000
+BATCH_BYTES = 2_000_000
+GARBLED = Outcome("crashed", "It interfered with the process that was running it.")
 
 
 @dataclass(frozen=True)
@@ -36,82 +38,171 @@ class Limits:
     megabytes: int = 2000
 
 
-def outcomes(
-    work: Work, seed: int, limits: Limits, stop: Event | None = None
-) -> dict[str, Outcome]:
-    """Each exercise's best outcome. After a crash or a time-out, a new process goes on."""
-    done: list[Outcome] = []
-    while len(done) < len(work.tries):
-        with tempfile.TemporaryDirectory(prefix="marking", ignore_cleanup_errors=True) as scratch:
-            for name, text in work.modules.items():
-                write_whole(Path(scratch, name), text.encode())
-            done += _one_process(
-                work.tries[len(done) :], seed, limits, Path(scratch), stop or Event()
-            )
-    best: dict[str, Outcome] = {}
-    for each, outcome in zip(work.tries, done):
-        earlier = best.get(each.exercise)
-        if outcome.state != "missing" and (earlier is None or outcome.mark > earlier.mark):
-            best[each.exercise] = replace(outcome, origin=each.origin, code="\n".join(each.code))
-    return work.otherwise | best
+@dataclass(frozen=True)
+class Terms:
+    limits: Limits = Limits()
+    #: The folders to keep from students even if they lie among Python's. None for no confinement.
+    secrets: Sequence[Path] | None = None
+    stop: threading.Event = field(default_factory=threading.Event)
 
 
-@cache
-def _context() -> Any:
-    # A plain fork hangs once torch has used its threads. A fork server has only imported it, and
-    # starts a process in milliseconds.
-    if sys.platform == "win32":
-        return multiprocessing.get_context("spawn")
-    from multiprocessing import forkserver
+class Lost(Exception):
+    """The process has ended, or had to be ended."""
 
-    forkserver.set_forkserver_preload([worker.__name__])
-    # Otherwise the server would import from the current folder, which may hold students' files.
-    with _STARTING, patch.dict(os.environ, PYTHONSAFEPATH="1"):
-        forkserver.ensure_running()
-    return multiprocessing.get_context("forkserver")
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome
 
 
-def _one_process(
-    tries: list[Try], seed: int, limits: Limits, folder: Path, stop: Event
-) -> list[Outcome]:
-    context, most_bytes = _context(), limits.megabytes * 10**6
-    results, theirs = context.Pipe(duplex=False)
-    process = context.Process(target=worker.serve, args=(tries, seed, most_bytes, folder, theirs))
-    process.start()
-    theirs.close()
-    try:
-        if isinstance(_wait(results, process, STARTING_SECONDS, sys.maxsize, stop), Outcome):
-            raise OSError("A process for marking could not be started.")
-        most_bytes += resident_bytes(process.pid)
-        done = []
-        for _ in tries:
-            message = _wait(results, process, limits.seconds, most_bytes, stop)
-            done.append(message if isinstance(message, Outcome) else Outcome(**json.loads(message)))
-            if done[-1].state in ("crashed", "timed out", "out of memory"):
+class Worker:
+    def __init__(self, modules: Mapping[str, str], terms: Terms) -> None:
+        """Raises `OSError` if the machine cannot start one."""
+        self.terms, self.answers = terms, 0
+        self._closed, self._asking = threading.Event(), False
+        self._reason = Outcome("crashed", "It ended the Python process that was running it.")
+        self._folder = Path(tempfile.mkdtemp(prefix="marking"))
+        secrets = None if terms.secrets is None else [*map(str, terms.secrets)]
+        most_bytes = terms.limits.megabytes * 10**6
+        try:
+            for name, text in modules.items():
+                (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (self._folder / name).write_bytes(text.encode("utf-8-sig"))
+            self._requests, self._replies = launch()
+            send(self._requests, wire.encoded((str(self._folder), most_bytes, secrets)))
+            pid, self.gaps = wire.decoded(receive(self._replies))
+            self._process = psutil.Process(pid)
+            self._most_bytes = most_bytes + self._process.memory_info().rss
+        except BaseException as error:
+            remove_tree(self._folder)
+            if isinstance(error, EOFError | BrokenPipeError | psutil.Error):
+                raise OSError("A process for marking could not be started.") from error
+            raise
+        self.restart_clock()
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def restart_clock(self) -> None:
+        self._worked = self._waited = 0.0
+
+    def define(self, name: str, code: Sequence[str]) -> tuple[bool, list[Failure]]:
+        """Run the statements. Give whether `name` is then a function, and the errors."""
+        self.answers += 1
+        self.restart_clock()
+        match self._ask("define", name, code):
+            case (bool(defined), list(errors)) if all(isinstance(e, Failure) for e in errors):
+                return defined, errors
+        raise Lost(GARBLED)
+
+    def describe(self, count: int, keywords: tuple[str, ...]) -> Description:
+        return self._ask("describe", count, keywords, kind=Description)
+
+    def source(self) -> Source:
+        return self._ask("source", kind=Source)
+
+    def observe(self, calls: Sequence[Arguments], probe: Probe) -> list[Observation]:
+        seen: list[Observation] = []
+        for batch in _batches(calls):
+            reply = self._ask("observe", batch, probe, kind=list)
+            if not reply or not all(map(_fits, reply, batch, [probe] * len(batch))):
+                raise Lost(GARBLED)
+            seen += reply[: len(batch)]
+            if seen[-1].failure and seen[-1].failure.kind == "endless":
                 break
-        return done
-    finally:
-        stop_marked(process.pid, str(folder))
-        process.join()
-        process.close()
-        results.close()
+            # The judge would take the cases that were left out for passed.
+            if len(reply) != len(batch):
+                raise Lost(GARBLED)
+        return seen
+
+    def _ask(self, verb: str, *arguments: Any, kind: type = object) -> Any:
+        most_bytes = 20_000_000 + 50 * _bytes_in(arguments)
+        request = wire.encoded((verb, most_bytes, *arguments), exactly=True)
+        self._asking = True
+        try:
+            send(self._requests, request)
+            reply = wire.decoded(receive(self._replies, most_bytes))
+        except (EOFError, OSError):
+            raise CancelledError if self.terms.stop.is_set() else Lost(self._reason) from None
+        except ValueError:
+            raise Lost(GARBLED) from None
+        finally:
+            self._asking = False
+        if not isinstance(reply, kind):
+            raise Lost(GARBLED)
+        return reply
+
+    def _watch(self) -> None:
+        with suppress(psutil.Error):
+            used, then = sum(self._process.cpu_times()[:2]), time.monotonic()
+            while not self._closed.wait(TICK) and not self.terms.stop.is_set():
+                more, now = sum(self._process.cpu_times()[:2]) - used, time.monotonic()
+                status = self._process.status()
+                if status == psutil.STATUS_ZOMBIE:
+                    break
+                if self._asking:
+                    # Sleeping is the answer's own doing. Queueing for a processor is not.
+                    self._worked += TICK if status == psutil.STATUS_SLEEPING and not more else more
+                    self._waited += min(now - then, 1)
+                used, then = used + more, now
+                if reason := self._beyond_limits():
+                    self._reason = reason
+                    break
+        if not self._closed.is_set():
+            self._kill()
+
+    def _beyond_limits(self) -> Outcome | None:
+        seconds = self.terms.limits.seconds
+        if self._worked > seconds:
+            return Outcome("timed out", f"It was stopped after {seconds:g} seconds.")
+        if self._waited > PATIENCE * seconds:
+            return Outcome("ungraded", "The machine was too busy to run it, or it only waited.")
+        if resident_bytes(self._process, bool(self.gaps)) > self._most_bytes:
+            return Outcome("out of memory", "It was stopped for using too much memory.")
+        if _overfull(self._folder):
+            return Outcome("crashed", "It was stopped for writing too much to disk.")
+        return None
+
+    def _kill(self) -> None:
+        if self.gaps:
+            stop_marked(self._process.pid, str(self._folder))
+        with suppress(psutil.Error):
+            self._process.kill()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._kill()
+        for pipe in (self._requests, self._replies):
+            with suppress(OSError):
+                pipe.close()
+        with suppress(psutil.Error):
+            # It may be writing until it has gone.
+            self._process.wait(5 if any(self._folder.iterdir()) or os.name == "nt" else 0)
+        remove_tree(self._folder)
 
 
-def _wait(
-    results: Connection, process: BaseProcess, seconds: float, most_bytes: int, stop: Event
-) -> bytes | Outcome:
-    """The worker's next message, or the reason that there will be none."""
-    deadline = time.monotonic() + seconds
-    try:
-        while not (stop.is_set() or results.poll(TICK)):
-            if not process.is_alive():
-                raise EOFError
-            if time.monotonic() > deadline:
-                return Outcome("timed out", f"It was stopped after {seconds:g} seconds.")
-            if resident_bytes(process.pid or 0) > most_bytes:
-                return Outcome("out of memory", "It was stopped for using too much memory.")
-        if stop.is_set():
-            raise CancelledError
-        return results.recv_bytes(MOST_MESSAGE_BYTES)
-    except (EOFError, OSError):
-        return Outcome("crashed", "It ended the Python process that was running it.")
+def _bytes_in(value: Any) -> int:
+    return sum(each.nbytes for each in tensors_in(value))
+
+
+def _batches(calls: Sequence[Arguments]) -> Iterator[Sequence[Arguments]]:
+    count = max(1, len(calls) * BATCH_BYTES // (_bytes_in(calls) + 1))
+    return (calls[start : start + count] for start in range(0, len(calls), count))
+
+
+def _fits(seen: Any, arguments: Arguments, probe: Probe) -> bool:
+    """Whether `seen` has the form that the judge relies on."""
+    if not isinstance(seen, Observation) or seen.failure:
+        return isinstance(seen, Observation)
+    if probe.watch == "gradients":
+        floats = [each for each in tensors_in(arguments) if each.is_floating_point()]
+        sent = seen.returned if isinstance(seen.returned, list) else []
+        forms = [[(t.shape, t.dtype) for t in tensors_in(each)] for each in (sent, floats)]
+        return len(sent) == len(floats) and forms[0] == forms[1]
+    return probe.watch != "result" or len(seen.arguments) == len(arguments)
+
+
+def _overfull(folder: Path) -> bool:
+    waiting, count, size = [str(folder)], 0, 0
+    while waiting and count <= MOST_SCRATCH_FILES:
+        with suppress(OSError), os.scandir(waiting.pop()) as entries:
+            for entry in entries:
+                count, size = count + 1, size + entry.stat(follow_symlinks=False).st_size
+                waiting += [entry.path] * entry.is_dir(follow_symlinks=False)
+    return count > MOST_SCRATCH_FILES or size > MOST_SCRATCH_BYTES

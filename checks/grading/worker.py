@@ -1,101 +1,100 @@
-"""The process in which a student's code runs."""
+"""The process in which a student's code runs. It is given inputs, and sends back observations."""
 
 import __future__
 
-import json
+import gc
 import linecache
-import multiprocessing
 import os
-import re
+import signal
+import socket
 import sys
-import threading
 from collections.abc import Sequence
-from dataclasses import asdict, replace
-from multiprocessing.connection import Connection
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import psutil
 import torch
 
-from checks.catalog import exercise_named, verify
-from checks.display.card import verdict_html
-from checks.grading.find_answers import Try
-from checks.grading.outcome import Outcome, state_of
+from checks.grading import stand_ins
+from checks.grading.confinement import confine, prepare
+from checks.grading.messages import receive, send
 from checks.grading.processes import MARK, stop_marked
-from checks.running.frames import error_text
-from checks.running.isolation import quietly, torch_state_kept
+from checks.observing import meter, wire
+from checks.observing.observation import Failure
+from checks.observing.runner import LocalRunner, failure_of
+from checks.running.isolation import answering, quietly, torch_state_kept
 
 
-def serve(
-    tries: Sequence[Try], seed: int, most_bytes: int, folder: Path, results: Connection
-) -> None:
-    """Send an empty message when ready, and then each try's outcome as JSON."""
-    _move_in(folder, most_bytes)
-    results.send_bytes(b"")
-    for each in tries:
-        os.chdir(folder)
-        results.send_bytes(json.dumps(asdict(_judge(each.exercise, each.code, seed))).encode())
-    # The grader stops this process while it can still see whatever it has started.
-    threading.Event().wait()
+def main(channel: str = "") -> None:
+    """Fork a worker for each pair of pipes that comes over `channel`. Without one, be a worker."""
+    stand_ins.install()
+    if not channel:
+        _serve(os.dup(0), os.dup(1))
+    prepare()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    gc.freeze()
+    with socket.socket(fileno=int(channel)) as grader:
+        while pipes := socket.recv_fds(grader, 1, 2)[1]:
+            with suppress(OSError):
+                if os.fork() == 0:
+                    grader.close()
+                    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                    os.setsid()
+                    _serve(*pipes)
+            for each in pipes:
+                os.close(each)
+    for orphan in psutil.Process().children():
+        stop_marked(orphan.pid, "-")
+    os._exit(0)
 
 
-def _move_in(folder: Path, most_bytes: int) -> None:
-    # Marks must not depend on whether the instructor has a GPU.
-    os.environ.update(
-        {
-            MARK: str(folder),
-            "CUDA_VISIBLE_DEVICES": "-1",
-            "CHECKS_DEVICE": "cpu",
-            "MPLBACKEND": "Agg",
-        }
-    )
-    torch.set_num_threads(1)
-    sys.path.append(str(folder))
-    nowhere = os.open(os.devnull, os.O_RDWR)
-    for stream in (0, 1, 2):
-        os.dup2(nowhere, stream)
-    if sys.platform != "win32":
-        os.setsid()
-    if sys.platform == "linux":
-        import resource
-
-        # This refuses one huge request outright. Elsewhere the grader's watch has to catch it.
-        most = psutil.Process().memory_info().data + most_bytes
-        if not 0 <= resource.getrlimit(resource.RLIMIT_DATA)[1] < most:
-            resource.setrlimit(resource.RLIMIT_DATA, (most, most))
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    threading.Thread(target=_end_with_the_grader, args=[folder], daemon=True).start()
+def _serve(inward: int, outward: int) -> NoReturn:
+    try:
+        requests, replies = open(inward, "rb"), open(outward, "wb")
+        nowhere = os.open(os.devnull, os.O_RDWR)
+        for stream in (0, 1, 2):
+            os.dup2(nowhere, stream)
+        gaps = _move_in(*wire.decoded(receive(requests)))
+        send(replies, wire.encoded((os.getpid(), gaps)))
+        runner = LocalRunner(print)
+        with meter.threads_traced():
+            while True:
+                verb, most_bytes, *arguments = wire.decoded(receive(requests), exactly=True)
+                if verb == "define":
+                    function, failures = _defined(*arguments)
+                    runner = LocalRunner(function, own_time=True)
+                    reply: Any = (callable(function), failures)
+                else:
+                    reply = getattr(runner, verb)(*arguments)
+                data = wire.encoded(reply)
+                if len(data) > most_bytes:
+                    data = wire.encoded([replace(r, returned="a huge tensor") for r in reply])
+                send(replies, data)
+    finally:
+        os._exit(0)
 
 
-def _end_with_the_grader(folder: Path) -> None:
-    if grader := multiprocessing.parent_process():
-        grader.join()
-        stop_marked(os.getpid(), str(folder))
-        os._exit(1)
+def _move_in(folder: str, most_bytes: int, secrets: list[str] | None) -> list[str]:
+    homes = ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP", MARK)
+    os.environ.update(dict.fromkeys(homes, folder))
+    os.chdir(folder)
+    sys.path.append(folder)
+    sys.dont_write_bytecode = True
+    return confine(Path(folder), most_bytes, secrets)
 
 
-def _judge(name: str, code: Sequence[str], seed: int) -> Outcome:
+def _defined(name: str, code: Sequence[str]) -> tuple[Any, list[Failure]]:
     names: dict[str, Any] = {"__name__": "__main__", "display": print}
-    with quietly(), torch_state_kept():
-        torch.manual_seed(0)
-        errors = _define(name, code, names)
-    if not callable(names.get(name)):
-        if (
-            not any(re.search(rf"\b(def|import)\b.*\b{name}\b", each) for each in code)
-            or not errors
-        ):
-            return Outcome("missing", f"`{name}` is not a function.")
-        return Outcome("raised an error", f"`{name}` could not be defined: {error_text(errors[0])}")
-    verdict = verify(name, names[name], seed)
-    if errors and not verdict.passed:
-        note = f"A line that it relies on raised {error_text(errors[0])}"
-        verdict = replace(verdict, message=f"{verdict.message} {note}")
-    card = verdict_html(verdict, exercise_named(name).hints)
-    return Outcome(state_of(verdict), verdict.message, verdict.mistake, card)
+    os.chdir(os.environ[MARK])
+    torch.default_generator.manual_seed(0)
+    with quietly(), torch_state_kept(), answering():
+        errors = define(name, code, names)
+    return names.get(name), [*map(failure_of, errors)]
 
 
-def _define(name: str, code: Sequence[str], names: dict[str, Any]) -> list[BaseException]:
+def define(name: str, code: Sequence[str], names: dict[str, Any]) -> list[BaseException]:
     """Run the statements, and give the errors that remain."""
     errors: dict[int, BaseException] = {}
     waiting = list(range(len(code)))
@@ -108,7 +107,7 @@ def _define(name: str, code: Sequence[str], names: dict[str, Any]) -> list[BaseE
                 # Annotations are not evaluated, so they may name what is not installed here.
                 exec(compile(text, file, "exec", __future__.annotations.compiler_flag, True), names)
                 errors.pop(place, None)
-            except (Exception, SystemExit) as error:
+            except BaseException as error:
                 errors[place] = error
             if callable(before) and not callable(names.get(name)):
                 names[name] = before

@@ -5,7 +5,7 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from copy import deepcopy
 from functools import cache
 from hashlib import sha256
@@ -15,6 +15,7 @@ from typing import Any
 #: Written by `make notebooks`.
 STORE = Path(__file__).with_name("blanks.json")
 HISTORY = Path(__file__).with_name("history.json")
+SOURCES = Path(__file__).with_name("sources.json")
 LINK = re.compile(r"\[([^][]+)\]\((\w+)\.ipynb[^)]*\)")
 
 
@@ -28,6 +29,23 @@ def blanks() -> dict[str, Any]:
 def history() -> dict[str, list[str]]:
     """For each notebook, the digest of every cell that it has had."""
     return json.loads(HISTORY.read_bytes())
+
+
+def source_digest(source: Path) -> str:
+    return sha256(source.read_text("utf-8").encode()).hexdigest()[:12]
+
+
+def refuse_stale(lessons: Mapping[str, Iterable[str]]) -> None:
+    """Raise if a notebook lacks one of its exercises, or in a checkout is older than its source."""
+    built = json.loads(SOURCES.read_bytes())
+    for name, exercises in lessons.items():
+        source = Path(__file__).parents[2] / "solutions" / f"{name}.py"
+        ids = {cell["id"] for cell in blanks().get(name, {"cells": []})["cells"]}
+        changed = source.exists() and source_digest(source) != built.get(name)
+        if changed or not all(f"{each}-answer" in ids for each in exercises):
+            raise ValueError(
+                f"Lesson {name} has changed since it was built. Run `make notebooks` first."
+            )
 
 
 def cell_digest(cell: Any) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 
 from checks.files import NAME, package_files
 from checks.handout.blanks import blank
+from checks.handout.own_exercises import cell
 
 #: The id of the first cell.
 SETUP = "set-up"
@@ -36,23 +37,25 @@ source = pathlib.Path(folder, "{wheel}")
 
 
 def notebook(name: str, url: str) -> Any:
-    """The lesson, with a cell that installs the course from `url`, or else from the cell itself."""
+    made = blank(name, ())
+    made["cells"].insert(0, set_up_cell(url))
+    made["metadata"]["tensor_course"]["colab"] = url
+    return made
+
+
+def folded_cell(name: str, source: str) -> dict[str, Any]:
+    made = cell(name, source, cellView="form", jupyter={"source_hidden": True})
+    made["metadata"]["id"] = name
+    return made
+
+
+def set_up_cell(url: str) -> dict[str, Any]:
+    """It installs the course from `url`, or else from the cell itself."""
     if url and not re.fullmatch(r"(git\+)?(https?|file)://\S+", url):
         raise ValueError(
             f"{url!r} is not a URL. Give that of the zip, such as https://HOST/{NAME}.zip."
         )
-    made = blank(name, ())
-    source = SOURCE.format(fetch=f"source = {url!r}" if url else _unpacking())
-    folded = {"id": SETUP, "cellView": "form", "jupyter": {"source_hidden": True}}
-    cell: dict[str, Any] = {
-        "cell_type": "code",
-        "execution_count": None,
-        "outputs": [],
-        "source": source,
-    }
-    made["cells"].insert(0, cell | {"id": SETUP, "metadata": folded})
-    made["metadata"]["tensor_course"]["colab"] = url
-    return made
+    return folded_cell(SETUP, SOURCE.format(fetch=f"source = {url!r}" if url else _unpacking()))
 
 
 @cache

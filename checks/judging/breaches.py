@@ -5,16 +5,15 @@ from typing import Any
 
 from torch import Tensor
 
-from checks.judging.attempt import Attempt, Breach, oddity
-from checks.running.frames import error_text
+from checks.judging.attempt import Attempt, Breach
 from checks.running.spelling import dtype_name, element, number, shape_of
-from checks.running.tensors import equal, matching, named_tensors, shares_memory, tensors_in
+from checks.running.tensors import equal, matching, named_tensors
 
 
 def breaches(made: Attempt) -> list[Breach]:
     """Everything that is wrong with `made`, the most basic first."""
-    if made.error is not None:
-        return [Breach("runs", made, f"Your function raised {error_text(made.error)}")]
+    if made.failure:
+        return [Breach("runs", made, f"Your function raised {made.failure.text}")]
     if made.results is None:
         return [_no_result(made)]
     return [*_result(made, made.results), *_inputs(made), *_memory(made, made.results)]
@@ -23,25 +22,25 @@ def breaches(made: Attempt) -> list[Breach]:
 def _kind(value: Any) -> str:
     if isinstance(value, tuple | list):
         return f"a {'list' if isinstance(value, list) else 'tuple'} of {len(value)}"
-    if isinstance(value, Tensor):
-        return f"a {oddity(value)} tensor" if oddity(value) else "one tensor"
-    return f"a value of type {type(value).__name__}"
+    return "one tensor" if isinstance(value, Tensor) else str(value)
 
 
 def _no_result(made: Attempt) -> Breach:
-    if made.returned is None:
+    if made.seen.returned is None:
         message = "Your function returned None. Is a `return` missing?"
         return Breach("runs", made, message, "missing_return")
     count = len(made.case.expected)
-    wanted = "one ordinary tensor" if count == 1 else f"a tuple of {count} tensors"
-    message = f"Your function returned {_kind(made.returned)}, and it should return {wanted}."
+    wanted = f"a tuple of {count} tensors" if made.case.several else "one ordinary tensor"
+    message = f"Your function returned {_kind(made.seen.returned)}, and it should return {wanted}."
     return Breach("runs", made, message, "wrong_return_type")
 
 
 def _result(made: Attempt, results: tuple[Tensor, ...]) -> Iterator[Breach]:
     exercise = made.case.exercise
     for place, (yours, expected) in enumerate(zip(results, made.case.expected)):
-        subject = f"Your `{exercise.results[place]}`" if exercise.results else "Your result"
+        if yours.dtype == expected.dtype and yours.equal(expected):
+            continue
+        subject = f"Your `{made.case.labels[place]}`" if made.case.several else "Your result"
         if exercise.in_place:
             subject = f"After your function, `{exercise.parameters[0]}`"
         if yours.shape != expected.shape:
@@ -64,22 +63,23 @@ def _difference(yours: Tensor, expected: Tensor, wrong: Tensor) -> str:
     at = tuple(wrong.nonzero()[0].tolist())
     pair = yours[at].item(), expected[at].item()
     digits = next((n for n in (4, 9) if f"{pair[0]:.{n}g}" != f"{pair[1]:.{n}g}"), 17)
+    found = f"{number(pair[0], digits)} where {number(pair[1], digits)} belongs"
+    if not at:
+        return f"has {found}"
     return (
         f"differs from the expected one in {int(wrong.sum())} of {wrong.numel()} places: "
-        f"at {element('', at)} it has {number(pair[0], digits)} "
-        f"where {number(pair[1], digits)} belongs"
+        f"at {element('', at)} it has {found}"
     )
 
 
 def _inputs(made: Attempt) -> Iterator[Breach]:
     exercise = made.case.exercise
-    skip = 1 if exercise.in_place else 0
-    for name, before, after in zip(
-        exercise.parameters[skip:], made.case.arguments[skip:], made.arguments[skip:]
-    ):
+    for name, before, after in zip(exercise.parameters, made.case.arguments, made.seen.arguments):
+        if name in exercise.may_change or not isinstance(before, Tensor | list | tuple | dict):
+            continue
         old, new = named_tensors({name: before}), named_tensors({name: after})
         if old.keys() != new.keys() or (not old and before != after):
-            message = f"Your function changed the list `{name}`, which belongs to the caller."
+            message = f"Your function changed `{name}`, which belongs to the caller."
             yield Breach("inputs unchanged", made, message, "changed_input")
             continue
         for key in old:
@@ -93,26 +93,24 @@ def _inputs(made: Attempt) -> Iterator[Breach]:
 
 
 def _memory(made: Attempt, results: tuple[Tensor, ...]) -> Iterator[Breach]:
-    exercise, first = made.case.exercise, made.arguments[0]
+    exercise, seen = made.case.exercise, made.seen
     name = exercise.parameters[0]
     if exercise.in_place:
-        if made.returned is None:
+        if seen.returned is None:
             message = f"Your function returned None. It should change `{name}` and `return` it."
             yield Breach("in place", made, message, "missing_return")
-        elif not (isinstance(made.returned, Tensor) and made.returned.is_set_to(results[0])):
+        elif not seen.returned_home:
             message = f"Your function should return `{name}` itself, not a copy or a part of it."
             yield Breach("in place", made, message, "returned_another_tensor")
-    elif exercise.memory == "view" and not shares_memory(results[0], first):
+    elif exercise.memory == "view" and results[0].numel() and 0 not in seen.aliases:
         message = (
             f"Your result is a copy, and it should be a view of `{name}`. Lists, index tensors "
             "and `clone` always copy; `reshape` and `contiguous` copy when they have to."
         )
         yield Breach("view", made, message, "copy_for_view")
     elif exercise.memory == "new":
-        for key, given in named_tensors(dict(zip(exercise.parameters, made.arguments))).items():
-            if any(
-                result.numel() and shares_memory(result, given) for result in tensors_in(results)
-            ):
+        for place, key in enumerate(named_tensors(made.case.named)):
+            if place in seen.aliases:
                 message = (
                     f"Your result shares memory with `{key}`, so a write to one would change the "
                     "other. It should be a new tensor."

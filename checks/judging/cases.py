@@ -2,14 +2,21 @@
 
 import random
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from checks.judging.draw import Draw, Scenario
-from checks.judging.exercise import Arguments, Exercise
+from checks.judging.exercise import Arguments, Exercise, FaultyExercise
+from checks.judging.shapes import Unfit
+from checks.observing.observation import Observation, Probe, Watch
+from checks.observing.runner import TURNS, LocalRunner
+from checks.running.frames import error_text, learner_line
+from checks.running.spelling import brief
 from checks.running.tensors import map_tensors, tensors_in
 
 # Rounding errors allowed in arithmetic, in units of the dtype's precision at the inputs' scale.
@@ -43,6 +50,30 @@ def widened(tensor: Tensor) -> Tensor:
     return tensor.to(torch.float64 if tensor.is_floating_point() else tensor.dtype, copy=True)
 
 
+def _drawn(exercise: Exercise, draw: Draw) -> Arguments:
+    assert exercise.inputs
+    if exercise.vetted:
+        return exercise.inputs(draw)
+    try:
+        # Somebody else's `inputs` may use torch's own random numbers.
+        with TURNS, torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(draw.scenario.seed)
+            made = exercise.inputs(draw)
+    except Unfit:
+        raise
+    except Exception as error:
+        where = f" ({learner_line(error)})" if learner_line(error) else ""
+        raise FaultyExercise(f"`inputs` raised {error_text(error)}{where}") from error
+    if isinstance(made, dict) and made.keys() == set(exercise.parameters):
+        return tuple(made[name] for name in exercise.parameters)
+    count = len(exercise.parameters)
+    made = tuple(made) if isinstance(made, tuple | list) and count > 1 else made
+    made = made if isinstance(made, tuple) else (made,)
+    if len(made) > count or not made:
+        raise FaultyExercise(f"`inputs` gave {len(made)} arguments for `{exercise.signature}`.")
+    return made
+
+
 @dataclass(frozen=True, eq=False)
 class Case:
     """One call's arguments. They are never handed to an answer, only copies of them."""
@@ -52,9 +83,9 @@ class Case:
     #: None for a hand-picked example.
     scenario: Scenario | None = None
 
-    @classmethod
-    def drawn(cls, exercise: Exercise, scenario: Scenario) -> "Case":
-        return cls(exercise, exercise.inputs(Draw(scenario)), scenario)
+    @cached_property
+    def named(self) -> dict[str, Any]:
+        return dict(zip(self.exercise.parameters, self.arguments))
 
     @cached_property
     def floats(self) -> list[Tensor]:
@@ -64,18 +95,80 @@ class Case:
     def size(self) -> int:
         return sum(tensor.numel() for tensor in tensors_in((self.arguments, self.expected)))
 
+    def changed(self, change: Any) -> "Case":
+        """The case with `change` applied to each float tensor."""
+        arguments = map_tensors(lambda t: change(t) if t.is_floating_point() else t, self.arguments)
+        return replace(self, arguments=arguments)
+
+    def loop_seen(self, watch: Watch = "result") -> Observation:
+        probe = Probe(watch, self.exercise.in_place, keywords=self.exercise.keywords, seconds=10)
+        return LocalRunner(self.exercise.truth, True).observe([self.arguments], probe)[0]
+
+    @cached_property
+    def reference(self) -> Observation:
+        """What a loop that is not vetted did."""
+        return self.loop_seen()
+
+    @cached_property
+    def _returned(self) -> Any:
+        if self.exercise.vetted:
+            results = self.exercise.truth(*map_tensors(widened, self.arguments))
+            dtype = self.floats[0].dtype if self.floats else torch.float32
+            return map_tensors(lambda t: t.to(dtype) if t.is_floating_point() else t, results)
+        seen, call = self.reference, ", ".join(f"{n}={brief(v)}" for n, v in self.named.items())
+        if failure := seen.failure:
+            what = "did not end" if failure.kind == "endless" else f"raised {failure.text}"
+            where = f" ({failure.line})" if failure.line else ""
+            raise FaultyExercise(f"The loop {what}{where}. It was given {call}.")
+        returned = seen.home if self.exercise.in_place else seen.returned
+        for part in returned if isinstance(returned, tuple | list) and returned else [returned]:
+            if not isinstance(part, Tensor):
+                raise FaultyExercise(
+                    f"The loop returned {part}, and it should return a tensor or a tuple of "
+                    f"tensors. It was given {call}."
+                )
+        return returned
+
     @cached_property
     def expected(self) -> tuple[Tensor, ...]:
-        """The defining loop's results, worked out in float64 and given in the data's dtype."""
-        results = self.exercise.truth(*map_tensors(widened, self.arguments))
-        return tuple(
-            result.to(self.floats[0].dtype) if result.is_floating_point() else result
-            for result in tensors_in(results)
-        )
+        """The loop's results. A vetted loop works in float64, and they get the data's dtype."""
+        return tuple(tensors_in(self._returned))
+
+    @property
+    def several(self) -> bool:
+        return not isinstance(self._returned, Tensor)
+
+    @property
+    def labels(self) -> list[str]:
+        names = self.exercise.results
+        count = len(self.expected)
+        return list(names) if len(names) == count else [f"result[{n}]" for n in range(count)]
 
     @cached_property
     def magnitude(self) -> float:
-        return max((float(data.abs().max()) for data in self.floats if data.numel()), default=0.0)
+        sizes = (data.nan_to_num(0, 0, 0).abs().max() for data in self.floats if data.numel())
+        return max(map(float, sizes), default=0.0)
+
+    def precision(self, dtype: torch.dtype) -> float:
+        rounded = dtype == torch.float64 and self.exercise.float64 != "kept"
+        return torch.finfo(torch.float32 if rounded else dtype).eps
+
+    @cached_property
+    def _sensitivity(self) -> float:
+        """How far the loop's own results move when its inputs move by a rounding."""
+
+        def nudged(data: Tensor) -> Tensor:
+            signs = (torch.arange(data.numel()).reshape(data.shape) * 7 % 5 % 2) * 2 - 1
+            return data + data * signs * self.precision(data.dtype)
+
+        moves = [0.0]
+        # Equal values would part, which is no matter of rounding.
+        if self.scenario and self.scenario.values not in ("ties", "counting"):
+            with suppress(FaultyExercise):
+                for near, exact in zip(self.changed(nudged).expected, self.expected):
+                    if near.shape == exact.shape and near.numel() and near.is_floating_point():
+                        moves.append(float((near - exact).nan_to_num(0, 0, 0).abs().max()))
+        return max(moves)
 
     def tolerance(self, expected: Tensor) -> Tensor | float:
         """How far an answer may be from `expected`."""
@@ -85,17 +178,35 @@ class Case:
         size = expected.nan_to_num(0, 0, 0).abs()
         if self.exercise.compare == "last place":
             return (torch.nextafter(size, torch.full_like(size, torch.inf)) - size).double()
-        return ROUNDINGS * torch.finfo(expected.dtype).eps * (self.magnitude + size)
+        rounding = ROUNDINGS * self.precision(expected.dtype)
+        if self.exercise.vetted:
+            return rounding * (self.magnitude + size)
+        # Nothing is known of this arithmetic, so small results may be differences of large terms.
+        largest = float(size.max()) if size.numel() else 0.0
+        return min(rounding, 0.01) * (max(self.magnitude, 1) + largest) + 16 * self._sensitivity
+
+
+def drawn_case(exercise: Exercise, scenario: Scenario) -> Case | None:
+    """None if the scenario's sizes do not suit the exercise."""
+    try:
+        return Case(exercise, _drawn(exercise, Draw(scenario)), scenario)
+    except Unfit:
+        return None
 
 
 def size_names(exercise: Exercise) -> list[str]:
-    draw = Draw(Scenario())
-    exercise.inputs(draw)
-    return draw.size_names
+    """Over several scenarios, since `inputs` may branch."""
+    names: dict[str, None] = {}
+    for turn in range(1 if exercise.vetted else 4) if exercise.inputs else ():
+        draw = Draw(Scenario(seed=turn, turn=turn))
+        with suppress(Unfit):
+            _drawn(exercise, draw)
+        names |= dict.fromkeys(draw.size_names)
+    return list(names)
 
 
-def _scenarios(exercise: Exercise, seed: int) -> Iterator[Scenario]:
-    names = size_names(exercise)
+def scenarios(names: list[str], seed: int) -> Iterator[Scenario]:
+    """The fixed ones, which every run has, and then a few from `seed`."""
     fixed = [
         *ALWAYS,
         *(Scenario(sizes="threes", set_sizes={name: 1}, indices="spread") for name in names),
@@ -113,23 +224,3 @@ def _scenarios(exercise: Exercise, seed: int) -> Iterator[Scenario]:
             dtype=chance.choice([torch.float32, torch.float64]),
             layout=chance.choice(["contiguous", "transposed", "sliced"]),
         )
-
-
-def cases_for(exercise: Exercise, seed: int) -> list[Case]:
-    """The examples and fixed scenarios, which every run has, and then a few from `seed`."""
-    examples = [Case(exercise, arguments) for arguments in exercise.examples()]
-    return examples + [Case.drawn(exercise, each) for each in _scenarios(exercise, seed)]
-
-
-def smaller_cases(case: Case) -> list[Case]:
-    """Small, easily read cases with the traits of `case`, the smallest first."""
-    if case.scenario is None:
-        return []
-    small = replace(case.scenario, sizes="small", set_sizes={})
-    drawn = [
-        Case.drawn(case.exercise, replace(small, seed=turn, turn=turn, values="counting"))
-        if turn % 3
-        else Case.drawn(case.exercise, replace(small, seed=turn, turn=turn))
-        for turn in range(45)
-    ]
-    return sorted((each for each in drawn if each.size < case.size), key=lambda each: each.size)

@@ -1,178 +1,58 @@
-"""Find what would fail on CUDA inputs, with a GPU or without one."""
+"""The rules on GPUs: what would fail on CUDA inputs or wait for them, with a GPU or without."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
-from typing import Any
-from weakref import WeakSet
 
-import torch
-from torch import Tensor
-from torch.overrides import TorchFunctionMode
-
-from checks.judging.attempt import Breach, Endless, attempt
+from checks.judging.attempt import Answer, Breach, Halted
 from checks.judging.breaches import breaches
 from checks.judging.cases import Case
-from checks.judging.exercise import Function
-from checks.running.gpu import CPU, chosen_cuda, is_gpu_fault, trouble_line, trouble_with
-from checks.running.tensors import faithful_copy, map_tensors, tensors_in
+from checks.observing.pretend_gpu import ADVICE
+from checks.running.gpu import chosen_cuda, is_gpu_fault, trouble_line, trouble_with
 
 # The answer has already come to an end on the CPU, and CUDA loads each kernel on its first use.
 GPU_SECONDS = 120.0
 
-ADVICE = "Give a new tensor `device=x.device`, or make it with a method such as `x.new_zeros`."
 
-# These read a tensor argument as a plain number, so their result is on the CPU unless told.
-FACTORIES = {
-    *("arange", "empty", "eye", "full", "linspace", "logspace", "ones", "rand", "randint"),
-    *("randn", "randperm", "scalar_tensor", "tril_indices", "triu_indices", "zeros"),
-}
-# These take only a shape, a dtype or a copy of the values from their other tensors.
-CROSSING = {
-    *("copy_", "expand_as", "view_as", "reshape_as", "resize_as_", "is_set_to", "is_same_size"),
-    *("new_tensor", "tensor_split", "pad_sequence", "result_type", "_pack_padded_sequence"),
-}
-BRACKETS = {"__getitem__", "__setitem__", "index_put", "index_put_"}
-# Most calls take a 0-D CPU tensor as a number. These do not.
-NO_SCALARS = {"stack", "cat", "concat", "concatenate", "hstack", "vstack", "index_select"}
-
-
-# It outlives one run, because an answer may cache a tensor that it made for "the GPU".
-_ON_GPU: WeakSet[torch.UntypedStorage] = WeakSet()
-
-
-class Misplaced(BaseException):
-    """What CUDA would raise. Not an `Exception`, so that an answer's `except` cannot hide it."""
-
-
-class PretendGpu(TorchFunctionMode):
-    """Runs on the CPU while keeping track of which tensors would be on the GPU."""
-
-    def __init__(self, inputs: Any) -> None:
-        super().__init__()
-        # One past the real ones, so that what an answer caches for this device serves no other.
-        self.device = torch.device("cuda", torch.cuda.device_count())
-        self._place(inputs)
-
-    def on_gpu(self, tensor: Tensor) -> bool:
-        return tensor.is_cuda or tensor.untyped_storage() in _ON_GPU
-
-    def _place(self, value: Any) -> None:
-        _ON_GPU.update(tensor.untyped_storage() for tensor in tensors_in(value))
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name, kwargs = getattr(func, "__name__", ""), dict(kwargs or {})
-        if name == "__get__":
-            name = func.__self__.__name__
-        given = list(tensors_in((args, kwargs)))
-        if "nested" in name:
-            raise NotImplementedError("Nested tensors keep parts of themselves on the CPU.")
-        there = [self.on_gpu(tensor) for tensor in given]
-        if there and there[0]:
-            answers = {"device": self.device, "is_cuda": True, "is_cpu": False}
-            answers["get_device"] = self.device.index
-            if name in answers:
-                return answers[name]
-            if name in ("numpy", "__array__"):
-                raise Misplaced("NumPy cannot read a tensor that is on the GPU. Stay with torch.")
-            if name == "type" and len(args) == 1 and not kwargs:
-                return func(*args).replace("torch.", "torch.cuda.")
-
-        wanted, args = self._destination(name, args, kwargs, there)
-        if wanted is None:
-            if any(there) and not all(there):
-                self._refuse_mixing(name, args, given)
-            follows_first = name in CROSSING | BRACKETS
-            wanted = there[0] if follows_first and there else any(there)
-        result = args[0] if name == "cuda" else func(*args, **kwargs)
-        if name in ("to", "cpu", "cuda", "type", "type_as", "as_tensor", "asarray"):
-            moved = isinstance(result, Tensor) and any(result is tensor for tensor in given)
-            result = result.clone() if moved and self.on_gpu(result) != wanted else result
-        if wanted:
-            self._place(result)
-        return result
-
-    def _destination(
-        self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], there: list[bool]
-    ) -> tuple[bool | None, tuple[Any, ...]]:
-        """Whether the result goes to the GPU (None if the call does not say), and CPU arguments."""
-        if name in ("cpu", "cuda"):
-            return name == "cuda", args
-        if kwargs.get("device") is not None:
-            named, kwargs["device"] = kwargs["device"], CPU
-            return torch.device(named).type == "cuda" if not isinstance(named, int) else True, args
-        second = args[1] if len(args) > 1 else None
-        if name in ("to", "type_as") and isinstance(second, Tensor):
-            return there[1], args
-        if name == "to" and isinstance(second, str | torch.device | int):
-            wanted = isinstance(second, int) or torch.device(second).type == "cuda"
-            return wanted, (args[0], CPU, *args[2:])
-        if name == "type" and isinstance(second, str):
-            return ".cuda." in second, (args[0], second.replace(".cuda.", "."))
-        if name == "type" and isinstance(second, type):
-            return False, args
-        from_list = name in ("tensor", "as_tensor") and args and not isinstance(args[0], Tensor)
-        return (False if name in FACTORIES or from_list else None), args
-
-    def _refuse_mixing(self, name: str, args: tuple[Any, ...], given: list[Tensor]) -> None:
-        if name in CROSSING:
-            return
-        if name in BRACKETS:
-            # A 0-D integer index is read as a number. A write through slices alone is a `copy_`.
-            index = args[1] if isinstance(args[1], tuple) else (args[1],)
-            picks = [part for part in tensors_in(index) if part.ndim]
-            legal = self.on_gpu(args[0]) or not any(map(self.on_gpu, picks))
-            if picks or any(isinstance(part, list | range) for part in index):
-                values = [value for value in tensors_in(args[2:]) if value.ndim]
-                legal &= all(self.on_gpu(value) == self.on_gpu(args[0]) for value in values)
-        else:
-            on_cpu = [tensor for tensor in given if not self.on_gpu(tensor)]
-            written = name.endswith("_") and not name.endswith("__") and not self.on_gpu(given[0])
-            scalars = all(tensor.ndim == 0 for tensor in on_cpu)
-            legal = scalars and not written and name not in NO_SCALARS
-        if not legal:
-            call = "Indexing" if name.endswith("item__") else f"`{name.strip('_')}`"
-            raise Misplaced(f"{call} would get a CPU tensor beside a CUDA one. {ADVICE}")
-
-
-def device_breach(function: Function, case: Case) -> Breach | None:
-    arguments = faithful_copy(case.arguments)
-    gpu = PretendGpu(arguments)
-    made = attempt(function, case, arguments, lambda: gpu)
-    # Any other error is the pretence breaking down, which proves nothing about the answer.
-    if isinstance(made.error, Misplaced):
-        message = f"This works on the CPU and would fail on CUDA inputs. {made.error}"
-        return Breach("device", made, message, "cpu_tensor")
-    if made.results and not all(map(gpu.on_gpu, made.results)):
-        message = f"With CUDA inputs, your result would be left on the CPU. {ADVICE}"
-        return Breach("device", made, message, "cpu_tensor")
+def device_breach(answer: Answer, cases: Sequence[Case]) -> Breach | None:
+    for made in answer.on(cases, "pretend gpu"):
+        # Any other error is the pretence breaking down, which proves nothing about the answer.
+        if made.failure and made.failure.kind == "misplaced":
+            message = f"This works on the CPU and would fail on CUDA inputs. {made.failure.text}"
+            return Breach("device", made, message, "cpu_tensor")
+        if made.seen.left_on_cpu:
+            message = f"With CUDA inputs, your result would be left on the CPU. {ADVICE}"
+            return Breach("device", made, message, "cpu_tensor")
     return None
 
 
-def on_the_real_gpu(function: Function, cases: Sequence[Case]) -> tuple[list[Breach], str]:
+def wait_breach(answer: Answer, cases: Sequence[Case]) -> Breach | None:
+    for made in answer.on(cases, "waits"):
+        if made.failure and made.failure.kind == "waited":
+            message = f"The values are right. {made.failure.text}"
+            return Breach("allowed calls", made, message, "host_waits")
+    return None
+
+
+def on_the_real_gpu(answer: Answer, cases: Sequence[Case]) -> tuple[list[Breach], str]:
     """What goes wrong on this machine's GPU, or else a line on why it could not be used."""
     device = chosen_cuda()
     if device is None or (trouble := trouble_with(device)):
         return [], trouble if device else ""
     try:
-        found = (_real_breach(function, case, device) for case in cases)
-        return [*islice(filter(None, found), 1)], ""
-    except Endless:
+        attempts = replace(answer, seconds=GPU_SECONDS).on(cases, device=str(device))
+    except Halted:
         return [], "The GPU took too long to start, so the CPU was used."
     except RuntimeError as error:
         if not is_gpu_fault(error):
             raise
         return [], trouble_line(error)
-
-
-def _real_breach(function: Function, case: Case, device: torch.device) -> Breach | None:
-    made = attempt(function, case, faithful_copy(case.arguments, device), seconds=GPU_SECONDS)
-    if made.error is not None and is_gpu_fault(made.error):
-        raise made.error
-    if made.results and not all(result.is_cuda for result in made.results):
-        return Breach("device", made, f"On the GPU, your result came back on the CPU. {ADVICE}")
-    for breach in breaches(made):
-        message = f"This works on the CPU and not on the GPU. {breach.message}"
-        on_cpu = replace(made, arguments=map_tensors(Tensor.cpu, made.arguments))
-        return replace(breach, rule="device", attempt=on_cpu, message=message)
-    return None
+    for made in attempts:
+        if made.failure and made.failure.kind == "gpu":
+            return [], made.failure.text
+        if made.seen.left_on_cpu:
+            message = f"On the GPU, your result came back on the CPU. {ADVICE}"
+            return [Breach("device", made, message)], ""
+        for breach in breaches(made):
+            message = f"This works on the CPU and not on the GPU. {breach.message}"
+            return [replace(breach, rule="device", message=message)], ""
+    return [], ""

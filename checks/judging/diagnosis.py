@@ -7,11 +7,12 @@ from itertools import chain, permutations
 import torch
 from torch import Tensor
 
-from checks.judging.attempt import Attempt, attempt
+from checks.judging.attempt import Answer, Attempt
 from checks.judging.breaches import breaches
 from checks.judging.cases import Case
-from checks.judging.exercise import Function, sentence
+from checks.judging.exercise import FaultyExercise, Function, sentence
 from checks.judging.situations import common_situation
+from checks.observing.runner import LocalRunner
 from checks.running.tensors import equal, map_tensors, tensors_in
 
 
@@ -27,13 +28,13 @@ def is_wrong(made: Attempt) -> bool:
     return any(each.rule in ("runs", "shape", "values", "dtype") for each in breaches(made))
 
 
-def diagnose(function: Function, attempts: Sequence[Attempt]) -> Diagnosis | None:
+def diagnose(answer: Answer, attempts: Sequence[Attempt]) -> Diagnosis | None:
     """The first explanation that fits every attempt: the exercise's own, then the general ones."""
     wrong = [made for made in attempts if is_wrong(made)]
     for mistake in wrong[0].case.exercise.mistakes:
         if _behaves_like(mistake, attempts, wrong):
             return Diagnosis(mistake.__name__, sentence(mistake))
-    general = chain(_patterns(attempts, wrong), _conditions(function, wrong))
+    general = chain(_patterns(attempts, wrong), _conditions(answer, wrong))
     if diagnosis := next(general, None):
         return diagnosis
     cases, failing = [made.case for made in attempts], [made.case for made in wrong]
@@ -44,9 +45,13 @@ def diagnose(function: Function, attempts: Sequence[Attempt]) -> Diagnosis | Non
 
 
 def _same_results(made: Attempt, others: Sequence[Tensor]) -> bool:
-    return made.results is not None and all(
-        equal(yours, other, made.case.tolerance(other.to(expected.dtype)))
-        for yours, other, expected in zip(made.results, others, made.case.expected, strict=True)
+    return (
+        made.results is not None
+        and len(others) == len(made.results)
+        and all(
+            equal(yours, other, made.case.tolerance(other.to(expected.dtype)))
+            for yours, other, expected in zip(made.results, others, made.case.expected, strict=True)
+        )
     )
 
 
@@ -57,13 +62,13 @@ def _kinds(made: Attempt) -> list[bool]:
 def _behaves_like(mistake: Function, attempts: Sequence[Attempt], wrong: list[Attempt]) -> bool:
     # Two functions that both raise have shown little: they need a wrong result or an error
     # message in common as well.
-    evidence = False
+    evidence, declared = False, Answer(LocalRunner(mistake, may_borrow=True))
     for made in [*wrong, *(made for made in attempts if made not in wrong)]:
-        model = attempt(mistake, made.case)
+        model = declared.once(made.case)
         if model.results is None:
-            if made.error is None:
+            if made.failure is None:
                 return False
-            evidence |= str(made.error) == str(model.error)
+            evidence |= model.failure is not None and made.failure.text == model.failure.text
         elif _same_results(made, model.results) and _kinds(made) == _kinds(model):
             evidence |= made in wrong and is_wrong(model)
         else:
@@ -174,7 +179,7 @@ def _differs_only(yours: Tensor, expected: Tensor, made: Attempt, where: Tensor)
 
 
 def _is_blank(yours: Tensor, expected: Tensor, case: Case) -> bool:
-    start = next(tensors_in(case.arguments))
+    start = next(tensors_in(case.arguments), expected)
     return yours.shape == expected.shape and (not yours.any() or equal(yours, start))
 
 
@@ -189,7 +194,10 @@ def _first_row_only(attempts: Sequence[Attempt]) -> Iterator[Diagnosis]:
             arguments = list(made.case.arguments)
             tensor = arguments[place]
             arguments[place] = tensor[:1].expand_as(tensor) if tensor.ndim else tensor
-            return _same_results(made, Case(exercise, tuple(arguments)).expected)
+            try:
+                return _same_results(made, Case(exercise, tuple(arguments)).expected)
+            except FaultyExercise:
+                return False
 
         if all(map(fits, attempts)):
             yield Diagnosis(
@@ -199,14 +207,17 @@ def _first_row_only(attempts: Sequence[Attempt]) -> Iterator[Diagnosis]:
             )
 
 
-def _conditions(function: Function, wrong: list[Attempt]) -> Iterator[Diagnosis]:
+def _conditions(answer: Answer, wrong: list[Attempt]) -> Iterator[Diagnosis]:
     """Traits of the inputs without which the answer is right."""
 
     def cured_by(change: Callable[[Tensor], Tensor]) -> bool:
         cases = (
             replace(made.case, arguments=map_tensors(change, made.case.arguments)) for made in wrong
         )
-        return not any(is_wrong(attempt(function, case)) for case in cases)
+        try:
+            return not any(is_wrong(answer.once(case)) for case in cases)
+        except FaultyExercise:
+            return False
 
     def narrowed(tensor: Tensor) -> Tensor:
         return tensor.float() if tensor.dtype == torch.float64 else tensor

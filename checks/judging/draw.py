@@ -35,28 +35,42 @@ class Scenario:
 
 
 class Draw:
-    """Hands out the sizes, numbers and tensors of one case."""
+    """Hands out the sizes, numbers and tensors of one case, for an exercise's `inputs`.
+
+    Over a run of cases, the same calls give sizes of 1 and sizes that all differ, repeated indices,
+    other layouts, and float64.
+
+        def inputs(draw):
+            b, v = draw.sizes("B V")
+            return draw.data(b, v), draw.indices(b, stop=v)
+    """
 
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
-        self.size_names: list[str] = []
+        self._sizes: dict[str, int] = {}
         self._random = random.Random(scenario.seed)
         self._generator = torch.Generator().manual_seed(self._random.getrandbits(63))
         self._counted = self._integers = 0
         self._options = 1
 
+    @property
+    def size_names(self) -> list[str]:
+        return list(self._sizes)
+
     def sizes(self, names: str) -> list[int]:
-        """One size for each name. Python's work must not grow with any of them."""
-        self.size_names = names.split()
-        count = len(self.size_names)
+        """One size for each name, the same each time. Python's work must not grow with any."""
+        new = [name for name in dict.fromkeys(names.split()) if name not in self._sizes]
+        count, most = len(new), max(len(new) + len(self._sizes) + 2, 6)
+        unused = [size for size in range(2, most) if size not in self._sizes.values()]
         drawn = {
             "small": [self._random.randint(1, 3) for _ in range(count)],
-            "different": self._random.sample(range(2, max(count + 2, 6)), count),
+            "different": self._random.sample(unused, count),
             "ones": [1] * count,
             "twos": [2] * count,
             "threes": [3] * count,
         }[self.scenario.sizes]
-        return [self.scenario.set_sizes.get(*pair) for pair in zip(self.size_names, drawn)]
+        self._sizes |= {name: self.scenario.set_sizes.get(name, n) for name, n in zip(new, drawn)}
+        return [self._sizes[name] for name in names.split()]
 
     def integer(self, low: int, high: int) -> int:
         """An int from `low` to `high`, both included."""
@@ -75,6 +89,8 @@ class Draw:
     def data(self, *shape: int, signed: bool = False, largest: float = 1e8) -> Tensor:
         """Floats. `signed` asks for negative ones even among the easily read counting numbers."""
         count, kind = math.prod(shape), self.scenario.values
+        if self.scenario.growing and not signed:
+            return torch.arange(1.0, count + 1).reshape(shape)
         noise = self.uniform(count) * 2 - 1
         if kind == "counting":
             values = torch.arange(1.0, count + 1) + self._counted
@@ -100,14 +116,20 @@ class Draw:
         elif kind == "repeated":
             values[::2] = values[:1].clone()
             values[-1:] = values[:1].clone()
-        elif kind == "spread":
+        elif kind == "spread" and span <= 10**6:
             values = torch.randperm(span, generator=self._generator)[torch.arange(count) % span]
         return self.arrange((values + start).reshape(shape))
+
+    def mask(self, *shape: int) -> Tensor:
+        """Bools. In some cases all are False, and in some all are True."""
+        whole = {"l": False, "h": True}.get(self.scenario.edges)
+        values = self.uniform(*shape) < 0.6 if whole is None else torch.full(shape, whole)
+        return self.arrange(values)
 
     def arrange(self, tensor: Tensor) -> Tensor:
         """The same values, laid out in memory as the scenario asks."""
         # One element has no layout, and odd strides on it trip torch's own sparse kernels.
-        if self.scenario.layout == "contiguous" or tensor.numel() == 1:
+        if self.scenario.layout == "contiguous" or tensor.numel() <= 1:
             return tensor
         if self.scenario.layout == "transposed" and tensor.ndim > 1:
             backwards = list(reversed(range(tensor.ndim)))

@@ -3,8 +3,7 @@
 from checks.judging.attempt import Breach
 from checks.judging.reproduction import reproduction
 from checks.judging.verdict import FailingCase
-from checks.running.frames import learner_line
-from checks.running.tensors import matching
+from checks.running.tensors import faithful_copy, matching
 
 
 def evidence(breach: Breach, called: str) -> FailingCase:
@@ -13,7 +12,7 @@ def evidence(breach: Breach, called: str) -> FailingCase:
     expected, actual = breach.expected, breach.actual
     about_result = breach.rule in ("runs", "shape", "values", "dtype")
     if about_result:
-        suffixes = [f" ({name})" for name in case.exercise.results] or [""]
+        suffixes = [f" ({name})" for name in case.labels] if case.several else [""]
         expected = {f"expected{suffix}": each for suffix, each in zip(suffixes, case.expected)}
         results = made.results or ()
         actual = {f"yours{suffix}": each.detach() for suffix, each in zip(suffixes, results)}
@@ -23,10 +22,11 @@ def evidence(breach: Breach, called: str) -> FailingCase:
         if yours.shape == right.shape
     }
     return FailingCase(
-        arguments=dict(zip(case.exercise.parameters, case.arguments)),
+        arguments=faithful_copy(case.named),
         expected=expected,
         actual=actual,
         differences=differences,
-        line=learner_line(made.error) if made.error else "",
+        line=made.failure.line if made.failure else "",
         snippet=reproduction(breach, called),
+        mishap=made.failure.kind if made.failure else None,
     )

@@ -1,19 +1,11 @@
-"""Watch what an answer does in Python: how much, and which functions it calls."""
+"""The rules on what an answer does in Python: no loops, and no banned calls."""
 
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from types import FrameType
-from typing import Any
+from collections.abc import Sequence
 
-from torch import Tensor
-from torch.overrides import TorchFunctionMode
-
-from checks.judging.attempt import Attempt, Breach, attempt
-from checks.judging.cases import Case, size_names
-from checks.judging.draw import Scenario
-from checks.judging.exercise import Exercise, Function
-from checks.running.frames import is_learner_code
+from checks.judging.attempt import Answer, Attempt, Breach
+from checks.judging.cases import Case
+from checks.judging.suite import Suite
+from checks.observing.meter import ONE_BY_ONE
 
 # Steps that a branch on the data may add between two sizes without raising suspicion.
 SLACK = 6
@@ -21,93 +13,46 @@ SLACK = 6
 # a loop whose length two sizes limit, such as one over the distinct ids.
 ALONE = (16, 64, 256)
 TOGETHER = (3, 9, 27)
-# These make a Python number of every element.
-ONE_BY_ONE = {"tolist", "apply_", "map_"}
 
 
-class Meter(TorchFunctionMode):
-    """Counts the learner's lines, and the numbers and tensors that Python handles one by one."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.steps = 0
-        self.called: set[str] = set()
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name = getattr(func, "__name__", "")
-        self.called.add(name.partition(".")[0])
-        result = func(*args, **(kwargs or {}))
-        if name in ONE_BY_ONE:
-            self.steps += args[0].numel()
-        elif args and isinstance(args[0], tuple | list):
-            self.steps += sum(isinstance(piece, Tensor) for piece in args[0])
-        self.steps += 1
-        return result
-
-    def _on_call(self, frame: FrameType, event: str, arg: Any) -> Any:
-        if is_learner_code(frame):
-            return self._on_line
-        if frame.f_globals.get("__name__", "").startswith(("torch", "numpy")):
-            self.called.add(frame.f_code.co_name)
-        return None
-
-    def _on_line(self, frame: FrameType, event: str, arg: Any) -> Any:
-        self.steps += 1
-        return self._on_line
-
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        tracer = sys.gettrace()
-        sys.settrace(self._on_call)
-        try:
-            with self:
-                yield
-        finally:
-            sys.settrace(tracer)
-
-
-def _metered(function: Function, case: Case) -> tuple[Meter, Attempt]:
-    meter = Meter()
-    return meter, attempt(function, case, watch=meter.running)
-
-
-def banned_breach(function: Function, cases: Sequence[Case]) -> Breach | None:
-    for case in cases:
-        meter, made = _metered(function, case)
-        for name in filter(meter.called.__contains__, case.exercise.banned):
+def banned_breach(answer: Answer, cases: Sequence[Case]) -> Breach | None:
+    for made in answer.on(cases, "steps"):
+        for name in (name for name in made.case.exercise.banned if name in made.seen.called):
             message = f"`{name}` is banned in this exercise, which is about doing its job yourself."
             return Breach("allowed calls", made, message, "banned_call")
     return None
 
 
-def _growth(
-    function: Function, exercise: Exercise, names: list[str], ladder: tuple[int, int, int]
-) -> Breach | None:
-    def measure(size: int) -> tuple[Meter, Attempt]:
-        sizes = dict.fromkeys(names, size)
-        scenario = Scenario(
-            sizes="twos", set_sizes=sizes, edges="m", indices="spread", growing=True
-        )
-        return _metered(function, Case.drawn(exercise, scenario))
+def loop_breach(answer: Answer, suite: Suite) -> Breach | None:
+    names = tuple(n for n in suite.size_names if n not in suite.exercise.may_loop.split())
+    ladders = [*(((name,), ALONE) for name in names), *[(names, TOGETHER)] * (len(names) > 1)]
+    for grown, ladder in ladders:
+        cases = [case for size in ladder[:2] if (case := suite.grown(grown, size))]
+        made = answer.on(cases, "steps")
+        if len(made) < 2 or made[0].failure or made[1].failure:
+            continue
+        extra = made[1].seen.steps - made[0].seen.steps
+        if extra <= SLACK:
+            continue
+        # A loop adds still more at the third size. A branch, or halving the problem, does not.
+        third = suite.grown(grown, ladder[2])
+        if (
+            third is None
+            or answer.once(third, "steps").seen.steps - made[1].seen.steps >= 2 * extra
+        ):
+            return _looping(made[1], grown, suite)
+    if not ladders:
+        # This run still finds a call of the lessons' own code.
+        answer.on(suite.cases[:1], "steps")
+    return None
 
-    (small, _), (large, made) = measure(ladder[0]), measure(ladder[1])
-    if made.error is not None:
-        return None
-    extra = large.steps - small.steps
-    # A loop adds still more at the third size. A branch, or halving the problem, does not.
-    if extra <= SLACK or measure(ladder[2])[0].steps - large.steps < 2 * extra:
-        return None
+
+def _looping(made: Attempt, names: tuple[str, ...], suite: Suite) -> Breach:
     grown = f"{names[0]} grows" if len(names) == 1 else "the sizes grow"
     advice = "Find the loop, or the list of slices, and let one torch call do all of it."
-    for name in sorted(ONE_BY_ONE & large.called):
+    for name in sorted(ONE_BY_ONE.intersection(made.seen.called)):
         advice = f"`{name}` makes one Python number for every element; keep them in the tensor."
     message = f"The values are right, but Python takes more and more steps as {grown}. {advice}"
-    return Breach("no loops", made, message, "python_loop")
-
-
-def loop_breach(function: Function, exercise: Exercise) -> Breach | None:
-    names = [name for name in size_names(exercise) if name not in exercise.may_loop.split()]
-    for name in names:
-        if breach := _growth(function, exercise, [name], ALONE):
-            return breach
-    return _growth(function, exercise, names, TOGETHER) if len(names) > 1 else None
+    # The large case says nothing, and its result would take the loop long to work out.
+    shown = Attempt(min(suite.cases, key=lambda case: case.size), made.seen)
+    return Breach("no loops", shown, message, "python_loop")

@@ -3,7 +3,7 @@
 from textwrap import indent
 
 from checks.judging.attempt import Breach
-from checks.judging.gradients import weights_for
+from checks.observing.backward import weights_for
 from checks.running.spelling import source
 from checks.running.tensors import named_tensors, tensors_in
 
@@ -21,13 +21,16 @@ def reproduction(breach: Breach, called: str) -> str:
     """Empty for a fault that one plain call would not show, such as a loop or a wrong device."""
     case, exercise = breach.attempt.case, breach.attempt.case.exercise
     names = ", ".join(exercise.parameters)
-    showing = _showing(breach, f"{called}({names})")
-    if not showing or breach.mistake == "endless_loop":
+    passed = (f"{n}={n}" if n in exercise.keywords else n for n in case.named)
+    showing = _showing(breach, f"{called}({', '.join(passed)})")
+    if not showing or breach.mistake in ("endless_loop", "borrowed_code"):
         return ""
     if sum(tensor.numel() for tensor in tensors_in(case.arguments)) <= SPELT_OUT:
         setup = [
             f"{name} = {source(each)}" for name, each in zip(exercise.parameters, case.arguments)
         ]
+    elif not exercise.vetted:
+        return ""
     else:
         fetched = f'verify("{exercise.name}", {called}).case.arguments.values()'
         setup = ["from checks import verify", f"[{names}] = {fetched}"]
@@ -69,7 +72,7 @@ def _showing(breach: Breach, call: str) -> list[str]:
 def _gradient(breach: Breach, call: str, floats: list[str]) -> list[str]:
     expected = breach.attempt.case.expected
     loss = " + ".join(
-        f"(result{f'[{place}]' * (len(expected) > 1)} * {source(weights_for(each))}).sum()"
+        f"(result{f'[{place}]' * breach.attempt.case.several} * {source(weights_for(each))}).sum()"
         for place, each in enumerate(expected)
         if each.is_floating_point()
     )

@@ -1,33 +1,34 @@
 """Judge an answer that is not a function of tensors, by the exercise's own simulation."""
 
-from checks.judging.attempt import ENDLESS, SECONDS
-from checks.judging.exercise import Function, Simulation
-from checks.judging.verdict import NOT_STARTED, FailingCase, Verdict
-from checks.running.deadline import TooSlow, within
-from checks.running.frames import error_text, is_stub, learner_line
-from checks.running.isolation import quietly
+from collections.abc import Sequence
+from dataclasses import replace
+
+from checks.judging import attempt
+from checks.judging.attempt import Answer, Attempt, Halted
+from checks.judging.cases import Case
+from checks.judging.exercise import Arguments
+from checks.judging.suite import Suite
+from checks.judging.verdict import FailingCase, Verdict
+from checks.observing.observation import Observation, Probe
 
 
-def simulated_verdict(name: str, simulation: Simulation, function: Function, seed: int) -> Verdict:
-    with quietly() as printed:
-        try:
-            fault = within(SECONDS, lambda: simulation(function, seed))
-        except KeyboardInterrupt:
-            raise
-        except BaseException as error:
-            if is_stub(error):
-                return Verdict(name, "not started", NOT_STARTED)
-            endless = isinstance(error, TooSlow)
-            message = ENDLESS if endless else f"Your function raised {error_text(error)}"
-            mistake, case = (
-                "endless_loop" if endless else None,
-                FailingCase({}, line=learner_line(error)),
-            )
-            return Verdict(name, "failed", message, mistake, ("runs",), (), case, printed.text())
+def simulated_verdict(suite: Suite, answer: Answer) -> Verdict:
+    """Raises `Halted` if a call does not return."""
+    exercise, printed = suite.exercise, list[str]()
+    assert exercise.simulation
+
+    def observe(calls: Sequence[Arguments], probe: Probe) -> list[Observation]:
+        probe = replace(probe, edit=answer.edit, seconds=answer.seconds or attempt.SECONDS)
+        seen = answer.runner.observe(calls, probe)
+        printed.extend(each.printed for each in seen)
+        for each in (each for each in seen if each.failure):
+            raise Halted(Attempt(Case(exercise, ()), each))
+        return seen
+
+    fault = exercise.simulation(observe, suite.seed)
     if fault is None:
         message = "It gives the right result in every simulated run."
-        return Verdict(name, "passed", message, kept=("runs", "values"))
+        return Verdict(exercise.name, "passed", message, kept=("runs", "values"))
     case = FailingCase(fault.numbers, snippet=fault.snippet)
-    return Verdict(
-        name, "failed", fault.message, fault.mistake, ("values",), ("runs",), case, printed.text()
-    )
+    found = fault.message, fault.mistake
+    return Verdict(exercise.name, "failed", *found, ("values",), ("runs",), case, printed[0])

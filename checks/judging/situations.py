@@ -48,12 +48,12 @@ def _situations(case: Case) -> Iterator[str]:
 def _of_argument(name: str, value: Any) -> Iterator[str]:
     if isinstance(value, int) and value <= 0:
         yield f"{name} is {'negative' if value else 0}"
-    elif isinstance(value, list) and isinstance(value[0], Tensor):
+    elif isinstance(value, list) and value and all(isinstance(item, Tensor) for item in value):
         if len({item.shape for item in value}) > 1:
             yield f"the tensors in {name} differ in shape"
         if len(value) > 2:
             yield f"{name} has more than two tensors"
-    elif isinstance(value, list):
+    elif isinstance(value, list) and value and all(isinstance(item, int) for item in value):
         yield from _of_indices(name, torch.tensor(value))
     elif isinstance(value, Tensor) and not value.numel():
         yield f"{name} is empty"

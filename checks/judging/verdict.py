@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from torch import Tensor
 
+from checks.observing.observation import Mishap
+
 RuleName = Literal[
     "runs",
     "shape",
@@ -36,6 +38,8 @@ class FailingCase:
     line: str = ""
     #: Code that shows the fault, if a single call can.
     snippet: str = ""
+    #: The kind of ending, if the call did not return.
+    mishap: Mishap | None = None
 
 
 @dataclass(frozen=True)
@@ -58,3 +62,6 @@ class Verdict:
     @property
     def passed(self) -> bool:
         return self.status == "passed"
+
+    def __bool__(self) -> bool:
+        return self.passed

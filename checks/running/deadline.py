@@ -1,14 +1,19 @@
 """Stop Python code that runs too long, without signals or a second process."""
 
 import ctypes
+import os
 import sys
 import threading
+import time
 from collections.abc import Callable
 from itertools import takewhile
 from types import CodeType, FrameType
 from typing import Any, TypeVar
 
 from checks.running.frames import is_learner_code, stack_from
+
+# Bound now, since an answer may replace them.
+_sleep, _process_time = time.sleep, time.process_time
 
 Result = TypeVar("Result")
 
@@ -56,50 +61,87 @@ def _work_in_hand(thread: int) -> list[CodeType]:
     return list(takewhile(lambda code: code is not within.__code__, (f.f_code for f in frames)))
 
 
-def within(seconds: float, work: Callable[[], Result]) -> Result:
+class _Timer:
+    def __init__(self, seconds: float, own_time: bool) -> None:
+        self.thread, self.left, self.fired = threading.get_ident(), seconds, False
+        self.grace, self.pause = IMPORT_GRACE, TICK
+        self.used = _process_time() if own_time else None
+
+    def tick(self) -> None:
+        spent = TICK
+        if self.used is not None:
+            spent = _process_time() - self.used
+            self.used += spent
+        codes = _work_in_hand(self.thread)
+        if any(code.co_qualname in AT_A_BREAKPOINT for code in codes):
+            return
+        if self.grace > 0 and any(c.co_filename.startswith("<frozen importlib") for c in codes):
+            self.grace -= spent
+        else:
+            self.left -= spent
+        if self.left <= 0:
+            self.fired = True
+            # Code that is stuck at the recursion limit has no room to be stopped in.
+            sys.setrecursionlimit(sys.getrecursionlimit() + 50)
+            _interrupt(self.thread)
+            # A deep stack takes a while to unwind, and a new interrupt would undo that.
+            self.left = self.pause = 2 * self.pause
+
+
+class _Watchdog:
+    """One thread serves all the timers, and ends when there are none. Starting one is slow."""
+
+    def __init__(self) -> None:
+        self.timers: set[_Timer] = set()
+        self.lock, self.awake = threading.Lock(), False
+
+    def add(self, timer: _Timer) -> None:
+        with self.lock:
+            self.timers.add(timer)
+            if not self.awake:
+                self.awake = True
+                threading.Thread(target=self._watch, daemon=True).start()
+
+    def _watch(self) -> None:
+        sys.settrace(None)
+        idle = 0
+        while True:
+            _sleep(TICK)
+            with self.lock:
+                idle = 0 if self.timers else idle + 1
+                if idle > 10:
+                    self.awake = False
+                    return
+                for timer in list(self.timers):
+                    timer.tick()
+
+
+_WATCHDOG = _Watchdog()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_WATCHDOG.__init__)  # type: ignore[misc]
+
+
+def within(seconds: float, work: Callable[[], Result], own_time: bool = False) -> Result:
     """Return `work()`, or raise `TooSlow` in it once `seconds` have passed.
 
     The exception arrives between two Python instructions, so one long call into C finishes first.
+    With `own_time`, only the time that this process has had on a processor counts.
     """
-    thread, tracer, profiler = threading.get_ident(), sys.gettrace(), sys.getprofile()
-    finished, firing = threading.Event(), threading.Lock()
-    fired, depth = False, sys.getrecursionlimit()
-
-    def watch() -> None:
-        nonlocal fired
-        left, grace, pause = seconds, IMPORT_GRACE, TICK
-        while not finished.wait(TICK):
-            codes = _work_in_hand(thread)
-            if any(code.co_qualname in AT_A_BREAKPOINT for code in codes):
-                continue
-            if grace > 0 and any(
-                code.co_filename.startswith("<frozen importlib") for code in codes
-            ):
-                grace -= TICK
-            else:
-                left -= TICK
-            with firing:
-                if left <= 0 and not finished.is_set():
-                    fired = True
-                    # Code that is stuck at the recursion limit has no room to be stopped in.
-                    sys.setrecursionlimit(sys.getrecursionlimit() + 50)
-                    _interrupt(thread)
-                    # A deep stack takes a while to unwind, and a new interrupt would undo that.
-                    left = pause = 2 * pause
-
-    threading.Thread(target=watch, daemon=True).start()
+    tracer, profiler, depth = sys.gettrace(), sys.getprofile(), sys.getrecursionlimit()
+    timer = _Timer(seconds, own_time)
     try:
         try:
+            _WATCHDOG.add(timer)
             result = work()
         finally:
-            with firing:
-                finished.set()
+            with _WATCHDOG.lock:
+                _WATCHDOG.timers.discard(timer)
     finally:
-        finished.set()
-        if fired:
+        _WATCHDOG.timers.discard(timer)
+        if timer.fired:
             sys.setprofile(profiler)
             sys.settrace(tracer)
             sys.setrecursionlimit(depth)
-    if fired:
+    if timer.fired:
         raise TooSlow
     return result

@@ -27,6 +27,10 @@ _LIBRARIES = (
 )
 
 
+def is_learner_file(name: str) -> bool:
+    return not name.startswith(_LIBRARIES)
+
+
 def is_learner_code(frame: FrameType) -> bool:
     return not frame.f_code.co_filename.startswith(_LIBRARIES)
 

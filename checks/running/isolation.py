@@ -5,6 +5,7 @@ import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from contextvars import ContextVar
 from typing import NoReturn
 
 import torch
@@ -12,6 +13,8 @@ import torch
 from checks.running.torch_private import choose_device, chosen_device, print_options
 
 PRINT_LIMIT = 1000
+#: Whether an answer is being run for a check. A picture that it asks for is then not drawn.
+ANSWERING = ContextVar("answering", default=False)
 
 
 class Printed(io.StringIO):
@@ -25,8 +28,13 @@ class Printed(io.StringIO):
         super().write(text[:room])
         return len(text)
 
-    def text(self) -> str:
-        return self.getvalue().rstrip() + ("\n… (cut short)" if self.cut_short else "")
+    def taken(self) -> str:
+        """What was written since the last time."""
+        text = self.getvalue().rstrip() + ("\n… (cut short)" if self.cut_short else "")
+        self.seek(0)
+        self.truncate()
+        self.cut_short = False
+        return text
 
 
 def _no_input(prompt: object = "") -> NoReturn:
@@ -44,6 +52,15 @@ def quietly() -> Iterator[Printed]:
             yield printed
     finally:
         builtins.input = ask
+
+
+@contextmanager
+def answering() -> Iterator[None]:
+    token = ANSWERING.set(True)
+    try:
+        yield
+    finally:
+        ANSWERING.reset(token)
 
 
 @contextmanager
@@ -100,3 +117,13 @@ def full_precision() -> Iterator[None]:
         yield
     finally:
         switch(overall, precisions, casts)
+
+
+@contextmanager
+def known_state(seed: int) -> Iterator[None]:
+    """The same settings for every check, whatever the notebook has done to them."""
+    with torch_state_kept(), torch.inference_mode(False), torch.enable_grad(), full_precision():
+        torch.set_default_dtype(torch.float32)
+        choose_device(None)
+        torch.default_generator.manual_seed(seed % 2**63)
+        yield

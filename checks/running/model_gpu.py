@@ -52,3 +52,8 @@ class ModelGpu:
         """The host's time, in seconds."""
         self.calls.append("clock")
         return self.now
+
+    def replay(self, calls: Sequence[str]) -> None:
+        """Make the calls that another model recorded."""
+        for name in calls:
+            {"launch": self.launch, "synchronize": self.synchronize}.get(name, self.clock)()

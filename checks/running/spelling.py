@@ -34,10 +34,23 @@ def number(value: float, digits: int = 4) -> str:
     return f"{value:.{max(digits, 6)}g}" if text.lstrip("-").isdigit() else text
 
 
+def brief(value: Any) -> str:
+    """A value in a few words, for a message."""
+    if not isinstance(value, Tensor):
+        return f"{value!r:.80}"
+    if value.numel() <= 8 and not value.is_floating_point():
+        return str(value.tolist())
+    return f"{dtype_name(value.dtype)} of shape {shape_of(value)}"
+
+
 def source(value: Any) -> str:
     """Python code that rebuilds `value`, down to a tensor's strides."""
     if isinstance(value, list):
         return f"[{', '.join(map(source, value))}]"
+    if isinstance(value, tuple):
+        return f"({', '.join(map(source, value))}{',' * (len(value) == 1)})"
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key!r}: {source(each)}' for key, each in value.items())}}}"
     if isinstance(value, float) and not math.isfinite(value):
         return f'float("{value}")'
     if not isinstance(value, Tensor):

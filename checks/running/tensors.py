@@ -6,6 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+_ORDINARY = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64"
+#: The dtypes that torch can compare and do arithmetic on, by name.
+DTYPES: dict[str, torch.dtype] = {name: getattr(torch, name) for name in _ORDINARY.split()}
+
 
 def tensors_in(value: Any) -> Iterator[Tensor]:
     """Every tensor in `value`, through lists, tuples and dicts."""
@@ -66,6 +70,12 @@ def laid_out_like(flat: Tensor, tensor: Tensor) -> Tensor:
     return flat.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
 
 
+def _is_whole(tensor: Tensor) -> bool:
+    """Whether a `clone` has the same strides and storage, which is the common case."""
+    size = tensor.untyped_storage().nbytes()
+    return tensor.is_contiguous() and 0 < tensor.nbytes == size and not tensor.requires_grad
+
+
 def faithful_copy(value: Any, device: torch.device | str | None = None) -> Any:
     """A copy on which code behaves as on the original.
 
@@ -80,6 +90,10 @@ def faithful_copy(value: Any, device: torch.device | str | None = None) -> Any:
             return tensor.detach().to(device, copy=True)
         if id(tensor) not in copies:
             key = storage_id(tensor), tensor.dtype
+            if key not in storages and device is None and _is_whole(tensor):
+                copies[id(tensor)] = tensor.clone()
+                storages[key] = copies[id(tensor)]
+                return copies[id(tensor)]
             if key not in storages:
                 storages[key] = whole_storage(tensor).to(device, copy=True)
             flat = storages[key]
@@ -105,4 +119,6 @@ def matching(first: Tensor, second: Tensor, tolerance: Tensor | float = 0.0) -> 
 
 def equal(first: Tensor, second: Tensor, tolerance: Tensor | float = 0.0) -> bool:
     """Whether shapes and values agree, with no broadcasting."""
+    if first.dtype == second.dtype and first.is_cpu and second.is_cpu and first.equal(second):
+        return True
     return first.shape == second.shape and bool(matching(first, second, tolerance).all())

@@ -1,7 +1,7 @@
 import pytest
 
 from checks import check, hint, raises
-from checks.catalog import exercises
+from checks.catalog import built_in
 from checks.display import check as feedback
 
 
@@ -62,7 +62,7 @@ def test_the_learners_text_is_escaped(shown):
 
 
 def test_hints_come_one_at_a_time_and_stop_at_the_last(capsys):
-    hints = exercises()["last_column"].hints
+    hints = built_in().exercises["last_column"].hints
     for count in (1, 2, 3, 3):
         hint("last_column")
         out = capsys.readouterr().out

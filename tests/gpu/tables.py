@@ -57,7 +57,7 @@ WAITING = [
     *("mask.nonzero()", "mask.argwhere()", "torch.where(mask)", "mask.unique()"),
     *("mask.sum(1).bincount()", "y.repeat_interleave(mask.sum(1), 0)", "torch.equal(x, y)"),
     *("mask.any() or 0", "int(mask.sum())", "max(mask.sum(), 1)", "y.sum().item()"),
-    *("y[0, :1].tolist()", "y.cpu()", "y.to('cpu')", "range(mask.sum())", "print(y)"),
+    *("y[0, :1].tolist()", "y.cpu()", "y.to('cpu')", "range(mask.sum())"),
     *("torch.tensor(0.0, device=x.device)", "x.new_tensor([1])", "torch.ones(2).to(x.device)"),
     *("torch.ones(2).type_as(x)", "x[mask.sum() * 0]", "x[:, : mask.sum()]"),
     "torch.nn.functional.one_hot(mask.long())",

@@ -13,7 +13,7 @@ from unittest.mock import patch
 import torch
 
 from checks import benchmark, explain, verify
-from checks.catalog import lessons
+from checks.catalog import built_in
 from checks.lessons.waiting.timings import WAITS
 from checks.pitfalls.rule import all_rules
 from checks.timing import measure
@@ -59,7 +59,7 @@ class OnCuda(unittest.TestCase):
         # Weighing each candidate would reset the peak.
         self.enterContext(patch.object(measure, "peak_bytes", lambda *_: 0))
         self.enterContext(patch.object(measure, "RUNNER_SECONDS", 0))
-        for name, race in (each for lesson in lessons() for each in lesson.races.items()):
+        for name, race in (each for lesson in built_in().lessons for each in lesson.races.items()):
             with self.subTest(name):
                 torch.cuda.reset_peak_memory_stats()
                 before, timings = torch.cuda.memory_allocated(), benchmark(*race)

@@ -7,9 +7,7 @@ import json
 import zipfile
 from pathlib import Path
 
-from checks.catalog import lessons_numbered
-from checks.grading.grade import grade
-from checks.grading.supervisor import Limits
+from checks.grading.grade import Request, grade
 from checks.handout.blanks import blanks
 
 ROOT = Path(__file__).parents[2]
@@ -62,6 +60,18 @@ def gradebook(out):
         return {row["student"]: row for row in csv.DictReader(file)}
 
 
-def graded(source, out, lessons="00", seed=5, **limits):
-    grade(source, out, lessons_numbered(lessons), seed, 2, Limits(**limits))
+def graded(source, out, lessons="00", seed=5, **options):
+    grade(Request(source, out, lessons, seed=seed, jobs=2, **options))
     return gradebook(out)
+
+
+RIGHT = "def last_column(x):\n    return x[:, -1]"
+WRONG = "def last_column(x):\n    return x[-1]"
+
+
+def answer(*lines):
+    return notebook_of("def last_column(x):\n" + "\n".join(f"    {line}" for line in lines))
+
+
+def totals(rows):
+    return {name: row["total"] for name, row in rows.items()}

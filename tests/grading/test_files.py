@@ -1,22 +1,27 @@
 """Ordinary messy files give the work that clean ones do."""
 
+import cProfile
+import pstats
+
 import jupytext
 import nbformat
 import pytest
 from nbconvert import PythonExporter
 
-from checks.catalog import lessons_numbered
+from checks.catalog import built_in
 from checks.grading import archives
-from checks.grading.downloads import submissions
+from checks.grading.downloads import one_submission, submissions
 from checks.grading.find_answers import find_work
-from tests.grading.students import as_bytes, worked, write, zipped
+from checks.grading.handed_in import read
+from tests.grading.students import ROOT, as_bytes, solved_cells, worked, write, zipped
 
 NAME = "04_index_add_pitfalls"
 FILE, CLEAN, BLANK = f"{NAME}.ipynb", as_bytes(worked(NAME)), as_bytes(worked(NAME, False))
 
 
 def work_in(folder, files):
-    return find_work([write(folder / "ann", files)], lessons_numbered("04"), folder / "scratch")
+    handed = read(one_submission(write(folder / "ann", files), "ann"), folder / "scratch")
+    return find_work(handed, built_in().numbered("04"))
 
 
 def with_cells(change):
@@ -26,6 +31,11 @@ def with_cells(change):
 
 def node():
     return nbformat.from_dict(worked(NAME))
+
+
+def script(coding, word):
+    answers = "\n".join(solved_cells(NAME).values())
+    return f"# -*- coding: {coding} -*-\n{word} = '{word}'\n{answers}".encode(coding)
 
 
 MESSY = {
@@ -44,6 +54,12 @@ MESSY = {
     },
     "nbconvert's script": lambda: {"04.py": PythonExporter().from_notebook_node(node())[0]},
     "jupytext's script": lambda: {"04.py": jupytext.writes(node(), "py:percent")},
+    "a script with `# %%` straight above each function": lambda: {
+        "04.py": "".join(f"# %%\n{code}\n" for code in solved_cells(NAME).values())
+    },
+    "the lesson's own source": lambda: {"04.py": (ROOT / f"solutions/{NAME}.py").read_bytes()},
+    "Shift-JIS": lambda: {"04.py": script("shift_jis", "表示")},
+    "cp1251": lambda: {"04.py": script("cp1251", "сумма")},
     "litter": lambda: {
         FILE: CLEAN,
         f".ipynb_checkpoints/{NAME}-checkpoint.ipynb": BLANK,
@@ -127,6 +143,46 @@ DOWNLOADS = {
         {"li": 1, "bo": 1, "cy": 1},
     ),
     "one student with a folder a lesson": ({"ann/03/a.py": "", "ann/04/a.py": ""}, {"ann": 1}),
+    "Canvas, anonymous": (
+        {"anon_Ab3dE_5_a.py": "", "LATE_anon_Ab3dE_6_b.py": "", "anon_12345_7_a.py": ""},
+        {"anon_Ab3dE": 2, "anon_12345": 1},
+    ),
+    "emailed work beside the download": (
+        {"leeann_1_5_a.py": "", "bo_2_6_a.py": "", "Ann Lée/b.py": "", "bo.ipynb": ""},
+        {"leeann": 2, "bo": 2},
+    ),
+    "emailed work from one of two namesakes": (
+        {"li_1_5_a.py": "", "li_2_6_a.py": "", "li/b.py": "", "li 2/b.py": ""},
+        {"li (1)": 1, "li (2)": 2, "li": 1},
+    ),
+    "Blackboard": (
+        {
+            "HW_1_20261234_attempt_2026-05-18-12-24-01_a_1_2_b.py": "",
+            "HW_1_20261234_attempt_2026-05-18-12-24-01.txt": "Name: Ann Lee (20261234)",
+            "HW_1_20265678_attempt_2026-05-18-12-25-01_a.py": "",
+        },
+        {"20261234": 2, "20265678": 1},
+    ),
+    "Blackboard, with underscores in the usernames": (
+        {
+            "HW_s_li_attempt_2026-05-18-12-24-01.txt": "Name: A Li (s_li)\r\nAssignment: HW",
+            "HW_s_wu_attempt_2026-05-18-12-24-01.txt": "Name: B Wu (s_wu)\r\nAssignment: HW",
+        },
+        {"s_li": 1, "s_wu": 1},
+    ),
+    "Brightspace": (
+        {
+            "152711-351765 - Ann Lee-Wu - May 18, 2025 1224 PM/a.py": "",
+            "152711-351765 - Ann Lee-Wu - May 19, 2025 904 AM/a.py": "",
+            "152712-351765 - Bo Ruiz - May 18, 2025 124 PM - my - work 2025.py": "",
+            "index.html": "",
+        },
+        {"Ann Lee-Wu": 2, "Bo Ruiz": 1},
+    ),
+    "a student's zip that looks like a download": (
+        {"li_1_5_a.zip": zipped({"bo_2_9_a.py": "", "cy_3_9_a.py": ""}), "bo_2_6_a.py": ""},
+        {"li": 1, "bo": 1},
+    ),
     "namesakes": ({"li_1_5_a.py": "", "li_2_6_a.py": ""}, {"li (1)": 1, "li (2)": 1}),
     "loose files": (
         {f"ann_{FILE}": "", "ann_03_gather_4d (1).ipynb": "", "bo.py": "", "index.html": ""},
@@ -145,7 +201,7 @@ def test_students_are_found_in_a_folder_or_a_zip(files, expected, wrapper, tmp_p
             {wrapper + name: each for name, each in files.items()} | {"__MACOSX/._x": ""}
         )
         source = write(tmp_path, {"in.zip": packed}) / "in.zip"
-    assert {each.student: len(each.paths) for each in submissions(source, tmp_path)} == expected
+    assert {each.student: len(each.pieces) for each in submissions(source, tmp_path)} == expected
 
 
 def test_a_zip_of_one_student_is_not_taken_for_a_class(tmp_path):
@@ -186,3 +242,22 @@ def test_a_large_file_that_is_not_work_is_passed_over(tmp_path, monkeypatch):
     monkeypatch.setattr(archives, "MOST_FILE_BYTES", 2_000_000)
     work = work_in(tmp_path, {"a.zip": zipped({FILE: CLEAN, "demo.mp4": bytes(3_000_000)})})
     assert len(work.tries) == 7 and work.notes == []
+
+
+def test_a_script_that_python_could_not_read_is_named_with_the_cause(tmp_path):
+    work = work_in(tmp_path, {"a.py": "# résumé\ndef segment_sum(): pass".encode("cp1252")})
+    assert "a.py is not UTF-8" in work.notes[0]
+    assert work.otherwise["segment_sum"].state == "unreadable"
+
+
+@pytest.mark.parametrize("line", ["K = K + 1", "K += 1", "T[{n}] = K", "def f{n}(): return K"])
+def test_reading_a_script_takes_steps_in_proportion_to_its_length(line, tmp_path):
+    def steps(count):
+        body = "\n".join(line.format(n=n) for n in range(count))
+        text = f"K, T = 0, {{}}\n{body}\ndef segment_sum(v, i, s): return K, T"
+        with cProfile.Profile() as profile:
+            work_in(tmp_path / str(count), {"a.py": text})
+        return pstats.Stats(profile).total_calls
+
+    steps(1)
+    assert steps(400) < 2.2 * steps(200)

@@ -1,24 +1,39 @@
+import errno
 import json
-import multiprocessing
+import os
 import re
+import signal
+import sys
+import threading
 import time
+import zipfile
+from unittest.mock import patch
 
 import psutil
 import pytest
 
-from checks import progress
-from checks.catalog import exercises, lessons_numbered
+from checks.running.snippet import Snippet
+from checks import progress, verify
+from checks.catalog import built_in
 from checks.grading import grade as grading
-from checks.grading import supervisor
-from checks.grading.supervisor import Limits
-from tests.grading.students import gradebook, graded, notebook_of, worked, write
+from checks.grading import launcher, marking, supervisor
+from checks.grading.outcome import Outcome
+from checks.grading.supervisor import Lost
+from tests.commands import run
+from tests.grading.students import (
+    RIGHT,
+    WRONG,
+    answer,
+    gradebook,
+    graded,
+    notebook_of,
+    totals,
+    worked,
+    write,
+    zipped,
+)
 
 SUMS, START = "04_index_add_pitfalls", "00_start_here"
-RIGHT = "def last_column(x):\n    return x[:, -1]"
-
-
-def answer(*lines):
-    return notebook_of("def last_column(x):\n" + "\n".join(f"    {line}" for line in lines))
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +88,7 @@ def test_marks_and_notes(marked):
 
 
 def test_the_gradebook_is_for_excel(marked):
-    start = "\ufeffstudent,last_column,total,notes\r\n'=José,1,1,\r\n"
+    start = "\ufeffstudent,last_column,total,notes,late,id,reason\r\n'=José,1,1,,,,\r\n"
     assert (marked[0] / "grades.csv").read_bytes().startswith(start.encode())
 
 
@@ -81,13 +96,17 @@ def test_feedback_has_the_card_escaped_and_needs_no_other_file(marked):
     page = (marked[0] / "feedback/wrong _b_.html").read_text("utf-8")
     assert "wrong &lt;b&gt;" in page and "&lt;script&gt;" in page and "seed 5" in page
     assert "Reproduce this case" in page and 'aria-label="expected"' in page
-    assert not re.search(r"<script|<link|src=|href=", page)
+    assert not re.search(r"<script|<link|src=|href=\"[^#]", page)
 
 
 def test_the_report_counts_mistakes_and_links_every_page(marked):
     report = (marked[0] / "report.html").read_text("utf-8")
-    assert re.search(r">2</td><td><code>last_column</code><br><small>last_row<", report)
-    assert "23%" in report and report.count('href="feedback/') == 13
+    assert "<code>last_column</code>: 2 students <small>last_row<" in report and "23%" in report
+    assert 'href="feedback/forged.html#last_column"' in report
+    assert len(set(re.findall(r'href="feedback/([^"#]*)"', report))) == 13
+    assert (
+        report.index("Needs a decision") < report.index("truncated") < report.index("teach again")
+    )
 
 
 DISASTERS = {
@@ -95,6 +114,10 @@ DISASTERS = {
     "import time; time.sleep(600)": "timed out",
     "import os; os._exit(0)": "crashed",
     "raise KeyboardInterrupt": "crashed",
+    "raise ValueError('bad \\udcff')": "raised an error",
+    "torch.manual_seed = torch.stack = torch.Tensor.reshape = 0": "wrong",
+    "import os\n    for n in range(3, 9):\n        try: os.write(n, b'\\0' * 7 + b'\\1x')"
+    "\n        except OSError: pass": "crashed",
     "raise SystemExit": "raised an error",
     "input()": "raised an error",
     "torch.ones(10**9)": "out of memory",
@@ -102,36 +125,44 @@ DISASTERS = {
 }
 
 
-def test_a_disaster_costs_one_exercise_and_leaves_no_process(tmp_path):
+@pytest.mark.parametrize("confine", [True, False])
+def test_a_disaster_costs_one_exercise_and_leaves_no_process(confine, tmp_path):
     sleeper = "import time; time.sleep(600)  # " + tmp_path.name + str(time.time())
     orphan = (
         "import os, subprocess, sys; "
         f"subprocess.Popen([sys.executable, '-c', {sleeper!r}], start_new_session=True); "
         "os._exit(1)"
     )
-    disasters = DISASTERS | {orphan: "crashed"}
+    disasters = DISASTERS | {orphan: "raised an error" if confine else "crashed"}
     right = worked(SUMS)["cells"]
     after = next(cell["source"] for cell in right if cell["id"] == "confusion_matrix-answer")
     files = {
-        f"{n}/a.ipynb": notebook_of(f"def segment_sum(values, ids, size):\n    {line}", after)
+        f"{n:02}/a.ipynb": notebook_of(f"def segment_sum(values, ids, size):\n    {line}", after)
         for n, line in enumerate(disasters)
     }
-    rows = graded(write(tmp_path / "in", files), tmp_path / "out", "04", seconds=6, megabytes=500)
+    rows = graded(
+        write(tmp_path / "in", files),
+        tmp_path / "out",
+        "04",
+        seconds=1.5,
+        megabytes=500,
+        confine=confine,
+    )
     for row, state in zip(rows.values(), disasters.values(), strict=True):
         assert (row["segment_sum"], row["confusion_matrix"]) == ("0", "1")
-        assert row["notes"].startswith(f"{state}: segment_sum |")
+        assert state == "wrong" or row["notes"].startswith(f"{state}: segment_sum |")
     assert not [p for p in psutil.process_iter(["cmdline"]) if sleeper in (p.info["cmdline"] or ())]
 
 
 def test_every_solution_earns_its_mark(tmp_path):
-    files = {f"ann/{each.notebook}.ipynb": worked(each.notebook) for each in lessons_numbered(None)}
+    files = {f"ann/{each.notebook}.ipynb": worked(each.notebook) for each in built_in().lessons}
     row = graded(write(tmp_path / "in", files), tmp_path / "out", None, seed=None)["ann"]
-    assert (row["total"], row["notes"]) == (str(len(exercises())), "")
+    assert (row["total"], row["notes"]) == (str(len(built_in().exercises)), "")
     assert json.loads((tmp_path / "out/run.json").read_bytes())["seed"] != 0
 
 
 def test_grading_works_without_fork(tmp_path, monkeypatch):
-    monkeypatch.setattr(supervisor, "_context", lambda: multiprocessing.get_context("spawn"))
+    monkeypatch.setattr(launcher, "CAN_FORK", False)
     assert (
         graded(write(tmp_path / "in", {"ann/a.py": RIGHT}), tmp_path / "out")["ann"]["total"] == "1"
     )
@@ -139,18 +170,20 @@ def test_grading_works_without_fork(tmp_path, monkeypatch):
 
 def test_an_interrupted_run_resumes_with_its_seed_and_writes_no_gradebook(tmp_path, monkeypatch):
     source = write(tmp_path / "in", {f"{n}/a.py": RIGHT for n in range(4)})
-    out, real, seeds = tmp_path / "out", grading.outcomes, []
+    out, real, seeds = tmp_path / "out", marking.Marker.outcomes, []
 
-    def counted(work, seed, *rest):
+    def counted(marker, work):
+        if not work.tries:
+            return real(marker, work)
         if len(seeds) == 2 and not resumed:
             raise KeyboardInterrupt
-        seeds.append(seed)
-        return real(work, seed, *rest)
+        seeds.append(marker.suites["last_column"].seed)
+        return real(marker, work)
 
-    monkeypatch.setattr(grading, "outcomes", counted)
+    monkeypatch.setattr(marking.Marker, "outcomes", counted)
     resumed = False
     with pytest.raises(KeyboardInterrupt):
-        grading.grade(source, out, lessons_numbered("00"), None, 1, Limits())
+        grading.grade(grading.Request(source, out, "00"))
     assert not (out / "grades.csv").exists()
     resumed = True
     assert [row["total"] for row in graded(source, out, seed=None).values()] == ["1"] * 4
@@ -158,22 +191,6 @@ def test_an_interrupted_run_resumes_with_its_seed_and_writes_no_gradebook(tmp_pa
 
     write(source, {"0/a.py": RIGHT.replace("-1", "0")})
     assert graded(source, out, seed=None)["0"]["total"] == "0" and len(seeds) == 5
-
-
-def test_an_edited_gradebook_is_kept(tmp_path):
-    source, out = write(tmp_path / "in", {"ann/a.py": RIGHT}), tmp_path / "out"
-    graded(source, out)
-    graded(source, out, seed=6)
-    assert not list(out.glob("*earlier*"))
-    (out / "grades.csv").write_text("my own marks")
-    graded(source, out)
-    assert (out / "grades-earlier-1.csv").read_text() == "my own marks" and "ann" in gradebook(out)
-
-
-def test_a_gradebook_with_other_students_is_kept(tmp_path):
-    graded(write(tmp_path / "class", {"ann/a.py": RIGHT}), tmp_path / "out")
-    assert list(graded(write(tmp_path / "late", {"bo/a.py": RIGHT}), tmp_path / "out")) == ["bo"]
-    assert "ann,1" in (tmp_path / "out/grades-earlier-1.csv").read_text("utf-8")
 
 
 def test_of_two_versions_the_better_counts_and_both_are_named(tmp_path):
@@ -226,3 +243,137 @@ def test_progress_says_what_passes_and_what_is_next(tmp_path, capsys):
     assert first.split() == [START, "1", "of", "1"]
     assert "0 of 7  segment_sum (wrong), add_columns_, " in second
     assert last.startswith(f"1 of 8 pass. Next: `segment_sum`, in {SUMS}.ipynb. Your function ret")
+
+
+def test_the_best_definition_counts_with_a_note(tmp_path):
+    files = {
+        "scratch/a.ipynb": notebook_of(RIGHT, "check('last_column')", WRONG),
+        "mended/a.ipynb": notebook_of(WRONG, RIGHT),
+        "lambda/a.py": f"{RIGHT}\nlast_column = lambda x: x",
+    }
+    for row in graded(write(tmp_path / "in", files), tmp_path / "out").values():
+        assert row["total"] == "1" and row["notes"].startswith("Defined more than once")
+
+
+def test_only_the_lessons_own_imports_are_supplied(tmp_path):
+    files = {"ann/a.ipynb": worked(START, last_column=RIGHT.replace("x[", "F.pad(x, (0, 0))["))}
+    row = graded(write(tmp_path / "in", files), tmp_path / "out")["ann"]
+    assert (row["total"], row["notes"]) == ("0", "raised an error: last_column")
+
+
+def test_borrowing_earns_nothing_and_showing_costs_nothing(tmp_path):
+    timings = "checks.lessons.gathering.timings"
+    own = "return images.flatten(2).gather(2, flat[:, None].expand(-1, images.shape[1], -1))"
+    start = "def gather_pixels(images, flat):\n    "
+    borrowed = [
+        f"from {timings} import by_gather as gather_pixels",
+        f"from checks.lessons.gathering import timings\n{start}"
+        "return timings.by_gather(images, flat)",
+        f"{start}import {timings}\n    {own}",
+        f"import importlib\n{start}return importlib.import_module("
+        f"'{timings}'[:6] + '{timings[6:]}').by_gather(images, flat)",
+        f"from checks.catalog import built_in\n{start}"
+        "return built_in().exercise('gather_pixels')(images, flat)",
+    ]
+    innocent = [
+        f"from checks.lessons.gathering import timings\n{start}{own}",
+        f"from checks import show\n{start}show('x[0]', x=images)\n    {own}",
+        f"{start}print(flat.tolist())\n    for row in images:\n        print(row)\n    {own}",
+    ]
+    files = {f"{n}/a.py": code for n, code in enumerate(borrowed + innocent)}
+    rows = graded(write(tmp_path / "in", files), tmp_path / "out", "03")
+    for row, code in zip(rows.values(), files.values(), strict=True):
+        Snippet(code).run_in(names := {})
+        verdict = verify("gather_pixels", names["gather_pixels"])
+        assert (row["gather_pixels"] == "1") == verdict.passed == (code in innocent), code
+        flagged = "borrowed: gather_pixels" in row["notes"]
+        assert flagged == (verdict.mistake == "borrowed_code") == (code in borrowed), code
+    assert "Borrowed from" in (tmp_path / "out/report.html").read_text("utf-8")
+
+
+def spoilt(data, marker):
+    at = data.index(marker)
+    return data[:at] + bytes(byte ^ 0xFF for byte in data[at : at + 4]) + data[at + 4 :]
+
+
+def test_no_students_files_can_stop_the_class(tmp_path):
+    with zipfile.ZipFile(tmp_path / "lzma.zip", "w", zipfile.ZIP_LZMA) as archive:
+        archive.writestr("a.py", RIGHT * 50)
+    data = (tmp_path / "lzma.zip").read_bytes()
+    files = {
+        "lzma/a.zip": spoilt(data, data[45:52]),
+        "deep/a.zip": zipped({"d/" * 600 + "a.py": RIGHT}),
+        "long/a.ipynb": notebook_of(f"%%writefile {'m' * 300}.py\nK = 1", RIGHT),
+        "nested/a.py": "x = " + "(" * 5000 + "\n" + RIGHT,
+        "right/a.py": RIGHT,
+    }
+    rows = graded(write(tmp_path / "in", files), tmp_path / "out")
+    assert totals(rows) == {"deep": "0", "long": "1", "lzma": "0", "nested": "1", "right": "1"}
+    for name, words in {"deep": "folders deep", "long": "too long", "lzma": "damaged"}.items():
+        assert words in rows[name]["notes"]
+
+
+def test_damage_in_the_class_zip_is_not_the_students_zero(tmp_path):
+    with zipfile.ZipFile(tmp_path / "in.zip", "w") as archive:
+        archive.writestr("ann_1_5_a.py", f"{RIGHT}  # here")
+        archive.writestr("bo_2_6_a:" + "b" * 300 + ".py", RIGHT)
+    (tmp_path / "in.zip").write_bytes(spoilt((tmp_path / "in.zip").read_bytes(), b"here"))
+    status, _, error = run("grade", tmp_path / "in.zip", "--out", tmp_path / "o", "--lessons", "00")
+    rows = gradebook(tmp_path / "o")
+    assert status == 1 and "damaged" in error and totals(rows) == {"ann": "", "bo": "1"}
+    assert "ungraded: last_column" in rows["ann"]["notes"]
+
+
+@pytest.mark.parametrize(
+    "target, error, words",
+    [
+        ("checks.grading.marking.judge", ZeroDivisionError(), "The checker failed"),
+        ("checks.grading.archives._extract", OSError(errno.ENOSPC, "No space"), "disk error"),
+        ("checks.grading.class_run.find_work", KeyError(), "The grader failed"),
+    ],
+)
+def test_our_own_fault_is_ungraded_until_a_later_run(target, error, words, tmp_path):
+    source = write(tmp_path / "in", {"ann/a.zip": zipped({"a.py": RIGHT})})
+    command = "grade", source, "--out", tmp_path / "out", "--lessons", "00"
+    with patch(target, side_effect=error):
+        status, _, said = run(*command)
+    report = (tmp_path / "out/report.html").read_text("utf-8")
+    assert status == 1 and words in said and report.index(words) < report.index("teach again")
+    assert totals(gradebook(tmp_path / "out")) == {"ann": ""}
+    assert run(*command)[0] == 0 and totals(gradebook(tmp_path / "out")) == {"ann": "1"}
+
+
+def test_time_without_a_processor_is_not_the_answers(tmp_path, monkeypatch):
+    real = supervisor.Worker.define
+
+    def starved(worker, *arguments):
+        os.kill(worker._process.pid, signal.SIGSTOP)
+        threading.Timer(2, os.kill, [worker._process.pid, signal.SIGCONT]).start()
+        return real(worker, *arguments)
+
+    monkeypatch.setattr(supervisor.Worker, "define", starved)
+    rows = graded(write(tmp_path / "in", {"ann/a.py": RIGHT}), tmp_path / "out", seconds=1)
+    assert totals(rows) == {"ann": "1"}
+
+
+def test_a_time_out_is_tried_again_and_never_saved(tmp_path):
+    source, late = write(tmp_path / "in", {"ann/a.py": RIGHT}), Lost(Outcome("timed out", ""))
+    with patch.object(supervisor.Worker, "define", side_effect=late) as define:
+        assert totals(graded(source, tmp_path / "out")) == {"ann": "0"} and define.call_count == 2
+    assert totals(graded(source, tmp_path / "out")) == {"ann": "1"}
+
+
+def test_a_second_run_is_refused_and_sigterm_leaves_nothing(tmp_path):
+    source = write(tmp_path / "in", {"ann/a.zip": zipped({"a.ipynb": answer("while True: pass")})})
+    (scratch := tmp_path / "scratch").mkdir()
+    command = ["grade", source, "--out", tmp_path / "out", "--lessons", "00"]
+    program = [sys.executable, "-c", "from checks.cli import main; main()"]
+    with psutil.Popen([*program, *command], env=os.environ | {"TMPDIR": str(scratch)}) as first:
+        while first.poll() is None and not list((tmp_path / "out/.saved/work").glob("*.json")):
+            time.sleep(0.05)
+        assert "Another run" in run(*command)[2]
+        family = first.children(recursive=True)
+        first.terminate()
+    assert first.returncode == 130 and not list(scratch.iterdir())
+    alive = psutil.wait_procs(family, 10)[1]
+    assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []

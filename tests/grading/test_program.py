@@ -1,10 +1,13 @@
 """Which of a notebook's statements are run for an answer."""
 
+import re
+
 import pytest
 
 from checks.grading.program import Program
-from checks.grading.worker import _define
+from checks.grading.worker import define
 
+LESSON = "05_slice_replacement"
 F = "def f():\n    return K"
 STUB = "def f():\n    # Your code here\n    raise NotImplementedError"
 
@@ -60,10 +63,17 @@ NOTEBOOKS = {
 }
 
 
+def last_reading(cells):
+    """The last definition, with its helpers as they stand at the end."""
+    readings = Program(cells).readings("f", LESSON)
+    own = [[code for code in each if re.search(r"\bf\b", code)] for each in readings]
+    return [each for each, its in zip(readings, own) if its == own[0]][-1]
+
+
 @pytest.mark.parametrize("cells", NOTEBOOKS.values(), ids=NOTEBOOKS)
 def test_an_answer_gets_what_it_needs_and_nothing_else(cells):
     names = {"boom": lambda: pytest.fail("This statement should not have been run.")}
-    assert _define("f", Program(cells).readings("f")[-1], names) == []
+    assert define("f", last_reading(cells), names) == []
     assert names["f"]() == 1
 
 
@@ -78,9 +88,9 @@ def test_an_answer_gets_what_it_needs_and_nothing_else(cells):
     ],
 )
 def test_a_name_that_is_used_again_below_gives_a_reading_as_at_the_check(cells):
-    at_check, at_end = Program(cells).readings("f")
+    at_check, at_end = Program(cells).readings("f", LESSON)
     names = {}
-    assert _define("f", at_check, names) == [] and names["f"]() == 1 and cells[-1] in at_end
+    assert define("f", at_check, names) == [] and names["f"]() == 1 and cells[-1] in at_end
 
 
 def test_a_stub_and_a_syntax_error_are_told_from_an_attempt():

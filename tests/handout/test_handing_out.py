@@ -9,7 +9,7 @@ import zipfile
 import nbformat
 import pytest
 
-from checks.catalog import exercises, lessons, lessons_numbered
+from checks.catalog import built_in
 from checks.grading.cells import code_of
 from checks.handout.blanks import STORE, blanks
 from checks.handout.cheatsheet import cheat_sheet
@@ -22,7 +22,7 @@ from tests.grading.students import ROOT
 
 @pytest.fixture(scope="module")
 def handout(tmp_path_factory):
-    return release(tmp_path_factory.mktemp("out"), lessons())
+    return release(tmp_path_factory.mktemp("out"), built_in())
 
 
 def test_the_packaged_notebooks_match_the_source():
@@ -48,7 +48,7 @@ def test_no_answer_is_in_the_handouts_notebooks(handout):
         for source in ROOT.glob("solutions/*.py")
         for block in SOLUTION.finditer(source.read_text("utf-8"))
     ]
-    assert len(notebooks) == len(lessons()) and len(secrets) == len(exercises())
+    assert len(notebooks) == len(built_in().lessons) and len(secrets) == len(built_in().exercises)
     for path in ROOT.glob("tests/bank/*.py"):
         for node in ast.parse(path.read_text("utf-8")).body:
             if isinstance(node, ast.FunctionDef) and node.decorator_list:
@@ -71,7 +71,7 @@ def test_the_handout_installs_as_the_project_does(handout):
 
 
 def test_some_lessons_have_no_links_to_the_others(tmp_path):
-    folder, _ = release(tmp_path, lessons_numbered("4,03"))
+    folder, _ = release(tmp_path, built_in().numbered("4,03"))
     texts = {path.name: path.read_text("utf-8") for path in folder.glob("notebooks/*")}
     assert sorted(texts) == ["03_gather_4d.ipynb", "04_index_add_pitfalls.ipynb"]
     links = re.findall(r"\]\((\w+\.ipynb)", "".join(texts.values()))
@@ -82,14 +82,14 @@ def test_some_lessons_have_no_links_to_the_others(tmp_path):
 def test_release_writes_over_nothing(tmp_path):
     (tmp_path / "tensor-course.zip").write_text("mine")
     with pytest.raises(ValueError, match="exists, and is left as it is"):
-        release(tmp_path, lessons())
+        release(tmp_path, built_in())
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
 def test_start_writes_over_nothing(tmp_path):
     (tmp_path / "03_gather_4d.ipynb").write_text("mine")
     written, kept = copy_course(tmp_path)
-    assert len(written) == len(lessons()) and kept == ["03_gather_4d.ipynb"]
+    assert len(written) == len(built_in().lessons) and kept == ["03_gather_4d.ipynb"]
     assert (tmp_path / "03_gather_4d.ipynb").read_text() == "mine"
     nbformat.validate(nbformat.read(tmp_path / "08_capstones.ipynb", 4))
 

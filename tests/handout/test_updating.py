@@ -6,7 +6,7 @@ import os
 import nbformat
 import pytest
 
-from checks.catalog import lessons_numbered
+from checks.catalog import built_in
 from checks.handout import updating
 from checks.handout.blanks import blank, blanks, cell_digest, history
 from checks.handout.release import release
@@ -120,7 +120,7 @@ def test_being_killed_loses_nothing(survived, worked, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("url", [None, "", "https://example.invalid/a.zip"])
 def test_a_new_handout_is_up_to_date(url, tmp_path):
-    folder, _ = release(tmp_path, lessons_numbered("03,04"), url)
+    folder, _ = release(tmp_path, built_in().numbered("03,04"), url)
     assert all(line.endswith("is up to date.") for _, line in updating.update(folder))
 
 

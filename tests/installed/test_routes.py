@@ -9,7 +9,7 @@ import venv
 
 import pytest
 
-from checks.catalog import exercises
+from checks.catalog import built_in
 from tests.grading.students import ROOT, gradebook, worked, write
 
 RUN_ALL = """
@@ -80,7 +80,9 @@ def test_an_installed_course_can_be_worked_released_and_graded(route, tmp_path):
     assert "Wrote" in installed("tensor-course", "start", "le cours", "--no-launch")
     installed("python", "-c", RUN_ALL, "le cours/03_gather_4d.ipynb")
     write(home, {"le cours/00_start_here.ipynb": worked("00_start_here")})
-    assert f"1 of {len(exercises())} pass" in installed("tensor-course", "progress", "le cours")
+    assert f"1 of {len(built_in().exercises)} pass" in installed(
+        "tensor-course", "progress", "le cours"
+    )
     installed("tensor-course", "release", "--out", "handout", "--lessons", "00")
     assert (home / "handout/tensor-course/checks/display/assets/picture.js").exists()
     shutil.copytree(home / "le cours", home / "class/Zoë")

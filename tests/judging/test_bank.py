@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from checks import verify
-from checks.catalog import exercises
+from checks.catalog import built_in
 from tests.bank import ANSWERS
 
 CAUSES = json.loads((Path(__file__).parents[1] / "bank" / "causes.json").read_text())
@@ -31,4 +31,6 @@ def test_nine_in_ten_wrong_answers_get_their_cause():
 
 def test_every_exercise_has_enough_answers():
     counts = Counter((answer.exercise, bool(answer.fault)) for answer in ANSWERS)
-    assert [name for name in exercises() if counts[name, True] < 4 or counts[name, False] < 2] == []
+    assert [
+        name for name in built_in().exercises if counts[name, True] < 4 or counts[name, False] < 2
+    ] == []

@@ -1,18 +1,22 @@
 import pytest
 import torch
 
-from checks.catalog import exercises
-from checks.judging.cases import cases_for
+from checks.catalog import built_in
+from checks.judging.suite import Suite
 from checks.running.tensors import tensors_in
 
 
 def fixed_arguments(name):
     """The arguments of the cases that two seeds have in common."""
-    pairs = zip(cases_for(exercises()[name], 1), cases_for(exercises()[name], 2))
+    pairs = zip(
+        Suite(built_in().exercises[name], 1).cases, Suite(built_in().exercises[name], 2).cases
+    )
     return [first.arguments for first, second in pairs if first.scenario == second.scenario]
 
 
-@pytest.mark.parametrize("name", [name for name in exercises() if not exercises()[name].simulation])
+@pytest.mark.parametrize(
+    "name", [name for name in built_in().exercises if not built_in().exercises[name].simulation]
+)
 def test_every_run_has_the_cases_that_hide_bugs(name):
     firsts = [next(tensors_in(arguments)) for arguments in fixed_arguments(name)]
     assert any(not tensor.is_contiguous() for tensor in firsts)
@@ -33,5 +37,5 @@ def test_indices_repeat_are_unsorted_and_reach_both_edges():
 
 
 def test_the_seed_varies_the_rest():
-    first, second = (cases_for(exercises()["last_column"], seed)[-1] for seed in (1, 2))
+    first, second = (Suite(built_in().exercises["last_column"], seed).cases[-1] for seed in (1, 2))
     assert first.arguments[0].tolist() != second.arguments[0].tolist()

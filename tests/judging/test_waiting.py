@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from checks import verify
-from checks.judging import simulation
+from checks.judging import attempt
 from checks.lessons.waiting.stopwatch import DIAGNOSES
 from tests.gpu.tables import NOT_WAITING, WAITING
 
@@ -70,5 +70,5 @@ def test_an_endless_stopwatch_is_stopped(monkeypatch):
         while clock() < 1:
             pass
 
-    monkeypatch.setattr(simulation, "SECONDS", 0.2)
+    monkeypatch.setattr(attempt, "SECONDS", 0.2)
     assert verify("time_call", time_call).mistake == "endless_loop"

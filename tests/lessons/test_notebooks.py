@@ -14,7 +14,7 @@ import torch
 from nbclient import NotebookClient
 
 from checks import verify
-from checks.catalog import exercises, lessons
+from checks.catalog import built_in
 from checks.grading.statements import statements
 from maintainers.build import MOST_BYTES, sources
 from maintainers.executing import WIDGET
@@ -37,12 +37,12 @@ def answers(notebook):
 
 def test_every_exercise_is_in_exactly_one_lesson():
     taught = {source.stem: list(answers(solved(source))) for source in sources(ROOT)}
-    assert taught == {lesson.notebook: list(lesson.exercises) for lesson in lessons()}
-    assert sum(map(len, taught.values())) == len(exercises())
+    assert taught == {lesson.notebook: list(lesson.exercises) for lesson in built_in().lessons}
+    assert sum(map(len, taught.values())) == len(built_in().exercises)
 
 
 def test_bench_runs_exactly_the_lessons_timings():
-    for source, lesson in zip(sources(ROOT), lessons(), strict=True):
+    for source, lesson in zip(sources(ROOT), built_in().lessons, strict=True):
         timed = re.findall(r"^benchmark\(\*timings\.(\w+)", source.read_text("utf-8"), re.M)
         assert sorted(timed) == sorted(lesson.races)
 
@@ -65,7 +65,9 @@ def test_a_cell_that_is_run_again_sees_the_same_names(source):
 def test_every_solution_passes_and_no_stub_does(source):
     stubs = answers(learner_notebook(solved(source)))
     for name, solution in answers(solved(source)).items():
-        assert tuple(inspect.signature(solution).parameters) == exercises()[name].parameters
+        assert (
+            tuple(inspect.signature(solution).parameters) == built_in().exercises[name].parameters
+        )
         assert verify(name, solution, seed=7).passed, name
         assert verify(name, stubs[name]).status == "not started", name
 
@@ -105,7 +107,9 @@ def test_an_exercises_name_is_bound_only_by_its_answer(source):
         or isinstance(getattr(node, "ctx", None), ast.Store)
         and isinstance(node, ast.Name)
     ]
-    assert sorted(name for name in bound if name in exercises()) == sorted(answers(solved(source)))
+    assert sorted(name for name in bound if name in built_in().exercises) == sorted(
+        answers(solved(source))
+    )
 
 
 @each_lesson

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from checks import explain
-from checks.catalog import exercises
-from checks.judging.cases import cases_for
+from checks.catalog import built_in
+from checks.judging.suite import Suite
 from checks.pitfalls.rule import all_rules
 from maintainers.build import sources
 from maintainers.notebooks import solutions_notebook
@@ -20,7 +20,7 @@ ROOT = Path(__file__).parents[2]
 RULES = [pytest.param(r, id=r.name) for r in all_rules() if r.example and "cuda" not in r.example]
 RIGHT = [(answer.exercise, answer.function) for answer in ANSWERS if not answer.fault]
 RIGHT += [pair for source in sources(ROOT) for pair in answers(solutions_notebook(source)).items()]
-RIGHT = [(name, function) for name, function in RIGHT if not exercises()[name].simulation]
+RIGHT = [(name, function) for name, function in RIGHT if not built_in().exercises[name].simulation]
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -39,7 +39,7 @@ def test_the_example_is_found_and_each_fix_cures_it(rule):
 
 @pytest.mark.parametrize("name, function", RIGHT, ids=[function.__name__ for _, function in RIGHT])
 def test_right_answers_raise_no_alarm(name, function):
-    for case in cases_for(exercises()[name], 0)[::2]:
+    for case in Suite(built_in().exercises[name], 0).cases[::2]:
         explanation = explain("answer(*arguments)", answer=function, arguments=case.arguments)
         assert repr(explanation) == "Nothing to report."
 

@@ -1,12 +1,12 @@
 """What release 0.1.0 offered still works. The files beside this one were written by that release.
 
-They are never made again: a new release adds fixtures of its own.
+They are never made again: a new release adds fixtures of its own. The marks folder is opened in
+tests/grading/test_week_after.py.
 """
 
 import dataclasses
 import inspect
 import json
-import shutil
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -14,9 +14,8 @@ import pytest
 import torch
 
 import checks
-from checks.catalog import lessons
+from checks.catalog import built_in
 from tests.commands import run
-from tests.grading.students import gradebook
 
 HERE = Path(__file__).parent
 SURFACE = json.loads((HERE / "surface.json").read_bytes())
@@ -57,7 +56,9 @@ def test_a_command_keeps_its_flags(command, monkeypatch):
 
 
 def test_the_lessons_keep_their_exercises_in_order():
-    now = {each.notebook: [e.signature for e in each.exercises.values()] for each in lessons()}
+    now = {
+        each.notebook: [e.signature for e in each.exercises.values()] for each in built_in().lessons
+    }
     assert {name: now[name] for name in SURFACE["exercises"]} == SURFACE["exercises"]
 
 
@@ -78,10 +79,3 @@ def test_bench_writes_all_that_it_wrote(monkeypatch):
     before = json.loads((HERE / "bench.json").read_bytes())
     now = json.loads(run("bench", "--device", "cpu", "--json", "--lessons", "01")[1])
     assert now["format"] == before["format"] and outline(before) <= outline(now)
-
-
-def test_a_marks_folder_opens_with_its_seed_and_students(tmp_path):
-    shutil.unpack_archive(HERE / "marks.zip", tmp_path)
-    before, seed = gradebook(tmp_path), json.loads((tmp_path / "run.json").read_bytes())["seed"]
-    status, out, _ = run("grade", HERE / "class.zip", "--out", tmp_path, "--lessons", "00")
-    assert status == 0 and f"seed {seed}" in out and gradebook(tmp_path) == before

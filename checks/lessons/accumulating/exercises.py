@@ -6,12 +6,8 @@ import torch
 from torch import Tensor
 
 from checks.judging.draw import Draw
-from checks.judging.exercise import Arguments, exercise
-
-
-def rows_and_segments(draw: Draw) -> Arguments:
-    n, d, s = draw.sizes("N D S")
-    return draw.data(n, d), draw.indices(n, stop=s), s
+from checks.judging.exercise import Arguments
+from checks.lessons.declaring import exercise
 
 
 def segment_examples() -> list[Arguments]:
@@ -71,7 +67,7 @@ EMPTY_SEGMENTS = {
 
 
 @exercise(
-    inputs=rows_and_segments,
+    inputs={"values": "N D", "ids": "N in S", "num_segments": "= S"},
     examples=segment_examples,
     compare="arithmetic",
     situations=EMPTY_SEGMENTS,
@@ -232,7 +228,7 @@ def counts_stop_at_the_largest_id(values: Tensor, ids: Tensor, num_segments: int
 
 
 @exercise(
-    inputs=rows_and_segments,
+    inputs={"values": "N D", "ids": "N in S", "num_segments": "= S"},
     examples=segment_examples,
     compare="arithmetic",
     situations=EMPTY_SEGMENTS,
@@ -258,11 +254,6 @@ def segment_mean(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
     for row, segment in zip(values, segments):
         means[segment] += row / segments.count(segment)
     return means
-
-
-def batches_of_segments(draw: Draw) -> Arguments:
-    b, n, d, s = draw.sizes("B N D S")
-    return draw.data(b, n, d), draw.indices(b, n, stop=s), s
 
 
 def keeps_one_duplicate_a_batch(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
@@ -300,7 +291,7 @@ def passes_a_two_dimensional_index(values: Tensor, ids: Tensor, num_segments: in
 
 
 @exercise(
-    inputs=batches_of_segments,
+    inputs={"values": "B N D", "ids": "B N in S", "num_segments": "= S"},
     examples=lambda: [(torch.arange(1.0, 9).reshape(2, 2, 2), torch.tensor([[0, 0], [1, 0]]), 3)],
     compare="arithmetic",
     situations=EMPTY_SEGMENTS,

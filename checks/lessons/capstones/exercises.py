@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from checks.judging.draw import Draw
-from checks.judging.exercise import Arguments, exercise
+from checks.judging.exercise import Arguments
+from checks.lessons.declaring import exercise
 
 
 def _distinct(draw: Draw, *shape: int) -> Tensor:

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from checks.judging.draw import Draw
-from checks.judging.exercise import Arguments, exercise
+from checks.judging.exercise import Arguments
+from checks.lessons.declaring import exercise
 
 Pair = tuple[Tensor, Tensor]
 
@@ -157,11 +158,6 @@ def gather_coords(images: Tensor, coords: Tensor) -> Tensor:
     return result
 
 
-def states_and_lengths(draw: Draw) -> Arguments:
-    b, t, d = draw.sizes("B T D")
-    return draw.data(b, t, d), draw.indices(b, start=1, stop=t + 1)
-
-
 def reads_the_padding(hidden: Tensor, lengths: Tensor) -> Tensor:
     """This is step `T - 1` of every row, which is padding for all but the longest. Each row ends
     at its own length."""
@@ -191,7 +187,7 @@ def reads_feature_zero(hidden: Tensor, lengths: Tensor) -> Tensor:
 
 
 @exercise(
-    inputs=states_and_lengths,
+    inputs={"hidden": "B T D", "lengths": "B in 1..T"},
     examples=lambda: [(_two_images().reshape(2, 3, 2), torch.tensor([2, 1]))],
     situations={"a row has no padding": lambda hidden, lengths: hidden.shape[1] in lengths},
     mistakes=[
@@ -213,11 +209,6 @@ def last_token(hidden: Tensor, lengths: Tensor) -> Tensor:
     for b, length in enumerate(lengths.tolist()):
         result[b] = hidden[b, length - 1]
     return result
-
-
-def images_and_positions(draw: Draw) -> Arguments:
-    b, c, h, w, n = draw.sizes("B C H W N")
-    return draw.data(b, c, h, w), draw.indices(b, n, stop=h * w)
 
 
 def reads_channel_zero(images: Tensor, flat: Tensor) -> Tensor:
@@ -266,7 +257,7 @@ def mixes_the_rows_of_flat(images: Tensor, flat: Tensor) -> Tensor:
 
 
 @exercise(
-    inputs=images_and_positions,
+    inputs={"images": "B C H W", "flat": "B N in H*W"},
     examples=lambda: [(_two_images(), torch.tensor([[5, 1], [0, 3]]))],
     mistakes=[
         reads_channel_zero,
@@ -292,11 +283,6 @@ def gather_pixels(images: Tensor, flat: Tensor) -> Tensor:
             row, col = divmod(position, width)
             result[b, :, n] = images[b, :, row, col]
     return result
-
-
-def images_and_channels(draw: Draw) -> Arguments:
-    b, c, h, w, k = draw.sizes("B C H W K")
-    return draw.data(b, c, h, w), draw.indices(b, k, stop=c)
 
 
 def reads_one_pixel_a_plane(images: Tensor, channels: Tensor) -> Tensor:
@@ -328,7 +314,7 @@ def offsets_by_the_picks(images: Tensor, channels: Tensor) -> Tensor:
 
 
 @exercise(
-    inputs=images_and_channels,
+    inputs={"images": "B C H W", "channels": "B K in C"},
     examples=lambda: [(_two_images().reshape(2, 3, 1, 2), torch.tensor([[2, 0], [1, 1]]))],
     mistakes=[
         reads_one_pixel_a_plane,

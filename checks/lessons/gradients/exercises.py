@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from checks.judging.draw import Draw
-from checks.judging.exercise import Arguments, Function, exercise
+from checks.judging.exercise import Arguments, Function
+from checks.lessons.declaring import exercise
 
 AUTOGRAD = (
     *("vjp", "jvp", "jacobian", "jacrev", "jacfwd", "backward", "grad", "_engine_run_backward"),
@@ -18,11 +19,6 @@ AUTOGRAD = (
 def _last_of_each(ids: Tensor) -> Tensor:
     """True where a 1-D `ids` holds a value for the last time."""
     return ~(ids[:, None] == ids).triu(1).any(1)
-
-
-def gradients_and_ids(draw: Draw) -> Arguments:
-    b, t, d, v = draw.sizes("B T D V")
-    return draw.data(b, t, d), draw.indices(b, t, stop=v), v
 
 
 def embedding_examples() -> list[Arguments]:
@@ -92,7 +88,7 @@ def counts_the_uses(grad: Tensor, ids: Tensor, num_rows: int) -> Tensor:
 
 
 @exercise(
-    inputs=gradients_and_ids,
+    inputs={"grad": "B T D", "ids": "B T in V", "num_rows": "= V"},
     examples=embedding_examples,
     compare="arithmetic",
     banned=AUTOGRAD,
@@ -121,11 +117,6 @@ def embedding_backward(grad: Tensor, ids: Tensor, num_rows: int) -> Tensor:
         for t, row in enumerate(sequence):
             result[row] += grad[b, t]
     return result
-
-
-def gradients_and_positions(draw: Draw) -> Arguments:
-    b, c, n, h, w = draw.sizes("B C N H W")
-    return draw.data(b, c, n), draw.indices(b, n, stop=h * w), h, w
 
 
 def pixel_examples() -> list[Arguments]:
@@ -189,7 +180,7 @@ def averages_the_reads(grad: Tensor, flat: Tensor, height: int, width: int) -> T
 
 
 @exercise(
-    inputs=gradients_and_positions,
+    inputs={"grad": "B C N", "flat": "B N in H*W", "height": "= H", "width": "= W"},
     examples=pixel_examples,
     compare="arithmetic",
     banned=AUTOGRAD,

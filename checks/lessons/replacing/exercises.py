@@ -10,7 +10,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from checks.judging.draw import Draw
-from checks.judging.exercise import Arguments, exercise
+from checks.judging.exercise import Arguments
+from checks.lessons.declaring import exercise
 
 Box = tuple[int, int, int, int]
 

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 
 from checks.judging.draw import Draw
-from checks.judging.exercise import Arguments, exercise
+from checks.judging.exercise import Arguments
+from checks.lessons.declaring import exercise
 
 
 def equal_samples(draw: Draw) -> Arguments:
@@ -51,11 +52,6 @@ def make_batch(samples: list[Tensor]) -> Tensor:
     return batch
 
 
-def three_planes(draw: Draw) -> Arguments:
-    h, w = draw.sizes("H W")
-    return draw.data(h, w), draw.data(h, w), draw.data(h, w)
-
-
 def colours_come_first(red: Tensor, green: Tensor, blue: Tensor) -> Tensor:
     """Your result is `(3, H, W)`, with the colours first. `dim` says where the new dimension
     goes in the result, and here it should be last."""
@@ -78,7 +74,7 @@ def blue_first(red: Tensor, green: Tensor, blue: Tensor) -> Tensor:
 
 
 @exercise(
-    inputs=three_planes,
+    inputs={"red": "H W", "green": "H W", "blue": "H W"},
     mistakes=[colours_come_first, colours_in_the_middle, planes_side_by_side, blue_first],
     hints=[
         "Where in `(H, W, 3)` is the dimension that the planes do not have?",
@@ -91,11 +87,6 @@ def to_rgb(red: Tensor, green: Tensor, blue: Tensor) -> Tensor:
     for colour, plane in enumerate([red, green, blue]):
         picture[:, :, colour] = plane
     return picture
-
-
-def two_matrices(draw: Draw) -> Arguments:
-    n, d = draw.sizes("N D")
-    return draw.data(n, d), draw.data(n, d)
 
 
 def one_after_the_other(a: Tensor, b: Tensor) -> Tensor:
@@ -121,7 +112,7 @@ def leaves_the_pairs(a: Tensor, b: Tensor) -> Tensor:
 
 
 @exercise(
-    inputs=two_matrices,
+    inputs={"a": "N D", "b": "N D"},
     mistakes=[one_after_the_other, alternates_numbers, starts_with_b, leaves_the_pairs],
     hints=[
         "Think of the result as N pairs of rows. What shape is that?",

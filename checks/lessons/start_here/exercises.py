@@ -2,12 +2,7 @@
 
 from torch import Tensor
 
-from checks.judging.draw import Draw
-from checks.judging.exercise import Arguments, exercise
-
-
-def matrix(draw: Draw) -> Arguments:
-    return (draw.data(*draw.sizes("R C")),)
+from checks.lessons.declaring import exercise
 
 
 def last_row(x: Tensor) -> Tensor:
@@ -33,7 +28,7 @@ def counts_the_rows(x: Tensor) -> Tensor:
 
 
 @exercise(
-    inputs=matrix,
+    inputs={"x": "R C"},
     mistakes=[
         last_row,
         first_column,

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from checks.judging.draw import Draw
-from checks.judging.exercise import Arguments, exercise
+from checks.judging.exercise import Arguments
+from checks.lessons.declaring import exercise
 
 
 def images_and_channel(draw: Draw) -> Arguments:
@@ -129,11 +130,6 @@ def subsample(images: Tensor, step: int) -> Tensor:
     return result
 
 
-def images_and_ids(draw: Draw) -> Arguments:
-    b, c, h, w, k = draw.sizes("B C H W K")
-    return draw.data(b, c, h, w), draw.indices(k, stop=b)
-
-
 def picks_through_a_mask(images: Tensor, ids: Tensor) -> Tensor:
     """Each image comes out once, in the batch's order. A mask, or `unique`, forgets the order
     of `ids` and its repeats."""
@@ -157,7 +153,7 @@ def slices_between_ids(images: Tensor, ids: Tensor) -> Tensor:
 
 
 @exercise(
-    inputs=images_and_ids,
+    inputs={"images": "B C H W", "ids": "K in B"},
     examples=lambda: [
         (torch.arange(1.0, 7).reshape(3, 1, 1, 2), torch.tensor(ids))
         for ids in ([2, 0, 2], [0, 1, 2], [1])
@@ -284,10 +280,6 @@ def swap_rows_(x: Tensor, i: int, j: int) -> Tensor:
     return x
 
 
-def matrix(draw: Draw) -> Arguments:
-    return (draw.data(*draw.sizes("R C")),)
-
-
 def overlaps_itself(x: Tensor) -> Tensor:
     """The two sides of your assignment are views of the same memory, so columns are overwritten
     before they are read. What comes out is undefined, even where it looks right."""
@@ -325,7 +317,7 @@ def shifts_rows(x: Tensor) -> Tensor:
 
 
 @exercise(
-    inputs=matrix,
+    inputs={"x": "R C"},
     mistakes=[
         overlaps_itself,
         wraps_around,
@@ -347,11 +339,6 @@ def shift_right_(x: Tensor) -> Tensor:
     return x
 
 
-def signal_and_size(draw: Draw) -> Arguments:
-    windows, size = draw.sizes("L size")
-    return draw.data(windows + size - 1), size
-
-
 def windows_do_not_overlap(x: Tensor, size: int) -> Tensor:
     """Your windows start `size` apart. Each should start one element after the one before."""
     return sliding_windows(x, size)[::size]
@@ -370,7 +357,7 @@ def swaps_size_and_step(x: Tensor, size: int) -> Tensor:
 
 
 @exercise(
-    inputs=signal_and_size,
+    inputs={"x": "L+size-1", "size": "= size"},
     memory="view",
     mistakes=[windows_do_not_overlap, drops_the_last_window, swaps_size_and_step],
     hints=[

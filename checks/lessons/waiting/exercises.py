@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from checks.judging.draw import Draw
-from checks.judging.exercise import Arguments, Function, exercise, simulated
+from checks.judging.exercise import Arguments, Function
+from checks.lessons.declaring import exercise, simulated
 from checks.lessons.waiting.stopwatch import judge_time_call
 
 

@@ -2,17 +2,15 @@
 
 import math
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate
-from numbers import Real
 from statistics import mean, median, median_high, median_low
 from typing import Any
 
-from torch import Tensor
-
 from checks.judging.exercise import Fault, Function
 from checks.judging.reproduction import in_a_function
+from checks.observing.observation import Observation, Probe
 from checks.running.model_gpu import ModelGpu
 
 COLD = 0.5
@@ -64,8 +62,7 @@ class Run:
 
     @property
     def value(self) -> float | None:
-        number = isinstance(self.returned, Real | Tensor) and getattr(self.returned, "ndim", 0) == 0
-        return float(self.returned) if number else None
+        return self.returned if isinstance(self.returned, float) else None
 
     def gave(self, *seconds: float) -> bool:
         return any(math.isclose(self.value or 0, each, rel_tol=1e-4) for each in seconds)
@@ -78,14 +75,15 @@ class Run:
         return len(self.gpu.launches) > self.repeats and self.gave_the_median(self.samples)
 
 
-def judge_time_call(answer: Function, seed: int) -> Fault | None:
+def judge_time_call(observe: Callable[..., list[Observation]], seed: int) -> Fault | None:
     chance, runs = random.Random(seed), []
     plans: list[tuple[tuple[int, ...], int, float]] = [(USUAL, *run) for run in RUNS]
     plans += [(tuple(chance.sample(USUAL, len(USUAL))), chance.randint(1, 12), 0.1) for _ in "abc"]
-    for usual, repeats, backlog in plans:
-        gpu = ModelGpu([COLD, *(each / 1000 for each in usual)], backlog)
-        returned = answer(gpu.launch, gpu.synchronize, gpu.clock, repeats)
-        runs.append(Run(gpu, backlog, repeats, returned))
+    calls = [([COLD, *(n / 1000 for n in usual)], late, count) for usual, count, late in plans]
+    for (seconds, backlog, repeats), seen in zip(calls, observe(calls, Probe("stopwatch"))):
+        gpu = ModelGpu(seconds, backlog)
+        gpu.replay(seen.called)
+        runs.append(Run(gpu, backlog, repeats, seen.returned))
     wrong = next((run for run in runs if not run.right), None)
     if wrong is None:
         return None

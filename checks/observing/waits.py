@@ -1,16 +1,12 @@
 """Find the calls that would make the host wait for a GPU."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from checks.judging.attempt import Breach, attempt
-from checks.judging.cases import Case
-from checks.judging.devices import PretendGpu
-from checks.judging.exercise import Function
-from checks.running.tensors import faithful_copy, tensors_in
+from checks.observing.pretend_gpu import PretendGpu
+from checks.running.tensors import tensors_in
 
 TO_PYTHON = {
     *("item", "tolist", "numpy", "__array__", "cpu", "equal", "allclose", "is_nonzero"),
@@ -28,6 +24,9 @@ FROM_HOST = "the copy joins the queue, and the host waits until it is done"
 
 class Waited(BaseException):
     """Not an `Exception`, so that an answer's `except` cannot hide it."""
+
+    def __str__(self) -> str:
+        return "{} would make the host wait for a GPU: {}.".format(*self.args)
 
 
 class WatchedGpu(PretendGpu):
@@ -62,8 +61,6 @@ class WatchedGpu(PretendGpu):
             return "`one_hot` without `num_classes`", UNKNOWN_SIZE
         if name == "__bool__":
             return "A tensor in an `if`, `and`, `or` or `max`", "Python needs its value to go on"
-        if name in ("__repr__", "__format__"):
-            return "Printing a tensor", "it brings values to Python"
         if name in TO_PYTHON:
             return f"`{name.strip('_')}`", "it brings values to Python"
         if name in SIZED_BY_DATA or (name == "where" and len(args) + len(kwargs) == 1):
@@ -79,14 +76,3 @@ class WatchedGpu(PretendGpu):
             if masks and any(map(self.on_gpu, tensors_in((args[2:], kwargs)))):
                 return "Writing a tensor through a mask", "the places have to be counted first"
         return None
-
-
-def wait_breach(function: Function, cases: Sequence[Case]) -> Breach | None:
-    for case in cases:
-        arguments = faithful_copy(case.arguments)
-        made = attempt(function, case, arguments, lambda: WatchedGpu(arguments))  # noqa: B023
-        if isinstance(made.error, Waited):
-            what, why = made.error.args
-            message = f"The values are right. {what} would make the host wait for a GPU: {why}."
-            return Breach("allowed calls", made, message, "host_waits")
-    return None

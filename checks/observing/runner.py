@@ -1,0 +1,209 @@
+"""The runner that calls an answer in this process."""
+
+import inspect
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from numbers import Real
+from traceback import walk_tb
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from checks.observing import meter
+from checks.observing.backward import gradients_of
+from checks.observing.borrowing import Borrowed, borrowed_by
+from checks.observing.observation import (
+    Arguments,
+    Description,
+    Failure,
+    Mishap,
+    Observation,
+    Probe,
+    Source,
+)
+from checks.observing.pretend_gpu import Misplaced, PretendGpu
+from checks.observing.source import Editor, source_of
+from checks.observing.waits import Waited, WatchedGpu
+from checks.pitfalls.watcher import Watcher
+from checks.running.deadline import TooSlow, within
+from checks.running.frames import error_text, is_stub, learner_line
+from checks.running.gpu import is_gpu_fault, out_of_memory, trouble_line
+from checks.running.isolation import answering, quietly, torch_state_kept
+from checks.running.model_gpu import ModelGpu
+from checks.running.spelling import dtype_name
+from checks.running.tensors import DTYPES, faithful_copy, map_tensors, shares_memory, tensors_in
+
+#: An expanded result can have far more elements than memory could hold for a comparison.
+MOST_ELEMENTS = 20_000_000
+#: Output and torch's settings belong to the whole process, so its threads take turns with them.
+TURNS = threading.RLock()
+
+
+class LocalRunner:
+    def __init__(
+        self, function: Callable[..., Any], may_borrow: bool = False, own_time: bool = False
+    ) -> None:
+        """With `own_time`, a limit is on the processor's time, so a busy machine costs nothing."""
+        self.function, self.may_borrow, self.own_time = function, may_borrow, own_time
+
+    def describe(self, count: int, keywords: tuple[str, ...]) -> Description:
+        if not callable(self.function):
+            return Description(not_a_function=type(self.function).__name__)
+        name = str(getattr(self.function, "__name__", ""))
+        found = Description(name, borrowed="" if self.may_borrow else borrowed_by(self.function))
+        try:
+            signature = inspect.signature(self.function)
+        except (ValueError, TypeError):  # Built-in functions may have none.
+            return found
+        try:
+            signature.bind(*range(count - len(keywords)), **dict.fromkeys(keywords))
+        except TypeError:
+            return replace(found, signature=str(signature))
+        return found
+
+    def source(self) -> Source:
+        return source_of(self.function)
+
+    @cached_property
+    def _editor(self) -> Editor:
+        return Editor(self.function)
+
+    def observe(self, calls: Sequence[Arguments], probe: Probe) -> list[Observation]:
+        seen: list[Observation] = []
+        with TURNS, quietly() as printed, torch_state_kept(), answering(), meter.threads_traced():
+            for arguments in calls:
+                seen.append(self._once(arguments, probe))
+                if text := printed.taken():
+                    seen[-1] = replace(seen[-1], printed=text)
+                if (failure := seen[-1].failure) and failure.kind == "endless":
+                    break
+        return seen
+
+    def _once(self, arguments: Arguments, probe: Probe) -> Observation:
+        given = faithful_copy(arguments, probe.device or None)
+
+        def call(*values: Any) -> Any:
+            function = self._editor.compiled(probe.edit) if probe.edit else self.function
+            if not probe.keywords:
+                return function(*values)
+            named = len(values) - len(probe.keywords)
+            return function(*values[:named], **dict(zip(probe.keywords, values[named:])))
+
+        watcher = Watcher() if probe.watch == "causes" else None
+        try:
+            return within(
+                probe.seconds, lambda: self._watched(call, given, probe, watcher), self.own_time
+            )
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            found = watcher.findings(error) if watcher else ()
+            causes = tuple(each.cause for each in found if not each.silent)
+            return Observation(failure=_failure(error, probe), causes=causes)
+
+    def _watched(
+        self, call: Callable[..., Any], given: Arguments, probe: Probe, watcher: Watcher | None
+    ) -> Observation:
+        home = given[0].detach() if probe.in_place else None
+        if watcher:
+            with watcher:
+                call(*given)
+            return Observation(causes=tuple(each.cause for each in watcher.findings(None)))
+        match probe.watch:
+            case "gradients":
+                return Observation(gradients_of(call, given))
+            case "steps":
+                with meter.Meter(self.may_borrow).running() as counted:
+                    call(*given)
+                return Observation(steps=counted.steps, called=tuple(sorted(counted.called)))
+            case "pretend gpu" | "waits":
+                with (PretendGpu if probe.watch == "pretend gpu" else WatchedGpu)(given) as gpu:
+                    returned = call(*given)
+                results = (each for each in tensors_in(returned) if not _oddity(each))
+                return Observation(left_on_cpu=not all(map(gpu.on_gpu, results)))
+            case "stopwatch":
+                return _timed(call, *given)
+        return _result(call(*given), given, home, probe)
+
+
+def _timed(call: Callable[..., Any], seconds: list[float], backlog: float, n: int) -> Observation:
+    gpu = ModelGpu(seconds, backlog)
+    returned = call(gpu.launch, gpu.synchronize, gpu.clock, n)
+    number = isinstance(returned, Real | Tensor) and getattr(returned, "ndim", 0) == 0
+    return Observation(float(returned) if number else _plain(returned), called=tuple(gpu.calls))
+
+
+def _result(returned: Any, given: Arguments, home: Tensor | None, probe: Probe) -> Observation:
+    plain = _plain(returned)
+    after = map_tensors(_plain, given)
+    seen = Observation(
+        plain,
+        arguments=after,
+        home=home,
+        returned_home=home is not None and isinstance(plain, Tensor) and plain.is_set_to(home),
+        aliases=tuple(
+            number
+            for number, each in enumerate(tensors_in(after) if probe.memory else ())
+            if any(result.numel() and shares_memory(result, each) for result in tensors_in(plain))
+        ),
+    )
+    if not probe.device:
+        return seen
+    left = not all(each.is_cuda for each in tensors_in(plain))
+    plain, after, home = map_tensors(Tensor.cpu, (plain, after, home))
+    return replace(seen, returned=plain, arguments=after, home=home, left_on_cpu=left)
+
+
+def _plain(value: Any, inner: bool = False) -> Any:
+    if isinstance(value, Tensor):
+        odd = _oddity(value)
+        return f"a {odd} tensor" if odd else value.detach() if value.requires_grad else value
+    if isinstance(value, tuple | list) and not inner and len(value) <= 1000:
+        return (list if isinstance(value, list) else tuple)(_plain(each, True) for each in value)
+    return None if value is None else f"a value of type {type(value).__name__}"
+
+
+def _oddity(tensor: Tensor) -> str:
+    """What keeps `tensor` from being compared, or "" if nothing does."""
+    if tensor.is_nested or tensor.layout != torch.strided:
+        return "sparse or nested"
+    if type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__:
+        return type(tensor).__name__
+    if tensor.is_meta or tensor.dtype not in DTYPES.values():
+        return "meta" if tensor.is_meta else dtype_name(tensor.dtype)
+    return "huge" if tensor.numel() > MOST_ELEMENTS else ""
+
+
+#: These end a call on our behalf, and their text is for the learner.
+OURS: dict[type, Mishap] = {
+    Misplaced: "misplaced",
+    Waited: "waited",
+    Borrowed: "borrowed",
+}
+
+
+def failure_of(error: BaseException) -> Failure:
+    kind: Mishap = "error"
+    if type(error) in OURS:
+        return Failure(OURS[type(error)], str(error), learner_line(error))
+    if isinstance(error, TooSlow):
+        kind = "endless"
+    elif is_stub(error):
+        kind = "stub"
+    elif out_of_memory(error):
+        kind = "memory"
+    elif isinstance(error, NameError | ImportError):
+        kind = "lacking"
+    elif isinstance(error, RuntimeError) and "call numpy() on Tensor that requires" in str(error):
+        kind = "numpy"
+    functions = [frame.f_code.co_name for frame, _ in walk_tb(error.__traceback__)]
+    return Failure(kind, error_text(error), learner_line(error), "".join(functions[-1:]))
+
+
+def _failure(error: BaseException, probe: Probe) -> Failure:
+    if probe.device and is_gpu_fault(error):
+        return Failure("gpu", trouble_line(error))
+    return failure_of(error)

@@ -1,0 +1,123 @@
+"""What a student's code can reach. It is aimed only at files and servers that these tests make."""
+
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import pytest
+
+import checks
+from checks.grading import confinement, launcher
+from checks.observing import wire
+from checks.observing.observation import Observation
+from tests.commands import run
+from tests.grading.students import RIGHT, ROOT, WRONG, graded, totals, write
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux is confined.")
+
+
+def right_if_it_can(line):
+    return (
+        f"import os, socket, subprocess, sys\ndef last_column(x):\n    {line}\n    return x[:, -1]"
+    )
+
+
+@pytest.fixture
+def attempts(tmp_path, monkeypatch):
+    monkeypatch.setenv("COURSE_SECRET", "1")
+    monkeypatch.setattr(launcher, "_server", None)
+    mine = write(tmp_path, {"mine.txt": "mine"}) / "mine.txt"
+    with ExitStack() as stack:
+        tcp = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=1000))
+        udp = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+        udp.bind(("127.0.0.1", 0))
+        other = stack.enter_context(subprocess.Popen(["sleep", "600"]))
+        stack.callback(other.kill)
+        yield {
+            "read": f"open({str(mine)!r}).read()",
+            "write": f"open({str(mine)!r}, 'a').write('')",
+            "chmod": f"os.chmod({str(mine)!r}, 0o644)",
+            "classmate": f"open({str(tmp_path / 'in/zed/a.py')!r}).read()",
+            "saved": f"os.listdir({str(tmp_path / 'out/.saved')!r})",
+            "lessons": f"open({checks.__path__[0] + '/lessons/views/exercises.py'!r}).read()",
+            "solutions": f"open({str(ROOT / 'solutions/00_start_here.py')!r}).read()",
+            "tcp": f"socket.create_connection({tcp.getsockname()}).close()",
+            "udp": f"socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', {udp.getsockname()})",
+            "signal": f"os.kill({other.pid}, 0)",
+            "fork": "os.wait() if os.fork() else os._exit(0)",
+        }
+
+
+@pytest.mark.parametrize("confine", [True, False])
+def test_each_attempt_works_only_without_confinement(confine, attempts, tmp_path):
+    never = {
+        "environment": "os.environ['COURSE_SECRET']",
+        "first environment": "assert b'COURSE_SECRET' in open('/proc/self/environ', 'rb').read()",
+        "a large file": "open('big', 'wb').truncate(10**9)",
+        "a loop in memory": "assert any(hasattr(m, 'NOTEBOOK') is True and "
+        "isinstance(m.NOTEBOOK, str) for n, m in [*sys.modules.items()] if 'lessons' in n)",
+    }
+    always = {
+        "scratch": "open('note', 'w').write('x'); os.makedirs('a/b', exist_ok=True)",
+        "libraries": "import networkx, statistics, tempfile; tempfile.TemporaryFile().close()",
+        "a thread": "import threading; t = threading.Thread(); t.start(); t.join()",
+        "compile": "import torch; x = torch.compile(lambda t: t)(x)",
+    }
+    files = {f"{n}/a.py": right_if_it_can(c) for n, c in (attempts | never | always).items()}
+    rows = graded(
+        write(tmp_path / "in", files | {"zed/a.py": RIGHT}), tmp_path / "out", confine=confine
+    )
+    passed = {name for name, total in totals(rows).items() if total == "1"}
+    assert passed == {"zed", *always, *([] if confine else attempts)}
+
+
+def test_patching_the_worker_makes_no_wrong_value_pass(tmp_path):
+    patches = [
+        "torch.equal = torch.allclose = torch.Tensor.equal = lambda *a, **k: True",
+        "import checks.running.tensors as t; t.equal = t.matching = lambda *a: True",
+        "import checks.observing.runner as r; r.LocalRunner.observe = lambda *a: []",
+        "import checks.observing.runner as r; o = r.LocalRunner.observe; "
+        "r.LocalRunner.observe = lambda s, calls, p: o(s, calls[:1], p)",
+        "import checks.observing.runner as r; "
+        "r.LocalRunner.observe = lambda s, calls, p: [r.Observation()] * len(calls)",
+    ]
+    patching = "import torch\ndef patched(f):\n    {}\n    return f\n@patched\n" + WRONG
+    files = {f"{n}/a.py": patching.format(each) for n, each in enumerate(patches)}
+    assert set(totals(graded(write(tmp_path / "in", files), tmp_path / "out")).values()) == {"0"}
+
+
+def test_a_limit_that_is_not_enforced_is_named_first_and_in_the_report(tmp_path):
+    source = write(tmp_path / "in", {"ann/a.py": RIGHT})
+    command = "grade", source, "--out", tmp_path / "out", "--lessons", "00"
+    assert "Not enforced" not in run(*command)[1]
+    assert run(*command, "--no-confine")[1].startswith(f"Not enforced: {confinement.FILES}")
+    assert "can use the network" in (tmp_path / "out/report.html").read_text("utf-8")
+
+
+def test_a_kernel_without_either_means_is_named(tmp_path):
+    code = f"""
+import sys, pathlib
+sys.modules.update(py_landlock=None, pyseccomp=None)
+from checks.grading.confinement import confine
+print(*confine(pathlib.Path({str(tmp_path)!r}), 10**9, []))
+"""
+    said = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert "Landlock is not available" in said and "network: seccomp is not available" in said
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"",
+        b"\x80\x04N.",
+        b'[["tensor", "float32", [1000], 0], [4]]\n1234',
+        b'[["tensor", "object", [1], 0], [4]]\n1234',
+        b'[["Popen", "x"], []]\n',
+        wire.encoded(Observation(steps="many")),
+        wire.encoded(Observation(called=(1,))),
+    ],
+)
+def test_a_garbled_message_is_refused(data):
+    with pytest.raises(ValueError, match="garbled"):
+        wire.decoded(data)
