@@ -487,7 +487,8 @@ for ids in (zeros, zeros.int()):
 #
 # `values` is `(N,)`, non-negative, and float16 or bfloat16, with `N` in the thousands. `ids` is
 # `(N,)`. Return the `(num_segments,)` sums in the dtype of `values`, each no more than one step of
-# that dtype from the true sum. `x.to(dtype)` converts a tensor. No gradient is asked for.
+# that dtype from the true sum. It must hold on a GPU too, so the 2-D target above will not do.
+# `x.to(dtype)` converts a tensor. No gradient is asked for.
 
 
 # %%
@@ -554,8 +555,8 @@ large.exp(), (large - large.max()).exp()
 # ### Exercise: `segment_softmax`
 #
 # `scores` and `ids` are both `(N,)`. Return `(N,)`: the softmax of the scores within each segment,
-# so that the entries of one segment sum to 1. One segment's scores may lie 1000 above or below
-# another's.
+# so that the entries of one segment sum to 1. Scores may lie 1000 apart, within one segment as well
+# as between segments.
 
 
 # %%

@@ -97,8 +97,9 @@ statistics.mean(samples), statistics.median(samples)
 #
 # Write the stopwatch. `fn()` queues some work, `synchronize()` waits for the queue to empty, and
 # `clock()` gives the time in seconds. Warm up with one or more calls of `fn`. Then time `repeats`
-# calls, each on its own, and return their median in seconds. `repeats` may be 1, and earlier work
-# may still be in the queue when you start.
+# calls, each on its own, and return their median in seconds. For an even count, that is the mean
+# of the two middle times, or either of them. `repeats` may be 1, and earlier work may still be in
+# the queue when you start.
 #
 # The checker hands you a model GPU, so use only the clock that you are given. A loop is fine here.
 

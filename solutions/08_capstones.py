@@ -11,6 +11,8 @@
 # - the decoder of an object detector;
 # - the CutMix augmentation.
 #
+# Last, you turn the course's checker on a function of your own.
+#
 # It takes about 120 minutes, with 5 exercises, which you can do in any order. They draw on lessons
 # 01 to 06, and keep [the rules of lesson 00](00_start_here.ipynb#The-rules). For each, ask three
 # questions: what is read, where is it written, and can two things
@@ -20,7 +22,7 @@
 import torch
 import torch.nn.functional as F
 
-from checks import benchmark, check, hint, playground, predict, show
+from checks import benchmark, check, compare, hint, playground, predict, show
 from checks.lessons.capstones import timings, widgets
 
 # %% [markdown]
@@ -425,6 +427,71 @@ if widgets.solved("cutmix", cutmix):
     widgets.draw_batch(*cutmix(pictures, one_hot, torch.tensor([1, 0, 0, 1]), boxes))
 
 # %% [markdown]
+# ## Check your own code
+#
+# Every check in this course did one thing: it ran your function beside a plain loop. `compare` does
+# that for any function. Here is a job that was no exercise, the largest value among the first
+# `lengths[b]` steps of each row. The loop comes first, because it is hard to get wrong.
+
+
+# %%
+def peak_loop(x, lengths):
+    return torch.stack([row[:length].max() for row, length in zip(x, lengths)])
+
+
+# %% [markdown]
+# The fast version multiplies the padding away, and agrees with the loop on the example that comes
+# to mind first.
+
+
+# %%
+def peak_fast(x, lengths):
+    real = torch.arange(x.shape[1], device=x.device) < lengths[:, None]
+    return (x * real).amax(1)
+
+
+example = torch.tensor([[1.0, 5.0, 9.0], [4.0, 2.0, 7.0]]), torch.tensor([2, 3])
+peak_fast(*example), peak_loop(*example)
+
+# %% [markdown]
+# Give `compare` the two functions and the shape of each argument. It makes up the inputs, and looks
+# for the smallest that tells the two apart.
+
+# %% tags=["nbval-ignore-output"]
+compare(peak_fast, peak_loop, x="B T", lengths="B in 1..T")
+
+# %% [markdown]
+# The padding became 0, and 0 beats every negative number. Mend it with
+# `x.masked_fill(~real, -torch.inf)` in place of `x * real`, and run both cells again.
+#
+# | shape string | makes |
+# | --- | --- |
+# | `"B C H W"` | Floats. A size is a name, an integer, or arithmetic such as `H*W` |
+# | `"B N in H*W"` | Indices, from 0 up to but without that bound |
+# | `"B in 1..T"` | Indices, with both ends included |
+# | `"B T bool"` | A mask |
+# | `"= S"` | A Python int, equal to that size |
+#
+# Now choose a function yourself. One from your own work is best. If none comes to mind, reverse each
+# row's real steps and leave its padding in place, or count the distinct ids in each row. Replace the
+# three parts below with yours: the loop, the fast version, and the shapes. This earns no mark.
+
+
+# %% tags=["nbval-ignore-output"]
+def my_loop(x, ids):
+    return torch.stack([x[i] for i in ids])
+
+
+def my_fast(x, ids):
+    return x[ids]
+
+
+compare(my_fast, my_loop, x="N D", ids="K in N")
+
+# %% [markdown]
+# The fast version is held to no more than the loop keeps. If your loop makes its result with a bare
+# `torch.zeros`, the card stops asking about the device. In a test file, write `assert compare(...)`.
+#
 # ## Recap
 #
 # | the job | the move | from lesson |
@@ -435,6 +502,5 @@ if widgets.solved("cutmix", cutmix):
 # | Decoding | Flatten, choose, unravel, gather | 02, 03 |
 # | A box for each image | Comparisons that broadcast to a mask, and `where` | 03, 06 |
 #
-# That is the course. For your own work, keep its habit: write the loop first, and compare the fast
-# line with it on sizes that all differ and indices that repeat. When a line surprises you, `show`
-# it, or put `%%explain` above it.
+# That is the course. For your own work, keep its habit: write the loop first, and `compare` the
+# fast line with it. When a line surprises you, `show` it, or put `%%explain` above it.

@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -44,16 +45,23 @@ print(len(explain("x[5]", x=torch.ones(2)).findings))
     assert (run.stdout, run.stderr) == ("passed {('x', (1,)): 1.0}\n1\n1\n", "")
 
 
-ENGINES = {"running", "judging", "tracing", "pitfalls", "timing"}
+ENGINES = {"running", "observing", "judging", "tracing", "pitfalls", "timing"}
+CORE = {*ENGINES, "catalog", "assignment", "files"}
 MAY_IMPORT = {
     **{engine: {"running"} for engine in ENGINES},
-    "judging": {"running", "pitfalls"},
+    "observing": {"running", "pitfalls", "tracing"},
+    "judging": {"running", "observing"},
     "lessons": ENGINES,
+    "files": set(),
     "catalog": {*ENGINES, "lessons"},
-    "bench": {*ENGINES, "catalog"},
-    "display": {*ENGINES, "catalog"},
-    "widgets": {*ENGINES, "catalog", "display", "lessons"},
-    "coursework": {*ENGINES, "catalog", "display", "bench"},
+    "assignment": CORE,
+    "bench": CORE,
+    "display": CORE,
+    "widgets": {*CORE, "display", "lessons"},
+    "handout": CORE,
+    "grading": {*CORE, "display", "handout"},
+    "cli": {*CORE, "bench", "handout", "grading"},
+    "coursework": {"cli"},
 }
 
 
@@ -66,8 +74,26 @@ def test_imports_run_one_way():
         modules += [each.name for n in nodes if isinstance(n, ast.Import) for each in n.names]
         ours = {module.split(".")[1] for module in modules if module.startswith("checks.")}
         assert ours <= {layer, *MAY_IMPORT[layer]}, path
-        if layer not in ("display", "widgets", "coursework"):
+        if layer in {*CORE, "lessons", "bench"}:
             assert not {module.split(".")[0] for module in modules} & {*NOTEBOOK_LIBRARIES}, path
+
+
+def test_torchs_private_names_are_in_one_module():
+    ours = re.compile(r"\b(self|sys|os|cls|traced|again|race|\))?\._[a-zA-Z]\w*")
+    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "running/torch_private.py"}:
+        found = [each[0] for each in ours.finditer(path.read_text("utf-8")) if not each[1]]
+        assert set(found) <= {"._fields", "._replace", "._ipython_display_"}, path
+
+
+def test_a_private_name_that_is_gone_costs_only_its_own_feature():
+    run = python("""
+import torch
+del torch._C._autograd._get_sequence_nr, torch._tensor_str.PRINT_OPTS
+del torch.utils._python_dispatch.TorchDispatchMode
+from checks import explain, verify
+print(verify("last_column", lambda x: x[:, -1]).status, len(explain("x[5]", x=torch.ones(2)).findings))
+""")
+    assert run.stdout == "passed 1\n"
 
 
 def test_bench_works_with_only_torch_and_numpy():

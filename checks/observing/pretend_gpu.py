@@ -22,6 +22,7 @@ CROSSING = {
     *("copy_", "expand_as", "view_as", "reshape_as", "resize_as_", "is_set_to", "is_same_size"),
     *("new_tensor", "tensor_split", "pad_sequence", "result_type", "_pack_padded_sequence"),
 }
+ADDING = {"index_add", "scatter_add"}
 BRACKETS = {"__getitem__", "__setitem__", "index_put", "index_put_"}
 # Most calls take a 0-D CPU tensor as a number. These do not.
 NO_SCALARS = {"stack", "cat", "concat", "concatenate", "hstack", "vstack", "index_select"}
@@ -29,6 +30,13 @@ NO_SCALARS = {"stack", "cat", "concat", "concatenate", "hstack", "vstack", "inde
 
 # It outlives one run, because an answer may cache a tensor that it made for "the GPU".
 _ON_GPU: WeakSet[torch.UntypedStorage] = WeakSet()
+
+
+def _adds_many_halves(given: list[Tensor]) -> bool:
+    """Some of the CPU's kernels add in float32 behind the scenes."""
+    indices = [each.flatten() for each in given if not each.is_floating_point() and each.numel()]
+    is_half = given[0].is_floating_point() and given[0].element_size() == 2
+    return is_half and any(each.unique(return_counts=True)[1].max() > 256 for each in indices)
 
 
 class Misplaced(BaseException):
@@ -67,6 +75,12 @@ class PretendGpu(TorchFunctionMode):
                 raise Misplaced("NumPy cannot read a tensor that is on the GPU. Stay with torch.")
             if name == "type" and len(args) == 1 and not kwargs:
                 return func(*args).replace("torch.", "torch.cuda.")
+
+        if name.removesuffix("_") in ADDING and any(there) and _adds_many_halves(given):
+            raise Misplaced(
+                f"On a GPU, `{name}` rounds a half-precision total after every addition, whatever "
+                "the target's shape. Keep the total in a wider dtype."
+            )
 
         wanted, args = self._destination(name, args, kwargs, there)
         if wanted is None:

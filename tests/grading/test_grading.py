@@ -12,13 +12,13 @@ from unittest.mock import patch
 import psutil
 import pytest
 
-from checks.running.snippet import Snippet
 from checks import progress, verify
 from checks.catalog import built_in
 from checks.grading import grade as grading
 from checks.grading import launcher, marking, supervisor
 from checks.grading.outcome import Outcome
 from checks.grading.supervisor import Lost
+from checks.running.snippet import Snippet
 from tests.commands import run
 from tests.grading.students import (
     RIGHT,

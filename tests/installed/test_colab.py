@@ -41,8 +41,7 @@ def test_our_requirements_accept_colabs_versions_and_any_later_torch():
 def test_the_package_imports_at_its_top_level_only_what_colab_has():
     # Jinja and nbformat come with Colab's `notebook`.
     there = {*PINS, *sys.stdlib_module_names, "checks", "IPython", "PIL", "jinja2", "nbformat"}
-    tools = {"build.py", "executing.py", "notebooks.py"}
-    for path in (path for path in (ROOT / "checks").rglob("*.py") if path.name not in tools):
+    for path in (ROOT / "checks").rglob("*.py"):
         body = ast.parse(path.read_bytes()).body
         modules = [node.module for node in body if isinstance(node, ast.ImportFrom)]
         modules += [each.name for n in body if isinstance(n, ast.Import) for each in n.names]
