@@ -91,7 +91,8 @@ import torch
 del torch._C._autograd._get_sequence_nr, torch._tensor_str.PRINT_OPTS
 del torch.utils._python_dispatch.TorchDispatchMode
 from checks import explain, verify
-print(verify("last_column", lambda x: x[:, -1]).status, len(explain("x[5]", x=torch.ones(2)).findings))
+print(verify("last_column", lambda x: x[:, -1]).status, end=" ")
+print(len(explain("x[5]", x=torch.ones(2)).findings))
 """)
     assert run.stdout == "passed 1\n"
 
