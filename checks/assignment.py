@@ -10,7 +10,7 @@ from traceback import walk_tb
 from typing import Any, get_args
 
 from checks.catalog import Attempts, Course, Lesson, built_in, nearest
-from checks.judging.exercise import Exercise
+from checks.judging.exercise import Exercise, FaultyExercise
 from checks.running.frames import error_text
 
 FILE, OWN = "assignment.toml", "exercises.py"
@@ -52,6 +52,7 @@ def read_assignment(path: Path) -> Course:
         data.get("due"),
         tuple(data.get("hidden", ())),
         path,
+        tuple(name for name in own if name not in data["points"]),
     )
 
 
@@ -71,7 +72,8 @@ def _own_exercises(path: Path) -> dict[str, Exercise]:
         steps = walk_tb(error.__traceback__)
         lines = [line for frame, line in steps if frame.f_code.co_filename == str(path)]
         line = lines[-1] if lines else getattr(error, "lineno", 1)
-        raise ValueError(f"{path}, line {line}: {error_text(error)}") from None
+        said = error if isinstance(error, FaultyExercise) else error_text(error)
+        raise ValueError(f"{path}, line {line}: {said}") from None
     return {each.name: each for each in names.values() if isinstance(each, Exercise)}
 
 

@@ -55,6 +55,8 @@ class Course:
     hidden: tuple[str, ...] = ()
     #: The assignment's file, if it came from one.
     file: Path | None = None
+    #: The instructor's exercises that are declared beside it, and have no points.
+    left_out: tuple[str, ...] = ()
 
     @cached_property
     def exercises(self) -> dict[str, Exercise]:

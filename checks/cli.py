@@ -184,6 +184,10 @@ def grade(
     confine: Annotated[
         bool, Option(help="On Linux, keep students' code from your files and the network.")
     ] = True,
+    repairs: Annotated[
+        bool | None,
+        Option(help="Show each student their wrong answers mended, where one edit does."),
+    ] = None,
 ) -> None:
     """Write grades.csv, a feedback page for each student, and a class report.
 
@@ -204,7 +208,7 @@ def grade(
     with Progress(*columns, console=console, transient=True, disable=hidden) as bar:
         task = bar.add_task("", total=None)
         summary = grade(
-            Request(submissions, out, *settings, jobs, confine),
+            Request(submissions, out, *settings, jobs, confine, repairs),
             lambda gap: print(f"Not enforced: {gap}", flush=True),
             lambda done, total: bar.update(task, completed=done, total=total),
         )

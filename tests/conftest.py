@@ -51,3 +51,8 @@ def shown(monkeypatch):
     monkeypatch.setattr(IPython, "get_ipython", Shell)
     monkeypatch.setattr("IPython.display.display", display)
     return bundles
+
+
+@pytest.fixture(autouse=True)
+def no_fault_of_ours_is_hidden(monkeypatch):
+    monkeypatch.setattr("checks.judging.judge.FORGIVING", False)

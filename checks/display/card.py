@@ -8,7 +8,7 @@ from checks.display.arguments import argument_grids, argument_numbers
 from checks.display.markup import render
 from checks.display.scene import Grid, plain_grid
 from checks.display.text import grid_text
-from checks.judging.verdict import RuleName, Verdict
+from checks.judging.verdict import Culprit, RuleName, Verdict
 from checks.running.tensors import named_tensors
 
 STATUS = {"passed": "passed", "failed": "not yet", "not started": "not started"}
@@ -47,6 +47,19 @@ def _grids(verdict: Verdict) -> list[Grid]:
     return grids
 
 
+def _around(culprit: Culprit) -> tuple[str, str]:
+    """A few lines on either side."""
+    return "\n".join(culprit.before.split("\n")[-7:]), "\n".join(
+        culprit.after.split("\n")[:5]
+    ).rstrip()
+
+
+def _underlined(culprit: Culprit) -> str:
+    start, (first, *rest) = culprit.before.rpartition("\n")[2], culprit.code.split("\n")
+    end = "" if rest else culprit.after.partition("\n")[0]
+    return f"{start}{first}{end}\n{' ' * len(start)}{'^' * len(first)}"
+
+
 def verdict_html(verdict: Verdict, hints: Sequence[str]) -> str:
     case = verdict.case
     return render(
@@ -55,6 +68,7 @@ def verdict_html(verdict: Verdict, hints: Sequence[str]) -> str:
         status=STATUS[verdict.status],
         rules=_rules(verdict),
         hints=hints,
+        around_culprit=_around(verdict.culprit) if verdict.culprit else None,
         grids=_grids(verdict),
         numbers=argument_numbers(case.arguments) if case else "",
     )
@@ -62,6 +76,7 @@ def verdict_html(verdict: Verdict, hints: Sequence[str]) -> str:
 
 def verdict_text(verdict: Verdict) -> str:
     lines = [f"{verdict.exercise}: {STATUS[verdict.status]}.", verdict.message]
+    lines += [_underlined(verdict.culprit)] if verdict.culprit else []
     if case := verdict.case:
         lines += [case.line, argument_numbers(case.arguments), *map(grid_text, _grids(verdict))]
         if any(wrong.any() for wrong in case.differences.values()):

@@ -49,6 +49,8 @@ def check(name: str | Exercise | Function, fn: Function | None = None) -> None:
     A wrong answer raises an `AssertionError`. An exercise that is not started does so only under
     nbgrader or `CHECKS_STRICT=1`.
     """
+    if isinstance(fn, Exercise) and callable(name) and not isinstance(name, Exercise):
+        raise TypeError("The exercise comes first, and then your function.")
     exercise = _exercise(name)
     caller = sys._getframe(1)
     names = {**caller.f_globals, **caller.f_locals}
@@ -88,9 +90,13 @@ def hint(name: str | Exercise | Function) -> None:
     name, hints, last = exercise.name, exercise.hints, _last.get(exercise.name)
     rule = last.broken[0] if last is not None and last.broken else None
     lines = [f"Your last try: {last.message}"] if last is not None and rule else []
+    code = ""
     if rule in RULE_HINTS and (name, rule) not in _rule_hints_given:
         _rule_hints_given.add((name, rule))
         title, lines = f"Hint for `{name}`", [*lines, RULE_HINTS[rule]]
+    elif last is not None and last.repair and _hints_given[name] >= len(hints):
+        title, code = f"The last hint for `{name}`", last.repair
+        lines += ["This is the smallest change found that makes your function pass:"]
     elif not hints:
         title = f"`{name}` has no written hints"
         lines += ["Work the smallest failing case by hand, and compare it with your result."]
@@ -99,5 +105,7 @@ def hint(name: str | Exercise | Function) -> None:
         title = f"Hint {number} of {len(hints)} for `{name}`"
         # Running the cell again replaces its output, so the earlier hints are shown again.
         lines += [f"{place}. {text}" for place, text in enumerate(hints[:number], 1)]
-    html = render("hint", title=title, lines=lines)
-    publish("\n".join([title, *lines]), {"text/html": html})
+        if last is not None and last.repair and number == len(hints):
+            lines += ["Ask once more to see your own function mended."]
+    html = render("hint", title=title, lines=lines, code=code)
+    publish("\n".join([title, *lines, code]).rstrip(), {"text/html": html})

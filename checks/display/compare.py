@@ -1,5 +1,6 @@
 """`compare`: a function against its own loop, as a card."""
 
+from dataclasses import replace
 from typing import Any
 
 from checks.display.output import notebook, publish
@@ -43,10 +44,14 @@ def compare(fast: Function, loop: Function, **shapes: Any) -> Verdict:
     the shapes is a `ValueError`.
     """
     try:
-        verdict = Compared(**vars(judge_here(exercise_for(fast, loop, shapes), fast, 0)))
+        found = judge_here(exercise_for(fast, loop, shapes), fast, 0)
     except FaultyExercise as error:
         # Our own frames would only bury the message.
         raise error.with_traceback(None) from None
+    if found.case and found.exercise != getattr(fast, "__name__", ""):
+        # A lambda or a module has no name by which the snippet could call it.
+        found = replace(found, case=replace(found.case, snippet=""))
+    verdict = Compared(**vars(found))
     _show(verdict)
     verdict.shown_in = _cell()
     return verdict

@@ -4,16 +4,16 @@ import json
 import os
 import zipfile
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from checks.assignment import COLUMNS
-from checks.catalog import Course
+from checks.catalog import Course, nearest
 from checks.files import is_disk_fault, remove_tree, scratch_folder, write_whole
 from checks.grading import folder, reports
+from checks.grading.changes import note_changes
 from checks.grading.downloads import Submission, readable
 from checks.grading.find_answers import find_work, is_late
 from checks.grading.gradebook import Row, gradebook
@@ -66,9 +66,18 @@ class ClassRun:
         works = self._for_each(self._stored, found)
         place = digest(os.fsencode(source.resolve()))
         self._gone = self.ledger.take_class(place, list(zip(found, works)))
+        for student in (each for each in self.ledger.present if each.sent and not each.regraded):
+            *earlier, student.work = student.sent.values()
+            if earlier:
+                student.work = self._kept_as(
+                    self._loaded(student.work).after(map(self._loaded, earlier))
+                )
 
     def take_one(self, submission: Submission) -> None:
-        self.ledger.take_one(submission.student, self._stored(submission))
+        labels, name = [each.label for each in self.ledger.present], submission.student
+        if labels and not self.ledger.named(name):
+            self.notices.problems.append(f"{name} is new to this class.{nearest(name, labels)}")
+        self.ledger.take_one(name, self._stored(submission))
 
     def mark(self, roster: Roster | None, progress: Progress) -> list[Row]:
         out, ledger, students = self.out, self.ledger, self.ledger.present
@@ -79,7 +88,10 @@ class ClassRun:
             raise ValueError(
                 f"{out / GRADEBOOK} was edited during this run. Run it again, which will be quick."
             )
-        self._note_changes(rows)
+        if note_changes(ledger, rows, self._gone, self.notices) and self._opened is not None:
+            self._kept.append(folder.keep_gradebook(out))
+        for name in dict.fromkeys(path.name for path in self._kept):
+            self.notices.said.append(f"The earlier gradebook is kept as {name}.")
         if roster:
             self._write_uploads(roster, marked)
         table = gradebook(rows, self.course, ledger.own_columns)
@@ -91,7 +103,8 @@ class ClassRun:
         report = reports.class_report(rows, self.course, self.record, self.notices)
         write_whole(out / REPORT, report.encode())
         write_json(out / RECORD, self.record | {"gradebook": digest(table.to_bytes())})
-        folder.keep_only(out / WORK, "*.json", {f"{each.work}.json" for each in ledger.students})
+        works = (each for s in ledger.students for each in (s.work, *s.sent.values()))
+        folder.keep_only(out / WORK, "*.json", {f"{each}.json" for each in works})
         folder.keep_only(out / MARKS, "*.json", self._saved)
         remove_tree(out / STAGED)
         return rows
@@ -124,6 +137,12 @@ class ClassRun:
         except (Exception, TooSlow) as error:
             what = "the submission"
             handed = HandedIn([], [_fault(error)], [what], [what])
+        return self._kept_as(handed)
+
+    def _loaded(self, work: str) -> HandedIn:
+        return HandedIn.from_bytes((self.out / WORK / f"{work}.json").read_bytes())
+
+    def _kept_as(self, handed: HandedIn) -> str:
         data = handed.to_bytes()
         if not (path := self.out / WORK / f"{digest(data)}.json").exists():
             write_whole(path, data)
@@ -141,11 +160,11 @@ class ClassRun:
             row = (
                 self._marked(row, bool(roster and roster.is_late(student))) if student.work else row
             )
-        except CancelledError:
-            raise
         except (Exception, TooSlow) as error:
             failed = Outcome("ungraded", f"{_fault(error)}.")
             row = replace(row, outcomes=dict.fromkeys(self.course.exercises, failed))
+        if not self.record.get("repairs"):
+            row = replace(row, outcomes={n: replace(o, repair="") for n, o in row.outcomes.items()})
         # Pages are staged, so that a run which is cut short leaves those that match the gradebook.
         html = reports.feedback_page(row, self.record).encode()
         write_whole(self.out / STAGED / page, html)
@@ -153,12 +172,15 @@ class ClassRun:
         if name:
             write_whole(self.out / STAGED / f"{page}.returned", data)
         # The cards are large, and keeping a whole class's would let memory grow with it.
-        light = {n: replace(each, card="", text="", code="") for n, each in row.outcomes.items()}
+        light = {
+            n: replace(each, card="", text="", code="", repair="")
+            for n, each in row.outcomes.items()
+        }
         return replace(row, outcomes=light), name
 
     def _marked(self, row: Row, late: bool) -> Row:
         """The answers are run, unless this very code was marked on these terms."""
-        handed = HandedIn.from_bytes((self.out / WORK / f"{row.student.work}.json").read_bytes())
+        handed = self._loaded(row.student.work)
         handed.files = [replace(each, late=each.late or late) for each in handed.files]
         work = within(self._reading_seconds, lambda: find_work(handed, self.course), True)
         terms = [self.record[each] for each in ("seed", "limits", "versions")], self.notices.gaps
@@ -178,34 +200,6 @@ class ClassRun:
         return replace(
             row, outcomes=work.final(marked), concerns=work.notes, choices=choices, late=late
         )
-
-    def _note_changes(self, rows: list[Row]) -> None:
-        changes = []
-        for row in (row for row in rows if row.outcomes):
-            student, shares = row.student, {n: each.mark for n, each in row.outcomes.items()}
-            new_work = student.marked not in ("", student.work)
-            for name in (n for n in shares if student.shares.get(n, shares[n]) != shares[n]):
-                old = student.shares[name]
-                old = None if old is None else old * self.course.worth(name)
-                changes.append([student.label, name, old, row.earned(name), new_work])
-            student.shares, student.marked = shares, student.work
-            student.old_page = student.old_notes = ""
-        self.notices.changes = self.ledger.changes = changes or self.ledger.changes
-        columns = {each for sheet in self.ledger.written for row in sheet.values() for each in row}
-        dropped = columns - {*self.course.exercises, *COLUMNS, *self.ledger.own_columns}
-        if (changes or self._gone or dropped) and self._opened is not None:
-            self._kept.append(folder.keep_gradebook(self.out))
-        for name in dict.fromkeys(path.name for path in self._kept):
-            self.notices.said.append(f"The earlier gradebook is kept as {name}.")
-        if names := [
-            each.label + " (who had an override)" * bool(each.overrides) for each in self._gone
-        ]:
-            self.notices.problems.append(f"No longer among the submissions: {'; '.join(names)}.")
-        if names := [row.student.label for row in rows if row.student.old_page]:
-            self.notices.problems.append(
-                f"Not among these submissions, so their marks stand: {'; '.join(names)}. "
-                "Delete a row from grades.csv to drop it."
-            )
 
     def _write_uploads(self, roster: Roster, marked: list[tuple[Row, str]]) -> None:
         upload = roster.filled([row for row, _ in marked], self.course)

@@ -23,7 +23,7 @@ SYSTEMS = {
     "brightspace": r"(?P<id>\d+)-\d+ ?- (?P<name>.+?) ?- "
     r"(?P<time>[^-]*\d{4}[^-]*?)( - (?P<file>.+))?",
     "anonymous": r"(?P<late>LATE_)?(?P<name>anon_[^_]+)_(?P<upload>\d+)_(?P<file>.+)",
-    "canvas": r"(?P<name>.+?)(?P<late>_LATE|_late)?_(?P<id>\d+)_"
+    "canvas": r"(?P<name>.*?)(?P<late>_LATE|_late)?_(?P<id>\d+)_"
     r"((?P<upload>\d+)_|(?=(text|link)\.html$))(?P<file>.+)",
 }
 TIMES = ("%Y-%m-%d-%H-%M-%S", "%b %d, %Y %I%M %p", "%B %d, %Y %I%M %p", "%d %B %Y %I%M %p")
@@ -140,7 +140,13 @@ def _exported(path: Path, is_folder: bool) -> Piece | None:
             kind = "canvas" if system == "anonymous" else system
             when = _time(part["time"]), int(part["upload"] or 0)
             return Piece(
-                path, part["name"], part["id"], kind, part["file"], bool(part["late"]), *when
+                path,
+                part["name"] or part["id"],
+                part["id"],
+                kind,
+                part["file"],
+                bool(part["late"]),
+                *when,
             )
     return None
 

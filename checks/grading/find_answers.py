@@ -67,8 +67,9 @@ class Work:
             files = dict.fromkeys([*chosen, *rivals, *self.versions.get(lesson.number, ())])
             if len(files) > 1:
                 rule = "latest" if course.attempts == "latest" else "best"
+                what = f"Lesson {lesson.number}" if lesson.package else "The assignment's notebook"
                 notes.append(
-                    f"Lesson {lesson.number} is in several files: {', '.join(files)}. Each "
+                    f"{what} is in several files: {', '.join(files)}. Each "
                     f"exercise got its {rule} mark, from {' or '.join(chosen) or 'none of them'}"
                 )
         if self.repeated:
@@ -106,6 +107,8 @@ def find_work(handed: HandedIn, course: Course) -> Work:
                 work.tries += [Try(name, file.label, code) for code in readings]
             work.repeated += [name] * any(each.is_redefined(name) for _, each in holders)
             work.otherwise[name] = _unanswered(name, programs, lost, course)
+            if len(files) < len(handed.files) and work.otherwise[name].state == "missing":
+                work.otherwise[name] = Outcome("missing", "It is in no file that came on time.")
             for label in (each for each in lost if each in handed.not_their_fault):
                 work.in_doubt[name] = f"It may be in {label}, which is damaged or cannot be opened."
         work.versions[lesson.number] = [

@@ -44,6 +44,7 @@ class Request:
     student: str | None = None
     jobs: int = 1
     confine: bool = True
+    repairs: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -145,5 +146,6 @@ def _record(request: Request, course: Course, earlier: dict[str, Any]) -> dict[s
         record["assignment"] = str(course.file.resolve())
         with suppress(ValueError):  # Windows has no way from one drive to another.
             record["assignment"] = os.path.relpath(course.file.resolve(), request.out.resolve())
-    column = request.column or earlier.get("column")
-    return record | ({"column": column} if column else {})
+    repairs = earlier.get("repairs") if request.repairs is None else request.repairs
+    chosen = {"column": request.column or earlier.get("column"), "repairs": repairs}
+    return record | {name: value for name, value in chosen.items() if value}

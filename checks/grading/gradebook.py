@@ -130,7 +130,11 @@ def take_edits(path: Path, ledger: Ledger) -> bool:
     # Excel turns the name 007 into 7.
     students = {spelt(number_in(name)): each for name, each in students.items()} | students
     for name, cells in sheet.items():
-        student = students.get(name) or ledger.add(name)
+        # A name that was corrected in the sheet is still that student's, by the id beside it.
+        same = (
+            s for s in ledger.present if s.id and s.id == cells.get("id") and s.label not in sheet
+        )
+        student = students.get(name) or next(same, None) or ledger.add(name)
         seen[student.label] = cells
         before = [each[student.label] for each in ledger.written if student.label in each]
         _take_row(path, student, cells, before, [each for each in headings if each in exercises])
@@ -166,6 +170,7 @@ def _take_row(
             student.overrides.pop(heading, None)
         else:
             student.overrides[heading] = points
+            student.edited.append(heading)
     if edited("reason"):
         student.typed["reason"] = cells["reason"].strip()
     # The notes are written afresh by each run, so what was typed there moves to `reason`.

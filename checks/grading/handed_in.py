@@ -2,7 +2,9 @@
 
 import json
 import re
-from dataclasses import asdict, dataclass, field
+import zipfile
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
 from importlib.util import decode_source
 from pathlib import Path
 
@@ -39,6 +41,12 @@ class HandedIn:
     #: Those among them where the fault is the download's or this machine's.
     not_their_fault: list[str] = field(default_factory=list)
 
+    def after(self, earlier: Iterable["HandedIn"]) -> "HandedIn":
+        """With the files that came before. Any damage to those has been told, or made good."""
+        files = list(self.files)
+        files += [each for before in earlier for each in before.files if each not in files]
+        return replace(self, files=files)
+
     def to_bytes(self) -> bytes:
         return json.dumps(asdict(self)).encode()
 
@@ -63,6 +71,13 @@ def read(submission: Submission, scratch: Path) -> HandedIn:
     return found
 
 
+def _is_a_zip(path: Path) -> bool:
+    """People rename a file to get it past an upload form."""
+    with path.open("rb") as opened:
+        is_notebook = cells.looks_like_a_notebook(opened.read(4096))
+    return zipfile.is_zipfile(path) or (path.suffix.lower() == ".zip" and not is_notebook)
+
+
 class _Reader:
     piece: Piece
 
@@ -80,7 +95,7 @@ class _Reader:
                 self._folder(path, label, zips)
             elif not path.is_file():
                 self.ignored.append(label)
-            elif path.suffix.lower() == ".zip":
+            elif path.suffix.lower() in (".zip", ".ipynb") and _is_a_zip(path):
                 self._archive(path, label, zips)
             else:
                 self._file(path, label)
@@ -101,7 +116,9 @@ class _Reader:
         in_course = (folder / "notebooks").is_dir() and (folder / "Makefile").exists()
         for path in sorted(folder.iterdir()):
             name = f"{label}/{path.name}".removeprefix("/")
-            ours = path.name == "checks" or (in_course and path.name in COURSE_FOLDERS)
+            ours = (path.name == "checks" and (path / "__init__.py").exists()) or (
+                in_course and path.name in COURSE_FOLDERS
+            )
             ours |= path.name == "build" and (path / "lib/checks").exists()
             if ours or archives.is_litter(path.name):
                 continue

@@ -1,6 +1,7 @@
 """What a marks folder remembers between runs: who is in the class, their work, and overrides."""
 
 import json
+import re
 from collections import Counter
 from dataclasses import asdict, dataclass, field
 from hashlib import sha256
@@ -41,12 +42,16 @@ class Student:
     work: str = ""
     #: The digest of what each place that was ever graded had from them, by that place's digest.
     sent: dict[str, str] = field(default_factory=dict)
+    #: Whether `--student` has put other work in place of that.
+    regraded: bool = False
     #: The checker's last marks, as shares of the points.
     shares: dict[str, float | None] = field(default_factory=dict)
     #: The work that those were for.
     marked: str = ""
     #: Points, by exercise or for "total".
     overrides: dict[str, float] = field(default_factory=dict)
+    #: Those of them that no report has listed yet.
+    edited: list[str] = field(default_factory=list)
     #: The cells under `reason`, and under columns that the instructor added.
     typed: dict[str, str] = field(default_factory=dict)
     #: The notes and the page that release 0.1 wrote, until the work is seen again.
@@ -60,6 +65,8 @@ class Ledger:
     #: The gradebook as we last wrote it. While one is being replaced, there are two.
     written: list[Sheet] = field(default_factory=list)
     own_columns: list[str] = field(default_factory=list)
+    #: What each exercise was worth in the last run.
+    points: dict[str, float] = field(default_factory=dict)
     #: The latest changes to the checker's marks: student, exercise, old, new, whether work changed.
     changes: list[list[Any]] = field(default_factory=list)
 
@@ -104,10 +111,13 @@ class Ledger:
         for submission, work in found:
             student = self._owner(submission, taken)
             taken.add(student)
-            # Work that was regraded from elsewhere stands, until what is here changes.
-            known = student.sent.get(place, work if work in student.sent.values() else None)
-            if known != work or not student.present:
-                student.work = work
+            # A regrade stands until there is new work. The newest place is kept last.
+            is_new = (
+                student.sent.get(place, work if work in student.sent.values() else None) != work
+            )
+            if is_new or not student.present:
+                student.sent.pop(place, "")
+                student.regraded = False
             student.sent[place], student.present = work, True
             if (first := submission.pieces[0]).system or not student.system:
                 student.name, student.id, student.system = first.name, first.id, first.system
@@ -122,7 +132,7 @@ class Ledger:
 
     def take_one(self, name: str, work: str) -> Student:
         student = self.named(name) or self.add(name)
-        student.work = work
+        student.work, student.regraded = work, True
         return student
 
     def add(self, name: str) -> Student:
@@ -138,11 +148,15 @@ class Ledger:
         ):
             if found:
                 return found[-1]
-        if not submission.id:
-            forms = spellings(submission.name)
-            alike = [each for each in self.present if each.system and forms & spellings(each.name)]
-            if len(alike) == 1 and alike[0] not in taken:
-                return alike[0]
+        # Work that was sent by other means may come before the download, or after it.
+        forms, numbers = spellings(submission.name), re.findall(r"\d+", submission.name)
+        others = [each for each in self.present if bool(each.id) != bool(submission.id)]
+        for found in (
+            [each for each in others if each.id in numbers or each.name == submission.id],
+            [each for each in others if forms & spellings(each.name)],
+        ):
+            if len(found) == 1 and found[0] not in taken and submission.student == submission.name:
+                return found[0]
         return self.add(submission.student)
 
     def _label(self) -> None:

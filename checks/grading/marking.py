@@ -1,7 +1,6 @@
 """Judge one student's answers here, while they run in a process of their own."""
 
 from collections.abc import Iterator
-from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -17,6 +16,9 @@ from checks.judging.judge import judge
 from checks.judging.suite import Suite
 from checks.running.frames import error_text
 from checks.running.isolation import known_state
+
+#: Fewer than in a notebook, since a class has many wrong answers.
+MOST_EDITS = 500
 
 
 class Marker:
@@ -90,8 +92,6 @@ class _Session:
             return self._judged(self.worker, answer, brief)
         except Lost as lost:
             return lost.outcome
-        except CancelledError:
-            raise
         except Exception as error:
             whose = "This machine" if isinstance(error, OSError | MemoryError) else "The checker"
             return Outcome("ungraded", f"{whose} failed: {error_text(error)}")
@@ -105,7 +105,7 @@ class _Session:
                 return Outcome("missing", f"`{name}` is not a function.")
             message = f"`{name}` could not be defined: {errors[0].text}"
             return Outcome("raised an error", message, lacking=lacking)
-        verdict = judge(suite, worker, brief=brief)
+        verdict = judge(suite, worker, brief=brief, edits=MOST_EDITS)
         if verdict.passed or brief:
             return Outcome(state_of(verdict), verdict.message)
         if errors:
@@ -118,4 +118,6 @@ class _Session:
             verdict_html(verdict, suite.exercise.hints),
             verdict_text(verdict),
             lacking=lacking or bool(verdict.case and verdict.case.mishap == "lacking"),
+            culprit=" ".join(verdict.culprit.code.split())[:120] if verdict.culprit else "",
+            repair=verdict.repair or "",
         )

@@ -42,6 +42,8 @@ class Outcome:
     code: str = ""
     #: Whether a name or a package was absent, which the student's own session may have had.
     lacking: bool = False
+    culprit: str = ""
+    repair: str = ""
 
     @property
     def mark(self) -> float | None:

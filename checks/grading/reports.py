@@ -59,7 +59,8 @@ def feedback_text(row: Row) -> str:
         mark = f"{name}: {spelt(row.points(name)) or 'no mark'} of {spelt(course.worth(name))}"
         outcome = row.outcomes.get(name)
         said = (outcome.text or outcome.message) if outcome and outcome.state != "passed" else ""
-        parts.append(f"{mark}\n{said}".strip())
+        mended = f"This passes:\n{outcome.repair}" if outcome and outcome.repair else ""
+        parts.append(f"{mark}\n{said}\n{mended}".strip())
     return "\n\n".join(parts)
 
 
@@ -75,6 +76,13 @@ def _mistakes(rows: Sequence[Row], course: Course) -> Iterator[tuple[str, str, s
         yield name, mistake, declared.get(mistake, who[0].outcomes[name].message), who
 
 
+def _by_culprit(name: str, rows: Sequence[Row]) -> list[tuple[str, list[Row]]]:
+    groups: dict[str, list[Row]] = defaultdict(list)
+    for row in rows:
+        groups[row.outcomes[name].culprit].append(row)
+    return sorted(groups.items(), key=lambda pair: -len(pair[1]))
+
+
 def class_report(rows: Sequence[Row], course: Course, record: Any, notices: Notices) -> str:
     tallies = {
         name: Counter(row.outcomes[name].state for row in rows if row.outcomes)
@@ -88,6 +96,7 @@ def class_report(rows: Sequence[Row], course: Course, record: Any, notices: Noti
         pages={row.student.label: row.page for row in rows},
         tallies=tallies,
         mistakes=list(_mistakes(rows, course)),
+        by_culprit=_by_culprit,
         record=record,
         notices=notices,
         spelt=spelt,

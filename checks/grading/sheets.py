@@ -26,8 +26,8 @@ class Table:
             rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=separator))
         except (UnicodeDecodeError, csv.Error):
             raise ValueError(
-                f"{path} is not CSV in UTF-8. If it has been through Excel, save it as "
-                '"CSV UTF-8", or use the file as it was downloaded.'
+                f"{path} is not CSV in UTF-8. If it has been through Excel, save it again as "
+                '"CSV UTF-8".'
             ) from None
         encoding = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"
         return cls(rows, separator, "\r\n" if heading.endswith("\r") else "\n", encoding)

@@ -5,7 +5,6 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,7 +18,15 @@ from checks.grading.messages import receive, send
 from checks.grading.outcome import Outcome
 from checks.grading.processes import resident_bytes, stop_marked
 from checks.observing import wire
-from checks.observing.observation import Arguments, Description, Failure, Observation, Probe, Source
+from checks.observing.observation import (
+    Arguments,
+    Description,
+    Failure,
+    Observation,
+    Probe,
+    RunnerLost,
+    Source,
+)
 from checks.running.tensors import tensors_in
 
 TICK = 0.1
@@ -46,7 +53,7 @@ class Terms:
     stop: threading.Event = field(default_factory=threading.Event)
 
 
-class Lost(Exception):
+class Lost(RunnerLost):
     """The process has ended, or had to be ended."""
 
     def __init__(self, outcome: Outcome) -> None:
@@ -119,7 +126,7 @@ class Worker:
             send(self._requests, request)
             reply = wire.decoded(receive(self._replies, most_bytes))
         except (EOFError, OSError):
-            raise CancelledError if self.terms.stop.is_set() else Lost(self._reason) from None
+            raise KeyboardInterrupt if self.terms.stop.is_set() else Lost(self._reason) from None
         except ValueError:
             raise Lost(GARBLED) from None
         finally:

@@ -35,6 +35,9 @@ def validate(course: Course) -> list[str]:
     if faults:
         raise ValueError("\n".join(faults))
     handout_source(course)
+    advice += [
+        f"`{name}` has no line under [points], so it is left out." for name in course.left_out
+    ]
     return advice
 
 
@@ -42,8 +45,6 @@ def _faults(suite: Suite) -> Iterator[str]:
     exercise, cases = suite.exercise, suite.cases
     if not exercise.text:
         yield "It has no docstring, and that is the text which students get."
-    for name in (name for name in exercise.may_loop.split() if name not in suite.size_names):
-        yield f"`may_loop` names `{name}`, and the sizes are {' '.join(suite.size_names)}."
     try:
         wire.encoded([case.arguments for case in cases], exactly=True)
     except TypeError as error:
@@ -87,6 +88,9 @@ def _advice(suite: Suite, course: Course) -> Iterator[str]:
     }
     if lost := [what for what, is_lost in lacks.items() if is_lost]:
         yield f"The loop does not keep {' or '.join(lost)}, so answers need not."
+    for name in exercise.may_change[exercise.in_place :]:
+        if not (exercise.in_place and name == exercise.parameters[0]):
+            yield f"The loop changes `{name}`, so answers may too. Work on a `clone` to forbid that."
     visible = exercise.name not in course.hidden and not exercise.stored
     if visible and judge(suite, LocalRunner(exercise.truth), brief=True).passed:
         yield "The loop is itself a passing answer, and students can read it. Make it `hidden`."

@@ -51,6 +51,8 @@ class Breach:
     expected: dict[str, Tensor] = field(default_factory=dict)
     actual: dict[str, Tensor] = field(default_factory=dict)
     tolerance: float = 0.0
+    #: Where to look. It is left out once the culprit is known.
+    advice: str = ""
 
 
 class Halted(Exception):

@@ -53,10 +53,13 @@ def _result(made: Attempt, results: tuple[Tensor, ...]) -> Iterator[Breach]:
         wrong = ~matching(yours, target, made.case.tolerance(target))
         if wrong.any():
             yield Breach("values", made, f"{subject} {_difference(yours, expected, wrong)}.")
-        if yours.dtype != expected.dtype:
+        # A loop's `torch.tensor([])` is float32, whatever the list would have held.
+        if yours.dtype != expected.dtype and (expected.numel() or exercise.vetted):
             dtypes = f"is {dtype_name(yours.dtype)}, and it should be {dtype_name(expected.dtype)}"
-            advice = "A new tensor takes a `dtype=`, and `.to(dtype)` converts one."
-            yield Breach("dtype", made, f"{subject} {dtypes}. {advice}", "wrong_dtype")
+            advice = (
+                "Look at where a tensor is made or converted, and at what its dtype comes from."
+            )
+            yield Breach("dtype", made, f"{subject} {dtypes}.", "wrong_dtype", advice=advice)
 
 
 def _difference(yours: Tensor, expected: Tensor, wrong: Tensor) -> str:
@@ -84,12 +87,12 @@ def _inputs(made: Attempt) -> Iterator[Breach]:
             continue
         for key in old:
             if old[key].dtype != new[key].dtype or not equal(old[key], new[key]):
-                message = (
-                    f"Your function changed `{key}`, which belongs to the caller. Look for an "
-                    "assignment into it or a view of it, a `+=`, or a method that ends in `_`."
-                )
+                message = f"Your function changed `{key}`, which belongs to the caller."
+                advice = "Look for a write into it, or into a view of it."
                 shown = {f"{key} before": old[key]}, {f"{key} after": new[key]}
-                yield Breach("inputs unchanged", made, message, "changed_input", *shown)
+                yield Breach(
+                    "inputs unchanged", made, message, "changed_input", *shown, advice=advice
+                )
 
 
 def _memory(made: Attempt, results: tuple[Tensor, ...]) -> Iterator[Breach]:
@@ -103,11 +106,12 @@ def _memory(made: Attempt, results: tuple[Tensor, ...]) -> Iterator[Breach]:
             message = f"Your function should return `{name}` itself, not a copy or a part of it."
             yield Breach("in place", made, message, "returned_another_tensor")
     elif exercise.memory == "view" and results[0].numel() and 0 not in seen.aliases:
-        message = (
-            f"Your result is a copy, and it should be a view of `{name}`. Lists, index tensors "
-            "and `clone` always copy; `reshape` and `contiguous` copy when they have to."
+        message = f"Your result is a copy, and it should be a view of `{name}`."
+        advice = (
+            "A list or a tensor in brackets always copies, and so does a call that works out new "
+            "values. `reshape` and `contiguous` copy when they have to."
         )
-        yield Breach("view", made, message, "copy_for_view")
+        yield Breach("view", made, message, "copy_for_view", advice=advice)
     elif exercise.memory == "new":
         for place, key in enumerate(named_tensors(made.case.named)):
             if place in seen.aliases:

@@ -45,6 +45,13 @@ ALWAYS = (
 )
 
 
+#: The lessons pick hard cases by hand. Any other loop gets more of them by chance.
+MORE = tuple(
+    Scenario(100 + n, sizes="different", values="large", indices="random" if n % 2 else "edges")
+    for n in range(6)
+)
+
+
 def widened(tensor: Tensor) -> Tensor:
     """A copy for the defining loop to work on: float64 if it holds floats."""
     return tensor.to(torch.float64 if tensor.is_floating_point() else tensor.dtype, copy=True)
@@ -120,11 +127,11 @@ class Case:
             what = "did not end" if failure.kind == "endless" else f"raised {failure.text}"
             where = f" ({failure.line})" if failure.line else ""
             raise FaultyExercise(f"The loop {what}{where}. It was given {call}.")
-        returned = seen.home if self.exercise.in_place else seen.returned
+        returned = seen.home if seen.returned is None else seen.returned
         for part in returned if isinstance(returned, tuple | list) and returned else [returned]:
             if not isinstance(part, Tensor):
                 raise FaultyExercise(
-                    f"The loop returned {part}, and it should return a tensor or a tuple of "
+                    f"The loop's result has {part}, and it should be a tensor or a tuple of "
                     f"tensors. It was given {call}."
                 )
         return returned
@@ -214,6 +221,10 @@ def scenarios(names: list[str], seed: int) -> Iterator[Scenario]:
     ]
     for turn, scenario in enumerate(fixed):
         yield replace(scenario, seed=turn, turn=turn)
+    yield from seeded(names, seed)
+
+
+def seeded(names: list[str], seed: int) -> Iterator[Scenario]:
     chance = random.Random(seed)
     for _ in range(SEEDED):
         yield Scenario(

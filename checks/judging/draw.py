@@ -91,7 +91,7 @@ class Draw:
         count, kind = math.prod(shape), self.scenario.values
         if self.scenario.growing and not signed:
             return torch.arange(1.0, count + 1).reshape(shape)
-        noise = self.uniform(count) * 2 - 1
+        noise = self._noise(count) * 2 - 1
         if kind == "counting":
             values = torch.arange(1.0, count + 1) + self._counted
             values = values * noise.sign() if signed else values
@@ -104,7 +104,10 @@ class Draw:
         return self.arrange(values.to(self.scenario.dtype).reshape(shape))
 
     def uniform(self, *shape: int) -> Tensor:
-        """float64 values from 0 to 1, for exercises that shape their own data."""
+        """Floats from 0 to 1, for exercises that shape their own data."""
+        return self._noise(*shape).to(self.scenario.dtype)
+
+    def _noise(self, *shape: int) -> Tensor:
         return torch.rand(shape, generator=self._generator, dtype=torch.float64)
 
     def indices(self, *shape: int, stop: int, start: int = 0) -> Tensor:

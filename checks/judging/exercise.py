@@ -98,11 +98,19 @@ class Exercise:
         return inspect.getdoc(self.truth) or ""
 
 
+def parameters_of(function: Function, guess: Sequence[str] = ()) -> Mapping[str, inspect.Parameter]:
+    """A module's are those of its `forward`. Most of torch's own functions do not say."""
+    try:
+        return inspect.signature(getattr(function, "forward", function)).parameters
+    except (ValueError, TypeError):
+        return {each: inspect.Parameter(each, inspect.Parameter.POSITIONAL_ONLY) for each in guess}
+
+
 def parameters_for(loop: Function, given: Sequence[str] | None) -> tuple[list[str], list[str]]:
     """The parameters of `loop` that get an argument, and the last few that must get it by name."""
     name = getattr(loop, "__name__", "")
     name = f"`{name}`" if name.isidentifier() else "The loop"
-    every = inspect.signature(loop).parameters
+    every = parameters_of(loop, given or ())
     known = {n: p for n, p in every.items() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
     needed = [n for n, p in known.items() if p.default is p.empty]
     for each in (each for each in given or () if each not in known):
@@ -117,6 +125,13 @@ def parameters_for(loop: Function, given: Sequence[str] | None) -> tuple[list[st
     places = (n for n, p in known.items() if p.kind is not p.KEYWORD_ONLY)
     by_place = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(used, places)))
     return used, used[by_place:]
+
+
+def _words(option: str, value: Any) -> list[str]:
+    words = value.split() if isinstance(value, str) else value
+    if not isinstance(words, list | tuple) or not all(isinstance(each, str) for each in words):
+        raise FaultyExercise(f"`{option}` takes names, as a string or a list, and not {value!r}.")
+    return list(words)
 
 
 def exercise(
@@ -166,20 +181,26 @@ def exercise(
     def declare(truth: Function) -> Exercise:
         shapes = inputs if isinstance(inputs, Mapping) else None
         parameters, keywords = parameters_for(truth, None if shapes is None else list(shapes))
-        name = getattr(truth, "__name__", "loop")
+        name, declared = getattr(truth, "__name__", "loop"), parameters_of(truth, parameters)
+        # For these, a string is a value and no shape.
+        texts = [
+            n for n, p in declared.items() if isinstance(p.default, str) or p.annotation is str
+        ]
         return Exercise(
             name,
             tuple(parameters),
             truth,
-            Shapes({n: inputs[n] for n in parameters}) if isinstance(inputs, Mapping) else inputs,
+            Shapes({n: inputs[n] for n in parameters}, texts=texts)
+            if isinstance(inputs, Mapping)
+            else inputs,
             [hints] if isinstance(hints, str) else hints,
             mistakes,
             picked,
             situations or {},
             compare,
             memory,
-            may_loop,
-            banned.split() if isinstance(banned, str) else banned,
+            " ".join(_words("may_loop", may_loop)),
+            [each.rpartition(".")[2] for each in _words("banned", banned)],
             gradient and not name.endswith(("_", "_backward")),
             may_wait,
             results.split(),

@@ -1,17 +1,18 @@
 """Compare an answer's gradients with those of the defining loop."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from torch import Tensor
 
 from checks.judging.attempt import Answer, Attempt, Breach
-from checks.judging.cases import ROUNDINGS
+from checks.judging.cases import ROUNDINGS, Case
 from checks.judging.suite import Suite
 from checks.running.tensors import equal, named_tensors
 
 
-def gradient_breach(answer: Answer, suite: Suite) -> Breach | None:
-    attempts = answer.on(list(suite.gradients), "gradients")
+def gradient_breach(answer: Answer, suite: Suite, only: Sequence[Case] = ()) -> Breach | None:
+    attempts = answer.on(only or list(suite.gradients), "gradients")
     return next(
         filter(None, (_breach(each, suite.gradients[each.case]) for each in attempts)), None
     )
@@ -48,11 +49,13 @@ def _breach(made: Attempt, right: list[Tensor | None]) -> Breach | None:
             )
             return replace(breach, message=message, mistake="nan_gradient")
         if not yours.any():
-            message = (
-                f"The values are right, but no gradient reaches `{name}`. `detach`, `.data`, "
-                "`no_grad`, `torch.tensor(...)` and NumPy all cut a tensor off from autograd."
+            message = f"The values are right, but no gradient reaches `{name}`."
+            advice = (
+                "Follow it through your function, to where it leaves autograd. `detach` cuts it off. "
+                "`no_grad` cuts it off. `torch.tensor` makes a copy with no history. NumPy and "
+                "Python's own numbers carry no gradient."
             )
-            return replace(breach, message=message, mistake="lost_gradient")
+            return replace(breach, message=message, mistake="lost_gradient", advice=advice)
         message = f"The values are right, but the gradient of `{name}` is not."
         return replace(breach, message=message, mistake="wrong_gradient")
     return None

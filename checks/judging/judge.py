@@ -1,31 +1,30 @@
 """Put an answer through every rule and sum up."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import get_args
 
 from checks.judging.attempt import ENDLESS, Answer, Attempt, Breach, Halted
 from checks.judging.breaches import breaches
-from checks.judging.debugging import without_showing
-from checks.judging.devices import device_breach, on_the_real_gpu, wait_breach
+from checks.judging.devices import on_the_real_gpu
 from checks.judging.diagnosis import diagnose
 from checks.judging.evidence import evidence
 from checks.judging.exercise import Exercise, Function
-from checks.judging.gradients import gradient_breach
-from checks.judging.loops import banned_breach, loop_breach
+from checks.judging.repair import MOST_EDITS, Finding, search
 from checks.judging.simulation import simulated_verdict
 from checks.judging.suite import Suite
+from checks.judging.trial import RESULT_RULES, RULES, hides_the_rest, trial
 from checks.judging.verdict import NOT_STARTED, FailingCase, RuleName, Verdict
-from checks.observing.observation import Description, Failure, Runner
+from checks.judging.wording import sentences, true_of
+from checks.observing.observation import Description, Failure, Runner, RunnerLost
 from checks.observing.runner import LocalRunner
 from checks.running.isolation import known_state
 from checks.running.tensors import equal, tensors_in
 
-RULES: tuple[RuleName, ...] = get_args(RuleName)
-RESULT_RULES = RULES[:4]
 # A failing case with more elements than this is hard to read, so a smaller one is looked for.
 READABLE = 40
-#: Which of two equal values these put first is left open.
-TIE_BREAKERS = {"topk", "sort", "argsort", "kthvalue", "median", "mode"}
+#: A fault in the explaining must not cost the verdict. The tests turn this off.
+FORGIVING = True
 
 
 def judge_here(exercise: Exercise, function: Function, seed: int) -> Verdict:
@@ -34,8 +33,13 @@ def judge_here(exercise: Exercise, function: Function, seed: int) -> Verdict:
         return judge(Suite(exercise, seed), LocalRunner(function), gpu=True)
 
 
-def judge(suite: Suite, runner: Runner, gpu: bool = False, brief: bool = False) -> Verdict:
-    """With `gpu`, a real one is used too. A `brief` verdict has its rules, and no diagnosis."""
+def judge(
+    suite: Suite, runner: Runner, gpu: bool = False, brief: bool = False, edits: int = MOST_EDITS
+) -> Verdict:
+    """With `gpu`, a real one is used too. A `brief` verdict has its rules, and no diagnosis.
+
+    The search for a culprit tries at most `edits` versions of the answer.
+    """
     exercise, answer = suite.exercise, Answer(runner)
     about = runner.describe(len(exercise.parameters), exercise.keywords)
     if about.borrowed:
@@ -44,10 +48,39 @@ def judge(suite: Suite, runner: Runner, gpu: bool = False, brief: bool = False) 
         return Verdict(exercise.name, "failed", problem, "wrong_signature", ("runs",))
     try:
         if exercise.simulation:
-            return simulated_verdict(suite, answer)
-        return _verdict(suite, answer, about, gpu, brief)
+            verdict, found = simulated_verdict(suite, answer), list[Breach]()
+        else:
+            verdict, found = _verdict(suite, answer, about, gpu, brief)
     except Halted as halted:
         return _halted(halted.attempt, about)
+    if verdict.status == "failed" and not brief:
+        with _forgiven():
+            if finding := None if exercise.stored else search(suite, answer, found, edits):
+                return _pointing(verdict, finding)
+            if advice := found and true_of(found[0].advice, runner.source().text):
+                return replace(verdict, message=f"{_ended(verdict.message)} {advice}")
+    return verdict
+
+
+@contextmanager
+def _forgiven() -> Iterator[None]:
+    try:
+        yield
+    except (Halted, RunnerLost):
+        pass
+    except Exception:
+        if not FORGIVING:
+            raise
+
+
+def _pointing(verdict: Verdict, finding: Finding) -> Verdict:
+    return replace(
+        verdict,
+        message=f"{_ended(verdict.message)} {finding.sentence}",
+        mistake=verdict.mistake or finding.mistake,
+        culprit=finding.culprit,
+        repair=finding.repair,
+    )
 
 
 def _signature_problem(exercise: Exercise, about: Description) -> str:
@@ -93,19 +126,17 @@ def _halted(made: Attempt, about: Description) -> Verdict:
     return Verdict(exercise.name, "failed", *found, ("runs",), (), case, made.seen.printed)
 
 
-def _verdict(suite: Suite, answer: Answer, about: Description, gpu: bool, brief: bool) -> Verdict:
-    exercise, attempts = suite.exercise, _fair_attempts(suite, answer)
+def _verdict(
+    suite: Suite, answer: Answer, about: Description, gpu: bool, brief: bool
+) -> tuple[Verdict, list[Breach]]:
+    """Also gives the breaches, starting with the one that is shown."""
+    exercise, (attempts, found) = suite.exercise, trial(suite, answer)
     if (first := attempts[0].failure) and all(
         made.failure and made.failure.kind == "stub" for made in attempts
     ):
-        return _not_started(exercise, first, about)
+        return _not_started(exercise, first, about), []
 
-    found = [breach for made in attempts for breach in breaches(made)]
-    if any(breach.rule in RESULT_RULES[:3] for breach in found):
-        tested = _tested_despite(found)
-    else:
-        tested = _rules_of(suite)
-        found += _deeper_breaches(suite, answer)
+    tested = _tested_despite(found) if hides_the_rest(found) else _rules_of(suite)
     trouble = ""
     if not found and gpu and exercise.device:
         found, trouble = on_the_real_gpu(answer, suite.chosen)
@@ -113,45 +144,43 @@ def _verdict(suite: Suite, answer: Answer, about: Description, gpu: bool, brief:
     kept = tuple(rule for rule in tested if rule not in broken)
     if not broken:
         message = f"It agrees with the loop definition on all {len(attempts)} cases."
+        if len(attempts) < len(suite.cases):
+            message += " Those with ties were left out, since sorting may order them either way."
         if exercise.stored:
             message = f"It agrees with the {len(attempts)} examples. Marking tries many more cases."
-        return Verdict(exercise.name, "passed", f"{message} {trouble}".strip(), kept=kept)
+        return Verdict(exercise.name, "passed", f"{message} {trouble}".strip(), kept=kept), []
 
-    if brief or broken[0] not in RESULT_RULES:
-        return _failure(about, _smallest([b for b in found if b.rule == broken[0]]), broken, kept)
-    breach = _shrunk(suite, answer, _clearest([b for b in found if b.rule in RESULT_RULES]))
-    diagnosis = diagnose(answer, attempts)
-    if diagnosis and not diagnosis.adds:
-        breach = replace(breach, message=diagnosis.text, mistake=diagnosis.name)
-    else:
-        name, added = (diagnosis.name, diagnosis.text) if diagnosis else (None, "")
-        cause = "" if name else _cause_of_error(answer, breach.attempt)
-        stop = "" if breach.message.endswith((".", "?")) else "."
-        message = " ".join(filter(None, [breach.message + stop, cause, added]))
-        breach = replace(breach, message=message, mistake=name or breach.mistake)
-    return _failure(about, breach, (breach.rule, *(r for r in broken if r != breach.rule)), kept)
+    breach = _smallest([each for each in found if each.rule == broken[0]])
+    if not brief and broken[0] in RESULT_RULES:
+        with _forgiven():
+            breach = _shrunk(suite, answer, _clearest([b for b in found if b.rule in RESULT_RULES]))
+            breach = _explained(answer, breach, attempts)
+    broken = (breach.rule, *(rule for rule in broken if rule != breach.rule))
+    return _failure(about, breach, broken, kept), [breach, *found]
 
 
-def _fair_attempts(suite: Suite, answer: Answer) -> list[Attempt]:
-    """One for each case, less those with ties if the answer ranks and the loop is not vetted."""
-    attempts = answer.on(suite.cases)
-    tied = [a for a in attempts if a.case.scenario and a.case.scenario.values == "ties"]
-    if not suite.exercise.vetted and any(map(breaches, tied)):
-        if TIE_BREAKERS.intersection(answer.once(tied[0].case, "steps").seen.called):
-            return [made for made in attempts if made not in tied]
-    return attempts
+def _explained(answer: Answer, breach: Breach, attempts: list[Attempt]) -> Breach:
+    diagnosis = diagnose(answer, breach, attempts)
+    if diagnosis is None:
+        return breach
+    message = f"{_ended(breach.message)} {diagnosis.text}".strip()
+    if not diagnosis.adds:
+        # A declared mistake was written with no answer in view. Its first sentence is its symptom.
+        first, *rest = sentences(diagnosis.text)
+        message = f"{first} {true_of(' '.join(rest), answer.runner.source().text)}".strip()
+    mistake, advice = diagnosis.name or breach.mistake, diagnosis.advice or breach.advice
+    return replace(breach, message=message, mistake=mistake, advice=advice)
 
 
-def _cause_of_error(answer: Answer, made: Attempt) -> str:
-    """What `explain` would say. Its fix is left out, since that is the learner's job."""
-    return " ".join(answer.once(made.case, "causes").seen.causes) if made.failure else ""
+def _ended(text: str) -> str:
+    return text if text.endswith((".", "?")) else f"{text}."
 
 
 def _rules_of(suite: Suite) -> tuple[RuleName, ...]:
     exercise = suite.exercise
     asked = {
         "allowed calls": bool(exercise.banned) or not exercise.may_wait,
-        "no loops": exercise.inputs is not None,
+        "no loops": bool(suite.size_names),
         "inputs unchanged": exercise.in_place or not exercise.may_change,
         "in place": exercise.in_place,
         "view": exercise.memory == "view",
@@ -168,24 +197,6 @@ def _tested_despite(found: list[Breach]) -> tuple[RuleName, ...]:
     if "runs" in broken:
         return ()
     return ("runs",) if "shape" in broken else RESULT_RULES
-
-
-def _deeper_breaches(suite: Suite, answer: Answer) -> list[Breach]:
-    """The rules that need runs of their own, and mean something only once the values are right."""
-    exercise, cases = suite.exercise, sorted(suite.cases, key=lambda case: case.size)
-    found = [
-        banned_breach(answer, cases) if exercise.banned else None,
-        None if exercise.may_wait else wait_breach(answer, cases),
-        loop_breach(answer, suite),
-        gradient_breach(answer, suite),
-        device_breach(answer, suite.chosen) if exercise.device else None,
-    ]
-    if any(found) and not answer.edit and (edit := without_showing(answer.runner.source().text)):
-        # `print(x.tolist())` is a loop and a wait, and no part of the answer.
-        quiet = replace(answer, edit=edit)
-        if not any(b.rule in RESULT_RULES[:3] for a in quiet.on(cases) for b in breaches(a)):
-            return _deeper_breaches(suite, quiet)
-    return [breach for breach in found if breach]
 
 
 def _smallest(found: list[Breach]) -> Breach:
@@ -213,9 +224,11 @@ def _shows_little(breach: Breach) -> bool:
 
 
 def _shrunk(suite: Suite, answer: Answer, breach: Breach) -> Breach:
-    if breach.attempt.case.size <= READABLE:
+    if breach.attempt.case.size <= READABLE or breach.attempt.case.scenario is None:
         return breach
-    for case in suite.smaller_than(breach.attempt.case):
+    for case in suite.small(breach.attempt.case.scenario):
+        if case.size >= breach.attempt.case.size:
+            break
         for smaller in breaches(answer.once(case)):
             if smaller.rule == breach.rule and _shows_little(smaller) <= _shows_little(breach):
                 return smaller

@@ -1,6 +1,8 @@
 """The rules on what an answer does in Python: no loops, and no banned calls."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+
+from torch import Tensor
 
 from checks.judging.attempt import Answer, Attempt, Breach
 from checks.judging.cases import Case
@@ -40,15 +42,26 @@ def loop_breach(answer: Answer, suite: Suite) -> Breach | None:
             third is None
             or answer.once(third, "steps").seen.steps - made[1].seen.steps >= 2 * extra
         ):
-            return _looping(made[1], grown, suite)
+            return _looping(made[0], made[1], suite, len(grown) == 1)
     if not ladders:
         # This run still finds a call of the lessons' own code.
         answer.on(suite.cases[:1], "steps")
     return None
 
 
-def _looping(made: Attempt, names: tuple[str, ...], suite: Suite) -> Breach:
-    grown = f"{names[0]} grows" if len(names) == 1 else "the sizes grow"
+def _what_grew(small: Case, large: Case) -> Iterator[str]:
+    """In the exercise's own names. Those of the sizes are not always in its text."""
+    for (name, before), after in zip(small.named.items(), large.arguments):
+        if isinstance(before, Tensor):
+            dims = (n for n, (a, b) in enumerate(zip(before.shape, after.shape)) if a != b)
+            yield from (f"dimension {dim} of `{name}` grows" for dim in dims)
+        elif isinstance(before, int) and before != after:
+            yield f"`{name}` grows"
+
+
+def _looping(small: Attempt, made: Attempt, suite: Suite, alone: bool) -> Breach:
+    grown = next(_what_grew(small.case, made.case), "") if alone else ""
+    grown = grown or "the sizes grow"
     advice = "Find the loop, or the list of slices, and let one torch call do all of it."
     for name in sorted(ONE_BY_ONE.intersection(made.seen.called)):
         advice = f"`{name}` makes one Python number for every element; keep them in the tensor."

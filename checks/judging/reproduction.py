@@ -82,6 +82,6 @@ def _gradient(breach: Breach, call: str, floats: list[str]) -> list[str]:
         f"({loss}).backward()",
     ]
     for label, right in breach.expected.items():
-        lines += [f"# It should give {source(right.contiguous())}"]
+        lines += [f"# It should give {source(right.to(breach.actual['yours'].dtype).contiguous())}"]
         lines += [f"return {label.removeprefix('expected gradient of ')}.grad"]
     return lines

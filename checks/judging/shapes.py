@@ -4,7 +4,7 @@ import ast
 import math
 import operator
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -95,13 +95,18 @@ def _value(node: ast.expr, sizes: Mapping[str, int]) -> int:
 class Shapes:
     """An exercise's `inputs`, from a string or a constant for each parameter, in their order."""
 
-    def __init__(self, declared: Mapping[str, Any], plain: bool = False) -> None:
+    def __init__(
+        self, declared: Mapping[str, Any], plain: bool = False, texts: Sequence[str] = ()
+    ) -> None:
         """`plain` data counts upwards, and reaches 1e8. Other data has both signs, up to 1000."""
+        self.texts = tuple(texts)
         self.declared, self.shapes = dict(declared), dict[str, Shape]()
         self._data: dict[str, Any] = {} if plain else {"signed": True, "largest": 1000}
         for name, text in declared.items():
             try:
-                self.shapes |= {name: _parsed(text)} if isinstance(text, str) else {}
+                self.shapes |= (
+                    {name: _parsed(text)} if isinstance(text, str) and name not in texts else {}
+                )
             except ValueError as error:
                 raise ValueError(
                     f"The shape {name}={text!r} cannot be read: {error}. {FORMS}"

@@ -58,7 +58,8 @@ def _of_argument(name: str, value: Any) -> Iterator[str]:
     elif isinstance(value, Tensor) and not value.numel():
         yield f"{name} is empty"
     elif isinstance(value, Tensor):
-        yield from (_of_data if value.is_floating_point() else _of_indices)(name, value)
+        if value.dtype != torch.bool:
+            yield from (_of_data if value.is_floating_point() else _of_indices)(name, value)
         for dim, size in enumerate(value.shape):
             yield f"dimension {dim} of {name} has size {'1' if size == 1 else '2 or more'}"
 

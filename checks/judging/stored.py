@@ -5,6 +5,8 @@ from typing import Any
 
 from torch import Tensor
 
+from checks.judging.cases import Case
+from checks.judging.draw import Scenario
 from checks.judging.exercise import Arguments, Exercise
 from checks.judging.shapes import Shapes
 from checks.judging.suite import Suite
@@ -46,14 +48,15 @@ def _outline(arguments: Arguments) -> str:
 def examples_of(suite: Suite) -> list[tuple[Arguments, Tensor | tuple[Tensor, ...]]]:
     """A few cases that can be read, and whose sizes differ enough to show something."""
 
-    def dullness(case: Any) -> tuple[bool, bool, int]:
-        sizes = {size for tensor in tensors_in(case.arguments) for size in tensor.shape}
-        plain = case.scenario is None or case.scenario.values == "counting"
-        plain &= all(tensor.is_contiguous() for tensor in tensors_in(case.arguments))
-        return not plain, len(sizes - {1}) < min(2, len(suite.size_names)), case.size
+    def dullness(case: Case) -> tuple[bool, bool, int]:
+        given = list(tensors_in(case.arguments))
+        sizes = {size for tensor in given for size in tensor.shape}
+        trivial = any(not r.any() or any(equal(r, each) for each in given) for r in case.expected)
+        return trivial, len(sizes - {1}) < min(2, len(suite.size_names)), case.size
 
-    # Marking must have cases left that the handout does not give away.
-    best = sorted(suite.cases, key=dullness)[: min(EXAMPLES, len(suite.cases) // 2)]
+    picked = [case for case in suite.cases if case.scenario is None][:1]
+    drawn = [] if suite.exercise.stored else sorted(suite.small(Scenario()), key=dullness)
+    best = [*{source(case.arguments): case for case in picked + drawn}.values()][:EXAMPLES]
     results = (tuple(each.contiguous() for each in case.expected) for case in best)
     return [
         (case.arguments, each if case.several else each[0]) for case, each in zip(best, results)
@@ -63,7 +66,8 @@ def examples_of(suite: Suite) -> list[tuple[Arguments, Tensor | tuple[Tensor, ..
 def stored_source(suite: Suite) -> str:
     """The statement that stands for a hidden exercise in a handout."""
     exercise = suite.exercise
-    shapes = exercise.inputs.declared if isinstance(exercise.inputs, Shapes) else None
+    inputs = exercise.inputs
+    shapes = inputs.declared if isinstance(inputs, Shapes) and not inputs.texts else None
     cases = "".join(f"        {source(each)},\n" for each in examples_of(suite))
     parts = [*map(source, (exercise.name, exercise.parameters, exercise.text)), f"[\n{cases}    ]"]
     parts += [source(shapes), f"hints={list(exercise.hints)!r}"]

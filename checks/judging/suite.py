@@ -7,7 +7,7 @@ from functools import cached_property
 
 from torch import Tensor
 
-from checks.judging.cases import Case, drawn_case, scenarios, size_names, widened
+from checks.judging.cases import MORE, Case, drawn_case, scenarios, seeded, size_names, widened
 from checks.judging.draw import Scenario
 from checks.judging.exercise import Exercise, FaultyExercise
 from checks.judging.traits import is_fair, settled, true_gradients
@@ -31,16 +31,20 @@ class Suite:
         if not exercise.stored:
             self.cases += self._drawn(scenarios(self.size_names, seed))
         if not (exercise.vetted or exercise.stored):
+            self.cases += self._drawn(MORE)
             self._settle()
 
     def _drawn(self, chosen: Iterable[Scenario]) -> list[Case]:
         return [case for each in chosen if (case := drawn_case(self.exercise, each))]
 
     def _settle(self) -> None:
+        for name in set(self.exercise.may_loop.split()).difference(self.size_names):
+            known = " ".join(self.size_names) or "none"
+            raise FaultyExercise(f"`may_loop` names `{name}`, and the sizes are {known}.")
         fair = list(filter(is_fair, self.cases))
         if len(fair) < FEWEST:
             raise FaultyExercise(
-                "Hardly any sizes suit these shapes. A size runs from 1 to 5, a dimension or a "
+                "Hardly any sizes suit these shapes. Most cases have sizes up to 5, a dimension or a "
                 'range cannot be empty, and a tensor has at most 4 million elements. "N+K" is a '
                 'size that is larger than "K".'
             )
@@ -77,15 +81,24 @@ class Suite:
             self._ladder[names, size] = drawn_case(self.exercise, scenario)
         return self._ladder[names, size]
 
-    def smaller_than(self, case: Case) -> list[Case]:
-        """Small, easily read cases with the traits of `case`, the smallest first."""
-        if case.scenario is None:
-            return []
-        small, fair = replace(case.scenario, sizes="small", set_sizes={}), []
-        for each in self._drawn(
+    @cached_property
+    def fresh(self) -> list[Case]:
+        """More cases, which nothing has been fitted to."""
+        drawn = (seeded(self.size_names, self.seed + step) for step in (1, 2))
+        return self._fair(self._drawn(each for some in drawn for each in some))
+
+    def small(self, traits: Scenario) -> list[Case]:
+        """Small, easily read cases with those traits, the smallest first."""
+        small = replace(traits, sizes="small", set_sizes={})
+        cases = self._drawn(
             replace(small, seed=turn, turn=turn, values="counting" if turn % 3 else small.values)
             for turn in range(45)
-        ):
+        )
+        return sorted(self._fair(cases), key=lambda each: each.size)
+
+    def _fair(self, cases: list[Case]) -> list[Case]:
+        fair = []
+        for case in cases:
             with suppress(FaultyExercise):
-                fair += [each] if is_fair(each) and each.size < case.size else []
-        return sorted(fair, key=lambda each: each.size)
+                fair += [case] * is_fair(case)
+        return fair

@@ -49,6 +49,11 @@ def is_fair(case: Case) -> bool:
 def settled(exercise: Exercise, cases: Sequence[Case]) -> Exercise:
     """`exercise` with all that its declaration left open. The loop copes with the `cases`."""
     for case in cases:
+        if len(case.expected) != len(cases[0].expected):
+            raise FaultyExercise(
+                "The loop returns a list whose length varies. Make it one tensor with `torch.stack`."
+            )
+        torch.rand(())  # Each run puts the random stream back, so it is moved on here.
         again = replace(case).expected
         if len(again) != len(case.expected) or not all(map(equal, again, case.expected)):
             raise FaultyExercise(
@@ -61,12 +66,13 @@ def settled(exercise: Exercise, cases: Sequence[Case]) -> Exercise:
         for name, before, after in zip(case.named, case.arguments, case.reference.arguments)
         if not all(map(equal, tensors_in(before), tensors_in(after)))
     }
+    wide = [case for case in cases if torch.float64 in _dtypes(case.floats)]
     pretended = (case.loop_seen("pretend gpu") for case in cases[::3])
     return replace(
         exercise,
         compare=exercise.compare or _comparison(cases),
-        device=not any(seen.failure or seen.left_on_cpu for seen in pretended),
-        float64=_float64([case for case in cases if torch.float64 in _dtypes(case.floats)]),
+        device=exercise.device and not any(seen.failure or seen.left_on_cpu for seen in pretended),
+        float64="lost" if exercise.float64 == "lost" else _float64(wide),
         may_change=(*exercise.may_change, *sorted(changed)),
     )
 

@@ -43,6 +43,18 @@ class FailingCase:
 
 
 @dataclass(frozen=True)
+class Culprit:
+    """The expression at fault."""
+
+    #: In the file or the cell that defines the answer.
+    line: int
+    code: str
+    #: The rest of the answer's source, on either side.
+    before: str = field(default="", repr=False)
+    after: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True)
 class Verdict:
     """The outcome of `verify`. The same answer and seed give an equal verdict."""
 
@@ -58,6 +70,9 @@ class Verdict:
     case: FailingCase | None = field(default=None, compare=False, repr=False)
     #: The start of what the answer printed on the failing case.
     printed: str = field(default="", compare=False, repr=False)
+    culprit: Culprit | None = None
+    #: The answer's whole source after the smallest edit found that passes every rule.
+    repair: str | None = field(default=None, repr=False)
 
     @property
     def passed(self) -> bool:

@@ -7,7 +7,9 @@ from typing import Any, Literal, Protocol
 from torch import Tensor
 
 Arguments = tuple[Any, ...]
-Watch = Literal["result", "gradients", "steps", "pretend gpu", "waits", "causes", "stopwatch"]
+Watch = Literal[
+    "result", "gradients", "steps", "pretend gpu", "waits", "causes", "kinds", "stopwatch"
+]
 Mishap = Literal[
     "error",
     "stub",
@@ -54,7 +56,7 @@ class Failure:
 @dataclass(frozen=True, eq=False)
 class Observation:
     #: None, a tensor, a tuple or list of those, or a phrase for a value that is none of these.
-    #: For "gradients" it is the gradients, and for "stopwatch" a number counts too.
+    #: For "gradients" and "kinds" it is those, and for "stopwatch" a number counts too.
     returned: Any = None
     failure: Failure | None = None
     printed: str = ""
@@ -69,6 +71,7 @@ class Observation:
     left_on_cpu: bool = False
     steps: int = 0
     #: For "steps", the functions of torch and NumPy. For "stopwatch", the model's, in order.
+    #: For "causes", the rules of `explain` that found them.
     called: tuple[str, ...] = ()
     #: What `explain` says of the call.
     causes: tuple[str, ...] = ()
@@ -93,6 +96,10 @@ class Source:
 
     text: str = ""
     line: int = 1
+
+
+class RunnerLost(Exception):
+    """The process that held the answer has ended."""
 
 
 class Runner(Protocol):

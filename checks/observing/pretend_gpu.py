@@ -10,7 +10,7 @@ from torch.overrides import TorchFunctionMode
 from checks.running.gpu import CPU
 from checks.running.tensors import tensors_in
 
-ADVICE = "Give a new tensor `device=x.device`, or make it with a method such as `x.new_zeros`."
+ADVICE = "A new tensor is on the CPU unless it is given the data's device."
 
 # These read a tensor argument as a plain number, so their result is on the CPU unless told.
 FACTORIES = {

@@ -15,6 +15,7 @@ from torch import Tensor
 from checks.observing import meter
 from checks.observing.backward import gradients_of
 from checks.observing.borrowing import Borrowed, borrowed_by
+from checks.observing.kinds import NOTE, Notes, noting
 from checks.observing.observation import (
     Arguments,
     Description,
@@ -27,6 +28,7 @@ from checks.observing.observation import (
 from checks.observing.pretend_gpu import Misplaced, PretendGpu
 from checks.observing.source import Editor, source_of
 from checks.observing.waits import Waited, WatchedGpu
+from checks.pitfalls.explanation import Finding
 from checks.pitfalls.watcher import Watcher
 from checks.running.deadline import TooSlow, within
 from checks.running.frames import error_text, is_stub, learner_line
@@ -85,8 +87,14 @@ class LocalRunner:
     def _once(self, arguments: Arguments, probe: Probe) -> Observation:
         given = faithful_copy(arguments, probe.device or None)
 
+        notes = Notes()
+
         def call(*values: Any) -> Any:
-            function = self._editor.compiled(probe.edit) if probe.edit else self.function
+            function = self.function
+            if probe.watch == "kinds":
+                function = self._editor.compiled(noting(probe.edit), **{NOTE: notes})
+            elif probe.edit:
+                function = self._editor.compiled(probe.edit)
             if not probe.keywords:
                 return function(*values)
             named = len(values) - len(probe.keywords)
@@ -94,15 +102,15 @@ class LocalRunner:
 
         watcher = Watcher() if probe.watch == "causes" else None
         try:
-            return within(
+            seen = within(
                 probe.seconds, lambda: self._watched(call, given, probe, watcher), self.own_time
             )
         except KeyboardInterrupt:
             raise
         except BaseException as error:
             found = watcher.findings(error) if watcher else ()
-            causes = tuple(each.cause for each in found if not each.silent)
-            return Observation(failure=_failure(error, probe), causes=causes)
+            seen = _explained([each for each in found if not each.silent], _failure(error, probe))
+        return Observation(notes.listed(), seen.failure) if probe.watch == "kinds" else seen
 
     def _watched(
         self, call: Callable[..., Any], given: Arguments, probe: Probe, watcher: Watcher | None
@@ -111,7 +119,7 @@ class LocalRunner:
         if watcher:
             with watcher:
                 call(*given)
-            return Observation(causes=tuple(each.cause for each in watcher.findings(None)))
+            return _explained(watcher.findings(None), None)
         match probe.watch:
             case "gradients":
                 return Observation(gradients_of(call, given))
@@ -127,6 +135,11 @@ class LocalRunner:
             case "stopwatch":
                 return _timed(call, *given)
         return _result(call(*given), given, home, probe)
+
+
+def _explained(found: Sequence[Finding], failure: Failure | None) -> Observation:
+    rules, causes = tuple(each.rule for each in found), tuple(each.cause for each in found)
+    return Observation(failure=failure, called=rules, causes=causes)
 
 
 def _timed(call: Callable[..., Any], seconds: list[float], backlog: float, n: int) -> Observation:

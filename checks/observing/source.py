@@ -53,26 +53,30 @@ def _functions(text: str) -> list[ast.FunctionDef | ast.Lambda]:
     return [node for node in nodes if isinstance(node, ast.FunctionDef | ast.Lambda)]
 
 
-def source_of(function: Any) -> Source:
-    function = inspect.unwrap(function)
+def source_of(given: Any) -> Source:
+    """A decorator is part of it only if it wraps the function. One that registers it is not."""
+    function = inspect.unwrap(given)
     if not isinstance(function, FunctionType):
         return Source()
     code = function.__code__
     lines = linecache.getlines(code.co_filename, function.__globals__)
-    whole, text = "".join(lines), ""
+    whole, text, line = "".join(lines), "", code.co_firstlineno
     spans = [span for span in code.co_positions() if span[2:] != (0, 0) and None not in span]
     for node in _functions(whole):
         if isinstance(node, ast.FunctionDef):
             first = min([node.lineno, *(each.lineno for each in node.decorator_list)])
             if (node.name, first) == (code.co_name, code.co_firstlineno):
-                text = dedent("".join(lines[first - 1 : node.end_lineno]))
+                line = node.lineno if function is given else first
+                text = dedent("".join(lines[line - 1 : node.end_lineno]))
+                # A comment or a string at the margin keeps the rest from moving there.
+                text = text if _functions(text) else ""
         elif (code.co_name, code.co_firstlineno) == ("<lambda>", node.lineno):
             # One line can hold several lambdas. The innermost that covers the code comes last.
             start, end = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
             if all(start <= (a, c) and (b, d) <= end for a, b, c, d in spans):
                 text = ast.get_source_segment(whole, node) or ""
                 text = f"({text})" if "\n" in text else text
-    return Source(text, code.co_firstlineno) if len(text) <= MOST_CHARACTERS else Source()
+    return Source(text, line) if len(text) <= MOST_CHARACTERS else Source()
 
 
 class Editor:
@@ -106,10 +110,10 @@ class Editor:
             return faithful_copy(value)
         return value if isinstance(value, ModuleType) else deepcopy(value)
 
-    def compiled(self, text: str) -> Callable[..., Any]:
-        if self._last[0] != text:
+    def compiled(self, text: str, **more: Any) -> Callable[..., Any]:
+        if self._last[0] != text or more:
             [node] = (tree := ast.parse(text)).body
-            names, flags = dict(self._names), __future__.annotations.compiler_flag
+            names, flags = self._names | more, __future__.annotations.compiler_flag
             if isinstance(node, ast.FunctionDef):
                 exec(compile(tree, "<edit>", "exec", flags, True), names)
                 self._last = text, names[node.name]
