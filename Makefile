@@ -87,6 +87,7 @@ check-notebooks: $(READY) ## Fail if a notebook does not match its source
 
 bench: $(READY)-dev ## Measure the speed of the tools and of the solutions (needs Chromium)
 	$(RUN) benchmarks.checker
+	$(RUN) benchmarks.accuracy
 	$(RUN) benchmarks.explaining
 	$(RUN) benchmarks.pictures
 	$(RUN) benchmarks.solutions

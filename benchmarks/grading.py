@@ -14,6 +14,8 @@ import psutil
 
 from checks.catalog import built_in
 from checks.grading.processes import family
+from checks.observing.source import source_of
+from tests.bank import ANSWERS
 from tests.grading.students import gradebook, solved_cells, worked, write
 from tests.installed.nbgrading import hand_in, nbgrader, set_up
 
@@ -21,7 +23,7 @@ JOBS = 2
 SHARED = 10
 
 
-def ours(source: Path, out: Path) -> tuple[float, int]:
+def ours(source: Path, out: Path, all_right: bool = True) -> tuple[float, int]:
     """Seconds, and the peak of the memory that the grader and its processes hold together."""
     program = Path(sys.executable).with_name("tensor-course")
     command = [str(each) for each in (program, "grade", source, "--out", out)]
@@ -33,13 +35,22 @@ def ours(source: Path, out: Path) -> tuple[float, int]:
                 peak = max(peak, sum(getattr(size, "pss", size.rss) for size in sizes))
             time.sleep(0.5)
     seconds, rows = time.perf_counter() - start, gradebook(out).values()
-    assert all(row["total"] == str(len(built_in().exercises)) for row in rows), (
-        "a right answer lost its mark"
-    )
+    assert all((row["total"] == str(len(built_in().exercises))) == all_right for row in rows)
     return seconds, peak
 
 
-def theirs(root: Path) -> tuple[float, Path]:
+def some_wrong(number: int) -> dict[str, str]:
+    """For every third exercise, one of the wrong answers that call no helper."""
+    found = {}
+    for name in list(built_in().exercises)[number % 3 :: 3]:
+        wrong = [a.function for a in ANSWERS if a.exercise == name and a.kind]
+        function = wrong[number % len(wrong)]
+        found[name] = "import math, statistics\nimport torch.nn.functional as F\n"
+        found[name] += source_of(function).text.replace(function.__name__, name)
+    return found
+
+
+def theirs(root: Path, all_right: bool) -> tuple[float, Path]:
     """nbgrader marks one student at a time, so each core gets a course and a share of the class."""
     answers = {
         name: code
@@ -50,7 +61,7 @@ def theirs(root: Path) -> tuple[float, Path]:
     for job, course in enumerate(courses):
         set_up(course, sorted(Path("solutions").glob("*.ipynb")))
         for number in range(job, SHARED, JOBS):
-            hand_in(course, f"student{number}", answers)
+            hand_in(course, f"student{number}", answers | ({} if all_right else some_wrong(number)))
         shutil.copytree(course / "submitted", root / "submitted", dirs_exist_ok=True)
     start = time.perf_counter()
     with ThreadPoolExecutor(JOBS) as pool:
@@ -73,12 +84,15 @@ def main() -> None:
                 f"peak {peak / 1e6:.0f} MB",
                 flush=True,
             )
-        slow, submitted = theirs(root)
-        quick = ours(submitted, root / "marks")[0]
-        print(
-            f"The same {SHARED} submissions on {JOBS} cores: nbgrader {slow:.0f} s, ours "
-            f"{quick:.0f} s, {slow / quick:.1f} times as fast (target: 10)"
-        )
+        for all_right, target in ((True, 20), (False, 8)):
+            slow, submitted = theirs(root / str(target), all_right)
+            quick = ours(submitted, root / f"{target}/marks", all_right)[0]
+            print(
+                f"{SHARED} submissions, {'all right' if all_right else 'a third wrong'}, "
+                f"on {JOBS} cores: nbgrader {slow:.0f} s, ours {quick:.1f} s, {slow / quick:.1f} "
+                f"times as fast (target: {target})",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -10,7 +10,8 @@ from traceback import walk_tb
 from typing import Any, get_args
 
 from checks.catalog import Attempts, Course, Lesson, built_in, nearest
-from checks.judging.exercise import Exercise, FaultyExercise
+from checks.judging.exercise import Exercise
+from checks.judging.shapes import FaultyExercise
 from checks.running.frames import error_text
 
 FILE, OWN = "assignment.toml", "exercises.py"

@@ -101,11 +101,13 @@ with raises(AssertionError):
 
 # %% [markdown]
 # The checker ran the function on a few dozen inputs and compared it with a plain loop. The card
-# says what went wrong, on the smallest input that shows it. *Reproduce this case* has code to paste
-# into a new cell when you are debugging an answer of your own.
+# says what went wrong, on the smallest input that shows it, and underlines the part of your code
+# that is at fault when it can tell. *Reproduce this case* has code to paste into a new cell when you
+# are debugging an answer of your own.
 #
 # When you are stuck, open the hints at the foot of the card, or call `hint`. Each call goes one
-# step further, from a question to nearly the answer.
+# step further, from a question to nearly the answer. If one small change would mend your function,
+# the very last call shows it.
 
 # %%
 hint("last_column")

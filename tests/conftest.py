@@ -8,6 +8,11 @@ def pytest_addoption(parser):
     parser.addoption("--seeds", type=int, default=1, help="how many seeds to try the bank with")
 
 
+def pytest_configure(config):
+    pins = (config.rootpath / "constraints.txt").read_text().split()
+    config.pinned_torch = f"torch=={torch.__version__.partition('+')[0]}" in pins
+
+
 #: Parts of the ids of tests that need what torch 2.9 does differently.
 NOT_IN_2_9 = {
     "take_along_dim raises where later versions wrap": [

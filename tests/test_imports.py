@@ -45,12 +45,13 @@ print(len(explain("x[5]", x=torch.ones(2)).findings))
     assert (run.stdout, run.stderr) == ("passed {('x', (1,)): 1.0}\n1\n1\n", "")
 
 
-ENGINES = {"running", "observing", "judging", "tracing", "pitfalls", "timing"}
+ENGINES = {"running", "observing", "editing", "judging", "tracing", "pitfalls", "timing"}
 CORE = {*ENGINES, "catalog", "assignment", "files"}
 MAY_IMPORT = {
     **{engine: {"running"} for engine in ENGINES},
-    "observing": {"running", "pitfalls", "tracing"},
-    "judging": {"running", "observing"},
+    "observing": {"running", "pitfalls"},
+    "editing": set(),
+    "judging": {"running", "observing", "editing"},
     "lessons": ENGINES,
     "files": set(),
     "catalog": {*ENGINES, "lessons"},

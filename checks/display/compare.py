@@ -5,8 +5,9 @@ from typing import Any
 
 from checks.display.output import notebook, publish
 from checks.judging.comparison import exercise_for
-from checks.judging.exercise import FaultyExercise, Function
+from checks.judging.exercise import Function
 from checks.judging.judge import judge_here
+from checks.judging.shapes import FaultyExercise
 from checks.judging.verdict import Verdict
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import combinations, permutations
 from typing import Any
 
-from checks.editing.code import TENSORS, Code, Edit, called, is_read, number_in
+from checks.editing.code import ASKED, TENSORS, Code, Edit, called, is_read, number_in
 
 PAIRED = ("gather", "scatter", "scatter_add", "scatter_reduce")
 
@@ -66,6 +66,8 @@ def entries(code: Code, node: Any) -> Iterator[Edit]:
         if before or after:
             extra = "{it} has a dimension of size 1 too many" if texts[place] == "None" else says
             yield index(before + after, "misplaced_index", 2.5, extra)
+        if texts[place] == "...":
+            yield index([*before, ":", *after], "misplaced_index", 2, says)
         if isinstance(part, ast.List) and len(part.elts) == 1:
             kept = "{it}{around} is a list, so it copies and keeps its dimension"
             yield index([*before, code.of(part.elts[0]), *after], "list_for_index", 1.5, kept, part)
@@ -97,11 +99,7 @@ def entries(code: Code, node: Any) -> Iterator[Edit]:
 def shapes(code: Code, node: Any) -> Iterator[Edit]:
     kind, parent = code.kind(node), code.parents[node]
     asked = getattr(parent, "attr", "")
-    if (
-        not kind.is_tensor
-        or asked in ("shape", "size", "device", "dtype")
-        or asked.startswith("new_")
-    ):
+    if not kind.is_tensor or asked in ASKED or asked.startswith("new_"):
         return
     it, rank = code.tight(node), kind.rank
     # A change to the very last value can make up for many a fault, so it is a poor explanation.
@@ -135,6 +133,10 @@ def shapes(code: Code, node: Any) -> Iterator[Edit]:
         )
     for dim in range(rank):
         yield followed(f".flip({dim})", "reversed", 6.5, "{it} is in reverse order")
+    for name, _ in code.variables(node, "indices") if is_read(node) and rank else ():
+        yield followed(
+            f"[{name}]", "missing_index", 4.6, f"{{it}}{{around}} is not read at `{name}`"
+        )
     for name, other in code.variables(node, *TENSORS):
         if other.rank != rank and name in code.parameters:
             yield followed(

@@ -4,20 +4,20 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from checks.editing.code import Code, Edit, called, is_read
+from checks.editing.code import ASKED, Code, Edit, called, is_read
 from checks.editing.values import ALONG_A_DIM
 
 #: Functions and options that are taken for each other.
 FAMILIES = """
-    stack cat tensor, cat hstack vstack dstack, view reshape, repeat expand tile repeat_interleave,
-    scatter scatter_add, index_copy index_add, sum mean amax, max min, amax amin, maximum minimum,
-    argmax argmin, softmax log_softmax, zeros ones empty, zeros_like ones_like empty_like,
-    new_zeros new_ones new_empty, floor ceil round trunc, any all, fmod remainder, squeeze unsqueeze,
-    float double long half bool, gather take_along_dim index_select, log log1p log2 log10 exp,
-    clamp_min clamp_max, median mean fmean min max sum, transpose movedim, values indices, triu tril,
-    sort argsort, abs relu, split chunk, float16 float32 float64 int64 int32 bool, sum cumsum,
-    contiguous clone,
-    nearest bilinear bicubic, constant replicate reflect, none mean sum, floor trunc, sum amax amin
+    stack cat tensor, cat hstack vstack dstack, view reshape, repeat expand tile
+    repeat_interleave, scatter scatter_add, index_copy index_add, sum mean amax, max min, amax
+    amin, maximum minimum, argmax argmin, softmax log_softmax, zeros ones empty, zeros_like
+    ones_like empty_like, new_zeros new_ones new_empty, floor ceil round trunc, any all, fmod
+    remainder, squeeze unsqueeze, float double long half bool, gather take_along_dim index_select,
+    log log1p log2 log10 exp, clamp_min clamp_max, median mean fmean min max sum, transpose
+    movedim, values indices, triu tril, sort argsort, abs relu, split chunk, float16 float32
+    float64 int64 int32 bool, sum cumsum, contiguous clone, nearest bilinear bicubic, constant
+    replicate reflect, none mean sum, floor trunc, sum amax amin
 """
 NEIGHBOURS: dict[str, list[str]] = {}
 for _family in map(str.split, FAMILIES.split(",")):
@@ -151,6 +151,12 @@ def _rewritten(code: Code, call: Any) -> Iterator[Edit]:
         yield code.change(
             call, new, "wrong_function", 2.4, "{it} repeats the whole, and not each part"
         )
+    if name == "zeros_like" and len(call.args) == 1:
+        new = f'torch.full_like({code.of(call.args[0])}, float("-inf"))'
+        yield code.change(call, new, "wrong_start", 3.8, "the zeros of {it} are not low enough")
+    for size in code.sizes(call) if name in ("abs", "clamp") and code.kind(inner).is_tensor else ():
+        says = "{it} does not turn a negative index into the position that it means"
+        yield code.change(call, f"({code.tight(inner)} % {size})", "unwrapped_index", 3, says)
     if name in ("zero_", "fill_") and isinstance(inner, ast.Subscript):
         new = f"{code.of(inner)} = {''.join(map(code.of, call.args)) or 0}"
         yield code.change(call, new, "result_discarded", 1.5, "{it} writes into a copy")
@@ -206,6 +212,9 @@ def steps(code: Code, node: Any) -> Iterator[Edit]:
             yield code.change(
                 node, code.of(inner).replace("softmax", "log_softmax"), "log_of_softmax", 1, says
             )
+    if isinstance(node, ast.Subscript) and not code.kind(node.value).is_tensor:
+        inner = node.value
+        yield code.change(inner, f"sorted({code.of(inner)})", "unsorted", 5, "{it} is not sorted")
     if isinstance(node, ast.Subscript) and code.kind(node).is_tensor:
         says = "the brackets do not belong in {it}"
         yield code.change(node, code.tight(node.value), "stray_call", 4, says)
@@ -215,7 +224,7 @@ def steps(code: Code, node: Any) -> Iterator[Edit]:
             yield code.change(
                 node, f"{code.of(node)}.{part}", "pair_for_tensor", 2, "{it} is a pair of tensors"
             )
-    if kind.is_tensor and getattr(parent, "attr", "") not in ("shape", "size", "device", "dtype"):
+    if kind.is_tensor and getattr(parent, "attr", "") not in ASKED:
         it, late = code.tight(node), 0.3 * isinstance(parent, ast.Return)
         says = "{it}{around} is the same memory, and not a copy of it"
         yield code.change(

@@ -9,6 +9,8 @@ from typing import Any
 
 Span = tuple[int, int]
 TENSORS = ("floats", "indices", "mask")
+#: What a tensor can be asked without a look at its values.
+ASKED = ("shape", "size", "device", "dtype")
 TIGHT = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.Constant, ast.List, ast.ListComp)
 
 
@@ -162,7 +164,7 @@ class Code:
         return Edit(mistake, cost, self.span(at), says, splices, around)
 
     def loose(self, node: ast.AST, text: str) -> str:
-        """`text`, which has an operator in it, with parentheses if it needs them in `node`'s place."""
+        """`text`, which has an operator, in parentheses if `node`'s place needs them."""
         parent = self.parents[node]
         needs = isinstance(parent, ast.BinOp | ast.UnaryOp | ast.Attribute)
         return (

@@ -17,7 +17,8 @@ OF_A_NODE = (
 )
 #: The mistakes that each kind of failure points to.
 POINTS_TO = {
-    "shape": "wrong_dim missing_dim wrong_size missing_dimension extra_dimension transposed unmerged",
+    "shape": "wrong_dim missing_dim wrong_size missing_dimension extra_dimension transposed "
+    "unmerged",
     "dtype": "wrong_dtype",
     "inputs unchanged": "changed_input missing_copy",
     "in place": "missing_return result_discarded stray_call",

@@ -110,6 +110,9 @@ def endings(code: Code, node: Any) -> Iterator[Edit]:
     ):
         says = "the result of {it} is thrown away"
         yield code.change(node, f"{name} = {code.of(node)}", "result_discarded", 1.7, says)
+    if isinstance(node, ast.If) and code.of(node).startswith("elif"):
+        says = "{it} is not tested once the branch above it has been taken"
+        yield code.change(node, code.of(node)[2:], "exclusive_branches", 2.5, says, node.test)
     if isinstance(node, ast.With):
         inside = f"\n{' ' * node.col_offset}".join(map(code.of, node.body))
         says = "{it} does not belong there"

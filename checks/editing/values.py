@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import Any
 
-from checks.editing.code import TENSORS, Code, Edit, called, is_read, number_in
+from checks.editing.code import ASKED, TENSORS, Code, Edit, called, is_read, number_in
 
 ALONG_A_DIM = """
     stack cat concat concatenate gather take_along_dim index_select index_add index_copy index_fill
@@ -51,6 +51,12 @@ def _is_a_size(node: ast.AST) -> bool:
     return shape or called(node) in ("size", "len")
 
 
+def _is_measured(code: Code, node: ast.AST) -> bool:
+    """Whether a tensor is only asked for its shape, dtype or device."""
+    asked = getattr(code.parents[node], "attr", "")
+    return asked in ASKED or asked.startswith("new_") or _is_a_size(code.parents[node])
+
+
 def numbers(code: Code, node: Any) -> Iterator[Edit]:
     parent = code.parents[node]
     if (value := number_in(node)) is None or number_in(parent) is not None:
@@ -79,6 +85,9 @@ def numbers(code: Code, node: Any) -> Iterator[Edit]:
         for name in [*code.sizes(node), *(name for name, _ in code.variables(node, "float"))]:
             cost = 1.0 if name in code.unused else 3.5
             yield code.change(node, name, "fixed_number", cost, says, at)
+        if called(code.parents.get(parent)) == "as_strided":
+            says = "{it}{around} is a fixed stride, and the input has its own"
+            yield code.change(node, f"{code.data}.stride(0)", "assumes_contiguous", 2, says)
         if value == 0:
             yield code.change(
                 node, 'float("-inf")', "wrong_number", 4, "{it}{around} is not low enough", at
@@ -87,12 +96,10 @@ def numbers(code: Code, node: Any) -> Iterator[Edit]:
 
 def names(code: Code, node: Any) -> Iterator[Edit]:
     kind = code.kind(node)
-    if is_read(node) and kind.name != "other":
-        # A tensor that is only asked for its shape may be of any kind.
-        measured = getattr(code.parents[node], "attr", "") in ("shape", "size") or _is_a_size(
-            code.parents[node]
-        )
-        kinds = TENSORS if kind.is_tensor and measured else (kind.name,)
+    # With another list in its place, a loop may append to the one that it runs over.
+    grows = kind.name == "list" and (isinstance(code.parents[node], ast.For | ast.Attribute))
+    if is_read(node) and kind.name != "other" and not grows:
+        kinds = TENSORS if kind.is_tensor and _is_measured(code, node) else (kind.name,)
         what = {"int": "number", "float": "number", "list": "one"}.get(kind.name, "tensor")
         for name, other in code.variables(node, *kinds):
             cost = 2.0 + (other.rank != kind.rank) - (name in code.unused)
@@ -164,7 +171,11 @@ def swaps(code: Code, node: Any) -> Iterator[Edit]:
 
 def confusions(code: Code) -> Iterator[Edit]:
     """Two names that stand for each other, or one that stands for another, in several places."""
-    reads = [node for node in code.nodes if is_read(node) and code.kind(node).name != "other"]
+    reads = [
+        node
+        for node in code.nodes
+        if is_read(node) and code.kind(node).name not in ("other", "list")
+    ]
     first = {node.id: node for node in reversed(reads)}
     scopes = [reads, *([n for n in reads if code.statement_of(n) is s] for s in code.statements)]
     for name, node in sorted(first.items()):
@@ -174,15 +185,10 @@ def confusions(code: Code) -> Iterator[Edit]:
                 if own and theirs and name < other:
                     new = dict.fromkeys(own, other) | dict.fromkeys(theirs, name)
                     says = f"`{name}` and `{other}` stand in each other's places"
-                    yield code.edit(new, "swapped_names", 3, says, min(new, key=code.span))
-                    # Asking either for its shape or dtype is often harmless, and often needed.
-                    used = {
-                        n: t
-                        for n, t in new.items()
-                        if not isinstance(code.parents[n], ast.Attribute)
-                    }
-                    if used:
-                        yield code.edit(used, "swapped_names", 2.9, says, min(used, key=code.span))
+                    used = {n: text for n, text in new.items() if not _is_measured(code, n)}
+                    at = min(used or new, key=code.span)
+                    yield code.edit(used or new, "swapped_names", 2.9, says, at)
+                    yield code.edit(new, "swapped_names", 3, says, at)
                 if len(own) > 1:
                     says = "{it} is the wrong one to use, here and further on"
                     yield code.edit(dict.fromkeys(own, other), "wrong_name", 3.5, says, own[0])
@@ -254,6 +260,11 @@ def _operands(code: Code, node: ast.BinOp) -> Iterator[Edit]:
 def _truths(code: Code, node: Any) -> Iterator[Edit]:
     says = "{it} asks for one truth value, and a tensor has many"
     if isinstance(node, ast.BoolOp):
+        word, other = ("and", "or") if isinstance(node.op, ast.And) else ("or", "and")
+        new = f" {other} ".join(map(code.tight, node.values))
+        yield code.change(
+            node, new, "wrong_operator", 2.2, f"`{word}` is the wrong operator in {{it}}"
+        )
         joint = " & " if isinstance(node.op, ast.And) else " | "
         new = code.loose(node, joint.join(map(code.tight, node.values)))
         yield code.change(node, new, "one_truth_value", 1, says)
@@ -272,9 +283,13 @@ def _truths(code: Code, node: Any) -> Iterator[Edit]:
 def terms(code: Code, node: Any) -> Iterator[Edit]:
     """Something that is missing from a value: a 1, a sign, a limit, or a forgotten argument."""
     kind = code.kind(node)
+    if kind.name == "list" and is_read(node):
+        yield code.change(
+            node, f"{node.id}[1:]", "counted_twice", 4, "the first of {it} is used twice"
+        )
     if number_in(node) is not None or kind.name not in ("int", "float", *TENSORS):
         return
-    if getattr(code.parents[node], "attr", "") in ("shape", "size", "device", "dtype"):
+    if getattr(code.parents[node], "attr", "") in ASKED:
         return
     it = code.tight(node)
 
@@ -286,6 +301,9 @@ def terms(code: Code, node: Any) -> Iterator[Edit]:
             f"~{it}", "inverted_mask", 2.5, "{it}{around} is True where it should be False"
         )
         return
+    if kind.name == "floats" and is_read(node):
+        says = "{it}{around} brings its own values along, where zeros belong"
+        yield code.change(node, f"torch.zeros_like({it})", "wrong_start", 4.2, says)
     yield missing(f"-{it}", "wrong_sign", 4, "{it}{around} has the wrong sign")
     for name, other in code.variables(node, "float", "int", "floats", "indices"):
         for symbol in "*+-" if name in code.unused and name in code.parameters else "":

@@ -12,7 +12,7 @@ from checks.grading.sheets import spelt
 def note_changes(
     ledger: Ledger, rows: Sequence[Row], gone: list[Student], notices: Notices
 ) -> bool:
-    """Bring the ledger's marks up to date. Give whether the old gradebook holds what is now lost."""
+    """Bring the ledger's marks up to date. Give whether the old gradebook is worth keeping."""
     before = ledger.points or {name: 1 for each in ledger.students for name in each.shares}
     changes = [each for row in rows if row.outcomes for each in _changed_marks(row)]
     notices.changes = ledger.changes = changes or ledger.changes

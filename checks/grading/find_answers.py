@@ -65,7 +65,12 @@ class Work:
             chosen = dict.fromkeys(filter(None, (marked[name].origin for name in names)))
             rivals = [each.origin for each in self.tries if each.exercise in names and each.is_def]
             files = dict.fromkeys([*chosen, *rivals, *self.versions.get(lesson.number, ())])
-            if len(files) > 1:
+            # A notebook and its own export hold the same answers, so nothing was chosen.
+            own = [
+                [(t.exercise, t.code) for t in self.tries if t.origin == f and t.exercise in names]
+                for f in files
+            ]
+            if any(each != own[0] for each in own):
                 rule = "latest" if course.attempts == "latest" else "best"
                 what = f"Lesson {lesson.number}" if lesson.package else "The assignment's notebook"
                 notes.append(

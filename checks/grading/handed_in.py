@@ -116,7 +116,7 @@ class _Reader:
         in_course = (folder / "notebooks").is_dir() and (folder / "Makefile").exists()
         for path in sorted(folder.iterdir()):
             name = f"{label}/{path.name}".removeprefix("/")
-            ours = (path.name == "checks" and (path / "__init__.py").exists()) or (
+            ours = (path.name == "checks" and not any(path.glob("*.ipynb"))) or (
                 in_course and path.name in COURSE_FOLDERS
             )
             ours |= path.name == "build" and (path / "lib/checks").exists()

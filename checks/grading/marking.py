@@ -11,8 +11,8 @@ from checks.grading.find_answers import Try, Work
 from checks.grading.launcher import CAN_FORK
 from checks.grading.outcome import MISHAPS, Outcome, state_of
 from checks.grading.supervisor import Lost, Terms, Worker
-from checks.judging.exercise import FaultyExercise
 from checks.judging.judge import judge
+from checks.judging.shapes import FaultyExercise
 from checks.judging.suite import Suite
 from checks.running.frames import error_text
 from checks.running.isolation import known_state

@@ -7,8 +7,9 @@ import torch
 from checks.assignment import place_of
 from checks.catalog import Course
 from checks.handout.own_exercises import handout_source
-from checks.judging.exercise import Exercise, FaultyExercise
+from checks.judging.exercise import Exercise
 from checks.judging.judge import judge
+from checks.judging.shapes import FaultyExercise
 from checks.judging.suite import Suite
 from checks.observing import wire
 from checks.observing.runner import LocalRunner
@@ -90,7 +91,7 @@ def _advice(suite: Suite, course: Course) -> Iterator[str]:
         yield f"The loop does not keep {' or '.join(lost)}, so answers need not."
     for name in exercise.may_change[exercise.in_place :]:
         if not (exercise.in_place and name == exercise.parameters[0]):
-            yield f"The loop changes `{name}`, so answers may too. Work on a `clone` to forbid that."
+            yield f"The loop changes `{name}`, so answers may too. Use a `clone` to forbid that."
     visible = exercise.name not in course.hidden and not exercise.stored
     if visible and judge(suite, LocalRunner(exercise.truth), brief=True).passed:
         yield "The loop is itself a passing answer, and students can read it. Make it `hidden`."

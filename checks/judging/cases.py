@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from checks.judging.draw import Draw, Scenario
-from checks.judging.exercise import Arguments, Exercise, FaultyExercise
-from checks.judging.shapes import Unfit
+from checks.judging.exercise import Arguments, Exercise
+from checks.judging.shapes import FaultyExercise, Unfit
 from checks.observing.observation import Observation, Probe, Watch
 from checks.observing.runner import TURNS, LocalRunner
 from checks.running.frames import error_text, learner_line

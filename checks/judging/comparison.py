@@ -6,15 +6,8 @@ from typing import Any
 
 from torch import nn
 
-from checks.judging.exercise import (
-    Exercise,
-    FaultyExercise,
-    Function,
-    exercise,
-    parameters_for,
-    parameters_of,
-)
-from checks.judging.shapes import FORMS
+from checks.judging.exercise import Exercise, Function, exercise, parameters_for, parameters_of
+from checks.judging.shapes import FORMS, FaultyExercise
 from checks.observing.source import values_used_by
 
 

@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import Any, Literal, get_args
 
 from checks.judging.draw import Draw
-from checks.judging.shapes import Shapes
+from checks.judging.shapes import FaultyExercise, Shapes
 from checks.observing.observation import Observation, Probe
 
 Function = Callable[..., Any]
@@ -16,10 +16,6 @@ Arguments = tuple[Any, ...]
 Inputs = Callable[[Draw], Any]
 Comparison = Literal["exact", "arithmetic", "last place"]
 Memory = Literal["view", "new", "any"]
-
-
-class FaultyExercise(ValueError):
-    """The fault is in a declaration or its loop, so nothing can be said of an answer."""
 
 
 def sentence(function: Function) -> str:

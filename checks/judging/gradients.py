@@ -51,7 +51,7 @@ def _breach(made: Attempt, right: list[Tensor | None]) -> Breach | None:
         if not yours.any():
             message = f"The values are right, but no gradient reaches `{name}`."
             advice = (
-                "Follow it through your function, to where it leaves autograd. `detach` cuts it off. "
+                "Follow it to where it leaves autograd. `detach` cuts it off. "
                 "`no_grad` cuts it off. `torch.tensor` makes a copy with no history. NumPy and "
                 "Python's own numbers carry no gradient."
             )

@@ -65,14 +65,14 @@ def patterns(attempts: Sequence[Attempt], wrong: list[Attempt]) -> Iterator[Diag
         yield Diagnosis(
             "not_a_number",
             "Wherever your result is finite, it is right.",
-            advice="NaN comes from 0 / 0, inf / inf, inf - inf or 0 * inf, and inf from an overflow "
-            "or the log of 0.",
+            advice="NaN comes from 0 / 0, inf / inf, inf - inf or 0 * inf, and inf from an "
+            "overflow or the log of 0.",
         )
     if all(_is_close(*each) for each in triples):
         yield Diagnosis(
             "lost_precision",
             "That is close, but further off than rounding explains.",
-            advice="A step through a narrower float does that, or a small constant added for safety.",
+            advice="A step through a narrower float does that, or a small added constant.",
         )
 
 

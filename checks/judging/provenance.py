@@ -12,8 +12,8 @@ from torch import Tensor
 
 from checks.judging.attempt import Answer, Attempt
 from checks.judging.cases import Case
-from checks.judging.exercise import FaultyExercise
 from checks.judging.likeness import Diagnosis
+from checks.judging.shapes import FaultyExercise
 from checks.running.spelling import element, number
 from checks.running.tensors import map_tensors, matching, named_tensors
 
@@ -116,7 +116,7 @@ def _moved(strays: list[Stray]) -> Diagnosis | None:
         if first.right:
             return Diagnosis(
                 "not_read",
-                f"That place should hold {_listed(first.right)}, and holds nothing from the inputs.",
+                f"That place should hold {_listed(first.right)}, and holds none of the inputs.",
             )
         text = f"That place holds {_listed(first.yours)}, where nothing from the inputs belongs."
         return Diagnosis("wrongly_read", text) if first.yours else None
@@ -142,9 +142,10 @@ def _moved(strays: list[Stray]) -> Diagnosis | None:
             "first_row_only", f"{example} Each wrong value was read at position 0 {along}."
         )
     if steps in ({1}, {-1}):
+        way = "far" if 1 in steps else "early"
         return Diagnosis(
             "off_by_one",
-            f"{example} Each wrong value was read one place too {'far' if 1 in steps else 'early'} {along}.",
+            f"{example} Each wrong value was read one place too {way} {along}.",
         )
     return Diagnosis("wrong_position", f"{example} Only the position {along} is wrong.")
 
@@ -157,7 +158,8 @@ def _summed(strays: list[Stray]) -> Diagnosis | None:
     extra = {place: w for place, w in first.yours.items() if place not in first.right}
     if all(s.yours.keys() < s.right.keys() and _kept_one(s) for s in strays):
         last = all(max(p for p in s.right if p[0] == _kept_one(s)) in s.yours for s in strays)
-        text = f"That place should take in {_listed(first.right)}, and only {'the last' if last else 'one'} of the repeats arrived."
+        arrived = f"only {'the last' if last else 'one'} of the repeats arrived"
+        text = f"That place should take in {_listed(first.right)}, and {arrived}."
         return Diagnosis("repeats_lost", text)
     said = [f"leaves out {_listed(lost)}"] * bool(lost)
     said += [f"takes in {_listed(extra)}, which should not count"] * bool(extra)
@@ -171,25 +173,24 @@ def _kept_one(stray: Stray) -> str:
 
 
 def _weighted(strays: list[Stray]) -> Diagnosis | None:
-    """The right elements are added up, each with the wrong weight."""
-    if any(max(s.right.values()) - min(s.right.values()) > 0.01 for s in strays):
+    """The right elements are added up, and each total is then scaled wrongly."""
+    ratios = [[s.yours[place] / weight for place, weight in s.right.items()] for s in strays]
+    if any(max(each) - min(each) > 0.01 for each in ratios) or abs(ratios[0][0] - 1) < 0.01:
         return None
-    first, start = strays[0], "The right elements are added up"
-    if all(_copied(s.yours) for s in strays):
+
+    def is_a_sum(links: Links) -> bool:
+        return all(abs(weight - round(weight)) < 0.01 for weight in links.values())
+
+    def is_a_mean(links: Links) -> bool:
+        return abs(sum(links.values()) - 1) < 0.01
+
+    start, total = "The right elements are added up", sum(strays[0].yours.values())
+    if all(is_a_sum(s.yours) and is_a_mean(s.right) for s in strays):
         return Diagnosis("undivided", f"{start}, as if the count that divides them were always 1.")
-    if all(abs(w * len(s.yours) - 1) < 0.01 for s in strays for w in s.yours.values()):
-        return Diagnosis(
-            "mean_for_sum", "That is the mean of the right elements, and not their sum."
-        )
-    yours, right = (sum(each.values()) / len(each) for each in (first.yours, first.right))
-    if max(first.yours.values()) - min(first.yours.values()) > 0.01 or abs(yours - right) < 0.01:
-        return None
-    if 0 < right <= 1.001 and yours > 0:
-        weights = (
-            f"divided by {number(round(1 / yours, 2))}, where {number(round(1 / right, 2))} belongs"
-        )
-    else:
-        weights = (
-            f"multiplied by {number(round(yours, 2))}, where {number(round(right, 2))} belongs"
-        )
-    return Diagnosis("wrong_scale", f"{start}, and {weights}.")
+    if all(is_a_mean(s.yours) and is_a_sum(s.right) for s in strays):
+        return Diagnosis("mean_for_sum", "That is the mean of the right elements, not their sum.")
+    how = f"the total is {number(round(ratios[0][0], 2))} times what it should be"
+    if is_a_mean(right := strays[0].right) and total > 0:
+        count = round(1 / min(right.values()))
+        how = f"divided by {number(round(count / total, 2))}, where {count} belongs"
+    return Diagnosis("wrong_scale", f"{start}, and {how}.")

@@ -23,12 +23,12 @@ FIRST_ROUND, FOLLOWED = 0.6, 3
 FULL_RUN = 20
 #: Two far-fetched edits can pass together by accident, and explain nothing.
 PLAUSIBLE = 4.3
-SECONDS = 0.5
+SECONDS = 0.25
 #: An edit that mends the values is unlikely to have caused a breach of these.
 UNRELATED = {"dtype", "device", "no loops", "inputs unchanged"}
 #: An edit of code that uses these could crash the process, or reach outside it.
 UNSAFE = re.compile(
-    r"sparse|_unsafe|\b(set_|ctypes|open|os|shutil|subprocess|Path|save|exec|eval)\b"
+    r"sparse_|\.sparse|_unsafe|\b(ctypes|os|shutil|subprocess)\.|\b(set_|open|Path|save|exec|eval)\("
 )
 
 
@@ -102,11 +102,11 @@ def _progress(made: Attempt) -> float:
 
 
 class _Searcher:
-    def __init__(self, suite: Suite, answer: Answer, left: int) -> None:
+    def __init__(self, suite: Suite, answer: Answer, left: float) -> None:
         self.suite, self.answer, self.left = suite, answer, left
 
     def simulated(self, text: str) -> tuple[Edit, str] | None:
-        for edit, new in islice(edits_of(Code(text, []), "values", False), self.left // 4):
+        for edit, new in islice(edits_of(Code(text, []), "values", False), int(self.left) // 4):
             try:
                 if simulated_verdict(self.suite, replace(self.answer, edit=new)).passed:
                     return edit, new
@@ -118,7 +118,7 @@ class _Searcher:
     def round(self, text: str, found: list[Breach]) -> tuple[tuple[Edit, str] | None, list[_Lead]]:
         """The first edit that passes, with its text; or else those that help, the best first."""
         shown, answer = found[0], replace(self.answer, edit=text)
-        # The case that is shown is small, so many a wrong edit gets through it. The largest is next.
+        # Many a wrong edit gets through the small case that is shown. A larger one comes next.
         failing = [
             each.attempt
             for each in found
@@ -128,8 +128,10 @@ class _Searcher:
         before, leads = _progress(shown.attempt), []
         hopeful: list[tuple[float, float, int, Edit, Answer]] = []
         seen = answer.once(rich.case, "kinds").seen
+        # Long code and large cases take longer, so fewer edits of them are tried.
+        price = max(1, len(text) / 350) + shown.attempt.case.size / 2000
         for edit, new in edits_of(Code(text, seen.returned), shown.rule, bool(seen.failure)):
-            if (left := self.left - 1 - shown.attempt.case.size // 2000) < 0:
+            if (left := self.left - price) < 0:
                 break
             self.left, edited = left, replace(answer, edit=new)
             try:
@@ -143,7 +145,7 @@ class _Searcher:
                 elif (gain := _progress(made) - before) > 0:
                     hopeful.append((-round(gain, 1), edit.cost, len(hopeful), edit, edited))
             except Halted:
-                self.left -= 150
+                self.left -= 400
         if hides_the_rest(found):
             leads += self._followed(hopeful)
         least = self._score([*map(_progress, answer.on(self.suite.cases))], found) if leads else 0

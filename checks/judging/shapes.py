@@ -22,6 +22,10 @@ MOST_ELEMENTS = 4_000_000
 FORMS = 'The forms are "B C H W", "B N in H*W", "B in 1..T", "B T bool" and "= S".'
 
 
+class FaultyExercise(ValueError):
+    """The fault is in a declaration or its loop, so nothing can be said of an answer."""
+
+
 class Unfit(Exception):
     """These sizes give no legal case: a dimension or a range is empty, or a tensor is too large."""
 
@@ -108,7 +112,7 @@ class Shapes:
                     {name: _parsed(text)} if isinstance(text, str) and name not in texts else {}
                 )
             except ValueError as error:
-                raise ValueError(
+                raise FaultyExercise(
                     f"The shape {name}={text!r} cannot be read: {error}. {FORMS}"
                 ) from None
         self._fixed = {name: each for name, each in declared.items() if type(each) is int}

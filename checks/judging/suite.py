@@ -9,7 +9,8 @@ from torch import Tensor
 
 from checks.judging.cases import MORE, Case, drawn_case, scenarios, seeded, size_names, widened
 from checks.judging.draw import Scenario
-from checks.judging.exercise import Exercise, FaultyExercise
+from checks.judging.exercise import Exercise
+from checks.judging.shapes import FaultyExercise
 from checks.judging.traits import is_fair, settled, true_gradients
 from checks.observing.backward import gradients_of
 from checks.running.tensors import map_tensors
@@ -44,7 +45,7 @@ class Suite:
         fair = list(filter(is_fair, self.cases))
         if len(fair) < FEWEST:
             raise FaultyExercise(
-                "Hardly any sizes suit these shapes. Most cases have sizes up to 5, a dimension or a "
+                "Hardly any sizes suit these shapes. Most sizes are up to 5, a dimension or a "
                 'range cannot be empty, and a tensor has at most 4 million elements. "N+K" is a '
                 'size that is larger than "K".'
             )

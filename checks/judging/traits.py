@@ -9,7 +9,8 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from checks.judging.cases import Case
-from checks.judging.exercise import Comparison, Exercise, FaultyExercise
+from checks.judging.exercise import Comparison, Exercise
+from checks.judging.shapes import FaultyExercise
 from checks.observing.backward import weights_for
 from checks.running.tensors import equal, tensors_in
 
@@ -51,7 +52,7 @@ def settled(exercise: Exercise, cases: Sequence[Case]) -> Exercise:
     for case in cases:
         if len(case.expected) != len(cases[0].expected):
             raise FaultyExercise(
-                "The loop returns a list whose length varies. Make it one tensor with `torch.stack`."
+                "The loop returns a list whose length varies. Join it with `torch.stack`."
             )
         torch.rand(())  # Each run puts the random stream back, so it is moved on here.
         again = replace(case).expected

@@ -1,6 +1,6 @@
 """Model-written answers to every exercise, for testing the checker.
 
-The checker must pass every right answer and fail every wrong one. Each wrong answer has one fault.
+The checker must pass every right answer and fail every wrong one.
 The answers were written from the exercises' contracts, without sight of the checker's inputs, so
 when a wrong one passes, suspect the inputs first.
 """

@@ -11,6 +11,9 @@ class Answer:
     exercise: str
     function: Callable
     fault: str | None
+    #: "one edit", "two faults" or "wrong idea", and the pieces of source that are at fault.
+    kind: str = ""
+    at: tuple = ()
 
 
 ANSWERS = []
@@ -21,19 +24,19 @@ def right(exercise):
     return _register(exercise, None)
 
 
-def wrong(exercise, fault):
+def wrong(exercise, fault, kind="", at=()):
     """Register an answer that the checker must fail."""
-    return _register(exercise, fault)
+    return _register(exercise, fault, kind, tuple(at))
 
 
-def _register(exercise, fault):
+def _register(exercise, fault, *labels):
     def decorate(function):
         name = function.__name__
         if not name.startswith(exercise):
             raise ValueError(f"{name} must start with its exercise's name, {exercise}")
         if any(answer.function.__name__ == name for answer in ANSWERS):
             raise ValueError(f"the bank already has an answer named {name}")
-        ANSWERS.append(Answer(exercise, function, fault))
+        ANSWERS.append(Answer(exercise, function, fault, *labels))
         return function
 
     return decorate

@@ -25,7 +25,7 @@ def test_check_finds_the_function_by_name_or_takes_it(capsys):
 
 
 def test_a_wrong_answer_is_a_one_line_assertion_error_after_a_picture(capsys):
-    with pytest.raises(AssertionError, match="first column") as caught:
+    with pytest.raises(AssertionError, match="wrong number") as caught:
         check("last_column", lambda x: x[:, 0])
     assert caught.value._render_traceback_() == ["last_column: not yet."]
     out, err = capsys.readouterr()

@@ -20,6 +20,7 @@ from checks.grading.outcome import Outcome
 from checks.grading.supervisor import Lost
 from checks.running.snippet import Snippet
 from tests.commands import run
+from tests.grading.odd_class import CASES
 from tests.grading.students import (
     RIGHT,
     WRONG,
@@ -377,3 +378,11 @@ def test_a_second_run_is_refused_and_sigterm_leaves_nothing(tmp_path):
     assert first.returncode == 130 and not list(scratch.iterdir())
     alive = psutil.wait_procs(family, 10)[1]
     assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_a_class_that_was_written_from_the_manual_alone(tmp_path):
+    for name, (files, _) in CASES.items():
+        write(tmp_path / "in" / name, files).mkdir(exist_ok=True)
+    rows = graded(tmp_path / "in", tmp_path / "out", seconds=2)
+    marks = {name.lstrip("'"): float(total) for name, total in totals(rows).items()}
+    assert marks == {name: total for name, (_, total) in CASES.items()}

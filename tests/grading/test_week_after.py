@@ -89,6 +89,38 @@ def test_a_regrade_leaves_the_class_in_place_and_outlasts_a_full_run(name, marke
     assert "ruizbo,0" in text(out / "grades-earlier-1.csv")
 
 
+@pytest.mark.parametrize("name", ["Ann Lee", "11", "leeann_11_9_b"])
+@pytest.mark.parametrize("first", [True, False])
+def test_work_from_elsewhere_joins_the_students_other_work(name, first, tmp_path):
+    channel = "def channel(images, c):\n    return images[:, c]"
+    places = [
+        write(tmp_path / "a", {"leeann_11_5_a.py": RIGHT}),
+        write(tmp_path / "b", {f"{name}.py": channel}),
+    ]
+    for source in places[::-1] if first else places:
+        rows = graded(source, tmp_path / "out", "00,01")
+    assert totals(rows) == {"leeann": "2"}
+
+
+def test_a_surprising_edit_is_said_aloud(marked):
+    source, out = marked
+    edit(out, "leeann", total="70")
+    (out / "grades.csv").write_text(text(out / "grades.csv").replace("leeann", "Ann Lee"), "utf-8")
+    said = run("grade", source, "--out", out)[1]
+    assert "New overrides: leeann has 70 for total" in said and "more than the points" in said
+    assert list(gradebook(out)) == ["leeann", "ruizbo"]
+    said = run("grade", source, "--out", out, "--student", "leeanm", "--lessons", "00,01")[1]
+    assert "Did you mean 'leeann'?" in said and "not those of the last run" in said
+
+
+def test_a_repair_is_on_the_page_only_if_the_instructor_asks(marked):
+    source, out = marked
+    assert "x[:, -1]" not in text(out / "feedback/ruizbo.html")
+    assert "At <code>x[-1]</code>" in text(out / "report.html")
+    run("grade", source, "--out", out, "--repairs")
+    assert "x[:, -1]" in text(out / "feedback/ruizbo.html")
+
+
 def test_the_pages_match_the_gradebook_after_a_rename_and_a_removal(marked):
     source, out = marked
     edit(out, "leeann", last_column="0.25")

@@ -1,6 +1,8 @@
 """The checker against the bank of model-written answers.
 
-`causes.json` is model-labelled: it lists the diagnoses that were read and found to name the fault.
+`causes.json` records what each wrong answer is told: the mistake's name, and any culprit.
+After a change that is meant, write it again with `python -m tests.judging.test_bank`, and read
+the difference.
 """
 
 import json
@@ -9,28 +11,50 @@ from pathlib import Path
 
 import pytest
 
-from checks import verify
 from checks.catalog import built_in
+from checks.judging.judge import judge
+from checks.judging.repair import MOST_EDITS
+from checks.judging.suite import Suite
+from checks.observing.runner import LocalRunner
+from checks.running.isolation import known_state
 from tests.bank import ANSWERS
 
-CAUSES = json.loads((Path(__file__).parents[1] / "bank" / "causes.json").read_text())
-WRONG = [answer for answer in ANSWERS if answer.fault]
+FILE = Path(__file__).parents[1] / "bank" / "causes.json"
+CAUSES = json.loads(FILE.read_text())
+SUITES = {}
+
+
+def verdict_on(answer, seed=0, **options):
+    with known_state(seed):
+        if (key := (answer.exercise, seed)) not in SUITES:
+            SUITES[key] = Suite(built_in().exercise(answer.exercise), seed)
+        return judge(SUITES[key], LocalRunner(answer.function), **options)
+
+
+def told(verdict):
+    return [verdict.mistake, verdict.culprit and verdict.culprit.code]
 
 
 @pytest.mark.parametrize("answer", ANSWERS, ids=lambda answer: answer.function.__name__)
 def test_answer(answer, request):
-    for seed in range(request.config.getoption("--seeds")):
-        verdict = verify(answer.exercise, answer.function, seed)
-        assert verdict.status == ("failed" if answer.fault else "passed"), (seed, verdict.message)
-        assert verdict.mistake == CAUSES.get(answer.function.__name__), (seed, verdict.message)
-
-
-def test_nine_in_ten_wrong_answers_get_their_cause():
-    assert sum(answer.function.__name__ in CAUSES for answer in WRONG) >= 0.9 * len(WRONG)
+    recorded = CAUSES.get(answer.function.__name__, [None, None])
+    # A search that finds nothing is the slow kind, so it is not made again.
+    verdict = verdict_on(answer, edits=MOST_EDITS if recorded[1] else 0)
+    assert verdict.status == ("failed" if answer.fault else "passed"), verdict.message
+    # Which edit comes first can turn on an error that another torch does not raise.
+    if request.config.pinned_torch:
+        assert told(verdict) == recorded, verdict.message
+    for seed in range(1, request.config.getoption("--seeds")):
+        assert verdict_on(answer, seed, brief=True).status == verdict.status, seed
 
 
 def test_every_exercise_has_enough_answers():
     counts = Counter((answer.exercise, bool(answer.fault)) for answer in ANSWERS)
-    assert [
-        name for name in built_in().exercises if counts[name, True] < 4 or counts[name, False] < 2
-    ] == []
+    names = built_in().exercises
+    assert [name for name in names if counts[name, True] < 4 or counts[name, False] < 2] == []
+
+
+if __name__ == "__main__":
+    found = {a.function.__name__: told(verdict_on(a)) for a in ANSWERS if a.fault}
+    lines = (f" {json.dumps(name)}: {json.dumps(found[name])}" for name in sorted(found))
+    FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n")

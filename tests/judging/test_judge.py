@@ -139,10 +139,11 @@ def test_an_exception_shows_the_learners_line_and_none_of_ours():
         (lambda x: x[:, -1:], "extra_dimension"),
         (lambda x: x[:, -1:].squeeze(), "stray_squeeze"),
         (lambda x: x[:, -1].float(), "assumes_float32"),
-        (lambda x: x[:, -1].float().to(x.dtype), "lost_precision"),
+        (lambda x: x[:, -1].float().to(x.dtype), "assumes_float32"),
+        (lambda x: x[:, -1] * (1 + 1e-6), "lost_precision"),
         (lambda x: x[:1, -1].expand(len(x)), "first_row_only"),
         (lambda x: x[:, -1] / (x[:, -1] != 0), "not_a_number"),
-        (lambda x: x[:, -1] + 1, None),
+        (lambda x: x[:, -1] + 1, "one_too_high"),
         (lambda x: x[:, -1].detach(), "lost_gradient"),
         (lambda x: x[:, -1] + (x - x.detach()).sum(), "wrong_gradient"),
         (lambda x: torch.from_numpy(x.cpu().numpy())[:, -1].to(x.device), "breaks_autograd"),
@@ -154,15 +155,12 @@ def test_general_diagnoses(answer, mistake):
 
 
 def test_a_mistake_is_not_named_for_an_answer_that_only_resembles_it():
-    def nearly(values, ids, num_segments):
-        return plus_equals(values, ids, num_segments) + (values.dtype == torch.float64)
-
-    assert verify("segment_sum", plus_equals).mistake == "keeps_one_duplicate"
-    assert verify("segment_sum", nearly).mistake is None
+    assert verify("last_column", lambda x: x[-1]).mistake == "last_row"
+    assert verify("last_column", lambda x: x[-1] + (x.dtype == torch.float64)).mistake != "last_row"
 
 
-def test_what_the_failing_cases_share_is_said():
-    verdict = verify("segment_sum", lambda v, ids, s: summed(v, ids, s) + 0 * v[0])
+def test_with_no_culprit_what_the_failing_cases_share_is_said():
+    verdict = verify("segment_sum", eval("lambda v, i, s: summed(v, i, s) if len(v) else 1 / 0"))
     assert verdict.message.endswith("it fails only when `values` is empty.")
 
 

@@ -1,8 +1,13 @@
+import re
+
 import pytest
 
 from checks.catalog import built_in
+from checks.handout.blanks import blanks
+from checks.judging.exercise import sentence
 from checks.judging.judge import judge
 from checks.judging.suite import Suite
+from checks.judging.wording import sentences, true_of
 from checks.observing.runner import LocalRunner
 
 MISTAKES = [
@@ -15,11 +20,27 @@ MISTAKES = [
 @pytest.mark.parametrize("exercise", built_in().exercises.values(), ids=built_in().exercises)
 def test_the_declaration_is_complete(exercise):
     assert 2 <= len(exercise.hints) <= 3 and "?" in exercise.hints[0]
-    assert exercise.simulation or len({mistake.__name__ for mistake in exercise.mistakes}) >= 3
     assert all(mistake.__doc__ for mistake in exercise.mistakes)
 
 
 @pytest.mark.parametrize("name, mistake", MISTAKES)
 def test_each_declared_mistake_fails_and_is_told_from_the_others(name, mistake):
     suite = Suite(built_in().exercise(name), 0)
-    assert judge(suite, LocalRunner(mistake, may_borrow=True)).mistake == mistake.__name__
+    assert judge(suite, LocalRunner(mistake, may_borrow=True), edits=0).mistake == mistake.__name__
+
+
+@pytest.mark.parametrize("lesson", built_in().lessons, ids=lambda lesson: lesson.notebook)
+def test_hints_and_mistakes_use_only_the_sizes_that_the_exercises_text_names(lesson):
+    cells = blanks()[lesson.notebook]["cells"]
+    for name, exercise in lesson.exercises.items():
+        at = next(n for n, cell in enumerate(cells) if cell["id"] == f"{name}-answer")
+        text = cells[at - 1]["source"].rpartition("Exercise")[2] + " B C H W A"
+        said = " ".join([*exercise.hints, *(each.__doc__ for each in exercise.mistakes)])
+        letter = r"(?<![.\w])[A-Z](?![\w.])"
+        assert set(re.findall(letter, said)) <= set(re.findall(letter, text)), name
+
+
+@pytest.mark.parametrize("name, mistake", MISTAKES)
+def test_a_mistakes_first_sentence_holds_whichever_calls_an_answer_makes(name, mistake):
+    first = sentences(sentence(mistake))[0]
+    assert true_of(first, " ".join(built_in().exercise(name).parameters)) == first

@@ -37,63 +37,16 @@ def _degrees(features: Tensor, ends: Tensor) -> Tensor:
     return ends.bincount(minlength=len(features))[:, None]
 
 
-def sums_the_messages(features: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
-    """That is the sum of the messages. Divide it by the number of edges that arrive."""
-    return neighbour_mean(features, senders, receivers) * _degrees(features, receivers)
-
-
-def divides_by_zero(features: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
-    """A node that no edge reaches gives 0 / 0, which is NaN. Divide its sum by 1 instead."""
-    return sums_the_messages(features, senders, receivers) / _degrees(features, receivers)
-
-
-def reverses_the_edges(features: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
-    """Your messages run against the edges. Read at `senders`, and add at `receivers`."""
-    return neighbour_mean(features, receivers, senders)
-
-
-def counts_outgoing_edges(features: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
-    """You divided by the edges that leave a node. The mean is over those that arrive."""
-    return sums_the_messages(features, senders, receivers) / _degrees(features, senders).clamp(
-        min=1
-    )
-
-
-def keeps_one_message(features: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
-    """Of the messages to one node, only one arrived. Brackets write once per position."""
-    last = list({node: edge for edge, node in enumerate(receivers.tolist())}.values())
-    sums = neighbour_mean(features, senders[last], receivers[last])
-    return sums / _degrees(features, receivers).clamp(min=1)
-
-
 def merges_repeated_edges(features: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
     """A repeated edge counted once. Assigning 1s into an adjacency matrix does that."""
     edges = sorted({*zip(senders.tolist(), receivers.tolist())})
     return neighbour_mean(features, *torch.tensor(edges, dtype=torch.int64).reshape(-1, 2).T)
 
 
-def counts_the_starting_zero(features: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
-    """Each sum is divided by one more than its count. Adding 1 to every count does that, and so
-    does `scatter_reduce` without `include_self=False`."""
-    return sums_the_messages(features, senders, receivers) / (_degrees(features, receivers) + 1)
-
-
 def keeps_lonely_features(features: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
     """A node that no edge reaches kept its own features. Start from zeros."""
     lonely = _degrees(features, receivers) == 0
     return torch.where(lonely, features, neighbour_mean(features, senders, receivers))
-
-
-def stops_at_the_largest_target(features: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
-    """Your result stops at the last node that an edge reaches. Every node gets a row."""
-    return neighbour_mean(features, senders, receivers)[: int(receivers.max()) + 1]
-
-
-def counts_too_few_nodes(features: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
-    """The counts stop at the last node that an edge reaches. Give `bincount` a `minlength`."""
-    return (
-        sums_the_messages(features, senders, receivers) / receivers.bincount().clamp(min=1)[:, None]
-    )
 
 
 @exercise(
@@ -105,18 +58,7 @@ def counts_too_few_nodes(features: Tensor, senders: Tensor, receivers: Tensor) -
             len(features) - 1 not in receivers
         )
     },
-    mistakes=[
-        sums_the_messages,
-        divides_by_zero,
-        reverses_the_edges,
-        counts_outgoing_edges,
-        keeps_one_message,
-        merges_repeated_edges,
-        counts_the_starting_zero,
-        keeps_lonely_features,
-        stops_at_the_largest_target,
-        counts_too_few_nodes,
-    ],
+    mistakes=[merges_repeated_edges, keeps_lonely_features],
     hints=[
         "Each edge carries one message. Where is it read from, and where is it added?",
         "`features[senders]` is `(E, D)`, one message an edge. From there on it is lesson 04's "
@@ -191,12 +133,6 @@ def uses_every_expert(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -
     return mix_experts(tokens, scores, weights, len(weights))
 
 
-def picks_the_lowest(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
-    """You chose the lowest scores. `sort` and `argsort` put the smallest first."""
-    worst, experts = scores.topk(k, largest=False)
-    return _mixed(tokens, weights, experts, worst.softmax(1))
-
-
 def keeps_one_expert(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
     """Only one expert's output survives for each token. They have to be added, and an assignment
     overwrites."""
@@ -234,7 +170,6 @@ def masks_scores_with_zero(tokens: Tensor, scores: Tensor, weights: Tensor, k: i
         ignores_the_gates,
         averages_the_experts,
         uses_every_expert,
-        picks_the_lowest,
         keeps_one_expert,
         keeps_the_last_choice,
         masks_scores_with_zero,
@@ -282,57 +217,10 @@ def writes_all_steps_to_one_place(cache: Tensor, new: Tensor, positions: Tensor)
     return write_cache_(cache, new[:, :, -1:], positions)
 
 
-def shares_one_position(cache: Tensor, new: Tensor, positions: Tensor) -> Tensor:
-    """Every sequence was written at the first one's position. Each has its own."""
-    return write_cache_(cache, new, positions[:1].expand_as(positions))
-
-
-def adds_to_the_cache(cache: Tensor, new: Tensor, positions: Tensor) -> Tensor:
-    """The new keys were added to what was there. They should replace it: a cache's unused places
-    may hold anything."""
-    return cache.add_(write_cache_(torch.zeros_like(cache), new, positions))
-
-
-def writes_feature_zero(cache: Tensor, new: Tensor, positions: Tensor) -> Tensor:
-    """Only part of `new` was written. `scatter` does not broadcast its index, so expand that to
-    the whole shape of `new`."""
-    write_cache_(cache[:, :1, :, :1], new[:, :1, :, :1], positions)
-    return cache
-
-
-@wraps(writes_feature_zero)
-def writes_head_zero(cache: Tensor, new: Tensor, positions: Tensor) -> Tensor:
-    write_cache_(cache[:, :1], new[:, :1], positions)
-    return cache
-
-
-def swaps_heads_and_steps(cache: Tensor, new: Tensor, positions: Tensor) -> Tensor:
-    """A slice stands between your index tensors, so their shape `(B, T)` goes first, and the
-    place written is `(B, T, H, D)`. `new` has to be transposed to match."""
-    b, h, t, d = new.shape
-    return write_cache_(cache, new.expand(b, t, h, d).transpose(1, 2), positions)
-
-
-def reshapes_heads_and_steps(cache: Tensor, new: Tensor, positions: Tensor) -> Tensor:
-    """Heads and steps are shuffled. `reshape` keeps the reading order; `transpose` is what turns
-    `(B, H, T, D)` into `(B, T, H, D)`."""
-    b, h, t, d = new.shape
-    return write_cache_(cache, new.reshape(b, t, h, d).transpose(1, 2), positions)
-
-
 @exercise(
     inputs=cache_and_keys,
     examples=cache_examples,
-    mistakes=[
-        writes_one_step,
-        writes_all_steps_to_one_place,
-        shares_one_position,
-        adds_to_the_cache,
-        writes_feature_zero,
-        writes_head_zero,
-        swaps_heads_and_steps,
-        reshapes_heads_and_steps,
-    ],
+    mistakes=[writes_one_step, writes_all_steps_to_one_place],
     hints=[
         "A slice cannot start at a different place in each row. What `(B, T)` tensor holds the "
         "place of every new step?",
@@ -363,11 +251,6 @@ def peak_examples() -> list[Arguments]:
     return [(heatmap, sizes, 3), (heatmap[:, :, :1, :2].clone(), sizes[:, :, :1, :2].clone(), 4)]
 
 
-def swaps_height_and_width(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
-    """Heights and widths have changed places. Channel 0 of `sizes` is the height."""
-    return decode_peaks(heatmap, sizes.flip(1), k)
-
-
 def puts_columns_first(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
     """Your boxes are left, top, right, bottom. Here rows come first: top, left, bottom, right."""
     scores, classes, boxes = decode_peaks(heatmap, sizes, k)
@@ -379,30 +262,6 @@ def forgets_to_halve(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
     return decode_peaks(heatmap, 2 * sizes, k)
 
 
-def clips_the_boxes(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
-    """Your boxes are clipped at 0. A box may reach outside the image."""
-    scores, classes, boxes = decode_peaks(heatmap, sizes, k)
-    return scores, classes, boxes.clamp(min=0)
-
-
-def uses_one_size(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
-    """The height was used as the width too. `gather` does not broadcast, so expand the index over
-    both channels of `sizes`."""
-    return decode_peaks(heatmap, sizes[:, [0, 0]], k)
-
-
-def picks_the_smallest(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
-    """You took the smallest cells. `sort` and `argsort` put the smallest first."""
-    scores, classes, boxes = decode_peaks(-heatmap, sizes, k)
-    return -scores, classes, boxes
-
-
-def lists_the_best_last(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
-    """These are the right peaks in the wrong order. The largest comes first."""
-    scores, classes, boxes = decode_peaks(heatmap, sizes, k)
-    return scores.flip(1), classes.flip(1), boxes.flip(1)
-
-
 def leaves_the_class_in_the_row(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
     """The rows are too large for every class but 0. A position in `(C, H, W)` holds the class as
     well: take it modulo `H * W` before you split it."""
@@ -412,12 +271,6 @@ def leaves_the_class_in_the_row(heatmap: Tensor, sizes: Tensor, k: int) -> Detec
         classes,
         boxes + (classes * heatmap.shape[2])[..., None] * torch.tensor([1, 0, 1, 0]),
     )
-
-
-def divides_by_the_height(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
-    """A position was split by the height. Going down one row skips `W` pixels."""
-    b, _, h, w = heatmap.shape
-    return decode_peaks(heatmap.reshape(b, -1, w, h), sizes.reshape(b, 2, w, h), k)
 
 
 def takes_one_class_a_pixel(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
@@ -432,19 +285,11 @@ def takes_one_class_a_pixel(heatmap: Tensor, sizes: Tensor, k: int) -> Detection
     examples=peak_examples,
     results="scores classes boxes",
     compare="arithmetic",
-    situations={
-        "`k` is more than `H * W`": lambda heatmap, sizes, k: k > heatmap[0, 0].numel(),
-    },
+    situations={"`k` is more than `H * W`": lambda heatmap, sizes, k: k > heatmap[0, 0].numel()},
     mistakes=[
-        swaps_height_and_width,
         puts_columns_first,
         forgets_to_halve,
-        clips_the_boxes,
-        uses_one_size,
-        picks_the_smallest,
-        lists_the_best_last,
         leaves_the_class_in_the_row,
-        divides_by_the_height,
         takes_one_class_a_pixel,
     ],
     hints=[
@@ -490,41 +335,6 @@ def cutmix_examples() -> list[Arguments]:
     ]
 
 
-def includes_the_far_edges(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:
-    """The pasted box is one row and one column too large. Like a slice, it stops before `bottom`
-    and `right`."""
-    larger = boxes + torch.tensor([0, 0, 1, 1])
-    return cutmix(images, labels, partner, larger)[0], cutmix(images, labels, partner, boxes)[1]
-
-
-@wraps(includes_the_far_edges)
-def counts_the_far_edges(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:
-    larger = (boxes + torch.tensor([0, 0, 1, 1])).minimum(torch.tensor(images.shape[2:] * 2))
-    return cutmix(images, labels, partner, larger)
-
-
-def _boxed(images: Tensor, boxes: Tensor) -> Tensor:
-    """A `(B, H, W)` mask of the boxes."""
-    inside = torch.zeros_like(images[:, 0], dtype=torch.bool)
-    for b, (top, left, bottom, right) in enumerate(boxes.tolist()):
-        inside[b, top:bottom, left:right] = True
-    return inside
-
-
-def masks_the_channels(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:
-    """Shapes line up from the right, so the `B` of a `(B, H, W)` mask meets the channels. Give the
-    mask a channel dimension of size 1."""
-    mixed = torch.where(_boxed(images, boxes), images[partner], images)
-    return mixed, cutmix(images, labels, partner, boxes)[1]
-
-
-def shares_by_class(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:
-    """Shapes line up from the right, so a `(B,)` share meets the classes of the `(B, K)` labels.
-    Make it a column."""
-    share = _boxed(images, boxes).to(labels.dtype).mean((1, 2))
-    return cutmix(images, labels, partner, boxes)[0], (1 - share) * labels + share * labels[partner]
-
-
 def swaps_the_shares(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:
     """The two labels have each other's shares. The box's share belongs to the partner."""
     mixed, targets = cutmix(images, labels, partner, boxes)
@@ -543,50 +353,12 @@ def leaves_the_labels(images: Tensor, labels: Tensor, partner: Tensor, boxes: Te
     return cutmix(images, labels, partner, boxes)[0], labels
 
 
-def shares_one_box(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:
-    """Every image got the first image's box. A slice is the same for the whole batch, so make a
-    mask."""
-    return cutmix(images, labels, partner, boxes[:1].expand_as(boxes))
-
-
-def uses_the_partners_box(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:
-    """Each image got its partner's box. The box is the image's own; only the pixels are the
-    partner's."""
-    return cutmix(images, labels, partner, boxes[partner])
-
-
-def counts_every_channel(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:
-    """The share is `C` times too large. The box's area was counted once for each channel."""
-    mixed, targets = cutmix(images, labels, partner, boxes)
-    return mixed, labels + images.shape[1] * (targets - labels)
-
-
-def rounds_the_share(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:
-    """The share went through float32, and the labels are float64. Dividing two integer tensors
-    gives float32, so convert the area to the labels' dtype first."""
-    share = ((boxes[:, 2:] - boxes[:, :2]).prod(1) / images[0, 0].numel())[:, None]
-    mixed = cutmix(images, labels, partner, boxes)[0]
-    return mixed, (1 - share) * labels + share * labels[partner]
-
-
 @exercise(
     inputs=images_and_boxes,
     examples=cutmix_examples,
     results="mixed_images mixed_labels",
     compare="arithmetic",
-    mistakes=[
-        includes_the_far_edges,
-        counts_the_far_edges,
-        masks_the_channels,
-        shares_by_class,
-        swaps_the_shares,
-        pastes_outside_the_box,
-        leaves_the_labels,
-        shares_one_box,
-        uses_the_partners_box,
-        counts_every_channel,
-        rounds_the_share,
-    ],
+    mistakes=[swaps_the_shares, pastes_outside_the_box, leaves_the_labels],
     hints=[
         "Every image has a different box, so slices will not do. What could say, for each pixel of "
         "each image, whether it is inside?",

@@ -16,45 +16,12 @@ AUTOGRAD = (
 )
 
 
-def _last_of_each(ids: Tensor) -> Tensor:
-    """True where a 1-D `ids` holds a value for the last time."""
-    return ~(ids[:, None] == ids).triu(1).any(1)
-
-
 def embedding_examples() -> list[Arguments]:
     grad = torch.arange(1.0, 5).reshape(2, 2, 1)
     return [
         (grad[:1].clone(), torch.tensor([[1, 1]]), 2),
         (grad, torch.tensor([[0, 2], [1, 0]]), 4),
     ]
-
-
-def keeps_one_use(grad: Tensor, ids: Tensor, num_rows: int) -> Tensor:
-    """A row that was read several times got the gradient of only one of those reads. Assignment,
-    `+=` through brackets and `scatter` all write once per position."""
-    kept = _last_of_each(ids.flatten()).reshape(*ids.shape, 1)
-    return embedding_backward(grad * kept, ids, num_rows)
-
-
-@wraps(keeps_one_use)
-def adds_through_brackets(grad: Tensor, ids: Tensor, num_rows: int) -> Tensor:
-    # Which write survives follows the layout in memory, so only torch itself behaves alike.
-    result = grad.new_zeros(num_rows, grad.shape[2])
-    result[ids] += grad
-    return result
-
-
-def averages_the_uses(grad: Tensor, ids: Tensor, num_rows: int) -> Tensor:
-    """You took the mean over a row's uses. A row that is read twice affects the loss twice, so
-    its gradients add up."""
-    counts = ids.flatten().bincount(minlength=num_rows).clamp(min=1)
-    return embedding_backward(grad, ids, num_rows) / counts[:, None]
-
-
-def stops_at_the_largest_id(grad: Tensor, ids: Tensor, num_rows: int) -> Tensor:
-    """Your result stops at the largest id that occurs. A gradient has the shape of its tensor, so
-    rows that were never read are there too, as zeros."""
-    return embedding_backward(grad, ids, int(ids.max()) + 1)
 
 
 def uses_one_sequence(grad: Tensor, ids: Tensor, num_rows: int) -> Tensor:
@@ -70,18 +37,6 @@ def keeps_the_batch(grad: Tensor, ids: Tensor, num_rows: int) -> Tensor:
     )
 
 
-def fills_column_zero(grad: Tensor, ids: Tensor, num_rows: int) -> Tensor:
-    """Only column 0 got a gradient. `scatter_add` does not broadcast its index across `D`."""
-    result = embedding_backward(grad, ids, num_rows)
-    result[:, 1:] = 0
-    return result
-
-
-def skips_row_zero(grad: Tensor, ids: Tensor, num_rows: int) -> Tensor:
-    """Row 0 got no gradient. Here 0 is an id like any other, and not padding."""
-    return embedding_backward(grad * (ids > 0)[..., None], ids, num_rows)
-
-
 def counts_the_uses(grad: Tensor, ids: Tensor, num_rows: int) -> Tensor:
     """You counted how often each row was read. That is its gradient only if `grad` is all ones."""
     return embedding_backward(torch.ones_like(grad), ids, num_rows)
@@ -92,17 +47,7 @@ def counts_the_uses(grad: Tensor, ids: Tensor, num_rows: int) -> Tensor:
     examples=embedding_examples,
     compare="arithmetic",
     banned=AUTOGRAD,
-    mistakes=[
-        keeps_one_use,
-        adds_through_brackets,
-        averages_the_uses,
-        stops_at_the_largest_id,
-        uses_one_sequence,
-        keeps_the_batch,
-        fills_column_zero,
-        skips_row_zero,
-        counts_the_uses,
-    ],
+    mistakes=[uses_one_sequence, keeps_the_batch, counts_the_uses],
     hints=[
         "Which row of the table did `result[b, t]` come from? Where must `grad[b, t]` go back to?",
         "The table does not care which sequence read it. Make `ids` one list of `B * T` "
@@ -127,56 +72,11 @@ def pixel_examples() -> list[Arguments]:
     ]
 
 
-def keeps_one_read(grad: Tensor, flat: Tensor, height: int, width: int) -> Tensor:
-    """A pixel that was read twice got only one of its two gradients. `scatter` and brackets
-    overwrite, and the backward of a gather must add."""
-    kept = torch.stack([_last_of_each(row) for row in flat])
-    return gather_pixels_backward(grad * kept[:, None], flat, height, width)
-
-
-def fills_channel_zero(grad: Tensor, flat: Tensor, height: int, width: int) -> Tensor:
-    """Only channel 0 got a gradient. Like `gather`, `scatter_add` does not broadcast its index:
-    expand it to the shape of `grad`."""
-    result = gather_pixels_backward(grad, flat, height, width)
-    result[:, 1:] = 0
-    return result
-
-
-def stays_flat(grad: Tensor, flat: Tensor, height: int, width: int) -> Tensor:
-    """The pixels are still in one flat row. The forward pass began by flattening, so the backward
-    pass ends by undoing that."""
-    return gather_pixels_backward(grad, flat, height, width).flatten(2)
-
-
-def swaps_height_and_width(grad: Tensor, flat: Tensor, height: int, width: int) -> Tensor:
-    """The last two dimensions are `(width, height)`. An image has `height` rows of `width`."""
-    return gather_pixels_backward(grad, flat, width, height)
-
-
-def counts_down_the_columns(grad: Tensor, flat: Tensor, height: int, width: int) -> Tensor:
-    """Positions were counted down the columns. A flat position is `row * width + col`."""
-    return gather_pixels_backward(grad, flat, width, height).transpose(2, 3)
-
-
-def divides_by_the_height(grad: Tensor, flat: Tensor, height: int, width: int) -> Tensor:
-    """A position was split by the height. Going down one row skips `width` pixels."""
-    rows, cols = flat // height, flat % height
-    if (rows >= height).any() or (cols >= width).any():
-        raise IndexError
-    return gather_pixels_backward(grad, rows * width + cols, height, width)
-
-
 def fills_the_first_image(grad: Tensor, flat: Tensor, height: int, width: int) -> Tensor:
     """Every image's gradient went into image 0. If you flatten the batch away, the positions of
     image `b` must move along by `b * height * width`."""
     result = gather_pixels_backward(grad, flat, height, width)
     return torch.cat([result.sum(0, keepdim=True), torch.zeros_like(result[1:])])
-
-
-def averages_the_reads(grad: Tensor, flat: Tensor, height: int, width: int) -> Tensor:
-    """You took the mean over a pixel's reads. Gradients that meet are added."""
-    counts = gather_pixels_backward(torch.ones_like(grad), flat, height, width)
-    return gather_pixels_backward(grad, flat, height, width) / counts.clamp(min=1)
 
 
 @exercise(
@@ -185,16 +85,7 @@ def averages_the_reads(grad: Tensor, flat: Tensor, height: int, width: int) -> T
     compare="arithmetic",
     banned=AUTOGRAD,
     situations={"the image is not square": lambda grad, flat, height, width: height != width},
-    mistakes=[
-        keeps_one_read,
-        fills_channel_zero,
-        stays_flat,
-        swaps_height_and_width,
-        counts_down_the_columns,
-        divides_by_the_height,
-        fills_the_first_image,
-        averages_the_reads,
-    ],
+    mistakes=[fills_the_first_image],
     hints=[
         "The forward pass is `flatten`, then `gather`. What undoes each, and in which order?",
         "Make zeros of shape `(B, C, height * width)`. The index is the one that `gather` had: "
@@ -249,20 +140,9 @@ def masks_by_sign(x: Tensor, mask: Tensor) -> Tensor:
     return masked_log(x, x > 0)
 
 
-def inverts_the_mask(x: Tensor, mask: Tensor) -> Tensor:
-    """The mask is the wrong way round. True means keep, and `masked_fill` fills where its mask is
-    True. `~mask` swaps the two."""
-    return masked_log(x, ~mask)
-
-
 def drops_masked_entries(x: Tensor, mask: Tensor) -> Tensor:
-    """`x[mask]` is a flat list of the kept entries. The result should keep the shape of `x`."""
+    """Your result is a flat list of the kept entries. The result should keep the shape of `x`."""
     return x[mask].log()
-
-
-def leaves_masked_entries(x: Tensor, mask: Tensor) -> Tensor:
-    """Where the mask is False your result still holds `x`. It should hold 0."""
-    return torch.where(mask, masked_log(x, mask), x)
 
 
 def _guarded(floor: float, added: float) -> Function:
@@ -290,9 +170,7 @@ EPSILONS = (1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10, 1e-12, 1e-20)
         multiplies_a_size_by_the_mask,
         takes_the_log_of_zero,
         masks_by_sign,
-        inverts_the_mask,
         drops_masked_entries,
-        leaves_masked_entries,
         *(_guarded(floor=each, added=0) for each in EPSILONS),
         *(_guarded(floor=0, added=each) for each in EPSILONS),
     ],

@@ -64,35 +64,6 @@ def _resized(target: Tensor, patch: Tensor, box: Box, **options: Any) -> Tensor:
     return _assigned(target, F.interpolate(patch, box[2:], **options), box)
 
 
-def aligns_the_corners(target: Tensor, patch: Tensor, box: Box) -> Tensor:
-    """This is `align_corners=True`, which lines up the centres of the corner pixels. The exercise
-    lines up their outer edges."""
-    return _resized(target, patch, box, mode="bilinear", align_corners=True)
-
-
-def takes_the_nearest(target: Tensor, patch: Tensor, box: Box) -> Tensor:
-    """Pixels were repeated or dropped, not blended. `interpolate` uses the nearest pixel unless
-    it is given a `mode`."""
-    return _resized(target, patch, box)
-
-
-def antialiases(target: Tensor, patch: Tensor, box: Box) -> Tensor:
-    """This is the antialiased result, which differs when the patch shrinks. The exercise asks for
-    none."""
-    return _resized(target, patch, box, mode="bilinear", antialias=True)
-
-
-def resizes_bicubically(target: Tensor, patch: Tensor, box: Box) -> Tensor:
-    """This is bicubic. The exercise asks for bilinear."""
-    return _resized(target, patch, box, mode="bicubic")
-
-
-def resizes_to_width_by_height(target: Tensor, patch: Tensor, box: Box) -> Tensor:
-    """The patch was resized to (width, height). `interpolate` takes its size in the order of the
-    dimensions, so the height comes first."""
-    return _assigned(target, F.interpolate(patch, (box[3], box[2]), mode="bilinear"), box)
-
-
 def _neighbours(place: int, old: int, new: int) -> list[tuple[int, float]]:
     """The two old pixels on either side of a new pixel's centre, with their weights."""
     centre = max((place + 0.5) * old / new - 0.5, 0.0)
@@ -112,14 +83,7 @@ def scales_by_one_factor(target: Tensor, patch: Tensor, box: Box) -> Tensor:
     examples=_boxed((2, 2, 2, 4), (1, 7, 1, 3), (5, 2, 2, 3)),
     compare="arithmetic",
     memory="new",
-    mistakes=[
-        aligns_the_corners,
-        takes_the_nearest,
-        antialiases,
-        resizes_bicubically,
-        resizes_to_width_by_height,
-        scales_by_one_factor,
-    ],
+    mistakes=[scales_by_one_factor],
     hints=[
         "What shape must the patch have before the assignment can work?",
         '`F.interpolate(patch, size=..., mode="bilinear", align_corners=False)` makes it so.',
@@ -177,12 +141,6 @@ def halves_each_size(target: Tensor, patch: Tensor, box: Box) -> Tensor:
     return _fitted(target, patch, box, lambda have, want: want // 2 - have // 2)
 
 
-def rounds_the_half(target: Tensor, patch: Tensor, box: Box) -> Tensor:
-    """Your patch is off by one when the sizes differ by 3. `round` sends 1.5 to 2, and `//`
-    sends it to 1."""
-    return _fitted(target, patch, box, lambda have, want: round((want - have) / 2))
-
-
 def leaves_the_target_showing(target: Tensor, patch: Tensor, box: Box) -> Tensor:
     """The old target shows around the patch. The whole box is replaced, with zeros where the
     patch does not reach."""
@@ -191,7 +149,7 @@ def leaves_the_target_showing(target: Tensor, patch: Tensor, box: Box) -> Tensor
 
 
 def pads_equally(target: Tensor, patch: Tensor, box: Box) -> Tensor:
-    """With `missing // 2` on both sides, an odd remainder leaves the patch one short. The side
+    """With half on each side, an odd remainder leaves the patch one short. The side
     after takes whatever is left."""
     height, width = box[2:]
     rows, cols = (height - patch.shape[2]) // 2, (width - patch.shape[3]) // 2
@@ -199,32 +157,14 @@ def pads_equally(target: Tensor, patch: Tensor, box: Box) -> Tensor:
     return _assigned(target, padded, box)
 
 
-def pads_rows_first(target: Tensor, patch: Tensor, box: Box) -> Tensor:
-    """The rows got the columns' padding, and the columns got the rows'. `F.pad` starts from the
-    last dimension: (left, right, top, bottom)."""
-    height, width = box[2:]
-    rows, cols = height - patch.shape[2], width - patch.shape[3]
-    padded = F.pad(patch, (rows // 2, rows - rows // 2, cols // 2, cols - cols // 2))
-    return _assigned(target, padded, box)
-
-
 def trims_equally(target: Tensor, patch: Tensor, box: Box) -> Tensor:
-    """With `excess // 2` cut from both sides, an odd excess leaves the patch one too large. Find
+    """With half the excess cut from both sides, an odd excess leaves the patch one too large. Find
     the start, and count the box's size from there."""
     height, width = box[2:]
     h, w = patch.shape[2:]
     rows, cols = (h - height) // 2, (w - width) // 2
     trimmed = patch[..., rows : h - rows, cols : w - cols]
     return _assigned(target, trimmed, box)
-
-
-def stops_at_minus_zero(target: Tensor, patch: Tensor, box: Box) -> Tensor:
-    """With nothing to cut from the end, your stop is `-0`, which is 0, so the slice is empty.
-    Write the stop as start plus size."""
-    rows, cols = patch.shape[2] - box[2], patch.shape[3] - box[3]
-    return _assigned(
-        target, patch[..., rows // 2 : rows // 2 - rows, cols // 2 : cols // 2 - cols], box
-    )
 
 
 def _differences(patch: Tensor, box: Box) -> tuple[int, int]:
@@ -246,7 +186,6 @@ FITS = {
         max(_differences(patch, box)) > 0
     ),
 }
-OFF_CENTRE = [starts_at_the_corner, halves_each_size, rounds_the_half]
 CROPS = [(1, 4, 1, 1), (3, 4, 2, 3), (4, 2, 2, 2), (2, 3, 2, 3)]
 PADS = [(height, width, h, w) for h, w, height, width in CROPS]
 
@@ -256,12 +195,7 @@ PADS = [(height, width, h, w) for h, w, height, width in CROPS]
     examples=_boxed(*CROPS),
     memory="new",
     situations=FITS,
-    mistakes=[
-        crops_the_odd_one_before,
-        trims_equally,
-        *OFF_CENTRE,
-        stops_at_minus_zero,
-    ],
+    mistakes=[crops_the_odd_one_before, trims_equally, starts_at_the_corner, halves_each_size],
     hints=[
         "A patch of 7 rows goes into a box of 4. Which row is the first that you keep?",
         "Start at `(h - height) // 2` and take `height` rows from there. The columns work alike.",
@@ -278,13 +212,6 @@ def replace_cropped(target: Tensor, patch: Tensor, box: Box) -> Tensor:
     return result
 
 
-def repeats_the_edge(target: Tensor, patch: Tensor, box: Box) -> Tensor:
-    """The patch's edge is repeated outwards. The padding should be zeros."""
-    rows, cols = box[2] - patch.shape[2], box[3] - patch.shape[3]
-    amounts = cols // 2, cols - cols // 2, rows // 2, rows - rows // 2
-    return _assigned(target, F.pad(patch, amounts, mode="replicate"), box)
-
-
 @exercise(
     inputs=small_patch,
     examples=_boxed(*PADS),
@@ -294,9 +221,8 @@ def repeats_the_edge(target: Tensor, patch: Tensor, box: Box) -> Tensor:
         pads_the_odd_one_before,
         leaves_the_target_showing,
         pads_equally,
-        pads_rows_first,
-        *OFF_CENTRE,
-        repeats_the_edge,
+        starts_at_the_corner,
+        halves_each_size,
     ],
     hints=[
         "A patch of 2 rows goes into a box of 5. How many zero rows go above it, and how many "
@@ -333,9 +259,9 @@ def stretches_the_patch(target: Tensor, patch: Tensor, box: Box) -> Tensor:
         crops_the_odd_one_before,
         pads_the_odd_one_before,
         leaves_the_target_showing,
-        pads_rows_first,
         stretches_the_patch,
-        *OFF_CENTRE,
+        starts_at_the_corner,
+        halves_each_size,
     ],
     hints=[
         "The patch may be too tall and too narrow at once. Can you treat each dimension alone?",
@@ -395,11 +321,6 @@ def wraps_round_the_edges(target: Tensor, patch: Tensor, top: int, left: int) ->
     return result
 
 
-def swaps_top_and_left(target: Tensor, patch: Tensor, top: int, left: int) -> Tensor:
-    """`top` moved the patch sideways and `left` moved it down. Rows come first."""
-    return paste(target, patch, left, top)
-
-
 def assumes_it_fits(target: Tensor, patch: Tensor, top: int, left: int) -> Tensor:
     """This works only while the patch lies inside the target. At the far edge the slice is cut
     short, and a negative start counts from the end."""
@@ -448,7 +369,6 @@ PLACES = {
         slides_the_patch_inside,
         keeps_the_hidden_corner,
         wraps_round_the_edges,
-        swaps_top_and_left,
         assumes_it_fits,
         forgets_the_miss,
     ],
@@ -485,17 +405,6 @@ def splice_examples() -> list[Arguments]:
     return [*lines, (_patch(2, 3), 1, 2, _canvas(2, 2), -1)]
 
 
-def removes_nothing(x: Tensor, start: int, stop: int, insert: Tensor, dim: int) -> Tensor:
-    """The insert is there, and so is the part that it should replace. What follows the insert
-    begins at `stop`."""
-    return splice(x, start, start, insert, dim)
-
-
-def removes_the_stop_too(x: Tensor, start: int, stop: int, insert: Tensor, dim: int) -> Tensor:
-    """The element at `stop` is gone. As in any slice, `stop` is the first one that stays."""
-    return splice(x, start, stop + 1, insert, dim)
-
-
 def overwrites_its_own_length(x: Tensor, start: int, stop: int, insert: Tensor, dim: int) -> Tensor:
     """As many elements were removed as the insert has. What goes is `start:stop`, whatever the
     insert's length."""
@@ -511,8 +420,8 @@ def assigns_to_the_slice(x: Tensor, start: int, stop: int, insert: Tensor, dim: 
 
 
 def slices_dimension_zero(x: Tensor, start: int, stop: int, insert: Tensor, dim: int) -> Tensor:
-    """`x[:start]` always slices dimension 0, whatever `dim` is. `narrow` takes the dimension as
-    an argument."""
+    """Your slices are along dimension 0, whatever `dim` is. Brackets match their entries to the
+    dimensions from the left."""
     return torch.cat([x[:start], insert, x[stop:]], dim)
 
 
@@ -530,16 +439,6 @@ def ignores_dim(x: Tensor, start: int, stop: int, insert: Tensor, dim: int) -> T
     return slices_dimension_zero(x, start, stop, insert, 0)
 
 
-def skips_an_empty_range(x: Tensor, start: int, stop: int, insert: Tensor, dim: int) -> Tensor:
-    """When `start` equals `stop`, nothing is removed, and the insert should still go in."""
-    return x if start == stop else splice(x, start, stop, insert, dim)
-
-
-def narrows_to_a_stop(x: Tensor, start: int, stop: int, insert: Tensor, dim: int) -> Tensor:
-    """`narrow` was given a stop. Its last argument is a length: how many entries are left."""
-    return torch.cat([x.narrow(dim, 0, start), insert, x.narrow(dim, stop, x.size(dim))], dim)
-
-
 @exercise(
     inputs=tensor_and_insert,
     examples=splice_examples,
@@ -549,15 +448,11 @@ def narrows_to_a_stop(x: Tensor, start: int, stop: int, insert: Tensor, dim: int
         "`dim` is not the first dimension": lambda x, start, stop, insert, dim: dim % x.ndim,
     },
     mistakes=[
-        removes_nothing,
-        removes_the_stop_too,
         overwrites_its_own_length,
         assigns_to_the_slice,
         slices_dimension_zero,
         negative_dim_slices_the_first,
         ignores_dim,
-        skips_an_empty_range,
-        narrows_to_a_stop,
     ],
     hints=[
         "The result may be longer or shorter than `x`. Which three pieces is it made of?",

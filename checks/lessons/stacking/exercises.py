@@ -13,32 +13,10 @@ def equal_samples(draw: Draw) -> Arguments:
     return ([draw.data(c, h, w) for _ in range(n)],)
 
 
-def joins_the_channels(samples: list[Tensor]) -> Tensor:
-    """The samples' channels ran together into one long dimension. `cat` extends a dimension that
-    exists, and a batch needs a new one."""
-    return make_batch(samples).flatten(0, 1)
-
-
-def batch_comes_second(samples: list[Tensor]) -> Tensor:
-    """The new dimension is in second place. The batch should be dimension 0."""
-    return make_batch(samples).movedim(0, 1)
-
-
-def batch_comes_last(samples: list[Tensor]) -> Tensor:
-    """The new dimension is at the end. The batch should be dimension 0."""
-    return make_batch(samples).movedim(0, -1)
-
-
-def repeats_the_first_sample(samples: list[Tensor]) -> Tensor:
-    """Every item of your batch is the first sample."""
-    return make_batch(samples[:1] * len(samples))
-
-
 @exercise(
     inputs=equal_samples,
     memory="new",
     may_loop="N",
-    mistakes=[joins_the_channels, batch_comes_second, batch_comes_last, repeats_the_first_sample],
     hints=[
         "Does the result have as many dimensions as a sample, or one more?",
         "One function joins a list along a new dimension, and by default puts it first.",
@@ -52,30 +30,14 @@ def make_batch(samples: list[Tensor]) -> Tensor:
     return batch
 
 
-def colours_come_first(red: Tensor, green: Tensor, blue: Tensor) -> Tensor:
-    """Your result is `(3, H, W)`, with the colours first. `dim` says where the new dimension
-    goes in the result, and here it should be last."""
-    return to_rgb(red, green, blue).movedim(-1, 0)
-
-
-def colours_in_the_middle(red: Tensor, green: Tensor, blue: Tensor) -> Tensor:
-    """Your result is `(H, 3, W)`. `dim` counts the dimensions of the result, which has three."""
-    return to_rgb(red, green, blue).movedim(-1, 1)
-
-
 def planes_side_by_side(red: Tensor, green: Tensor, blue: Tensor) -> Tensor:
     """The three planes lie side by side in one wide picture. `cat` never adds a dimension."""
     return torch.cat([red, green, blue], 1)
 
 
-def blue_first(red: Tensor, green: Tensor, blue: Tensor) -> Tensor:
-    """Red and blue have changed places."""
-    return to_rgb(blue, green, red)
-
-
 @exercise(
     inputs={"red": "H W", "green": "H W", "blue": "H W"},
-    mistakes=[colours_come_first, colours_in_the_middle, planes_side_by_side, blue_first],
+    mistakes=[planes_side_by_side],
     hints=[
         "Where in `(H, W, 3)` is the dimension that the planes do not have?",
         "`stack` puts its new dimension at position `dim` of the result. `-1` is the end.",
@@ -95,25 +57,9 @@ def one_after_the_other(a: Tensor, b: Tensor) -> Tensor:
     return torch.cat([a, b])
 
 
-def alternates_numbers(a: Tensor, b: Tensor) -> Tensor:
-    """Single numbers alternate, and it should be whole rows. The pair's dimension is too far
-    to the right."""
-    return interleave(a.reshape(-1, 1), b.reshape(-1, 1)).reshape(-1, a.shape[1])
-
-
-def starts_with_b(a: Tensor, b: Tensor) -> Tensor:
-    """The rows alternate, but `b` goes first."""
-    return interleave(b, a)
-
-
-def leaves_the_pairs(a: Tensor, b: Tensor) -> Tensor:
-    """The order is right, and the shape is still `(N, 2, D)`. Merge the first two dimensions."""
-    return interleave(a, b).unflatten(0, (-1, 2))
-
-
 @exercise(
     inputs={"a": "N D", "b": "N D"},
-    mistakes=[one_after_the_other, alternates_numbers, starts_with_b, leaves_the_pairs],
+    mistakes=[one_after_the_other],
     hints=[
         "Think of the result as N pairs of rows. What shape is that?",
         "Stack to get `(N, 2, D)`, then merge the first two dimensions into one.",
@@ -133,26 +79,10 @@ def uneven_batches(draw: Draw) -> Arguments:
     return ([draw.data(draw.integer(1, rows), d) for _ in range(count)],)
 
 
-def stacks_the_batches(batches: list[Tensor]) -> Tensor:
-    """`stack` adds a dimension, and needs every batch to have the same number of rows. Here the
-    rows should continue along the dimension that they already have."""
-    return torch.stack(batches)
-
-
 def assumes_equal_batches(batches: list[Tensor]) -> Tensor:
-    """This works only while all the batches have the same number of rows, as `stack` does. They
-    may differ."""
+    """This works only while all the batches have the same number of rows. They may differ, and
+    `stack` needs equal shapes."""
     return torch.stack(batches).flatten(0, 1)
-
-
-def joins_the_columns(batches: list[Tensor]) -> Tensor:
-    """The batches were joined side by side. It is the number of rows that should grow."""
-    return torch.cat(batches, 1)
-
-
-def reverses_the_batches(batches: list[Tensor]) -> Tensor:
-    """The batches come out in reverse order."""
-    return merge_batches(batches[::-1])
 
 
 def pads_the_batches(batches: list[Tensor]) -> Tensor:
@@ -164,13 +94,7 @@ def pads_the_batches(batches: list[Tensor]) -> Tensor:
     inputs=uneven_batches,
     examples=lambda: [(list(torch.arange(1.0, 13).reshape(6, 2).split([2, 3, 1])),)],
     may_loop="batches",
-    mistakes=[
-        stacks_the_batches,
-        assumes_equal_batches,
-        joins_the_columns,
-        reverses_the_batches,
-        pads_the_batches,
-    ],
+    mistakes=[assumes_equal_batches, pads_the_batches],
     hints=[
         "Does the result need a new dimension, or a longer one?",
         "`cat` lets sizes differ along the one dimension that it joins.",
@@ -190,22 +114,6 @@ def plane_and_shifts(draw: Draw) -> Arguments:
     return draw.data(h, w), [draw.integer(-w - 1, w + 1) for _ in range(k)]
 
 
-def rolls_left(x: Tensor, shifts: list[int]) -> Tensor:
-    """The columns moved left. After a shift of 1, column 1 should hold the old column 0."""
-    return shifted_copies(x, [-shift for shift in shifts])
-
-
-def rolls_the_flat_tensor(x: Tensor, shifts: list[int]) -> Tensor:
-    """Numbers that leave one row enter the next. Without `dims`, `roll` treats the tensor as
-    one long line."""
-    return shifted_copies(x.reshape(1, -1), shifts).reshape(-1, *x.shape)
-
-
-def rolls_the_rows(x: Tensor, shifts: list[int]) -> Tensor:
-    """The rows moved down. The roll should be along W, which is dimension 1."""
-    return shifted_copies(x.T, shifts).transpose(1, 2)
-
-
 def shifts_add_up(x: Tensor, shifts: list[int]) -> Tensor:
     """Each copy was rolled on from the one before. Every shift should start from `x` itself."""
     return shifted_copies(x, [sum(shifts[: k + 1]) for k in range(len(shifts))])
@@ -215,11 +123,6 @@ def shifts_do_not_wrap(x: Tensor, shifts: list[int]) -> Tensor:
     """A shift of W or more, in either direction, leaves your copy unmoved. Slices stop at the
     edge, while a roll goes round again."""
     return shifted_copies(x, [shift if abs(shift) < x.shape[1] else 0 for shift in shifts])
-
-
-def ignores_the_sign(x: Tensor, shifts: list[int]) -> Tensor:
-    """A negative shift rolls right as well. It should roll left."""
-    return shifted_copies(x, [abs(shift) for shift in shifts])
 
 
 def drops_repeated_shifts(x: Tensor, shifts: list[int]) -> Tensor:
@@ -233,15 +136,7 @@ def drops_repeated_shifts(x: Tensor, shifts: list[int]) -> Tensor:
         (torch.arange(1.0, 7).reshape(2, 3), shifts) for shifts in ([1], [1, 0, 1], [-1, 4, -8])
     ],
     may_loop="K",
-    mistakes=[
-        rolls_left,
-        rolls_the_flat_tensor,
-        rolls_the_rows,
-        shifts_add_up,
-        shifts_do_not_wrap,
-        ignores_the_sign,
-        drops_repeated_shifts,
-    ],
+    mistakes=[shifts_add_up, shifts_do_not_wrap, drops_repeated_shifts],
     hints=[
         "How would you make just one of the K planes?",
         "`x.roll(shift, dims=1)` makes one. Collect them in a list, and join the list once.",
@@ -277,23 +172,6 @@ def masks_by_value(sequences: list[Tensor], pad_value: float) -> Padded:
     return batch, batch != pad_value
 
 
-def masks_the_padding(sequences: list[Tensor], pad_value: float) -> Padded:
-    """Your mask is True on the padding. It should be True on the real entries."""
-    batch, mask = pad_and_stack(sequences, pad_value)
-    return batch, ~mask
-
-
-def mask_is_one_too_long(sequences: list[Tensor], pad_value: float) -> Padded:
-    """The first padded place counts as real. A sequence of length 2 fills positions 0 and 1."""
-    batch, mask = pad_and_stack(sequences, pad_value)
-    return batch, torch.arange(mask.shape[1]) <= mask.sum(1, keepdim=True)
-
-
-def pads_with_zeros(sequences: list[Tensor], pad_value: float) -> Padded:
-    """The padding is 0 whatever `pad_value` is."""
-    return pad_and_stack(sequences, 0.0)
-
-
 def pads_on_the_left(sequences: list[Tensor], pad_value: float) -> Padded:
     """The padding comes before the real entries. It should come after them."""
     batch, mask = pad_and_stack([sequence.flip(0) for sequence in sequences], pad_value)
@@ -308,13 +186,7 @@ def pads_on_the_left(sequences: list[Tensor], pad_value: float) -> Padded:
         (_sequences([4.0, 5.0], [6.0]), -1.0),
     ],
     may_loop="N",
-    mistakes=[
-        masks_by_value,
-        masks_the_padding,
-        mask_is_one_too_long,
-        pads_with_zeros,
-        pads_on_the_left,
-    ],
+    mistakes=[masks_by_value, pads_on_the_left],
     hints=[
         "How wide is the result, and what does it hold before any sequence is copied in?",
         "Start from `batch = sequences[0].new_full(...)` and an all-False mask, "

@@ -15,26 +15,9 @@ def images_and_channel(draw: Draw) -> Arguments:
     return draw.data(b, c, h, w), draw.integer(0, c - 1)
 
 
-def indexes_the_batch(images: Tensor, c: int) -> Tensor:
-    """This is image number `c` with all its channels. The first entry in the brackets belongs
-    to the batch, and the channels come second."""
-    return images[c]
-
-
-def indexes_the_columns(images: Tensor, c: int) -> Tensor:
-    """This is column `c` of every plane. The channels are dimension 1 here, not the last."""
-    return images[..., c]
-
-
-def indexes_the_rows(images: Tensor, c: int) -> Tensor:
-    """This is row `c` of every plane. Count the dimensions again: batch, channel, row, column."""
-    return images[:, :, c]
-
-
 @exercise(
     inputs=images_and_channel,
     memory="view",
-    mistakes=[indexes_the_batch, indexes_the_columns, indexes_the_rows],
     hints=[
         "Which of the four dimensions should disappear, and which kind of index removes one?",
         "Keep the batch with `:` and give the next dimension an integer. The rest can be left out.",
@@ -54,65 +37,10 @@ def images_and_step(draw: Draw) -> Arguments:
     return draw.data(b, c, h, w), draw.choice([2, 2, 3, 1, 4])
 
 
-def steps_over_batch_and_channels(images: Tensor, step: int) -> Tensor:
-    """The steps landed on the batch and the channels. Entries in brackets are matched to
-    dimensions from the left, and rows and columns are the last two."""
-    return images[::step, ::step]
-
-
-def steps_over_rows_only(images: Tensor, step: int) -> Tensor:
-    """The rows are thinned, but every column is still there. Each dimension needs its own slice."""
-    return images[:, :, ::step]
-
-
-def steps_over_columns_only(images: Tensor, step: int) -> Tensor:
-    """The columns are thinned, but every row is still there. Each dimension needs its own slice."""
-    return images[..., ::step]
-
-
-def stops_at_step(images: Tensor, step: int) -> Tensor:
-    """This is the top left corner. A slice is `start:stop:step`, so after one colon your
-    number is a stop."""
-    return images[..., :step, :step]
-
-
-def starts_late(images: Tensor, step: int) -> Tensor:
-    """Your rows and columns start at `step - 1`. They should start at 0."""
-    return subsample(images[..., step - 1 :, step - 1 :], step)
-
-
-def drops_the_remainder(images: Tensor, step: int) -> Tensor:
-    """The last row or column is lost when `step` does not divide the size. With 5 rows and a
-    step of 2, the rows to keep are 0, 2 and 4."""
-    height, width = images.shape[2:]
-    return subsample(images[..., : height - height % step, : width - width % step], step)
-
-
-def steps_over_channels_and_rows(images: Tensor, step: int) -> Tensor:
-    """The steps landed on the channels and the rows. Two dimensions come before the rows."""
-    return images[:, ::step, ::step]
-
-
-def stops_one_short(images: Tensor, step: int) -> Tensor:
-    """The last row and column are never kept. A stop of -1 leaves them out; an empty stop goes
-    to the end."""
-    return subsample(images[..., :-1, :-1], step)
-
-
 @exercise(
     inputs=images_and_step,
     examples=lambda: [(torch.arange(35.0).reshape(1, 1, 5, 7), step) for step in (2, 3)],
     memory="view",
-    mistakes=[
-        steps_over_batch_and_channels,
-        steps_over_rows_only,
-        steps_over_columns_only,
-        stops_at_step,
-        starts_late,
-        drops_the_remainder,
-        steps_over_channels_and_rows,
-        stops_one_short,
-    ],
     hints=[
         "A slice has three parts. Which of them skips elements?",
         "`::step` takes every `step`-th position of one dimension. Two dimensions need it.",
@@ -130,22 +58,6 @@ def subsample(images: Tensor, step: int) -> Tensor:
     return result
 
 
-def picks_through_a_mask(images: Tensor, ids: Tensor) -> Tensor:
-    """Each image comes out once, in the batch's order. A mask, or `unique`, forgets the order
-    of `ids` and its repeats."""
-    return pick_images(images, ids.unique())
-
-
-def sorts_the_ids(images: Tensor, ids: Tensor) -> Tensor:
-    """The images come out in the batch's order, and they should follow the order of `ids`."""
-    return pick_images(images, ids.sort().values)
-
-
-def picks_channels(images: Tensor, ids: Tensor) -> Tensor:
-    """This picks channels. The ids name whole images, which lie along dimension 0."""
-    return images[:, ids]
-
-
 def slices_between_ids(images: Tensor, ids: Tensor) -> Tensor:
     """This is the run of images from the first id to the last. A slice cannot skip, repeat
     or reorder, and `ids` may do all three."""
@@ -159,7 +71,7 @@ def slices_between_ids(images: Tensor, ids: Tensor) -> Tensor:
         for ids in ([2, 0, 2], [0, 1, 2], [1])
     ],
     memory="new",
-    mistakes=[picks_through_a_mask, sorts_the_ids, picks_channels, slices_between_ids],
+    mistakes=[slices_between_ids],
     hints=[
         "Could one start and one stride describe the images 2, 0, 2? What kind of index can?",
         "An index tensor in the first place of the brackets picks along the batch, and copies.",
@@ -176,17 +88,6 @@ def pick_images(images: Tensor, ids: Tensor) -> Tensor:
 def signed_tensor(draw: Draw) -> Arguments:
     sizes = draw.sizes("rows columns planes")
     return (draw.data(*sizes[: draw.choice([3, 2, 1])], signed=True),)
-
-
-def zeroes_the_positives(x: Tensor) -> Tensor:
-    """The positive entries became 0 and the negative ones stayed. The mask should be True
-    where you want to write."""
-    return zero_negatives_(x.neg_()).neg_()
-
-
-def flips_the_sign(x: Tensor) -> Tensor:
-    """The negative entries became positive. They should become 0."""
-    return x.abs_()
 
 
 def zeroes_whole_rows(x: Tensor) -> Tensor:
@@ -211,12 +112,7 @@ def indexes_by_nonzero(x: Tensor) -> Tensor:
         (torch.tensor(-2.0),),
         (torch.tensor([1.0, -2.0, -3.0, 4.0]).reshape(1, 2, 1, 2),),
     ],
-    mistakes=[
-        zeroes_the_positives,
-        flips_the_sign,
-        zeroes_whole_rows,
-        indexes_by_nonzero,
-    ],
+    mistakes=[zeroes_whole_rows, indexes_by_nonzero],
     hints=[
         "Which expression is True exactly at the entries that must change?",
         "A mask in brackets on the left of `=` writes into `x` itself. Then return `x`.",
@@ -234,25 +130,6 @@ def matrix_and_two_rows(draw: Draw) -> Arguments:
     return draw.data(r, c), draw.integer(0, r - 1), draw.integer(0, r - 1)
 
 
-def keeps_row_j_twice(x: Tensor, i: int, j: int) -> Tensor:
-    """Both rows now hold the old row `j`. `x[i]` is a view and not a saved value, so the first
-    write changed what the second one read."""
-    x[i] = x[j]
-    return x
-
-
-def keeps_row_i_twice(x: Tensor, i: int, j: int) -> Tensor:
-    """Both rows now hold the old row `i`. `x[j]` is a view and not a saved value, so the first
-    write changed what the second one read."""
-    x[j] = x[i]
-    return x
-
-
-def swaps_columns(x: Tensor, i: int, j: int) -> Tensor:
-    """This swaps two columns. Rows lie along dimension 0."""
-    return swap_rows_(x.T, i, j).T
-
-
 def swaps_by_arithmetic(x: Tensor, i: int, j: int) -> Tensor:
     """Swapping by adding and subtracting rounds the values, and it wipes the row when `i`
     equals `j`. Move the rows without doing arithmetic on them."""
@@ -265,7 +142,7 @@ def swaps_by_arithmetic(x: Tensor, i: int, j: int) -> Tensor:
 @exercise(
     inputs=matrix_and_two_rows,
     situations={"there are rows between the two": lambda x, i, j: abs(i - j) > 1},
-    mistakes=[keeps_row_j_twice, keeps_row_i_twice, swaps_columns, swaps_by_arithmetic],
+    mistakes=[swaps_by_arithmetic],
     hints=[
         "After the first row is overwritten, where do its old values still exist?",
         "The right-hand side must be a copy before any write begins. Which indices give a copy?",
@@ -300,32 +177,14 @@ def keeps_the_first_column(x: Tensor) -> Tensor:
     return x
 
 
-def zeroes_too_early(x: Tensor) -> Tensor:
-    """The first column was set to 0 before it was moved, so its values are lost."""
-    x[:, 0] = 0
-    return shift_right_(x)
-
-
 def shifts_left(x: Tensor) -> Tensor:
     """The columns moved to the left. Column 1 should receive the old column 0."""
     return x.copy_(shift_right_(x.flip(1)).flip(1))
 
 
-def shifts_rows(x: Tensor) -> Tensor:
-    """The rows moved down. It is the columns, along dimension 1, that should move."""
-    return shift_right_(x.T).T
-
-
 @exercise(
     inputs={"x": "R C"},
-    mistakes=[
-        overlaps_itself,
-        wraps_around,
-        keeps_the_first_column,
-        zeroes_too_early,
-        shifts_left,
-        shifts_rows,
-    ],
+    mistakes=[overlaps_itself, wraps_around, keeps_the_first_column, shifts_left],
     hints=[
         "Which columns are read, and which are written? Do the two sets share memory?",
         "Columns `:-1` go to columns `1:`. Copy the source first, and clear column 0 last.",
@@ -339,27 +198,9 @@ def shift_right_(x: Tensor) -> Tensor:
     return x
 
 
-def windows_do_not_overlap(x: Tensor, size: int) -> Tensor:
-    """Your windows start `size` apart. Each should start one element after the one before."""
-    return sliding_windows(x, size)[::size]
-
-
-def drops_the_last_window(x: Tensor, size: int) -> Tensor:
-    """The last window is missing. A window may start anywhere from 0 to `L - size`, both ends
-    included."""
-    return sliding_windows(x, size)[:-1]
-
-
-def swaps_size_and_step(x: Tensor, size: int) -> Tensor:
-    """Your windows have length 1 and start `size` apart. `unfold` takes the dimension, then the
-    size, then the step."""
-    return sliding_windows(x, 1)[::size]
-
-
 @exercise(
     inputs={"x": "L+size-1", "size": "= size"},
     memory="view",
-    mistakes=[windows_do_not_overlap, drops_the_last_window, swaps_size_and_step],
     hints=[
         "How far apart in the storage do two neighbouring windows start?",
         "`x.unfold(dimension, size, step)` makes windows as a view. Which step skips none?",

@@ -45,11 +45,6 @@ def _sums(x: Tensor, mask: Tensor) -> Tensor:
     return masked_mean(x, mask) * mask.sum(1)
 
 
-def divides_by_zero(x: Tensor, mask: Tensor) -> Tensor:
-    """An empty row gives 0 / 0, which is NaN. What could you divide its sum by instead?"""
-    return _sums(x, mask) / mask.sum(1)
-
-
 def divides_by_the_length(x: Tensor, mask: Tensor) -> Tensor:
     """Each sum is divided by `T`, so the masked entries count as zeros. Divide by the number of
     entries that the row keeps."""
@@ -61,44 +56,14 @@ def sums_the_masked_too(x: Tensor, mask: Tensor) -> Tensor:
     return x.sum(1) / mask.sum(1).clamp(min=1)
 
 
-def counts_the_whole_batch(x: Tensor, mask: Tensor) -> Tensor:
-    """Each row is divided by the count of the whole batch. Count along dimension 1."""
-    return _sums(x, mask) / mask.sum().clamp(min=1)
-
-
-def counts_one_more(x: Tensor, mask: Tensor) -> Tensor:
-    """Each sum is divided by one more than its count. Only a count of 0 needs changing."""
-    return _sums(x, mask) / (mask.sum(1) + 1)
-
-
 def counts_the_nonzero(x: Tensor, mask: Tensor) -> Tensor:
     """A kept entry that happens to be 0 was not counted. Count the mask, and not the values."""
     return masked_mean(x, mask & (x != 0))
 
 
-def inverts_the_mask(x: Tensor, mask: Tensor) -> Tensor:
-    """The mask is the wrong way round. True means keep, and `masked_fill` fills where its mask is
-    True. `~mask` swaps the two."""
-    return _sums(x, ~mask) / mask.sum(1).clamp(min=1)
-
-
-def averages_the_columns(x: Tensor, mask: Tensor) -> Tensor:
-    """You averaged down the columns. Each row's entries lie along dimension 1."""
-    return masked_mean(x.T, mask.T)
-
-
 def averages_everything(x: Tensor, mask: Tensor) -> Tensor:
     """That is one mean for the whole batch. `x[mask]` is a flat list, which forgets the rows."""
     return x[mask].mean()
-
-
-def _padded(epsilon: float) -> Function:
-    def adds_an_epsilon(x: Tensor, mask: Tensor) -> Tensor:
-        """A small constant in the divisor makes every mean a little too small. Change only the
-        counts that are 0."""
-        return _sums(x, mask) / (mask.sum(1).to(x.dtype) + epsilon)
-
-    return adds_an_epsilon
 
 
 @exercise(
@@ -107,18 +72,7 @@ def _padded(epsilon: float) -> Function:
     compare="arithmetic",
     may_wait=False,
     situations={"a row is empty": lambda x, mask: not mask.any(1).all()},
-    mistakes=[
-        divides_by_zero,
-        divides_by_the_length,
-        sums_the_masked_too,
-        counts_the_whole_batch,
-        counts_one_more,
-        counts_the_nonzero,
-        inverts_the_mask,
-        averages_the_columns,
-        averages_everything,
-        *map(_padded, (1e-5, 1e-6, 1e-8, 1e-9)),
-    ],
+    mistakes=[divides_by_the_length, sums_the_masked_too, counts_the_nonzero, averages_everything],
     hints=[
         "Can you leave the masked entries where they are, and still keep them out of a sum?",
         "Turn them into zeros, and sum each row. The mask's own sum is the count.",

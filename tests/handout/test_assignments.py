@@ -1,0 +1,151 @@
+"""An instructor's own assignment, from `new` to marks."""
+
+import json
+import zipfile
+
+import nbformat
+import pytest
+
+from checks import verify
+from checks.assignment import read_assignment
+from checks.handout import blanks
+from tests.commands import run
+from tests.grading.students import gradebook, notebook_of, write
+
+ANSWER = "def true_logit(logits, labels):\n    return logits.gather(1, labels[:, None])[:, 0]"
+HEAD = "import torch\nfrom checks import exercise\n"
+OWN = '@exercise(inputs={{"x": "{}"}})\ndef {}(x):\n    "Text."\n    return {}\n'
+
+
+def settings(*names, more=""):
+    return f'title = "T"\n{more}\n[points]\n' + "".join(f"{name} = 1\n" for name in names)
+
+
+@pytest.fixture
+def example(tmp_path):
+    assert run("new", tmp_path)[0] == 0
+    return tmp_path / "assignment.toml"
+
+
+def test_the_example_goes_from_new_to_marks(example, tmp_path):
+    assert run("validate", "--assignment", example)[1].endswith("4 exercises, 10 points.\n")
+    assert "left as it is" in run("new", tmp_path)[2]
+    assert run("release", "--assignment", example, "--out", tmp_path / "out")[0] == 0
+    with zipfile.ZipFile(tmp_path / "out/tensor-course.zip") as packed:
+        own = [name for name in packed.namelist() if "/checks/" not in name]
+        assert not [name for name in own if b"logits[b, labels[b]]" in packed.read(name)]
+    folder = tmp_path / "out/tensor-course/notebooks"
+    notebook = nbformat.read(folder / "assignment.ipynb", 4)
+    nbformat.validate(notebook)
+    next(cell for cell in notebook.cells if cell.id == "true_logit-answer").source = ANSWER
+    nbformat.write(notebook, folder / "assignment.ipynb")
+    assert "Homework 2: 3 of 10 points" in run("progress", folder.parent)[1]
+
+    # The whole handout comes back, with its copy of the visible loop.
+    folder.parent.rename(write(tmp_path / "in", {".keep": ""}) / "ann")
+    run("grade", tmp_path / "in", "--assignment", example, "--out", tmp_path / "marks")
+    row = gradebook(tmp_path / "marks")["ann"]
+    assert list(row.values())[1:6] == ["0", "0", "3", "0", "3"]
+    assert row["notes"] == "not started: gather_pixels, segment_sum, zero_padding"
+    copy = tmp_path / "in/ann/notebooks/assignment.toml"
+    assert (
+        "handout's copy"
+        in run("grade", tmp_path / "in", "--assignment", copy, "--out", tmp_path / "o")[2]
+    )
+
+
+def test_a_hidden_exercise_checks_its_examples_and_marking_checks_more(example, tmp_path):
+    run("release", "--assignment", example, "--out", tmp_path)
+    stored = read_assignment(tmp_path / "tensor-course/notebooks").exercise("true_logit")
+    assert verify(stored, lambda a, b: a.gather(1, b[:, None])[:, 0])
+    assert not verify(stored, lambda a, b: a[:, 0]) and not verify(stored, stored.truth)
+    cheat = notebook_of("import exercises", "true_logit = exercises.true_logit")
+    files = {
+        "ann/a.ipynb": cheat,
+        "ann/exercises.py": (tmp_path / "tensor-course/notebooks/exercises.py").read_bytes(),
+    }
+    run(
+        "grade", write(tmp_path / "in", files), "--assignment", example, "--out", tmp_path / "marks"
+    )
+    assert gradebook(tmp_path / "marks")["ann"]["total"] == "0"
+
+
+def test_the_handout_gets_only_the_statements_that_visible_exercises_use(tmp_path):
+    source = HEAD + "SHOWN = []\nSHOWN.append(2)\nSECRET = 77\n"
+    source += OWN.format("N", "seen", "torch.stack([v * SHOWN[0] for v in x])")
+    source += OWN.format("N", "unseen", "x * SECRET") + OWN.format("N", "unlisted", "x * 55")
+    source += "print(unseen(torch.ones(1)))\n"
+    files = {
+        "exercises.py": source,
+        "a.toml": settings("seen", "unseen", more='hidden = ["unseen"]'),
+    }
+    write(tmp_path, files)
+    assert run("release", "--assignment", tmp_path / "a.toml", "--out", tmp_path)[0] == 0
+    shipped = (tmp_path / "tensor-course/notebooks/exercises.py").read_text()
+    assert "SHOWN.append(2)" in shipped and not {"SECRET", "unlisted", "print"} & {
+        *shipped.replace("(", " ").split()
+    }
+
+    write(tmp_path, {"exercises.py": source.replace("v * SHOWN[0]", "unseen(v)")})
+    status, _, error = run("release", "--assignment", tmp_path / "a.toml", "--out", tmp_path / "o")
+    assert status == 1 and "line 7" in error and "hidden `unseen`" in error
+    assert not (tmp_path / "o").exists()
+
+
+@pytest.mark.parametrize(
+    "toml, own, words",
+    [
+        (settings("gather_pixel"), "", "a.toml, [points] `gather_pixel`: neither"),
+        (settings("gather_pixel"), "", "Did you mean 'gather_pixels'?"),
+        (settings() + 'channel = "two"', "", "`channel`: 'two' is not a number"),
+        (settings() + "channel = true", "", "is not a number"),
+        (settings() + "channel = nan", "", "is not a number"),
+        (settings("channel") + 'hidden = ["x"]', "", "move this line above"),
+        (settings("channel", more='hidden = ["channel"]'), "", "Only your own can be hidden"),
+        (settings("channel", more='atempts = "best"'), "", "Did you mean 'attempts'?"),
+        (settings("channel", more='attempts = "last"'), "", "`attempts`: 'last' is not"),
+        ("[points]\nchannel = 1", "", "`title`"),
+        ("title = T", "", "not valid TOML"),
+        (settings("f"), "def f(:", "exercises.py, line 3: SyntaxError"),
+        (settings("f"), OWN.format("B, T", "f", "x"), "exercises.py, line 3: The shape"),
+        (settings("f"), OWN.format("N", "f", "x[9]"), "line 3, `f`: The loop raised IndexError"),
+        (settings("f"), OWN.format("N", "f", "x + torch.rand(())"), "It is random"),
+        (settings("f"), OWN.format("N 1", "f", "x.softmax(1)"), "a constant would pass"),
+        (settings("f"), OWN.format("N 1", "f", "x.cumsum(1)"), "`return x` would pass"),
+        (settings("f"), OWN.format("N", "f", "-x").replace('"Text."', "pass"), "no docstring"),
+        (settings("total"), OWN.format("N", "total", "-x"), "uses that name already"),
+    ],
+)
+def test_validate_names_the_fault_and_its_place(toml, own, words, tmp_path):
+    write(tmp_path, {"a.toml": toml, "exercises.py": HEAD + own})
+    status, out, error = run("validate", "--assignment", tmp_path / "a.toml")
+    assert status == 1 and words in error and not out
+
+
+def test_validate_says_what_a_loop_lets_through(tmp_path):
+    own = OWN.format("N", "f", "x.neg_().detach()") + OWN.format("N", "g", "-x")
+    write(
+        tmp_path,
+        {"a.toml": "\ufeff" + settings("f").replace("\n", "\r\n"), "exercises.py": HEAD + own},
+    )
+    status, out, _ = run("validate", tmp_path / "a.toml")
+    for words in (
+        "not keep gradients",
+        "changes `x`",
+        "itself a passing answer",
+        "`g` has no line",
+    ):
+        assert status == 0 and words in out
+
+
+def test_for_colab_the_notebook_writes_its_own_exercises(example, tmp_path):
+    run("release", "--assignment", example, "--for", "colab", "--out", tmp_path)
+    cells = json.loads((tmp_path / "tensor-course/notebooks/assignment.ipynb").read_bytes())[
+        "cells"
+    ]
+    assert cells[0]["id"] == "set-up" and cells[1]["source"].startswith("%%writefile exercises.py")
+
+
+def test_release_refuses_a_lesson_that_changed_since_its_build(tmp_path, monkeypatch):
+    monkeypatch.setattr(blanks, "source_digest", lambda source: "changed")
+    assert "make notebooks" in run("release", "--lessons", "03", "--out", tmp_path)[2]

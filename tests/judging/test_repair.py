@@ -1,0 +1,175 @@
+"""The culprit, the repair, and diagnosis with nothing declared."""
+
+import linecache
+from dataclasses import replace
+from itertools import count
+from textwrap import indent
+
+import pytest
+import torch
+
+from checks import check, hint, verify
+from checks.catalog import built_in
+from checks.display import check as feedback
+from checks.judging.judge import judge
+from checks.judging.suite import Suite
+from checks.observing.runner import LocalRunner
+
+FILES = count()
+
+
+def written(name, body, before="", **names):
+    """The answer, as a notebook's cell would define it."""
+    text = f"{before}def {built_in().exercise(name).signature}:\n{indent(body, '    ')}\n"
+    file = f"<cell {next(FILES)}>.py"
+    linecache.cache[file] = len(text), None, text.splitlines(True), file
+    exec(compile(text, file, "exec"), scope := {"torch": torch, **names})
+    return scope[name]
+
+
+def undeclared(name):
+    return replace(built_in().exercise(name), mistakes=())
+
+
+COUNTS = """\
+total = torch.zeros_like(features).index_add(0, receivers, features[senders])
+deg = features.new_zeros(len(features))
+deg[receivers] += 1
+return total / deg.clamp(min=1)[:, None]"""
+PUTS = """\
+counts = truth.new_zeros(num_classes, num_classes)
+return counts.index_put_((truth, predicted), torch.ones_like(truth))"""
+FILLS = """\
+pixels = images.flatten(2)
+outside = (flat < 0) | (flat >= pixels.shape[2])
+read = pixels.take_along_dim(flat.clamp(0, pixels.shape[2] - 1)[:, None], 2)
+return read.masked_fill(outside, fill)"""
+PADS = """\
+batch = torch.nn.utils.rnn.pad_sequence(sequences, True, pad_value)
+mask = torch.zeros_like(batch, dtype=torch.bool)
+for n, s in enumerate(sequences):
+    mask[n, : len(s) - 1] = True
+return batch, mask"""
+WEAVES = """\
+out = torch.empty(2 * len(a), a.shape[1])
+out[0::2] = {}
+out[1::2] = {}
+return out"""
+
+
+@pytest.mark.parametrize(
+    "name, body, culprit, words, absent",
+    [
+        ("last_column", "return x[:, 3]", "3", "wrong number", "-1"),
+        ("subsample", "return images[:, :, ::step, :step]", ":step", "colon", "::step, ::step"),
+        ("neighbour_mean", COUNTS, "deg[receivers] += 1", "count never passes 1", "Divide"),
+        ("confusion_matrix", PUTS, PUTS.partition("return ")[2], "`accumulate`", "+="),
+        ("gather_or_fill", FILLS, "outside", "lacks a dimension", "None"),
+        ("pad_and_stack", PADS, "len(s) - 1", "off by one", "raised"),
+        ("interleave", WEAVES.format("b", "a"), "b", "one of two faults", "dtype"),
+        (
+            "interleave",
+            WEAVES.format("a", "b"),
+            "torch.empty(2 * len(a), a.shape[1])",
+            "dtype",
+            "two",
+        ),
+        ("unravel", "return flat // width, flat // width", "flat // width", "`//`", "at  it"),
+    ],
+)
+def test_the_culprit_is_named_and_the_repair_passes(name, body, culprit, words, absent):
+    answer = written(name, body, before="# a line above\n")
+    verdict = verify(name, answer)
+    assert verdict.culprit.code == culprit and words in verdict.message, verdict.message
+    assert absent not in verdict.message
+    assert culprit in linecache.getline(answer.__code__.co_filename, verdict.culprit.line)
+    exec(verdict.repair, names := {"torch": torch})
+    assert all(verify(name, names[name], seed) for seed in (0, 7))
+    assert verdict == verify(name, answer)
+
+
+def test_numpy_is_blamed_and_detach_is_not_advised():
+    body = "return torch.as_tensor(__import__('numpy').stack([s.cpu().numpy() for s in samples]))"
+    message = verify("make_batch", written("make_batch", body)).message
+    assert "NumPy, which drops the gradient" in message and "Use tensor.detach" not in message
+
+
+def test_a_half_precision_sum_that_only_the_cpu_gets_right_fails():
+    body = "return values.new_zeros(num_segments, 1).index_add(0, ids, values[:, None])[:, 0]"
+    assert not verify("segment_sum_half", written("segment_sum_half", body))
+
+
+def test_the_search_leaves_the_learners_variables_and_output_alone(capsys):
+    def calls_made(edits):
+        log, table = [], torch.zeros(1)
+        helper = "def note():\n    log.append(1)\n"
+        body = "note()\ntable.add_(1)\nprint('hello')\nreturn x[:, 3]"
+        answer = written("last_column", body, helper, log=log, table=table)
+        verdict = judge(
+            Suite(built_in().exercise("last_column"), 0), LocalRunner(answer), edits=edits
+        )
+        return len(log), table.item(), bool(verdict.repair)
+
+    (*without, _), (*searched, repaired) = calls_made(0), calls_made(1500)
+    assert repaired and searched == without and capsys.readouterr().out == ""
+
+
+def test_one_of_two_lambdas_on_a_line_is_mended():
+    right, wrong = lambda x: x[:, -1], lambda x: x[:, 0]
+    assert verify("last_column", wrong).repair == "lambda x: x[:, -1]" and verify(
+        "last_column", right
+    )
+
+
+@pytest.mark.parametrize("line", ["import os; os.getpid()", "x.to_sparse_csr()"])
+def test_code_that_could_reach_outside_or_crash_is_not_edited(line):
+    assert verify("last_column", written("last_column", f"{line}\nreturn x[:, 0]")).culprit is None
+
+
+@pytest.mark.parametrize(
+    "name, code, words",
+    [
+        (
+            "gather_pixels",
+            "lambda i, f: i[:1].expand_as(i).flatten(2).take_along_dim(f[:, None], 2)",
+            "`images[0]`",
+        ),
+        (
+            "confusion_matrix",
+            "lambda t, p, k: (p * k + t).bincount(minlength=k * k).view(k, k)",
+            "rows and columns swapped",
+        ),
+        ("last_token", "lambda h, n: h[:, -1]", "position along dimension 1 of `hidden`"),
+        ("pick_images", "lambda x, ids: x[ids.sort().values]", "if `ids` were sorted"),
+        ("segment_sum", "lambda v, i, s: v.new_zeros(s, v.shape[1]).index_put((i,), v)", "repeats"),
+        (
+            "segment_mean",
+            "lambda v, i, s: v.new_zeros(s, v.shape[1]).index_add(0, i, v)",
+            "always 1",
+        ),
+    ],
+)
+def test_diagnosis_needs_no_declaration_and_no_source(name, code, words):
+    verdict = verify(undeclared(name), eval(code))
+    assert words in verdict.message and verdict.mistake and verdict.culprit is None
+
+
+def test_a_fault_in_the_explaining_does_not_cost_the_verdict(monkeypatch):
+    monkeypatch.setattr("checks.judging.judge.FORGIVING", True)
+    for name in ("diagnose", "search"):
+        monkeypatch.setattr(f"checks.judging.judge.{name}", lambda *_: 1 / 0)
+    assert verify("last_column", lambda x: x[:, 0]).broken == ("values",)
+
+
+def test_the_card_underlines_the_culprit_and_only_the_last_hint_has_the_repair(shown):
+    feedback._hints_given.clear()
+    with pytest.raises(AssertionError):
+        check("channel", written("channel", "return images[c]  # <b>"))
+    card = shown[0]["text/html"]
+    assert (
+        'border-radius:2px">images[c]</u>  # &lt;b&gt;' in card
+        and "^^^^^^^^^" in shown[0]["text/plain"]
+    )
+    for _ in range(3):
+        hint("channel")
+    assert ["images[:, c]" in each["text/html"] for each in shown] == [False, False, False, True]
