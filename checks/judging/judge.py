@@ -95,8 +95,8 @@ def _signature_problem(exercise: Exercise, about: Description) -> str:
 
 def _borrowed(exercise: Exercise, name: str) -> Verdict:
     message = (
-        f"Your answer uses `{name}`, from the course's own `checks.lessons`. That earns nothing, "
-        "here or in marking. Write the indexing yourself."
+        f"Your answer uses `{name.rpartition('.')[2]}`, from the course's own "
+        "`checks.lessons`. That earns nothing, here or in marking. Write the indexing yourself."
     )
     return Verdict(exercise.name, "failed", message, "borrowed_code", ("allowed calls",))
 
