@@ -26,8 +26,8 @@ OF_VALUES: dict[str, tuple[Relation, str]] = {
         lambda y, e: (y, e.double().exp()),
         "Your values are the exponentials of the right ones.",
     ),
-    "one_too_high": (lambda y, e: (y, e.double() + 1), "Every value is 1 too high."),
-    "one_too_low": (lambda y, e: (y, e.double() - 1), "Every value is 1 too low."),
+    "one_too_high": (lambda y, e: (y, (e.double() + 1).to(y.dtype)), "Every value is 1 too high."),
+    "one_too_low": (lambda y, e: (y, (e.double() - 1).to(y.dtype)), "Every value is 1 too low."),
 }
 
 

@@ -323,3 +323,8 @@ def test_bad_arguments_get_a_clear_error():
         verify("segmentsum", summed)
     with pytest.raises(TypeError, match="seed"):
         verify("segment_sum", summed, "1")
+
+
+@pytest.mark.parametrize(("step", "mistake"), [("+", "one_too_high"), ("-", "one_too_low")])
+def test_an_offset_is_named_without_the_source(step, mistake):
+    assert verify("last_column", eval(f"lambda x: x[:, -1] {step} 1")).mistake == mistake
