@@ -1,6 +1,7 @@
 """Read what stands between brackets: which part indexes which dimensions."""
 
 from dataclasses import dataclass
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 from torch import Tensor
 
 from checks.pitfalls.call import Call
-from checks.pitfalls.fixes import change
+from checks.pitfalls.fixes import Fix, change
 from checks.pitfalls.rule import Advice
 
 
@@ -112,6 +113,46 @@ def outside(index: Tensor, low: int, stop: int) -> Tensor | None:
 
 def sizes(values: Any) -> str:
     return ", ".join(map(str, values))
+
+
+def rearranged(key: str, have: tuple[int, ...], want: tuple[int, ...]) -> list[Fix]:
+    """Ways to give an argument the shape `want` that keep every value, and make none up."""
+    if [size for size in have if size != 1] == [size for size in want if size != 1]:
+        return [change(**{key: f"{key}.reshape({sizes(want)})"})]
+    if have == want[: len(have)] and have:
+        return [change(**{key: f"{key}[..., {sizes([None] * (len(want) - len(have)))}]"})]
+    if sorted(have) != sorted(want) or len(have) > 6:
+        return []
+    moves = {
+        order: [dim for dim, other in enumerate(order) if dim != other]
+        for order in permutations(range(len(have)))
+        if tuple(have[dim] for dim in order) == want
+    }
+    fewest = min(map(len, moves.values()))
+    calls = [
+        f"transpose({sizes(moved)})" if fewest == 2 else f"permute({sizes(order)})"
+        for order, moved in moves.items()
+        if len(moved) == fewest
+    ]
+    when = "some sizes are equal, so check the order" * (len(moves) > 1)
+    return [change(when, **{key: f"{key}.{call}"}) for call in calls]
+
+
+def past_the_end(c: Call, index: Tensor, size: int) -> str:
+    """What to do about positions of `size` or more. Any change to them would use other elements."""
+    most = int(index.max())
+    if most == size and index.min() > 0 and not (c.in_place or "source" in c.values):
+        return "The last position is one less than the size. Check whether these count from 1."
+    room = f"make that dimension at least {most + 1} long"
+    if c.in_place and c.op in ("index_copy", "setitem"):
+        return (
+            f"If it is filled step by step, as a cache is, it is full: {room}. Otherwise check "
+            "the positions. A lower one would overwrite what is there."
+        )
+    return (
+        f"Check the positions and the dimension. If both are right, {room}. Clamping would use "
+        "another element."
+    )
 
 
 def _places(tensor: Tensor) -> Tensor:

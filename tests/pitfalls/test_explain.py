@@ -40,7 +40,7 @@ from tests.pitfalls.given import names
         ("x[x > 3] = x", "value_has_another_shape", "x[x > 3] = x[x > 3]"),
         ("x[:] = v", "value_has_another_shape", "x[:] = v[..., None]"),
         ("x[:, 3:6] = x[:, :3] + 1", "value_has_another_shape", None),
-        ("x[:2] += x", "value_has_another_shape", ...),
+        ("x[:2] += x", "value_has_another_shape", None),
         ("cube[0, :, 7]", "position_is_out_of_range", None),
         ("x.scatter(1, ids[:, None] + 5, 0.0)", "index_is_out_of_range", None),
         ("F.pad(x, ((1, 1), (0, 2)))", "amounts_are_not_pairs", ...),

@@ -5,11 +5,13 @@ from torch import Tensor
 
 from checks.pitfalls.call import ALONG_A_DIM, BY_ELEMENT, BY_SLICE, Call
 from checks.pitfalls.conversions import OFF_META
-from checks.pitfalls.fixes import change, instead
-from checks.pitfalls.indices import broadcast, outside, sizes
+from checks.pitfalls.fixes import Fix, change, instead
+from checks.pitfalls.indices import broadcast, outside, past_the_end, sizes
 from checks.pitfalls.rule import GATHER, INDEX_ADD, Advice, Answer, rule
 
 X = "x = torch.zeros(3, 4)\nids = torch.tensor([2, 0, 2])\n"
+#: The default `ignore_index` of torch's losses.
+IGNORED = -100
 
 
 @rule(ALONG_A_DIM, "", X + "x.index_add(ids, torch.ones(3, 4))")
@@ -229,22 +231,28 @@ def index_is_out_of_range(c: Call) -> Answer:
     cause = (
         f"{c.entry('index', c.index, stray)}, and {where} has only the positions 0 to {size - 1}."
     )
-    if outside(c.index, -size, size) is None:
-        cause += (
-            f" Unlike brackets, `{c.name}` {'with no `dim` ' * is_flat}does not count from the end."
-        )
-        wrap = change(
-            "if it means from the end; if it marks padding, mask it",
-            index="index % input.numel()" if is_flat else "index % input.size(dim)",
-        )
-        return Advice(cause, "Wrap it with `%`, or mask it.", wrap)
-    from_one = (
-        change("if the positions count from 1", index="index - 1")
-        if c.index.max() == size
-        else None
+    first = int(c.index[stray][0])
+    if first >= 0:
+        return Advice(cause, past_the_end(c, c.index[c.index >= 0], size))
+    if first == IGNORED:
+        cause += " That is how a label says that it is to be ignored."
+        return Advice(cause, "Leave those entries out, with a mask.", _without_ignored(c))
+    if first < -size:
+        return Advice(cause, "Find out where it came from. If it marks padding, mask it.")
+    cause += (
+        f" Unlike brackets, `{c.name}` {'with no `dim` ' * is_flat}does not count from the end."
     )
-    remedy = (
-        f"Make that dimension at least {int(c.index.max()) + 1} long, or mask those entries. "
-        "Clamping would use another element."
+    return Advice(
+        cause, "If it marks padding, mask it. If it means from the end, add the size to it."
     )
-    return Advice(cause, "Check the index, or mask those entries." if is_flat else remedy, from_one)
+
+
+def _without_ignored(c: Call) -> Fix | None:
+    kept, ignored = f"index != {IGNORED}", f"index == {IGNORED}"
+    if c.op in ("gather", "take_along_dim"):
+        safe = f"index.masked_fill({ignored}, 0)"
+        given = f"dim, {safe}" if c.op == "gather" else safe + ", dim" * (c.dim is not None)
+        return instead(f"input.{c.op}({given}).masked_fill({ignored}, 0)", "0 where it is ignored")
+    if c.op in BY_SLICE.split() and c.dim == 0:
+        return change(index=f"index[{kept}]", source=f"source[{kept}]")
+    return None

@@ -1,5 +1,6 @@
 """Errors in the index of brackets and of `index_put`."""
 
+import math
 from collections.abc import Iterable, Iterator, Set
 from numbers import Real
 from typing import Any
@@ -16,6 +17,8 @@ from checks.pitfalls.indices import (
     dimensions_used,
     outside,
     parts,
+    past_the_end,
+    rearranged,
     sizes,
 )
 from checks.pitfalls.rule import GATHER, INDEX_ADD, VIEWS, Advice, Answer, rule
@@ -132,6 +135,9 @@ def index_is_not_whole(c: Call) -> Answer:
         if isinstance(value, Tensor):
             if value.is_floating_point() or value.dtype in (torch.int8, torch.int16):
                 cause = f"{c.typed(part.key)}, and an index must be int64 positions or a bool mask."
+                if (broken := value != value.long()).any():
+                    cause += f" {c.entry(part.key, value, broken)}, which is not a whole number."
+                    return Advice(cause, "Round it, or divide with `//`.")
                 flags = bool(((value == 0) | (value == 1)).all())
                 as_mask = change("as a mask", **{part.key: f"{part.key}.bool()"}) if flags else None
                 return Advice(
@@ -160,7 +166,7 @@ def index_is_not_whole(c: Call) -> Answer:
                 return Advice(
                     cause,
                     "Divide with `//`, or convert with `int(...)`.",
-                    change(**{part.key: f"int({part.key})"}),
+                    change(**{part.key: f"int({part.key})"}) if each == int(each) else None,
                 )
     return None
 
@@ -208,6 +214,10 @@ def mask_has_another_shape(c: Call) -> Answer:
                 f"dimensions of {c['input']} that are {covered}. A mask in brackets is not "
                 "broadcast."
             )
+            remedy = "Make the mask from the tensor that it is used on."
+            if part.value.numel() == math.prod(covered):
+                same = rearranged(part.key, tuple(part.value.shape), covered)
+                return Advice(cause, remedy, *same)
             last = (
                 change("to mask the last dimensions", index="(..., index)")
                 if "index1" not in c.values
@@ -216,7 +226,7 @@ def mask_has_another_shape(c: Call) -> Answer:
             spread = change(
                 "to repeat the mask", **{part.key: f"{part.key}.expand({sizes(covered)})"}
             )
-            return Advice(cause, "Make the mask from the tensor that it is used on.", last, spread)
+            return Advice(cause, remedy, last, spread)
     return None
 
 
@@ -255,15 +265,7 @@ def position_is_out_of_range(c: Call) -> Answer:
                     c.entry(part.key, index, stray) if index.ndim else f"The index is {int(index)}"
                 )
                 cause = f"{found}, and dimension {part.dim} of {c['input']} has size {size}."
-                from_one = (
-                    change("if the positions count from 1", **{part.key: f"{part.key} - 1"})
-                    if index.max() == size and index.min() > 0
-                    else None
-                )
-                return Advice(
-                    cause,
-                    "Check the order of the dimensions, or mask those entries. Clamping would "
-                    "use another element.",
-                    from_one,
-                )
+                if index[stray].flatten()[0] >= 0:
+                    return Advice(cause, past_the_end(c, index, size))
+                return Advice(cause, "Find out where it came from. If it marks padding, mask it.")
     return None

@@ -136,8 +136,12 @@ def pieces_differ_in_shape(c: Call) -> Answer:
                 "for t in tensors]"
             )
             return Advice(cause, "Give them the same number of dimensions.", change(tensors=grown))
+        if sorted(piece.shape) == sorted(first.shape):
+            cause += " These are the same sizes in another order."
+            return Advice(cause, "Transpose the pieces that are the other way round.")
         padded = instead(
-            "torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True)", "pad the short ones"
+            "torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True)",
+            "pad the short ones with 0",
         )
         joined = instead(
             f"torch.cat(tensors, {differing[-1]})",
@@ -145,7 +149,8 @@ def pieces_differ_in_shape(c: Call) -> Answer:
         )
         return Advice(
             cause,
-            "Pad, crop or resize them to one shape.",
+            "Find out which piece is the wrong size. If they are meant to differ, pad, crop or "
+            "resize them to one shape.",
             padded if free is None and not c.dim else None,
             joined,
         )
@@ -181,7 +186,7 @@ def pieces_do_not_line_up(c: Call) -> Answer:
                 instead(f"torch.cat(tensors, {axis})", f"run them together along dimension {axis}")
                 for axis in differing
             ]
-            return Advice(cause, "Pad, crop or reshape them so that those agree.", *other)
+            return Advice(cause, "Find out which piece is the wrong shape.", *other)
     return None
 
 

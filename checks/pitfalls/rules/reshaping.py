@@ -53,7 +53,9 @@ def size_is_not_an_int(c: Call) -> Answer:
         return None
     cause = f"The sizes come to {_asked(c)}, and they must be ints. `/` always gives a float."
     whole = (f"int({key})" if isinstance(c.values[key], float) else key for key in _keys(c))
-    return Advice(cause, "Divide with `//`.", instead(f"input.{c.name}({sizes(whole)})"))
+    exact = all(size == int(size) for size in _asked(c))
+    fix = instead(f"input.{c.name}({sizes(whole)})") if exact else None
+    return Advice(cause, "Divide with `//`.", fix)
 
 
 @rule("view reshape view_as reshape_as", VIEWS, X + "x.view(4, 2)")
@@ -74,11 +76,11 @@ def element_count_differs(c: Call) -> Answer:
         f"{c.shaped('input')}, which is {count} elements, and the shape {asked} {holds}. "
         f"`{c.name}` neither adds nor drops any."
     )
-    free = instead(
-        f"input.reshape({sizes([-1, *asked[1:]])})", "if the first size is the one that varies"
-    )
-    remedy = "Correct the shape, or crop or pad first."
-    return Advice(cause, remedy, None if c.op.endswith("_as") else free)
+    # A -1 anywhere else would run too, and move values from one item of a batch to another.
+    fix, rows = None, c.input.shape[:1]
+    if rows and not c.op.endswith("_as") and math.prod(asked[1:]) * rows[0] == count:
+        fix = instead(f"input.reshape({sizes(['len(input)', *asked[1:]])})", "keep the first size")
+    return Advice(cause, "Work the sizes out from the tensor's own shape.", fix)
 
 
 @rule("view view_as", VIEWS, X + "x.T.view(6)")

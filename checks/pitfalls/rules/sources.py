@@ -6,7 +6,7 @@ from torch import Tensor
 from checks.pitfalls.call import BY_SLICE, SCATTERS, Call
 from checks.pitfalls.conversions import one_dtype
 from checks.pitfalls.fixes import change, instead
-from checks.pitfalls.indices import sizes
+from checks.pitfalls.indices import rearranged, sizes
 from checks.pitfalls.rule import INDEX_ADD, SLICES, Advice, Answer, rule
 
 X = "x = torch.zeros(3, 4)\nids = torch.tensor([2, 0, 2])\n"
@@ -76,10 +76,11 @@ def source_has_another_shape(c: Call) -> Answer:
         spread = sizes(":" if axis == dim else None for axis in range(len(wanted)))
         grown = sizes(-1 if axis == dim else size for axis, size in enumerate(wanted))
         fix = change(source=f"source[{spread}].expand({grown})")
-    elif c.source.ndim == 2 and list(c.source.shape[::-1]) == wanted:
-        fix = change(source="source.T")
+    elif sorted(c.source.shape) == sorted(wanted):
+        fixes = rearranged("source", tuple(c.source.shape), tuple(wanted))
+        return Advice(cause, "The sizes are all there. Put them in that order.", *fixes)
     else:
-        fix = change(source=f"source.expand({sizes(wanted)})")
+        fix = change("to repeat the values", source=f"source.expand({sizes(wanted)})")
     return Advice(
         cause,
         "If you filtered or reshaped one of the index and the source, do the same to the other.",

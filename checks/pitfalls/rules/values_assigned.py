@@ -4,8 +4,8 @@ from torch import Tensor
 
 from checks.pitfalls.call import Call
 from checks.pitfalls.conversions import OFF_META, changed_by, one_dtype
-from checks.pitfalls.fixes import Fix, change
-from checks.pitfalls.indices import broadcast, parts, sizes, window
+from checks.pitfalls.fixes import change
+from checks.pitfalls.indices import broadcast, parts, rearranged, window
 from checks.pitfalls.rule import SLICES, Advice, Answer, rule
 
 X = "x = torch.zeros(3, 4)\nids = torch.tensor([2, 0])\n"
@@ -67,42 +67,20 @@ def value_has_another_shape(c: Call) -> Answer:
                 )
         if part.is_mask and c.source.shape == c.input.shape:
             return Advice(cause, "Mask the value too.", change(source="source[index]"))
+    if fixes := rearranged("source", have, room):
+        return Advice(cause, "The sizes are all there. Put them in the same order.", *fixes)
+    masks = [part for part in parts(c) if part.is_mask]
+    if len(masks) == 1 and masks[0].dim == 0 and have and have[1:] == room[1:]:
+        cause = (
+            f"{c[masks[0].key]} picks {room[0]} places, and {c.shaped('source')}, which is "
+            f"enough for {have[0]}."
+        )
+        return Advice(cause, "Find out which of the two counts is wrong.")
     return Advice(
         cause,
-        "Resize, crop or pad the value, or build a larger tensor with `cat`.",
-        *_fittings(c.source, room),
+        "Find out which of the two is the wrong size. If they are meant to differ, resize, crop "
+        "or pad the value, or build a larger tensor with `cat`.",
     )
-
-
-def _fittings(source: Tensor, room: tuple[int, ...]) -> list[Fix]:
-    have = tuple(source.shape)
-    if source.squeeze().shape == tuple(size for size in room if size != 1):
-        return [change(source=f"source.reshape({sizes(room)})")]
-    if have == room[: len(have)]:
-        return [change(source=f"source[..., {sizes([None] * (len(room) - len(have)))}]")]
-    gaps = [want - size for size, want in zip(have[::-1], room[::-1])]
-    while gaps and not gaps[-1]:
-        gaps.pop()
-    fixes = [change("transpose", source="source.mT")] if have[-2:] == room[:-3:-1] else []
-    mode = {3: "linear", 4: "bilinear", 5: "trilinear"}.get(len(have))
-    if mode:
-        fixes.append(
-            change(
-                "resize",
-                source=f"F.interpolate(source, size={room[2 - len(have) :]}, mode={mode!r})",
-            )
-        )
-    elif len(have) == 2:
-        image = f"F.interpolate(source[None, None], size={room[-2:]}, mode='bilinear')"
-        fixes.append(change("resize", source=f"{image}[0, 0]"))
-    if all(gap <= 0 for gap in gaps):
-        cuts = [f"{-gap // 2}:{-gap // 2 + want}" for gap, want in zip(gaps, room[::-1])]
-        return [*fixes, change("crop", source=f"source[..., {sizes(cuts[::-1])}]")]
-    amounts = tuple(side for gap in gaps for side in (int(gap / 2), gap - int(gap / 2)))
-    return [
-        *fixes,
-        change("pad" if min(gaps) >= 0 else "crop and pad", source=f"F.pad(source, {amounts})"),
-    ]
 
 
 @rule("setitem index_put", SLICES, X + "x[ids] = torch.ones(2, 4, dtype=torch.float64)")

@@ -1,0 +1,60 @@
+"""A fix keeps all the data. Where the intent is open, there is none."""
+
+import pytest
+import torch
+
+from checks import explain
+
+
+def given():
+    return {
+        "torch": torch,
+        "cache": torch.zeros(2, 3, 6, 5),
+        "new": torch.arange(120.0).reshape(2, 3, 4, 5),
+        "b": torch.arange(2)[:, None],
+        "at": torch.arange(4),
+        "x": torch.arange(12.0).reshape(3, 4),
+        "y": torch.tensor([1, -100, 2]),
+        "wide": torch.ones(3, 200),
+    }
+
+
+@pytest.mark.parametrize(
+    ("code", "holds"),
+    [
+        ("cache[b, :, at] = new", "torch.equal(cache[:, :, :4], new)"),
+        ("z = x.gather(-1, y[..., None])", "z.tolist() == [[1], [0], [10]]"),
+        ("z = wide.gather(-1, y[..., None])", "z.tolist() == [[1], [0], [1]]"),
+        ("z = torch.zeros(3, 4).index_add(0, y, x)", "z[:, 1].tolist() == [0, 1, 9]"),
+        ("z = x[x.T > 9]", "z.tolist() == [10, 11]"),
+        ("z = new.view(5, 60)", "torch.equal(z, new.flatten(1))"),
+    ],
+)
+def test_the_fix_keeps_the_data(code, holds):
+    (finding,) = explain(code, **given()).findings
+    assert finding.fix_is_code
+    names = given()
+    exec(finding.fix, names)
+    assert eval(holds, names)
+
+
+@pytest.mark.parametrize(
+    ("code", "says"),
+    [
+        ("x[y > -200] = torch.ones(2, 4)", "picks 3 places, and `torch.ones(2, 4)` is (2, 4)"),
+        ("cache.index_copy_(2, at + 3, new)", "it is full"),
+        ("cache[:, :, at + 3] = new", "it is full"),
+        ("cache[:, :2, :4] = new", "which of the two is the wrong size"),
+        ("x[at[1:]]", "count from 1"),
+        ("x.index_select(0, at - 1)", "If it marks padding"),
+        ("x[y]", "If it marks padding"),
+        ("x[at / 2]", "not a whole number"),
+        ("x[3 / 2]", "Divide with `//`"),
+        ("new.view(7, 10)", "own shape"),
+        ("torch.stack([x, x.T])", "Transpose"),
+    ],
+)
+def test_an_open_question_gets_no_code(code, says):
+    (finding,) = explain(code, **given()).findings
+    assert not finding.fix_is_code
+    assert says in f"{finding.cause} {finding.fix}"
