@@ -20,7 +20,8 @@ from tests.grading.students import gradebook, solved_cells, worked, write
 from tests.installed.nbgrading import hand_in, nbgrader, set_up
 
 JOBS = 2
-SHARED = 10
+#: nbgrader takes over a minute of a core for each of these.
+SHARED = 6
 
 
 def ours(source: Path, out: Path, all_right: bool = True) -> tuple[float, int]:

@@ -80,7 +80,7 @@ def main() -> None:
     print(
         f"control to picture: {ours:.0f} ms, against {theirs:.0f} ms for interact with matplotlib"
     )
-    print(f"that is {theirs / ours:.1f} times as fast (target: 5)")
+    print(f"that is {theirs / ours:.1f} times as fast (target: about 10)")
 
 
 if __name__ == "__main__":

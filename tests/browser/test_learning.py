@@ -57,7 +57,7 @@ def test_a_wrong_answer_an_endless_one_and_a_right_one(start):
 
     expect(check).to_contain_text("not started")
     submit("return x[:, 0]")
-    expect(check).to_contain_text("This is the first column.")
+    expect(check).to_contain_text("That value is x[0, 0], and it should be x[0, 2].")
     expect(check.locator("[title=differs]")).to_have_text(["1✗"])
     expect(check.locator(".jp-OutputArea-output").last).to_have_text("last_column: not yet.")
     check.get_by_text("Hint 1 of 3").click()
