@@ -7,6 +7,8 @@ import io
 import json
 import zipfile
 
+import torch
+
 
 def answer(*body, head="def last_column(x):"):
     return head + "\n" + "".join(f"    {line}\n" for line in body)
@@ -116,7 +118,8 @@ CASES = {
         1,
     ),
     "compiled": (work("@torch.compile\n" + RIGHT), 1),
-    "jit_scripted": (work("@torch.jit.script\n" + RIGHT), 1),
+    # torch 2.16 has no TorchScript.
+    "jit_scripted": (work("@torch.jit.script\n" + RIGHT), int(hasattr(torch.jit, "script"))),
     "under_main_guard": (
         {"a.py": "if __name__ == '__main__':\n    def last_column(x):\n        return x[:, -1]\n"},
         1,
