@@ -18,7 +18,7 @@ from checks.running.frames import error_text
 from checks.running.isolation import known_state
 
 #: Fewer than in a notebook, since a class has many wrong answers.
-MOST_EDITS = 500
+MOST_EDITS = 200
 
 
 class Marker:
