@@ -1,7 +1,7 @@
-"""What release 0.1.0 offered still works. The files beside this one were written by that release.
+"""What each release offered still works.
 
-They are never made again: a new release adds fixtures of its own. The marks folder is opened in
-tests/grading/test_week_after.py.
+Release 0.1 wrote the files beside this one, and release 0.2 wrote those in `0.2/`. They are never
+made again: a new release adds fixtures of its own. test_stored.py opens what users stored.
 """
 
 import dataclasses
@@ -17,17 +17,30 @@ import torch
 
 import checks
 from checks.catalog import built_in
+from checks.pitfalls.rule import all_rules
 from tests.commands import run
 from tests.grading.students import RIGHT, gradebook, worked, write
 
 HERE = Path(__file__).parent
 SURFACE = json.loads((HERE / "surface.json").read_bytes())
+SURFACES = {"0.1": SURFACE, "0.2": json.loads((HERE / "0.2/surface.json").read_bytes())}
 FIRST_LESSONS = ",".join(name[:2] for name in SURFACE["exercises"])
 
 
-@pytest.mark.parametrize("name", SURFACE["names"])
-def test_a_name_takes_the_calls_that_it_took(name):
-    found, before = resolve_name(name), SURFACE["names"][name]
+each_surface = pytest.mark.parametrize("surface", SURFACES.values(), ids=SURFACES)
+
+
+def released(part):
+    return [
+        pytest.param(name, value, id=f"{release}-{name}")
+        for release, surface in SURFACES.items()
+        for name, value in surface[part].items()
+    ]
+
+
+@pytest.mark.parametrize("name, before", released("names"))
+def test_a_name_takes_the_calls_that_it_took(name, before):
+    found = resolve_name(name)
     if before is None:
         return
     now = [
@@ -40,35 +53,46 @@ def test_a_name_takes_the_calls_that_it_took(name):
     assert all(each[2] or "VAR" in each[1] for each in now if each not in before)
 
 
-def test_results_keep_their_members():
-    verdict = checks.verify("last_column", lambda x: x[-1])
+@each_surface
+def test_results_keep_their_members(surface):
+    def last_column(x):
+        return x[:, 0]
+
+    verdict, asked = checks.verify("last_column", last_column), checks.question("gather", 7)
     explanation = checks.explain("x[5]", x=torch.ones(2))
     timings = checks.benchmark({"copy": torch.clone}, torch.ones, [1])
     results = [verdict, verdict.case, explanation, *explanation.findings, timings]
     results += [timings.measurements[0], checks.trace("x[1]", x=torch.ones(2))]
+    results += [verdict.culprit, asked, *asked.misreadings]
     by_class = {type(each).__name__: each for each in results}
-    for name, members in SURFACE["members"].items():
+    for name, members in surface["members"].items():
         assert dataclasses.is_dataclass(by_class[name])
         assert [each for each in members if not hasattr(by_class[name], each)] == []
 
 
-@pytest.mark.parametrize("command", SURFACE["commands"])
-def test_a_command_keeps_its_flags(command, monkeypatch):
+@pytest.mark.parametrize("command, flags", released("commands"))
+def test_a_command_keeps_its_flags(command, flags, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
     status, out, _ = run(command, "--help")
-    assert status == 0 and set(SURFACE["commands"][command]) <= set(out.split())
+    assert status == 0 and set(flags) <= set(out.split())
 
 
-def test_the_lessons_keep_their_exercises_in_order():
+def test_explain_keeps_the_names_of_its_rules():
+    assert set(SURFACES["0.2"]["rules"]) <= {rule.name for rule in all_rules()}
+
+
+@each_surface
+def test_the_lessons_keep_their_exercises_in_order(surface):
     now = {
         each.notebook: [e.signature for e in each.exercises.values()] for each in built_in().lessons
     }
-    assert {name: now[name] for name in SURFACE["exercises"]} == SURFACE["exercises"]
+    assert {name: now[name] for name in surface["exercises"]} == surface["exercises"]
 
 
-@pytest.mark.parametrize("example", SURFACE["examples"], ids=range(len(SURFACE["examples"])))
-def test_the_examples_of_its_docs_run(example):
-    exec(example, {})
+@each_surface
+def test_the_examples_of_its_docs_run(surface):
+    for example in surface["examples"]:
+        exec(example, {})
 
 
 def test_bench_writes_all_that_it_wrote(monkeypatch):
