@@ -6,6 +6,7 @@ dependencies:
   # With a newer Python, conda-forge resolves to an older torch.
   - python>=3.11,<3.14
   - pytorch>=2.9
+  - einops
   - filelock
   - hypothesis
   - ipywidgets>=8.1

@@ -8,7 +8,7 @@ import nbformat
 from checks.display.predict import EXPLANATIONS
 from checks.files import write_whole
 from checks.handout.blanks import HISTORY, SOURCES, STORE, cell_digest, history, source_digest
-from checks.handout.cheatsheet import cheat_sheet
+from checks.handout.pages import reference_pages
 from maintainers.build import sources
 from maintainers.notebooks import (
     FOLDED,
@@ -50,7 +50,7 @@ def main() -> None:
         HISTORY: longer_history(blanks),
         EXPLANATIONS: fresh_explanations(Path.cwd()),
         Path("docs/errors.md"): reference_page(),
-        Path("docs/cheatsheet.md"): cheat_sheet(),
+        **{Path("docs", name): page.decode() for name, page in reference_pages().items()},
     }.items():
         write_whole(path, text.encode())
         print(f"wrote {path.parent.name}/{path.name}")

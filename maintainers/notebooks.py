@@ -11,6 +11,8 @@ import jupytext
 import nbformat
 from nbformat import NotebookNode
 
+from maintainers.expanding import expanded
+
 SOLUTION = re.compile(r"^( *)### BEGIN SOLUTION\n.*?^ *### END SOLUTION$", re.M | re.S)
 CHECK = re.compile(r'check\("(\w+)"\)')
 #: The tag of a cell that discusses an answer, and so is left out of the learner's notebook.
@@ -62,6 +64,8 @@ def solutions_notebook(source: Path) -> NotebookNode:
                 "raise. Use `with raises(...)`."
             )
         cell.metadata = nbformat.from_dict({"tags": tags} if tags else {})
+        if cell.cell_type == "markdown":
+            cell.source = expanded(cell.source)
         cell.id = sha256(cell.source.encode()).hexdigest()[:10]
         if cell.cell_type == "code" and re.search(r"^predict\(", cell.source, re.M):
             cell.source = f"{FOLDED}\n{cell.source}"

@@ -1,15 +1,16 @@
 # %% [markdown]
 # # 00. Start here
 #
-# This course is about getting the right elements into and out of PyTorch tensors. Indexing code is
-# short, and when it is wrong it often runs anyway. So you will predict what a line does, see a
-# picture of what it really did, and then write your own for a checker to try.
+# This course teaches **indexing** in PyTorch: how to select elements of a tensor, and how to change
+# them. Indexing code is short, and wrong indexing code often runs without an error. So in each
+# lesson you predict what a line does, and then you see a picture of what it really did. After that
+# you write your own function, and a **checker** tests it.
 #
-# You need to know Python, and that a tensor is an array with a shape. This first notebook shows how
-# a lesson works, and takes about 10 minutes.
+# **You need to know** Python, and that a tensor is an array of numbers with a shape. **Time:**
+# about 30 minutes, with 1 exercise.
 #
-# Click the cell below and press **Shift+Enter** to run it and move on. Do the same all the way
-# down.
+# Click the cell below, and press **Shift+Enter** to run it. Do the same for every cell, from top to
+# bottom.
 
 # %%
 import torch
@@ -18,65 +19,74 @@ from checks import check, hint, playground, predict, progress, raises, show
 from checks.lessons.hardware import timing_device
 
 # %% [markdown]
-# Everything in the course runs on a CPU. If you have a CUDA GPU or an Apple one, the timing cells
-# use it.
+# Everything in the course runs on a CPU. The benchmark charts use a GPU if you have one, either an
+# NVIDIA GPU (CUDA) or an Apple GPU (MPS). A few other cells demonstrate CUDA itself. Without CUDA,
+# those cells use the CPU, also on a Mac.
 
 # %% tags=["nbval-ignore-output"]
 print("torch", torch.__version__)
-print("timing on:", timing_device())
+print("benchmarks run on:", timing_device())
 
 # %% [markdown]
 # ## Predict, then look
 #
-# Here is a tensor of 3 rows and 4 columns.
+# [`torch.arange(12)`](https://docs.pytorch.org/docs/stable/generated/torch.arange.html) creates the
+# numbers 0 to 11, and
+# [`reshape`](https://docs.pytorch.org/docs/stable/generated/torch.reshape.html) arranges them in 3
+# rows and 4 columns. (A function name in blue is a link to PyTorch's documentation.)
 
 # %%
 x = torch.arange(12).reshape(3, 4)
 x
 
 # %% [markdown]
-# The next cell asks a question. Run it with Shift+Enter like any other. Then type a guess and press
-# Enter before you read on. Guesses are not marked, and a wrong one is the quickest way to find what
-# you have to learn. Shift+Enter then moves on.
+# The next cell asks a question. Run it, and click in the box that appears. Type your guess, such as
+# `7` or `[1, 2]`, and press Enter. If you think that the code raises an error, press the button
+# **It raises an error** instead.
+#
+# Guesses do not affect your mark. A wrong guess is useful, because it shows you what you still need
+# to learn.
 
 # %%
 predict(
     "x[1]",
     x=x,
-    explanation="One index picks along the first dimension, so this is row 1. Counting starts at "
-    "0.",
+    explanation="A single index selects along the first dimension, so this is row 1. Indices "
+    "start at 0.",
 )
 
 # %% [markdown]
-# `show` draws what torch did. Point at any cell, on either side, to see where it came from or where
-# it went. The small grey numbers are row and column positions. (Lesson 01 explains the label
-# "view".)
+# `show` draws what PyTorch did. Point at an element with the mouse to see where it came from, or
+# where it went. The small grey numbers are the row and column indices. Lesson 01 explains the label
+# "view".
 #
-# You need no mouse. **Tab** goes from a cell into its picture and controls, the arrow keys move
-# within them, and **Escape** comes back out.
+# In JupyterLab you can also use the keyboard. **Tab** moves into a picture, the arrow keys move
+# inside it, and **Escape** leaves it.
 
 # %%
 show("x[1:, :2]", x=x)
 
 # %% [markdown]
-# A playground is the same picture with code that you can edit. Brackets take one entry for each
-# dimension: an integer, or a slice such as `1:3`, or `:` for everything. Try `x[:, 0]`, then
-# `x[-1]`, then `x[7]`.
+# A playground is the same kind of picture, but you can edit its code. An index has one entry for
+# each dimension. An entry can be an integer, a **slice** such as `1:3`, or `:` for the whole
+# dimension. Try `x[:, 0]`, then `x[-1]`, and then `x[7]`.
 
 # %% tags=["nbval-ignore-output"]
 playground("x[0:2, 1]", x=x)
 
 # %% [markdown]
-# Some cells show a mistake on purpose. `with raises(...)` displays the error and its cause, and
-# lets the notebook go on.
+# Some cells make a mistake on purpose. `with raises(...)` shows the error and its cause, and lets
+# the notebook continue.
 
 # %%
 with raises(IndexError):
     x[0, 0, 0]
 
 # %% [markdown]
-# Other mistakes raise nothing. Put `%%explain` on the first line of any cell, here or in a project
-# of your own, and it runs as usual while its indexing is watched.
+# Other mistakes raise no error. To find them, put `%%explain` on the first line of a cell. The cell
+# runs as usual, and `%%explain` reports any indexing that is probably wrong. Here
+# [`torch.tensor`](https://docs.pytorch.org/docs/stable/generated/torch.tensor.html) creates a
+# tensor of integers from a list, and the code then stores a float in it.
 
 # %%
 # %%explain
@@ -87,8 +97,8 @@ counts
 # %% [markdown]
 # ## A wrong answer
 #
-# Your first exercise will be to return the last column of a matrix. Here is a first try, and what
-# the checker makes of it.
+# Your first exercise is to return the last column of a matrix. The next cell passes a wrong answer
+# to the checker, so that you can see its feedback.
 
 
 # %%
@@ -100,14 +110,14 @@ with raises(AssertionError):
     check("last_column", first_try)
 
 # %% [markdown]
-# The checker ran the function on a few dozen inputs and compared it with a plain loop. The card
-# says what went wrong, on the smallest input that shows it, and underlines the part of your code
-# that is at fault when it can tell. *Reproduce this case* has code to paste into a new cell when you
-# are debugging an answer of your own.
+# The checker ran the function on a few dozen inputs. It compared each result with the result of a
+# **reference loop**: a slow, simple Python loop that defines the right answer. The feedback shows
+# the smallest input that failed. If the checker can find the wrong part of your code, it underlines
+# that part. Under *Reproduce this case* there is code that you can paste into a new cell for
+# debugging.
 #
-# When you are stuck, open the hints at the foot of the card, or call `hint`. Each call goes one
-# step further, from a question to nearly the answer. If one small change would mend your function,
-# the very last call shows it.
+# If you need help, open the hints at the bottom of the feedback, or call `hint`. Each call shows
+# one more hint. If a small change would fix your function, the final hint shows that change.
 
 # %%
 hint("last_column")
@@ -117,10 +127,15 @@ hint("last_column")
 #
 # ### Exercise: `last_column`
 #
-# `x` is a matrix of shape `(R, C)`. Return its last column, with shape `(R,)`.
+# `x` is a matrix of shape `(R, C)`: it has `R` rows and `C` columns. Return its last column, with
+# shape `(R,)`.
 #
-# Write your answer in the function, run its cell, and then run the `check` below it. Try as often
-# as you like.
+# ```example last_column
+# x = [[1, 2, 3], [4, 5, 6]]
+# ```
+#
+# Replace `raise NotImplementedError` with your answer. Run that cell, and then run the `check` cell
+# below it. You can try as often as you like.
 
 
 # %%
@@ -134,31 +149,37 @@ def last_column(x):
 check("last_column")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** `:` keeps every row, and the integer `-1` picks the last column and removes that
-# dimension. `x[..., -1]` and `x.select(1, -1)` are the same. `x[:, -1:]` is a slice, so it keeps
-# the dimension and gives `(R, 1)`.
+# **Why it works.** `:` keeps every row. The integer `-1` selects the last column, and removes that
+# dimension. `x[..., -1]` and `x.select(1, -1)` do the same. `x[:, -1:]` uses a slice, so it keeps
+# the dimension and returns shape `(R, 1)`.
 
 # %% [markdown]
 # ## The rules
 #
-# Any correct method passes. "Correct" means fit to paste into a real model, so unless an exercise
-# says otherwise, the checker asks all of this.
+# Any correct method passes. An answer is correct only if it would work inside a real model. So the
+# checker also tests the rules below, unless an exercise says otherwise.
 #
-# | rule | why | the usual cure |
+# Two terms appear in these rules. The **dtype** of a tensor is the type of its elements, such as
+# int64 or float32. The **device** is where the tensor is stored, such as the CPU or a GPU.
+#
+# | rule | why | how |
 # | --- | --- | --- |
-# | The exact **shape**, even when a size is 1 | A batch of one turns up at the end of an epoch | Name the dimension: `squeeze(1)`, never `squeeze()` |
-# | The data's **dtype** | `torch.zeros(3)` is float32 whatever the data is | `x.new_zeros(3)` |
-# | The data's **device** | `torch.arange(3)` is on the CPU whatever the data is, and a GPU refuses most mixtures | `torch.arange(3, device=x.device)` |
-# | Any **layout** in memory | An input may be a slice or a transpose (lesson 01) | `reshape`, not `view` |
-# | **Inputs unchanged** | The caller still needs them | Write into `x.clone()` |
-# | **Gradients** reach the float inputs | Otherwise the layers before yours stop learning, with no error | Avoid `.item()`, `.tolist()`, NumPy and `torch.tensor(x)` |
-# | **No Python loop** over a tensor | A turn of a loop takes microseconds, and a tensor has millions of elements | That is this course |
+# | Return the exact **shape**, also when a size is 1 | The last batch of a dataset may have only one sample | Tell [`squeeze`](https://docs.pytorch.org/docs/stable/generated/torch.squeeze.html) which dimension to remove. Without an argument, it removes every dimension of size 1 |
+# | Use the **dtype** of the input | [`torch.zeros(3)`](https://docs.pytorch.org/docs/stable/generated/torch.zeros.html) is float32, even if the input is not | [`x.new_zeros(3)`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.new_zeros.html) uses the dtype and device of `x` |
+# | Use the **device** of the input | `torch.arange(3)` is on the CPU. Mixing devices usually raises an error | `torch.arange(3, device=x.device)` |
+# | Accept any **memory layout** | An input may be a slice or a transpose of another tensor (lesson 01) | Use `reshape`, not `view` |
+# | Do not change the **inputs** | The caller may still need them | Change a copy: [`x.clone()`](https://docs.pytorch.org/docs/stable/generated/torch.clone.html) |
+# | Let **gradients** flow back to the float inputs | Training needs gradients (lesson 06). Without them, earlier layers stop learning | Do not pass the data through [`.item()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.item.html), [`.tolist()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.tolist.html), NumPy or `torch.tensor(x)` |
+# | Use **no Python loop** over a tensor | A Python loop over millions of elements is very slow | **Vectorize** the loop: replace it with operations on whole tensors. This course shows you how |
 #
-# The checker finds device mistakes even if you have no GPU. Indices are int64, and may repeat. A
-# name that ends in `_` follows torch's custom: it changes its first argument in place and returns
-# it.
+# The checker finds device mistakes even if you have no GPU. Tensors of indices are int64, and may
+# contain the same index more than once.
 #
-# This answer has the right values and breaks one rule. Can you see which, before you run it?
+# A function whose name ends in `_` works **in place**, as in PyTorch itself. It must change its
+# first argument, and then return that argument.
+#
+# The next function returns the right values, but it breaks one rule. Find that rule before you run
+# the cell.
 
 
 # %%
@@ -175,36 +196,40 @@ with raises(AssertionError):
 # %% [markdown]
 # ## The lessons
 #
-# | lesson | what it is about | minutes |
+# | lesson | topic | hours |
 # | --- | --- | --- |
-# | [01. Indexing, views and copies](01_indexing_views_and_copies.ipynb) | When a write reaches the original, and why | 60 |
-# | [02. Indexing against `stack`](02_indexing_vs_stack.ipynb) | Selecting from a tensor, and building one | 60 |
-# | [03. Gathering from a 4D tensor](03_gather_4d.ipynb) | Different positions in every image | 90 |
-# | [04. `index_add` and its pitfalls](04_index_add_pitfalls.ipynb) | Many writes to one place | 80 |
-# | [05. Slice replacement](05_slice_replacement.ipynb) | A patch that does not fit | 70 |
-# | [06. Gradients through indexing](06_gradients_through_indexing.ipynb) | What `backward` does with your indices | 60 |
-# | [07. Timing on CUDA](07_timing_on_cuda.ipynb) | Why a stopwatch lies on a GPU. You do not need one | 60 |
-# | [08. Capstones](08_capstones.ipynb) | Five pieces of real models | 120 |
-# | [09. The indexing of a language model](09_language_models.ipynb) | From a padded batch to a sampled token | 120 |
-# | [10. The bug hunt](10_bug_hunt.ipynb) | The input that breaks code which looks right | 70 |
+# | [01. Indexing, views and copies](01_indexing_views_and_copies.ipynb) | When changing a result also changes the original tensor | 2 |
+# | [02. Indexing against `stack`](02_indexing_vs_stack.ipynb) | Selecting from a tensor, and joining tensors | 2 |
+# | [03. Gathering from a 4D tensor](03_gather_4d.ipynb) | Reading different pixels from each image of a batch | 3 |
+# | [04. `index_add` and its pitfalls](04_index_add_pitfalls.ipynb) | Adding many values at the same index | 2.5 |
+# | [05. Slice replacement](05_slice_replacement.ipynb) | Assigning a patch of the wrong size | 2 |
+# | [06. Gradients through indexing](06_gradients_through_indexing.ipynb) | How gradients flow back through indexing | 1.5 |
+# | [07. Timing on CUDA](07_timing_on_cuda.ipynb) | Measuring GPU code correctly. You do not need a GPU | 1.5 |
+# | [08. Capstones](08_capstones.ipynb) | Five projects from real models | 3 |
+# | [09. The indexing of a language model](09_language_models.ipynb) | From a padded batch to a generated token | 4 |
+# | [10. The bug hunt](10_bug_hunt.ipynb) | Finding an input for which a function is wrong | 2.5 |
 #
-# They go best in order. Each of 01 to 05 can be read alone, and the later ones build on them. The
-# times are estimates.
+# The times are estimates for someone who is new to these topics. It is best to do the lessons in
+# order. Each lesson says what you need to know before you start it. You can skip the sections that
+# are marked "optional". The file [`glossary.md`](../docs/glossary.md) explains the terms of the
+# course.
 #
-# Lessons 01 to 06 and 09 end with practice at reading code: small questions that never run out, and
-# get harder as you improve. Later on, `practice()` in any of them mixes all seven topics, and asks
-# most about those that you get wrong.
+# Lessons 01 to 06 and lesson 09 end with practice questions, which get harder as you improve. If
+# you call `practice()` with no argument in one of those lessons, it mixes all seven topics. It asks
+# more questions on the topics that you get wrong.
 #
 # Save your work with **Ctrl+S** (**Cmd+S** on a Mac). When you come back, choose *Run ▸ Run All
-# Cells* to bring the questions and controls to life again. That passes over exercises that you have not started,
-# and stops at a wrong answer. If your copy of the course has a `solutions` folder, it holds every
-# lesson with worked answers, for after you have tried.
+# Cells*, so that the questions and controls work again. This command continues past exercises that
+# you have not started, but it stops at a wrong answer. If your copy of the course has a `solutions`
+# folder, you will find the answers there.
 #
-# ## Where you are
+# ## Your progress
 #
-# Come back and run this cell whenever you like. It marks the notebooks in this folder as they were
-# last *saved*, and says what to do next. In a terminal, `tensor-course progress` does the same. On
-# Colab there is no such folder, so put it at the end of any lesson, to mark the cells you have run.
+# You can run the next cell at any time. It checks the *saved* notebooks in this folder, and tells
+# you what to do next. In a terminal, `tensor-course progress` does the same.
+#
+# On Colab, each notebook is separate. There, run `from checks import progress` and `progress()` at
+# the end of a lesson. It checks the cells that you have run in that lesson.
 
 # %% tags=["nbval-ignore-output"]
 progress()

@@ -1,18 +1,19 @@
 # %% [markdown]
 # # 01. Indexing, views and copies
 #
-# You take a piece of a tensor and change it. Sometimes the original changes too, and sometimes it
-# does not. Neither case raises an error, and either can be the bug. One picture of how a tensor is
-# stored explains both. After this lesson you will be able to:
+# You select part of a tensor, and you change that part. Sometimes the original tensor changes too,
+# and sometimes it does not. Neither case raises an error, and either case can be a bug. To predict
+# which one happens, you need to know how a tensor is stored. After this lesson you will be able to:
 #
-# - say whether an indexing expression shares memory with its source;
-# - pick images, channels and pixels from a batch;
-# - change a tensor in place, and recognise the writes that get lost;
-# - repeat and window a tensor without copying it.
+# - say whether the result of indexing shares memory with the original tensor;
+# - select images, channels and pixels from a batch;
+# - change a tensor in place, and recognize an assignment that has no effect;
+# - use broadcasting, and repeat elements without copying them.
 #
-# It takes about 60 minutes, with 7 exercises. Every answer keeps
-# [the rules of lesson 00](00_start_here.ipynb#The-rules): no Python loops unless the exercise
-# allows one, and the data's own dtype and device.
+# **You need to know** Python, including list slices such as `items[1:3]`. **Time:** about 2 hours,
+# with 7 exercises.
+#
+# <!-- rules -->
 
 # %%
 import torch
@@ -21,7 +22,7 @@ from checks import benchmark, check, hint, playground, practice, predict, raises
 from checks.lessons.views import timings, widgets
 
 # %% [markdown]
-# ## Two names, one write
+# ## Two variables, one block of memory
 #
 # Take a row of a matrix, add 100 to the row, and then look at the matrix.
 
@@ -33,65 +34,75 @@ x
 predict(
     "row = x[1]\nrow += 100\nx[1, 0]",
     x=x,
-    explanation="`x` changed. `row` has no numbers of its own: it is another way of looking at "
-    "four of the numbers of `x`.",
+    explanation="`x` changed. `row` has no memory of its own. It uses four of the elements of `x`.",
 )
 
 # %% [markdown]
 # ## Storage, strides and offset
 #
-# Memory has no rows and columns. A tensor's numbers lie in one flat run, its **storage**, and the
-# tensor itself is a small recipe for reading that run:
+# Memory has no rows or columns. The elements of a tensor are kept in a 1-D block of memory, called
+# its **storage**. Three things describe where each element is in the storage:
 #
-# - the **offset** is where the first element is;
-# - the **strides** are how far to move for one step along each dimension;
-# - the **shape** is how many steps there are.
+# - The
+#   [**offset**](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.storage_offset.html) is
+#   the storage index of the first element.
+# - The [**strides**](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.stride.html) say
+#   how much the storage index grows when you move by 1 along each dimension.
+# - The **shape** gives the size of each dimension.
 #
-# In `x`, the next row is 4 places on and the next column is 1 place on.
+# So `x[i, j]` is `storage[offset + i * strides[0] + j * strides[1]]`. For our `x`, the offset is 0
+# and the strides are `(4, 1)`.
 
 # %%
 x.storage_offset(), x.stride(), x.shape
 
 # %% [markdown]
-# A slice needs no new numbers, only a new recipe. To skip the first row, start at offset 4. To take
-# every second column, double the column stride.
+# A slice uses the same storage, with a different offset, strides and shape. To skip the first row,
+# the offset becomes 4. To take every second column, the column stride becomes 2.
 
 # %%
 part = x[1:, ::2]
 part.storage_offset(), part.stride(), part.shape
 
 # %% [markdown]
-# A tensor that reads another's storage is a **view**. Build some below. Which controls change the
-# offset, and which the strides? What does transposing do to the storage?
+# A tensor that uses the storage of another tensor is a
+# [**view**](https://docs.pytorch.org/docs/stable/tensor_view.html). Use the controls below to make
+# some views. Which controls change the offset, and which change the strides? A **transpose**,
+# written `x.T`, swaps the rows and the columns. Does a transpose change the storage?
 
 # %% tags=["nbval-ignore-output"]
 widgets.slice_builder()
 
 # %% [markdown]
-# Four kinds of entry in brackets can be written as such a recipe.
+# Indexing with the four kinds of entry in this table is called **basic indexing**.
 #
-# | entry | what it does to its dimension | example | shape, from `(3, 4)` |
+# | entry | what it does | example | shape, if `x` is `(3, 4)` |
 # | --- | --- | --- | --- |
-# | an integer | picks one position and removes the dimension | `x[1]` | `(4,)` |
-# | a slice, `start:stop:step` | keeps the dimension; `stop` is left out | `x[1:2]` | `(1, 4)` |
+# | an integer | selects one index, and removes the dimension | `x[1]` | `(4,)` |
+# | a slice, `start:stop:step` | selects a range, and keeps the dimension. `stop` is not included | `x[1:2]` | `(1, 4)` |
 # | `None` | adds a dimension of size 1 | `x[:, None]` | `(3, 1, 4)` |
-# | `...` | stands for as many `:` as are needed | `x[..., 0]` | `(3,)` |
+# | `...`, the **ellipsis** | means `:` for all the dimensions that have no other entry | `x[..., 0]` | `(3,)` |
 #
-# > **Integers, slices, `None` and `...` give views.**
+# > **Basic indexing returns a view.**
 #
 # ## A batch of images
 #
-# Images travel as `(B, C, H, W)`: a batch of `B` images, each with `C` channels of `H` rows and `W`
-# columns. Entries in brackets are matched to dimensions from the left, and any that you leave out
-# count as `:`. This is the pixel in row 2, column 3 of image 1, with all its channels.
+# A **batch** is a group of samples in one tensor. A batch of images has shape `(B, C, H, W)`: there
+# are `B` images, and each image has `C` **channels** (such as red, green and blue) of `H` rows and
+# `W` columns.
+#
+# The entries of an index apply to the dimensions from left to right. If there are too few entries,
+# PyTorch uses `:` for the remaining dimensions. This example selects all the channels of one pixel:
+# image 1, row 2, column 3.
 
 # %%
 images = torch.arange(120).reshape(2, 3, 4, 5)
 show("images[1, :, 2, 3]", images=images)
 
 # %% [markdown]
-# Edit the code below; the picture follows as you type. Pick the whole of image 0. Then the top row
-# of every plane (one channel of one image), and then the two rightmost columns of every plane.
+# Edit the code below. The picture changes as you type. First select all of image 0. Next, select
+# the top row of every channel of every image. Finally, select the last two columns of every channel
+# of every image.
 
 # %% tags=["nbval-ignore-output"]
 playground("images[0, 1:, :2]", images=images)
@@ -99,8 +110,13 @@ playground("images[0, 1:, :2]", images=images)
 # %% [markdown]
 # ### Exercise: `channel`
 #
-# `images` is `(B, C, H, W)` and `c` is an int from 0 to `C - 1`. Return channel `c` of every image,
-# with shape `(B, H, W)`, as a view.
+# `images` is `(B, C, H, W)`, and `c` is an int from 0 to `C - 1`. Return channel `c` of every
+# image, with shape `(B, H, W)`. The result must be a view.
+#
+# ```example channel
+# images = [[[[1, 2]], [[3, 4]], [[5, 6]]], [[[7, 8]], [[9, 10]], [[11, 12]]]]
+# c = 1
+# ```
 
 
 # %%
@@ -114,15 +130,22 @@ def channel(images, c):
 check("channel")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** The integer moves the offset on by `c` channel strides and removes that
-# dimension. `images.select(1, c)` is the same view. `images[:, [c]]` would keep the dimension, and
-# copy.
+# **Why it works.** The integer removes the channel dimension, and adds `c * images.stride(1)` to
+# the offset.
+# [`images.select(1, c)`](https://docs.pytorch.org/docs/stable/generated/torch.select.html) is the
+# same view. `images[:, [c]]` would keep the dimension, and would make a copy.
 
 # %% [markdown]
 # ### Exercise: `subsample`
 #
-# Make thumbnails the cheap way. Return a view of `images` with every `step`-th row and every
-# `step`-th column, starting from 0. The batch and the channels stay whole.
+# Make smaller images by skipping pixels. `images` is `(B, C, H, W)`, and `step` is a positive int.
+# Keep rows 0, `step`, `2 * step` and so on, and choose the columns in the same way. Keep all the
+# images and all the channels. The result must be a view.
+#
+# ```example subsample
+# images = [[[[1, 2, 3, 4, 5], [6, 7, 8, 9, 10], [11, 12, 13, 14, 15]]]]
+# step = 2
+# ```
 
 
 # %%
@@ -136,44 +159,53 @@ def subsample(images, step):
 check("subsample")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** The last two strides are multiplied by `step`, and nothing moves. The slice also
-# gets the size right when `step` does not divide it: 5 rows at step 2 give 3.
-# `images[:, :, ::step, ::step]` says the same.
+# **Why it works.** The slices multiply the last two strides by `step`, so no data is copied. The
+# size is also right when `step` does not divide it: 5 rows with a step of 2 give 3 rows.
+# `images[:, :, ::step, ::step]` does the same.
 
 # %% [markdown]
-# ## Lists, index tensors and masks
+# ## Advanced indexing
 #
-# Brackets also take a list of positions, or a tensor of them, which is called an **index tensor**.
-# Here is the first experiment again, with a list.
+# You can also index with a list of indices, or with a tensor of indices, called an **index
+# tensor**. Here is the first experiment again, this time with a list.
 
 # %%
 predict(
     "rows = x[[1, 2]]\nrows += 100\nx[1, 0]",
     x=x,
-    explanation="`x` did not change: a write to the result of indexing does not always reach the "
-    "original. A list can name any positions at all, so torch does not look for a recipe. It "
-    "copies them into a new storage, even when a slice could have done the job.",
+    explanation="`x` did not change. A list can hold any indices in any order, so PyTorch copies "
+    "the selected elements into a new storage. It does this even when a slice could select the "
+    "same elements.",
 )
 
 # %% [markdown]
-# No offset and stride could visit columns 3, 0, 3, so the result has to be a **copy**. The label on
-# each picture's result tells you which kind it is.
+# No offset and stride can describe the columns 3, 0, 3. So the result must be a **copy**, with its
+# own storage. In each picture, a label on the result says whether it is a view or a copy.
 
 # %%
 show("x[:, columns]", x=x, columns=torch.tensor([3, 0, 3]))
 
 # %% [markdown]
-# A **mask** is a tensor of bools, such as any comparison gives. It picks the elements where it is
-# True, and copies them into one line.
+# A **boolean mask**, or just **mask**, is a tensor of True and False values. A comparison such as
+# `x > 5` returns one. Indexing with a mask selects the elements where the mask is True. Here it
+# copies them into a 1-D tensor.
 
 # %%
 show("x[mask]", x=x, mask=x % 5 == 0)
 
 # %% [markdown]
-# > **Reading with a list, an index tensor or a mask gives a copy.**
+# Indexing with a list, an index tensor or a mask is called **advanced indexing**.
 #
-# (An index tensor with no dimensions, such as `torch.tensor(1)`, counts as an integer.) When you
-# need to be sure, ask whether the two storages start at the same address.
+# > **Advanced indexing returns a copy.**
+#
+# There is one exception. An index tensor with no dimensions, such as `torch.tensor(1)`, works like
+# an integer, so it gives a view.
+#
+# To test whether two tensors share a storage, compare the memory addresses of their storages.
+# [`untyped_storage`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.untyped_storage.html)
+# returns the storage, and
+# [`data_ptr`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.data_ptr.html) returns
+# its address.
 
 
 # %%
@@ -186,8 +218,14 @@ same_storage(x, x[1:3]), same_storage(x, x[[1, 2]]), same_storage(x, x[torch.ten
 # %% [markdown]
 # ### Exercise: `pick_images`
 #
-# `ids` is an index tensor of shape `(K,)`, in any order and perhaps with repeats. Return those
-# images in that order, with shape `(K, C, H, W)`, sharing no memory with `images`.
+# `images` is `(B, C, H, W)`. `ids` is an index tensor of shape `(K,)`. Its indices may be in any
+# order, and may appear more than once. Return the images that `ids` selects, in that order, with
+# shape `(K, C, H, W)`. The result must not share memory with `images`.
+#
+# ```example pick_images
+# images = [[[[1, 2]]], [[[3, 4]]], [[[5, 6]]]]
+# ids = [2, 0, 2, 1]
+# ```
 
 
 # %%
@@ -201,44 +239,46 @@ def pick_images(images, ids):
 check("pick_images")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** An index tensor always copies, so no `clone` is needed.
-# `images.index_select(0, ids)` is the same. A mask would not do: it can neither reorder nor repeat.
+# **Why it works.** Advanced indexing returns a copy, so you do not need `clone`.
+# [`images.index_select(0, ids)`](https://docs.pytorch.org/docs/stable/generated/torch.index_select.html)
+# does the same. A mask would not work, because a mask cannot reorder or repeat images.
 
 # %% [markdown]
-# ## Writing
+# ## Assignment
 #
-# If a list gives a copy, you might expect an assignment through one to be useless. But brackets on
-# the left of `=` do not read at all. Python hands torch the positions and the value together, and
-# torch writes straight into `x`.
+# Advanced indexing returns a copy. So does `x[:, [3, 0]] = -1` change only a copy? No, it changes
+# `x`. When the indexing is on the left of `=`, PyTorch makes no copy. It receives the index and the
+# value together, and writes the value directly into `x`.
 
 # %%
 show("x[:, [3, 0]] = -1", x=x)
 
 # %% [markdown]
-# (`show` and `predict` work on copies, so the `x` in this notebook is still as it was.)
+# `show` and `predict` work on copies of your tensors, so the `x` in this notebook has not changed.
 #
-# > **`x[anything] = value` writes into `x`, whatever kind of index it is.**
+# > **`x[index] = value` changes `x`, with both basic and advanced indexing.**
 #
-# Try each part below, first through a name and then directly. `y[...] = -1` writes into all of `y`,
-# whereas `y = -1` would only move the name.
+# In the next widget, choose a part of `x`, and compare two ways to assign to it. One way assigns
+# directly. The other way first stores the part in a variable `y`, and then runs `y[...] = -1`,
+# which sets every element of `y`. For which parts does the second way leave `x` unchanged?
 
 # %% tags=["nbval-ignore-output"]
 widgets.write_through()
 
 # %% [markdown]
-# Now two pairs of brackets in a row.
+# **Chained indexing** means indexing twice in a row, as in `x[a][b]`.
 
 # %%
 predict(
     "x[[0, 2]][:, 1] = -1\nx[0, 1]",
     x=x,
-    explanation="Only the last pair of brackets writes. `x[[0, 2]]` is read first, as a copy. The "
-    "-1 goes into that copy, which is then thrown away.",
+    explanation="`x` did not change. `x[[0, 2]]` runs first, and returns a copy. The assignment "
+    "writes -1 into that copy, and the copy is then discarded.",
 )
 
 # %% [markdown]
-# Nothing warns you of that, unless you ask. `%%explain` runs a cell as usual and reports such
-# traps.
+# PyTorch gives no warning about this mistake. `%%explain` runs a cell as usual, and reports
+# mistakes like this one.
 
 # %%
 # %%explain
@@ -248,7 +288,7 @@ scores[keep][:, 1] = 9
 scores
 
 # %% [markdown]
-# The cure is to say it all in one pair.
+# To fix the mistake, put both entries in one pair of square brackets.
 
 # %%
 show("x[[0, 2], 1] = -1", x=x)
@@ -256,8 +296,12 @@ show("x[[0, 2], 1] = -1", x=x)
 # %% [markdown]
 # ### Exercise: `zero_negatives_`
 #
-# `x` has any shape. Set its negative entries to 0. As the `_` in the name says, change `x` itself
-# and return it.
+# `x` has any shape. Set its negative elements to 0. The name ends in `_`, so the function must work
+# **in place**: change `x` itself, and return `x`.
+#
+# ```example zero_negatives_
+# x = [[1, -2, 3], [-4, 0, 6]]
+# ```
 
 
 # %%
@@ -272,31 +316,40 @@ def zero_negatives_(x):
 check("zero_negatives_")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** The mask is on the left of `=`, so the write goes into `x`. `x.clamp_(min=0)`,
-# `x.relu_()` and `x.masked_fill_(x < 0, 0)` do it too. `x = x.clamp(min=0)` does not: it points the
-# local name at a new tensor, and the caller's stays as it was.
+# **Why it works.** The mask is on the left of `=`, so the assignment changes `x`.
+# `x.clamp_(min=0)`, `x.relu_()` and `x.masked_fill_(x < 0, 0)` also work. `x = x.clamp(min=0)` does
+# not work. It makes the local variable refer to a new tensor, and the caller's tensor stays the
+# same.
 
 # %% [markdown]
-# ## When both sides are the same tensor
+# ## The same tensor on both sides
 #
-# This is how you swap two items of a Python list.
+# The next line would swap two items of a Python list. What does it do to a tensor?
 
 # %%
 predict(
     "v[0], v[2] = v[2], v[0]\nv",
     v=torch.tensor([10, 20, 30]),
-    explanation="The 10 is gone. `v[0]` on the right is a view and not a saved value, so by the "
-    "time it is read, it holds 30.",
+    explanation="The 10 is lost. `v[0]` on the right side is a view, not a saved value. The first "
+    "assignment sets `v[0]` to 30, so the second assignment reads 30.",
 )
 
 # %% [markdown]
-# Even a single element is a view. The right-hand side has to be a copy before any writing starts,
-# and you know two ways to get one: `.clone()`, and an index that copies.
+# Even a single element is a view. To swap safely, make the right side a copy before anything is
+# assigned. You know two ways to make a copy:
+# [`.clone()`](https://docs.pytorch.org/docs/stable/generated/torch.clone.html) and advanced
+# indexing.
 #
 # ### Exercise: `swap_rows_`
 #
-# `x` is `(R, C)`. Exchange rows `i` and `j` in place, and return `x`. `i` and `j` are ints, and may
-# be equal.
+# `x` is `(R, C)`. Swap rows `i` and `j` in place, and return `x`. `i` and `j` are ints, and they
+# may be equal.
+#
+# ```example swap_rows_
+# x = [[1, 2, 3], [4, 5, 6], [7, 8, 9]]
+# i = 0
+# j = 2
+# ```
 
 
 # %%
@@ -311,13 +364,14 @@ def swap_rows_(x, i, j):
 check("swap_rows_")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** The list on the right copies both rows before anything is written, and the list
-# on the left writes in place. When `i` equals `j`, the row is written twice with its own values.
-# `x[i], x[j] = x[j].clone(), x[i].clone()` is right as well.
+# **Why it works.** The right side copies both rows first. The left side then writes them into `x`.
+# When `i` equals `j`, the row gets its own values again. `x[i], x[j] = x[j].clone(), x[i].clone()`
+# also works.
 
 # %% [markdown]
-# The same trouble comes when the source and the target of one assignment overlap. Here is an
-# attempt to move every element one place to the right. On a 1-D tensor, torch notices.
+# There is a similar problem when the two sides of one assignment overlap in memory. The next cell
+# tries to move every element one index to the right. For a 1-D tensor, PyTorch detects the overlap
+# and raises an error.
 
 # %%
 line = torch.arange(5)
@@ -325,15 +379,18 @@ with raises(RuntimeError):
     line[1:] = line[:-1]
 
 # %% [markdown]
-# On the columns of a matrix it does not. Elements are overwritten before they have been read.
+# For the columns of a matrix, PyTorch does not detect the overlap. It overwrites some elements
+# before it has read them.
 
 # %% tags=["nbval-ignore-output"]
 show("x[:, 1:] = x[:, :-1]", x=x)
 
 # %% [markdown]
-# The result is *undefined*: it depends on the order in which torch happens to copy, and so on the
-# width, the dtype and the hardware. It can even be right. These are the widths at which your
-# machine would let the bug pass a test.
+# The result is **undefined**: PyTorch makes no promise about it. It depends on the width of the
+# matrix, the dtype and the hardware, and sometimes it is even right. The next cell lists the widths
+# for which this bug would pass a test on your computer. It makes random data with
+# [`torch.rand`](https://docs.pytorch.org/docs/stable/generated/torch.rand.html), and compares
+# tensors with [`torch.equal`](https://docs.pytorch.org/docs/stable/generated/torch.equal.html).
 
 
 # %% tags=["nbval-ignore-output"]
@@ -349,8 +406,12 @@ def looks_right(width):
 # %% [markdown]
 # ### Exercise: `shift_right_`
 #
-# `x` is `(R, C)`. Move its columns one place to the right, in place. The last column is dropped,
-# and the first becomes 0. Return `x`.
+# `x` is `(R, C)`. Move every column one index to the right, in place. The old last column is
+# dropped, and the first column becomes 0. Return `x`.
+#
+# ```example shift_right_
+# x = [[1, 2, 3], [4, 5, 6]]
+# ```
 
 
 # %%
@@ -366,36 +427,146 @@ def shift_right_(x):
 check("shift_right_")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** `clone` takes the source out of the way of the write, and column 0 is cleared
-# only after it has been moved. `x.copy_(x.roll(1, 1))` followed by the same clearing works too,
-# since `roll` copies. `.contiguous()` is no substitute for `clone`: it copies only when it has to.
+# **Why it works.** `clone` copies the columns first, so the assignment cannot overwrite values that
+# it still needs. Column 0 is set to 0 only after its old values have moved. You could also use
+# `x.copy_(x.roll(1, 1))` and then clear column 0, because `roll` makes a copy. `.contiguous()`
+# cannot replace `clone`, because it does not always make a copy.
 
 # %% [markdown]
-# ## What strides can and cannot do
+# ## Broadcasting
+#
+# **Broadcasting** lets one operation combine tensors of different shapes. PyTorch writes the two
+# shapes one above the other, aligned on the right, and compares each pair of sizes:
+#
+# 1. If the sizes are equal, nothing changes.
+# 2. If one size is 1 or is missing, that tensor is repeated along that dimension.
+# 3. In any other case, PyTorch raises an error.
+#
+# ```text
+# x         (3, 4)      x         (3, 4)      x         (3, 4)
+# other        (4,)     other     (3, 1)      other        (3,)
+# result    (3, 4)      result    (3, 4)      error: 4 is not 3
+# ```
+#
+# In the first case, the same four numbers are added to every row. Point at an element of
+# `per_column` to see where it is used.
+
+# %%
+show("x + per_column", x=x, per_column=torch.tensor([100, 200, 300, 400]))
+
+# %% [markdown]
+# Now you want to add one number to each row. `x` has 3 rows, so you make a tensor of 3 numbers.
+
+# %%
+per_row = torch.tensor([100, 200, 300])
+
+# %%
+predict(
+    "(x + per_row).shape",
+    x=x,
+    per_row=per_row,
+    explanation="The shapes `(3, 4)` and `(3,)` are aligned on the right, so 4 is compared with "
+    "3. These sizes are different, and neither is 1.",
+)
+
+# %% [markdown]
+# The three numbers must form a column, with shape `(3, 1)`.
+# [`unsqueeze(dim)`](https://docs.pytorch.org/docs/stable/generated/torch.unsqueeze.html) inserts a
+# dimension of size 1, which becomes dimension `dim` of the result. Indexing with `None` does the
+# same, and you will see both forms in real code.
+# [`squeeze(dim)`](https://docs.pytorch.org/docs/stable/generated/torch.squeeze.html) does the
+# opposite: it removes a dimension of size 1.
+#
+# | with `None` | with `unsqueeze` | shape, if `v` is `(3,)` |
+# | --- | --- | --- |
+# | `v[None, :]` | `v.unsqueeze(0)` | `(1, 3)`, a row |
+# | `v[:, None]` | `v.unsqueeze(1)` or `v.unsqueeze(-1)` | `(3, 1)`, a column |
+
+# %%
+show("x + per_row.unsqueeze(1)", x=x, per_row=per_row)
+
+# %% [markdown]
+# Broadcasting can repeat both tensors. A column of shape `(3, 1)` and a row of shape `(2,)` give a
+# result of shape `(3, 2)`, which contains every combination.
+
+# %%
+show("per_row[:, None] + digits", per_row=per_row, digits=torch.tensor([1, 2]))
+
+# %% [markdown]
+# > **Broadcasting aligns the shapes on the right, and repeats each dimension that has size 1 or is
+# > missing.**
+#
+# ### Repeating without a copy: `expand`
+#
+# Broadcasting does not copy the repeated tensor. It uses a stride of 0, so it reads the same
+# elements again and again.
+# [`expand`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.expand.html) lets you do
+# this yourself, for any dimension of size 1. Point at one of the three elements of `column`.
+
+# %%
+column = torch.tensor([[1], [2], [3]])
+show("column.expand(3, 4)", column=column)
+
+# %% [markdown]
+# It is safe to read an expanded tensor. What happens if you change one of its elements?
+
+# %%
+predict(
+    "wide = column.expand(3, 4)\nwide[0, 0] = 9\nwide[0]",
+    column=column,
+    explanation="The whole row changed, and so did `column`. The four elements of the row are all "
+    "the same element of the storage.",
+)
+
+# %% [markdown]
+# PyTorch raises an error for some changes to an expanded tensor, such as the in-place addition
+# [`add_`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.add_.html) below. But it does
+# not detect all of them. If you want to change an expanded tensor, `clone` it first.
+
+# %%
+with raises(RuntimeError):
+    column.expand(3, 4).add_(1)
+
+# %% [markdown]
+# ## More views
 #
 # ### Reshaping
 #
-# The method `x.view(shape)` reads the same elements, in the same order, with a new shape. A tensor
-# is **contiguous** when reading it row by row walks straight through its storage. A transpose only
-# swaps the strides, so it is not. Read in that order, its elements are 0, 4, 8, 1, and no single
-# stride makes those jumps. The method promises never to copy, so it has to refuse.
+# **Row-major order** goes through a matrix row by row, in the way that you read a page of English.
+# A tensor is **contiguous** if its elements are stored in row-major order, with no gaps.
+# [`is_contiguous`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.is_contiguous.html)
+# tests this. A transpose only swaps the strides, so `x.T` is not contiguous.
+# [`.contiguous()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.contiguous.html)
+# returns a contiguous version, and makes a copy only if it needs one.
+
+# %%
+x.is_contiguous(), x.T.is_contiguous(), x.T.contiguous().is_contiguous()
+
+# %% [markdown]
+# The method [`view`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.view.html) returns
+# a view with a new shape. It keeps the elements in row-major order. For `x.T`, that order is 0, 4,
+# 8, 1, 5 and so on. The distances between these storage indices are not equal, so one stride cannot
+# describe them. `view` never copies, so it raises an error.
 
 # %%
 with raises(RuntimeError):
     x.T.view(12)
 
 # %% [markdown]
-# `reshape` and `flatten` give a view when they can, and a copy when they cannot. That makes them
-# safe to read from, and unsafe to write through.
+# [`reshape`](https://docs.pytorch.org/docs/stable/generated/torch.reshape.html) also changes the
+# shape, and [`flatten`](https://docs.pytorch.org/docs/stable/generated/torch.flatten.html) merges
+# dimensions into one. Both return a view when they can, and a copy when they cannot. So they work
+# for every tensor. But if you change their result, the original tensor may or may not change.
 
 # %%
 same_storage(x, x.reshape(12)), same_storage(x, x.T.reshape(12))
 
 # %% [markdown]
-# ### Going backwards
+# ### Reversing
 #
-# NumPy reverses with a negative stride. Torch has none, so `[::-1]` is an error. Use `flip`, which
-# copies.
+# NumPy reverses an array with a negative stride. PyTorch has no negative strides, so `[::-1]`
+# raises an error. Use [`flip`](https://docs.pytorch.org/docs/stable/generated/torch.flip.html),
+# which makes a copy.
 
 # %%
 with raises(ValueError):
@@ -405,54 +576,29 @@ with raises(ValueError):
 x.flip(1)
 
 # %% [markdown]
-# ### Standing still
+# ### Sliding windows
 #
-# A stride of 0 reads the same numbers again and again. That is all that `expand` does, so it
-# repeats a dimension of size 1 at no cost. Point at one of the three inputs.
-
-# %%
-column = torch.tensor([[1], [2], [3]])
-show("column.expand(3, 4)", column=column)
-
-# %% [markdown]
-# **Broadcasting** is `expand` done for you. To work out `x + column`, torch lines the shapes
-# `(3, 4)` and `(3, 1)` up from the right, and gives a stride of 0 to any dimension that has size 1
-# or is missing.
-#
-# An expanded tensor is fine to read. What about writing one element of it?
-
-# %%
-predict(
-    "wide = column.expand(3, 4)\nwide[0, 0] = 9\nwide[0]",
-    column=column,
-    explanation="The whole row changed, and so did `column`. The four cells are one number in "
-    "storage.",
-)
-
-# %% [markdown]
-# Torch catches some such writes and not others. If you mean to write, `clone` first.
-
-# %%
-with raises(RuntimeError):
-    column.expand(3, 4).add_(1)
-
-# %% [markdown]
-# ### Windows
-#
-# `unfold` cuts one dimension into windows, just by choosing strides. The windows' own elements go
-# in a new last dimension. Here each row is cut into pairs, and every third element is passed over.
+# A **window** is a group of neighbouring elements.
+# [`unfold`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.unfold.html) splits one
+# dimension into windows, and returns a view. The elements of each window go into a new last
+# dimension. In this example, each window has 2 elements, and a new window starts every 3 elements.
 
 # %%
 show("signals.unfold(dimension=1, size=2, step=3)", signals=torch.arange(10, 26).reshape(2, 8))
 
 # %% [markdown]
-# `step` is how far apart the windows start. Nothing says that they must not overlap: two windows
-# then read the same number in storage.
+# `step` is the distance between the starts of two neighbouring windows. If `step` is smaller than
+# `size`, the windows overlap, and they share elements of the storage.
 #
 # ### Exercise: `sliding_windows`
 #
-# `x` is `(L,)`, and `size` is an int from 1 to `L`. Return every run of `size` neighbouring
-# elements, in order, as a view of shape `(L - size + 1, size)`.
+# `x` is `(L,)`, and `size` is an int from 1 to `L`. Return all the windows of `size` neighbouring
+# elements, from left to right. The result must be a view, with shape `(L - size + 1, size)`.
+#
+# ```example sliding_windows
+# x = [10, 11, 12, 13]
+# size = 3
+# ```
 
 
 # %%
@@ -466,57 +612,62 @@ def sliding_windows(x, size):
 check("sliding_windows")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** The next window and the next element are both one step along `x`, so both
-# strides are the stride of `x`. You can say so by hand:
-# `x.as_strided((len(x) - size + 1, size), (x.stride(0), x.stride(0)))`. Strides of `(1, 1)` are
-# wrong when `x` is itself a slice with a step.
+# **Why it works.** With a step of 1, a window starts at every element. Both strides of the result
+# equal the stride of `x`. You can also set the strides yourself:
+# `x.as_strided((len(x) - size + 1, size), (x.stride(0), x.stride(0)))`. Strides of `(1, 1)` would
+# be wrong when `x` is itself a slice with a step.
 
 # %% [markdown]
-# ## What a view costs
+# ## What a view costs (optional)
 #
-# This cell takes every second row and column of a square tensor in three ways, as the tensor grows.
-# It runs on a GPU if you have one, and takes a few seconds.
+# A **benchmark** measures how long code takes. This one selects every second row and column of a
+# square tensor in three ways, for larger and larger tensors. It takes a few seconds.
 
 # %% tags=["nbval-ignore-output", "timing"]
 benchmark(*timings.VIEW_OR_COPY)
 
 # %% [markdown]
-# Lower is faster, and the left axis is logarithmic. Read the slopes: a view is the same little
-# recipe at any size, while a copy has to touch every element that it keeps. The dashed line, in
-# this chart and those to come, is a plain copy of as many bytes as the job has to move.
+# In the left chart, a lower line is faster, and the time axis is logarithmic. A view takes the same
+# time at every size, because no data is copied. A copy takes longer as the tensor grows. The dashed
+# line is for comparison: it is the time to simply copy the same amount of data.
 #
-# A view has one hidden cost. It keeps the whole storage alive, and `torch.save` writes all of it.
-# Here are four numbers, and the bytes that each version of them holds on to.
+# A view has one disadvantage. The whole storage stays in memory as long as the view exists, and
+# [`torch.save`](https://docs.pytorch.org/docs/stable/generated/torch.save.html) saves all of it.
+# The next cell shows the storage size in bytes, first for a view of four elements and then for a
+# clone of that view.
 
 # %%
 corner = torch.zeros(1000, 1000)[0, :4]
 corner.untyped_storage().nbytes(), corner.clone().untyped_storage().nbytes()
 
 # %% [markdown]
-# When you keep a small piece of something large, in a list of results for example, `clone` it.
+# So if you keep a small part of a large tensor for a long time, `clone` that part.
 #
 # ## Practice
 #
-# These questions on slices, views and writes are made up as you go, so they never run out. Work
-# each one in your head, type what you expect, and press Enter. Three right in a row add a step, and
-# one that you miss comes back with other numbers. Do a few now, and a few more next week: your
-# record is kept.
+# The next cell generates as many questions as you like. Find each answer without running the code.
+# After three right answers in a row, you go up one level, and the questions have one more
+# operation. If you get a question wrong, it comes back later with different numbers. Your results
+# are saved, so do a few questions now and a few more next week.
 
 # %% tags=["nbval-ignore-output"]
 practice("views")
 
 # %% [markdown]
-# ## Recap
+# ## Summary
 #
-# | | reading gives | `x[index] = value` writes into `x` |
-# | --- | --- | --- |
-# | integers, slices, `None`, `...` | a view | yes |
-# | lists, index tensors, masks | a copy | yes |
+# | | entries | `x[index]` returns | `x[index] = value` changes `x` |
+# | --- | --- | --- | --- |
+# | basic indexing | integers, slices, `None`, `...` | a view | yes |
+# | advanced indexing | lists, index tensors, masks | a copy | yes |
 #
-# - A tensor is an offset, strides and a shape over a flat storage. A view is a new recipe for the
-#   same storage, and so are `.T`, `expand` and `unfold`.
-# - Write with one pair of brackets. With two, the first may hand the second a copy.
-# - When source and target share memory, `clone` the source.
-# - `view` never copies, `reshape` may, and `clone` always does.
+# - A tensor is a storage, together with an offset, strides and a shape. A view shares the storage
+#   of another tensor. `.T`, `expand` and `unfold` also return views.
+# - Avoid chained indexing in an assignment. If `x[a]` is a copy, then `x[a][b] = value` does not
+#   change `x`.
+# - If the two sides of an assignment share memory, `clone` the right side.
+# - Broadcasting aligns shapes on the right. Use `None` or `unsqueeze` to add a dimension of size 1.
+# - `view` never copies, `reshape` sometimes copies, and `clone` always copies.
 #
-# Indexing takes tensors apart. [Lesson 02](02_indexing_vs_stack.ipynb) puts them together.
+# Indexing selects parts of a tensor. [Lesson 02](02_indexing_vs_stack.ipynb) joins parts into a new
+# tensor.

@@ -1,19 +1,21 @@
 # %% [markdown]
 # # 02. Indexing against `stack`
 #
-# A model wants one tensor, and your data comes in pieces: samples from a loader, three colour
-# planes, a result for each step. Indexing *selects* from a tensor that exists. `stack` and `cat`
-# *build* a new one. Often either would do, and they differ in what they cost and in what they
-# share. After this lesson you will be able to:
+# A model needs one tensor, but your data often comes in pieces, such as separate images or separate
+# sentences. Indexing *selects* elements from an existing tensor. `stack` and `cat` *join* several
+# tensors into a new one. Sometimes you can use either method, but they differ in speed and in
+# memory use. After this lesson you will be able to:
 #
-# - choose between `stack`, `cat` and one indexing call;
-# - say what shape each gives, for any `dim`;
-# - build a batch without copying it over and over;
-# - batch sequences of different lengths.
+# - choose between `stack`, `cat` and indexing;
+# - say which shape `stack` and `cat` return, for any `dim`;
+# - build a batch without copying the data many times;
+# - build a batch from sequences of different lengths.
 #
-# It takes about 60 minutes, with 6 exercises. Every answer keeps
-# [the rules of lesson 00](00_start_here.ipynb#The-rules). Looping over a Python list that you are
-# given is fine; looping over a tensor is not.
+# **You need to know** how to index a tensor with integers, slices and lists
+# ([lesson 01](01_indexing_views_and_copies.ipynb)). **Time:** about 2 hours, with 6 exercises. In
+# these exercises, you may loop over a Python list that you are given.
+#
+# <!-- rules -->
 
 # %%
 import torch
@@ -23,10 +25,12 @@ from checks.lessons.hardware import cuda_works
 from checks.lessons.stacking import timings, widgets
 
 # %% [markdown]
-# ## Two ways to join
+# ## Two ways to join tensors
 #
-# Here are the two coordinates of three points. Both ways to join them take a list, and a `dim` to
-# join along.
+# Here are the x and y coordinates of three points.
+# [`stack`](https://docs.pytorch.org/docs/stable/generated/torch.stack.html) and
+# [`cat`](https://docs.pytorch.org/docs/stable/generated/torch.cat.html) both take a list of
+# tensors, and a dimension `dim` along which to join them.
 
 # %%
 xs = torch.tensor([1, 2, 3])
@@ -37,29 +41,31 @@ predict(
     "torch.stack([xs, ys], dim=1).shape",
     xs=xs,
     ys=ys,
-    explanation="The pieces have no dimension 1. It is new, and has one position for each tensor "
-    "in the list.",
+    explanation="`xs` and `ys` have only dimension 0. `stack` creates dimension 1. Its size is 2, "
+    "because the list has two tensors.",
 )
 
 # %% [markdown]
-# `stack` keeps the pieces apart, along a dimension that was not there before. Index that dimension
-# and you get a piece back. Point at a cell to follow it.
+# `stack` joins tensors along a *new* dimension. If you index that dimension, you get one of the
+# inputs back. Point at an element to see where it came from.
 
 # %%
 show("torch.stack([xs, ys], dim=1)", xs=xs, ys=ys)
 
 # %% [markdown]
-# `cat` runs them together along a dimension that they already have. Nothing in the result records
-# where one ends and the next begins.
+# `cat` is short for **concatenate**. It joins tensors end to end, along a dimension that they
+# already have. The result does not record where one input ends and the next begins.
 
 # %%
 show("torch.cat([xs, ys], dim=0)", xs=xs, ys=ys)
 
 # %% [markdown]
-# > **`stack` adds a dimension. `cat` extends one.**
+# > **`stack` adds a new dimension. `cat` makes an existing dimension longer.**
 #
-# Each has its inverse. `unbind` removes a dimension and returns the pieces, and `split` cuts one
-# into the lengths that you give.
+# Each function has an inverse.
+# [`unbind`](https://docs.pytorch.org/docs/stable/generated/torch.unbind.html) removes a dimension,
+# and returns the pieces. [`split`](https://docs.pytorch.org/docs/stable/generated/torch.split.html)
+# divides a dimension into pieces with the lengths that you give.
 
 # %%
 print(torch.stack([xs, ys], dim=1).unbind(1))
@@ -68,8 +74,13 @@ print(torch.cat([xs, ys], dim=0).split([3, 3]))
 # %% [markdown]
 # ### Exercise: `make_batch`
 #
-# `samples` is a list of `N` tensors, each `(C, H, W)`: `C` channels of `H` rows and `W` columns.
-# Return one tensor of shape `(N, C, H, W)` that shares no memory with them.
+# `samples` is a list of `N` images. Each image is a tensor of shape `(C, H, W)`: `C` channels of
+# `H` rows and `W` columns. Return one tensor of shape `(N, C, H, W)`. It must not share memory with
+# the samples.
+#
+# ```example make_batch
+# samples = [[[[1, 2]]], [[[3, 4]]], [[[5, 6]]]]
+# ```
 
 
 # %%
@@ -83,15 +94,21 @@ def make_batch(samples):
 check("make_batch")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** The batch is a new dimension, `stack` puts it first by default, and it copies
-# even a list of one. `torch.cat([sample[None] for sample in samples])` is the same thing spelt out:
-# give each piece a dimension of size 1, then extend it.
+# **Why it works.** The batch needs a new dimension, and `stack` puts its new dimension first by
+# default. `stack` always copies, even when the list has only one tensor.
+# `torch.cat([sample[None] for sample in samples])` does the same in two operations: it adds a
+# dimension of size 1 to each sample, and then concatenates along that dimension.
 
 # %% [markdown]
-# ## Where the dimension goes
+# **In real code.** A `DataLoader` builds each batch with
+# [`torch.utils.data.default_collate`](https://docs.pytorch.org/docs/stable/data.html#torch.utils.data.default_collate).
+# For a list of tensors, that function does the same as `make_batch`. So if a `DataLoader` reports
+# "stack expects each tensor to be equal size", your samples have different shapes.
 #
-# Left out, `dim` is 0 for both functions. Matrices give it more room: here are two, of 3 rows and
-# 4 columns.
+# ## Where the new dimension goes
+#
+# For both functions, `dim` is 0 by default. Matrices have more dimensions to choose from, so here
+# are two matrices with 3 rows and 4 columns.
 
 # %%
 a = torch.arange(12).reshape(3, 4)
@@ -102,14 +119,15 @@ predict(
     "torch.stack([a, b], dim=1).shape",
     a=a,
     b=b,
-    explanation="The new dimension, of size 2, is dimension 1 of the result. The old ones keep "
-    "their order around it.",
+    explanation="The new dimension has size 2, and it becomes dimension 1 of the result. The old "
+    "dimensions, of sizes 3 and 4, stay in the same order.",
 )
 
 # %% [markdown]
-# For `stack`, `dim` is the place that the new dimension has *in the result*. So there is one more
-# choice than for `cat`, and `dim=-1` puts it at the very end. Slide through all of them, and find
-# the two values that only `stack` accepts.
+# For `stack`, `dim` is the number of the new dimension *in the result*. Here the result has three
+# dimensions, so `dim` can be 0, 1 or 2. A negative `dim` counts from the end, so `dim=-1` puts the
+# new dimension last. Move the slider through all its values. Which two values work for `stack` but
+# not for `cat`?
 
 # %% tags=["nbval-ignore-output"]
 widgets.stack_beside_cat()
@@ -117,8 +135,15 @@ widgets.stack_beside_cat()
 # %% [markdown]
 # ### Exercise: `to_rgb`
 #
-# Plotting libraries want a picture's colours last. Given three planes of shape `(H, W)`, return
-# `(H, W, 3)`, with red, green and blue in that order.
+# Plotting libraries expect the colour to be the last dimension of an image. `red`, `green` and
+# `blue` each have shape `(H, W)`. Return a tensor of shape `(H, W, 3)`, with red, green and blue in
+# that order.
+#
+# ```example to_rgb
+# red = [[1, 2]]
+# green = [[10, 20]]
+# blue = [[100, 200]]
+# ```
 
 
 # %%
@@ -132,18 +157,21 @@ def to_rgb(red, green, blue):
 check("to_rgb")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** `dim=-1`, or `dim=2`, makes the new dimension the last. Stacking along 0 and
-# then `permute(1, 2, 0)` is also right. Stacking along 0 and then `reshape(H, W, 3)` gives the
-# right shape and a scrambled picture, because `reshape` keeps the reading order.
+# **Why it works.** `dim=-1` makes the new dimension the last one, and so does `dim=2`. You can also
+# stack along dimension 0 and then call `permute(1, 2, 0)`. Stacking along dimension 0 and then
+# calling `reshape(H, W, 3)` is wrong. It gives the right shape, but it mixes up the pixels, because
+# `reshape` keeps the row-major order.
 
 # %% [markdown]
 # ### Stack, then merge
 #
-# `reshape` and `flatten` never change the order in which elements are read; they only move the line
-# breaks. `flatten(1, 2)` merges dimensions 1 and 2 into one. So the place where you stack decides
-# which elements become neighbours. Here single columns alternate.
+# `reshape` and `flatten` change only the shape. They keep the elements in **row-major order**,
+# which means row by row, with the last index changing fastest. For example, `flatten(1, 2)` merges
+# dimensions 1 and 2 into one.
 #
-# Edit the code; the picture follows as you type. Try every `dim`, and other pairs to merge.
+# So if you stack and then flatten, the `dim` of `stack` decides which elements end up next to each
+# other. In the playground below, the result has a column of `a`, then a column of `b`, and so on.
+# Try the other values of `dim`, and also try `flatten(0, 1)`.
 
 # %% tags=["nbval-ignore-output"]
 playground("torch.stack([a, b], dim=2).flatten(1, 2)", a=a, b=b)
@@ -151,8 +179,13 @@ playground("torch.stack([a, b], dim=2).flatten(1, 2)", a=a, b=b)
 # %% [markdown]
 # ### Exercise: `interleave`
 #
-# `a` and `b` are both `(N, D)`. Return `(2 * N, D)`, with the rows in the order `a[0]`, `b[0]`,
-# `a[1]`, `b[1]` and so on.
+# `a` and `b` are both `(N, D)`. Return a tensor of shape `(2 * N, D)`, with the rows in the order
+# `a[0]`, `b[0]`, `a[1]`, `b[1]` and so on.
+#
+# ```example interleave
+# a = [[1, 2, 3], [4, 5, 6]]
+# b = [[10, 20, 30], [40, 50, 60]]
+# ```
 
 
 # %%
@@ -166,28 +199,30 @@ def interleave(a, b):
 check("interleave")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** In `(N, 2, D)`, `b[n]` is read straight after `a[n]`, and merging the first two
-# dimensions keeps that order. Indexing can do it too: make an empty `(2 * N, D)` tensor, and assign
-# `a` to `[0::2]` and `b` to `[1::2]`.
+# **Why it works.** The stacked tensor is `(N, 2, D)`. In its row-major order, `b[n]` comes directly
+# after `a[n]`, and `flatten` keeps that order. You can also use indexing: create an empty
+# `(2 * N, D)` tensor, and assign `a` to `[0::2]` and `b` to `[1::2]`.
 
 # %% [markdown]
-# ## Pieces of different sizes
+# ## Tensors of different sizes
 #
-# The last batch of an epoch is usually short. Here one piece has a row fewer than the other.
+# The last batch of a dataset is often smaller than the others. Here `short` has one row fewer than
+# `a`.
 
 # %%
 predict(
     "torch.stack([a, short], dim=0).shape",
     a=a,
     short=b[:2],
-    explanation="The dimension that `stack` makes does not exist in the pieces, so there is "
-    "nothing there that could differ. All their shapes must be equal.",
+    explanation="`stack` needs all its inputs to have exactly the same shape. This is true for "
+    "every `dim`.",
 )
 
 # %% [markdown]
-# It is a common belief that sizes may differ along the dimension that you stack on. That freedom
-# belongs to `cat`. Sizes may differ along `dim`, and must match everywhere else. You can see both
-# rules in the widget above, by giving `b` only 2 rows. Here it is the columns that differ.
+# Many people believe that `stack` allows different sizes along `dim`. Only `cat` allows that. For
+# `cat`, the sizes may differ along `dim`, and must be equal in every other dimension. You can test
+# both rules with the checkbox in the widget above. In the next example, the inputs have different
+# numbers of columns.
 
 # %%
 show("torch.cat([a, narrow], dim=1)", a=a, narrow=b[:, :2])
@@ -195,8 +230,12 @@ show("torch.cat([a, narrow], dim=1)", a=a, narrow=b[:, :2])
 # %% [markdown]
 # ### Exercise: `merge_batches`
 #
-# `batches` is a list of one or more matrices. They all have `D` columns, and their numbers of rows
-# may differ. Return one matrix with all the rows, in order.
+# `batches` is a list of one or more matrices. They all have `D` columns, but they may have
+# different numbers of rows. Return one matrix with all the rows, in order.
+#
+# ```example merge_batches
+# batches = [[[1, 2], [3, 4]], [[5, 6]]]
+# ```
 
 
 # %%
@@ -210,61 +249,65 @@ def merge_batches(batches):
 check("merge_batches")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** The rows already have a dimension, and it only has to grow. `torch.vstack` does
-# the same. Stacking and then flattening works until the day that one batch is short.
+# **Why it works.** The result needs no new dimension. Dimension 0 only gets longer, and that is
+# what `cat` does. `torch.vstack` does the same. Stacking and then flattening works only if all the
+# batches have the same number of rows.
 
 # %% [markdown]
-# ## Select and stack, or index once
+# ## Stack the pieces, or index once?
 #
-# When the pieces all come from one tensor, you have a choice. You can take each out and stack them,
-# or ask for them all in one pair of brackets.
+# Sometimes all the pieces come from one tensor. Then you can select each piece and stack them, or
+# you can select them all with one index.
 
 # %%
 torch.equal(torch.stack([a[0], a[2]]), a[[0, 2]]), torch.equal(a[[0, 2]], a[0::2])
 
 # %% [markdown]
-# The values are the same, and the memory is not. A tensor's numbers live in a flat **storage**. A
-# **view** reads another tensor's storage, so a write to one shows in the other; a **copy** has its
-# own.
+# All three expressions give the same values, but they use memory differently. As lesson 01 showed,
+# the elements of a tensor are kept in a block of memory called its **storage**. A **view** shares
+# the storage of another tensor, so changing the view also changes that tensor. A **copy** has its
+# own storage.
 
 # %%
 predict(
     "y = torch.stack([a[0], a[2]])\ny += 100\na[0, 0]",
     a=a,
-    explanation="`a[0]` and `a[2]` are views, but `stack` copies them into a new storage. It "
-    "always does.",
+    explanation="`a` did not change. `a[0]` and `a[2]` are views, but `stack` always copies its "
+    "inputs into a new storage.",
 )
 
 # %% [markdown]
-# Below, tensors that share a storage share a colour. Make `y` in each of the four ways, then add 50
-# to something and see how far the change spreads.
+# In the next widget, tensors that share a storage have the same colour. Create `y` in each of the
+# four ways. Then add 50 to one tensor, and see which other tensors change.
 
 # %% tags=["nbval-ignore-output"]
 widgets.who_shares_memory()
 
 # %% [markdown]
-# | the pieces are | use | you get |
+# | if the pieces are | use | you get |
 # | --- | --- | --- |
-# | evenly spaced in one tensor | a slice, `x[0::2]` | a view, for free |
-# | anywhere in one tensor | an index tensor, `x[ids]` | a copy, in one call |
+# | evenly spaced in one tensor | a slice, such as `x[0::2]` | a view, with no copying |
+# | anywhere in one tensor | an index tensor, such as `x[ids]` | a copy, in one operation |
 # | separate tensors | `stack` or `cat` | a copy |
 #
-# `torch.stack([x[i] for i in ids])` is the second row done slowly, with one Python step for every
-# id.
+# `torch.stack([x[i] for i in ids])` gives the same result as `x[ids]`. But it is much slower,
+# because it loops over the indices in Python.
 #
-# ### Results into a batch
+# ### Stacking computed results
 #
-# `stack` comes into its own when each piece has to be *computed*. Here each sample gives two
-# numbers, and the results are stacked into a batch.
+# `stack` is most useful when you have to *compute* each piece. The next cell computes the
+# [`min`](https://docs.pytorch.org/docs/stable/generated/torch.min.html) and
+# [`max`](https://docs.pytorch.org/docs/stable/generated/torch.max.html) of each sample, and stacks
+# the results into a batch.
 
 # %%
 readings = [torch.tensor([3, 9, 4]), torch.tensor([7, 1]), torch.tensor([5, 8, 2, 6])]
 torch.stack([torch.stack([sample.min(), sample.max()]) for sample in readings])
 
 # %% [markdown]
-# The same pattern turns moved copies of a plane into channels, so that each pixel has its
-# neighbours right behind it. `roll` moves elements along a dimension, and what falls off one end
-# comes back at the other.
+# The next exercise stacks several shifted copies of a matrix.
+# [`roll`](https://docs.pytorch.org/docs/stable/generated/torch.roll.html) shifts the elements along
+# a dimension. Elements that go past one edge come back at the opposite edge.
 
 # %%
 show("a.roll(1, dims=1)", a=a)
@@ -272,9 +315,14 @@ show("a.roll(1, dims=1)", a=a)
 # %% [markdown]
 # ### Exercise: `shifted_copies`
 #
-# `x` is `(H, W)`, and `shifts` is a list of `K` ints. Return `(K, H, W)`, in which plane `k` is `x`
-# rolled `shifts[k]` places to the right. A shift may be negative, or larger than `W`. You may loop
-# over `shifts`.
+# `x` is `(H, W)`, and `shifts` is a list of `K` ints. Return a tensor of shape `(K, H, W)`, where
+# `result[k]` is `x` rolled `shifts[k]` columns to the right. A shift may be negative, or larger
+# than `W`. You may loop over `shifts`.
+#
+# ```example shifted_copies
+# x = [[1, 2, 3, 4]]
+# shifts = [1, 0, -1]
+# ```
 
 
 # %%
@@ -288,16 +336,19 @@ def shifted_copies(x, shifts):
 check("shifted_copies")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** Each plane is computed from `x`, and `stack` gives them a dimension. Without
-# `dims`, `roll` would flatten `x` first. One indexing call can do it all: column `w` of plane `k`
-# is column `(w - shifts[k]) % W` of `x`, so build that `(K, W)` index, read `x[:, index]`, and
-# transpose.
+# **Why it works.** Each copy is computed from `x`, and `stack` joins the copies along a new
+# dimension. Without `dims`, `roll` would flatten `x` first. You can also do it with one index:
+# column `w` of copy `k` is column `(w - shifts[k]) % W` of `x`. Build that `(K, W)` index, take
+# `x[:, index]`, and transpose the first two dimensions.
 
 # %% [markdown]
-# ## Three ways to grow a batch
+# ## Three ways to build a batch
 #
-# Samples arrive one at a time, and you want a tensor at the end. All three of these give the same
-# one.
+# Suppose that samples arrive one at a time, and you want one tensor at the end. The next cell shows
+# three methods that give the same result. To **preallocate** means to create the whole result
+# first, here with
+# [`new_empty`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.new_empty.html), and to
+# fill it afterwards.
 
 # %%
 pieces = [row * 2 for row in a]
@@ -314,35 +365,40 @@ for row in a:
 torch.equal(collected, filled), torch.equal(collected, grown)
 
 # %% [markdown]
-# The third looks like appending to a list. But a tensor cannot grow, so every `cat` copies
-# everything so far: for 256 samples, that is 1 + 2 + ... + 256 = 32,896 copies of a sample. This
-# cell times all three on samples of `(3, 64, 64)`. It runs on a GPU if you have one, and takes a few
+# The third method looks like appending to a list. But a tensor cannot grow, so each `cat` copies
+# all the earlier samples again. For 256 samples, it copies 1 + 2 + ... + 256 = 32,896 samples in
+# total. The next cell measures the three methods on samples of shape `(3, 64, 64)`. It takes a few
 # seconds.
 
 # %% tags=["nbval-ignore-output", "timing"]
 benchmark(*timings.THREE_WAYS)
 
 # %% [markdown]
-# Lower is faster, and the left axis is logarithmic, so a steeper line is a cost that grows faster.
-# Compare the peak memory too. At the moment of stacking, the list and the batch both exist, whereas
-# filling holds the batch and one sample. Collect and stack by default, and preallocate when you
-# know the size and memory is tight.
+# In the left chart, a lower line is faster, and the time axis is logarithmic. A steeper line means
+# that the time grows faster.
 #
-# ## Four more ways to go wrong
+# The right chart also gives the **peak memory**: the largest amount of memory in use at one time.
+# With `stack`, the list and the batch are both in memory at the end. With preallocation, only the
+# batch and one sample are in memory. So normally, collect the samples in a list and stack them.
+# Preallocate if you know the size and you have little memory.
 #
-# ### The empty list
+# ## Four common mistakes
 #
-# With no pieces, torch cannot know the shape, the dtype or the device. If a filter may leave
-# nothing, handle that case yourself.
+# ### An empty list
+#
+# With an empty list, PyTorch cannot know the shape, the dtype or the device of the result. The next
+# cell keeps only the rows whose
+# [`sum`](https://docs.pytorch.org/docs/stable/generated/torch.sum.html) is above 1000, and there
+# are none. If your list can be empty, handle that case yourself.
 
 # %%
 with raises(RuntimeError):
     torch.stack([row for row in a if row.sum() > 1000])
 
 # %% [markdown]
-# ### Mixed dtypes
+# ### Different dtypes
 #
-# Here is a large id, stored as an int64, beside its score.
+# Here is a large user id with dtype int64, and a score with dtype float32.
 
 # %%
 user, score = torch.tensor(16_777_217), torch.tensor(0.5)
@@ -352,24 +408,27 @@ predict(
     "int(torch.stack([user, score])[0])",
     user=user,
     score=score,
-    explanation="No error, and a different user. `stack` promoted both to float32, which cannot "
-    "hold every integer above 2**24.",
+    explanation="There is no error, but the id changed. `stack` converted both inputs to float32, "
+    "which cannot store every integer above 2**24.",
 )
 
 # %% [markdown]
-# You may have heard that `stack` refuses mixed dtypes. It converts them instead, without a word.
-# Keep ids and measurements in separate tensors, or convert both to float64. `%%explain`, which runs
-# a cell as usual while watching it, notices when a value has changed.
+# `stack` accepts different dtypes, and converts them all to one dtype without a warning. This
+# conversion is called **type promotion**. To be safe, keep ids and floats in separate tensors, or
+# convert both to float64. `%%explain` runs a cell as usual, and reports it if the conversion
+# changed a value.
 
 # %%
 # %%explain
 record = torch.stack([user, score])
 
 # %% [markdown]
-# ### Mixed devices
+# ### Different devices
 #
-# These really are refused. Move the pieces with `.to(device)` first. With no GPU at hand, this cell
-# uses `meta`, a device whose tensors have shapes and no values.
+# Inputs on different devices raise an error. First move them all to one device with
+# [`.to(device)`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.to.html). If you have
+# no CUDA GPU, the next cell uses the `meta` device instead. Tensors on that device have a shape,
+# but no values.
 
 # %% tags=["nbval-ignore-output"]
 elsewhere = "cuda" if cuda_works() else "meta"
@@ -379,15 +438,20 @@ with raises(RuntimeError):
 # %% [markdown]
 # ### `torch.tensor` on a list of tensors
 #
-# `torch.tensor` builds from Python numbers, and tries to turn each item into one.
+# `torch.tensor` expects Python numbers, so it tries to convert each tensor in the list to one
+# number. This fails here, because `torch.zeros(2)` and
+# [`torch.ones(2)`](https://docs.pytorch.org/docs/stable/generated/torch.ones.html) each have two
+# elements.
 
 # %%
 with raises(ValueError):
     torch.tensor([torch.zeros(2), torch.ones(2)])
 
 # %% [markdown]
-# When each item is a single number, that succeeds. Here are two losses computed from a weight.
-# Training needs `requires_grad` to stay True, so guess True or False.
+# If each tensor has only one element, the conversion works, but it causes a different problem. To
+# train a weight, PyTorch records the operations that use it, and later computes its **gradient**
+# from that record ([lesson 06](06_gradients_through_indexing.ipynb)). A tensor that is part of such
+# a record has `requires_grad` equal to True. Here are two losses that are computed from one weight.
 
 # %%
 weight = torch.tensor(2.0, requires_grad=True)
@@ -397,12 +461,13 @@ losses = [weight * 1, weight * 3]
 predict(
     "torch.tensor(losses).requires_grad",
     losses=losses,
-    explanation="`torch.tensor` read two plain numbers and started afresh, so the weight can no "
-    "longer learn from them.",
+    explanation="`torch.tensor` took only the two numbers, and not the record of how they were "
+    "computed. No gradient can flow from this tensor back to `weight`.",
 )
 
 # %% [markdown]
-# `stack` is an operation on tensors, so gradients flow back through it.
+# `stack` is a tensor operation, so gradients flow through it. The `grad_fn` in the output shows
+# that PyTorch recorded the operation.
 
 # %%
 torch.stack(losses)
@@ -410,26 +475,40 @@ torch.stack(losses)
 # %% [markdown]
 # ## Sequences of different lengths
 #
-# Sentences differ in length, so `stack` refuses them, and `cat` would lose track of which is which.
-# The usual answer is to *pad*: preallocate a tensor as wide as the longest, already full of a
-# padding value, and write each sequence into the start of its row. `new_full` makes such a tensor
-# with the dtype and device of the one that you call it on.
+# Sentences have different lengths, so you cannot `stack` them. With `cat`, you could not see where
+# each sentence ends. The usual solution is **padding**. Create a matrix that is as wide as the
+# longest sequence, and fill it with a padding value. Then copy each sequence to the start of its
+# row.
+#
+# [`x.new_full(shape, value)`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.new_full.html)
+# creates such a matrix, with the dtype and device of `x`.
 
 # %%
 sentence = torch.tensor([7, 0, 4])
 show("batch = sentence.new_full((2, 5), 0)\nbatch[1, :3] = sentence", sentence=sentence)
 
 # %% [markdown]
-# Row 1 now has three zeros, and one of them is real. So a padded batch travels with a **mask**: a
-# tensor of bools, of the same shape, that says which entries are real.
-# `torch.zeros_like(batch, dtype=torch.bool)` makes one that is all False.
+# Row 1 now has three zeros. One is real data, and two are padding. To tell them apart, a padded
+# batch comes with a **mask**: a boolean tensor of the same shape, which is True for the real
+# elements.
+# [`torch.zeros_like(batch, dtype=torch.bool)`](https://docs.pytorch.org/docs/stable/generated/torch.zeros_like.html)
+# creates a mask that is all False.
 #
 # ### Exercise: `pad_and_stack`
 #
-# `sequences` is a list of `N` 1-D tensors, and `pad_value` is a number. Return the tuple
-# `(batch, mask)`, both of shape `(N, L)`, where `L` is the greatest length. `batch` has each
-# sequence padded on the right. `mask` has dtype `torch.bool`, and is True on the real entries,
-# which may happen to equal `pad_value`. You may loop over the list.
+# `sequences` is a list of `N` 1-D tensors, and `pad_value` is a number. Let `L` be the length of
+# the longest sequence. Return the tuple `(batch, mask)`, where both tensors have shape `(N, L)`.
+#
+# - Row `n` of `batch` holds sequence `n`, followed by `pad_value` up to length `L`.
+# - `mask` has dtype `torch.bool`, and is True for the real elements. A real element may be equal to
+#   `pad_value`.
+#
+# You may loop over the list.
+#
+# ```example pad_and_stack
+# sequences = [[7, 0, 4], [5]]
+# pad_value = 0
+# ```
 
 
 # %%
@@ -449,31 +528,42 @@ def pad_and_stack(sequences, pad_value):
 check("pad_and_stack")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** The mask comes from the lengths, so a real entry that equals `pad_value` stays
-# real. In practice,
-# `torch.nn.utils.rnn.pad_sequence(sequences, batch_first=True, padding_value=pad_value)` makes the
-# batch, and comparing `arange(L)` with a column of lengths makes the mask.
+# **Why it works.** The mask is built from the lengths, so it is also True for a real element that
+# equals `pad_value`. You can build the mask without a loop too:
+# `torch.arange(L) < lengths[:, None]`.
 
 # %% [markdown]
+# **In real code.**
+# [`torch.nn.utils.rnn.pad_sequence`](https://docs.pytorch.org/docs/stable/generated/torch.nn.utils.rnn.pad_sequence.html)
+# builds the same batch, but no mask. Pass `batch_first=True`, because its default shape is
+# `(L, N)`.
+#
+# In the Hugging Face `transformers` library, `tokenizer.pad` returns both tensors. It calls the
+# batch `input_ids`, and the mask `attention_mask`. That mask holds the integers 1 and 0, not True
+# and False. Lesson 09 shows why this difference matters.
+#
 # ## Practice
 #
-# Can you tell what `stack` and `cat` give without running them? Work each question in your head,
-# type your answer and press Enter. Three right in a row add a step. Do a few now, and a few more
-# next week: your record is kept.
+# Can you say what `stack` and `cat` return, without running the code? After three right answers in
+# a row, the questions get harder. Your results are saved, so do a few questions now and a few more
+# next week.
 
 # %% tags=["nbval-ignore-output"]
 practice("stack")
 
 # %% [markdown]
-# ## Recap
+# ## Summary
 #
-# - `stack` adds a dimension, at place `dim` of the result, and needs equal shapes. `unbind` undoes
-#   it.
-# - `cat` extends a dimension, and sizes may differ along that one alone. `split` undoes it.
-# - Both always copy. If the pieces are already in one tensor, index it once instead.
-# - Collect in a list and join once. `cat` in a loop copies everything on every turn.
-# - `stack` promotes dtypes silently, and `torch.tensor` drops gradients.
-# - Pad ragged data, and make the mask from the lengths.
+# - `stack` adds a new dimension, which is dimension `dim` of the result. All its inputs need the
+#   same shape. `unbind` is its inverse.
+# - `cat` concatenates along an existing dimension. The sizes may differ only along that dimension.
+#   `split` is its inverse.
+# - Both functions always copy. If the pieces are already in one tensor, index that tensor instead.
+# - Collect tensors in a list, and join them once. `cat` in a loop copies all the data in every
+#   iteration.
+# - `stack` converts different dtypes without a warning. `torch.tensor` does not let gradients flow
+#   back.
+# - Pad sequences of different lengths, and build the mask from their lengths.
 #
-# [Lesson 03](03_gather_4d.ipynb) takes "index it once" much further: different positions in every
-# image of a batch.
+# [Lesson 03](03_gather_4d.ipynb) uses one index to select different pixels from each image of a
+# batch.

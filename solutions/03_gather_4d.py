@@ -1,22 +1,24 @@
 # %% [markdown]
 # # 03. Gathering from a 4D tensor with 2D indices
 #
-# An object detector has looked at a batch of pictures. It has produced feature maps of shape
-# `(B, C, H, W)`: for each of `B` images, `C` channels of `H` rows and `W` columns. It has also
-# found `N` interesting points in each image, and the points differ from image to image. You want
-# all `C` channels at each point.
+# An object detector has processed a batch of images. Its output has shape `(B, C, H, W)`: for each
+# of `B` images, there are `C` channels of `H` rows and `W` columns. The detector has also found `N`
+# interesting points in each image, and each image has different points. You want all `C` channels
+# at each point. Reading elements at given indices like this is called **gathering**.
 #
-# The data has four dimensions and the positions have two, and the obvious calls either refuse or
-# return something else. After this lesson you will be able to:
+# The data has four dimensions, but the indices have only two. The most obvious code either raises
+# an error or returns the wrong elements. After this lesson you will be able to:
 #
-# - work out the shape of any indexing expression before you run it;
-# - do this job with a loop, with brackets, with `gather` and with `take_along_dim`;
-# - decide what should happen to a position that is outside the image;
-# - use the same idea to pick channels, patches and the log probabilities of tokens.
+# - find the shape of an indexing expression before you run it;
+# - gather with a loop, with advanced indexing, with `gather` and with `take_along_dim`;
+# - decide what should happen when an index is out of bounds;
+# - use the same methods to select channels, patches and the probabilities of tokens.
 #
-# It takes about 90 minutes, with 8 exercises. Every answer keeps
-# [the rules of lesson 00](00_start_here.ipynb#The-rules): no Python loops unless the exercise
-# allows one, and the data's own dtype and device.
+# **You need to know** slices, `None` and broadcasting
+# ([lesson 01](01_indexing_views_and_copies.ipynb)). **Time:** about 3 hours, with 8 exercises. The
+# lesson has three parts of about one hour each.
+#
+# <!-- rules -->
 
 # %%
 import torch
@@ -25,10 +27,13 @@ from checks import benchmark, check, hint, playground, practice, predict, raises
 from checks.lessons.gathering import timings, widgets
 
 # %% [markdown]
-# ## Two index tensors at once
+# ## Part 1. Advanced indexing
 #
-# Start with one small image of 4 rows by 5 columns, in which each value spells its own place: 31 is
-# in row 3, column 1. Brackets accept a tensor of positions for each dimension.
+# ### Two index tensors
+#
+# Start with one small image of 4 rows and 5 columns. Each value shows its own row and column: for
+# example, 31 is in row 3, column 1. An **index tensor** is a tensor of indices, and indexing with
+# one is called **advanced indexing**. You can give one index tensor for each dimension.
 
 # %%
 image = 10 * torch.arange(4)[:, None] + torch.arange(5)
@@ -41,35 +46,40 @@ predict(
     image=image,
     rows=rows,
     cols=cols,
-    explanation="Three pixels, not a 3 by 3 block. The first row goes with the first column, the "
-    "second with the second, and so on.",
+    explanation="The result is three pixels, not a 3 by 3 block. The indices are used in pairs: "
+    "`(0, 2)`, `(3, 1)` and `(1, 3)`.",
 )
 
 # %% [markdown]
-# Point at a cell of the result below to see where it came from, and which two index entries chose
+# Point at an element of the result. You will see where it came from, and which two indices selected
 # it.
 
 # %%
 show("image[rows, cols]", image=image, rows=rows, cols=cols)
 
 # %% [markdown]
-# Index tensors are read in pairs. For that they need the same shape. If the shapes differ, torch
-# *broadcasts* them, as it does for `a + b`: it lines them up from the right, and repeats any
-# dimension that has size 1 or is missing.
+# Index tensors are used in pairs, so they need the same shape. If their shapes differ, PyTorch
+# [broadcasts](01_indexing_views_and_copies.ipynb#Broadcasting) them, as it does for `a + b`. It
+# aligns the shapes on the right, and repeats each dimension that has size 1 or is missing.
 #
-# `rows[:, None]` adds a dimension of size 1, which turns `(3,)` into the column `(3, 1)`. A column
-# and a row broadcast to a full grid, so now every row meets every column.
+# `rows[:, None]` is the same as `rows.unsqueeze(1)`. It changes the shape from `(3,)` to `(3, 1)`.
+# The shapes `(3, 1)` and `(3,)` broadcast to `(3, 3)`, so now every row index is combined with
+# every column index.
 
 # %%
 show("image[rows[:, None], cols]", image=image, rows=rows, cols=cols)
 
 # %% [markdown]
-# > **Index tensors broadcast to one shape, and that shape replaces the dimensions they index.**
+# > **Index tensors are broadcast to one shape. In the result, that shape replaces the dimensions
+# > that they index.**
 #
-# ### Stacking the index tensors
+# For example, if `x` is `(4, 5, 6)`, and `i` and `j` broadcast to `(7,)`, then `x[i, j]` is
+# `(7, 6)`.
 #
-# `image[rows, cols]` hands the brackets a tuple of two tensors. It is a common belief that
-# `torch.stack` builds the same thing.
+# ### A stack is not a tuple
+#
+# In `image[rows, cols]`, the index is a tuple of two tensors. Many people believe that
+# `torch.stack([rows, cols])` gives the same index.
 
 # %%
 predict(
@@ -77,32 +87,32 @@ predict(
     image=image,
     rows=rows,
     cols=cols,
-    explanation="A stack is one `(2, 3)` tensor, and one tensor indexes one dimension. All six "
-    "numbers were taken as rows, and each brought its 5 columns along.",
+    explanation="The stack is a single tensor of shape `(2, 3)`, so it indexes only dimension 0. "
+    "All six numbers are used as row indices, and each one selects a whole row of 5 elements.",
 )
 
 # %% [markdown]
-# A stack is one tensor, and a tuple is several. If your pairs arrive stacked, take them apart
-# again. `unbind` splits a tensor along one dimension and returns a tuple.
+# If your row and column indices are stacked in one tensor, separate them first. `unbind` splits a
+# tensor along one dimension, and returns a tuple.
 
 # %%
 pairs = torch.stack([rows, cols])
 image[pairs.unbind(0)]
 
 # %% [markdown]
-# ## One number for a pixel
+# ### Flat indices
 #
-# Number the pixels in reading order, and one number is enough to name each. This is its **flat
-# position**: `row * W + col`. You get flat positions from `argmax` or `topk` on a flattened image,
-# which is how a detector finds its points.
+# If you number the pixels row by row, one number identifies each pixel. This number is the pixel's
+# **flat index**: `row * W + col`. It is the index of the pixel in the flattened image. A detector
+# gets flat indices when it searches a flattened image for the largest values.
 
 # %%
 places = rows * 5 + cols
 show("image.flatten()[places]", image=image, places=places)
 
 # %% [markdown]
-# Those are the same three pixels. The factor is the *width*, because going down one row skips `W`
-# pixels. Using the height instead is a bug that hides for as long as your test images are square.
+# These are the same three pixels as before. You multiply by the *width*, because each row has `W`
+# pixels. Multiplying by the height is a common bug, and a test with square images does not find it.
 
 # %%
 image.flatten()[rows * 4 + cols]  # wanted: 2, 31, 13
@@ -110,9 +120,15 @@ image.flatten()[rows * 4 + cols]  # wanted: 2, 31, 13
 # %% [markdown]
 # ### Exercise: `unravel`
 #
-# Go the other way. `flat` holds non-negative positions, in a tensor of any shape, for an image
-# `width` pixels wide. Return the tuple `(rows, cols)`: two int64 tensors with the shape of `flat`.
-# Positions can be very large. `unravel_index` would do it for you, so it is banned here.
+# Convert flat indices back to rows and columns. `flat` is a tensor of any shape. It holds flat
+# indices for an image that is `width` pixels wide. They are never negative, and they can be very
+# large. Return the tuple `(rows, cols)`: two int64 tensors with the same shape as `flat`. Do not
+# use `torch.unravel_index`.
+#
+# ```example unravel
+# flat = [0, 4, 5, 13]
+# width = 5
+# ```
 
 
 # %%
@@ -126,16 +142,22 @@ def unravel(flat, width):
 check("unravel")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** `flat = row * width + col` with `0 <= col < width` is exactly what division with
-# remainder means. `torch.div(flat, width, rounding_mode="floor")` and `torch.remainder` are the
-# same calls by name. `(flat / width).long()` is not: it passes through float32, and goes wrong
-# above 2²⁴.
+# **Why it works.** `flat = row * width + col`, and `0 <= col < width`. So dividing `flat` by
+# `width` gives the quotient `row` and the remainder `col`.
+# `torch.div(flat, width, rounding_mode="floor")` and `torch.remainder` do the same.
+# `(flat / width).long()` is wrong for indices above 2²⁴, because `/` computes in float32.
 
 # %% [markdown]
-# ## The job, done four ways
+# **In real code.**
+# [`torch.unravel_index(flat, (H, W))`](https://docs.pytorch.org/docs/stable/generated/torch.unravel_index.html)
+# returns the same tuple. It takes the whole shape, not only the width, so it also works for more
+# than two dimensions.
 #
-# Here is the detector's problem at a size that you can follow by eye: 2 images, 3 channels, and 4
-# flat positions for each image. Row `b` of `flat` belongs to image `b`.
+# ### Method 1: a loop
+#
+# Here is a small version of the detector's problem. There are 2 images with 3 channels, and 4 flat
+# indices for each image. Row `b` of `flat` belongs to image `b`. We will solve this problem with
+# four methods.
 
 # %%
 B, C, H, W = 2, 3, 4, 5
@@ -144,9 +166,8 @@ flat = torch.tensor([[2, 7, 11, 19], [3, 18, 1, 9]])
 N = flat.shape[1]
 
 # %% [markdown]
-# ### 1. A loop
-#
-# The loop is slow, and it is the definition. When you doubt a clever line, compare it with this.
+# The first method is a loop. It is slow, but it is easy to get right. You can use it to check the
+# faster methods.
 
 # %%
 wanted = images.new_zeros(B, C, N)
@@ -157,24 +178,24 @@ for b in range(B):
 wanted
 
 # %% [markdown]
-# ### 2. Brackets
+# ### Method 2: advanced indexing
 #
-# The loop body has four entries in its brackets. The plan is to replace each loop variable with a
-# tensor of all its values. The rows are `flat // W` and the columns are `flat % W`, both `(B, N)`.
-# It is tempting to write `:` for the batch.
+# The loop reads `images[b, :, row, col]`. To vectorize it, replace each loop variable with a tensor
+# that holds all its values. The rows are `flat // W` and the columns are `flat % W`, and both have
+# shape `(B, N)`. Can you simply write `:` for the batch?
 
 # %%
 predict(
     "images[:, :, flat // 5, flat % 5].shape",
     images=images,
     flat=flat,
-    explanation="That is `(B, C, B, N)`. A `:` takes no part in the pairing, so every image was "
-    "read at the points of every image.",
+    explanation="That shape is `(B, C, B, N)`. The `:` is not paired with the index tensors. So "
+    "each image was read at the points of all the images, not only at its own points.",
 )
 
 # %% [markdown]
-# To pair image `b` with row `b` of the positions, the batch needs an index tensor of its own. Make
-# it a column, `(B, 1)`, so that it broadcasts across the `N` points.
+# To pair image `b` with row `b` of `flat`, the batch dimension needs its own index tensor. Give
+# this **batch index** the shape `(B, 1)`, so that it broadcasts with `(B, N)`.
 
 # %%
 batch = torch.arange(B)[:, None]
@@ -190,25 +211,27 @@ show(
 )
 
 # %% [markdown]
-# The numbers are right, and the shape is `(B, N, C)`. The index tensors' shape, `(B, N)`, has to
-# replace dimensions 0, 2 and 3, and the `:` for the channels stands in between. There is no one
-# natural place for it, so torch puts it first.
+# The values are right, but the shape is `(B, N, C)`, not `(B, C, N)`. The index tensors broadcast
+# to `(B, N)`, and they index dimensions 0, 2 and 3. A `:` stands between them. In this situation,
+# PyTorch puts the broadcast shape first.
 #
-# | the index tensors are | their shape goes | example, with `i` and `j` of shape `(7,)` | result |
+# | if the index tensors are | their broadcast shape goes | example, with `i` and `j` of shape `(7,)` | result |
 # | --- | --- | --- | --- |
-# | next to each other | in their place | `images[:, :, i, j]` | `(B, C, 7)` |
-# | parted by a slice | to the front | `images[:, i, :, j]` | `(7, B, H)` |
+# | next to each other | where the indexed dimensions were | `images[:, :, i, j]` | `(B, C, 7)` |
+# | separated by a slice | first | `images[:, i, :, j]` | `(7, B, H)` |
 #
-# To move dimensions afterwards, `transpose(i, j)` swaps two of them, and `permute` lists them all
-# in their new order. Either gives the loop's layout here.
+# You can reorder the dimensions afterwards.
+# [`transpose(i, j)`](https://docs.pytorch.org/docs/stable/generated/torch.transpose.html) swaps two
+# dimensions. [`permute`](https://docs.pytorch.org/docs/stable/generated/torch.permute.html) takes
+# all the dimensions, in their new order. Here, both give the same result as the loop.
 
 # %%
 picked = images[batch, :, flat // W, flat % W]
 torch.equal(picked.transpose(1, 2), wanted), torch.equal(picked.permute(0, 2, 1), wanted)
 
 # %% [markdown]
-# When a line has several calls, `steps=True` draws one at a time. Click each step, and watch the
-# shape. Only one of them copies the pixels.
+# When a line has several operations, `steps=True` draws them one at a time. Click each operation,
+# and watch the shape. Only one of the three operations copies the pixels.
 
 # %% tags=["nbval-ignore-output"]
 show(
@@ -221,8 +244,13 @@ show(
 )
 
 # %% [markdown]
-# NumPy follows the same rule, with one difference that matters when you port code. It counts a
-# plain integer as one of the index tensors. Torch applies integers first and then forgets them.
+# ### A difference from NumPy (optional)
+#
+# NumPy has the same rule, with one difference. If an index contains a list or an array, NumPy
+# treats each integer as an index array too. In `[0, :, [0, 1]]`, NumPy therefore sees two index
+# arrays separated by a slice. PyTorch applies the integer first, and sees only one index tensor.
+# [`.numpy()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.numpy.html) converts a
+# tensor to a NumPy array, so that we can compare.
 
 # %%
 print("torch:", tuple(images[0, :, [0, 1]].shape))
@@ -231,8 +259,13 @@ print("NumPy:", images.numpy()[0, :, [0, 1]].shape)
 # %% [markdown]
 # ### Exercise: `gather_coords`
 #
-# `images` is `(B, C, H, W)`. `coords` is `(B, N, 2)`, and `coords[b, n]` is the (row, col) of point
-# `n` in image `b`. Return `(B, N, C)`: all the channels at each point.
+# `images` is `(B, C, H, W)`, and `coords` is `(B, N, 2)`. `coords[b, n]` holds the row and the
+# column of point `n` in image `b`. Return all the channels at each point, with shape `(B, N, C)`.
+#
+# ```example gather_coords
+# images = [[[[1, 2, 3], [4, 5, 6]]], [[[7, 8, 9], [10, 11, 12]]]]
+# coords = [[[1, 0], [0, 2]], [[0, 0], [1, 1]]]
+# ```
 
 
 # %%
@@ -247,16 +280,31 @@ def gather_coords(images, coords):
 check("gather_coords")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** `(B, 1)`, `(B, N)` and `(B, N)` broadcast to `(B, N)`. The slice parts the index
-# tensors, so that shape goes first and `C` follows, which is the layout asked for. You could also
-# make flat positions and use `gather`, as in the next section, and transpose.
+# **Why it works.** The shapes `(B, 1)`, `(B, N)` and `(B, N)` broadcast to `(B, N)`. A `:`
+# separates the index tensors, so `(B, N)` comes first, followed by `C`. That is the shape that the
+# exercise asks for. You could also compute flat indices, use `gather` from part 2, and transpose.
 
 # %% [markdown]
+# **In real code.**
+# [`F.grid_sample`](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.grid_sample.html)
+# with `mode="nearest"` reads the same pixels. (`F` is the usual name for `torch.nn.functional`.) It
+# takes `(x, y)` instead of `(row, col)`, scaled to the range from -1 to 1. Its result has the
+# channels before the points.
+#
 # ### Exercise: `last_token`
 #
-# The same pairing turns up in language models. `hidden` is `(B, T, D)`: `B` sequences, padded to
-# `T` steps, with `D` features a step. `lengths` is `(B,)`, and says how many steps of each sequence
-# are real, from 1 to `T`. Return `(B, D)`: the features of each sequence's last real step.
+# Language models need a batch index too. A text is a sequence of **tokens**, which are words or
+# parts of words. Short sequences are padded at the end, so that all the sequences in a batch have
+# the same length.
+#
+# `hidden` is `(B, T, D)`: there are `B` sequences of `T` tokens, and each token has `D` numbers,
+# called its **features**. `lengths` is `(B,)`. It gives the number of real tokens in each sequence,
+# from 1 to `T`. Return the features of the last real token of each sequence, with shape `(B, D)`.
+#
+# ```example last_token
+# hidden = [[[1, 2], [3, 4], [5, 6]], [[7, 8], [0, 0], [0, 0]]]
+# lengths = [3, 1]
+# ```
 
 
 # %%
@@ -271,22 +319,36 @@ def last_token(hidden, lengths):
 check("last_token")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** Both index tensors are `(B,)`, so they are read in pairs with no broadcasting,
-# and `D` comes along whole. `hidden[:, -1]` would read padding. With `gather`, the index is
-# `(lengths - 1)[:, None, None].expand(-1, 1, D)`, and dimension 1 is squeezed afterwards.
+# **Why it works.** Both index tensors are `(B,)`, so they are used in pairs. The last dimension is
+# not indexed, so all `D` features are kept. `hidden[:, -1]` would read padding. With `gather` from
+# part 2, the index would be `(lengths - 1)[:, None, None].expand(-1, 1, D)`, and you would squeeze
+# dimension 1 afterwards.
 
 # %% [markdown]
-# ### 3. `gather`
+# **In real code.** In the Hugging Face `transformers` library, text classifiers such as
+# `LlamaForSequenceClassification` classify a text by its last real token. They find that token from
+# the token ids, not from `lengths`. So they also work when the padding is on the left (lesson 09).
 #
-# With brackets you had to spell out "stay in your own image" as an `arange`. `gather` has that
-# built in. You name **one** dimension to choose along, and in every other dimension each element
-# stays where it is. For a matrix and `dim=1`:
+# This is a good place for a break.
+
+# %% [markdown]
+# ## Part 2. `gather` and `take_along_dim`
+#
+# If you have restarted the notebook, select this cell and choose *Run ▸ Run All Above Selected
+# Cell*.
+#
+# ### Method 3: `gather`
+#
+# With advanced indexing, you needed a batch index to keep each point in its own image.
+# [`gather`](https://docs.pytorch.org/docs/stable/generated/torch.gather.html) does not need one.
+# You give it indices for **one** dimension, `dim`. In every other dimension, each element keeps its
+# own index. For a matrix and `dim=1`, the rule is:
 #
 # ```python
 # result[i, j] = table[i, index[i, j]]
 # ```
 #
-# So each row of `index` is a list of columns to read from the *same row* of `table`.
+# So each row of `index` lists the columns to read from the *same row* of `table`.
 
 # %%
 table = torch.tensor([[10, 11, 12, 13], [20, 21, 22, 23], [30, 31, 32, 33]])
@@ -294,7 +356,7 @@ index = torch.tensor([[2, 0], [1, 1], [0, 2]])
 show("table.gather(1, index)", table=table, index=index)
 
 # %% [markdown]
-# With `dim=0` it is the row that is looked up, and the column that stays:
+# With `dim=0`, the index selects the row, and the column stays the same:
 # `result[i, j] = table[index[i, j], j]`.
 
 # %%
@@ -302,59 +364,62 @@ predict(
     "table.gather(0, index)[0]",
     table=table,
     index=index,
-    explanation="`index[0]` is `[2, 0]`. In column 0 that reads row 2, and in column 1 it reads "
-    "row 0.",
+    explanation="`index[0]` is `[2, 0]`. So the result is `table[2, 0]` and `table[0, 1]`.",
 )
 
 # %% [markdown]
-# > **`gather` reads one element for each entry of the index, so the result has the index's shape.**
+# > **`gather` reads one element for each element of the index. So the result has the same shape as
+# > the index.**
 #
-# Two things follow. There is a single index tensor, so the tuple that brackets take is refused,
-# whatever you may have read.
+# `gather` has two requirements. First, the index must be a single tensor. Some tutorials pass a
+# tuple of index tensors, but that raises an error.
 
 # %%
 with raises(TypeError):
     images.gather(2, (flat // W, flat % W))
 
 # %% [markdown]
-# And the index needs as many dimensions as the data, because an entry's own place supplies all the
-# other coordinates.
+# Second, the index must have as many dimensions as the data. In the rule above, `i` comes from the
+# row of `index`. In the same way, `gather` needs a dimension of `index` for every dimension of the
+# data.
 
 # %%
 with raises(RuntimeError):
     images.gather(2, flat)
 
 # %% [markdown]
-# Take one image first, with its own four positions. `gather` chooses along one dimension and a pixel
-# has two, so merge them: `flatten(1)` joins dimension 1 with all that follow it. That makes
-# `(C, H * W)`, and flat positions count along its last dimension.
+# Start with one image and its four flat indices. `gather` selects along only one dimension, but a
+# pixel has a row and a column. So merge those two dimensions first. `flatten(1)` merges dimension 1
+# with all the later dimensions. The result, `planes`, is `(C, H * W)`, and flat indices select
+# along its last dimension.
 
 # %%
 planes, points = images[0].flatten(1), flat[0]
 
 # %% [markdown]
-# `points[None, :]` gives the index a channel dimension of size 1. Both now have two dimensions.
+# `points[None, :]` has shape `(1, N)`. Now the index has two dimensions, like `planes`.
 
 # %%
 predict(
     "planes.gather(1, points[None, :]).shape",
     planes=planes,
     points=points,
-    explanation="No error, and only one channel. Many people expect `gather` to broadcast its "
-    "index. It never does: the result has the index's shape, so channels 1 and 2 were not read.",
+    explanation="There is no error, but the result has only one channel. `gather` never "
+    "broadcasts its index. The result has the shape of the index, so channels 1 and 2 were not "
+    "read.",
 )
 
 # %% [markdown]
-# This is the kind of mistake that `%%explain` is for. It runs a cell as usual, and reports what
-# went wrong in silence.
+# `%%explain` finds mistakes like this one. It runs a cell as usual, and reports code that is
+# probably wrong even though it raises no error.
 
 # %%
 # %%explain
 features = planes.gather(1, points[None, :])
 
 # %% [markdown]
-# Give the index the shape that you want the result to have. `expand` repeats a dimension of size 1
-# without using any memory, and `-1` means "leave this one as it is".
+# To fix the mistake, give the index the shape that you want for the result. `expand` repeats a
+# dimension of size 1 without using more memory. In its arguments, `-1` means "keep this size".
 
 # %%
 show(
@@ -365,9 +430,10 @@ show(
 )
 
 # %% [markdown]
-# Here is the same move on a photograph, whose three channels are red, green and blue. Click some
-# pixels. Each click adds one entry to `flat` and one column to the result, up to six. What happens
-# to the position when you click one pixel further right? And one pixel further down?
+# The next widget does the same with a photograph, whose three channels are red, green and blue.
+# Click up to six pixels. Each click adds one index to `flat`, and one column to the result. How
+# does the flat index change when you move one pixel to the right? How does it change when you move
+# one pixel down?
 
 # %% tags=["nbval-ignore-output"]
 widgets.pixel_picker()
@@ -375,8 +441,14 @@ widgets.pixel_picker()
 # %% [markdown]
 # ### Exercise: `gather_pixels`
 #
-# Now do the whole batch, in which each image has its own positions. `images` is `(B, C, H, W)`, and
-# `flat` is `(B, N)` with positions from 0 to `H * W - 1`. Return `(B, C, N)`.
+# Now solve the problem for the whole batch, where each image has its own indices. `images` is
+# `(B, C, H, W)`. `flat` is `(B, N)`, and holds flat indices from 0 to `H * W - 1`. Return all the
+# channels at each index, with shape `(B, C, N)`.
+#
+# ```example gather_pixels
+# images = [[[[1, 2], [3, 4]], [[10, 20], [30, 40]]], [[[5, 6], [7, 8]], [[50, 60], [70, 80]]]]
+# flat = [[3, 0, 1], [2, 2, 0]]
+# ```
 
 
 # %%
@@ -391,23 +463,25 @@ def gather_pixels(images, flat):
 check("gather_pixels")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** The index is `(B, C, N)`, the shape wanted, and holds the same positions for
-# every channel. `flatten` is safer than `view`, which refuses some inputs that are not contiguous.
-# Brackets followed by a transpose are just as right, and so is `take_along_dim`, which comes next.
+# **Why it works.** The index has the shape of the result, `(B, C, N)`, and holds the same flat
+# indices for every channel. `flatten` is safer than `view`, because `view` raises an error for some
+# non-contiguous inputs. Advanced indexing followed by a transpose also works, and so does
+# `take_along_dim`, which comes next.
 
 # %% [markdown]
-# ### 4. `take_along_dim`
+# ### Method 4: `take_along_dim`
 #
-# This is `gather` with broadcasting. The index still needs as many dimensions as the data, but a
-# size of 1 is repeated for you.
+# [`take_along_dim`](https://docs.pytorch.org/docs/stable/generated/torch.take_along_dim.html) is
+# like `gather`, but it broadcasts. The index still needs as many dimensions as the data, but you do
+# not have to expand a dimension of size 1.
 
 # %%
 torch.equal(images.flatten(2).take_along_dim(flat[:, None, :], dim=2), wanted)
 
 # %% [markdown]
-# Edit the code below; the picture follows as you type. Write the same thing with `gather`, which
-# takes `dim` first and needs the `expand`. Can you read the first image's four positions,
-# `flat[0]`, from both images?
+# Edit the code below, and watch the picture change. First rewrite the line with `gather`. Remember
+# that `gather` takes `dim` as its first argument, and needs `expand`. Then try to read both images
+# at the indices of the first image, `flat[0]`.
 
 # %% tags=["nbval-ignore-output"]
 playground(
@@ -420,8 +494,14 @@ playground(
 # %% [markdown]
 # ### Exercise: `pick_channels`
 #
-# This time choose along a different dimension. `channels` is `(B, K)`, and row `b` lists the `K`
-# channels wanted from image `b`, in order and perhaps with repeats. Return `(B, K, H, W)`.
+# This time, select along the channel dimension. `images` is `(B, C, H, W)`, and `channels` is
+# `(B, K)`. Row `b` of `channels` lists the `K` channels to take from image `b`, in order. A channel
+# may appear more than once. Return a tensor of shape `(B, K, H, W)`.
+#
+# ```example pick_channels
+# images = [[[[1, 2]], [[3, 4]], [[5, 6]]], [[[7, 8]], [[9, 10]], [[11, 12]]]]
+# channels = [[2, 0], [1, 1]]
+# ```
 
 
 # %%
@@ -436,19 +516,27 @@ def pick_channels(images, channels):
 check("pick_channels")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** The index tensors are neighbours, so `(B, K)` replaces `(B, C)` in place, and
-# whole planes come along. `images.take_along_dim(channels[:, :, None, None], 1)` does the same.
-# `gather` needs that index expanded over `H` and `W`.
+# **Why it works.** The two index tensors are next to each other, so their broadcast shape `(B, K)`
+# replaces `(B, C)`. The dimensions `H` and `W` are not indexed, so they stay complete.
+# `images.take_along_dim(channels[:, :, None, None], 1)` does the same. For `gather`, you would have
+# to expand that index over `H` and `W`.
 
 # %% [markdown]
 # ### Exercise: `crop_patches`
 #
-# Cut one square from each image. `corners` is `(B, 2)`, and `corners[b]` is the (top, left) of the
-# square in image `b`. `size` is an int, and every square lies inside its image. Return
-# `(B, C, size, size)`.
+# Cut one square patch from each image. `images` is `(B, C, H, W)`, and `corners` is `(B, 2)`.
+# `corners[b]` holds the top row and the left column of the patch in image `b`. The int `size` is
+# the height and width of every patch. Each patch is completely inside its image. Return a tensor of
+# shape `(B, C, size, size)`.
 #
-# A slice cannot start at a different place in each image, so this needs index tensors. Remember how
-# a column of rows and a row of columns made a grid.
+# A slice cannot start at a different index in each image, so you need index tensors. Remember from
+# part 1 that `image[rows[:, None], cols]` combines every row index with every column index.
+#
+# ```example crop_patches
+# images = [[[[1, 2, 3], [4, 5, 6], [7, 8, 9]]], [[[11, 12, 13], [14, 15, 16], [17, 18, 19]]]]
+# corners = [[0, 1], [1, 0]]
+# size = 2
+# ```
 
 
 # %%
@@ -466,16 +554,26 @@ def crop_patches(images, corners, size):
 check("crop_patches")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** The three index tensors broadcast to `(B, size, size)`. That goes first, and
-# `permute` brings the channels back to second place. You could instead pass
-# `(rows * W + cols).flatten(1)` to `gather_pixels` and reshape, or `unfold` both dimensions and
-# pick one window from each image.
+# **Why it works.** The three index tensors broadcast to `(B, size, size)`. A `:` separates them, so
+# that shape comes first. `permute` then moves the channels back to dimension 1. You could also pass
+# `(rows * W + cols).flatten(1)` to `gather_pixels`, and reshape the result. Or you could `unfold`
+# both dimensions, and select one window from each image.
 
 # %% [markdown]
-# ## Positions outside the image
+# This is a good place for a break.
+
+# %% [markdown]
+# ## Part 3. Out-of-bounds indices, speed, and language models
 #
-# Real positions go astray: a point is shifted over the edge, or a short list is padded with -1.
-# `gather` refuses anything outside `0` to `H * W - 1`, negative numbers included.
+# If you have restarted the notebook, select this cell and choose *Run ▸ Run All Above Selected
+# Cell*.
+#
+# ### Out-of-bounds indices
+#
+# An index is **out of bounds** if the dimension has no element with that index. This happens in
+# real data. For example, a point may move past the edge of the image, or a short list of points may
+# be padded with -1. `gather` raises an error for any index outside the range from 0 to `H * W - 1`,
+# including negative indices.
 
 # %%
 pixels = image.flatten()
@@ -483,50 +581,55 @@ with raises(RuntimeError):
     pixels.gather(0, torch.tensor([7, -1]))
 
 # %% [markdown]
-# Brackets refuse a position that is too large, but count a negative one from the end. A padding of
-# -1 quietly reads the last pixel.
+# Advanced indexing raises an error for an index that is too large, but it counts a negative index
+# from the end. So a padding value of -1 reads the last pixel, with no error.
 
 # %%
 pixels[torch.tensor([7, -1])]
 
 # %% [markdown]
-# `take_along_dim` looks like a more convenient `gather`.
+# What does `take_along_dim` do with an index that is too large?
 
 # %% tags=["nbval-ignore-output"]
 predict(
     "pixels.take_along_dim(torch.tensor([7, 43]), dim=0)",
     pixels=pixels,
-    explanation="That depends on your version of torch. 2.9 raises an error. 2.13 and 2.14 wrap any "
-    "index, however far out: 43 becomes `43 % 20`, and a wrong position gives a believable value. "
-    "Do not rely on this call to catch one.",
+    explanation="The answer depends on your version of PyTorch. Version 2.9 raises an error. "
+    "Versions 2.13 and 2.14 take the index modulo the size, so 43 becomes `43 % 20`, which is 3. "
+    "Do not rely on `take_along_dim` to detect a wrong index.",
 )
 
 # %% [markdown]
-# `flat.clamp(0, 19)` moves each stray number to the nearer limit, and the usual advice is that this
-# makes a bad index safe. It does stop the error, and so does clamping the row and the column, which
-# is how the widget starts. Position 20 is just past the end of the image: see which pixel each
-# policy returns for it, and then slide it below 0.
+# [`flat.clamp(0, 19)`](https://docs.pytorch.org/docs/stable/generated/torch.clamp.html) changes
+# every index below 0 to 0, and every index above 19 to 19. People often say that this makes an
+# index safe. It does prevent the error, but you then read a different pixel.
+#
+# The next widget compares several **policies**, or ways to handle an out-of-bounds index. It starts
+# with flat index 20, which is just past the end of the image. See which value each policy returns.
+# Then move the slider below 0.
 
 # %% tags=["nbval-ignore-output"]
 widgets.out_of_range()
 
 # %% [markdown]
-# | policy | a stray position gives | use it when |
+# | policy | an out-of-bounds index gives | use this policy when |
 # | --- | --- | --- |
-# | raise | an error | it can only be a bug |
-# | clamp | another pixel, and not always a near one | you mean to repeat the border, and clamp row and column separately |
-# | wrap | a pixel from the other end | the data is periodic, like angles |
-# | mask | a value that you chose | it stands for "nothing here" |
+# | raise | an error | such an index is always a bug |
+# | clamp | another pixel, which may be far away | you want to repeat the border. Clamp the row and the column separately |
+# | wrap | a pixel from the opposite end | the data is periodic, like angles |
+# | mask | a value that you choose | such an index means "no data here" |
 #
-# Of the three that carry on, only masking leaves a sign that something was missing. On a GPU,
-# raising has a price too: by torch's documentation the error is reported late, and you should
-# expect to restart the kernel.
+# After clamping or wrapping, the result looks like real data. After masking, you can still see
+# which values were missing. On a GPU, an out-of-bounds error also has a high cost: it is reported
+# late, and you usually have to restart Python (lesson 07).
 #
-# ### Two more ways to read the wrong pixel
+# ### Two more ways to read the wrong pixel (optional)
 #
-# `//` rounds down, and its partner is `%`. `fmod` is often used as if it were the same as `%`, but
-# it keeps the sign of a negative number. At width 5, position -1 is row -1 and column 4, and `fmod`
-# says column -1. Put row and column together again, and only one of them gives -1 back.
+# `//` rounds down, and `%` gives the matching remainder.
+# [`fmod`](https://docs.pytorch.org/docs/stable/generated/torch.fmod.html) looks similar to `%`, but
+# its result is negative for a negative input. With a width of 5, `-1 // 5` is -1 and `-1 % 5` is 4,
+# but `fmod` gives -1. The next cell computes `row * 5 + col` again. Only `%` gives the original
+# index, -1.
 
 # %%
 position = torch.tensor(-1)
@@ -534,9 +637,8 @@ print("with %:   ", position // 5 * 5 + position % 5)
 print("with fmod:", position // 5 * 5 + position.fmod(5))
 
 # %% [markdown]
-# And keep positions in int64. It may seem thrifty to store small ones as `uint8`, but brackets read
-# that dtype as a *mask*, in which any number but 0 means "keep". Torch warns about it, and carries
-# on.
+# Always store indices as int64. You might use `uint8` to save memory, but indexing treats a `uint8`
+# tensor as a *mask*: every nonzero value means True. PyTorch gives a warning, but no error.
 
 # %%
 order = torch.tensor([2, 0, 3, 1], dtype=torch.uint8)
@@ -545,13 +647,26 @@ show("image[order]", image=image, order=order)
 # %% [markdown]
 # ### Exercise: `gather_or_fill`
 #
-# Write the masking policy. This is `gather_pixels`, except that a position below 0, or from `H * W`
-# up, gives the float `fill` in every channel. `fill` may be `-inf`. Return `(B, C, N)`.
+# Implement the mask policy. `images` is `(B, C, H, W)` and `flat` is `(B, N)`, as in
+# `gather_pixels`. But now an index may be out of bounds: it may be negative, or at least `H * W`.
+# For such an index, every channel of the result is the float `fill`, which may be `-inf`. Return a
+# tensor of shape `(B, C, N)`.
 #
-# A comparison gives a mask of bools. Join two with `|` (or) or `&` (and), each in parentheses:
-# `(a < 0) | (a > 9)`. `values.masked_fill(mask, fill)` puts `fill` where the mask is True.
-# `torch.where(mask, a, b)` takes `a` there, and `b` elsewhere. Both broadcast the mask. You may
-# call your own `gather_pixels`; hand it only legal positions.
+# These tools will help:
+#
+# - A comparison returns a boolean mask. Combine two masks with `|` (or) or `&` (and). Put each
+#   comparison in parentheses: `(a < 0) | (a > 9)`.
+# - [`values.masked_fill(mask, fill)`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.masked_fill.html)
+#   returns a copy of `values`, with `fill` where the mask is True.
+# - [`torch.where(mask, a, b)`](https://docs.pytorch.org/docs/stable/generated/torch.where.html)
+#   takes `a` where the mask is True, and `b` elsewhere. Both functions broadcast the mask.
+# - You may call your own `gather_pixels`, but pass it only valid indices.
+#
+# ```example gather_or_fill
+# images = [[[[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]]]
+# flat = [[-1, 0, 5, 6]]
+# fill = -9.0
+# ```
 
 
 # %%
@@ -567,34 +682,47 @@ def gather_or_fill(images, flat, fill):
 check("gather_or_fill")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** The stray positions are noted first, and then pointed at any legal pixel, whose
-# value is thrown away along with its gradient. Clamping them would do as well. So would adding one
-# extra pixel that holds `fill`, and sending them there. Multiplying by the mask would not:
-# `0 * -inf` is NaN.
+# **Why it works.** The mask records which indices are out of bounds. Those indices are replaced
+# with 0, so that `gather` works. The values that they read are then replaced with `fill`, and so
+# they get no gradient. Clamping the indices works as well as replacing them with 0. You could also
+# append one extra pixel that holds `fill`, and use its index. Multiplying by the mask does not
+# work, because `0 * -inf` is NaN.
 
 # %% [markdown]
-# ## Which way is fastest?
+# **In real code.** `F.grid_sample` uses the mask policy by default, always with a `fill` of 0.
 #
-# This cell times the four ways at a detector's size, up to `(32, 64, 128, 128)` with 100 points an
-# image. It adds a fifth that is common in detector code: move the channels last, make that
-# contiguous, and gather whole rows. Your own `gather_pixels` joins the race, once it is right. The
-# cell runs on a GPU if you have one, and takes a few seconds.
+# ### Which method is fastest? (optional)
+#
+# The next cell measures the four methods at a realistic size: up to `(32, 64, 128, 128)`, with 100
+# points per image. It adds a fifth method that is common in detector code. That method moves the
+# channels to the last dimension, makes a contiguous copy, and then gathers. Your `gather_pixels` is
+# also measured, if it gives the same result as the others on these inputs. The cell takes a few
+# seconds.
 
 # %% tags=["nbval-ignore-output", "timing"]
 benchmark(*timings.FIVE_WAYS, yours=gather_pixels)
 
 # %% [markdown]
-# Lower is faster, and the left axis is logarithmic. Where error bars overlap, treat it as a tie.
-# Look at the memory figures as well: the first four touch only the 100 points, and the fifth copies
-# all 16,384 pixels of every channel before it reads any.
+# In the left chart, a lower line is faster, and the time axis is logarithmic. If two error bars
+# overlap, you cannot tell which method is faster. Also compare the peak memory in the right chart.
+# The first four methods read only 100 pixels of each channel. The fifth method first copies all
+# 16,384 pixels of each channel.
 #
-# ## The same move in a language model
+# ### Gathering in a language model
 #
-# A language model gives `logits` of shape `(B, T, V)`: at each of `T` steps, a score for each of
-# `V` tokens. `log_softmax` over the last dimension turns the scores into log probabilities. To
-# score a text, you need at each step the log probability of the one token that really came, and
-# `ids`, of shape `(B, T)`, says which that was. Here it is for a single sequence, `(T, V)`,
-# gathering along its last dimension.
+# A language model knows a fixed list of `V` tokens, called its **vocabulary**. At each of the `T`
+# **time steps** of a text, it gives a score to every token in the vocabulary. These scores are
+# called **logits**, and they have shape `(B, T, V)`.
+#
+# [**Softmax**](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.softmax.html)
+# turns scores into probabilities that sum to 1: `exp(score) / sum(exp(scores))`.
+# [`log_softmax`](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.log_softmax.html)
+# returns the logarithms of those probabilities, called **log probabilities**.
+#
+# To score a text, you need one log probability at each time step: the one for the token that is
+# really in the text. `ids` holds the index of that token in the vocabulary. Here is one sequence,
+# with logits of shape `(T, V)`. The values are
+# [rounded](https://docs.pytorch.org/docs/stable/generated/torch.round.html) to two decimals.
 
 # %%
 logits = torch.tensor([[2.0, 0.0, 1.0, 0.0], [0.0, 3.0, 0.0, 1.0], [1.0, 1.0, 0.0, 4.0]])
@@ -609,9 +737,16 @@ show(
 # %% [markdown]
 # ### Exercise: `token_logprobs`
 #
-# `logits` is `(B, T, V)` and `ids` is `(B, T)`. Return `(B, T)`: the log-softmax of each step's
-# logits, at that step's id. Logits may be as far out as -1000 or 1000, where `exp` gives 0 or
-# infinity. You may loop over the batch, but not over the steps.
+# `logits` is `(B, T, V)`, and `ids` is `(B, T)`. Return a tensor of shape `(B, T)`, where
+# `result[b, t]` is the log-softmax of `logits[b, t]` at index `ids[b, t]`. The logits may be
+# anywhere from -1000 to 1000. At those values,
+# [`exp`](https://docs.pytorch.org/docs/stable/generated/torch.exp.html) gives 0 or infinity, so do
+# not call it yourself. You may loop over the batch, but not over the time steps.
+#
+# ```example token_logprobs
+# logits = [[[0.0, 0.0], [1.0, 3.0], [1.0, 3.0]]]
+# ids = [[0, 1, 0]]
+# ```
 
 
 # %%
@@ -626,44 +761,56 @@ def token_logprobs(logits, ids):
 check("token_logprobs")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** `log_softmax` subtracts each step's maximum before it takes `exp`, so nothing
-# overflows. `squeeze(-1)` names its dimension, so a batch of one survives. The loop saves memory,
-# as the next cell shows, and `logits.log_softmax(-1).gather(-1, ids[..., None]).squeeze(-1)` is
-# just as right. So is gathering the raw logits and subtracting `logits.logsumexp(-1)`, and so is
-# minus `F.cross_entropy` with `reduction="none"`.
+# **Why it works.** `log_softmax` subtracts the maximum before it calls `exp`, so nothing overflows.
+# `squeeze(-1)` removes only the last dimension, so the shape is also right when `B` is 1. The loop
+# saves memory, as the next cell shows. Without the loop, the answer is
+# `logits.log_softmax(-1).gather(-1, ids[..., None]).squeeze(-1)`. You can also gather the logits
+# first, and then subtract `logits.logsumexp(-1)`.
 
 # %% [markdown]
-# Why allow that loop? `log_softmax` makes a second tensor as large as the logits, of which you keep
-# one number in `V`. Do one sequence at a time and stack the small results, and only one sequence's
-# worth exists at once. Compare the peak memory of the two, on sequences of 128 steps and
-# 16,000 tokens.
+# **In real code.** The usual loss for training a classifier or a language model is the
+# **cross-entropy**. It is the negative log probability of the right token. So
+# [`F.cross_entropy`](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.cross_entropy.html)
+# with `reduction="none"` returns the negative of your result. It needs the vocabulary in dimension
+# 1, so pass `logits.transpose(1, 2)`. It also returns 0 where the id equals `ignore_index`, which
+# is -100 by default. `gather` would raise an error there.
+#
+# ### Saving memory with a loop (optional)
+#
+# Why does the exercise allow a loop over the batch? `log_softmax` creates a second tensor as large
+# as the logits, but you keep only one element out of every `V`. If you process one sequence at a
+# time, that second tensor is `B` times smaller. Compare the peak memory of the two methods, for
+# sequences of 128 tokens and a vocabulary of 16,000 tokens.
 
 # %% tags=["nbval-ignore-output", "timing"]
 benchmark(*timings.LOG_PROBABILITIES, yours=token_logprobs)
 
 # %% [markdown]
-# The saving is for scoring, when no gradients are needed. In training, autograd keeps each
-# sequence's `log_softmax` for the backward pass.
+# The loop saves memory only when you do not need gradients. During training, PyTorch keeps the
+# `log_softmax` of every sequence, because it needs them to compute the gradients.
 #
 # ## Practice
 #
-# Work these reads in your head. Find the shape of the result first, and then where each element
-# comes from. Three right in a row add a step. Do a few now, and a few more next week: your record
-# is kept.
+# For each question, first find the shape of the result. Then find where each element comes from.
+# After three right answers in a row, the questions get harder. Your results are saved, so do a few
+# questions now and a few more next week.
 
 # %% tags=["nbval-ignore-output"]
 practice("gather")
 
 # %% [markdown]
-# ## Recap
+# ## Summary
 #
-# - Index tensors in brackets broadcast together and are read in pairs. Their shape takes their
-#   place, or goes first if a slice parts them.
-# - To give each image its own positions, index the batch too, with `torch.arange(B)[:, None]`.
-# - `gather` takes one index with as many dimensions as the data. The result has the index's shape,
-#   so `expand` the index first. `take_along_dim` broadcasts for you, and may not check the range.
-# - A flat position is `row * W + col`. `//` and `%` undo it.
-# - Clamping hides a stray position. A mask deals with it.
+# - In advanced indexing, the index tensors are broadcast together and used in pairs. Their
+#   broadcast shape replaces the indexed dimensions. If a slice separates them, that shape comes
+#   first.
+# - To use different indices for each image, add a batch index: `torch.arange(B)[:, None]`.
+# - `gather` takes one index tensor with as many dimensions as the data. The result has the shape of
+#   the index, so `expand` the index first.
+# - `take_along_dim` broadcasts the index for you, but it may not detect an out-of-bounds index.
+# - A flat index is `row * W + col`. To get the row and the column back, use `//` and `%`.
+# - Clamping an out-of-bounds index reads a different element. Use a mask if you need to replace
+#   that value.
 #
-# Gathering reads from many places. [Lesson 04](04_index_add_pitfalls.ipynb) writes to them, and
-# there it matters when two positions are the same.
+# Gathering reads from many indices. [Lesson 04](04_index_add_pitfalls.ipynb) writes to many
+# indices, where duplicate indices become a problem.

@@ -1,19 +1,20 @@
 # %% [markdown]
 # # 04. `index_add` and its pitfalls
 #
-# Votes go to candidates, messages to the nodes of a graph, points to the cells of a grid. In each
-# case many values are sent to a few places, and the values that meet must be added up. `index_add`
-# does this. It is strict, its error messages are terse, and the thing that most people try first
-# does not complain at all. After this lesson you will be able to:
+# You often need to sum values by group. For example, you count the votes for each candidate, or you
+# sum the messages that arrive at each node of a graph. `index_add` does this. It has strict
+# requirements, and its error messages are short. The code that most people try first raises no
+# error, but it gives wrong totals. After this lesson you will be able to:
 #
-# - sum, average and count by group, with no loop;
-# - read each of `index_add`'s errors and mend the call;
-# - recognise four ways to get a wrong total in silence;
+# - sum, average and count by group, without a loop;
+# - understand each error of `index_add`, and fix the call;
+# - recognize four mistakes that give a wrong total without an error;
 # - choose between `index_add`, `scatter_add`, `index_put`, `bincount` and `scatter_reduce`.
 #
-# It takes about 80 minutes, with 7 exercises. Every answer keeps
-# [the rules of lesson 00](00_start_here.ipynb#The-rules): no Python loops, and the data's own dtype
-# and device.
+# **You need to know** index tensors, `None`, broadcasting and `expand`
+# ([lesson 01](01_indexing_views_and_copies.ipynb)). **Time:** about 2.5 hours, with 7 exercises.
+#
+# <!-- rules -->
 
 # %%
 import torch
@@ -25,8 +26,8 @@ from checks.lessons.hardware import cuda_works
 # %% [markdown]
 # ## Counting votes
 #
-# Four people choose among three candidates. Adding 1 at each person's choice looks as if it should
-# count them.
+# Four people each vote for one of three candidates. `choice` holds their choices. The code below
+# tries to count the votes, by adding 1 at each chosen index.
 
 # %%
 votes = torch.zeros(3)
@@ -37,15 +38,20 @@ predict(
     "votes[choice] += 1\nvotes",
     votes=votes,
     choice=choice,
-    explanation="Two votes are gone. All three writes to position 2 carry the same value, 0 + 1.",
+    explanation="Two votes are lost. Index 2 appears three times, but all three assignments write "
+    "the same value, 0 + 1.",
 )
 
 # %% [markdown]
-# `+=` is three steps, each done once for the whole index: read `votes[choice]` into a copy, add 1
-# to the copy, and write the copy back. Nobody sees anybody else's vote, and of the writes to one
-# place, only one survives.
+# `votes[choice] += 1` runs as three operations:
 #
-# `%%explain` runs a cell as usual, and reports such traps.
+# 1. Copy `votes[choice]` into a temporary tensor: `[0, 0, 0, 0]`.
+# 2. Add 1 to the temporary tensor: `[1, 1, 1, 1]`.
+# 3. Assign the temporary tensor to `votes[choice]`.
+#
+# An index that appears more than once is a **duplicate index**. In operation 3, the values for a
+# duplicate index overwrite each other, so only one of them remains. `%%explain` runs a cell as
+# usual, and reports mistakes like this one.
 
 # %%
 # %%explain
@@ -53,33 +59,38 @@ tally = torch.zeros(3)
 tally[choice] += 1
 
 # %% [markdown]
-# That fix works, and you will meet `index_put` further down. The everyday tool is `index_add`,
-# which adds each value to the running total. Point at a total to see what is in it.
+# The suggested fix works, and you will meet `index_put` later in this lesson. But the usual tool is
+# [`index_add`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.index_add_.html). It
+# **accumulates**: it adds every value to the total at its index. Point at a total to see which
+# values it contains.
 
 # %%
 show("votes.index_add(0, choice, ones)", votes=votes, choice=choice, ones=torch.ones(4))
 
 # %% [markdown]
-# Let the values in one at a time. At which step do the two results part, and what is special about
-# it?
+# In the next widget, move the slider from 0 to 6 to include one more value each time. When do the
+# two results first differ? What is special about the index of that value?
 
 # %% tags=["nbval-ignore-output"]
 widgets.step_through()
 
 # %% [markdown]
-# > **When an index repeats, brackets overwrite and `index_add` accumulates.**
+# > **With duplicate indices, `x[index] += values` keeps only one value for each index. `index_add`
+# > adds all of them.**
 #
-# ## The contract
+# ## What `index_add` requires
 #
-# `target.index_add(dim, index, source)` moves whole slices. With `dim=1` they are columns, and it
-# returns what this loop would leave in a copy of `target`:
+# `target.index_add(dim, index, source)` adds parts of `source` to parts of `target`. For a matrix,
+# the parts are rows if `dim` is 0, and columns if `dim` is 1. With `dim=1`, it runs this loop on a
+# copy of `target`:
 #
 # ```python
 # for k in range(len(index)):
 #     target[:, index[k]] += source[:, k]
 # ```
 #
-# Here two shops have some stock of each of four products, and three deliveries arrive.
+# In this example, the rows are two shops and the columns are four products. Three deliveries
+# arrive, and two of them are for product 3.
 
 # %%
 show(
@@ -90,21 +101,29 @@ show(
 )
 
 # %% [markdown]
-# Everything that torch demands can be read off the loop.
+# The loop explains the five requirements of `index_add`.
 #
-# 1. `index` is a plain list of destinations: 1-D and integer, however many dimensions `target` has.
-# 2. Each entry is from 0 to `target.size(dim) - 1`.
-# 3. `source` has one slice for each entry: `source.size(dim) == len(index)`.
-# 4. Those slices have exactly the shape of the target's. Nothing is broadcast.
-# 5. `source` has the dtype of `target`, and all three are on one device.
+# 1. `index` is a 1-D tensor of integers, for any number of dimensions of `target`.
+# 2. Each index is from 0 to `target.size(dim) - 1`.
+#    ([`x.size(dim)`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.size.html) is the
+#    same as `x.shape[dim]`.)
+# 3. `source` has one part for each index: `source.size(dim) == len(index)`.
+# 4. In every other dimension, `source` has the same size as `target`. There is no broadcasting.
+# 5. `source` has the same dtype as `target`, and all three tensors are on the same device.
 #
-# The slices that share a destination are called a **segment**.
+# A group of values that have the same index is called a **segment**.
 #
 # ### Exercise: `segment_sum`
 #
-# `values` is `(N, D)`. `ids` is `(N,)`, in no particular order, and names each row's segment, from
-# 0 to `num_segments - 1`. Return the sum of each segment, with shape `(num_segments, D)`. A segment
-# with no rows is 0, and `N` itself may be 0.
+# `values` is `(N, D)`, and `ids` is `(N,)`. Row `n` of `values` belongs to segment `ids[n]`, which
+# is from 0 to `num_segments - 1`. The ids are not sorted. Return the sum of the rows of each
+# segment, with shape `(num_segments, D)`. A segment with no rows has a sum of 0. `N` may be 0.
+#
+# ```example segment_sum
+# values = [[1, 2], [10, 20], [100, 200]]
+# ids = [2, 0, 2]
+# num_segments = 4
+# ```
 
 
 # %%
@@ -118,15 +137,16 @@ def segment_sum(values, ids, num_segments):
 check("segment_sum")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** `new_zeros` takes the dtype and the device from `values`, and a row that nothing
-# is sent to stays 0. The target is your own, so the in-place form is safe, and `index_add` would
-# only add a copy. `scatter_add` and `index_put` with `accumulate=True`, both further down, would
-# also do. For large graphs, lesson 07 races this against a way that sorts first.
+# **Why it works.** `new_zeros` uses the dtype and device of `values`. A segment with no rows stays 0.
+# You created the target yourself, so it is safe to change it with the in-place method `index_add_`.
+# `index_add` also works, but makes an extra copy. You can also use `scatter_add`, or `index_put`
+# with `accumulate=True`, which come later in this lesson. Lesson 07 compares this method with one
+# that sorts the ids first.
 
 # %% [markdown]
-# ## Every way to break it
+# ## The errors of `index_add`
 #
-# Start from a legal call, which sends three rows to a target of four.
+# Start with a valid call. It adds three rows to a target that has four rows.
 
 # %%
 target = torch.zeros(4, 2)
@@ -135,25 +155,25 @@ source = torch.tensor([[1.0, 2.0], [10.0, 20.0], [100.0, 200.0]])
 target.index_add(0, index, source)
 
 # %% [markdown]
-# ### The call itself
+# ### Errors in the call
 #
-# Many snippets call `torch.index_add_`. There is no such function. There is the method
-# `target.index_add_`, which works in place, and there are `target.index_add` and `torch.index_add`,
-# which return a new tensor.
+# Some code on the web calls `torch.index_add_`, but that function does not exist. There are three
+# real forms. `target.index_add_` works **in place**: it changes `target`. `target.index_add` and
+# `torch.index_add` work **out-of-place**: they return a new tensor.
 
 # %%
 with raises(AttributeError):
     torch.index_add_(target, 0, index, source)
 
 # %% [markdown]
-# In all three, `dim` comes before the index and has no default.
+# All three forms need the argument `dim`, and it comes before `index`.
 
 # %%
 with raises(TypeError):
     target.index_add(index, source)
 
 # %% [markdown]
-# Now a call with all its arguments in order.
+# The next call has all the right arguments.
 
 # %%
 predict(
@@ -161,16 +181,16 @@ predict(
     target=target,
     index=index,
     source=source,
-    explanation="Without the `_`, the sums went into a new tensor, and nothing kept it. Assign the "
-    "result, or call `index_add_`.",
+    explanation="`target` did not change. Without the final `_`, the method returns a new tensor, "
+    "and this code does not use it. Assign the result to a variable, or call `index_add_`.",
 )
 
 # %% [markdown]
-# ### The index
+# ### Errors in the index
 #
-# It is often said that the index has one dimension fewer than the target. That is true only of a
-# matrix, by coincidence. For a 3-D target it is still 1-D, and the same list serves the whole
-# batch.
+# The index must be 1-D. Some tutorials say that it has one dimension fewer than the target, but
+# that is true only for a matrix. For a 3-D target, the index is still 1-D, and the whole batch uses
+# the same indices.
 
 # %%
 with raises(IndexError):
@@ -180,17 +200,21 @@ with raises(IndexError):
 torch.zeros(2, 4, 5).index_add(1, index, torch.ones(2, 3, 5)).shape
 
 # %% [markdown]
-# It must hold integers. Labels read from a file, or made with `/`, are often floats; `.long()`
-# mends that.
+# The index must hold integers. Labels that you read from a file, or compute with `/`, are often
+# floats, like the result of
+# [`.float()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.float.html) here. Convert
+# them to int64 with
+# [`.long()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.long.html).
 
 # %%
 with raises(RuntimeError):
     target.index_add(0, index.float(), source)
 
 # %% [markdown]
-# It must be in range. You might guard against that with `except IndexError`, but which exception
-# you get depends on the target's number of dimensions and the index's dtype. Here is the same
-# mistake on a vector and on a matrix. Check `index.max()` yourself instead.
+# The indices must not be **out of bounds**: each one must exist in the target. Do not rely on
+# `except IndexError` to catch this mistake. The type of the exception depends on the target's
+# number of dimensions, and on the dtype of the index. The next cell makes the same mistake with a
+# vector and with a matrix. It is safer to check `index.max()` yourself.
 
 # %%
 too_far = torch.tensor([4, 0, 3])
@@ -200,26 +224,26 @@ with raises(RuntimeError):
     torch.zeros(4, 2).index_add(0, too_far, torch.ones(3, 2))
 
 # %% [markdown]
-# And unlike brackets, it does not count negative numbers from the end. If you mean them that way,
-# `index % size` turns -1 into `size - 1`.
+# Negative indices are also an error, although ordinary indexing allows them. If you want them to
+# count from the end, use `index % size`. That changes -1 to `size - 1`.
 
 # %%
 with raises(IndexError, RuntimeError):
     target.index_add(0, torch.tensor([-1, 0, 3]), source)
 
 # %% [markdown]
-# ### The source
+# ### Errors in the source
 #
-# It needs one slice for each index entry. If you filter the index, filter the source with the same
-# mask.
+# The source needs one row for each index. If you filter the index with a mask, filter the source
+# with the same mask.
 
 # %%
 with raises(RuntimeError):
     target.index_add(0, index[index > 0], source)
 
 # %% [markdown]
-# The slices must be whole. One weight for each row is not spread across the columns, until you
-# spread it with `weights[:, None].expand(-1, 2)`.
+# Each row of the source must be as long as a row of the target. `index_add` does not broadcast one
+# number to a whole row. To do that yourself, use `weights[:, None].expand(-1, 2)`.
 
 # %%
 weights = torch.tensor([0.5, 2.0, 1.0])
@@ -227,31 +251,36 @@ with raises(RuntimeError):
     target.index_add(0, index, weights)
 
 # %% [markdown]
-# `+` would promote mixed dtypes, and `index_add` does not. This is the usual fate of a target made
-# by `torch.zeros`, when the data is float64 or half precision.
+# The source must have the dtype of the target. `+` converts between dtypes, but `index_add` does
+# not. This error is common when you create the target with `torch.zeros`, which is float32, and the
+# data has another dtype. Here
+# [`.double()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.double.html) converts
+# the source to float64.
 
 # %%
 with raises(RuntimeError):
     target.index_add(0, index, source.double())
 
 # %% [markdown]
-# The same target is also on the CPU when the data is on a GPU. `source.new_zeros(...)` cures both.
-# With no GPU at hand, this cell uses `meta`, a device whose tensors have shapes and no values. (In
-# torch 2.9, `index_add` overlooks a `meta` source, so there the `+` raises in its place.)
+# `torch.zeros` also creates the target on the CPU, even if the data is on a GPU.
+# `source.new_zeros(...)` fixes both the dtype and the device. If you have no CUDA GPU, the next
+# cell uses the `meta` device, whose tensors have a shape but no values.
 
 # %% tags=["nbval-ignore-output"]
 elsewhere = source.to("cuda" if cuda_works() else "meta")
 with raises(RuntimeError):
     target.index_add(0, index, elsewhere)
-    target[index] + elsewhere
+    target[index] + elsewhere  # Only PyTorch 2.9 reaches this line, and raises here.
 
 # %% [markdown]
-# ### The target
+# ### Errors in the target
 #
-# A tensor that you created with `requires_grad=True`, such as a model's parameter, is a *leaf* of
-# the autograd graph, and may not be changed in place while autograd is watching. Use `index_add` if
-# gradients should flow through the sum, or `with torch.no_grad():` if you are updating the
-# parameter.
+# A model's parameters are created with `requires_grad=True`, so that PyTorch computes gradients for
+# them ([lesson 06](06_gradients_through_indexing.ipynb)). Such a tensor is called a **leaf
+# tensor**, and PyTorch does not allow you to change it in place. If gradients should flow through
+# the sum, use the out-of-place `index_add`. If you want to update the parameter itself, do it
+# inside
+# [`with torch.no_grad():`](https://docs.pytorch.org/docs/stable/generated/torch.no_grad.html).
 
 # %%
 parameter = torch.zeros(4, 2, requires_grad=True)
@@ -259,8 +288,8 @@ with raises(RuntimeError):
     parameter.index_add_(0, index, source)
 
 # %% [markdown]
-# Now break it yourself. Before you move a control, say which clause of the contract will go. Then
-# set `dim` to 1, and make the call legal again.
+# Now cause some errors yourself. Before you move a control, predict which of the five requirements
+# will fail. Finally, set `dim` to 1, and change the other controls until the call is valid again.
 
 # %% tags=["nbval-ignore-output"]
 widgets.break_the_call()
@@ -268,9 +297,17 @@ widgets.break_the_call()
 # %% [markdown]
 # ### Exercise: `add_columns_`
 #
-# `target` is `(R, C)`, `columns` is `(K,)`, `source` is `(R, K)` and `alpha` is a float. For each
-# `k`, add `alpha * source[:, k]` to column `columns[k]` of `target`. Columns may repeat, and a
-# negative one, down to `-C`, counts from the end. Change `target` in place and return it.
+# `target` is `(R, C)`, `columns` is `(K,)`, `source` is `(R, K)`, and `alpha` is a float. For each
+# `k`, add `alpha * source[:, k]` to column `columns[k]` of `target`. `columns` may contain
+# duplicates. It may also contain negative indices, down to `-C`, which count from the end. Change
+# `target` in place, and return it.
+#
+# ```example add_columns_
+# target = [[0.0, 0.0, 0.0], [100.0, 100.0, 100.0]]
+# columns = [2, 0, -1]
+# source = [[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]
+# alpha = 2.0
+# ```
 
 
 # %%
@@ -284,17 +321,19 @@ def add_columns_(target, columns, source, alpha):
 check("add_columns_")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** Columns lie along dimension 1, `%` turns a negative column into the one that it
-# stands for, and `index_add_` returns its target. `alpha=` saves making `alpha * source`, which is
-# also right. `columns %= C` would change the caller's tensor.
+# **Why it works.** Dimension 1 selects the columns. `%` converts each negative index to the
+# matching positive index. `index_add_` returns its target. With `alpha=`, PyTorch does the
+# multiplication for you, but passing `alpha * source` also works. `columns %= C` would be wrong,
+# because it changes the caller's tensor.
 
 # %% [markdown]
 # ## Means
 #
-# A mean is a sum divided by a count, and a count is a sum of ones, such as
-# `torch.ones_like(index)`. For counting there is also a shortcut, `bincount`. It stops at the
-# largest id that it sees unless you give it `minlength`. With `weights=`, it adds those up in place
-# of ones.
+# A mean is a sum divided by a count. You can count by summing ones, for example from
+# [`torch.ones_like(index)`](https://docs.pytorch.org/docs/stable/generated/torch.ones_like.html).
+# But [`bincount`](https://docs.pytorch.org/docs/stable/generated/torch.bincount.html) is simpler:
+# it counts how often each index appears. Its result ends at the largest index that appears, unless
+# you pass a larger `minlength`. If you pass `weights=`, it sums those weights instead of counting.
 
 # %%
 index.bincount(), index.bincount(minlength=6)
@@ -302,9 +341,16 @@ index.bincount(), index.bincount(minlength=6)
 # %% [markdown]
 # ### Exercise: `segment_mean`
 #
-# The arguments are those of `segment_sum`, which you may call. Return the mean of each segment,
-# with shape `(num_segments, D)`. An empty segment is 0, and not NaN. (`x.clamp(min=1)` raises
-# anything below 1 to 1.)
+# The arguments are the same as for `segment_sum`: `values` is `(N, D)`, and `ids` is `(N,)`. You
+# may call your `segment_sum`. Return the mean of each segment, with shape `(num_segments, D)`. The
+# mean of an empty segment must be 0. Take care, because `0 / 0` gives **NaN**, which means "not a
+# number". `x.clamp(min=1)` replaces every value below 1 with 1.
+#
+# ```example segment_mean
+# values = [[1.0, 2.0], [10.0, 20.0], [5.0, 8.0]]
+# ids = [2, 0, 2]
+# num_segments = 3
+# ```
 
 
 # %%
@@ -319,23 +365,27 @@ def segment_mean(values, ids, num_segments):
 check("segment_mean")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** An empty segment's sum is 0, so dividing it by 1 gives the 0 that is wanted, and
-# no other count is touched. Adding a small epsilon instead would bias every mean. `scatter_reduce`
-# from the next section also works, with `"mean"` and `include_self=False`, once its index is
-# expanded to `(N, D)`.
+# **Why it works.** The sum of an empty segment is 0, and `clamp` changes its count to 1, so its
+# mean is 0. The other counts do not change. Adding a small number to every count would make every
+# mean slightly wrong. You can also use `scatter_reduce` from the next section, with `"mean"`,
+# `include_self=False` and an index expanded to `(N, D)`.
 
 # %% [markdown]
-# ## The relatives
+# ## Related functions
 #
-# `index_add` has one destination for each slice. `scatter_add` has one for each *element*, so its
-# index has the shape of the source. An element moves along `dim` to the place that its index entry
-# names, and stays put in every other dimension. For a matrix and `dim=1`:
+# ### `scatter_add`
+#
+# `index_add` takes one index for each row or column.
+# [`scatter_add`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.scatter_add_.html)
+# takes one index for each *element*, so its index has the same shape as the source. The index says
+# where the element goes along `dim`. In every other dimension, the element keeps its own index. For
+# a matrix and `dim=1`, the rule is:
 #
 # ```python
 # result[i, places[i, j]] += amounts[i, j]
 # ```
 #
-# So every row can have destinations of its own.
+# So each row can have different indices.
 
 # %%
 amounts = torch.tensor([[1, 2, 4], [10, 20, 40]])
@@ -343,10 +393,13 @@ places = torch.tensor([[0, 3, 0], [2, 2, 1]])
 show("amounts.new_zeros(2, 4).scatter_add(1, places, amounts)", places=places, amounts=amounts)
 
 # %% [markdown]
-# It does not broadcast. Given a smaller index, it takes only that much of the source, with no
-# error. In the playground, the second row is never read. Mend it with `places[:1].expand(2, 3)`,
-# which repeats the row at no cost. Then change `scatter_add` to `scatter`, and see which writes are
-# lost.
+# `scatter_add` does not broadcast. If the index is smaller than the source, the rest of the source
+# is ignored, with no error. In the playground below, the second row of `amounts` is never used. Fix
+# this with `places[:1].expand(2, 3)`.
+# ([`expand_as(amounts)`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.expand_as.html)
+# does the same.) Then change `scatter_add` to
+# [`scatter`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.scatter_.html), which
+# overwrites instead of adding. Which values are lost?
 
 # %% tags=["nbval-ignore-output"]
 playground(
@@ -356,9 +409,15 @@ playground(
 # %% [markdown]
 # ### Exercise: `batched_segment_sum`
 #
-# `values` is `(B, N, D)` and `ids` is `(B, N)`, so each of the `B` items has its own ids. Sum each
-# item's segments, and return `(B, num_segments, D)`. (`ids[:, :, None]` adds a last dimension of
-# size 1.)
+# `values` is `(B, N, D)`, and `ids` is `(B, N)`. So each of the `B` samples has its own ids.
+# Compute the segment sums of each sample separately, and return a tensor of shape
+# `(B, num_segments, D)`. Remember that `ids[:, :, None]` adds a last dimension of size 1.
+#
+# ```example batched_segment_sum
+# values = [[[1], [2], [4]], [[10], [20], [40]]]
+# ids = [[0, 1, 0], [1, 1, 1]]
+# num_segments = 2
+# ```
 
 
 # %%
@@ -373,13 +432,17 @@ def batched_segment_sum(values, ids, num_segments):
 check("batched_segment_sum")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** Every element moves along dimension 1, and keeps its item and its feature. The
-# other classic way is to add `b * num_segments` to the ids of item `b`, flatten the batch away,
-# call `index_add` once, and reshape.
+# **Why it works.** `scatter_add` changes only the index along dimension 1. Each element stays in
+# its own sample and its own column. Another common method adds `b * num_segments` to the ids of
+# sample `b`. Then you can merge the first two dimensions, call `index_add` once, and reshape.
 
 # %% [markdown]
-# `scatter_reduce` is `scatter_add` with a choice of operation: `"mean"`, `"amax"` (the maximum) and
-# more. Here segment 0 gets the values 3 and 9.
+# ### `scatter_reduce`
+#
+# A **reduction** combines several values into one, as a sum or a maximum does.
+# [`scatter_reduce`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.scatter_reduce_.html)
+# works like `scatter_add`, but you choose the reduction, such as `"mean"` or `"amax"` (the
+# maximum). Here segment 0 has the values 3 and 9.
 
 # %%
 marks, groups = torch.tensor([3.0, 9.0, 5.0]), torch.tensor([0, 0, 1])
@@ -389,13 +452,13 @@ predict(
     'torch.zeros(2).scatter_reduce(0, groups, marks, "mean")[0]',
     groups=groups,
     marks=marks,
-    explanation="That is (0 + 3 + 9) / 3. The zero that was already in the target counted as a "
-    "third value.",
+    explanation="The result is (0 + 3 + 9) / 3. The 0 that was already in the target was counted "
+    "as a third value.",
 )
 
 # %% [markdown]
-# A starting zero does no harm to a sum. It drags a mean down, and it is the maximum of any negative
-# numbers. Pass `include_self=False` to leave it out.
+# The initial 0 does not affect a sum, but it does change a mean. It also makes a maximum wrong if
+# all the values are negative. Pass `include_self=False` to ignore the initial value.
 
 # %%
 show(
@@ -405,8 +468,11 @@ show(
 )
 
 # %% [markdown]
-# When a destination takes several coordinates, there is `index_put`. It is the function behind
-# `grid[rows, cols] = values`, and it has the switch that the brackets lack.
+# ### `index_put`
+#
+# If you have indices for several dimensions, use
+# [`index_put`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.index_put_.html). It
+# does the same as `grid[rows, cols] = values`, but it has the extra option `accumulate=True`.
 
 # %%
 show(
@@ -417,22 +483,30 @@ show(
 )
 
 # %% [markdown]
-# Or turn the coordinates into one number. Cell (row, col) of a grid `W` wide is at flat position
-# `row * W + col`, and then any of the others will do.
+# You can also combine a row and a column into one **flat index**, `row * W + col`, where `W` is the
+# number of columns. Then you can use any of the other functions on a 1-D target, and reshape the
+# result.
 #
 # | you have | use |
 # | --- | --- |
-# | one destination for each row, or other slice | `index_add` |
-# | one destination for each element, along one dimension | `scatter_add` |
-# | destinations with several coordinates | `index_put` with `accumulate=True` |
-# | things to count, and no need for gradients | `bincount` |
-# | a maximum, minimum, mean or product | `scatter_reduce` with `include_self=False` |
+# | one index for each row or column | `index_add` |
+# | one index for each element, along one dimension | `scatter_add` |
+# | indices for several dimensions | `index_put` with `accumulate=True` |
+# | indices to count, and no need for gradients | `bincount` |
+# | a maximum, minimum, mean or product to compute | `scatter_reduce` with `include_self=False` |
 #
 # ### Exercise: `confusion_matrix`
 #
-# `truth` and `predicted` are both `(N,)`, and hold classes from 0 to `num_classes - 1`. Return an
-# int64 matrix of shape `(num_classes, num_classes)`, whose entry `[t, p]` counts the samples of
-# true class `t` that were predicted as `p`.
+# A confusion matrix shows which classes a classifier confuses. `truth` and `predicted` are both
+# `(N,)`, and hold classes from 0 to `num_classes - 1`. Return an int64 matrix of shape
+# `(num_classes, num_classes)`. Its element `[t, p]` is the number of samples whose true class is
+# `t` and whose predicted class is `p`.
+#
+# ```example confusion_matrix
+# truth = [0, 0, 2, 2, 2]
+# predicted = [0, 1, 2, 2, 0]
+# num_classes = 3
+# ```
 
 
 # %%
@@ -447,29 +521,33 @@ def confusion_matrix(truth, predicted, num_classes):
 check("confusion_matrix")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** Each pair becomes one flat position, and `minlength` keeps the cells at the end
-# that nothing landed in. `index_put((truth, predicted), torch.ones_like(truth), accumulate=True)`
-# on a matrix of zeros is just as good. `matrix[truth, predicted] += 1` never counts past 1.
+# **Why it works.** Each pair of classes becomes one flat index. `minlength` makes sure that the
+# result is long enough, even if the last pairs never occur. You can also call
+# `index_put((truth, predicted), torch.ones_like(truth), accumulate=True)` on a matrix of zeros.
+# `matrix[truth, predicted] += 1` is wrong, because it never counts higher than 1.
 
 # %% [markdown]
-# ### Which is fastest?
+# ### Which function is fastest? (optional)
 #
-# This cell sums a million values with four of them. With 4 segments, nearly every write collides
-# with another. With a million, few do, but the writes land all over memory. Your own
-# `segment_sum` joins in, once it is right. It runs on a GPU if you have one, and takes a few seconds.
+# The next cell sums a million values into segments, with `index_add`, `scatter_add`, `index_put`
+# and `bincount`. With 4 segments, almost every index is a duplicate. With a million segments, there
+# are few duplicates, but the totals are spread over much more memory. Your `segment_sum` is also
+# measured, if it gives the same result as the others on these inputs. The cell takes a few seconds.
 
 # %% tags=["nbval-ignore-output", "timing"]
 benchmark(*timings.FOUR_SUMS, yours=segment_sum)
 
 # %% [markdown]
-# Lower is faster, and where error bars overlap, treat it as a tie. Follow each line from left to
-# right to see whether collisions or scattered writes cost your device more. The order can change
-# with the device and the shapes, so choose the clearest call first, and measure if it matters. The
-# four get a vector and yours gets a matrix of one column, for which torch may choose other code.
+# In the left chart, a lower line is faster. If two error bars overlap, you cannot tell which
+# function is faster. The ranking depends on the device and the shapes. So choose the clearest
+# function first, and measure only if speed matters. Your function gets a matrix with one column,
+# while the other four get a vector. This can change the speed, even if you use the same PyTorch
+# function.
 #
-# ## When the arithmetic is the bug
+# ## Rounding errors
 #
-# Models often keep their values in float16. Here 5,000 ones go into one total.
+# To save memory, models often use 16-bit floats: float16 or bfloat16. These dtypes are called
+# **half precision**. The next example adds 5,000 float16 ones into a single total.
 
 # %%
 halves = torch.ones(5000, dtype=torch.float16)
@@ -480,14 +558,17 @@ predict(
     "halves.new_zeros(1).index_add(0, zeros, halves)[0]",
     zeros=zeros,
     halves=halves,
-    explanation="From 2048 up, float16 has only even numbers. 2048 + 1 rounds back to 2048, and "
-    "does so every time.",
+    explanation="Between 2048 and 4096, float16 can store only even numbers. So 2048 + 1 is "
+    "rounded back to 2048, and the total stops growing.",
 )
 
 # %% [markdown]
-# The running total is rounded to the target's dtype after each addition. bfloat16 stalls at 256,
-# and even float32 does at 2²⁴. What makes this hard to find is that some of torch's code paths keep
-# a wider total, so it comes and goes with details that should not matter.
+# The total is rounded to the dtype of the target after each addition. A sum of ones stops growing
+# at 256 in bfloat16, and at 2²⁴ in float32.
+#
+# This bug is hard to find, because for some inputs PyTorch uses a more precise total internally. In
+# the next cell, the target is 2-D, and the result depends on whether the index is int64 or
+# [int32](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.int.html).
 
 # %% tags=["nbval-ignore-output"]
 for ids in (zeros, zeros.int()):
@@ -495,15 +576,27 @@ for ids in (zeros, zeros.int()):
     print(f"2-D target, {ids.dtype} index: {total.item()}")
 
 # %% [markdown]
-# Do not build on a path that happens to be accurate on this device. The cure that works everywhere
-# is to keep the total in a wider dtype, and round once at the end.
+# Do not rely on such details, because they differ between devices. The safe method is to sum in
+# float32, and to convert the finished totals back to half precision.
 #
 # ### Exercise: `segment_sum_half`
 #
-# `values` is `(N,)`, non-negative, and float16 or bfloat16, with `N` in the thousands. `ids` is
-# `(N,)`. Return the `(num_segments,)` sums in the dtype of `values`, each no more than one step of
-# that dtype from the true sum. It must hold on a GPU too, so the 2-D target above will not do.
-# `x.to(dtype)` converts a tensor. No gradient is asked for.
+# This is `segment_sum` for half precision. `values` is `(N,)`, with dtype float16 or bfloat16. The
+# values are not negative, and `N` may be several thousand. `ids` is `(N,)`. Return the sum of each
+# segment, with shape `(num_segments,)` and the same dtype as `values`.
+#
+# The sums must be accurate on every device. So do not add in half precision, even with a 2-D
+# target. The checker rounds the exact sum to the dtype of `values`. Your sum must be that number,
+# or one of its two neighbours in that dtype. `x.to(dtype)` converts a tensor. Gradients are not
+# checked.
+#
+# In this example, adding in float16 would give 2048 for segment 0.
+#
+# ```example segment_sum_half
+# values = torch.tensor([2048, 1, 1, 1, 1, 3]).half()
+# ids = [0, 0, 0, 0, 0, 1]
+# num_segments = 2
+# ```
 
 
 # %%
@@ -518,24 +611,31 @@ def segment_sum_half(values, ids, num_segments):
 check("segment_sum_half")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** The total is rounded to half precision once, and not thousands of times. float64
-# would do as well. Reshaping to reach a code path that happens to be accurate is not a cure, since
-# another device may not have it.
+# **Why it works.** Each total is rounded to half precision only once, not thousands of times.
+# float64 would also work. A 2-D half-precision target may be accurate on your CPU, but it is not
+# accurate on every device.
 
 # %% [markdown]
-# ### The order of addition
+# ### The order of addition (optional)
 #
-# Because of rounding, a sum of floats depends on its order. These are the same three numbers twice.
+# Because of rounding, a sum of floats depends on the order of the additions. The next cell adds the
+# same three numbers in two different orders.
 
 # %%
 for numbers in ([1e8, 1.0, -1e8], [1e8, -1e8, 1.0]):
     print(torch.zeros(1).index_add(0, zeros[:3], torch.tensor(numbers)))
 
 # %% [markdown]
-# On a GPU, many threads add to one total in whichever order they arrive. So, by torch's
-# documentation, `index_add` and `scatter_add` on CUDA can differ from run to run, usually in the
-# last digits, unless you call `torch.use_deterministic_algorithms(True)`. This cell repeats one sum
-# 20 times on your device, and counts the different answers.
+# On a GPU, many threads add to the same total. Each addition is **atomic**, which means that no
+# other thread can interrupt it, so no value is lost. But the order of the additions can change. So
+# on CUDA, `index_add` and `scatter_add` are **nondeterministic**: the last digits of the result can
+# differ from run to run.
+# [`torch.use_deterministic_algorithms(True)`](https://docs.pytorch.org/docs/stable/generated/torch.use_deterministic_algorithms.html)
+# prevents this.
+#
+# The next cell computes the same sum of
+# [random numbers](https://docs.pytorch.org/docs/stable/generated/torch.randn.html) 20 times, and
+# counts the different results. It uses CUDA if you have it, and otherwise the CPU.
 
 # %% tags=["nbval-ignore-output", "timing"]
 device = "cuda" if cuda_works() else "cpu"
@@ -545,10 +645,10 @@ answers = {noise.new_zeros(1).index_add(0, one_place, noise).item() for _ in ran
 print(f"Different answers on {device}: {len(answers)}")
 
 # %% [markdown]
-# ## Reduce, and hand it back
+# ## Normalizing within segments
 #
-# Reading with the same ids is the reverse trip: `totals[groups]` gives every value the total of its
-# own segment. That is how you normalise within groups.
+# You can index the totals with the same ids. `totals[groups]` gives each value the total of its own
+# segment. If you divide by that, the values of each segment sum to 1.
 
 # %%
 totals = torch.zeros(2).index_add(0, groups, marks)
@@ -558,9 +658,12 @@ show("totals[groups]", totals=totals, groups=groups)
 marks / totals[groups]
 
 # %% [markdown]
-# Graph attention does this with a softmax: `exp(score)` divided by the sum of those in the segment.
-# But in float32, `exp` is infinite above 89 or so, and 0 far below zero. The cure is to subtract
-# the largest score first, which leaves the ratios as they were.
+# **Softmax** turns scores into probabilities: `exp(score) / sum(exp(scores))`. Some graph networks
+# need a separate softmax for each segment.
+#
+# In float32, `exp` overflows to infinity for scores above about 89, and gives 0 for very negative
+# scores. To avoid this, subtract the largest score from all the scores first. This does not change
+# the softmax.
 
 # %%
 large = torch.tensor([1000.0, 999.0])
@@ -569,9 +672,15 @@ large.exp(), (large - large.max()).exp()
 # %% [markdown]
 # ### Exercise: `segment_softmax`
 #
-# `scores` and `ids` are both `(N,)`. Return `(N,)`: the softmax of the scores within each segment,
-# so that the entries of one segment sum to 1. Scores may lie 1000 apart, within one segment as well
-# as between segments.
+# `scores` and `ids` are both `(N,)`, and the ids are from 0 to `num_segments - 1`. Return a tensor
+# of shape `(N,)`, with the softmax computed separately for each segment. So the results of each
+# segment sum to 1. Two scores may differ by 1000, both inside one segment and between segments.
+#
+# ```example segment_softmax
+# scores = [1000.0, 5.0, 1000.0, 6.0]
+# ids = [0, 1, 0, 1]
+# num_segments = 2
+# ```
 
 
 # %%
@@ -588,32 +697,54 @@ def segment_softmax(scores, ids, num_segments):
 check("segment_softmax")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** After the shift, each segment's largest weight is exactly 1, so its sum can be
-# neither 0 nor infinite. A single global maximum would send a low segment to 0 / 0. Starting the
-# maxima from `-inf` does the job of `include_self=False`. The `detach` is optional: the shift has
-# no effect on the result, so it needs no gradient.
+# **Why it works.** After the subtraction, the largest weight of each segment is `exp(0)`, which is 1.
+# So the sum of a segment is never 0 or infinite. With one maximum for all segments, a segment with
+# much lower scores would give 0 / 0. Starting the maxima at `-inf` has the same effect as
+# `include_self=False`.
+# [`detach`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.detach.html) stops the
+# gradient, and is optional here: the subtraction does not change the result, so the maxima need no
+# gradient.
 
 # %% [markdown]
+# **In real code.** The graph library PyTorch Geometric (`torch_geometric`) has three of your
+# functions.
+#
+# | your function | in `torch_geometric.utils` |
+# | --- | --- |
+# | `segment_sum` | `scatter(values, ids, dim_size=num_segments, reduce="sum")` |
+# | `segment_mean` | the same, with `reduce="mean"` |
+# | `segment_softmax` | `softmax(scores, ids)` |
+#
+# There is one difference: `dim_size` is optional. Without it, the result ends at the largest id, so
+# empty segments at the end are missing.
+#
+# In that library, the ids often come from `edge_index`. This is a `(2, E)` tensor with the start
+# and end node of each of `E` edges, and `edge_index[1]` groups the edges by their end node. The ids
+# may also come from `batch`, which says which graph each node belongs to. `global_add_pool` and
+# `global_mean_pool` compute a sum and a mean for each graph.
+#
 # ## Practice
 #
-# Work these in your head. Look for the repeated position first, and ask whether this call counts it
-# once or every time. Three right in a row add a step. Do a few now, and a few more next week: your
-# record is kept.
+# For each question, first look for a duplicate index. Then ask whether the operation uses that
+# index once or every time. After three right answers in a row, the questions get harder. Your
+# results are saved, so do a few questions now and a few more next week.
 
 # %% tags=["nbval-ignore-output"]
 practice("index_add")
 
 # %% [markdown]
-# ## Recap
+# ## Summary
 #
-# - `x[index] += v` counts a repeated index once. Use a call that accumulates.
-# - `index_add` wants a 1-D index in range, one whole slice of the source for each entry, and one
-#   dtype and device. Make the target with `source.new_zeros`.
-# - Without the `_`, keep the result.
-# - `scatter_add` and `scatter_reduce` take an index entry for every element, and do not broadcast
-#   it.
-# - `include_self=True`, the default, puts the target's own value into a mean or a maximum.
-# - Add half-precision values in float32, and compare sums from a GPU with a tolerance.
+# - `x[index] += v` counts a duplicate index only once. Use a function that accumulates.
+# - `index_add` needs a 1-D index with no negative or out-of-bounds values. The source needs one row
+#   or column for each index. Create the target with `source.new_zeros`, so that the dtype and
+#   device match.
+# - `index_add_` changes the target. `index_add` returns a new tensor, so you must use its result.
+# - `scatter_add` and `scatter_reduce` take an index for every element. They do not broadcast the
+#   index.
+# - By default, `scatter_reduce` includes the target's initial value in a mean or a maximum. Pass
+#   `include_self=False`.
+# - Sum half-precision values in float32. Allow small differences when you compare sums from a GPU.
 #
-# [Lesson 05](05_slice_replacement.ipynb) is about another kind of write: a block that is the wrong
-# size for its place.
+# [Lesson 05](05_slice_replacement.ipynb) is about assigning a tensor to a slice of a different
+# size.

@@ -1,18 +1,20 @@
 # %% [markdown]
 # # 05. Slice replacement
 #
-# You want to put a patch into a picture: a logo, a repaired region, a piece of another image for
-# augmentation. One assignment does it, until the patch and its place differ in size. Then torch
-# stops, because only you know what should give way. After this lesson you will be able to:
+# You want to put a small image, called a **patch**, into a larger image. The patch might be a logo,
+# or a piece of another training image. One assignment to a slice does this, if the patch and the
+# slice have the same size. If they do not, PyTorch raises an error, and you must decide how to make
+# the patch fit. After this lesson you will be able to:
 #
-# - say which values an assignment to a slice accepts;
-# - make a patch fit by resizing, cropping or padding it, to the exact pixel;
-# - paste a patch that hangs over the edge;
+# - say which values you can assign to a slice;
+# - make a patch fit by resizing, cropping or padding it;
+# - paste a patch that is partly outside the image;
 # - replace a slice with something longer or shorter.
 #
-# It takes about 70 minutes, with 6 exercises. Every answer keeps
-# [the rules of lesson 00](00_start_here.ipynb#The-rules): no Python loops, and the inputs stay as
-# they were.
+# **You need to know** slices and broadcasting ([lesson 01](01_indexing_views_and_copies.ipynb)),
+# and `cat` ([lesson 02](02_indexing_vs_stack.ipynb)). **Time:** about 2 hours, with 6 exercises.
+#
+# <!-- rules -->
 
 # %%
 import torch
@@ -24,8 +26,9 @@ from checks.lessons.replacing import timings, widgets
 # %% [markdown]
 # ## What assignment does
 #
-# A slice names a window of a tensor, and assigning to it overwrites the numbers in that window.
-# Point at a cell to see where its value came from.
+# Slices select a rectangle in a matrix. Assigning to the slices overwrites the elements in that
+# rectangle. Here the patch is called `stamp`, and the larger matrix is called `canvas`. Point at an
+# element to see where its value came from.
 
 # %%
 canvas = torch.zeros(5, 6, dtype=torch.int64)
@@ -33,40 +36,44 @@ stamp = torch.tensor([[1, 2, 3], [4, 5, 6]])
 show("canvas[1:3, 2:5] = stamp", canvas=canvas, stamp=stamp)
 
 # %% [markdown]
-# (`show` and `predict` work on copies, so the `canvas` in this notebook is still blank.) Here is a
-# window exactly twice as tall as the stamp.
+# `show` and `predict` work on copies, so the `canvas` in this notebook is still all zeros. In the
+# next assignment, the slice is exactly twice as tall as `stamp`.
 
 # %%
 predict(
     "canvas[0:4, 2:5] = stamp\ncanvas[:, 2]",
     canvas=canvas,
     stamp=stamp,
-    explanation="The stamp is neither stretched nor tiled. Its 2 rows do not match the window's 4.",
+    explanation="PyTorch does not stretch or repeat `stamp` to fill the slice. `stamp` has 2 rows "
+    "and the slice has 4, so the shapes do not match.",
 )
 
 # %% [markdown]
-# The one adjustment that torch makes is to *broadcast*: it lines the two shapes up from the right,
-# and repeats any dimension of the value that has size 1 or is missing.
+# Assignment only *broadcasts* the value. It aligns the two shapes on the right, and repeats each
+# dimension of the value that has size 1 or is missing.
 
 # %%
 show("canvas[0:4, 2:5] = stamp[:1]", canvas=canvas, stamp=stamp)
 
 # %% [markdown]
-# > **Assignment broadcasts the value. It never resizes the value, or the tensor.**
+# > **Assignment broadcasts the value. It never resizes the value or the target.**
 #
-# It does convert the value, to the dtype of the target.
+# Assignment also converts the value to the dtype of the target.
 
 # %%
 predict(
     "canvas[0, :2] = torch.tensor([0.9, 2.7])\ncanvas[0, :2]",
     canvas=canvas,
-    explanation="No error and no rounding: the fractions are cut off. A float patch with values "
-    "from 0 to 1 turns an integer image black.",
+    explanation="There is no error and no rounding. The fractional part is simply dropped. So if "
+    "you assign a float patch with values between 0 and 1 to an integer image, the patch becomes "
+    "black.",
 )
 
 # %% [markdown]
-# The conversion can wrap round as well. `%%explain` runs a cell as usual, and reports a value that
-# did not survive.
+# A value can also be too large for the dtype. The next cell uses
+# [`torch.full`](https://docs.pytorch.org/docs/stable/generated/torch.full.html) to create a `uint8`
+# image, which can store only 0 to 255. `%%explain` runs the cell as usual, and reports that the
+# conversion changed a value.
 
 # %%
 # %%explain
@@ -75,28 +82,38 @@ photo[0] = photo[0].long() + 100
 photo
 
 # %% [markdown]
-# With an index tensor or a list in place of the slice, a tensor of another dtype is refused.
-# Convert on purpose, with `.round().to(canvas.dtype)` for example, and neither will surprise you.
+# If you index with a list or an index tensor instead of a slice, a tensor of another dtype raises
+# an error. To avoid both the error and the silent change, convert the value yourself, for example
+# with `.round().to(canvas.dtype)`.
 
 # %%
 with raises(RuntimeError):
     canvas[0, [0, 1]] = torch.tensor([0.9, 2.7])
 
 # %% [markdown]
-# ## Four answers to a patch that does not fit
+# ## Four ways to make a patch fit
 #
-# You can **resize** the patch, **crop** it or **pad** it, or you can **grow** the tensor. Here are
-# the first three on a photograph. Move the window, change its size, and find out when each strategy
-# fails. Which of them keep the whole cap, and which keep its proportions?
+# - **Resize** the patch: stretch or shrink it.
+# - **Crop** the patch: remove pixels from its edges.
+# - **Pad** the patch: add zeros around it.
+# - **Splice**: change the size of the target, so that the patch fits.
+#
+# The next widget shows the first three on a photograph. The patch shows a cap, and the **box** is
+# the rectangle that the patch should replace. Move the box and change its size. When does each
+# strategy fail? Which strategies keep the whole patch, and which keep its proportions?
 
 # %% tags=["nbval-ignore-output"]
 widgets.patch_window()
 
 # %% [markdown]
-# In the next four exercises, `target` is `(B, C, H, W)`: a batch of `B` images with `C` channels,
-# `H` rows and `W` columns. `patch` is `(B, C, h, w)`. `box` is a tuple of ints,
-# `(top, left, height, width)`, and lies inside the target. Each function returns a **new** tensor,
-# so they all end the same way:
+# The next four exercises have the same arguments:
+#
+# - `target` is `(B, C, H, W)`: a batch of `B` images with `C` channels, `H` rows and `W` columns.
+# - `patch` is `(B, C, h, w)`.
+# - `box` is a tuple of ints, `(top, left, height, width)`. The box is completely inside the target.
+#
+# Each function must return a **new** tensor. So you compute `fitted`, a version of the patch with
+# the size of the box, and then finish with these lines:
 #
 # ```python
 # result = target.clone()
@@ -104,14 +121,15 @@ widgets.patch_window()
 # return result
 # ```
 #
-# `...` stands for the leading dimensions. Gradients flow through this to both the patch and the
-# target.
+# Here `...` stands for the batch and channel dimensions. Gradients flow through this code to both
+# the patch and the target.
 #
 # ## 1. Resize
 #
-# `F.interpolate` takes a float tensor of `(B, C, h, w)` and the new `(height, width)`. In
-# `"bilinear"` mode, each new pixel is a weighted mean of the old pixels around its centre. Point at
-# one to see the weights.
+# [`F.interpolate`](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.interpolate.html)
+# takes a float tensor of shape `(B, C, h, w)`, and the new `(height, width)`. In `"bilinear"` mode,
+# each new pixel is a weighted mean of the nearest old pixels. Point at a new pixel to see the
+# weights.
 
 # %%
 tiny = torch.tensor([[[[0.0, 8.0], [16.0, 24.0]]]])
@@ -120,9 +138,10 @@ show('F.interpolate(tiny, size=(2, 4), mode="bilinear")', tiny=tiny)
 # %% [markdown]
 # ### `align_corners`
 #
-# There are two ways to lay the new pixels over the old. By default, the outer *edges* of the two
-# images line up. With `align_corners=True`, the *centres* of the corner pixels do. Both are in use,
-# and code that mixes them is off by a fraction of a pixel, so say which you mean.
+# There are two ways to align the new image with the old image. By default, the outer *edges* of the
+# two images are aligned. With `align_corners=True`, the *centres* of their corner pixels are
+# aligned. Both settings are common, and they give slightly different results. So always say which
+# one you want.
 
 # %%
 for aligned in (False, True):
@@ -130,9 +149,9 @@ for aligned in (False, True):
     print(f"align_corners={aligned}:", stretched[0, 0, 0])
 
 # %% [markdown]
-# ### Shrinking
+# ### Shrinking (optional)
 #
-# This strip has one bright pixel in every four. Shrink it to a quarter of its width.
+# In this image, every fourth pixel is bright. The code shrinks the image from 8 pixels to 2.
 
 # %%
 stripes = torch.tensor([[[[8.0, 0, 0, 0, 8, 0, 0, 0]]]])
@@ -141,23 +160,24 @@ stripes = torch.tensor([[[[8.0, 0, 0, 0, 8, 0, 0, 0]]]])
 predict(
     'F.interpolate(stripes, size=(1, 2), mode="bilinear").flatten()',
     stripes=stripes,
-    explanation="The stripes have vanished. Each new pixel looks only at the two old ones nearest "
-    "its centre, however many it replaces.",
+    explanation="The bright pixels have disappeared. Each new pixel replaces four old pixels, but "
+    "it uses only the two that are nearest to its centre.",
 )
 
 # %% [markdown]
-# `antialias=True` widens the blend, so that every old pixel counts. Use it when you shrink
+# With `antialias=True`, every old pixel contributes to the result. Use this option when you shrink
 # photographs.
 
 # %%
 show('F.interpolate(stripes, size=(1, 2), mode="bilinear", antialias=True)', stripes=stripes)
 
 # %% [markdown]
-# ### Labels
+# ### Resizing labels (optional)
 #
-# In a segmentation mask the numbers are names. Between class 1 and class 5, blending invents a
-# class 2 and a class 4. Resize labels with `"nearest-exact"`, which only ever copies. `interpolate`
-# refuses int64, so go through float and back.
+# Some images hold a class number for each pixel, such as 1 for "road" and 5 for "sky". A weighted
+# mean of classes 1 and 5 can give class 2 or class 4, which makes no sense. Resize such labels with
+# `"nearest-exact"`, which only copies values. `interpolate` does not accept int64, so convert the
+# labels to float and back.
 
 # %%
 labels = torch.tensor([[[[1, 5]]]])
@@ -167,8 +187,14 @@ for mode in ("bilinear", "nearest-exact"):
 # %% [markdown]
 # ### Exercise: `replace_resized`
 #
-# Resize `patch` to the size of `box`, and return a new tensor in which it replaces that part of
-# `target`. Use bilinear resizing, with `align_corners=False` and no antialiasing.
+# Resize `patch` to the size of `box`. Return a copy of `target` in which the resized patch replaces
+# the box. Use bilinear resizing, with `align_corners=False` and no antialiasing.
+#
+# ```example replace_resized
+# target = torch.full((1, 1, 2, 5), 9.0)
+# patch = [[[[0.0, 8.0]]]]
+# box = (1, 0, 1, 4)
+# ```
 
 
 # %%
@@ -186,39 +212,47 @@ def replace_resized(target, patch, box):
 check("replace_resized")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** `size=` gives exactly the window's shape, where a `scale_factor` could round to
-# one pixel less. The clone protects the caller's tensor, and autograd follows the assignment.
-# `slice_scatter`, at the end of this lesson, could replace those two lines.
+# **Why it works.** With `size=`, the result has exactly the size of the box. With `scale_factor=`,
+# rounding could make it one pixel too small. `clone` keeps the caller's tensor unchanged, and
+# gradients flow through the assignment. You could also use `slice_scatter`, which comes at the end
+# of this lesson.
 
 # %% [markdown]
 # ## 2. Crop
 #
-# Cropping keeps the pixels as they are and drops some. To keep the centre, split the excess between
-# the two sides. When it is odd, one side must lose more, and libraries differ on which. Here the
-# crop starts at `excess // 2`. From 7 columns to 4, the excess is 3, so one goes on the left and
-# two on the right.
+# Cropping removes some pixels, and leaves the others unchanged. To keep the centre, remove half of
+# the extra pixels from each side. If the number of extra pixels is odd, one side must lose one
+# more. In this lesson, the crop starts at index `extra // 2`. For example, to go from 7 columns to
+# 4, you remove 3 columns: one on the left and two on the right.
 
 # %%
 strip = torch.tensor([[10, 11, 12, 13, 14, 15, 16]])
 show("strip[:, 1 : 1 + 4]", strip=strip)
 
 # %% [markdown]
-# It is tempting to count the end from the right, as `strip[:, before:-after]`. Here is that with
-# nothing to cut.
+# You might write the crop as `strip[:, before:-after]`, where `before` and `after` are the numbers
+# of columns to remove. What happens when both are 0?
 
 # %%
 predict(
     "before, after = 0, 0\nstrip[:, before:-after].shape",
     strip=strip,
-    explanation="-0 is 0, so the slice is `0:0`, which is empty. Write the stop as start plus "
-    "size.",
+    explanation="`-0` is 0, so the slice is `0:0`, which is empty. Write the slice as `start : "
+    "start + size` instead.",
 )
 
 # %% [markdown]
 # ### Exercise: `replace_cropped`
 #
-# The patch is at least as large as the box in both directions. Keep its centre, starting from
-# `excess // 2` in each, and return a new tensor with that in the box.
+# The patch is at least as large as the box: `h >= height` and `w >= width`. Crop the patch to the
+# size of the box, and keep its centre. The crop starts at row `(h - height) // 2` and column
+# `(w - width) // 2`. Return a copy of `target` in which the cropped patch replaces the box.
+#
+# ```example replace_cropped
+# target = torch.full((1, 1, 2, 3), 9)
+# patch = [[[[1, 2, 3, 4, 5]]]]
+# box = (0, 1, 1, 2)
+# ```
 
 
 # %%
@@ -237,28 +271,30 @@ def replace_cropped(target, patch, box):
 check("replace_cropped")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** Start plus size gives the right length whether the excess is odd, even or 0. The
-# crop is a view, so the patch is copied only once, by the assignment. `narrow` does the same, and
-# so does `F.pad` with negative amounts.
+# **Why it works.** `start : start + size` has the right length whether the number of extra pixels
+# is odd, even or 0. The crop is a view, so the pixels are copied only once, by the assignment. You
+# can also crop with `narrow`, or with negative numbers in `F.pad`.
 
 # %% [markdown]
 # ## 3. Pad
 #
-# `F.pad` surrounds a tensor with zeros. It takes the amounts as one flat tuple, with a (before,
-# after) pair for each dimension. The stamp is `(2, 3)`.
+# [`F.pad`](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.pad.html) adds zeros
+# around a tensor. It takes a tuple with two numbers for each padded dimension: how many zeros to
+# add at the start, and how many at the end. `stamp` has shape `(2, 3)`.
 
 # %%
 predict(
     "F.pad(stamp, (1, 1, 0, 0)).shape",
     stamp=stamp,
-    explanation="The first pair went to the columns. `F.pad` starts from the last dimension and "
-    "works backwards.",
+    explanation="The first two numbers padded the columns. `F.pad` starts with the last "
+    "dimension, and then moves towards the first.",
 )
 
 # %% [markdown]
-# So for an image the order is **(left, right, top, bottom)**, the reverse of a shape's. Edit the
-# amounts below; the picture follows as you type. Centre the stamp in 5 rows and 6 columns. Both
-# remainders are odd, so the two sides cannot be equal. Then see what a negative amount does.
+# So for an image, the order is **(left, right, top, bottom)**. Edit the numbers below, and watch
+# the picture change. Try to put `stamp` in the centre of a result with 5 rows and 6 columns. You
+# need 3 more rows and 3 more columns, so opposite sides cannot get the same padding. Then try a
+# negative number.
 
 # %% tags=["nbval-ignore-output"]
 playground("F.pad(stamp, (1, 0, 0, 2))", stamp=stamp)
@@ -266,9 +302,21 @@ playground("F.pad(stamp, (1, 0, 0, 2))", stamp=stamp)
 # %% [markdown]
 # ### Exercise: `replace_padded`
 #
-# The patch is at most as large as the box in both directions. Surround it with zeros until it fits,
-# with `missing // 2` of them before it and the rest after, and return a new tensor with that in the
-# box.
+# The patch is no larger than the box: `h <= height` and `w <= width`. Pad the patch with zeros
+# until it has the size of the box:
+#
+# - Add `(height - h) // 2` rows above the patch. Add the other missing rows below it.
+# - Add `(width - w) // 2` columns to the left of the patch. Add the other missing columns to its
+#   right.
+#
+# Return a copy of `target` in which the padded patch replaces the whole box. So the zeros also
+# overwrite pixels of the target.
+#
+# ```example replace_padded
+# target = torch.full((1, 1, 3, 5), 9)
+# patch = [[[[7]]]]
+# box = (1, 0, 2, 4)
+# ```
 
 
 # %%
@@ -287,16 +335,25 @@ def replace_padded(target, patch, box):
 check("replace_padded")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** The side after takes whatever the side before left, so the two always add up.
-# You can also skip the padded tensor: set the box to 0, and assign the patch to the right place
-# inside it.
+# **Why it works.** The right padding is the total padding minus the left padding, so the sum is
+# always right. The same is true for the top and the bottom. You can also avoid `F.pad`: set the
+# whole box to 0, and then assign the patch inside the box.
 
 # %% [markdown]
 # ### Exercise: `replace_fitted`
 #
-# Now the patch has any size, and may be too tall and too narrow at once. In each direction, crop it
-# as in `replace_cropped` if it is too large, and pad it as in `replace_padded` if it is too small.
-# You may call your earlier answers. Take care with negative numbers: `-3 // 2` is -2.
+# Now the patch can have any size. For example, it may be too tall and too narrow at the same time.
+# Handle the rows and the columns separately. If the patch is too large in a dimension, crop it as
+# in `replace_cropped`. If it is too small, pad it as in `replace_padded`. Return a copy of `target`
+# in which the fitted patch replaces the box.
+#
+# You may call your earlier answers. Be careful with negative numbers: `-3 // 2` is -2.
+#
+# ```example replace_fitted
+# target = torch.full((1, 1, 2, 4), 9)
+# patch = [[[[1], [2], [3], [4]]]]
+# box = (0, 1, 2, 3)
+# ```
 
 
 # %%
@@ -312,42 +369,52 @@ def replace_fitted(target, patch, box):
 check("replace_fitted")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** A slice stops at the end of the tensor, so the crop leaves a direction that is
-# already small enough alone, and what remains can only need padding. A single `F.pad` with negative
-# amounts works too, if the amount before is rounded towards zero: `int(missing / 2)`.
+# **Why it works.** A slice stops at the end of the tensor. So if a dimension is already small
+# enough, the crop does not change it. After the crop, the patch is never too large, and
+# `replace_padded` does the rest. A single `F.pad` with negative numbers also works, if you round
+# the left and top padding towards zero: `int((width - w) / 2)`.
 
 # %% [markdown]
-# ## Over the edge
+# **In real code.** In the Hugging Face `transformers` library, `image_transforms.center_crop` crops
+# or pads a NumPy image to a given size. It crops exactly as you did. But when the padding is odd,
+# it puts the extra zeros at the top and left, not at the bottom and right. So check this detail
+# when you need the same pixels as another library.
 #
-# A patch can be the right size and still be in the wrong place. The canvas is `(5, 6)`. Put the top
-# left corner of the `(2, 3)` stamp at row 1, column 4, and look at the window.
+# ## A patch that goes past the edge
+#
+# A patch can have the right size, but be partly outside the target. `canvas` is `(5, 6)`, and
+# `stamp` is `(2, 3)`. To put the top left corner of `stamp` at row 1, column 4, you would use this
+# slice.
 
 # %%
 predict(
     "canvas[1:3, 4:7].shape",
     canvas=canvas,
-    explanation="A slice never raises for being out of range. It stops at the edge, so this window "
-    "has only columns 4 and 5.",
+    explanation="A slice that goes past the end raises no error. It stops at the end, so this "
+    "slice has only columns 4 and 5.",
 )
 
 # %% [markdown]
-# The error comes one step later, and talks about sizes, though the cause is the position.
+# The error comes later, when you assign to the slice. Its message is about sizes, although the real
+# cause is the position of the patch.
 
 # %%
 with raises(RuntimeError):
     canvas[1:3, 4:7] = stamp
 
 # %% [markdown]
-# The other edge is worse, because a negative start counts from the end. A stamp at column -1 asks
-# for `-1:2`, which is `5:2`, which is empty. And a stamp at column -4, wholly off the canvas on the
-# left, lands on it with no error at all.
+# The left and top edges are more dangerous, because a negative index counts from the end. For a
+# patch at column -1, the slice is `-1:2`. That means `5:2`, which is empty. A patch at column -4 is
+# completely outside the canvas. But its slice is `-4:-1`, so the patch is pasted inside the canvas,
+# with no error.
 
 # %%
 show("canvas[1:3, -4:-1] = stamp", canvas=canvas, stamp=stamp)
 
 # %% [markdown]
-# So work out the overlap yourself, in plain ints, and cut *both* sides down to it. With the stamp
-# at column -1, columns 0 and 1 of the canvas get columns 1 and 2 of the stamp.
+# So compute the overlap yourself, with Python ints. Then slice *both* the canvas and the patch to
+# that overlap. For a patch at column -1, columns 0 and 1 of `canvas` get columns 1 and 2 of
+# `stamp`.
 
 # %%
 show("canvas[1:3, 0:2] = stamp[:, 1:3]", canvas=canvas, stamp=stamp)
@@ -355,10 +422,17 @@ show("canvas[1:3, 0:2] = stamp[:, 1:3]", canvas=canvas, stamp=stamp)
 # %% [markdown]
 # ### Exercise: `paste`
 #
-# `target` is `(B, C, H, W)` and `patch` is `(B, C, h, w)`. Return a new tensor in which the patch
-# lies on the target with its top left corner at row `top`, column `left`. These are any ints,
-# negative ones included. The patch may hang over any edge, or miss the target altogether. What is
-# outside is dropped.
+# `target` is `(B, C, H, W)`, and `patch` is `(B, C, h, w)`. Return a copy of `target` with the
+# patch pasted on it. The top left corner of the patch goes to row `top` and column `left`. These
+# can be any ints, including negative ones. So the patch may be partly or completely outside the
+# target, on any side. Ignore the part that is outside.
+#
+# ```example paste
+# target = torch.zeros(1, 1, 3, 4, dtype=torch.int64)
+# patch = [[[[1, 2, 3], [4, 5, 6]]]]
+# top = -1
+# left = 2
+# ```
 
 
 # %%
@@ -377,27 +451,34 @@ def paste(target, patch, top, left):
 check("paste")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** The overlap is found in the target's coordinates, and subtracting the corner
-# gives the same overlap in the patch's. The `if` matters: after a miss, a stop can be negative, and
-# would count from the end. You could instead pad the target by enough on every side, assign, and
-# crop it back.
+# **Why it works.** `y0:y1` and `x0:x1` are the rows and columns of the overlap in the target.
+# Subtracting `top` and `left` gives the same overlap in the patch. The `if` is necessary. When
+# there is no overlap, a stop index can be negative, and it would then count from the end. You could
+# also pad the target on every side, assign the patch, and crop the padding away.
 
 # %% [markdown]
-# ## 4. Grow
+# **In real code.** In the image library Pillow, `image.paste(patch, (left, top))` does the same. It
+# takes the column first, and it changes the image in place. Pillow's bilinear `resize` always uses
+# antialiasing. So when it shrinks an image, its result differs from that of `replace_resized`.
 #
-# It is often said that a tensor too large for a slice has to be shrunk first. A Python list has
-# another way: `items[2:4] = longer` makes room. A tensor cannot change its size in an assignment,
-# but you can build a new one with `cat`, from what comes before, the insert, and what comes after.
+# ## 4. Splice
 #
-# Change the gap and the insert. When does plain assignment work too? There is one length at which
-# it works and gives something else.
+# You do not always have to make the patch fit. With a Python list, `items[2:4] = longer_list` makes
+# the list longer. An assignment cannot change the size of a tensor. But you can build a new tensor
+# with `cat`, from three pieces: the part before the slice, the new values, and the part after the
+# slice.
+#
+# In the next widget, change the slice and the number of columns in `insert`. When does the
+# assignment give the same result as `cat`? What does the assignment do when `insert` has only one
+# column?
 
 # %% tags=["nbval-ignore-output"]
 widgets.splicer()
 
 # %% [markdown]
-# To slice a dimension that is only known at run time, use `x.narrow(dim, start, length)`. It takes
-# a length and not a stop, accepts a negative `dim`, and gives a view.
+# Sometimes the dimension to slice is given by a variable. Then use
+# [`x.narrow(dim, start, length)`](https://docs.pytorch.org/docs/stable/generated/torch.narrow.html),
+# which returns a view. Its last argument is a length, not a stop index. `dim` may be negative.
 
 # %%
 show("stamp.narrow(-1, 1, 2)", stamp=stamp)
@@ -405,9 +486,18 @@ show("stamp.narrow(-1, 1, 2)", stamp=stamp)
 # %% [markdown]
 # ### Exercise: `splice`
 #
-# Return a new tensor in which positions `start:stop` of `x`, along `dim`, are replaced by `insert`.
-# `x` has any number of dimensions, and `0 <= start <= stop <= x.size(dim)`. `insert` has any length
-# along `dim`, even 0, and matches `x` in the other dimensions. `dim` may be negative.
+# Return a new tensor in which the slice `start:stop` of `x`, along dimension `dim`, is replaced
+# with `insert`. `x` has any number of dimensions, and `dim` may be negative. You can assume that
+# `0 <= start <= stop <= x.size(dim)`. `insert` can have any size along `dim`, even 0. In the other
+# dimensions, it has the same sizes as `x`.
+#
+# ```example splice
+# x = [[1, 2, 3, 4], [5, 6, 7, 8]]
+# start = 1
+# stop = 3
+# insert = [[10, 20, 30], [40, 50, 60]]
+# dim = 1
+# ```
 
 
 # %%
@@ -422,66 +512,76 @@ def splice(x, start, stop, insert, dim):
 check("splice")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** The outer pieces are views, possibly empty, and `cat` copies each element once
-# into a new tensor. `x.tensor_split([start, stop], dim)` gives the same pieces in one call. So does
-# moving `dim` to the front, slicing there, and moving it back.
+# **Why it works.** `before` and `after` are views, and they may be empty. `cat` copies each element
+# once into a new tensor. `x.tensor_split([start, stop], dim)` returns both of those pieces, and the
+# part between them, in one call. You can also move `dim` to the front, slice there, and move it
+# back.
 
 # %% [markdown]
-# ## In place, or a new tensor
+# ## In place or out-of-place (optional)
 #
-# Assignment changes the target. `slice_scatter(value, dim, start, end)` is the same replacement as
-# an expression: it returns a new tensor, and leaves the target alone. It slices one dimension, and
-# the value must have exactly the window's shape.
+# Assignment works in place: it changes the target.
+# [`slice_scatter(value, dim, start, end)`](https://docs.pytorch.org/docs/stable/generated/torch.slice_scatter.html)
+# is the **out-of-place** version: it returns a new tensor, and does not change the target. It
+# slices only one dimension. Unlike your `splice`, it needs a value with exactly the shape of the
+# slice.
 
 # %%
 show("canvas.slice_scatter(bar, 0, 1, 2)", canvas=canvas, bar=torch.arange(1, 7)[None])
 
 # %% [markdown]
-# A new tensor is safe: the caller keeps the original, and autograd, which refuses some writes in
-# place, has nothing to object to. The price is a copy of the whole target. This cell writes a 64 by
-# 64 patch into larger and larger images. Your own `replace_padded` joins in, once it is right, with
-# nothing to pad. It runs on a GPU if you have one, and takes a few seconds.
+# An out-of-place operation is safer. The caller keeps the original tensor, and some in-place
+# changes cause errors when PyTorch computes gradients (lesson 06). But an out-of-place operation
+# copies the whole target.
+#
+# The next cell puts a 64 by 64 patch into larger and larger images. Your `replace_padded` is also
+# measured, if it gives the same result as the others on these inputs. Here the patch already fits,
+# so this does not test your padding. The cell takes a few seconds.
 
 # %% tags=["nbval-ignore-output", "timing"]
 benchmark(*timings.IN_PLACE_OR_NEW, yours=replace_padded)
 
 # %% [markdown]
-# Lower is faster, and the left axis is logarithmic. Read the slopes: writing in place touches only
-# the patch, and the others touch the whole target. (`slice_scatter` is called twice here, once
-# for each dimension.) If you have many patches for one image, clone it once and write them all in
-# place.
+# In the left chart, a lower line is faster, and the time axis is logarithmic. The in-place method
+# copies only the patch, so its time does not grow with the image. The other methods copy the whole
+# target. (`slice_scatter` is called twice here, once for each dimension.) If you have many patches
+# for one image, clone the image once, and assign all the patches in place.
 #
-# The last cell times the three ways of fitting a patch, as the window grows. They give different
-# pictures, so this is a price list and not a race.
+# The last benchmark measures resizing, cropping and padding, for larger and larger boxes. The three
+# methods give different images, so choose by the result that you need. The chart only shows what
+# each one costs.
 
 # %% tags=["nbval-ignore-output", "timing"]
 benchmark(*timings.STRATEGIES)
 
 # %% [markdown]
-# Look at the memory: a crop is a view, and the other two make a fitted copy before they assign it.
+# Compare the peak memory in the right chart. A crop is a view, so it needs no extra memory.
+# Resizing and padding each create a new patch before the assignment.
 #
 # ## Practice
 #
-# Work these in your head. Find where the slice really stops before you ask what fits in it. Three
-# right in a row add a step. Do a few now, and a few more next week: your record is kept.
+# For each question, first find where the slice really stops. Then ask which values fit into it.
+# After three right answers in a row, the questions get harder. Your results are saved, so do a few
+# questions now and a few more next week.
 
 # %% tags=["nbval-ignore-output"]
 practice("slices")
 
 # %% [markdown]
-# ## Recap
+# ## Summary
 #
-# | strategy | call | keeps | watch for |
+# | strategy | use | keeps | be careful with |
 # | --- | --- | --- | --- |
 # | resize | `F.interpolate` | the whole patch | `align_corners`, antialiasing, labels |
-# | crop | a slice of the patch | the scale | an odd excess, a stop of `-0` |
-# | pad | `F.pad` | both | the last dimension comes first |
-# | grow | `cat` of three pieces | both | the result's size changes |
+# | crop | a slice of the patch | the scale | an odd number of extra pixels, a stop index of `-0` |
+# | pad | `F.pad` | the whole patch and the scale | the order: the last dimension comes first |
+# | splice | `cat` of three pieces | the whole patch and the scale | the size of the result changes |
 #
-# - Assignment broadcasts and converts. It never resizes.
-# - A slice stops at the far edge in silence, and a negative start counts from the end. Work out
-#   overlaps in plain ints.
-# - Write in place when the tensor is yours, and into a clone when it is not.
+# - Assignment broadcasts the value, and converts its dtype. It never resizes anything.
+# - A slice stops at the end of the tensor, with no error. A negative start counts from the end. So
+#   compute an overlap with Python ints first.
+# - Assign in place if you created the tensor yourself. If the tensor belongs to the caller, assign
+#   to a clone.
 #
-# [Lesson 06](06_gradients_through_indexing.ipynb) follows the gradient back through all these reads
-# and writes.
+# [Lesson 06](06_gradients_through_indexing.ipynb) shows how gradients flow back through indexing
+# and assignment.

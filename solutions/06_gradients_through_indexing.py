@@ -1,18 +1,21 @@
 # %% [markdown]
 # # 06. Gradients through indexing
 #
-# A model learns only where a gradient reaches it. Every embedding lookup, gather and masked loss
-# has to send one back, and when that goes wrong the forward pass looks perfect: the loss turns to
-# NaN a step later, or a layer quietly never learns. After this lesson you will be able to:
+# A model learns only if gradients reach its parameters. So every indexing operation must pass
+# gradients back to its input. When this goes wrong, the output of the model still looks right. You
+# notice the problem later, when the loss becomes NaN ("not a number"), or when a layer never
+# learns. After this lesson you will be able to:
 #
-# - say what the gradient of any read or write is, and compute it without autograd;
-# - tell which edits in place break `backward`, and why the others do not;
-# - mask a dangerous value so that its gradient is safe too;
-# - get the same gradient on every run, and measure what that costs.
+# - compute the gradient of an indexing operation or an assignment yourself;
+# - say which in-place changes make `backward` fail;
+# - mask an invalid value, so that the gradient is also valid;
+# - get the same gradient in every run, and measure what that costs.
 #
-# It takes about 60 minutes, with 3 exercises. It builds on `gather` from
-# [lesson 03](03_gather_4d.ipynb) and `index_add` from [lesson 04](04_index_add_pitfalls.ipynb).
-# Every answer keeps [the rules of lesson 00](00_start_here.ipynb#The-rules).
+# **You need to know** what a derivative is, `gather` ([lesson 03](03_gather_4d.ipynb)), and
+# `index_add` and `scatter_add` ([lesson 04](04_index_add_pitfalls.ipynb)). **Time:** about 1.5
+# hours, with 3 exercises.
+#
+# <!-- rules -->
 
 # %%
 import torch
@@ -22,11 +25,18 @@ from checks.lessons.gradients import timings, widgets
 from checks.lessons.hardware import cuda_works
 
 # %% [markdown]
-# ## Autograd in one cell
+# ## Autograd
 #
-# Mark a tensor `w` with `requires_grad=True`, compute one number from it, and call `backward()` on
-# that number. `w.grad` then has the shape of `w`, and says how fast the number changes with each
-# element. Here the loss is `3 * w[0] + w[2]`.
+# Training tries to make one number, the **loss**, as small as possible. The **gradient** of a
+# tensor `w` has the same shape as `w`. Each of its elements is the derivative of the loss with
+# respect to that element of `w`.
+#
+# [**Autograd**](https://docs.pytorch.org/docs/stable/notes/autograd.html) is the part of PyTorch
+# that computes gradients. Create `w` with `requires_grad=True`, and compute the loss. This is the
+# **forward pass**, and autograd records its operations in a **computation graph**. Then call
+# [`loss.backward()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.backward.html).
+# This **backward pass** goes through the graph in reverse order, and stores the gradient in
+# `w.grad`. Here the loss is `3 * w[0] + w[2]`.
 
 # %%
 w = torch.tensor([5.0, 6.0, 7.0], requires_grad=True)
@@ -35,15 +45,17 @@ loss.backward()
 w.grad
 
 # %% [markdown]
-# A second `backward` would add to `w.grad`, which is why training loops clear it at every step.
+# Each backward pass *adds* to `w.grad`. That is why a training loop clears the gradients in every
+# iteration.
 #
-# In a model, your indexing is one step of many. The later steps hand it `grad`, the gradient of its
-# *result*, and its job is to turn that into the gradient of its *input*. `result.backward(grad)`
-# runs just that step, which lets us choose numbers that are easy to follow.
+# In a model, your indexing is one operation among many. In the backward pass, it receives the
+# gradient of its *result* from the later operations. This is called the **upstream gradient**, and
+# we name it `grad`. From `grad`, the operation must compute the gradient of its *input*. With
+# `result.backward(grad)`, we can choose an upstream gradient that is easy to follow.
 #
-# ## The gradient of a read
+# ## The gradient of indexing
 #
-# This read takes position 2 twice, and position 1 not at all.
+# Here `x[ids]` reads index 2 twice, and it never reads index 1.
 
 # %%
 x = torch.tensor([5.0, 6.0, 7.0], requires_grad=True)
@@ -56,39 +68,49 @@ predict(
     x=x,
     ids=ids,
     grad=grad,
-    explanation="Each entry of `grad` goes back to the place that it was read from. Position 2 "
-    "gets 1 + 100, and position 1 gets nothing. The values of `x` play no part.",
+    explanation="Each element of `grad` is added at the index that was read. Index 2 gets 1 + "
+    "100, and index 1 gets nothing. The values of `x` do not matter.",
 )
 
 # %% [markdown]
-# The top row below is the forward pass, and the bottom row is the backward one. Point at a cell of
-# `grad` or `x.grad`: the same links light up in both rows. Send the gradients back one at a time,
-# and then try the other forward steps. Which one *copies* a gradient to two places?
+# In the next widget, the top row is the forward pass, and the bottom row is the backward pass.
+# Point at an element of `grad` or `x.grad`, and the connected elements are highlighted in both
+# rows. Move the slider from 0 to 4 to add the elements of `grad` one at a time. Then try the other
+# forward operations. Which one gives the same element of `grad` to *two* elements of `x.grad`?
 
 # %% tags=["nbval-ignore-output"]
 widgets.flow_back()
 
 # %% [markdown]
-# > **A gradient goes back along the links of the forward picture. Where links meet, it adds up.**
+# > **Each gradient goes back to the element that was read. If an element was read several times,
+# > its gradients are added.**
 #
-# Sending values to places, and adding those that meet, is what `index_add` does. So each read has
-# an accumulating write as its backward, and each accumulating write has a read.
+# Adding values at given indices is exactly what `index_add` does. So the backward of indexing is
+# `index_add`, and the backward of `index_add` is indexing. `gather` and `scatter_add` form a
+# similar pair.
 #
 # | forward | backward |
 # | --- | --- |
-# | `x[ids]` | `index_add` into zeros, at the same `ids` |
-# | `x.gather(dim, index)` | `scatter_add` into zeros, with the same `index` |
-# | `index_add` of a source | `grad[ids]` |
-# | `scatter_add` of a source | `grad.gather(dim, index)` |
-# | a slice | zeros, with `grad` in that slice |
-# | `expand` | a sum |
-# | `reshape`, `flatten`, `permute` | the same move, undone |
+# | `x[ids]` | `index_add` of `grad` into zeros, with the same `ids` |
+# | `x.gather(dim, index)` | `scatter_add` of `grad` into zeros, with the same `index` |
+# | `index_add` (for its source) | `grad[ids]` |
+# | `scatter_add` (for its source) | `grad.gather(dim, index)` |
+# | a slice | zeros, with `grad` assigned to that slice |
+# | `expand` | a sum over the expanded dimension |
+# | `reshape`, `flatten`, `permute` | the inverse operation, such as [`unflatten`](https://docs.pytorch.org/docs/stable/generated/torch.unflatten.html) for `flatten` |
 #
 # ### Exercise: `embedding_backward`
 #
-# An embedding layer is `table[ids]`, where `table` is `(num_rows, D)` and `ids` is `(B, T)`. You
-# are given `grad`, the `(B, T, D)` gradient of its result. Return the gradient of `table`. Autograd
-# and torch's own backward functions are banned here.
+# An **embedding** layer has a table with one row for each word. It returns `table[ids]`, where
+# `table` is `(num_rows, D)` and `ids` is `(B, T)`. You are given the upstream gradient `grad`, with
+# shape `(B, T, D)`. Return the gradient of `table`, with shape `(num_rows, D)`. Do not use
+# autograd, or PyTorch's own backward functions.
+#
+# ```example embedding_backward
+# grad = [[[1], [10]], [[100], [1000]]]
+# ids = [[2, 0], [2, 2]]
+# num_rows = 3
+# ```
 
 
 # %%
@@ -103,14 +125,15 @@ def embedding_backward(grad, ids, num_rows):
 check("embedding_backward")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** The table is shared by the whole batch, so `B` and `T` merge into one list of
-# reads, and this is `segment_sum`. The table's values are not needed, only its size.
-# `index_put((ids,), grad, accumulate=True)` does the same with no flattening.
-# `table_grad[ids] += grad` would give a common word the gradient of just one of its uses.
+# **Why it works.** All the sequences use the same table, so you can merge `B` and `T` into one
+# dimension. What remains is `segment_sum` from lesson 04. You need only the size of the table, not
+# its values. `index_put((ids,), grad, accumulate=True)` does the same without flattening.
+# `table_grad[ids] += grad` is wrong: a word that appears several times would get only one of its
+# gradients.
 
 # %% [markdown]
-# This playground starts with the backward of `table.gather(1, index)`, for a `table` of 2 rows by 4
-# columns. Change `scatter_add` to `scatter`, and see which gradient is lost.
+# The next playground shows the backward of `table.gather(1, index)`, for a `table` with 2 rows and
+# 4 columns. Change `scatter_add` to `scatter`. Which gradient is lost?
 
 # %% tags=["nbval-ignore-output"]
 playground(
@@ -122,10 +145,20 @@ playground(
 # %% [markdown]
 # ### Exercise: `gather_pixels_backward`
 #
-# Lesson 03's `gather_pixels(images, flat)` reads `(B, C, H, W)` images at the `(B, N)` flat
-# positions `row * W + col`, and gives `(B, C, N)`. You are given `grad`, of that last shape. Return
-# the gradient of `images`, with shape `(B, C, height, width)`. A chain of steps goes back in
-# reverse order. Autograd is banned again.
+# In lesson 03, `gather_pixels(images, flat)` flattens images of shape `(B, C, H, W)`, and then
+# gathers from them. `flat` is `(B, N)`, and holds the flat indices `row * W + col`. The result is
+# `(B, C, N)`.
+#
+# You are given the upstream gradient `grad`, with shape `(B, C, N)`. Return the gradient of
+# `images`, with shape `(B, C, height, width)`. Remember that the backward pass handles the last
+# operation first. Do not use autograd.
+#
+# ```example gather_pixels_backward
+# grad = [[[1, 10, 100]]]
+# flat = [[4, 0, 4]]
+# height = 2
+# width = 3
+# ```
 
 
 # %%
@@ -141,30 +174,33 @@ def gather_pixels_backward(grad, flat, height, width):
 check("gather_pixels_backward")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** The forward pass is `flatten` and then `gather`, so the backward pass is
-# `scatter_add` and then `unflatten` (or `reshape`), with the very same index. `index_put` with
-# `accumulate=True` and index tensors for the batch, the channel, the row and the column also works.
+# **Why it works.** The forward pass is `flatten` and then `gather`. So the backward pass is
+# `scatter_add` with the same index, and then `unflatten` or `reshape`. You can also use `index_put`
+# with `accumulate=True`, and index tensors for the batch, the channel, the row and the column.
 
 # %% [markdown]
-# ### What the way back costs
+# ### What the backward pass costs (optional)
 #
-# Notice what you had to make: zeros as large as the images, to hold the gradients of a few pixels.
-# Autograd does the same. This cell reads 100 points from each `(64, 128, 128)` image, with and
-# without the backward pass. It runs on a GPU if you have one, and takes a few seconds.
+# In that exercise, you created a tensor of zeros as large as the images, only to hold the gradients
+# of a few pixels. Autograd does the same. The next cell reads 100 points from each `(64, 128, 128)`
+# image, with and without the backward pass. It takes a few seconds.
 
 # %% tags=["nbval-ignore-output", "timing"]
 benchmark(*timings.THERE_AND_BACK)
 
 # %% [markdown]
-# Lower is faster, and the left axis is logarithmic. Compare the peak memory: the forward pass
-# follows the size of the result, and the backward pass the size of the *input*. A loop of small
-# reads from one large tensor pays that for every read, so collect the indices and read once.
+# In the left chart, a lower line is faster, and the time axis is logarithmic. Compare the peak
+# memory in the right chart. The forward pass needs memory only for the small result. The backward
+# pass needs as much memory as the whole *input*. If you index a large tensor many times in a loop,
+# you pay this cost every time. So collect the indices, and index once.
 #
-# ## The gradient of a write
+# ## The gradient of an assignment
 #
-# A write cuts a link. What was overwritten no longer affects the loss, so its gradient is 0, and
-# the new value gets the gradient instead. That holds until two values go to one place. Here three
-# are written, and two survive.
+# An assignment overwrites old values. Those old values no longer affect the loss, so their gradient
+# is 0. The new values get the gradient instead.
+#
+# Duplicate indices cause a problem here. The next cell assigns three values, but only two of them
+# remain in `y`.
 
 # %%
 new = torch.tensor([5.0, 6.0, 7.0], requires_grad=True)
@@ -175,14 +211,15 @@ predict(
     "y = torch.zeros(3)\ny[ids] = new\ny.sum().backward()\nnew.grad",
     ids=ids,
     new=new,
-    explanation="The lost value has no effect on the sum, so its true gradient is 0. Autograd gives "
-    "it 1 all the same: the backward of this write is `grad[ids]`, which does not know who won.",
+    explanation="`new[0]` was overwritten, so it does not affect the sum, and its true gradient "
+    "is 0. But autograd gives it 1. Autograd computes `grad[ids]`, and does not check which value "
+    "remained.",
 )
 
 # %% [markdown]
-# That gradient is wrong, and torch does not warn you. If positions can repeat, decide what you
-# mean: add the values with `index_add`, or drop the losers before you write. `%%explain` finds such
-# a write for you.
+# This gradient is wrong, and PyTorch does not warn you. So if your indices can have duplicates,
+# decide what should happen. Either add the values with `index_add`, or remove the duplicates before
+# the assignment. `%%explain` finds such assignments for you.
 
 # %%
 # %%explain
@@ -190,12 +227,14 @@ y = torch.zeros(3)
 y[ids] = new
 
 # %% [markdown]
-# ## Edits in place
+# ## In-place changes
 #
-# Some steps need a tensor from the forward pass in order to go back. The gradient of `h * h` is
-# `2 * h`, so that step *saves* `h`. It saves the tensor itself and not a copy, and an edit made
-# afterwards would spoil the gradient. To notice that, every tensor counts the writes to its memory
-# in a **version counter**, which its views share.
+# Some operations need a tensor from the forward pass to compute their gradient. For example, the
+# derivative of `h * h` is `2 * h`, so the multiplication *saves* `h`. It does not make a copy. If
+# you change `h` afterwards, the gradient would be wrong.
+#
+# To detect this, every tensor has a **version counter**, which counts the in-place changes to its
+# memory. A tensor and its views share one counter.
 
 # %%
 h = torch.zeros(3)
@@ -204,8 +243,8 @@ h[1:].add_(1)
 h._version
 
 # %% [markdown]
-# `backward` compares each saved tensor's version with the one that it had when it was saved. So the
-# error comes late, and names a line that did nothing wrong.
+# `backward` checks that each saved tensor still has the same version as when it was saved. So the
+# error is raised by `backward`, and not by the line that changed the tensor.
 
 # %%
 w = torch.tensor([1.0, 2.0, 3.0], requires_grad=True)
@@ -216,22 +255,26 @@ with raises(RuntimeError):
     y.sum().backward()
 
 # %% [markdown]
-# Many edits in place are harmless, because the step saved something else, or nothing. For each step
-# below, guess what it must save, and then find the edits that break it.
+# Many in-place changes are safe, because the operation did not save the tensor that you changed.
+# For each operation in the next widget, guess which tensor it saves. Then find the changes that
+# make `backward` fail.
 
 # %% tags=["nbval-ignore-output"]
 widgets.edit_then_backward()
 
 # %% [markdown]
-# `exp` saves its result, a sum saves nothing, and a read saves its *index*. You need not memorise
-# these. If a tensor has gone into a step that needs a gradient, or come out of one, edit a
-# `clone()` of it, or use a call that returns a new tensor, such as `masked_fill` or `index_add`.
+# `exp` saves its result, an addition saves nothing, and indexing saves its *index tensor*. You do
+# not have to memorize this. If a tensor was the input or the result of an operation that needs a
+# gradient, do not change it in place. Change a `clone()` of it, or use an out-of-place function
+# such as `masked_fill` or `index_add`.
 #
-# ### A link that is not there
+# ### Leaving the computation graph
 #
-# The opposite fault raises nothing. `.item()`, `.tolist()`, `.detach()` and `torch.tensor(...)` all
-# take the numbers and leave the links behind. Each element of `w` is in this loss, and only one
-# gets a gradient.
+# The next mistake raises no error. `.item()`, `.tolist()`,
+# [`.detach()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.detach.html) and
+# `torch.tensor(...)` return values that are not connected to the computation graph. No gradient
+# flows back through them. This loss uses all three elements of `w`, but only one element gets a
+# gradient.
 
 # %%
 w = torch.tensor([1.0, 2.0, 3.0], requires_grad=True)
@@ -240,11 +283,12 @@ loss.backward()
 w.grad
 
 # %% [markdown]
-# ## The gradient behind a mask
+# ## Masks and NaN gradients
 #
-# A batch is padded with values that mean nothing, and you take a square root of the real ones.
-# `torch.where(mask, a, b)` takes `a` where the mask is True, and `b` elsewhere. The result is
-# clean.
+# Suppose that a batch contains padding, and you want the square root
+# ([`sqrt`](https://docs.pytorch.org/docs/stable/generated/torch.sqrt.html)) of only the real
+# values. `torch.where(mask, a, b)` takes `a` where the mask is True, and `b` elsewhere. The result
+# looks right.
 
 # %%
 padded = torch.tensor([4.0, -1.0], requires_grad=True)
@@ -256,30 +300,45 @@ predict(
     "torch.where(mask, padded.sqrt(), 0).sum().backward()\npadded.grad[1]",
     padded=padded,
     mask=mask,
-    explanation="Not 0, but NaN. `where` sends back a 0 for the masked entry, `sqrt` "
-    "multiplies that by its slope at -1, which is NaN, and `0 * NaN` is NaN.",
+    explanation="The gradient is NaN, not 0. `where` sends back a gradient of 0 for this element. "
+    "`sqrt` multiplies that 0 by its own derivative at -1, which is NaN. And `0 * NaN` is NaN.",
 )
 
 # %% [markdown]
-# `where` is not an `if`. Both of its branches are computed everywhere, forwards and backwards. One
-# optimiser step then spreads the NaN to every weight that fed it. Slide the masked value down to 0
-# and below, and find the one line that is safe at every value.
+# `where` is not like an `if` statement. Both of its branches are computed for every element, in the
+# forward pass and in the backward pass. When the optimizer then updates the model, every weight
+# that was used for this element becomes NaN.
+#
+# In the next widget, the mask is False for `x[1]`. Move that value to 0, and then below 0. Which
+# one of the four lines gives a valid gradient for every value? (One line uses
+# [`nan_to_num`](https://docs.pytorch.org/docs/stable/generated/torch.nan_to_num.html), which
+# replaces NaN with 0.)
 
 # %% tags=["nbval-ignore-output"]
 widgets.mask_before_or_after()
 
 # %% [markdown]
-# > **Mask before the dangerous step. A mask after it cleans the value, and not the gradient.**
+# > **Replace an invalid value *before* the operation. A mask after the operation fixes the result,
+# > but not the gradient.**
 #
-# The same goes for a division, `log`, `acos`, a fractional or negative power, and an `exp` that
-# overflows. `masked_fill` can do the replacing too. It fills where its mask is True, so give it
-# `~mask`, which swaps True and False.
+# The same problem occurs with division,
+# [`log`](https://docs.pytorch.org/docs/stable/generated/torch.log.html), `acos`, fractional or
+# negative powers, and an `exp` that overflows. You can also replace the values with `masked_fill`.
+# It fills where its mask is True, so pass `~mask`, which swaps True and False.
 #
 # ### Exercise: `masked_log`
 #
-# `x` and the bool `mask` are both `(B, T)`. Return `log(x)` where the mask is True, and 0
-# elsewhere. Where the mask is True, `x` is positive, and may be as small as 1e-30. Elsewhere it may
-# be any finite number, 0 and below included, and its gradient must be 0.
+# `x` and the boolean `mask` are both `(B, T)`. Return `log(x)` where the mask is True, and 0
+# elsewhere.
+#
+# - Where the mask is True, `x` is positive. It may be as small as 1e-30.
+# - Where the mask is False, `x` may be any finite number, including 0 and negative numbers. The
+#   gradient of `x` must be 0 there.
+#
+# ```example masked_log
+# x = [[1.0, 10.0, 0.0, -3.0]]
+# mask = [[True, True, False, False]]
+# ```
 
 
 # %%
@@ -293,23 +352,30 @@ def masked_log(x, mask):
 check("masked_log")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** `log` never sees a masked value, and `log(1)` is the 0 that is wanted, so no
-# second mask is needed. `x.masked_fill(~mask, 1)` is the same. Writing `x[mask].log()` into zeros
-# is right too, and lesson 07 shows what that costs on a GPU. Clamping at 1e-8 would change the log
-# of every smaller value.
+# **Why it works.** The invalid values are replaced with 1 before `log` runs. `log(1)` is 0, so you
+# need no second mask. `x.masked_fill(~mask, 1)` does the same. You can also assign `x[mask].log()`
+# to a tensor of zeros, but lesson 07 shows that this is slow on a GPU. Clamping `x` to at least
+# 1e-8 is wrong, because it changes the log of every smaller value.
 
 # %% [markdown]
-# ## The same gradient twice
+# ## Reproducible gradients (optional)
 #
-# The backward of a read is a sum, and a sum of floats depends on its order. By torch's
-# documentation, the backward of `gather` on CUDA adds in whichever order its threads arrive, and so
-# does that of brackets on a CPU. Two runs of one program, with one seed, can then drift apart.
-# `torch.use_deterministic_algorithms(True)` fixes the order, and raises an error for an operation
-# that has no way to.
+# The backward of indexing is a sum, and a sum of floats depends on the order of the additions. When
+# several threads do the additions, the order can change from run to run. The result is then
+# **nondeterministic**. PyTorch's documentation says that this affects the backward of `gather` on
+# CUDA, and the backward of advanced indexing on a CPU. So two training runs with the same random
+# seed can give different results.
 #
-# This cell takes one gradient 20 times on your device, and counts the different answers.
-# (`torch.autograd.grad` returns a gradient in place of storing it, and `retain_graph` lets it run
-# again.)
+# `torch.use_deterministic_algorithms(True)` makes PyTorch use a fixed order. If an operation has no
+# deterministic version, it raises an error.
+#
+# The next cell makes random indices with
+# [`torch.randint`](https://docs.pytorch.org/docs/stable/generated/torch.randint.html), and computes
+# the same gradient 20 times. It counts the different results with
+# [`unique`](https://docs.pytorch.org/docs/stable/generated/torch.unique.html). It uses CUDA if you
+# have it, and otherwise the CPU.
+# ([`torch.autograd.grad`](https://docs.pytorch.org/docs/stable/generated/torch.autograd.grad.html)
+# returns the gradient instead of storing it, and `retain_graph=True` allows you to call it again.)
 
 # %% tags=["nbval-ignore-output", "timing"]
 device = "cuda" if cuda_works() else "cpu"
@@ -319,42 +385,49 @@ noise = torch.randn(200_000, device=device)
 
 for deterministic in (True, False):
     torch.use_deterministic_algorithms(deterministic)
-    for name, result in {"brackets": table[index], "gather": table.gather(0, index)}.items():
+    for name, result in {"indexing": table[index], "gather": table.gather(0, index)}.items():
         runs = [torch.autograd.grad(result, table, noise, retain_graph=True)[0] for _ in range(20)]
         count = len(torch.stack(runs).unique(dim=0))
         print(f"{device}, {name:8}, deterministic={deterministic!s:5}: {count} different")
 
 # %% [markdown]
-# A count of 1 without the switch is no promise: it may hold only for this size, or this number of
-# threads. And the switch can have a price, since a fixed order may mean sorting the indices first.
-# This cell times the embedding's backward both ways, and your own beside them.
+# With `deterministic=False`, you may still see only 1 result. That does not prove that the
+# operation is deterministic: another size, or another number of threads, may give several results.
+#
+# Deterministic mode can be slower, because PyTorch may have to sort the indices first. The next
+# cell measures the backward of an embedding in both modes. Your `embedding_backward` is also
+# measured, if it gives the same result on these inputs.
 
 # %% tags=["nbval-ignore-output", "timing"]
 benchmark(*timings.PRICE_OF_DETERMINISM, yours=embedding_backward)
 
 # %% [markdown]
-# Where error bars overlap, the switch costs nothing that this cell can see: your device may use the
-# same code either way. Turn it on to debug and to test, and measure before you leave it on.
+# If the error bars overlap, this benchmark found no difference in speed. Your device may run the
+# same code in both modes. Use deterministic mode for debugging and for tests. Measure its cost
+# before you use it for training.
 #
 # ## Practice
 #
-# Work these gradients in your head. For each element of `x`, ask how often it reaches the total,
-# and with what weight. Three right in a row add a step. Do a few now, and a few more next week:
-# your record is kept.
+# For each element of `x`, ask how many times it is used in the total, and what it is multiplied by
+# each time. After three right answers in a row, the questions get harder. Your results are saved,
+# so do a few questions now and a few more next week.
 
 # %% tags=["nbval-ignore-output"]
 practice("gradients")
 
 # %% [markdown]
-# ## Recap
+# ## Summary
 #
-# - The backward of a read adds into zeros at the same indices. The backward of an accumulating
-#   write is a read.
-# - That costs as much as the tensor read from, however little was read.
-# - When repeated writes overwrite each other, autograd credits them all.
-# - An edit in place breaks `backward` only if a step saved that tensor. Edit a clone.
-# - Replace a dangerous value before the step that it endangers.
-# - `torch.use_deterministic_algorithms(True)` makes the sums repeatable.
+# - The backward of indexing adds the upstream gradient into zeros, at the same indices. The
+#   backward of `index_add` is indexing.
+# - The backward of indexing needs as much memory as the whole input, even if you read only a few
+#   elements.
+# - In an assignment with duplicate indices, autograd also gives a gradient to the overwritten
+#   values. That gradient is wrong.
+# - An in-place change makes `backward` fail only if an operation saved that tensor. Change a clone
+#   instead.
+# - Replace invalid values before an operation such as `log`, `sqrt` or division, not after it.
+# - `torch.use_deterministic_algorithms(True)` gives the same sums in every run.
 #
-# You have read many timing charts by now. [Lesson 07](07_timing_on_cuda.ipynb) is about making your
-# own, on a device that does not wait for you.
+# You have now seen many benchmarks. [Lesson 07](07_timing_on_cuda.ipynb) shows how to write your
+# own, and why timing is harder on a GPU.

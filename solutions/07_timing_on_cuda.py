@@ -1,18 +1,25 @@
 # %% [markdown]
 # # 07. Timing on CUDA
 #
-# You put a stopwatch round a line of GPU code, and it says that a huge matrix product took a few
-# microseconds. Then an innocent `print(loss)` seems to take half a second. Both readings are real,
-# and both blame the wrong line. After this lesson you will be able to:
+# You measure one line of GPU code, and a huge matrix product seems to take only a few microseconds.
+# Then a simple `print(loss)` seems to take half a second. In fact, the matrix product took that
+# half second. This lesson explains why the time appears on the wrong line. After this lesson you
+# will be able to:
 #
-# - time GPU code so that the number means something;
-# - spot the indexing calls that make Python stop and wait, and write round them;
-# - judge a time against the fastest that the memory allows;
-# - track down an out-of-range index on CUDA.
+# - measure GPU code correctly;
+# - recognize the indexing operations that make Python wait for the GPU, and avoid them;
+# - compare a measured time with the speed limit of the memory;
+# - debug an out-of-bounds index on CUDA.
 #
-# It takes about 60 minutes, with 2 exercises. **You do not need a GPU.** The queue is shown on a
-# model, and the timing cells measure whichever device you have. What is said of CUDA comes from
-# torch's documentation and source.
+# **You need to know** masks ([lesson 01](01_indexing_views_and_copies.ipynb)), `gather` and `where`
+# ([lesson 03](03_gather_4d.ipynb)), and `index_add` ([lesson 04](04_index_add_pitfalls.ipynb)).
+# **Time:** about 1.5 hours, with 2 exercises.
+#
+# **You do not need a GPU.** The lesson uses a simulated GPU. The charts measure the device that you
+# have. The other timing cells use CUDA if you have it, and otherwise the CPU. The statements about
+# CUDA come from PyTorch's documentation and source code.
+#
+# <!-- rules -->
 
 # %%
 import statistics
@@ -27,16 +34,21 @@ from checks.lessons.waiting import timings, widgets
 from checks.lessons.waiting.model import ModelGpu
 
 # %% [markdown]
-# ## The queue
+# ## Asynchronous execution
 #
-# Two machines run a GPU program. The **host** is the CPU, which runs your Python. The **device** is
-# where the tensors live, and in this section that is the GPU. A torch call on CUDA tensors does not
-# do the work: it puts a small program, a **kernel**, in the device's queue, and returns at once.
-# The device works through the queue in order.
+# **CUDA** is the software that PyTorch uses to run on NVIDIA GPUs. A CUDA program uses two
+# processors. The **host** is the CPU, which runs your Python code. The **device** is the GPU, which
+# stores the tensors and does the computation.
 #
-# `ModelGpu` is such a queue, with made-up times. In this one, queuing a kernel takes 1 tick and
-# running it takes 100. `launch` queues one, `clock` reads the host's time, and `synchronize` makes
-# the host wait until the queue is empty.
+# Operations on CUDA tensors are
+# [**asynchronous**](https://docs.pytorch.org/docs/stable/notes/cuda.html#asynchronous-execution):
+# Python does not wait for them to finish. Each operation puts a small GPU program, called a
+# **kernel**, into a queue, and returns immediately. This is called *launching* the kernel. The
+# device runs the kernels in order. CUDA calls this queue a **stream**.
+#
+# `ModelGpu` simulates a stream, and counts time in ticks. In the next example, launching a kernel
+# takes 1 tick, and running it takes 100 ticks. `launch` launches one kernel, `clock` returns the
+# current time, and `synchronize` makes the host wait until the queue is empty.
 
 # %%
 predict(
@@ -49,27 +61,30 @@ predict(
     gpu.clock() - start
     """,
     ModelGpu=ModelGpu,
-    explanation="The stopwatch was round one kernel, and was charged for two. The first was still "
-    "in the queue when it started.",
+    explanation="We wanted to measure one kernel, but we measured two. The first kernel was still "
+    "in the queue when we read `start`.",
 )
 
 # %% [markdown]
-# Without the wait, that stopwatch would have read 1. Waiting for the queue is called
-# **synchronising**, and on CUDA the call is `torch.cuda.synchronize()`. In the widget, time runs to
-# the right. Choose each way of waiting. Which makes the stopwatch tell the truth? Which makes the
-# work itself end later?
+# Without `synchronize`, the measured time would be only 1 tick. Waiting until the queue is empty is
+# called **synchronization**. On a real GPU, you call
+# [`torch.cuda.synchronize()`](https://docs.pytorch.org/docs/stable/generated/torch.cuda.synchronize.html).
+#
+# In the next widget, time goes from left to right. Try each way to synchronize. For which ones does
+# the measured time include all the work? Which one makes the work itself finish later?
 
 # %% tags=["nbval-ignore-output"]
 widgets.timeline()
 
 # %% [markdown]
-# > **A stopwatch measures the host. Synchronise before you start it, and before you stop it.**
+# > **Python's clock measures only the host. Synchronize before you start the clock, and again
+# > before you stop it.**
 #
-# ### Warm up, and repeat
+# ### Warm up and repeat
 #
-# The first call of anything is not typical. CUDA has to start, kernels have to be loaded, and
-# memory has to be asked for. Later calls vary too, since the machine has other things to do. Here
-# is one real gather, timed eight times on your device.
+# The first call of an operation is often slow, because CUDA has to start, load kernels and allocate
+# memory. Later calls vary too, because the computer is also doing other work. The next cell
+# measures the same real `gather` eight times.
 
 # %% tags=["nbval-ignore-output", "timing"]
 device = "cuda" if cuda_works() else "cpu"
@@ -85,8 +100,9 @@ for call in range(8):
     print(f"call {call} on {device}: {1000 * (time.perf_counter() - start):.3f} ms")
 
 # %% [markdown]
-# So make a call or two that you do not time, and report the *median* of the rest: the middle one in
-# sorted order. One interruption can double a mean, and barely moves a median.
+# So start with one or two calls that you do not measure. This is called a **warm-up**. Then measure
+# several calls, and report the **median**: the middle value in sorted order. One very slow call
+# changes the mean a lot, but it hardly changes the median.
 
 # %%
 samples = [2.0, 2.1, 1.9, 40.0, 2.0]
@@ -95,13 +111,18 @@ statistics.mean(samples), statistics.median(samples)
 # %% [markdown]
 # ### Exercise: `time_call`
 #
-# Write the stopwatch. `fn()` queues some work, `synchronize()` waits for the queue to empty, and
-# `clock()` gives the time in seconds. Warm up with one or more calls of `fn`. Then time `repeats`
-# calls, each on its own, and return their median in seconds. For an even count, that is the mean
-# of the two middle times, or either of them. `repeats` may be 1, and earlier work may still be in
-# the queue when you start.
+# Write a function that measures GPU code. Its first three arguments are functions:
 #
-# The checker hands you a model GPU, so use only the clock that you are given. A loop is fine here.
+# - `fn()` launches some work on the GPU.
+# - `synchronize()` waits until the queue is empty.
+# - `clock()` returns the current time in seconds.
+#
+# First warm up with one or more calls of `fn`. Then call `fn` another `repeats` times, and measure
+# each call separately. Return the median time in seconds. If `repeats` is even, you may return
+# either of the two middle times, or their mean. `repeats` may be 1. The queue may already contain
+# other work when your function starts.
+#
+# The checker uses a simulated GPU, so use only the `clock` that you are given. You may use a loop.
 
 
 # %%
@@ -123,16 +144,18 @@ def time_call(fn, synchronize, clock, repeats):
 check("time_call")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** Both readings are taken with the queue empty, so exactly one call lies between
-# them. The first wait in the loop also absorbs the warm-up. One `synchronize()` before the loop
-# would do in its place, since each turn ends with an empty queue. For an even count, either middle
-# sample is accepted too.
+# **Why it works.** The queue is empty both times that you read the clock, so you measure exactly
+# one call. In the first iteration, the first `synchronize()` also waits for the warm-up to finish.
+# You could move that `synchronize()` to just before the loop, because each iteration ends with an
+# empty queue.
 
 # %% [markdown]
-# ### Two ready-made stopwatches
+# ### Two timers in PyTorch (optional)
 #
-# A CUDA **event** is a marker that goes through the queue, and notes the device's own time as it
-# passes. Two of them time the work between, and the host need not stop until it wants the answer.
+# A CUDA [**event**](https://docs.pytorch.org/docs/stable/generated/torch.cuda.Event.html) is a
+# marker that you put into the stream. When the device reaches the marker, it records the time. With
+# two events, you can measure the work between them. The host has to wait only when it asks for the
+# result.
 
 # %% tags=["nbval-ignore-output", "timing"]
 if device == "cuda":
@@ -146,19 +169,23 @@ else:
     print("Events need CUDA, and this machine has none.")
 
 # %% [markdown]
-# `torch.utils.benchmark.Timer` warms up and synchronises for you, on any device. It has one
-# surprise. This is how many CPU threads torch uses here.
+# [`torch.utils.benchmark.Timer`](https://docs.pytorch.org/docs/stable/benchmark_utils.html#torch.utils.benchmark.Timer)
+# warms up and synchronizes for you, on any device. But one of its default settings is surprising.
+# First,
+# [`get_num_threads`](https://docs.pytorch.org/docs/stable/generated/torch.get_num_threads.html)
+# shows how many CPU threads PyTorch uses on your computer.
 
 # %% tags=["nbval-ignore-output", "timing"]
 from torch.utils.benchmark import Timer
 
-if device == "cpu":  # Left alone, it waits for any GPU that it finds, even one that does not work.
+if device == "cpu":  # By default, Timer waits for any GPU, even for one that does not work.
     Timer = partial(Timer, timer=time.perf_counter)
 
 torch.get_num_threads()
 
 # %% [markdown]
-# The next timer's statement only notes that same number, while it is being timed.
+# The next code calls `torch.get_num_threads()` again, this time inside a `Timer`. How many threads
+# does it report?
 
 # %%
 predict(
@@ -168,8 +195,8 @@ predict(
     seen[-1]
     """,
     Timer=Timer,
-    explanation="`Timer` uses one thread unless told otherwise, however many your program has. A "
-    "CPU timed like that looks slower than it is, and a GPU beside it looks better.",
+    explanation="By default, `Timer` uses only one thread. So the CPU seems slower than it really "
+    "is, and a comparison with a GPU is unfair. Pass `num_threads=` to change this.",
 )
 
 # %% tags=["nbval-ignore-output", "timing"]
@@ -179,31 +206,34 @@ for threads in sorted({1, torch.get_num_threads()}):
     print(f"{device}, num_threads={threads}: {1000 * timer.blocked_autorange().median:.3f} ms")
 
 # %% [markdown]
-# The course's `benchmark` is built on `Timer`, with your session's threads. Its candidates take
-# turns, so that a slow spell on the machine does not fall on one of them alone. The order changes
-# every round, because a call is quicker when the one before it has left its data in the processor's
-# **cache**, a small and fast memory.
+# The `benchmark` function of this course uses `Timer`, with your normal number of threads. It
+# measures the methods in turn, several times each. So if the computer is busy for a moment, all the
+# methods are affected equally. It also changes their order in every round. This matters because one
+# method may leave data in the processor's **cache**, a small and fast memory, and that makes the
+# next method faster.
 #
-# ## Hidden waits
+# ## Hidden synchronizations
 #
-# A program is fast when the host runs ahead and keeps the queue full. As the timeline showed, each
-# wait empties it, and the device then idles while Python prepares the next kernel.
+# A GPU program is fast when the host keeps the queue full. After each synchronization the queue is
+# empty, so the device has nothing to do until Python launches the next kernel.
 #
-# The host must wait whenever it needs a *value*: for `.item()`, for `print`, for a tensor in an
-# `if`. It does not wait for a shape, because it works shapes out for itself. But some shapes depend
-# on values.
+# The host must synchronize whenever it needs the *value* of a tensor. Examples are `.item()`,
+# `print`, and a tensor in an `if`. Usually the host does not have to synchronize to know a *shape*,
+# because it can compute the shape from the shapes of the inputs. But sometimes the shape depends on
+# the values. This is called a **data-dependent shape**.
 
 # %%
 x = torch.tensor([[3.0, -1.0, 4.0], [-1.0, -5.0, 9.0]])
 show("x[positive]", x=x, positive=x > 0)
 
 # %% [markdown]
-# Nobody knows that this result has 3 elements until the device has counted them, and the host needs
-# that number to set memory aside. So reading through a mask waits.
+# This result has 3 elements, but the host cannot know that until the device has counted the True
+# values. The host needs the count to allocate memory for the result. So indexing with a mask
+# synchronizes.
 #
-# You can find such calls with no GPU. A tensor on the `meta` device has a shape and no values,
-# which is just what the host knows of a CUDA tensor. A line that fails there for want of values
-# would wait on CUDA.
+# You can find such operations without a GPU. A tensor on the `meta` device has a shape but no
+# values, and that is all the host knows about a CUDA tensor. If an operation fails on `meta`
+# because it needs the values, then it synchronizes on CUDA.
 
 # %%
 ghost = x.to("meta")
@@ -212,34 +242,38 @@ with raises(NotImplementedError, RuntimeError):
     ghost[ghost > 0]
 
 # %% [markdown]
-# The advice in that message is for torch's own developers, but note the name in it. `nonzero` lists
-# the places where a mask is True, and every read through a mask calls it. (The `meta` test misses
-# some waits, such as a write through a mask.)
+# You can ignore the advice in this error message, which is for PyTorch's developers. The important
+# part is the name [`nonzero`](https://docs.pytorch.org/docs/stable/generated/torch.nonzero.html).
+# This function returns the indices where a mask is True, and indexing with a mask calls it. The
+# `meta` test does not find every synchronization. For example, it misses assignment with a mask.
 #
-# The cure is to keep the shape fixed. Leave the unwanted entries where they are, and make them
-# harmless: 0 for a sum, `-inf` for a maximum.
+# To avoid synchronization, keep the shape fixed. Do not remove the unwanted elements. Replace them
+# with a value that has no effect: 0 for a sum, or `-inf` for a maximum.
 #
-# | waits | does not wait |
+# | synchronizes | does not synchronize |
 # | --- | --- |
-# | `x[mask]`, `masked_select` | `torch.where(mask, x, 0)`, `masked_fill` |
-# | `y[mask] = x[mask]`, or any tensor written through a mask | `torch.where(mask, x, y)`; `y[mask] = 0` |
-# | `nonzero`, `argwhere`, `torch.where(mask)`, `unique` | a mask; or `topk`, if you can fix the count beforehand |
-# | `bincount` | `index_add` of ones, into a size that you know |
-# | `repeat_interleave` with a tensor of counts | the same, given `output_size=` |
+# | `x[mask]`, [`masked_select`](https://docs.pytorch.org/docs/stable/generated/torch.masked_select.html) | `torch.where(mask, x, 0)`, `masked_fill` |
+# | `y[mask] = values`, where `values` is a tensor | `torch.where(mask, x, y)`; `y[mask] = 0` |
+# | `nonzero`, [`argwhere`](https://docs.pytorch.org/docs/stable/generated/torch.argwhere.html), `torch.where(mask)`, `unique` | keeping the mask; or [`topk`](https://docs.pytorch.org/docs/stable/generated/torch.topk.html), if you know the count in advance |
+# | `bincount` | `index_add` of ones, into a target of known size |
+# | [`repeat_interleave`](https://docs.pytorch.org/docs/stable/generated/torch.repeat_interleave.html) with a tensor of counts | the same, with `output_size=` |
 # | `if count > 0:`, `int(count)`, `max(count, 1)`, `torch.equal` | `count.clamp(min=1)`, `torch.where` |
-# | `.item()`, `.tolist()`, `.cpu()`, `.numpy()`, `print` | keeping a running total on the device |
-# | `F.one_hot(ids)` | the same, given `num_classes=` |
+# | `.item()`, `.tolist()`, [`.cpu()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.cpu.html), `.numpy()`, `print` | keeping the total in a tensor on the device |
+# | [`F.one_hot(ids)`](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.one_hot.html) | the same, with `num_classes=` |
 # | `x[count]` or `x[:count]`, where `count` is a 0-D tensor on the device | `x[count[None]]`; a mask such as `positions < count` |
-# | `torch.tensor(0.0, device=...)`, `x.new_tensor(...)`, `.to(device)` from the CPU | a plain `0.0`; `x.new_zeros(())`, `torch.arange(n, device=...)` |
+# | `torch.tensor(0.0, device=...)`, [`x.new_tensor(...)`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.new_tensor.html), `.to(device)` from the CPU | the Python number `0.0`; `x.new_zeros(())`, `torch.arange(n, device=...)` |
 #
-# The last row is the odd one. No value comes back, but a copy *to* the device takes its turn in the
-# queue, and the host waits until it is done.
+# The last row has a different cause. These operations copy data from the host *to* the device. The
+# copy goes into the queue, and the host waits until it is finished.
 #
-# On a GPU, `torch.cuda.set_sync_debug_mode("warn")` reports most waits as they happen.
+# On a GPU,
+# [`torch.cuda.set_sync_debug_mode("warn")`](https://docs.pytorch.org/docs/stable/generated/torch.cuda.set_sync_debug_mode.html)
+# gives a warning for most synchronizations.
 #
-# The playground starts with a maximum that waits. Rewrite it with `torch.where` and `-torch.inf`,
-# so that it does not, and is still 3. Then make it one maximum for each row, with `amax(1)`. Could
-# you have done that with `x[mask]`?
+# The code in the next playground finds a maximum with
+# [`amax`](https://docs.pytorch.org/docs/stable/generated/torch.amax.html), and it synchronizes.
+# Rewrite it with `torch.where` and `-torch.inf`, so that it does not synchronize. The result should
+# still be 3. Then use `amax(1)` to get one maximum for each row. Could you do that with `x[mask]`?
 
 # %% tags=["nbval-ignore-output"]
 playground("x[mask].amax()", x=x, mask=torch.tensor([[True, True, False], [True, True, False]]))
@@ -247,11 +281,20 @@ playground("x[mask].amax()", x=x, mask=torch.tensor([[True, True, False], [True,
 # %% [markdown]
 # ### Exercise: `masked_mean`
 #
-# `x` and the bool `mask` are both `(B, T)`, and `x` is finite. Return `(B,)`: the mean of each
-# row's entries where the mask is True, or 0 for a row that has none. Every call in the left column
-# of the table above is banned, though the check overlooks a `print` that you use to debug.
-# (`x.sum(1)` adds up each row, and `mask.sum(1)` counts its Trues.) The rules of lesson 00 hold,
-# so the gradient must be finite too: never divide by 0, even in a branch that you discard.
+# `x` and the boolean `mask` are both `(B, T)`, and all the values of `x` are finite. For each row,
+# compute the mean of the elements where the mask is True. If a row has no such elements, its mean
+# is 0. Return a tensor of shape `(B,)`.
+#
+# - Your function must not synchronize. So do not use anything from the left column of the table
+#   above. The checker allows `print`, for debugging.
+# - The gradient must be finite. So never divide by 0, even in a branch of `where` that is not
+#   selected.
+# - `x.sum(1)` sums each row, and `mask.sum(1)` counts the True values in each row.
+#
+# ```example masked_mean
+# x = [[2.0, 4.0, 9.0], [1.0, 7.0, 5.0]]
+# mask = [[True, True, False], [False, False, False]]
+# ```
 
 
 # %%
@@ -265,63 +308,79 @@ def masked_mean(x, mask):
 check("masked_mean")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** Every shape follows from `(B, T)`, so the host can queue it all and go on. An
-# empty row is 0 / 1. `x * mask` does as well while `x` is finite, and `where` also survives NaN in
-# the padding. Dividing first and mending the NaN afterwards would give lesson 06's NaN gradient.
+# **Why it works.** No shape depends on the values, so the host can launch all the kernels without
+# waiting. An empty row gives 0 / 1. `x * mask` also works when `x` is finite, but `where` works
+# even if the padding contains NaN. If you divided by 0 and replaced the NaN afterwards, the
+# gradient would be NaN, as in lesson 06.
 
 # %% [markdown]
-# This cell times yours beside three others: a loop that reads each row through its mask, one
-# `x[mask]` followed by `index_add` and `bincount`, and `where` followed by `nanmean`. It runs on
-# a GPU if you have one, and takes a few seconds.
+# The next cell measures three ways to compute this mean. The first loops over the rows, and indexes
+# each row with its mask. The second uses `x[mask]` once, followed by `index_add` and `bincount`.
+# The third uses `where` and
+# [`nanmean`](https://docs.pytorch.org/docs/stable/generated/torch.nanmean.html). Your `masked_mean`
+# is also measured, if it gives the same result on these inputs. The cell takes a few seconds.
 
 # %% tags=["nbval-ignore-output", "timing"]
 benchmark(*timings.WAITS, yours=masked_mean)
 
 # %% [markdown]
-# Lower is faster, and the left axis is logarithmic. A CPU has no queue, so there you see only the
-# cost of Python's loop and of the extra tensors. Even on CUDA, this understates a wait: in a real
-# model it also stops the host from queuing the layers that come next.
+# In the left chart, a lower line is faster, and the time axis is logarithmic. A CPU has no queue,
+# so on a CPU you see only the cost of the Python loop and the extra tensors. In a real model on
+# CUDA, a synchronization costs more than this chart shows. It also stops the host from launching
+# the kernels of the next layers.
 #
-# ## How fast could it be?
+# ## Memory bandwidth
 #
-# "2 ms" is neither good nor bad until you have something to compare it with. Indexing does almost
-# no arithmetic, so its limit is the memory. Count the bytes that the job must read and write, and
-# time a plain copy that moves as many. For our gather of a million float32 values:
+# Is 2 ms fast or slow? You need something to compare it with. Indexing does almost no arithmetic,
+# so its speed is limited by the memory **bandwidth**: the number of bytes that can be read or
+# written per second.
+#
+# So count the bytes that the operation must read and write. Then measure a simple copy that reads
+# and writes the same number of bytes. Here are the byte counts for our `gather` of a million
+# float32 values.
 
 # %%
 {"values read": values.nbytes, "index read": index.nbytes, "result written": values.nbytes}
 
 # %% [markdown]
-# The int64 index is half of the traffic. A copy reads and writes each byte, so copying 8 MB moves
-# the same 16 MB. That copy is the dashed line in the charts, and that count gives their GB/s. A
-# call that is near the copy has nothing left to gain, except by moving fewer bytes.
+# The total is 16 MB, and the int64 index is half of it. Copying an 8 MB tensor also moves 16 MB,
+# because it reads 8 MB and writes 8 MB. The dashed line in each benchmark chart shows the time of
+# such a copy. The "GB/s" figure is the total bytes divided by the time. If an operation is about as
+# fast as the copy, you can make it faster only by moving fewer bytes.
 #
-# At small sizes, bytes do not matter at all. Every call has a fixed cost, in Python and in the
-# launch. Each stop of this slider measures one more size on your device. Where does the line stop
-# being flat? Below that size, only making fewer calls can help.
+# For small tensors, the number of bytes hardly matters, because every call has a fixed cost in
+# Python and in the kernel launch. Each time you move the next slider, it measures one more size on
+# your device. At which size does the line start to rise? Below that size, the only way to save time
+# is to make fewer calls.
 
 # %% tags=["nbval-ignore-output"]
 widgets.size_sweep()
 
 # %% [markdown]
-# ### Sorted against random
+# ### Sorted and random indices (optional)
 #
-# Memory is fetched in blocks of dozens of bytes. Neighbouring indices share a block, and scattered
-# ones fetch a block each and use 4 bytes of it. These two gathers read the same elements, in a
-# different order.
+# The processor reads memory in blocks of many bytes. With sorted indices, several indices use the
+# same block. With random indices, each index needs a new block, and uses only 4 bytes of it. The
+# two gathers in the next benchmark read the same elements, in a different order.
 
 # %% tags=["nbval-ignore-output", "timing"]
 benchmark(*timings.SORTED_OR_RANDOM)
 
 # %% [markdown]
-# Look for the size at which the lines part, if they do. That is about where the data stops fitting
-# in your device's cache. It is also a warning: a benchmark with `torch.arange` for its index can
-# flatter the code.
+# If the two lines separate, look at the size where that happens. At about that size, the data no
+# longer fits in the cache of your device. This also means that a benchmark with `torch.arange` as
+# its index can make code look faster than it is.
 #
-# Sorting has its own cost, and sometimes it pays. Lesson 04's `segment_sum` can sort the ids, and
-# then add up each segment's rows in one go. `embedding_bag` does that second half. It needs the
-# rows' positions in sorted order, from `argsort`, and the place where each segment starts among
-# them: a running total, `cumsum`, of the counts before it.
+# Sorting takes time, but sometimes it saves more time than it costs. For example, `segment_sum`
+# from lesson 04 can sort the ids first, and then sum the rows of each segment together.
+# [`embedding_bag`](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.embedding_bag.html)
+# computes those sums. It needs two tensors:
+#
+# - `order` lists the row indices, sorted by their segment.
+#   [`argsort`](https://docs.pytorch.org/docs/stable/generated/torch.argsort.html) computes it.
+# - `starts[s]` is the index in `order` where segment `s` starts. It equals the number of rows in
+#   all the earlier segments. The cumulative sum,
+#   [`cumsum`](https://docs.pytorch.org/docs/stable/generated/torch.cumsum.html), gives this number.
 
 # %%
 rows, ids = torch.tensor([[1.0], [20.0], [300.0], [4000.0]]), torch.tensor([2, 0, 2, 0])
@@ -330,34 +389,35 @@ order, starts = ids.argsort(stable=True), counts.cumsum(0) - counts
 order, starts, torch.nn.functional.embedding_bag(order, rows, starts, mode="sum")
 
 # %% [markdown]
-# Here are both on a graph with 64 features, and ten edges for each node. The sort is inside the
-# timing.
+# The next benchmark compares both methods. Each row has 64 values, and each segment has about ten
+# rows. The measured time includes the sorting.
 
 # %% tags=["nbval-ignore-output", "timing"]
 benchmark(*timings.SCATTER_OR_SORT)
 
 # %% [markdown]
-# Which wins depends on the device and the size. If the graph never changes, the sort and the
-# `bincount`, with its wait, need be done only once.
+# The faster method depends on the device and the size. If the ids never change, you need to run the
+# sort and `bincount` only once.
 #
-# ## An index out of range
+# ## An out-of-bounds index on CUDA
 #
-# On a CPU, a bad index raises an error on its own line. On CUDA, the host never sees the index's
-# values, and has moved on by the time that the kernel finds it. The kernel stops with a
-# **device-side assert**, and the error is raised by some later, innocent call. From then on every
-# CUDA call in the process fails, until you restart it. That is why no cell here tries it.
+# On a CPU, an out-of-bounds index immediately raises an error. On CUDA, the host does not see the
+# values of the index. When the kernel finds the wrong index, Python is already running later lines.
+# The kernel stops with a **device-side assert**, and the error is raised by a later, unrelated
+# operation. After that, every CUDA operation fails until you restart Python. That is why this
+# lesson does not demonstrate it.
 #
-# When you meet `CUDA error: device-side assert triggered`:
+# When you see `CUDA error: device-side assert triggered`, do the following:
 #
-# 1. Restart Python (*Kernel ▸ Restart*, where "kernel" is Jupyter's word and no relation). Do not
-#    trust the line in the traceback.
-# 2. Run the same step on the CPU, where the error comes on the right line, and print the index's
-#    `min()` and `max()` there. Or start Python with `CUDA_LAUNCH_BLOCKING=1`, which makes every
-#    launch wait, so that the traceback is right.
-# 3. Suspect a label equal to the number of classes, a padding of -1, or a token added to the
-#    vocabulary and not to the table.
+# 1. Restart Python. In JupyterLab, choose *Kernel ▸ Restart Kernel*. (Jupyter's "kernel" is the
+#    Python process, not a GPU kernel.) Do not trust the line number in the traceback.
+# 2. Run the same code on the CPU, where the error appears on the right line. Print the `min()` and
+#    `max()` of the index. Or start Python with the environment variable `CUDA_LAUNCH_BLOCKING=1`.
+#    Every launch then synchronizes, so the traceback is right.
+# 3. Look for the usual causes: a label that equals the number of classes, a padding value of -1, or
+#    a new token that has no row in the embedding table.
 #
-# Here is step 2, for labels that are padded with -1.
+# Here is the error on a CPU, for labels that are padded with -1.
 
 # %%
 table, labels = torch.tensor([10.0, 20.0, 30.0]), torch.tensor([0, 2, -1])
@@ -365,9 +425,9 @@ with raises(RuntimeError):
     table.gather(0, labels)
 
 # %% [markdown]
-# While the code is on the CPU, run it under `%%explain` as well. Some faults raise nothing on any
-# device, and on CUDA their results can also change from run to run. Which of these two writes to
-# position 0 survives is not defined.
+# While your code is on the CPU, also run it with `%%explain`. Some bugs raise no error on any
+# device, and on CUDA their results can change from run to run. In the next cell, two values are
+# assigned to index 0. PyTorch does not define which one remains.
 
 # %%
 # %%explain
@@ -375,13 +435,15 @@ slots = torch.zeros(3)
 slots[torch.tensor([0, 2, 0])] = table
 
 # %% [markdown]
-# ## Recap
+# ## Summary
 #
-# - A CUDA call queues work and returns. Synchronise on both sides of a timing, or use events.
-# - Warm up, repeat, and take the median. Tell `Timer` how many threads to use.
-# - The host waits for any value, and for any shape that depends on values. Keep shapes fixed with
+# - CUDA operations are asynchronous. Synchronize before you start and before you stop the clock, or
+#   use events.
+# - Warm up, repeat the measurement, and take the median. Tell `Timer` how many threads to use.
+# - The host synchronizes when it needs a value or a data-dependent shape. Keep shapes fixed with
 #   `where` and `masked_fill`.
-# - Compare a time with a plain copy of as many bytes, at your real size and with realistic indices.
+# - Compare your time with a copy of the same number of bytes. Use realistic sizes and realistic
+#   indices.
 # - Debug a device-side assert on the CPU.
 #
-# [Lesson 08](08_capstones.ipynb) puts all of this, and the lessons before it, to work.
+# [Lesson 08](08_capstones.ipynb) applies everything so far to five real models.

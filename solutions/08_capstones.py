@@ -1,22 +1,28 @@
 # %% [markdown]
 # # 08. Capstones
 #
-# At the centre of many models are five or six lines of indexing that everything else depends on.
-# Here are five such pieces. You write each one, and then watch it do its real job. After this
-# lesson you will be able to write:
+# A capstone is a final project that combines what you have learned. Many models depend on five or
+# six lines of indexing code, and this lesson has five examples. You write each function, and then
+# you see it work in a small application. After this lesson you will be able to write:
 #
-# - the message passing of a graph network;
+# - message passing for a graph neural network;
 # - the routing of a mixture of experts;
-# - the key and value cache of a language model;
+# - the KV cache of a language model;
 # - the decoder of an object detector;
-# - the CutMix augmentation.
+# - the CutMix data augmentation.
 #
-# Last, you turn the course's checker on a function of your own.
+# At the end, you use the checker on a function of your own.
 #
-# It takes about 120 minutes, with 5 exercises, which you can do in any order. They draw on lessons
-# 01 to 06, and keep [the rules of lesson 00](00_start_here.ipynb#The-rules). For each, ask three
-# questions: what is read, where is it written, and can two things
-# land in one place?
+# **You need to know** lessons 01 to 06. You do not need to know these models. **Time:** about 3
+# hours, with 5 exercises. Each project takes about 30 minutes, and you can do them in any order.
+#
+# For each project, ask three questions. Which elements are read? Where are they written? Can there
+# be duplicate indices?
+#
+# The cells under "Try it" use your function in ordinary PyTorch code. Run them and look at the
+# output. You do not need to understand every line.
+#
+# <!-- rules -->
 
 # %%
 import torch
@@ -28,9 +34,11 @@ from checks.lessons.capstones import timings, widgets
 # %% [markdown]
 # ## 1. Message passing
 #
-# In a graph network, each node updates itself from its neighbours. The graph is stored as two lists
-# of equal length: edge `e` runs from node `senders[e]` to node `receivers[e]`. Every edge carries
-# one *message*, a copy of its sender's features.
+# A **graph** consists of nodes, and of edges that connect the nodes. In a graph neural network,
+# each node has a vector of features, and updates it from the features of its neighbours.
+#
+# The edges are stored in two index tensors of equal length. Edge `e` goes from node `senders[e]` to
+# node `receivers[e]`. Each edge carries one **message**, which is a copy of the sender's features.
 
 # %%
 features = torch.tensor([[1.0, 2.0], [10.0, 20.0], [100.0, 200.0]])
@@ -43,7 +51,8 @@ show(
 )
 
 # %% [markdown]
-# The messages now have to be delivered. This first try runs without complaint.
+# Next, each node must sum the messages that it receives. This first attempt raises no error, but it
+# is wrong.
 
 # %%
 # %%explain
@@ -53,9 +62,16 @@ inbox[receivers] += features[senders]
 # %% [markdown]
 # ### Exercise: `neighbour_mean`
 #
-# `features` is `(N, D)`, and `senders` and `receivers` are `(E,)`. Return `(N, D)`: for each node,
-# the mean of the messages that arrive there, or 0 if none does. A repeated edge counts each time,
-# and `E` may be 0.
+# `features` is `(N, D)`, with one row for each node. `senders` and `receivers` are both `(E,)`. For
+# each node, compute the mean of the messages that it receives. If a node receives no messages, its
+# result is 0. Return a tensor of shape `(N, D)`. If the same edge appears twice, its message counts
+# twice. `E` may be 0.
+#
+# ```example neighbour_mean
+# features = [[2.0], [10.0], [100.0]]
+# senders = [0, 1, 2]
+# receivers = [2, 2, 1]
+# ```
 
 
 # %%
@@ -71,16 +87,33 @@ def neighbour_mean(features, senders, receivers):
 check("neighbour_mean")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** It is a read followed by `segment_mean`. Its backward pass is the same pair with
-# the edges reversed. `scatter_reduce` with `"mean"` and `include_self=False` also works. So does an
-# `(N, N)` matrix of edge counts, but for a million nodes that would take terabytes.
+# **Why it works.** `features[senders]` reads the messages, and the rest is `segment_mean` from
+# lesson 04. The backward pass also reads and accumulates, but along the reversed edges.
+# `scatter_reduce` with `"mean"` and `include_self=False` also works. You could use an `(N, N)`
+# matrix of edge counts too, but for a million nodes that would need terabytes of memory.
 
 # %% [markdown]
-# ### Put it to work
+# **In real code.** PyTorch Geometric stores both index tensors in one `(2, E)` tensor,
+# `edge_index`. Row 0 holds the senders, and row 1 holds the receivers.
+# `torch_geometric.nn.SimpleConv(aggr="mean")(features, edge_index)` returns the same result as your
+# function.
 #
-# In the 1970s Wayne Zachary recorded the friendships in a karate club of 34 members, which then
-# split in two. This network is told the sides of just two members, the leaders 0 and 33. It has to
-# place everybody else from who is friends with whom, and it sees that only through your function.
+# ### Try it
+#
+# In the 1970s, Wayne Zachary recorded the friendships between the 34 members of a karate club.
+# Later, the club split into two groups. The next cell trains a network to predict the group of each
+# member. The network knows the group of only two members: the leaders, 0 and 33. For everybody else
+# it must use the friendships, and it gets them only through your function.
+#
+# The network has two
+# [`Linear`](https://docs.pytorch.org/docs/stable/generated/torch.nn.Linear.html) layers with a
+# [`tanh`](https://docs.pytorch.org/docs/stable/generated/torch.tanh.html) between them. Its input
+# is an identity matrix from [`eye`](https://docs.pytorch.org/docs/stable/generated/torch.eye.html),
+# and the [`Adam`](https://docs.pytorch.org/docs/stable/generated/torch.optim.Adam.html) optimizer
+# trains it. [`argmax`](https://docs.pytorch.org/docs/stable/generated/torch.argmax.html) chooses
+# the group with the higher score.
+# [`manual_seed`](https://docs.pytorch.org/docs/stable/generated/torch.manual_seed.html) makes the
+# run repeatable.
 
 # %% tags=["nbval-ignore-output"]
 if widgets.solved("neighbour_mean", neighbour_mean):
@@ -100,19 +133,20 @@ if widgets.solved("neighbour_mean", neighbour_mean):
         F.cross_entropy(logits[leaders], sides[leaders]).backward()
         optimiser.step()
 
-    print(f"{(logits.argmax(1) == sides).sum()} of 34 members are placed on their real side.")
+    print(f"{(logits.argmax(1) == sides).sum()} of 34 members are predicted correctly.")
     widgets.draw_club(sides, logits.argmax(1), leaders)
 
 # %% [markdown]
 # ## 2. A mixture of experts
 #
-# A large language model may have dozens of versions of one layer, its *experts*, and use only a few
-# for each token. A router gives every token a score for every expert. The token goes to its `k`
-# best, and their outputs are added up, weighted by *gates*.
+# A large language model may have many versions of one layer, called **experts**. It uses only a few
+# experts for each token. A small layer, the **router**, gives each token a score for each expert.
+# The token goes to the `k` experts with the highest scores. Their outputs are multiplied by weights
+# called **gates**, and then summed.
 #
-# `topk` does the choosing. It returns the `k` largest values along the last dimension, largest
-# first, and their positions. Here 2 tokens each choose 2 of 4 experts. How many tokens does each
-# expert get?
+# [`topk`](https://docs.pytorch.org/docs/stable/generated/torch.topk.html) returns the `k` largest
+# values along the last dimension, and their indices. The largest value comes first. In the next
+# example, 2 tokens each choose 2 of the 4 experts. How many tokens does each expert get?
 
 # %%
 scores = torch.tensor([[2.0, 0.0, 1.0, -1.0], [0.0, 3.0, 2.0, 1.0]])
@@ -121,23 +155,27 @@ scores = torch.tensor([[2.0, 0.0, 1.0, -1.0], [0.0, 3.0, 2.0, 1.0]])
 predict(
     "scores.topk(2).indices.flatten().bincount(minlength=4)",
     scores=scores,
-    explanation="The choices are `[[0, 2], [1, 2]]`. Expert 2 gets both tokens and expert 3 gets "
-    "none, so the experts' batches differ in size, and one may be empty.",
+    explanation="The chosen experts are `[[0, 2], [1, 2]]`. Expert 2 gets both tokens, and expert "
+    "3 gets none. So experts get different numbers of tokens, and that number can be 0.",
 )
 
 # %% [markdown]
-# The gates are the softmax of those `k` scores. In the widget, a row shows where one token goes,
-# and a column shows one expert's work. What happens to the sum of a token's gates if the softmax
-# comes before the choice?
+# The gates are the softmax of the `k` highest scores. (Softmax turns scores into positive numbers
+# that sum to 1.) In the next widget, each row is a token, and each column is an expert. What
+# happens to the sum of a token's gates if you apply the softmax before `topk`?
 
 # %% tags=["nbval-ignore-output"]
 widgets.routing()
 
 # %% [markdown]
-# To save any work, each expert must see only its own tokens. `nonzero` lists the places where a
-# mask is True, and `as_tuple=True` gives them as one index tensor for each dimension. These are the
-# tokens that chose expert 2, and where it stands among each one's choices. (On CUDA that is one
-# wait for each expert, which large models avoid by sorting the tokens.)
+# To save computation, each expert must process only its own tokens.
+# [`nonzero`](https://docs.pytorch.org/docs/stable/generated/torch.nonzero.html) returns the indices
+# where a mask is True. With `as_tuple=True`, it returns one index tensor for each dimension.
+#
+# In the next cell, the first tensor lists the tokens that chose expert 2. The second tensor says
+# whether expert 2 was their first choice (0) or their second choice (1). On CUDA, each `nonzero`
+# makes Python wait for the GPU ([lesson 07](07_timing_on_cuda.ipynb)). Large models avoid this by
+# sorting the tokens by expert.
 
 # %%
 (scores.topk(2).indices == 2).nonzero(as_tuple=True)
@@ -145,16 +183,35 @@ widgets.routing()
 # %% [markdown]
 # ### Exercise: `mix_experts`
 #
-# `tokens` is `(T, D)`. `scores` is `(T, E)`, with no ties in a row, and may be large. `weights` is
-# `(E, D, D_out)`, and expert `e` turns a token into `token @ weights[e]`. (`@` is the matrix
-# product, and takes several tokens at once: `(n, D) @ (D, D_out)` gives `(n, D_out)`.) `k` is an
-# int from 1 to `E`.
+# | argument | shape | meaning |
+# | --- | --- | --- |
+# | `tokens` | `(T, D)` | one row for each token |
+# | `scores` | `(T, E)` | each token's score for each expert. The scores in a row are all different, and they may be large |
+# | `weights` | `(E, D, D_out)` | one matrix for each expert. The output of expert `e` for token `t` is `tokens[t] @ weights[e]` |
+# | `k` | an int from 1 to `E` | the number of experts for each token |
 #
-# Return `(T, D_out)`: for each token, the outputs of its `k` best experts, times their gates, added
-# up. You may loop over the experts, but not over the tokens. Running every expert on every token
-# passes too, and the chart below shows what that costs. Indexing `weights` with the chosen experts
-# also passes, but it copies a matrix for every token. The chart then needs a gigabyte of memory,
-# and takes far longer to come.
+# Return a tensor of shape `(T, D_out)`. Its row `t` is defined as follows:
+#
+# 1. Find the `k` experts with the highest scores in `scores[t]`.
+# 2. Take the softmax of only those `k` scores. These are the gates.
+# 3. Multiply the output of each chosen expert by its gate, and sum the `k` products.
+#
+# You may loop over the experts, but not over the tokens. `@` is the matrix product, and it can
+# process several tokens at once: `(n, D) @ (D, D_out)` gives `(n, D_out)`.
+#
+# Avoid indexing `weights` with the chosen experts of every token. That passes the check, but it
+# copies a matrix for each token. The benchmark below would then be slow, and would need a gigabyte
+# of memory.
+#
+# In this example, the token chooses experts 2 and 0. Their gates are about 0.731 and 0.269, and
+# their outputs are 200 and 2.
+#
+# ```example mix_experts
+# tokens = [[2.0]]
+# scores = [[1.0, -5.0, 2.0]]
+# weights = [[[1.0]], [[10.0]], [[100.0]]]
+# k = 2
+# ```
 
 
 # %%
@@ -174,16 +231,25 @@ def mix_experts(tokens, scores, weights, k):
 check("mix_experts")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** Each turn reads one expert's tokens, does one matrix product, and adds the
-# outputs back where they came from. The router learns through the gates, since the choice itself
-# has no gradient. `weights[experts]` needs no loop and is right too, but it copies a whole matrix
-# for every choice. Sorting the tokens by expert replaces `E` waits for `nonzero` with one.
+# **Why it works.** Each iteration selects the tokens of one expert, and computes one matrix
+# product. It then adds the outputs to the rows of those tokens. The choice of experts has no
+# gradient, so the router learns only through the gates. `weights[experts]` needs no loop and is
+# also right, but it copies a whole matrix for every choice. If you sort the tokens by expert, you
+# synchronize only once, not `E` times.
 
 # %% [markdown]
-# ### Put it to work
+# **In real code.** In the Hugging Face `transformers` library, `MixtralSparseMoeBlock` routes
+# tokens in the same way. Each of its experts is a small network, not a single matrix. Its router
+# takes the softmax of all the scores first, and then divides the `k` chosen values by their sum.
+# That gives the same gates as yours.
 #
-# Here is a layer with a real router. Its *dense* form runs every expert on every token, and gives
-# the unchosen ones a gate of 0. Yours should have the same output, and teach the router the same.
+# ### Try it
+#
+# The next cell compares your function with a **dense** version. The dense version runs every expert
+# on every token, with [`einsum`](https://docs.pytorch.org/docs/stable/generated/torch.einsum.html),
+# and gives the unchosen experts a gate of 0.
+# [`assert_close`](https://docs.pytorch.org/docs/stable/testing.html#torch.testing.assert_close)
+# checks that both versions give the same output, and the same gradient for the router.
 
 # %% tags=["nbval-ignore-output"]
 if widgets.solved("mix_experts", mix_experts):
@@ -205,32 +271,39 @@ if widgets.solved("mix_experts", mix_experts):
     widgets.draw_matrices({"gates, by expert": gates, "yours": routed, "dense": dense}, "token")
 
 # %% [markdown]
-# Is the routing worth its trouble? This cell keeps `k` at 2 and adds experts. Beside yours and the
-# dense form is one that sorts the tokens by expert, so that each expert gets a slice. It runs on
-# a GPU if you have one, and takes a few seconds.
+# Does routing save time? The next cell keeps `k` at 2, and increases the number of experts. It
+# measures the dense version, and a version that sorts the tokens by expert. Your function is also
+# measured, if it gives the same result on these inputs. The cell takes a few seconds.
 
 # %% tags=["nbval-ignore-output", "timing"]
 benchmark(*timings.DENSE_OR_DISPATCHED, yours=mix_experts)
 
 # %% [markdown]
-# Read the slopes. The dense form's arithmetic grows with the number of experts. Routing keeps the
-# arithmetic fixed, and pays in indexing and in more, smaller calls. Matrix products are not limited
-# by memory, so expect every line to be well above the plain copy.
+# Compare the slopes of the lines. The dense version does more arithmetic when there are more
+# experts. With routing, the amount of arithmetic stays the same, but there is more indexing and
+# there are more calls. The speed of a matrix product is limited by arithmetic, not by memory. So
+# all the lines are far above the dashed line, which shows a simple copy.
 #
-# ## 3. A key and value cache
+# ## 3. A KV cache
 #
-# A language model writes one token at a time, and each new token looks back at a *key* and a
-# *value* for every earlier one. Those never change, so they are kept in a cache, made once with
-# room for `L` steps. The sequences in a batch have different lengths, so each one's new keys go to
-# a different place.
+# A language model generates one token at a time. Its **attention** layers compute two vectors for
+# each token, called its *key* and its *value*. Each new token needs the keys and values of all the
+# earlier tokens. These never change, so the model stores them in a **KV cache** (key-value cache).
+#
+# Our cache is created once, with room for `L` tokens per sequence. The sequences in a batch have
+# different lengths, so the new keys of each sequence go to different indices.
 
 # %% tags=["nbval-ignore-output"]
 widgets.cache_writes()
 
 # %% [markdown]
-# That takes one line for each sequence, and you want one for the batch. A real cache also has a
-# dimension for its `H` attention heads, between the batch and the steps. Recall lesson 03's rule
-# for index tensors that are parted by a slice.
+# The code in the widget has one assignment for each sequence. You want a single assignment for the
+# whole batch.
+#
+# A real cache has one more dimension. Attention runs `H` times in parallel, and each of these
+# copies is called a **head**. So the cache is `(B, H, L, D)`, where `D` is the length of one key.
+# Before you predict the next shape, remember what happens when a slice separates two index tensors
+# ([lesson 03](03_gather_4d.ipynb)).
 
 # %%
 batch, places = torch.tensor([[0], [1]]), torch.tensor([[4, 5, 6], [1, 2, 3]])
@@ -240,16 +313,24 @@ predict(
     "cache = torch.zeros(2, 4, 8, 5)  # (B, H, L, D)\ncache[batch, :, places].shape",
     batch=batch,
     places=places,
-    explanation="That is `(B, T, H, D)`: the index tensors' shape goes first. What you assign to "
-    "this place must have that shape too.",
+    explanation="That shape is `(B, T, H, D)`. A `:` separates the index tensors, so their "
+    "broadcast shape `(B, T)` comes first. A tensor that you assign to this index must have the "
+    "same shape.",
 )
 
 # %% [markdown]
 # ### Exercise: `write_cache_`
 #
-# `cache` is `(B, H, L, D)`, `new` is `(B, H, T, D)` and `positions` is `(B,)`. Write step `t` of
-# sequence `b` to place `positions[b] + t`, in every head, over whatever was there. It always fits.
-# Change `cache` in place and return it.
+# `cache` is `(B, H, L, D)`. `new` is `(B, H, T, D)`, and holds the keys of `T` new tokens.
+# `positions` is `(B,)`, and says where the new tokens of each sequence start. For every `b` and
+# `t`, set `cache[b, :, positions[b] + t]` to `new[b, :, t]`. The new tokens always fit in the
+# cache. Change `cache` in place, and return it.
+#
+# ```example write_cache_
+# cache = [[[[1], [2], [0], [0]]], [[[3], [0], [0], [0]]]]
+# new = [[[[10], [20]]], [[[30], [40]]]]
+# positions = [2, 1]
+# ```
 
 
 # %%
@@ -264,17 +345,25 @@ def write_cache_(cache, new, positions):
 check("write_cache_")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** Every element of `new` keeps its sequence, head and feature, and moves along
-# dimension 2 only. No two go to one place, so a plain `scatter_` is safe. With brackets it is
-# `cache[batch, :, places] = new.transpose(1, 2)`. Growing the cache with `cat` would copy all of it
-# at every step.
+# **Why it works.** Each element of `new` keeps its sequence, its head and its feature. Only its
+# index along dimension 2 changes. There are no duplicate indices, so `scatter_` is safe. With
+# advanced indexing, the answer is `cache[batch, :, places] = new.transpose(1, 2)`. If you extended
+# the cache with `cat`, you would copy the whole cache for every new token.
 
 # %% [markdown]
-# ### Put it to work
+# **In real code.** In `transformers`, the KV cache is called `past_key_values`.
+# `StaticCache.update` writes into a cache of fixed size, as your function does. But it uses the
+# same position for every sequence, so the shorter sequences must be padded. The default cache,
+# `DynamicCache`, grows with `cat` instead.
 #
-# Two sequences have prompts of 5 and 2 tokens in the cache. Each then takes six more steps, one at
-# a time, attending only to what your function has stored. The outputs should equal those of
-# attention run on the whole sequences at once.
+# ### Try it
+#
+# The cache starts with the first 5 tokens of one sequence, and the first 2 tokens of another. The
+# next cell adds six more tokens to each sequence, one at a time, with your function. For each new
+# token, it runs
+# [attention](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.scaled_dot_product_attention.html)
+# on the cache. The outputs should be the same as when attention runs on the whole sequences at
+# once.
 
 # %% tags=["nbval-ignore-output"]
 if widgets.solved("write_cache_", write_cache_):
@@ -294,19 +383,20 @@ if widgets.solved("write_cache_", write_cache_):
         output = F.scaled_dot_product_attention(query, key_cache, value_cache, seen)
         torch.testing.assert_close(output[:, :, 0], uncached[both, :, at])
 
-    print("All six steps agree with attention on the whole sequence.")
+    print("All six outputs are the same as without a cache.")
     widgets.draw_cache(key_cache, prompts, 6)
 
 # %% [markdown]
 # ## 4. From a heatmap to boxes
 #
-# One kind of detector gives a *heatmap*, `(B, C, H, W)`, that is high at the centre of each object
-# of class `c`, and a second map with the size of a box at every pixel. To list the objects, you
-# need the highest cells over three dimensions at once, and `topk` works along one.
+# Some object detectors return a **heatmap** of shape `(B, C, H, W)`, with one channel for each
+# class of object. It has a high value, called a *peak*, at the centre of each object. A second
+# tensor gives the size of a box at every pixel. To list the objects, you need the largest elements
+# over three dimensions at once. But `topk` works along only one dimension.
 #
-# So flatten them. The playground finds the three highest cells of one image with 2 classes, 2 rows
-# and 3 columns. Change `.values` to `.indices`. Then add a `//` or a `%` to get each one's class,
-# and then its column. The row takes both.
+# So flatten the three dimensions first. The next playground finds the three largest elements of one
+# heatmap with 2 classes, 2 rows and 3 columns. Change `.values` to `.indices`. Then use `//` to get
+# the class of each index, and `%` to get its column. For the row, you need both `//` and `%`.
 
 # %% tags=["nbval-ignore-output"]
 playground(
@@ -318,17 +408,27 @@ playground(
 # %% [markdown]
 # ### Exercise: `decode_peaks`
 #
-# `heatmap` is `(B, C, H, W)`, with no ties. `sizes` is `(B, 2, H, W)`: at each pixel, a box's
-# height and then its width. Find each image's `k` highest cells over all classes and pixels,
-# highest first, where `k` is at most `C * H * W`. Return the tuple `(scores, classes, boxes)`.
+# `heatmap` is `(B, C, H, W)`, and its values are all different. `sizes` is `(B, 2, H, W)`. At each
+# pixel, channel 0 of `sizes` is the height of a box, and channel 1 is its width. `k` is an int, at
+# most `C * H * W`.
 #
-# | result | shape | holds |
+# For each image, find the `k` largest elements of the heatmap, over all classes and pixels. Put the
+# largest first. Return the tuple `(scores, classes, boxes)`.
+#
+# | result | shape | contents |
 # | --- | --- | --- |
-# | `scores` | `(B, k)` | the cells' values |
+# | `scores` | `(B, k)` | the values of those elements |
 # | `classes` | `(B, k)`, int64 | their classes |
-# | `boxes` | `(B, k, 4)` | top, left, bottom, right |
+# | `boxes` | `(B, k, 4)` | the top, left, bottom and right of their boxes |
 #
-# A box is centred on its cell, so its top is `row - height / 2`. Do not clip it to the image.
+# The centre of a box is the pixel `(row, col)` of its element. So its top is `row - height / 2`,
+# and its left is `col - width / 2`. A box may go past the edge of the image.
+#
+# ```example decode_peaks
+# heatmap = [[[[1.0, 2.0, 8.0], [3.0, 4.0, 5.0]], [[0.0, 6.0, 7.0], [9.0, -1.0, -2.0]]]]
+# sizes = [[[[0.0, 0.0, 2.0], [4.0, 0.0, 0.0]], [[0.0, 0.0, 6.0], [2.0, 0.0, 0.0]]]]
+# k = 2
+# ```
 
 
 # %%
@@ -347,24 +447,33 @@ def decode_peaks(heatmap, sizes, k):
 check("decode_peaks")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** A cell's number is `class * H * W + flat`, so lesson 03's `unravel` takes it
-# apart in two steps, and `gather_pixels` reads the sizes. `stack` makes a dimension for the pair,
-# and `cat` joins two pairs along it. `torch.unravel_index(cells, (C, H, W))` and brackets would do
-# as well.
+# **Why it works.** Each index from `topk` is `class * H * W + flat`, where `flat` is
+# `row * W + col`. So you apply `unravel` from lesson 03 twice, and then read the sizes as in
+# `gather_pixels`. `stack` joins each row and column into a centre. `cat` then joins the top left
+# corner and the bottom right corner. You could also use `torch.unravel_index(cells, (C, H, W))` and
+# advanced indexing.
 
 # %% [markdown]
-# ### Put it to work
+# **In real code.** In `transformers`, the Deformable DETR detector decodes its output in
+# `post_process_object_detection`. It also flattens, calls `topk`, splits the indices with `//` and
+# `%`, and gathers the boxes. It selects from a list of candidate boxes instead of pixels, and it
+# converts the scores to probabilities. Its boxes have x first: left, top, right, bottom.
 #
-# This heatmap is made up, with one blob on each of three things in the photograph. The cells beside
-# the highest peak are higher than the other peaks, so a plain top 3 finds one object three times.
-# Detectors first keep only the cells that are the highest of their own 3 by 3 neighbourhood.
+# ### Try it
+#
+# This artificial heatmap has a peak on each of three objects in the photograph. The pixels next to
+# the highest peak are higher than the other two peaks. So the three largest elements all belong to
+# the same object. To avoid this, a detector first keeps only the elements that are the maximum of
+# their 3 by 3 neighbourhood.
+# [`max_pool2d`](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.max_pool2d.html)
+# computes those maxima.
 
 # %% tags=["nbval-ignore-output"]
 if widgets.solved("decode_peaks", decode_peaks):
     photo, heatmap, sizes = widgets.detector_output()
     peaks = heatmap * (heatmap == F.max_pool2d(heatmap, 3, stride=1, padding=1))
     found = {
-        "top 3 cells": decode_peaks(heatmap, sizes, 3),
+        "top 3 elements": decode_peaks(heatmap, sizes, 3),
         "top 3 peaks": decode_peaks(peaks, sizes, 3),
     }
     widgets.draw_boxes(photo, heatmap, found)
@@ -372,12 +481,14 @@ if widgets.solved("decode_peaks", decode_peaks):
 # %% [markdown]
 # ## 5. CutMix
 #
-# CutMix makes new training pictures from old. It pastes a box from one image into another, and
-# mixes their labels by area. One box for the whole batch is a slice assignment. A different box for
-# each image is not, since the boxes differ even in size.
+# **Data augmentation** creates new training images from existing ones. CutMix is one method. It
+# copies a box from one image into another image, and mixes the two labels in proportion to the
+# areas.
 #
-# What has the same shape for every image is a *mask*. Comparing positions with each image's own
-# limits makes one. Here it is in one dimension, for two intervals.
+# If every image had the same box, one slice assignment would be enough. Here each image has its own
+# box, and the boxes have different sizes. So describe each box with a *mask*, because a mask has
+# the same shape for every image. To build the mask, compare the pixel indices with the edges of the
+# box. The next cell does this in one dimension, for the ranges `1:3` and `3:6`.
 
 # %%
 positions, starts, stops = torch.arange(6), torch.tensor([[1], [3]]), torch.tensor([[3], [6]])
@@ -386,16 +497,29 @@ positions, starts, stops = torch.arange(6), torch.tensor([[1], [3]]), torch.tens
 # %% [markdown]
 # ### Exercise: `cutmix`
 #
-# `images` is `(B, C, H, W)`, and `labels` is `(B, K)` floats. `partner` is `(B,)`, and names any
-# image of the batch for each. `boxes` is `(B, 4)` integers: top, left, bottom and right, as in the
-# slices `top:bottom, left:right` (and not a height and width, as in lesson 05). A box lies inside
-# the image, and its height or width may be 0.
+# | argument | shape | meaning |
+# | --- | --- | --- |
+# | `images` | `(B, C, H, W)` | the images |
+# | `labels` | `(B, K)`, floats | each image's weight for each of `K` classes |
+# | `partner` | `(B,)` | image `b` takes pixels from image `partner[b]`, which can be any image of the batch |
+# | `boxes` | `(B, 4)`, integers | `boxes[b]` is `(top, left, bottom, right)`. The box of image `b` is `[top:bottom, left:right]` |
 #
-# Inside its own box, image `b` gets the pixels that image `partner[b]` has there. If the box is the
-# fraction `share` of the image, its label becomes
-# `(1 - share) * labels[b] + share * labels[partner[b]]`. Work `share` out in the dtype of `labels`:
-# integers divide to float32, so convert before you divide. Return the tuple
-# `(mixed_images, mixed_labels)`.
+# Each box is inside the image, and it may be empty. Unlike in lesson 05, its last two numbers are
+# stop indices, not sizes. Return the tuple `(mixed_images, mixed_labels)`:
+#
+# - `mixed_images[b]` equals `images[partner[b]]` inside box `b`, and `images[b]` outside it.
+# - `mixed_labels[b]` is `(1 - share) * labels[b] + share * labels[partner[b]]`. Here `share` is the
+#   area of box `b`, divided by `H * W`.
+#
+# Compute `share` in the dtype of `labels`. Dividing integer tensors always gives float32, so
+# convert before you divide.
+#
+# ```example cutmix
+# images = [[[[1, 2, 3, 4]]], [[[5, 6, 7, 8]]]]
+# labels = [[1.0, 0.0], [0.0, 1.0]]
+# partner = [1, 0]
+# boxes = [[0, 0, 1, 1], [0, 1, 1, 3]]
+# ```
 
 
 # %%
@@ -415,16 +539,21 @@ def cutmix(images, labels, partner, boxes):
 check("cutmix")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** The four comparisons broadcast to `(B, H, W)`, and one more `None` spreads that
-# over the channels. `images[partner]` is a copy, so every image takes its partner's original
-# pixels, even when two are each other's partners. The share can also come from the box's sides,
-# converted before the division: dividing two integer tensors gives float32.
+# **Why it works.** The four comparisons broadcast to a `(B, H, W)` mask. `inside[:, None]` adds a
+# dimension for the channels. The
+# [`mean`](https://docs.pytorch.org/docs/stable/generated/torch.mean.html) of each mask is the
+# fraction of the image that is inside the box. `images[partner]` is a copy, so each image gets its
+# partner's original pixels, even when two images are each other's partners. You can also compute
+# `share` from the height and width of the box, if you convert them before dividing.
 
 # %% [markdown]
-# ### Put it to work
+# **In real code.** `torchvision.transforms.v2.CutMix` does the same job. It chooses one random box
+# for the whole batch, and it pairs each image with its neighbour in the batch.
 #
-# Four pictures, each with one label, and then your mixture of them. Change the boxes and the
-# partners, and run it again.
+# ### Try it
+#
+# The first row shows four images, each with one label. The second row shows the result of your
+# function. Change the boxes and the partners, and run the cell again.
 
 # %% tags=["nbval-ignore-output"]
 if widgets.solved("cutmix", cutmix):
@@ -436,9 +565,9 @@ if widgets.solved("cutmix", cutmix):
 # %% [markdown]
 # ## Check your own code
 #
-# Every check in this course did one thing: it ran your function beside a plain loop. `compare` does
-# that for any function. Here is a job that was no exercise, the largest value among the first
-# `lengths[b]` steps of each row. The loop comes first, because it is hard to get wrong.
+# Every check in this course compares your function with a reference loop. `compare` does the same
+# for any function and any loop. Here is a new task: find the largest value among the first
+# `lengths[b]` elements of each row `b`. Write the loop first, because a loop is easy to get right.
 
 
 # %%
@@ -447,8 +576,8 @@ def peak_loop(x, lengths):
 
 
 # %% [markdown]
-# The fast version multiplies the padding away, and agrees with the loop on the example that comes
-# to mind first.
+# The vectorized version multiplies by a mask, so that the padding becomes 0. On one simple example,
+# it gives the same result as the loop.
 
 
 # %%
@@ -461,27 +590,27 @@ example = torch.tensor([[1.0, 5.0, 9.0], [4.0, 2.0, 7.0]]), torch.tensor([2, 3])
 peak_fast(*example), peak_loop(*example)
 
 # %% [markdown]
-# Give `compare` the two functions and the shape of each argument. It makes up the inputs, and looks
-# for the smallest that tells the two apart.
+# Pass both functions to `compare`, with the shape of each argument. It generates many inputs, and
+# shows the smallest input for which the two results differ.
 
 # %% tags=["nbval-ignore-output"]
 compare(peak_fast, peak_loop, x="B T", lengths="B in 1..T")
 
 # %% [markdown]
-# The padding became 0, and 0 beats every negative number. Mend it with
-# `x.masked_fill(~real, -torch.inf)` in place of `x * real`, and run both cells again.
+# The padding became 0, and 0 is larger than every negative value. To fix `peak_fast`, replace
+# `x * real` with `x.masked_fill(~real, -torch.inf)`. Then run both cells again.
 #
-# | shape string | makes |
+# | shape string | generates |
 # | --- | --- |
-# | `"B C H W"` | Floats. A size is a name, an integer, or arithmetic such as `H*W` |
-# | `"B N in H*W"` | Indices, from 0 up to but without that bound |
-# | `"B in 1..T"` | Indices, with both ends included |
-# | `"B T bool"` | A mask |
-# | `"= S"` | A Python int, equal to that size |
+# | `"B C H W"` | a float tensor. Each size is a name, an integer, or an expression such as `H*W` |
+# | `"B N in H*W"` | a `(B, N)` index tensor, with values from 0 to `H*W - 1` |
+# | `"B in 1..T"` | a `(B,)` integer tensor, with values from 1 to `T`, including both |
+# | `"B T bool"` | a boolean mask |
+# | `"= S"` | a Python int that equals the size `S` |
 #
-# Now choose a function yourself. One from your own work is best. If none comes to mind, reverse each
-# row's real steps and leave its padding in place, or count the distinct ids in each row. Replace the
-# three parts below with yours: the loop, the fast version, and the shapes. This earns no mark.
+# Now try a function of your own. If you need an idea, reverse the real elements of each padded row,
+# or count the different ids in each row. In the next cell, replace the loop, the vectorized
+# function and the shapes. This task is optional, and is not marked.
 
 
 # %% tags=["nbval-ignore-output"]
@@ -496,23 +625,23 @@ def my_fast(x, ids):
 compare(my_fast, my_loop, x="N D", ids="K in N")
 
 # %% [markdown]
-# The fast version is held to no more than the loop keeps. If your loop makes its result with a bare
-# `torch.zeros`, the card stops asking about the device. In a test file, write `assert compare(...)`.
+# `compare` checks a rule only if your loop follows that rule too. For example, suppose that your
+# loop creates its result with `torch.zeros` and no `device=`. Then `compare` does not check the
+# device of your vectorized function. In a test file, write `assert compare(...)`.
 #
-# ## Recap
+# ## Summary
 #
-# | the job | the move | from lesson |
+# | task | method | from lesson |
 # | --- | --- | --- |
-# | Message passing | Read at the senders, and accumulate at the receivers | 03, 04 |
-# | Routing | Read a subset, work on it, and accumulate it back | 01, 04 |
-# | A cache | An offset for each row, plus `arange`, as the index of a write | 01, 03 |
-# | Decoding | Flatten, choose, unravel, gather | 02, 03 |
-# | A box for each image | Comparisons that broadcast to a mask, and `where` | 03, 06 |
+# | Message passing | Index with the senders, and accumulate at the receivers | 03, 04 |
+# | Routing | Select some rows, compute their outputs, and add the outputs to the same rows of the result | 01, 04 |
+# | A KV cache | Add `arange` to each sequence's start, and assign at those indices | 01, 03 |
+# | Decoding | Flatten, call `topk`, unravel the indices, and gather | 02, 03 |
+# | A different box for each image | Broadcast comparisons into a mask, and use `where` | 03, 06 |
 #
-# For your own work, keep the course's habit: write the loop first, and `compare` the fast line with
-# it. When a line surprises you, `show` it, or put `%%explain` above it.
+# In your own work, write the loop first, and then `compare` the vectorized code with it. When a
+# line surprises you, draw it with `show`, or run it with `%%explain`.
 #
-# Two lessons are left, and you can take them in either order.
-# [Lesson 09](09_language_models.ipynb) follows a language model from its batch to its next token.
-# [Lesson 10](10_bug_hunt.ipynb) hands you code that looks right, and asks for the input that breaks
-# it.
+# You can do the last two lessons in either order. [Lesson 09](09_language_models.ipynb) covers the
+# indexing inside a language model. In [lesson 10](10_bug_hunt.ipynb), you find the bugs in code
+# that looks right.

@@ -1,22 +1,29 @@
 # %% [markdown]
 # # 09. The indexing of a language model
 #
-# A language model is a few matrix products with a great deal of indexing around them. Texts are
-# padded into a batch, labels are shifted, features are cut into heads, and tokens are sorted and
-# put back. A slip in any of these tends to give the right shape and a slightly worse model. After
-# this lesson you will be able to:
+# A **language model** predicts the next token of a text. A **token** is a word or a part of a word.
+# Most language models today are **transformers**: networks that are built from attention layers.
+# They contain a lot of indexing, and a mistake in it often gives the right shape and a slightly
+# worse model. After this lesson you will be able to:
 #
-# - read a padded batch, and score it on labels that are shifted and partly ignored;
-# - split attention heads, undo a sort, and sample from the likeliest tokens;
-# - follow a cache through beams and pages, and number the tokens of a packed batch;
-# - tell which of these calls break a graph under `torch.compile`.
+# - work with padded batches, and with labels that are shifted or ignored;
+# - split attention heads, undo a sort, and sample from the most likely tokens;
+# - index a KV cache for beam search and for paging, and number the tokens of a packed batch;
+# - say which operations cause a graph break in `torch.compile`.
 #
-# At the end, your functions train a tiny model and sample from it.
+# At the end, you train a tiny transformer with your own functions. The notes marked "In real code"
+# show the same operations in Hugging Face's `transformers` library. You do not need to install that
+# library.
 #
-# It takes about 120 minutes, with 8 exercises, and builds on lessons 01, 03 and 04. Every answer
-# keeps [the rules of lesson 00](00_start_here.ipynb#The-rules): no Python loops, and the data's own
-# dtype and device. Throughout, a batch has `B` sequences of `T` steps, a step has `D` features, and
-# the vocabulary has `V` tokens.
+# **You need to know** lessons [01](01_indexing_views_and_copies.ipynb), [03](03_gather_4d.ipynb)
+# and [04](04_index_add_pitfalls.ipynb). You do not need to know how a transformer works. **Time:**
+# about 4 hours, with 8 exercises. The lesson has four parts of about one hour each.
+#
+# In this lesson, a batch has `B` sequences. Each sequence has `T` **time steps**, with one token at
+# each time step. Each token has `D` features. The **vocabulary** is the list of all `V` tokens that
+# the model knows.
+#
+# <!-- rules -->
 
 # %%
 import torch
@@ -26,10 +33,14 @@ from checks import benchmark, check, hint, playground, practice, predict, raises
 from checks.lessons.language import timings, widgets
 
 # %% [markdown]
-# ## From ids to vectors
+# ## Part 1. Padding and labels
 #
-# A tokenizer turns text into **ids**, from 0 to `V - 1`. The model's first layer, its *embedding*,
-# is a table with one row for each id, and all that it does is look them up.
+# ### From ids to vectors
+#
+# A **tokenizer** converts text to token **ids**, from 0 to `V - 1`. The first layer of the model is
+# the **embedding**: a table with one row of features for each id.
+# [`F.embedding`](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.embedding.html)
+# returns the row of each id.
 
 # %%
 embedding = torch.tensor([[0.0, 1.0], [10.0, 11.0], [20.0, 21.0], [30.0, 31.0], [40.0, 41.0]])
@@ -41,67 +52,71 @@ show(
 )
 
 # %% [markdown]
-# So far that is `embedding[ids]`. Now suppose that a short text was padded with -1.
+# This is the same as `embedding[ids]`. Now suppose that a short text was padded with -1.
 
 # %%
 predict(
     "F.embedding(torch.tensor([3, -1]), embedding)[1]",
     embedding=embedding,
-    explanation="An embedding does not count from the end. `embedding[ids]` would have, and the "
-    "padding would have become the last token of the vocabulary.",
+    explanation="`F.embedding` does not allow negative ids. `embedding[ids]` would raise no "
+    "error: it would treat the padding as the last token of the vocabulary.",
 )
 
 # %% [markdown]
-# More often, a padding token is added to the tokenizer and not to the model. Its id is `V`, one past
-# the last row. Torch's message names neither number, so compare `ids.min()` and `ids.max()` with the
-# length of the table.
+# A more common mistake is to add a padding token to the tokenizer, but not to the embedding. The id
+# of the new token is `V`, which is out of bounds. The error message does not show the id or the
+# size of the table. So compare `ids.min()` and `ids.max()` with the number of rows yourself.
 
 # %%
 with raises(IndexError):
     F.embedding(torch.tensor([3, 5]), embedding)
 
 # %% [markdown]
-# ## Padding and its mask
+# ### The attention mask
 #
-# So texts are padded with a legal id, here 0, and an **attention mask** says which steps are real.
-# Tokenizers give that mask as integers, 1 for real and 0 for padding.
+# Texts are therefore padded with a valid id, here 0. An **attention mask** says which tokens are
+# real. Tokenizers return it under the name `attention_mask`. It holds integers: 1 for a real token,
+# and 0 for padding.
 
 # %%
 tokens = torch.tensor([[11, 12, 13, 14, 0], [21, 22, 0, 0, 0]])
 attention = torch.tensor([[1, 1, 1, 1, 0], [1, 1, 0, 0, 0]])
 
 # %% [markdown]
-# Take the real tokens of the second text.
+# The next code tries to select the real tokens of the second text.
 
 # %%
 predict(
     "tokens[1][attention[1]]",
     tokens=tokens,
     attention=attention,
-    explanation="Integers in brackets are positions. Each 1 read step 1, and each 0 read step 0.",
+    explanation="An integer tensor is used as an index tensor, not as a mask. Each 1 selects the "
+    "token at index 1, and each 0 selects the token at index 0.",
 )
 
 # %% [markdown]
-# Both positions exist, so nothing is raised. `%%explain` runs a cell as usual, and reports such
-# traps.
+# Indices 0 and 1 are both valid, so there is no error. `%%explain` runs a cell as usual, and
+# reports mistakes like this one.
 
 # %%
 # %%explain
 real_tokens = tokens[1][attention[1]]
 
 # %% [markdown]
-# The padding is wherever the mask is not set, and `~` means "not".
+# For a boolean mask, `~` swaps True and False. The next code tries to find the padding in that way.
 
 # %%
 predict(
     "~attention[1]",
     attention=attention,
-    explanation="On integers, `~` flips every bit, which gives `-1 - x`. Neither number is 0, so "
-    "as bools both would be True.",
+    explanation="For integers, `~` inverts every bit, so `~x` is `-1 - x`. Neither -2 nor -1 is "
+    "0, so converting this result to bool would give True everywhere.",
 )
 
 # %% [markdown]
-# > **A 0/1 mask is good for arithmetic. To select with it or negate it, make it bool first.**
+# > **You can multiply by a mask of 0s and 1s. But convert it with
+# > [`.bool()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.bool.html) before you
+# > index with it or invert it.**
 
 # %%
 show("tokens[attention.bool()]", tokens=tokens, attention=attention)
@@ -109,36 +124,44 @@ show("tokens[attention.bool()]", tokens=tokens, attention=attention)
 # %% [markdown]
 # ### Padding on the left
 #
-# Training usually pads on the right. Generation usually pads on the left, so that every row's next
-# token goes into the same column. Here are the same texts padded that way.
+# For training, texts are usually padded on the right. For generating text, they are usually padded
+# on the left. Then the next token of every sequence goes into the same column. Here are the same
+# texts with padding on the left.
 
 # %%
 left_tokens = torch.tensor([[0, 11, 12, 13, 14], [0, 0, 0, 21, 22]])
 left_mask = torch.tensor([[0, 1, 1, 1, 1], [0, 0, 0, 1, 1]])
 
 # %% [markdown]
-# Lesson 03 found a row's last token from its length, and the sum of the mask is that length.
+# In lesson 03, the index of the last token was `length - 1`. The sum of a row of the mask is the
+# length of that text.
 
 # %%
 predict(
     "left_tokens[torch.arange(2), left_mask.sum(1) - 1]",
     left_tokens=left_tokens,
     left_mask=left_mask,
-    explanation="A token from the middle, and a piece of padding. The length says where a row ends "
-    "only if the row starts at step 0.",
+    explanation="The result is a token from the middle of the first text, and padding from the "
+    "second text. `length - 1` is the index of the last token only if the text starts at index 0.",
 )
 
 # %% [markdown]
-# Two calls read more from a mask than its sum does. `cumsum` is the running sum: at each step, the
-# number of real tokens so far. Less 1, that gives the *position ids*, which tell the model that 21
-# is the first word of its text. (The -1s are on padding, and must be replaced before a lookup.)
+# Two other functions help here.
+# [`cumsum`](https://docs.pytorch.org/docs/stable/generated/torch.cumsum.html) computes the
+# **cumulative sum**: each element is the sum of all the elements up to and including that index.
+# For a mask, that is the number of real tokens so far.
+#
+# If you subtract 1, you get the **position** of each token in its own text. Models call this tensor
+# `position_ids`. For example, token 21 has position 0, because it is the first token of its text.
+# The padding gets -1, which you must replace before you use the positions as indices.
 
 # %%
 left_mask.cumsum(1) - 1
 
 # %% [markdown]
-# `argmax` is the position of the largest entry. Where several tie, it is the first of them, so on a
-# mask it finds the step at which each text starts.
+# [`argmax`](https://docs.pytorch.org/docs/stable/generated/torch.argmax.html) returns the index of
+# the largest element. If several elements are equally large, it returns the first of them. So for a
+# mask, it finds the index where each text starts.
 
 # %%
 left_mask.argmax(1)
@@ -146,9 +169,15 @@ left_mask.argmax(1)
 # %% [markdown]
 # ### Exercise: `last_real_token`
 #
-# `hidden` is `(B, T, D)`, and `mask` is `(B, T)`, of int64 zeros and ones. Each row has one run of
-# real steps, at least one long, with padding on its left, its right, both or neither. Return
-# `(B, D)`: the features of each row's last real step.
+# `hidden` is `(B, T, D)`. `mask` is `(B, T)`, and holds the int64 values 1 for a real token and 0
+# for padding. Each sequence has at least one real token, and its real tokens are next to each
+# other. There may be padding on the left, on the right, on both sides, or nowhere. Return the
+# features of the last real token of each sequence, with shape `(B, D)`.
+#
+# ```example last_real_token
+# hidden = [[[1], [2], [3], [4]], [[5], [6], [7], [8]]]
+# mask = [[0, 1, 1, 0], [0, 0, 1, 1]]
+# ```
 
 
 # %%
@@ -163,52 +192,65 @@ def last_real_token(hidden, mask):
 check("last_real_token")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** The running sum reaches its largest value at the last real step and stays there,
-# and `argmax` gives the first of those ties. Multiplying the mask by the step numbers works too. So
-# does the start plus the length, less 1, and so does `argmax` on the flipped mask, counted from the
-# end.
+# **Why it works.** The cumulative sum reaches its maximum at the last real token, and keeps that
+# value afterwards. `argmax` returns the first index with the maximum. There are other methods. You
+# can multiply the mask by the time step numbers before `argmax`. You can compute
+# `start + length - 1`. Or you can flip the mask, and compute `T - 1 - argmax`.
 
 # %% [markdown]
-# ## Labels
+# **In real code.** `LlamaForSequenceClassification` selects the same token. It does not use
+# `attention_mask` for this. It takes the last token whose id is not `pad_token_id`. So it skips a
+# real token at the end of the text if that token has the same id as the padding.
 #
-# At each step the model gives `V` scores, its **logits**, for the token that comes *next*. The
-# labels are usually a plain copy of the ids, so it is left to the loss to line the two up. This
-# model has learnt the text 2, 0, 3, 1 by heart: each step's highest score is on the token after it.
+# ### Shifted labels
+#
+# At each time step, the model gives a score to each of the `V` tokens. These scores are the
+# **logits**, and they predict the *next* token. The **labels** are the right answers. Usually the
+# labels are just a copy of the input ids, so the loss function must shift them by one time step.
+#
+# Here is a perfect model for the text 2, 0, 3, 1. At each time step, its highest logit is for the
+# token that comes next.
 
 # %%
 labels = torch.tensor([2, 0, 3, 1])
 logits = torch.tensor([[9.0, 0, 0, 0], [0, 0, 0, 9], [0, 9, 0, 0], [0, 0, 9, 0]])
 
 # %% [markdown]
-# At how many of its four steps is it right?
+# The next code counts the time steps at which the prediction equals the label.
 
 # %%
 predict(
     "(logits.argmax(1) == labels).sum()",
     logits=logits,
     labels=labels,
-    explanation="A perfect model scores 0, because each prediction was compared with the token "
-    "that its step was given.",
+    explanation="The perfect model gets 0 right. Each prediction is for the next token, but the "
+    "code compares it with the current token.",
 )
 
 # %% [markdown]
-# The predictions are the labels, one place early.
+# The prediction at time step `t` equals the label at time step `t + 1`.
 
 # %%
 print("labels:     ", labels.tolist())
 print("predictions:", logits.argmax(1).tolist())
 
 # %% [markdown]
-# Training with this slip raises nothing, and the loss falls fast, because the model only has to
-# learn to repeat its input.
+# If you forget the shift during training, there is no error. The loss even falls quickly, because
+# the model only has to copy its input.
 #
-# > **Step `t` is scored on label `t + 1`, so `T` steps give `T - 1` terms.**
+# > **Compare the logits at time step `t` with the label at `t + 1`. So `T` tokens give only `T - 1`
+# > predictions to score.**
 #
 # ### The label -100
 #
-# Padding should not be scored, and often the prompt should not be either. Their labels are set to
-# -100, which `F.cross_entropy` takes to mean "leave this out". It means nothing to indexing. Here
-# each of 1,000 tokens has its own id as its score.
+# The usual loss is the **cross-entropy**: the negative log probability that the model gives to the
+# right token ([lesson 03](03_gather_4d.ipynb)). Padding should not count in the loss. Often the
+# **prompt**, the text that the user wrote, should not count either. So the labels of these tokens
+# are set to -100. `F.cross_entropy` ignores every label that equals its argument `ignore_index`,
+# and the default is -100.
+#
+# For indexing, -100 has no special meaning. In the next example, there are 1,000 tokens, and the
+# score of each token equals its id.
 
 # %%
 scores, marked = torch.arange(1000), torch.tensor([7, -100])
@@ -218,28 +260,40 @@ predict(
     "scores[marked]",
     scores=scores,
     marked=marked,
-    explanation="-100 counts from the end, and every real vocabulary is long enough for that. The "
-    "padding was scored as token 900.",
+    explanation="The index -100 counts from the end, so it selects token 900. Every real "
+    "vocabulary has more than 100 tokens, so you get no error.",
 )
 
 # %% [markdown]
-# `gather` at least refuses.
+# `gather` does raise an error.
 
 # %%
 with raises(RuntimeError):
     scores.gather(0, marked)
 
 # %% [markdown]
-# Clamping the labels stops the error, and scores the padding as token 0. This is the stray position
-# of lesson 03, and the cure is the same: note where the strays are, read any legal place for them,
-# and throw away what was read.
+# If you only clamp the labels, the error disappears, but the padding is scored as token 0. Use the
+# same method as in `gather_or_fill` from lesson 03. First make a mask of the labels that are -100.
+# Then replace those labels with any valid id, and gather. Finally, use the mask to set those
+# results to 0.
 #
 # ### Exercise: `sequence_logprob`
 #
-# `logits` is `(B, T, V)` and `labels` is `(B, T)`. Return `(B,)`: for each sequence, the sum over
-# `t` of the log probability that step `t` gives to the label at `t + 1`. A label of -100 adds
-# nothing, and a sequence with no terms gives 0. `log_softmax` turns logits into log probabilities,
-# and copes with the logits here, which reach 1000 either side of 0.
+# `logits` is `(B, T, V)`, and `labels` is `(B, T)`. Return the total log probability of each
+# sequence, with shape `(B,)`.
+#
+# For each `t` from 0 to `T - 2`, take the log-softmax of `logits[b, t]` at index
+# `labels[b, t + 1]`. Sum these terms, but skip each term whose label is -100. A sequence with no
+# terms gives 0. The logits may be anywhere from -1000 to 1000, and `log_softmax` handles that range
+# safely.
+#
+# In this example, only `t = 0` counts. Both tokens have probability 0.5 there, and `log(0.5)` is
+# -0.6931.
+#
+# ```example sequence_logprob
+# logits = [[[0.0, 0.0], [1.0, 3.0], [5.0, 2.0]]]
+# labels = [[0, 1, -100]]
+# ```
 
 
 # %%
@@ -257,38 +311,69 @@ def sequence_logprob(logits, labels):
 check("sequence_logprob")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** The last step and the first label have no partner, so each is sliced off. The
-# mask is made after the shift and before the -100 is replaced. Minus `F.cross_entropy` with
-# `reduction="none"` gives the same terms, once the vocabulary is moved to dimension 1. It deals
-# with -100 for you, but not with the shift.
+# **Why it works.** The last time step has no next label, and the first label has no earlier time
+# step. So the slices remove both. The mask is made after the shift, and before the -100 is
+# replaced. `F.cross_entropy` with `reduction="none"` returns the negative of each term, if you move
+# the vocabulary to dimension 1. It ignores -100 for you, but it does not shift the labels.
 
 # %% [markdown]
-# ## Heads
+# **Be careful with padding on the left.** The last padding token then comes just before the first
+# real token. So this function scores the first real token with the logits of a padding token. That
+# extra term makes the total too low, and it does not exist without padding. To remove it, also set
+# the label of the first real token to -100.
 #
-# Attention cuts each step's features into equal runs, one for each **head**, and lets each head
-# look along the steps by itself. Start from the far end, where the heads are joined again. These
-# are 2 heads, 3 steps and 2 features, and each value spells its place: 121 is head 1, step 2,
-# feature 1.
+# The next cell shows the labels that are scored, for the left-padded text 21, 22. Only 22 should be
+# scored.
+
+# %%
+left_labels = left_tokens.masked_fill(left_mask == 0, -100)
+print("scored:          ", left_labels[1, 1:].tolist())
+is_first = left_mask.cumsum(1) == 1
+print("should be scored:", left_labels.masked_fill(is_first, -100)[1, 1:].tolist())
+
+# %% [markdown]
+# **In real code.** `model(input_ids, labels=labels).loss` shifts the labels for you, so do not
+# shift them yourself. The loss is the negative of your result, summed over the batch and divided by
+# the number of terms. With padding on the left, also pass `attention_mask` and `position_ids`.
+# `model.generate` computes `position_ids` from the mask, with `cumsum`.
+#
+# This is a good place for a break.
+
+# %% [markdown]
+# ## Part 2. Heads, sorting and sampling
+#
+# If you have restarted the notebook, select this cell and choose *Run ▸ Run All Above Selected
+# Cell*.
+#
+# ### Attention heads
+#
+# An **attention** layer lets each token collect information from other tokens. It splits the
+# features of each token into equal groups, called **heads**, and processes each head separately.
+# Afterwards, it joins the heads again.
+#
+# We look at the joining first. This tensor has 2 heads, 3 time steps and 2 features. Each value
+# shows its own index: for example, 121 is head 1, time step 2, feature 1.
 
 # %%
 by_head = 100 * torch.arange(2)[:, None, None] + 10 * torch.arange(3)[:, None] + torch.arange(2)
 by_head
 
 # %% [markdown]
-# The next layer wants `(3, 4)`: a row for each step, with both heads side by side. `view` can make
-# that shape. What is in the row for step 0?
+# The next layer needs the shape `(3, 4)`: one row for each time step, with the features of both
+# heads. `view` can produce that shape. What is in the row for time step 0?
 
 # %%
 predict(
     "by_head.view(3, 4)[0]",
     by_head=by_head,
-    explanation="Steps 0 and 1 of head 0. The row for step 0 now holds features of step 1, so the "
-    "model can see the token that it is meant to predict.",
+    explanation="The row contains time steps 0 and 1 of head 0. So time step 0 now has features "
+    "from time step 1, and the model can see the token that it should predict.",
 )
 
 # %% [markdown]
-# `view` and `reshape` keep the reading order, and only move the line breaks. To be merged, the head
-# and the feature must first be neighbours, and it takes a `transpose` to move a dimension.
+# `view` and `reshape` keep the elements in row-major order. So they can merge only dimensions that
+# are next to each other. To merge the heads with the features, first use `transpose` to put those
+# two dimensions next to each other.
 
 # %%
 show(
@@ -298,10 +383,12 @@ show(
 )
 
 # %% [markdown]
-# > **`view` splits or merges neighbouring dimensions. `transpose` changes which are neighbours.**
+# > **`view` and `reshape` split or merge neighbouring dimensions. `transpose` changes the order of
+# > the dimensions.**
 #
-# `unflatten(dim, sizes)` splits one dimension, as `flatten` merges. In the playground, swap the two
-# sizes and see which values share a row. Which order keeps runs of 3 neighbours together?
+# [`unflatten(dim, sizes)`](https://docs.pytorch.org/docs/stable/generated/torch.unflatten.html) is
+# the opposite of `flatten`: it splits one dimension into several. In the playground, change
+# `(3, 2)` to `(2, 3)`. Which of the two keeps 10, 11 and 12 in one row?
 
 # %% tags=["nbval-ignore-output"]
 playground("features.unflatten(0, (3, 2))", features=torch.arange(10, 16))
@@ -309,9 +396,14 @@ playground("features.unflatten(0, (3, 2))", features=torch.arange(10, 16))
 # %% [markdown]
 # ### Exercise: `split_heads`
 #
-# Go the other way, for a batch. `x` is `(B, T, heads * D)` and `heads` is an int. Head 0 has the
-# first `D` features of each step, head 1 the next `D`, and so on. Return `(B, heads, T, D)`, as a
-# view.
+# Now split the features into heads, for a whole batch. `x` is `(B, T, heads * D)`, and `heads` is
+# an int. Head 0 gets the first `D` features of each token, head 1 gets the next `D` features, and
+# so on. Return a tensor of shape `(B, heads, T, D)`. The result must be a view.
+#
+# ```example split_heads
+# x = [[[1, 2, 3, 4], [5, 6, 7, 8], [9, 10, 11, 12]]]
+# heads = 2
+# ```
 
 
 # %%
@@ -325,15 +417,21 @@ def split_heads(x, heads):
 check("split_heads")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** Splitting the last dimension into `(heads, D)` keeps neighbours together, and
-# the transpose only swaps two strides. `x.view(B, T, heads, D)` makes the same split. The result is
-# not contiguous, which is why joining heads takes `reshape`, and may copy.
+# **Why it works.** Splitting the last dimension into `(heads, D)` keeps each group of `D` features
+# together. The transpose only swaps two strides, so the result is a view. `x.view(B, T, heads, D)`
+# makes the same split. The result is not contiguous. That is why code that joins heads uses
+# `reshape`, which may copy.
 
 # %% [markdown]
-# ## Sorting, and undoing it
+# **In real code.** `LlamaAttention` splits its heads in the same way, with `view` and then
+# `transpose(1, 2)`. It calls `D` the `head_dim`.
 #
-# Models sort all the time: texts by length, tokens by expert, a vocabulary by probability. `sort`
-# returns the sorted values, and an `order` that says where each one came from.
+# ### Undoing a sort
+#
+# Models often sort: they sort texts by length, or tokens by probability.
+# [`sort`](https://docs.pytorch.org/docs/stable/generated/torch.sort.html) returns the sorted
+# values, and the original index of each value. We call these indices `order`. They are a
+# **permutation**: they contain each index exactly once.
 
 # %%
 sizes = torch.tensor([30, 10, 40, 20])
@@ -341,29 +439,34 @@ ranked, order = sizes.sort()
 show("sizes[order]", sizes=sizes, order=order)
 
 # %% [markdown]
-# When the work is done, the results have to go back to their own places. `order` brought them here,
-# so try it for the way back.
+# Later, you need to put the results back in their original order. Can you do that by indexing with
+# `order` again?
 
 # %%
 predict(
     "ranked[order]",
     ranked=ranked,
     order=order,
-    explanation="That is the same shuffle a second time. It would have worked if the sort had only "
-    "swapped pairs, as it does in any test with two elements.",
+    explanation="That applies the same permutation a second time, so it does not undo the sort. "
+    "It works only if the sort just swapped pairs of elements. A test with two elements therefore "
+    "never finds this bug.",
 )
 
 # %% [markdown]
-# Sorting *read* from the places in `order`. To undo it, *write* to them.
+# The sort *read* the values from the indices in `order`. To undo the sort, *assign* the values to
+# those indices.
 
 # %%
 show("back[order] = ranked", back=torch.zeros_like(sizes), order=order, ranked=ranked)
 
 # %% [markdown]
-# > **A shuffle made by reading is undone by writing with the same index: `gather` by `scatter`.**
+# > **If `y = x[order]`, then `x[order] = y` undoes the permutation. In the same way, `scatter`
+# > undoes `gather`.**
 #
-# If you would rather read, sort the order itself. `argsort` is the second result of `sort`, and
-# here it says where each value *went*.
+# There is a second method.
+# [`argsort`](https://docs.pytorch.org/docs/stable/generated/torch.argsort.html) returns only the
+# indices of a sort. `order.argsort()` is the **inverse permutation**, so indexing with it also
+# undoes the sort.
 
 # %%
 order.argsort(), ranked[order.argsort()]
@@ -371,9 +474,14 @@ order.argsort(), ranked[order.argsort()]
 # %% [markdown]
 # ### Exercise: `restore_order`
 #
-# `values` is `(B, N, D)` and `order` is `(B, N)`. Each row of `order` holds 0 to `N - 1` once each,
-# and every item has its own. Return `(B, N, D)`, in which row `n` of item `b` has gone back to
-# place `order[b, n]`.
+# `values` is `(B, N, D)`, and `order` is `(B, N)`. Each row of `order` is a permutation of 0 to
+# `N - 1`, and different rows may have different permutations. Return a tensor of shape `(B, N, D)`,
+# where `result[b, order[b, n]]` equals `values[b, n]`.
+#
+# ```example restore_order
+# values = [[[10], [20], [30]], [[40], [50], [60]]]
+# order = [[1, 2, 0], [2, 0, 1]]
+# ```
 
 
 # %%
@@ -387,29 +495,45 @@ def restore_order(values, order):
 check("restore_order")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** Every place is written exactly once, so the target may start empty and no write
-# is lost. `scatter` does not broadcast, hence the `expand_as`. Reading with `order.argsort(1)` is
-# as right, and costs a sort. So is assigning through brackets, with a `(B, 1)` batch index.
+# **Why it works.** A permutation has no duplicates, so every element of the result is assigned
+# exactly once. That is why the target can come from
+# [`empty_like`](https://docs.pytorch.org/docs/stable/generated/torch.empty_like.html), which does
+# not initialize its values. `scatter` does not broadcast, so the index needs `expand_as`. You can
+# also gather with `order.argsort(1)`, which costs an extra sort. Or you can assign with advanced
+# indexing and a `(B, 1)` batch index.
 
 # %% [markdown]
+# **In real code.**
+# [`pack_padded_sequence`](https://docs.pytorch.org/docs/stable/generated/torch.nn.utils.rnn.pack_padded_sequence.html)
+# can sort a batch by length. It stores the permutation as `sorted_indices`, and the inverse
+# permutation as `unsorted_indices`. There is only one permutation, for the whole batch.
+#
 # ### Top-p sampling
 #
-# Each of a vocabulary's unlikely tokens is rarely drawn, but there are thousands of them. *Top-p*
-# sampling keeps the fewest tokens whose probabilities reach `p` together, and draws from those. So
-# sort, take the running sum, and cut. How many tokens does this cut keep?
+# To generate text, the model **samples** the next token: it chooses a token at random, according to
+# the probabilities. Thousands of tokens are very unlikely, but together they are chosen quite
+# often, and they make the text worse.
+#
+# **Top-p sampling**, also called **nucleus sampling**, removes them. It sorts the tokens from the
+# most likely to the least likely. It keeps tokens until their total probability is at least `p`,
+# and then it samples only from those tokens. The next code tries to count the kept tokens for
+# `p = 0.5`.
 
 # %%
 predict(
     "(probs.sort(descending=True).values.cumsum(0) <= 0.5).sum()",
     probs=torch.tensor([0.1, 0.6, 0.3]),
-    explanation="The likeliest token passes 0.5 by itself, so nothing is left to draw from. This "
-    "cut always drops the token that crosses `p`.",
+    explanation="The code keeps no tokens, because the most likely token alone has a probability "
+    "above 0.5. This comparison always drops the token that takes the total above `p`, but that "
+    "token is needed.",
 )
 
 # %% [markdown]
-# The widget cuts in the right place. Slide `p`, and watch `running` as each new token comes in:
-# which entry has `p` just passed? Then try the two wrong ways back. They keep the right *number* of
-# tokens, which makes them hard to notice.
+# The next widget keeps the right tokens. `running` is the cumulative sum of the sorted
+# probabilities. Move `p` slowly. At which values of `p` does the widget keep one more token?
+#
+# Then choose the two wrong options for the last operation. They keep the right *number* of tokens,
+# so these bugs are hard to notice.
 
 # %% tags=["nbval-ignore-output"]
 widgets.sort_cut_unsort()
@@ -417,9 +541,22 @@ widgets.sort_cut_unsort()
 # %% [markdown]
 # ### Exercise: `top_p_mask`
 #
-# `probs` is `(B, V)`. Each row sums to 1 and has no ties. `p` is a float above 0 and at most 1.
-# Return `(B, V)` bools in the tokens' original order, True for the fewest likeliest tokens whose
-# sum reaches `p`. A sum of exactly `p` has reached it.
+# `probs` is `(B, V)`. Each row holds probabilities that sum to 1 and are all different. `p` is a
+# float with `0 < p <= 1`. For each row:
+#
+# 1. Go through the tokens from the most likely to the least likely.
+# 2. Keep tokens until the sum of their probabilities is at least `p`. Stop also if the sum is
+#    exactly `p`.
+#
+# Return a boolean mask of shape `(B, V)` that is True for the kept tokens. The mask must be in the
+# original order of the tokens, not in sorted order.
+#
+# In this example, 0.5 is less than `p`, and 0.5 + 0.3 is at least `p`. So two tokens are kept.
+#
+# ```example top_p_mask
+# probs = [[0.15, 0.5, 0.05, 0.3]]
+# p = 0.7
+# ```
 
 
 # %%
@@ -435,19 +572,51 @@ def top_p_mask(probs, p):
 check("top_p_mask")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** A token is needed if those before it have not reached `p`. Before the first
-# there is nothing, so it is always kept. You could instead move the mask `running < p` one place to
-# the right. Or find the last probability that is kept and compare `probs` with it, which needs no
-# way back. Clamp its position in real code: rounding can leave a whole row's sum just under a `p`
-# of 1.
+# **Why it works.** A token is needed if the more likely tokens sum to less than `p`. For the first
+# token that sum is 0, so the first token is always kept. You could also shift the mask
+# `running < p` one index to the right. Or you could find the smallest kept probability, and compare
+# `probs` with it. That method needs no `scatter`. But you must clamp the index of that probability,
+# because rounding can make the sum of a whole row slightly less than 1.
 
 # %% [markdown]
-# ## Beams
+# **Be careful with `p = 1` and with half precision.** With `p = 1`, every token should be kept. But
+# the cumulative sum is rounded, so it can reach 1 too early, and the remaining tokens are then
+# removed. The next cell has 40 tokens with the probabilities 1/2, 1/4, 1/8 and so on. It counts the
+# tokens that are kept in each dtype. With a real vocabulary, thousands of tokens can be lost.
+
+# %%
+halving = 0.5 ** torch.arange(1, 41)
+for dtype in (torch.float64, torch.float32, torch.bfloat16):
+    rounded = halving.to(dtype)
+    kept = rounded.cumsum(0) - rounded < 1
+    print(f"{dtype}: {kept.sum()} of 40 tokens are kept")
+
+# %% [markdown]
+# **In real code.** `model.generate(do_sample=True, top_p=p)` avoids both problems. It converts the
+# logits to float32 first, and it skips top-p completely when `p` is 1. The work is done by
+# `TopPLogitsWarper`, which keeps the same tokens as your function. It takes logits instead of
+# probabilities, and it sets the logits of the removed tokens to `-inf`.
 #
-# A model keeps what it worked out for earlier steps in a **cache**, with a row for each sequence.
-# *Beam search* follows `K` candidate texts, or beams, for each item of the batch. The model knows
-# nothing of that, and sees `B * K` rows with each item's beams side by side. So the search starts
-# by making `K` copies of each prompt. Here are 2 prompts and 3 beams.
+# This is a good place for a break.
+
+# %% [markdown]
+# ## Part 3. Caches and packed sequences
+#
+# If you have restarted the notebook, select this cell and choose *Run ▸ Run All Above Selected
+# Cell*.
+#
+# ### Beam search
+#
+# Attention computes two vectors for each token, its *key* and its *value*. A model stores them in a
+# **KV cache**, so that it does not have to compute them again for every new token. The cache has
+# one row for each sequence.
+#
+# **Beam search** generates `K` candidate texts for each prompt, and each candidate is called a
+# **beam**. The model simply sees a batch of `B * K` sequences. The first `K` sequences belong to
+# prompt 0, the next `K` belong to prompt 1, and so on. So the search starts by making `K` copies of
+# each prompt. The next code tries this with
+# [`repeat`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.repeat.html), for 2 prompts
+# and 3 beams. What are the three beams of prompt 0?
 
 # %%
 prompts = torch.tensor([10, 20])
@@ -456,20 +625,24 @@ prompts = torch.tensor([10, 20])
 predict(
     "prompts.repeat(3).view(2, 3)[0]",
     prompts=prompts,
-    explanation="One of item 0's beams has the other item's prompt. `repeat` lays copies of the "
-    "whole tensor end to end.",
+    explanation="One beam of prompt 0 contains the other prompt. `repeat` repeats the whole "
+    "tensor, so it gives `[10, 20, 10, 20, 10, 20]`.",
 )
 
 # %% [markdown]
-# `repeat_interleave` repeats each element where it stands.
+# [`repeat_interleave`](https://docs.pytorch.org/docs/stable/generated/torch.repeat_interleave.html)
+# repeats each element separately. That is the order that we need.
 
 # %%
 show("prompts.repeat_interleave(3).view(2, 3)", prompts=prompts)
 
 # %% [markdown]
-# At each step, every beam offers `V` continuations, and each item keeps the best `K` of its
-# `K * V`. That is a `topk` over flat positions, and `// V` says which beam each winner continues:
-# its **parent**. A good beam may be the parent of several, and a poor one of none. Here `V` is 2.
+# At each time step, each of the `K` beams can continue with any of the `V` tokens. So each prompt
+# has `K * V` candidates, and it keeps the `K` best ones.
+# [`topk`](https://docs.pytorch.org/docs/stable/generated/torch.topk.html) finds their flat indices.
+# Then `index // V` tells you which beam each candidate continues. That beam is called its
+# **parent**. One beam can be the parent of several candidates, or of none. In the next cell,
+# `offers` holds the scores of the candidates, and `V` is 2.
 
 # %%
 offers = torch.tensor([[[1, 0], [2, 3], [9, 8]], [[7, 0], [9, 1], [2, 8]]])  # (B, K, V)
@@ -477,26 +650,36 @@ parents = offers.flatten(1).topk(3).indices // 2
 parents
 
 # %% [markdown]
-# Each beam now needs its parent's row of the cache. In this one, item 0 owns the rows 10 to 12, and
-# item 1 owns 20 to 22. What do the three beams of item 1 get?
+# Each new beam now needs the cache row of its parent. In the next example, the cache rows of prompt
+# 0 hold 10, 11 and 12. The rows of prompt 1 hold 20, 21 and 22. What do the three beams of prompt 1
+# get?
 
 # %%
 predict(
     "cache[parents.flatten()][3:]",
     cache=torch.tensor([10, 11, 12, 20, 21, 22]),
     parents=parents,
-    explanation="All three belong to item 0, so one user's text would go on from another's. A "
-    "batch of one never shows this.",
+    explanation="All three rows belong to prompt 0. So the text for one prompt would continue "
+    "from the cache of another prompt. A test with `B = 1` never finds this bug.",
 )
 
 # %% [markdown]
-# > **An index that counts within an item is not yet an index into the flattened batch.**
+# > **`parents` numbers the beams of each prompt from 0. The cache numbers the rows of all the
+# > prompts together. You must convert between the two.**
 #
 # ### Exercise: `reorder_beams`
 #
-# `cache` is `(B * K, H, L, D)`: for each beam, `H` heads and `L` steps so far. The first `K` rows
-# belong to item 0. `parents` is `(B, K)`, with entries from 0 to `K - 1`. Return a tensor of the
-# cache's shape, in which beam `k` of item `b` has the cache of that item's beam `parents[b, k]`.
+# `cache` is `(B * K, H, L, D)`. It has one row for each beam, with `H` heads and `L` tokens. The
+# first `K` rows belong to prompt 0, the next `K` rows belong to prompt 1, and so on. `parents` is
+# `(B, K)`, with values from 0 to `K - 1`.
+#
+# Return a tensor with the same shape as `cache`. In it, beam `k` of prompt `b` has the old cache
+# row of beam `parents[b, k]` of the same prompt.
+#
+# ```example reorder_beams
+# cache = [[[[10]]], [[[11]]], [[[20]]], [[[21]]]]
+# parents = [[1, 1], [1, 0]]
+# ```
 
 
 # %%
@@ -511,44 +694,56 @@ def reorder_beams(cache, parents):
 check("reorder_beams")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** `b * K + k` is a flat position, like `row * W + col`. The read copies, so a
-# parent is never overwritten before its last child has read it. You could also unflatten the cache
-# to `(B, K, H, L, D)`, index it with a `(B, 1)` batch index and `parents`, and flatten again.
+# **Why it works.** Beam `k` of prompt `b` is in row `b * K + k`. This is a flat index, like
+# `row * W + col`. Advanced indexing makes a copy, so no row is overwritten while it is still
+# needed. You could also unflatten the cache to `(B, K, H, L, D)`, index it with a `(B, 1)` batch
+# index and `parents`, and flatten it again.
 
 # %% [markdown]
-# ## A paged cache
+# **In real code.** The KV cache is called `past_key_values`, and
+# `past_key_values.reorder_cache(beam_idx)` does this job. It changes the cache object instead of
+# returning a new one. `beam_idx` has shape `(B * K,)`, and already holds flat indices.
 #
-# A server does not know how long each text will grow, and reserving the maximum for all of them
-# wastes memory. So it keeps one **pool** of `P` pages, each with `S` slots, and hands out a page
-# whenever a sequence has filled its last. Row `b` of a **page table** lists the pages of sequence
-# `b`, in order.
+# ### A paged cache
 #
-# Lengthen the sequences, and point at a step to see where it is kept. How would you work out its
-# entry in the table, and its slot? Then let the two share a page, as texts that start with the same
-# prompt can.
+# A server does not know how long each text will become. If it reserved the maximum length for every
+# text, it would waste memory. So it keeps one shared **pool** of `P` **pages**. Each page has `S`
+# **slots**, and each slot stores one token. When a sequence has filled its last page, it gets a new
+# page. Row `b` of the **page table** lists the pages of sequence `b`, in order.
+#
+# In the next widget, make the sequences longer. Point at a token to see where it is stored. For
+# token `t`, how can you compute its column in the page table, and its slot? Then let the two
+# sequences share their first page. Texts that start with the same prompt can do this.
 
 # %% tags=["nbval-ignore-output"]
 widgets.page_table()
 
 # %% [markdown]
-# Here is one sequence in pages of 3 slots. Each value in the pool spells its page and its slot.
-# Which is step 4, counting from 0?
+# The next example has one sequence, and pages with 3 slots. Each value in the pool shows its own
+# page and slot: for example, 42 is page 4, slot 2. The code reads token 4 of the sequence, counting
+# from 0.
 
 # %%
 predict(
     "pool[pages[4 // 3], 4 % 3]",
     pool=10 * torch.arange(5)[:, None] + torch.arange(3),
     pages=torch.tensor([4, 2, 0]),
-    explanation="Step 4 is in the sequence's second page, which is page 2 of the pool, at slot 1. "
-    "The result of one lookup is the index of the next.",
+    explanation="`4 // 3` is 1, so token 4 is in the page `pages[1]`, which is page 2 of the "
+    "pool. `4 % 3` is 1, so the token is in slot 1.",
 )
 
 # %% [markdown]
 # ### Exercise: `read_pages`
 #
-# `pool` is `(P, S, D)`, and `table` is `(B, M)`, with `M` page numbers for each sequence. Pages may
-# be shared. `length` is an int from 1 to `M * S`. Return `(B, length, D)`: the first `length` steps
-# of each sequence.
+# `pool` is `(P, S, D)`. `table` is `(B, M)`, and holds `M` page numbers for each sequence. Several
+# sequences may use the same page. `length` is an int from 1 to `M * S`. Return the first `length`
+# tokens of each sequence, with shape `(B, length, D)`.
+#
+# ```example read_pages
+# pool = [[[10], [11]], [[20], [21]], [[30], [31]]]
+# table = [[2, 0], [1, 2]]
+# length = 3
+# ```
 
 
 # %%
@@ -562,28 +757,36 @@ def read_pages(pool, table, length):
 check("read_pages")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** `pool[table]` is `(B, M, S, D)`, and its pages and slots are neighbours, in the
-# order of the steps. The slice drops the slots that are not in use. With an `arange` of steps,
-# `pool[table[:, steps // S], steps % S]` is as right, and never reads those slots.
+# **Why it works.** `pool[table]` is `(B, M, S, D)`. The page and slot dimensions are next to each
+# other, so merging them puts the tokens in order. The slice then removes the unused slots. With
+# `steps = arange(length)`, `pool[table[:, steps // S], steps % S]` also works, and never reads the
+# unused slots.
 
 # %% [markdown]
-# What do pages cost? This cell reads the caches of 8 sequences as they grow, from one contiguous
-# block and from shuffled pages of 16 steps. Your own `read_pages` joins the race, once it is right.
-# It runs on a GPU if you have one, and takes a few seconds.
+# **In real code.** Pages are often called *blocks*, and the page table is called `block_table`. The
+# whole method is known as *paged attention*.
+#
+# ### What pages cost (optional)
+#
+# The next cell reads the caches of 8 sequences, for longer and longer sequences. It compares one
+# contiguous cache with a cache of shuffled pages, each with 16 slots. Your `read_pages` is also
+# measured, if it gives the same result on these inputs. The cell takes a few seconds.
 
 # %% tags=["nbval-ignore-output", "timing"]
 benchmark(*timings.PAGED_OR_CONTIGUOUS, yours=read_pages)
 
 # %% [markdown]
-# Lower is faster, and the left axis is logarithmic. The contiguous read is a view, so its line is
-# flat. A paged read has to copy, so compare it with the dashed line, a plain copy of as many bytes.
-# That price would be paid again for every new token, which is why servers use attention kernels
-# that follow the page table themselves.
+# In the left chart, a lower line is faster, and the time axis is logarithmic. Reading the
+# contiguous cache returns a view, so its time does not grow. Reading pages makes a copy, so compare
+# those lines with the dashed line, which shows a simple copy. A server would have to make this copy
+# for every new token. To avoid that, servers use special attention code that reads directly from
+# the pages.
 #
-# ## Packed sequences
+# ### Packed sequences
 #
-# Training can do without padding, by laying its texts end to end in one long row. All that is left
-# of the batch is a list of lengths. Their running sum says where each text ends.
+# Training can avoid padding by concatenating all the texts into one long row. This is called
+# **packing**. You then need the lengths of the texts to tell them apart. The cumulative sum of the
+# lengths gives the index where each text ends.
 
 # %%
 lengths = torch.tensor([2, 0, 3, 1])
@@ -591,30 +794,35 @@ ends = lengths.cumsum(0)
 ends
 
 # %% [markdown]
-# Given a count for each element, `repeat_interleave` hands something from each text to all of its
-# tokens. The empty text gets no place.
+# `repeat_interleave` can also take a different count for each element. Here each text has one
+# weight, and the code repeats that weight for each token of the text. The empty text has no tokens,
+# so its weight does not appear.
 
 # %%
 show("weights.repeat_interleave(lengths)", weights=torch.tensor([10, 20, 30, 40]), lengths=lengths)
 
 # %% [markdown]
-# The size of that result depends on the *values* in `lengths`. If they are on a GPU, Python has to
-# wait for them before it can go on, as [lesson 07](07_timing_on_cuda.ipynb) explains. When you know
-# the size already, pass it as `output_size=`, and nothing waits.
+# The shape of this result depends on the *values* in `lengths`, so it is a **data-dependent
+# shape**. If `lengths` is on a GPU, Python must wait until the GPU has computed those values. This
+# waiting is called **synchronization** ([lesson 07](07_timing_on_cuda.ipynb)). If you already know
+# the size of the result, pass it as `output_size=`. Then Python does not have to wait.
 #
-# To ask about single tokens there is `searchsorted`, which finds where a number would go in a
-# sorted list. Tokens 0 and 1 are in text 0, and tokens 2 to 4 are in text 2.
+# To find the text that a token belongs to, you can also search `ends`.
+# [`searchsorted`](https://docs.pytorch.org/docs/stable/generated/torch.searchsorted.html) returns
+# the index at which a number would be inserted into a sorted tensor. Tokens 0 and 1 belong to text
+# 0, and tokens 2 to 4 belong to text 2. What does the code return for tokens 1, 2 and 3?
 
 # %%
 predict(
     "torch.searchsorted(ends, torch.tensor([1, 2, 3]))",
     ends=ends,
-    explanation="Token 2 was given to text 0. By default a number goes to the left of its equals, "
-    "but an end is one past a text's last token.",
+    explanation="Token 2 was assigned to text 0, which is wrong. `searchsorted` returns the first "
+    "`i` with `ends[i] >= 2`. We need the first `i` with `ends[i] > 2`.",
 )
 
 # %% [markdown]
-# `right=True` goes past the equals, and so past the empty text too.
+# With `right=True`, `searchsorted` returns the first `i` with `ends[i] > token`. This also skips
+# the empty text.
 
 # %%
 torch.searchsorted(ends, torch.tensor([1, 2, 3]), right=True)
@@ -622,13 +830,21 @@ torch.searchsorted(ends, torch.tensor([1, 2, 3]), right=True)
 # %% [markdown]
 # ### Exercise: `packed_positions`
 #
-# `lengths` is `(N,)`, and any or all of them may be 0. The int `total` is their sum. Return the
-# tuple `(sequence, position)`, both int64 and `(total,)`: for each token, the number of its
-# sequence, and its position there, from 0. Lengths of `[2, 0, 1]` give `[0, 0, 2]` and `[0, 1, 0]`.
+# `lengths` is `(N,)`, and holds the length of each packed sequence. Some or all of the lengths may
+# be 0. The int `total` is the sum of the lengths. Return the tuple `(sequence, position)`. Both are
+# int64 tensors of shape `(total,)`:
 #
-# No call may make Python wait for a GPU. That rules out `item`, `tolist`, `nonzero`, `bincount`,
-# reading through a mask, a tensor in an `if`, a copy from the CPU, and any other call whose size
-# depends on values.
+# - `sequence[i]` is the number of the sequence that token `i` belongs to.
+# - `position[i]` is the position of token `i` inside that sequence, starting from 0.
+#
+# Your function must not synchronize with a GPU. So do not use `item`, `tolist`, `nonzero`,
+# `bincount`, indexing with a mask, or a tensor in an `if`. Do not copy a tensor from the CPU to the
+# device, or use any other operation with a data-dependent shape.
+#
+# ```example packed_positions
+# lengths = [2, 0, 3]
+# total = 5
+# ```
 
 
 # %%
@@ -645,16 +861,33 @@ def packed_positions(lengths, total):
 check("packed_positions")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** A token's position is its place in the row, less the place where its sequence
-# starts. `searchsorted` with `right=True` finds the same sequences. Writing a 1 at each start and
-# taking the running sum does not: an empty sequence starts where the next does, and two writes to
-# one place leave a single 1.
+# **Why it works.** The position of a token is its index in the packed row, minus the index where
+# its sequence starts. `searchsorted` with `right=True` finds the same sequence numbers. Another
+# idea is to assign 1 at each start index, and take the cumulative sum. That fails for an empty
+# sequence. It has the same start as the next sequence, so the two assignments leave only one 1.
 
 # %% [markdown]
-# ## Filling the gaps in a text
+# **In real code.** `DataCollatorWithFlattening` packs texts. It returns your `position` as
+# `position_ids`, and it can return your `sequence` as `seq_idx`. Unlike your function, it removes
+# empty texts before it numbers them.
 #
-# A model that also reads pictures leaves placeholders in the text, and later fills them with the
-# picture's features. There are two calls that take a mask and new values.
+# Attention code for packed texts, such as FlashAttention, takes the lengths as `cu_seqlens`
+# ("cumulative sequence lengths"). This is an int32 tensor with a 0, followed by
+# `lengths.cumsum(0)`. The collator calls it `cu_seq_lens_q`.
+#
+# This is a good place for a break.
+
+# %% [markdown]
+# ## Part 4. Images, `torch.compile` and a tiny transformer
+#
+# If you have restarted the notebook, select this cell and choose *Run ▸ Run All Above Selected
+# Cell*. This part has no exercises.
+#
+# ### Putting image features into a text
+#
+# Some models read both text and images. They put placeholder tokens into the text, and later
+# replace the placeholders with features of the image. In this example, the placeholders are 0. Two
+# functions can do such a replacement, and both take a mask and the new values.
 
 # %%
 text = torch.tensor([1, 0, 3, 0, 5])
@@ -662,10 +895,14 @@ gaps = text == 0
 patches = torch.tensor([10, 20, 30, 40, 50])
 
 # %% [markdown]
-# `where` takes each new value from the *same place*.
+# `where` takes each new value from the *same index*.
 
 # %%
 show("torch.where(gaps, patches, text)", text=text, gaps=gaps, patches=patches)
+
+# %% [markdown]
+# [`masked_scatter`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.masked_scatter_.html)
+# takes the same mask and the same values. Does it give the same result?
 
 # %%
 predict(
@@ -673,32 +910,39 @@ predict(
     text=text,
     gaps=gaps,
     patches=patches,
-    explanation="The first gap gets the first value, and the second gap the second. The other "
-    "three are dropped, with no error.",
+    explanation="The first placeholder gets the first value, and the second placeholder gets the "
+    "second value. The other three values are ignored, with no error.",
 )
 
 # %% [markdown]
-# > **`where` matches values by place. `masked_scatter` takes them in order, as from a queue.**
+# > **`where` takes each value from the same index. `masked_scatter` takes the values in order, one
+# > for each True.**
 #
-# A queue is right for this job, because a picture has one feature for each gap and not for each
-# step. But a surplus goes unnoticed, and in a batch it spills into the next text's gaps. Assignment
-# through the mask takes values in the same order, and insists that the counts agree, unless there
-# is just one value, which it repeats. Here are three values for the two gaps.
+# `masked_scatter` is the right function here, because the image has one value for each placeholder,
+# not for each token. But it does not report extra values. In a batch, the extra values of one image
+# would go into the placeholders of the next text.
+#
+# Assignment with a mask uses the values in the same order, and it raises an error if their number
+# is wrong. (The exception is a single value, which is broadcast.) The next cell assigns three
+# values to two placeholders.
 
 # %%
 with raises(RuntimeError):
     text[gaps] = patches[:3]
 
 # %% [markdown]
-# ## What breaks a graph
+# ### Graph breaks in `torch.compile` (optional)
 #
-# `torch.compile` records a function's calls as a *graph*, without looking at any values, and hands
-# that to a *backend* to make it fast. Where it cannot go on without a value, it ends the graph,
-# lets Python run that step, and starts another. This is a **graph break**, and nothing can be
-# optimised across it.
+# [`torch.compile`](https://docs.pytorch.org/docs/stable/generated/torch.compile.html) makes a
+# function faster. It records the operations of the function as a *graph*, without looking at the
+# values of the tensors. A *backend* then turns the graph into fast code. If the recording needs a
+# value, `torch.compile` ends the graph, lets Python run that operation, and starts a new graph.
+# This is called a **graph break**. Operations in different graphs cannot be optimized together.
 #
-# The default backend needs a C++ compiler, or Triton on a GPU. But any function from a graph to
-# something callable will do. This one counts the graphs, and runs them as they are.
+# The default backend needs a compiler. The next cell defines a simple backend that needs none: it
+# only counts the graphs, and runs them unchanged.
+# [`torch.compiler.reset`](https://docs.pytorch.org/docs/stable/generated/torch.compiler.reset.html)
+# clears the earlier graphs.
 
 
 # %%
@@ -715,9 +959,12 @@ def count_graphs(step):
 
 
 # %% [markdown]
-# Each step below runs between an addition and a multiplication, so one graph means no break, and
-# any more means a break. Before you run the cell, pick the three that break. Ask of each: could you
-# tell the shape of the result, and which line runs next, without seeing any values?
+# `count_graphs` runs an operation between an addition and a multiplication. A count of 1 means that
+# there was no graph break. Three of the operations below cause a graph break, so try to find them
+# before you run the cell. For each one, ask whether you need the values to know the shape of the
+# result, or to know which code runs next.
+# ([`any`](https://docs.pytorch.org/docs/stable/generated/torch.any.html) is True if any element is
+# nonzero.)
 
 # %%
 steps = {
@@ -735,17 +982,20 @@ for name, step in steps.items():
     print(f"{name:22}graphs: {count_graphs(step)}")
 
 # %% [markdown]
-# > **Values may choose what is read. They break a graph when they choose a shape or a branch.**
+# > **Indexing with an index tensor causes no graph break. A data-dependent shape does, and so does
+# > an `if` on a tensor.**
 #
-# The three that break also make Python wait for a GPU, and the cures are the same: keep the shape
-# and mask, or say the size. The details change between versions. With `fullgraph=True`, which
-# forbids breaks, torch 2.13 records the first two with a size that it leaves unknown, and refuses
-# only the `if`.
+# The same three operations also synchronize with a GPU, and the fixes are the same. Use `where` to
+# keep the shape fixed, or pass `output_size=`.
 #
-# ## A tiny model
+# The details differ between versions of PyTorch. `fullgraph=True` forbids graph breaks. With that
+# option, version 2.13 can record the two data-dependent shapes, and raises an error only for the
+# `if`.
 #
-# Five of your functions are enough to train a language model and sample from it. The cells below
-# wait until those five pass.
+# ### A tiny transformer
+#
+# Five of your functions are enough to train a language model and to generate text with it. The
+# cells that train and generate do nothing until those five functions pass their checks.
 
 # %%
 ready = widgets.solved(
@@ -757,7 +1007,8 @@ ready = widgets.solved(
 )
 
 # %% [markdown]
-# Its whole language is 48 sentences. To end one, the model has to look back for the animal.
+# The training data has only 48 sentences. The last word of each sentence depends on the animal, so
+# the model must look back at an earlier token.
 
 # %%
 corpus = widgets.sentences()
@@ -765,7 +1016,8 @@ words = sorted({word for sentence in corpus for word in sentence.split()})
 corpus[::11]
 
 # %% [markdown]
-# `packed_positions` gives every word a row and a column, which is all that it takes to pad a batch.
+# `packed_positions` gives each word a row and a column. So you can also use it to build a padded
+# batch.
 
 
 # %%
@@ -778,8 +1030,18 @@ def encode(texts, width):
 
 
 # %% [markdown]
-# The model is one layer of attention, with 4 heads from `split_heads`. Each step sees only those
-# before it and itself, so padding on the right does no harm.
+# The model is a [`Module`](https://docs.pytorch.org/docs/stable/generated/torch.nn.Module.html)
+# with one attention layer.
+# [`Embedding`](https://docs.pytorch.org/docs/stable/generated/torch.nn.Embedding.html) layers give
+# each token its features. A
+# [`Linear`](https://docs.pytorch.org/docs/stable/generated/torch.nn.Linear.html) layer and
+# [`chunk`](https://docs.pytorch.org/docs/stable/generated/torch.chunk.html) compute the three
+# inputs of
+# [attention](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.scaled_dot_product_attention.html),
+# and `split_heads` splits each input into 4 heads.
+#
+# `is_causal=True` applies a **causal mask**: each token can see only itself and earlier tokens. So
+# padding on the right does not affect the real tokens.
 
 
 # %%
@@ -797,8 +1059,10 @@ class TinyModel(torch.nn.Module):
 
 
 # %% [markdown]
-# The loss is minus `sequence_logprob`, with -100 on the padding. It cannot go below 3.87, the log
-# of 48, since the model has no way to know which sentence it is reading.
+# The loss is the negative of `sequence_logprob`, and the labels of the padding are -100. The
+# [`Adam`](https://docs.pytorch.org/docs/stable/generated/torch.optim.Adam.html) optimizer updates
+# the model. The model cannot know in advance which of the 48 sentences it will get. So the lowest
+# possible loss is `log(48)`, which is 3.87.
 
 # %% tags=["nbval-ignore-output"]
 if ready:
@@ -816,8 +1080,10 @@ if ready:
             print(f"update {update:2}: loss {loss:.2f}")
 
 # %% [markdown]
-# To write, `last_real_token` finds each row's latest logits, `top_p_mask` cuts the unlikely tokens,
-# and the token that is drawn goes at the row's own end.
+# The next function generates text. `last_real_token` selects the newest logits of each sequence,
+# and `top_p_mask` removes the unlikely tokens.
+# [`multinomial`](https://docs.pytorch.org/docs/stable/generated/torch.multinomial.html) samples a
+# token, and `scatter` appends that token to its sequence.
 
 
 # %%
@@ -837,37 +1103,42 @@ if ready:
     print(*complete(["the", "the old", "the owl in", "the small cow by the gate"], 0.9), sep="\n")
 
 # %% [markdown]
-# What does `p` buy? This cell writes 500 sentences at each of four values. Too high, and the
-# unlikely tokens let mistakes in. Too low, and the model says the same few things.
+# What is the effect of `p`? The next cell generates 500 sentences for each of four values. If `p`
+# is too high, unlikely tokens are sometimes chosen, and some sentences are wrong. If `p` is too
+# low, the model repeats the same few sentences.
 
 # %% tags=["nbval-ignore-output"]
 if ready:
     for p in (0.999, 0.9, 0.5, 0.1):
         right = [each for each in complete(["the"] * 500, p) if each in corpus]
-        print(f"p = {p}: {len(right)} of 500 are in the language, with {len(set(right))} different")
+        print(f"p = {p}: {len(right)} of 500 are right, with {len(set(right))} different sentences")
 
 # %% [markdown]
 # ## Practice
 #
-# Masks run through this whole lesson. Work these in your head, and look first at whether the mask
-# selects, fills, or is no mask at all. Three right in a row add a step. Do a few now, and a few
-# more next week: your record is kept.
+# These questions are about masks. For each one, first check whether the tensor is really boolean,
+# or holds integers. Then check whether the code selects elements or replaces them. After three
+# right answers in a row, the questions get harder. Your results are saved, so do a few questions
+# now and a few more next week.
 
 # %% tags=["nbval-ignore-output"]
 practice("masks")
 
 # %% [markdown]
-# ## Recap
+# ## Summary
 #
-# - An embedding refuses an id outside `0` to `V - 1`. Brackets take -1 and -100 from the end.
-# - A 0/1 mask in brackets is a list of positions. Make it bool. Its sum is a length, and says where
-#   a text ends only when the padding is on the right.
-# - Step `t` is scored on label `t + 1`. Note the -100, read a legal id, and drop what was read.
-# - `view` splits and merges neighbours. Only `transpose` and its kin move a dimension.
-# - Undo a sort by writing with its order, or by reading with the `argsort` of its order.
-# - Beams, pages and packed texts are flat positions again: a start, plus a place within.
-# - `where` matches by place, and `masked_scatter` by order.
-# - A shape or a branch that depends on values breaks a graph, and makes Python wait for a GPU.
+# - `F.embedding` raises an error for an id outside the range from 0 to `V - 1`. Ordinary indexing
+#   counts -1 and -100 from the end.
+# - An `attention_mask` holds integers, so convert it to bool before you index with it.
+#   `mask.sum(1) - 1` is the index of the last token only if the padding is on the right.
+# - The logits at time step `t` predict the label at `t + 1`. Replace each -100 with a valid id
+#   before you gather, and set those results to 0 afterwards.
+# - `view` splits or merges neighbouring dimensions. `transpose` and `permute` change their order.
+# - To undo a sort, assign to the indices in `order`, or index with `order.argsort()`.
+# - Beams, pages and packed texts all use flat indices: the start of a group, plus an index inside
+#   the group.
+# - `where` takes each value from the same index. `masked_scatter` takes the values in order.
+# - A data-dependent shape, or an `if` on a tensor, causes a graph break and a GPU synchronization.
 #
-# Most of these slips pass a quick test. [Lesson 10](10_bug_hunt.ipynb) is about finding the input
-# that shows one.
+# Most of the mistakes in this lesson pass a simple test. [Lesson 10](10_bug_hunt.ipynb) shows how
+# to find an input that reveals such a mistake.

@@ -1,20 +1,22 @@
 # %% [markdown]
 # # 10. The bug hunt
 #
-# A colleague or an assistant hands you a function. It is three lines long, it reads well, and it
-# comes with a test that passes. Should you use it?
+# A colleague or an AI assistant gives you a function. It has three lines, it looks right, and it
+# passes its test. Should you use it?
 #
-# Reading harder seldom settles that. What settles it is one input on which the function goes wrong,
-# and indexing code goes wrong in few enough ways that you can look for each in turn. After this
-# lesson you will be able to:
+# Reading the code again rarely answers that question. It is better to search for an input that
+# gives a wrong result. Indexing code has only a few common kinds of bug, so you can test for each
+# kind in turn. After this lesson you will be able to:
 #
-# - say what a passing test has left untried;
-# - build a small input that exposes a fault: with sizes that all differ, a size of 1, a repeat, an
-#   edge or another layout;
-# - mend the function, and confirm the mend against a loop.
+# - say which cases a test does not cover;
+# - build a small input that reveals a bug;
+# - fix the function, and check your fix against a reference loop.
 #
-# It takes about 70 minutes, with 6 exercises, and draws on lessons 01 to 06. This time you write no
-# clever lines until you have broken somebody else's.
+# **You need to know** lessons 01 to 06. **Time:** about 2.5 hours, with 6 exercises. In each
+# exercise, you first find a failing input for a given function. Then you fix that function. The
+# rules below apply to your fixed functions.
+#
+# <!-- rules -->
 
 # %%
 import torch
@@ -23,11 +25,15 @@ from checks import check, compare, hint, playground, predict
 from checks.lessons.hunting import widgets
 
 # %% [markdown]
-# ## One hunt, from start to finish
+# ## A complete example
 #
-# A function's **contract** says which arguments are legal, and what it gives for them. Here is one:
-# `x` is `(R, C)` and `times` is an int from 1 up. The result holds row 0 `times` times, then row 1
-# `times` times, and so on.
+# The **contract** of a function says which arguments are valid, and what the function must return
+# for them. Here is the contract of `repeat_rows`. `x` is `(R, C)`, and `times` is a positive int.
+# The result contains each row of `x` repeated `times` times. All the copies of row 0 come first,
+# then all the copies of row 1, and so on.
+#
+# This implementation uses
+# [`repeat`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.repeat.html).
 
 
 # %%
@@ -36,7 +42,7 @@ def repeat_rows(x, times):
 
 
 # %% [markdown]
-# Its test looks at the shape, the first row and the last row, and all three are right.
+# Its test checks the shape, the first row and the last row. All three are right.
 
 # %%
 x = torch.tensor([[1, 2], [3, 4], [5, 6]])
@@ -47,14 +53,14 @@ repeated.shape == (6, 2), torch.equal(repeated[0], x[0]), torch.equal(repeated[-
 predict(
     "x.repeat(2, 1)[1]",
     x=x,
-    explanation="The contract wants row 0 again, `[1, 2]`. `repeat` lays whole copies of `x` end "
-    "to end, and the two orders agree at the first row and the last.",
+    explanation="The contract requires a second copy of row 0, `[1, 2]`. But `repeat` repeats the "
+    "whole matrix. Its first and last rows are right, so the test did not find the bug.",
 )
 
 # %% [markdown]
-# The test's author checked the places that were easy to work out by hand. You need something that
-# works out *all* of them, for any input. So write the contract as a loop, as plainly as you can,
-# and without a look at the function.
+# The test checked only the rows that were easy to compute by hand. You need a way to check *every*
+# element, for any input. So write the contract as a simple reference loop. Do not look at the
+# function while you write the loop.
 
 
 # %%
@@ -63,16 +69,18 @@ def repeat_rows_by_loop(x, times):
 
 
 # %% [markdown]
-# Now any input is a test. Look for the smallest on which the two disagree, because that one shows
-# the cause. Here two rows of one number each are enough.
+# Now you can test any input. Look for the smallest input where the two results differ, because a
+# small input makes the cause easy to see. Here, two rows with one element each are enough.
 
 # %%
 small = torch.tensor([[1], [2]])
 repeat_rows(small, 2).tolist(), repeat_rows_by_loop(small, 2).tolist()
 
 # %% [markdown]
-# The right rows, in the wrong order: this needs `repeat_interleave`. Mend the function, and let
-# `compare` try it against the loop on a few dozen inputs. `"R C"` asks for a matrix of many sizes.
+# The function returns the right rows in the wrong order. It should use
+# [`repeat_interleave`](https://docs.pytorch.org/docs/stable/generated/torch.repeat_interleave.html).
+# The next cell has the fixed function. `compare` tests it against the loop on a few dozen inputs.
+# The string `"R C"` tells `compare` to try matrices of many sizes.
 
 
 # %%
@@ -83,66 +91,73 @@ def repeat_rows_mended(x, times):
 compare(repeat_rows_mended, repeat_rows_by_loop, x="R C", times=2)
 
 # %% [markdown]
-# > **A passing test speaks for its own input. One failing input speaks for the function.**
+# > **A passing test does not prove that a function is correct. One failing input proves that it is
+# > wrong.**
 #
-# ## Where faults hide
+# ## Which tests miss a bug?
 #
-# Each job in this menu is done by a wrong line. The map has a cell for every shape up to `(6, 6)`,
-# orange if a test of that shape would find the fault. The sliders choose one test, in blue, to see
-# in full. Which shapes miss the fault, for each job? Then fill the matrix with ones.
+# For each task in the next widget, the code is wrong. The grid on the left has one square for each
+# input shape up to `(6, 6)`. A square is orange if a test with that shape finds the bug. The
+# sliders select one shape, shown in blue, and the widget shows the test for that shape. For each
+# task, which shapes miss the bug? Then set the values to "all ones".
 
 # %% tags=["nbval-ignore-output"]
 widgets.blind_spots()
 
 # %% [markdown]
-# Ones cannot show that an element went to the wrong place, so use **values that all differ**, such
-# as an `arange`. And no one shape is best. A square hides one fault, and a single row hides
-# another. A hunt therefore goes down a short list, and the next five sections take it in order.
+# If all the values are equal, you cannot see that an element is in the wrong place. So use **values
+# that are all different**, for example from `arange`. No single shape finds every bug: a square
+# matrix hides some bugs, and a matrix with one row hides others. So you need to try several kinds
+# of input. The next five sections each show one kind.
 #
-# ### The rules of the hunt
+# ### How the exercises work
 #
-# Each exercise gives you a contract, a function and a test, which passes and so prints nothing. You
-# write `expose_...`, which takes nothing, and **returns arguments** on which the function breaks
-# its contract. For `repeat_rows` this would do:
+# Each exercise gives you a contract, a function with a bug, and a test. The test passes, so it
+# prints nothing. You write a function called `expose_...`, which has no parameters. It must
+# **return arguments** for which the given function breaks its contract. For `repeat_rows`, this
+# would be a right answer:
 #
 # ```python
 # def expose_repeat_rows():
 #     return torch.tensor([[1], [2]]), 2
 # ```
 #
-# Any such arguments pass, as long as they are legal. It is no fault to fail on an input that the
-# contract rules out. In every contract:
+# Your arguments must be valid, because a function does not have to work for arguments that its
+# contract forbids. These limits apply to every contract:
 #
-# - each size is at least 1, and a tensor has at most 250,000 elements;
-# - data is float32, float64 or int64, unless it says floats, and ids are int64;
-# - numbers lie between minus a million and a million, so none is NaN or infinite;
-# - any layout in memory is legal.
+# - Each size is at least 1, and a tensor has at most 250,000 elements.
+# - Data tensors are float32, float64 or int64. If the contract says "floats", int64 is not allowed.
+#   Index tensors are int64.
+# - All numbers are between -1,000,000 and 1,000,000. So NaN and infinity are not allowed.
+# - Any memory layout is allowed.
 #
-# The check runs its own copy of the function, so you may edit the one in the notebook as you
-# explore. After each hunt you mend the function. That part earns no mark, and `compare` judges it
-# by [the rules of lesson 00](00_start_here.ipynb#The-rules).
+# The checker uses its own copy of the given function, so you may edit the copy in this notebook.
+# After each exercise, you write a fixed version, whose name ends in `_mended`. ("To mend" means to
+# fix.) `compare` checks your fixed version, but it does not affect your mark.
 #
-# ## Sizes that all differ
+# ## Sizes that are all different
 #
-# People test on squares, and in a square one size can stand in for another. This line should divide
-# each row by its own sum, so that every row adds up to 1.
+# People often test with square matrices. If two sizes are equal, code that uses the wrong size
+# still runs. The next code should divide each row by its own sum, so that each row sums to 1.
 
 # %%
 predict(
     "(counts / counts.sum(1)).sum(1)",
     counts=torch.tensor([[1.0, 1.0], [6.0, 2.0]]),
-    explanation="The sums are `[2, 8]`, and broadcasting lines them up with the *columns*. That "
-    "fits only because there are as many columns as rows. On a `(2, 3)` it raises an error.",
+    explanation="The row sums are `[2, 8]`. Broadcasting aligns them with the *columns*, so each "
+    "column is divided by a row sum. There is no error only because the matrix is square. A `(2, "
+    "3)` matrix would raise an error.",
 )
 
 # %% [markdown]
-# Give each dimension a size of its own, such as 2, 3 and 5. Then a size that is used in the wrong
-# place changes the result, or raises an error.
+# So give each dimension a different size, such as 2, 3 and 5. If the code then uses the wrong size,
+# the result changes or there is an error.
 #
 # ### Exercise: `expose_find_peaks`
 #
-# **The contract.** `heatmaps` is `(B, H, W)`, and each map has its largest value in exactly one
-# place. `find_peaks` returns `(B, 2)`: the (row, col) of each map's largest value.
+# **The contract.** `heatmaps` is `(B, H, W)`. In each heatmap, the largest value appears exactly
+# once. `find_peaks` returns the row and the column of that value for each heatmap, with shape
+# `(B, 2)`.
 
 
 # %%
@@ -162,7 +177,7 @@ def test_find_peaks():
 test_find_peaks()
 
 # %% [markdown]
-# Return a `heatmaps` on which it is wrong.
+# Return a tensor `heatmaps` for which `find_peaks` is wrong.
 
 
 # %%
@@ -176,13 +191,15 @@ def expose_find_peaks():
 check("expose_find_peaks")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** A flat position is `row * W + col`, and `size` is `H`. The peak is at position
-# 5, which is `(1, 2)` in rows of 3 and `(2, 1)` in rows of 2. An oblong map is not enough alone: a
-# position below both sizes comes out as `(0, position)` either way.
+# **Why it works.** A flat index is `row * W + col`, but `size` is `H`. The peak has flat index 5.
+# With a width of 3, that is row 1 and column 2. The function divides by 2, so it returns row 2 and
+# column 1. A non-square heatmap is not always enough. If the flat index is smaller than both `H`
+# and `W`, both sizes give the same result.
 
 # %% [markdown]
-# Here is the contract as a loop. Write the mended function below it, with no loop. `compare` is told
-# only the shapes, so it also tries maps with two equal peaks. Take the first, as the loop does.
+# Here is the reference loop. Below it, write the fixed function, without a loop. `compare` knows
+# only the shapes, so it also tries heatmaps where the largest value appears twice. In that case,
+# return the first one, as the loop does.
 
 
 # %%
@@ -204,26 +221,30 @@ compare(find_peaks_mended, find_peaks_by_loop, heatmaps="B H W")
 # %% [markdown]
 # ## A size of 1
 #
-# The last batch of an epoch may hold one sample, and a model that generates text takes one step at
-# a time. Several calls behave differently there. This code makes a transposed copy, and changes the
-# copy.
+# Sizes of 1 are common in real use. The last batch of a dataset may have one sample, and a language
+# model generates one token at a time. Several functions behave differently when a size is 1. The
+# next code tries to make a transposed copy of `row`, and then changes only the copy.
 
 # %%
 predict(
     "copy = row.T.contiguous()\ncopy += 10\nrow",
     row=torch.tensor([[1, 2, 3]]),
-    explanation="`row` has changed. With one row, the transpose is contiguous already, so "
-    "`contiguous` returned it as it was. With two rows it makes a copy.",
+    explanation="`row` has changed. With only one row, the transpose is already contiguous, so "
+    "`contiguous` did not make a copy. With two rows, it would make a copy.",
 )
 
 # %% [markdown]
-# Set each size to 1 in turn, and leave the others as they are. Look at the result's shape and at
-# the inputs, as well as at the values.
+# So set each size to 1 in turn, and keep the other sizes larger. Check the values and the shape of
+# the result. Also check that the inputs have not changed.
 #
 # ### Exercise: `expose_token_scores`
 #
-# **The contract.** `logits` is `(B, T, V)`, and `ids` is `(B, T)` with entries from 0 to `V - 1`.
-# `token_scores` returns `(B, T)`: each step's logit at that step's id.
+# **The contract.** `logits` is `(B, T, V)`. `ids` is `(B, T)`, with values from 0 to `V - 1`.
+# `token_scores` returns a tensor of shape `(B, T)`, where `result[b, t]` is
+# `logits[b, t, ids[b, t]]`.
+#
+# The function uses `ids.unsqueeze(-1)`, which adds a last dimension of size 1, like
+# `ids[..., None]` ([lesson 01](01_indexing_views_and_copies.ipynb#Broadcasting)).
 
 
 # %%
@@ -242,7 +263,7 @@ def test_token_scores():
 test_token_scores()
 
 # %% [markdown]
-# Return `logits, ids` on which it is wrong.
+# Return `logits, ids` for which `token_scores` is wrong.
 
 
 # %%
@@ -256,12 +277,13 @@ def expose_token_scores():
 check("expose_token_scores")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** The gathered tensor is `(B, T, 1)`, and a bare `squeeze()` removes every size of
-# 1, so `B = 1` or `T = 1` loses a dimension. The values are right, and the harm comes later: with
-# `T = 1`, multiplying the `(B,)` result by a `(B, 1)` mask gives `(B, B)`, with no error.
+# **Why it works.** The result of `gather` is `(B, T, 1)`. `squeeze()` without an argument removes
+# every dimension of size 1. So if `B` or `T` is 1, that dimension is removed too. The values are
+# right, but the wrong shape causes bugs later. For example, with `T = 1`, multiplying the `(B,)`
+# result by a `(B, 1)` mask gives `(B, B)`, with no error.
 
 # %% [markdown]
-# Now mend it.
+# Now fix the function.
 
 
 # %%
@@ -284,32 +306,33 @@ def token_scores_mended(logits, ids):
 compare(token_scores_mended, token_scores_by_loop, logits="B T V", ids="B T in V")
 
 # %% [markdown]
-# ## Repeats
+# ## Duplicate indices
 #
-# Ids that are typed by hand tend to be all different, and real ones seldom are. A customer orders
-# items 2, 0 and 2, and this code adds up the bill.
+# When people write a test by hand, they usually choose ids that are all different. Real ids often
+# contain duplicates. Here a customer orders the items 2, 0 and 2, and the code computes the total
+# price.
 
 # %%
 predict(
     "ordered = torch.zeros(3, dtype=torch.bool)\nordered[items] = True\nprices[ordered].sum()",
     prices=torch.tensor([1, 10, 100]),
     items=torch.tensor([2, 0, 2]),
-    explanation="The bill should be 201. A mask knows whether an item was ordered, and not how "
-    "often. `prices[items].sum()` is right, and on distinct items the two agree.",
+    explanation="The total should be 201. A mask records whether an item was ordered, but not how "
+    "many times. `prices[items].sum()` is right. Without duplicates, both methods give the same "
+    "total.",
 )
 
 # %% [markdown]
-# Wherever a contract allows it, let an id occur twice. Do the same with values, since a tie is a
-# repeat too.
+# So if the contract allows it, use the same id twice. Also try two equal values in the data.
 #
 # ### Exercise: `expose_apply_penalty`
 #
-# A sampler discourages a language model from saying the same thing again.
+# This function makes a language model less likely to repeat its tokens.
 #
-# **The contract.** `logits` is `(B, V)`, of floats. `history` is `(B, N)`, and row `b` holds the
-# ids, from 0 to `V - 1`, that sequence `b` has produced so far. `penalty` is a number above 0.
-# `apply_penalty` returns new logits, in which `logits[b, v]` is lowered by `penalty` for each time
-# that sequence `b` has produced `v`.
+# **The contract.** `logits` is `(B, V)`, and holds floats. `history` is `(B, N)`. Its row `b` holds
+# the ids that sequence `b` has generated so far, from 0 to `V - 1`. `penalty` is a number above 0.
+# `apply_penalty` returns new logits. If the id `v` appears `n` times in `history[b]`, then
+# `result[b, v]` is `logits[b, v] - n * penalty`.
 
 
 # %%
@@ -328,7 +351,8 @@ def test_apply_penalty():
 test_apply_penalty()
 
 # %% [markdown]
-# The test has id 2 twice, and passes. Return `logits, history, penalty` on which it is wrong.
+# The test contains the id 2 twice, but it still passes. Return `logits, history, penalty` for which
+# `apply_penalty` is wrong.
 
 
 # %%
@@ -342,12 +366,12 @@ def expose_apply_penalty():
 check("expose_apply_penalty")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** This is lesson 04's `x[ids] -= penalty`, spelt out: read, subtract, write. All
-# three writes to one place carry `7 - 1`. What has to repeat is the *place*, a pair of row and id,
-# and the test's two uses of id 2 are in different rows.
+# **Why it works.** The function reads, subtracts and assigns, just like `x[ids] -= penalty` in
+# lesson 04. All three assignments write `7 - 1` to the same element. The bug appears only if the
+# same id occurs twice in the *same row*. In the test, the id 2 occurs in two different rows.
 
 # %% [markdown]
-# Now mend it.
+# Now fix the function.
 
 
 # %%
@@ -370,28 +394,29 @@ def apply_penalty_mended(logits, history, penalty):
 compare(apply_penalty_mended, apply_penalty_by_loop, logits="B V", history="B N in V", penalty=0.5)
 
 # %% [markdown]
-# ## Edges
+# ## Edge cases
 #
-# A test takes its numbers from the comfortable middle of their range. This line drops the last
-# `count` steps, and is right for a `count` of 1, 2 or 3.
+# An **edge case** is an input at the limit of what the contract allows. Tests often use only
+# typical values. The next code should remove the last `count` elements. It is right when `count` is
+# 1, 2 or 3.
 
 # %%
 predict(
     "len(steps[:-count])",
     steps=torch.tensor([10, 11, 12, 13, 14]),
     count=0,
-    explanation="Dropping none should leave all 5. But `-0` is 0, so the slice is `[:0]`. "
-    "`steps[: len(steps) - count]` is right.",
+    explanation="With `count = 0`, all 5 elements should remain. But `-0` is 0, so the slice is "
+    "`[:0]`, which is empty. `steps[: len(steps) - count]` is right.",
 )
 
 # %% [markdown]
-# Slices never complain, so they are the first place to look. Try each number at both ends of its
-# range, and one step inside them. Then work out what the numbers that are *computed* from it can
-# become.
+# A slice never raises an out-of-bounds error, so check slices first. For each int argument, try its
+# smallest and largest valid values, and the values next to those. Also look at the numbers that the
+# function *computes* from its arguments. Can one of them become 0 or negative?
 #
-# This code should keep the middle `width` steps; for an even width, either middle will do. Take
-# `width` from 1 to 5. It is right for only two of them, and the others go wrong in two different
-# ways.
+# The code in the next playground should keep the middle `width` elements. If `width` is even, the
+# result cannot be exactly in the middle, and either side is acceptable. Try each `width` from 1 to 5.
+# Only two of them give a right result. The others fail in two different ways.
 
 # %% tags=["nbval-ignore-output"]
 playground(
@@ -402,9 +427,9 @@ playground(
 # %% [markdown]
 # ### Exercise: `expose_context_before`
 #
-# **The contract.** `tokens` is `(B, T)`. `position` is an int from 0 to `T`, and `width` is an int
-# from 1 up. `context_before` returns the `width` columns that come just before column `position`,
-# or all of those before it if there are fewer.
+# **The contract.** `tokens` is `(B, T)`. `position` is an int from 0 to `T`, and `width` is a
+# positive int. `context_before` returns the `width` columns just before column `position`. If there
+# are fewer than `width` columns before `position`, it returns all of them.
 
 
 # %%
@@ -424,8 +449,8 @@ def test_context_before():
 test_context_before()
 
 # %% [markdown]
-# This test does try both ends of `position`, and a `width` that is far too large. Return
-# `tokens, position, width` on which the function is wrong all the same.
+# This test tries the smallest and the largest `position`, and also a very large `width`. But the
+# function still has a bug. Return `tokens, position, width` for which it is wrong.
 
 
 # %%
@@ -439,13 +464,16 @@ def expose_context_before():
 check("expose_context_before")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** `start` is -1, which counts from the end, so the slice is `3:1` and is empty.
-# The test's edges are both lucky. At position 0 an empty result is right, and a start of -94 lies
-# before the first column and is clamped to it. The fault lives one step inside the edge.
+# **Why it works.** Here `start` is -1, which counts from the end. So the slice is `3:1`, which is
+# empty. The test's two edge cases pass only by chance. For position 0, an empty result is right. In
+# the last case, `start` is -94, which is before the first column, so PyTorch uses 0. The bug
+# appears only when `start` is slightly below 0.
 
 # %% [markdown]
-# Now mend it. A shape string cannot say "an int from 0 to `T`", so a function makes the arguments.
-# `compare` calls it once for each case, and sees to it that `integer` reaches both ends.
+# Now fix the function. A shape string cannot describe "an int from 0 to `T`". So here a function,
+# `context_arguments`, creates the arguments, and `compare` calls it once for each test case.
+# `draw.integer(low, high)` returns an int in that range. Some test cases get exactly `low` or
+# `high`.
 
 
 # %%
@@ -469,37 +497,48 @@ def context_before_mended(tokens, position, width):
 compare(context_before_mended, context_before_by_loop, inputs=context_arguments)
 
 # %% [markdown]
-# ## Layouts
+# ## Memory layouts
 #
-# A test makes its tensors afresh, so they are contiguous. In a model, an argument is as likely to
-# be a transpose, or a slice of something larger. It prints the same, and `torch.equal` cannot tell.
-# Here `view` meets a slice that is not contiguous.
+# A test usually creates new tensors, so they are contiguous. In a real model, an argument is often
+# a transpose, or a slice of a larger tensor. Such a tensor prints the same values, and
+# `torch.equal` sees no difference. The next code calls `view` on a non-contiguous slice.
 
 # %%
 predict(
     "wide[:, ::2].view(-1)",
     wide=torch.tensor([[1, 0, 2, 0], [3, 0, 4, 0]]),
-    explanation="No error. The slice is not contiguous, but its four elements are evenly spaced, "
-    "so one stride of 2 describes them. `wide[:, :2].view(-1)` does raise.",
+    explanation="There is no error. The slice is not contiguous, but its four elements are evenly "
+    "spaced in memory, so a stride of 2 describes them. `wide[:, :2].view(-1)` does raise an "
+    "error.",
 )
 
 # %% [markdown]
-# So one odd layout is not enough to try. Below, `x` always holds 1 to 6. Change how it lies in
-# memory, and see which lines notice. Only one of the four never does.
+# So you need to try more than one non-contiguous layout. In the next widget, `x` always holds the
+# values 1 to 6. Change its memory layout, and try each line of code. Only one of the four lines
+# works for every layout. (In these lines,
+# [`neg_`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.neg_.html) negates a tensor
+# in place, and [`as_strided`](https://docs.pytorch.org/docs/stable/generated/torch.as_strided.html)
+# makes a view with the strides that you give.)
 
 # %% tags=["nbval-ignore-output"]
 widgets.same_values()
 
 # %% [markdown]
-# Brackets follow the strides, and so work on any layout. Suspect the calls that depend on it: those
-# that name strides, those that demand a view, and those that give a view only when they can.
+# Indexing uses the real strides of a tensor, so it works for every layout. Be careful with three
+# kinds of function:
+#
+# - functions that take strides as an argument, such as `as_strided`;
+# - functions that must return a view, such as `view`;
+# - functions that sometimes return a view and sometimes a copy, such as `reshape`, `flatten` and
+#   `contiguous`.
 #
 # ### Exercise: `expose_clear_diagonal`
 #
-# In a table of similarities, each item's score against itself is of no use.
+# A similarity matrix compares every item with every other item. Its diagonal compares each item
+# with itself, so that part is often set to 0.
 #
-# **The contract.** `scores` is `(N, N)`, and no two of its elements share a place in memory.
-# `clear_diagonal_` sets the diagonal of `scores` to 0, in place, and returns `scores`.
+# **The contract.** `scores` is `(N, N)`, and no two of its elements share memory. `clear_diagonal_`
+# sets the diagonal of `scores` to 0, in place, and returns `scores`.
 
 
 # %%
@@ -520,7 +559,8 @@ def test_clear_diagonal():
 test_clear_diagonal()
 
 # %% [markdown]
-# Return a `scores` on which it is wrong. The check gets it with its strides, just as you made it.
+# Return a tensor `scores` for which `clear_diagonal_` is wrong. The checker keeps the strides of
+# your tensor.
 
 
 # %%
@@ -534,12 +574,15 @@ def expose_clear_diagonal():
 check("expose_clear_diagonal")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** No single stride walks through a transpose in reading order, so `flatten` makes
-# a copy, and the zeros go into that. A square cut from a wider matrix does the same. Every other
-# column of a `(2, 4)` does not: its elements are evenly spaced, and `flatten` still gives a view.
+# **Why it works.** In row-major order, the elements of a transpose are not evenly spaced in memory.
+# So `flatten` makes a copy, and the zeros are assigned to that copy. A square slice of a wider
+# matrix also reveals the bug. Taking every second column of a `(2, 4)` matrix does not reveal it.
+# Those elements are evenly spaced, so `flatten` still returns a view.
 
 # %% [markdown]
-# Now mend it.
+# Now fix the function.
+# [`diagonal`](https://docs.pytorch.org/docs/stable/generated/torch.diagonal.html) and
+# [`zero_`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.zero_.html) may help.
 
 
 # %%
@@ -561,20 +604,25 @@ def clear_diagonal_mended_(scores):
 compare(clear_diagonal_mended_, clear_diagonal_by_loop_, scores="N N")
 
 # %% [markdown]
-# ## On your own
+# ## An unknown kind of bug
 #
-# Real code comes with no heading to say what kind of fault it has. Read the contract one clause at
-# a time, and ask of each whether the test has tried it. Try your inputs in a cell of your own
-# before you give one to the check.
+# In real code, nobody tells you which kind of bug to look for. Read the contract one sentence at a
+# time, and ask whether the test covers that sentence. Try your inputs in a new cell before you give
+# one to the checker.
 #
 # ### Exercise: `expose_mean_pool`
 #
-# This turns a padded sequence of features into one vector.
+# This function averages the features of a padded sequence into one vector.
 #
-# **The contract.** `hidden` is `(B, T, D)`, of floats. `mask` is `(B, T)`, of bools, and is True at
-# the real steps. `mean_pool` returns `(B, D)`: the mean of each sequence's real steps, or zeros if
-# it has none. It is used in training, so gradients reach the real steps, and padding gets a
+# **The contract.** `hidden` is `(B, T, D)`, and holds floats. `mask` is a boolean tensor of shape
+# `(B, T)`, which is True for the real tokens. `mean_pool` returns the mean of the real tokens of
+# each sequence, with shape `(B, D)`. If a sequence has no real tokens, its result is 0. The
+# function is used in training. So gradients must reach the real tokens, and the padding must get a
 # gradient of 0.
+#
+# In the test,
+# [`requires_grad_`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.requires_grad_.html)
+# turns on gradients for `hidden`.
 
 
 # %%
@@ -596,7 +644,7 @@ def test_mean_pool():
 test_mean_pool()
 
 # %% [markdown]
-# Return `hidden, mask` on which it is wrong.
+# Return `hidden, mask` for which `mean_pool` is wrong.
 
 
 # %%
@@ -610,13 +658,14 @@ def expose_mean_pool():
 check("expose_mean_pool")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** With no real step, `totals / counts` is `0 / 0`. `where` hides that NaN on the
-# way forward, so the values are right on every input. On the way back it sends a gradient of 0 into
-# the division, which divides that by 0 too. As in lesson 06, make the operand safe *before* the
-# dangerous step. A test of the values alone could never have found this.
+# **Why it works.** If a sequence has no real tokens, `totals / counts` is `0 / 0`, which is NaN. In
+# the forward pass, `where` replaces that NaN, so the values are always right. In the backward pass,
+# the division receives a gradient of 0 and divides it by the count, 0. That gives NaN again. As in
+# lesson 06, fix the count *before* the division. A test that checks only the values cannot find
+# this bug.
 
 # %% [markdown]
-# Now mend it.
+# Now fix the function.
 
 
 # %%
@@ -640,24 +689,26 @@ def mean_pool_mended(hidden, mask):
 compare(mean_pool_mended, mean_pool_by_loop, hidden="B T D", mask="B T bool")
 
 # %% [markdown]
-# ## What the tools leave to you
+# ## The limits of the tools
 #
-# `compare` goes down this lesson's list by itself. Give it the function from the top of the page,
-# and it finds a small failing input.
+# `compare` automatically tries all the kinds of input from this lesson. If you give it the wrong
+# `repeat_rows` from the first example, it finds a small failing input.
 
 # %%
 compare(repeat_rows, repeat_rows_by_loop, x="R C", times=2)
 
 # %% [markdown]
-# But it tries only the inputs that you describe. Describe too few, and the same function passes.
+# But `compare` tries only the inputs that you describe. With `times=1`, the same wrong function
+# passes.
 
 # %%
 compare(repeat_rows, repeat_rows_by_loop, x="R C", times=1)
 
 # %% [markdown]
-# `%%explain` needs no loop, and it too sees only the run that it is given. Both of these lines mean
-# to read columns 1 and 0 of every row, and both forget that `gather` does not broadcast. Only the
-# second has an input that shows it.
+# `%%explain` does not need a reference loop, but it checks only the inputs that the cell really
+# uses. Both lines below should read columns 1 and 0 of every row. Both have the same bug: `gather`
+# does not broadcast its index. `%%explain` reports only the second line, because the input of the
+# first line has just one row.
 
 # %%
 # %%explain
@@ -665,19 +716,19 @@ from_one_row = x[:1].gather(1, torch.tensor([[1, 0]]))
 from_three_rows = x.gather(1, torch.tensor([[1, 0]]))
 
 # %% [markdown]
-# So the contract, and the inputs that it allows, are still yours to think about.
+# So you still have to think about the contract, and about which inputs it allows.
 #
-# ## Recap
+# ## Summary
 #
-# | try | it finds | from lesson |
+# | try | to find | from lesson |
 # | --- | --- | --- |
-# | Values that all differ | Elements in the wrong order | 02, 03 |
-# | Sizes that all differ | One size used for another, and broadcasting along the wrong dimension | 03 |
-# | Each size as 1 | A dimension that vanishes, and a copy that is not made | 01, 03 |
-# | A repeated id | Writes that overwrite each other | 04 |
-# | Both ends of each range, and one step inside | Slices that wrap or clamp | 05 |
-# | A transpose and a slice | Writes that land in a copy | 01 |
-# | `backward` on all of those | A NaN behind right values | 06 |
+# | Values that are all different | Elements in the wrong order | 02, 03 |
+# | Sizes that are all different | The wrong size, or broadcasting along the wrong dimension | 03 |
+# | A size of 1 in each dimension | A missing dimension, or a view where you expected a copy | 01, 03 |
+# | Duplicate indices | Values that overwrite each other | 04 |
+# | The smallest and largest values, and the values next to them | A slice that counts from the end, or that stops early | 05 |
+# | A transpose and a slice | An assignment that changes only a copy | 01 |
+# | `backward` with each of these inputs | A NaN gradient, although the values are right | 06 |
 #
-# That is the course. For your own work, and for any that you are handed, keep its habit: say what
-# the contract is, write it as a loop, and `compare`.
+# This is the end of the course. Use the same method for your own code, and for code that other
+# people give you. Write down the contract, write a reference loop, and `compare` the two functions.

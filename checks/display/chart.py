@@ -53,7 +53,7 @@ def chart(timings: Timings) -> bytes | None:
     figure.suptitle(
         timings.conclusion(), x=0.01, ha="left", fontsize=11, parse_math=False, wrap=True
     )
-    footer = [f"{timings.setting}. Medians, with the middle half of the samples.", *timings.notes]
+    footer = [f"{timings.setting}. Median times. Error bars cover the middle 50%.", *timings.notes]
     figure.supxlabel("\n".join(footer), x=0.01, ha="left", fontsize=10, parse_math=False, wrap=True)
     return figure_png(figure)
 
@@ -103,7 +103,7 @@ def _sweep(axes: Axes, timings: Timings, styles: dict[str, tuple[str, str]]) -> 
     axes.yaxis.set_major_formatter(FuncFormatter(lambda seconds, _: duration(seconds * 1.00001)))
     axes.yaxis.set_minor_formatter(NullFormatter())
     axes.set_xlabel(timings.size_name, fontsize=10)
-    axes.set_title("Time a call (log scale)", loc="left", fontsize=10)
+    axes.set_title("Time per call (log scale)", loc="left", fontsize=10)
     axes.grid(axis="y", color=GREY, alpha=0.25)
 
 

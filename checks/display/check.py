@@ -10,22 +10,26 @@ from checks.catalog import built_in, verify
 from checks.display.card import STATUS, verdict_html, verdict_text
 from checks.display.markup import render
 from checks.display.output import OneLineError, publish
+from checks.display.raises import DEMONSTRATING
 from checks.judging.exercise import Exercise, Function
 from checks.judging.verdict import RuleName, Verdict
 
 # With the values right, the exercise's own hints would only repeat what the learner knows.
 RULE_HINTS: dict[RuleName, str] = {
-    "dtype": "Which line makes a new tensor, or converts one? Where does that get its dtype from?",
-    "allowed calls": "What does the banned call work out? Get the same from other calls.",
-    "no loops": "What changes from one turn of your loop to the next? Put all those values in one "
-    "tensor, and use it once.",
-    "inputs unchanged": "Which line writes? Is the tensor that it writes to your own, or a view of "
-    "the caller's? `clone()` makes it your own.",
-    "in place": "Write into the first argument, and end with a `return` of that same name.",
-    "view": "Integers, slices, `None` and `...` give views. Which step uses something else?",
-    "new memory": "Is there a path through your function that returns an input, or a slice of one?",
-    "gradient": "Follow the data from the argument to the result. Where does it leave autograd?",
-    "device": "Which tensors do you make from nothing? Each needs to be told the data's device.",
+    "dtype": "Which line creates or converts a tensor? Which dtype does that tensor get?",
+    "allowed calls": "What does the banned function compute? Compute it with other functions.",
+    "no loops": "Which values change from one iteration of your loop to the next? Put them all in "
+    "one tensor, and use that tensor in one operation.",
+    "inputs unchanged": "Which line changes a tensor in place? Is that tensor an argument, or a "
+    "view of one? If so, call `clone()` first, and change the copy.",
+    "in place": "Change the first argument itself, and then return that same tensor.",
+    "view": "Basic indexing (integers, slices, `None` and `...`) returns a view. Which of your "
+    "operations makes a copy?",
+    "new memory": "Can your function ever return an argument, or a view of an argument?",
+    "gradient": "Follow the data from the argument to the result. Which operation takes it out of "
+    "the computation graph?",
+    "device": "Which tensors do you create, for example with `torch.zeros` or `torch.arange`? Each "
+    "one must be on the same device as the data.",
 }
 
 _last: dict[str, Verdict] = {}
@@ -67,7 +71,8 @@ def check(name: str | Exercise | Function, fn: Function | None = None) -> None:
         verdict = verify(exercise, names[exercise.name])
     else:
         verdict = _undefined(exercise.name, names)
-    _last[exercise.name] = verdict
+    if not DEMONSTRATING.get():
+        _last[exercise.name] = verdict
     publish(verdict_text(verdict), {"text/html": verdict_html(verdict, exercise.hints)})
     strict = os.environ.get("CHECKS_STRICT") == "1" or "NBGRADER_EXECUTION" in os.environ
     if verdict.status == "failed" or (strict and not verdict.passed):
@@ -99,13 +104,13 @@ def hint(name: str | Exercise | Function) -> None:
         lines += ["This is the smallest change found that makes your function pass:"]
     elif not hints:
         title = f"`{name}` has no written hints"
-        lines += ["Work the smallest failing case by hand, and compare it with your result."]
+        lines += ["Compute the smallest failing case by hand, and compare it with your result."]
     else:
         number = _hints_given[name] = min(_hints_given[name] + 1, len(hints))
         title = f"Hint {number} of {len(hints)} for `{name}`"
         # Running the cell again replaces its output, so the earlier hints are shown again.
         lines += [f"{place}. {text}" for place, text in enumerate(hints[:number], 1)]
         if last is not None and last.repair and number == len(hints):
-            lines += ["Ask once more to see your own function mended."]
+            lines += ["Ask for one more hint to see your own function with a fix."]
     html = render("hint", title=title, lines=lines, code=code)
     publish("\n".join([title, *lines, code]).rstrip(), {"text/html": html})

@@ -1,131 +1,137 @@
-"""Run a prediction's code, and compare guesses with what it gave."""
+"""Read a guess, and compare it with what the code really gave.
+
+A guess is a value, a shape, or the label of a button. Any other text is not marked, because a
+phrase such as "no it's a copy" can be read in more than one way.
+"""
 
 import ast
-import builtins
 import math
 import re
+import sys
 import unicodedata
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass
-from operator import add, sub, truediv
 from typing import Any
 
 import torch
 
-from checks.running.frames import error_text
-from checks.running.isolation import quietly, torch_state_kept
-from checks.running.snippet import Snippet
-from checks.running.tensors import faithful_copy
-
-LONGEST = 1000
-SPELLINGS = {
-    **dict.fromkeys(("true", "t", "yes"), True),
-    **dict.fromkeys(("false", "f", "no"), False),
-    **dict.fromkeys(("inf", "infinity"), math.inf),
-    "nan": math.nan,
-}
-_NUMBERS = "zero one two three four five six seven eight nine ten".split()
-WORDS = {word: str(number) for number, word in enumerate(_NUMBERS)}
-ARITHMETIC: dict[type, Callable[[float, float], float]] = {
-    ast.Add: add,
-    ast.Sub: sub,
-    ast.Div: truediv,
-    ast.Pow: pow,
-}
-FAILS = re.compile(r"(?i)error|exception|\b(raise|fail|crash|throw|out of (range|bounds))")
-DENIES = re.compile(r"(?i)\b(no|not|never|without)\b[\w ]{0,12}(error|exception|raise|fail)|n't")
-ERRORS = {name.lower() for name in dir(builtins) if name.endswith("Error")}
-BETWEEN = re.compile(r"(?<=[\w.\])])(?:\s*[x×;]\s*(?=\d)|(?:,? and| by)?\s+(?=-?\.?[\w[(]))")
-ROW_END = re.compile(r"\s*[;|]\s*|\s+/\s+|\]\[")
-LEAD_IN = re.compile(r"(?i)^((i think|it's|it|is|gives|still|just|a|the|of|shape|size)\b[ :=]*)+")
+MAX_LENGTH = 1000
+#: A float may be this far off, as a share of its size, so that 0.333 counts as a third.
+TOLERANCE = 5e-3
+RAISES = "It raises an error"
+CONSTANTS = {"true": True, "false": False, "inf": math.inf, "nan": math.nan}
+#: How torch prints a value: `tensor([1, 2])` or `torch.Size([2, 3])`.
+PRINTED = re.compile(r"(?:torch\.)?(?:tensor|Size)\((.*)\)", re.S)
+SHAPE_WITH_X = re.compile(r"\d+( ?[x×] ?\d+)+")
+THOUSANDS = re.compile(r"-?\d{1,3}(,\d{3})+")
+#: The space between two items that have no comma, as in `[3 4 5]`.
+ITEM_GAP = re.compile(r"(?<=[\w.\]])\s+(?=-?\.?[\w[])")
 
 
 @dataclass(frozen=True)
-class Prediction:
-    code: str
-    explanation: str
-    value: Any
-    error: Exception | None
+class Form:
+    """What a question offers: a text box, and a button for each choice."""
 
-    @classmethod
-    def run(cls, code: str, explanation: str, tensors: dict[str, Any]) -> "Prediction":
-        snippet = Snippet(code)
-        try:
-            with quietly(), torch_state_kept():
-                value, scope = snippet.run(faithful_copy(tensors))
-        except NameError:  # A tensor that was not passed in is a slip, never the lesson.
-            raise
-        except Exception as error:
-            return cls(snippet.text, explanation, None, error)
-        value = scope.get(snippet.target() or "") if value is None else value
-        return cls(snippet.text, explanation, value, None)
-
-    @property
-    def outcome(self) -> str:
-        if self.error is not None:
-            return error_text(self.error)
-        return repr(tuple(self.value) if isinstance(self.value, torch.Size) else self.value)
-
-    def matches(self, guess: str) -> bool | None:
-        """Whether `guess` is right, or None if it cannot be read. Any fair reading may be right."""
-        guess = unicodedata.normalize("NFKC", guess).replace("−", "-").strip()[:LONGEST]
-        if FAILS.search(guess):
-            if DENIES.search(guess):
-                return None
-            named = re.search(r"(?i)\b(\w+?) ?error\b", guess)
-            kind = f"{named[1].lower()}error" if named else ""
-            kinds = {each.__name__.lower() for each in type(self.error).__mro__}
-            return self.error is not None and (kind not in ERRORS or kind in kinds)
-        readings = list(_readings(guess))
-        if not readings:
-            return None
-        actual = _plain(self.value)
-        # "(3)" for "(3,)", and "5" for "[5]".
-        lone = isinstance(actual, list) and len(actual) == 1 and not isinstance(actual[0], list)
-        readings += [[each] for each in readings if lone]
-        return self.error is None and any(_same(each, actual) for each in readings)
+    placeholder: str
+    choices: tuple[str, ...]
+    #: The reply to text that is not marked.
+    advice: str
 
 
-def _readings(guess: str) -> Iterator[Any]:
-    """`16,777,216` may be one number or three, and `0,5` a half or a pair."""
-    guess = LEAD_IN.sub("", guess).strip("` ").rstrip("?!").removesuffix(".")
-    guess = re.sub(r"(?i)\b[a-z]+\b", lambda word: WORDS.get(word[0].lower(), word[0]), guess)
-    whole = re.sub(r"(?<=\d)[, '](?=\d{3}(?!\d))", "", guess)
-    # `1 2; 3 4` may be a matrix.
-    rows = f"[[{ROW_END.sub('],[', guess.strip('[]() '))}]]" if ROW_END.search(guess) else guess
-    for text in (guess, whole, re.sub(r"(?<=\d),(?=\d)", ".", guess), rows):
-        # `2 3 5`, `2x3x5` and `2 by 3 by 5` all stand for `2, 3, 5`.
-        listed = BETWEEN.sub(",", text).replace("^", "**")
-        with suppress(SyntaxError, TypeError, ValueError, ArithmeticError, RecursionError):
-            with warnings.catch_warnings(action="ignore"):
-                tree = ast.parse(listed, mode="eval")
-            yield _literal(tree.body)
+VALUE_FORM = Form(
+    "a number, [a list] or (a shape)",
+    (RAISES,),
+    "That was not marked. Type only a number such as `7`, a list such as `[1, 2]` or "
+    "`[[1, 2], [3, 4]]`, or a shape such as `(2, 3)`. If you expect an error, press its button.",
+)
+TRUE_OR_FALSE_FORM = Form(
+    "True or False", ("True", "False", RAISES), "That was not marked. Press one of the buttons."
+)
+YES_OR_NO_FORM = Form("yes or no", ("Yes", "No"), "That was not marked. Press Yes or No.")
+
+
+def mark(guess: str, answer: Any, form: Form = VALUE_FORM) -> bool | None:
+    """Whether `guess` equals `answer`, which may be an exception. None if it is not marked."""
+    text = unicodedata.normalize("NFKC", guess).replace("−", "-").strip()
+    label = text.lower().removesuffix(".")
+    if form is YES_OR_NO_FORM:
+        said = {"yes": True, "true": True, "no": False, "false": False}.get(label)
+        return None if said is None else said == answer
+    if label in (RAISES.lower(), "error"):
+        return isinstance(answer, Exception)
+    actual = _as_lists(answer)
+    if not isinstance(actual, list) and THOUSANDS.fullmatch(text):
+        text = text.replace(",", "")
+    try:
+        guessed = _value(text)
+    except ValueError:
+        return None
+    if isinstance(answer, Exception):
+        return False
+    if not _comparable(guessed, actual, has_brackets=text.endswith(("]", ")"))):
+        return None
+    # In Python, `(3)` is the number 3, but the reader means the shape `(3,)`.
+    return _same(guessed, actual) or (not isinstance(guessed, list) and _same([guessed], actual))
+
+
+def _value(text: str) -> Any:
+    """A number, a bool, a dtype or nested lists of them. Raises ValueError for anything else."""
+    if len(text) > MAX_LENGTH:
+        raise ValueError("too long")
+    if printed := PRINTED.fullmatch(text):
+        text = printed[1].strip()
+    if SHAPE_WITH_X.fullmatch(text):
+        text = re.sub("[x×]", ",", text)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _literal(ast.parse(ITEM_GAP.sub(",", text), mode="eval").body)
+    except (SyntaxError, TypeError, ArithmeticError, RecursionError, MemoryError) as error:
+        raise ValueError("not a value") from error
 
 
 def _literal(node: ast.expr) -> Any:
-    if isinstance(node, ast.Call) and node.args:  # tensor([...]) or torch.Size([...])
-        return _literal(node.args[0])
-    if isinstance(node, ast.List | ast.Tuple):
-        return [_literal(item) for item in node.elts]
-    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
-        return -_literal(node.operand)
-    if isinstance(node, ast.BinOp) and type(node.op) in ARITHMETIC:  # 2**24 + 1, or 1/3
-        return ARITHMETIC[type(node.op)](float(_literal(node.left)), float(_literal(node.right)))
-    if isinstance(node, ast.Name) and node.id.lower() in SPELLINGS:
-        return SPELLINGS[node.id.lower()]
-    if isinstance(node, ast.Name | ast.Attribute):
-        name = ast.unparse(node).removeprefix("torch.")
-        if isinstance(vars(torch).get(name), torch.dtype):
-            return vars(torch)[name]
-    return ast.literal_eval(node)
+    match node:
+        case ast.Constant(int() | float() as value) if abs(value) <= sys.float_info.max:
+            return value
+        case ast.List(items) | ast.Tuple(items):
+            return [_literal(item) for item in items]
+        case ast.UnaryOp(ast.USub(), operand):
+            return -_literal(operand)
+        case ast.BinOp(top, ast.Div(), bottom):
+            return _literal(top) / _literal(bottom)
+        case ast.Name(name) | ast.Attribute(ast.Name("torch"), name):
+            if name.lower() in CONSTANTS:
+                return CONSTANTS[name.lower()]
+            if isinstance(vars(torch).get(name), torch.dtype):
+                return vars(torch)[name]
+    raise ValueError("not a value")
 
 
-def _plain(value: Any) -> Any:
+def _as_lists(value: Any) -> Any:
     if isinstance(value, torch.Tensor):
         return value.tolist()
-    return [*map(_plain, value)] if isinstance(value, tuple | list) else value
+    return [_as_lists(item) for item in value] if isinstance(value, tuple | list) else value
+
+
+def _comparable(guessed: Any, actual: Any, has_brackets: bool) -> bool:
+    """False where a mark would depend on what the reader meant."""
+    # Without brackets, `0,5` may be a half, and `1 2 3 4` may be a matrix.
+    is_flat_list = isinstance(actual, list) and not any(isinstance(item, list) for item in actual)
+    if isinstance(guessed, list) and not has_brackets and not is_flat_list:
+        return False
+    # Python counts True as 1, and the reader may not.
+    guessed_kinds, actual_kinds = set(_kinds(guessed)), set(_kinds(actual))
+    return not actual_kinds or guessed_kinds <= actual_kinds
+
+
+def _kinds(value: Any) -> Iterator[type]:
+    """The type of each item, with ints counted as floats."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _kinds(item)
+    else:
+        yield float if type(value) is int else type(value)
 
 
 def _same(guessed: Any, actual: Any) -> bool:
@@ -133,5 +139,5 @@ def _same(guessed: Any, actual: Any) -> bool:
         return len(guessed) == len(actual) and all(map(_same, guessed, actual))
     if isinstance(guessed, int | float) and isinstance(actual, float) and not actual.is_integer():
         both_nan = math.isnan(guessed) and math.isnan(actual)
-        return both_nan or math.isclose(guessed, actual, rel_tol=5e-3)
+        return both_nan or math.isclose(guessed, actual, rel_tol=TOLERANCE)
     return bool(guessed == actual)

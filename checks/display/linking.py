@@ -57,12 +57,12 @@ def scene_of(
     if left_out := [f"`{name}`" for name in linker.inputs if name not in windows.inputs]:
         found[f"There is no room for {_listed(left_out)}."] = None
     if linker.struck:
-        struck = "What is struck out belongs to a write that was lost to another at the same place."
+        struck = "A crossed-out element was lost, because another write went to the same index."
         found[struck] = None
     for name, lost in linker.dropped.items():
         if only_here := {each for each in lost - linker.struck if each in linker.went}:
             found[
-                f"`{name}` lost {linker.entries(only_here)} to another write at the same place."
+                f"`{name}` lost {linker.entries(only_here)}: another write went to the same index."
             ] = None
     second_row = len(inputs) if len(results) > 1 else None
     return Scene(code, [*inputs, *results], list(found), "", example, second_row)
@@ -192,7 +192,7 @@ class _Linker:
             elif at == pane.cursor:
                 cells.append(Cell(text, caption=f"`{spelt} = {text}` has too many sources to draw"))
             else:
-                cells.append(Cell(text, caption=f"`{spelt} = {text}`. Click it for its sources"))
+                cells.append(Cell(text, caption=f"`{spelt} = {text}`. Click it to see its sources"))
         if self.is_whole:
             used = {each for o in drawn.values() for each in (*o.weights, *o.choosers)}
             self.dropped[name] = {s for o in drawn.values() for lost in o.lost for s in lost} - used
@@ -241,17 +241,17 @@ class _Linker:
                 for verb, record in (
                     ("goes to", self.went),
                     ("chooses", self.chose),
-                    ("is lost at", self.lost),
+                    ("is overwritten at", self.lost),
                 )
                 if source in record
             ]
             if not fates and read is not None and read[at]:
-                fates = ["is read, but not linked to a cell on show"]
+                fates = ["is read, but not for the part of the result that you see"]
             mark: Literal["", "lost", "faint"] = (
                 "lost" if source in struck else "" if fates else "faint"
             )
             caption = (
-                f"{self.entries([source])} {' and '.join(fates) or 'does not reach the result'}"
+                f"{self.entries([source])} {' and '.join(fates) or 'is not used in the result'}"
             )
             # An index entry that serves cells of several colours belongs to none of them.
             colours = self.colours[source]
@@ -281,7 +281,7 @@ class _Linker:
             return f"`{spelt} = {text}`, which comes from no input"
         if sources == {(written, at): 1}:
             if value == self.value((str(written), at)) or value != value:
-                return f"`{spelt} = {text}`, as it was"
+                return f"`{spelt} = {text}`, unchanged"
         weights = {source: weight for source, weight in sources.items() if weight is not None}
         terms, total, scale = [], 0.0, 0.0
         order = {name: place for place, name in enumerate(self.inputs)}

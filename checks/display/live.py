@@ -17,8 +17,12 @@ from checks.display.text import scene_text
 
 @cache
 def _assets() -> dict[str, str]:
-    folder, names = Path(__file__).parent / "assets", {"script": "js", "styles": "css"}
-    return {key: (folder / f"picture.{end}").read_text("utf-8") for key, end in names.items()}
+    folder = Path(__file__).parent / "assets"
+    scripts = (folder / name for name in ("kernel.js", "guess.js", "picture.js"))
+    return {
+        "script": "\n".join(path.read_text("utf-8") for path in scripts),
+        "styles": (folder / "picture.css").read_text("utf-8"),
+    }
 
 
 def output_html(body: str, widget: str = "", purpose: str = "") -> str:

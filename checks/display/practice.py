@@ -10,7 +10,7 @@ from checks.display.arguments import argument_grids
 from checks.display.live import output_html
 from checks.display.markup import render
 from checks.display.output import notebook, publish
-from checks.display.replying import Reply, reply_to
+from checks.display.replying import Reply, form_of, reply_to
 from checks.display.scene import Scene, plain_grid
 from checks.display.show import attempted
 from checks.practising.coaching import next_question, standing
@@ -21,8 +21,8 @@ from checks.running.frames import error_text
 from checks.running.isolation import known_state
 
 GRADIENT_NOTE = (
-    "`result` is the tensor whose sum or mean is taken. Point at an element of `x`: its gradient "
-    "adds up over the places that light up."
+    "`result` is the tensor that is summed or averaged. Point at an element of `x` to see which "
+    "elements of `result` use it. Its gradient is the sum of the gradients from those elements."
 )
 
 
@@ -51,7 +51,7 @@ def _outcome(asked: Question) -> str:
     if isinstance(asked.answer, Exception):
         return "It raises an error."
     if asked.kind == "memory":
-        return "They share memory." if asked.answer else "They share no memory."
+        return "They share memory." if asked.answer else "They do not share memory."
     return f"It gives `{written(asked.answer)}`."
 
 
@@ -81,7 +81,7 @@ class Drill:
         self.table.value = self._standings()
 
     def _part(self, name: str, **values: Any) -> str:
-        return render("practice", part=name, asked=self.asked, **values)
+        return render("practice", part=name, asked=self.asked, form=form_of(self.asked), **values)
 
     def _standings(self) -> str:
         rows = [standing(self.record.answers, each) for each in TOPICS]
@@ -91,7 +91,6 @@ class Drill:
     def _ask(self) -> None:
         self.asked = next_question(self.record.answers, self.topics, secrets.randbits(40))
         self.is_open = True
-        # The reply goes first, since the box that the question hands the focus to is hidden by it.
         self.reply.value = ""
         self.question.value = self._part("question", grids=argument_grids(self.asked.tensors))
 
@@ -116,7 +115,7 @@ class Drill:
             elif not self.is_open and "next" in message:
                 self._ask()
         except Exception as error:
-            text = f"{error_text(error)} Run this cell again to go on."
+            text = f"{error_text(error)} Run this cell again to continue."
             self.reply.value = self._part("nudge", text=text)
 
     def publish(self) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 from torch import Tensor
 
 from checks.running.spelling import dtype_name, number
@@ -73,7 +74,7 @@ class Window:
 
 @dataclass(frozen=True)
 class Grid:
-    """A tensor's cells in reading order. With no cells, only the heading is drawn."""
+    """A tensor's cells in row-major order. With no cells, only the heading is drawn."""
 
     name: str
     shape: tuple[int, ...]
@@ -84,6 +85,14 @@ class Grid:
     window: Window | None = None
     #: The cell that the keyboard starts from.
     cursor: int = 0
+
+    def caption(self, number: int) -> str:
+        """What to say when that cell is pointed at."""
+        cell = self.cells[number]
+        if cell.caption:
+            return cell.caption
+        index = [int(each) for each in np.unravel_index(number, self.shape)]
+        return f"Element `{index}` of `{self.name}` is `{cell.text}`"
 
     @property
     def dimensions(self) -> str:
@@ -124,6 +133,15 @@ class Scene:
         return any(isinstance(panel, Grid) and panel.window for panel in self.panels)
 
     @property
+    def invitation(self) -> str:
+        """The caption while nothing is pointed at. It is empty if there is nothing to point at."""
+        if any(isinstance(panel, Photo) and panel.pickable for panel in self.panels):
+            return "Click a pixel. Or press Tab to reach the photograph, then arrow keys and Enter."
+        if any(isinstance(panel, Grid) and panel.cells for panel in self.panels):
+            return "Point at an element. Or press Tab to reach one, and then use the arrow keys."
+        return ""
+
+    @property
     def example_cell(self) -> Cell | None:
         if self.example is None:
             return None
@@ -133,10 +151,12 @@ class Scene:
 
     @property
     def legend(self) -> str:
+        if not self.has_windows:
+            return ""
         return (
-            "On the maps, blue was read or changed, the orange frame is the window, and pink is "
-            "linked to the result's window."
-        ) * self.has_windows
+            "On the small maps, the orange frame is the part that you see. Blue elements were read "
+            "or changed. Pink elements are used by the part of the result that you see."
+        )
 
     @property
     def steps_near(self) -> list[tuple[int, tuple[str, str, str]]]:

@@ -67,11 +67,11 @@ class Viewer(Explorer):
             pane.go([at % size for at, size in zip(places, pane.shape)], centred=True)
             self.windows.following = True
         else:
-            self.complaint = f"A result of shape {pane.shape} has no position {text!r:.60}."
+            self.complaint = f"A result of shape {pane.shape} has no index {text!r:.60}."
         self.redraw()
 
     def retire(self) -> None:
-        note = "This picture gave up its tensors to make room for later ones. Run its cell again."
+        note = "This picture freed its tensors to save memory. Run its cell again to use it."
         last = replace(self.scene, error=note)
         self.draw = lambda **_: last
         self.picture.value = render("scene", scene=last)

@@ -44,10 +44,17 @@ def publish_widget(
         return
     from IPython.display import display
 
-    counted = [each.add_class("checks-part") for each in (*controls, *parts)]
-    ready = f'<checks-ready data-widget="{name}" data-parts="{len(counted)}"></checks-ready>'
+    # The page shows the widget once the kernel has sent back what it typed into `ping`.
+    ping = ipywidgets.Text(layout={"display": "none"}).add_class("checks-ping")
+    counted = [each.add_class("checks-part") for each in (*controls, *parts, ping)]
+
+    def ready_html(answer: str) -> str:
+        return render("ready", widget=name, parts=len(counted), answer=answer)
+
+    ready = ipywidgets.HTML()
+    ipywidgets.dlink((ping, "value"), (ready, "value"), ready_html)
     row = [ipywidgets.Box(controls).add_class("checks-controls")] if controls else []
-    frame = ipywidgets.VBox([*row, *parts, ipywidgets.HTML(ready)]).add_class("checks-frame")
+    frame = ipywidgets.VBox([*row, *parts, ping, ready]).add_class("checks-frame")
     view = {"model_id": frame.model_id, "version_major": 2, "version_minor": 0}
     display({WIDGET: view, "text/html": ""}, raw=True)
 
@@ -128,5 +135,5 @@ def switch(label: str, value: bool = False) -> ipywidgets.Checkbox:
 def editor(code: str) -> ipywidgets.Textarea:
     rows = max(2, code.count("\n") + 1)
     return ipywidgets.Textarea(
-        code, description="Edit me", rows=rows, style=_LABEL, layout={"width": "99%"}
+        code, description="Edit the code", rows=rows, style=_LABEL, layout={"width": "99%"}
     )

@@ -16,7 +16,8 @@ from typing import Any
 STORE = Path(__file__).with_name("blanks.json")
 HISTORY = Path(__file__).with_name("history.json")
 SOURCES = Path(__file__).with_name("sources.json")
-LINK = re.compile(r"\[([^][]+)\]\((\w+)\.ipynb[^)]*\)")
+#: A link to another notebook, whose name is the second group, or to a page of the repository.
+LINK = re.compile(r"\[([^][]+)\]\((?:(\w+)\.ipynb|\.\./docs/)[^)]*\)")
 
 
 @cache

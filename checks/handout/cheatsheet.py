@@ -5,37 +5,41 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from checks.handout.equivalents import EQUIVALENTS, NAMES
 from checks.running.isolation import quietly
 from checks.running.tensors import shares_memory
 
 ROWS = 4
 #: Each runs on a matrix `x`, with `i` a list of rows and `index` the same for every column.
 READS = {
-    "Rows from a list": "x[i]",
-    "The same, along any one dimension": "x.index_select(0, i)",
-    "A different row in each column": "x.gather(0, index)",
-    "The same, with broadcasting": "x.take_along_dim(i[:, None], 0)",
-    "Elements by flat position": "x.take(i)",
+    "Select rows": "x[i]",
+    "Select along any one dimension": "x.index_select(0, i)",
+    "Select a different row in each column": "x.gather(0, index)",
+    "Gather, with broadcasting": "x.take_along_dim(i[:, None], 0)",
+    "Select elements by flat index": "x.take(i)",
 }
 WRITES = {
     "Replace rows": "x[i] = new",
-    "Add to distinct rows": "x[i] += new",
+    "Add to rows, with no duplicate indices": "x[i] += new",
     "Add to rows": "x.index_add_(0, i, new)",
-    "Add at several coordinates": "x.index_put_((i,), new, accumulate=True)",
+    "Add, with indices for several dimensions": "x.index_put_((i,), new, accumulate=True)",
     "Replace elements": "x.scatter_(0, index, new)",
     "Add to elements": "x.scatter_add_(0, index, new)",
-    "A maximum or mean by group": 'x.scatter_reduce_(0, index, new, "amax", include_self=False)',
+    "Take a maximum or a mean by group": 'x.scatter_reduce_(0, index, new, "amax", include_self=False)',
 }
 OTHERS = {
-    "One row, a range, a new dimension": ["x[0]", "x[1:3]", "x[None]"],
-    "Where a mask is True": ["x[x > 0]"],
-    "Choose, and keep the shape": ["torch.where(x > 0, x, 0)", "x.masked_fill(x > 0, 0)"],
-    "Move dimensions": ["x.transpose(0, 1)", "x.permute(1, 0)"],
-    "Regroup": ["x.reshape(-1)", "x.T.reshape(-1)"],
+    "Basic indexing: one row, a range, a new dimension": ["x[0]", "x[1:3]", "x[None]"],
+    "Select where a boolean mask is True": ["x[x > 0]"],
+    "Replace by a mask, and keep the shape": [
+        "torch.where(x > 0, x, 0)",
+        "x.masked_fill(x > 0, 0)",
+    ],
+    "Reorder dimensions": ["x.transpose(0, 1)", "x.permute(1, 0)"],
+    "Reshape": ["x.reshape(-1)", "x.T.reshape(-1)"],
     "Repeat": ["x[:1].expand(3, -1)", "x[:1].repeat(3, 1)"],
     "Reverse": ["x.flip(0)"],
-    "Join along a new, or an old, dimension": ["torch.stack([x, x])", "torch.cat([x, x])"],
-    "Take apart": ["x.unbind(0)[0]", "x.split(2)[0]"],
+    "Join along a new dimension, or an existing one": ["torch.stack([x, x])", "torch.cat([x, x])"],
+    "Split": ["x.unbind(0)[0]", "x.split(2)[0]"],
     "Pad, or resize": ["F.pad(x, (1, 1))", "F.interpolate(x[None], 5)"],
 }
 
@@ -60,10 +64,12 @@ def _repeated(code: str) -> str:
     if code in READS.values():
         return "read again" if torch.equal(together[:1], together[2:]) else "differs"
     hundreds = int(together[1, 0]) // 100
-    return {6: "added up", 3: "combined"}.get(hundreds, "**one write survives**")
+    return {6: "all values are added", 3: "all values are combined"}.get(
+        hundreds, "**only one value remains**"
+    )
 
 
-def _stray(code: str, position: int) -> str:
+def _bad_index(code: str, position: int) -> str:
     try:
         result = _run(code, [position])[0]
     except (IndexError, RuntimeError):
@@ -71,7 +77,7 @@ def _stray(code: str, position: int) -> str:
     size = ROWS * 2 if "take(" in code else ROWS
     if not torch.equal(result, _run(code, [position % size])[0]):
         return "**another element**"
-    return "from the end" if position < 0 else "**wraps round**"
+    return "counts from the end" if position < 0 else "**wraps around**"
 
 
 def _table(heading: list[str], rows: list[list[str]]) -> str:
@@ -81,41 +87,57 @@ def _table(heading: list[str], rows: list[list[str]]) -> str:
 def cheat_sheet() -> str:
     indexed = [
         [job, f"`{code}`", _memory(code) if job in READS else "in place", _repeated(code)]
-        + [_stray(code, -1), _stray(code, 21)]
+        + [_bad_index(code, -1), _bad_index(code, 21)]
         for job, code in (READS | WRITES).items()
     ]
     others = [
         [job, ", ".join(f"`{code}` ({_memory(code)})" for code in codes)]
         for job, codes in OTHERS.items()
     ]
-    heading = ["job", "call", "result", "repeated index", "negative", "out of range"]
+    equivalents = [
+        [task, *(f"`{code}`" if code else "" for code in codes)] for task, *codes in EQUIVALENTS
+    ]
+    heading = ["task", "code", "result", "duplicate index", "negative index", "out of bounds"]
     return f"""\
 # Cheat sheet
 
-The tables come from running each call on torch {torch.__version__.partition("+")[0]}, on a CPU. \
-**Bold** marks what goes wrong in silence.
+The first two tables come from running the code on torch {torch.__version__.partition("+")[0]}, \
+on a CPU. **Bold** marks a result that is probably wrong, although there is no error. The \
+[glossary](glossary.md) explains the terms.
 
-## With an index
+## With an index tensor
 
-`x` is a matrix, `i` is a 1-D int64 tensor, and `index` has an entry for each element that moves.
+`x` is a matrix. `i` is a 1-D tensor of row indices. `index` is a 2-D tensor with one index for each
+element that is read or written. `new` holds the values to write.
 
 {_table(heading, indexed)}
 
-## Without one
+## Without an index tensor
 
-A write to a view changes `x`, and a write to a copy does not.
+If you change a view, `x` changes too. If you change a copy, `x` stays the same.
 
-{_table(["job", "calls"], others)}
+{_table(["task", "code"], others)}
 
-## Rules of thumb
+## The same in NumPy and einops
 
-- Index tensors in brackets broadcast together. Their shape takes their place, or goes first if a
-  slice parts them.
-- `gather` and the scatters never broadcast. Expand the index to the shape of what moves.
-- A flat position is `row * W + col`, and `//` and `%` undo it.
-- Make new tensors with `x.new_zeros(...)`, so that they have the data's dtype and device.
-- The gradient of a read adds into zeros at the same indices. Mask before a dangerous step.
-- On CUDA, reading through a mask waits for the device, and an index error is reported late.
-- To find a bug, compare with a loop. Use values and sizes that all differ, then a size of 1, a
-  repeated index, both ends of each range, a transposed input, and `backward`.
+{NAMES}
+
+{_table(["task", "PyTorch", "NumPy", "einops"], equivalents)}
+
+The three versions give the same values, but they may differ in whether they return a view or a copy.
+Be careful with `repeat`: NumPy's `repeat` is PyTorch's `repeat_interleave`.
+
+## Things to remember
+
+- Index tensors are broadcast together. Their broadcast shape replaces the indexed dimensions. If a
+  slice separates them, that shape comes first.
+- `gather` and the `scatter` functions never broadcast. Expand the index yourself.
+- A flat index is `row * W + col`. To get the row and the column back, use `//` and `%`.
+- Create new tensors with `x.new_zeros(...)`, so that they have the dtype and device of `x`.
+- The backward of indexing adds the upstream gradient into zeros, at the same indices.
+- Replace invalid values before `log`, `sqrt` or a division. A mask afterwards leaves a NaN gradient.
+- On CUDA, indexing with a mask synchronizes, and an out-of-bounds index is reported late.
+- To find a bug, compare your code with a loop. Use values and sizes that are all different. Then try
+  a size of 1, a duplicate index, the smallest and largest valid arguments, a transposed input, and
+  `backward`.
 """

@@ -12,6 +12,8 @@ from checks.handout.colab import SETUP
 
 #: The ids that the build gives. Jupyter's own are longer or shorter.
 OUR_ID = re.compile(r"[0-9a-f]{10}(-\d+)?|\w+-(answer|check)")
+#: The lines of a stub that an answer replaces.
+PLACEHOLDER = ("# Your code here", "raise NotImplementedError")
 
 
 def merged(old: Any, fresh: Any, known: Collection[str]) -> tuple[Any, list[str]]:
@@ -51,6 +53,20 @@ def merged(old: Any, fresh: Any, known: Collection[str]) -> tuple[Any, list[str]
     if edited:
         changes += [f"You had edited {edited} of the corrected cells. Yours follows the new one."]
     return notebook, changes
+
+
+def stub_corrections(notebook: Any, fresh: Any) -> Iterator[str]:
+    """Lines that show each stub which has text that the learner's answer lacks.
+
+    An answer is never edited, so a correction to its stub can reach the learner in no other way.
+    """
+    answers = {cell.id: cell.source for cell in notebook.cells}
+    for stub in (cell for cell in fresh.cells if cell.id.endswith("-answer")):
+        has = {line.strip() for line in answers[stub.id].splitlines()}
+        if any(line.strip() not in {*has, *PLACEHOLDER, ""} for line in stub.source.splitlines()):
+            name = stub.id.removesuffix("-answer")
+            yield f"Your answer to {name} was kept. Compare it with the lesson's starting code:"
+            yield from (f"    {line}" for line in stub.source.splitlines())
 
 
 def _fresh_key(cell: Any) -> str:

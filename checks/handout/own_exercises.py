@@ -7,13 +7,14 @@ from typing import Any
 
 from checks.assignment import OWN
 from checks.catalog import Course
+from checks.handout.examples import example_markdown, readable_arguments
+from checks.handout.pages import rules
 from checks.judging.exercise import Exercise
 from checks.judging.shapes import Shapes
-from checks.judging.stored import examples_of, stored_source
+from checks.judging.stored import stored_source
 from checks.judging.suite import Suite
 from checks.running.isolation import known_state
 from checks.running.names import Statement, statement_of
-from checks.running.spelling import source
 
 #: The first line of the handout's copy, by which the grader knows that it is not a student's work.
 HEADER = "# The assignment's exercises, for `check`. Write your answers in assignment.ipynb."
@@ -26,9 +27,11 @@ from checks import check, hint, show"""
 OPENING = """\
 # {title}
 
-Run the cells from the top. In each exercise, replace `raise NotImplementedError` with your answer,
-run that cell, and run the `check` below it. Use no Python loop over a tensor, unless the exercise
-allows one. For a hint, run `hint(exercises.{first})` with the exercise's name."""
+Run the cells from the top. In each exercise, replace `raise NotImplementedError` with your answer.
+Run that cell, and then run the `check` cell below it. For a hint, run `hint(exercises.{first})`,
+with the name of the exercise that you are working on.
+
+{rules}"""
 
 
 def own_exercises(course: Course) -> list[Exercise]:
@@ -85,11 +88,8 @@ def handout_settings(course: Course) -> str:
 
 def own_notebook(course: Course, first_cells: list[Any]) -> Any:
     own = own_exercises(course)
-    cells = [
-        *first_cells,
-        cell("opening", OPENING.format(title=course.title, first=own[0].name), "markdown"),
-        cell("imports", IMPORTS),
-    ]
+    opening = OPENING.format(title=course.title, first=own[0].name, rules=rules())
+    cells = [*first_cells, cell("opening", opening, "markdown"), cell("imports", IMPORTS)]
     for each in own:
         stub = f"def {each.signature}:\n    # Your code here\n    raise NotImplementedError"
         cells += [
@@ -114,20 +114,17 @@ def _text(exercise: Exercise, course: Course) -> str:
     if isinstance(exercise.inputs, Shapes):
         parts.append(" ".join(exercise.inputs.in_words()))
     asked = {
-        f"Python may loop over {' or '.join(exercise.may_loop.split())}.": exercise.may_loop,
+        f"You may loop over {' or '.join(exercise.may_loop.split())}.": exercise.may_loop,
         f"Do not use `{'`, `'.join(exercise.banned)}`.": exercise.banned,
         f"Change `{exercise.parameters[0]}` in place, and return it.": exercise.in_place,
         f"The result must be a view of `{exercise.parameters[0]}`.": exercise.memory == "view",
         "The result must share no memory with the arguments.": exercise.memory == "new",
-        "Use no call that makes the host wait for a GPU.": not exercise.may_wait,
-        "Its check here tries a few examples, and marking tries many more cases.": (
+        "Do not use an operation that makes Python wait for a GPU.": not exercise.may_wait,
+        "Your check tries only a few examples. The grader tries many more inputs.": (
             exercise.name in course.hidden
         ),
     }
     parts.append(" ".join(sentence for sentence, holds in asked.items() if holds))
-    with known_state(0):
-        [(arguments, result), *_] = examples_of(Suite(exercise, 0))
-    lines = [f"{name} = {source(each)}" for name, each in zip(exercise.parameters, arguments)]
-    if len(example := "\n".join([*lines, f"# It should give {source(result)}"])) < 600:
-        parts.append(f"```python\n{example}\n```")
+    if arguments := readable_arguments(exercise):
+        parts.append(example_markdown(exercise, arguments))
     return "\n\n".join(filter(None, parts))

@@ -15,8 +15,8 @@ from checks.catalog import Course
 from checks.files import NAME, package_files, write_whole
 from checks.handout import colab
 from checks.handout.blanks import blank_files, notebook_bytes, refuse_stale
-from checks.handout.cheatsheet import cheat_sheet
 from checks.handout.own_exercises import handout_settings, handout_source, own_notebook
+from checks.handout.pages import reference_pages, rules
 from checks.handout.validating import validate
 
 # These are Markdown, TOML and YAML, which HTML's escapes would spoil.
@@ -79,9 +79,9 @@ def installable() -> dict[str, bytes]:
 
 def _guide(course: Course, for_colab: bool) -> dict[str, bytes]:
     return {
-        "README.md": filled("README.md", course=course, colab=for_colab),
+        "README.md": filled("README.md", course=course, colab=for_colab, rules=rules()),
         "environment.yml": filled("environment.yml"),
-        "cheatsheet.md": cheat_sheet().encode(),
+        **reference_pages(),
     }
 
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from checks.files import write_whole
 from checks.handout.blanks import blank_files, blanks
-from checks.handout.cheatsheet import cheat_sheet
+from checks.handout.pages import reference_pages
 
 
 def copy_course(folder: Path) -> tuple[list[str], list[str]]:
     """Put the notebooks in `folder`. Give the names written, and those that were there already."""
     folder.mkdir(parents=True, exist_ok=True)
-    files = blank_files(blanks()) | {"cheatsheet.md": cheat_sheet().encode()}
+    files = blank_files(blanks()) | reference_pages()
     kept = [name for name in files if os.path.lexists(folder / name)]
     written = [name for name in files if name not in kept]
     for name in written:

@@ -1,6 +1,7 @@
 """`tensor-course update`: corrected lessons, with the learner's work carried over."""
 
 import json
+import os
 from collections import Counter
 from collections.abc import Iterator
 from itertools import count
@@ -12,7 +13,8 @@ import nbformat
 from checks.files import EARLIER, notebooks_folder, write_whole
 from checks.handout import colab
 from checks.handout.blanks import blank, blanks, cell_digest, history, notebook_bytes
-from checks.handout.merging import merged
+from checks.handout.merging import merged, stub_corrections
+from checks.handout.pages import CHEAT_SHEET, GLOSSARY, glossary
 
 
 def update(folder: Path) -> Iterator[tuple[bool, str]]:
@@ -25,8 +27,16 @@ def update(folder: Path) -> Iterator[tuple[bool, str]]:
     for path, notebook in found.items():
         if notebook is None:
             yield False, f"{path.name} cannot be read as a notebook, and was left alone."
-        elif name := lessons[path]:
+        elif (name := lessons[path]) and _is_solutions(notebook, name):
+            yield True, f"{path.name} holds the course's worked answers, and was left alone."
+        elif name:
             yield True, _update(path, notebook, name, {each.stem for each in found})
+    # The lessons mention the glossary, and a folder from release 0.1 or 0.2 has none.
+    sheets = (home / CHEAT_SHEET for home in (root, root.resolve().parent))
+    sheet = next(filter(Path.is_file, sheets), None)
+    if sheet and not os.path.lexists(sheet.with_name(GLOSSARY)):
+        write_whole(sheet.with_name(GLOSSARY), glossary())
+        yield True, f"{GLOSSARY} was added, beside {CHEAT_SHEET}."
 
 
 def _read(path: Path) -> Any:
@@ -44,11 +54,15 @@ def _lesson_of(path: Path, notebook: Any) -> str | None:
     digests = {cell_digest(cell) for cell in notebook.cells}
     shared = Counter({name: len(digests & {*history()[name]}) for name in blanks()})
     [(name, cells)] = shared.most_common(1)
-    if any("### BEGIN SOLUTION" in cell.source for cell in notebook.cells):
-        return None
     if 2 * cells > len(blanks()[name]["cells"]):
         return name
     return path.stem if shared[path.stem] else None
+
+
+def _is_solutions(notebook: Any, name: str) -> bool:
+    """A learner may paste an answer from `solutions/`, but not every discussion of one as well."""
+    exercises = sum(cell["id"].endswith("-answer") for cell in blanks()[name]["cells"])
+    return sum("<!-- BEGIN MARK SCHEME -->" in cell.source for cell in notebook.cells) >= exercises
 
 
 def _update(path: Path, old: Any, name: str, neighbours: set[str]) -> str:
@@ -58,11 +72,14 @@ def _update(path: Path, old: Any, name: str, neighbours: set[str]) -> str:
     if ours.get("made") == fresh.metadata.tensor_course.made:
         return f"{path.name} is up to date."
     notebook, changes = merged(old, fresh, {*history()[name]})
-    if [cell.source for cell in notebook.cells] == [cell.source for cell in old.cells]:
+    corrections = list(stub_corrections(notebook, fresh))
+    same = [cell.source for cell in notebook.cells] == [cell.source for cell in old.cells]
+    if same and not corrections:
         return f"{path.name} is up to date."
     kept = _keep(path)
     write_whole(path, notebook_bytes(json.loads(nbformat.v4.writes(notebook))))
     lines = [f"{path.name} was updated. The old file is {EARLIER}/{kept.name}.", *changes]
+    lines += corrections
     return "\n  ".join(lines)
 
 

@@ -6,6 +6,7 @@ import torch
 
 from checks.assignment import place_of
 from checks.catalog import Course
+from checks.handout.examples import readable_arguments
 from checks.handout.own_exercises import handout_source
 from checks.judging.exercise import Exercise
 from checks.judging.judge import judge
@@ -92,6 +93,8 @@ def _advice(suite: Suite, course: Course) -> Iterator[str]:
     for name in exercise.may_change[exercise.in_place :]:
         if not (exercise.in_place and name == exercise.parameters[0]):
             yield f"The loop changes `{name}`, so answers may too. Use a `clone` to forbid that."
+    if not exercise.stored and readable_arguments(exercise) is None:
+        yield "No input is small enough to print as a worked example. Give one with `examples=`."
     visible = exercise.name not in course.hidden and not exercise.stored
     if visible and judge(suite, LocalRunner(exercise.truth), brief=True).passed:
         yield "The loop is itself a passing answer, and students can read it. Make it `hidden`."

@@ -1,194 +1,663 @@
-"""What readers wrongly believe, each with what to tell them. `$` stands for the step's code."""
+"""Common misconceptions about indexing, and how to explain the wrong answer that each gives."""
 
+from collections.abc import Sequence
+
+#: For each misconception, what the wrong answer assumes and what is true. `$` stands for the code
+#: of one step. Both parts must be true for every step that lists the misconception.
 BELIEFS = {
-    # Positions and slices
-    "other_dim": "That works along the other dimension in $. In a matrix, dimension 0 picks the "
-    "row, and 1 the column.",
-    "from_one": "That counts positions from 1 in $. They start at 0.",
-    "minus_zero": "That counts back one too far in $. The last position is -1.",
-    "integer_keeps_dim": "That keeps the dimension in $. An integer removes it.",
-    "slice_drops_dim": "That drops a dimension in $. A slice keeps it, even at size 1.",
-    "stop_included": "That includes the stop in $. A slice ends just before its stop.",
-    "stop_as_length": "That takes a stop in $ for a length. It is a position.",
-    "length_as_stop": "That takes the last number in $ for a stop. It is a length.",
-    "step_as_stop": "That takes the step in $ for a stop. The order is `start:stop:step`.",
-    "step_skips_first": "That steps before it reads in $. The start itself comes first.",
-    "other_side_of_colon": "That takes the other part in $. `-n:` keeps the last `n`, and `:-n` "
-    "drops them.",
-    "slice_must_fit": "A slice may run past the end, as in $. It just stops there.",
-    "slice_pads": "That pads $ to the length that it asks for. A slice stops at the end.",
-    "slice_wraps": "That wraps round in $. A slice stops at the end.",
-    "negative_step": "$ reverses a list or a NumPy array. Torch refuses a negative step: "
-    "use `flip`.",
-    "index_wraps": "That wraps round in $. Only `-size` to `size - 1` are allowed.",
-    "index_clamps": "That stops at the edge in $. A slice does so, and an index raises.",
-    "no_negative_index": "Brackets take negative positions, down to `-size`, in a tensor too: $.",
-    "list_as_tuple": "That takes the list in $ for a row and a column. It picks several rows.",
+    # Indices and slices
+    "other_dim": (
+        "$ works along a different dimension",
+        "Dimensions are numbered from 0. In a matrix, dimension 0 selects the row and dimension 1 "
+        "selects the column.",
+    ),
+    "from_one": (
+        "indices start at 1 in $",
+        "Indices start at 0.",
+    ),
+    "minus_zero": (
+        "the negative index in $ counts back one element further",
+        "The last element has index -1.",
+    ),
+    "integer_keeps_dim": (
+        "the integer in $ keeps its dimension",
+        "An integer index removes its dimension.",
+    ),
+    "slice_drops_dim": (
+        "a slice of length 1 in $ removes its dimension",
+        "A slice always keeps its dimension.",
+    ),
+    "stop_included": (
+        "a slice in $ includes its stop index",
+        "A slice ends just before its stop index.",
+    ),
+    "stop_as_length": (
+        "the number after each `:` in $ is a length",
+        "That number is the index at which the slice stops.",
+    ),
+    "length_as_stop": (
+        "the last number in $ is a stop index",
+        "That number is a length.",
+    ),
+    "step_as_stop": (
+        "the number after `::` in $ is a stop index",
+        "That number is the step. A slice is `start:stop:step`.",
+    ),
+    "step_skips_first": (
+        "the slice in $ skips elements before it takes its first one",
+        "A slice takes the element at `start` first, and `start` is 0 by default.",
+    ),
+    "other_side_of_colon": (
+        "the slice in $ selects the other part",
+        "`-n:` keeps the last `n` elements, and `:-n` drops them.",
+    ),
+    "slice_must_fit": (
+        "$ raises an error because the slice goes past the end",
+        "A slice just stops at the end.",
+    ),
+    "slice_pads": (
+        "$ adds zeros where the slice goes past the end",
+        "A slice just stops at the end.",
+    ),
+    "slice_wraps": (
+        "the slice in $ continues from the start when it goes past the end",
+        "A slice just stops at the end.",
+    ),
+    "negative_step": (
+        "$ reverses the order, as it does for a list or a NumPy array",
+        "In PyTorch, a negative step raises an error. Use `flip`.",
+    ),
+    "index_wraps": (
+        "each index in $ is taken modulo the size",
+        "Valid indices go from `-size` to `size - 1`. Any other index raises an error.",
+    ),
+    "index_clamps": (
+        "each index in $ is clamped to the range from 0 to `size - 1`",
+        "Indexing never clamps. A negative index counts from the end, and an out-of-bounds index "
+        "raises an error.",
+    ),
+    "no_negative_index": (
+        "the negative index in $ raises an error",
+        "An index tensor may hold negative indices, down to `-size`. They count from the end.",
+    ),
+    "list_as_tuple": (
+        "the list in $ means one row and one column",
+        "A list selects several indices along one dimension.",
+    ),
     # Shapes and strides
-    "new_dim_elsewhere": "That puts the new dimension of $ in another place. It goes where it is "
-    "named, counted in the result.",
-    "no_new_dim": "That leaves out the dimension of size 1 that $ adds.",
-    "transpose_as_view": "That refills the shape in reading order. $ turns rows into columns.",
-    "view_as_transpose": "That transposes. $ keeps the reading order, and only breaks it anew.",
-    "column_order": "That goes down the columns in $. Torch goes along each row in turn.",
-    "storage_order": "That follows the memory. $ follows the rows of the transposed tensor.",
-    "sizes_swapped": "That swaps the sizes in $. The number of rows comes first.",
-    "permute_backwards": "That reads $ as where each dimension goes. It lists where each "
-    "comes from.",
-    "flatten_up_to": "That flattens up to the dimension in $. It flattens from there on.",
-    "flatten_all": "That flattens everything. $ leaves dimension 0 alone.",
-    "expand_as_repeat": "That repeats end to end. $ stretches a dimension of size 1 or a new one.",
-    "size_for_step": "That swaps the last two numbers in $. They are the size and then the step.",
-    "windows_apart": "That starts each window of $ where the last ended. They start a step apart.",
-    "windows_as_columns": "That puts the windows of $ in columns. Each is a row.",
-    "view_copies": "$ needs the elements evenly spaced in memory, in reading order. `reshape` "
-    "would copy them.",
-    "reshape_refuses": "$ copies where it cannot make a view. It is `view` that refuses.",
+    "new_dim_elsewhere": (
+        "the new dimension of $ is inserted somewhere else",
+        "Its number in the result is given by `dim` (0 by default for `stack`), or by where "
+        "`None` stands.",
+    ),
+    "no_new_dim": (
+        "$ adds no dimension",
+        "It adds a dimension of size 1.",
+    ),
+    "transpose_as_view": (
+        "$ changes the shape and keeps the row-major order",
+        "A transpose turns rows into columns.",
+    ),
+    "view_as_transpose": (
+        "$ transposes the matrix",
+        "`view` keeps the elements in row-major order, and changes only the shape.",
+    ),
+    "column_order": (
+        "$ goes through the elements column by column",
+        "PyTorch uses row-major order: it goes row by row.",
+    ),
+    "storage_order": (
+        "$ follows the order of the elements in memory",
+        "It follows the rows of the transposed tensor.",
+    ),
+    "sizes_swapped": (
+        "the number of columns comes first in $",
+        "The number of rows comes first.",
+    ),
+    "permute_backwards": (
+        "$ lists where each old dimension goes",
+        "`permute` lists the old dimensions in their new order.",
+    ),
+    "flatten_up_to": (
+        "$ merges dimensions 0 and 1",
+        "It merges dimension 1 with all the later dimensions.",
+    ),
+    "flatten_all": (
+        "$ merges all the dimensions",
+        "It keeps dimension 0.",
+    ),
+    "expand_as_repeat": (
+        "$ joins copies into one long 1-D tensor",
+        "`expand` repeats along a new dimension, or along a dimension of size 1.",
+    ),
+    "size_for_step": (
+        "the step comes before the size in $",
+        "The arguments are `dimension, size, step`.",
+    ),
+    "windows_apart": (
+        "each window of $ starts where the previous one ends",
+        "The windows start `step` elements apart.",
+    ),
+    "windows_as_columns": (
+        "each window of $ is a column",
+        "Each window is a row.",
+    ),
+    "view_copies": (
+        "$ makes a copy when it cannot make a view",
+        "`view` raises an error then. `reshape` would make a copy.",
+    ),
+    "reshape_refuses": (
+        "$ raises an error",
+        "`reshape` works for any memory layout, because it makes a copy when it cannot make a "
+        "view.",
+    ),
     # Views and copies
-    "copy_as_view": "That takes a copy for a view. $ has memory of its own.",
-    "view_as_copy": "That takes a view for a copy. $ shares its memory with `x`.",
-    "assignment_to_copy": "That takes $ to write to a copy. Brackets on the left write in place.",
-    "plus_equals_rebinds": "That takes $ to make a new tensor. `+=` writes in place.",
-    "rebinding_writes": "That takes $ to write in place. It gives the name to a new tensor.",
-    "tuple_swaps": "$ would swap in a list. Here the right side is two views, and the first "
-    "write changes what the second reads.",
-    "swap_right_first": "That writes the second target of $ first. Python goes from left to right.",
-    "copy_swap_fails": "$ does swap. A list copies what it reads, before anything is written.",
-    "result_kept": "$ has no underscore, so it gives a new tensor, which nothing keeps.",
+    "copy_as_view": (
+        "$ shares memory with `x`",
+        "It is a copy, with its own memory.",
+    ),
+    "view_as_copy": (
+        "$ is a copy",
+        "It shares memory with `x`.",
+    ),
+    "assignment_to_copy": (
+        "$ changes only a temporary copy",
+        "An assignment changes the tensor that it indexes, with any kind of index.",
+    ),
+    "plus_equals_rebinds": (
+        "$ leaves the tensor unchanged",
+        "`+=` works in place.",
+    ),
+    "rebinding_writes": (
+        "$ changes the tensor in place",
+        "`+` creates a new tensor, and the name then refers to that new tensor.",
+    ),
+    "tuple_swaps": (
+        "$ swaps the two, as it does in a Python list",
+        "The right side is two views. The first assignment changes what the second one reads.",
+    ),
+    "swap_right_first": (
+        "the second assignment in $ happens first",
+        "Python assigns from left to right.",
+    ),
+    "copy_swap_fails": (
+        "$ overwrites a value before it reads it",
+        "Indexing with a list makes a copy first, so the swap works.",
+    ),
+    "result_kept": (
+        "$ changes the tensor in place",
+        "Without the final `_`, the method returns a new tensor, and this code does not use it.",
+    ),
     # Joining
-    "stack_as_cat": "That reads $ as `cat`. `stack` adds a dimension, and needs equal shapes.",
-    "cat_as_stack": "That reads $ as `stack`. `cat` lengthens a dimension that is there already.",
-    "stack_as_view": "That has the shape of $ with the parts end to end. They take turns along "
-    "the new dimension.",
-    "cat_flattens": "That flattens the parts of $. `cat` keeps their dimensions.",
-    "cat_interleaves": "That takes turns between the parts of $. One follows the other whole.",
-    "cat_needs_equal": "The parts of $ may differ in the dimension that they are joined along.",
-    "joining_pads": "That pads the smaller part in $. Nothing is padded, so the sizes must fit.",
-    "joining_crops": "That crops the larger part in $. `stack` needs equal shapes.",
-    "stack_dim_must_exist": "The dimension in $ is the result's, which has one more than "
-    "its parts.",
-    "unbind_keeps_dim": "That keeps the dimension in $. `unbind` removes it, and `split` keeps it.",
-    "split_for_chunk": "That mixes up two calls in $. `split` takes the size of a piece, and "
-    "`chunk` the number of pieces.",
+    "stack_as_cat": (
+        "$ works like `cat`",
+        "`stack` adds a new dimension, and needs equal shapes.",
+    ),
+    "cat_as_stack": (
+        "$ works like `stack`",
+        "`cat` makes an existing dimension longer.",
+    ),
+    "stack_as_view": (
+        "$ puts all of the first tensor before the second, in row-major order",
+        "That is true only for `dim=0`. Index `i` of the new dimension holds tensor `i`.",
+    ),
+    "cat_flattens": (
+        "$ flattens its inputs",
+        "`cat` keeps their dimensions.",
+    ),
+    "cat_interleaves": (
+        "$ alternates between its inputs",
+        "All of the first input comes before the second.",
+    ),
+    "cat_needs_equal": (
+        "$ needs equal shapes",
+        "The sizes may differ along the dimension that `cat` joins.",
+    ),
+    "joining_pads": (
+        "$ pads the smaller input with zeros",
+        "`stack` and `cat` never pad.",
+    ),
+    "joining_crops": (
+        "$ crops the larger input",
+        "`stack` needs equal shapes.",
+    ),
+    "stack_dim_must_exist": (
+        "`dim` in $ must be a dimension of the inputs",
+        "It is a dimension of the result, which has one more than the inputs.",
+    ),
+    "unbind_keeps_dim": (
+        "$ keeps the dimension, with size 1",
+        "`unbind` removes the dimension. `split` would keep it.",
+    ),
+    "split_for_chunk": (
+        "$ has the meanings of `split` and `chunk` swapped",
+        "`split` takes the size of a piece, and `chunk` takes the number of pieces.",
+    ),
     # Gathering
-    "index_sorted": "That keeps the tensor's order in $. The result follows the index's.",
-    "repeats_read_once": "That reads a repeated position once in $. It is read each time.",
-    "index_as_destination": "That reads the index in $ as where each element goes. It says where "
-    "each comes from.",
-    "index_flattened": "That flattens the index in $. Its whole shape replaces the dimension.",
-    "brackets_as_gather": "That reads $ as `gather`. One index in brackets picks whole slices.",
-    "pairs_as_block": "That takes every row with every column in $. Index tensors are paired off.",
-    "block_as_pairs": "That pairs off the indices in $. Here each row meets every column.",
-    "block_transposed": "That transposes the block in $. Its rows follow the first index.",
-    "pairs_swapped": "That swaps the indices in $. The row comes first.",
-    "each_tensor_a_point": "That takes each tensor in $ for a point. One holds the rows, and the "
-    "other the columns.",
-    "pairs_keep_dim": "That keeps two dimensions in $. The result has the indices' shape.",
-    "pairs_as_zip": "That stops at the shorter index in $. The two must broadcast together.",
-    "pairs_need_equal": "The indices in $ need only broadcast, and a size of 1 does.",
-    "stack_as_tuple": "That takes the stack in $ for a tuple. One tensor indexes dimension 0 only.",
-    "gather_as_flat": "That takes the index in $ for flat positions. It counts along one "
-    "dimension.",
-    "gather_whole_slices": "That takes whole rows or columns in $. Each entry of the index stands "
-    "for one element.",
-    "gather_drops_dim": "That drops a dimension in $. The result has exactly the index's shape.",
-    "gather_broadcasts": "That broadcasts the index in $. `gather` does not, so a size of 1 reads "
-    "only the first row or column.",
-    "take_along_as_gather": "That reads $ as `gather`. `take_along_dim` broadcasts its index.",
-    "gather_any_rank": "The index in $ needs as many dimensions as the tensor. Add `[:, None]`.",
-    "index_no_longer": "Along its dimension, the index in $ may be of any length.",
+    "index_sorted": (
+        "$ returns the elements in their original order",
+        "The result follows the order of the index.",
+    ),
+    "repeats_read_once": (
+        "$ reads a duplicate index only once",
+        "An element is read once for each time that its index appears.",
+    ),
+    "index_as_destination": (
+        "the index in $ says where each element goes",
+        "It says where each element comes from.",
+    ),
+    "index_flattened": (
+        "$ flattens its index first",
+        "The whole shape of the index replaces the indexed dimension.",
+    ),
+    "brackets_as_gather": (
+        "$ works like `gather`",
+        "One index tensor selects whole rows or whole columns.",
+    ),
+    "pairs_as_block": (
+        "$ combines every row index with every column index",
+        "Index tensors are used in pairs, element by element.",
+    ),
+    "block_as_pairs": (
+        "$ uses the row and column indices in pairs",
+        "Here every row index is combined with every column index.",
+    ),
+    "block_transposed": (
+        "the rows of $ follow the second index",
+        "The rows of the result follow the first index.",
+    ),
+    "pairs_swapped": (
+        "the two index tensors in $ are swapped",
+        "The first selects rows, and the second selects columns.",
+    ),
+    "each_tensor_a_point": (
+        "each index tensor in $ is one (row, column) pair",
+        "One tensor holds all the rows, and the other holds all the columns.",
+    ),
+    "pairs_keep_dim": (
+        "$ keeps two dimensions",
+        "The result has the shape of the index tensors.",
+    ),
+    "pairs_as_zip": (
+        "$ stops at the end of the shorter index tensor",
+        "The two index tensors must broadcast together.",
+    ),
+    "pairs_need_equal": (
+        "the index tensors in $ must have equal shapes",
+        "They only need to broadcast together, and a size of 1 always does.",
+    ),
+    "stack_as_tuple": (
+        "the stacked tensor in $ works like a tuple of two indices",
+        "It is one tensor, so it indexes only dimension 0.",
+    ),
+    "gather_as_flat": (
+        "the index in $ holds flat indices",
+        "It holds indices along one dimension, `dim`.",
+    ),
+    "gather_whole_slices": (
+        "each index in $ selects a whole row or column",
+        "Each index selects one element.",
+    ),
+    "gather_drops_dim": (
+        "$ removes the dimension of size 1",
+        "The result has exactly the shape of the index.",
+    ),
+    "gather_broadcasts": (
+        "$ broadcasts its index",
+        "`gather` never broadcasts, so this index reads only the first row or column.",
+    ),
+    "take_along_as_gather": (
+        "$ does not broadcast, like `gather`",
+        "`take_along_dim` broadcasts its index.",
+    ),
+    "gather_any_rank": (
+        "$ accepts a 1-D index for a matrix",
+        "The index needs as many dimensions as the tensor. Add `[:, None]`.",
+    ),
+    "index_no_longer": (
+        "the index in $ is too long",
+        "Along `dim`, the index may have any length.",
+    ),
     # Accumulating
-    "repeats_add_up": "That lets repeats add up in $. Brackets read once and write once, so a "
-    "repeated position changes once.",
-    "last_repeat_wins": "That keeps only the last value for a repeated position. In $ all count.",
-    "first_repeat_wins": "That keeps only the first value for a repeated position. In $ all count.",
-    "adding_replaces": "That loses what was there before. $ adds to it.",
-    "repeats_refused": "A position may repeat in $.",
-    "alpha_scales_all": "That scales the whole result of $. `alpha` scales only the source.",
-    "result_like_source": "That gives one result for each index in $. The result has the "
-    "target's shape.",
-    "empty_groups_vanish": "That leaves out a position that no id names. In $ it stays 0.",
-    "weights_ignored": "That counts the ids. $ adds up their weights.",
-    "include_self_reversed": "That has `include_self` the wrong way round in $. The old value "
-    "takes part unless it is False.",
-    "untouched_become_zero": "That clears the positions that $ does not name. They keep "
-    "their values.",
-    "source_broadcasts": "That broadcasts the source in $. It needs one entry for each index.",
-    "index_reads_source": "That indexes the source too in $. It needs one entry for each index.",
-    "extra_ignored": "That ignores what is left over in $. There must be one value for each place.",
-    "source_like_target": "The source in $ is as long as the index, whatever the target's length.",
-    "index_add_as_scatter": "That reads $ as `scatter_add`. The index of `index_add` is 1-D.",
+    "repeats_add_up": (
+        "$ changes an element once for each time that its index appears",
+        "The statement reads once and writes once, so a duplicate index changes its element only "
+        "once.",
+    ),
+    "last_repeat_wins": (
+        "$ uses only the last value for a duplicate index",
+        "Every value is used.",
+    ),
+    "first_repeat_wins": (
+        "$ uses only the first value for a duplicate index",
+        "Every value is used.",
+    ),
+    "minimum_overwrites": (
+        "$ simply overwrites the old values, one after another",
+        "It keeps the minimum of the old value and all the new values.",
+    ),
+    "adding_replaces": (
+        "$ discards the old values at those indices",
+        "It adds to the old values.",
+    ),
+    "repeats_refused": (
+        "a duplicate index makes $ raise an error",
+        "Duplicate indices are allowed.",
+    ),
+    "alpha_scales_all": (
+        "`alpha` multiplies the whole result of $",
+        "`alpha` multiplies only the source.",
+    ),
+    "result_like_source": (
+        "$ returns one result for each index",
+        "The result has the shape of the target.",
+    ),
+    "empty_groups_vanish": (
+        "$ leaves out a segment that has no values",
+        "An empty segment stays in the result, as 0.",
+    ),
+    "weights_ignored": (
+        "$ counts the ids",
+        "With `weights`, it sums the weights of each id.",
+    ),
+    "include_self_reversed": (
+        "$ uses the opposite setting of `include_self`",
+        "The old value is included by default, and left out with `include_self=False`.",
+    ),
+    "untouched_become_zero": (
+        "$ sets the elements that are not indexed to 0",
+        "Those elements keep their values.",
+    ),
+    "source_broadcasts": (
+        "$ broadcasts its source",
+        "The source needs one element, or one row, for each index.",
+    ),
+    "index_reads_source": (
+        "$ applies the index to the source too",
+        "The source needs one element, or one row, for each index, in order.",
+    ),
+    "extra_ignored": (
+        "$ ignores the values or indices that have no partner",
+        "The number of values must match the number of selected elements.",
+    ),
+    "source_like_target": (
+        "the source in $ must be as long as the target",
+        "The source must be as long as the index.",
+    ),
+    "index_add_as_scatter": (
+        "$ works like `scatter_add`",
+        "The index of `index_add` must be 1-D.",
+    ),
     # Replacing
-    "pad_first_dim": "That pads the first dimension in $. The first pair is for the last one.",
-    "pad_sides_swapped": "That swaps the sides in $. A pair is before and then after.",
-    "pad_one_number_a_dim": "That gives each number in $ to a dimension. A pair pads one.",
-    "negative_pad_ignored": "That ignores the negative number in $. It crops.",
-    "splice_keeps_size": "That keeps the old size. $ is as long as its parts together.",
-    "replacing_inserts": "That inserts. $ replaces, and keeps the shape.",
-    "replacing_adds": "That adds to the old values. $ replaces them.",
-    "roll_backwards": "That rolls the other way. In $ a positive shift moves towards the end.",
-    "roll_drops": "That drops what falls off the end. In $ it comes back at the other.",
-    "shift_backwards": "That moves the other way. In $ the left side is where the values go.",
-    "shift_wraps": "That wraps round. $ leaves one end as it was.",
-    "clone_smears": "That reads values that $ has just written. The clone is made first.",
-    "no_broadcast_on_write": "The right side of $ need only broadcast to the slice.",
-    "written_once": "That writes the patch once. $ broadcasts it over the whole slice.",
-    "broadcast_across": "That broadcasts the other way in $. Shapes line up from the right.",
-    "cast_rounds": "That rounds in $. An integer tensor cuts off the fraction.",
-    "cast_refused": "$ raises nothing. An integer tensor silently cuts off the fraction.",
-    "assignment_promotes": "That changes the dtype in $. A write never does: the fraction is cut.",
-    "assignment_resizes": "That resizes the tensor in $, as a list would. A write never does, so "
-    "the patch must broadcast to the slice.",
-    "patch_cut_to_fit": "That writes what fits in $. The patch must broadcast to the whole slice.",
-    "patch_padded": "That pads the patch in $. It must broadcast to the slice as it is.",
-    "patch_overruns": "That writes past the slice in $. The patch must broadcast to the slice.",
+    "pad_first_dim": (
+        "$ pads the first dimension",
+        "The first pair of numbers is for the last dimension.",
+    ),
+    "pad_sides_swapped": (
+        "the first number in $ is for the end",
+        "The first number is for the start, and the second is for the end.",
+    ),
+    "pad_one_number_a_dim": (
+        "each number in $ pads both sides of one dimension",
+        "A pair of numbers pads one dimension: its start, and then its end.",
+    ),
+    "negative_pad_ignored": (
+        "$ ignores the negative number",
+        "Negative padding removes elements.",
+    ),
+    "splice_keeps_size": (
+        "$ keeps the old size",
+        "The result is as long as its three pieces together.",
+    ),
+    "replacing_inserts": (
+        "$ inserts the new values, and keeps the old ones",
+        "It replaces the old values, so the shape stays the same.",
+    ),
+    "replacing_adds": (
+        "$ adds the new values to the old ones",
+        "It replaces the old values.",
+    ),
+    "roll_backwards": (
+        "$ moves the elements in the opposite direction",
+        "A positive shift moves them towards the end, and a negative shift towards the start.",
+    ),
+    "roll_drops": (
+        "$ drops the elements that go past the edge",
+        "They come back at the opposite edge.",
+    ),
+    "shift_backwards": (
+        "$ moves the values in the opposite direction",
+        "The left side of `=` is where the values go.",
+    ),
+    "shift_wraps": (
+        "$ moves the values at one edge to the opposite edge",
+        "The elements outside the slice on the left of `=` do not change.",
+    ),
+    "clone_smears": (
+        "$ reads values that it has just written",
+        "`clone` copies all the values first.",
+    ),
+    "no_broadcast_on_write": (
+        "the two sides of $ must have equal shapes",
+        "The right side only needs to broadcast to the shape of the slice.",
+    ),
+    "written_once": (
+        "$ writes the patch only once",
+        "The patch is broadcast over the whole slice.",
+    ),
+    "broadcast_across": (
+        "$ broadcasts along the other dimension",
+        "Shapes are aligned from the right, and a dimension of size 1 is repeated.",
+    ),
+    "cast_rounds": (
+        "$ rounds to the nearest integer",
+        "An integer tensor drops the fractional part.",
+    ),
+    "cast_refused": (
+        "$ raises an error because the value is a float",
+        "An integer tensor drops the fractional part, with no error.",
+    ),
+    "assignment_promotes": (
+        "$ changes the dtype of the tensor",
+        "An assignment never changes the dtype, so the fractional part is dropped.",
+    ),
+    "assignment_resizes": (
+        "$ resizes the tensor, as it would resize a Python list",
+        "An assignment never changes the shape. The patch must broadcast to the slice.",
+    ),
+    "patch_cut_to_fit": (
+        "$ writes only where the patch and the slice overlap",
+        "The patch must broadcast to the whole slice.",
+    ),
+    "patch_padded": (
+        "$ pads the patch with zeros",
+        "An assignment never pads. The patch must broadcast to the slice.",
+    ),
+    "patch_overruns": (
+        "$ writes past the end of the slice",
+        "The patch must broadcast to the slice.",
+    ),
     # Masks
-    "mask_inverted": "That turns the mask round in $. The call acts where it is True.",
-    "bound_included": "That includes the bound itself in $. `<` and `>` leave it out.",
-    "or_for_and": "That takes either condition in $. `&` needs both.",
-    "and_works_on_masks": "In $, `and` asks a whole tensor for one truth value. Use `&`.",
-    "mask_keeps_shape": "That keeps the shape, with zeros. $ gives only what is chosen, in 1-D.",
-    "mask_always_flattens": "That flattens $. A mask replaces only the dimensions that it covers.",
-    "mask_gives_positions": "That gives positions, as `nonzero` does. $ gives the values there.",
-    "mask_as_ints": "That reads the mask in $ as positions 0 and 1. Bools choose.",
-    "ints_as_mask": "That takes the integers in $ for a mask. They are positions 0 and 1.",
-    "ints_multiply": "That multiplies by the integers in $. They are positions 0 and 1.",
-    "filling_selects": "That drops elements. $ keeps the shape, and replaces them.",
-    "sum_keeps_dim": "That keeps the summed dimension in $. It goes, without `keepdim=True`.",
-    "count_as_total": "That adds up the values. $ adds up bools, so it counts.",
-    "other_triangle": "That keeps the other triangle in $. `tril` keeps the lower, `triu` "
-    "the upper.",
-    "diagonal_left_out": "That leaves out the diagonal that $ names. It is kept.",
-    "offset_backwards": "That moves the diagonal the other way in $. A positive one is higher.",
-    "scatter_as_where": "That reads $ as `where`. The source's values are used in order, one for "
-    "each True.",
-    "values_need_full_shape": "The right side of $ needs just one value for each True.",
-    "mask_needs_full_shape": "The mask in $ need not have the tensor's whole shape.",
-    "mask_finds_its_dim": "That fits the mask to the columns. In $ it must match dimension 0.",
-    "brackets_broadcast_mask": "That broadcasts the mask in $. In brackets it must match the "
-    "leading dimensions.",
-    "mask_cut_to_fit": "That cuts or pads the mask in $. It must match dimension 0 exactly.",
+    "mask_inverted": (
+        "True and False are swapped in the mask of $",
+        "A mask selects the elements where it is True, and `~` inverts a mask.",
+    ),
+    "bound_included": (
+        "the `<` or `>` in $ includes equal values",
+        "`<` and `>` are False for equal values.",
+    ),
+    "or_for_and": (
+        "one true condition is enough in $",
+        "`&` needs both conditions to be True.",
+    ),
+    "and_works_on_masks": (
+        "`and` works element by element in $",
+        "`and` needs a single True or False, so it raises an error. Use `&`.",
+    ),
+    "mask_keeps_shape": (
+        "$ keeps the shape, and puts 0 in the other elements",
+        "It returns only the selected elements, as a 1-D tensor.",
+    ),
+    "mask_always_flattens": (
+        "the result of $ is 1-D",
+        "A mask affects only the dimensions that it indexes. The others stay.",
+    ),
+    "mask_gives_positions": (
+        "$ returns indices, as `nonzero` does",
+        "It returns the values at those indices.",
+    ),
+    "mask_as_ints": (
+        "the mask in $ is a list of the indices 0 and 1",
+        "A boolean mask selects the elements where it is True.",
+    ),
+    "ints_as_mask": (
+        "the integers in $ work as a mask",
+        "Integers are indices, so they select index 0 and index 1.",
+    ),
+    "ints_multiply": (
+        "$ multiplies by the integers",
+        "Integers are indices, so they select index 0 and index 1.",
+    ),
+    "filling_selects": (
+        "$ removes elements",
+        "It replaces them, and keeps the shape.",
+    ),
+    "sum_keeps_dim": (
+        "$ keeps the summed dimension, with size 1",
+        "`sum` removes that dimension, unless you pass `keepdim=True`.",
+    ),
+    "count_as_total": (
+        "$ sums the values that pass the comparison",
+        "It sums True and False as 1 and 0, so it counts.",
+    ),
+    "other_triangle": (
+        "$ keeps the other triangle",
+        "`tril` keeps the lower triangle, and `triu` keeps the upper one.",
+    ),
+    "diagonal_left_out": (
+        "$ sets the diagonal at the edge of the triangle to 0",
+        "That diagonal is kept.",
+    ),
+    "offset_backwards": (
+        "the number in $ moves the diagonal in the opposite direction",
+        "A positive number moves it up, and a negative number moves it down.",
+    ),
+    "scatter_as_where": (
+        "$ takes each new value from the same index, as `where` does",
+        "The new values are used in order, one for each True.",
+    ),
+    "values_need_full_shape": (
+        "the right side of $ needs the shape of the whole tensor",
+        "It needs one value for each True.",
+    ),
+    "mask_needs_full_shape": (
+        "the mask in $ needs the shape of the whole tensor",
+        "A 1-D mask is allowed. It must match the first dimension for indexing, and the last "
+        "dimension for `masked_fill`.",
+    ),
+    "mask_finds_its_dim": (
+        "the mask in $ selects columns",
+        "A mask in the first place of an index must match dimension 0.",
+    ),
+    "brackets_broadcast_mask": (
+        "$ broadcasts the mask",
+        "Indexing does not broadcast a mask. The mask must match the first dimensions of the "
+        "tensor.",
+    ),
+    "mask_cut_to_fit": (
+        "$ crops or pads the mask",
+        "The mask must match dimension 0 exactly.",
+    ),
     # Gradients
-    "gradient_as_values": "Those are the values that were read. $ holds how fast each moves "
-    "the total.",
-    "gradient_of_result": "That is the gradient of the result. $ has the shape of `x`.",
-    "gradient_everywhere": "That gives 1 to an element that has no effect. In $ it gets 0.",
-    "mean_as_sum": "That is the gradient of a sum. A mean divides $ by the number of elements.",
-    "repeats_get_one_gradient": "That counts a repeated read in $ once. Each read adds its "
-    "gradient.",
-    "weights_left_out": "That leaves out the weights in $. Each scales its element's gradient.",
-    "one_factor_only": "That follows one factor of $. Both carry a gradient, which doubles it.",
-    "one_path_only": "That follows one side of $. An element that is in both gets both gradients.",
-    "sign_lost": "That loses the minus sign in $.",
-    "detach_ignored": "That follows both factors of $. The detached one is a constant.",
-    "detach_stops_all": "That stops the whole gradient in $. The other factor still carries one.",
-    "max_spreads": "That gives every element a gradient in $. Only the largest gets one.",
-    "overwritten_keeps_gradient": "That gives a gradient to what $ replaces. It has no effect now.",
-    "in_place_stops_gradient": "That stops the gradient at $. Autograd follows a write in place.",
-    "no_writes_in_a_graph": "$ writes to a clone, which autograd allows.",
-    "leaf_takes_writes": "$ writes to a leaf that needs a gradient, or to its view. Autograd "
-    "refuses: clone it first.",
-    "saved_is_a_copy": "A product keeps its inputs for `backward`, with no copy, so $ spoils one.",
-    "edit_reaches_back": "That lets $ change a result that was worked out before it.",
-    "any_edit_breaks_backward": "A sum keeps no input for `backward`, so $ does no harm.",
+    "gradient_as_values": (
+        "$ holds the values of `x`, wherever the gradient is not 0",
+        "It says how fast the total changes when each element changes.",
+    ),
+    "gradient_of_result": (
+        "$ has a 1 for each element of the tensor that is summed or averaged",
+        "It has one value for each element of `x`, which depends on every operation between `x` "
+        "and the total.",
+    ),
+    "gradient_everywhere": (
+        "$ is 1 for an element that does not affect the total",
+        "The gradient of such an element is 0.",
+    ),
+    "mean_as_sum": (
+        "$ is the gradient of a sum",
+        "The code takes a mean, which divides the gradient by the number of elements.",
+    ),
+    "repeats_get_one_gradient": (
+        "an element that $ uses several times gets only one gradient",
+        "The gradients from all its uses are added.",
+    ),
+    "weights_left_out": (
+        "the weights in $ do not affect the gradient",
+        "Each weight multiplies the gradient of its element.",
+    ),
+    "one_factor_only": (
+        "the gradient flows through only one factor of $",
+        "It flows through both factors, so it is twice as large.",
+    ),
+    "one_path_only": (
+        "the gradient flows through only the first slice in $",
+        "It flows through both slices, and an element that is in both gets both gradients.",
+    ),
+    "sign_lost": (
+        "the minus sign in $ does not affect the gradient",
+        "It makes the gradient of the second slice negative.",
+    ),
+    "detach_ignored": (
+        "the gradient flows through both factors of $",
+        "The detached factor counts as a constant.",
+    ),
+    "detach_stops_all": (
+        "`detach` stops the whole gradient in $",
+        "The gradient still flows through the other factor.",
+    ),
+    "max_spreads": (
+        "every element gets a gradient from $",
+        "Only each maximum gets a gradient.",
+    ),
+    "overwritten_keeps_gradient": (
+        "the elements that $ replaces still get a gradient",
+        "A replaced value no longer affects the result, so no gradient flows through it.",
+    ),
+    "in_place_stops_gradient": (
+        "the elements that $ changes get no gradient",
+        "Autograd records in-place operations too.",
+    ),
+    "no_writes_in_a_graph": (
+        "autograd does not allow $",
+        "It changes a clone, which is allowed.",
+    ),
+    "leaf_takes_writes": (
+        "autograd allows $",
+        "An in-place change to a leaf tensor that needs a gradient, or to a view of it, raises an "
+        "error. Clone the tensor first.",
+    ),
+    "saved_is_a_copy": (
+        "$ does not affect the backward pass",
+        "A multiplication saves its inputs without copying them. Changing one makes `backward` "
+        "raise an error.",
+    ),
+    "edit_reaches_back": (
+        "$ changes a result that was computed earlier",
+        "The earlier result is a separate tensor, so it stays the same.",
+    ),
+    "any_edit_breaks_backward": (
+        "$ makes `backward` raise an error",
+        "An addition does not save its inputs, so it is safe to change them.",
+    ),
 }
+
+
+def explained(misread: Sequence[tuple[str, str]]) -> str:
+    """Explain a wrong answer, given the misconception and the code of each step that is misread."""
+    sentences = []
+    for number, (name, code) in enumerate(misread):
+        assumption, fact = BELIEFS[name]
+        opening = "The answer also assumes that" if number else "This answer assumes that"
+        sentences.append(f"{opening} {assumption.replace('$', f'`{code}`')}.")
+        if all(later != name for later, _ in misread[number + 1 :]):
+            sentences.append(f"That is wrong. {fact}")
+    return " ".join(sentences)

@@ -10,7 +10,7 @@ from typing import Any
 
 from torch import Tensor
 
-from checks.practising.beliefs import BELIEFS
+from checks.practising.beliefs import explained
 from checks.practising.composing import Composer
 from checks.practising.dice import Dice
 from checks.practising.draft import Draft, Unfit, need
@@ -160,8 +160,7 @@ def _misreadings(draft: Draft, own: list[Step]) -> tuple[Misreading, ...]:
         answer, _ = run(spelt(draft.lines, beliefs), draft.tensors)
         if not _plausible(answer, beliefs) or (text := written(answer)) in (right, *found):
             continue
-        firsts = {name: about[step] for step, name in reversed(beliefs.items())}
-        said = " ".join(BELIEFS[name].replace("$", f"`{firsts[name]}`") for name in names)
+        said = explained([(name, about[step]) for step, name in beliefs.items()])
         found[text] = Misreading(names, answer, said)
     need(found)
     return tuple(found.values())

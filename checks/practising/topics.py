@@ -113,17 +113,18 @@ TOPICS = {
 
 #: A question says what these calls do, since the lesson of its topic may not have.
 REMINDERS = {
-    "amax": "`amax(dim)` takes the largest along `dim`.",
-    "chunk": "`chunk(n)` cuts into `n` pieces, the larger first.",
-    "detach": "`detach()` gives a view that carries no gradient.",
+    "amax": "`amax(dim)` returns the maximum along `dim`.",
+    "chunk": "`chunk(n)` splits a tensor into `n` pieces. The last piece may be smaller.",
+    "detach": "`detach()` returns a view through which no gradient flows.",
     "permute": "`permute` lists the old dimensions in their new order.",
-    "scatter_": "`scatter_(dim, idx, v)` writes `v` where `gather(dim, idx)` would read.",
-    "take": "`take(flat)` is `flatten()[flat]`.",
-    "transpose": "`transpose(0, 1)` is `.T`.",
-    "tril": "`tril(k)` keeps the elements whose column is at most their row plus `k` (0 by "
-    "default), and zeroes the rest.",
-    "triu": "`triu(k)` keeps the elements whose column is at least their row plus `k` (0 by "
-    "default), and zeroes the rest.",
+    "scatter_": "`scatter_(dim, idx, v)` writes `v` to the elements that `gather(dim, idx)` "
+    "would read.",
+    "take": "`take(flat)` is the same as `flatten()[flat]`.",
+    "transpose": "For a matrix, `transpose(0, 1)` is the same as `.T`.",
+    "tril": "`tril(k)` keeps the elements with `column <= row + k`, and sets the others to 0. "
+    "By default, `k` is 0.",
+    "triu": "`triu(k)` keeps the elements with `column >= row + k`, and sets the others to 0. "
+    "By default, `k` is 0.",
     "unsqueeze": "`unsqueeze(dim)` adds a dimension of size 1, as `None` does.",
 }
 

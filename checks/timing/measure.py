@@ -53,7 +53,7 @@ def _measure(race: Race, device: torch.device, progress: Progress, notes: list[s
         notes.append("Quick mode: only the smallest size was run.")
     if not race.agree:
         notes.append(
-            "These candidates give different results by design, so those were not compared."
+            "These methods are meant to give different results, so no results were compared."
         )
 
     size_name = next(iter(_parameters(race)), "size")

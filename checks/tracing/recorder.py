@@ -98,7 +98,7 @@ class Recorder(DispatchMode):
         result = run()
         if before is not None and not before.equal(stream.get_state()):
             step.is_random = True
-            self.note("The code is random. This is one draw.")
+            self.note("The code is random. This is one possible result.")
 
         outputs = {id(each): each for each in (*tensors_in(result), *targets)}.values()
         for each in outputs:
@@ -121,7 +121,7 @@ class Recorder(DispatchMode):
         name = step.name
         if any(_overlap(target, each) for target in targets for each in step.operands):
             self.note(
-                "Source and target overlap. What torch does then is undefined; this is one outcome."
+                "Source and target overlap, so the result is undefined. This is one possibility."
             )
             step.overlapped = self.memory.operand(whole_storage(targets[0].values))
             if step.overlapped.size <= MOST_PROBED:

@@ -94,7 +94,7 @@ class OnCuda(unittest.TestCase):
     def test_the_candidates_wait_as_their_names_say(self):
         inputs = WAITS.make_inputs(8, torch.device("cuda"))
         waiting = {name for name, way in WAITS.candidates.items() if waits(lambda: way(*inputs))}  # noqa: B023
-        assert waiting == WAITS.candidates.keys() - {"no waits"}
+        assert waiting == WAITS.candidates.keys() - {"never synchronizes"}
 
     def test_the_checker_is_right_about_what_waits(self):
         x = torch.rand(3, 4, device="cuda")

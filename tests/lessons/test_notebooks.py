@@ -3,14 +3,10 @@
 import ast
 import inspect
 import re
-import statistics
 from collections import defaultdict
-from functools import cache
-from pathlib import Path
 
 import nbformat
 import pytest
-import torch
 from nbclient import NotebookClient
 
 from checks import verify
@@ -18,21 +14,10 @@ from checks.catalog import built_in
 from checks.grading.statements import statements
 from maintainers.build import MOST_BYTES, sources
 from maintainers.executing import WIDGET
-from maintainers.notebooks import SOLUTION, fingerprint, learner_notebook, solutions_notebook
+from maintainers.notebooks import SOLUTION, fingerprint, learner_notebook
+from tests.lessons.answers import ROOT, answers, solved
 
-ROOT = Path(__file__).parents[2]
 each_lesson = pytest.mark.parametrize("source", sources(ROOT), ids=lambda source: source.stem)
-solved = cache(solutions_notebook)
-
-
-def answers(notebook):
-    """The functions that the notebook's answer cells define, by exercise."""
-    scope, names = {"torch": torch, "F": torch.nn.functional, "statistics": statistics}, []
-    for cell in notebook.cells:
-        if cell.id.endswith("-answer"):
-            exec(cell.source, scope)
-            names.append(cell.id.removesuffix("-answer"))
-    return {name: scope[name] for name in names}
 
 
 def test_every_exercise_is_in_exactly_one_lesson():

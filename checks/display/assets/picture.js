@@ -1,29 +1,20 @@
 // Brings the course's pictures to life. Every picture carries this script, since some notebook
 // tools give each output a page of its own, and it sets itself up once a page. The links come with
-// the HTML, so pointing at a cell never needs the kernel. `STYLES` is picture.css.
+// the HTML, so pointing at a cell never needs the kernel. `STYLES` is picture.css, and kernel.js and
+// guess.js come before this file in the same script.
 
 const STEPS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
 const CELL = ".jp-Cell, .notebook_app .cell";
-const IDLE = "Point at a cell, or Tab to one and use the arrow keys.";
 const clamp = (value, size) => Math.max(0, Math.min(size - 1, value));
 const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
 const on = (type, act) =>
   window.addEventListener(type, (event) => event.target instanceof Element && act(event, event.target), true);
 
-// A hidden text box is the way to the kernel. It holds every message so far, because ipywidgets
-// skips values when they come faster than the kernel answers.
-function send(frame, message) {
-  const box = frame.querySelector(".checks-mailbox input");
-  if (!box) return;
-  box.value = JSON.stringify([...JSON.parse(box.value || "[]"), message]);
-  box.dispatchEvent(new Event("change", { bubbles: true }));
-}
-
-function say(picture, text) {
+function say(picture, text, idle = false) {
   const caption = picture.querySelector(".checks-caption");
   const parts = text.split("`").map((textContent, n) => make(n % 2 ? "code" : "span", { textContent }));
   caption?.replaceChildren(...parts);
-  caption?.classList.toggle("checks-idle", text === IDLE);
+  caption?.classList.toggle("checks-idle", idle);
 }
 
 function light(picture, cell) {
@@ -37,7 +28,7 @@ function light(picture, cell) {
     }
     cell.classList.add("checks-lit", "checks-here");
   }
-  say(picture, cell ? cell.dataset.caption : IDLE);
+  say(picture, (cell ?? picture).dataset.caption ?? "", !cell);
 }
 
 function neighbour(cell, [down, right]) {
@@ -132,52 +123,6 @@ function press(event, target) {
   event.stopPropagation();
 }
 
-// ipywidgets ties no label to a slider's handles, so a screen reader would call each just "slider".
-function nameSliders(frame) {
-  for (const slider of frame.querySelectorAll(".widget-slider")) {
-    const label = slider.querySelector(".widget-label")?.textContent;
-    const handles = slider.querySelectorAll("[role=slider]");
-    handles.forEach((handle, end) =>
-      handle.setAttribute("aria-label", handles.length > 1 ? `${label}, ${end ? "stop" : "start"}` : label),
-    );
-  }
-}
-
-function addGuessBox(place, frame) {
-  const input = make("input", { type: "text", placeholder: "a number, [a list], (a shape) or error" });
-  const label = make("label", { textContent: "Your guess " });
-  const button = (textContent, onclick) => make("button", { type: "button", textContent, onclick });
-  // A still has no way to the kernel. It keeps the message for the widget that takes its place.
-  const post = (message) => (frame.matches(".checks-still") ? (place.waiting = message) : send(frame, message));
-  place.submit = () => post({ guess: input.value });
-  label.append(input);
-  place.append(label, button("Check", place.submit), button("Show me", () => post({ guess: null })));
-  return input;
-}
-
-// Shift+Enter has moved on by one cell. After Run All the focus is elsewhere, and stays there.
-function wasJustRun(still) {
-  const [cell, focus] = [still.closest(CELL), document.activeElement];
-  return cell && !focus.isContentEditable && [cell, cell.nextElementSibling].includes(focus.closest(CELL));
-}
-
-function comeAlive(frame, id) {
-  const still = document.querySelector(`[data-still="${id}"]`);
-  const early = still?.querySelector(".checks-guess input");
-  const typing = early && early === document.activeElement;
-  still?.remove();
-  const place = frame.querySelector(".checks-guess");
-  if (place) {
-    const input = addGuessBox(place, frame);
-    input.value = early?.value ?? "";
-    if (typing) input.focus();
-    const waiting = early?.closest(".checks-guess").waiting;
-    if (waiting) send(frame, waiting);
-    frame.querySelector(".checks-reply").setAttribute("aria-live", "polite");
-  }
-  nameSliders(frame);
-}
-
 // The frame that has the focus and how to find it there again, since a redraw would lose it.
 let held = null;
 
@@ -201,18 +146,10 @@ class Ready extends HTMLElement {
     }
     if (this.started) return;
     this.started = true;
-    const place = frame.querySelector(".checks-guess");
-    if (frame.matches(".checks-still") && place && wasJustRun(frame)) addGuessBox(place, frame).focus();
-    if (!this.dataset.widget) return;
-    // The parts of a widget arrive in any order.
-    const whole = () => frame.querySelectorAll(".checks-part").length >= this.dataset.parts;
-    const watch = new MutationObserver(() => {
-      if (!whole()) return;
-      watch.disconnect();
-      comeAlive(frame, this.dataset.widget);
-    });
-    if (whole()) queueMicrotask(() => comeAlive(frame, this.dataset.widget));
-    else watch.observe(frame, { childList: true, subtree: true, attributeFilter: ["class"] });
+    const { widget, parts, answer } = this.dataset;
+    if (frame.matches(".checks-still")) offerEarlyGuess(frame);
+    else if (widget && !frame.watcher) watchKernel(frame, Number(parts));
+    else if (widget && answer === frame.ping) showWidget(frame, widget);
   }
 }
 

@@ -1,5 +1,6 @@
-// Turns the guess box of picture.js into a drill. Each question and each reply arrives with a
-// <checks-turn>, which shows either the box or the Next button, and hands the focus to it.
+// Turns the guess box into a drill. The question arrives with a <checks-turn>, which shows either
+// the box or the Next button, and hands the focus to it. One update must do both: a browser takes
+// the focus away from a hidden button before the next update comes.
 
 const style = document.createElement("style");
 style.textContent = `
@@ -25,11 +26,15 @@ class Turn extends HTMLElement {
       ("answered" in this.dataset ? next : input).focus();
     }
     if ("answered" in this.dataset) input.value = "";
+    else input.closest(".checks-guess").offer?.(this.dataset);
   }
 }
 
 window.addEventListener("click", ({ target }) => {
-  if (target.matches?.(".checks-next button")) onward(target.closest(".checks-frame"));
+  if (!target.matches?.(".checks-next button")) return;
+  // Safari does not give the focus to a button that is clicked.
+  target.focus();
+  onward(target.closest(".checks-frame"));
 }, true);
 // An Enter that is held down would skip the reply.
 window.addEventListener("keydown", (event) => {

@@ -36,9 +36,9 @@ EMPTY_SEGMENTS = {
     situations=EMPTY_SEGMENTS,
     mistakes=[skips_empty_segments],
     hints=[
-        "What should the result hold before any row is added, and what shape is it?",
-        "`values.new_zeros(...)` makes a target with the right dtype and device.",
-        "`index_add(dim, index, source)` along dimension 0 does the rest. Return what it returns.",
+        "What shape does the result have? What should it contain before any row is added?",
+        "`values.new_zeros(...)` creates a target with the right dtype and device.",
+        "Call `index_add(dim, index, source)` on that target with `dim` 0, and return its result.",
     ],
 )
 def segment_sum(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
@@ -70,8 +70,10 @@ def _column_example(columns: list[int], alpha: float) -> Arguments:
     ],
     compare="arithmetic",
     hints=[
-        "Which `dim` do columns lie along, and which of these indices will `index_add_` refuse?",
-        "With C columns, `-1 % C` is the last one. `index_add_` has an `alpha` keyword.",
+        "Which `dim` selects columns? Which of these indices would make `index_add_` raise an "
+        "error?",
+        "With `C` columns, `-1 % C` is the index of the last one. `index_add_` has an `alpha` "
+        "argument.",
     ],
 )
 def add_columns_(target: Tensor, columns: Tensor, source: Tensor, alpha: float) -> Tensor:
@@ -87,10 +89,11 @@ def add_columns_(target: Tensor, columns: Tensor, source: Tensor, alpha: float) 
     compare="arithmetic",
     situations=EMPTY_SEGMENTS,
     hints=[
-        "A mean is a sum over a count. How can you count with the tool that you sum with?",
-        "Add up ones, or use `bincount` with `minlength`. An empty segment's sum is already 0.",
-        "`counts.clamp(min=1)` turns each 0 into 1. Make that a column with `[:, None]`, and "
-        "divide.",
+        "A mean is a sum divided by a count. How can you count the rows of each segment?",
+        "Sum ones with `index_add`, or use `bincount` with `minlength`. The sum of an empty "
+        "segment is already 0.",
+        "`counts.clamp(min=1)` changes each 0 to 1. Make the counts a column with `[:, None]`, "
+        "and divide by them.",
     ],
 )
 def segment_mean(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
@@ -116,9 +119,10 @@ def pools_the_batch(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
     situations=EMPTY_SEGMENTS,
     mistakes=[pools_the_batch],
     hints=[
-        "`index_add` has one index for the whole batch. Which call has one for every element?",
-        "`scatter_add` along dimension 1 wants an index with the shape of `values`.",
-        "`ids[:, :, None].expand_as(values)` is that index, and costs no memory.",
+        "`index_add` uses the same index for the whole batch. Which function takes an index for "
+        "every element?",
+        "`scatter_add` along dimension 1 needs an index with the shape of `values`.",
+        "`ids[:, :, None].expand_as(values)` is that index, and it uses no extra memory.",
     ],
 )
 def batched_segment_sum(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
@@ -144,9 +148,10 @@ def labels_and_predictions(draw: Draw) -> Arguments:
         (torch.ones(300, dtype=torch.int64), torch.zeros(300, dtype=torch.int64), 2),
     ],
     hints=[
-        "Each sample adds 1 to one cell. Can you name that cell with a single number?",
-        "Row `t`, column `p` is flat position `t * num_classes + p`.",
-        "Count the flat positions with `bincount`, giving it `minlength`, and reshape.",
+        "Each sample adds 1 to one element of the matrix. Can you identify that element with a "
+        "single number?",
+        "Row `t`, column `p` has the flat index `t * num_classes + p`.",
+        "Count the flat indices with `bincount`, and pass `minlength`. Then reshape the counts.",
     ],
 )
 def confusion_matrix(truth: Tensor, predicted: Tensor, num_classes: int) -> Tensor:
@@ -192,9 +197,9 @@ def widens_float16_only(values: Tensor, ids: Tensor, num_segments: int) -> Tenso
     situations=EMPTY_SEGMENTS,
     mistakes=[adds_in_half_precision, widens_float16_only],
     hints=[
-        "In which dtype is the running total held while the additions happen?",
-        "Add up in float32, with both the target and the source converted, and round once at the "
-        "end to `values.dtype`.",
+        "Which dtype does the total have while the values are being added to it?",
+        "Make both the target and the source float32, and add. Convert to `values.dtype` only at "
+        "the end.",
     ],
 )
 def segment_sum_half(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
@@ -261,10 +266,12 @@ def divides_by_one_total(scores: Tensor, ids: Tensor, num_segments: int) -> Tens
         divides_by_one_total,
     ],
     hints=[
-        "A safe softmax takes a maximum and a sum. Over which scores is each taken here?",
-        'Find the maxima with `scatter_reduce(..., "amax", include_self=False)`. `maxima[ids]` '
-        "hands every score its own.",
-        "Subtract, take `exp`, sum by segment with `index_add`, and divide by `sums[ids]`.",
+        "A safe softmax needs a maximum and a sum. Which scores belong in each maximum, and in "
+        "each sum?",
+        'Find the maximum of each segment with `scatter_reduce(..., "amax", include_self=False)`. '
+        "Then `maxima[ids]` gives each score the maximum of its own segment.",
+        "Subtract the maxima and take `exp`. Sum each segment with `index_add`, and divide by "
+        "`sums[ids]`.",
     ],
 )
 def segment_softmax(scores: Tensor, ids: Tensor, num_segments: int) -> Tensor:

@@ -18,11 +18,11 @@ def step_through() -> Explorer:
         ids, values = f"ids[:{count}]", f"values[:{count}]"
         codes = {
             "by_index_add": f"totals.index_add_(0, {ids}, {values})",
-            "by_brackets": f"totals[{ids}] += {values}",
+            "by_plus_equals": f"totals[{ids}] += {values}",
         }
         return attempted(codes, tensors | {"totals": torch.zeros(3, dtype=torch.int64)})
 
-    return Explorer(draw, {"count": slider("values so far", 0, 6, 3)})
+    return Explorer(draw, {"count": slider("number of values", 0, 6, 3)})
 
 
 def break_the_call() -> Explorer:

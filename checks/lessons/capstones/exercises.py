@@ -60,11 +60,11 @@ def keeps_lonely_features(features: Tensor, senders: Tensor, receivers: Tensor) 
     },
     mistakes=[merges_repeated_edges, keeps_lonely_features],
     hints=[
-        "Each edge carries one message. Where is it read from, and where is it added?",
-        "`features[senders]` is `(E, D)`, one message an edge. From there on it is lesson 04's "
-        "`segment_mean`, with `receivers` as the ids.",
-        "`index_add` the messages into zeros, and divide by `bincount` with a `minlength`, "
-        "clamped to at least 1.",
+        "Each edge carries one message. From which node is it read, and to which node is it added?",
+        "`features[senders]` is `(E, D)`, with one message for each edge. The rest is "
+        "`segment_mean` from lesson 04, with `receivers` as the ids.",
+        "Add the messages into zeros with `index_add`. Count them with `bincount` and "
+        "`minlength`, clamp the counts to at least 1, and divide.",
     ],
 )
 def neighbour_mean(features: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
@@ -175,11 +175,12 @@ def masks_scores_with_zero(tokens: Tensor, scores: Tensor, weights: Tensor, k: i
         masks_scores_with_zero,
     ],
     hints=[
-        "Think as one expert does. Which tokens chose you, and with what gates?",
-        "With `rows, slots = (experts == e).nonzero(as_tuple=True)`, the tokens are `tokens[rows]` "
-        "and their gates are `gates[rows, slots]`. Make those a column before you multiply.",
-        "For each expert, multiply its tokens by its weights, scale them by their gates, and "
-        "`index_add` them at `rows` into a `(T, D_out)` result.",
+        "Consider one expert at a time. Which tokens chose this expert, and what are their gates?",
+        "Let `experts` be the indices from `topk`, and `rows, ranks = (experts == "
+        "e).nonzero(as_tuple=True)`. The tokens of expert `e` are `tokens[rows]`, and their gates "
+        "are `gates[rows, ranks]`. Make the gates a column before you multiply.",
+        "For each expert, multiply its tokens by its weights and by their gates. Then add them to "
+        "a `(T, D_out)` result, with `index_add` at `rows`.",
     ],
 )
 def mix_experts(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
@@ -222,10 +223,12 @@ def writes_all_steps_to_one_place(cache: Tensor, new: Tensor, positions: Tensor)
     examples=cache_examples,
     mistakes=[writes_one_step, writes_all_steps_to_one_place],
     hints=[
-        "A slice cannot start at a different place in each row. What `(B, T)` tensor holds the "
-        "place of every new step?",
-        "`positions[:, None] + arange(T)` is that tensor. Pair it with a `(B, 1)` batch index.",
-        "`cache[batch, :, places]` is `(B, T, H, D)`, so assign `new` with two dimensions swapped.",
+        "A slice cannot start at a different index for each sequence. Which `(B, T)` tensor holds "
+        "the cache index of every new token?",
+        "That tensor is `index = positions[:, None] + arange(T)`. Use it together with a batch "
+        "index of shape `(B, 1)`.",
+        "`cache[batch, :, index]` is `(B, T, H, D)`, so transpose two dimensions of `new` before "
+        "you assign it.",
     ],
 )
 def write_cache_(cache: Tensor, new: Tensor, positions: Tensor) -> Tensor:
@@ -293,12 +296,12 @@ def takes_one_class_a_pixel(heatmap: Tensor, sizes: Tensor, k: int) -> Detection
         takes_one_class_a_pixel,
     ],
     hints=[
-        "`topk` works along one dimension. Which dimensions must be merged first, and what does "
-        "an index into them hold?",
-        "An index into `heatmap.flatten(1)` is `class * H * W + row * W + col`. `//` and `%` take "
-        "it apart, and the flat pixel reads `sizes` as in `gather_pixels`.",
-        "Stack rows and columns into `(B, k, 2)` centres. The boxes are the `cat` of the centres "
-        "minus, and plus, half the sizes.",
+        "`topk` works along one dimension. Which dimensions must you merge first? What does an "
+        "index into the merged dimension mean?",
+        "An index into `heatmap.flatten(1)` is `class * H * W + row * W + col`. Split it with "
+        "`//` and `%`. Then read `sizes` at `row * W + col`, as in `gather_pixels`.",
+        "Stack the rows and columns into centres of shape `(B, k, 2)`. Then join `centres - "
+        "half_sizes` and `centres + half_sizes` with `cat`.",
     ],
 )
 def decode_peaks(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
@@ -360,12 +363,14 @@ def leaves_the_labels(images: Tensor, labels: Tensor, partner: Tensor, boxes: Te
     compare="arithmetic",
     mistakes=[swaps_the_shares, pastes_outside_the_box, leaves_the_labels],
     hints=[
-        "Every image has a different box, so slices will not do. What could say, for each pixel of "
-        "each image, whether it is inside?",
-        "Compare a column of row numbers, and a row of column numbers, with the edges shaped "
-        "`(B, 1, 1)`. Joined with `&`, they broadcast to a `(B, H, W)` mask.",
-        "`torch.where` chooses between `images[partner]` and `images`, once the mask has a channel "
-        "dimension. The share is `mask.to(labels.dtype).mean((1, 2))`.",
+        "Every image has a different box, so you cannot use one slice. Which kind of tensor can "
+        "say whether each pixel is inside its box?",
+        "Give `top`, `left`, `bottom` and `right` the shape `(B, 1, 1)`. Compare them with row "
+        "indices of shape `(H, 1)` and column indices of shape `(W,)`. Join the four results with "
+        "`&` to get a `(B, H, W)` mask.",
+        "Add a channel dimension to the mask, and use `torch.where` to choose between "
+        "`images[partner]` and `images`. The fraction inside the box is "
+        "`mask.to(labels.dtype).mean((1, 2))`.",
     ],
 )
 def cutmix(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:

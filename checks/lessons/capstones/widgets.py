@@ -44,10 +44,11 @@ def routing() -> Explorer:
             ]
             return Grid(name, (4, 4), cells, ["T", "E"])
 
+        sums = ", ".join(cell_texts(gates.sum(1).round(decimals=2)))
         notes = [
-            "The code gives `(T, k)` gates. Here each is drawn in its expert's column.",
-            f"Tokens for each expert: `{(gates > 0).sum(0).tolist()}`. Each token's gates add up "
-            f"to: `[{', '.join(cell_texts(gates.sum(1).round(decimals=2)))}]`.",
+            "The code returns `(T, k)` gates. The picture puts each gate in its expert's column.",
+            f"Number of tokens for each expert: `{(gates > 0).sum(0).tolist()}`.",
+            f"Sum of each token's gates: `[{sums}]`.",
         ]
         code = (
             f"scores.softmax(1).topk({k}).values"
@@ -72,14 +73,14 @@ def cache_writes() -> Explorer:
         scene = attempted(
             {"result": code}, {"cache": cache, "new": new}, {"cache": "B L", "new": "B T"}
         )
-        return replace(scene, notes=["A 1 stands for a key from an earlier step."])
+        return replace(scene, notes=["Each 1 stands for the key of an earlier token."])
 
     return Explorer(
         draw,
         {
             "first": slider("positions[0]", 0, 5, 4),
             "second": slider("positions[1]", 0, 5, 1),
-            "steps": slider("new steps", 1, 3, 2),
+            "steps": slider("new tokens", 1, 3, 2),
         },
     )
 
@@ -121,8 +122,11 @@ def draw_club(real: Tensor, predicted: Tensor, leaders: Tensor) -> None:
     places = networkx.spring_layout(graph, seed=2)
     figure, panels = _panels(2, 3.8)
     views = {
-        "real, with the two leaders ringed": (real, leaders),
-        "predicted, with the mistakes ringed": (predicted, (predicted != real).nonzero()[:, 0]),
+        "real groups (circles mark the two leaders)": (real, leaders),
+        "predicted groups (circles mark the mistakes)": (
+            predicted,
+            (predicted != real).nonzero()[:, 0],
+        ),
     }
     for axes, (title, (side, ringed)) in zip(panels, views.items()):
         networkx.draw_networkx_edges(graph, places, ax=axes, edge_color=GREY, alpha=0.5)
@@ -134,7 +138,7 @@ def draw_club(real: Tensor, predicted: Tensor, leaders: Tensor) -> None:
         networkx.draw_networkx_labels(graph, places, font_size=8, ax=axes)
         axes.set_title(title, fontsize=10)
         axes.set_axis_off()
-    _show(figure, "The karate club's two sides, real and predicted.")
+    _show(figure, "The karate club's two groups, real and predicted.")
 
 
 def _matrices(matrices: Mapping[str, Tensor], rows: str) -> Figure:
@@ -158,13 +162,16 @@ def draw_matrices(matrices: Mapping[str, Tensor], rows: str) -> None:
 @in_any_theme
 def draw_cache(cache: Tensor, starts: Tensor, steps: int) -> None:
     """The first head of each sequence, with an outline round the steps that were written."""
-    heads = {f"keys of sequence {b}, yours outlined": each[0].T for b, each in enumerate(cache)}
+    heads = {
+        f"keys of sequence {b} (you wrote the framed part)": each[0].T
+        for b, each in enumerate(cache)
+    }
     figure = _matrices(heads, "feature")
     for axes, start in zip(figure.axes, starts.tolist()):
         corner, height = (start - 0.5, -0.5), cache.shape[3]
         axes.add_patch(Rectangle(corner, steps, height, fill=False, linewidth=2.5, clip_on=False))
-        axes.set_xlabel("step")
-    _show(figure, "Each sequence's key cache, with the written steps outlined.")
+        axes.set_xlabel("time step")
+    _show(figure, "Each sequence's key cache, with a frame around the new keys.")
 
 
 #: Class, score, centre row, centre column, height and width.

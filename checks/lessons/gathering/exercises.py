@@ -43,8 +43,9 @@ def divides_in_floats(flat: Tensor, width: int) -> Pair:
     },
     mistakes=[divides_in_floats],
     hints=[
-        "At width 5, how many full rows come before position 13, and how many pixels are left?",
-        "`//` and `%` work on every element of a tensor at once, and keep int64.",
+        "In an image of width 5, how many full rows come before flat index 13? How many pixels "
+        "remain?",
+        "`//` and `%` work on every element of a tensor, and their results stay int64.",
     ],
 )
 def unravel(flat: Tensor, width: int) -> Pair:
@@ -74,10 +75,12 @@ def every_image_at_every_pair(images: Tensor, coords: Tensor) -> Tensor:
     examples=lambda: [(_two_images(), torch.tensor([[[1, 0], [0, 1]], [[1, 2], [0, 0]]]))],
     mistakes=[every_image_at_every_pair],
     hints=[
-        "Each point needs three numbers: which image, which row, which column. Which is missing?",
-        "`coords[..., 0]` and `coords[..., 1]` are `(B, N)`. A batch index of `(B, 1)` broadcasts "
-        "with them.",
-        "Put the three index tensors in brackets with `:` for the channels, and look at the shape.",
+        "Each point needs three indices: the image, the row and the column. Which one is not in "
+        "`coords`?",
+        "`coords[..., 0]` and `coords[..., 1]` are `(B, N)`. A batch index of shape `(B, 1)` "
+        "broadcasts with them.",
+        "Index `images` with the three index tensors, and use `:` for the channels. Then check "
+        "the shape.",
     ],
 )
 def gather_coords(images: Tensor, coords: Tensor) -> Tensor:
@@ -101,9 +104,9 @@ def reads_the_padding(hidden: Tensor, lengths: Tensor) -> Tensor:
     situations={"a row has no padding": lambda hidden, lengths: hidden.shape[1] in lengths},
     mistakes=[reads_the_padding],
     hints=[
-        "If a row has 3 real steps, what is the index of the last one?",
-        "Two index tensors of shape `(B,)` are read in pairs: one counts the rows, and one says "
-        "which step.",
+        "If a sequence has 3 real tokens, what is the index of the last one?",
+        "Use two index tensors of shape `(B,)`. The first holds the number of each sequence, and "
+        "the second holds the index of its last token.",
     ],
 )
 def last_token(hidden: Tensor, lengths: Tensor) -> Tensor:
@@ -120,7 +123,7 @@ def last_token(hidden: Tensor, lengths: Tensor) -> Tensor:
     hints=[
         "The result of `gather` has the shape of its index. What shape must your index have?",
         "Flatten the images to `(B, C, H * W)`, and gather along the last dimension.",
-        "`flat[:, None, :]` is `(B, 1, N)`. `expand` it over the channels.",
+        "`flat[:, None, :]` is `(B, 1, N)`. Use `expand` to repeat it for every channel.",
     ],
 )
 def gather_pixels(images: Tensor, flat: Tensor) -> Tensor:
@@ -138,8 +141,8 @@ def gather_pixels(images: Tensor, flat: Tensor) -> Tensor:
     inputs={"images": "B C H W", "channels": "B K in C"},
     examples=lambda: [(_two_images().reshape(2, 3, 1, 2), torch.tensor([[2, 0], [1, 1]]))],
     hints=[
-        "Which two dimensions are being chosen, and which two come along whole?",
-        "Index the batch with a `(B, 1)` tensor and the channels with `channels`. The two "
+        "In which two dimensions do you select? Which two dimensions stay complete?",
+        "Index the batch with a `(B, 1)` tensor, and the channels with `channels`. The two "
         "broadcast to `(B, K)`.",
     ],
 )
@@ -181,11 +184,11 @@ def reads_the_diagonal_channels_last(images: Tensor, corners: Tensor, size: int)
     mistakes=[reads_the_diagonal, reads_the_diagonal_channels_last],
     hints=[
         "Which rows does image `b` need, and which columns? Write each as a `(B, size)` tensor.",
-        "Add `torch.arange(size, device=images.device)` to the tops and to the lefts. "
-        "Rows of `(B, size, 1)` and columns "
-        "of `(B, 1, size)` broadcast to a whole patch.",
-        "With a batch index of `(B, 1, 1)` and `:` for the channels you get `(B, size, size, C)`. "
-        "One `permute` is left.",
+        "Add `torch.arange(size, device=images.device)` to each top and to each left. Row indices "
+        "of shape `(B, size, 1)` and column indices of shape `(B, 1, size)` broadcast to a whole "
+        "patch.",
+        "With a batch index of shape `(B, 1, 1)` and `:` for the channels, you get `(B, size, "
+        "size, C)`. Then move the channels with `permute`.",
     ],
 )
 def crop_patches(images: Tensor, corners: Tensor, size: int) -> Tensor:
@@ -257,11 +260,11 @@ def gathers_before_clamping(images: Tensor, flat: Tensor, fill: float) -> Tensor
         gathers_before_clamping,
     ],
     hints=[
-        "`gather` must be given legal positions. How will you remember which ones were not?",
-        "Make a mask from `flat` first, joining two comparisons with `|`. Then clamp, gather, and "
-        "replace what the mask marks.",
-        "The mask is `(B, N)` and the pixels are `(B, C, N)`, so `masked_fill` needs "
-        "`outside[:, None, :]`.",
+        "`gather` needs valid indices. How can you remember which indices were out of bounds?",
+        "First make a mask from `flat`: join two comparisons with `|`. Then clamp the indices, "
+        "gather, and fill the result where the mask is True.",
+        "The mask is `(B, N)` and the pixels are `(B, C, N)`, so `masked_fill` needs `outside[:, "
+        "None, :]`.",
     ],
 )
 def gather_or_fill(images: Tensor, flat: Tensor, fill: float) -> Tensor:
@@ -329,10 +332,10 @@ def subtracts_one_maximum(logits: Tensor, ids: Tensor) -> Tensor:
         subtracts_one_maximum,
     ],
     hints=[
-        "Along which dimension do the probabilities sum to 1? Is it also the one that `ids` picks?",
-        "`gather` wants an index with three dimensions, and `ids[..., None]` is one.",
-        "Gather from `logits.log_softmax(-1)`, or subtract `logits.logsumexp(-1)` afterwards. "
-        "Remove the spare dimension by name.",
+        "Along which dimension do the probabilities sum to 1? Along which dimension does `ids` "
+        "select?",
+        "`gather` needs an index with three dimensions. `ids[..., None]` has three.",
+        "Gather from `logits.log_softmax(-1)`. Then remove the last dimension with `squeeze(-1)`.",
     ],
 )
 def token_logprobs(logits: Tensor, ids: Tensor) -> Tensor:

@@ -41,7 +41,7 @@ def by_permuted_copy(images: Tensor, flat: Tensor) -> Tensor:
 FIVE_WAYS = Race(
     {
         "loop": by_loop,
-        "brackets": by_brackets,
+        "advanced indexing": by_brackets,
         "gather": by_gather,
         "take_along_dim": by_take_along_dim,
         "permute, copy, gather": by_permuted_copy,

@@ -35,7 +35,7 @@ def pixel_picker() -> Explorer:
         for place, text in enumerate(cell_texts(result)):
             c, n = divmod(place, count)
             source = f"images[0, {c}, {points[n][0]}, {points[n][1]}]"
-            caption = f"`result[{c}, {n}] = {source} = {text}`, the {COLOURS[c]} of point {n}"
+            caption = f"`result[{c}, {n}] = {source} = {text}`, the {COLOURS[c]} value of point {n}"
             values.append(Cell(text, n, caption=caption, links=[(1, n)]))
         return Scene(
             "images[0].flatten(1).gather(1, flat[None, :].expand(3, -1))",
@@ -71,7 +71,7 @@ def out_of_range() -> Explorer:
     def draw(policy: str, position: int) -> Scene:
         flat = torch.tensor([7, position])
         where = "inside" if 0 <= position < image.numel() else "outside"
-        note = f"Position {position} is {where} the image, whose positions run from 0 to 19."
+        note = f"Flat index {position} is {where} the image. The valid indices are 0 to 19."
         scene = attempted(
             {"result": POLICIES[policy]}, {"image": image, "flat": flat}, notes=[note]
         )
@@ -79,4 +79,4 @@ def out_of_range() -> Explorer:
 
     policy = choice("policy", list(POLICIES))
     policy.value = "clamp row and column"
-    return Explorer(draw, {"policy": policy, "position": slider("position", -8, 27, 20)})
+    return Explorer(draw, {"policy": policy, "position": slider("flat index", -8, 27, 20)})

@@ -49,10 +49,11 @@ def counts_the_uses(grad: Tensor, ids: Tensor, num_rows: int) -> Tensor:
     banned=AUTOGRAD,
     mistakes=[uses_one_sequence, keeps_the_batch, counts_the_uses],
     hints=[
-        "Which row of the table did `result[b, t]` come from? Where must `grad[b, t]` go back to?",
-        "The table does not care which sequence read it. Make `ids` one list of `B * T` "
-        "destinations, and `grad` one row for each.",
-        "Start from `grad.new_zeros(num_rows, D)`, and `index_add` along dimension 0.",
+        "Which row of the table did `result[b, t]` come from? To which row must `grad[b, t]` be "
+        "added?",
+        "All the sequences use the same table. So flatten `ids` to `B * T` indices, and flatten "
+        "`grad` to one row for each index.",
+        "Start from `grad.new_zeros(num_rows, D)`, and use `index_add` along dimension 0.",
     ],
 )
 def embedding_backward(grad: Tensor, ids: Tensor, num_rows: int) -> Tensor:
@@ -87,10 +88,11 @@ def fills_the_first_image(grad: Tensor, flat: Tensor, height: int, width: int) -
     situations={"the image is not square": lambda grad, flat, height, width: height != width},
     mistakes=[fills_the_first_image],
     hints=[
-        "The forward pass is `flatten`, then `gather`. What undoes each, and in which order?",
-        "Make zeros of shape `(B, C, height * width)`. The index is the one that `gather` had: "
+        "The forward pass is `flatten` and then `gather`. What is the backward of each operation, "
+        "and which comes first?",
+        "Create zeros of shape `(B, C, height * width)`. Use the same index as `gather` did: "
         "`flat`, expanded to the shape of `grad`.",
-        "`scatter_add` along dimension 2, and reshape to `(B, C, height, width)`.",
+        "Use `scatter_add` along dimension 2, and then reshape to `(B, C, height, width)`.",
     ],
 )
 def gather_pixels_backward(grad: Tensor, flat: Tensor, height: int, width: int) -> Tensor:
@@ -175,9 +177,10 @@ EPSILONS = (1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10, 1e-12, 1e-20)
         *(_guarded(floor=0, added=each) for each in EPSILONS),
     ],
     hints=[
-        "Which entries must `log` never see, in the forward pass or the backward one?",
-        "Replace the masked entries with a harmless number before you take the log.",
-        "The log of 1 is 0, so `masked_fill` or `where` with a 1 leaves nothing to do afterwards.",
+        "Which elements of `x` must never be passed to `log`?",
+        "Where the mask is False, replace the element with a safe number before you call `log`.",
+        "`log(1)` is 0. So if you fill with 1, using `masked_fill` or `where`, you need no second "
+        "mask.",
     ],
 )
 def masked_log(x: Tensor, mask: Tensor) -> Tensor:

@@ -43,17 +43,21 @@ def flow_back() -> Explorer:
         links = [(k, at) for k in range(count) for _, (at,) in traced.sources(k)]
         sent, received = [], []
         for k, text in enumerate(cell_texts(grad)):
-            goes = [at for each, at in links if each == k]
-            where = " and ".join(f"`x.grad[{at}]`" for at in goes) or "nothing"
+            goes = [at for _, (at,) in traced.sources(k)]
+            where = " and ".join(f"`x.grad[{at}]`" for at in goes)
+            if k < count:
+                caption = f"`grad[{k}]` is added to {where}"
+            else:
+                caption = f"`grad[{k}]` is 0 for now. Move the slider right to add it to {where}"
             lit = [(result, k), *((panel, at) for at in goes for panel in (0, back))]
-            colour = results.cells[k].colour if goes else None
-            sent.append(Cell(text, colour, caption=f"`grad[{k}]` goes back to {where}", links=lit))
+            colour = results.cells[k].colour if k < count else None
+            sent.append(Cell(text, colour, caption=caption, links=lit))
         for at, text in enumerate(cell_texts(leaf.grad)):
             comes = [k for k, each in links if each == at]
             terms = " + ".join(f"grad[{k}]" for k in comes)
-            caption = (
-                f"`x.grad[{at}] = {terms} = {text}`" if comes else "Nothing has come back here"
-            )
+            caption = f"`x.grad[{at}] = {terms} = {text}`"
+            if not comes:
+                caption = f"`x.grad[{at}] = 0`, because no gradient has been added to it"
             lit = [(0, at), *((panel, k) for k in comes for panel in (result, back + 1))]
             colour = sent[comes[0]].colour if comes else None
             received.append(Cell(text, colour, caption=caption, links=lit))
@@ -64,7 +68,8 @@ def flow_back() -> Explorer:
         )
 
     return Explorer(
-        draw, {"code": choice("forward", READS), "count": slider("gradients sent back", 0, 4, 4)}
+        draw,
+        {"code": choice("forward", READS), "count": slider("elements of grad in use", 0, 4, 4)},
     )
 
 
@@ -92,13 +97,13 @@ def edit_then_backward() -> Explorer:
         try:
             names["y"].sum().backward()
         except RuntimeError as error:
-            note = "This step saved the tensor that was edited."
+            note = "The operation saved this tensor for the backward pass, and it was then changed."
             return Scene(code, grids, [note], error_text(error).partition(": [")[0])
         assert x.grad is not None
-        note = "The edit touched nothing that this step saved."
+        note = "The change did not affect any tensor that the operation saved."
         return Scene(code, [*grids, plain_grid("x.grad", x.grad)], [note])
 
-    return Explorer(draw, {"step": choice("step", STEPS), "edit": choice("edit", EDITS)})
+    return Explorer(draw, {"step": choice("operation", STEPS), "edit": choice("change", EDITS)})
 
 
 MASKINGS = [
@@ -125,9 +130,7 @@ def mask_before_or_after() -> Explorer:
         grids = [marked("x", x), plain_grid("mask", mask)]
         grids += [marked("result", result), marked("x.grad", x.grad)]
         value, slope = (number(each[1].item()) for each in (result, x.grad))
-        note = f"The masked entry gives {value}, and its gradient is {slope}."
+        note = f"Where the mask is False, the result is {value} and the gradient is {slope}."
         return Scene(f"result = {code}\nresult.sum().backward()", grids, [note])
 
-    return Explorer(
-        draw, {"code": choice("code", MASKINGS), "hidden": slider("masked value", -2, 4, 1)}
-    )
+    return Explorer(draw, {"code": choice("code", MASKINGS), "hidden": slider("x[1]", -2, 4, 1)})

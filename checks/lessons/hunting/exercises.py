@@ -32,9 +32,10 @@ def peaks_found(heatmaps: Tensor) -> str:
     requires=one_peak_each,
     harmless=peaks_found,
     hints=[
-        "Which two sizes are equal in the test? Which of them is `size`, and which should it be?",
-        "A flat position is `row * W + col`. Make `H` and `W` differ.",
-        "Put the peak in the last place of a map that is not square.",
+        "Which two sizes are equal in the test? Which of them does `size` hold, and which should "
+        "it hold?",
+        "A flat index is `row * W + col`. Make `H` and `W` different.",
+        "Use a heatmap that is not square, and put the largest value in its last element.",
     ],
 )
 def expose_find_peaks() -> None:
@@ -54,8 +55,9 @@ def scores_kept(logits: Tensor, ids: Tensor) -> str:
     harmless=scores_kept,
     hints=[
         "The values are always right. What else does the contract promise?",
-        "Follow the shape through each call. Which call does something that depends on the sizes?",
-        "`squeeze()` removes every dimension of size 1. Give it one that should have stayed.",
+        "Write down the shape after each call. Which call behaves differently for some sizes?",
+        "`squeeze()` removes every dimension of size 1. Give size 1 to a dimension that the "
+        "result must keep.",
     ],
 )
 def expose_token_scores() -> None:
@@ -87,9 +89,10 @@ def penalties_applied(logits: Tensor, history: Tensor, penalty: float) -> str:
     harmless=penalties_applied,
     arithmetic=True,
     hints=[
-        "Which words of the contract does the test never try?",
-        "`index_put` is brackets by another name. What do they do with two writes to one place?",
-        "Let one row of `history` hold the same id twice.",
+        "Which part of the contract does the test never try?",
+        "`index_put` does the same as `x[index] = values`. What happens when two values go to the "
+        "same index?",
+        "Put the same id twice in one row of `history`.",
     ],
 )
 def expose_apply_penalty() -> None:
@@ -121,9 +124,10 @@ def context_found(tokens: Tensor, position: int, width: int) -> str:
     requires=in_range,
     harmless=context_found,
     hints=[
-        "What is the smallest value that `start` can have, and what does a slice make of it?",
-        "A negative start counts from the end. Try a `position` with too little room before it.",
-        "Take a long row, a `position` of 1 or 2, and a `width` that is a little larger.",
+        "Can `start` be negative? What does a slice do with a negative start?",
+        "A negative start counts from the end. Try a `position` that is smaller than `width`.",
+        "Use a long row, a `position` of 1 or 2, and a `width` that is a little larger than "
+        "`position`.",
     ],
 )
 def expose_context_before() -> None:
@@ -147,9 +151,10 @@ def diagonal_cleared(scores: Tensor) -> str:
     takes={"scores": "N N"},
     harmless=diagonal_cleared,
     hints=[
-        "Into which tensor does the write go? Is that always the same memory as `scores`?",
-        "`flatten` gives a view when it can, and a copy when it cannot.",
-        "Transpose a matrix whose diagonal is not 0, or cut a square out of a wider one.",
+        "Which tensor does the assignment write into? Does that tensor always share memory with "
+        "`scores`?",
+        "`flatten` returns a view when it can, and a copy when it cannot.",
+        "Transpose a matrix whose diagonal is not 0. Or slice a square out of a wider matrix.",
     ],
 )
 def expose_clear_diagonal() -> None:
@@ -168,9 +173,11 @@ def pooled(hidden: Tensor, mask: Tensor) -> Tensor:
     arithmetic=True,
     gradient=True,
     hints=[
-        "The contract makes two promises. Have you looked at both, on each input that you tried?",
-        "`where` throws a branch away only after it has been worked out. What is in that branch?",
-        "Let one row of `mask` be all False, call `backward`, and look at `hidden.grad`.",
+        "The contract promises a result and a gradient. Have you checked both, for each input "
+        "that you tried?",
+        "Both branches of `where` are computed for every sequence. What does the unused branch "
+        "contain?",
+        "Make one row of `mask` all False, call `backward`, and look at `hidden.grad`.",
     ],
 )
 def expose_mean_pool() -> None:

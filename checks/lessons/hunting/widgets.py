@@ -23,7 +23,7 @@ JOBS = {
 VALUES: dict[str, Callable[[int, int], Tensor]] = {
     "all different": lambda rows, cols: torch.arange(1, rows * cols + 1).reshape(rows, cols),
     "all ones": lambda rows, cols: torch.ones(rows, cols, dtype=torch.int64),
-    "the identity": lambda rows, cols: torch.eye(rows, cols, dtype=torch.int64),
+    "identity matrix": lambda rows, cols: torch.eye(rows, cols, dtype=torch.int64),
 }
 BLUE, ORANGE = 0, 1
 
@@ -58,7 +58,7 @@ def blind_spots() -> Explorer:
                 "{}×{}".format(*shape),
                 BLUE if shape == (rows, cols) else None if shape in missed else ORANGE,
                 "faint" if shape in missed and shape != (rows, cols) else "",
-                f"A test of shape `{shape}` {'misses' if shape in missed else 'finds'} the fault",
+                f"A test of shape `{shape}` {'misses' if shape in missed else 'finds'} the bug",
             )
             for shape in shapes
         ]
@@ -66,14 +66,14 @@ def blind_spots() -> Explorer:
         assert isinstance(expected, Tensor)
         panels = [plain_grid("x", VALUES[values](rows, cols)), plain_grid("expected", expected)]
         if isinstance(actual, Tensor):
-            panels.append(_marked(plain_grid("its result", actual), actual != expected))
+            panels.append(_marked(plain_grid("actual", actual), actual != expected))
         notes = [
             f"This test, of shape `{(rows, cols)}`, "
-            + ("passes." if (rows, cols) in missed else "finds the fault."),
+            + ("misses the bug." if (rows, cols) in missed else "finds the bug."),
             f"With these values, {len(shapes) - len(missed)} of the {len(shapes)} shapes find it.",
         ]
         return Scene(
-            f"{JOBS[job][1]}  # meant to {job}",
+            f"{JOBS[job][1]}  # should {job}",
             [Grid("every R×C", (MOST, MOST), cells), *panels],
             notes,
             actual if isinstance(actual, str) else "",
@@ -82,7 +82,7 @@ def blind_spots() -> Explorer:
     return Explorer(
         draw,
         {
-            "job": choice("the job", list(JOBS)),
+            "job": choice("task", list(JOBS)),
             "values": choice("values", list(VALUES)),
             "rows": slider("R", 1, MOST, 1),
             "cols": slider("C", 1, MOST, 3),
@@ -94,8 +94,8 @@ def blind_spots() -> Explorer:
 LAYOUTS: dict[str, Callable[[], Tensor]] = {
     "contiguous": lambda: torch.zeros(2, 3),
     "a transpose": lambda: torch.zeros(3, 2).T,
-    "the first columns of a wider one": lambda: torch.zeros(2, 5)[:, :3],
-    "every other column of a wider one": lambda: torch.zeros(2, 6)[:, ::2],
+    "the first columns of a wider matrix": lambda: torch.zeros(2, 5)[:, :3],
+    "every second column of a wider matrix": lambda: torch.zeros(2, 6)[:, ::2],
 }
 LINES = {
     "x.view(-1)": "list the elements",
@@ -114,10 +114,10 @@ def same_values() -> Explorer:
         storage = whole_storage(x)
         places = laid_out_like(torch.arange(len(storage)), x).flatten().tolist()
         cells = [
-            Cell(str(n + 1), n // 3, caption=f"It lies at place {place}", links=[(1, place)])
+            Cell(str(n + 1), n // 3, caption=f"This is `storage[{place}]`", links=[(1, place)])
             for n, place in enumerate(places)
         ]
-        stored = [Cell("0", mark="faint", caption="No part of `x`")] * len(storage)
+        stored = [Cell("0", mark="faint", caption="This element is not part of `x`")] * len(storage)
         for n, place in enumerate(places):
             stored[place] = replace(cells[n], caption=f"`x[{n // 3}, {n % 3}]`", links=[(0, n)])
         panels = [
@@ -129,9 +129,9 @@ def same_values() -> Explorer:
             panels.append(_marked(plain_grid("result", result), result != expected))
             panels.append(_marked(plain_grid("x afterwards", x), x != usual))
         works = _agree(expected, result) and x.equal(usual)
-        note = f"On this layout the line {'does' if works else 'fails at'} its job."
+        note = f"With this memory layout, the code {'works' if works else 'does not work'}."
         error = result if isinstance(result, str) else ""
-        return Scene(f"{line}  # meant to {LINES[line]}", panels, [note], error, second_row=2)
+        return Scene(f"{line}  # should {LINES[line]}", panels, [note], error, second_row=2)
 
-    controls = {"layout": choice("x is", list(LAYOUTS)), "line": choice("the line", list(LINES))}
+    controls = {"layout": choice("x is", list(LAYOUTS)), "line": choice("code", list(LINES))}
     return Explorer(draw, controls)

@@ -57,11 +57,12 @@ def takes_the_first_real_step(hidden: Tensor, mask: Tensor) -> Tensor:
     },
     mistakes=[counts_the_real_steps, takes_the_last_step, takes_the_first_real_step],
     hints=[
-        "`argmax` finds the first of the largest. What could you do to `mask`, so that the step "
-        "that you want comes first, or is the only largest?",
-        "Multiply `mask` by the step numbers, or take its running sum. Either is largest, for the "
-        "first time, at the last real step.",
-        "That gives a `(B,)` tensor of steps. Pair it with an index that counts the rows.",
+        "`argmax` returns the index of the first maximum. How can you change `mask` so that its "
+        "first maximum is at the last real token?",
+        "Take the cumulative sum of `mask`, or multiply `mask` by `arange(1, T + 1)`. In both "
+        "cases, the first maximum is at the last real token.",
+        "`argmax` then gives a `(B,)` tensor of indices. Use it together with a batch index of "
+        "shape `(B,)`.",
     ],
 )
 def last_real_token(hidden: Tensor, mask: Tensor) -> Tensor:
@@ -127,10 +128,11 @@ def mask_is_not_shifted(logits: Tensor, labels: Tensor) -> Tensor:
         mask_is_not_shifted,
     ],
     hints=[
-        "Which step's logits have no label to predict, and which label has no step before it?",
-        "Slice one step off each, at opposite ends. Note where the labels that remain are -100, "
-        "and put a legal id there before you gather.",
-        "Gather from the `log_softmax`, set the noted places to 0, and sum over the steps.",
+        "Which time step has no next label to predict? Which label has no time step before it?",
+        "Remove the last time step from `logits`, and the first from `labels`. Make a mask of the "
+        "labels that are -100, and replace them with a valid id before you gather.",
+        "Gather from the `log_softmax`. Set the result to 0 where the label was -100, and sum "
+        "over the time steps.",
     ],
 )
 def sequence_logprob(logits: Tensor, labels: Tensor) -> Tensor:
@@ -148,8 +150,10 @@ def sequence_logprob(logits: Tensor, labels: Tensor) -> Tensor:
     examples=lambda: [(_counting(1, 2, 2), 2), (_counting(1, 3, 4), 2)],
     memory="view",
     hints=[
-        "Which dimension of `x` holds the heads? Can you part it in two, and move nothing?",
-        "First make `(B, T, heads, D)`, which keeps the reading order. Then swap two dimensions.",
+        "Which dimension of `x` contains the heads? Can you split it into two dimensions without "
+        "moving any data?",
+        "First reshape to `(B, T, heads, D)`, which keeps the row-major order. Then transpose two "
+        "dimensions.",
     ],
 )
 def split_heads(x: Tensor, heads: int) -> Tensor:
@@ -181,11 +185,12 @@ def applies_the_order_again(values: Tensor, order: Tensor) -> Tensor:
     ],
     mistakes=[applies_the_order_again],
     hints=[
-        "Does `order[b, n]` say where row `n` comes from, or where it goes? Which call takes an "
-        "index of that kind?",
-        "`scatter` along dimension 1 sends each element to the place that its index names. The "
-        "index needs the shape of `values`.",
-        "`order[:, :, None]` is `(B, N, 1)`. `expand` it over `D`, and scatter into a new tensor.",
+        "Does `order[b, n]` say where row `n` comes from, or where it goes? Which function takes "
+        "an index of that kind?",
+        "`scatter` along dimension 1 writes each element at the index that you give for it. That "
+        "index tensor needs the shape of `values`.",
+        "`order[:, :, None]` is `(B, N, 1)`. Expand it to `(B, N, D)`, and scatter into a new "
+        "tensor.",
     ],
 )
 def restore_order(values: Tensor, order: Tensor) -> Tensor:
@@ -247,11 +252,12 @@ def sorts_the_mask_again(probs: Tensor, p: float) -> Tensor:
     situations={"the likeliest tokens add up to exactly `p`": _meets_p},
     mistakes=[stops_short_of_p, _stops_below_p, stays_sorted, sorts_the_mask_again],
     hints=[
-        "Go down the sorted tokens. What must be true of the sum *before* a token, for that token "
-        "to be needed?",
-        "A token is kept while the likelier ones add up to less than `p`. That sum is the running "
-        "sum, less the token's own probability.",
-        "The mask that you now have is in sorted order. `scatter` it with the order from `sort`.",
+        "Look at the tokens from the most likely to the least likely. When is a token still "
+        "needed? Think about the sum of the probabilities before it.",
+        "Keep a token if the more likely tokens sum to less than `p`. That sum is the cumulative "
+        "sum minus the token's own probability.",
+        "This mask is in sorted order. To undo the sort, `scatter` it with the indices that "
+        "`sort` returned.",
     ],
 )
 def top_p_mask(probs: Tensor, p: float) -> Tensor:
@@ -280,9 +286,9 @@ def reads_the_first_item(cache: Tensor, parents: Tensor) -> Tensor:
     situations={"there is more than one item": lambda cache, parents: len(parents) > 1},
     mistakes=[reads_the_first_item],
     hints=[
-        "With `K` beams an item, in which row of `cache` is beam 0 of item 1?",
-        "Add to each row of `parents` the row at which its item starts, and flatten. Or view the "
-        "cache as `(B, K, H, L, D)`, and index the items too.",
+        "Each prompt has `K` beams. Which row of `cache` is beam 0 of prompt 1?",
+        "Add `b * K` to row `b` of `parents`, flatten the result, and use it as an index. Or "
+        "reshape the cache to `(B, K, H, L, D)`, and index it with a batch index and `parents`.",
     ],
 )
 def reorder_beams(cache: Tensor, parents: Tensor) -> Tensor:
@@ -309,10 +315,10 @@ def pool_table_and_length(draw: Draw, pool: Tensor, table: Tensor) -> Arguments:
         "the last page that is read is not full": lambda pool, table, length: length % pool.shape[1]
     },
     hints=[
-        "What shape do you get if you index `pool` with the whole of `table`? Which two of its "
-        "dimensions count steps?",
-        "Merge `M` and `S` into one dimension, and keep its first `length`. Or work out a page and "
-        "a slot for every step at once, from an `arange`.",
+        "What shape does `pool[table]` have? Which two of its dimensions together count the "
+        "tokens of a sequence?",
+        "Merge `M` and `S` into one dimension, and keep its first `length` elements. Or start "
+        "from `arange(length)`, and compute a page and a slot for every token.",
     ],
 )
 def read_pages(pool: Tensor, table: Tensor, length: int) -> Tensor:
@@ -370,11 +376,12 @@ def starts_at_the_last_end(lengths: Tensor, total: int) -> Pair:
     },
     mistakes=[counts_from_the_end, keeps_the_end, starts_at_the_last_end],
     hints=[
-        "If you knew each token's sequence, and the place where each sequence starts, how would "
-        "you get the token's position?",
-        "Repeat each sequence's number by its length, with `output_size=total`. The starts are the "
-        "running sum of the lengths, less the lengths.",
-        "Read the starts at `sequence`, and subtract them from an `arange` on the same device.",
+        "Suppose that you know the sequence of each token, and the index at which each sequence "
+        "starts. How do you get the position of each token?",
+        "Repeat the number of each sequence with `repeat_interleave`, and pass "
+        "`output_size=total`. The starts are `lengths.cumsum(0) - lengths`.",
+        "Subtract `starts[sequence]` from `arange(total)`. Create that `arange` on the device of "
+        "`lengths`.",
     ],
 )
 def packed_positions(lengths: Tensor, total: int) -> Pair:

@@ -34,7 +34,7 @@ PAGED_OR_CONTIGUOUS = Race(
     {
         "contiguous, a view": contiguous,
         "paged, whole pages": page_by_page,
-        "paged, single steps": step_by_step,
+        "paged, single tokens": step_by_step,
     },
     two_caches,
     {"cpu": [64, 512, 4096], "cuda": [512, 4096, 32768]},

@@ -26,23 +26,31 @@ def sort_cut_unsort() -> Explorer:
         keep, wanted = tokens < count, order[:count].tolist()
         places = dict(zip(WAYS_BACK, (order.argsort(), order, tokens)))[way]
         mask = keep[places]
-        # For each panel, the token that each of its cells is about.
+        # For each panel, the token that each of its values came from.
         owners = [each.tolist() for each in (tokens, order, order, order, order, order[places])]
 
-        def cell(text: str, token: int, wrong: bool) -> Cell:
+        def cell(name: str, at: int, text: str, token: int, wrong: bool) -> Cell:
             kept = token in wanted
+            caption = (
+                f"`{name}[{at}]` belongs to token {token}, which has probability "
+                f"{shares[token] / 100:.2f} and should be {'kept' if kept else 'removed'}"
+            )
+            if name == "mask" and token != at:
+                caption = (
+                    f"`mask[{at}]` decides about token {at}, but its value is for token {token}"
+                )
             return Cell(
                 text,
                 token if kept else None,
                 "wrong" if wrong else "" if kept else "faint",
-                f"This is about token {token}, which has probability {shares[token] / 100:.2f} "
-                f"and is {'kept' if kept else 'cut'}",
+                caption,
                 [(panel, each.index(token)) for panel, each in enumerate(owners)],
             )
 
         def grid(panel: int, name: str, values: Tensor, wrong: Sequence[int] = ()) -> Grid:
             texts = enumerate(zip(cell_texts(values), owners[panel]))
-            return Grid(name, (len(values),), [cell(*each, at in wrong) for at, each in texts])
+            cells = [cell(name, at, text, token, at in wrong) for at, (text, token) in texts]
+            return Grid(name, (len(values),), cells)
 
         marked = tokens[mask].tolist()
         panels = [
@@ -54,14 +62,18 @@ def sort_cut_unsort() -> Explorer:
             grid(5, "mask", mask, [*set(marked) ^ set(wanted)]),
         ]
         notes = [
-            f"To reach `p = {percent / 100}` takes the tokens `{sorted(wanted)}`, which add up to "
-            f"{running[count - 1] / 100:.2f}.",
-            f"`mask` keeps the tokens `{marked}`, which add up to {shares[mask].sum() / 100:.2f}.",
+            f"For `p = {percent / 100}`, the right tokens are `{sorted(wanted)}`. Their total "
+            f"probability is {running[count - 1] / 100:.2f}.",
+            f"`mask` keeps the tokens `{marked}`. Their total probability is "
+            f"{shares[mask].sum() / 100:.2f}.",
         ]
         code = "ranked, order = probs.sort(descending=True)\nrunning = ranked.cumsum(0)"
         return Scene(code, panels, notes, example=(3, count - 1), second_row=3)
 
-    controls = {"percent": slider("p, in %", 1, 100, 70), "way": choice("way back", WAYS_BACK)}
+    controls = {
+        "percent": slider("p, in %", 1, 100, 70),
+        "way": choice("last operation", WAYS_BACK),
+    }
     return Explorer(draw, controls)
 
 
@@ -76,7 +88,7 @@ def page_table() -> Explorer:
             Cell(
                 str(page),
                 2 if shared and m == 0 else b,
-                caption=f"Sequence {b} has page {page}, from step {m * size} on",
+                caption=f"Sequence {b} uses page {page}, starting from its token {m * size}",
             )
             for b, pages in enumerate(table)
             for m, page in enumerate(pages)
@@ -87,13 +99,13 @@ def page_table() -> Explorer:
             page = table[b][entry]
             readers = [each for each in range(2) if table[each][entry] == page]
             text, colour = str(10 * (readers[0] + 1) + t), b if len(readers) == 1 else 2
-            where = f"Step {t} of sequence {b} is `pool[table[{b}, {entry}], {slot}]`"
+            where = f"Token {t} of sequence {b} is `pool[table[{b}, {entry}], {slot}]`"
             links = [(0, page * size + slot), (1, b * entries + entry)]
             steps.append(Cell(text, colour, caption=where, links=links))
             pool[page * size + slot] = Cell(
                 text,
                 colour,
-                caption=f"`pool[{page}, {slot}]` is step {t} of "
+                caption=f"`pool[{page}, {slot}]` is token {t} of "
                 + ("both sequences" if len(readers) > 1 else f"sequence {b}"),
                 links=[(2, each * length + t) for each in readers],
             )
@@ -104,7 +116,7 @@ def page_table() -> Explorer:
             Grid("table", (2, entries), numbers, ("B", "M")),
             Grid("sequences", (2, length), steps, ("B", "length")),
         ]
-        note = f"Pages taken: {taken} of 8. Slots in them that are still empty: {unused}."
+        note = f"Pages in use: {taken} of 8. Empty slots in those pages: {unused}."
         return Scene("", panels, [note], example=(2, length - 1))
 
     return Explorer(
@@ -121,7 +133,7 @@ def solved(**answers: Function) -> bool:
     """Whether each answer passes the exercise of its name. If not, the reader is told which."""
     left = [name for name, answer in answers.items() if not verify(name, answer).passed]
     if left:
-        print(f"Not solved yet: {', '.join(left)}. When they pass, run again from this cell.")
+        print(f"Not solved yet: {', '.join(left)}. When their checks pass, run this cell again.")
     return not left
 
 

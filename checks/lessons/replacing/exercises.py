@@ -85,8 +85,9 @@ def scales_by_one_factor(target: Tensor, patch: Tensor, box: Box) -> Tensor:
     memory="new",
     mistakes=[scales_by_one_factor],
     hints=[
-        "What shape must the patch have before the assignment can work?",
-        '`F.interpolate(patch, size=..., mode="bilinear", align_corners=False)` makes it so.',
+        "What shape must the patch have, so that you can assign it to the box?",
+        '`F.interpolate(patch, size=..., mode="bilinear", align_corners=False)` gives it that '
+        "shape.",
         "Clone the target, assign to `[..., top : top + height, left : left + width]`, and return "
         "the clone.",
     ],
@@ -197,8 +198,8 @@ PADS = [(height, width, h, w) for h, w, height, width in CROPS]
     situations=FITS,
     mistakes=[crops_the_odd_one_before, trims_equally, starts_at_the_corner, halves_each_size],
     hints=[
-        "A patch of 7 rows goes into a box of 4. Which row is the first that you keep?",
-        "Start at `(h - height) // 2` and take `height` rows from there. The columns work alike.",
+        "A patch has 7 rows and the box has 4. Which row of the patch is the first that you keep?",
+        "Start at row `(h - height) // 2`, and take `height` rows. Do the same for the columns.",
     ],
 )
 def replace_cropped(target: Tensor, patch: Tensor, box: Box) -> Tensor:
@@ -225,11 +226,12 @@ def replace_cropped(target: Tensor, patch: Tensor, box: Box) -> Tensor:
         halves_each_size,
     ],
     hints=[
-        "A patch of 2 rows goes into a box of 5. How many zero rows go above it, and how many "
-        "below?",
-        "Before is `missing // 2`, and after is `missing - missing // 2`.",
-        "`F.pad` takes (left, right, top, bottom). Or set the box to 0 and assign the patch "
-        "inside it.",
+        "A patch has 2 rows and the box has 5. How many rows of zeros go above the patch, and how "
+        "many go below it?",
+        "If `missing` rows are needed, `missing // 2` go above and `missing - missing // 2` go "
+        "below. Do the same for the columns.",
+        "`F.pad` takes `(left, right, top, bottom)`. Or set the whole box to 0, and assign the "
+        "patch inside it.",
     ],
 )
 def replace_padded(target: Tensor, patch: Tensor, box: Box) -> Tensor:
@@ -264,9 +266,11 @@ def stretches_the_patch(target: Tensor, patch: Tensor, box: Box) -> Tensor:
         halves_each_size,
     ],
     hints=[
-        "The patch may be too tall and too narrow at once. Can you treat each dimension alone?",
-        "Crop first, with an excess of `max(h - height, 0)`. What is left is never too large.",
-        "Then pad what is left, exactly as in `replace_padded`.",
+        "The patch may be too tall and too narrow at the same time. Can you handle the rows and "
+        "the columns separately?",
+        "Crop first. The number of extra rows is `max(h - height, 0)`. After cropping, the patch "
+        "is never too large.",
+        "Then pad the cropped patch, exactly as in `replace_padded`.",
     ],
 )
 def replace_fitted(target: Tensor, patch: Tensor, box: Box) -> Tensor:
@@ -373,10 +377,11 @@ PLACES = {
         forgets_the_miss,
     ],
     hints=[
-        "Which rows of the target does the patch cover? Which rows of the patch are those?",
-        "In the target they run from `max(top, 0)` to `min(top + h, H)`. Subtract `top` from both "
-        "to get the patch's.",
-        "If the start is not before the stop, in rows or in columns, return the clone as it is.",
+        "Which rows of the target does the patch cover? Which rows of the patch go there?",
+        "In the target, the rows start at `max(top, 0)` and stop at `min(top + h, H)`. Subtract "
+        "`top` from both numbers to get the rows of the patch.",
+        "If `start >= stop` for the rows or for the columns, there is no overlap. Return the "
+        "clone unchanged.",
     ],
 )
 def paste(target: Tensor, patch: Tensor, top: int, left: int) -> Tensor:
@@ -455,11 +460,11 @@ def ignores_dim(x: Tensor, start: int, stop: int, insert: Tensor, dim: int) -> T
         ignores_dim,
     ],
     hints=[
-        "The result may be longer or shorter than `x`. Which three pieces is it made of?",
-        "`x.narrow(dim, start, length)` slices a dimension chosen at run time. It takes a length, "
-        "not a stop.",
-        "`cat` the first `start` entries, the insert, and the `x.size(dim) - stop` entries from "
-        "`stop` on.",
+        "The result may be longer or shorter than `x`. Which three pieces does it consist of?",
+        "`x.narrow(dim, start, length)` slices the dimension `dim`. Its last argument is a "
+        "length, not a stop index.",
+        "Use `cat` on three pieces: the part before `start`, then `insert`, then the part from "
+        "`stop` to the end. The last part has length `x.size(dim) - stop`.",
     ],
 )
 def splice(x: Tensor, start: int, stop: int, insert: Tensor, dim: int) -> Tensor:

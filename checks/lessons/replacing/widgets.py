@@ -41,7 +41,7 @@ def patch_window() -> Explorer:
         rows, cols = target[..., top : top + height, left : left + width].shape[2:]
         note = f"The patch is {PATCH_HEIGHT} by {PATCH_WIDTH}, and the slice is {rows} by {cols}."
         if (rows, cols) != (height, width):
-            note += " The window runs off the picture, and the slice stops at the edge."
+            note += " The box goes past the edge of the image, so the slice stops there."
         try:
             _, scope = Snippet(code).run({"target": target, "patch": patch})
         except RuntimeError as error:
@@ -51,7 +51,7 @@ def patch_window() -> Explorer:
     return Explorer(
         draw,
         {
-            "strategy": choice("strategy", ["resize", "crop", "pad", "assign as it is"]),
+            "strategy": choice("strategy", ["resize", "crop", "pad", "assign unchanged"]),
             "top": slider("top", 0, 80, 62),
             "left": slider("left", 0, 70, 4),
             "height": slider("height", 8, 60, 34),
@@ -74,5 +74,5 @@ def splicer() -> Explorer:
         return attempted(codes, {"x": x, "insert": insert})
 
     return Explorer(
-        draw, {"gap": span("start:stop", 6, (2, 4)), "length": slider("insert columns", 0, 5, 3)}
+        draw, {"gap": span("start:stop", 6, (2, 4)), "length": slider("columns in insert", 0, 5, 3)}
     )

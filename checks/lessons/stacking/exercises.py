@@ -19,7 +19,8 @@ def equal_samples(draw: Draw) -> Arguments:
     may_loop="N",
     hints=[
         "Does the result have as many dimensions as a sample, or one more?",
-        "One function joins a list along a new dimension, and by default puts it first.",
+        "One function joins a list of tensors along a new dimension. By default, that dimension "
+        "comes first.",
     ],
 )
 def make_batch(samples: list[Tensor]) -> Tensor:
@@ -39,8 +40,9 @@ def planes_side_by_side(red: Tensor, green: Tensor, blue: Tensor) -> Tensor:
     inputs={"red": "H W", "green": "H W", "blue": "H W"},
     mistakes=[planes_side_by_side],
     hints=[
-        "Where in `(H, W, 3)` is the dimension that the planes do not have?",
-        "`stack` puts its new dimension at position `dim` of the result. `-1` is the end.",
+        "The inputs are `(H, W)` and the result is `(H, W, 3)`. Which dimension is new?",
+        "`stack` makes its new dimension number `dim` of the result. `dim=-1` makes it the last "
+        "one.",
     ],
 )
 def to_rgb(red: Tensor, green: Tensor, blue: Tensor) -> Tensor:
@@ -61,8 +63,8 @@ def one_after_the_other(a: Tensor, b: Tensor) -> Tensor:
     inputs={"a": "N D", "b": "N D"},
     mistakes=[one_after_the_other],
     hints=[
-        "Think of the result as N pairs of rows. What shape is that?",
-        "Stack to get `(N, 2, D)`, then merge the first two dimensions into one.",
+        "Think of the result as `N` pairs of rows. What shape would that have?",
+        "Stack the inputs to get `(N, 2, D)`. Then merge the first two dimensions into one.",
     ],
 )
 def interleave(a: Tensor, b: Tensor) -> Tensor:
@@ -96,8 +98,8 @@ def pads_the_batches(batches: list[Tensor]) -> Tensor:
     may_loop="batches",
     mistakes=[assumes_equal_batches, pads_the_batches],
     hints=[
-        "Does the result need a new dimension, or a longer one?",
-        "`cat` lets sizes differ along the one dimension that it joins.",
+        "Does the result need a new dimension, or does an existing dimension get longer?",
+        "`cat` allows the sizes to differ along the dimension that it joins.",
     ],
 )
 def merge_batches(batches: list[Tensor]) -> Tensor:
@@ -138,8 +140,9 @@ def drops_repeated_shifts(x: Tensor, shifts: list[int]) -> Tensor:
     may_loop="K",
     mistakes=[shifts_add_up, shifts_do_not_wrap, drops_repeated_shifts],
     hints=[
-        "How would you make just one of the K planes?",
-        "`x.roll(shift, dims=1)` makes one. Collect them in a list, and join the list once.",
+        "How would you compute just one of the `K` shifted copies?",
+        "`x.roll(shift, dims=1)` makes one copy. Collect the copies in a list, and then join the "
+        "list.",
     ],
 )
 def shifted_copies(x: Tensor, shifts: list[int]) -> Tensor:
@@ -188,11 +191,12 @@ def pads_on_the_left(sequences: list[Tensor], pad_value: float) -> Padded:
     may_loop="N",
     mistakes=[masks_by_value, pads_on_the_left],
     hints=[
-        "How wide is the result, and what does it hold before any sequence is copied in?",
-        "Start from `batch = sequences[0].new_full(...)` and an all-False mask, "
+        "How many columns does the result have? What should it contain before you copy the "
+        "sequences into it?",
+        "Start from `batch = sequences[0].new_full(...)` and a mask that is all False: "
         "`torch.zeros_like(batch, dtype=torch.bool)`.",
-        "Loop over the list. Row `n` gets its sequence, and True, in its first `len(sequence)` "
-        "places.",
+        "Loop over the list. In row `n`, set the first `len(sequence)` elements of `batch` to the "
+        "sequence, and those of `mask` to True.",
     ],
 )
 def pad_and_stack(sequences: list[Tensor], pad_value: float) -> Padded:

@@ -44,7 +44,7 @@ def who_shares_memory() -> Explorer:
         def linked(cell: Cell, storage: int, place: int) -> Cell:
             same = [home for home in homes if home[:2] == (storage, place)]
             names = " and ".join(f"`{home[4]}`" for home in same)
-            caption = f"Place {place} of storage {storage + 1} is {names}"
+            caption = f"Element {place} of storage {storage + 1} is {names}"
             return replace(cell, colour=storage, caption=caption, links=[h[2:4] for h in same])
 
         panels: list[Grid] = []

@@ -15,9 +15,9 @@ def last_row(x: Tensor) -> Tensor:
     inputs={"x": "R C"},
     mistakes=[last_row],
     hints=[
-        "Brackets take one entry for each dimension. Which rows do you want, and which column?",
-        "`:` keeps a whole dimension, and `-1` is the last position along one.",
-        "`x[:, 0]` is the first column. Change one thing.",
+        "An index has one entry for each dimension. Which rows do you want, and which column?",
+        "`:` selects a whole dimension, and `-1` is the last index of a dimension.",
+        "`x[:, 0]` is the first column. Change one number to get the last column.",
     ],
 )
 def last_column(x: Tensor) -> Tensor:

@@ -19,8 +19,9 @@ def images_and_channel(draw: Draw) -> Arguments:
     inputs=images_and_channel,
     memory="view",
     hints=[
-        "Which of the four dimensions should disappear, and which kind of index removes one?",
-        "Keep the batch with `:` and give the next dimension an integer. The rest can be left out.",
+        "Which of the four dimensions should disappear? Which kind of index removes a dimension?",
+        "Use `:` for the batch and an integer for the channel. You can leave out the last two "
+        "dimensions.",
     ],
 )
 def channel(images: Tensor, c: int) -> Tensor:
@@ -42,9 +43,9 @@ def images_and_step(draw: Draw) -> Arguments:
     examples=lambda: [(torch.arange(35.0).reshape(1, 1, 5, 7), step) for step in (2, 3)],
     memory="view",
     hints=[
-        "A slice has three parts. Which of them skips elements?",
-        "`::step` takes every `step`-th position of one dimension. Two dimensions need it.",
-        "`...` stands for the leading dimensions, so the two slices can follow it.",
+        "A slice is `start:stop:step`. Which of these three parts skips elements?",
+        "`::step` takes every `step`-th element of one dimension. You need it for two dimensions.",
+        "`...` stands for the first two dimensions. Put the two slices after it.",
     ],
 )
 def subsample(images: Tensor, step: int) -> Tensor:
@@ -73,8 +74,8 @@ def slices_between_ids(images: Tensor, ids: Tensor) -> Tensor:
     memory="new",
     mistakes=[slices_between_ids],
     hints=[
-        "Could one start and one stride describe the images 2, 0, 2? What kind of index can?",
-        "An index tensor in the first place of the brackets picks along the batch, and copies.",
+        "Can a slice select the images 2, 0, 2? Which kind of index can?",
+        "Index the first dimension with the index tensor. Advanced indexing returns a copy.",
     ],
 )
 def pick_images(images: Tensor, ids: Tensor) -> Tensor:
@@ -114,8 +115,8 @@ def indexes_by_nonzero(x: Tensor) -> Tensor:
     ],
     mistakes=[zeroes_whole_rows, indexes_by_nonzero],
     hints=[
-        "Which expression is True exactly at the entries that must change?",
-        "A mask in brackets on the left of `=` writes into `x` itself. Then return `x`.",
+        "Which expression is True exactly at the elements that must change?",
+        "`x[mask] = value` changes `x` itself. After that, return `x`.",
     ],
 )
 def zero_negatives_(x: Tensor) -> Tensor:
@@ -144,9 +145,10 @@ def swaps_by_arithmetic(x: Tensor, i: int, j: int) -> Tensor:
     situations={"there are rows between the two": lambda x, i, j: abs(i - j) > 1},
     mistakes=[swaps_by_arithmetic],
     hints=[
-        "After the first row is overwritten, where do its old values still exist?",
-        "The right-hand side must be a copy before any write begins. Which indices give a copy?",
-        "`x[[i, j]]` reads both rows as a copy, and the same form can be assigned to.",
+        "After the first row is overwritten, where can you still find its old values?",
+        "The right side must be a copy, made before any row changes. Which kind of indexing makes "
+        "a copy?",
+        "`x[[i, j]]` returns a copy of both rows. You can also use this form on the left of `=`.",
     ],
 )
 def swap_rows_(x: Tensor, i: int, j: int) -> Tensor:
@@ -186,8 +188,8 @@ def shifts_left(x: Tensor) -> Tensor:
     inputs={"x": "R C"},
     mistakes=[overlaps_itself, wraps_around, keeps_the_first_column, shifts_left],
     hints=[
-        "Which columns are read, and which are written? Do the two sets share memory?",
-        "Columns `:-1` go to columns `1:`. Copy the source first, and clear column 0 last.",
+        "Which columns are read, and which are written? Do these two groups share memory?",
+        "Assign a clone of columns `:-1` to columns `1:`. After that, set column 0 to 0.",
     ],
 )
 def shift_right_(x: Tensor) -> Tensor:
@@ -202,8 +204,9 @@ def shift_right_(x: Tensor) -> Tensor:
     inputs={"x": "L+size-1", "size": "= size"},
     memory="view",
     hints=[
-        "How far apart in the storage do two neighbouring windows start?",
-        "`x.unfold(dimension, size, step)` makes windows as a view. Which step skips none?",
+        "How many elements apart are the starts of two neighbouring windows?",
+        "`x.unfold(dimension, size, step)` returns windows as a view. Choose the `step` that "
+        "skips no window.",
     ],
 )
 def sliding_windows(x: Tensor, size: int) -> Tensor:

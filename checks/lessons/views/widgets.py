@@ -30,7 +30,7 @@ def slice_builder() -> Explorer:
             f"`storage[{view.storage_offset()} + {down} * i + {across} * j]`."
         )
         if not view.numel():
-            note = "A slice that stops where it starts is empty, and reads none of the storage."
+            note = "A slice with `start == stop` is empty, so it uses no element of the storage."
         scene = attempted({"result": code}, {"x": x}, notes=[note])
         matrix, result = scene.panels
         assert isinstance(matrix, Grid) and isinstance(result, Grid)
@@ -83,9 +83,9 @@ def write_through() -> Explorer:
         code = f"{part} = {value}" if way == ways[1] else f"y = {part}\ny[...] = {value}"
         kind = attempted({"result": part}, {"x": x}).panels[-1]
         assert isinstance(kind, Grid)
-        note = f"Reading `{part}` gives a {kind.badges[0]}."
+        note = f"The expression `{part}` returns a {kind.badges[0]}."
         return attempted({"result": f"{code}\nx"}, {"x": x}, notes=[note], title=code)
 
-    ways = ["through a name", "directly"]
-    controls = {"part": choice("part", parts), "way": choice("write", ways)}
+    ways = ["through the variable y", "directly"]
+    controls = {"part": choice("part", parts), "way": choice("assign", ways)}
     return Explorer(draw, controls | {"value": slider("value", -9, -1, -1)})

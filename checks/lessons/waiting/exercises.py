@@ -14,12 +14,11 @@ from checks.lessons.waiting.stopwatch import judge_time_call
 @simulated(
     judge_time_call,
     hints=[
-        "When `fn()` returns, has its work been done? And when you start the clock, is the queue "
-        "empty?",
-        "Call `fn()` once before the loop. In the loop, each reading of the clock comes straight "
-        "after a `synchronize()`.",
-        "Synchronise, read the clock, call, synchronise, read again. Keep the differences in a "
-        "list, and hand it to `statistics.median`.",
+        "When `fn()` returns, has its work finished? When you start the clock, is the queue empty?",
+        "Call `fn()` once before the loop. In the loop, call `synchronize()` just before every "
+        "`clock()`.",
+        "In each iteration: synchronize, read the clock, call `fn`, synchronize, and read the "
+        "clock again. Collect the differences in a list, and pass it to `statistics.median`.",
     ],
 )
 def time_call(
@@ -74,9 +73,9 @@ def averages_everything(x: Tensor, mask: Tensor) -> Tensor:
     situations={"a row is empty": lambda x, mask: not mask.any(1).all()},
     mistakes=[divides_by_the_length, sums_the_masked_too, counts_the_nonzero, averages_everything],
     hints=[
-        "Can you leave the masked entries where they are, and still keep them out of a sum?",
-        "Turn them into zeros, and sum each row. The mask's own sum is the count.",
-        "Divide by the count after `clamp(min=1)`, which deals with empty rows and needs no `if`.",
+        "How can you leave some elements out of a sum without changing the shape of `x`?",
+        "Replace them with 0, and sum each row. The sum of each row of the mask is the count.",
+        "Divide by the count after `clamp(min=1)`. That handles empty rows without an `if`.",
     ],
 )
 def masked_mean(x: Tensor, mask: Tensor) -> Tensor:

@@ -22,9 +22,9 @@ def by_selecting(x: Tensor, mask: Tensor) -> Tensor:
 
 WAITS = Race(
     {
-        "a wait for every row": row_by_row,
-        "a few waits": by_selecting,
-        "no waits": lambda x, mask: x.where(mask, torch.nan).nanmean(1),
+        "synchronizes for every row": row_by_row,
+        "synchronizes a few times": by_selecting,
+        "never synchronizes": lambda x, mask: x.where(mask, torch.nan).nanmean(1),
     },
     losses_and_mask,
     {"cpu": [8, 64, 512], "cuda": [8, 64, 512, 4096]},

@@ -33,11 +33,11 @@ def timeline() -> Explorer:
         if "end" in wait:
             gpu.synchronize()
         stop, end = int(gpu.clock()), int(gpu.idle_from)
-        host = [Cell("", mark="faint", caption="The host has gone on to other code")] * end
+        host = [Cell("", mark="faint", caption="The host runs other code")] * end
         device = [Cell("", mark="faint", caption="The device has nothing to do")] * end
         for start, until in gpu.waits:
             for tick in range(int(start), int(until)):
-                host[tick] = Cell("w", caption="The host waits for the queue to empty")
+                host[tick] = Cell("w", caption="The host waits until the queue is empty")
         for n, each in enumerate(gpu.launches):
             queuing = range(int(each.queued) - launch, int(each.queued))
             running = range(int(each.start), int(each.end))
@@ -48,20 +48,20 @@ def timeline() -> Explorer:
                 links = [(0, at) for at in queuing]
                 device[tick] = Cell(f"r{n}", n, caption=f"The device runs kernel {n}", links=links)
         notes = [
-            f"The stopwatch reads {stop} ticks. The work ends at {end}, and the device was busy "
-            f"for {KERNELS * kernel} of them.",
-            "This is a model, and not a measurement. `q` queues a kernel, `r` runs it, `w` waits.",
+            f"The measured time is {stop} ticks. The work ends after {end} ticks, and the device "
+            f"is busy for {KERNELS * kernel} of them.",
+            "This is a simulation. `q`: queue a kernel. `r`: run a kernel. `w`: wait.",
         ]
         grids = [Grid("host", (end,), host, ["ticks"]), Grid("device", (end,), device, ["ticks"])]
-        code = f"start = clock()\n{PROGRAMS[wait]}\nstopwatch = clock() - start"
+        code = f"start = clock()\n{PROGRAMS[wait]}\nmeasured = clock() - start"
         return Scene(code, grids, notes, second_row=1)
 
     return Explorer(
         draw,
         {
-            "wait": choice("wait with", list(PROGRAMS)),
-            "kernel": slider("ticks to run", 1, 4, 3),
-            "launch": slider("ticks to queue", 1, 2, 1),
+            "wait": choice("synchronize with", list(PROGRAMS)),
+            "kernel": slider("ticks to run a kernel", 1, 4, 3),
+            "launch": slider("ticks to queue a kernel", 1, 2, 1),
         },
     )
 
@@ -85,7 +85,7 @@ def size_sweep() -> Explorer:
         )
         notes = [
             f"{run.size:,} elements take {duration(run.median)}, which is "
-            f"{duration(run.median / run.size)} for each."
+            f"{duration(run.median / run.size)} per element."
             if run.size > 1
             else f"One element takes {duration(run.median)}. That is the fixed cost of a call."
             for run in measured[power].measurements
