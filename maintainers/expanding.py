@@ -9,6 +9,7 @@ from torch import Tensor
 from checks.catalog import built_in
 from checks.handout.examples import example_markdown
 from checks.handout.pages import rules
+from checks.judging.exercise import Arguments, Exercise
 
 RULES = "<!-- rules -->"
 FOLDED = """\
@@ -30,13 +31,16 @@ def _example(block: re.Match[str]) -> str:
     exec(block[2], {"torch": torch}, given)
     if tuple(given) != exercise.parameters:
         raise ValueError(f"The example of {exercise.signature} assigns {', '.join(given)}.")
+    return example_markdown(exercise, as_arguments(exercise, given))
+
+
+def as_arguments(exercise: Exercise, given: dict[str, Any]) -> Arguments:
+    """A list becomes a tensor where the loop's parameter is one."""
     types = get_type_hints(exercise.truth)
-    arguments = tuple(_as_declared(value, types[name]) for name, value in given.items())
-    return example_markdown(exercise, arguments)
+    return tuple(_as_declared(value, types[name]) for name, value in given.items())
 
 
 def _as_declared(value: Any, annotation: Any) -> Any:
-    """A list becomes a tensor where the loop's parameter is one."""
     if annotation is Tensor:
         return torch.as_tensor(value)
     if annotation == list[Tensor]:

@@ -19,9 +19,9 @@ from checks import check, hint, playground, predict, progress, raises, show
 from checks.lessons.hardware import timing_device
 
 # %% [markdown]
-# Everything in the course runs on a CPU. The benchmark charts use a GPU if you have one, either an
-# NVIDIA GPU (CUDA) or an Apple GPU (MPS). A few other cells demonstrate CUDA itself. Without CUDA,
-# those cells use the CPU, also on a Mac.
+# You do not need a GPU for this course. Some cells draw a chart of how fast code runs, and they use
+# your GPU if you have one. PyTorch calls an NVIDIA GPU "CUDA", and an Apple GPU "MPS". A few other
+# cells are about NVIDIA GPUs only. They run without one, and they never use an Apple GPU.
 
 # %% tags=["nbval-ignore-output"]
 print("torch", torch.__version__)
@@ -67,9 +67,10 @@ predict(
 show("x[1:, :2]", x=x)
 
 # %% [markdown]
-# A playground is the same kind of picture, but you can edit its code. An index has one entry for
-# each dimension. An entry can be an integer, a **slice** such as `1:3`, or `:` for the whole
-# dimension. Try `x[:, 0]`, then `x[-1]`, and then `x[7]`.
+# A playground is the same kind of picture, but you can edit its code. Inside the square brackets,
+# you can write one entry for each dimension, separated by commas. An entry can be an integer, a
+# **slice** such as `1:3`, or `:` for the whole dimension. Try `x[:, 0]`, then `x[-1]`, and then
+# `x[7]`.
 
 # %% tags=["nbval-ignore-output"]
 playground("x[0:2, 1]", x=x)
@@ -156,20 +157,28 @@ check("last_column")
 # %% [markdown]
 # ## The rules
 #
-# Any correct method passes. An answer is correct only if it would work inside a real model. So the
-# checker also tests the rules below, unless an exercise says otherwise.
+# You may solve an exercise with any method. But right values are not enough. Your function should
+# also work inside a real **model**: a program that learns from data. So the checker tests the rules
+# below, unless an exercise says otherwise.
 #
-# Two terms appear in these rules. The **dtype** of a tensor is the type of its elements, such as
-# int64 or float32. The **device** is where the tensor is stored, such as the CPU or a GPU.
+# The rules use these terms:
+#
+# - The **dtype** of a tensor is the type of its elements, such as int64 or float32.
+# - The **device** is where the tensor is stored, such as the CPU or a GPU.
+# - The **memory layout** is the order of the elements in memory. Lesson 01 explains it.
+# - A model contains numbers called **weights**. **Training** changes the weights, so that the model
+#   makes fewer mistakes.
+# - Training needs derivatives, which are called **gradients**. To compute them, PyTorch records the
+#   operations that you apply to a tensor. Lesson 06 explains this.
 #
 # | rule | why | how |
 # | --- | --- | --- |
-# | Return the exact **shape**, also when a size is 1 | The last batch of a dataset may have only one sample | Tell [`squeeze`](https://docs.pytorch.org/docs/stable/generated/torch.squeeze.html) which dimension to remove. Without an argument, it removes every dimension of size 1 |
+# | Return the exact **shape**, also when a size is 1 | Data is processed in groups, and the last group may have only one item | Tell [`squeeze`](https://docs.pytorch.org/docs/stable/generated/torch.squeeze.html) which dimension to remove. Without an argument, it removes every dimension of size 1 |
 # | Use the **dtype** of the input | [`torch.zeros(3)`](https://docs.pytorch.org/docs/stable/generated/torch.zeros.html) is float32, even if the input is not | [`x.new_zeros(3)`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.new_zeros.html) uses the dtype and device of `x` |
 # | Use the **device** of the input | `torch.arange(3)` is on the CPU. Mixing devices usually raises an error | `torch.arange(3, device=x.device)` |
-# | Accept any **memory layout** | An input may be a slice or a transpose of another tensor (lesson 01) | Use `reshape`, not `view` |
+# | Accept any **memory layout** | An input may be part of a larger tensor, with gaps between its elements in memory | To change a shape, use `reshape` |
 # | Do not change the **inputs** | The caller may still need them | Change a copy: [`x.clone()`](https://docs.pytorch.org/docs/stable/generated/torch.clone.html) |
-# | Let **gradients** flow back to the float inputs | Training needs gradients (lesson 06). Without them, earlier layers stop learning | Do not pass the data through [`.item()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.item.html), [`.tolist()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.tolist.html), NumPy or `torch.tensor(x)` |
+# | Let PyTorch compute **gradients** for the float inputs | Without gradients, a model cannot be trained | Use only tensor operations. PyTorch cannot record [`.item()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.item.html), [`.tolist()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.tolist.html), NumPy or `torch.tensor(x)` |
 # | Use **no Python loop** over a tensor | A Python loop over millions of elements is very slow | **Vectorize** the loop: replace it with operations on whole tensors. This course shows you how |
 #
 # The checker finds device mistakes even if you have no GPU. Tensors of indices are int64, and may
@@ -199,14 +208,14 @@ with raises(AssertionError):
 # | lesson | topic | hours |
 # | --- | --- | --- |
 # | [01. Indexing, views and copies](01_indexing_views_and_copies.ipynb) | When changing a result also changes the original tensor | 2 |
-# | [02. Indexing against `stack`](02_indexing_vs_stack.ipynb) | Selecting from a tensor, and joining tensors | 2 |
+# | [02. Indexing against `stack`](02_indexing_vs_stack.ipynb) | Selecting from a tensor, compared with joining tensors | 2 |
 # | [03. Gathering from a 4D tensor](03_gather_4d.ipynb) | Reading different pixels from each image of a batch | 3 |
 # | [04. `index_add` and its pitfalls](04_index_add_pitfalls.ipynb) | Adding many values at the same index | 2.5 |
 # | [05. Slice replacement](05_slice_replacement.ipynb) | Assigning a patch of the wrong size | 2 |
-# | [06. Gradients through indexing](06_gradients_through_indexing.ipynb) | How gradients flow back through indexing | 1.5 |
+# | [06. Gradients through indexing](06_gradients_through_indexing.ipynb) | The gradients of indexing operations | 1.5 |
 # | [07. Timing on CUDA](07_timing_on_cuda.ipynb) | Measuring GPU code correctly. You do not need a GPU | 1.5 |
 # | [08. Capstones](08_capstones.ipynb) | Five projects from real models | 3 |
-# | [09. The indexing of a language model](09_language_models.ipynb) | From a padded batch to a generated token | 4 |
+# | [09. The indexing of a language model](09_language_models.ipynb) | Indexing in models that write text | 4 |
 # | [10. The bug hunt](10_bug_hunt.ipynb) | Finding an input for which a function is wrong | 2.5 |
 #
 # The times are estimates for someone who is new to these topics. It is best to do the lessons in
@@ -222,7 +231,8 @@ with raises(AssertionError):
 # Cells*, so that the questions and controls work again. This command continues past exercises that
 # you have not started, but it stops at a wrong answer. If your copy of the course has a `solutions`
 # folder, you will find the answers there.
-#
+
+# %% [markdown]
 # ## Your progress
 #
 # You can run the next cell at any time. It checks the *saved* notebooks in this folder, and tells

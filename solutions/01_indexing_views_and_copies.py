@@ -45,9 +45,10 @@ predict(
 #
 # - The
 #   [**offset**](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.storage_offset.html) is
-#   the storage index of the first element.
-# - The [**strides**](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.stride.html) say
-#   how much the storage index grows when you move by 1 along each dimension.
+#   the index of the tensor's first element in the storage.
+# - Each dimension has a
+#   [**stride**](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.stride.html). It says
+#   how far you move in the storage when the index of that dimension grows by 1.
 # - The **shape** gives the size of each dimension.
 #
 # So `x[i, j]` is `storage[offset + i * strides[0] + j * strides[1]]`. For our `x`, the offset is 0
@@ -81,15 +82,16 @@ widgets.slice_builder()
 # | an integer | selects one index, and removes the dimension | `x[1]` | `(4,)` |
 # | a slice, `start:stop:step` | selects a range, and keeps the dimension. `stop` is not included | `x[1:2]` | `(1, 4)` |
 # | `None` | adds a dimension of size 1 | `x[:, None]` | `(3, 1, 4)` |
-# | `...`, the **ellipsis** | means `:` for all the dimensions that have no other entry | `x[..., 0]` | `(3,)` |
+# | `...`, the **ellipsis** | stands for as many `:` as are needed. For a matrix, `x[..., 0]` is `x[:, 0]` | `x[..., 0]` | `(3,)` |
 #
 # > **Basic indexing returns a view.**
-#
+
+# %% [markdown]
 # ## A batch of images
 #
-# A **batch** is a group of samples in one tensor. A batch of images has shape `(B, C, H, W)`: there
-# are `B` images, and each image has `C` **channels** (such as red, green and blue) of `H` rows and
-# `W` columns.
+# A **sample** is one item of data, such as one image. A **batch** is a group of samples in one
+# tensor. A batch of images has shape `(B, C, H, W)`: there are `B` images, and each image has `C`
+# **channels** (such as red, green and blue) of `H` rows and `W` columns.
 #
 # The entries of an index apply to the dimensions from left to right. If there are too few entries,
 # PyTorch uses `:` for the remaining dimensions. This example selects all the channels of one pixel:
@@ -159,9 +161,9 @@ def subsample(images, step):
 check("subsample")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** The slices multiply the last two strides by `step`, so no data is copied. The
-# size is also right when `step` does not divide it: 5 rows with a step of 2 give 3 rows.
-# `images[:, :, ::step, ::step]` does the same.
+# **Why it works.** The slices multiply the last two strides by `step`, so no data is copied. This
+# also works when the number of rows is not a multiple of `step`: 5 rows with a step of 2 give 3
+# rows. `images[:, :, ::step, ::step]` does the same.
 
 # %% [markdown]
 # ## Advanced indexing
@@ -179,8 +181,9 @@ predict(
 )
 
 # %% [markdown]
-# No offset and stride can describe the columns 3, 0, 3. So the result must be a **copy**, with its
-# own storage. In each picture, a label on the result says whether it is a view or a copy.
+# The next cell selects columns 3, 0 and 3. They are not evenly spaced, so a stride cannot describe
+# them. The result must therefore be a **copy**, with its own storage. In each picture, a label on
+# the result says whether it is a view or a copy.
 
 # %%
 show("x[:, columns]", x=x, columns=torch.tensor([3, 0, 3]))
@@ -198,8 +201,8 @@ show("x[mask]", x=x, mask=x % 5 == 0)
 #
 # > **Advanced indexing returns a copy.**
 #
-# There is one exception. An index tensor with no dimensions, such as `torch.tensor(1)`, works like
-# an integer, so it gives a view.
+# There is one exception. `torch.tensor(1)` holds a single number, and its shape is `()`. Such a 0-D
+# tensor works like an integer index, so it gives a view.
 #
 # To test whether two tensors share a storage, compare the memory addresses of their storages.
 # [`untyped_storage`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.untyped_storage.html)
@@ -246,9 +249,9 @@ check("pick_images")
 # %% [markdown]
 # ## Assignment
 #
-# Advanced indexing returns a copy. So does `x[:, [3, 0]] = -1` change only a copy? No, it changes
-# `x`. When the indexing is on the left of `=`, PyTorch makes no copy. It receives the index and the
-# value together, and writes the value directly into `x`.
+# Advanced indexing returns a copy. You might therefore expect `x[:, [3, 0]] = -1` to change only a
+# copy. But it changes `x`. When the indexing is on the left of `=`, PyTorch makes no copy. It
+# receives the index and the value together, and writes the value directly into `x`.
 
 # %%
 show("x[:, [3, 0]] = -1", x=x)
@@ -266,7 +269,7 @@ show("x[:, [3, 0]] = -1", x=x)
 widgets.write_through()
 
 # %% [markdown]
-# **Chained indexing** means indexing twice in a row, as in `x[a][b]`.
+# **Chained indexing** means indexing a tensor and then indexing the result, as in `x[a][b]`.
 
 # %%
 predict(
@@ -316,10 +319,10 @@ def zero_negatives_(x):
 check("zero_negatives_")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** The mask is on the left of `=`, so the assignment changes `x`.
-# `x.clamp_(min=0)`, `x.relu_()` and `x.masked_fill_(x < 0, 0)` also work. `x = x.clamp(min=0)` does
-# not work. It makes the local variable refer to a new tensor, and the caller's tensor stays the
-# same.
+# **Why it works.** The mask is on the left of `=`, so the assignment changes `x`. `x.clamp_(min=0)`
+# also works: it replaces every value below 0 with 0. So do `x.relu_()` and
+# `x.masked_fill_(x < 0, 0)`. `x = x.clamp(min=0)` does not work. It makes the local variable refer
+# to a new tensor, and the caller's tensor stays the same.
 
 # %% [markdown]
 # ## The same tensor on both sides
@@ -339,7 +342,8 @@ predict(
 # assigned. You know two ways to make a copy:
 # [`.clone()`](https://docs.pytorch.org/docs/stable/generated/torch.clone.html) and advanced
 # indexing.
-#
+
+# %% [markdown]
 # ### Exercise: `swap_rows_`
 #
 # `x` is `(R, C)`. Swap rows `i` and `j` in place, and return `x`. `i` and `j` are ints, and they
@@ -370,8 +374,8 @@ check("swap_rows_")
 
 # %% [markdown]
 # There is a similar problem when the two sides of one assignment overlap in memory. The next cell
-# tries to move every element one index to the right. For a 1-D tensor, PyTorch detects the overlap
-# and raises an error.
+# tries to move every element one index to the right. Here, neither side has gaps in memory. So
+# PyTorch detects the overlap, and raises an error.
 
 # %%
 line = torch.arange(5)
@@ -379,8 +383,8 @@ with raises(RuntimeError):
     line[1:] = line[:-1]
 
 # %% [markdown]
-# For the columns of a matrix, PyTorch does not detect the overlap. It overwrites some elements
-# before it has read them.
+# A slice of columns has gaps in memory, and then PyTorch does not detect the overlap. It overwrites
+# some elements before it has read them.
 
 # %% tags=["nbval-ignore-output"]
 show("x[:, 1:] = x[:, :-1]", x=x)
@@ -428,9 +432,9 @@ check("shift_right_")
 
 # %% [markdown] tags=["why"]
 # **Why it works.** `clone` copies the columns first, so the assignment cannot overwrite values that
-# it still needs. Column 0 is set to 0 only after its old values have moved. You could also use
-# `x.copy_(x.roll(1, 1))` and then clear column 0, because `roll` makes a copy. `.contiguous()`
-# cannot replace `clone`, because it does not always make a copy.
+# it still needs. Column 0 is set to 0 only after its old values have moved. `roll`, from lesson 02,
+# also makes a copy, so you could use `x.copy_(x.roll(1, 1))` and then clear column 0. Later in this
+# lesson you will meet `.contiguous()`. Do not use it here, because it does not always make a copy.
 
 # %% [markdown]
 # ## Broadcasting
@@ -495,7 +499,8 @@ show("per_row[:, None] + digits", per_row=per_row, digits=torch.tensor([1, 2]))
 # %% [markdown]
 # > **Broadcasting aligns the shapes on the right, and repeats each dimension that has size 1 or is
 # > missing.**
-#
+
+# %% [markdown]
 # ### Repeating without a copy: `expand`
 #
 # Broadcasting does not copy the repeated tensor. It uses a stride of 0, so it reads the same
@@ -514,8 +519,8 @@ show("column.expand(3, 4)", column=column)
 predict(
     "wide = column.expand(3, 4)\nwide[0, 0] = 9\nwide[0]",
     column=column,
-    explanation="The whole row changed, and so did `column`. The four elements of the row are all "
-    "the same element of the storage.",
+    explanation="The whole row changed, and so did `column`. The four elements of the row all use "
+    "the same memory.",
 )
 
 # %% [markdown]
@@ -535,7 +540,8 @@ with raises(RuntimeError):
 # **Row-major order** goes through a matrix row by row, in the way that you read a page of English.
 # A tensor is **contiguous** if its elements are stored in row-major order, with no gaps.
 # [`is_contiguous`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.is_contiguous.html)
-# tests this. A transpose only swaps the strides, so `x.T` is not contiguous.
+# tests this. A transpose swaps the sizes and the strides, but it moves no data. So `x.T` is not
+# contiguous.
 # [`.contiguous()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.contiguous.html)
 # returns a contiguous version, and makes a copy only if it needs one.
 
@@ -544,9 +550,12 @@ x.is_contiguous(), x.T.is_contiguous(), x.T.contiguous().is_contiguous()
 
 # %% [markdown]
 # The method [`view`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.view.html) returns
-# a view with a new shape. It keeps the elements in row-major order. For `x.T`, that order is 0, 4,
-# 8, 1, 5 and so on. The distances between these storage indices are not equal, so one stride cannot
-# describe them. `view` never copies, so it raises an error.
+# a view with a new shape. If you read the old and the new tensor row by row, you get the same
+# elements in the same order.
+#
+# The next cell asks for a 1-D view of `x.T`. Row by row, the elements of `x.T` are at the storage
+# indices 0, 4, 8, 1, 5 and so on. These are not evenly spaced, so one stride cannot describe them.
+# `view` never copies, so it raises an error.
 
 # %%
 with raises(RuntimeError):
@@ -557,6 +566,9 @@ with raises(RuntimeError):
 # shape, and [`flatten`](https://docs.pytorch.org/docs/stable/generated/torch.flatten.html) merges
 # dimensions into one. Both return a view when they can, and a copy when they cannot. So they work
 # for every tensor. But if you change their result, the original tensor may or may not change.
+#
+# In `view` and `reshape`, one size may be -1. PyTorch then computes that size for you, so
+# `x.reshape(-1)` is the same as `x.reshape(12)`.
 
 # %%
 same_storage(x, x.reshape(12)), same_storage(x, x.T.reshape(12))
@@ -589,7 +601,8 @@ show("signals.unfold(dimension=1, size=2, step=3)", signals=torch.arange(10, 26)
 # %% [markdown]
 # `step` is the distance between the starts of two neighbouring windows. If `step` is smaller than
 # `size`, the windows overlap, and they share elements of the storage.
-#
+
+# %% [markdown]
 # ### Exercise: `sliding_windows`
 #
 # `x` is `(L,)`, and `size` is an int from 1 to `L`. Return all the windows of `size` neighbouring
@@ -629,7 +642,8 @@ benchmark(*timings.VIEW_OR_COPY)
 # %% [markdown]
 # In the left chart, a lower line is faster, and the time axis is logarithmic. A view takes the same
 # time at every size, because no data is copied. A copy takes longer as the tensor grows. The dashed
-# line is for comparison: it is the time to simply copy the same amount of data.
+# line is for comparison: it is the time to simply copy the same amount of data. The short line
+# through each point is an **error bar**. It shows how much the measured time varied.
 #
 # A view has one disadvantage. The whole storage stays in memory as long as the view exists, and
 # [`torch.save`](https://docs.pytorch.org/docs/stable/generated/torch.save.html) saves all of it.
@@ -642,13 +656,14 @@ corner.untyped_storage().nbytes(), corner.clone().untyped_storage().nbytes()
 
 # %% [markdown]
 # So if you keep a small part of a large tensor for a long time, `clone` that part.
-#
+
+# %% [markdown]
 # ## Practice
 #
 # The next cell generates as many questions as you like. Find each answer without running the code.
-# After three right answers in a row, you go up one level, and the questions have one more
-# operation. If you get a question wrong, it comes back later with different numbers. Your results
-# are saved, so do a few questions now and a few more next week.
+# When you give three right answers without a mistake, you go up one level. Each level adds one
+# operation to the questions. If you get a question wrong, it comes back later with different
+# numbers. Your results are saved, so do a few questions now and a few more next week.
 
 # %% tags=["nbval-ignore-output"]
 practice("views")

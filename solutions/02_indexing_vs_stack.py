@@ -3,8 +3,8 @@
 #
 # A model needs one tensor, but your data often comes in pieces, such as separate images or separate
 # sentences. Indexing *selects* elements from an existing tensor. `stack` and `cat` *join* several
-# tensors into a new one. Sometimes you can use either method, but they differ in speed and in
-# memory use. After this lesson you will be able to:
+# tensors into a new one. Sometimes both selecting and joining can give the same result, but they
+# differ in speed and in memory use. After this lesson you will be able to:
 #
 # - choose between `stack`, `cat` and indexing;
 # - say which shape `stack` and `cat` return, for any `dim`;
@@ -53,8 +53,8 @@ predict(
 show("torch.stack([xs, ys], dim=1)", xs=xs, ys=ys)
 
 # %% [markdown]
-# `cat` is short for **concatenate**. It joins tensors end to end, along a dimension that they
-# already have. The result does not record where one input ends and the next begins.
+# `cat` is short for **concatenate**. It puts the tensors one after another, along a dimension that
+# they already have. The result does not record where one input ends and the next begins.
 
 # %%
 show("torch.cat([xs, ys], dim=0)", xs=xs, ys=ys)
@@ -100,15 +100,17 @@ check("make_batch")
 # dimension of size 1 to each sample, and then concatenates along that dimension.
 
 # %% [markdown]
-# **In real code.** A `DataLoader` builds each batch with
+# **In real code.** PyTorch's `DataLoader` reads samples, and groups them into batches. It builds
+# each batch with
 # [`torch.utils.data.default_collate`](https://docs.pytorch.org/docs/stable/data.html#torch.utils.data.default_collate).
 # For a list of tensors, that function does the same as `make_batch`. So if a `DataLoader` reports
 # "stack expects each tensor to be equal size", your samples have different shapes.
-#
+
+# %% [markdown]
 # ## Where the new dimension goes
 #
-# For both functions, `dim` is 0 by default. Matrices have more dimensions to choose from, so here
-# are two matrices with 3 rows and 4 columns.
+# For both functions, `dim` is 0 by default. With matrices, `dim` has more possible values. Here are
+# two matrices with 3 rows and 4 columns.
 
 # %%
 a = torch.arange(12).reshape(3, 4)
@@ -124,10 +126,10 @@ predict(
 )
 
 # %% [markdown]
-# For `stack`, `dim` is the number of the new dimension *in the result*. Here the result has three
-# dimensions, so `dim` can be 0, 1 or 2. A negative `dim` counts from the end, so `dim=-1` puts the
-# new dimension last. Move the slider through all its values. Which two values work for `stack` but
-# not for `cat`?
+# For `stack`, `dim` says where the new dimension is in the shape of the *result*. Here the result
+# has three dimensions, so `dim` can be 0, 1 or 2. A negative `dim` counts from the end, so `dim=-1`
+# puts the new dimension last. Move the slider through all its values. Which two values work for
+# `stack` but not for `cat`?
 
 # %% tags=["nbval-ignore-output"]
 widgets.stack_beside_cat()
@@ -220,9 +222,9 @@ predict(
 
 # %% [markdown]
 # Many people believe that `stack` allows different sizes along `dim`. Only `cat` allows that. For
-# `cat`, the sizes may differ along `dim`, and must be equal in every other dimension. You can test
-# both rules with the checkbox in the widget above. In the next example, the inputs have different
-# numbers of columns.
+# `cat`, the sizes may differ along `dim`, and must be equal in all the other dimensions. (The
+# previous widget has a checkbox that lets you try this.) In the next example, the inputs have
+# different numbers of columns.
 
 # %%
 show("torch.cat([a, narrow], dim=1)", a=a, narrow=b[:, :2])
@@ -292,7 +294,8 @@ widgets.who_shares_memory()
 #
 # `torch.stack([x[i] for i in ids])` gives the same result as `x[ids]`. But it is much slower,
 # because it loops over the indices in Python.
-#
+
+# %% [markdown]
 # ### Stacking computed results
 #
 # `stack` is most useful when you have to *compute* each piece. The next cell computes the
@@ -381,7 +384,8 @@ benchmark(*timings.THREE_WAYS)
 # With `stack`, the list and the batch are both in memory at the end. With preallocation, only the
 # batch and one sample are in memory. So normally, collect the samples in a list and stack them.
 # Preallocate if you know the size and you have little memory.
-#
+
+# %% [markdown]
 # ## Four common mistakes
 #
 # ### An empty list
@@ -415,8 +419,8 @@ predict(
 # %% [markdown]
 # `stack` accepts different dtypes, and converts them all to one dtype without a warning. This
 # conversion is called **type promotion**. To be safe, keep ids and floats in separate tensors, or
-# convert both to float64. `%%explain` runs a cell as usual, and reports it if the conversion
-# changed a value.
+# convert both to float64. `%%explain` runs a cell as usual, and warns you if the conversion changed
+# a value.
 
 # %%
 # %%explain
@@ -448,10 +452,14 @@ with raises(ValueError):
     torch.tensor([torch.zeros(2), torch.ones(2)])
 
 # %% [markdown]
-# If each tensor has only one element, the conversion works, but it causes a different problem. To
-# train a weight, PyTorch records the operations that use it, and later computes its **gradient**
-# from that record ([lesson 06](06_gradients_through_indexing.ipynb)). A tensor that is part of such
-# a record has `requires_grad` equal to True. Here are two losses that are computed from one weight.
+# If each tensor has only one element, the conversion works, but it causes a different problem.
+#
+# A model learns by changing numbers called weights. To do this, it needs derivatives, which are
+# called **gradients** ([lesson 06](06_gradients_through_indexing.ipynb)). PyTorch computes them
+# from a record of the operations that used each weight. If PyTorch is recording the operations on a
+# tensor, that tensor's `requires_grad` is True.
+#
+# Here is one weight, and a list of two tensors that are computed from it.
 
 # %%
 weight = torch.tensor(2.0, requires_grad=True)
@@ -462,12 +470,12 @@ predict(
     "torch.tensor(losses).requires_grad",
     losses=losses,
     explanation="`torch.tensor` took only the two numbers, and not the record of how they were "
-    "computed. No gradient can flow from this tensor back to `weight`.",
+    "computed. So PyTorch cannot use this tensor to compute the gradient of `weight`.",
 )
 
 # %% [markdown]
-# `stack` is a tensor operation, so gradients flow through it. The `grad_fn` in the output shows
-# that PyTorch recorded the operation.
+# PyTorch does record `stack`, as the `grad_fn` in the next output shows. So it can still compute
+# the gradient of `weight`. We say that the gradient *flows through* `stack`.
 
 # %%
 torch.stack(losses)
@@ -493,7 +501,8 @@ show("batch = sentence.new_full((2, 5), 0)\nbatch[1, :3] = sentence", sentence=s
 # elements.
 # [`torch.zeros_like(batch, dtype=torch.bool)`](https://docs.pytorch.org/docs/stable/generated/torch.zeros_like.html)
 # creates a mask that is all False.
-#
+
+# %% [markdown]
 # ### Exercise: `pad_and_stack`
 #
 # `sequences` is a list of `N` 1-D tensors, and `pad_value` is a number. Let `L` be the length of
@@ -535,18 +544,19 @@ check("pad_and_stack")
 # %% [markdown]
 # **In real code.**
 # [`torch.nn.utils.rnn.pad_sequence`](https://docs.pytorch.org/docs/stable/generated/torch.nn.utils.rnn.pad_sequence.html)
-# builds the same batch, but no mask. Pass `batch_first=True`, because its default shape is
+# builds the same batch, but no mask. Pass `batch_first=True`. Otherwise the result has shape
 # `(L, N)`.
 #
-# In the Hugging Face `transformers` library, `tokenizer.pad` returns both tensors. It calls the
-# batch `input_ids`, and the mask `attention_mask`. That mask holds the integers 1 and 0, not True
-# and False. Lesson 09 shows why this difference matters.
-#
+# `transformers` is a popular library of text models, from the company Hugging Face. Its function
+# `tokenizer.pad` returns both the batch and the mask. It calls the batch `input_ids`, and the mask
+# `attention_mask`. That mask holds the integers 1 and 0, not True and False. Lesson 09 shows why
+# this difference matters.
+
+# %% [markdown]
 # ## Practice
 #
-# Can you say what `stack` and `cat` return, without running the code? After three right answers in
-# a row, the questions get harder. Your results are saved, so do a few questions now and a few more
-# next week.
+# Can you say what `stack` and `cat` return, without running the code? The questions get harder as
+# you improve. Your results are saved, so do a few questions now and a few more next week.
 
 # %% tags=["nbval-ignore-output"]
 practice("stack")

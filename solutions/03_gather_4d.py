@@ -1,8 +1,9 @@
 # %% [markdown]
 # # 03. Gathering from a 4D tensor with 2D indices
 #
-# An object detector has processed a batch of images. Its output has shape `(B, C, H, W)`: for each
-# of `B` images, there are `C` channels of `H` rows and `W` columns. The detector has also found `N`
+# An object detector is a model that finds things in images, such as cars. Suppose that it has
+# processed `B` images of `H` rows and `W` columns. For each pixel it returns `C` numbers, which are
+# called channels. So its output has shape `(B, C, H, W)`. The detector has also found `N`
 # interesting points in each image, and each image has different points. You want all `C` channels
 # at each point. Reading elements at given indices like this is called **gathering**.
 #
@@ -12,11 +13,12 @@
 # - find the shape of an indexing expression before you run it;
 # - gather with a loop, with advanced indexing, with `gather` and with `take_along_dim`;
 # - decide what should happen when an index is out of bounds;
-# - use the same methods to select channels, patches and the probabilities of tokens.
+# - use the same methods to select channels, parts of images, and the probabilities of words.
 #
 # **You need to know** slices, `None` and broadcasting
-# ([lesson 01](01_indexing_views_and_copies.ipynb)). **Time:** about 3 hours, with 8 exercises. The
-# lesson has three parts of about one hour each.
+# ([lesson 01](01_indexing_views_and_copies.ipynb)), and `stack`
+# ([lesson 02](02_indexing_vs_stack.ipynb)). **Time:** about 3 hours, with 8 exercises. The lesson
+# has three parts of about one hour each.
 #
 # <!-- rules -->
 
@@ -58,9 +60,10 @@ predict(
 show("image[rows, cols]", image=image, rows=rows, cols=cols)
 
 # %% [markdown]
-# Index tensors are used in pairs, so they need the same shape. If their shapes differ, PyTorch
-# [broadcasts](01_indexing_views_and_copies.ipynb#Broadcasting) them, as it does for `a + b`. It
-# aligns the shapes on the right, and repeats each dimension that has size 1 or is missing.
+# PyTorch uses `rows[0]` with `cols[0]`, `rows[1]` with `cols[1]`, and so on. If the two tensors
+# have different shapes, PyTorch first [broadcasts](01_indexing_views_and_copies.ipynb#Broadcasting)
+# them, as it does for `a + b`. It aligns the shapes on the right, and repeats each dimension that
+# has size 1 or is missing.
 #
 # `rows[:, None]` is the same as `rows.unsqueeze(1)`. It changes the shape from `(3,)` to `(3, 1)`.
 # The shapes `(3, 1)` and `(3,)` broadcast to `(3, 3)`, so now every row index is combined with
@@ -70,12 +73,13 @@ show("image[rows, cols]", image=image, rows=rows, cols=cols)
 show("image[rows[:, None], cols]", image=image, rows=rows, cols=cols)
 
 # %% [markdown]
-# > **Index tensors are broadcast to one shape. In the result, that shape replaces the dimensions
-# > that they index.**
+# > **To find the shape of the result, broadcast the index tensors. Then remove the indexed
+# > dimensions, and put the broadcast shape in their place.**
 #
 # For example, if `x` is `(4, 5, 6)`, and `i` and `j` broadcast to `(7,)`, then `x[i, j]` is
 # `(7, 6)`.
-#
+
+# %% [markdown]
 # ### A stack is not a tuple
 #
 # In `image[rows, cols]`, the index is a tuple of two tensors. Many people believe that
@@ -152,7 +156,8 @@ check("unravel")
 # [`torch.unravel_index(flat, (H, W))`](https://docs.pytorch.org/docs/stable/generated/torch.unravel_index.html)
 # returns the same tuple. It takes the whole shape, not only the width, so it also works for more
 # than two dimensions.
-#
+
+# %% [markdown]
 # ### Method 1: a loop
 #
 # Here is a small version of the detector's problem. There are 2 images with 3 channels, and 4 flat
@@ -182,15 +187,15 @@ wanted
 #
 # The loop reads `images[b, :, row, col]`. To vectorize it, replace each loop variable with a tensor
 # that holds all its values. The rows are `flat // W` and the columns are `flat % W`, and both have
-# shape `(B, N)`. Can you simply write `:` for the batch?
+# shape `(B, N)`. Can you simply replace `b` with `:`?
 
 # %%
 predict(
     "images[:, :, flat // 5, flat % 5].shape",
     images=images,
     flat=flat,
-    explanation="That shape is `(B, C, B, N)`. The `:` is not paired with the index tensors. So "
-    "each image was read at the points of all the images, not only at its own points.",
+    explanation="That shape is `(B, C, B, N)`. The `:` selects every image for every row of "
+    "`flat`. So each image was read at the points of all the images, not only at its own points.",
 )
 
 # %% [markdown]
@@ -212,13 +217,13 @@ show(
 
 # %% [markdown]
 # The values are right, but the shape is `(B, N, C)`, not `(B, C, N)`. The index tensors broadcast
-# to `(B, N)`, and they index dimensions 0, 2 and 3. A `:` stands between them. In this situation,
-# PyTorch puts the broadcast shape first.
+# to `(B, N)`, and they index dimensions 0, 2 and 3. A `:` separates `batch` from the other two
+# index tensors. In this situation, PyTorch puts the broadcast shape first.
 #
 # | if the index tensors are | their broadcast shape goes | example, with `i` and `j` of shape `(7,)` | result |
 # | --- | --- | --- | --- |
 # | next to each other | where the indexed dimensions were | `images[:, :, i, j]` | `(B, C, 7)` |
-# | separated by a slice | first | `images[:, i, :, j]` | `(7, B, H)` |
+# | separated by a slice, `None` or `...` | first | `images[:, i, :, j]` | `(7, B, H)` |
 #
 # You can reorder the dimensions afterwards.
 # [`transpose(i, j)`](https://docs.pytorch.org/docs/stable/generated/torch.transpose.html) swaps two
@@ -246,11 +251,11 @@ show(
 # %% [markdown]
 # ### A difference from NumPy (optional)
 #
-# NumPy has the same rule, with one difference. If an index contains a list or an array, NumPy
-# treats each integer as an index array too. In `[0, :, [0, 1]]`, NumPy therefore sees two index
-# arrays separated by a slice. PyTorch applies the integer first, and sees only one index tensor.
-# [`.numpy()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.numpy.html) converts a
-# tensor to a NumPy array, so that we can compare.
+# NumPy has the same rule, with one difference. Look at `images[0, :, [0, 1]]`, which has an
+# integer, a slice and a list. NumPy treats the integer like an index tensor. So for NumPy, a slice
+# separates two index tensors. PyTorch applies the integer first, and then only one index tensor is
+# left. [`.numpy()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.numpy.html)
+# converts a tensor to a NumPy array, so that we can compare.
 
 # %%
 print("torch:", tuple(images[0, :, [0, 1]].shape))
@@ -287,15 +292,17 @@ check("gather_coords")
 # %% [markdown]
 # **In real code.**
 # [`F.grid_sample`](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.grid_sample.html)
-# with `mode="nearest"` reads the same pixels. (`F` is the usual name for `torch.nn.functional`.) It
-# takes `(x, y)` instead of `(row, col)`, scaled to the range from -1 to 1. Its result has the
-# channels before the points.
-#
+# reads the same pixels, if you pass `mode="nearest"` and `align_corners=True`. (`F` is the usual
+# name for `torch.nn.functional`.) It takes the column first, and then the row. You must scale both
+# to the range from -1 to 1: for example, a column becomes `2 * col / (W - 1) - 1`. In its result,
+# the channel dimension comes before the point dimension.
+
+# %% [markdown]
 # ### Exercise: `last_token`
 #
-# Language models need a batch index too. A text is a sequence of **tokens**, which are words or
-# parts of words. Short sequences are padded at the end, so that all the sequences in a batch have
-# the same length.
+# A **language model** predicts the next word of a text. Its code needs a batch index too. A text is
+# a sequence of **tokens**, which are words or parts of words. Short sequences are padded at the
+# end, so that all the sequences in a batch have the same length.
 #
 # `hidden` is `(B, T, D)`: there are `B` sequences of `T` tokens, and each token has `D` numbers,
 # called its **features**. `lengths` is `(B,)`. It gives the number of real tokens in each sequence,
@@ -325,9 +332,10 @@ check("last_token")
 # dimension 1 afterwards.
 
 # %% [markdown]
-# **In real code.** In the Hugging Face `transformers` library, text classifiers such as
-# `LlamaForSequenceClassification` classify a text by its last real token. They find that token from
-# the token ids, not from `lengths`. So they also work when the padding is on the left (lesson 09).
+# **In real code.** A **classifier** is a model that puts each sample into a category, called a
+# **class**. In the `transformers` library, `LlamaForSequenceClassification` is a classifier for
+# texts. It uses the features of the last real token, because they summarize the whole text. It does
+# not take `lengths`. Instead, it searches for the last token that is not padding.
 #
 # This is a good place for a break.
 
@@ -336,13 +344,14 @@ check("last_token")
 #
 # If you have restarted the notebook, select this cell and choose *Run ▸ Run All Above Selected
 # Cell*.
-#
+
+# %% [markdown]
 # ### Method 3: `gather`
 #
 # With advanced indexing, you needed a batch index to keep each point in its own image.
 # [`gather`](https://docs.pytorch.org/docs/stable/generated/torch.gather.html) does not need one.
-# You give it indices for **one** dimension, `dim`. In every other dimension, each element keeps its
-# own index. For a matrix and `dim=1`, the rule is:
+# You give it indices for **one** dimension, `dim`. In all the other dimensions, it reads at the
+# same index that the element will have in the result. For a matrix and `dim=1`, the rule is:
 #
 # ```python
 # result[i, j] = table[i, index[i, j]]
@@ -379,9 +388,8 @@ with raises(TypeError):
     images.gather(2, (flat // W, flat % W))
 
 # %% [markdown]
-# Second, the index must have as many dimensions as the data. In the rule above, `i` comes from the
-# row of `index`. In the same way, `gather` needs a dimension of `index` for every dimension of the
-# data.
+# Second, the index must have as many dimensions as the data. For example, `gather(1, index)` uses
+# row `i` of `index` to read from row `i` of the data. So the index needs rows if the data has rows.
 
 # %%
 with raises(RuntimeError):
@@ -480,8 +488,8 @@ torch.equal(images.flatten(2).take_along_dim(flat[:, None, :], dim=2), wanted)
 
 # %% [markdown]
 # Edit the code below, and watch the picture change. First rewrite the line with `gather`. Remember
-# that `gather` takes `dim` as its first argument, and needs `expand`. Then try to read both images
-# at the indices of the first image, `flat[0]`.
+# that `gather` takes `dim` as its first argument, and needs `expand`. Then try to use the same
+# indices, `flat[0]`, for both images.
 
 # %% tags=["nbval-ignore-output"]
 playground(
@@ -567,7 +575,8 @@ check("crop_patches")
 #
 # If you have restarted the notebook, select this cell and choose *Run ▸ Run All Above Selected
 # Cell*.
-#
+
+# %% [markdown]
 # ### Out-of-bounds indices
 #
 # An index is **out of bounds** if the dimension has no element with that index. This happens in
@@ -615,14 +624,15 @@ widgets.out_of_range()
 # | policy | an out-of-bounds index gives | use this policy when |
 # | --- | --- | --- |
 # | raise | an error | such an index is always a bug |
-# | clamp | another pixel, which may be far away | you want to repeat the border. Clamp the row and the column separately |
+# | clamp | another pixel, which may be far away | you want the nearest pixel of the image. For that, clamp the row and the column, not the flat index |
 # | wrap | a pixel from the opposite end | the data is periodic, like angles |
-# | mask | a value that you choose | such an index means "no data here" |
+# | mask | a fill value that you choose. A boolean mask says where to put it | such an index means "no data here" |
 #
-# After clamping or wrapping, the result looks like real data. After masking, you can still see
-# which values were missing. On a GPU, an out-of-bounds error also has a high cost: it is reported
-# late, and you usually have to restart Python (lesson 07).
-#
+# After clamping or wrapping, the result looks like real data. With a special fill value, you can
+# still see which values were missing. On a GPU, an out-of-bounds error also has a high cost: it is
+# reported late, and you usually have to restart Python (lesson 07).
+
+# %% [markdown]
 # ### Two more ways to read the wrong pixel (optional)
 #
 # `//` rounds down, and `%` gives the matching remainder.
@@ -638,7 +648,8 @@ print("with fmod:", position // 5 * 5 + position.fmod(5))
 
 # %% [markdown]
 # Always store indices as int64. You might use `uint8` to save memory, but indexing treats a `uint8`
-# tensor as a *mask*: every nonzero value means True. PyTorch gives a warning, but no error.
+# tensor as a *mask*: every nonzero value means True. If the tensor has the right length for a mask,
+# PyTorch gives only a warning.
 
 # %%
 order = torch.tensor([2, 0, 3, 1], dtype=torch.uint8)
@@ -685,12 +696,14 @@ check("gather_or_fill")
 # **Why it works.** The mask records which indices are out of bounds. Those indices are replaced
 # with 0, so that `gather` works. The values that they read are then replaced with `fill`, and so
 # they get no gradient. Clamping the indices works as well as replacing them with 0. You could also
-# append one extra pixel that holds `fill`, and use its index. Multiplying by the mask does not
-# work, because `0 * -inf` is NaN.
+# append one extra pixel that holds `fill`, and use its index. Do not write
+# `values * inside + fill * outside`. If `fill` is `-inf`, then `0 * -inf` gives NaN, which means
+# "not a number".
 
 # %% [markdown]
 # **In real code.** `F.grid_sample` uses the mask policy by default, always with a `fill` of 0.
-#
+
+# %% [markdown]
 # ### Which method is fastest? (optional)
 #
 # The next cell measures the four methods at a realistic size: up to `(32, 64, 128, 128)`, with 100
@@ -703,25 +716,28 @@ check("gather_or_fill")
 benchmark(*timings.FIVE_WAYS, yours=gather_pixels)
 
 # %% [markdown]
-# In the left chart, a lower line is faster, and the time axis is logarithmic. If two error bars
+# In the left chart, a lower line is faster, and the time axis is logarithmic. The short line
+# through each point is its error bar, which shows how much the time varied. If two error bars
 # overlap, you cannot tell which method is faster. Also compare the peak memory in the right chart.
 # The first four methods read only 100 pixels of each channel. The fifth method first copies all
 # 16,384 pixels of each channel.
-#
+
+# %% [markdown]
 # ### Gathering in a language model
 #
-# A language model knows a fixed list of `V` tokens, called its **vocabulary**. At each of the `T`
-# **time steps** of a text, it gives a score to every token in the vocabulary. These scores are
-# called **logits**, and they have shape `(B, T, V)`.
+# A language model knows a fixed list of `V` tokens, called its **vocabulary**. A text has `T`
+# places for tokens, and these places are called **time steps**. At each time step, the model gives
+# a score to every token in the vocabulary. These scores are called **logits**, and they have shape
+# `(B, T, V)`.
 #
 # [**Softmax**](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.softmax.html)
 # turns scores into probabilities that sum to 1: `exp(score) / sum(exp(scores))`.
 # [`log_softmax`](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.log_softmax.html)
 # returns the logarithms of those probabilities, called **log probabilities**.
 #
-# To score a text, you need one log probability at each time step: the one for the token that is
-# really in the text. `ids` holds the index of that token in the vocabulary. Here is one sequence,
-# with logits of shape `(T, V)`. The values are
+# To measure how likely a text is, you need one log probability at each time step: the one for the
+# token that is really in the text. `ids` holds the index of that token in the vocabulary. Here is
+# one sequence, with logits of shape `(T, V)`. The values are
 # [rounded](https://docs.pytorch.org/docs/stable/generated/torch.round.html) to two decimals.
 
 # %%
@@ -737,9 +753,9 @@ show(
 # %% [markdown]
 # ### Exercise: `token_logprobs`
 #
-# `logits` is `(B, T, V)`, and `ids` is `(B, T)`. Return a tensor of shape `(B, T)`, where
-# `result[b, t]` is the log-softmax of `logits[b, t]` at index `ids[b, t]`. The logits may be
-# anywhere from -1000 to 1000. At those values,
+# `logits` is `(B, T, V)`, and `ids` is `(B, T)`. Return a tensor of shape `(B, T)`. To get
+# `result[b, t]`, apply `log_softmax` to `logits[b, t]`, and then take element `ids[b, t]`. The
+# logits may be anywhere from -1000 to 1000. At those values,
 # [`exp`](https://docs.pytorch.org/docs/stable/generated/torch.exp.html) gives 0 or infinity, so do
 # not call it yourself. You may loop over the batch, but not over the time steps.
 #
@@ -768,19 +784,24 @@ check("token_logprobs")
 # first, and then subtract `logits.logsumexp(-1)`.
 
 # %% [markdown]
-# **In real code.** The usual loss for training a classifier or a language model is the
-# **cross-entropy**. It is the negative log probability of the right token. So
+# **In real code.** Training needs a number that measures the mistakes of a model. This number is
+# called the **loss**. The usual loss for a language model is the **cross-entropy**: the negative
+# log probability of the right token. So
 # [`F.cross_entropy`](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.cross_entropy.html)
 # with `reduction="none"` returns the negative of your result. It needs the vocabulary in dimension
-# 1, so pass `logits.transpose(1, 2)`. It also returns 0 where the id equals `ignore_index`, which
-# is -100 by default. `gather` would raise an error there.
+# 1, so pass `logits.transpose(1, 2)`.
 #
+# Padding should not count in the loss, so it is usually given the special id -100.
+# `F.cross_entropy` returns 0 for that id, but `gather` raises an error. You can choose another
+# special id with the argument `ignore_index`.
+
+# %% [markdown]
 # ### Saving memory with a loop (optional)
 #
 # Why does the exercise allow a loop over the batch? `log_softmax` creates a second tensor as large
-# as the logits, but you keep only one element out of every `V`. If you process one sequence at a
-# time, that second tensor is `B` times smaller. Compare the peak memory of the two methods, for
-# sequences of 128 tokens and a vocabulary of 16,000 tokens.
+# as the logits, but you need only one of the `V` values at each time step. If you process one
+# sequence at a time, that second tensor is `B` times smaller. Compare the peak memory of the two
+# methods, for sequences of 128 tokens and a vocabulary of 16,000 tokens.
 
 # %% tags=["nbval-ignore-output", "timing"]
 benchmark(*timings.LOG_PROBABILITIES, yours=token_logprobs)
@@ -788,12 +809,13 @@ benchmark(*timings.LOG_PROBABILITIES, yours=token_logprobs)
 # %% [markdown]
 # The loop saves memory only when you do not need gradients. During training, PyTorch keeps the
 # `log_softmax` of every sequence, because it needs them to compute the gradients.
-#
+
+# %% [markdown]
 # ## Practice
 #
 # For each question, first find the shape of the result. Then find where each element comes from.
-# After three right answers in a row, the questions get harder. Your results are saved, so do a few
-# questions now and a few more next week.
+# The questions get harder as you improve. Your results are saved, so do a few questions now and a
+# few more next week.
 
 # %% tags=["nbval-ignore-output"]
 practice("gather")

@@ -59,7 +59,8 @@ tally = torch.zeros(3)
 tally[choice] += 1
 
 # %% [markdown]
-# The suggested fix works, and you will meet `index_put` later in this lesson. But the usual tool is
+# `%%explain` suggests `index_put`. That works, and you will meet it later in this lesson. But the
+# usual tool is
 # [`index_add`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.index_add_.html). It
 # **accumulates**: it adds every value to the total at its index. Point at a total to see which
 # values it contains.
@@ -77,7 +78,8 @@ widgets.step_through()
 # %% [markdown]
 # > **With duplicate indices, `x[index] += values` keeps only one value for each index. `index_add`
 # > adds all of them.**
-#
+
+# %% [markdown]
 # ## What `index_add` requires
 #
 # `target.index_add(dim, index, source)` adds parts of `source` to parts of `target`. For a matrix,
@@ -103,16 +105,18 @@ show(
 # %% [markdown]
 # The loop explains the five requirements of `index_add`.
 #
-# 1. `index` is a 1-D tensor of integers, for any number of dimensions of `target`.
+# 1. `index` is always a 1-D tensor of integers, even if `target` has more dimensions.
 # 2. Each index is from 0 to `target.size(dim) - 1`.
 #    ([`x.size(dim)`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.size.html) is the
 #    same as `x.shape[dim]`.)
 # 3. `source` has one part for each index: `source.size(dim) == len(index)`.
-# 4. In every other dimension, `source` has the same size as `target`. There is no broadcasting.
+# 4. In all dimensions except `dim`, `source` has the same size as `target`. There is no
+#    broadcasting.
 # 5. `source` has the same dtype as `target`, and all three tensors are on the same device.
 #
 # A group of values that have the same index is called a **segment**.
-#
+
+# %% [markdown]
 # ### Exercise: `segment_sum`
 #
 # `values` is `(N, D)`, and `ids` is `(N,)`. Row `n` of `values` belongs to segment `ids[n]`, which
@@ -200,11 +204,11 @@ with raises(IndexError):
 torch.zeros(2, 4, 5).index_add(1, index, torch.ones(2, 3, 5)).shape
 
 # %% [markdown]
-# The index must hold integers. Labels that you read from a file, or compute with `/`, are often
-# floats, like the result of
-# [`.float()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.float.html) here. Convert
-# them to int64 with
-# [`.long()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.long.html).
+# The index must hold integers. Indices that you read from a file, or compute with `/`, are often
+# floats. Convert them to int64 with
+# [`.long()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.long.html). The next cell
+# uses [`.float()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.float.html) to show
+# the error.
 
 # %%
 with raises(RuntimeError):
@@ -225,7 +229,8 @@ with raises(RuntimeError):
 
 # %% [markdown]
 # Negative indices are also an error, although ordinary indexing allows them. If you want them to
-# count from the end, use `index % size`. That changes -1 to `size - 1`.
+# count from the end, use `index % size`. That changes -1 to `size - 1`. Be careful: `%` also hides
+# an index that is too large.
 
 # %%
 with raises(IndexError, RuntimeError):
@@ -242,8 +247,9 @@ with raises(RuntimeError):
     target.index_add(0, index[index > 0], source)
 
 # %% [markdown]
-# Each row of the source must be as long as a row of the target. `index_add` does not broadcast one
-# number to a whole row. To do that yourself, use `weights[:, None].expand(-1, 2)`.
+# Each row of the source must be as long as a row of the target. In the next cell, `weights` has
+# only one number for each row, and `index_add` does not broadcast it. To repeat each number along
+# its row, use `weights[:, None].expand(-1, 2)`.
 
 # %%
 weights = torch.tensor([0.5, 2.0, 1.0])
@@ -275,11 +281,13 @@ with raises(RuntimeError):
 # %% [markdown]
 # ### Errors in the target
 #
-# A model's parameters are created with `requires_grad=True`, so that PyTorch computes gradients for
-# them ([lesson 06](06_gradients_through_indexing.ipynb)). Such a tensor is called a **leaf
-# tensor**, and PyTorch does not allow you to change it in place. If gradients should flow through
-# the sum, use the out-of-place `index_add`. If you want to update the parameter itself, do it
-# inside
+# The numbers that a model learns are called its weights, or its **parameters**. They are created
+# with `requires_grad=True`, so that PyTorch computes their gradients
+# ([lesson 06](06_gradients_through_indexing.ipynb)). A parameter is a **leaf tensor**, which means
+# that it was not computed from other tensors.
+#
+# PyTorch does not allow you to change such a parameter in place. If you need the gradient of the
+# sum, use the out-of-place `index_add`. If you want to update the parameter itself, do it inside
 # [`with torch.no_grad():`](https://docs.pytorch.org/docs/stable/generated/torch.no_grad.html).
 
 # %%
@@ -333,7 +341,8 @@ check("add_columns_")
 # [`torch.ones_like(index)`](https://docs.pytorch.org/docs/stable/generated/torch.ones_like.html).
 # But [`bincount`](https://docs.pytorch.org/docs/stable/generated/torch.bincount.html) is simpler:
 # it counts how often each index appears. Its result ends at the largest index that appears, unless
-# you pass a larger `minlength`. If you pass `weights=`, it sums those weights instead of counting.
+# you pass a larger `minlength`. You can also pass one number for each index, as `weights=`.
+# `bincount` then adds these numbers instead of adding ones.
 
 # %%
 index.bincount(), index.bincount(minlength=6)
@@ -377,9 +386,9 @@ check("segment_mean")
 #
 # `index_add` takes one index for each row or column.
 # [`scatter_add`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.scatter_add_.html)
-# takes one index for each *element*, so its index has the same shape as the source. The index says
-# where the element goes along `dim`. In every other dimension, the element keeps its own index. For
-# a matrix and `dim=1`, the rule is:
+# takes one index for each *element*, so its index tensor should have the same shape as the source.
+# Each index says where its element goes along `dim`. In all the other dimensions, the element stays
+# where it was in the source. For a matrix and `dim=1`, the rule is:
 #
 # ```python
 # result[i, places[i, j]] += amounts[i, j]
@@ -432,8 +441,8 @@ def batched_segment_sum(values, ids, num_segments):
 check("batched_segment_sum")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** `scatter_add` changes only the index along dimension 1. Each element stays in
-# its own sample and its own column. Another common method adds `b * num_segments` to the ids of
+# **Why it works.** `scatter_add` moves each element only along dimension 1. So each element stays
+# in its own sample and its own column. Another common method adds `b * num_segments` to the ids of
 # sample `b`. Then you can merge the first two dimensions, call `index_add` once, and reshape.
 
 # %% [markdown]
@@ -471,8 +480,10 @@ show(
 # ### `index_put`
 #
 # If you have indices for several dimensions, use
-# [`index_put`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.index_put_.html). It
-# does the same as `grid[rows, cols] = values`, but it has the extra option `accumulate=True`.
+# [`index_put`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.index_put_.html).
+# `grid.index_put_((rows, cols), values)` does the same as `grid[rows, cols] = values`, but it has
+# the extra option `accumulate=True`. `values` must be a tensor. Without the final `_`, the method
+# returns a new tensor.
 
 # %%
 show(
@@ -492,15 +503,17 @@ show(
 # | one index for each row or column | `index_add` |
 # | one index for each element, along one dimension | `scatter_add` |
 # | indices for several dimensions | `index_put` with `accumulate=True` |
-# | indices to count, and no need for gradients | `bincount` |
+# | indices that you only want to count | `bincount` |
 # | a maximum, minimum, mean or product to compute | `scatter_reduce` with `include_self=False` |
-#
+
+# %% [markdown]
 # ### Exercise: `confusion_matrix`
 #
-# A confusion matrix shows which classes a classifier confuses. `truth` and `predicted` are both
-# `(N,)`, and hold classes from 0 to `num_classes - 1`. Return an int64 matrix of shape
-# `(num_classes, num_classes)`. Its element `[t, p]` is the number of samples whose true class is
-# `t` and whose predicted class is `p`.
+# A classifier is a model that puts each sample into a category, called a class. A confusion matrix
+# counts its right and wrong predictions. `truth` and `predicted` are both `(N,)`, and hold classes
+# from 0 to `num_classes - 1`. Return an int64 matrix of shape `(num_classes, num_classes)`. Its
+# element `[t, p]` is the number of samples whose true class is `t` and whose predicted class is
+# `p`.
 #
 # ```example confusion_matrix
 # truth = [0, 0, 2, 2, 2]
@@ -538,12 +551,13 @@ check("confusion_matrix")
 benchmark(*timings.FOUR_SUMS, yours=segment_sum)
 
 # %% [markdown]
-# In the left chart, a lower line is faster. If two error bars overlap, you cannot tell which
-# function is faster. The ranking depends on the device and the shapes. So choose the clearest
-# function first, and measure only if speed matters. Your function gets a matrix with one column,
-# while the other four get a vector. This can change the speed, even if you use the same PyTorch
-# function.
-#
+# In the left chart, a lower line is faster. The error bar through each point shows how much the
+# time varied. If two error bars overlap, you cannot tell which function is faster. The ranking
+# depends on the device and the shapes. So choose the clearest function first, and measure only if
+# speed matters. Your function gets a matrix with one column, while the other four get a vector.
+# This can change the speed, even if you use the same PyTorch function.
+
+# %% [markdown]
 # ## Rounding errors
 #
 # To save memory, models often use 16-bit floats: float16 or bfloat16. These dtypes are called
@@ -578,7 +592,8 @@ for ids in (zeros, zeros.int()):
 # %% [markdown]
 # Do not rely on such details, because they differ between devices. The safe method is to sum in
 # float32, and to convert the finished totals back to half precision.
-#
+
+# %% [markdown]
 # ### Exercise: `segment_sum_half`
 #
 # This is `segment_sum` for half precision. `values` is `(N,)`, with dtype float16 or bfloat16. The
@@ -586,9 +601,9 @@ for ids in (zeros, zeros.int()):
 # segment, with shape `(num_segments,)` and the same dtype as `values`.
 #
 # The sums must be accurate on every device. So do not add in half precision, even with a 2-D
-# target. The checker rounds the exact sum to the dtype of `values`. Your sum must be that number,
-# or one of its two neighbours in that dtype. `x.to(dtype)` converts a tensor. Gradients are not
-# checked.
+# target. The checker rounds the exact sum to the dtype of `values`. Your sum must equal this
+# rounded sum, or the next larger or smaller number that the dtype can store. `x.to(dtype)` converts
+# a tensor. Gradients are not checked.
 #
 # In this example, adding in float16 would give 2048 for segment 0.
 #
@@ -647,8 +662,9 @@ print(f"Different answers on {device}: {len(answers)}")
 # %% [markdown]
 # ## Normalizing within segments
 #
-# You can index the totals with the same ids. `totals[groups]` gives each value the total of its own
-# segment. If you divide by that, the values of each segment sum to 1.
+# In the next cell, `groups` holds the segment of each value, and `totals` holds the sum of each
+# segment. So `totals[groups]` gives each value the total of its own segment. If you divide by that,
+# the values of each segment sum to 1.
 
 # %%
 totals = torch.zeros(2).index_add(0, groups, marks)
@@ -658,8 +674,8 @@ show("totals[groups]", totals=totals, groups=groups)
 marks / totals[groups]
 
 # %% [markdown]
-# **Softmax** turns scores into probabilities: `exp(score) / sum(exp(scores))`. Some graph networks
-# need a separate softmax for each segment.
+# **Softmax** turns scores into probabilities: `exp(score) / sum(exp(scores))`. Some models that
+# work on graphs need a separate softmax for each segment.
 #
 # In float32, `exp` overflows to infinity for scores above about 89, and gives 0 for very negative
 # scores. To avoid this, subtract the largest score from all the scores first. This does not change
@@ -699,8 +715,8 @@ check("segment_softmax")
 # %% [markdown] tags=["why"]
 # **Why it works.** After the subtraction, the largest weight of each segment is `exp(0)`, which is 1.
 # So the sum of a segment is never 0 or infinite. With one maximum for all segments, a segment with
-# much lower scores would give 0 / 0. Starting the maxima at `-inf` has the same effect as
-# `include_self=False`.
+# much lower scores would give 0 / 0. Instead of passing `include_self=False`, you can fill the
+# target with `-inf` first.
 # [`detach`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.detach.html) stops the
 # gradient, and is optional here: the subtraction does not change the result, so the maxima need no
 # gradient.
@@ -719,15 +735,18 @@ check("segment_softmax")
 # empty segments at the end are missing.
 #
 # In that library, the ids often come from `edge_index`. This is a `(2, E)` tensor with the start
-# and end node of each of `E` edges, and `edge_index[1]` groups the edges by their end node. The ids
-# may also come from `batch`, which says which graph each node belongs to. `global_add_pool` and
-# `global_mean_pool` compute a sum and a mean for each graph.
+# and end node of each of `E` edges, and `edge_index[1]` groups the edges by their end node.
 #
+# The library can also join several graphs into one. It then stores the graph of each node in an
+# index tensor, which it calls `batch`. With those ids, `global_add_pool` and `global_mean_pool`
+# compute a sum and a mean for each graph.
+
+# %% [markdown]
 # ## Practice
 #
-# For each question, first look for a duplicate index. Then ask whether the operation uses that
-# index once or every time. After three right answers in a row, the questions get harder. Your
-# results are saved, so do a few questions now and a few more next week.
+# For each question, first look for a duplicate index. Then ask whether the operation keeps only one
+# value for that index, or adds all of them. The questions get harder as you improve. Your results
+# are saved, so do a few questions now and a few more next week.
 
 # %% tags=["nbval-ignore-output"]
 practice("index_add")

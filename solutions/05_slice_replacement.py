@@ -49,8 +49,8 @@ predict(
 )
 
 # %% [markdown]
-# Assignment only *broadcasts* the value. It aligns the two shapes on the right, and repeats each
-# dimension of the value that has size 1 or is missing.
+# Assignment can change the shape of the value in only one way: by *broadcasting*. It aligns the two
+# shapes on the right, and repeats each dimension of the value that has size 1 or is missing.
 
 # %%
 show("canvas[0:4, 2:5] = stamp[:1]", canvas=canvas, stamp=stamp)
@@ -82,25 +82,28 @@ photo[0] = photo[0].long() + 100
 photo
 
 # %% [markdown]
-# If you index with a list or an index tensor instead of a slice, a tensor of another dtype raises
-# an error. To avoid both the error and the silent change, convert the value yourself, for example
-# with `.round().to(canvas.dtype)`.
+# It is safer to convert the value yourself. Round it, limit it to the range of the dtype with
+# `.clamp(0, 255)`, and then call `.to(photo.dtype)`.
+#
+# Advanced indexing is stricter than slicing. If you assign a tensor, it must have the dtype of the
+# target. Otherwise you get an error.
 
 # %%
 with raises(RuntimeError):
     canvas[0, [0, 1]] = torch.tensor([0.9, 2.7])
 
 # %% [markdown]
-# ## Four ways to make a patch fit
+# ## Four strategies to make a patch fit
 #
 # - **Resize** the patch: stretch or shrink it.
 # - **Crop** the patch: remove pixels from its edges.
 # - **Pad** the patch: add zeros around it.
 # - **Splice**: change the size of the target, so that the patch fits.
 #
-# The next widget shows the first three on a photograph. The patch shows a cap, and the **box** is
-# the rectangle that the patch should replace. Move the box and change its size. When does each
-# strategy fail? Which strategies keep the whole patch, and which keep its proportions?
+# The next widget shows the first three on a photograph. The patch is a picture of a hat. The
+# **box** is the rectangle that the patch should replace. Move the box and change its size. For
+# which box sizes does each strategy raise an error? Which strategies keep the whole patch? Which
+# ones do not stretch it?
 
 # %% tags=["nbval-ignore-output"]
 widgets.patch_window()
@@ -123,7 +126,8 @@ widgets.patch_window()
 #
 # Here `...` stands for the batch and channel dimensions. Gradients flow through this code to both
 # the patch and the target.
-#
+
+# %% [markdown]
 # ## 1. Resize
 #
 # [`F.interpolate`](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.interpolate.html)
@@ -138,10 +142,10 @@ show('F.interpolate(tiny, size=(2, 4), mode="bilinear")', tiny=tiny)
 # %% [markdown]
 # ### `align_corners`
 #
-# There are two ways to align the new image with the old image. By default, the outer *edges* of the
-# two images are aligned. With `align_corners=True`, the *centres* of their corner pixels are
-# aligned. Both settings are common, and they give slightly different results. So always say which
-# one you want.
+# Think of each pixel as a small square. There are two ways to align the new image with the old
+# image. By default, the outer *edges* of the two images are aligned. With `align_corners=True`, the
+# *centres* of their corner pixels are aligned. Both settings are common, and they give slightly
+# different results. So always say which one you want.
 
 # %%
 for aligned in (False, True):
@@ -188,7 +192,8 @@ for mode in ("bilinear", "nearest-exact"):
 # ### Exercise: `replace_resized`
 #
 # Resize `patch` to the size of `box`. Return a copy of `target` in which the resized patch replaces
-# the box. Use bilinear resizing, with `align_corners=False` and no antialiasing.
+# the box. Use `mode="bilinear"` and `align_corners=False`. Leave the option `antialias` at its
+# default, False.
 #
 # ```example replace_resized
 # target = torch.full((1, 1, 2, 5), 9.0)
@@ -335,9 +340,9 @@ def replace_padded(target, patch, box):
 check("replace_padded")
 
 # %% [markdown] tags=["why"]
-# **Why it works.** The right padding is the total padding minus the left padding, so the sum is
-# always right. The same is true for the top and the bottom. You can also avoid `F.pad`: set the
-# whole box to 0, and then assign the patch inside the box.
+# **Why it works.** The padding on the right is the total minus the padding on the left. So the two
+# sides always add up to the total. The same is true for the top and the bottom. You can also avoid
+# `F.pad`: set the whole box to 0, and then assign the patch inside the box.
 
 # %% [markdown]
 # ### Exercise: `replace_fitted`
@@ -371,15 +376,17 @@ check("replace_fitted")
 # %% [markdown] tags=["why"]
 # **Why it works.** A slice stops at the end of the tensor. So if a dimension is already small
 # enough, the crop does not change it. After the crop, the patch is never too large, and
-# `replace_padded` does the rest. A single `F.pad` with negative numbers also works, if you round
-# the left and top padding towards zero: `int((width - w) / 2)`.
+# `replace_padded` does the rest. `F.pad` crops when a number is negative, so a single call can also
+# do both jobs. In that case, use `int((width - w) / 2)` for the left side, because `//` rounds
+# negative numbers the wrong way. Do the same for the top.
 
 # %% [markdown]
-# **In real code.** In the Hugging Face `transformers` library, `image_transforms.center_crop` crops
-# or pads a NumPy image to a given size. It crops exactly as you did. But when the padding is odd,
-# it puts the extra zeros at the top and left, not at the bottom and right. So check this detail
-# when you need the same pixels as another library.
-#
+# **In real code.** In the `transformers` library, `image_transforms.center_crop` crops or pads a
+# NumPy image to a given size. It crops exactly as you did. But if it must add an odd number of
+# rows, it puts the extra row at the top. Similarly, it puts an extra column on the left. So check
+# this detail when you need the same pixels as another library.
+
+# %% [markdown]
 # ## A patch that goes past the edge
 #
 # A patch can have the right size, but be partly outside the target. `canvas` is `(5, 6)`, and
@@ -457,10 +464,12 @@ check("paste")
 # also pad the target on every side, assign the patch, and crop the padding away.
 
 # %% [markdown]
-# **In real code.** In the image library Pillow, `image.paste(patch, (left, top))` does the same. It
-# takes the column first, and it changes the image in place. Pillow's bilinear `resize` always uses
-# antialiasing. So when it shrinks an image, its result differs from that of `replace_resized`.
-#
+# **In real code.** In the image library Pillow, `image.paste(patch, (left, top))` does the same.
+# Note that `left` comes before `top`. Pillow also changes the image in place. Its bilinear `resize`
+# always works like `antialias=True`. So when it shrinks an image, its result differs from that of
+# `replace_resized`.
+
+# %% [markdown]
 # ## 4. Splice
 #
 # You do not always have to make the patch fit. With a Python list, `items[2:4] = longer_list` makes
@@ -476,7 +485,7 @@ check("paste")
 widgets.splicer()
 
 # %% [markdown]
-# Sometimes the dimension to slice is given by a variable. Then use
+# Sometimes a variable, `dim`, says which dimension you must slice. In that case, use
 # [`x.narrow(dim, start, length)`](https://docs.pytorch.org/docs/stable/generated/torch.narrow.html),
 # which returns a view. Its last argument is a length, not a stop index. `dim` may be negative.
 
@@ -521,10 +530,10 @@ check("splice")
 # ## In place or out-of-place (optional)
 #
 # Assignment works in place: it changes the target.
-# [`slice_scatter(value, dim, start, end)`](https://docs.pytorch.org/docs/stable/generated/torch.slice_scatter.html)
+# [`slice_scatter(src, dim, start, end)`](https://docs.pytorch.org/docs/stable/generated/torch.slice_scatter.html)
 # is the **out-of-place** version: it returns a new tensor, and does not change the target. It
-# slices only one dimension. Unlike your `splice`, it needs a value with exactly the shape of the
-# slice.
+# slices only one dimension. Unlike the `insert` of your `splice`, `src` must have exactly the shape
+# of the slice.
 
 # %%
 show("canvas.slice_scatter(bar, 0, 1, 2)", canvas=canvas, bar=torch.arange(1, 7)[None])
@@ -557,12 +566,13 @@ benchmark(*timings.STRATEGIES)
 # %% [markdown]
 # Compare the peak memory in the right chart. A crop is a view, so it needs no extra memory.
 # Resizing and padding each create a new patch before the assignment.
-#
+
+# %% [markdown]
 # ## Practice
 #
-# For each question, first find where the slice really stops. Then ask which values fit into it.
-# After three right answers in a row, the questions get harder. Your results are saved, so do a few
-# questions now and a few more next week.
+# For each question, first find where the slice really stops. Then ask which values fit into it. The
+# questions get harder as you improve. Your results are saved, so do a few questions now and a few
+# more next week.
 
 # %% tags=["nbval-ignore-output"]
 practice("slices")

@@ -1,14 +1,15 @@
 # %% [markdown]
 # # 06. Gradients through indexing
 #
-# A model learns only if gradients reach its parameters. So every indexing operation must pass
-# gradients back to its input. When this goes wrong, the output of the model still looks right. You
-# notice the problem later, when the loss becomes NaN ("not a number"), or when a layer never
+# A model learns by changing numbers called **parameters**, or weights. Gradients tell it how to
+# change them. PyTorch computes the gradients backwards, from the output of the model to its
+# parameters, so they pass through your indexing code. If that goes wrong, the output still looks
+# right at first. Later, the results become NaN ("not a number"), or a part of the model never
 # learns. After this lesson you will be able to:
 #
 # - compute the gradient of an indexing operation or an assignment yourself;
 # - say which in-place changes make `backward` fail;
-# - mask an invalid value, so that the gradient is also valid;
+# - handle an invalid input so that both the result and the gradient are valid;
 # - get the same gradient in every run, and measure what that costs.
 #
 # **You need to know** what a derivative is, `gather` ([lesson 03](03_gather_4d.ipynb)), and
@@ -27,9 +28,9 @@ from checks.lessons.hardware import cuda_works
 # %% [markdown]
 # ## Autograd
 #
-# Training tries to make one number, the **loss**, as small as possible. The **gradient** of a
-# tensor `w` has the same shape as `w`. Each of its elements is the derivative of the loss with
-# respect to that element of `w`.
+# The **loss** is a number that measures the mistakes of a model. Training tries to make the loss as
+# small as possible. The **gradient** of a tensor `w` has the same shape as `w`. Each of its
+# elements is the derivative of the loss with respect to that element of `w`.
 #
 # [**Autograd**](https://docs.pytorch.org/docs/stable/notes/autograd.html) is the part of PyTorch
 # that computes gradients. Create `w` with `requires_grad=True`, and compute the loss. This is the
@@ -50,9 +51,12 @@ w.grad
 #
 # In a model, your indexing is one operation among many. In the backward pass, it receives the
 # gradient of its *result* from the later operations. This is called the **upstream gradient**, and
-# we name it `grad`. From `grad`, the operation must compute the gradient of its *input*. With
-# `result.backward(grad)`, we can choose an upstream gradient that is easy to follow.
+# we name it `grad`. From `grad`, the operation must compute the gradient of its *input*.
 #
+# `result.backward(grad)` lets us supply the upstream gradient ourselves. We use 1, 10 and 100, so
+# that you can see where each number goes.
+
+# %% [markdown]
 # ## The gradient of indexing
 #
 # Here `x[ids]` reads index 2 twice, and it never reads index 1.
@@ -76,35 +80,37 @@ predict(
 # In the next widget, the top row is the forward pass, and the bottom row is the backward pass.
 # Point at an element of `grad` or `x.grad`, and the connected elements are highlighted in both
 # rows. Move the slider from 0 to 4 to add the elements of `grad` one at a time. Then try the other
-# forward operations. Which one gives the same element of `grad` to *two* elements of `x.grad`?
+# forward operations. For which operation is one element of `grad` added to *two* elements of
+# `x.grad`?
 
 # %% tags=["nbval-ignore-output"]
 widgets.flow_back()
 
 # %% [markdown]
-# > **Each gradient goes back to the element that was read. If an element was read several times,
-# > its gradients are added.**
+# > **Each element of `grad` goes back to the element of `x` that was read. If several go to the
+# > same element, they are added.**
 #
-# Adding values at given indices is exactly what `index_add` does. So the backward of indexing is
-# `index_add`, and the backward of `index_add` is indexing. `gather` and `scatter_add` form a
-# similar pair.
+# Adding values at given indices is exactly what `index_add` does. So the backward pass of indexing
+# is an `index_add`. For short, people call this the **backward** of indexing. The opposite is also
+# true: the backward of `index_add` is indexing. `gather` and `scatter_add` form a similar pair.
 #
-# | forward | backward |
+# | forward | backward: the gradient of `x` |
 # | --- | --- |
 # | `x[ids]` | `index_add` of `grad` into zeros, with the same `ids` |
 # | `x.gather(dim, index)` | `scatter_add` of `grad` into zeros, with the same `index` |
-# | `index_add` (for its source) | `grad[ids]` |
-# | `scatter_add` (for its source) | `grad.gather(dim, index)` |
+# | `target.index_add(0, ids, x)` | `grad[ids]` |
+# | `target.scatter_add(dim, index, x)` | `grad.gather(dim, index)` |
 # | a slice | zeros, with `grad` assigned to that slice |
 # | `expand` | a sum over the expanded dimension |
 # | `reshape`, `flatten`, `permute` | the inverse operation, such as [`unflatten`](https://docs.pytorch.org/docs/stable/generated/torch.unflatten.html) for `flatten` |
-#
+
+# %% [markdown]
 # ### Exercise: `embedding_backward`
 #
-# An **embedding** layer has a table with one row for each word. It returns `table[ids]`, where
-# `table` is `(num_rows, D)` and `ids` is `(B, T)`. You are given the upstream gradient `grad`, with
-# shape `(B, T, D)`. Return the gradient of `table`, with shape `(num_rows, D)`. Do not use
-# autograd, or PyTorch's own backward functions.
+# A model is a chain of parts called **layers**. An **embedding** layer has a table with one row of
+# features for each word. It returns `table[ids]`, where `table` is `(num_rows, D)` and `ids` is
+# `(B, T)`. You are given the upstream gradient `grad`, with shape `(B, T, D)`. Return the gradient
+# of `table`, with shape `(num_rows, D)`. Do not use autograd, or PyTorch's own backward functions.
 #
 # ```example embedding_backward
 # grad = [[[1], [10]], [[100], [1000]]]
@@ -193,7 +199,8 @@ benchmark(*timings.THERE_AND_BACK)
 # memory in the right chart. The forward pass needs memory only for the small result. The backward
 # pass needs as much memory as the whole *input*. If you index a large tensor many times in a loop,
 # you pay this cost every time. So collect the indices, and index once.
-#
+
+# %% [markdown]
 # ## The gradient of an assignment
 #
 # An assignment overwrites old values. Those old values no longer affect the loss, so their gradient
@@ -264,10 +271,11 @@ widgets.edit_then_backward()
 
 # %% [markdown]
 # `exp` saves its result, an addition saves nothing, and indexing saves its *index tensor*. You do
-# not have to memorize this. If a tensor was the input or the result of an operation that needs a
-# gradient, do not change it in place. Change a `clone()` of it, or use an out-of-place function
+# not have to memorize this. There are two methods that are always safe. You can make a `clone()`,
+# and change the clone before you use it for anything else. Or you can use an out-of-place function,
 # such as `masked_fill` or `index_add`.
-#
+
+# %% [markdown]
 # ### Leaving the computation graph
 #
 # The next mistake raises no error. `.item()`, `.tolist()`,
@@ -305,13 +313,13 @@ predict(
 )
 
 # %% [markdown]
-# `where` is not like an `if` statement. Both of its branches are computed for every element, in the
-# forward pass and in the backward pass. When the optimizer then updates the model, every weight
-# that was used for this element becomes NaN.
+# In `where(mask, a, b)`, both `a` and `b` are computed for every element, in the forward pass and
+# in the backward pass. So the padding gets a NaN gradient. Training uses the gradients to change
+# the parameters, so the parameters can become NaN too.
 #
-# In the next widget, the mask is False for `x[1]`. Move that value to 0, and then below 0. Which
-# one of the four lines gives a valid gradient for every value? (One line uses
-# [`nan_to_num`](https://docs.pytorch.org/docs/stable/generated/torch.nan_to_num.html), which
+# In the next widget, the mask is False for `x[1]`. Use the slider to set `x[1]` to 0, and then to a
+# negative number. Which one of the four lines gives a valid gradient for every value? (One line
+# uses [`nan_to_num`](https://docs.pytorch.org/docs/stable/generated/torch.nan_to_num.html), which
 # replaces NaN with 0.)
 
 # %% tags=["nbval-ignore-output"]
@@ -325,7 +333,8 @@ widgets.mask_before_or_after()
 # [`log`](https://docs.pytorch.org/docs/stable/generated/torch.log.html), `acos`, fractional or
 # negative powers, and an `exp` that overflows. You can also replace the values with `masked_fill`.
 # It fills where its mask is True, so pass `~mask`, which swaps True and False.
-#
+
+# %% [markdown]
 # ### Exercise: `masked_log`
 #
 # `x` and the boolean `mask` are both `(B, T)`. Return `log(x)` where the mask is True, and 0
@@ -405,12 +414,13 @@ benchmark(*timings.PRICE_OF_DETERMINISM, yours=embedding_backward)
 # If the error bars overlap, this benchmark found no difference in speed. Your device may run the
 # same code in both modes. Use deterministic mode for debugging and for tests. Measure its cost
 # before you use it for training.
-#
+
+# %% [markdown]
 # ## Practice
 #
-# For each element of `x`, ask how many times it is used in the total, and what it is multiplied by
-# each time. After three right answers in a row, the questions get harder. Your results are saved,
-# so do a few questions now and a few more next week.
+# Each question computes a sum or a mean from `x`. For each element of `x`, ask how often it is
+# used, and what it is multiplied by. The questions get harder as you improve. Your results are
+# saved, so do a few questions now and a few more next week.
 
 # %% tags=["nbval-ignore-output"]
 practice("gradients")
@@ -424,8 +434,8 @@ practice("gradients")
 #   elements.
 # - In an assignment with duplicate indices, autograd also gives a gradient to the overwritten
 #   values. That gradient is wrong.
-# - An in-place change makes `backward` fail only if an operation saved that tensor. Change a clone
-#   instead.
+# - Changing a tensor in place makes `backward` fail only if an operation saved that tensor. Change
+#   a clone instead.
 # - Replace invalid values before an operation such as `log`, `sqrt` or division, not after it.
 # - `torch.use_deterministic_algorithms(True)` gives the same sums in every run.
 #

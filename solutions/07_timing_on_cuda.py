@@ -8,7 +8,7 @@
 #
 # - measure GPU code correctly;
 # - recognize the indexing operations that make Python wait for the GPU, and avoid them;
-# - compare a measured time with the speed limit of the memory;
+# - compare a measured time with the shortest time that the memory allows;
 # - debug an out-of-bounds index on CUDA.
 #
 # **You need to know** masks ([lesson 01](01_indexing_views_and_copies.ipynb)), `gather` and `where`
@@ -37,8 +37,9 @@ from checks.lessons.waiting.model import ModelGpu
 # ## Asynchronous execution
 #
 # **CUDA** is the software that PyTorch uses to run on NVIDIA GPUs. A CUDA program uses two
-# processors. The **host** is the CPU, which runs your Python code. The **device** is the GPU, which
-# stores the tensors and does the computation.
+# processors. The **host** is the CPU, which runs your Python code. The GPU stores the tensors and
+# does the computation. CUDA calls the GPU the **device**. (In PyTorch code, `device` can also be
+# the CPU.)
 #
 # Operations on CUDA tensors are
 # [**asynchronous**](https://docs.pytorch.org/docs/stable/notes/cuda.html#asynchronous-execution):
@@ -46,9 +47,10 @@ from checks.lessons.waiting.model import ModelGpu
 # **kernel**, into a queue, and returns immediately. This is called *launching* the kernel. The
 # device runs the kernels in order. CUDA calls this queue a **stream**.
 #
-# `ModelGpu` simulates a stream, and counts time in ticks. In the next example, launching a kernel
-# takes 1 tick, and running it takes 100 ticks. `launch` launches one kernel, `clock` returns the
-# current time, and `synchronize` makes the host wait until the queue is empty.
+# `ModelGpu` simulates a stream. It counts time in imaginary units, called ticks. In the next
+# example, launching a kernel takes 1 tick, and running it takes 100 ticks. `launch` launches one
+# kernel, `clock` returns the current time, and `synchronize` makes the host wait until the queue is
+# empty.
 
 # %%
 predict(
@@ -71,7 +73,8 @@ predict(
 # [`torch.cuda.synchronize()`](https://docs.pytorch.org/docs/stable/generated/torch.cuda.synchronize.html).
 #
 # In the next widget, time goes from left to right. Try each way to synchronize. For which ones does
-# the measured time include all the work? Which one makes the work itself finish later?
+# the measured time include all the work? Which one leaves the GPU with nothing to do between
+# kernels?
 
 # %% tags=["nbval-ignore-output"]
 widgets.timeline()
@@ -79,7 +82,8 @@ widgets.timeline()
 # %% [markdown]
 # > **Python's clock measures only the host. Synchronize before you start the clock, and again
 # > before you stop it.**
-#
+
+# %% [markdown]
 # ### Warm up and repeat
 #
 # The first call of an operation is often slow, because CUDA has to start, load kernels and allocate
@@ -184,7 +188,7 @@ if device == "cpu":  # By default, Timer waits for any GPU, even for one that do
 torch.get_num_threads()
 
 # %% [markdown]
-# The next code calls `torch.get_num_threads()` again, this time inside a `Timer`. How many threads
+# The code below calls `torch.get_num_threads()` again, this time inside a `Timer`. How many threads
 # does it report?
 
 # %%
@@ -208,10 +212,11 @@ for threads in sorted({1, torch.get_num_threads()}):
 # %% [markdown]
 # The `benchmark` function of this course uses `Timer`, with your normal number of threads. It
 # measures the methods in turn, several times each. So if the computer is busy for a moment, all the
-# methods are affected equally. It also changes their order in every round. This matters because one
-# method may leave data in the processor's **cache**, a small and fast memory, and that makes the
-# next method faster.
-#
+# methods are affected equally. `benchmark` also changes the order of the methods each time. The
+# order matters because one method may leave data in the processor's **cache**, a small and fast
+# memory, and that makes the next method faster.
+
+# %% [markdown]
 # ## Hidden synchronizations
 #
 # A GPU program is fast when the host keeps the queue full. After each synchronization the queue is
@@ -245,22 +250,27 @@ with raises(NotImplementedError, RuntimeError):
 # You can ignore the advice in this error message, which is for PyTorch's developers. The important
 # part is the name [`nonzero`](https://docs.pytorch.org/docs/stable/generated/torch.nonzero.html).
 # This function returns the indices where a mask is True, and indexing with a mask calls it. The
-# `meta` test does not find every synchronization. For example, it misses assignment with a mask.
+# `meta` test does not find every synchronization. For example, `y[mask] = values` synchronizes, but
+# it does not fail on `meta`.
 #
 # To avoid synchronization, keep the shape fixed. Do not remove the unwanted elements. Replace them
 # with a value that has no effect: 0 for a sum, or `-inf` for a maximum.
 #
-# | synchronizes | does not synchronize |
+# The table lists the common cases. You do not need to know every function in it.
+#
+# | this synchronizes | use this instead |
 # | --- | --- |
 # | `x[mask]`, [`masked_select`](https://docs.pytorch.org/docs/stable/generated/torch.masked_select.html) | `torch.where(mask, x, 0)`, `masked_fill` |
 # | `y[mask] = values`, where `values` is a tensor | `torch.where(mask, x, y)`; `y[mask] = 0` |
-# | `nonzero`, [`argwhere`](https://docs.pytorch.org/docs/stable/generated/torch.argwhere.html), `torch.where(mask)`, `unique` | keeping the mask; or [`topk`](https://docs.pytorch.org/docs/stable/generated/torch.topk.html), if you know the count in advance |
+# | `nonzero`, [`argwhere`](https://docs.pytorch.org/docs/stable/generated/torch.argwhere.html) and `torch.where(mask)`, which all convert a mask to indices | the mask itself |
+# | [`unique`](https://docs.pytorch.org/docs/stable/generated/torch.unique.html), which removes duplicates | `index_add` of ones, to count each value |
 # | `bincount` | `index_add` of ones, into a target of known size |
-# | [`repeat_interleave`](https://docs.pytorch.org/docs/stable/generated/torch.repeat_interleave.html) with a tensor of counts | the same, with `output_size=` |
-# | `if count > 0:`, `int(count)`, `max(count, 1)`, `torch.equal` | `count.clamp(min=1)`, `torch.where` |
-# | `.item()`, `.tolist()`, [`.cpu()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.cpu.html), `.numpy()`, `print` | keeping the total in a tensor on the device |
-# | [`F.one_hot(ids)`](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.one_hot.html) | the same, with `num_classes=` |
-# | `x[count]` or `x[:count]`, where `count` is a 0-D tensor on the device | `x[count[None]]`; a mask such as `positions < count` |
+# | [`x.repeat_interleave(counts)`](https://docs.pytorch.org/docs/stable/generated/torch.repeat_interleave.html), which repeats each element (lesson 09) | the same call with `output_size=` |
+# | `if count > 0:`, `int(count)` or `max(count, 1)` for a tensor `count`; `torch.equal` | `count.clamp(min=1)`, `torch.where` |
+# | `.item()`, `.tolist()`, [`.cpu()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.cpu.html), `print` | a tensor that stays on the device |
+# | [`F.one_hot(ids)`](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.one_hot.html), which turns each id into a row of zeros with a single 1 | the same call with `num_classes=` |
+# | `x[i]`, where `i` is a 0-D tensor on the device. PyTorch converts `i` to a Python int | `x[i[None]]`, because a 1-D index is not converted |
+# | `x[:n]`, where `n` is a 0-D tensor on the device | a mask: `torch.arange(len(x), device=x.device) < n` |
 # | `torch.tensor(0.0, device=...)`, [`x.new_tensor(...)`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.new_tensor.html), `.to(device)` from the CPU | the Python number `0.0`; `x.new_zeros(())`, `torch.arange(n, device=...)` |
 #
 # The last row has a different cause. These operations copy data from the host *to* the device. The
@@ -287,8 +297,8 @@ playground("x[mask].amax()", x=x, mask=torch.tensor([[True, True, False], [True,
 #
 # - Your function must not synchronize. So do not use anything from the left column of the table
 #   above. The checker allows `print`, for debugging.
-# - The gradient must be finite. So never divide by 0, even in a branch of `where` that is not
-#   selected.
+# - The gradient must be finite. So never divide by 0, even for an element that `where` replaces
+#   afterwards.
 # - `x.sum(1)` sums each row, and `mask.sum(1)` counts the True values in each row.
 #
 # ```example masked_mean
@@ -326,9 +336,10 @@ benchmark(*timings.WAITS, yours=masked_mean)
 # %% [markdown]
 # In the left chart, a lower line is faster, and the time axis is logarithmic. A CPU has no queue,
 # so on a CPU you see only the cost of the Python loop and the extra tensors. In a real model on
-# CUDA, a synchronization costs more than this chart shows. It also stops the host from launching
-# the kernels of the next layers.
-#
+# CUDA, a synchronization costs more than this chart shows. The reason is that the host cannot
+# launch the next kernels while it waits.
+
+# %% [markdown]
 # ## Memory bandwidth
 #
 # Is 2 ms fast or slow? You need something to compare it with. Indexing does almost no arithmetic,
@@ -349,9 +360,9 @@ benchmark(*timings.WAITS, yours=masked_mean)
 # fast as the copy, you can make it faster only by moving fewer bytes.
 #
 # For small tensors, the number of bytes hardly matters, because every call has a fixed cost in
-# Python and in the kernel launch. Each time you move the next slider, it measures one more size on
-# your device. At which size does the line start to rise? Below that size, the only way to save time
-# is to make fewer calls.
+# Python and in the kernel launch. Move the slider below to choose a size. The widget then measures
+# that size on your computer. At which size does the line start to rise? Below that size, the only
+# way to save time is to make fewer calls.
 
 # %% tags=["nbval-ignore-output"]
 widgets.size_sweep()
@@ -360,7 +371,7 @@ widgets.size_sweep()
 # ### Sorted and random indices (optional)
 #
 # The processor reads memory in blocks of many bytes. With sorted indices, several indices use the
-# same block. With random indices, each index needs a new block, and uses only 4 bytes of it. The
+# same block. With random indices, the processor reads a whole block to get each 4-byte value. The
 # two gathers in the next benchmark read the same elements, in a different order.
 
 # %% tags=["nbval-ignore-output", "timing"]
@@ -378,9 +389,10 @@ benchmark(*timings.SORTED_OR_RANDOM)
 #
 # - `order` lists the row indices, sorted by their segment.
 #   [`argsort`](https://docs.pytorch.org/docs/stable/generated/torch.argsort.html) computes it.
-# - `starts[s]` is the index in `order` where segment `s` starts. It equals the number of rows in
-#   all the earlier segments. The cumulative sum,
-#   [`cumsum`](https://docs.pytorch.org/docs/stable/generated/torch.cumsum.html), gives this number.
+# - `starts[s]` says where the rows of segment `s` begin in `order`. If the segments have 2, 0 and 2
+#   rows, the starts are 0, 2 and 2.
+#   [`cumsum`](https://docs.pytorch.org/docs/stable/generated/torch.cumsum.html) adds up the counts
+#   from the left, so the starts are `counts.cumsum(0) - counts`.
 
 # %%
 rows, ids = torch.tensor([[1.0], [20.0], [300.0], [4000.0]]), torch.tensor([2, 0, 2, 0])
@@ -389,8 +401,8 @@ order, starts = ids.argsort(stable=True), counts.cumsum(0) - counts
 order, starts, torch.nn.functional.embedding_bag(order, rows, starts, mode="sum")
 
 # %% [markdown]
-# The next benchmark compares both methods. Each row has 64 values, and each segment has about ten
-# rows. The measured time includes the sorting.
+# The next benchmark compares this method with `index_add`. Each row has 64 values, and each segment
+# has about ten rows. The measured time includes the sorting.
 
 # %% tags=["nbval-ignore-output", "timing"]
 benchmark(*timings.SCATTER_OR_SORT)
@@ -398,7 +410,8 @@ benchmark(*timings.SCATTER_OR_SORT)
 # %% [markdown]
 # The faster method depends on the device and the size. If the ids never change, you need to run the
 # sort and `bincount` only once.
-#
+
+# %% [markdown]
 # ## An out-of-bounds index on CUDA
 #
 # On a CPU, an out-of-bounds index immediately raises an error. On CUDA, the host does not see the
@@ -414,10 +427,10 @@ benchmark(*timings.SCATTER_OR_SORT)
 # 2. Run the same code on the CPU, where the error appears on the right line. Print the `min()` and
 #    `max()` of the index. Or start Python with the environment variable `CUDA_LAUNCH_BLOCKING=1`.
 #    Every launch then synchronizes, so the traceback is right.
-# 3. Look for the usual causes: a label that equals the number of classes, a padding value of -1, or
-#    a new token that has no row in the embedding table.
+# 3. Look for the usual causes. With 10 classes, the index 10 is too large. Padding may have the
+#    value -1. A new token may have no row in the embedding table.
 #
-# Here is the error on a CPU, for labels that are padded with -1.
+# Here is the error on a CPU, for indices that are padded with -1.
 
 # %%
 table, labels = torch.tensor([10.0, 20.0, 30.0]), torch.tensor([0, 2, -1])

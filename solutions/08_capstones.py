@@ -5,11 +5,11 @@
 # six lines of indexing code, and this lesson has five examples. You write each function, and then
 # you see it work in a small application. After this lesson you will be able to write:
 #
-# - message passing for a graph neural network;
-# - the routing of a mixture of experts;
-# - the KV cache of a language model;
-# - the decoder of an object detector;
-# - the CutMix data augmentation.
+# - code that sends data along the edges of a graph (message passing);
+# - code that sends each token to a few parts of a model (a mixture of experts);
+# - code that stores the results for earlier tokens (a KV cache);
+# - code that converts the output of an object detector to boxes;
+# - code that mixes two images (CutMix).
 #
 # At the end, you use the checker on a function of your own.
 #
@@ -34,8 +34,9 @@ from checks.lessons.capstones import timings, widgets
 # %% [markdown]
 # ## 1. Message passing
 #
-# A **graph** consists of nodes, and of edges that connect the nodes. In a graph neural network,
-# each node has a vector of features, and updates it from the features of its neighbours.
+# A **graph** consists of nodes, and of edges that connect the nodes. A graph neural network is a
+# model for such data. Each node has a vector of features. The model updates that vector from the
+# features of the neighbouring nodes.
 #
 # The edges are stored in two index tensors of equal length. Edge `e` goes from node `senders[e]` to
 # node `receivers[e]`. Each edge carries one **message**, which is a copy of the sender's features.
@@ -88,32 +89,40 @@ check("neighbour_mean")
 
 # %% [markdown] tags=["why"]
 # **Why it works.** `features[senders]` reads the messages, and the rest is `segment_mean` from
-# lesson 04. The backward pass also reads and accumulates, but along the reversed edges.
-# `scatter_reduce` with `"mean"` and `include_self=False` also works. You could use an `(N, N)`
-# matrix of edge counts too, but for a million nodes that would need terabytes of memory.
+# lesson 04. In the backward pass, each gradient goes the opposite way: from the receiver to the
+# sender. `scatter_reduce` with `"mean"` and `include_self=False` also works. You could use an
+# `(N, N)` matrix of edge counts too, but for a million nodes that would need terabytes of memory.
 
 # %% [markdown]
 # **In real code.** PyTorch Geometric stores both index tensors in one `(2, E)` tensor,
 # `edge_index`. Row 0 holds the senders, and row 1 holds the receivers.
 # `torch_geometric.nn.SimpleConv(aggr="mean")(features, edge_index)` returns the same result as your
 # function.
-#
+
+# %% [markdown]
 # ### Try it
 #
 # In the 1970s, Wayne Zachary recorded the friendships between the 34 members of a karate club.
-# Later, the club split into two groups. The next cell trains a network to predict the group of each
-# member. The network knows the group of only two members: the leaders, 0 and 33. For everybody else
-# it must use the friendships, and it gets them only through your function.
+# Later, the club split into two groups. The next cell trains a model to predict the group of each
+# member. The model is told the group of only two members: the leaders, 0 and 33. To predict the
+# groups of the others, it must use the friendships. Your function is the only part of the model
+# that uses the friendships.
 #
-# The network has two
-# [`Linear`](https://docs.pytorch.org/docs/stable/generated/torch.nn.Linear.html) layers with a
-# [`tanh`](https://docs.pytorch.org/docs/stable/generated/torch.tanh.html) between them. Its input
-# is an identity matrix from [`eye`](https://docs.pytorch.org/docs/stable/generated/torch.eye.html),
-# and the [`Adam`](https://docs.pytorch.org/docs/stable/generated/torch.optim.Adam.html) optimizer
-# trains it. [`argmax`](https://docs.pytorch.org/docs/stable/generated/torch.argmax.html) chooses
-# the group with the higher score.
-# [`manual_seed`](https://docs.pytorch.org/docs/stable/generated/torch.manual_seed.html) makes the
-# run repeatable.
+# The cell uses these parts of PyTorch:
+#
+# - [`manual_seed`](https://docs.pytorch.org/docs/stable/generated/torch.manual_seed.html) makes the
+#   random numbers the same in every run.
+# - [`eye`](https://docs.pytorch.org/docs/stable/generated/torch.eye.html) gives each member
+#   different starting features: a row of zeros with a single 1.
+# - A [`Linear`](https://docs.pytorch.org/docs/stable/generated/torch.nn.Linear.html) layer
+#   multiplies the features by a matrix of weights.
+#   [`tanh`](https://docs.pytorch.org/docs/stable/generated/torch.tanh.html) maps each value to the
+#   range from -1 to 1.
+# - An **optimizer**, here
+#   [`Adam`](https://docs.pytorch.org/docs/stable/generated/torch.optim.Adam.html), uses the
+#   gradients to improve the weights.
+# - [`argmax`](https://docs.pytorch.org/docs/stable/generated/torch.argmax.html) returns the index
+#   of the highest score, which is the predicted group.
 
 # %% tags=["nbval-ignore-output"]
 if widgets.solved("neighbour_mean", neighbour_mean):
@@ -139,10 +148,11 @@ if widgets.solved("neighbour_mean", neighbour_mean):
 # %% [markdown]
 # ## 2. A mixture of experts
 #
-# A large language model may have many versions of one layer, called **experts**. It uses only a few
-# experts for each token. A small layer, the **router**, gives each token a score for each expert.
-# The token goes to the `k` experts with the highest scores. Their outputs are multiplied by weights
-# called **gates**, and then summed.
+# In a large language model, one layer may have many alternative parts, called **experts**. The
+# model uses only a few experts for each token. Sending the tokens to their experts is called
+# **routing**. A small layer, the **router**, gives each token a score for each expert. The token
+# goes to the `k` experts with the highest scores. The output of each chosen expert is multiplied by
+# a number called its **gate**. The products are then summed.
 #
 # [`topk`](https://docs.pytorch.org/docs/stable/generated/torch.topk.html) returns the `k` largest
 # values along the last dimension, and their indices. The largest value comes first. In the next
@@ -174,8 +184,8 @@ widgets.routing()
 #
 # In the next cell, the first tensor lists the tokens that chose expert 2. The second tensor says
 # whether expert 2 was their first choice (0) or their second choice (1). On CUDA, each `nonzero`
-# makes Python wait for the GPU ([lesson 07](07_timing_on_cuda.ipynb)). Large models avoid this by
-# sorting the tokens by expert.
+# makes Python wait for the GPU ([lesson 07](07_timing_on_cuda.ipynb)). Large models sort the tokens
+# by expert, so that they wait only once.
 
 # %%
 (scores.topk(2).indices == 2).nonzero(as_tuple=True)
@@ -199,9 +209,8 @@ widgets.routing()
 # You may loop over the experts, but not over the tokens. `@` is the matrix product, and it can
 # process several tokens at once: `(n, D) @ (D, D_out)` gives `(n, D_out)`.
 #
-# Avoid indexing `weights` with the chosen experts of every token. That passes the check, but it
-# copies a matrix for each token. The benchmark below would then be slow, and would need a gigabyte
-# of memory.
+# Avoid `weights[scores.topk(k).indices]`. That code passes the check, but it copies a matrix for
+# each token. The benchmark below would then be slow, and would need a gigabyte of memory.
 #
 # In this example, the token chooses experts 2 and 0. Their gates are about 0.731 and 0.269, and
 # their outputs are 200 and 2.
@@ -232,22 +241,24 @@ check("mix_experts")
 
 # %% [markdown] tags=["why"]
 # **Why it works.** Each iteration selects the tokens of one expert, and computes one matrix
-# product. It then adds the outputs to the rows of those tokens. The choice of experts has no
-# gradient, so the router learns only through the gates. `weights[experts]` needs no loop and is
-# also right, but it copies a whole matrix for every choice. If you sort the tokens by expert, you
-# synchronize only once, not `E` times.
+# product. It then adds the outputs to the rows of those tokens. The indices from `topk` are
+# integers, so they have no gradient. The router gets its gradient only from the gates.
+# `weights[experts]` needs no loop and is also right, but it copies a whole matrix for every choice.
+# If you sort the tokens by expert, you synchronize only once, not `E` times.
 
 # %% [markdown]
-# **In real code.** In the Hugging Face `transformers` library, `MixtralSparseMoeBlock` routes
-# tokens in the same way. Each of its experts is a small network, not a single matrix. Its router
-# takes the softmax of all the scores first, and then divides the `k` chosen values by their sum.
-# That gives the same gates as yours.
-#
+# **In real code.** In the `transformers` library, `MixtralSparseMoeBlock` routes tokens in the same
+# way. Each of its experts has several layers, not a single matrix. Its router takes the softmax of
+# all the scores first, and then divides the `k` chosen values by their sum. That gives the same
+# gates as yours.
+
+# %% [markdown]
 # ### Try it
 #
 # The next cell compares your function with a **dense** version. The dense version runs every expert
-# on every token, with [`einsum`](https://docs.pytorch.org/docs/stable/generated/torch.einsum.html),
-# and gives the unchosen experts a gate of 0.
+# on every token, and gives the unchosen experts a gate of 0.
+# ([`einsum`](https://docs.pytorch.org/docs/stable/generated/torch.einsum.html) computes those
+# products and sums in one call.)
 # [`assert_close`](https://docs.pytorch.org/docs/stable/testing.html#torch.testing.assert_close)
 # checks that both versions give the same output, and the same gradient for the router.
 
@@ -283,12 +294,15 @@ benchmark(*timings.DENSE_OR_DISPATCHED, yours=mix_experts)
 # experts. With routing, the amount of arithmetic stays the same, but there is more indexing and
 # there are more calls. The speed of a matrix product is limited by arithmetic, not by memory. So
 # all the lines are far above the dashed line, which shows a simple copy.
-#
+
+# %% [markdown]
 # ## 3. A KV cache
 #
-# A language model generates one token at a time. Its **attention** layers compute two vectors for
-# each token, called its *key* and its *value*. Each new token needs the keys and values of all the
-# earlier tokens. These never change, so the model stores them in a **KV cache** (key-value cache).
+# A language model generates one token at a time. In an **attention** layer, each token collects
+# information from the earlier tokens. For this purpose, each token has two vectors, called its
+# *key* and its *value*. (They are not related to Python dicts.) Each new token needs the keys and
+# values of all the earlier tokens. These never change, so the model stores them in a **KV cache**
+# (key-value cache).
 #
 # Our cache is created once, with room for `L` tokens per sequence. The sequences in a batch have
 # different lengths, so the new keys of each sequence go to different indices.
@@ -300,10 +314,10 @@ widgets.cache_writes()
 # The code in the widget has one assignment for each sequence. You want a single assignment for the
 # whole batch.
 #
-# A real cache has one more dimension. Attention runs `H` times in parallel, and each of these
-# copies is called a **head**. So the cache is `(B, H, L, D)`, where `D` is the length of one key.
-# Before you predict the next shape, remember what happens when a slice separates two index tensors
-# ([lesson 03](03_gather_4d.ipynb)).
+# A real cache has one more dimension. Attention splits the features into `H` equal groups, called
+# **heads**. (In this section, `H` is not a height.) So the cache is `(B, H, L, D)`, where `D` is
+# the number of features in one head. Before you predict the next shape, remember what happens when
+# a slice separates two index tensors ([lesson 03](03_gather_4d.ipynb)).
 
 # %%
 batch, places = torch.tensor([[0], [1]]), torch.tensor([[4, 5, 6], [1, 2, 3]])
@@ -313,9 +327,9 @@ predict(
     "cache = torch.zeros(2, 4, 8, 5)  # (B, H, L, D)\ncache[batch, :, places].shape",
     batch=batch,
     places=places,
-    explanation="That shape is `(B, T, H, D)`. A `:` separates the index tensors, so their "
-    "broadcast shape `(B, T)` comes first. A tensor that you assign to this index must have the "
-    "same shape.",
+    explanation="That shape is `(B, T, H, D)`, where `T` is the number of new tokens. A `:` "
+    "separates the index tensors, so their broadcast shape `(B, T)` comes first. A tensor that "
+    "you assign here must broadcast to the same shape.",
 )
 
 # %% [markdown]
@@ -355,7 +369,8 @@ check("write_cache_")
 # `StaticCache.update` writes into a cache of fixed size, as your function does. But it uses the
 # same position for every sequence, so the shorter sequences must be padded. The default cache,
 # `DynamicCache`, grows with `cat` instead.
-#
+
+# %% [markdown]
 # ### Try it
 #
 # The cache starts with the first 5 tokens of one sequence, and the first 2 tokens of another. The
@@ -390,9 +405,10 @@ if widgets.solved("write_cache_", write_cache_):
 # ## 4. From a heatmap to boxes
 #
 # Some object detectors return a **heatmap** of shape `(B, C, H, W)`, with one channel for each
-# class of object. It has a high value, called a *peak*, at the centre of each object. A second
-# tensor gives the size of a box at every pixel. To list the objects, you need the largest elements
-# over three dimensions at once. But `topk` works along only one dimension.
+# class of object. It has a high value, called a *peak*, at the centre of each object. The detector
+# draws a box around each object. For each pixel, a second tensor gives the size of the box that is
+# centred there. To list the objects, you need the largest elements over three dimensions at once.
+# But `topk` works along only one dimension.
 #
 # So flatten the three dimensions first. The next playground finds the three largest elements of one
 # heatmap with 2 classes, 2 rows and 3 columns. Change `.values` to `.indices`. Then use `//` to get
@@ -458,11 +474,12 @@ check("decode_peaks")
 # `post_process_object_detection`. It also flattens, calls `topk`, splits the indices with `//` and
 # `%`, and gathers the boxes. It selects from a list of candidate boxes instead of pixels, and it
 # converts the scores to probabilities. Its boxes have x first: left, top, right, bottom.
-#
+
+# %% [markdown]
 # ### Try it
 #
-# This artificial heatmap has a peak on each of three objects in the photograph. The pixels next to
-# the highest peak are higher than the other two peaks. So the three largest elements all belong to
+# This artificial heatmap has a peak on each of three objects in the photograph. The values next to
+# the largest peak are larger than the other two peaks. So the three largest elements all belong to
 # the same object. To avoid this, a detector first keeps only the elements that are the maximum of
 # their 3 by 3 neighbourhood.
 # [`max_pool2d`](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.max_pool2d.html)
@@ -482,8 +499,9 @@ if widgets.solved("decode_peaks", decode_peaks):
 # ## 5. CutMix
 #
 # **Data augmentation** creates new training images from existing ones. CutMix is one method. It
-# copies a box from one image into another image, and mixes the two labels in proportion to the
-# areas.
+# copies a box from one image into another image. Each image has a **label**, which says what the
+# image shows, and CutMix mixes the labels too. For example, if a quarter of the pixels come from an
+# image of a cat, the new label is 25% cat.
 #
 # If every image had the same box, one slice assignment would be enough. Here each image has its own
 # box, and the boxes have different sizes. So describe each box with a *mask*, because a mask has
@@ -500,7 +518,7 @@ positions, starts, stops = torch.arange(6), torch.tensor([[1], [3]]), torch.tens
 # | argument | shape | meaning |
 # | --- | --- | --- |
 # | `images` | `(B, C, H, W)` | the images |
-# | `labels` | `(B, K)`, floats | each image's weight for each of `K` classes |
+# | `labels` | `(B, K)`, floats | how much each image belongs to each of `K` classes, such as `[0.75, 0.25]` |
 # | `partner` | `(B,)` | image `b` takes pixels from image `partner[b]`, which can be any image of the batch |
 # | `boxes` | `(B, 4)`, integers | `boxes[b]` is `(top, left, bottom, right)`. The box of image `b` is `[top:bottom, left:right]` |
 #
@@ -549,7 +567,8 @@ check("cutmix")
 # %% [markdown]
 # **In real code.** `torchvision.transforms.v2.CutMix` does the same job. It chooses one random box
 # for the whole batch, and it pairs each image with its neighbour in the batch.
-#
+
+# %% [markdown]
 # ### Try it
 #
 # The first row shows four images, each with one label. The second row shows the result of your
@@ -565,7 +584,7 @@ if widgets.solved("cutmix", cutmix):
 # %% [markdown]
 # ## Check your own code
 #
-# Every check in this course compares your function with a reference loop. `compare` does the same
+# Most checks in this course compare your function with a reference loop. `compare` does the same
 # for any function and any loop. Here is a new task: find the largest value among the first
 # `lengths[b]` elements of each row `b`. Write the loop first, because a loop is easy to get right.
 
@@ -591,7 +610,7 @@ peak_fast(*example), peak_loop(*example)
 
 # %% [markdown]
 # Pass both functions to `compare`, with the shape of each argument. It generates many inputs, and
-# shows the smallest input for which the two results differ.
+# shows a small input for which the two results differ.
 
 # %% tags=["nbval-ignore-output"]
 compare(peak_fast, peak_loop, x="B T", lengths="B in 1..T")
@@ -625,10 +644,12 @@ def my_fast(x, ids):
 compare(my_fast, my_loop, x="N D", ids="K in N")
 
 # %% [markdown]
-# `compare` checks a rule only if your loop follows that rule too. For example, suppose that your
-# loop creates its result with `torch.zeros` and no `device=`. Then `compare` does not check the
-# device of your vectorized function. In a test file, write `assert compare(...)`.
-#
+# `compare` also tests the usual rules of the exercises, such as dtype and device. But it skips any
+# rule that your own loop breaks. For example, suppose that your loop creates its result with
+# `torch.zeros` and no `device=`. Then `compare` does not check the device of your vectorized
+# function. In a test file, write `assert compare(...)`.
+
+# %% [markdown]
 # ## Summary
 #
 # | task | method | from lesson |

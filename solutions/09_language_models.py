@@ -2,22 +2,23 @@
 # # 09. The indexing of a language model
 #
 # A **language model** predicts the next token of a text. A **token** is a word or a part of a word.
-# Most language models today are **transformers**: networks that are built from attention layers.
-# They contain a lot of indexing, and a mistake in it often gives the right shape and a slightly
-# worse model. After this lesson you will be able to:
+# Most language models today are **transformers**. In a transformer, each token collects information
+# from other tokens, in an operation called **attention**. Transformers use a lot of indexing. Wrong
+# indexing often raises no error, and only makes the predictions a little worse. After this lesson
+# you will be able to:
 #
-# - work with padded batches, and with labels that are shifted or ignored;
-# - split attention heads, undo a sort, and sample from the most likely tokens;
-# - index a KV cache for beam search and for paging, and number the tokens of a packed batch;
-# - say which operations cause a graph break in `torch.compile`.
+# - work with padded batches, and compute the loss of a text;
+# - split features into groups, undo a sort, and choose among the most likely tokens;
+# - index the stored results for earlier tokens, and texts that are joined into one row;
+# - say which operations make it harder for PyTorch to compile your code.
 #
 # At the end, you train a tiny transformer with your own functions. The notes marked "In real code"
 # show the same operations in Hugging Face's `transformers` library. You do not need to install that
 # library.
 #
-# **You need to know** lessons [01](01_indexing_views_and_copies.ipynb), [03](03_gather_4d.ipynb)
-# and [04](04_index_add_pitfalls.ipynb). You do not need to know how a transformer works. **Time:**
-# about 4 hours, with 8 exercises. The lesson has four parts of about one hour each.
+# **You need to know** lessons 01 to 04. The training code at the end also uses `backward`, from
+# [lesson 06](06_gradients_through_indexing.ipynb). You do not need to know how a transformer works.
+# **Time:** about 4 hours, with 8 exercises. The lesson has four parts of about one hour each.
 #
 # In this lesson, a batch has `B` sequences. Each sequence has `T` **time steps**, with one token at
 # each time step. Each token has `D` features. The **vocabulary** is the list of all `V` tokens that
@@ -63,9 +64,10 @@ predict(
 )
 
 # %% [markdown]
-# A more common mistake is to add a padding token to the tokenizer, but not to the embedding. The id
-# of the new token is `V`, which is out of bounds. The error message does not show the id or the
-# size of the table. So compare `ids.min()` and `ids.max()` with the number of rows yourself.
+# People often give the tokenizer a new token for padding, but forget to add a row for that token to
+# the embedding. The id of the new token is `V`, which is out of bounds. The error message does not
+# show the id or the size of the table. So compare `ids.min()` and `ids.max()` with the number of
+# rows yourself.
 
 # %%
 with raises(IndexError):
@@ -74,16 +76,16 @@ with raises(IndexError):
 # %% [markdown]
 # ### The attention mask
 #
-# Texts are therefore padded with a valid id, here 0. An **attention mask** says which tokens are
-# real. Tokenizers return it under the name `attention_mask`. It holds integers: 1 for a real token,
-# and 0 for padding.
+# Padding must use a valid id. Here we use 0. An **attention mask** says which tokens are real.
+# Tokenizers return it under the name `attention_mask`. It holds integers: 1 for a real token, and 0
+# for padding.
 
 # %%
 tokens = torch.tensor([[11, 12, 13, 14, 0], [21, 22, 0, 0, 0]])
 attention = torch.tensor([[1, 1, 1, 1, 0], [1, 1, 0, 0, 0]])
 
 # %% [markdown]
-# The next code tries to select the real tokens of the second text.
+# The code below tries to select the real tokens of the second text.
 
 # %%
 predict(
@@ -103,7 +105,8 @@ predict(
 real_tokens = tokens[1][attention[1]]
 
 # %% [markdown]
-# For a boolean mask, `~` swaps True and False. The next code tries to find the padding in that way.
+# For a boolean mask, `~` swaps True and False. The code below tries to find the padding in that
+# way.
 
 # %%
 predict(
@@ -125,16 +128,16 @@ show("tokens[attention.bool()]", tokens=tokens, attention=attention)
 # ### Padding on the left
 #
 # For training, texts are usually padded on the right. For generating text, they are usually padded
-# on the left. Then the next token of every sequence goes into the same column. Here are the same
-# texts with padding on the left.
+# on the left. With padding on the left, all the texts end in the same column. So their new tokens
+# can be added as one new column. Here are the same texts with padding on the left.
 
 # %%
 left_tokens = torch.tensor([[0, 11, 12, 13, 14], [0, 0, 0, 21, 22]])
 left_mask = torch.tensor([[0, 1, 1, 1, 1], [0, 0, 0, 1, 1]])
 
 # %% [markdown]
-# In lesson 03, the index of the last token was `length - 1`. The sum of a row of the mask is the
-# length of that text.
+# In lesson 03, the index of the last token was `length - 1`. `mask.sum(1)` sums each row of the
+# mask, so it gives the length of each text.
 
 # %%
 predict(
@@ -152,8 +155,8 @@ predict(
 # For a mask, that is the number of real tokens so far.
 #
 # If you subtract 1, you get the **position** of each token in its own text. Models call this tensor
-# `position_ids`. For example, token 21 has position 0, because it is the first token of its text.
-# The padding gets -1, which you must replace before you use the positions as indices.
+# `position_ids`. For example, the token with id 21 has position 0, because it is the first token of
+# its text. The padding gets -1, which you must replace before you use the positions as indices.
 
 # %%
 left_mask.cumsum(1) - 1
@@ -161,7 +164,8 @@ left_mask.cumsum(1) - 1
 # %% [markdown]
 # [`argmax`](https://docs.pytorch.org/docs/stable/generated/torch.argmax.html) returns the index of
 # the largest element. If several elements are equally large, it returns the first of them. So for a
-# mask, it finds the index where each text starts.
+# mask of 0s and 1s, it finds the index where each text starts. `argmax` does not accept a boolean
+# tensor.
 
 # %%
 left_mask.argmax(1)
@@ -195,18 +199,22 @@ check("last_real_token")
 # **Why it works.** The cumulative sum reaches its maximum at the last real token, and keeps that
 # value afterwards. `argmax` returns the first index with the maximum. There are other methods. You
 # can multiply the mask by the time step numbers before `argmax`. You can compute
-# `start + length - 1`. Or you can flip the mask, and compute `T - 1 - argmax`.
+# `mask.argmax(1) + mask.sum(1) - 1`, which is the start plus the length minus 1. Or you can compute
+# `T - 1 - mask.flip(1).argmax(1)`.
 
 # %% [markdown]
 # **In real code.** `LlamaForSequenceClassification` selects the same token. It does not use
-# `attention_mask` for this. It takes the last token whose id is not `pad_token_id`. So it skips a
-# real token at the end of the text if that token has the same id as the padding.
-#
+# `attention_mask` for this. It takes the last token whose id is not `pad_token_id`. Some models use
+# the same id for padding and for "end of text". For those models, the classifier also skips the
+# real "end of text" token.
+
+# %% [markdown]
 # ### Shifted labels
 #
 # At each time step, the model gives a score to each of the `V` tokens. These scores are the
 # **logits**, and they predict the *next* token. The **labels** are the right answers. Usually the
-# labels are just a copy of the input ids, so the loss function must shift them by one time step.
+# labels are just a copy of the input ids. So the right answer for time step `t` is the label at
+# `t + 1`. Using that label is called **shifting** the labels.
 #
 # Here is a perfect model for the text 2, 0, 3, 1. At each time step, its highest logit is for the
 # token that comes next.
@@ -216,15 +224,15 @@ labels = torch.tensor([2, 0, 3, 1])
 logits = torch.tensor([[9.0, 0, 0, 0], [0, 0, 0, 9], [0, 9, 0, 0], [0, 0, 9, 0]])
 
 # %% [markdown]
-# The next code counts the time steps at which the prediction equals the label.
+# The code below counts the time steps at which the prediction equals the label.
 
 # %%
 predict(
     "(logits.argmax(1) == labels).sum()",
     logits=logits,
     labels=labels,
-    explanation="The perfect model gets 0 right. Each prediction is for the next token, but the "
-    "code compares it with the current token.",
+    explanation="No prediction equals its label, although the model is perfect. Each prediction "
+    "is for the next token, but the code compares it with the current token.",
 )
 
 # %% [markdown]
@@ -238,9 +246,10 @@ print("predictions:", logits.argmax(1).tolist())
 # If you forget the shift during training, there is no error. The loss even falls quickly, because
 # the model only has to copy its input.
 #
-# > **Compare the logits at time step `t` with the label at `t + 1`. So `T` tokens give only `T - 1`
-# > predictions to score.**
-#
+# > **Compare the logits at time step `t` with the label at `t + 1`. So a text of `T` tokens has
+# > only `T - 1` terms in its loss.**
+
+# %% [markdown]
 # ### The label -100
 #
 # The usual loss is the **cross-entropy**: the negative log probability that the model gives to the
@@ -272,17 +281,18 @@ with raises(RuntimeError):
     scores.gather(0, marked)
 
 # %% [markdown]
-# If you only clamp the labels, the error disappears, but the padding is scored as token 0. Use the
-# same method as in `gather_or_fill` from lesson 03. First make a mask of the labels that are -100.
-# Then replace those labels with any valid id, and gather. Finally, use the mask to set those
-# results to 0.
-#
+# You could clamp -100 to 0. The error then disappears, but the loss treats each padding label as
+# the real id 0. Instead, use the same method as in `gather_or_fill` from lesson 03. First make a
+# mask of the labels that are -100. Then replace those labels with any valid id, and gather.
+# Finally, use the mask to set those results to 0.
+
+# %% [markdown]
 # ### Exercise: `sequence_logprob`
 #
 # `logits` is `(B, T, V)`, and `labels` is `(B, T)`. Return the total log probability of each
 # sequence, with shape `(B,)`.
 #
-# For each `t` from 0 to `T - 2`, take the log-softmax of `logits[b, t]` at index
+# For each `t` from 0 to `T - 2`, apply `log_softmax` to `logits[b, t]`, and then take element
 # `labels[b, t + 1]`. Sum these terms, but skip each term whose label is -100. A sequence with no
 # terms gives 0. The logits may be anywhere from -1000 to 1000, and `log_softmax` handles that range
 # safely.
@@ -318,24 +328,24 @@ check("sequence_logprob")
 
 # %% [markdown]
 # **Be careful with padding on the left.** The last padding token then comes just before the first
-# real token. So this function scores the first real token with the logits of a padding token. That
-# extra term makes the total too low, and it does not exist without padding. To remove it, also set
-# the label of the first real token to -100.
+# real token. So `sequence_logprob` also counts how well that padding token predicts the first real
+# token. Without padding, there is no such term. Log probabilities are negative, so the extra term
+# makes the total too low. To remove the term, also set the label of the first real token to -100.
 #
-# The next cell shows the labels that are scored, for the left-padded text 21, 22. Only 22 should be
-# scored.
+# The next cell shows the shifted labels for the text 21, 22, with padding on the left. Only the
+# label 22 should count.
 
 # %%
 left_labels = left_tokens.masked_fill(left_mask == 0, -100)
-print("scored:          ", left_labels[1, 1:].tolist())
+print("wrong labels:", left_labels[1, 1:].tolist())
 is_first = left_mask.cumsum(1) == 1
-print("should be scored:", left_labels.masked_fill(is_first, -100)[1, 1:].tolist())
+print("right labels:", left_labels.masked_fill(is_first, -100)[1, 1:].tolist())
 
 # %% [markdown]
 # **In real code.** `model(input_ids, labels=labels).loss` shifts the labels for you, so do not
-# shift them yourself. The loss is the negative of your result, summed over the batch and divided by
-# the number of terms. With padding on the left, also pass `attention_mask` and `position_ids`.
-# `model.generate` computes `position_ids` from the mask, with `cumsum`.
+# shift them yourself. To get the same loss, sum your result over the batch, divide by the number of
+# terms, and change the sign. With padding on the left, also pass `attention_mask` and
+# `position_ids`. `model.generate` computes `position_ids` from the mask, with `cumsum`.
 #
 # This is a good place for a break.
 
@@ -344,12 +354,12 @@ print("should be scored:", left_labels.masked_fill(is_first, -100)[1, 1:].tolist
 #
 # If you have restarted the notebook, select this cell and choose *Run ▸ Run All Above Selected
 # Cell*.
-#
+
+# %% [markdown]
 # ### Attention heads
 #
-# An **attention** layer lets each token collect information from other tokens. It splits the
-# features of each token into equal groups, called **heads**, and processes each head separately.
-# Afterwards, it joins the heads again.
+# An attention layer splits the features of each token into equal groups, called **heads**, and
+# processes each head separately. Afterwards, it joins the heads again.
 #
 # We look at the joining first. This tensor has 2 heads, 3 time steps and 2 features. Each value
 # shows its own index: for example, 121 is head 1, time step 2, feature 1.
@@ -367,7 +377,8 @@ predict(
     "by_head.view(3, 4)[0]",
     by_head=by_head,
     explanation="The row contains time steps 0 and 1 of head 0. So time step 0 now has features "
-    "from time step 1, and the model can see the token that it should predict.",
+    "from time step 1. That is the token that it should predict, so the model could simply copy "
+    "the answer.",
 )
 
 # %% [markdown]
@@ -425,7 +436,8 @@ check("split_heads")
 # %% [markdown]
 # **In real code.** `LlamaAttention` splits its heads in the same way, with `view` and then
 # `transpose(1, 2)`. It calls `D` the `head_dim`.
-#
+
+# %% [markdown]
 # ### Undoing a sort
 #
 # Models often sort: they sort texts by length, or tokens by probability.
@@ -448,20 +460,20 @@ predict(
     ranked=ranked,
     order=order,
     explanation="That applies the same permutation a second time, so it does not undo the sort. "
-    "It works only if the sort just swapped pairs of elements. A test with two elements therefore "
-    "never finds this bug.",
+    "With only two elements, this code happens to be right, because swapping twice restores the "
+    "order. So a very small test does not find the bug.",
 )
 
 # %% [markdown]
-# The sort *read* the values from the indices in `order`. To undo the sort, *assign* the values to
+# Sorting *reads* each value from an index in `order`. To undo the sort, *assign* the values to
 # those indices.
 
 # %%
 show("back[order] = ranked", back=torch.zeros_like(sizes), order=order, ranked=ranked)
 
 # %% [markdown]
-# > **If `y = x[order]`, then `x[order] = y` undoes the permutation. In the same way, `scatter`
-# > undoes `gather`.**
+# > **If `y = x[order]`, then `back[order] = y` makes `back` equal to `x`. In the same way,
+# > `scatter` undoes `gather`.**
 #
 # There is a second method.
 # [`argsort`](https://docs.pytorch.org/docs/stable/generated/torch.argsort.html) returns only the
@@ -507,33 +519,34 @@ check("restore_order")
 # [`pack_padded_sequence`](https://docs.pytorch.org/docs/stable/generated/torch.nn.utils.rnn.pack_padded_sequence.html)
 # can sort a batch by length. It stores the permutation as `sorted_indices`, and the inverse
 # permutation as `unsorted_indices`. There is only one permutation, for the whole batch.
-#
+
+# %% [markdown]
 # ### Top-p sampling
 #
-# To generate text, the model **samples** the next token: it chooses a token at random, according to
-# the probabilities. Thousands of tokens are very unlikely, but together they are chosen quite
-# often, and they make the text worse.
+# To generate text, the model chooses the next token at random, according to the probabilities. This
+# is called **sampling**. (It is not related to the samples of a batch.) Each bad token is very
+# unlikely. But there are thousands of bad tokens, so the model quite often chooses one of them.
 #
-# **Top-p sampling**, also called **nucleus sampling**, removes them. It sorts the tokens from the
-# most likely to the least likely. It keeps tokens until their total probability is at least `p`,
-# and then it samples only from those tokens. The next code tries to count the kept tokens for
-# `p = 0.5`.
+# **Top-p sampling**, also called **nucleus sampling**, removes the unlikely tokens. It sorts the
+# tokens from the most likely to the least likely. It keeps tokens until their total probability is
+# at least `p`, and then it samples only from those tokens. The code below tries to count the kept
+# tokens for `p = 0.5`.
 
 # %%
 predict(
     "(probs.sort(descending=True).values.cumsum(0) <= 0.5).sum()",
     probs=torch.tensor([0.1, 0.6, 0.3]),
     explanation="The code keeps no tokens, because the most likely token alone has a probability "
-    "above 0.5. This comparison always drops the token that takes the total above `p`, but that "
-    "token is needed.",
+    "above 0.5. One token makes the sum larger than `p` for the first time. We need that token, "
+    "but this comparison removes it.",
 )
 
 # %% [markdown]
 # The next widget keeps the right tokens. `running` is the cumulative sum of the sorted
 # probabilities. Move `p` slowly. At which values of `p` does the widget keep one more token?
 #
-# Then choose the two wrong options for the last operation. They keep the right *number* of tokens,
-# so these bugs are hard to notice.
+# The last operation must undo the sort. The menu also has two wrong versions of that operation, so
+# try both. They keep the right *number* of tokens, so these bugs are hard to notice.
 
 # %% tags=["nbval-ignore-output"]
 widgets.sort_cut_unsort()
@@ -545,8 +558,8 @@ widgets.sort_cut_unsort()
 # float with `0 < p <= 1`. For each row:
 #
 # 1. Go through the tokens from the most likely to the least likely.
-# 2. Keep tokens until the sum of their probabilities is at least `p`. Stop also if the sum is
-#    exactly `p`.
+# 2. Keep tokens until the sum of their probabilities is at least `p`. A sum of exactly `p` is
+#    enough.
 #
 # Return a boolean mask of shape `(B, V)` that is True for the kept tokens. The mask must be in the
 # original order of the tokens, not in sorted order.
@@ -574,9 +587,11 @@ check("top_p_mask")
 # %% [markdown] tags=["why"]
 # **Why it works.** A token is needed if the more likely tokens sum to less than `p`. For the first
 # token that sum is 0, so the first token is always kept. You could also shift the mask
-# `running < p` one index to the right. Or you could find the smallest kept probability, and compare
-# `probs` with it. That method needs no `scatter`. But you must clamp the index of that probability,
-# because rounding can make the sum of a whole row slightly less than 1.
+# `ranked.cumsum(1) < p` one index to the right, and set its first element to True.
+#
+# A third method needs no `scatter`: find the smallest kept probability, and compare `probs` with
+# it. Its index in `ranked` is the number of cumulative sums below `p`. With `p = 1`, rounding can
+# make that index `V`, so clamp it to `V - 1`.
 
 # %% [markdown]
 # **Be careful with `p = 1` and with half precision.** With `p = 1`, every token should be kept. But
@@ -595,7 +610,8 @@ for dtype in (torch.float64, torch.float32, torch.bfloat16):
 # **In real code.** `model.generate(do_sample=True, top_p=p)` avoids both problems. It converts the
 # logits to float32 first, and it skips top-p completely when `p` is 1. The work is done by
 # `TopPLogitsWarper`, which keeps the same tokens as your function. It takes logits instead of
-# probabilities, and it sets the logits of the removed tokens to `-inf`.
+# probabilities, and it sets the logits of the removed tokens to `-inf`. By default, `generate` also
+# keeps at most 50 tokens. Pass `top_k=0` to turn that limit off.
 #
 # This is a good place for a break.
 
@@ -604,7 +620,8 @@ for dtype in (torch.float64, torch.float32, torch.bfloat16):
 #
 # If you have restarted the notebook, select this cell and choose *Run ▸ Run All Above Selected
 # Cell*.
-#
+
+# %% [markdown]
 # ### Beam search
 #
 # Attention computes two vectors for each token, its *key* and its *value*. A model stores them in a
@@ -614,7 +631,7 @@ for dtype in (torch.float64, torch.float32, torch.bfloat16):
 # **Beam search** generates `K` candidate texts for each prompt, and each candidate is called a
 # **beam**. The model simply sees a batch of `B * K` sequences. The first `K` sequences belong to
 # prompt 0, the next `K` belong to prompt 1, and so on. So the search starts by making `K` copies of
-# each prompt. The next code tries this with
+# each prompt. The code below tries this with
 # [`repeat`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.repeat.html), for 2 prompts
 # and 3 beams. What are the three beams of prompt 0?
 
@@ -638,11 +655,12 @@ show("prompts.repeat_interleave(3).view(2, 3)", prompts=prompts)
 
 # %% [markdown]
 # At each time step, each of the `K` beams can continue with any of the `V` tokens. So each prompt
-# has `K * V` candidates, and it keeps the `K` best ones.
+# has `K * V` possible continuations. The best `K` of them become the new beams, and
 # [`topk`](https://docs.pytorch.org/docs/stable/generated/torch.topk.html) finds their flat indices.
-# Then `index // V` tells you which beam each candidate continues. That beam is called its
-# **parent**. One beam can be the parent of several candidates, or of none. In the next cell,
-# `offers` holds the scores of the candidates, and `V` is 2.
+#
+# `index // V` tells you which old beam a new beam continues. That old beam is called the
+# **parent**. An old beam can be the parent of several new beams, or of none. In the next cell,
+# `offers` holds the scores of the continuations, and `V` is 2.
 
 # %%
 offers = torch.tensor([[[1, 0], [2, 3], [9, 8]], [[7, 0], [9, 1], [2, 8]]])  # (B, K, V)
@@ -664,9 +682,10 @@ predict(
 )
 
 # %% [markdown]
-# > **`parents` numbers the beams of each prompt from 0. The cache numbers the rows of all the
-# > prompts together. You must convert between the two.**
-#
+# > **In `parents`, the indices start at 0 for each prompt. In the cache, the row indices continue
+# > across all the prompts.**
+
+# %% [markdown]
 # ### Exercise: `reorder_beams`
 #
 # `cache` is `(B * K, H, L, D)`. It has one row for each beam, with `H` heads and `L` tokens. The
@@ -703,7 +722,8 @@ check("reorder_beams")
 # **In real code.** The KV cache is called `past_key_values`, and
 # `past_key_values.reorder_cache(beam_idx)` does this job. It changes the cache object instead of
 # returning a new one. `beam_idx` has shape `(B * K,)`, and already holds flat indices.
-#
+
+# %% [markdown]
 # ### A paged cache
 #
 # A server does not know how long each text will become. If it reserved the maximum length for every
@@ -765,7 +785,8 @@ check("read_pages")
 # %% [markdown]
 # **In real code.** Pages are often called *blocks*, and the page table is called `block_table`. The
 # whole method is known as *paged attention*.
-#
+
+# %% [markdown]
 # ### What pages cost (optional)
 #
 # The next cell reads the caches of 8 sequences, for longer and longer sequences. It compares one
@@ -781,12 +802,13 @@ benchmark(*timings.PAGED_OR_CONTIGUOUS, yours=read_pages)
 # those lines with the dashed line, which shows a simple copy. A server would have to make this copy
 # for every new token. To avoid that, servers use special attention code that reads directly from
 # the pages.
-#
+
+# %% [markdown]
 # ### Packed sequences
 #
 # Training can avoid padding by concatenating all the texts into one long row. This is called
 # **packing**. You then need the lengths of the texts to tell them apart. The cumulative sum of the
-# lengths gives the index where each text ends.
+# lengths gives the stop index of each text: the index just after its last token.
 
 # %%
 lengths = torch.tensor([2, 0, 3, 1])
@@ -834,7 +856,7 @@ torch.searchsorted(ends, torch.tensor([1, 2, 3]), right=True)
 # be 0. The int `total` is the sum of the lengths. Return the tuple `(sequence, position)`. Both are
 # int64 tensors of shape `(total,)`:
 #
-# - `sequence[i]` is the number of the sequence that token `i` belongs to.
+# - `sequence[i]` says which sequence token `i` belongs to, counting from 0.
 # - `position[i]` is the position of token `i` inside that sequence, starting from 0.
 #
 # Your function must not synchronize with a GPU. So do not use `item`, `tolist`, `nonzero`,
@@ -864,7 +886,8 @@ check("packed_positions")
 # **Why it works.** The position of a token is its index in the packed row, minus the index where
 # its sequence starts. `searchsorted` with `right=True` finds the same sequence numbers. Another
 # idea is to assign 1 at each start index, and take the cumulative sum. That fails for an empty
-# sequence. It has the same start as the next sequence, so the two assignments leave only one 1.
+# sequence. An empty sequence starts at the same index as the next sequence. That index gets 1
+# instead of 2, so the later sequence numbers are too small.
 
 # %% [markdown]
 # **In real code.** `DataCollatorWithFlattening` packs texts. It returns your `position` as
@@ -873,7 +896,7 @@ check("packed_positions")
 #
 # Attention code for packed texts, such as FlashAttention, takes the lengths as `cu_seqlens`
 # ("cumulative sequence lengths"). This is an int32 tensor with a 0, followed by
-# `lengths.cumsum(0)`. The collator calls it `cu_seq_lens_q`.
+# `lengths.cumsum(0)`. `DataCollatorWithFlattening` calls this tensor `cu_seq_lens_q`.
 #
 # This is a good place for a break.
 
@@ -882,7 +905,8 @@ check("packed_positions")
 #
 # If you have restarted the notebook, select this cell and choose *Run ▸ Run All Above Selected
 # Cell*. This part has no exercises.
-#
+
+# %% [markdown]
 # ### Putting image features into a text
 #
 # Some models read both text and images. They put placeholder tokens into the text, and later
@@ -918,9 +942,9 @@ predict(
 # > **`where` takes each value from the same index. `masked_scatter` takes the values in order, one
 # > for each True.**
 #
-# `masked_scatter` is the right function here, because the image has one value for each placeholder,
-# not for each token. But it does not report extra values. In a batch, the extra values of one image
-# would go into the placeholders of the next text.
+# A real image gives one value for each placeholder, not one for each token of the text. So
+# `masked_scatter` is the right function for this task. But it does not report extra values. In a
+# batch, the extra values of one image would go into the placeholders of the next text.
 #
 # Assignment with a mask uses the values in the same order, and it raises an error if their number
 # is wrong. (The exception is a single value, which is broadcast.) The next cell assigns three
@@ -935,9 +959,10 @@ with raises(RuntimeError):
 #
 # [`torch.compile`](https://docs.pytorch.org/docs/stable/generated/torch.compile.html) makes a
 # function faster. It records the operations of the function as a *graph*, without looking at the
-# values of the tensors. A *backend* then turns the graph into fast code. If the recording needs a
-# value, `torch.compile` ends the graph, lets Python run that operation, and starts a new graph.
-# This is called a **graph break**. Operations in different graphs cannot be optimized together.
+# values of the tensors. A *backend* then turns the graph into fast code. Some operations cannot be
+# recorded without the values. `torch.compile` then ends the graph, lets Python run the operation,
+# and starts a new graph. This is called a **graph break**. Operations in different graphs cannot be
+# optimized together.
 #
 # The default backend needs a compiler. The next cell defines a simple backend that needs none: it
 # only counts the graphs, and runs them unchanged.
@@ -988,10 +1013,11 @@ for name, step in steps.items():
 # The same three operations also synchronize with a GPU, and the fixes are the same. Use `where` to
 # keep the shape fixed, or pass `output_size=`.
 #
-# The details differ between versions of PyTorch. `fullgraph=True` forbids graph breaks. With that
-# option, version 2.13 can record the two data-dependent shapes, and raises an error only for the
-# `if`.
-#
+# The details differ between versions of PyTorch. The option `fullgraph=True` asks for a single
+# graph. With that option, version 2.13 keeps `x[x > 2]` and `repeat_interleave` in the graph, by
+# treating their sizes as unknown. It raises an error for the `if`.
+
+# %% [markdown]
 # ### A tiny transformer
 #
 # Five of your functions are enough to train a language model and to generate text with it. The
@@ -1007,8 +1033,8 @@ ready = widgets.solved(
 )
 
 # %% [markdown]
-# The training data has only 48 sentences. The last word of each sentence depends on the animal, so
-# the model must look back at an earlier token.
+# The training data has only 48 sentences. Each sentence is about an animal, and its last word is
+# the sound of that animal. So the model must look back at an earlier token.
 
 # %%
 corpus = widgets.sentences()
@@ -1016,8 +1042,8 @@ words = sorted({word for sentence in corpus for word in sentence.split()})
 corpus[::11]
 
 # %% [markdown]
-# `packed_positions` gives each word a row and a column. So you can also use it to build a padded
-# batch.
+# `packed_positions` can also build a padded batch. Its `sequence` is the row of each word, and its
+# `position` is the column.
 
 
 # %%
@@ -1030,15 +1056,20 @@ def encode(texts, width):
 
 
 # %% [markdown]
-# The model is a [`Module`](https://docs.pytorch.org/docs/stable/generated/torch.nn.Module.html)
-# with one attention layer.
-# [`Embedding`](https://docs.pytorch.org/docs/stable/generated/torch.nn.Embedding.html) layers give
-# each token its features. A
-# [`Linear`](https://docs.pytorch.org/docs/stable/generated/torch.nn.Linear.html) layer and
-# [`chunk`](https://docs.pytorch.org/docs/stable/generated/torch.chunk.html) compute the three
-# inputs of
-# [attention](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.scaled_dot_product_attention.html),
-# and `split_heads` splits each input into 4 heads.
+# Like every PyTorch model, ours is a subclass of
+# [`Module`](https://docs.pytorch.org/docs/stable/generated/torch.nn.Module.html). You do not need
+# to understand every line. It works as follows:
+#
+# 1. [`Embedding`](https://docs.pytorch.org/docs/stable/generated/torch.nn.Embedding.html) layers
+#    give each token its features.
+# 2. A [`Linear`](https://docs.pytorch.org/docs/stable/generated/torch.nn.Linear.html) layer
+#    multiplies the features by a matrix of weights.
+# 3. [`chunk`](https://docs.pytorch.org/docs/stable/generated/torch.chunk.html) splits the result
+#    into three vectors for each token: a *query*, a key and a value.
+# 4. Your `split_heads` splits each vector into 4 heads.
+# 5. [Attention](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.scaled_dot_product_attention.html)
+#    compares each query with the keys, to decide which values to collect.
+# 6. A second `Linear` layer computes the logits.
 #
 # `is_causal=True` applies a **causal mask**: each token can see only itself and earlier tokens. So
 # padding on the right does not affect the real tokens.
@@ -1059,10 +1090,10 @@ class TinyModel(torch.nn.Module):
 
 
 # %% [markdown]
-# The loss is the negative of `sequence_logprob`, and the labels of the padding are -100. The
-# [`Adam`](https://docs.pytorch.org/docs/stable/generated/torch.optim.Adam.html) optimizer updates
-# the model. The model cannot know in advance which of the 48 sentences it will get. So the lowest
-# possible loss is `log(48)`, which is 3.87.
+# The loss is the negative of `sequence_logprob`, and the labels of the padding are -100. An
+# optimizer, here [`Adam`](https://docs.pytorch.org/docs/stable/generated/torch.optim.Adam.html),
+# uses the gradients to improve the weights. At best, the model gives each of the 48 sentences the
+# probability 1/48. So the lowest possible loss is `-log(1/48)`, which is 3.87.
 
 # %% tags=["nbval-ignore-output"]
 if ready:
@@ -1083,7 +1114,8 @@ if ready:
 # The next function generates text. `last_real_token` selects the newest logits of each sequence,
 # and `top_p_mask` removes the unlikely tokens.
 # [`multinomial`](https://docs.pytorch.org/docs/stable/generated/torch.multinomial.html) samples a
-# token, and `scatter` appends that token to its sequence.
+# token, and `scatter` appends that token to its sequence. (`keepdim=True` keeps the summed
+# dimension, with size 1.)
 
 
 # %%
@@ -1117,9 +1149,9 @@ if ready:
 # ## Practice
 #
 # These questions are about masks. For each one, first check whether the tensor is really boolean,
-# or holds integers. Then check whether the code selects elements or replaces them. After three
-# right answers in a row, the questions get harder. Your results are saved, so do a few questions
-# now and a few more next week.
+# or holds integers. Then check whether the code selects elements or replaces them. The questions
+# get harder as you improve. Your results are saved, so do a few questions now and a few more next
+# week.
 
 # %% tags=["nbval-ignore-output"]
 practice("masks")

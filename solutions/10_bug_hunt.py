@@ -80,7 +80,8 @@ repeat_rows(small, 2).tolist(), repeat_rows_by_loop(small, 2).tolist()
 # The function returns the right rows in the wrong order. It should use
 # [`repeat_interleave`](https://docs.pytorch.org/docs/stable/generated/torch.repeat_interleave.html).
 # The next cell has the fixed function. `compare` tests it against the loop on a few dozen inputs.
-# The string `"R C"` tells `compare` to try matrices of many sizes.
+# The **shape string** `"R C"` tells `compare` to try matrices of many sizes. Later you will also
+# see `"B T in V"`, which means a `(B, T)` tensor of indices from 0 to `V - 1`.
 
 
 # %%
@@ -93,13 +94,14 @@ compare(repeat_rows_mended, repeat_rows_by_loop, x="R C", times=2)
 # %% [markdown]
 # > **A passing test does not prove that a function is correct. One failing input proves that it is
 # > wrong.**
-#
+
+# %% [markdown]
 # ## Which tests miss a bug?
 #
-# For each task in the next widget, the code is wrong. The grid on the left has one square for each
-# input shape up to `(6, 6)`. A square is orange if a test with that shape finds the bug. The
-# sliders select one shape, shown in blue, and the widget shows the test for that shape. For each
-# task, which shapes miss the bug? Then set the values to "all ones".
+# For each task in the next widget, the code is wrong. The grid on the left lists every input shape
+# up to `(6, 6)`. A shape is orange if a test with that input shape finds the bug. The sliders
+# select one shape, shown in blue, and the widget shows the test for that shape. For each task,
+# which shapes miss the bug? Then set the values to "all ones".
 
 # %% tags=["nbval-ignore-output"]
 widgets.blind_spots()
@@ -109,7 +111,8 @@ widgets.blind_spots()
 # that are all different**, for example from `arange`. No single shape finds every bug: a square
 # matrix hides some bugs, and a matrix with one row hides others. So you need to try several kinds
 # of input. The next five sections each show one kind.
-#
+
+# %% [markdown]
 # ### How the exercises work
 #
 # Each exercise gives you a contract, a function with a bug, and a test. The test passes, so it
@@ -131,14 +134,16 @@ widgets.blind_spots()
 # - All numbers are between -1,000,000 and 1,000,000. So NaN and infinity are not allowed.
 # - Any memory layout is allowed.
 #
-# The checker uses its own copy of the given function, so you may edit the copy in this notebook.
+# You may edit the given function in this notebook. The checker always uses the original version.
 # After each exercise, you write a fixed version, whose name ends in `_mended`. ("To mend" means to
 # fix.) `compare` checks your fixed version, but it does not affect your mark.
-#
+
+# %% [markdown]
 # ## Sizes that are all different
 #
 # People often test with square matrices. If two sizes are equal, code that uses the wrong size
-# still runs. The next code should divide each row by its own sum, so that each row sums to 1.
+# still runs. The code below should divide each row by its own sum, so that each row sums to 1.
+# `sum(1)` sums along dimension 1, so it returns the sum of each row.
 
 # %%
 predict(
@@ -152,12 +157,16 @@ predict(
 # %% [markdown]
 # So give each dimension a different size, such as 2, 3 and 5. If the code then uses the wrong size,
 # the result changes or there is an error.
-#
+
+# %% [markdown]
 # ### Exercise: `expose_find_peaks`
 #
-# **The contract.** `heatmaps` is `(B, H, W)`. In each heatmap, the largest value appears exactly
-# once. `find_peaks` returns the row and the column of that value for each heatmap, with shape
-# `(B, 2)`.
+# **The contract.** `heatmaps` is `(B, H, W)`. Each of its `B` matrices is called a heatmap. In each
+# heatmap, the largest value appears exactly once. `find_peaks` returns the row and the column of
+# that value for each heatmap, with shape `(B, 2)`.
+#
+# The function uses [`argmax(1)`](https://docs.pytorch.org/docs/stable/generated/torch.argmax.html),
+# which returns the index of the largest value in each row.
 
 
 # %%
@@ -197,9 +206,11 @@ check("expose_find_peaks")
 # and `W`, both sizes give the same result.
 
 # %% [markdown]
-# Here is the reference loop. Below it, write the fixed function, without a loop. `compare` knows
-# only the shapes, so it also tries heatmaps where the largest value appears twice. In that case,
-# return the first one, as the loop does.
+# Here is the reference loop, which uses
+# [`nonzero`](https://docs.pytorch.org/docs/stable/generated/torch.nonzero.html) to find the indices
+# where a mask is True. Below it, write the fixed function, without a loop. `compare` knows only the
+# shapes, so it also tries heatmaps where the largest value appears twice. In that case, return the
+# first one, as the loop does.
 
 
 # %%
@@ -223,7 +234,7 @@ compare(find_peaks_mended, find_peaks_by_loop, heatmaps="B H W")
 #
 # Sizes of 1 are common in real use. The last batch of a dataset may have one sample, and a language
 # model generates one token at a time. Several functions behave differently when a size is 1. The
-# next code tries to make a transposed copy of `row`, and then changes only the copy.
+# code below tries to make a transposed copy of `row`, and then changes only the copy.
 
 # %%
 predict(
@@ -236,7 +247,8 @@ predict(
 # %% [markdown]
 # So set each size to 1 in turn, and keep the other sizes larger. Check the values and the shape of
 # the result. Also check that the inputs have not changed.
-#
+
+# %% [markdown]
 # ### Exercise: `expose_token_scores`
 #
 # **The contract.** `logits` is `(B, T, V)`. `ids` is `(B, T)`, with values from 0 to `V - 1`.
@@ -324,7 +336,8 @@ predict(
 
 # %% [markdown]
 # So if the contract allows it, use the same id twice. Also try two equal values in the data.
-#
+
+# %% [markdown]
 # ### Exercise: `expose_apply_penalty`
 #
 # This function makes a language model less likely to repeat its tokens.
@@ -397,8 +410,8 @@ compare(apply_penalty_mended, apply_penalty_by_loop, logits="B V", history="B N 
 # ## Edge cases
 #
 # An **edge case** is an input at the limit of what the contract allows. Tests often use only
-# typical values. The next code should remove the last `count` elements. It is right when `count` is
-# 1, 2 or 3.
+# typical values. The code below should remove the last `count` elements. It is right when `count`
+# is 1, 2 or 3.
 
 # %%
 predict(
@@ -410,9 +423,9 @@ predict(
 )
 
 # %% [markdown]
-# A slice never raises an out-of-bounds error, so check slices first. For each int argument, try its
-# smallest and largest valid values, and the values next to those. Also look at the numbers that the
-# function *computes* from its arguments. Can one of them become 0 or negative?
+# A wrong slice gives the wrong elements without an error, so check slices first. For each int
+# argument, try its smallest and largest valid values, and the values next to those. Also look at
+# the numbers that the function *computes* from its arguments. Can one of them become 0 or negative?
 #
 # The code in the next playground should keep the middle `width` elements. If `width` is even, the
 # result cannot be exactly in the middle, and either side is acceptable. Try each `width` from 1 to 5.
@@ -467,7 +480,7 @@ check("expose_context_before")
 # **Why it works.** Here `start` is -1, which counts from the end. So the slice is `3:1`, which is
 # empty. The test's two edge cases pass only by chance. For position 0, an empty result is right. In
 # the last case, `start` is -94, which is before the first column, so PyTorch uses 0. The bug
-# appears only when `start` is slightly below 0.
+# appears when `position` is above 0, and `start` is between `-T` and 0.
 
 # %% [markdown]
 # Now fix the function. A shape string cannot describe "an int from 0 to `T`". So here a function,
@@ -501,7 +514,8 @@ compare(context_before_mended, context_before_by_loop, inputs=context_arguments)
 #
 # A test usually creates new tensors, so they are contiguous. In a real model, an argument is often
 # a transpose, or a slice of a larger tensor. Such a tensor prints the same values, and
-# `torch.equal` sees no difference. The next code calls `view` on a non-contiguous slice.
+# `torch.equal` sees no difference. The code below calls `view(-1)` on a non-contiguous slice, to
+# make it 1-D.
 
 # %%
 predict(
@@ -531,7 +545,8 @@ widgets.same_values()
 # - functions that must return a view, such as `view`;
 # - functions that sometimes return a view and sometimes a copy, such as `reshape`, `flatten` and
 #   `contiguous`.
-#
+
+# %% [markdown]
 # ### Exercise: `expose_clear_diagonal`
 #
 # A similarity matrix compares every item with every other item. Its diagonal compares each item
@@ -609,7 +624,8 @@ compare(clear_diagonal_mended_, clear_diagonal_by_loop_, scores="N N")
 # In real code, nobody tells you which kind of bug to look for. Read the contract one sentence at a
 # time, and ask whether the test covers that sentence. Try your inputs in a new cell before you give
 # one to the checker.
-#
+
+# %% [markdown]
 # ### Exercise: `expose_mean_pool`
 #
 # This function averages the features of a padded sequence into one vector.
@@ -620,7 +636,7 @@ compare(clear_diagonal_mended_, clear_diagonal_by_loop_, scores="N N")
 # function is used in training. So gradients must reach the real tokens, and the padding must get a
 # gradient of 0.
 #
-# In the test,
+# `keepdim=True` makes `sum` keep the summed dimension, with size 1. In the test,
 # [`requires_grad_`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.requires_grad_.html)
 # turns on gradients for `hidden`.
 
@@ -691,8 +707,9 @@ compare(mean_pool_mended, mean_pool_by_loop, hidden="B T D", mask="B T bool")
 # %% [markdown]
 # ## The limits of the tools
 #
-# `compare` automatically tries all the kinds of input from this lesson. If you give it the wrong
-# `repeat_rows` from the first example, it finds a small failing input.
+# For the tensors that you describe, `compare` tries different sizes, sizes of 1, duplicate indices
+# and memory layouts. If you give it the wrong `repeat_rows` from the first example, it finds a
+# small failing input.
 
 # %%
 compare(repeat_rows, repeat_rows_by_loop, x="R C", times=2)
@@ -717,7 +734,8 @@ from_three_rows = x.gather(1, torch.tensor([[1, 0]]))
 
 # %% [markdown]
 # So you still have to think about the contract, and about which inputs it allows.
-#
+
+# %% [markdown]
 # ## Summary
 #
 # | try | to find | from lesson |

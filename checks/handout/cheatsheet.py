@@ -20,17 +20,17 @@ READS = {
 }
 WRITES = {
     "Replace rows": "x[i] = new",
-    "Add to rows, with no duplicate indices": "x[i] += new",
+    "Add to rows (wrong with duplicates)": "x[i] += new",
     "Add to rows": "x.index_add_(0, i, new)",
     "Add, with indices for several dimensions": "x.index_put_((i,), new, accumulate=True)",
     "Replace elements": "x.scatter_(0, index, new)",
     "Add to elements": "x.scatter_add_(0, index, new)",
-    "Take a maximum or a mean by group": 'x.scatter_reduce_(0, index, new, "amax", include_self=False)',
+    "Maximum or mean by group": 'x.scatter_reduce_(0, index, new, "amax", include_self=False)',
 }
 OTHERS = {
     "Basic indexing: one row, a range, a new dimension": ["x[0]", "x[1:3]", "x[None]"],
     "Select where a boolean mask is True": ["x[x > 0]"],
-    "Replace by a mask, and keep the shape": [
+    "Replace where a mask is True": [
         "torch.where(x > 0, x, 0)",
         "x.masked_fill(x > 0, 0)",
     ],
@@ -62,7 +62,7 @@ def _memory(code: str) -> str:
 def _repeated(code: str) -> str:
     together = _run(code, [1, 1, 1])[0]
     if code in READS.values():
-        return "read again" if torch.equal(together[:1], together[2:]) else "differs"
+        return "the element is read twice" if torch.equal(together[:1], together[2:]) else "differs"
     hundreds = int(together[1, 0]) // 100
     return {6: "all values are added", 3: "all values are combined"}.get(
         hundreds, "**only one value remains**"
@@ -77,7 +77,7 @@ def _bad_index(code: str, position: int) -> str:
     size = ROWS * 2 if "take(" in code else ROWS
     if not torch.equal(result, _run(code, [position % size])[0]):
         return "**another element**"
-    return "counts from the end" if position < 0 else "**wraps around**"
+    return "counts from the end" if position < 0 else "**uses `index % size`**"
 
 
 def _table(heading: list[str], rows: list[list[str]]) -> str:
@@ -124,8 +124,8 @@ If you change a view, `x` changes too. If you change a copy, `x` stays the same.
 
 {_table(["task", "PyTorch", "NumPy", "einops"], equivalents)}
 
-The three versions give the same values, but they may differ in whether they return a view or a copy.
-Be careful with `repeat`: NumPy's `repeat` is PyTorch's `repeat_interleave`.
+The three versions give the same values, but they may differ in whether they return a view or a
+copy. Be careful with `repeat`: NumPy's `repeat` is PyTorch's `repeat_interleave`.
 
 ## Things to remember
 
@@ -135,9 +135,10 @@ Be careful with `repeat`: NumPy's `repeat` is PyTorch's `repeat_interleave`.
 - A flat index is `row * W + col`. To get the row and the column back, use `//` and `%`.
 - Create new tensors with `x.new_zeros(...)`, so that they have the dtype and device of `x`.
 - The backward of indexing adds the upstream gradient into zeros, at the same indices.
-- Replace invalid values before `log`, `sqrt` or a division. A mask afterwards leaves a NaN gradient.
+- Replace invalid values before `log`, `sqrt` or a division. If you apply the mask afterwards, the
+  gradient can still be NaN.
 - On CUDA, indexing with a mask synchronizes, and an out-of-bounds index is reported late.
-- To find a bug, compare your code with a loop. Use values and sizes that are all different. Then try
-  a size of 1, a duplicate index, the smallest and largest valid arguments, a transposed input, and
-  `backward`.
+- To find a bug, compare your code with a loop. Use values and sizes that are all different. Then
+  try a size of 1, a duplicate index, the smallest and largest valid arguments, a transposed input,
+  and `backward`.
 """

@@ -13,7 +13,8 @@ class Equivalent(NamedTuple):
 
 NAMES = (
     "`x` and `y` are `(4, 6)`, `i` is a 1-D index, `index` is a 2-D index, and `new` has the "
-    "values to add. For NumPy, they are arrays. `rearrange` and `repeat` come from einops."
+    "values to add. For NumPy, they are arrays. `rearrange` and `repeat` come from einops, a "
+    "library that describes shapes with letters. You do not need it for this course."
 )
 EQUIVALENTS = [
     Equivalent("Add a dimension", "x.unsqueeze(1)", "x[:, None]", "rearrange(x, 'r c -> r 1 c')"),

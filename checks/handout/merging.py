@@ -24,7 +24,8 @@ def merged(old: Any, fresh: Any, known: Collection[str]) -> tuple[Any, list[str]
     keys = _keys(old.cells, fresh.cells, known)
     ours = [place for place, key in enumerate(keys) if key]
     fresh_keys = [_fresh_key(cell) for cell in fresh.cells]
-    lands = dict(zip(ours, _places([keys[place] for place in ours], fresh_keys)))
+    blocks = SequenceMatcher(None, [keys[place] for place in ours], fresh_keys, False)
+    lands = dict(zip(ours, _places([old.cells[place] for place in ours], fresh.cells, blocks)))
     cells, added, place, edited = list(fresh.cells), defaultdict(list), -1, 0
     for number, (cell, key) in enumerate(zip(old.cells, keys)):
         place = lands.get(number, place)
@@ -35,6 +36,8 @@ def merged(old: Any, fresh: Any, known: Collection[str]) -> tuple[Any, list[str]
                 edited += bool(key)
         else:
             at = place if fresh_keys[place] == key else fresh_keys.index(key)
+            # Where the lesson has moved one of its cells, the learner's notes on it move too.
+            place = at if untouched else place
             if not untouched or cell.source == fresh.cells[at].source:
                 metadata = cell.metadata | fresh.cells[at].metadata
                 cells[at] = type(cell)(cell | {"id": fresh.cells[at].id, "metadata": metadata})
@@ -97,11 +100,23 @@ def _keys(old: list[Any], fresh: list[Any], known: Collection[str]) -> list[str]
     return keys
 
 
-def _places(old: list[str], fresh: list[str]) -> Iterator[int]:
-    """For each old cell, the fresh one that stands where it stood."""
-    for _, start, stop, first, last in SequenceMatcher(None, old, fresh, False).get_opcodes():
-        for step in range(1, stop - start + 1):
-            yield last - 1 if start + step == stop else min(first + step, last) - 1
+def _places(old: list[Any], fresh: list[Any], blocks: SequenceMatcher[str]) -> Iterator[int]:
+    """For each old cell, the fresh one that stands where it stood. Their order is kept."""
+    for change, start, stop, first, last in blocks.get_opcodes():
+        if change == "equal":
+            yield from range(first, last)
+        else:
+            yield from sorted(first + _nearest(cell, fresh[first:last]) for cell in old[start:stop])
+
+
+def _nearest(cell: Any, others: list[Any]) -> int:
+    """The index of the cell that is most like `cell`, or -1 if there are no others."""
+
+    def likeness(at: int) -> tuple[bool, float]:
+        words = SequenceMatcher(None, cell.source.split(), others[at].source.split(), False)
+        return cell.cell_type == others[at].cell_type, words.ratio()
+
+    return max(range(len(others)), key=likeness, default=-1)
 
 
 def _give_ids(cells: list[Any], taken: set[str]) -> None:

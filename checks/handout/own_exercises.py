@@ -120,7 +120,7 @@ def _text(exercise: Exercise, course: Course) -> str:
         f"The result must be a view of `{exercise.parameters[0]}`.": exercise.memory == "view",
         "The result must share no memory with the arguments.": exercise.memory == "new",
         "Do not use an operation that makes Python wait for a GPU.": not exercise.may_wait,
-        "Your check tries only a few examples. The grader tries many more inputs.": (
+        "The `check` cell tries only a few examples. The grader tries many more inputs.": (
             exercise.name in course.hidden
         ),
     }

@@ -48,11 +48,12 @@ def _outline(arguments: Arguments) -> str:
 def examples_of(suite: Suite) -> list[tuple[Arguments, Tensor | tuple[Tensor, ...]]]:
     """A few cases that can be read, and whose sizes differ enough to show something."""
 
-    def dullness(case: Case) -> tuple[bool, bool, int]:
+    def dullness(case: Case) -> tuple[bool, bool, bool, int]:
         given = list(tensors_in(case.arguments))
         sizes = {size for tensor in given for size in tensor.shape}
         trivial = any(not r.any() or any(equal(r, each) for each in given) for r in case.expected)
-        return trivial, len(sizes - {1}) < min(2, len(suite.size_names)), case.size
+        one_index = any(len(each.unique()) < 2 for each in given if not each.is_floating_point())
+        return trivial, one_index, len(sizes - {1}) < min(2, len(suite.size_names)), case.size
 
     picked = [case for case in suite.cases if case.scenario is None][:1]
     drawn = [] if suite.exercise.stored else sorted(suite.small(Scenario()), key=dullness)

@@ -8,24 +8,23 @@ BELIEFS = {
     # Indices and slices
     "other_dim": (
         "$ works along a different dimension",
-        "Dimensions are numbered from 0. In a matrix, dimension 0 selects the row and dimension 1 "
-        "selects the column.",
+        "Count the dimensions from the left of the shape, starting at 0.",
     ),
     "from_one": (
         "indices start at 1 in $",
         "Indices start at 0.",
     ),
     "minus_zero": (
-        "the negative index in $ counts back one element further",
-        "The last element has index -1.",
+        "-1 means the element before the last one in $",
+        "-1 means the last element, and -2 means the element before it.",
     ),
     "integer_keeps_dim": (
         "the integer in $ keeps its dimension",
         "An integer index removes its dimension.",
     ),
     "slice_drops_dim": (
-        "a slice of length 1 in $ removes its dimension",
-        "A slice always keeps its dimension.",
+        "$ removes a dimension because its size becomes 1",
+        "A slice always keeps its dimension, and so does `narrow`.",
     ),
     "stop_included": (
         "a slice in $ includes its stop index",
@@ -44,12 +43,13 @@ BELIEFS = {
         "That number is the step. A slice is `start:stop:step`.",
     ),
     "step_skips_first": (
-        "the slice in $ skips elements before it takes its first one",
-        "A slice takes the element at `start` first, and `start` is 0 by default.",
+        "the slice in $ skips its first element",
+        "A slice always begins with the element at `start`. If there is no `start`, it begins at "
+        "0.",
     ),
     "other_side_of_colon": (
-        "the slice in $ selects the other part",
-        "`-n:` keeps the last `n` elements, and `:-n` drops them.",
+        "the slice in $ selects the elements that it really drops",
+        "`-n:` keeps only the last `n` elements, and `:-n` drops them.",
     ),
     "slice_must_fit": (
         "$ raises an error because the slice goes past the end",
@@ -73,8 +73,8 @@ BELIEFS = {
     ),
     "index_clamps": (
         "each index in $ is clamped to the range from 0 to `size - 1`",
-        "Indexing never clamps. A negative index counts from the end, and an out-of-bounds index "
-        "raises an error.",
+        "An integer or an index tensor is never clamped. A negative index counts from the end, "
+        "and an out-of-bounds index raises an error.",
     ),
     "no_negative_index": (
         "the negative index in $ raises an error",
@@ -87,8 +87,8 @@ BELIEFS = {
     # Shapes and strides
     "new_dim_elsewhere": (
         "the new dimension of $ is inserted somewhere else",
-        "Its number in the result is given by `dim` (0 by default for `stack`), or by where "
-        "`None` stands.",
+        "With `dim=d`, it becomes dimension `d` of the result. The default for `stack` is 0. With "
+        "`None`, it goes where you write `None`.",
     ),
     "no_new_dim": (
         "$ adds no dimension",
@@ -107,16 +107,16 @@ BELIEFS = {
         "PyTorch uses row-major order: it goes row by row.",
     ),
     "storage_order": (
-        "$ follows the order of the elements in memory",
-        "It follows the rows of the transposed tensor.",
+        "$ ignores the last transpose",
+        "`reshape` goes row by row through the transposed tensor.",
     ),
     "sizes_swapped": (
         "the number of columns comes first in $",
         "The number of rows comes first.",
     ),
     "permute_backwards": (
-        "$ lists where each old dimension goes",
-        "`permute` lists the old dimensions in their new order.",
+        "the first number in $ says where dimension 0 goes, and so on",
+        "The first number says which old dimension comes first, and so on.",
     ),
     "flatten_up_to": (
         "$ merges dimensions 0 and 1",
@@ -144,16 +144,15 @@ BELIEFS = {
     ),
     "view_copies": (
         "$ makes a copy when it cannot make a view",
-        "`view` raises an error then. `reshape` would make a copy.",
+        "If `view` cannot make a view, it raises an error. `reshape` would make a copy.",
     ),
     "reshape_refuses": (
         "$ raises an error",
-        "`reshape` works for any memory layout, because it makes a copy when it cannot make a "
-        "view.",
+        "`reshape` works for any memory layout.",
     ),
     # Views and copies
     "copy_as_view": (
-        "$ shares memory with `x`",
+        "$ shares memory with `x`, and that no later operation makes a copy",
         "It is a copy, with its own memory.",
     ),
     "view_as_copy": (
@@ -173,8 +172,9 @@ BELIEFS = {
         "`+` creates a new tensor, and the name then refers to that new tensor.",
     ),
     "tuple_swaps": (
-        "$ swaps the two, as it does in a Python list",
-        "The right side is two views. The first assignment changes what the second one reads.",
+        "$ swaps the values, as it does in a Python list",
+        "The right side holds views, not copies. So the first assignment overwrites a value that "
+        "the second assignment needs.",
     ),
     "swap_right_first": (
         "the second assignment in $ happens first",
@@ -199,7 +199,7 @@ BELIEFS = {
     ),
     "stack_as_view": (
         "$ puts all of the first tensor before the second, in row-major order",
-        "That is true only for `dim=0`. Index `i` of the new dimension holds tensor `i`.",
+        "Only `dim=0` gives that order. With another `dim`, the elements of the tensors alternate.",
     ),
     "cat_flattens": (
         "$ flattens its inputs",
@@ -230,7 +230,7 @@ BELIEFS = {
         "`unbind` removes the dimension. `split` would keep it.",
     ),
     "split_for_chunk": (
-        "$ has the meanings of `split` and `chunk` swapped",
+        "$ confuses the size of a piece with the number of pieces",
         "`split` takes the size of a piece, and `chunk` takes the number of pieces.",
     ),
     # Gathering
@@ -248,7 +248,7 @@ BELIEFS = {
     ),
     "index_flattened": (
         "$ flattens its index first",
-        "The whole shape of the index replaces the indexed dimension.",
+        "The index keeps its shape. A 2-D index replaces one dimension with two.",
     ),
     "brackets_as_gather": (
         "$ works like `gather`",
@@ -263,8 +263,8 @@ BELIEFS = {
         "Here every row index is combined with every column index.",
     ),
     "block_transposed": (
-        "the rows of $ follow the second index",
-        "The rows of the result follow the first index.",
+        "$ has one row for each column index",
+        "The result has one row for each row index.",
     ),
     "pairs_swapped": (
         "the two index tensors in $ are swapped",
@@ -295,8 +295,8 @@ BELIEFS = {
         "It holds indices along one dimension, `dim`.",
     ),
     "gather_whole_slices": (
-        "each index in $ selects a whole row or column",
-        "Each index selects one element.",
+        "$ works like indexing with a 1-D index tensor",
+        "Each index stands for only one element, so the shape of the index matters.",
     ),
     "gather_drops_dim": (
         "$ removes the dimension of size 1",
@@ -307,8 +307,8 @@ BELIEFS = {
         "`gather` never broadcasts, so this index reads only the first row or column.",
     ),
     "take_along_as_gather": (
-        "$ does not broadcast, like `gather`",
-        "`take_along_dim` broadcasts its index.",
+        "$ does not broadcast its index",
+        "`take_along_dim` does broadcast. Only `gather` does not.",
     ),
     "gather_any_rank": (
         "$ accepts a 1-D index for a matrix",
@@ -325,16 +325,12 @@ BELIEFS = {
         "once.",
     ),
     "last_repeat_wins": (
-        "$ uses only the last value for a duplicate index",
-        "Every value is used.",
+        "$ uses only the last new value for each index",
+        "All the values for an index are combined.",
     ),
     "first_repeat_wins": (
-        "$ uses only the first value for a duplicate index",
-        "Every value is used.",
-    ),
-    "minimum_overwrites": (
-        "$ simply overwrites the old values, one after another",
-        "It keeps the minimum of the old value and all the new values.",
+        "$ uses only the first new value for each index",
+        "All the values for an index are combined.",
     ),
     "adding_replaces": (
         "$ discards the old values at those indices",
@@ -353,8 +349,8 @@ BELIEFS = {
         "The result has the shape of the target.",
     ),
     "empty_groups_vanish": (
-        "$ leaves out a segment that has no values",
-        "An empty segment stays in the result, as 0.",
+        "$ leaves out the indices that are not in `ids`",
+        "Those indices stay in the result, with the value 0.",
     ),
     "weights_ignored": (
         "$ counts the ids",
@@ -373,11 +369,11 @@ BELIEFS = {
         "The source needs one element, or one row, for each index.",
     ),
     "index_reads_source": (
-        "$ applies the index to the source too",
-        "The source needs one element, or one row, for each index, in order.",
+        "$ adds `src[idx[i]]` at index `idx[i]`",
+        "It adds `src[i]`, so the source needs one element, or one row, for each index.",
     ),
     "extra_ignored": (
-        "$ ignores the values or indices that have no partner",
+        "$ ignores any extra values or extra indices",
         "The number of values must match the number of selected elements.",
     ),
     "source_like_target": (
@@ -406,7 +402,7 @@ BELIEFS = {
         "Negative padding removes elements.",
     ),
     "splice_keeps_size": (
-        "$ keeps the old size",
+        "$ crops or pads the middle piece, to keep the old size",
         "The result is as long as its three pieces together.",
     ),
     "replacing_inserts": (
@@ -422,7 +418,7 @@ BELIEFS = {
         "A positive shift moves them towards the end, and a negative shift towards the start.",
     ),
     "roll_drops": (
-        "$ drops the elements that go past the edge",
+        "$ drops the elements that go past the edge, and fills the gap with 0",
         "They come back at the opposite edge.",
     ),
     "shift_backwards": (
@@ -431,7 +427,7 @@ BELIEFS = {
     ),
     "shift_wraps": (
         "$ moves the values at one edge to the opposite edge",
-        "The elements outside the slice on the left of `=` do not change.",
+        "Only the assigned slice changes. The other elements keep their values.",
     ),
     "clone_smears": (
         "$ reads values that it has just written",
@@ -447,7 +443,8 @@ BELIEFS = {
     ),
     "broadcast_across": (
         "$ broadcasts along the other dimension",
-        "Shapes are aligned from the right, and a dimension of size 1 is repeated.",
+        "Shapes are aligned from the right, and a dimension is repeated if it has size 1 or is "
+        "missing.",
     ),
     "cast_rounds": (
         "$ rounds to the nearest integer",
@@ -479,8 +476,8 @@ BELIEFS = {
     ),
     # Masks
     "mask_inverted": (
-        "True and False are swapped in the mask of $",
-        "A mask selects the elements where it is True, and `~` inverts a mask.",
+        "$ selects the elements where its mask or condition is False",
+        "It selects the elements where it is True.",
     ),
     "bound_included": (
         "the `<` or `>` in $ includes equal values",
@@ -507,16 +504,16 @@ BELIEFS = {
         "It returns the values at those indices.",
     ),
     "mask_as_ints": (
-        "the mask in $ is a list of the indices 0 and 1",
+        "False means index 0 and True means index 1 in $",
         "A boolean mask selects the elements where it is True.",
     ),
     "ints_as_mask": (
         "the integers in $ work as a mask",
-        "Integers are indices, so they select index 0 and index 1.",
+        "Each integer is an index. Each 0 selects index 0, and each 1 selects index 1.",
     ),
     "ints_multiply": (
         "$ multiplies by the integers",
-        "Integers are indices, so they select index 0 and index 1.",
+        "Each integer is an index. Each 0 selects index 0, and each 1 selects index 1.",
     ),
     "filling_selects": (
         "$ removes elements",
@@ -535,8 +532,8 @@ BELIEFS = {
         "`tril` keeps the lower triangle, and `triu` keeps the upper one.",
     ),
     "diagonal_left_out": (
-        "$ sets the diagonal at the edge of the triangle to 0",
-        "That diagonal is kept.",
+        "$ keeps one diagonal fewer",
+        "`tril(k)` and `triu(k)` both keep the elements with `column == row + k`.",
     ),
     "offset_backwards": (
         "the number in $ moves the diagonal in the opposite direction",
@@ -544,7 +541,7 @@ BELIEFS = {
     ),
     "scatter_as_where": (
         "$ takes each new value from the same index, as `where` does",
-        "The new values are used in order, one for each True.",
+        "The new values are not matched by index. One value is needed for each True, in order.",
     ),
     "values_need_full_shape": (
         "the right side of $ needs the shape of the whole tensor",
@@ -557,7 +554,8 @@ BELIEFS = {
     ),
     "mask_finds_its_dim": (
         "the mask in $ selects columns",
-        "A mask in the first place of an index must match dimension 0.",
+        "`x[mask]` selects rows, so the mask needs one value for each row. For columns, write "
+        "`x[:, mask]`.",
     ),
     "brackets_broadcast_mask": (
         "$ broadcasts the mask",
@@ -571,12 +569,12 @@ BELIEFS = {
     # Gradients
     "gradient_as_values": (
         "$ holds the values of `x`, wherever the gradient is not 0",
-        "It says how fast the total changes when each element changes.",
+        "It holds the derivative of the total with respect to each element of `x`.",
     ),
     "gradient_of_result": (
-        "$ has a 1 for each element of the tensor that is summed or averaged",
-        "It has one value for each element of `x`, which depends on every operation between `x` "
-        "and the total.",
+        "$ is all ones, with the shape of the tensor that is summed or averaged",
+        "It always has the shape of `x`. Its values depend on every operation between `x` and the "
+        "total.",
     ),
     "gradient_everywhere": (
         "$ is 1 for an element that does not affect the total",
@@ -587,8 +585,8 @@ BELIEFS = {
         "The code takes a mean, which divides the gradient by the number of elements.",
     ),
     "repeats_get_one_gradient": (
-        "an element that $ uses several times gets only one gradient",
-        "The gradients from all its uses are added.",
+        "only the first use of each element in $ gives a gradient",
+        "Every use gives a gradient, and these gradients are added.",
     ),
     "weights_left_out": (
         "the weights in $ do not affect the gradient",
@@ -619,16 +617,16 @@ BELIEFS = {
         "Only each maximum gets a gradient.",
     ),
     "overwritten_keeps_gradient": (
-        "the elements that $ replaces still get a gradient",
+        "the replaced values still get a gradient after $",
         "A replaced value no longer affects the result, so no gradient flows through it.",
     ),
     "in_place_stops_gradient": (
-        "the elements that $ changes get no gradient",
+        "$ stops the gradient of the changed elements",
         "Autograd records in-place operations too.",
     ),
     "no_writes_in_a_graph": (
         "autograd does not allow $",
-        "It changes a clone, which is allowed.",
+        "This code changes a clone, and that is allowed.",
     ),
     "leaf_takes_writes": (
         "autograd allows $",
@@ -642,7 +640,7 @@ BELIEFS = {
     ),
     "edit_reaches_back": (
         "$ changes a result that was computed earlier",
-        "The earlier result is a separate tensor, so it stays the same.",
+        "An in-place change never affects the values of an earlier sum or product.",
     ),
     "any_edit_breaks_backward": (
         "$ makes `backward` raise an error",
@@ -652,12 +650,17 @@ BELIEFS = {
 
 
 def explained(misread: Sequence[tuple[str, str]]) -> str:
-    """Explain a wrong answer, given the misconception and the code of each step that is misread."""
-    sentences = []
-    for number, (name, code) in enumerate(misread):
-        assumption, fact = BELIEFS[name]
-        opening = "The answer also assumes that" if number else "This answer assumes that"
-        sentences.append(f"{opening} {assumption.replace('$', f'`{code}`')}.")
-        if all(later != name for later, _ in misread[number + 1 :]):
-            sentences.append(f"That is wrong. {fact}")
+    """Explain a wrong answer, given the misconception and the code of each misread step, in order.
+
+    Only the first step is explained. A later one works on a tensor that is already wrong, so its
+    misconception may no longer describe what happens there.
+    """
+    (name, code), *later = misread
+    assumption, fact = BELIEFS[name]
+    sentences = [
+        f"This answer assumes that {assumption.replace('$', code)}.",
+        "That is wrong.",
+        fact,
+    ]
+    sentences += [f"The answer has another mistake in {code}." for _, code in later]
     return " ".join(sentences)

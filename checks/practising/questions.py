@@ -14,7 +14,7 @@ from checks.practising.beliefs import explained
 from checks.practising.composing import Composer
 from checks.practising.dice import Dice
 from checks.practising.draft import Draft, Unfit, need
-from checks.practising.program import Step, run, spelt
+from checks.practising.program import Line, Step, run, spelt
 from checks.practising.topics import REMINDERS, TOPICS, Kind, topic_called
 from checks.running.isolation import known_state
 from checks.running.spelling import number
@@ -25,6 +25,7 @@ TRIES = 4
 #: Two misreadings are combined until there are this many wrong answers.
 ENOUGH = 3
 ERROR = "an error"
+ORDINALS = ("first", "second", "third")
 PROMPTS = {
     "value": "What does this give?",
     "shape": "What shape does this give?",
@@ -146,11 +147,7 @@ def _composed(topic: str, kind: Kind, steps: int, plan: str, dice: Dice) -> Ques
 
 def _misreadings(draft: Draft, own: list[Step]) -> tuple[Misreading, ...]:
     """Where two give one answer, the question's `own` steps come first."""
-    about = {
-        step: step.about or spelt([line[: at + 1]]).rpartition("\n")[2]
-        for line in draft.lines
-        for at, step in enumerate(line)
-    }
+    about = _quoted_steps(draft.lines)
     right, found = written(draft.value), dict[str, Misreading]()
     for beliefs in _beliefs([*dict.fromkeys(step for step in (*own, *about) if step in about)]):
         need(found or beliefs.keys() <= {*own})
@@ -160,10 +157,29 @@ def _misreadings(draft: Draft, own: list[Step]) -> tuple[Misreading, ...]:
         answer, _ = run(spelt(draft.lines, beliefs), draft.tensors)
         if not _plausible(answer, beliefs) or (text := written(answer)) in (right, *found):
             continue
-        said = explained([(name, about[step]) for step, name in beliefs.items()])
+        said = explained([(beliefs[step], about[step]) for step in about if step in beliefs])
+        if right == ERROR:
+            said += " The code really raises an error."
         found[text] = Misreading(names, answer, said)
     need(found)
     return tuple(found.values())
+
+
+def _quoted_steps(lines: Sequence[Line]) -> dict[Step, str]:
+    """How an explanation names each step, in the order that they run."""
+    quoted, texts = {}, [spelt([line]) for line in lines]
+    for done, line in enumerate(lines):
+        for at, step in enumerate(line):
+            before, code = spelt([line[:at]]), spelt([line[: at + 1]]).rpartition("\n")[2]
+            if step.about:
+                quoted[step] = f"`{step.about}`"
+            elif before and not before.isidentifier() and step.code.startswith("$"):
+                quoted[step] = f"`{code.removeprefix(before)}` (applied to `{before}`)"
+            elif texts.count(code) > 1 and step.writes:
+                quoted[step] = f"the {ORDINALS[texts[:done].count(code)]} `{code}`"
+            else:
+                quoted[step] = f"`{code}`"
+    return quoted
 
 
 def _beliefs(steps: list[Step]) -> Iterator[dict[Step, str]]:

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from checks import practice, question
+from checks.display.guessing import RAISES
 from checks.display.practice import Drill, picture_of
 from checks.display.replying import Reply, reply_to
 from checks.practising.questions import Misreading, written
@@ -20,6 +21,10 @@ def asking(kind, answer, *misreadings):
     return replace(question("views", 0), kind=kind, answer=answer, misreadings=misreadings)
 
 
+def typed(answer):
+    return RAISES if isinstance(answer, Exception) else written(answer)
+
+
 @pytest.fixture(autouse=True)
 def in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -31,31 +36,25 @@ def in_a_scratch_folder(tmp_path, monkeypatch):
         (
             "value",
             MATRIX,
-            ["[1 2 3] [4 5 -6]", "1 2 3; 4 5 -6", "[1,2,3;4,5,−6]", "1, 2, 3 / 4, 5, -6"]
-            + ["[[1,2,3][4,5,-6]]", "tensor([[ 1.,  2.,  3.],\n [ 4.,  5., -6.]])"],
-            ["[1, 2, 3, 4, 5, -6]", "1 2; 3 4; 5 -6", "error", "7"],
-            ["", "1 2 3 4 5 -6", "[[1, 2, 3], [4, 5", "yes", "(" * 5000],
+            ["[1 2 3] [4 5 -6]", "[[1,2,3],[4,5,−6]]", "tensor([[ 1., 2., 3.],\n [ 4., 5., -6.]])"],
+            ["[1, 2, 3, 4, 5, -6]", "[[1, 2], [3, 4], [5, -6]]", "error", "7"],
+            ["", "1 2 3 4 5 -6", "[[1, 2, 3], [4, 5", "yes", "1 2 3; 4 5 -6"],
         ),
-        ("shape", torch.Size([2, 3]), ["2x3", "torch.Size([2, 3])", "2 by 3"], ["3, 2"], ["no"]),
+        ("shape", torch.Size([2, 3]), ["2x3", "torch.Size([2, 3])"], ["3, 2"], ["no"]),
         (
             "memory",
             True,
-            ["y", "Yes.", "True", "a view", "shared", "yes, it's a view", "not a copy"],
-            ["no", "False", "copy", "it doesn't", "not a view", "they don't share"],
-            ["", "[1, 2]", "I don't know", "not sure"],
+            ["Yes", "yes.", "True"],
+            ["No", "False"],
+            ["", "[1, 2]", "1", "error", "no it's a copy", "not a copy", "a view", "not sure"],
         ),
-        ("raises", IndexError(), ["yes", "RuntimeError", "it raises"], ["no, [1]"], ["no error"]),
-        (
-            "raises",
-            MATRIX[0],
-            ["1 2 3", "No, it gives [1, 2, 3]", "no error: [1, 2, 3]"],
-            ["yes", "error"],
-            ["no", "it doesn't raise"],
-        ),
+        ("memory", False, ["No"], ["Yes"], ["no it's a copy", "0"]),
+        ("raises", IndexError(), ["It raises an error"], ["[1]"], ["yes", "no error", "no, [1]"]),
+        ("raises", MATRIX[0], ["1 2 3"], ["It raises an error"], ["no", "No, it gives [1, 2, 3]"]),
         ("gradient", torch.tensor([0.5, 0.25]), ["1/2, 1/4", "[.5 .25]", "1 / 2, 1 / 4"], [], []),
     ],
 )
-def test_a_guess_is_read_as_people_type_it(kind, answer, right, wrong, not_counted):
+def test_only_a_value_a_shape_or_a_buttons_label_is_marked(kind, answer, right, wrong, not_counted):
     asked = asking(kind, answer)
     expected = dict.fromkeys(not_counted) | dict.fromkeys(right, True) | dict.fromkeys(wrong, False)
     assert {guess: reply_to(asked, guess).right for guess in expected} == expected
@@ -63,7 +62,7 @@ def test_a_guess_is_read_as_people_type_it(kind, answer, right, wrong, not_count
 
 def test_a_wrong_guess_is_told_only_what_fits_it():
     asked = asking("value", MATRIX, OTHER_DIM)
-    assert reply_to(asked, "1 4; 2 5; 3 -6") == Reply(False, "The other dim.")
+    assert reply_to(asked, "[[1, 4], [2, 5], [3, -6]]") == Reply(False, "The other dim.")
     assert "the shape is `(2, 3)`" in reply_to(asked, "[1, 2, 3, 4, 5, -6]").remark
     assert reply_to(asked, "[9, 9]") == Reply(False, "")
 
@@ -71,9 +70,9 @@ def test_a_wrong_guess_is_told_only_what_fits_it():
 @pytest.mark.parametrize("topic", TOPICS)
 def test_each_answer_is_accepted_each_misreading_is_named_and_the_picture_agrees(topic):
     for asked in (question(topic, seed) for seed in range(15)):
-        assert reply_to(asked, written(asked.answer)).right
+        assert reply_to(asked, typed(asked.answer)).right
         for each in asked.misreadings:
-            assert reply_to(asked, written(each.answer)) == Reply(False, each.explanation)
+            assert reply_to(asked, typed(each.answer)) == Reply(False, each.explanation)
         scene = picture_of(asked)
         assert bool(scene.error) == isinstance(asked.answer, Exception)
         if isinstance(asked.answer, torch.Tensor):
@@ -86,9 +85,9 @@ def test_a_question_counts_once_and_its_answer_waits_for_a_guess():
     first = drill.asked
     for message in ({"next": True}, {"guess": "?"}):
         drill.receive(message)
-    assert drill.asked is first and "Type" in drill.reply.value and not Path(FILE).exists()
+    assert drill.asked is first and "not marked" in drill.reply.value and not Path(FILE).exists()
     assert "result" not in drill.question.value + drill.reply.value
-    for guess in (written(first.answer), "[99]", None):
+    for guess in (typed(first.answer), "[99]", None):
         drill.receive({"guess": guess})
     assert "Right." in drill.reply.value and "checks-picture" in drill.reply.value
     assert json.loads(Path(FILE).read_text())["right"] and "1 of 1" in drill.table.value

@@ -269,6 +269,18 @@ def test_generate_samples_in_float32_and_skips_top_p_at_1(monkeypatch):
     assert dtypes == [torch.float32]
 
 
+def test_generate_keeps_50_tokens_unless_top_k_is_0():
+    model = llama()
+    model.resize_token_embeddings(200, mean_resizing=False)
+
+    def kept(**options):
+        options |= {"do_sample": True, "output_scores": True, "return_dict_in_generate": True}
+        output = model.generate(torch.tensor([[1]]), max_new_tokens=1, **options)
+        return int(output.scores[0].isfinite().sum())
+
+    assert (kept(top_p=1.0), kept(top_p=1.0, top_k=0)) == (50, 200)
+
+
 def test_reorder_cache_takes_flat_indices_and_changes_the_cache():
     keys, parents = torch.randn(6, 3, 2, 4), torch.tensor([[2, 2, 0], [1, 0, 1]])
     cache = transformers.DynamicCache(config=llama().config)

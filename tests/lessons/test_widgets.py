@@ -124,8 +124,28 @@ def test_a_gradient_is_linked_to_the_reads_that_it_came_back_along():
     *_, back, sent = turned(flow_back).panels
     assert numbers(back) == [10, 0, 101, 1000, 0]
     assert set(back.cells[2].links) == {(0, 2), (2, 0), (2, 2), (4, 0), (4, 2)}
-    assert sent.cells[1].caption == "`grad[1]` goes back to `x.grad[0]`"
+    assert sent.cells[1].caption == "`grad[1]` is added to `x.grad[0]`"
     assert numbers(turned(flow_back, count=2).panels[-2]) == [10, 0, 1, 0, 0]
+
+
+def test_a_gradient_that_is_not_in_use_yet_says_where_it_will_go():
+    waiting = turned(flow_back, count=2).panels[-1].cells[2]
+    assert (
+        waiting.caption == "`grad[2]` is 0 for now. Move the slider right to add it to `x.grad[2]`"
+    )
+
+
+@pytest.mark.parametrize("way", language.WAYS_BACK)
+def test_the_caption_of_a_top_p_mask_is_about_the_token_at_that_index(way):
+    for token, cell in enumerate(turned(language.sort_cut_unsort, way=way).panels[-1].cells):
+        assert re.search(r"token (\d)", cell.caption)[1] == str(token)
+
+
+@pytest.mark.parametrize("widget", [*WITH_CONTROLS, pixel_picker, size_sweep])
+def test_a_picture_invites_pointing_only_if_every_element_then_has_a_caption(widget):
+    html = widget().picture.value
+    captions = re.findall(r'<td [^>]*data-caption="([^"]*)"', html)
+    assert all(captions) and bool(captions) == ("checks-caption" in html)
 
 
 def test_only_an_edit_of_what_was_saved_breaks_backward():
@@ -174,7 +194,9 @@ def test_a_capstone_waits_until_it_is_solved(capsys):
 def test_nothing_is_struck_out_that_one_side_keeps():
     scene = turned(step_through, count=3)
     assert all(cell.mark != "lost" for panel in scene.panels for cell in panel.cells)
-    assert scene.notes == ["`by_brackets` lost `values[0] = 5` to another write at the same place."]
+    assert scene.notes == [
+        "`by_plus_equals` lost `values[0] = 5`: another write went to the same index."
+    ]
 
 
 def test_an_empty_slice_has_no_offset_to_tell():
@@ -251,7 +273,7 @@ def test_only_brackets_work_alike_on_every_layout():
         line
         for line in lines
         if all(
-            "does its job" in turned(same_values, line=line, layout=each).notes[0]
+            "the code works" in turned(same_values, line=line, layout=each).notes[0]
             for each in layouts
         )
     ]

@@ -70,7 +70,7 @@ def _column_example(columns: list[int], alpha: float) -> Arguments:
     ],
     compare="arithmetic",
     hints=[
-        "Which `dim` selects columns? Which of these indices would make `index_add_` raise an "
+        "Which `dim` selects columns? Which values in `columns` would make `index_add_` raise an "
         "error?",
         "With `C` columns, `-1 % C` is the index of the last one. `index_add_` has an `alpha` "
         "argument.",
@@ -266,8 +266,8 @@ def divides_by_one_total(scores: Tensor, ids: Tensor, num_segments: int) -> Tens
         divides_by_one_total,
     ],
     hints=[
-        "A safe softmax needs a maximum and a sum. Which scores belong in each maximum, and in "
-        "each sum?",
+        "A safe softmax needs a maximum and a sum. Should you compute them over all the scores, "
+        "or for each segment?",
         'Find the maximum of each segment with `scatter_reduce(..., "amax", include_self=False)`. '
         "Then `maxima[ids]` gives each score the maximum of its own segment.",
         "Subtract the maxima and take `exp`. Sum each segment with `index_add`, and divide by "

@@ -176,9 +176,9 @@ def masks_scores_with_zero(tokens: Tensor, scores: Tensor, weights: Tensor, k: i
     ],
     hints=[
         "Consider one expert at a time. Which tokens chose this expert, and what are their gates?",
-        "Let `experts` be the indices from `topk`, and `rows, ranks = (experts == "
-        "e).nonzero(as_tuple=True)`. The tokens of expert `e` are `tokens[rows]`, and their gates "
-        "are `gates[rows, ranks]`. Make the gates a column before you multiply.",
+        "Store the indices from `topk` in `experts`. For expert `e`, run `rows, ranks = (experts "
+        "== e).nonzero(as_tuple=True)`. The tokens of expert `e` are `tokens[rows]`, and their "
+        "gates are `gates[rows, ranks]`. Make the gates a column before you multiply.",
         "For each expert, multiply its tokens by its weights and by their gates. Then add them to "
         "a `(T, D_out)` result, with `index_add` at `rows`.",
     ],

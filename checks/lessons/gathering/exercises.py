@@ -105,8 +105,8 @@ def reads_the_padding(hidden: Tensor, lengths: Tensor) -> Tensor:
     mistakes=[reads_the_padding],
     hints=[
         "If a sequence has 3 real tokens, what is the index of the last one?",
-        "Use two index tensors of shape `(B,)`. The first holds the number of each sequence, and "
-        "the second holds the index of its last token.",
+        "Use two index tensors of shape `(B,)`. The first is 0, 1, 2 and so on. The second holds "
+        "the index of each sequence's last token.",
     ],
 )
 def last_token(hidden: Tensor, lengths: Tensor) -> Tensor:
@@ -184,9 +184,9 @@ def reads_the_diagonal_channels_last(images: Tensor, corners: Tensor, size: int)
     mistakes=[reads_the_diagonal, reads_the_diagonal_channels_last],
     hints=[
         "Which rows does image `b` need, and which columns? Write each as a `(B, size)` tensor.",
-        "Add `torch.arange(size, device=images.device)` to each top and to each left. Row indices "
-        "of shape `(B, size, 1)` and column indices of shape `(B, 1, size)` broadcast to a whole "
-        "patch.",
+        "Add `torch.arange(size, device=images.device)` to each top row and to each left column. "
+        "Row indices of shape `(B, size, 1)` and column indices of shape `(B, 1, size)` broadcast "
+        "to a whole patch.",
         "With a batch index of shape `(B, 1, 1)` and `:` for the channels, you get `(B, size, "
         "size, C)`. Then move the channels with `permute`.",
     ],
@@ -263,8 +263,8 @@ def gathers_before_clamping(images: Tensor, flat: Tensor, fill: float) -> Tensor
         "`gather` needs valid indices. How can you remember which indices were out of bounds?",
         "First make a mask from `flat`: join two comparisons with `|`. Then clamp the indices, "
         "gather, and fill the result where the mask is True.",
-        "The mask is `(B, N)` and the pixels are `(B, C, N)`, so `masked_fill` needs `outside[:, "
-        "None, :]`.",
+        "The mask is `(B, N)` and the pixels are `(B, C, N)`, so pass `mask[:, None, :]` to "
+        "`masked_fill`.",
     ],
 )
 def gather_or_fill(images: Tensor, flat: Tensor, fill: float) -> Tensor:

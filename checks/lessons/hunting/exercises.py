@@ -175,8 +175,8 @@ def pooled(hidden: Tensor, mask: Tensor) -> Tensor:
     hints=[
         "The contract promises a result and a gradient. Have you checked both, for each input "
         "that you tried?",
-        "Both branches of `where` are computed for every sequence. What does the unused branch "
-        "contain?",
+        "`totals / counts` is computed for every sequence, even if `where` replaces the result. "
+        "When is that division invalid?",
         "Make one row of `mask` all False, call `backward`, and look at `hidden.grad`.",
     ],
 )

@@ -315,8 +315,8 @@ def pool_table_and_length(draw: Draw, pool: Tensor, table: Tensor) -> Arguments:
         "the last page that is read is not full": lambda pool, table, length: length % pool.shape[1]
     },
     hints=[
-        "What shape does `pool[table]` have? Which two of its dimensions together count the "
-        "tokens of a sequence?",
+        "What shape does `pool[table]` have? Which two of its dimensions must you merge, to list "
+        "the tokens of a sequence?",
         "Merge `M` and `S` into one dimension, and keep its first `length` elements. Or start "
         "from `arange(length)`, and compute a page and a slot for every token.",
     ],
@@ -378,8 +378,8 @@ def starts_at_the_last_end(lengths: Tensor, total: int) -> Pair:
     hints=[
         "Suppose that you know the sequence of each token, and the index at which each sequence "
         "starts. How do you get the position of each token?",
-        "Repeat the number of each sequence with `repeat_interleave`, and pass "
-        "`output_size=total`. The starts are `lengths.cumsum(0) - lengths`.",
+        "Repeat each element of `arange(N)` with `repeat_interleave(lengths, output_size=total)`. "
+        "The starts are `lengths.cumsum(0) - lengths`.",
         "Subtract `starts[sequence]` from `arange(total)`. Create that `arange` on the device of "
         "`lengths`.",
     ],

@@ -228,8 +228,8 @@ def replace_cropped(target: Tensor, patch: Tensor, box: Box) -> Tensor:
     hints=[
         "A patch has 2 rows and the box has 5. How many rows of zeros go above the patch, and how "
         "many go below it?",
-        "If `missing` rows are needed, `missing // 2` go above and `missing - missing // 2` go "
-        "below. Do the same for the columns.",
+        "Let `n = height - h`. Put `n // 2` rows above the patch, and `n - n // 2` rows below it. "
+        "Do the same for the columns.",
         "`F.pad` takes `(left, right, top, bottom)`. Or set the whole box to 0, and assign the "
         "patch inside it.",
     ],

@@ -41,8 +41,8 @@ def planes_side_by_side(red: Tensor, green: Tensor, blue: Tensor) -> Tensor:
     mistakes=[planes_side_by_side],
     hints=[
         "The inputs are `(H, W)` and the result is `(H, W, 3)`. Which dimension is new?",
-        "`stack` makes its new dimension number `dim` of the result. `dim=-1` makes it the last "
-        "one.",
+        "The new dimension of `stack` becomes dimension `dim` of the result. `dim=-1` makes it "
+        "the last one.",
     ],
 )
 def to_rgb(red: Tensor, green: Tensor, blue: Tensor) -> Tensor:

@@ -93,13 +93,10 @@ def scatter_reduce(d: Draft) -> Step:
     call = f'$.scatter_reduce(0, {idx}, {src}, "{how}"'
     named = f"({idx}.bincount(minlength=len($)) > 0)"
     cleared = f"$.index_fill(0, {idx}, 0)" if how == "amin" or not own else "$"
-    last_only = f"one_by_one({cleared}, 0, {idx}, {src}, 'last')"
-    ignores_old_minimum = how == "amin" and own
     return read(
         call + (")" if own else ", include_self=False)"),
         include_self_reversed=f"{call}, include_self={not own})",
-        last_repeat_wins=not ignores_old_minimum and last_only,
-        minimum_overwrites=ignores_old_minimum and last_only,
+        last_repeat_wins=f"one_by_one({cleared}, 0, {idx}, {src}, 'last')",
         untouched_become_zero=f"{call}, include_self={own}) * {named}",
     )
 
