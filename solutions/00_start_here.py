@@ -20,8 +20,9 @@ from checks.lessons.hardware import timing_device
 
 # %% [markdown]
 # You do not need a GPU for this course. Some cells draw a chart of how fast code runs, and they use
-# your GPU if you have one. PyTorch calls an NVIDIA GPU "CUDA", and an Apple GPU "MPS". A few other
-# cells are about NVIDIA GPUs only. They run without one, and they never use an Apple GPU.
+# your GPU if you have one. In PyTorch, the device name of an NVIDIA GPU is `cuda`, and that of an
+# Apple GPU is `mps`. A few other cells are about NVIDIA GPUs only. If you have no NVIDIA GPU, these
+# cells still run. They never use an Apple GPU.
 
 # %% tags=["nbval-ignore-output"]
 print("torch", torch.__version__)
@@ -44,8 +45,8 @@ x
 # `7` or `[1, 2]`, and press Enter. If you think that the code raises an error, press the button
 # **It raises an error** instead.
 #
-# Guesses do not affect your mark. A wrong guess is useful, because it shows you what you still need
-# to learn.
+# Guesses give no points, so you cannot lose any. A wrong guess is useful, because it shows you what
+# you still need to learn.
 
 # %%
 predict(
@@ -207,7 +208,7 @@ with raises(AssertionError):
 #
 # | lesson | topic | hours |
 # | --- | --- | --- |
-# | [01. Indexing, views and copies](01_indexing_views_and_copies.ipynb) | When changing a result also changes the original tensor | 2 |
+# | [01. Indexing, views and copies](01_indexing_views_and_copies.ipynb) | Which results share memory with the original tensor | 2 |
 # | [02. Indexing against `stack`](02_indexing_vs_stack.ipynb) | Selecting from a tensor, compared with joining tensors | 2 |
 # | [03. Gathering from a 4D tensor](03_gather_4d.ipynb) | Reading different pixels from each image of a batch | 3 |
 # | [04. `index_add` and its pitfalls](04_index_add_pitfalls.ipynb) | Adding many values at the same index | 2.5 |
@@ -220,7 +221,7 @@ with raises(AssertionError):
 #
 # The times are estimates for someone who is new to these topics. It is best to do the lessons in
 # order. Each lesson says what you need to know before you start it. You can skip the sections that
-# are marked "optional". The file [`glossary.md`](../docs/glossary.md) explains the terms of the
+# are labelled "optional". The file [`glossary.md`](../docs/glossary.md) explains the terms of the
 # course.
 #
 # Lessons 01 to 06 and lesson 09 end with practice questions, which get harder as you improve. If

@@ -2,7 +2,7 @@
 # # 01. Indexing, views and copies
 #
 # You select part of a tensor, and you change that part. Sometimes the original tensor changes too,
-# and sometimes it does not. Neither case raises an error, and either case can be a bug. To predict
+# and sometimes it does not. PyTorch raises no error, but both cases can cause a bug. To predict
 # which one happens, you need to know how a tensor is stored. After this lesson you will be able to:
 #
 # - say whether the result of indexing shares memory with the original tensor;
@@ -190,7 +190,7 @@ show("x[:, columns]", x=x, columns=torch.tensor([3, 0, 3]))
 
 # %% [markdown]
 # A **boolean mask**, or just **mask**, is a tensor of True and False values. A comparison such as
-# `x > 5` returns one. Indexing with a mask selects the elements where the mask is True. Here it
+# `x > 5` returns a mask. Indexing with a mask selects the elements where the mask is True. Here it
 # copies them into a 1-D tensor.
 
 # %%

@@ -318,9 +318,9 @@ show("a.roll(1, dims=1)", a=a)
 # %% [markdown]
 # ### Exercise: `shifted_copies`
 #
-# `x` is `(H, W)`, and `shifts` is a list of `K` ints. Return a tensor of shape `(K, H, W)`, where
-# `result[k]` is `x` rolled `shifts[k]` columns to the right. A shift may be negative, or larger
-# than `W`. You may loop over `shifts`.
+# `x` is `(H, W)`, and `shifts` is a list of `K` ints. Return a tensor of shape `(K, H, W)`. To get
+# `result[k]`, roll `x` to the right by `shifts[k]` columns. A shift may be negative, or larger than
+# `W`. You may loop over `shifts`.
 #
 # ```example shifted_copies
 # x = [[1, 2, 3, 4]]
@@ -474,8 +474,9 @@ predict(
 )
 
 # %% [markdown]
-# PyTorch does record `stack`, as the `grad_fn` in the next output shows. So it can still compute
-# the gradient of `weight`. We say that the gradient *flows through* `stack`.
+# PyTorch does record `stack`. The next output has a `grad_fn`, which names the recorded operation.
+# So it can still compute the gradient of `weight`. We say that the gradient *flows through*
+# `stack`.
 
 # %%
 torch.stack(losses)
@@ -496,9 +497,8 @@ sentence = torch.tensor([7, 0, 4])
 show("batch = sentence.new_full((2, 5), 0)\nbatch[1, :3] = sentence", sentence=sentence)
 
 # %% [markdown]
-# Row 1 now has three zeros. One is real data, and two are padding. To tell them apart, a padded
-# batch comes with a **mask**: a boolean tensor of the same shape, which is True for the real
-# elements.
+# Row 1 now has three zeros. One is real data, and two are padding. So a padded batch comes with a
+# **mask**. The mask is a boolean tensor of the same shape, and it is True for the real elements.
 # [`torch.zeros_like(batch, dtype=torch.bool)`](https://docs.pytorch.org/docs/stable/generated/torch.zeros_like.html)
 # creates a mask that is all False.
 
@@ -548,9 +548,9 @@ check("pad_and_stack")
 # `(L, N)`.
 #
 # `transformers` is a popular library of text models, from the company Hugging Face. Its function
-# `tokenizer.pad` returns both the batch and the mask. It calls the batch `input_ids`, and the mask
-# `attention_mask`. That mask holds the integers 1 and 0, not True and False. Lesson 09 shows why
-# this difference matters.
+# `tokenizer.pad` returns both the batch and the mask. In its result, the batch has the name
+# `input_ids`, and the mask has the name `attention_mask`. That mask holds the integers 1 and 0, not
+# True and False. Lesson 09 shows why this difference matters.
 
 # %% [markdown]
 # ## Practice

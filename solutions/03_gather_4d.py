@@ -7,8 +7,9 @@
 # interesting points in each image, and each image has different points. You want all `C` channels
 # at each point. Reading elements at given indices like this is called **gathering**.
 #
-# The data has four dimensions, but the indices have only two. The most obvious code either raises
-# an error or returns the wrong elements. After this lesson you will be able to:
+# The images are a tensor with four dimensions. The indices are a tensor with only two dimensions:
+# it has one index for each point of each image. The most obvious code either raises an error or
+# returns the wrong elements. After this lesson you will be able to:
 #
 # - find the shape of an indexing expression before you run it;
 # - gather with a loop, with advanced indexing, with `gather` and with `take_along_dim`;
@@ -350,8 +351,9 @@ check("last_token")
 #
 # With advanced indexing, you needed a batch index to keep each point in its own image.
 # [`gather`](https://docs.pytorch.org/docs/stable/generated/torch.gather.html) does not need one.
-# You give it indices for **one** dimension, `dim`. In all the other dimensions, it reads at the
-# same index that the element will have in the result. For a matrix and `dim=1`, the rule is:
+# You give it indices for **one** dimension, `dim`. In all the other dimensions, the index does not
+# change. For example, with `dim=1`, row 2 of the result comes from row 2 of the data. For a matrix
+# and `dim=1`, the rule is:
 #
 # ```python
 # result[i, j] = table[i, index[i, j]]
@@ -389,7 +391,8 @@ with raises(TypeError):
 
 # %% [markdown]
 # Second, the index must have as many dimensions as the data. For example, `gather(1, index)` uses
-# row `i` of `index` to read from row `i` of the data. So the index needs rows if the data has rows.
+# row `i` of `index` to read from row `i` of the data. So if the data is 2-D, the index must also be
+# 2-D.
 
 # %%
 with raises(RuntimeError):
@@ -624,7 +627,7 @@ widgets.out_of_range()
 # | policy | an out-of-bounds index gives | use this policy when |
 # | --- | --- | --- |
 # | raise | an error | such an index is always a bug |
-# | clamp | another pixel, which may be far away | you want the nearest pixel of the image. For that, clamp the row and the column, not the flat index |
+# | clamp | another pixel. If you clamp the flat index, that pixel may be far away | you want the nearest pixel. Clamp the row and the column separately |
 # | wrap | a pixel from the opposite end | the data is periodic, like angles |
 # | mask | a fill value that you choose. A boolean mask says where to put it | such an index means "no data here" |
 #
@@ -824,8 +827,8 @@ practice("gather")
 # ## Summary
 #
 # - In advanced indexing, the index tensors are broadcast together and used in pairs. Their
-#   broadcast shape replaces the indexed dimensions. If a slice separates them, that shape comes
-#   first.
+#   broadcast shape replaces the indexed dimensions. If there is a slice between the index tensors,
+#   their broadcast shape comes first in the result.
 # - To use different indices for each image, add a batch index: `torch.arange(B)[:, None]`.
 # - `gather` takes one index tensor with as many dimensions as the data. The result has the shape of
 #   the index, so `expand` the index first.

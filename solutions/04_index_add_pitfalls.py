@@ -70,7 +70,7 @@ show("votes.index_add(0, choice, ones)", votes=votes, choice=choice, ones=torch.
 
 # %% [markdown]
 # In the next widget, move the slider from 0 to 6 to include one more value each time. When do the
-# two results first differ? What is special about the index of that value?
+# two results first differ? Look at the value that you added last. What is special about its index?
 
 # %% tags=["nbval-ignore-output"]
 widgets.step_through()
@@ -276,7 +276,7 @@ with raises(RuntimeError):
 elsewhere = source.to("cuda" if cuda_works() else "meta")
 with raises(RuntimeError):
     target.index_add(0, index, elsewhere)
-    target[index] + elsewhere  # Only PyTorch 2.9 reaches this line, and raises here.
+    target[index] + elsewhere  # In PyTorch 2.9, the error comes from this line.
 
 # %% [markdown]
 # ### Errors in the target
@@ -286,8 +286,8 @@ with raises(RuntimeError):
 # ([lesson 06](06_gradients_through_indexing.ipynb)). A parameter is a **leaf tensor**, which means
 # that it was not computed from other tensors.
 #
-# PyTorch does not allow you to change such a parameter in place. If you need the gradient of the
-# sum, use the out-of-place `index_add`. If you want to update the parameter itself, do it inside
+# PyTorch does not allow you to change such a parameter in place. If gradients must flow through the
+# result, use the out-of-place `index_add`. If you want to update the parameter itself, do it inside
 # [`with torch.no_grad():`](https://docs.pytorch.org/docs/stable/generated/torch.no_grad.html).
 
 # %%
@@ -337,12 +337,13 @@ check("add_columns_")
 # %% [markdown]
 # ## Means
 #
-# A mean is a sum divided by a count. You can count by summing ones, for example from
-# [`torch.ones_like(index)`](https://docs.pytorch.org/docs/stable/generated/torch.ones_like.html).
-# But [`bincount`](https://docs.pytorch.org/docs/stable/generated/torch.bincount.html) is simpler:
-# it counts how often each index appears. Its result ends at the largest index that appears, unless
-# you pass a larger `minlength`. You can also pass one number for each index, as `weights=`.
-# `bincount` then adds these numbers instead of adding ones.
+# A mean is a sum divided by a count. To count, you can add the number 1 for each index.
+# [`torch.ones_like(index)`](https://docs.pytorch.org/docs/stable/generated/torch.ones_like.html)
+# creates these 1s. But
+# [`bincount`](https://docs.pytorch.org/docs/stable/generated/torch.bincount.html) is simpler: it
+# counts how often each index appears. Its result ends at the largest index that appears, unless you
+# pass a larger `minlength`. You can also pass one number for each index, as `weights=`. `bincount`
+# then adds these numbers instead of adding 1 each time.
 
 # %%
 index.bincount(), index.bincount(minlength=6)
@@ -561,7 +562,8 @@ benchmark(*timings.FOUR_SUMS, yours=segment_sum)
 # ## Rounding errors
 #
 # To save memory, models often use 16-bit floats: float16 or bfloat16. These dtypes are called
-# **half precision**. The next example adds 5,000 float16 ones into a single total.
+# **half precision**. The next example starts with a float16 total of 0, and adds the number 1 to it
+# 5,000 times.
 
 # %%
 halves = torch.ones(5000, dtype=torch.float16)
@@ -601,9 +603,9 @@ for ids in (zeros, zeros.int()):
 # segment, with shape `(num_segments,)` and the same dtype as `values`.
 #
 # The sums must be accurate on every device. So do not add in half precision, even with a 2-D
-# target. The checker rounds the exact sum to the dtype of `values`. Your sum must equal this
-# rounded sum, or the next larger or smaller number that the dtype can store. `x.to(dtype)` converts
-# a tensor. Gradients are not checked.
+# target. The checker rounds the exact sum to the dtype of `values`. Your sum may differ from this
+# rounded sum by one step. A step is the distance to the next number that the dtype can store.
+# `x.to(dtype)` converts a tensor. Gradients are not checked.
 #
 # In this example, adding in float16 would give 2048 for segment 0.
 #
@@ -690,7 +692,8 @@ large.exp(), (large - large.max()).exp()
 #
 # `scores` and `ids` are both `(N,)`, and the ids are from 0 to `num_segments - 1`. Return a tensor
 # of shape `(N,)`, with the softmax computed separately for each segment. So the results of each
-# segment sum to 1. Two scores may differ by 1000, both inside one segment and between segments.
+# segment sum to 1. Any two scores may differ by 1000, whether they are in the same segment or in
+# different segments.
 #
 # ```example segment_softmax
 # scores = [1000.0, 5.0, 1000.0, 6.0]
@@ -734,12 +737,13 @@ check("segment_softmax")
 # There is one difference: `dim_size` is optional. Without it, the result ends at the largest id, so
 # empty segments at the end are missing.
 #
-# In that library, the ids often come from `edge_index`. This is a `(2, E)` tensor with the start
-# and end node of each of `E` edges, and `edge_index[1]` groups the edges by their end node.
+# In that library, the ids often come from `edge_index`. This tensor is `(2, E)`, with one column
+# for each edge. Row 0 holds the start nodes, and row 1 holds the end nodes. If you use row 1 as the
+# segment ids, edges with the same end node form one segment.
 #
-# The library can also join several graphs into one. It then stores the graph of each node in an
-# index tensor, which it calls `batch`. With those ids, `global_add_pool` and `global_mean_pool`
-# compute a sum and a mean for each graph.
+# The library can also join several graphs into one. An index tensor named `batch` then says which
+# graph each node came from. With those ids, `global_add_pool` and `global_mean_pool` compute a sum
+# and a mean for each graph.
 
 # %% [markdown]
 # ## Practice

@@ -539,9 +539,9 @@ check("splice")
 show("canvas.slice_scatter(bar, 0, 1, 2)", canvas=canvas, bar=torch.arange(1, 7)[None])
 
 # %% [markdown]
-# An out-of-place operation is safer. The caller keeps the original tensor, and some in-place
-# changes cause errors when PyTorch computes gradients (lesson 06). But an out-of-place operation
-# copies the whole target.
+# An out-of-place operation is safer. The caller keeps the original tensor. You also avoid the
+# errors that some in-place changes cause when PyTorch computes gradients (lesson 06). But an
+# out-of-place operation copies the whole target.
 #
 # The next cell puts a 64 by 64 patch into larger and larger images. Your `replace_padded` is also
 # measured, if it gives the same result as the others on these inputs. Here the patch already fits,
@@ -583,7 +583,7 @@ practice("slices")
 # | strategy | use | keeps | be careful with |
 # | --- | --- | --- | --- |
 # | resize | `F.interpolate` | the whole patch | `align_corners`, antialiasing, labels |
-# | crop | a slice of the patch | the scale | an odd number of extra pixels, a stop index of `-0` |
+# | crop | a slice of the patch | the size of the objects in the picture | an odd number of extra pixels. Also, `before:-after` is empty when `after` is 0 |
 # | pad | `F.pad` | the whole patch and the scale | the order: the last dimension comes first |
 # | splice | `cat` of three pieces | the whole patch and the scale | the size of the result changes |
 #

@@ -3,8 +3,8 @@
 #
 # A model learns by changing numbers called **parameters**, or weights. Gradients tell it how to
 # change them. PyTorch computes the gradients backwards, from the output of the model to its
-# parameters, so they pass through your indexing code. If that goes wrong, the output still looks
-# right at first. Later, the results become NaN ("not a number"), or a part of the model never
+# parameters. So the gradients pass through your indexing code. If that goes wrong, the output still
+# looks right at first. Later, the results become NaN ("not a number"), or a part of the model never
 # learns. After this lesson you will be able to:
 #
 # - compute the gradient of an indexing operation or an assignment yourself;
@@ -29,8 +29,8 @@ from checks.lessons.hardware import cuda_works
 # ## Autograd
 #
 # The **loss** is a number that measures the mistakes of a model. Training tries to make the loss as
-# small as possible. The **gradient** of a tensor `w` has the same shape as `w`. Each of its
-# elements is the derivative of the loss with respect to that element of `w`.
+# small as possible. The **gradient** of a tensor `w` has the same shape as `w`. Element `i` of the
+# gradient is the derivative of the loss with respect to `w[i]`.
 #
 # [**Autograd**](https://docs.pytorch.org/docs/stable/notes/autograd.html) is the part of PyTorch
 # that computes gradients. Create `w` with `requires_grad=True`, and compute the loss. This is the
@@ -49,9 +49,9 @@ w.grad
 # Each backward pass *adds* to `w.grad`. That is why a training loop clears the gradients in every
 # iteration.
 #
-# In a model, your indexing is one operation among many. In the backward pass, it receives the
-# gradient of its *result* from the later operations. This is called the **upstream gradient**, and
-# we name it `grad`. From `grad`, the operation must compute the gradient of its *input*.
+# In a model, other operations use the *result* of your indexing. In the backward pass, they give
+# the gradient of that result to your indexing operation. This is called the **upstream gradient**,
+# and we name it `grad`. From `grad`, the operation must compute the gradient of its *input*.
 #
 # `result.backward(grad)` lets us supply the upstream gradient ourselves. We use 1, 10 and 100, so
 # that you can see where each number goes.
@@ -96,7 +96,7 @@ widgets.flow_back()
 #
 # | forward | backward: the gradient of `x` |
 # | --- | --- |
-# | `x[ids]` | `index_add` of `grad` into zeros, with the same `ids` |
+# | `x[ids]` | `torch.zeros_like(x).index_add(0, ids, grad)` |
 # | `x.gather(dim, index)` | `scatter_add` of `grad` into zeros, with the same `index` |
 # | `target.index_add(0, ids, x)` | `grad[ids]` |
 # | `target.scatter_add(dim, index, x)` | `grad.gather(dim, index)` |
@@ -411,9 +411,9 @@ for deterministic in (True, False):
 benchmark(*timings.PRICE_OF_DETERMINISM, yours=embedding_backward)
 
 # %% [markdown]
-# If the error bars overlap, this benchmark found no difference in speed. Your device may run the
-# same code in both modes. Use deterministic mode for debugging and for tests. Measure its cost
-# before you use it for training.
+# If the error bars overlap, this benchmark found no difference in speed. On your device, it is
+# possible that PyTorch uses the same algorithm in both modes. Use deterministic mode for debugging
+# and for tests. Measure its cost before you use it for training.
 
 # %% [markdown]
 # ## Practice

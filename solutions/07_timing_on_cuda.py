@@ -8,7 +8,7 @@
 #
 # - measure GPU code correctly;
 # - recognize the indexing operations that make Python wait for the GPU, and avoid them;
-# - compare a measured time with the shortest time that the memory allows;
+# - compare a measured time with the time that is needed only to read and write the data;
 # - debug an out-of-bounds index on CUDA.
 #
 # **You need to know** masks ([lesson 01](01_indexing_views_and_copies.ipynb)), `gather` and `where`
@@ -213,8 +213,8 @@ for threads in sorted({1, torch.get_num_threads()}):
 # The `benchmark` function of this course uses `Timer`, with your normal number of threads. It
 # measures the methods in turn, several times each. So if the computer is busy for a moment, all the
 # methods are affected equally. `benchmark` also changes the order of the methods each time. The
-# order matters because one method may leave data in the processor's **cache**, a small and fast
-# memory, and that makes the next method faster.
+# processor has a small, fast memory called the **cache**. One method may leave data in the cache,
+# and then the next method runs faster. So the order matters.
 
 # %% [markdown]
 # ## Hidden synchronizations
@@ -261,17 +261,18 @@ with raises(NotImplementedError, RuntimeError):
 # | this synchronizes | use this instead |
 # | --- | --- |
 # | `x[mask]`, [`masked_select`](https://docs.pytorch.org/docs/stable/generated/torch.masked_select.html) | `torch.where(mask, x, 0)`, `masked_fill` |
-# | `y[mask] = values`, where `values` is a tensor | `torch.where(mask, x, y)`; `y[mask] = 0` |
+# | `y[mask] = values`, where `values` is a tensor | `torch.where(mask, new, y)`, where `new` has the shape of `y`. Assigning a Python number, as in `y[mask] = 0`, does not synchronize |
 # | `nonzero`, [`argwhere`](https://docs.pytorch.org/docs/stable/generated/torch.argwhere.html) and `torch.where(mask)`, which all convert a mask to indices | the mask itself |
-# | [`unique`](https://docs.pytorch.org/docs/stable/generated/torch.unique.html), which removes duplicates | `index_add` of ones, to count each value |
-# | `bincount` | `index_add` of ones, into a target of known size |
+# | [`unique`](https://docs.pytorch.org/docs/stable/generated/torch.unique.html), which removes duplicates | count each value with `index_add` |
+# | `bincount` | count with `index_add`, in a target of known size |
 # | [`x.repeat_interleave(counts)`](https://docs.pytorch.org/docs/stable/generated/torch.repeat_interleave.html), which repeats each element (lesson 09) | the same call with `output_size=` |
-# | `if count > 0:`, `int(count)` or `max(count, 1)` for a tensor `count`; `torch.equal` | `count.clamp(min=1)`, `torch.where` |
-# | `.item()`, `.tolist()`, [`.cpu()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.cpu.html), `print` | a tensor that stays on the device |
+# | `if count > 0:`, where `count` is a tensor | `torch.where(count > 0, a, b)` |
+# | `max(count, 1)` | `count.clamp(min=1)` |
+# | `.item()`, `int(count)`, `.tolist()`, [`.cpu()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.cpu.html), `print`, `torch.equal` | keep the result in a tensor on the device |
 # | [`F.one_hot(ids)`](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.one_hot.html), which turns each id into a row of zeros with a single 1 | the same call with `num_classes=` |
 # | `x[i]`, where `i` is a 0-D tensor on the device. PyTorch converts `i` to a Python int | `x[i[None]]`, because a 1-D index is not converted |
 # | `x[:n]`, where `n` is a 0-D tensor on the device | a mask: `torch.arange(len(x), device=x.device) < n` |
-# | `torch.tensor(0.0, device=...)`, [`x.new_tensor(...)`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.new_tensor.html), `.to(device)` from the CPU | the Python number `0.0`; `x.new_zeros(())`, `torch.arange(n, device=...)` |
+# | `torch.tensor(0.0, device=...)`, [`x.new_tensor(...)`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.new_tensor.html), `.to(device)` from the CPU | a Python number, such as `0.0`. Or create the tensor on the device, with `x.new_zeros(())` or `torch.arange(n, device=...)` |
 #
 # The last row has a different cause. These operations copy data from the host *to* the device. The
 # copy goes into the queue, and the host waits until it is finished.
@@ -356,8 +357,9 @@ benchmark(*timings.WAITS, yours=masked_mean)
 # %% [markdown]
 # The total is 16 MB, and the int64 index is half of it. Copying an 8 MB tensor also moves 16 MB,
 # because it reads 8 MB and writes 8 MB. The dashed line in each benchmark chart shows the time of
-# such a copy. The "GB/s" figure is the total bytes divided by the time. If an operation is about as
-# fast as the copy, you can make it faster only by moving fewer bytes.
+# such a copy. The number labelled "GB/s" (gigabytes per second) is the total number of bytes
+# divided by the time. If an operation is about as fast as the copy, you can make it faster only by
+# moving fewer bytes.
 #
 # For small tensors, the number of bytes hardly matters, because every call has a fixed cost in
 # Python and in the kernel launch. Move the slider below to choose a size. The widget then measures
@@ -379,8 +381,8 @@ benchmark(*timings.SORTED_OR_RANDOM)
 
 # %% [markdown]
 # If the two lines separate, look at the size where that happens. At about that size, the data no
-# longer fits in the cache of your device. This also means that a benchmark with `torch.arange` as
-# its index can make code look faster than it is.
+# longer fits in the cache of your device. `torch.arange` gives sorted indices. So if your real
+# indices are random, a benchmark with `torch.arange` can make your code look faster than it is.
 #
 # Sorting takes time, but sometimes it saves more time than it costs. For example, `segment_sum`
 # from lesson 04 can sort the ids first, and then sum the rows of each segment together.
@@ -416,9 +418,9 @@ benchmark(*timings.SCATTER_OR_SORT)
 #
 # On a CPU, an out-of-bounds index immediately raises an error. On CUDA, the host does not see the
 # values of the index. When the kernel finds the wrong index, Python is already running later lines.
-# The kernel stops with a **device-side assert**, and the error is raised by a later, unrelated
-# operation. After that, every CUDA operation fails until you restart Python. That is why this
-# lesson does not demonstrate it.
+# A check inside the kernel fails, and the kernel stops. This is called a **device-side assert**.
+# Python raises the error later, in an unrelated operation. After that, every CUDA operation fails
+# until you restart Python. That is why this lesson does not demonstrate it.
 #
 # When you see `CUDA error: device-side assert triggered`, do the following:
 #
@@ -459,4 +461,4 @@ slots[torch.tensor([0, 2, 0])] = table
 #   indices.
 # - Debug a device-side assert on the CPU.
 #
-# [Lesson 08](08_capstones.ipynb) applies everything so far to five real models.
+# [Lesson 08](08_capstones.ipynb) applies everything so far to five real tasks.

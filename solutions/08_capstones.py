@@ -104,9 +104,9 @@ check("neighbour_mean")
 #
 # In the 1970s, Wayne Zachary recorded the friendships between the 34 members of a karate club.
 # Later, the club split into two groups. The next cell trains a model to predict the group of each
-# member. The model is told the group of only two members: the leaders, 0 and 33. To predict the
-# groups of the others, it must use the friendships. Your function is the only part of the model
-# that uses the friendships.
+# member. We give the model the right answer for only two people: the leaders, members 0 and 33. To
+# predict the groups of the others, it must use the friendships. Your function is the only part of
+# the model that uses the friendships.
 #
 # The cell uses these parts of PyTorch:
 #
@@ -130,7 +130,7 @@ if widgets.solved("neighbour_mean", neighbour_mean):
     leaders = torch.tensor([0, 33])
     torch.manual_seed(0)
     first, second = torch.nn.Linear(34, 16), torch.nn.Linear(16, 2)
-    optimiser = torch.optim.Adam([*first.parameters(), *second.parameters()], lr=0.05)
+    optimizer = torch.optim.Adam([*first.parameters(), *second.parameters()], lr=0.05)
 
     def with_friends(h):
         return h + neighbour_mean(h, friend_from, friend_to)
@@ -138,9 +138,9 @@ if widgets.solved("neighbour_mean", neighbour_mean):
     for _ in range(100):
         hidden = with_friends(with_friends(first(torch.eye(34)))).tanh()
         logits = with_friends(second(hidden))
-        optimiser.zero_grad()
+        optimizer.zero_grad()
         F.cross_entropy(logits[leaders], sides[leaders]).backward()
-        optimiser.step()
+        optimizer.step()
 
     print(f"{(logits.argmax(1) == sides).sum()} of 34 members are predicted correctly.")
     widgets.draw_club(sides, logits.argmax(1), leaders)
@@ -185,7 +185,7 @@ widgets.routing()
 # In the next cell, the first tensor lists the tokens that chose expert 2. The second tensor says
 # whether expert 2 was their first choice (0) or their second choice (1). On CUDA, each `nonzero`
 # makes Python wait for the GPU ([lesson 07](07_timing_on_cuda.ipynb)). Large models sort the tokens
-# by expert, so that they wait only once.
+# by expert, so that Python waits only once.
 
 # %%
 (scores.topk(2).indices == 2).nonzero(as_tuple=True)
@@ -437,8 +437,9 @@ playground(
 # | `classes` | `(B, k)`, int64 | their classes |
 # | `boxes` | `(B, k, 4)` | the top, left, bottom and right of their boxes |
 #
-# The centre of a box is the pixel `(row, col)` of its element. So its top is `row - height / 2`,
-# and its left is `col - width / 2`. A box may go past the edge of the image.
+# Each of the `k` elements is at a pixel `(row, col)`. That pixel is the centre of its box. So its
+# top is `row - height / 2`, and its left is `col - width / 2`. A box may go past the edge of the
+# image.
 #
 # ```example decode_peaks
 # heatmap = [[[[1.0, 2.0, 8.0], [3.0, 4.0, 5.0]], [[0.0, 6.0, 7.0], [9.0, -1.0, -2.0]]]]
@@ -478,10 +479,10 @@ check("decode_peaks")
 # %% [markdown]
 # ### Try it
 #
-# This artificial heatmap has a peak on each of three objects in the photograph. The values next to
-# the largest peak are larger than the other two peaks. So the three largest elements all belong to
-# the same object. To avoid this, a detector first keeps only the elements that are the maximum of
-# their 3 by 3 neighbourhood.
+# This artificial heatmap has a peak on each of three objects in the photograph. One peak is much
+# higher than the other two. Even the pixels around it have higher values than those two peaks. So
+# the three largest elements all belong to the same object. To avoid this, a detector first keeps
+# only the elements that are the maximum of their 3 by 3 neighbourhood.
 # [`max_pool2d`](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.max_pool2d.html)
 # computes those maxima.
 
@@ -629,7 +630,7 @@ compare(peak_fast, peak_loop, x="B T", lengths="B in 1..T")
 #
 # Now try a function of your own. If you need an idea, reverse the real elements of each padded row,
 # or count the different ids in each row. In the next cell, replace the loop, the vectorized
-# function and the shapes. This task is optional, and is not marked.
+# function and the shapes. This task is optional, and it gives no points.
 
 
 # %% tags=["nbval-ignore-output"]
@@ -656,9 +657,9 @@ compare(my_fast, my_loop, x="N D", ids="K in N")
 # | --- | --- | --- |
 # | Message passing | Index with the senders, and accumulate at the receivers | 03, 04 |
 # | Routing | Select some rows, compute their outputs, and add the outputs to the same rows of the result | 01, 04 |
-# | A KV cache | Add `arange` to each sequence's start, and assign at those indices | 01, 03 |
+# | A KV cache | Compute the indices as `positions[:, None] + torch.arange(T)`, and assign at those indices | 01, 03 |
 # | Decoding | Flatten, call `topk`, unravel the indices, and gather | 02, 03 |
-# | A different box for each image | Broadcast comparisons into a mask, and use `where` | 03, 06 |
+# | A different box for each image | Build a mask by comparing the pixel indices with the edges of each box. Then use `where` | 03, 06 |
 #
 # In your own work, write the loop first, and then `compare` the vectorized code with it. When a
 # line surprises you, draw it with `show`, or run it with `%%explain`.

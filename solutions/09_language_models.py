@@ -9,12 +9,13 @@
 #
 # - work with padded batches, and compute the loss of a text;
 # - split features into groups, undo a sort, and choose among the most likely tokens;
-# - index the stored results for earlier tokens, and texts that are joined into one row;
+# - read the results that a model has stored for earlier tokens;
+# - work with several texts that are joined into one row;
 # - say which operations make it harder for PyTorch to compile your code.
 #
-# At the end, you train a tiny transformer with your own functions. The notes marked "In real code"
-# show the same operations in Hugging Face's `transformers` library. You do not need to install that
-# library.
+# At the end, you train a tiny transformer with your own functions. The notes that begin with "In
+# real code" show the same operations in Hugging Face's `transformers` library. You do not need to
+# install that library.
 #
 # **You need to know** lessons 01 to 04. The training code at the end also uses `backward`, from
 # [lesson 06](06_gradients_through_indexing.ipynb). You do not need to know how a transformer works.
@@ -328,9 +329,10 @@ check("sequence_logprob")
 
 # %% [markdown]
 # **Be careful with padding on the left.** The last padding token then comes just before the first
-# real token. So `sequence_logprob` also counts how well that padding token predicts the first real
-# token. Without padding, there is no such term. Log probabilities are negative, so the extra term
-# makes the total too low. To remove the term, also set the label of the first real token to -100.
+# real token. So the sum in `sequence_logprob` has one extra term: the log probability of the first
+# real token. That term comes from the logits of a padding token. Without padding, there is no such
+# term. Log probabilities are negative, so the extra term makes the total too low. To remove the
+# term, also set the label of the first real token to -100.
 #
 # The next cell shows the shifted labels for the text 21, 22, with padding on the left. Only the
 # label 22 should count.
@@ -465,7 +467,7 @@ predict(
 )
 
 # %% [markdown]
-# Sorting *reads* each value from an index in `order`. To undo the sort, *assign* the values to
+# To sort, you *read* from the indices that `order` holds. To undo the sort, *assign* the values to
 # those indices.
 
 # %%
@@ -524,8 +526,9 @@ check("restore_order")
 # ### Top-p sampling
 #
 # To generate text, the model chooses the next token at random, according to the probabilities. This
-# is called **sampling**. (It is not related to the samples of a batch.) Each bad token is very
-# unlikely. But there are thousands of bad tokens, so the model quite often chooses one of them.
+# is called **sampling**. (It is not related to the samples of a batch.) A token that does not fit
+# the text has a very low probability. But there are thousands of bad tokens, so the model quite
+# often chooses one of them.
 #
 # **Top-p sampling**, also called **nucleus sampling**, removes the unlikely tokens. It sorts the
 # tokens from the most likely to the least likely. It keeps tokens until their total probability is
@@ -658,9 +661,10 @@ show("prompts.repeat_interleave(3).view(2, 3)", prompts=prompts)
 # has `K * V` possible continuations. The best `K` of them become the new beams, and
 # [`topk`](https://docs.pytorch.org/docs/stable/generated/torch.topk.html) finds their flat indices.
 #
-# `index // V` tells you which old beam a new beam continues. That old beam is called the
-# **parent**. An old beam can be the parent of several new beams, or of none. In the next cell,
-# `offers` holds the scores of the continuations, and `V` is 2.
+# Each new beam continues one old beam. If the flat index of the new beam is `index`, that old beam
+# is `index // V`. That old beam is called the **parent**. An old beam can be the parent of several
+# new beams, or of none. In the next cell, `offers` holds the scores of the continuations, and `V`
+# is 2.
 
 # %%
 offers = torch.tensor([[[1, 0], [2, 3], [9, 8]], [[7, 0], [9, 1], [2, 8]]])  # (B, K, V)
@@ -692,8 +696,8 @@ predict(
 # first `K` rows belong to prompt 0, the next `K` rows belong to prompt 1, and so on. `parents` is
 # `(B, K)`, with values from 0 to `K - 1`.
 #
-# Return a tensor with the same shape as `cache`. In it, beam `k` of prompt `b` has the old cache
-# row of beam `parents[b, k]` of the same prompt.
+# Return a tensor with the same shape as `cache`. For each prompt `b`, look only at the `K` rows of
+# that prompt. New row `k` is a copy of old row `parents[b, k]`.
 #
 # ```example reorder_beams
 # cache = [[[[10]]], [[[11]]], [[[20]]], [[[21]]]]
@@ -856,12 +860,13 @@ torch.searchsorted(ends, torch.tensor([1, 2, 3]), right=True)
 # be 0. The int `total` is the sum of the lengths. Return the tuple `(sequence, position)`. Both are
 # int64 tensors of shape `(total,)`:
 #
-# - `sequence[i]` says which sequence token `i` belongs to, counting from 0.
+# - `sequence[i]` is the number of the sequence that contains token `i`. The first sequence is
+#   number 0.
 # - `position[i]` is the position of token `i` inside that sequence, starting from 0.
 #
 # Your function must not synchronize with a GPU. So do not use `item`, `tolist`, `nonzero`,
 # `bincount`, indexing with a mask, or a tensor in an `if`. Do not copy a tensor from the CPU to the
-# device, or use any other operation with a data-dependent shape.
+# device. Do not use any other operation with a data-dependent shape.
 #
 # ```example packed_positions
 # lengths = [2, 0, 3]
@@ -891,8 +896,8 @@ check("packed_positions")
 
 # %% [markdown]
 # **In real code.** `DataCollatorWithFlattening` packs texts. It returns your `position` as
-# `position_ids`, and it can return your `sequence` as `seq_idx`. Unlike your function, it removes
-# empty texts before it numbers them.
+# `position_ids`, and it can return your `sequence` as `seq_idx`. Unlike your function, it first
+# removes the empty texts. Then it gives a number to each remaining text.
 #
 # Attention code for packed texts, such as FlashAttention, takes the lengths as `cu_seqlens`
 # ("cumulative sequence lengths"). This is an int32 tensor with a 0, followed by
@@ -943,8 +948,9 @@ predict(
 # > for each True.**
 #
 # A real image gives one value for each placeholder, not one for each token of the text. So
-# `masked_scatter` is the right function for this task. But it does not report extra values. In a
-# batch, the extra values of one image would go into the placeholders of the next text.
+# `masked_scatter` is the right function for this task. But if there are more values than
+# placeholders, it raises no error. In a batch, the extra values of one image would go into the
+# placeholders of the next text.
 #
 # Assignment with a mask uses the values in the same order, and it raises an error if their number
 # is wrong. (The exception is a single value, which is broadcast.) The next cell assigns three
@@ -986,8 +992,8 @@ def count_graphs(step):
 # %% [markdown]
 # `count_graphs` runs an operation between an addition and a multiplication. A count of 1 means that
 # there was no graph break. Three of the operations below cause a graph break, so try to find them
-# before you run the cell. For each one, ask whether you need the values to know the shape of the
-# result, or to know which code runs next.
+# before you run the cell. For each operation, ask two questions. Does the shape of the result
+# depend on the values? Do the values decide which code runs next?
 # ([`any`](https://docs.pytorch.org/docs/stable/generated/torch.any.html) is True if any element is
 # nonzero.)
 
@@ -1007,8 +1013,8 @@ for name, step in steps.items():
     print(f"{name:22}graphs: {count_graphs(step)}")
 
 # %% [markdown]
-# > **Indexing with an index tensor causes no graph break. A data-dependent shape does, and so does
-# > an `if` on a tensor.**
+# > **Indexing with an index tensor causes no graph break. A data-dependent shape causes a graph
+# > break. An `if` on a tensor also causes one.**
 #
 # The same three operations also synchronize with a GPU, and the fixes are the same. Use `where` to
 # keep the shape fixed, or pass `output_size=`.
@@ -1099,14 +1105,14 @@ class TinyModel(torch.nn.Module):
 if ready:
     torch.manual_seed(0)
     model = TinyModel()
-    optimiser = torch.optim.Adam(model.parameters(), lr=0.01)
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
     batch_ids, batch_mask = encode(corpus, 8)
     batch_labels = batch_ids.masked_fill(batch_mask == 0, -100)
     for update in range(41):
         loss = -sequence_logprob(model(batch_ids), batch_labels).mean()
-        optimiser.zero_grad()
+        optimizer.zero_grad()
         loss.backward()
-        optimiser.step()
+        optimizer.step()
         if update % 10 == 0:
             print(f"update {update:2}: loss {loss:.2f}")
 

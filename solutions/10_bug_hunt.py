@@ -116,9 +116,9 @@ widgets.blind_spots()
 # ### How the exercises work
 #
 # Each exercise gives you a contract, a function with a bug, and a test. The test passes, so it
-# prints nothing. You write a function called `expose_...`, which has no parameters. It must
-# **return arguments** for which the given function breaks its contract. For `repeat_rows`, this
-# would be a right answer:
+# prints nothing. You write a function called `expose_...`, which has no parameters. ("To expose" a
+# bug means to make it visible.) Your function must **return arguments** for which the given
+# function breaks its contract. For `repeat_rows`, this would be a right answer:
 #
 # ```python
 # def expose_repeat_rows():
@@ -135,8 +135,8 @@ widgets.blind_spots()
 # - Any memory layout is allowed.
 #
 # You may edit the given function in this notebook. The checker always uses the original version.
-# After each exercise, you write a fixed version, whose name ends in `_mended`. ("To mend" means to
-# fix.) `compare` checks your fixed version, but it does not affect your mark.
+# After each exercise, you write a fixed version, which has `_mended` in its name. ("To mend" means
+# to fix.) `compare` checks your fixed version, but this check gives no points.
 
 # %% [markdown]
 # ## Sizes that are all different
@@ -427,9 +427,10 @@ predict(
 # argument, try its smallest and largest valid values, and the values next to those. Also look at
 # the numbers that the function *computes* from its arguments. Can one of them become 0 or negative?
 #
-# The code in the next playground should keep the middle `width` elements. If `width` is even, the
-# result cannot be exactly in the middle, and either side is acceptable. Try each `width` from 1 to 5.
-# Only two of them give a right result. The others fail in two different ways.
+# The code in the next playground should keep the middle `width` elements. There are 5 elements. So
+# if `width` is even, the code must remove one more element from one end than from the other. It may
+# choose either end. Try each `width` from 1 to 5. Only two of them give a right result. The others
+# fail in two different ways.
 
 # %% tags=["nbval-ignore-output"]
 playground(
@@ -513,9 +514,9 @@ compare(context_before_mended, context_before_by_loop, inputs=context_arguments)
 # ## Memory layouts
 #
 # A test usually creates new tensors, so they are contiguous. In a real model, an argument is often
-# a transpose, or a slice of a larger tensor. Such a tensor prints the same values, and
-# `torch.equal` sees no difference. The code below calls `view(-1)` on a non-contiguous slice, to
-# make it 1-D.
+# a transpose, or a slice of a larger tensor. When you print such a tensor, it looks the same as a
+# contiguous copy. `torch.equal` also says that the two are equal. The code below calls `view(-1)`
+# on a non-contiguous slice, to make it 1-D.
 
 # %%
 predict(
@@ -552,8 +553,9 @@ widgets.same_values()
 # A similarity matrix compares every item with every other item. Its diagonal compares each item
 # with itself, so that part is often set to 0.
 #
-# **The contract.** `scores` is `(N, N)`, and no two of its elements share memory. `clear_diagonal_`
-# sets the diagonal of `scores` to 0, in place, and returns `scores`.
+# **The contract.** `scores` is `(N, N)`. Each element has its own place in memory, so an expanded
+# tensor is not allowed. `clear_diagonal_` sets the diagonal of `scores` to 0, in place, and returns
+# `scores`.
 
 
 # %%

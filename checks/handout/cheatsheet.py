@@ -130,7 +130,7 @@ copy. Be careful with `repeat`: NumPy's `repeat` is PyTorch's `repeat_interleave
 ## Things to remember
 
 - Index tensors are broadcast together. Their broadcast shape replaces the indexed dimensions. If a
-  slice separates them, that shape comes first.
+  slice is between the index tensors, their broadcast shape comes first.
 - `gather` and the `scatter` functions never broadcast. Expand the index yourself.
 - A flat index is `row * W + col`. To get the row and the column back, use `//` and `%`.
 - Create new tensors with `x.new_zeros(...)`, so that they have the dtype and device of `x`.

@@ -40,7 +40,7 @@ def test_a_drill_by_keyboard(open_drill):
     keys.press("Shift+Enter")
     expect(box).to_be_focused()
     keys.type("no idea\n")
-    expect(status).to_contain_text("Type the values")
+    expect(status).to_contain_text("That was not marked")
     keys.press("ControlOrMeta+a")
     keys.type(written(ASKED[0].answer))
     # Both presses come before the reply.
@@ -61,7 +61,7 @@ def test_a_drill_by_keyboard(open_drill):
 
     keys.press("Space")
     expect(box).to_be_focused()
-    for key in ("Tab", "Tab", "Enter"):
+    for key in ("Tab", "Tab", "Tab", "Enter"):
         keys.press(key)
     expect(status).to_have_text(f"It gives {written(ASKED[2].answer)}.")
     expect(row).to_contain_text("1 of 3")

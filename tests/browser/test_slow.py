@@ -24,7 +24,7 @@ def test_after_run_all_every_control_and_prediction_answers(open_notebook):
         expect(frame.get_by_role("status")).to_have_text("Not quite. It gives:", timeout=PATIENCE)
     policies = notebook.cell("widgets.out_of_range")
     policies.get_by_role("slider").press("ArrowLeft")
-    expect(policies).to_contain_text("Position 19 is inside", timeout=PATIENCE)
+    expect(policies).to_contain_text("Flat index 19 is inside", timeout=PATIENCE)
     policies.get_by_role("combobox").select_option("wrap")
     expect(policies).to_contain_text("flat % 20", timeout=PATIENCE)
     picker = notebook.cell("widgets.pixel_picker")

@@ -74,7 +74,16 @@ def test_a_hint_is_about_the_rule_that_was_broken(capsys):
         check("last_column", lambda x: x[:, -1].detach())
     capsys.readouterr()
     hint("last_column")
-    assert "Where does it leave autograd?" in capsys.readouterr().out
+    assert "takes it out of the computation graph?" in capsys.readouterr().out
+
+
+def test_a_lessons_demonstration_is_not_the_learners_last_try(capsys):
+    check("last_column", lambda x: x[:, -1])
+    with raises(AssertionError):
+        check("last_column", lambda x: x[:, 0])
+    capsys.readouterr()
+    hint("last_column")
+    assert "Your last try" not in capsys.readouterr().out
 
 
 def test_raises_shows_its_error_and_fails_without_one(capsys):

@@ -33,7 +33,7 @@ def scene(code, **tensors):
         ("v[:1] - v[1:2] / 2 + 7", 0, "`result[0] = v[0] - 0.5 * v[1] + 7 = 7`"),
         ("F.pad(v, (1, 0))", 0, "`result[0] = 0`, which comes from no input"),
         ("v.exp()", 0, "`result[0] = 2.718` depends on `v[0] = 1`"),
-        ("v[0] = 9", 1, "`v[1] = 2`, as it was"),
+        ("v[0] = 9", 1, "`v[1] = 2`, unchanged"),
         (
             "v[i] += 1",
             2,

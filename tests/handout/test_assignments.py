@@ -1,6 +1,8 @@
 """An instructor's own assignment, from `new` to marks."""
 
+import ast
 import json
+import re
 import zipfile
 
 import nbformat
@@ -149,3 +151,27 @@ def test_for_colab_the_notebook_writes_its_own_exercises(example, tmp_path):
 def test_release_refuses_a_lesson_that_changed_since_its_build(tmp_path, monkeypatch):
     monkeypatch.setattr(blanks, "source_digest", lambda source: "changed")
     assert "make notebooks" in run("release", "--lessons", "03", "--out", tmp_path)[2]
+
+
+def test_a_handout_states_the_rules_and_gives_each_exercise_a_readable_example(example, tmp_path):
+    run("release", "--assignment", example, "--out", tmp_path)
+    folder = tmp_path / "tensor-course"
+    cells = nbformat.read(folder / "notebooks/assignment.ipynb", 4).cells
+    texts = {cell.id: cell.source for cell in cells}
+    assert not [*folder.glob("notebooks/00*")]
+    assert "non-contiguous" in texts["opening"]
+    assert "non-contiguous" in (folder / "README.md").read_text("utf-8")
+    shown = {}
+    for name in ("true_logit", "zero_padding"):
+        [code] = re.findall(r"(?s)```python\n(.*?)```", texts[f"{name}-text"])
+        assert not re.search(r"\d\.\d{3}", code)
+        shown[name] = [ast.literal_eval(line.value) for line in ast.parse(code).body]
+    logits, labels, result = shown["true_logit"]
+    assert result == [row[label] for row, label in zip(logits, labels, strict=True)]
+
+
+def test_validate_says_when_an_exercise_is_too_large_for_an_example(tmp_path):
+    own = HEAD + OWN.format("B 768", "doubled", "2 * x")
+    write(tmp_path, {"assignment.toml": settings("doubled"), "exercises.py": own})
+    status, said, warned = run("validate", tmp_path / "assignment.toml")
+    assert status == 0 and "worked example" in said + warned

@@ -33,7 +33,7 @@ def test_the_zip_is_the_folder_and_has_no_solutions_or_tests(handout):
     folder, archive = handout
     assert {path.name for path in folder.iterdir()} == {
         *("README.md", "cheatsheet.md", "checks", "environment.yml", "notebooks", "pyproject.toml"),
-        "tensor_course_pytest.py",
+        *("glossary.md", "tensor_course_pytest.py"),
     }
     packed = {name for name in zipfile.ZipFile(archive).namelist() if not name.endswith("/")}
     files = (path for path in folder.rglob("*") if path.is_file())
@@ -90,15 +90,19 @@ def test_release_writes_over_nothing(tmp_path):
 def test_start_writes_over_nothing(tmp_path):
     (tmp_path / "03_gather_4d.ipynb").write_text("mine")
     written, kept = copy_course(tmp_path)
-    assert len(written) == len(built_in().lessons) and kept == ["03_gather_4d.ipynb"]
+    assert len(written) == len(built_in().lessons) + 1 and kept == ["03_gather_4d.ipynb"]
+    assert {"cheatsheet.md", "glossary.md"} <= {*written}
     assert (tmp_path / "03_gather_4d.ipynb").read_text() == "mine"
     nbformat.validate(nbformat.read(tmp_path / "08_capstones.ipynb", 4))
 
 
 def test_the_cheat_sheet_reports_what_torch_does():
     sheet = cheat_sheet()
-    assert "`x[i] += new` | in place | **one write survives** | from the end | error" in sheet
-    assert "`x.index_add_(0, i, new)` | in place | added up | error | error" in sheet
+    assert (
+        "`x[i] += new` | in place | **only one value remains** | counts from the end | error"
+        in sheet
+    )
+    assert "`x.index_add_(0, i, new)` | in place | all values are added | error | error" in sheet
     assert "`x.reshape(-1)` (view), `x.T.reshape(-1)` (copy)" in sheet
     stored = (ROOT / "docs/cheatsheet.md").read_text("utf-8")
     if sheet.splitlines()[2] == stored.splitlines()[2]:

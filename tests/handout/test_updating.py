@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 
 import nbformat
 import pytest
@@ -127,3 +128,46 @@ def test_a_new_handout_is_up_to_date(url, tmp_path):
 def test_the_history_has_every_cell():
     for name, notebook in blanks().items():
         assert {*map(cell_digest, notebook["cells"])} <= {*history()[name]}, "Run `make notebooks`."
+
+
+def test_a_pasted_solution_is_an_answer_like_any_other(worked, tmp_path):
+    pasted = ANSWER.replace(":\n", ":\n    ### BEGIN SOLUTION\n") + "\n    ### END SOLUTION"
+    next(cell for cell in worked.cells if cell.id == "unravel-answer").source = pasted
+    _, sources, said = updated(tmp_path, worked)
+    assert "was updated" in said and pasted in sources
+
+
+def test_a_solutions_notebook_is_named_and_left_alone(tmp_path):
+    solutions = (ROOT / f"solutions/{NAME}.ipynb").read_bytes()
+    write(tmp_path, {f"{NAME}.ipynb": solutions})
+    [(_, said)] = updating.update(tmp_path)
+    assert "worked answers, and was left alone" in said
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [solutions]
+
+
+def test_a_correction_to_an_answered_stub_is_shown(worked, tmp_path):
+    assert "starting code" not in updated(tmp_path / "same", worked)[2]
+    # As if the old stub had named its parameter differently.
+    answer = next(cell for cell in worked.cells if cell.id == "unravel-answer")
+    answer.source = ANSWER.replace("width", "w")
+    _, sources, said = updated(tmp_path / "corrected", worked)
+    assert "Your answer to unravel was kept" in said and "def unravel(flat, width):" in said
+    assert answer.source in sources
+
+
+def test_the_glossary_is_added_beside_an_old_cheat_sheet_and_never_overwritten(worked, tmp_path):
+    write(tmp_path, {"cheatsheet.md": "old", f"notebooks/{NAME}.ipynb": worked})
+    list(updating.update(tmp_path))
+    assert "advanced indexing" in (tmp_path / "glossary.md").read_text("utf-8")
+    (tmp_path / "glossary.md").write_text("my notes")
+    list(updating.update(tmp_path))
+    assert (tmp_path / "glossary.md").read_text() == "my notes"
+
+
+def test_a_note_on_a_cell_moves_with_it_when_the_lesson_is_reordered(tmp_path):
+    shutil.unpack_archive(ROOT / "tests/released/0.2/notebooks.zip", tmp_path / "old")
+    old = nbformat.read(tmp_path / "old/01_indexing_views_and_copies.ipynb", 4)
+    at = next(n for n, cell in enumerate(old.cells) if "expand(3, 4).add_" in cell.source)
+    old.cells.insert(at + 1, own("my note"))
+    _, sources, _ = updated(tmp_path, old, "01.ipynb")
+    assert sources[sources.index("my note") - 1] == old.cells[at].source

@@ -228,4 +228,4 @@ def test_an_update_keeps_the_answer_and_the_mend(tmp_path):
         [cell["source"] for cell in each if cell["cell_type"] == "code"]
         for each in (notebook["cells"], cells)
     )
-    assert now == before and "Recap" in cells[-1].source
+    assert now == before and "Summary" in cells[-1].source

@@ -53,7 +53,7 @@ def test_every_link_to_pytorch_is_on_the_list_that_was_checked_against_its_docs(
 
 
 #: These look like torch's calls, and are Python's, the course's, or another object's.
-NOT_TORCH = {"median", "index", "split", "backward", "nbytes"}
+NOT_TORCH = {"mean", "median", "index", "split", "backward", "nbytes"}
 
 
 def test_each_torch_call_has_a_link_by_the_end_of_the_lesson_that_first_runs_it():
@@ -83,7 +83,7 @@ def test_a_link_to_a_section_finds_its_heading():
 
 
 def test_the_stated_times_agree():
-    stated = {n: re.search(r"about ([\d.]+) hours", text_of(n))[1] for n in [*LESSONS][1:]}
+    stated = {n: re.search(r"about\s([\d.]+)\shours", text_of(n))[1] for n in [*LESSONS][1:]}
     row = r"^\| \[?(\d\d)\b.*?\| ([\d.]+) \|"
     assert dict(re.findall(row, text_of("00"), re.M)) == stated
     teaching = dict(re.findall(row, (ROOT / "docs/teaching.md").read_text("utf-8"), re.M))

@@ -215,3 +215,16 @@ def test_the_sessions_settings_and_random_streams_neither_matter_nor_change():
 def test_a_bad_argument_is_named(arguments, said):
     with pytest.raises((TypeError, ValueError), match=said):
         question(**{"topic": "gather", "seed": 1} | arguments)
+
+
+@pytest.mark.parametrize(
+    "topic, seed, belief, assumed",
+    [
+        ("gather", 563, "index_clamps", "each index in `x[:, idx]` is clamped"),
+        ("views", 135, "plus_equals_rebinds", "`x += 20` leaves the tensor unchanged"),
+        ("gradients", 95, "gradient_of_result", "`x.grad` is all ones"),
+    ],
+)
+def test_an_explanation_says_what_its_option_assumes(topic, seed, belief, assumed):
+    [option] = [each for each in question(topic, seed).misreadings if each.beliefs == (belief,)]
+    assert option.explanation.startswith(f"This answer assumes that {assumed}")

@@ -49,7 +49,7 @@ def test_agreement_allows_rounding_and_writes_in_place():
 
 
 def test_different_jobs_can_be_timed_and_say_so():
-    assert "not compared" in repr(
+    assert "no results were compared" in repr(
         benchmark({"a": torch.neg, "b": torch.abs}, vector, [5], agree=False)
     )
 
