@@ -1,4 +1,4 @@
-"""Fill in the parts of a lesson's Markdown that the build writes: the rules, and the examples."""
+"""Fill in the parts of a lesson's Markdown that the build writes: rules, examples, link marks."""
 
 import re
 from typing import Any, get_type_hints
@@ -20,9 +20,13 @@ FOLDED = """\
 </details>"""
 #: The block names an exercise, and assigns each of its arguments.
 EXAMPLE = re.compile(r"^```example (\w+)\n(.*?)^```", re.M | re.S)
+#: JupyterLab gives code no link colour, so a link whose text is code gets an arrow. The second
+#: character keeps the arrow from being drawn as an emoji.
+END_OF_CODE_LINK, ARROW = re.compile(r"(?<=`)(?=\]\(https:)"), "↗\N{VARIATION SELECTOR-15}"
 
 
 def expanded(markdown: str) -> str:
+    markdown = END_OF_CODE_LINK.sub(ARROW, markdown)
     return EXAMPLE.sub(_example, markdown.replace(RULES, FOLDED.format(rules=rules())))
 
 

@@ -34,7 +34,7 @@ print("benchmarks run on:", timing_device())
 # [`torch.arange(12)`](https://docs.pytorch.org/docs/stable/generated/torch.arange.html) creates the
 # numbers 0 to 11, and
 # [`reshape`](https://docs.pytorch.org/docs/stable/generated/torch.reshape.html) arranges them in 3
-# rows and 4 columns. (A function name in blue is a link to PyTorch's documentation.)
+# rows and 4 columns. (A name with a small arrow after it is a link to PyTorch's documentation.)
 
 # %%
 x = torch.arange(12).reshape(3, 4)
@@ -221,7 +221,7 @@ with raises(AssertionError):
 #
 # The times are estimates for someone who is new to these topics. It is best to do the lessons in
 # order. Each lesson says what you need to know before you start it. You can skip the sections that
-# are labelled "optional". The file [`glossary.md`](../docs/glossary.md) explains the terms of the
+# are labelled "optional". The file [glossary.md](../docs/glossary.md) explains the terms of the
 # course.
 #
 # Lessons 01 to 06 and lesson 09 end with practice questions, which get harder as you improve. If

@@ -527,7 +527,7 @@ check("restore_order")
 #
 # To generate text, the model chooses the next token at random, according to the probabilities. This
 # is called **sampling**. (It is not related to the samples of a batch.) A token that does not fit
-# the text has a very low probability. But there are thousands of bad tokens, so the model quite
+# the text has a very low probability. But there are thousands of such tokens, so the model quite
 # often chooses one of them.
 #
 # **Top-p sampling**, also called **nucleus sampling**, removes the unlikely tokens. It sorts the

@@ -52,6 +52,11 @@ def test_every_link_to_pytorch_is_on_the_list_that_was_checked_against_its_docs(
     assert linked == {line for line in lines if not line.startswith("#")}
 
 
+def test_a_link_whose_text_is_code_can_be_seen():
+    assert "`↗" in text_of("00")
+    assert [number for number in LESSONS if "`](https:" in text_of(number)] == []
+
+
 #: These look like torch's calls, and are Python's, the course's, or another object's.
 NOT_TORCH = {"mean", "median", "index", "split", "backward", "nbytes"}
 
