@@ -212,7 +212,7 @@ with raises(AssertionError):
 # | [02. Indexing against `stack`](02_indexing_vs_stack.ipynb) | Selecting from a tensor, compared with joining tensors | 2 |
 # | [03. Gathering from a 4D tensor](03_gather_4d.ipynb) | Reading different pixels from each image of a batch | 3 |
 # | [04. `index_add` and its pitfalls](04_index_add_pitfalls.ipynb) | Adding many values at the same index | 2.5 |
-# | [05. Slice replacement](05_slice_replacement.ipynb) | Assigning a patch of the wrong size | 2 |
+# | [05. Slice replacement](05_slice_replacement.ipynb) | Replacing part of a tensor when the sizes do not match | 2 |
 # | [06. Gradients through indexing](06_gradients_through_indexing.ipynb) | The gradients of indexing operations | 1.5 |
 # | [07. Timing on CUDA](07_timing_on_cuda.ipynb) | Measuring GPU code correctly. You do not need a GPU | 1.5 |
 # | [08. Capstones](08_capstones.ipynb) | Five projects from real models | 3 |

@@ -58,8 +58,8 @@ predict(
 x.storage_offset(), x.stride(), x.shape
 
 # %% [markdown]
-# A slice uses the same storage, with a different offset, strides and shape. To skip the first row,
-# the offset becomes 4. To take every second column, the column stride becomes 2.
+# A slice uses the same storage, with a different offset, strides and shape. A slice that skips the
+# first row has the offset 4. To take every second column, the column stride becomes 2.
 
 # %%
 part = x[1:, ::2]
@@ -392,7 +392,7 @@ show("x[:, 1:] = x[:, :-1]", x=x)
 # %% [markdown]
 # The result is **undefined**: PyTorch makes no promise about it. It depends on the width of the
 # matrix, the dtype and the hardware, and sometimes it is even right. The next cell lists the widths
-# for which this bug would pass a test on your computer. It makes random data with
+# for which this wrong code gives the right result on your computer. It makes random data with
 # [`torch.rand`](https://docs.pytorch.org/docs/stable/generated/torch.rand.html), and compares
 # tensors with [`torch.equal`](https://docs.pytorch.org/docs/stable/generated/torch.equal.html).
 
@@ -645,7 +645,7 @@ benchmark(*timings.VIEW_OR_COPY)
 # line is for comparison: it is the time to simply copy the same amount of data. The short line
 # through each point is an **error bar**. It shows how much the measured time varied.
 #
-# A view has one disadvantage. The whole storage stays in memory as long as the view exists, and
+# A view can also waste memory. The whole storage stays in memory as long as the view exists, and
 # [`torch.save`](https://docs.pytorch.org/docs/stable/generated/torch.save.html) saves all of it.
 # The next cell shows the storage size in bytes, first for a view of four elements and then for a
 # clone of that view.

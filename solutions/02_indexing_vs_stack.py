@@ -475,7 +475,7 @@ predict(
 
 # %% [markdown]
 # PyTorch does record `stack`. The next output has a `grad_fn`, which names the recorded operation.
-# So it can still compute the gradient of `weight`. We say that the gradient *flows through*
+# So PyTorch can still compute the gradient of `weight`. We say that the gradient *flows through*
 # `stack`.
 
 # %%

@@ -253,10 +253,11 @@ show(
 # ### A difference from NumPy (optional)
 #
 # NumPy has the same rule, with one difference. Look at `images[0, :, [0, 1]]`, which has an
-# integer, a slice and a list. NumPy treats the integer like an index tensor. So for NumPy, a slice
-# separates two index tensors. PyTorch applies the integer first, and then only one index tensor is
-# left. [`.numpy()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.numpy.html)
-# converts a tensor to a NumPy array, so that we can compare.
+# integer, a slice and a list. NumPy treats the integer like an index tensor. So NumPy sees two
+# index tensors here, with a slice between them. PyTorch applies the integer first, and then only
+# one index tensor is left.
+# [`.numpy()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.numpy.html) converts a
+# tensor to a NumPy array, so that we can compare.
 
 # %%
 print("torch:", tuple(images[0, :, [0, 1]].shape))
@@ -294,9 +295,9 @@ check("gather_coords")
 # **In real code.**
 # [`F.grid_sample`](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.grid_sample.html)
 # reads the same pixels, if you pass `mode="nearest"` and `align_corners=True`. (`F` is the usual
-# name for `torch.nn.functional`.) It takes the column first, and then the row. You must scale both
-# to the range from -1 to 1: for example, a column becomes `2 * col / (W - 1) - 1`. In its result,
-# the channel dimension comes before the point dimension.
+# name for `torch.nn.functional`.) `grid_sample` expects each point as (column, row), not (row,
+# column). You must scale both to the range from -1 to 1: for example, a column becomes
+# `2 * col / (W - 1) - 1`. In its result, the channel dimension comes before the point dimension.
 
 # %% [markdown]
 # ### Exercise: `last_token`
@@ -351,9 +352,9 @@ check("last_token")
 #
 # With advanced indexing, you needed a batch index to keep each point in its own image.
 # [`gather`](https://docs.pytorch.org/docs/stable/generated/torch.gather.html) does not need one.
-# You give it indices for **one** dimension, `dim`. In all the other dimensions, the index does not
-# change. For example, with `dim=1`, row 2 of the result comes from row 2 of the data. For a matrix
-# and `dim=1`, the rule is:
+# You give it indices for **one** dimension, `dim`. In all the other dimensions, each element stays
+# where it is. For example, with `dim=1`, row 2 of the result comes from row 2 of the data. For a
+# matrix and `dim=1`, the rule is:
 #
 # ```python
 # result[i, j] = table[i, index[i, j]]
@@ -641,8 +642,8 @@ widgets.out_of_range()
 # `//` rounds down, and `%` gives the matching remainder.
 # [`fmod`](https://docs.pytorch.org/docs/stable/generated/torch.fmod.html) looks similar to `%`, but
 # its result is negative for a negative input. With a width of 5, `-1 // 5` is -1 and `-1 % 5` is 4,
-# but `fmod` gives -1. The next cell computes `row * 5 + col` again. Only `%` gives the original
-# index, -1.
+# but `fmod` gives -1. The next cell splits the flat index -1 into a row and a column. Then it joins
+# them with `row * 5 + col`. Only `%` gives the original index, -1.
 
 # %%
 position = torch.tensor(-1)
@@ -794,9 +795,9 @@ check("token_logprobs")
 # with `reduction="none"` returns the negative of your result. It needs the vocabulary in dimension
 # 1, so pass `logits.transpose(1, 2)`.
 #
-# Padding should not count in the loss, so it is usually given the special id -100.
-# `F.cross_entropy` returns 0 for that id, but `gather` raises an error. You can choose another
-# special id with the argument `ignore_index`.
+# Padding should not count in the loss. So when you compute the loss, you usually give the padding
+# the special id -100. `F.cross_entropy` returns 0 for that id, but `gather` raises an error. You
+# can choose another special id with the argument `ignore_index`.
 
 # %% [markdown]
 # ### Saving memory with a loop (optional)

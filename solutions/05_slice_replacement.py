@@ -402,8 +402,8 @@ predict(
 )
 
 # %% [markdown]
-# The error comes later, when you assign to the slice. Its message is about sizes, although the real
-# cause is the position of the patch.
+# The slice itself raises no error. You get an error only when you assign to it. Its message is
+# about sizes, although the real cause is the position of the patch.
 
 # %%
 with raises(RuntimeError):
@@ -584,10 +584,10 @@ practice("slices")
 # | --- | --- | --- | --- |
 # | resize | `F.interpolate` | the whole patch | `align_corners`, antialiasing, labels |
 # | crop | a slice of the patch | the size of the objects in the picture | an odd number of extra pixels. Also, `before:-after` is empty when `after` is 0 |
-# | pad | `F.pad` | the whole patch and the scale | the order: the last dimension comes first |
-# | splice | `cat` of three pieces | the whole patch and the scale | the size of the result changes |
+# | pad | `F.pad` | the whole patch, and the size of its objects | the order of the numbers: the last dimension comes first |
+# | splice | `cat` of three pieces | the whole patch, and the size of its objects | the size of the result changes |
 #
-# - Assignment broadcasts the value, and converts its dtype. It never resizes anything.
+# - Assignment to a slice broadcasts the value, and converts its dtype. It never resizes anything.
 # - A slice stops at the end of the tensor, with no error. A negative start counts from the end. So
 #   compute an overlap with Python ints first.
 # - Assign in place if you created the tensor yourself. If the tensor belongs to the caller, assign

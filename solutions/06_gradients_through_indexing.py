@@ -49,9 +49,10 @@ w.grad
 # Each backward pass *adds* to `w.grad`. That is why a training loop clears the gradients in every
 # iteration.
 #
-# In a model, other operations use the *result* of your indexing. In the backward pass, they give
-# the gradient of that result to your indexing operation. This is called the **upstream gradient**,
-# and we name it `grad`. From `grad`, the operation must compute the gradient of its *input*.
+# In a model, other operations use the *result* of your indexing. The backward pass goes through
+# those operations first. They compute the gradient of your result, and pass it to your indexing
+# operation. This is called the **upstream gradient**, and we name it `grad`. From `grad`, the
+# operation must compute the gradient of its *input*.
 #
 # `result.backward(grad)` lets us supply the upstream gradient ourselves. We use 1, 10 and 100, so
 # that you can see where each number goes.
@@ -91,8 +92,9 @@ widgets.flow_back()
 # > same element, they are added.**
 #
 # Adding values at given indices is exactly what `index_add` does. So the backward pass of indexing
-# is an `index_add`. For short, people call this the **backward** of indexing. The opposite is also
-# true: the backward of `index_add` is indexing. `gather` and `scatter_add` form a similar pair.
+# is an `index_add`. People often shorten "the backward pass of indexing" to "the **backward** of
+# indexing". The opposite is also true: the backward of `index_add` is indexing. `gather` and
+# `scatter_add` form a similar pair.
 #
 # | forward | backward: the gradient of `x` |
 # | --- | --- |
@@ -428,8 +430,8 @@ practice("gradients")
 # %% [markdown]
 # ## Summary
 #
-# - The backward of indexing adds the upstream gradient into zeros, at the same indices. The
-#   backward of `index_add` is indexing.
+# - The backward of indexing starts with a tensor of zeros. It adds the upstream gradient at the
+#   indices that were read. The backward of `index_add` is indexing.
 # - The backward of indexing needs as much memory as the whole input, even if you read only a few
 #   elements.
 # - In an assignment with duplicate indices, autograd also gives a gradient to the overwritten

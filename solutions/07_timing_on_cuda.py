@@ -8,7 +8,7 @@
 #
 # - measure GPU code correctly;
 # - recognize the indexing operations that make Python wait for the GPU, and avoid them;
-# - compare a measured time with the time that is needed only to read and write the data;
+# - compare the time of an operation with the time of a simple copy;
 # - debug an out-of-bounds index on CUDA.
 #
 # **You need to know** masks ([lesson 01](01_indexing_views_and_copies.ipynb)), `gather` and `where`
@@ -237,8 +237,8 @@ show("x[positive]", x=x, positive=x > 0)
 # synchronizes.
 #
 # You can find such operations without a GPU. A tensor on the `meta` device has a shape but no
-# values, and that is all the host knows about a CUDA tensor. If an operation fails on `meta`
-# because it needs the values, then it synchronizes on CUDA.
+# values. The host sees a CUDA tensor in the same way: it knows the shape, but not the values. If an
+# operation fails on `meta` because it needs the values, then it synchronizes on CUDA.
 
 # %%
 ghost = x.to("meta")
@@ -249,9 +249,9 @@ with raises(NotImplementedError, RuntimeError):
 # %% [markdown]
 # You can ignore the advice in this error message, which is for PyTorch's developers. The important
 # part is the name [`nonzero`](https://docs.pytorch.org/docs/stable/generated/torch.nonzero.html).
-# This function returns the indices where a mask is True, and indexing with a mask calls it. The
-# `meta` test does not find every synchronization. For example, `y[mask] = values` synchronizes, but
-# it does not fail on `meta`.
+# This function returns the indices where a mask is True. When you index with a mask, PyTorch calls
+# `nonzero`. The `meta` test does not find every synchronization. For example, `y[mask] = values`
+# synchronizes, but it does not fail on `meta`.
 #
 # To avoid synchronization, keep the shape fixed. Do not remove the unwanted elements. Replace them
 # with a value that has no effect: 0 for a sum, or `-inf` for a maximum.
@@ -459,6 +459,6 @@ slots[torch.tensor([0, 2, 0])] = table
 #   `where` and `masked_fill`.
 # - Compare your time with a copy of the same number of bytes. Use realistic sizes and realistic
 #   indices.
-# - Debug a device-side assert on the CPU.
+# - If you get a device-side assert, run the code on the CPU to find the bug.
 #
-# [Lesson 08](08_capstones.ipynb) applies everything so far to five real tasks.
+# [Lesson 08](08_capstones.ipynb) applies lessons 01 to 06 to five real tasks.

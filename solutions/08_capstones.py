@@ -407,8 +407,8 @@ if widgets.solved("write_cache_", write_cache_):
 # Some object detectors return a **heatmap** of shape `(B, C, H, W)`, with one channel for each
 # class of object. It has a high value, called a *peak*, at the centre of each object. The detector
 # draws a box around each object. For each pixel, a second tensor gives the size of the box that is
-# centred there. To list the objects, you need the largest elements over three dimensions at once.
-# But `topk` works along only one dimension.
+# centred there. To list the objects, you must search the dimensions `C`, `H` and `W` together for
+# the largest elements. But `topk` works along only one dimension.
 #
 # So flatten the three dimensions first. The next playground finds the three largest elements of one
 # heatmap with 2 classes, 2 rows and 3 columns. Change `.values` to `.indices`. Then use `//` to get
@@ -437,9 +437,9 @@ playground(
 # | `classes` | `(B, k)`, int64 | their classes |
 # | `boxes` | `(B, k, 4)` | the top, left, bottom and right of their boxes |
 #
-# Each of the `k` elements is at a pixel `(row, col)`. That pixel is the centre of its box. So its
-# top is `row - height / 2`, and its left is `col - width / 2`. A box may go past the edge of the
-# image.
+# Each of the `k` elements is at a pixel `(row, col)`. That pixel is the centre of its box. So the
+# top edge of the box is `row - height / 2`, and the left edge is `col - width / 2`. A box may go
+# past the edge of the image.
 #
 # ```example decode_peaks
 # heatmap = [[[[1.0, 2.0, 8.0], [3.0, 4.0, 5.0]], [[0.0, 6.0, 7.0], [9.0, -1.0, -2.0]]]]

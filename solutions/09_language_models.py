@@ -77,9 +77,9 @@ with raises(IndexError):
 # %% [markdown]
 # ### The attention mask
 #
-# Padding must use a valid id. Here we use 0. An **attention mask** says which tokens are real.
-# Tokenizers return it under the name `attention_mask`. It holds integers: 1 for a real token, and 0
-# for padding.
+# In the input of the model, padding must use a valid id. Here we use 0. An **attention mask** says
+# which tokens are real. Tokenizers return it under the name `attention_mask`. It holds integers: 1
+# for a real token, and 0 for padding.
 
 # %%
 tokens = torch.tensor([[11, 12, 13, 14, 0], [21, 22, 0, 0, 0]])
@@ -247,8 +247,8 @@ print("predictions:", logits.argmax(1).tolist())
 # If you forget the shift during training, there is no error. The loss even falls quickly, because
 # the model only has to copy its input.
 #
-# > **Compare the logits at time step `t` with the label at `t + 1`. So a text of `T` tokens has
-# > only `T - 1` terms in its loss.**
+# > **Compare the logits at time step `t` with the label at `t + 1`. A text of `T` tokens gives only
+# > `T - 1` such pairs. Each pair adds one term to the loss.**
 
 # %% [markdown]
 # ### The label -100
@@ -285,7 +285,7 @@ with raises(RuntimeError):
 # You could clamp -100 to 0. The error then disappears, but the loss treats each padding label as
 # the real id 0. Instead, use the same method as in `gather_or_fill` from lesson 03. First make a
 # mask of the labels that are -100. Then replace those labels with any valid id, and gather.
-# Finally, use the mask to set those results to 0.
+# Finally, set the gathered value to 0 wherever the label was -100.
 
 # %% [markdown]
 # ### Exercise: `sequence_logprob`
@@ -339,9 +339,9 @@ check("sequence_logprob")
 
 # %%
 left_labels = left_tokens.masked_fill(left_mask == 0, -100)
-print("wrong labels:", left_labels[1, 1:].tolist())
+print("with the extra term:", left_labels[1, 1:].tolist())
 is_first = left_mask.cumsum(1) == 1
-print("right labels:", left_labels.masked_fill(is_first, -100)[1, 1:].tolist())
+print("without it:         ", left_labels.masked_fill(is_first, -100)[1, 1:].tolist())
 
 # %% [markdown]
 # **In real code.** `model(input_ids, labels=labels).loss` shifts the labels for you, so do not
@@ -811,8 +811,8 @@ benchmark(*timings.PAGED_OR_CONTIGUOUS, yours=read_pages)
 # ### Packed sequences
 #
 # Training can avoid padding by concatenating all the texts into one long row. This is called
-# **packing**. You then need the lengths of the texts to tell them apart. The cumulative sum of the
-# lengths gives the stop index of each text: the index just after its last token.
+# **packing**. You then need the length of each text, to know where it ends. The cumulative sum of
+# the lengths gives the stop index of each text: the index just after its last token.
 
 # %%
 lengths = torch.tensor([2, 0, 3, 1])
@@ -820,9 +820,9 @@ ends = lengths.cumsum(0)
 ends
 
 # %% [markdown]
-# `repeat_interleave` can also take a different count for each element. Here each text has one
-# weight, and the code repeats that weight for each token of the text. The empty text has no tokens,
-# so its weight does not appear.
+# `repeat_interleave` can also take a different count for each element. Here `weights` holds one
+# number for each text. The code repeats that number once for each token of the text. The empty text
+# has no tokens, so its weight does not appear.
 
 # %%
 show("weights.repeat_interleave(lengths)", weights=torch.tensor([10, 20, 30, 40]), lengths=lengths)
@@ -947,10 +947,10 @@ predict(
 # > **`where` takes each value from the same index. `masked_scatter` takes the values in order, one
 # > for each True.**
 #
-# A real image gives one value for each placeholder, not one for each token of the text. So
-# `masked_scatter` is the right function for this task. But if there are more values than
-# placeholders, it raises no error. In a batch, the extra values of one image would go into the
-# placeholders of the next text.
+# In that example, `patches` has one value for each token of the text. A real image gives only one
+# value for each placeholder. So `masked_scatter` is the right function for this task. But if there
+# are more values than placeholders, it raises no error. In a batch, the extra values of one image
+# would go into the placeholders of the next text.
 #
 # Assignment with a mask uses the values in the same order, and it raises an error if their number
 # is wrong. (The exception is a single value, which is broadcast.) The next cell assigns three
@@ -990,12 +990,12 @@ def count_graphs(step):
 
 
 # %% [markdown]
-# `count_graphs` runs an operation between an addition and a multiplication. A count of 1 means that
-# there was no graph break. Three of the operations below cause a graph break, so try to find them
-# before you run the cell. For each operation, ask two questions. Does the shape of the result
-# depend on the values? Do the values decide which code runs next?
-# ([`any`](https://docs.pytorch.org/docs/stable/generated/torch.any.html) is True if any element is
-# nonzero.)
+# `count_graphs` compiles three steps: an addition, then the operation that you give it, then a
+# multiplication. A count of 1 means that there was no graph break. Three of the operations below
+# cause a graph break, so try to find them before you run the cell. For each operation, ask two
+# questions. Does the shape of the result depend on the values? Do the values decide which code runs
+# next? ([`any`](https://docs.pytorch.org/docs/stable/generated/torch.any.html) is True if any
+# element is nonzero.)
 
 # %%
 steps = {
@@ -1016,8 +1016,8 @@ for name, step in steps.items():
 # > **Indexing with an index tensor causes no graph break. A data-dependent shape causes a graph
 # > break. An `if` on a tensor also causes one.**
 #
-# The same three operations also synchronize with a GPU, and the fixes are the same. Use `where` to
-# keep the shape fixed, or pass `output_size=`.
+# The three operations that cause a graph break also synchronize with a GPU. The same fixes solve
+# both problems. Use `where` to keep the shape fixed, or pass `output_size=`.
 #
 # The details differ between versions of PyTorch. The option `fullgraph=True` asks for a single
 # graph. With that option, version 2.13 keeps `x[x > 2]` and `repeat_interleave` in the graph, by
@@ -1027,7 +1027,8 @@ for name, step in steps.items():
 # ### A tiny transformer
 #
 # Five of your functions are enough to train a language model and to generate text with it. The
-# cells that train and generate do nothing until those five functions pass their checks.
+# cells below train the model and generate text. They do nothing until those five functions pass
+# their checks.
 
 # %%
 ready = widgets.solved(
@@ -1170,7 +1171,7 @@ practice("masks")
 # - An `attention_mask` holds integers, so convert it to bool before you index with it.
 #   `mask.sum(1) - 1` is the index of the last token only if the padding is on the right.
 # - The logits at time step `t` predict the label at `t + 1`. Replace each -100 with a valid id
-#   before you gather, and set those results to 0 afterwards.
+#   before you gather. Afterwards, set the gathered value to 0 wherever the label was -100.
 # - `view` splits or merges neighbouring dimensions. `transpose` and `permute` change their order.
 # - To undo a sort, assign to the indices in `order`, or index with `order.argsort()`.
 # - Beams, pages and packed texts all use flat indices: the start of a group, plus an index inside

@@ -29,8 +29,8 @@ from checks.lessons.hunting import widgets
 #
 # The **contract** of a function says which arguments are valid, and what the function must return
 # for them. Here is the contract of `repeat_rows`. `x` is `(R, C)`, and `times` is a positive int.
-# The result contains each row of `x` repeated `times` times. All the copies of row 0 come first,
-# then all the copies of row 1, and so on.
+# The result contains several copies of each row of `x`, and `times` is the number of copies. All
+# the copies of row 0 come first, then all the copies of row 1, and so on.
 #
 # This implementation uses
 # [`repeat`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.repeat.html).
@@ -132,7 +132,7 @@ widgets.blind_spots()
 # - Data tensors are float32, float64 or int64. If the contract says "floats", int64 is not allowed.
 #   Index tensors are int64.
 # - All numbers are between -1,000,000 and 1,000,000. So NaN and infinity are not allowed.
-# - Any memory layout is allowed.
+# - Any memory layout is allowed, unless the contract says otherwise.
 #
 # You may edit the given function in this notebook. The checker always uses the original version.
 # After each exercise, you write a fixed version, which has `_mended` in its name. ("To mend" means
@@ -210,7 +210,7 @@ check("expose_find_peaks")
 # [`nonzero`](https://docs.pytorch.org/docs/stable/generated/torch.nonzero.html) to find the indices
 # where a mask is True. Below it, write the fixed function, without a loop. `compare` knows only the
 # shapes, so it also tries heatmaps where the largest value appears twice. In that case, return the
-# first one, as the loop does.
+# row and the column where that value first appears, as the loop does.
 
 
 # %%
