@@ -11,6 +11,7 @@ import jupytext
 import nbformat
 from nbformat import NotebookNode
 
+from checks.handout.blanks import MARK_SCHEME, PLACEHOLDER
 from maintainers.expanding import expanded
 
 SOLUTION = re.compile(r"^( *)### BEGIN SOLUTION\n.*?^ *### END SOLUTION$", re.M | re.S)
@@ -76,9 +77,7 @@ def solutions_notebook(source: Path) -> NotebookNode:
             cell.metadata.nbgrader = _nbgrader(cell.id, kind)
             if kind == WHY:
                 # nbgrader removes a mark scheme from what it hands out.
-                cell.source = (
-                    f"<!-- BEGIN MARK SCHEME -->\n{cell.source}\n\n<!-- END MARK SCHEME -->"
-                )
+                cell.source = f"{MARK_SCHEME}\n{cell.source}\n\n<!-- END MARK SCHEME -->"
         seen[cell.id] += 1
         if seen[cell.id] > 1:
             if role:
@@ -113,7 +112,7 @@ def learner_notebook(solutions: NotebookNode) -> NotebookNode:
     cells = [deepcopy(cell) for cell in solutions.cells if WHY not in cell.metadata.get("tags", [])]
     for cell in cells:
         if cell.cell_type == "code":
-            stub = r"\1# Your code here\n\1raise NotImplementedError"
+            stub = "\n".join(rf"\1{line}" for line in PLACEHOLDER)
             cell.source = SOLUTION.sub(stub, cell.source)
             cell.outputs, cell.execution_count = [], None
             if cell.source.startswith(FOLDED):

@@ -16,6 +16,10 @@ from typing import Any
 STORE = Path(__file__).with_name("blanks.json")
 HISTORY = Path(__file__).with_name("history.json")
 SOURCES = Path(__file__).with_name("sources.json")
+#: The lines of a stub that an answer replaces.
+PLACEHOLDER = ("# Your code here", "raise NotImplementedError")
+#: nbgrader's marker, which opens each discussion of an answer. No blank notebook has one.
+MARK_SCHEME = "<!-- BEGIN MARK SCHEME -->"
 #: A link to another notebook, whose name is the second group, or to a page of the repository.
 LINK = re.compile(r"\[([^][]+)\]\((?:(\w+)\.ipynb|\.\./docs/)[^)]*\)")
 

@@ -12,8 +12,7 @@ from checks.judging.exercise import Arguments, Exercise
 from checks.judging.shapes import FaultyExercise
 from checks.judging.stored import examples_of
 from checks.judging.suite import Suite
-from checks.running.isolation import known_state
-from checks.running.spelling import dtype_name, shape_of
+from checks.running.spelling import dtype_name, shape_of, source
 from checks.running.tensors import map_tensors, tensors_in
 
 HEADING = "**Example** (tensors are written as lists):"
@@ -42,23 +41,21 @@ def example_markdown(exercise: Exercise, arguments: Arguments) -> str:
     return "\n".join([HEADING, "", "```python", *lines, "```"])
 
 
-def readable_arguments(exercise: Exercise) -> Arguments | None:
+def readable_arguments(suite: Suite) -> Arguments | None:
     """Small arguments with short numbers, for an instructor's exercise. None if all are large."""
-    with known_state(0):
-        for case in _readable_cases(exercise):
-            with suppress(FaultyExercise):
-                if case.size <= MAX_ELEMENTS and not any(r.isnan().any() for r in case.expected):
-                    return case.arguments
+    for case in _readable_cases(suite):
+        with suppress(FaultyExercise):
+            if case.size <= MAX_ELEMENTS and not any(r.isnan().any() for r in case.expected):
+                return case.arguments
     return None
 
 
-def _readable_cases(exercise: Exercise) -> Iterator[Case]:
-    suite = Suite(exercise, 0)
+def _readable_cases(suite: Suite) -> Iterator[Case]:
     # The instructor's own examples come first, with the numbers that they chose.
     yield from (case for case in suite.cases if case.scenario is None)
     for arguments, _ in examples_of(suite):
         short = map_tensors(lambda tensor: _rounded(tensor, INPUT_DIGITS), arguments)
-        yield Case(exercise, short)
+        yield Case(suite.exercise, short)
 
 
 def _rounded(tensor: Tensor, digits: int) -> Tensor:
@@ -90,8 +87,7 @@ def _written(value: Any, column: int) -> str:
         return _written(value.tolist(), column)
     if isinstance(value, float):
         # A float32 0.1 has many more digits as a Python float.
-        text = repr(float(f"{value:.7g}") + 0.0)
-        return text if text[-1].isdigit() else f'float("{text}")'
+        return source(float(f"{value:.7g}") + 0.0)
     if isinstance(value, tuple) and [*tensors_in(value)]:
         value = list(value)
     if not isinstance(value, list):

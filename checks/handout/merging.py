@@ -7,13 +7,11 @@ from copy import deepcopy
 from difflib import SequenceMatcher
 from typing import Any
 
-from checks.handout.blanks import cell_digest
+from checks.handout.blanks import PLACEHOLDER, cell_digest
 from checks.handout.colab import SETUP
 
 #: The ids that the build gives. Jupyter's own are longer or shorter.
 OUR_ID = re.compile(r"[0-9a-f]{10}(-\d+)?|\w+-(answer|check)")
-#: The lines of a stub that an answer replaces.
-PLACEHOLDER = ("# Your code here", "raise NotImplementedError")
 
 
 def merged(old: Any, fresh: Any, known: Collection[str]) -> tuple[Any, list[str]]:

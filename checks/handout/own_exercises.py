@@ -7,6 +7,7 @@ from typing import Any
 
 from checks.assignment import OWN
 from checks.catalog import Course
+from checks.handout.blanks import PLACEHOLDER
 from checks.handout.examples import example_markdown, readable_arguments
 from checks.handout.pages import rules
 from checks.judging.exercise import Exercise
@@ -91,7 +92,7 @@ def own_notebook(course: Course, first_cells: list[Any]) -> Any:
     opening = OPENING.format(title=course.title, first=own[0].name, rules=rules())
     cells = [*first_cells, cell("opening", opening, "markdown"), cell("imports", IMPORTS)]
     for each in own:
-        stub = f"def {each.signature}:\n    # Your code here\n    raise NotImplementedError"
+        stub = "\n    ".join([f"def {each.signature}:", *PLACEHOLDER])
         cells += [
             cell(f"{each.name}-text", _text(each, course), "markdown"),
             cell(f"{each.name}-answer", stub),
@@ -125,6 +126,8 @@ def _text(exercise: Exercise, course: Course) -> str:
         ),
     }
     parts.append(" ".join(sentence for sentence, holds in asked.items() if holds))
-    if arguments := readable_arguments(exercise):
+    with known_state(0):
+        arguments = readable_arguments(Suite(exercise, 0))
+    if arguments:
         parts.append(example_markdown(exercise, arguments))
     return "\n\n".join(filter(None, parts))

@@ -12,7 +12,7 @@ import nbformat
 
 from checks.files import EARLIER, notebooks_folder, write_whole
 from checks.handout import colab
-from checks.handout.blanks import blank, blanks, cell_digest, history, notebook_bytes
+from checks.handout.blanks import MARK_SCHEME, blank, blanks, cell_digest, history, notebook_bytes
 from checks.handout.merging import merged, stub_corrections
 from checks.handout.pages import CHEAT_SHEET, GLOSSARY, glossary
 
@@ -62,7 +62,7 @@ def _lesson_of(path: Path, notebook: Any) -> str | None:
 def _is_solutions(notebook: Any, name: str) -> bool:
     """A learner may paste an answer from `solutions/`, but not every discussion of one as well."""
     exercises = sum(cell["id"].endswith("-answer") for cell in blanks()[name]["cells"])
-    return sum("<!-- BEGIN MARK SCHEME -->" in cell.source for cell in notebook.cells) >= exercises
+    return sum(MARK_SCHEME in cell.source for cell in notebook.cells) >= exercises
 
 
 def _update(path: Path, old: Any, name: str, neighbours: set[str]) -> str:

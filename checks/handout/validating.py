@@ -93,7 +93,7 @@ def _advice(suite: Suite, course: Course) -> Iterator[str]:
     for name in exercise.may_change[exercise.in_place :]:
         if not (exercise.in_place and name == exercise.parameters[0]):
             yield f"The loop changes `{name}`, so answers may too. Use a `clone` to forbid that."
-    if not exercise.stored and readable_arguments(exercise) is None:
+    if not exercise.stored and readable_arguments(suite) is None:
         yield "No input is small enough to print as a worked example. Give one with `examples=`."
     visible = exercise.name not in course.hidden and not exercise.stored
     if visible and judge(suite, LocalRunner(exercise.truth), brief=True).passed:

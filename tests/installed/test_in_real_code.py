@@ -1,5 +1,6 @@
 """Each "In real code" note: our worked answer against the library's function."""
 
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -18,9 +19,9 @@ from torch_geometric import utils as graph_utils
 from transformers.image_transforms import center_crop
 from transformers.models.mixtral.modeling_mixtral import MixtralSparseMoeBlock
 
-from tests.lessons.answers import worked_answers
+from benchmarks.answers import solutions
 
-ours = SimpleNamespace(**worked_answers())
+ours = SimpleNamespace(**solutions(Path(__file__).parents[2]))
 TEXTS = [[5, 3, 7, 2], [4, 6]]
 
 

@@ -4,20 +4,24 @@ import ast
 import inspect
 import re
 from collections import defaultdict
+from functools import cache
+from pathlib import Path
 
 import nbformat
 import pytest
 from nbclient import NotebookClient
 
+from benchmarks.answers import answers
 from checks import verify
 from checks.catalog import built_in
 from checks.grading.statements import statements
 from maintainers.build import MOST_BYTES, sources
 from maintainers.executing import WIDGET
-from maintainers.notebooks import SOLUTION, fingerprint, learner_notebook
-from tests.lessons.answers import ROOT, answers, solved
+from maintainers.notebooks import SOLUTION, fingerprint, learner_notebook, solutions_notebook
 
+ROOT = Path(__file__).parents[2]
 each_lesson = pytest.mark.parametrize("source", sources(ROOT), ids=lambda source: source.stem)
+solved = cache(solutions_notebook)
 
 
 def test_every_exercise_is_in_exactly_one_lesson():

@@ -2,18 +2,23 @@
 
 import ast
 import re
+from pathlib import Path
 
 import pytest
 import torch
 
+from benchmarks.answers import solutions
 from checks.catalog import built_in
 from checks.handout.pages import glossary, rules
 from maintainers.build import sources
 from maintainers.expanding import as_arguments, expanded
-from maintainers.notebooks import learner_notebook
-from tests.lessons.answers import ROOT, solved, worked_answers
+from maintainers.notebooks import learner_notebook, solutions_notebook
 
-LESSONS = {source.stem[:2]: learner_notebook(solved(source)) for source in sources(ROOT)}
+ROOT = Path(__file__).parents[2]
+SOLUTIONS = solutions(ROOT)
+LESSONS = {
+    source.stem[:2]: learner_notebook(solutions_notebook(source)) for source in sources(ROOT)
+}
 DOCS = re.compile(r"\]\(https://docs\.pytorch\.org/docs/stable/([^)]+)\)")
 WITH_A_LOOP = {name: each for name, each in built_in().exercises.items() if not each.simulation}
 
@@ -33,7 +38,7 @@ def test_a_contracts_example_is_plain_lists_and_the_worked_answer_gives_its_resu
     shown = {each.targets[0].id: ast.literal_eval(each.value) for each in ast.parse(code).body}
     exercise = WITH_A_LOOP[name]
     arguments = as_arguments(exercise, {each: shown.pop(each) for each in exercise.parameters})
-    results = worked_answers()[name](*arguments)
+    results = SOLUTIONS[name](*arguments)
     for result, expected in zip(
         results if exercise.results else [results], shown.values(), strict=True
     ):
