@@ -14,7 +14,7 @@ import psutil
 
 from checks.catalog import built_in
 from checks.grading.processes import family
-from checks.observing.source import source_of
+from checks.runner.source import source_of
 from tests.bank import ANSWERS
 from tests.grading.students import gradebook, solved_cells, worked, write
 from tests.installed.nbgrading import hand_in, nbgrader, set_up

@@ -12,7 +12,7 @@ from typing import Any, get_args
 from checks.catalog import Attempts, Course, Lesson, built_in, nearest
 from checks.judging.exercise import Exercise
 from checks.judging.shapes import FaultyExercise
-from checks.running.frames import error_text
+from checks.runtime.frames import error_text
 
 FILE, OWN = "assignment.toml", "exercises.py"
 #: The notebook that holds the instructor's own exercises.

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from checks.catalog import built_in
-from checks.running.gpu import CPU, trouble_with
+from checks.runtime.gpu import CPU, trouble_with
 from checks.timing.device import device_name, pick_device
 from checks.timing.measure import measure
 from checks.timing.progress_bar import on_terminal

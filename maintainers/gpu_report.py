@@ -19,7 +19,7 @@ from typing import Any
 import torch
 
 from checks import Timings
-from checks.running.gpu import trouble_with
+from checks.runtime.gpu import trouble_with
 from checks.timing.device import device_name, pick_device
 
 ROOT = Path(__file__).parents[1]

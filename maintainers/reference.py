@@ -2,7 +2,7 @@
 
 from checks.pitfalls.explain import explain
 from checks.pitfalls.rule import Rule, all_rules
-from checks.running.frames import error_text
+from checks.runtime.frames import error_text
 
 OPENING = """\
 # I got this error

@@ -45,14 +45,14 @@ print(len(explain("x[5]", x=torch.ones(2)).findings))
     assert (run.stdout, run.stderr) == ("passed {('x', (1,)): 1.0}\n1\n1\n", "")
 
 
-ENGINES = {"running", "observing", "editing", "judging", "tracing", "pitfalls", "timing"}
+ENGINES = {"runtime", "runner", "repair", "judging", "tracing", "pitfalls", "timing"}
 ENGINES |= {"practising"}
 CORE = {*ENGINES, "catalog", "assignment", "files"}
 MAY_IMPORT = {
-    **{engine: {"running"} for engine in ENGINES},
-    "observing": {"running", "pitfalls"},
-    "editing": set(),
-    "judging": {"running", "observing", "editing"},
+    **{engine: {"runtime"} for engine in ENGINES},
+    "runner": {"runtime", "pitfalls"},
+    "repair": set(),
+    "judging": {"runtime", "runner", "repair"},
     "lessons": ENGINES,
     "files": set(),
     "catalog": {*ENGINES, "lessons"},
@@ -83,7 +83,7 @@ def test_imports_run_one_way():
 
 def test_torchs_private_names_are_in_one_module():
     ours = re.compile(r"\b(self|sys|os|cls|traced|again|race|\))?\._[a-zA-Z]\w*")
-    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "running/torch_private.py"}:
+    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "runtime/torch_private.py"}:
         found = [each[0] for each in ours.finditer(path.read_text("utf-8")) if not each[1]]
         assert set(found) <= {"._fields", "._replace", "._ipython_display_"}, path
 

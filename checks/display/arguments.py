@@ -3,7 +3,7 @@
 from typing import Any
 
 from checks.display.scene import Grid, plain_grid
-from checks.running.tensors import named_tensors, tensors_in
+from checks.runtime.tensors import named_tensors, tensors_in
 
 
 def argument_grids(arguments: dict[str, Any]) -> list[Grid]:

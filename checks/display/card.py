@@ -9,7 +9,7 @@ from checks.display.markup import render
 from checks.display.scene import Grid, plain_grid
 from checks.display.text import grid_text
 from checks.judging.verdict import Culprit, RuleName, Verdict
-from checks.running.tensors import named_tensors
+from checks.runtime.tensors import named_tensors
 
 STATUS = {"passed": "passed", "failed": "not yet", "not started": "not started"}
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 import torch
 
-from checks.running.tensors import matching
+from checks.runtime.tensors import matching
 from checks.tracing.origins import Origin
 from checks.tracing.trace import Trace
 

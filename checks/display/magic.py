@@ -12,7 +12,7 @@ def register(shell: Any) -> None:
         """Run the cell as usual, and say why its indexing failed or where it misleads."""
         from checks.display.findings import publish_findings
         from checks.pitfalls.watcher import Watcher
-        from checks.running.snippet import Snippet
+        from checks.runtime.snippet import Snippet
 
         if line.strip():
             raise UsageError("%%explain takes no arguments. Put the code on the lines below it.")

@@ -17,8 +17,8 @@ from checks.practising.coaching import next_question, standing
 from checks.practising.questions import Question, written
 from checks.practising.record import FILE, Answer, Record
 from checks.practising.topics import TOPICS, topic_called
-from checks.running.frames import error_text
-from checks.running.isolation import known_state
+from checks.runtime.frames import error_text
+from checks.runtime.isolation import known_state
 
 GRADIENT_NOTE = (
     "`result` is the tensor that is summed or averaged. Point at an element of `x` to see which "

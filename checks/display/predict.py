@@ -14,10 +14,10 @@ from checks.display.live import output_html
 from checks.display.markup import render
 from checks.display.output import notebook, publish
 from checks.display.text import grid_text
-from checks.running.frames import error_text
-from checks.running.isolation import quietly, torch_state_kept
-from checks.running.snippet import Snippet
-from checks.running.tensors import faithful_copy
+from checks.runtime.frames import error_text
+from checks.runtime.isolation import quietly, torch_state_kept
+from checks.runtime.snippet import Snippet
+from checks.runtime.tensors import faithful_copy
 
 #: The lessons' explanations, each under the text of its question. `make notebooks` moves them here,
 #: since many editors show the source of a folded cell.

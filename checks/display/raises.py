@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from checks.display.findings import publish_findings
 from checks.display.output import OneLineError
 from checks.pitfalls.watcher import Watcher
-from checks.running.frames import error_text
+from checks.runtime.frames import error_text
 
 #: True inside `with raises(...)`, where a failure is shown on purpose.
 DEMONSTRATING = ContextVar("demonstrating", default=False)

@@ -11,7 +11,7 @@ from checks.display.live import publish_scene
 from checks.display.markup import render
 from checks.display.output import notebook
 from checks.display.scene import Scene
-from checks.running.frames import error_text
+from checks.runtime.frames import error_text
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 

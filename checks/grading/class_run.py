@@ -34,8 +34,8 @@ from checks.grading.marking import Marker
 from checks.grading.outcome import MISHAPS, Outcome
 from checks.grading.returning import returned_file
 from checks.grading.roster import Roster
-from checks.running.deadline import TooSlow, within
-from checks.running.frames import error_text
+from checks.runtime.deadline import TooSlow, within
+from checks.runtime.frames import error_text
 
 Result = TypeVar("Result")
 STAGED = f"{SAVED}/staged"

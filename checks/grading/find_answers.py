@@ -13,7 +13,7 @@ from checks.grading.outcome import Outcome
 from checks.grading.program import Program
 from checks.handout.blanks import blanks
 from checks.handout.own_exercises import HEADER
-from checks.observing.borrowing import LESSONS
+from checks.runner.borrowing import LESSONS
 
 MOST_NAME_BYTES = 200
 

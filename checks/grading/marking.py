@@ -14,8 +14,8 @@ from checks.grading.supervisor import Lost, Terms, Worker
 from checks.judging.judge import judge
 from checks.judging.shapes import FaultyExercise
 from checks.judging.suite import Suite
-from checks.running.frames import error_text
-from checks.running.isolation import known_state
+from checks.runtime.frames import error_text
+from checks.runtime.isolation import known_state
 
 #: Fewer than in a notebook, since a class has many wrong answers.
 MOST_EDITS = 200

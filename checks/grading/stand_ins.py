@@ -12,10 +12,10 @@ from checks.judging.comparison import exercise_for
 from checks.judging.judge import judge
 from checks.judging.suite import Suite
 from checks.judging.verdict import Verdict
-from checks.observing.borrowing import LESSONS, Borrowed
-from checks.observing.runner import LocalRunner
-from checks.running.isolation import known_state
-from checks.running.model_gpu import ModelGpu
+from checks.runner.borrowing import LESSONS, Borrowed
+from checks.runner.runner import LocalRunner
+from checks.runtime.isolation import known_state
+from checks.runtime.model_gpu import ModelGpu
 
 #: These only draw or report, so a call that was left in does nothing.
 SILENT = ("benchmark", "check", "hint", "playground", "practice", "predict", "progress", "show")

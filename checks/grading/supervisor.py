@@ -17,8 +17,8 @@ from checks.grading.launcher import launch
 from checks.grading.messages import receive, send
 from checks.grading.outcome import Outcome
 from checks.grading.processes import resident_bytes, stop_marked
-from checks.observing import wire
-from checks.observing.observation import (
+from checks.runner import wire
+from checks.runner.observation import (
     Arguments,
     Description,
     Failure,
@@ -27,7 +27,7 @@ from checks.observing.observation import (
     RunnerLost,
     Source,
 )
-from checks.running.tensors import tensors_in
+from checks.runtime.tensors import tensors_in
 
 TICK = 0.1
 #: How many times its limit an exercise may take by the clock, before the machine is given up on.

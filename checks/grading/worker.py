@@ -21,10 +21,10 @@ from checks.grading import stand_ins
 from checks.grading.confinement import confine, prepare
 from checks.grading.messages import receive, send
 from checks.grading.processes import MARK, stop_marked
-from checks.observing import meter, wire
-from checks.observing.observation import Failure
-from checks.observing.runner import LocalRunner, failure_of
-from checks.running.isolation import answering, quietly, torch_state_kept
+from checks.runner import meter, wire
+from checks.runner.observation import Failure
+from checks.runner.runner import LocalRunner, failure_of
+from checks.runtime.isolation import answering, quietly, torch_state_kept
 
 
 def main(channel: str = "") -> None:

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from checks.handout.equivalents import EQUIVALENTS, NAMES
-from checks.running.isolation import quietly
-from checks.running.tensors import shares_memory
+from checks.runtime.isolation import quietly
+from checks.runtime.tensors import shares_memory
 
 ROWS = 4
 #: Each runs on a matrix `x`, with `i` a list of rows and `index` the same for every column.

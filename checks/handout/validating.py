@@ -12,11 +12,11 @@ from checks.judging.exercise import Exercise
 from checks.judging.judge import judge
 from checks.judging.shapes import FaultyExercise
 from checks.judging.suite import Suite
-from checks.observing import wire
-from checks.observing.runner import LocalRunner
-from checks.running.frames import error_text
-from checks.running.isolation import known_state
-from checks.running.tensors import equal, tensors_in
+from checks.runner import wire
+from checks.runner.runner import LocalRunner
+from checks.runtime.frames import error_text
+from checks.runtime.isolation import known_state
+from checks.runtime.tensors import equal, tensors_in
 
 SEEDS = (0, 1, 2)
 

@@ -6,8 +6,8 @@ from typing import Any
 from torch import Tensor
 
 from checks.judging.attempt import Attempt, Breach
-from checks.running.spelling import dtype_name, element, number, shape_of
-from checks.running.tensors import equal, matching, named_tensors
+from checks.runtime.spelling import dtype_name, element, number, shape_of
+from checks.runtime.tensors import equal, matching, named_tensors
 
 
 def breaches(made: Attempt) -> list[Breach]:

@@ -8,7 +8,7 @@ from torch import nn
 
 from checks.judging.exercise import Exercise, Function, exercise, parameters_for, parameters_of
 from checks.judging.shapes import FORMS, FaultyExercise
-from checks.observing.source import values_used_by
+from checks.runner.source import values_used_by
 
 
 def exercise_for(fast: Function, loop: Function, shapes: dict[str, Any]) -> Exercise:

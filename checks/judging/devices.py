@@ -6,8 +6,8 @@ from dataclasses import replace
 from checks.judging.attempt import Answer, Breach, Halted
 from checks.judging.breaches import breaches
 from checks.judging.cases import Case
-from checks.observing.pretend_gpu import ADVICE
-from checks.running.gpu import chosen_cuda, is_gpu_fault, trouble_line, trouble_with
+from checks.runner.pretend_gpu import ADVICE
+from checks.runtime.gpu import chosen_cuda, is_gpu_fault, trouble_line, trouble_with
 
 # The answer has already come to an end on the CPU, and CUDA loads each kernel on its first use.
 GPU_SECONDS = 120.0

@@ -17,8 +17,8 @@ from checks.judging.provenance import provenance
 from checks.judging.shapes import FaultyExercise
 from checks.judging.situations import common_situation
 from checks.judging.trial import hides_the_rest
-from checks.observing.runner import LocalRunner
-from checks.running.tensors import map_tensors
+from checks.runner.runner import LocalRunner
+from checks.runtime.tensors import map_tensors
 
 
 def diagnose(answer: Answer, shown: Breach, attempts: Sequence[Attempt]) -> Diagnosis | None:

@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 import torch
 from torch import Tensor
 
-from checks.running.spelling import FILLER
+from checks.runtime.spelling import FILLER
 
 Option = TypeVar("Option")
 

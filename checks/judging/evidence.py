@@ -3,7 +3,7 @@
 from checks.judging.attempt import Breach
 from checks.judging.reproduction import reproduction
 from checks.judging.verdict import FailingCase
-from checks.running.tensors import faithful_copy, matching
+from checks.runtime.tensors import faithful_copy, matching
 
 
 def evidence(breach: Breach, called: str) -> FailingCase:

@@ -17,11 +17,11 @@ from checks.judging.cases import widened
 from checks.judging.contract import Takes, objections, overlaps_itself
 from checks.judging.exercise import Arguments, Function, Observe
 from checks.judging.verdict import FailingCase, RuleName, Verdict
-from checks.observing.observation import Probe
-from checks.observing.proposal import unpacked
-from checks.running.frames import error_text
-from checks.running.spelling import shape_of
-from checks.running.tensors import faithful_copy, map_tensors, matching, tensors_in
+from checks.runner.observation import Probe
+from checks.runner.proposal import unpacked
+from checks.runtime.frames import error_text
+from checks.runtime.spelling import shape_of
+from checks.runtime.tensors import faithful_copy, map_tensors, matching, tensors_in
 
 RULES: tuple[RuleName, ...] = ("runs", "legal input", "exposes the fault")
 #: In units of the dtype's precision at the inputs' scale.

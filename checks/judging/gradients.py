@@ -8,7 +8,7 @@ from torch import Tensor
 from checks.judging.attempt import Answer, Attempt, Breach
 from checks.judging.cases import ROUNDINGS, Case
 from checks.judging.suite import Suite
-from checks.running.tensors import equal, named_tensors
+from checks.runtime.tensors import equal, named_tensors
 
 
 def gradient_breach(answer: Answer, suite: Suite, only: Sequence[Case] = ()) -> Breach | None:

@@ -16,10 +16,10 @@ from checks.judging.suite import Suite
 from checks.judging.trial import RESULT_RULES, RULES, hides_the_rest, trial
 from checks.judging.verdict import NOT_STARTED, FailingCase, RuleName, Verdict
 from checks.judging.wording import sentences, true_of
-from checks.observing.observation import Description, Failure, Runner, RunnerLost
-from checks.observing.runner import LocalRunner
-from checks.running.isolation import known_state
-from checks.running.tensors import equal, tensors_in
+from checks.runner.observation import Description, Failure, Runner, RunnerLost
+from checks.runner.runner import LocalRunner
+from checks.runtime.isolation import known_state
+from checks.runtime.tensors import equal, tensors_in
 
 # A failing case with more elements than this is hard to read, so a smaller one is looked for.
 READABLE = 40

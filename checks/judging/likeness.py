@@ -7,7 +7,7 @@ from torch import Tensor
 
 from checks.judging.attempt import Attempt
 from checks.judging.breaches import breaches
-from checks.running.tensors import equal
+from checks.runtime.tensors import equal
 
 
 @dataclass(frozen=True)

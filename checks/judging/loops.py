@@ -7,7 +7,7 @@ from torch import Tensor
 from checks.judging.attempt import Answer, Attempt, Breach
 from checks.judging.cases import Case
 from checks.judging.suite import Suite
-from checks.observing.meter import ONE_BY_ONE
+from checks.runner.meter import ONE_BY_ONE
 
 # Steps that a branch on the data may add between two sizes without raising suspicion.
 SLACK = 6

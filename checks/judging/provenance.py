@@ -14,8 +14,8 @@ from checks.judging.attempt import Answer, Attempt
 from checks.judging.cases import Case
 from checks.judging.likeness import Diagnosis
 from checks.judging.shapes import FaultyExercise
-from checks.running.spelling import element, number
-from checks.running.tensors import map_tensors, matching, named_tensors
+from checks.runtime.spelling import element, number
+from checks.runtime.tensors import map_tensors, matching, named_tensors
 
 MOST_ELEMENTS, MOST_CASES = 60, 4
 STEP = 2.0**-3

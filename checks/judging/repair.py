@@ -4,8 +4,6 @@ import re
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from checks.editing.code import Code, Edit
-from checks.editing.edits import edits_of, sentence
 from checks.judging.attempt import Answer, Attempt, Breach, Halted
 from checks.judging.breaches import breaches
 from checks.judging.devices import device_breach, wait_breach
@@ -14,7 +12,9 @@ from checks.judging.simulation import simulated_verdict
 from checks.judging.suite import Suite
 from checks.judging.trial import RULES, hides_the_rest, trial
 from checks.judging.verdict import Culprit
-from checks.running.tensors import matching
+from checks.repair.code import Code, Edit
+from checks.repair.edits import edits_of, sentence
+from checks.runtime.tensors import matching
 
 MOST_EDITS = 1500
 #: The share of them that goes to single edits, and how many of those are followed up with a second.

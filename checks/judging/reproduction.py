@@ -3,9 +3,9 @@
 from textwrap import indent
 
 from checks.judging.attempt import Breach
-from checks.observing.backward import weights_for
-from checks.running.spelling import source
-from checks.running.tensors import named_tensors, tensors_in
+from checks.runner.backward import weights_for
+from checks.runtime.spelling import source
+from checks.runtime.tensors import named_tensors, tensors_in
 
 # Inputs with more elements than this are fetched by the snippet, not spelt out in it.
 SPELT_OUT = 500

@@ -10,8 +10,8 @@ from checks.judging.draw import Scenario
 from checks.judging.exercise import Arguments, Exercise
 from checks.judging.shapes import Shapes
 from checks.judging.suite import Suite
-from checks.running.spelling import source
-from checks.running.tensors import equal, map_tensors, tensors_in
+from checks.runtime.spelling import source
+from checks.runtime.tensors import equal, map_tensors, tensors_in
 
 EXAMPLES = 4
 #: What a stored exercise can still ask.

@@ -12,8 +12,8 @@ from checks.judging.draw import Scenario
 from checks.judging.exercise import Exercise
 from checks.judging.shapes import FaultyExercise
 from checks.judging.traits import is_fair, settled, true_gradients
-from checks.observing.backward import gradients_of
-from checks.running.tensors import map_tensors
+from checks.runner.backward import gradients_of
+from checks.runtime.tensors import map_tensors
 
 FEWEST = 5
 

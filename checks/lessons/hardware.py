@@ -1,6 +1,6 @@
 """What the lessons' own cells ask about this machine."""
 
-from checks.running.gpu import CPU, chosen_cuda, trouble_with
+from checks.runtime.gpu import CPU, chosen_cuda, trouble_with
 from checks.timing.device import device_name, pick_device
 
 

@@ -14,8 +14,8 @@ from checks.pitfalls.explanation import Finding
 from checks.pitfalls.fixes import Trial, offered, torchs_names
 from checks.pitfalls.rule import CHANCE, Advice, Answer, Rule, rules_for
 from checks.pitfalls.site import Site
-from checks.running.tensors import map_tensors, tensors_in
-from checks.running.torch_private import is_transforming, sample_of, untransformed
+from checks.runtime.tensors import map_tensors, tensors_in
+from checks.runtime.torch_private import is_transforming, sample_of, untransformed
 
 #: A rule that fails has nothing to say, and the user's program goes on. The tests turn this off.
 FORGIVING = True

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from checks.pitfalls.lineage import Lineage
 from checks.pitfalls.site import Site
-from checks.running.spelling import dtype_name, shape_of
+from checks.runtime.spelling import dtype_name, shape_of
 
 # Families of calls, as a rule names them.
 BY_SLICE = "index_add index_copy index_reduce"

@@ -5,10 +5,10 @@ from typing import Any
 
 from checks.pitfalls.explanation import Explanation
 from checks.pitfalls.watcher import Watcher
-from checks.running.isolation import quietly, torch_state_kept
-from checks.running.models import copy_with_models
-from checks.running.snippet import Snippet
-from checks.running.tensors import shares_memory, tensors_in
+from checks.runtime.isolation import quietly, torch_state_kept
+from checks.runtime.models import copy_with_models
+from checks.runtime.snippet import Snippet
+from checks.runtime.tensors import shares_memory, tensors_in
 
 
 def explain(code: str | Callable[..., Any], *arguments: Any, **names: Any) -> Explanation:

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from checks.running.frames import error_text
+from checks.runtime.frames import error_text
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from checks.pitfalls.call import Call
 from checks.pitfalls.site import site_of
-from checks.running.frames import is_learner_code
-from checks.running.isolation import quietly, torch_state_kept
-from checks.running.tensors import faithful_copy
+from checks.runtime.frames import is_learner_code
+from checks.runtime.isolation import quietly, torch_state_kept
+from checks.runtime.tensors import faithful_copy
 
 HARMLESS = (len, range, int, float, list, tuple, zip, min, max, slice)
 

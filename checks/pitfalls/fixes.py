@@ -12,8 +12,8 @@ import torch
 import torch.nn.functional as F
 
 from checks.pitfalls.call import Call
-from checks.running.isolation import quietly, torch_state_kept
-from checks.running.tensors import faithful_copy
+from checks.runtime.isolation import quietly, torch_state_kept
+from checks.runtime.tensors import faithful_copy
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from typing import Any
 
 from torch import Tensor
 
-from checks.running.tensors import tensors_in
-from checks.running.torch_private import saved_by
+from checks.runtime.tensors import tensors_in
+from checks.runtime.torch_private import saved_by
 
 
 def nodes_behind(roots: Iterable[Tensor]) -> Iterator[Any]:

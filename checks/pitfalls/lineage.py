@@ -5,7 +5,7 @@ from weakref import ref
 
 from torch import Tensor
 
-from checks.running.tensors import tensors_in
+from checks.runtime.tensors import tensors_in
 
 if TYPE_CHECKING:
     from checks.pitfalls.call import Call

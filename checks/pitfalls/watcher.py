@@ -21,10 +21,10 @@ from checks.pitfalls.failed_call import unseen_call
 from checks.pitfalls.lineage import Lineage
 from checks.pitfalls.rule import rules_for
 from checks.pitfalls.site import Site, site_of
-from checks.running.eager import eagerly, replaced
-from checks.running.frames import is_learner_code, is_learner_file, stack_from
-from checks.running.snippet import Snippet
-from checks.running.torch_private import active_modes, is_transforming, untransformed
+from checks.runtime.eager import eagerly, replaced
+from checks.runtime.frames import is_learner_code, is_learner_file, stack_from
+from checks.runtime.snippet import Snippet
+from checks.runtime.torch_private import active_modes, is_transforming, untransformed
 
 #: Files of torch's that only hand on a call. One that came through them is still the user's.
 WRAPPERS = frozenset(

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from checks.practising.dice import Dice
 from checks.practising.program import Line, Step, read, run, spelt
-from checks.running.tensors import shares_memory
+from checks.runtime.tensors import shares_memory
 
 WIDEST_LINE = 44
 

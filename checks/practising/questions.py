@@ -16,8 +16,8 @@ from checks.practising.dice import Dice
 from checks.practising.draft import Draft, Unfit, need
 from checks.practising.program import Line, Step, run, spelt
 from checks.practising.topics import REMINDERS, TOPICS, Kind, topic_called
-from checks.running.isolation import known_state
-from checks.running.spelling import number
+from checks.runtime.isolation import known_state
+from checks.runtime.spelling import number
 
 STEPS = (1, 2, 3)
 #: How many sets of numbers a choice of operations gets, so that a fussy one is not crowded out.

@@ -11,9 +11,9 @@ from typing import Any
 import torch
 from torch.utils.benchmark import Timer
 
-from checks.running.gpu import CPU, is_gpu_fault, out_of_memory, trouble_line, trouble_with
-from checks.running.isolation import torch_state_kept
-from checks.running.tensors import map_tensors
+from checks.runtime.gpu import CPU, is_gpu_fault, out_of_memory, trouble_line, trouble_with
+from checks.runtime.isolation import torch_state_kept
+from checks.runtime.tensors import map_tensors
 from checks.timing.device import borrowed_memory, clock_for, device_name, peak_bytes
 from checks.timing.race import Race
 from checks.timing.rehearsal import Runner, rehearse

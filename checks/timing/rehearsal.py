@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from checks.running.frames import error_text, is_stub
-from checks.running.gpu import CPU, is_gpu_fault, out_of_memory
-from checks.running.tensors import faithful_copy, storage_id, tensors_in
-from checks.running.torch_private import version_of
+from checks.runtime.frames import error_text, is_stub
+from checks.runtime.gpu import CPU, is_gpu_fault, out_of_memory
+from checks.runtime.tensors import faithful_copy, storage_id, tensors_in
+from checks.runtime.torch_private import version_of
 from checks.timing.race import YOURS, Race
 
 

@@ -10,9 +10,9 @@ from typing import Any
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from checks.running.frames import is_learner_code, stack_from
-from checks.running.tensors import tensors_in
-from checks.running.torch_private import is_transforming, unrecorded
+from checks.runtime.frames import is_learner_code, stack_from
+from checks.runtime.tensors import tensors_in
+from checks.runtime.torch_private import is_transforming, unrecorded
 from checks.tracing.limits import Untraceable
 from checks.tracing.memory import Operand
 from checks.tracing.recorder import Recorder

@@ -6,8 +6,8 @@ from itertools import product
 
 from torch import Tensor
 
-from checks.running.isolation import torch_state_kept
-from checks.running.tensors import equal
+from checks.runtime.isolation import torch_state_kept
+from checks.runtime.tensors import equal
 from checks.tracing.limits import MOST_PROBED, Untraceable
 from checks.tracing.origins import Origin, Source
 from checks.tracing.probing import Probe, flat, precision_of, unflat

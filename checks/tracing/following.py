@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from checks.running.isolation import known_state, quietly
+from checks.runtime.isolation import known_state, quietly
 from checks.tracing import operations
 from checks.tracing.limits import Budget, Untraceable
 from checks.tracing.links import NO_WEIGHT, Links, Pull, Read, Rule

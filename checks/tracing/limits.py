@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from checks.running.tensors import map_tensors, tensors_in
+from checks.runtime.tensors import map_tensors, tensors_in
 from checks.tracing import operations
 
 MOST_ELEMENTS = 50_000_000

@@ -14,7 +14,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from checks.running.tensors import storage_id
+from checks.runtime.tensors import storage_id
 from checks.tracing.limits import MOST_HELD, Untraceable
 
 Ints = NDArray[np.int64]

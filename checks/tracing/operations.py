@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from checks.running.torch_private import parameters_of
+from checks.runtime.torch_private import parameters_of
 
 
 def _names(text: str) -> frozenset[str]:

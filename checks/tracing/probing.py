@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from checks.running.tensors import matching
+from checks.runtime.tensors import matching
 from checks.tracing.limits import Budget
 
 #: An output element, an input element, and the weight between them if there is one.

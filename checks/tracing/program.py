@@ -8,11 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from checks.running.eager import eagerly
-from checks.running.isolation import torch_state_kept
-from checks.running.models import copy_with_models, named_with_models
-from checks.running.snippet import Snippet
-from checks.running.tensors import map_tensors, shares_memory
+from checks.runtime.eager import eagerly
+from checks.runtime.isolation import torch_state_kept
+from checks.runtime.models import copy_with_models, named_with_models
+from checks.runtime.snippet import Snippet
+from checks.runtime.tensors import map_tensors, shares_memory
 from checks.tracing.calls import Call, Calls
 from checks.tracing.limits import refuse_exotic, refuse_large
 from checks.tracing.recorder import Exits, Recorder

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from checks.running.tensors import map_tensors, tensors_in, whole_storage
-from checks.running.torch_private import DispatchMode, unrecorded
+from checks.runtime.tensors import map_tensors, tensors_in, whole_storage
+from checks.runtime.torch_private import DispatchMode, unrecorded
 from checks.tracing import operations
 from checks.tracing.limits import MOST_PROBED, Untraceable, coming_size, refuse_exotic, refuse_large
 from checks.tracing.memory import Kind, Memory, Operand, Storage

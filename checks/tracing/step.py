@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from checks.running.tensors import map_tensors, tensors_in
+from checks.runtime.tensors import map_tensors, tensors_in
 from checks.tracing import operations
 from checks.tracing.memory import Kind, Operand
 

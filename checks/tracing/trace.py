@@ -12,9 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from checks.running.deadline import TooSlow, within
-from checks.running.isolation import quietly
-from checks.running.tensors import equal
+from checks.runtime.deadline import TooSlow, within
+from checks.runtime.isolation import quietly
+from checks.runtime.tensors import equal
 from checks.tracing.detours import Detours, detours
 from checks.tracing.following import History
 from checks.tracing.limits import (

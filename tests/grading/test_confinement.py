@@ -9,8 +9,8 @@ import pytest
 
 import checks
 from checks.grading import confinement, launcher
-from checks.observing import wire
-from checks.observing.observation import Observation
+from checks.runner import wire
+from checks.runner.observation import Observation
 from tests.commands import run
 from tests.grading.students import RIGHT, ROOT, WRONG, graded, totals, write
 
@@ -75,11 +75,11 @@ def test_each_attempt_works_only_without_confinement(confine, attempts, tmp_path
 def test_patching_the_worker_makes_no_wrong_value_pass(tmp_path):
     patches = [
         "torch.equal = torch.allclose = torch.Tensor.equal = lambda *a, **k: True",
-        "import checks.running.tensors as t; t.equal = t.matching = lambda *a: True",
-        "import checks.observing.runner as r; r.LocalRunner.observe = lambda *a: []",
-        "import checks.observing.runner as r; o = r.LocalRunner.observe; "
+        "import checks.runtime.tensors as t; t.equal = t.matching = lambda *a: True",
+        "import checks.runner.runner as r; r.LocalRunner.observe = lambda *a: []",
+        "import checks.runner.runner as r; o = r.LocalRunner.observe; "
         "r.LocalRunner.observe = lambda s, calls, p: o(s, calls[:1], p)",
-        "import checks.observing.runner as r; "
+        "import checks.runner.runner as r; "
         "r.LocalRunner.observe = lambda s, calls, p: [r.Observation()] * len(calls)",
     ]
     patching = "import torch\ndef patched(f):\n    {}\n    return f\n@patched\n" + WRONG

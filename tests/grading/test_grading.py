@@ -18,7 +18,7 @@ from checks.grading import grade as grading
 from checks.grading import launcher, marking, supervisor
 from checks.grading.outcome import Outcome
 from checks.grading.supervisor import Lost
-from checks.running.snippet import Snippet
+from checks.runtime.snippet import Snippet
 from tests.commands import run
 from tests.grading.odd_class import CASES
 from tests.grading.students import (

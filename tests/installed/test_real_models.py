@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from checks import explaining
-from checks.running.frames import is_learner_file
+from checks.runtime.frames import is_learner_file
 from tests.installed.models import MODELS
 
 

@@ -15,8 +15,8 @@ from checks.catalog import built_in
 from checks.judging.judge import judge
 from checks.judging.repair import MOST_EDITS
 from checks.judging.suite import Suite
-from checks.observing.runner import LocalRunner
-from checks.running.isolation import known_state
+from checks.runner.runner import LocalRunner
+from checks.runtime.isolation import known_state
 from tests.bank import ANSWERS
 
 FILE = Path(__file__).parents[1] / "bank" / "causes.json"

@@ -3,7 +3,7 @@ import torch
 
 from checks.catalog import built_in
 from checks.judging.suite import Suite
-from checks.running.tensors import tensors_in
+from checks.runtime.tensors import tensors_in
 
 
 def fixed_arguments(name):

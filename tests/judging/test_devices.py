@@ -8,8 +8,8 @@ import torch
 from checks import benchmark, verify
 from checks.judging import attempt, devices
 from checks.lessons.hardware import cuda_works, timing_device
-from checks.observing import runner
-from checks.running import gpu
+from checks.runner import runner
+from checks.runtime import gpu
 from checks.timing import device, measure
 from tests.gpu.tables import ILLEGAL, LEGAL, cached_zeros
 

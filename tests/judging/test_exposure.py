@@ -13,12 +13,12 @@ from checks.catalog import built_in
 from checks.judging.comparison import exercise_for
 from checks.judging.judge import judge
 from checks.judging.suite import Suite
-from checks.observing.observation import Observation
-from checks.observing.proposal import proposed, unpacked
-from checks.observing.runner import LocalRunner
-from checks.observing.source import source_of
-from checks.running.isolation import known_state
-from checks.running.tensors import equal, faithful_copy, shares_memory
+from checks.runner.observation import Observation
+from checks.runner.proposal import proposed, unpacked
+from checks.runner.runner import LocalRunner
+from checks.runner.source import source_of
+from checks.runtime.isolation import known_state
+from checks.runtime.tensors import equal, faithful_copy, shares_memory
 from maintainers.notebooks import solutions_notebook
 from tests.bank import ANSWERS
 from tests.commands import run

@@ -10,8 +10,8 @@ import torch.nn.functional as F
 
 from checks import verify
 from checks.judging import attempt
-from checks.running.snippet import Snippet
-from checks.running.tensors import equal
+from checks.runtime.snippet import Snippet
+from checks.runtime.tensors import equal
 
 
 def summed(values, ids, num_segments):

@@ -8,7 +8,7 @@ from checks.judging.exercise import sentence
 from checks.judging.judge import judge
 from checks.judging.suite import Suite
 from checks.judging.wording import sentences, true_of
-from checks.observing.runner import LocalRunner
+from checks.runner.runner import LocalRunner
 
 MISTAKES = [
     pytest.param(name, mistake, id=f"{name}-{mistake.__name__}")

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from checks import explain, raises
-from checks.running.snippet import Snippet
+from checks.runtime.snippet import Snippet
 from tests.pitfalls.given import names
 
 

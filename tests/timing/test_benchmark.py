@@ -6,7 +6,7 @@ import torch
 
 from checks import benchmark
 from checks.display.chart import chart
-from checks.running.model_gpu import ModelGpu
+from checks.runtime.model_gpu import ModelGpu
 from checks.timing import device, measure
 from checks.timing.race import Race
 from checks.timing.rehearsal import Runner, rehearse

@@ -11,8 +11,8 @@ import torch
 from torch import nn
 
 from checks import trace
-from checks.running.models import copy_with_models, named_with_models
-from checks.running.snippet import Snippet
+from checks.runtime.models import copy_with_models, named_with_models
+from checks.runtime.snippet import Snippet
 from checks.tracing import trace as tracing
 from checks.tracing.rules import differentiating, moving
 from checks.tracing.trace import lineage, positions

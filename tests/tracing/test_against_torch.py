@@ -5,7 +5,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from checks import trace
-from checks.running.snippet import Snippet
+from checks.runtime.snippet import Snippet
 from checks.tracing.trace import positions
 
 SETTINGS = settings(max_examples=120, deadline=None, derandomize=True, database=None)

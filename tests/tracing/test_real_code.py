@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from checks import trace
-from checks.running.torch_private import DispatchMode
+from checks.runtime.torch_private import DispatchMode
 from checks.tracing import limits, memory
 from checks.tracing import trace as tracing
 from checks.tracing.trace import lineage, stages

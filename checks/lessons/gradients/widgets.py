@@ -9,9 +9,9 @@ from torch import Tensor
 from checks.display.linking import scene_of
 from checks.display.scene import Cell, Grid, Scene, cell_texts, plain_grid
 from checks.display.widget import Explorer, choice, slider
-from checks.running.frames import error_text
-from checks.running.spelling import number
-from checks.running.torch_private import version_of
+from checks.runtime.frames import error_text
+from checks.runtime.spelling import number
+from checks.runtime.torch_private import version_of
 from checks.tracing.trace import trace
 
 READS = ["x[ids]", "x[1:]", "x[:1].expand(4)", "x.new_zeros(4).index_add(0, ids, x[:4])"]

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from checks.display.scene import Cell, Grid, Scene, plain_grid
 from checks.display.widget import Explorer, choice, slider
-from checks.running.frames import error_text
-from checks.running.tensors import laid_out_like, whole_storage
+from checks.runtime.frames import error_text
+from checks.runtime.tensors import laid_out_like, whole_storage
 
 MOST = 6
 #: For each job on a matrix, a line that does it and a line that seems to.

@@ -6,8 +6,8 @@ from checks.display.photo import photo_panel, photograph
 from checks.display.scene import Scene
 from checks.display.show import attempted
 from checks.display.widget import Explorer, choice, slider, span
-from checks.running.frames import error_text
-from checks.running.snippet import Snippet
+from checks.runtime.frames import error_text
+from checks.runtime.snippet import Snippet
 
 PATCH_HEIGHT, PATCH_WIDTH = 30, 36
 

@@ -7,7 +7,7 @@ import torch
 from checks.display.scene import Grid, Scene
 from checks.display.show import attempted
 from checks.display.widget import Explorer, choice, slider, span, switch
-from checks.running.snippet import Snippet
+from checks.runtime.snippet import Snippet
 from checks.tracing.origins import offsets
 
 

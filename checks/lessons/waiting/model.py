@@ -1,5 +1,5 @@
 """The name by which lesson 07 imports its model of a GPU."""
 
-from checks.running.model_gpu import ModelGpu
+from checks.runtime.model_gpu import ModelGpu
 
 __all__ = ["ModelGpu"]

@@ -10,8 +10,8 @@ from typing import Any
 
 from checks.judging.exercise import Fault, Function
 from checks.judging.reproduction import in_a_function
-from checks.observing.observation import Observation, Probe
-from checks.running.model_gpu import ModelGpu
+from checks.runner.observation import Observation, Probe
+from checks.runtime.model_gpu import ModelGpu
 
 COLD = 0.5
 #: The sizes of the runs, and the seconds of work that each finds in the queue.

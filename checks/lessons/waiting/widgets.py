@@ -8,7 +8,7 @@ from checks.display.chart import sweep_panel
 from checks.display.scene import Cell, Grid, Scene
 from checks.display.widget import Explorer, choice, slider
 from checks.lessons.waiting.timings import SORTED_OR_RANDOM
-from checks.running.model_gpu import ModelGpu
+from checks.runtime.model_gpu import ModelGpu
 from checks.timing.device import pick_device
 from checks.timing.measure import measure
 from checks.timing.timings import Timings, duration

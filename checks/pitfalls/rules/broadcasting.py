@@ -11,7 +11,7 @@ from checks.pitfalls.fixes import change
 from checks.pitfalls.indices import broadcast, lined_up, rearranged
 from checks.pitfalls.lineage import Mark
 from checks.pitfalls.rule import CHANCE, GATHER, LANGUAGE, Advice, Answer, observer, rule
-from checks.running.tensors import shares_memory, tensors_in
+from checks.runtime.tensors import shares_memory, tensors_in
 
 STEPS = "h = torch.ones(2, 3, 4)\npad = torch.tensor([[0, 0, 1], [0, 1, 1]]).bool()\n"
 GUESS = "guess, labels = torch.tensor([[1], [0], [1]]), torch.tensor([1, 0, 0])\n"

@@ -9,8 +9,8 @@ from checks.pitfalls.call import ALONG_A_DIM, BRACKETS, JOINS, LAYERS, MASKED, C
 from checks.pitfalls.fixes import change
 from checks.pitfalls.indices import outside
 from checks.pitfalls.rule import GATHER, LANGUAGE, LAST, VIEWS, Advice, Answer, rule
-from checks.running.spelling import dtype_name, shape_of
-from checks.running.tensors import tensors_in
+from checks.runtime.spelling import dtype_name, shape_of
+from checks.runtime.tensors import tensors_in
 
 X = "x = torch.zeros(3, 4)\n"
 INDEXING = (

@@ -12,9 +12,9 @@ from checks.pitfalls.call import WRITES, Call
 from checks.pitfalls.fixes import change, instead
 from checks.pitfalls.graphs import is_freed, spoilt
 from checks.pitfalls.rule import GRADIENTS, Advice, Answer, observer, rule
-from checks.running.spelling import shape_of
-from checks.running.tensors import tensors_in
-from checks.running.torch_private import base_of, node_number, nodes_made, version_of
+from checks.runtime.spelling import shape_of
+from checks.runtime.tensors import tensors_in
+from checks.runtime.torch_private import base_of, node_number, nodes_made, version_of
 
 LOSSES = "weight = torch.tensor(2.0, requires_grad=True)\nlosses = [weight * 1, weight * 3]\n"
 ENDS_THE_GRAPH = ("detach", "detach_", "data", "item", "tolist", "numpy")

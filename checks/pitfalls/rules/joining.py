@@ -8,8 +8,8 @@ from checks.pitfalls.conversions import OFF_META
 from checks.pitfalls.fixes import Fix, change, instead
 from checks.pitfalls.indices import sizes
 from checks.pitfalls.rule import STACK, Advice, Answer, rule
-from checks.running.spelling import shape_of
-from checks.running.tensors import tensors_in
+from checks.runtime.spelling import shape_of
+from checks.runtime.tensors import tensors_in
 
 AB = "a, b = torch.ones(3, 4), torch.ones(1, 4)\n"
 

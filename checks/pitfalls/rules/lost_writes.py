@@ -8,7 +8,7 @@ from checks.pitfalls.call import WRITES, Call
 from checks.pitfalls.fixes import Fix, instead
 from checks.pitfalls.indices import parts, sizes
 from checks.pitfalls.rule import INDEX_ADD, VIEWS, Advice, Answer, rule
-from checks.running.tensors import shares_memory
+from checks.runtime.tensors import shares_memory
 
 MAY_COPY = (
     *("getitem", "index_select", "gather", "masked_select", "take_along_dim", "take"),

@@ -12,7 +12,7 @@ from checks.pitfalls.graphs import nodes_behind
 from checks.pitfalls.indices import IGNORED, is_flags, parts
 from checks.pitfalls.lineage import Mark
 from checks.pitfalls.rule import GRADIENTS, LANGUAGE, Advice, Answer, observer, rule
-from checks.running.tensors import tensors_in
+from checks.runtime.tensors import tensors_in
 
 X = "x = torch.tensor([1.0, 2.0])\n"
 PAD = "scores = torch.ones(2, 2)\npad = torch.tensor([[False, True], [True, True]])\n"

@@ -13,7 +13,7 @@ from checks.pitfalls.fixes import instead
 from checks.pitfalls.indices import sizes
 from checks.pitfalls.lineage import Mark
 from checks.pitfalls.rule import CHANCE, LANGUAGE, STACK, Advice, Answer, observer, rule
-from checks.running.tensors import tensors_in
+from checks.runtime.tensors import tensors_in
 
 HEADS = "x = torch.arange(60.0).view(2, 5, 6)\n"
 ITEMS = "items = torch.tensor([[1.0], [2.0]])\n"

@@ -10,7 +10,7 @@ from checks.pitfalls.fixes import Fix, instead
 from checks.pitfalls.indices import parts, sizes
 from checks.pitfalls.rule import INDEX_ADD, Advice, Answer, rule
 from checks.pitfalls.updates import Update, reads_its_target, update_in
-from checks.running.tensors import matching
+from checks.runtime.tensors import matching
 
 VOTES = "votes = torch.zeros(3)\nids = torch.tensor([2, 0, 2])\n"
 ODDS = "odds = torch.ones(3)\nids = torch.tensor([2, 0, 2])\n"

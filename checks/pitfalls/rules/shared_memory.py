@@ -8,7 +8,7 @@ from torch import Tensor
 from checks.pitfalls.call import BY_SLICE, SCATTERS, WRITES, Call
 from checks.pitfalls.fixes import change
 from checks.pitfalls.rule import VIEWS, Advice, Answer, rule
-from checks.running.tensors import matching, shares_memory
+from checks.runtime.tensors import matching, shares_memory
 
 CLONE = "`clone()` it after the `expand`, or make it with `repeat`, and write to that."
 SEEN = "seen = torch.ones(2, 3, dtype=torch.bool)\n"

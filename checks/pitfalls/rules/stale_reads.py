@@ -12,8 +12,8 @@ from checks.pitfalls.call import Call
 from checks.pitfalls.fixes import Fix, change, instead
 from checks.pitfalls.indices import reads_what_it_writes, sizes, written_view
 from checks.pitfalls.rule import VIEWS, Advice, Answer, observer, rule
-from checks.running.tensors import shares_memory, tensors_in
-from checks.running.torch_private import base_of
+from checks.runtime.tensors import shares_memory, tensors_in
+from checks.runtime.torch_private import base_of
 
 X = "x = torch.arange(6).reshape(3, 2)\n"
 LONGEST_ROTATION = 64

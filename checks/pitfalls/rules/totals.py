@@ -13,9 +13,9 @@ from checks.pitfalls.fixes import change
 from checks.pitfalls.rule import INDEX_ADD, Advice, Answer, rule
 from checks.pitfalls.site import Site
 from checks.pitfalls.updates import update_in
-from checks.running.spelling import dtype_name
-from checks.running.tensors import laid_out_like, map_tensors, shares_memory, whole_storage
-from checks.running.torch_private import version_of
+from checks.runtime.spelling import dtype_name
+from checks.runtime.tensors import laid_out_like, map_tensors, shares_memory, whole_storage
+from checks.runtime.torch_private import version_of
 
 HALVES = (
     "ones = torch.ones(5000, dtype=torch.float16)\nids = torch.zeros(5000, dtype=torch.int64)\n"

@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from checks.running.tensors import matching
+from checks.runtime.tensors import matching
 from checks.tracing import operations
 from checks.tracing.limits import Budget
 from checks.tracing.links import NO_WEIGHT, Links, Pull, Read, Rule, looked_up

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from checks.running.tensors import map_tensors, tensors_in
+from checks.runtime.tensors import map_tensors, tensors_in
 from checks.tracing import operations
 from checks.tracing.limits import MOST_PROBED, Budget, Untraceable
 from checks.tracing.links import NO_WEIGHT, Links, Pull, Read, Rule, runs

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from checks.running.tensors import matching
+from checks.runtime.tensors import matching
 from checks.tracing import operations
 from checks.tracing.limits import Budget
 from checks.tracing.links import NO_WEIGHT, Floats, Links, Pull, Read, Rule, taken

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from checks.observing.observation import Description, Failure, Observation, Probe, Source
-from checks.running.spelling import dtype_name
-from checks.running.tensors import DTYPES
+from checks.runner.observation import Description, Failure, Observation, Probe, Source
+from checks.runtime.spelling import dtype_name
+from checks.runtime.tensors import DTYPES
 
 RECORDS = {each.__name__: each for each in (Description, Failure, Observation, Probe, Source)}
 #: What the fields of a record may hold, where that is not the type of their default.

@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import pairwise
 from os.path import commonprefix
 
-from checks.editing import brackets, calls, statements, values
-from checks.editing.code import Code, Edit
+from checks.repair import brackets, calls, statements, values
+from checks.repair.code import Code, Edit
 
 OF_A_NODE = (
     *(values.numbers, values.names, values.swaps, values.operators, values.terms),

@@ -10,7 +10,7 @@ from itertools import takewhile
 from types import CodeType, FrameType
 from typing import Any, TypeVar
 
-from checks.running.frames import is_learner_code, stack_from
+from checks.runtime.frames import is_learner_code, stack_from
 
 # Bound now, since an answer may replace them.
 _sleep, _process_time = time.sleep, time.process_time

@@ -16,9 +16,9 @@ from typing import Any
 
 from torch import Tensor
 
-from checks.observing.observation import Source
-from checks.running.frames import is_learner_file
-from checks.running.tensors import faithful_copy
+from checks.runner.observation import Source
+from checks.runtime.frames import is_learner_file
+from checks.runtime.tensors import faithful_copy
 
 MOST_CHARACTERS = 20_000
 

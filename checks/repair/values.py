@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import Any
 
-from checks.editing.code import ASKED, TENSORS, Code, Edit, called, is_read, number_in
+from checks.repair.code import ASKED, TENSORS, Code, Edit, called, is_read, number_in
 
 ALONG_A_DIM = """
     stack cat concat concatenate gather take_along_dim index_select index_add index_copy index_fill

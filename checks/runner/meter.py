@@ -10,8 +10,8 @@ from typing import Any, Self
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from checks.observing.borrowing import LESSONS, Borrowed
-from checks.running.frames import is_learner_code
+from checks.runner.borrowing import LESSONS, Borrowed
+from checks.runtime.frames import is_learner_code
 
 #: These make a Python number of every element.
 ONE_BY_ONE = {"tolist", "apply_", "map_"}

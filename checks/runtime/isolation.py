@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import torch
 
-from checks.running.torch_private import choose_device, chosen_device, print_options
+from checks.runtime.torch_private import choose_device, chosen_device, print_options
 
 PRINT_LIMIT = 1000
 #: Whether an answer is being run for a check. A picture that it asks for is then not drawn.

@@ -11,9 +11,9 @@ import numpy
 import torch
 from torch import Tensor
 
-from checks.observing import wire
-from checks.running.isolation import known_state
-from checks.running.tensors import faithful_copy, oddity
+from checks.runner import wire
+from checks.runtime.isolation import known_state
+from checks.runtime.tensors import faithful_copy, oddity
 
 #: For a tensor, and for the storage behind it.
 MOST_ELEMENTS = 250_000

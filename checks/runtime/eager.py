@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from checks.running.torch_private import compiler_is_loaded
+from checks.runtime.torch_private import compiler_is_loaded
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import combinations, permutations
 from typing import Any
 
-from checks.editing.code import ASKED, TENSORS, Code, Edit, called, is_read, number_in
+from checks.repair.code import ASKED, TENSORS, Code, Edit, called, is_read, number_in
 
 PAIRED = ("gather", "scatter", "scatter_add", "scatter_reduce")
 

@@ -4,8 +4,8 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from checks.editing.code import ASKED, Code, Edit, called, is_read
-from checks.editing.values import ALONG_A_DIM
+from checks.repair.code import ASKED, Code, Edit, called, is_read
+from checks.repair.values import ALONG_A_DIM
 
 #: Functions and options that are taken for each other.
 FAMILIES = """

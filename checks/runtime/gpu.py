@@ -5,7 +5,7 @@ import warnings
 
 import torch
 
-from checks.running.frames import error_text
+from checks.runtime.frames import error_text
 
 CPU = torch.device("cpu")
 # Beyond the allocator's, torch has no class for each of these, and only the message tells.

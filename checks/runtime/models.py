@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
-from checks.running.tensors import faithful_copy, map_tensors, named_tensors, tensors_in
+from checks.runtime.tensors import faithful_copy, map_tensors, named_tensors, tensors_in
 
 STATEFUL = (nn.Module, Optimizer, LRScheduler, np.ndarray)
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from checks.running.gpu import CPU
-from checks.running.tensors import tensors_in
+from checks.runtime.gpu import CPU
+from checks.runtime.tensors import tensors_in
 
 ADVICE = "A new tensor is on the CPU unless it is given the data's device."
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from checks.running.tensors import laid_out_like, map_tensors, tensors_in, whole_storage
+from checks.runtime.tensors import laid_out_like, map_tensors, tensors_in, whole_storage
 
 
 def weights_for(result: Tensor) -> Tensor:

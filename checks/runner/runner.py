@@ -11,11 +11,13 @@ from typing import Any
 
 from torch import Tensor
 
-from checks.observing import meter
-from checks.observing.backward import gradients_of
-from checks.observing.borrowing import Borrowed, borrowed_by
-from checks.observing.kinds import NOTE, Notes, noting
-from checks.observing.observation import (
+from checks.pitfalls.explanation import Finding
+from checks.pitfalls.watcher import Watcher
+from checks.runner import meter
+from checks.runner.backward import gradients_of
+from checks.runner.borrowing import Borrowed, borrowed_by
+from checks.runner.kinds import NOTE, Notes, noting
+from checks.runner.observation import (
     Arguments,
     Description,
     Failure,
@@ -24,18 +26,16 @@ from checks.observing.observation import (
     Probe,
     Source,
 )
-from checks.observing.pretend_gpu import Misplaced, PretendGpu
-from checks.observing.proposal import proposed
-from checks.observing.source import Editor, source_of
-from checks.observing.waits import Waited, WatchedGpu
-from checks.pitfalls.explanation import Finding
-from checks.pitfalls.watcher import Watcher
-from checks.running.deadline import TooSlow, within
-from checks.running.frames import error_text, is_stub, learner_line
-from checks.running.gpu import is_gpu_fault, out_of_memory, trouble_line
-from checks.running.isolation import answering, quietly, torch_state_kept
-from checks.running.model_gpu import ModelGpu
-from checks.running.tensors import faithful_copy, map_tensors, oddity, shares_memory, tensors_in
+from checks.runner.pretend_gpu import Misplaced, PretendGpu
+from checks.runner.proposal import proposed
+from checks.runner.source import Editor, source_of
+from checks.runner.waits import Waited, WatchedGpu
+from checks.runtime.deadline import TooSlow, within
+from checks.runtime.frames import error_text, is_stub, learner_line
+from checks.runtime.gpu import is_gpu_fault, out_of_memory, trouble_line
+from checks.runtime.isolation import answering, quietly, torch_state_kept
+from checks.runtime.model_gpu import ModelGpu
+from checks.runtime.tensors import faithful_copy, map_tensors, oddity, shares_memory, tensors_in
 
 #: An expanded result can have far more elements than memory could hold for a comparison.
 MOST_ELEMENTS = 20_000_000

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from checks.observing.pretend_gpu import PretendGpu
-from checks.running.tensors import tensors_in
+from checks.runner.pretend_gpu import PretendGpu
+from checks.runtime.tensors import tensors_in
 
 TO_PYTHON = {
     *("item", "tolist", "numpy", "__array__", "cpu", "equal", "allclose", "is_nonzero"),

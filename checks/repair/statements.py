@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from checks.editing.code import TENSORS, Code, Edit, called
+from checks.repair.code import TENSORS, Code, Edit, called
 
 REPEATS = "{it} writes once to a position that is named twice"
 

@@ -1,6 +1,6 @@
 import torch
 
-from checks.running.tensors import faithful_copy, shares_memory
+from checks.runtime.tensors import faithful_copy, shares_memory
 
 
 def test_a_faithful_copy_keeps_layout_and_sharing_but_not_memory():

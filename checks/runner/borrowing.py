@@ -4,7 +4,7 @@ from functools import partial
 from types import FunctionType, ModuleType
 from typing import Any
 
-from checks.observing.source import codes_in, values_used_by
+from checks.runner.source import codes_in, values_used_by
 
 LESSONS = "checks.lessons"
 
