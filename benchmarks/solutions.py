@@ -13,7 +13,7 @@ from checks import benchmark
 from checks.catalog import built_in
 from checks.lessons.gathering import timings as gathering
 from checks.lessons.waiting import timings as waiting
-from checks.timing.race import Race
+from checks.timing.spec import Race
 from checks.timing.timings import amount
 
 

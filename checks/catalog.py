@@ -15,7 +15,7 @@ import checks.lessons
 from checks.judging.exercise import Exercise, Function
 from checks.judging.judge import judge_here
 from checks.judging.verdict import Verdict
-from checks.timing.race import Race
+from checks.timing.spec import Race
 
 Declared = TypeVar("Declared")
 Attempts = Literal["best", "latest", "on time"]

@@ -8,7 +8,7 @@ from checks.display.output import notebook
 from checks.timing.device import pick_device
 from checks.timing.measure import Progress, measure
 from checks.timing.progress_bar import bar, on_terminal
-from checks.timing.race import YOURS, Candidates, Race, Sizes
+from checks.timing.spec import YOURS, Candidates, Race, Sizes
 from checks.timing.timings import Timings
 
 

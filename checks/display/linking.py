@@ -15,7 +15,7 @@ from checks.display.colouring import Drawn, result_colours
 from checks.display.overview import window_of
 from checks.display.scene import Cell, Grid, Scene, cell_texts, dtype_badges
 from checks.display.windows import BESIDE, WHOLE, WHOLE_INPUTS, Pane, Place, Windows
-from checks.runtime.spelling import element, number
+from checks.runtime.formatting import element, number
 from checks.tracing.limits import Budget, TooManyLinks
 from checks.tracing.origins import Origin, Source
 from checks.tracing.trace import Trace, lineage, positions

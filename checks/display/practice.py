@@ -13,9 +13,9 @@ from checks.display.output import notebook, publish
 from checks.display.replying import Reply, form_of, reply_to
 from checks.display.scene import Scene, plain_grid
 from checks.display.show import attempted
-from checks.practising.coaching import next_question, standing
 from checks.practising.questions import Question, written
 from checks.practising.record import FILE, Answer, Record
+from checks.practising.scheduling import next_question, standing
 from checks.practising.topics import TOPICS, topic_called
 from checks.runtime.frames import error_text
 from checks.runtime.isolation import known_state

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from checks.display.guessing import VALUE_FORM, YES_OR_NO_FORM, Form, mark
 from checks.practising.questions import Question
-from checks.runtime.spelling import shape_of
+from checks.runtime.formatting import shape_of
 
 
 @dataclass(frozen=True)

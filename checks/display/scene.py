@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from torch import Tensor
 
-from checks.runtime.spelling import dtype_name, number
+from checks.runtime.formatting import dtype_name, number
 
 #: Okabe and Ito's colours, which stay apart for colour-blind readers.
 PALETTE = (

@@ -18,10 +18,10 @@ from checks.display.scene import Grid, Scene, Window, plain_grid
 from checks.display.text import grid_text, scene_text
 from checks.display.windows import WHOLE, Pane, Windows
 from checks.pitfalls.explain import explain
+from checks.runtime.formatting import shape_of
 from checks.runtime.frames import error_text
 from checks.runtime.isolation import ANSWERING
-from checks.runtime.models import named_with_models
-from checks.runtime.spelling import shape_of
+from checks.runtime.model_copies import named_with_models
 from checks.tracing.limits import Untraceable
 from checks.tracing.trace import Code, Trace, lineage, stages, trace
 

@@ -15,9 +15,9 @@ from checks.files import is_disk_fault, remove_tree, scratch_folder, write_whole
 from checks.grading import folder, reports
 from checks.grading.changes import note_changes
 from checks.grading.downloads import Submission, readable
+from checks.grading.feedback_upload import returned_file
 from checks.grading.find_answers import find_work, is_late
 from checks.grading.gradebook import Row, gradebook
-from checks.grading.handed_in import HandedIn, read
 from checks.grading.ledger import (
     FEEDBACK,
     GRADEBOOK,
@@ -32,8 +32,8 @@ from checks.grading.ledger import (
 )
 from checks.grading.marking import Marker
 from checks.grading.outcome import MISHAPS, Outcome
-from checks.grading.returning import returned_file
 from checks.grading.roster import Roster
+from checks.grading.submitted_code import HandedIn, read
 from checks.runtime.deadline import TooSlow, within
 from checks.runtime.frames import error_text
 

@@ -8,9 +8,9 @@ from itertools import takewhile
 
 from checks.catalog import Course, Lesson, built_in
 from checks.grading.downloads import original_name
-from checks.grading.handed_in import File, HandedIn
 from checks.grading.outcome import Outcome
-from checks.grading.program import Program
+from checks.grading.slicing import Program
+from checks.grading.submitted_code import File, HandedIn
 from checks.handout.blanks import blanks
 from checks.handout.own_exercises import HEADER
 from checks.runner.borrowing import LESSONS

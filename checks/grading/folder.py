@@ -13,9 +13,9 @@ from typing import Any
 import checks
 from checks.catalog import Course
 from checks.files import write_whole
-from checks.grading.first_release import ledger_from_pages
 from checks.grading.gradebook import sheet_of, take_edits
 from checks.grading.ledger import FEEDBACK, GRADEBOOK, LEDGER, RECORD, REPORT, SAVED, Ledger, digest
+from checks.grading.migration import ledger_from_pages
 from checks.grading.sheets import Table
 
 UPLOAD, RETURNS, ROSTER = "upload.csv", "upload.zip", f"{SAVED}/roster.csv"

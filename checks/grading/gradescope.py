@@ -15,9 +15,9 @@ from checks.catalog import Course
 from checks.files import scratch_folder, write_whole
 from checks.grading.downloads import one_submission
 from checks.grading.find_answers import find_work
-from checks.grading.handed_in import read
 from checks.grading.launcher import warm_up
 from checks.grading.marking import marker_for
+from checks.grading.submitted_code import read
 from checks.grading.supervisor import Limits, Terms
 from checks.handout.release import filled, installable, refuse_existing
 from checks.handout.validating import validate

@@ -9,11 +9,11 @@ from checks.display.output import notebook, publish
 from checks.files import notebooks_folder, scratch_folder
 from checks.grading.downloads import one_submission
 from checks.grading.find_answers import find_work
-from checks.grading.handed_in import File, HandedIn, read
 from checks.grading.launcher import warm_up
 from checks.grading.marking import marker_for
 from checks.grading.outcome import Outcome
 from checks.grading.sheets import spelt
+from checks.grading.submitted_code import File, HandedIn, read
 from checks.grading.supervisor import Terms
 
 

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from IPython.core.inputtransformer2 import TransformerManager
 
-from checks.runtime.names import UNPARSABLE, Statement, statement_of
+from checks.runtime.bindings import UNPARSABLE, Statement, statement_of
 
 #: Magics that run their body as ordinary code.
 TRANSPARENT = {"explain", "time", "capture", "prun"}

@@ -17,8 +17,8 @@ from checks.grading.launcher import launch
 from checks.grading.messages import receive, send
 from checks.grading.outcome import Outcome
 from checks.grading.processes import resident_bytes, stop_marked
-from checks.runner import wire
-from checks.runner.observation import (
+from checks.runner import serialization
+from checks.runner.protocol import (
     Arguments,
     Description,
     Failure,
@@ -74,8 +74,8 @@ class Worker:
                 (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (self._folder / name).write_bytes(text.encode("utf-8-sig"))
             self._requests, self._replies = launch()
-            send(self._requests, wire.encoded((str(self._folder), most_bytes, secrets)))
-            pid, self.gaps = wire.decoded(receive(self._replies))
+            send(self._requests, serialization.encoded((str(self._folder), most_bytes, secrets)))
+            pid, self.gaps = serialization.decoded(receive(self._replies))
             self._process = psutil.Process(pid)
             self._most_bytes = most_bytes + self._process.memory_info().rss
         except BaseException as error:
@@ -120,11 +120,11 @@ class Worker:
 
     def _ask(self, verb: str, *arguments: Any, kind: type = object) -> Any:
         most_bytes = 20_000_000 + 50 * _bytes_in(arguments)
-        request = wire.encoded((verb, most_bytes, *arguments), exactly=True)
+        request = serialization.encoded((verb, most_bytes, *arguments), exactly=True)
         self._asking = True
         try:
             send(self._requests, request)
-            reply = wire.decoded(receive(self._replies, most_bytes))
+            reply = serialization.decoded(receive(self._replies, most_bytes))
         except (EOFError, OSError):
             raise KeyboardInterrupt if self.terms.stop.is_set() else Lost(self._reason) from None
         except ValueError:

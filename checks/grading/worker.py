@@ -17,19 +17,19 @@ from typing import Any, NoReturn
 import psutil
 import torch
 
-from checks.grading import stand_ins
+from checks.grading import import_stubs
 from checks.grading.confinement import confine, prepare
 from checks.grading.messages import receive, send
 from checks.grading.processes import MARK, stop_marked
-from checks.runner import meter, wire
-from checks.runner.observation import Failure
-from checks.runner.runner import LocalRunner, failure_of
+from checks.runner import meter, serialization
+from checks.runner.local import LocalRunner, failure_of
+from checks.runner.protocol import Failure
 from checks.runtime.isolation import answering, quietly, torch_state_kept
 
 
 def main(channel: str = "") -> None:
     """Fork a worker for each pair of pipes that comes over `channel`. Without one, be a worker."""
-    stand_ins.install()
+    import_stubs.install()
     if not channel:
         _serve(os.dup(0), os.dup(1))
     prepare()
@@ -56,21 +56,25 @@ def _serve(inward: int, outward: int) -> NoReturn:
         nowhere = os.open(os.devnull, os.O_RDWR)
         for stream in (0, 1, 2):
             os.dup2(nowhere, stream)
-        gaps = _move_in(*wire.decoded(receive(requests)))
-        send(replies, wire.encoded((os.getpid(), gaps)))
+        gaps = _move_in(*serialization.decoded(receive(requests)))
+        send(replies, serialization.encoded((os.getpid(), gaps)))
         runner = LocalRunner(print)
         with meter.threads_traced():
             while True:
-                verb, most_bytes, *arguments = wire.decoded(receive(requests), exactly=True)
+                verb, most_bytes, *arguments = serialization.decoded(
+                    receive(requests), exactly=True
+                )
                 if verb == "define":
                     function, failures = _defined(*arguments)
                     runner = LocalRunner(function, own_time=True)
                     reply: Any = (callable(function), failures)
                 else:
                     reply = getattr(runner, verb)(*arguments)
-                data = wire.encoded(reply)
+                data = serialization.encoded(reply)
                 if len(data) > most_bytes:
-                    data = wire.encoded([replace(r, returned="a huge tensor") for r in reply])
+                    data = serialization.encoded(
+                        [replace(r, returned="a huge tensor") for r in reply]
+                    )
                 send(replies, data)
     finally:
         os._exit(0)

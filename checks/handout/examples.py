@@ -12,7 +12,7 @@ from checks.judging.exercise import Arguments, Exercise
 from checks.judging.shapes import FaultyExercise
 from checks.judging.stored import examples_of
 from checks.judging.suite import Suite
-from checks.runtime.spelling import dtype_name, shape_of, source
+from checks.runtime.formatting import dtype_name, shape_of, source
 from checks.runtime.tensors import map_tensors, tensors_in
 
 HEADING = "**Example** (tensors are written as lists):"

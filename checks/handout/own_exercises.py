@@ -14,8 +14,8 @@ from checks.judging.exercise import Exercise
 from checks.judging.shapes import Shapes
 from checks.judging.stored import stored_source
 from checks.judging.suite import Suite
+from checks.runtime.bindings import Statement, statement_of
 from checks.runtime.isolation import known_state
-from checks.runtime.names import Statement, statement_of
 
 #: The first line of the handout's copy, by which the grader knows that it is not a student's work.
 HEADER = "# The assignment's exercises, for `check`. Write your answers in assignment.ipynb."

@@ -12,8 +12,8 @@ from checks.judging.exercise import Exercise
 from checks.judging.judge import judge
 from checks.judging.shapes import FaultyExercise
 from checks.judging.suite import Suite
-from checks.runner import wire
-from checks.runner.runner import LocalRunner
+from checks.runner import serialization
+from checks.runner.local import LocalRunner
 from checks.runtime.frames import error_text
 from checks.runtime.isolation import known_state
 from checks.runtime.tensors import equal, tensors_in
@@ -48,7 +48,7 @@ def _faults(suite: Suite) -> Iterator[str]:
     if not exercise.text:
         yield "It has no docstring, and that is the text which students get."
     try:
-        wire.encoded([case.arguments for case in cases], exactly=True)
+        serialization.encoded([case.arguments for case in cases], exactly=True)
     except TypeError as error:
         yield f"Its inputs cannot be sent to a student's process: {error}."
     if exercise.stored:

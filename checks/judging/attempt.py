@@ -9,7 +9,7 @@ from torch import Tensor
 
 from checks.judging.cases import Case
 from checks.judging.verdict import RuleName
-from checks.runner.observation import Failure, Observation, Probe, Runner, Watch
+from checks.runner.protocol import Failure, Observation, Probe, Runner, Watch
 
 SECONDS = 3.0
 ENDLESS = (

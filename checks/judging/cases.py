@@ -13,10 +13,10 @@ from torch import Tensor
 from checks.judging.draw import Draw, Scenario
 from checks.judging.exercise import Arguments, Exercise
 from checks.judging.shapes import FaultyExercise, Unfit
-from checks.runner.observation import Observation, Probe, Watch
-from checks.runner.runner import TURNS, LocalRunner
+from checks.runner.local import TURNS, LocalRunner
+from checks.runner.protocol import Observation, Probe, Watch
+from checks.runtime.formatting import brief
 from checks.runtime.frames import error_text, learner_line
-from checks.runtime.spelling import brief
 from checks.runtime.tensors import map_tensors, tensors_in
 
 # Rounding errors allowed in arithmetic, in units of the dtype's precision at the inputs' scale.

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from checks.runner.proposal import LARGEST, TOO_LARGE, is_too_large
-from checks.runtime.spelling import dtype_name, element, number, shape_of
+from checks.runtime.formatting import dtype_name, element, number, shape_of
 from checks.runtime.tensors import laid_out_like, whole_storage
 
 #: For each parameter: `int`, `float`, or a shape such as "B T", "B T float", "B T bool", "B in T".

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from checks.judging.attempt import Answer, Breach, Halted
-from checks.judging.breaches import breaches
 from checks.judging.cases import Case
-from checks.runner.pretend_gpu import ADVICE
+from checks.judging.violations import breaches
+from checks.runner.simulated_device import ADVICE
 from checks.runtime.gpu import chosen_cuda, is_gpu_fault, trouble_line, trouble_with
 
 # The answer has already come to an end on the CPU, and CUDA loads each kernel on its first use.

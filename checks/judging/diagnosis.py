@@ -8,16 +8,16 @@ import torch
 from torch import Tensor
 
 from checks.judging.attempt import Answer, Attempt, Breach
-from checks.judging.breaches import breaches
 from checks.judging.exercise import Function, sentence
-from checks.judging.likeness import Diagnosis, is_wrong, same_results
-from checks.judging.misreadings import misreadings
+from checks.judging.failure_conditions import common_situation
+from checks.judging.misread_arguments import misreadings
 from checks.judging.patterns import patterns
 from checks.judging.provenance import provenance
 from checks.judging.shapes import FaultyExercise
-from checks.judging.situations import common_situation
+from checks.judging.similarity import Diagnosis, is_wrong, same_results
 from checks.judging.trial import hides_the_rest
-from checks.runner.runner import LocalRunner
+from checks.judging.violations import breaches
+from checks.runner.local import LocalRunner
 from checks.runtime.tensors import map_tensors
 
 

@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 import torch
 from torch import Tensor
 
-from checks.runtime.spelling import FILLER
+from checks.runtime.formatting import FILLER
 
 Option = TypeVar("Option")
 

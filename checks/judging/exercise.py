@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args
 from checks.judging.draw import Draw
 from checks.judging.shapes import FaultyExercise, Shapes
 from checks.judging.verdict import Verdict
-from checks.runner.observation import Observation, Probe
+from checks.runner.protocol import Observation, Probe
 
 Function = Callable[..., Any]
 Arguments = tuple[Any, ...]

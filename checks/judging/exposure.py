@@ -12,15 +12,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from checks.judging.breaches import difference
 from checks.judging.cases import widened
 from checks.judging.contract import Takes, objections, overlaps_itself
 from checks.judging.exercise import Arguments, Function, Observe
 from checks.judging.verdict import FailingCase, RuleName, Verdict
-from checks.runner.observation import Probe
+from checks.judging.violations import difference
 from checks.runner.proposal import unpacked
+from checks.runner.protocol import Probe
+from checks.runtime.formatting import shape_of
 from checks.runtime.frames import error_text
-from checks.runtime.spelling import shape_of
 from checks.runtime.tensors import faithful_copy, map_tensors, matching, tensors_in
 
 RULES: tuple[RuleName, ...] = ("runs", "legal input", "exposes the fault")

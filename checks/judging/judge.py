@@ -5,19 +5,19 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from checks.judging.attempt import ENDLESS, Answer, Attempt, Breach, Halted
-from checks.judging.breaches import breaches
 from checks.judging.devices import on_the_real_gpu
 from checks.judging.diagnosis import diagnose
 from checks.judging.evidence import evidence
 from checks.judging.exercise import Exercise, Function
-from checks.judging.repair import MOST_EDITS, Finding, search
+from checks.judging.message_filter import sentences, true_of
+from checks.judging.repair_search import MOST_EDITS, Finding, search
 from checks.judging.simulation import simulated_verdict
 from checks.judging.suite import Suite
 from checks.judging.trial import RESULT_RULES, RULES, hides_the_rest, trial
 from checks.judging.verdict import NOT_STARTED, FailingCase, RuleName, Verdict
-from checks.judging.wording import sentences, true_of
-from checks.runner.observation import Description, Failure, Runner, RunnerLost
-from checks.runner.runner import LocalRunner
+from checks.judging.violations import breaches
+from checks.runner.local import LocalRunner
+from checks.runner.protocol import Description, Failure, Runner, RunnerLost
 from checks.runtime.isolation import known_state
 from checks.runtime.tensors import equal, tensors_in
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from checks.judging.attempt import Attempt
-from checks.judging.likeness import Diagnosis, alike, same_results
+from checks.judging.similarity import Diagnosis, alike, same_results
 from checks.runtime.tensors import equal, tensors_in
 
 #: Takes the answer's result and the right one, and gives two tensors that must be alike, or None.

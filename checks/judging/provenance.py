@@ -12,9 +12,9 @@ from torch import Tensor
 
 from checks.judging.attempt import Answer, Attempt
 from checks.judging.cases import Case
-from checks.judging.likeness import Diagnosis
 from checks.judging.shapes import FaultyExercise
-from checks.runtime.spelling import element, number
+from checks.judging.similarity import Diagnosis
+from checks.runtime.formatting import element, number
 from checks.runtime.tensors import map_tensors, matching, named_tensors
 
 MOST_ELEMENTS, MOST_CASES = 60, 4

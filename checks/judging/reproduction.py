@@ -3,8 +3,8 @@
 from textwrap import indent
 
 from checks.judging.attempt import Breach
-from checks.runner.backward import weights_for
-from checks.runtime.spelling import source
+from checks.runner.gradients import weights_for
+from checks.runtime.formatting import source
 from checks.runtime.tensors import named_tensors, tensors_in
 
 # Inputs with more elements than this are fetched by the snippet, not spelt out in it.

@@ -9,7 +9,7 @@ from checks.judging.cases import Case
 from checks.judging.exercise import Arguments
 from checks.judging.suite import Suite
 from checks.judging.verdict import FailingCase, Verdict
-from checks.runner.observation import Observation, Probe
+from checks.runner.protocol import Observation, Probe
 
 
 def simulated_verdict(suite: Suite, answer: Answer) -> Verdict:

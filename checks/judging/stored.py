@@ -10,7 +10,7 @@ from checks.judging.draw import Scenario
 from checks.judging.exercise import Arguments, Exercise
 from checks.judging.shapes import Shapes
 from checks.judging.suite import Suite
-from checks.runtime.spelling import source
+from checks.runtime.formatting import source
 from checks.runtime.tensors import equal, map_tensors, tensors_in
 
 EXAMPLES = 4

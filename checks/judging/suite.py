@@ -10,9 +10,9 @@ from torch import Tensor
 from checks.judging.cases import MORE, Case, drawn_case, scenarios, seeded, size_names, widened
 from checks.judging.draw import Scenario
 from checks.judging.exercise import Exercise
+from checks.judging.inferred_rules import is_fair, settled, true_gradients
 from checks.judging.shapes import FaultyExercise
-from checks.judging.traits import is_fair, settled, true_gradients
-from checks.runner.backward import gradients_of
+from checks.runner.gradients import gradients_of
 from checks.runtime.tensors import map_tensors
 
 FEWEST = 5

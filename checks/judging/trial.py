@@ -4,13 +4,13 @@ from dataclasses import replace
 from typing import get_args
 
 from checks.judging.attempt import Answer, Attempt, Breach
-from checks.judging.breaches import breaches
-from checks.judging.debugging import without_showing
+from checks.judging.debug_calls import without_showing
 from checks.judging.devices import device_breach, wait_breach
 from checks.judging.gradients import gradient_breach
 from checks.judging.loops import banned_breach, loop_breach
 from checks.judging.suite import Suite
 from checks.judging.verdict import RuleName
+from checks.judging.violations import breaches
 
 #: The last two are for `expose_` answers alone.
 RULES: tuple[RuleName, ...] = get_args(RuleName)[:-2]

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from torch import Tensor
 
-from checks.runner.observation import Mishap
+from checks.runner.protocol import Mishap
 
 RuleName = Literal[
     "runs",

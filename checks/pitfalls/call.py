@@ -12,9 +12,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from checks.pitfalls.lineage import Lineage
-from checks.pitfalls.site import Site
-from checks.runtime.spelling import dtype_name, shape_of
+from checks.pitfalls.tensor_notes import Lineage
+from checks.runtime.call_site import Site
+from checks.runtime.formatting import dtype_name, shape_of
 
 # Families of calls, as a rule names them.
 BY_SLICE = "index_add index_copy index_reduce"

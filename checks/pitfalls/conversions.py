@@ -8,7 +8,7 @@ from torch import Tensor
 from checks.pitfalls.call import Call
 from checks.pitfalls.fixes import Fix, change, instead
 from checks.pitfalls.rule import Advice
-from checks.runtime.spelling import dtype_name
+from checks.runtime.formatting import dtype_name
 
 OFF_META = "A meta tensor holds no values. Make it on the device that the others are on."
 

@@ -6,7 +6,7 @@ from typing import Any
 from checks.pitfalls.explanation import Explanation
 from checks.pitfalls.watcher import Watcher
 from checks.runtime.isolation import quietly, torch_state_kept
-from checks.runtime.models import copy_with_models
+from checks.runtime.model_copies import copy_with_models
 from checks.runtime.snippet import Snippet
 from checks.runtime.tensors import shares_memory, tensors_in
 

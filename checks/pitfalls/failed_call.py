@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from checks.pitfalls.call import Call
-from checks.pitfalls.site import site_of
+from checks.runtime.call_site import site_of
 from checks.runtime.frames import is_learner_code
 from checks.runtime.isolation import quietly, torch_state_kept
 from checks.runtime.tensors import faithful_copy

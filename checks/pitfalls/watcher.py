@@ -14,13 +14,13 @@ import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
-from checks.pitfalls.asking import Traps, ask_before, cause_of, sample
 from checks.pitfalls.call import Call, named
+from checks.pitfalls.evaluation import Traps, ask_before, cause_of, sample
 from checks.pitfalls.explanation import Finding
 from checks.pitfalls.failed_call import unseen_call
-from checks.pitfalls.lineage import Lineage
 from checks.pitfalls.rule import rules_for
-from checks.pitfalls.site import Site, site_of
+from checks.pitfalls.tensor_notes import Lineage
+from checks.runtime.call_site import Site, site_of
 from checks.runtime.eager import eagerly, replaced
 from checks.runtime.frames import is_learner_code, is_learner_file, stack_from
 from checks.runtime.snippet import Snippet

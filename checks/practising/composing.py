@@ -6,9 +6,9 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from checks.practising.dice import Dice
 from checks.practising.draft import Draft, Operation, need
-from checks.practising.program import Step, read, spelt
+from checks.practising.question_code import Step, read, spelt
+from checks.practising.seeded_random import Dice
 from checks.practising.steps.viewing import same_values
 from checks.practising.topics import BASIC_WRITES, Kind, Topic
 

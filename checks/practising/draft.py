@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from checks.practising.dice import Dice
-from checks.practising.program import Line, Step, read, run, spelt
+from checks.practising.question_code import Line, Step, read, run, spelt
+from checks.practising.seeded_random import Dice
 from checks.runtime.tensors import shares_memory
 
 WIDEST_LINE = 44

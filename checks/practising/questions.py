@@ -10,14 +10,14 @@ from typing import Any
 
 from torch import Tensor
 
-from checks.practising.beliefs import explained
 from checks.practising.composing import Composer
-from checks.practising.dice import Dice
 from checks.practising.draft import Draft, Unfit, need
-from checks.practising.program import Line, Step, run, spelt
+from checks.practising.misconceptions import explained
+from checks.practising.question_code import Line, Step, run, spelt
+from checks.practising.seeded_random import Dice
 from checks.practising.topics import REMINDERS, TOPICS, Kind, topic_called
+from checks.runtime.formatting import number
 from checks.runtime.isolation import known_state
-from checks.runtime.spelling import number
 
 STEPS = (1, 2, 3)
 #: How many sets of numbers a choice of operations gets, so that a fussy one is not crowded out.

@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from checks.practising.dice import Dice
 from checks.practising.questions import ERROR, Question, question, written
+from checks.practising.seeded_random import Dice
 from checks.practising.topics import TOPICS, Kind
 
 LETTERS = "ABCD"

@@ -6,12 +6,12 @@ from dataclasses import replace
 from itertools import pairwise
 from os.path import commonprefix
 
-from checks.repair import brackets, calls, statements, values
+from checks.repair import calls, indexing, statements, values
 from checks.repair.code import Code, Edit
 
 OF_A_NODE = (
     *(values.numbers, values.names, values.swaps, values.operators, values.terms),
-    *(brackets.slices, brackets.entries, brackets.shapes),
+    *(indexing.slices, indexing.entries, indexing.shapes),
     *(calls.functions, calls.options, calls.steps),
     *(statements.writes, statements.endings),
 )

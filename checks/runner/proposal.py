@@ -11,7 +11,7 @@ import numpy
 import torch
 from torch import Tensor
 
-from checks.runner import wire
+from checks.runner import serialization
 from checks.runtime.isolation import known_state
 from checks.runtime.tensors import faithful_copy, oddity
 
@@ -37,7 +37,7 @@ def proposed(answer: Callable[[], Any], suspect: str) -> Tensor:
         plain = tuple(map(_plain, returned))
     else:
         plain = None if returned is None else _plain(returned)
-    data = wire.encoded(faithful_copy(plain, "cpu"), exactly=True)
+    data = serialization.encoded(faithful_copy(plain, "cpu"), exactly=True)
     return torch.frombuffer(bytearray(data), dtype=torch.uint8)
 
 
@@ -45,7 +45,7 @@ def unpacked(packed: Any) -> Any:
     """Raises a `ValueError` unless `proposed` could have made it."""
     if not (isinstance(packed, Tensor) and packed.dtype == torch.uint8):
         raise ValueError("The message is garbled.")
-    return wire.decoded(packed.numpy().tobytes(), exactly=True)
+    return serialization.decoded(packed.numpy().tobytes(), exactly=True)
 
 
 def is_too_large(tensor: Tensor) -> bool:

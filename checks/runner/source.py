@@ -16,7 +16,7 @@ from typing import Any
 
 from torch import Tensor
 
-from checks.runner.observation import Source
+from checks.runner.protocol import Source
 from checks.runtime.frames import is_learner_file
 from checks.runtime.tensors import faithful_copy
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from checks.runtime.spelling import dtype_name
+from checks.runtime.formatting import dtype_name
 
 _ORDINARY = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64"
 #: The dtypes that torch can compare and do arithmetic on, by name.

@@ -15,8 +15,8 @@ from checks.runtime.gpu import CPU, is_gpu_fault, out_of_memory, trouble_line, t
 from checks.runtime.isolation import torch_state_kept
 from checks.runtime.tensors import map_tensors
 from checks.timing.device import borrowed_memory, clock_for, device_name, peak_bytes
-from checks.timing.race import Race
-from checks.timing.rehearsal import Runner, rehearse
+from checks.timing.dry_run import Runner, rehearse
+from checks.timing.spec import Race
 from checks.timing.timings import COPY, Measurement, Timings
 
 #: Told the share of the work that is done, from 0 to 1.

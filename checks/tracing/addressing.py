@@ -14,7 +14,7 @@ from torch import Tensor
 
 from checks.tracing.memory import Operand
 from checks.tracing.operations import MASK_DTYPES
-from checks.tracing.step import Step
+from checks.tracing.recorded_op import Step
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from checks.tracing.limits import Budget
 from checks.tracing.memory import Ints, Operand
-from checks.tracing.step import Step
+from checks.tracing.recorded_op import Step
 
 Floats = NDArray[np.float64]
 #: The weight of a link that has none. Like it, NaN survives every sum and product.

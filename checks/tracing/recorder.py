@@ -12,8 +12,8 @@ from checks.runtime.torch_private import DispatchMode, unrecorded
 from checks.tracing import operations
 from checks.tracing.limits import MOST_PROBED, Untraceable, coming_size, refuse_exotic, refuse_large
 from checks.tracing.memory import Kind, Memory, Operand, Storage
+from checks.tracing.recorded_op import Step
 from checks.tracing.rules.writing import addressing_of, combining, source_of
-from checks.tracing.step import Step
 
 
 class Recorder(DispatchMode):

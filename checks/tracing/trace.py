@@ -15,8 +15,8 @@ from torch import Tensor, nn
 from checks.runtime.deadline import TooSlow, within
 from checks.runtime.isolation import quietly
 from checks.runtime.tensors import equal
-from checks.tracing.detours import Detours, detours
-from checks.tracing.following import History
+from checks.tracing.backtracking import History
+from checks.tracing.execution import Program, Run, record
 from checks.tracing.limits import (
     MOST_ELEMENTS,
     MOST_HELD,
@@ -26,7 +26,7 @@ from checks.tracing.limits import (
     refuse_exotic,
 )
 from checks.tracing.origins import Origin, Source
-from checks.tracing.program import Program, Run, record
+from checks.tracing.outside_torch import Detours, detours
 
 SECONDS = 8.0
 #: With no tensor larger than this, one pass finds the links of every position.

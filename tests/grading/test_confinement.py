@@ -9,8 +9,8 @@ import pytest
 
 import checks
 from checks.grading import confinement, launcher
-from checks.runner import wire
-from checks.runner.observation import Observation
+from checks.runner import serialization
+from checks.runner.protocol import Observation
 from tests.commands import run
 from tests.grading.students import RIGHT, ROOT, WRONG, graded, totals, write
 
@@ -76,10 +76,10 @@ def test_patching_the_worker_makes_no_wrong_value_pass(tmp_path):
     patches = [
         "torch.equal = torch.allclose = torch.Tensor.equal = lambda *a, **k: True",
         "import checks.runtime.tensors as t; t.equal = t.matching = lambda *a: True",
-        "import checks.runner.runner as r; r.LocalRunner.observe = lambda *a: []",
-        "import checks.runner.runner as r; o = r.LocalRunner.observe; "
+        "import checks.runner.local as r; r.LocalRunner.observe = lambda *a: []",
+        "import checks.runner.local as r; o = r.LocalRunner.observe; "
         "r.LocalRunner.observe = lambda s, calls, p: o(s, calls[:1], p)",
-        "import checks.runner.runner as r; "
+        "import checks.runner.local as r; "
         "r.LocalRunner.observe = lambda s, calls, p: [r.Observation()] * len(calls)",
     ]
     patching = "import torch\ndef patched(f):\n    {}\n    return f\n@patched\n" + WRONG
@@ -114,10 +114,10 @@ print(*confine(pathlib.Path({str(tmp_path)!r}), 10**9, []))
         b'[["tensor", "float32", [1000], 0], [4]]\n1234',
         b'[["tensor", "object", [1], 0], [4]]\n1234',
         b'[["Popen", "x"], []]\n',
-        wire.encoded(Observation(steps="many")),
-        wire.encoded(Observation(called=(1,))),
+        serialization.encoded(Observation(steps="many")),
+        serialization.encoded(Observation(called=(1,))),
     ],
 )
 def test_a_garbled_message_is_refused(data):
     with pytest.raises(ValueError, match="garbled"):
-        wire.decoded(data)
+        serialization.decoded(data)

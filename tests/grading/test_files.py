@@ -12,7 +12,7 @@ from checks.catalog import built_in
 from checks.grading import archives
 from checks.grading.downloads import one_submission, submissions
 from checks.grading.find_answers import find_work
-from checks.grading.handed_in import read
+from checks.grading.submitted_code import read
 from tests.grading.students import ROOT, as_bytes, solved_cells, worked, write, zipped
 
 NAME = "04_index_add_pitfalls"

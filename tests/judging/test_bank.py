@@ -13,9 +13,9 @@ import pytest
 
 from checks.catalog import built_in
 from checks.judging.judge import judge
-from checks.judging.repair import MOST_EDITS
+from checks.judging.repair_search import MOST_EDITS
 from checks.judging.suite import Suite
-from checks.runner.runner import LocalRunner
+from checks.runner.local import LocalRunner
 from checks.runtime.isolation import known_state
 from tests.bank import ANSWERS
 

@@ -13,7 +13,7 @@ from checks import check, compare, exercise, hint, verify
 from checks.judging.comparison import exercise_for
 from checks.judging.judge import judge
 from checks.judging.suite import Suite
-from checks.runner.runner import LocalRunner
+from checks.runner.local import LocalRunner
 from tests.judging.pairs import PAIRS
 
 

@@ -8,7 +8,7 @@ import torch
 from checks import benchmark, verify
 from checks.judging import attempt, devices
 from checks.lessons.hardware import cuda_works, timing_device
-from checks.runner import runner
+from checks.runner import local
 from checks.runtime import gpu
 from checks.timing import device, measure
 from tests.gpu.tables import ILLEGAL, LEGAL, cached_zeros
@@ -70,10 +70,10 @@ def test_a_gpu_in_trouble_costs_one_line(words, listed, monkeypatch, capsys):
 @pytest.fixture
 def on_the_gpu(listed, monkeypatch):
     """A GPU that starts well. The list is filled once the answer is being run on it."""
-    there, copy = [], runner.faithful_copy
+    there, copy = [], local.faithful_copy
     monkeypatch.setattr(devices, "trouble_with", lambda _: "")
     monkeypatch.setattr(
-        runner,
+        local,
         "faithful_copy",
         lambda value, to=None: there.extend([to] * bool(to)) or copy(value),
     )

@@ -13,9 +13,9 @@ from checks.catalog import built_in
 from checks.judging.comparison import exercise_for
 from checks.judging.judge import judge
 from checks.judging.suite import Suite
-from checks.runner.observation import Observation
+from checks.runner.local import LocalRunner
 from checks.runner.proposal import proposed, unpacked
-from checks.runner.runner import LocalRunner
+from checks.runner.protocol import Observation
 from checks.runner.source import source_of
 from checks.runtime.isolation import known_state
 from checks.runtime.tensors import equal, faithful_copy, shares_memory

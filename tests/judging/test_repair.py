@@ -13,7 +13,7 @@ from checks.catalog import built_in
 from checks.display import check as feedback
 from checks.judging.judge import judge
 from checks.judging.suite import Suite
-from checks.runner.runner import LocalRunner
+from checks.runner.local import LocalRunner
 
 FILES = count()
 

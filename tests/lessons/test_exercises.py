@@ -6,9 +6,9 @@ from checks.catalog import built_in
 from checks.handout.blanks import blanks
 from checks.judging.exercise import sentence
 from checks.judging.judge import judge
+from checks.judging.message_filter import sentences, true_of
 from checks.judging.suite import Suite
-from checks.judging.wording import sentences, true_of
-from checks.runner.runner import LocalRunner
+from checks.runner.local import LocalRunner
 
 MISTAKES = [
     pytest.param(name, mistake, id=f"{name}-{mistake.__name__}")

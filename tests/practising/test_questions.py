@@ -14,7 +14,7 @@ from torch.overrides import TorchFunctionMode
 
 from checks import question
 from checks.practising import composing
-from checks.practising.beliefs import BELIEFS
+from checks.practising.misconceptions import BELIEFS
 from checks.practising.questions import written
 from checks.practising.topics import TOPICS
 

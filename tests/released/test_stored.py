@@ -12,8 +12,8 @@ import pytest
 
 from checks.display.predict import EXPLANATIONS
 from checks.handout.blanks import blank, blanks
-from checks.practising.coaching import next_question, standing
 from checks.practising.record import Record
+from checks.practising.scheduling import next_question, standing
 from tests.commands import run
 from tests.grading.students import gradebook, write
 

@@ -8,8 +8,8 @@ from checks import benchmark
 from checks.display.chart import chart
 from checks.runtime.model_gpu import ModelGpu
 from checks.timing import device, measure
-from checks.timing.race import Race
-from checks.timing.rehearsal import Runner, rehearse
+from checks.timing.dry_run import Runner, rehearse
+from checks.timing.spec import Race
 from checks.timing.timings import Measurement, Timings
 
 

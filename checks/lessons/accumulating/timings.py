@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from checks.timing.race import Race
+from checks.timing.spec import Race
 
 
 def a_million_values(segments: int, device: torch.device) -> tuple[Tensor, Tensor, int]:

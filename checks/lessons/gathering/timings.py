@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from checks.timing.race import Race
+from checks.timing.spec import Race
 
 
 def feature_maps(batch: int, device: torch.device) -> tuple[Tensor, Tensor]:

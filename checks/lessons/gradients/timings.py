@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from checks.lessons.gathering.timings import by_gather, feature_maps
-from checks.timing.race import Race
+from checks.timing.spec import Race
 
 
 def forward_and_backward(images: Tensor, flat: Tensor) -> Tensor:

@@ -9,8 +9,8 @@ from torch import Tensor
 from checks.display.linking import scene_of
 from checks.display.scene import Cell, Grid, Scene, cell_texts, plain_grid
 from checks.display.widget import Explorer, choice, slider
+from checks.runtime.formatting import number
 from checks.runtime.frames import error_text
-from checks.runtime.spelling import number
 from checks.runtime.torch_private import version_of
 from checks.tracing.trace import trace
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from checks.timing.race import Race
+from checks.timing.spec import Race
 
 SEQUENCES, PAGE_SIZE, FEATURES = 8, 16, 128
 

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from checks.timing.race import Race
+from checks.timing.spec import Race
 
 SIDES = {"cpu": [128, 512, 1024], "cuda": [256, 768, 1536]}
 #: Top, left, height and width. Both races take the exercises' arguments, so that those can join.

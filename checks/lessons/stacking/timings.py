@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from checks.timing.race import Race
+from checks.timing.spec import Race
 
 
 def frames(samples: int, device: torch.device) -> Tensor:

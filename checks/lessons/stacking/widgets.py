@@ -7,8 +7,8 @@ import torch
 from checks.display.scene import Cell, Grid, Scene, plain_grid
 from checks.display.show import attempted
 from checks.display.widget import Explorer, choice, slider, switch
+from checks.runtime.formatting import element
 from checks.runtime.snippet import Snippet
-from checks.runtime.spelling import element
 from checks.runtime.tensors import storage_id
 from checks.tracing.origins import offsets
 from checks.tracing.trace import positions

@@ -10,7 +10,7 @@ from typing import Any
 
 from checks.judging.exercise import Fault, Function
 from checks.judging.reproduction import in_a_function
-from checks.runner.observation import Observation, Probe
+from checks.runner.protocol import Observation, Probe
 from checks.runtime.model_gpu import ModelGpu
 
 COLD = 0.5

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from checks.timing.race import Race
+from checks.timing.spec import Race
 
 
 def losses_and_mask(rows: int, device: torch.device) -> tuple[Tensor, Tensor]:

@@ -9,8 +9,8 @@ from torch import Tensor
 from checks.pitfalls.call import ELEMENTWISE, MASKED, PAIR_LOSSES, Call
 from checks.pitfalls.fixes import change
 from checks.pitfalls.indices import broadcast, lined_up, rearranged
-from checks.pitfalls.lineage import Mark
 from checks.pitfalls.rule import CHANCE, GATHER, LANGUAGE, Advice, Answer, observer, rule
+from checks.pitfalls.tensor_notes import Mark
 from checks.runtime.tensors import shares_memory, tensors_in
 
 STEPS = "h = torch.ones(2, 3, 4)\npad = torch.tensor([[0, 0, 1], [0, 1, 1]]).bool()\n"

@@ -9,7 +9,7 @@ from checks.pitfalls.call import Call
 from checks.pitfalls.conversions import changed_by, rounding
 from checks.pitfalls.fixes import change
 from checks.pitfalls.rule import SLICES, STACK, Advice, Answer, rule
-from checks.runtime.spelling import dtype_name
+from checks.runtime.formatting import dtype_name
 
 FILLS = "setitem fill masked_fill index_fill scatter new_full"
 X = "x = torch.arange(12).reshape(3, 4)\n"

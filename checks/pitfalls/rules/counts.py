@@ -9,7 +9,7 @@ from checks.pitfalls.call import ALONG_A_DIM, BRACKETS, JOINS, LAYERS, MASKED, C
 from checks.pitfalls.fixes import change
 from checks.pitfalls.indices import outside
 from checks.pitfalls.rule import GATHER, LANGUAGE, LAST, VIEWS, Advice, Answer, rule
-from checks.runtime.spelling import dtype_name, shape_of
+from checks.runtime.formatting import dtype_name, shape_of
 from checks.runtime.tensors import tensors_in
 
 X = "x = torch.zeros(3, 4)\n"

@@ -8,8 +8,8 @@ from torch import Tensor
 from checks.pitfalls.call import Call
 from checks.pitfalls.fixes import change
 from checks.pitfalls.indices import Part, parts
-from checks.pitfalls.lineage import KEEPING, Mark
 from checks.pitfalls.rule import SLICES, VIEWS, Advice, Answer, observer, rule
+from checks.pitfalls.tensor_notes import KEEPING, Mark
 
 X = "x = torch.arange(6.0)\n"
 

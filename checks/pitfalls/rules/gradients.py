@@ -8,11 +8,11 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from torch import Tensor
 
+from checks.pitfalls.autograd_graph import is_freed, spoilt
 from checks.pitfalls.call import WRITES, Call
 from checks.pitfalls.fixes import change, instead
-from checks.pitfalls.graphs import is_freed, spoilt
 from checks.pitfalls.rule import GRADIENTS, Advice, Answer, observer, rule
-from checks.runtime.spelling import shape_of
+from checks.runtime.formatting import shape_of
 from checks.runtime.tensors import tensors_in
 from checks.runtime.torch_private import base_of, node_number, nodes_made, version_of
 

@@ -8,7 +8,7 @@ from checks.pitfalls.conversions import OFF_META
 from checks.pitfalls.fixes import Fix, change, instead
 from checks.pitfalls.indices import sizes
 from checks.pitfalls.rule import STACK, Advice, Answer, rule
-from checks.runtime.spelling import shape_of
+from checks.runtime.formatting import shape_of
 from checks.runtime.tensors import tensors_in
 
 AB = "a, b = torch.ones(3, 4), torch.ones(1, 4)\n"

@@ -8,8 +8,8 @@ from torch import Tensor
 from checks.pitfalls.call import MASKED, Call
 from checks.pitfalls.fixes import change, instead
 from checks.pitfalls.indices import is_flags, is_whole, parts
-from checks.pitfalls.lineage import KEEPING, Mark
 from checks.pitfalls.rule import CHANCE, LANGUAGE, SLICES, Advice, Answer, observer, rule
+from checks.pitfalls.tensor_notes import KEEPING, Mark
 from checks.runtime.tensors import equal
 
 X = "x = torch.tensor([5.0, 6.0, 7.0])\nmask = torch.tensor([1, 0, 1])\n"

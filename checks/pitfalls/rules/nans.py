@@ -7,11 +7,11 @@ from typing import Any
 
 from torch import Tensor
 
+from checks.pitfalls.autograd_graph import nodes_behind
 from checks.pitfalls.call import CLASS_LOSSES, PAIR_LOSSES, Call
-from checks.pitfalls.graphs import nodes_behind
 from checks.pitfalls.indices import IGNORED, is_flags, parts
-from checks.pitfalls.lineage import Mark
 from checks.pitfalls.rule import GRADIENTS, LANGUAGE, Advice, Answer, observer, rule
+from checks.pitfalls.tensor_notes import Mark
 from checks.runtime.tensors import tensors_in
 
 X = "x = torch.tensor([1.0, 2.0])\n"

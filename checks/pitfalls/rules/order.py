@@ -10,8 +10,8 @@ from torch import Tensor
 from checks.pitfalls.call import Call
 from checks.pitfalls.fixes import change
 from checks.pitfalls.indices import is_whole, parts
-from checks.pitfalls.lineage import KEEPING, Mark
 from checks.pitfalls.rule import CHANCE, GATHER, LANGUAGE, Advice, Answer, observer, rule
+from checks.pitfalls.tensor_notes import KEEPING, Mark
 from checks.runtime.tensors import tensors_in
 
 X = "x = torch.tensor([[3.0, 1.0, 2.0], [4.0, 6.0, 5.0]])\n"

@@ -11,8 +11,8 @@ from torch import Tensor
 from checks.pitfalls.call import ELEMENTWISE, LAYERS, Call
 from checks.pitfalls.fixes import instead
 from checks.pitfalls.indices import sizes
-from checks.pitfalls.lineage import Mark
 from checks.pitfalls.rule import CHANCE, LANGUAGE, STACK, Advice, Answer, observer, rule
+from checks.pitfalls.tensor_notes import Mark
 from checks.runtime.tensors import tensors_in
 
 HEADS = "x = torch.arange(60.0).view(2, 5, 6)\n"

@@ -11,9 +11,9 @@ from torch import Tensor
 from checks.pitfalls.call import Call
 from checks.pitfalls.fixes import change
 from checks.pitfalls.rule import INDEX_ADD, Advice, Answer, rule
-from checks.pitfalls.site import Site
 from checks.pitfalls.updates import update_in
-from checks.runtime.spelling import dtype_name
+from checks.runtime.call_site import Site
+from checks.runtime.formatting import dtype_name
 from checks.runtime.tensors import laid_out_like, map_tensors, shares_memory, whole_storage
 from checks.runtime.torch_private import version_of
 

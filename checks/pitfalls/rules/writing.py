@@ -6,7 +6,7 @@ from torch import Tensor
 from checks.pitfalls.call import Call
 from checks.pitfalls.fixes import instead
 from checks.pitfalls.rule import INDEX_ADD, SLICES, Advice, Answer, rule
-from checks.runtime.spelling import dtype_name
+from checks.runtime.formatting import dtype_name
 
 
 @rule("", INDEX_ADD, "x = torch.zeros(3)\ntorch.index_add_(x, 0, torch.tensor([2]), torch.ones(1))")

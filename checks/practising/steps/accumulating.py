@@ -4,7 +4,7 @@ Brackets write to a repeated position in no set order, so here they only ever wr
 """
 
 from checks.practising.draft import Draft, at, need
-from checks.practising.program import Step, read, write
+from checks.practising.question_code import Step, read, write
 from checks.practising.steps.gathering import rows_and_cols
 
 

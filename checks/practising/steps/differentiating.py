@@ -5,7 +5,7 @@ import math
 import torch
 
 from checks.practising.draft import Draft, at, need
-from checks.practising.program import Step, read, write
+from checks.practising.question_code import Step, read, write
 from checks.practising.steps import viewing
 
 

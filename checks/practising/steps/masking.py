@@ -1,7 +1,7 @@
 """Masks that select, masks that fill, and integers that only look like masks."""
 
 from checks.practising.draft import Draft, at, need
-from checks.practising.program import Step, read, write
+from checks.practising.question_code import Step, read, write
 from checks.practising.steps.viewing import assigned
 
 

@@ -1,7 +1,7 @@
 """Slices at the edges, and what can be put in a slice's place."""
 
 from checks.practising.draft import Draft, at, need
-from checks.practising.program import Step, read, write
+from checks.practising.question_code import Step, read, write
 from checks.practising.steps.viewing import assigned
 
 

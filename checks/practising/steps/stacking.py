@@ -1,7 +1,7 @@
 """`stack`, `cat`, and taking their results apart."""
 
 from checks.practising.draft import Draft, at, need
-from checks.practising.program import Step, read
+from checks.practising.question_code import Step, read
 
 
 def _stacked(d: Draft, parts: str, rank: int, **more: str | bool) -> Step:

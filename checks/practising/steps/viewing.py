@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from checks.practising.draft import Draft, at, need
-from checks.practising.program import Step, read, write
+from checks.practising.question_code import Step, read, write
 
 
 def integer(d: Draft) -> Step:

@@ -18,8 +18,8 @@ from checks.tracing.limits import Budget
 from checks.tracing.links import NO_WEIGHT, Links, Pull, Read, Rule, looked_up
 from checks.tracing.memory import Ints, Kind, Operand
 from checks.tracing.probing import linear_at, precision_of, random_weights
-from checks.tracing.rules.lanes import Lanes, lanes_read, whole_lanes
-from checks.tracing.step import Step
+from checks.tracing.recorded_op import Step
+from checks.tracing.rules.batch_dims import Lanes, lanes_read, whole_lanes
 
 #: Up to this many elements, one graph for the whole operation is quicker than one for each lane.
 WORTH_NARROWING = 4_000

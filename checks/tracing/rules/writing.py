@@ -16,7 +16,7 @@ from checks.tracing.addressing import Addressing, address, carried
 from checks.tracing.limits import Budget
 from checks.tracing.links import NO_WEIGHT, Links, Pull, Read, Rule, looked_up, runs, taken
 from checks.tracing.memory import Ints, Operand
-from checks.tracing.step import Step
+from checks.tracing.recorded_op import Step
 
 _ALIASES = {"add": "sum", "multiply": "prod"}
 

@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from checks import trace
-from checks.runtime.models import copy_with_models, named_with_models
+from checks.runtime.model_copies import copy_with_models, named_with_models
 from checks.runtime.snippet import Snippet
 from checks.tracing import trace as tracing
 from checks.tracing.rules import differentiating, moving

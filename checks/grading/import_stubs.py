@@ -13,7 +13,7 @@ from checks.judging.judge import judge
 from checks.judging.suite import Suite
 from checks.judging.verdict import Verdict
 from checks.runner.borrowing import LESSONS, Borrowed
-from checks.runner.runner import LocalRunner
+from checks.runner.local import LocalRunner
 from checks.runtime.isolation import known_state
 from checks.runtime.model_gpu import ModelGpu
 

@@ -11,7 +11,7 @@ from torch.overrides import TorchFunctionMode
 from checks.judging.cases import Case
 from checks.judging.exercise import Comparison, Exercise
 from checks.judging.shapes import FaultyExercise
-from checks.runner.backward import weights_for
+from checks.runner.gradients import weights_for
 from checks.runtime.tensors import equal, tensors_in
 
 #: Moved data may come with this many other values, such as a zero for padding.

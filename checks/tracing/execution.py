@@ -10,12 +10,12 @@ from torch import Tensor, nn
 
 from checks.runtime.eager import eagerly
 from checks.runtime.isolation import torch_state_kept
-from checks.runtime.models import copy_with_models, named_with_models
+from checks.runtime.model_copies import copy_with_models, named_with_models
 from checks.runtime.snippet import Snippet
 from checks.runtime.tensors import map_tensors, shares_memory
-from checks.tracing.calls import Call, Calls
 from checks.tracing.limits import refuse_exotic, refuse_large
 from checks.tracing.recorder import Exits, Recorder
+from checks.tracing.user_calls import Call, Calls
 
 
 @dataclass(frozen=True)

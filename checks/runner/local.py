@@ -14,10 +14,10 @@ from torch import Tensor
 from checks.pitfalls.explanation import Finding
 from checks.pitfalls.watcher import Watcher
 from checks.runner import meter
-from checks.runner.backward import gradients_of
 from checks.runner.borrowing import Borrowed, borrowed_by
-from checks.runner.kinds import NOTE, Notes, noting
-from checks.runner.observation import (
+from checks.runner.gradients import gradients_of
+from checks.runner.proposal import proposed
+from checks.runner.protocol import (
     Arguments,
     Description,
     Failure,
@@ -26,10 +26,10 @@ from checks.runner.observation import (
     Probe,
     Source,
 )
-from checks.runner.pretend_gpu import Misplaced, PretendGpu
-from checks.runner.proposal import proposed
+from checks.runner.simulated_device import Misplaced, PretendGpu
 from checks.runner.source import Editor, source_of
-from checks.runner.waits import Waited, WatchedGpu
+from checks.runner.synchronization import Waited, WatchedGpu
+from checks.runner.value_types import NOTE, Notes, noting
 from checks.runtime.deadline import TooSlow, within
 from checks.runtime.frames import error_text, is_stub, learner_line
 from checks.runtime.gpu import is_gpu_fault, out_of_memory, trouble_line

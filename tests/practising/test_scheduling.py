@@ -6,9 +6,9 @@ from collections import Counter
 import pytest
 
 from checks import question
-from checks.practising import coaching
-from checks.practising.coaching import next_question, standing
+from checks.practising import scheduling
 from checks.practising.record import MOST_READ, Answer, Record
+from checks.practising.scheduling import next_question, standing
 from checks.practising.topics import TOPICS
 
 
@@ -39,8 +39,8 @@ def test_a_learner_who_is_always_right_gets_longer_questions():
 
 
 def test_it_asks_more_of_the_topic_and_the_kind_that_go_badly(monkeypatch):
-    monkeypatch.setattr(coaching, "question", lambda topic, seed, kind, steps: (topic, kind))
-    monkeypatch.setattr(coaching, "one_like", lambda *_: ("again", ""))
+    monkeypatch.setattr(scheduling, "question", lambda topic, seed, kind, steps: (topic, kind))
+    monkeypatch.setattr(scheduling, "one_like", lambda *_: ("again", ""))
     good = [answer(True, name, kind) for name, each in TOPICS.items() for kind in each.kinds] * 3
     answers = good + [answer(False, "views", "memory")] * 8
     asked = [next_question(answers, list(TOPICS), seed) for seed in range(400)]

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from checks.runner.observation import Description, Failure, Observation, Probe, Source
-from checks.runtime.spelling import dtype_name
+from checks.runner.protocol import Description, Failure, Observation, Probe, Source
+from checks.runtime.formatting import dtype_name
 from checks.runtime.tensors import DTYPES
 
 RECORDS = {each.__name__: each for each in (Description, Failure, Observation, Probe, Source)}

@@ -12,7 +12,7 @@ from checks.runtime.frames import error_text, is_stub
 from checks.runtime.gpu import CPU, is_gpu_fault, out_of_memory
 from checks.runtime.tensors import faithful_copy, storage_id, tensors_in
 from checks.runtime.torch_private import version_of
-from checks.timing.race import YOURS, Race
+from checks.timing.spec import YOURS, Race
 
 
 @dataclass(frozen=True)

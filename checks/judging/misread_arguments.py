@@ -9,7 +9,7 @@ from torch import Tensor
 
 from checks.judging.attempt import Attempt
 from checks.judging.cases import Case
-from checks.judging.likeness import Diagnosis, same_results
+from checks.judging.similarity import Diagnosis, same_results
 
 Change = Callable[[Any], Any]
 #: The mistake's name, the change to one argument, and words that follow "what you would get if".

@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from checks.judging.attempt import Attempt, Breach
-from checks.runtime.spelling import dtype_name, element, number, shape_of
+from checks.runtime.formatting import dtype_name, element, number, shape_of
 from checks.runtime.tensors import equal, matching, named_tensors
 
 

@@ -11,7 +11,7 @@ from checks.grading.cells import code_of
 from checks.grading.statements import statements
 from checks.handout.blanks import blanks
 from checks.handout.own_exercises import IMPORTS
-from checks.runtime.names import Statement
+from checks.runtime.bindings import Statement
 
 #: Of one name in one file, counted from the last.
 MOST_DEFINITIONS = 25

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from checks.runner.pretend_gpu import PretendGpu
+from checks.runner.simulated_device import PretendGpu
 from checks.runtime.tensors import tensors_in
 
 TO_PYTHON = {

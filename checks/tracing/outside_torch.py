@@ -8,10 +8,10 @@ from torch import Tensor
 
 from checks.runtime.isolation import torch_state_kept
 from checks.runtime.tensors import equal
+from checks.tracing.execution import Program, Run, as_tensor
 from checks.tracing.limits import MOST_PROBED, Untraceable
 from checks.tracing.origins import Origin, Source
 from checks.tracing.probing import Probe, flat, precision_of, unflat
-from checks.tracing.program import Program, Run, as_tensor
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from checks.judging.attempt import Answer, Attempt, Breach, Halted
-from checks.judging.breaches import breaches
 from checks.judging.devices import device_breach, wait_breach
 from checks.judging.gradients import gradient_breach
 from checks.judging.simulation import simulated_verdict
 from checks.judging.suite import Suite
 from checks.judging.trial import RULES, hides_the_rest, trial
 from checks.judging.verdict import Culprit
+from checks.judging.violations import breaches
 from checks.repair.code import Code, Edit
 from checks.repair.edits import edits_of, sentence
 from checks.runtime.tensors import matching

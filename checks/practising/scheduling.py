@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from checks.practising.dice import Dice
 from checks.practising.questions import STEPS, Question, one_like, question
 from checks.practising.record import Answer
+from checks.practising.seeded_random import Dice
 from checks.practising.topics import TOPICS
 
 #: How many right answers in a row add a step, and how many wrong ones take one away.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from checks.judging.attempt import Attempt
-from checks.judging.breaches import breaches
+from checks.judging.violations import breaches
 from checks.runtime.tensors import equal
 
 

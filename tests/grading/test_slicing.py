@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from checks.grading.program import Program
+from checks.grading.slicing import Program
 from checks.grading.worker import define
 
 LESSON = "05_slice_replacement"

@@ -13,7 +13,7 @@ from checks.pitfalls.call import Call
 from checks.pitfalls.explanation import Finding
 from checks.pitfalls.fixes import Trial, offered, torchs_names
 from checks.pitfalls.rule import CHANCE, Advice, Answer, Rule, rules_for
-from checks.pitfalls.site import Site
+from checks.runtime.call_site import Site
 from checks.runtime.tensors import map_tensors, tensors_in
 from checks.runtime.torch_private import is_transforming, sample_of, untransformed
 

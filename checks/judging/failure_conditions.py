@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from checks.judging.cases import Case
-from checks.runtime.spelling import dtype_name
+from checks.runtime.formatting import dtype_name
 
 # A situation is worth naming when enough cases lie outside it, and most of those inside it fail.
 FEWEST_OUTSIDE = 4

@@ -16,14 +16,14 @@ from checks.tracing.links import NO_WEIGHT, Links, Pull, Read, Rule
 from checks.tracing.memory import Ints, Kind, Operand, Storage
 from checks.tracing.origins import Origin, Source
 from checks.tracing.probing import FAILURES
+from checks.tracing.recorded_op import Step
+from checks.tracing.rules.batch_dims import Ranking, lanes_of
 from checks.tracing.rules.differentiating import Differentiated
 from checks.tracing.rules.embedding import Bags, Renorm
-from checks.tracing.rules.lanes import Ranking, lanes_of
 from checks.tracing.rules.moving import Listing, Lookup, Move
-from checks.tracing.rules.nudging import nudged, overlapping
+from checks.tracing.rules.perturbation import nudged, overlapping
 from checks.tracing.rules.pointwise import Pointwise
 from checks.tracing.rules.writing import Write
-from checks.tracing.step import Step
 
 _BY_NAME: dict[str, type[Rule]] = {
     **dict.fromkeys(operations.READS, Lookup),

@@ -12,7 +12,7 @@ from checks.tracing.limits import MOST_PROBED, Budget, Untraceable
 from checks.tracing.links import NO_WEIGHT, Links, Pull, Read, Rule, runs
 from checks.tracing.memory import Operand
 from checks.tracing.probing import Link, Probe, flat, precision_of, unflat
-from checks.tracing.step import Step
+from checks.tracing.recorded_op import Step
 
 
 class Table(Rule):

@@ -13,7 +13,7 @@ from checks.tracing import operations
 from checks.tracing.limits import Budget
 from checks.tracing.links import NO_WEIGHT, Links, Pull, Read, Rule, runs
 from checks.tracing.memory import Layout, Operand
-from checks.tracing.step import Step
+from checks.tracing.recorded_op import Step
 
 
 @dataclass(frozen=True)
