@@ -13,7 +13,7 @@ from checks.files import write_whole
 from maintainers.executing import execute
 from maintainers.notebooks import fingerprint, learner_notebook, solutions_notebook
 
-MOST_BYTES = 1_000_000
+MAX_BYTES = 1_000_000
 
 
 def sources(root: Path, lessons: Sequence[str] = ()) -> list[Path]:
@@ -50,8 +50,8 @@ def holds_work(path: Path, fresh: NotebookNode) -> bool:
 
 def _write(path: Path, notebook: NotebookNode) -> None:
     text = (nbformat.writes(notebook) + "\n").encode()
-    if len(text) > MOST_BYTES:
-        raise ValueError(f"{path.name} would be {len(text):,} bytes; the limit is {MOST_BYTES:,}.")
+    if len(text) > MAX_BYTES:
+        raise ValueError(f"{path.name} would be {len(text):,} bytes; the limit is {MAX_BYTES:,}.")
     write_whole(path, text)
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from checks.display.scene import Grid, Window
 
-MOST_COLUMNS = 24
+MAX_COLUMNS = 24
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def arrange(grid: Grid, tall: bool = False) -> list[list[Slot]]:
     if len(grid.shape) < 2:
         return _line(grid)
     *outer, height, width = grid.shape
-    across = bool(outer) and outer[-1] * width <= MOST_COLUMNS and not (tall and len(outer) == 1)
+    across = bool(outer) and outer[-1] * width <= MAX_COLUMNS and not (tall and len(outer) == 1)
     down, planes = (outer[:-1], outer[-1]) if across else (outer, 1)
     margin = [Slot("label")] if down else []
 
@@ -74,8 +74,8 @@ def _window(window: Window) -> list[list[Slot]]:
 
 def _line(grid: Grid) -> list[list[Slot]]:
     rows = []
-    for start in range(0, len(grid.cells), MOST_COLUMNS):
-        cells = _cells(start, min(start + MOST_COLUMNS, len(grid.cells)))
+    for start in range(0, len(grid.cells), MAX_COLUMNS):
+        cells = _cells(start, min(start + MAX_COLUMNS, len(grid.cells)))
         rows += [[Slot("ruler", str(slot.cell) if grid.shape else "") for slot in cells], cells]
     return rows
 

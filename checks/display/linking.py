@@ -24,7 +24,7 @@ Axes = Mapping[str, str]
 #: How many terms a caption spells out before it counts the rest.
 SPELT = 4
 #: How many inputs a picture with windows has room for.
-MOST_PANELS = 8
+MAX_PANELS = 8
 #: The links and the work allowed for a whole picture, for a window, and for one cell.
 FOR_WHOLE, FOR_WINDOW, FOR_CELL = (40_000, 20_000_000), (20_000, 3_000_000), (50_000, 30_000_000)
 
@@ -95,10 +95,10 @@ def _whole(traces: Mapping[str, Trace], windows: Windows) -> dict[str, Drawn] | 
 def _in_windows(traces: Mapping[str, Trace], windows: Windows) -> dict[str, Drawn]:
     """The cells in each result's window, or if those have too many links, the cursor's alone."""
     inputs = next(iter(traces.values())).inputs
-    if len(inputs) > MOST_PANELS:
+    if len(inputs) > MAX_PANELS:
         # What was read goes before what was not, and a tensor before a module's parameters.
         read = {n for t in traces.values() for n in inputs if lineage(t).reads[n].numpy().any()}
-        chosen = sorted(inputs, key=lambda name: (name not in read, "." in name))[:MOST_PANELS]
+        chosen = sorted(inputs, key=lambda name: (name not in read, "." in name))[:MAX_PANELS]
         inputs = {name: each for name, each in inputs.items() if name in chosen}
     windows.open(inputs, {name: traced.result for name, traced in traces.items()}, BESIDE)
     drawn: dict[str, Drawn] = {name: {} for name in traces}

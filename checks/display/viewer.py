@@ -11,7 +11,7 @@ from checks.display.markup import render
 from checks.display.scene import Scene
 from checks.display.widget import Explorer, mailbox
 from checks.display.windows import Windows
-from checks.tracing.limits import MOST_HELD
+from checks.tracing.limits import MAX_HELD
 
 #: ipywidgets never lets go of a widget, so old pictures must let go of their tensors themselves.
 _LIVE: list["Viewer"] = []
@@ -36,7 +36,7 @@ class Viewer(Explorer):
         self.buttons = [self.box]
         self.parts.append(mailbox(self._receive))
         _LIVE.extend([self] * bool(held))
-        while sum(each.held for each in _LIVE) > MOST_HELD and len(_LIVE) > 1:
+        while sum(each.held for each in _LIVE) > MAX_HELD and len(_LIVE) > 1:
             _LIVE.pop(0).retire()
 
     @property

@@ -6,11 +6,11 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from checks.files import EARLIER, is_disk_fault
 
-MOST_ENTRIES, MOST_CLASS_ENTRIES = 20_000, 200_000
-MOST_DEPTH = 50
-MOST_FILE_BYTES = 100_000_000
+MAX_ENTRIES, MAX_CLASS_ENTRIES = 20_000, 200_000
+MAX_DEPTH = 50
+MAX_FILE_BYTES = 100_000_000
 #: For a whole class, and for all the archives of one student.
-MOST_CLASS_BYTES, MOST_STUDENT_BYTES = 4_000_000_000, 500_000_000
+MAX_CLASS_BYTES, MAX_STUDENT_BYTES = 4_000_000_000, 500_000_000
 LITTER = {"__MACOSX", "__pycache__", "venv", "site-packages", "node_modules", EARLIER}
 
 
@@ -54,16 +54,14 @@ def _checked(
         if path.is_absolute() or ".." in parts or any(PureWindowsPath(p).drive for p in parts):
             raise Refused(f"has a path that leads out of it ({entry.filename[:80]!r})")
         if path.parts and not any(is_litter(part) for part in path.parts if part != ".."):
-            kept.append((entry, PurePosixPath(*map(_safe, path.parts[: MOST_DEPTH + 5]))))
-    if len(kept) > (most := MOST_CLASS_ENTRIES if of_a_class else MOST_ENTRIES):
+            kept.append((entry, PurePosixPath(*map(_safe, path.parts[: MAX_DEPTH + 5]))))
+    if len(kept) > (most := MAX_CLASS_ENTRIES if of_a_class else MAX_ENTRIES):
         raise Refused(f"has more than {most:,} entries")
     if sum(_room_for(entry) for entry, _ in kept) > most_bytes:
         raise Refused(f"would unpack to more than {most_bytes // 10**6:,} MB")
     for entry, path in kept if not of_a_class else ():
         if _too_large(entry) and path.suffix.lower() in (".ipynb", ".py"):
-            raise Refused(
-                f"has a notebook of more than {MOST_FILE_BYTES // 10**6} MB ({path.name})"
-            )
+            raise Refused(f"has a notebook of more than {MAX_FILE_BYTES // 10**6} MB ({path.name})")
     return kept
 
 
@@ -76,7 +74,7 @@ def _safe(name: str) -> str:
 
 def _too_large(entry: zipfile.ZipInfo) -> bool:
     is_zip = entry.filename.lower().endswith(".zip")
-    return entry.file_size > (MOST_CLASS_BYTES if is_zip else MOST_FILE_BYTES)
+    return entry.file_size > (MAX_CLASS_BYTES if is_zip else MAX_FILE_BYTES)
 
 
 def _room_for(entry: zipfile.ZipInfo) -> int:

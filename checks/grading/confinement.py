@@ -18,7 +18,7 @@ import torch
 
 import checks
 
-MOST_FILE_BYTES = 100_000_000
+MAX_FILE_BYTES = 100_000_000
 NOBODY = 65534
 CLONE_THREAD = 0x10000
 
@@ -80,7 +80,7 @@ def _limit_sizes(most_bytes: int) -> None:
 
     # Each thread's stack counts as data, so this bounds their number too.
     data = psutil.Process().memory_info().data + most_bytes
-    limits = {resource.RLIMIT_DATA: data, resource.RLIMIT_FSIZE: MOST_FILE_BYTES}
+    limits = {resource.RLIMIT_DATA: data, resource.RLIMIT_FSIZE: MAX_FILE_BYTES}
     for kind, most in (limits | {resource.RLIMIT_CORE: 0, resource.RLIMIT_NOFILE: 256}).items():
         if not 0 <= resource.getrlimit(kind)[1] < most:
             resource.setrlimit(kind, (most, most))

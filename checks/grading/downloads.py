@@ -13,7 +13,7 @@ from datetime import datetime
 from itertools import permutations
 from pathlib import Path
 
-from checks.grading.archives import MOST_CLASS_BYTES, Refused, is_litter, unpack
+from checks.grading.archives import MAX_CLASS_BYTES, Refused, is_litter, unpack
 from checks.handout.blanks import blanks
 
 #: How each system names what was handed in. The first that fits counts.
@@ -33,7 +33,7 @@ OF_A_STUDENT = re.compile(
 )
 NAMELESS = "(no name)"
 LOOSE = (".ipynb", ".py", ".zip", ".rar", ".7z", ".gz", ".tgz", ".tar")
-MOST_WRAPPERS = 5
+MAX_WRAPPERS = 5
 
 
 @dataclass(frozen=True)
@@ -215,7 +215,7 @@ class _Opener:
     def unpacked(self, archive: Path) -> Path:
         root = Path(tempfile.mkdtemp(dir=self.scratch), "class")
         try:
-            self.damaged += unpack(archive, root, MOST_CLASS_BYTES, of_a_class=True)[1]
+            self.damaged += unpack(archive, root, MAX_CLASS_BYTES, of_a_class=True)[1]
         except Refused as refusal:
             raise ValueError(f"{archive} {refusal}, so nothing was graded.") from None
         return root
@@ -223,7 +223,7 @@ class _Opener:
     def entries(self, root: Path, from_zip: bool, depth: int = 0) -> list[Path]:
         """The students' files and folders, with any that stands for a whole class opened."""
         owned = [path for path in _children(root) if _piece(path)]
-        if depth >= MOST_WRAPPERS:
+        if depth >= MAX_WRAPPERS:
             return owned
         if len(owned) == 1 and owned[0].is_dir() and _wraps_a_class(owned[0], from_zip):
             return self.entries(owned[0], from_zip, depth + 1)

@@ -15,7 +15,7 @@ from checks.handout.blanks import blanks
 from checks.handout.own_exercises import HEADER
 from checks.runner.borrowing import LESSONS
 
-MOST_NAME_BYTES = 200
+MAX_NAME_BYTES = 200
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,7 @@ def _add_modules(work: Work, file: File, program: Program) -> None:
         _import_paths(file.label) * bool(file.script), file.script
     )
     for path, text in modules.items():
-        if len(path.encode()) > MOST_NAME_BYTES:
+        if len(path.encode()) > MAX_NAME_BYTES:
             work.notes += [f"{file.label} writes a module whose name is too long"] * (
                 "/" not in path
             )

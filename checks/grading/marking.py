@@ -18,7 +18,7 @@ from checks.runtime.frames import error_text
 from checks.runtime.isolation import known_state
 
 #: Fewer than in a notebook, since a class has many wrong answers.
-MOST_EDITS = 200
+MAX_EDITS = 200
 
 
 class Marker:
@@ -105,7 +105,7 @@ class _Session:
                 return Outcome("missing", f"`{name}` is not a function.")
             message = f"`{name}` could not be defined: {errors[0].text}"
             return Outcome("raised an error", message, lacking=lacking)
-        verdict = judge(suite, worker, brief=brief, edits=MOST_EDITS)
+        verdict = judge(suite, worker, brief=brief, edits=MAX_EDITS)
         if verdict.passed or brief:
             return Outcome(state_of(verdict), verdict.message)
         if errors:

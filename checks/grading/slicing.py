@@ -14,7 +14,7 @@ from checks.handout.own_exercises import IMPORTS
 from checks.runtime.bindings import Statement
 
 #: Of one name in one file, counted from the last.
-MOST_DEFINITIONS = 25
+MAX_DEFINITIONS = 25
 MODULES = ("torch", "F")
 
 
@@ -92,7 +92,7 @@ class Program:
         """
         places, found = self.definitions(name), dict[tuple[str, ...], None]()
         latest = {self._all[place].form: place for place in places}
-        for last in sorted(latest.values(), reverse=True)[:MOST_DEFINITIONS]:
+        for last in sorted(latest.values(), reverse=True)[:MAX_DEFINITIONS]:
             # `name = other(...)` may or may not give a function, so the `def` before it runs too.
             start = max((p for p in places if p <= last and self._is_def(p)), default=0)
             chain = [p for p in places if start <= p <= last]

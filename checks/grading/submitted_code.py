@@ -13,8 +13,8 @@ from checks.grading import archives, cells
 from checks.grading.downloads import Piece, Submission, readable
 from checks.handout.own_exercises import HEADER
 
-MOST_NESTED_ZIPS = 3
-MOST_CODE = 2_000_000
+MAX_NESTED_ZIPS = 3
+MAX_CODE = 2_000_000
 #: In a copy of the whole project, these hold the course's answers and not the student's.
 COURSE_FOLDERS = {"solutions", "tests", "benchmarks", "docs", "build", "maintainers"}
 
@@ -84,7 +84,7 @@ class _Reader:
     def __init__(self, scratch: Path, spoilt: set[Path]) -> None:
         self.scratch, self.spoilt, self.found = scratch, spoilt, HandedIn()
         self.ignored: list[str] = []
-        self._zips, self._room, self._code = 0, archives.MOST_STUDENT_BYTES, 5 * MOST_CODE
+        self._zips, self._room, self._code = 0, archives.MAX_STUDENT_BYTES, 5 * MAX_CODE
 
     def visit(self, path: Path, label: str, zips: int) -> None:
         label = readable(label)
@@ -110,8 +110,8 @@ class _Reader:
         self.found.notes.append(f"{label if len(label) < 200 else label[:60] + '…'} {what}")
 
     def _folder(self, folder: Path, label: str, zips: int) -> None:
-        if label.count("/") >= archives.MOST_DEPTH:
-            self._damage(label, f"is more than {archives.MOST_DEPTH} folders deep")
+        if label.count("/") >= archives.MAX_DEPTH:
+            self._damage(label, f"is more than {archives.MAX_DEPTH} folders deep")
             return
         in_course = (folder / "notebooks").is_dir() and (folder / "Makefile").exists()
         for path in sorted(folder.iterdir()):
@@ -131,7 +131,7 @@ class _Reader:
         self._zips += 1
         folder = self.scratch / f"zip{self._zips}"
         try:
-            if zips >= MOST_NESTED_ZIPS or self._zips > 200:
+            if zips >= MAX_NESTED_ZIPS or self._zips > 200:
                 raise archives.Refused(f"is inside {zips} other zips, or among too many")
             written, damaged = archives.unpack(path, folder, self._room)
         except archives.Refused as refusal:
@@ -149,8 +149,8 @@ class _Reader:
         if not is_notebook and suffix not in (".ipynb", ".py") and not label.endswith(".py.txt"):
             self.ignored.append(label)
             return
-        if path.stat().st_size > archives.MOST_FILE_BYTES:
-            self._damage(label, f"is larger than {archives.MOST_FILE_BYTES // 10**6} MB")
+        if path.stat().st_size > archives.MAX_FILE_BYTES:
+            self._damage(label, f"is larger than {archives.MAX_FILE_BYTES // 10**6} MB")
             return
         data = path.read_bytes()
         if is_notebook or (suffix == ".ipynb" and not re.search(rb"^def \w+\(", data, re.M)):
@@ -168,8 +168,8 @@ class _Reader:
                 return
             code = cells.script_cells(script)
         size = sum(map(len, code))
-        if size > min(MOST_CODE, self._code):
-            self._damage(label, f"is beyond the limit of {MOST_CODE:,} characters of code")
+        if size > min(MAX_CODE, self._code):
+            self._damage(label, f"is beyond the limit of {MAX_CODE:,} characters of code")
         elif not script.startswith(HEADER):
             self._code -= size
             when = self.piece.late, self.piece.time, self.piece.upload

@@ -32,7 +32,7 @@ from checks.runtime.tensors import tensors_in
 TICK = 0.1
 #: How many times its limit an exercise may take by the clock, before the machine is given up on.
 PATIENCE = 15
-MOST_SCRATCH_BYTES, MOST_SCRATCH_FILES = 300_000_000, 2000
+MAX_SCRATCH_BYTES, MAX_SCRATCH_FILES = 300_000_000, 2000
 BATCH_BYTES = 2_000_000
 GARBLED = Outcome("crashed", "It interfered with the process that was running it.")
 
@@ -207,9 +207,9 @@ def _fits(seen: Any, arguments: Arguments, probe: Probe) -> bool:
 
 def _overfull(folder: Path) -> bool:
     waiting, count, size = [str(folder)], 0, 0
-    while waiting and count <= MOST_SCRATCH_FILES:
+    while waiting and count <= MAX_SCRATCH_FILES:
         with suppress(OSError), os.scandir(waiting.pop()) as entries:
             for entry in entries:
                 count, size = count + 1, size + entry.stat(follow_symlinks=False).st_size
                 waiting += [entry.path] * entry.is_dir(follow_symlinks=False)
-    return count > MOST_SCRATCH_FILES or size > MOST_SCRATCH_BYTES
+    return count > MAX_SCRATCH_FILES or size > MAX_SCRATCH_BYTES

@@ -10,7 +10,7 @@ from checks.judging.diagnosis import diagnose
 from checks.judging.evidence import evidence
 from checks.judging.exercise import Exercise, Function
 from checks.judging.message_filter import sentences, true_of
-from checks.judging.repair_search import MOST_EDITS, Finding, search
+from checks.judging.repair_search import MAX_EDITS, Finding, search
 from checks.judging.simulation import simulated_verdict
 from checks.judging.suite import Suite
 from checks.judging.trial import RESULT_RULES, RULES, hides_the_rest, trial
@@ -34,7 +34,7 @@ def judge_here(exercise: Exercise, function: Function, seed: int) -> Verdict:
 
 
 def judge(
-    suite: Suite, runner: Runner, gpu: bool = False, brief: bool = False, edits: int = MOST_EDITS
+    suite: Suite, runner: Runner, gpu: bool = False, brief: bool = False, edits: int = MAX_EDITS
 ) -> Verdict:
     """With `gpu`, a real one is used too. A `brief` verdict has its rules, and no diagnosis.
 

@@ -17,7 +17,7 @@ from checks.judging.similarity import Diagnosis
 from checks.runtime.formatting import element, number
 from checks.runtime.tensors import map_tensors, matching, named_tensors
 
-MOST_ELEMENTS, MOST_CASES = 60, 4
+MAX_ELEMENTS, MAX_CASES = 60, 4
 STEP = 2.0**-3
 Position = tuple[int, ...]
 #: An input's name and a position in it, each with how much of it the element holds.
@@ -40,7 +40,7 @@ def provenance(answer: Answer, shown: Attempt, wrong: list[Attempt]) -> Iterator
         (m for m in wrong if m is not shown and _can_follow(m)), key=lambda m: -m.case.size
     )
     try:
-        found = [_strays(answer, made) for made in [shown, *others[: MOST_CASES - 1]]]
+        found = [_strays(answer, made) for made in [shown, *others[: MAX_CASES - 1]]]
     except FaultyExercise:
         return
     if found[0]:
@@ -57,7 +57,7 @@ def _can_follow(made: Attempt) -> bool:
     return (
         bool(shaped)
         and not coarse
-        and 0 < sum(each.numel() for each in case.floats) <= MOST_ELEMENTS
+        and 0 < sum(each.numel() for each in case.floats) <= MAX_ELEMENTS
     )
 
 

@@ -16,7 +16,7 @@ from checks.repair.code import Code, Edit
 from checks.repair.edits import edits_of, sentence
 from checks.runtime.tensors import matching
 
-MOST_EDITS = 1500
+MAX_EDITS = 1500
 #: The share of them that goes to single edits, and how many of those are followed up with a second.
 FIRST_ROUND, FOLLOWED = 0.6, 3
 #: A run on every case costs about as much as this many edits.

@@ -18,7 +18,7 @@ OPERATIONS: dict[type, Callable[..., int]] = {
     ast.USub: operator.neg,
 }
 DTYPES = re.compile(r"bool|long|double|half|in|u?int\d*|b?float\d*")
-MOST_ELEMENTS = 4_000_000
+MAX_ELEMENTS = 4_000_000
 FORMS = 'The forms are "B C H W", "B N in H*W", "B in 1..T", "B T bool" and "= S".'
 
 
@@ -146,7 +146,7 @@ class Shapes:
         size = [_value(each, sizes) for each in shape.sizes]
         if shape.kind == "int":
             return size[0]
-        if min(size, default=1) < 1 or math.prod(size) > MOST_ELEMENTS:
+        if min(size, default=1) < 1 or math.prod(size) > MAX_ELEMENTS:
             raise Unfit
         if shape.kind == "floats":
             return draw.data(*size, **self._data)

@@ -14,9 +14,9 @@ from checks.practising.topics import BASIC_WRITES, Kind, Topic
 
 SHAPES = [(3,), (4,), (5,), (6,), (2, 2), (2, 3), (2, 3), (3, 2), (3, 3), (2, 4), (3, 4), (4, 3)]
 #: How many elements a reader must hold in mind, and how many must be typed.
-MOST_HELD, MOST_TYPED = 12, 9
+MAX_HELD, MAX_TYPED = 12, 9
 #: The same, when only shapes matter. The picture has to show them all.
-MOST_DRAWN = 72
+MAX_DRAWN = 72
 
 
 class Composer:
@@ -41,7 +41,7 @@ class Composer:
         ask()
         need(len(self.draft.tensors) <= 5 and spelt(self.draft.lines).count("\n") < 6)
         if isinstance(answer := self.draft.value, Tensor):
-            need(answer.numel() <= MOST_TYPED and answer.ndim <= 2 and answer.abs().max() < 200)
+            need(answer.numel() <= MAX_TYPED and answer.ndim <= 2 and answer.abs().max() < 200)
             # A guess of 5 passes for [5], so that could not be told from its misreading.
             need(answer.numel() > 1 or answer.ndim == 0)
 
@@ -49,7 +49,7 @@ class Composer:
         value = self.draft.value
         if not isinstance(value, Tensor):
             return None
-        need(0 < value.numel() <= (MOST_DRAWN if self.draft.counted else MOST_HELD))
+        need(0 < value.numel() <= (MAX_DRAWN if self.draft.counted else MAX_HELD))
         need(value.ndim <= (4 if self.draft.counted else 3))
         return value.tolist()
 
@@ -124,7 +124,7 @@ class Composer:
         else:
             last = self._sharing("x", "original", f"carried(x, before, {name})", about)
             self._apply(operation)
-            need(made.numel() <= MOST_TYPED)
+            need(made.numel() <= MAX_TYPED)
             self._chain_write(name)
         draft.lines[-1] = [read("x")]
         draft.add(last)

@@ -10,7 +10,7 @@ from checks.practising.topics import TOPICS, Kind
 
 FILE = "practice-record.jsonl"
 #: How many bytes are read, from the end. That is some 10,000 answers.
-MOST_READ = 1_000_000
+MAX_READ = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,8 @@ class Record:
 
     def _read(self) -> list[Answer]:
         with suppress(OSError), self.path.open("rb") as file:
-            file.seek(max(0, self.path.stat().st_size - MOST_READ))
-            return [*filter(None, map(_answer, file.read(MOST_READ).splitlines()))]
+            file.seek(max(0, self.path.stat().st_size - MAX_READ))
+            return [*filter(None, map(_answer, file.read(MAX_READ).splitlines()))]
         return []
 
 

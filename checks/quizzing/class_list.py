@@ -15,13 +15,13 @@ NOBODY = ("Points Possible", "Student, Test", "Test Student")
 #: How many rows, such as a title, may stand above the headings.
 ABOVE = 5
 WHOLE_LINE = [0, 1, 2]
-MOST_BYTES, LONGEST_NAME = 20_000_000, 120
+MAX_BYTES, LONGEST_NAME = 20_000_000, 120
 
 
 def read_class(path: Path) -> list[Student]:
-    if path.stat().st_size > MOST_BYTES:
+    if path.stat().st_size > MAX_BYTES:
         raise ValueError(
-            f"{path} is over {MOST_BYTES // 10**6} MB, which is too large for a roster."
+            f"{path} is over {MAX_BYTES // 10**6} MB, which is too large for a roster."
         )
     rows = [[" ".join(cell.split()) for cell in row] for row in Table.read(path).rows]
     rows, names, ids = _columns(path, [row for row in rows if any(row)])

@@ -14,7 +14,7 @@ from checks.quizzing.setting import Paper, Setter, Student, slots
 
 FILES = ("canvas.zip", "moodle.xml", "key.html", "key.csv", "answers.html", "papers.html")
 #: In the banks and the papers together.
-MOST_QUESTIONS = 20_000
+MAX_QUESTIONS = 20_000
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,9 @@ def set_quiz(order: Order, tick: Callable[[int, int], None] = lambda *_: None) -
     plan = slots(topics, order.questions, steps, order.seed)
     students = (read_class(order.roster) if order.roster else []) + [Student("")] * order.spare
     total = len(plan) * (order.versions + len(students))
-    if total > MOST_QUESTIONS:
+    if total > MAX_QUESTIONS:
         raise ValueError(
-            f"That is {total:,} different questions, and the most is {MOST_QUESTIONS:,}. Ask for "
+            f"That is {total:,} different questions, and the most is {MAX_QUESTIONS:,}. Ask for "
             "fewer questions or versions, or split the roster."
         )
     if taken := [name for name in FILES if (order.out / name).exists()]:

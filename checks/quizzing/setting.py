@@ -10,8 +10,8 @@ from checks.practising.topics import TOPICS, Kind
 
 LETTERS = "ABCD"
 #: Longer questions are passed over, which evens out the work and lets four fit on a page.
-MOST_LINES = 11
-MOST_TRIES = 2000
+MAX_LINES = 11
+MAX_TRIES = 2000
 
 
 @dataclass(frozen=True)
@@ -101,12 +101,12 @@ class Setter:
         dice = Dice(self.seed, slot.number, *reader)
         # Left to chance, "it raises" would be right so often that it paid to guess it.
         fails = slot.kind == "raises" and dice.chance(1 / 3)
-        for _ in range(MOST_TRIES):
+        for _ in range(MAX_TRIES):
             asked = question(slot.topic, dice.between(0, 2**48), kind=slot.kind, steps=slot.steps)
             if isinstance(asked.answer, Exception) != fails:
                 continue
             wrong, text = _wrong_options(asked, slot.options - 1), asked.text
-            if wrong and text not in self._given and text.count("\n") < MOST_LINES:
+            if wrong and text not in self._given and text.count("\n") < MAX_LINES:
                 self._given.add(text)
                 return Item(asked, dice.shuffled([Option(written(asked.answer)), *wrong]))
         raise ValueError(

@@ -38,7 +38,7 @@ from checks.runtime.model_gpu import ModelGpu
 from checks.runtime.tensors import faithful_copy, map_tensors, oddity, shares_memory, tensors_in
 
 #: An expanded result can have far more elements than memory could hold for a comparison.
-MOST_ELEMENTS = 20_000_000
+MAX_ELEMENTS = 20_000_000
 #: Output and torch's settings belong to the whole process, so its threads take turns with them.
 TURNS = threading.RLock()
 
@@ -181,7 +181,7 @@ def _plain(value: Any, inner: bool = False) -> Any:
 
 
 def _oddity(tensor: Tensor) -> str:
-    return oddity(tensor) or ("huge" if tensor.numel() > MOST_ELEMENTS else "")
+    return oddity(tensor) or ("huge" if tensor.numel() > MAX_ELEMENTS else "")
 
 
 #: These end a call on our behalf, and their text is for the learner.

@@ -16,10 +16,10 @@ from checks.runtime.isolation import known_state
 from checks.runtime.tensors import faithful_copy, oddity
 
 #: For a tensor, and for the storage behind it.
-MOST_ELEMENTS = 250_000
-MOST_ARGUMENTS = 6
+MAX_ELEMENTS = 250_000
+MAX_ARGUMENTS = 6
 LARGEST = 1_000_000
-TOO_LARGE = f"a tensor of more than {MOST_ELEMENTS:,} elements, or a view of one"
+TOO_LARGE = f"a tensor of more than {MAX_ELEMENTS:,} elements, or a view of one"
 
 
 def proposed(answer: Callable[[], Any], suspect: str) -> Tensor:
@@ -29,7 +29,7 @@ def proposed(answer: Callable[[], Any], suspect: str) -> Tensor:
     """
     with _same_draws(), _as_handed_out(answer, suspect):
         returned = answer()
-    if isinstance(returned, tuple | list | dict) and len(returned) > MOST_ARGUMENTS:
+    if isinstance(returned, tuple | list | dict) and len(returned) > MAX_ARGUMENTS:
         plain: Any = f"{len(returned):,} values"
     elif isinstance(returned, dict):
         plain = {str(name)[:40]: _plain(each) for name, each in returned.items()}
@@ -50,7 +50,7 @@ def unpacked(packed: Any) -> Any:
 
 def is_too_large(tensor: Tensor) -> bool:
     stored = tensor.untyped_storage().nbytes() // tensor.element_size()
-    return max(tensor.numel(), stored) > MOST_ELEMENTS
+    return max(tensor.numel(), stored) > MAX_ELEMENTS
 
 
 def _plain(value: Any) -> Any:

@@ -20,7 +20,7 @@ from checks.runner.protocol import Source
 from checks.runtime.frames import is_learner_file
 from checks.runtime.tensors import faithful_copy
 
-MOST_CHARACTERS = 20_000
+MAX_CHARACTERS = 20_000
 
 
 def codes_in(code: CodeType) -> Iterator[CodeType]:
@@ -76,7 +76,7 @@ def source_of(given: Any) -> Source:
             if all(start <= (a, c) and (b, d) <= end for a, b, c, d in spans):
                 text = ast.get_source_segment(whole, node) or ""
                 text = f"({text})" if "\n" in text else text
-    return Source(text, line) if len(text) <= MOST_CHARACTERS else Source()
+    return Source(text, line) if len(text) <= MAX_CHARACTERS else Source()
 
 
 class Editor:

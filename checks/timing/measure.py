@@ -27,7 +27,7 @@ SAMPLE_SECONDS = 0.01
 # At each size, a runner takes turns until it has had this long, within these bounds. The time is
 # its own, so that one slow loop does not leave the close contenders with too few samples.
 RUNNER_SECONDS = 0.5
-FEWEST_ROUNDS, MOST_ROUNDS = 3, 13
+FEWEST_ROUNDS, MAX_ROUNDS = 3, 13
 
 
 def measure(race: Race, device: torch.device, progress: Progress = lambda _: None) -> Timings:
@@ -163,8 +163,8 @@ def _take_turns(
         lanes.append(_Lane(timer, repeats))
 
     allowance, order = 0 if _quick() else RUNNER_SECONDS, random.Random(0)
-    for done in range(MOST_ROUNDS):
-        progress(done / MOST_ROUNDS)
+    for done in range(MAX_ROUNDS):
+        progress(done / MAX_ROUNDS)
         racing = [lane for lane in lanes if done < FEWEST_ROUNDS or lane.spent < allowance]
         for lane in order.sample(racing, len(racing)):
             start = clock()

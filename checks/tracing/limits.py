@@ -11,12 +11,12 @@ from torch import Tensor
 from checks.runtime.tensors import map_tensors, tensors_in
 from checks.tracing import operations
 
-MOST_ELEMENTS = 50_000_000
+MAX_ELEMENTS = 50_000_000
 #: The inputs and all that the code makes are kept, since links are worked out later.
-MOST_HELD = 300_000_000
-MOST_LINKS = 2_000_000
+MAX_HELD = 300_000_000
+MAX_LINKS = 2_000_000
 #: Changing one input at a time takes a run for each.
-MOST_PROBED = 6_000
+MAX_PROBED = 6_000
 
 
 class Untraceable(ValueError):
@@ -31,7 +31,7 @@ class TooManyLinks(Untraceable):
 class Budget:
     """What one question may cost: links in hand at once, and elements differentiated in all."""
 
-    links: int = MOST_LINKS
+    links: int = MAX_LINKS
     work: float = inf
 
     def allow(self, links: int = 0, work: int = 0) -> None:
@@ -49,10 +49,10 @@ def refuse_exotic(tensor: Tensor) -> None:
 
 
 def refuse_large(name: str, count: int) -> None:
-    if count > MOST_ELEMENTS:
+    if count > MAX_ELEMENTS:
         raise Untraceable(
             f"`{name}` needs a tensor of {count:,} elements on the way, and the limit is "
-            f"{MOST_ELEMENTS:,}. Try smaller sizes."
+            f"{MAX_ELEMENTS:,}. Try smaller sizes."
         )
 
 
@@ -114,7 +114,7 @@ def _by_formula(operation: Any, name: str, given: dict[str, Any]) -> int | None:
             sides = zip(first.shape[-2:], *(given[key] for key in ("padding", "stride")))
             places = prod((size + 2 * pad) // step + 1 for size, pad, step in sides)
             most = prod(first.shape[:-2]) * prod(given["kernel_size"]) * places
-            return most if most <= MOST_ELEMENTS else None
+            return most if most <= MAX_ELEMENTS else None
         case "constant_pad_nd":
             pads = [*map(sum, zip(given["pad"][::2], given["pad"][1::2])), *[0] * first.ndim]
             return prod(size + pad for size, pad in zip(reversed(first.shape), pads))
@@ -128,7 +128,7 @@ def _by_formula(operation: Any, name: str, given: dict[str, Any]) -> int | None:
             step, pad = min(given["stride"]), max(given["padding"])
             places = prod((size + 2 * pad - 1) // step + 1 for size in first.shape[2:])
             most = len(first) * len(given["weight"]) * places
-            return most if most <= MOST_ELEMENTS else None
+            return most if most <= MAX_ELEMENTS else None
         case "_scaled_dot_product_flash_attention_for_cpu":
             return prod(first.shape[:-1]) * given["value"].size(-1)
         case "diag_embed":
@@ -163,7 +163,7 @@ def _on_meta(operation: Any, arguments: dict[str, Any]) -> int:
     # `eye(n)` and the Q of a column have n * n elements, and `range` divides by its step.
     if not [*tensors_in(arguments)] or "linalg" in operations.name_of(operation):
         generous *= generous / min(abs(arguments.get("step", 1)), 1)
-    if generous <= MOST_ELEMENTS:
+    if generous <= MAX_ELEMENTS:
         return int(generous)
     hollow = map_tensors(
         lambda each: torch.empty(each.shape, dtype=each.dtype, device="meta"), arguments

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from checks.runtime.tensors import storage_id
-from checks.tracing.limits import MOST_HELD, Untraceable
+from checks.tracing.limits import MAX_HELD, Untraceable
 
 Ints = NDArray[np.int64]
 
@@ -151,9 +151,9 @@ class Memory:
         return Operand(tensor, storage, self)
 
     def make_room(self, count: int) -> None:
-        if self.held + count > MOST_HELD:
+        if self.held + count > MAX_HELD:
             raise Untraceable(
-                f"The inputs and the tensors made on the way pass {MOST_HELD:,} elements in all, "
+                f"The inputs and the tensors made on the way pass {MAX_HELD:,} elements in all, "
                 "which is the limit. Try smaller sizes, or fewer steps."
             )
 

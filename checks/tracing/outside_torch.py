@@ -9,7 +9,7 @@ from torch import Tensor
 from checks.runtime.isolation import torch_state_kept
 from checks.runtime.tensors import equal
 from checks.tracing.execution import Program, Run, as_tensor
-from checks.tracing.limits import MOST_PROBED, Untraceable
+from checks.tracing.limits import MAX_PROBED, Untraceable
 from checks.tracing.origins import Origin, Source
 from checks.tracing.probing import Probe, flat, precision_of, unflat
 
@@ -49,10 +49,10 @@ def detours(program: Program, first: Run) -> Detours:
     inputs, actual = program.inputs, flat([first.result])
     names = [name for name, maybe in first.exits.items() if maybe and is_data(name)]
     tensors = [inputs[name] for name in names]
-    if sum(each.numel() for each in tensors) > MOST_PROBED:
+    if sum(each.numel() for each in tensors) > MAX_PROBED:
         raise Untraceable(
             f"`{names[0]}` leaves torch as Python or NumPy numbers, which are followed only for up "
-            f"to {MOST_PROBED:,} elements. Keep it a tensor, or try a slice."
+            f"to {MAX_PROBED:,} elements. Keep it a tensor, or try a slice."
         )
     sources = [(name, at) for name in names for at in product(*map(range, inputs[name].shape))]
     if not sources:

@@ -10,7 +10,7 @@ from torch.overrides import TorchFunctionMode
 from checks.runtime.tensors import map_tensors, tensors_in, whole_storage
 from checks.runtime.torch_private import DispatchMode, unrecorded
 from checks.tracing import operations
-from checks.tracing.limits import MOST_PROBED, Untraceable, coming_size, refuse_exotic, refuse_large
+from checks.tracing.limits import MAX_PROBED, Untraceable, coming_size, refuse_exotic, refuse_large
 from checks.tracing.memory import Kind, Memory, Operand, Storage
 from checks.tracing.recorded_op import Step
 from checks.tracing.rules.writing import addressing_of, combining, source_of
@@ -124,7 +124,7 @@ class Recorder(DispatchMode):
                 "Source and target overlap, so the result is undefined. This is one possibility."
             )
             step.overlapped = self.memory.operand(whole_storage(targets[0].values))
-            if step.overlapped.size <= MOST_PROBED:
+            if step.overlapped.size <= MAX_PROBED:
                 self.memory.keep(step.overlapped)
         elif name in operations.MOVES | operations.COPIES:
             return

@@ -18,8 +18,8 @@ from checks.runtime.tensors import equal
 from checks.tracing.backtracking import History
 from checks.tracing.execution import Program, Run, record
 from checks.tracing.limits import (
-    MOST_ELEMENTS,
-    MOST_HELD,
+    MAX_ELEMENTS,
+    MAX_HELD,
     Budget,
     TooManyLinks,
     Untraceable,
@@ -156,14 +156,14 @@ def _guarded(code: Code, tensors: dict[str, Any], work: Callable[[Program], Any]
     for name, tensor in program.inputs.items():
         refuse_exotic(tensor)
         # Nobody can slice a module's table, and a lookup reads little of it.
-        if tensor.numel() > MOST_ELEMENTS and not isinstance(tensor, nn.Parameter):
+        if tensor.numel() > MAX_ELEMENTS and not isinstance(tensor, nn.Parameter):
             raise Untraceable(
-                f"`{name}` has {tensor.numel():,} elements, and the limit is {MOST_ELEMENTS:,}. "
+                f"`{name}` has {tensor.numel():,} elements, and the limit is {MAX_ELEMENTS:,}. "
                 "Try a slice of it."
             )
-    if (count := sum(each.numel() for each in program.inputs.values())) > MOST_HELD:
+    if (count := sum(each.numel() for each in program.inputs.values())) > MAX_HELD:
         raise Untraceable(
-            f"The inputs have {count:,} elements in all, and the limit is {MOST_HELD:,}. "
+            f"The inputs have {count:,} elements in all, and the limit is {MAX_HELD:,}. "
             "Pass fewer, or slices of them."
         )
     grad = torch.is_grad_enabled()

@@ -17,7 +17,7 @@ from checks.tracing.limits import Untraceable
 from checks.tracing.memory import Operand
 from checks.tracing.recorder import Recorder
 
-MOST_CALLS = 200
+MAX_CALLS = 200
 
 
 @dataclass
@@ -55,9 +55,9 @@ class Calls(TorchFunctionMode):
         outputs = [args[0]] if name == "__setitem__" else [*tensors_in(result)]
         if not outputs or is_transforming() or not all(map(memory.find, outputs)):
             return result
-        if len(self.made) == MOST_CALLS:
+        if len(self.made) == MAX_CALLS:
             raise Untraceable(
-                f"The code makes more than {MOST_CALLS} calls, which is the limit for `steps=True`."
+                f"The code makes more than {MAX_CALLS} calls, which is the limit for `steps=True`."
             )
         self.use(given)
         with unrecorded():

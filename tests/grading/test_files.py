@@ -222,8 +222,8 @@ def test_a_zip_of_one_student_is_not_taken_for_a_class(tmp_path):
     ],
 )
 def test_a_bad_archive_is_refused_before_anything_is_written(files, said, tmp_path, monkeypatch):
-    monkeypatch.setattr(archives, "MOST_ENTRIES", 5)
-    monkeypatch.setattr(archives, "MOST_FILE_BYTES", 2_000_000)
+    monkeypatch.setattr(archives, "MAX_ENTRIES", 5)
+    monkeypatch.setattr(archives, "MAX_FILE_BYTES", 2_000_000)
     write(tmp_path, {"a.zip": zipped({"first.py": "", **files})})
     with pytest.raises(archives.Refused, match=said):
         archives.unpack(tmp_path / "a.zip", tmp_path / "deep/out", 5_000_000)
@@ -239,7 +239,7 @@ def test_one_students_bad_archive_is_a_note_and_the_whole_classes_an_error(tmp_p
 
 
 def test_a_large_file_that_is_not_work_is_passed_over(tmp_path, monkeypatch):
-    monkeypatch.setattr(archives, "MOST_FILE_BYTES", 2_000_000)
+    monkeypatch.setattr(archives, "MAX_FILE_BYTES", 2_000_000)
     work = work_in(tmp_path, {"a.zip": zipped({FILE: CLEAN, "demo.mp4": bytes(3_000_000)})})
     assert len(work.tries) == 7 and work.notes == []
 

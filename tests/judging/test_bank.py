@@ -13,7 +13,7 @@ import pytest
 
 from checks.catalog import built_in
 from checks.judging.judge import judge
-from checks.judging.repair_search import MOST_EDITS
+from checks.judging.repair_search import MAX_EDITS
 from checks.judging.suite import Suite
 from checks.runner.local import LocalRunner
 from checks.runtime.isolation import known_state
@@ -39,7 +39,7 @@ def told(verdict):
 def test_answer(answer, request):
     recorded = CAUSES.get(answer.function.__name__, [None, None])
     # A search that finds nothing is the slow kind, so it is not made again.
-    verdict = verdict_on(answer, edits=MOST_EDITS if recorded[1] else 0)
+    verdict = verdict_on(answer, edits=MAX_EDITS if recorded[1] else 0)
     assert verdict.status == ("failed" if answer.fault else "passed"), verdict.message
     # Which edit comes first can turn on an error that another torch does not raise.
     if request.config.pinned_torch:

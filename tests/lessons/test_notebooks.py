@@ -15,7 +15,7 @@ from benchmarks.answers import answers
 from checks import verify
 from checks.catalog import built_in
 from checks.grading.statements import statements
-from maintainers.build import MOST_BYTES, sources
+from maintainers.build import MAX_BYTES, sources
 from maintainers.executing import WIDGET
 from maintainers.notebooks import SOLUTION, fingerprint, learner_notebook, solutions_notebook
 
@@ -131,7 +131,7 @@ def test_the_lesson_has_its_parts(source):
 def test_the_stored_solutions_were_run_and_show_without_a_kernel(source):
     path = source.with_suffix(".ipynb")
     stored = nbformat.read(path, 4)
-    assert path.stat().st_size < MOST_BYTES and "widgets" not in stored.metadata
+    assert path.stat().st_size < MAX_BYTES and "widgets" not in stored.metadata
     for cell in stored.cells:
         if cell.cell_type == "code":
             assert cell.execution_count, "nbval compares nothing for a cell that was not run"

@@ -7,7 +7,7 @@ import pytest
 
 from checks import question
 from checks.practising import scheduling
-from checks.practising.record import MOST_READ, Answer, Record
+from checks.practising.record import MAX_READ, Answer, Record
 from checks.practising.scheduling import next_question, standing
 from checks.practising.topics import TOPICS
 
@@ -98,7 +98,7 @@ def test_damage_costs_only_its_own_line(tmp_path, damage):
 
 
 def test_only_the_end_of_a_huge_record_is_read(tmp_path):
-    (path := tmp_path / "record").write_bytes(GOOD + b"\n" + b"x" * MOST_READ + b"\n" + GOOD)
+    (path := tmp_path / "record").write_bytes(GOOD + b"\n" + b"x" * MAX_READ + b"\n" + GOOD)
     assert Record(path).answers == [answer(True)]
 
 

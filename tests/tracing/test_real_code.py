@@ -41,7 +41,7 @@ def test_the_callers_module_is_untouched():
 @pytest.mark.parametrize("max_norm", [None, 1e6])
 def test_a_table_may_pass_the_limit_on_one_tensor(kind, max_norm, monkeypatch):
     for module in (limits, tracing):
-        monkeypatch.setattr(module, "MOST_ELEMENTS", 100)
+        monkeypatch.setattr(module, "MAX_ELEMENTS", 100)
     traced = trace("table(ids)", table=kind(500, 2, max_norm=max_norm), ids=ids)
     assert traced.sources((-1,) * traced.result.ndim) == {("table.weight", (1, 1)): 1.0}
 
@@ -133,13 +133,13 @@ def test_a_tensor_past_the_limit_is_refused_before_it_is_made(code):
 
 
 def test_many_tensors_count_together(monkeypatch):
-    monkeypatch.setattr(memory, "MOST_HELD", 1000)
+    monkeypatch.setattr(memory, "MAX_HELD", 1000)
     with pytest.raises(ValueError, match="1,000 elements in all"):
         trace("for _ in range(100): x = x + 1", x=x)
 
 
 def test_one_element_with_too_many_links_leaves_the_others():
-    traced = trace("torch.stack([v.sum(), v[5]])", v=torch.ones(limits.MOST_LINKS + 1))
+    traced = trace("torch.stack([v.sum(), v[5]])", v=torch.ones(limits.MAX_LINKS + 1))
     with pytest.raises(ValueError, match="more than 2,000,000 links"):
         traced.sources(0)
     assert traced.sources(1) == {("v", (5,)): 1.0}

@@ -17,7 +17,7 @@ from checks.runtime.tensors import tensors_in
 
 HEADS = "x = torch.arange(60.0).view(2, 5, 6)\n"
 ITEMS = "items = torch.tensor([[1.0], [2.0]])\n"
-MOST_DIMENSIONS = 5
+MAX_DIMENSIONS = 5
 
 
 def _cuts(shape: Sequence[int]) -> set[int]:
@@ -41,7 +41,7 @@ def reshape_is_no_transpose(c: Call) -> Answer:
             return None
         splits = len(after) >= len(before)
         fine, coarse = (new, before) if splits else (old, after)
-        if len(fine) > MOST_DIMENSIONS or not c.input.numel():
+        if len(fine) > MAX_DIMENSIONS or not c.input.numel():
             return None
         orders = [
             order

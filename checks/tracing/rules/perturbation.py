@@ -8,7 +8,7 @@ from torch import Tensor
 
 from checks.runtime.tensors import map_tensors, tensors_in
 from checks.tracing import operations
-from checks.tracing.limits import MOST_PROBED, Budget, Untraceable
+from checks.tracing.limits import MAX_PROBED, Budget, Untraceable
 from checks.tracing.links import NO_WEIGHT, Links, Pull, Read, Rule, runs
 from checks.tracing.memory import Operand
 from checks.tracing.probing import Link, Probe, flat, precision_of, unflat
@@ -46,7 +46,7 @@ def nudged(step: Step, number: int) -> Table:
     """For an operation that autograd cannot follow."""
     operands, output = step.tracked, step.outputs[number]
     count = sum(each.size for each in operands)
-    if max(count, output.size) > MOST_PROBED or any(map(step.steers, operands)) or step.is_random:
+    if max(count, output.size) > MAX_PROBED or any(map(step.steers, operands)) or step.is_random:
         raise NotImplementedError
 
     def run(values: Tensor) -> Tensor:
@@ -66,10 +66,10 @@ def overlapping(step: Step) -> Table:
     """What an overlapping write does depends on its dtype and layout, so the probe keeps both."""
     whole = step.overlapped
     assert whole is not None
-    if whole.size > MOST_PROBED:
+    if whole.size > MAX_PROBED:
         raise Untraceable(
             "Source and target overlap, and what torch does then is undefined. Such a write is "
-            f"followed only in a tensor of up to {MOST_PROBED:,} elements. Clone the source first."
+            f"followed only in a tensor of up to {MAX_PROBED:,} elements. Clone the source first."
         )
 
     def run(values: Tensor) -> Tensor:
