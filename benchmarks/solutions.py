@@ -13,7 +13,7 @@ from checks import benchmark
 from checks.catalog import built_in
 from checks.lessons.gathering import timings as gathering
 from checks.lessons.waiting import timings as waiting
-from checks.timing.spec import Race
+from checks.timing.spec import BenchmarkSpec
 from checks.timing.timings import amount
 
 
@@ -74,7 +74,7 @@ RACES = {
         },
         sizes=[32],
     ),
-    "segment_sum": Race(
+    "segment_sum": BenchmarkSpec(
         {
             "index_add": lambda v, ids, n: zeros(v, n).index_add(0, ids, v),
             "index_add_": lambda v, ids, n: zeros(v, n).index_add_(0, ids, v),
@@ -97,7 +97,7 @@ RACES = {
             "loop": in_chunks(1),
         },
     ),
-    "splice": Race(
+    "splice": BenchmarkSpec(
         {
             "fill an empty tensor": by_filling,
             "index_select": by_selecting,

@@ -15,7 +15,7 @@ import checks.lessons
 from checks.judging.exercise import Exercise, Function
 from checks.judging.judge import judge_here
 from checks.judging.verdict import Verdict
-from checks.timing.spec import Race
+from checks.timing.spec import BenchmarkSpec
 
 Declared = TypeVar("Declared")
 Attempts = Literal["best", "latest", "on time"]
@@ -39,8 +39,8 @@ class Lesson:
         return self.notebook[:2] if self.package else self.notebook
 
     @property
-    def races(self) -> dict[str, Race]:
-        return _declared(f"{self.package}.timings", Race)
+    def races(self) -> dict[str, BenchmarkSpec]:
+        return _declared(f"{self.package}.timings", BenchmarkSpec)
 
 
 @dataclass(frozen=True, eq=False)

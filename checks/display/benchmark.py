@@ -8,7 +8,7 @@ from checks.display.output import notebook
 from checks.timing.device import pick_device
 from checks.timing.measure import Progress, measure
 from checks.timing.progress_bar import bar, on_terminal
-from checks.timing.spec import YOURS, Candidates, Race, Sizes
+from checks.timing.spec import YOURS, BenchmarkSpec, Candidates, Sizes
 from checks.timing.timings import Timings
 
 
@@ -33,7 +33,7 @@ def benchmark(
         from checks.display.chart import chart
 
         shell.display_formatter.formatters["image/png"].for_type(Timings, chart)
-    race, device = Race(candidates, make_inputs, sizes, agree, bytes_moved), pick_device()
+    race, device = BenchmarkSpec(candidates, make_inputs, sizes, agree, bytes_moved), pick_device()
     with _in_notebook() if shell else on_terminal() as progress:
         return measure(race, device, progress)
 

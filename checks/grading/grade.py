@@ -22,7 +22,7 @@ from checks.grading.ledger import (
 )
 from checks.grading.marking import marker_for
 from checks.grading.roster import Roster, read_roster
-from checks.grading.supervisor import Limits, Terms
+from checks.grading.supervisor import Limits, WorkerOptions
 
 #: The version of the layout of run.json.
 FORMAT = 1
@@ -88,7 +88,7 @@ def grade(
             record = _record(request, course, folder.earlier_record(request.source, request.out))
             hidden = [request.source, request.out, Path(tempfile.gettempdir())]
             hidden += [each.parent for each in (course.file,) if each]
-            terms = Terms(
+            terms = WorkerOptions(
                 Limits(**record["limits"]),
                 [p.resolve() for p in hidden] if request.confine else None,
             )

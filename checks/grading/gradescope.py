@@ -18,7 +18,7 @@ from checks.grading.find_answers import find_work
 from checks.grading.launcher import warm_up
 from checks.grading.marking import marker_for
 from checks.grading.submitted_code import read
-from checks.grading.supervisor import Limits, Terms
+from checks.grading.supervisor import Limits, WorkerOptions
 from checks.handout.release import filled, installable, refuse_existing
 from checks.handout.validating import validate
 
@@ -60,7 +60,7 @@ def results(root: Path, seed: int, lessons: str) -> dict[str, Any]:
     course = course_for(None if lessons else root / "source" / FILE, lessons or None)
     with scratch_folder() as scratch:
         work = find_work(read(one_submission(root / "submission", ""), scratch), course)
-    terms = Terms(LIMITS, [root / "source", root / "results"])
+    terms = WorkerOptions(LIMITS, [root / "source", root / "results"])
     with marker_for(course, seed, terms) as marker:
         for gap in marker.gaps():
             print(gap)

@@ -10,7 +10,7 @@ from checks.display.card import verdict_html, verdict_text
 from checks.grading.find_answers import Try, Work
 from checks.grading.launcher import CAN_FORK
 from checks.grading.outcome import MISHAPS, Outcome, state_of
-from checks.grading.supervisor import Lost, Terms, Worker
+from checks.grading.supervisor import Lost, Worker, WorkerOptions
 from checks.judging.judge import judge
 from checks.judging.shapes import FaultyExercise
 from checks.judging.suite import Suite
@@ -24,7 +24,7 @@ MAX_EDITS = 200
 class Marker:
     """Holds the cases and their right results, which are the same for a whole class."""
 
-    def __init__(self, course: Course, seed: int, terms: Terms) -> None:
+    def __init__(self, course: Course, seed: int, terms: WorkerOptions) -> None:
         self.terms, self.suites = terms, {}
         for name, exercise in course.exercises.items():
             try:
@@ -57,7 +57,7 @@ class Marker:
 
 
 @contextmanager
-def marker_for(course: Course, seed: int, terms: Terms) -> Iterator[Marker]:
+def marker_for(course: Course, seed: int, terms: WorkerOptions) -> Iterator[Marker]:
     with known_state(seed):
         yield Marker(course, seed, terms)
 
@@ -117,7 +117,7 @@ class _Session:
             verdict.mistake,
             verdict_html(verdict, suite.exercise.hints),
             verdict_text(verdict),
-            lacking=lacking or bool(verdict.case and verdict.case.mishap == "lacking"),
+            lacking=lacking or bool(verdict.case and verdict.case.failure_kind == "lacking"),
             culprit=" ".join(verdict.culprit.code.split())[:120] if verdict.culprit else "",
             repair=verdict.repair or "",
         )

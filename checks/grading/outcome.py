@@ -61,7 +61,7 @@ def state_of(verdict: Verdict) -> State:
         return verdict.status
     if verdict.mistake == "borrowed_code":
         return "borrowed"
-    if verdict.broken[0] == "runs" and verdict.case and (mishap := verdict.case.mishap):
+    if verdict.broken[0] == "runs" and verdict.case and (failure_kind := verdict.case.failure_kind):
         states: dict[str, State] = {"endless": "timed out", "memory": "out of memory"}
-        return states.get(mishap, "raised an error")
+        return states.get(failure_kind, "raised an error")
     return "half marks" if LESSER.issuperset(verdict.broken) else "wrong"

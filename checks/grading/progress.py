@@ -14,7 +14,7 @@ from checks.grading.marking import marker_for
 from checks.grading.outcome import Outcome
 from checks.grading.sheets import spelt
 from checks.grading.submitted_code import File, HandedIn, read
-from checks.grading.supervisor import Terms
+from checks.grading.supervisor import WorkerOptions
 
 
 def progress(
@@ -35,7 +35,7 @@ def progress(
         with scratch_folder() as scratch:
             handed = read(one_submission(root, ""), scratch)
     work = find_work(handed, course)
-    with marker_for(course, 0, Terms()) as marker:
+    with marker_for(course, 0, WorkerOptions()) as marker:
         marked = marker.outcomes(work)
     table = {
         lesson.notebook: {name: marked[name] for name in lesson.exercises}

@@ -19,13 +19,13 @@ from checks.grading.outcome import Outcome
 from checks.grading.processes import resident_bytes, stop_marked
 from checks.runner import serialization
 from checks.runner.protocol import (
+    AnswerSource,
     Arguments,
     Description,
     Failure,
     Observation,
     Probe,
     RunnerLost,
-    Source,
 )
 from checks.runtime.tensors import tensors_in
 
@@ -46,7 +46,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Terms:
+class WorkerOptions:
     limits: Limits = Limits()
     #: The folders to keep from students even if they lie among Python's. None for no confinement.
     secrets: Sequence[Path] | None = None
@@ -61,7 +61,7 @@ class Lost(RunnerLost):
 
 
 class Worker:
-    def __init__(self, modules: Mapping[str, str], terms: Terms) -> None:
+    def __init__(self, modules: Mapping[str, str], terms: WorkerOptions) -> None:
         """Raises `OSError` if the machine cannot start one."""
         self.terms, self.answers = terms, 0
         self._closed, self._asking = threading.Event(), False
@@ -101,8 +101,8 @@ class Worker:
     def describe(self, count: int, keywords: tuple[str, ...]) -> Description:
         return self._ask("describe", count, keywords, kind=Description)
 
-    def source(self) -> Source:
-        return self._ask("source", kind=Source)
+    def source(self) -> AnswerSource:
+        return self._ask("source", kind=AnswerSource)
 
     def observe(self, calls: Sequence[Arguments], probe: Probe) -> list[Observation]:
         seen: list[Observation] = []

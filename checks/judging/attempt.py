@@ -40,7 +40,7 @@ class Attempt:
 
 
 @dataclass(frozen=True, eq=False)
-class Breach:
+class Violation:
     """A rule that one attempt broke."""
 
     rule: RuleName

@@ -7,7 +7,7 @@ from itertools import chain
 import torch
 from torch import Tensor
 
-from checks.judging.attempt import Answer, Attempt, Breach
+from checks.judging.attempt import Answer, Attempt, Violation
 from checks.judging.exercise import Function, sentence
 from checks.judging.failure_conditions import common_situation
 from checks.judging.misread_arguments import misreadings
@@ -16,12 +16,12 @@ from checks.judging.provenance import provenance
 from checks.judging.shapes import FaultyExercise
 from checks.judging.similarity import Diagnosis, is_wrong, same_results
 from checks.judging.trial import hides_the_rest
-from checks.judging.violations import breaches
+from checks.judging.violations import violations
 from checks.runner.local import LocalRunner
 from checks.runtime.tensors import map_tensors
 
 
-def diagnose(answer: Answer, shown: Breach, attempts: Sequence[Attempt]) -> Diagnosis | None:
+def diagnose(answer: Answer, shown: Violation, attempts: Sequence[Attempt]) -> Diagnosis | None:
     """The first explanation that fits every attempt: the exercise's own, then the general ones."""
     wrong = [made for made in attempts if is_wrong(made)]
     for mistake in shown.attempt.case.exercise.mistakes:
@@ -29,7 +29,7 @@ def diagnose(answer: Answer, shown: Breach, attempts: Sequence[Attempt]) -> Diag
             return Diagnosis(mistake.__name__, sentence(mistake), adds=False)
     general = _conditions(answer, wrong)
     if shown.rule != "dtype":
-        wrong = [made for made in wrong if hides_the_rest(breaches(made))]
+        wrong = [made for made in wrong if hides_the_rest(violations(made))]
         general = chain(
             general,
             patterns(attempts, wrong),

@@ -72,9 +72,11 @@ class Suspect:
         if objection := next(self._objections(named), ""):
             message = f"These arguments are not legal, so they prove nothing. {objection}"
             return self._failed("legal input", message, "illegal_input")
-        breach, case = self._tried(named)
-        if breach:
-            message = f"These arguments are legal, and `{self.name}` breaks its contract. {breach}"
+        violation, case = self._tried(named)
+        if violation:
+            message = (
+                f"These arguments are legal, and `{self.name}` breaks its contract. {violation}"
+            )
             return Verdict(self.exercise, "passed", message, kept=RULES, case=case)
         message = f"These arguments are legal, and `{self.name}` is right on them."
         message = f"{message} {self.harmless(*named.values())}"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from checks.judging.attempt import ENDLESS, Answer, Attempt, Breach, Halted
+from checks.judging.attempt import ENDLESS, Answer, Attempt, Halted, Violation
 from checks.judging.devices import on_the_real_gpu
 from checks.judging.diagnosis import diagnose
 from checks.judging.evidence import evidence
@@ -15,7 +15,7 @@ from checks.judging.simulation import simulated_verdict
 from checks.judging.suite import Suite
 from checks.judging.trial import RESULT_RULES, RULES, hides_the_rest, trial
 from checks.judging.verdict import NOT_STARTED, FailingCase, RuleName, Verdict
-from checks.judging.violations import breaches
+from checks.judging.violations import violations
 from checks.runner.local import LocalRunner
 from checks.runner.protocol import Description, Failure, Runner, RunnerLost
 from checks.runtime.isolation import known_state
@@ -48,7 +48,7 @@ def judge(
         return Verdict(exercise.name, "failed", problem, "wrong_signature", ("runs",))
     try:
         if exercise.simulation:
-            verdict, found = simulated_verdict(suite, answer), list[Breach]()
+            verdict, found = simulated_verdict(suite, answer), list[Violation]()
         else:
             verdict, found = _verdict(suite, answer, about, gpu, brief)
     except Halted as halted:
@@ -117,20 +117,20 @@ def _halted(made: Attempt, about: Description) -> Verdict:
         return _borrowed(exercise, failure.text)
     if failure.kind == "stub":
         return _not_started(exercise, failure, about)
-    breach = Breach("runs", made, f"Your function raised {failure.text}")
+    violation = Violation("runs", made, f"Your function raised {failure.text}")
     if failure.kind == "endless":
-        breach = replace(breach, message=ENDLESS, mistake="endless_loop")
+        violation = replace(violation, message=ENDLESS, mistake="endless_loop")
     if not exercise.simulation and not (made.case.scenario and made.case.scenario.growing):
-        return _failure(about, breach, ("runs",), ())
-    case = FailingCase({}, line=failure.line, mishap=failure.kind)
-    found = breach.message, breach.mistake
+        return _failure(about, violation, ("runs",), ())
+    case = FailingCase({}, line=failure.line, failure_kind=failure.kind)
+    found = violation.message, violation.mistake
     return Verdict(exercise.name, "failed", *found, ("runs",), (), case, made.seen.printed)
 
 
 def _verdict(
     suite: Suite, answer: Answer, about: Description, gpu: bool, brief: bool
-) -> tuple[Verdict, list[Breach]]:
-    """Also gives the breaches, starting with the one that is shown."""
+) -> tuple[Verdict, list[Violation]]:
+    """Also gives the violations, starting with the one that is shown."""
     exercise, (attempts, found) = suite.exercise, trial(suite, answer)
     if (first := attempts[0].failure) and all(
         made.failure and made.failure.kind == "stub" for made in attempts
@@ -141,7 +141,7 @@ def _verdict(
     trouble = ""
     if not found and gpu and exercise.device:
         found, trouble = on_the_real_gpu(answer, suite.chosen)
-    broken = tuple(rule for rule in RULES if any(breach.rule == rule for breach in found))
+    broken = tuple(rule for rule in RULES if any(violation.rule == rule for violation in found))
     kept = tuple(rule for rule in tested if rule not in broken)
     if not broken:
         message = f"It agrees with the loop definition on all {len(attempts)} cases."
@@ -151,26 +151,28 @@ def _verdict(
             message = f"It agrees with the {len(attempts)} examples. Marking tries many more cases."
         return Verdict(exercise.name, "passed", f"{message} {trouble}".strip(), kept=kept), []
 
-    breach = _smallest([each for each in found if each.rule == broken[0]])
+    violation = _smallest([each for each in found if each.rule == broken[0]])
     if not brief and broken[0] in RESULT_RULES:
         with _forgiven():
-            breach = _shrunk(suite, answer, _clearest([b for b in found if b.rule in RESULT_RULES]))
-            breach = _explained(answer, breach, attempts)
-    broken = (breach.rule, *(rule for rule in broken if rule != breach.rule))
-    return _failure(about, breach, broken, kept), [breach, *found]
+            violation = _shrunk(
+                suite, answer, _clearest([b for b in found if b.rule in RESULT_RULES])
+            )
+            violation = _explained(answer, violation, attempts)
+    broken = (violation.rule, *(rule for rule in broken if rule != violation.rule))
+    return _failure(about, violation, broken, kept), [violation, *found]
 
 
-def _explained(answer: Answer, breach: Breach, attempts: list[Attempt]) -> Breach:
-    diagnosis = diagnose(answer, breach, attempts)
+def _explained(answer: Answer, violation: Violation, attempts: list[Attempt]) -> Violation:
+    diagnosis = diagnose(answer, violation, attempts)
     if diagnosis is None:
-        return breach
-    message = f"{_ended(breach.message)} {diagnosis.text}".strip()
+        return violation
+    message = f"{_ended(violation.message)} {diagnosis.text}".strip()
     if not diagnosis.adds:
         # A declared mistake was written with no answer in view. Its first sentence is its symptom.
         first, *rest = sentences(diagnosis.text)
         message = f"{first} {true_of(' '.join(rest), answer.runner.source().text)}".strip()
-    mistake, advice = diagnosis.name or breach.mistake, diagnosis.advice or breach.advice
-    return replace(breach, message=message, mistake=mistake, advice=advice)
+    mistake, advice = diagnosis.name or violation.mistake, diagnosis.advice or violation.advice
+    return replace(violation, message=message, mistake=mistake, advice=advice)
 
 
 def _ended(text: str) -> str:
@@ -192,53 +194,60 @@ def _rules_of(suite: Suite) -> tuple[RuleName, ...]:
     return tuple(rule for rule in RULES if asked.get(rule, True))
 
 
-def _tested_despite(found: list[Breach]) -> tuple[RuleName, ...]:
+def _tested_despite(found: list[Violation]) -> tuple[RuleName, ...]:
     """An error hides the shape, and a wrong shape hides the values."""
-    broken = {breach.rule for breach in found}
+    broken = {violation.rule for violation in found}
     if "runs" in broken:
         return ()
     return ("runs",) if "shape" in broken else RESULT_RULES
 
 
-def _smallest(found: list[Breach]) -> Breach:
-    return min(found, key=lambda breach: breach.attempt.case.size)
+def _smallest(found: list[Violation]) -> Violation:
+    return min(found, key=lambda violation: violation.attempt.case.size)
 
 
-def _clearest(found: list[Breach]) -> Breach:
+def _clearest(found: list[Violation]) -> Violation:
     """The smallest case, preferring wrong results to errors, and easy numbers to noise."""
 
-    def effort(breach: Breach) -> tuple[bool, bool, bool, int]:
-        case = breach.attempt.case
+    def effort(violation: Violation) -> tuple[bool, bool, bool, int]:
+        case = violation.attempt.case
         noisy = case.scenario is not None and case.scenario.values != "counting"
         noisy |= any((tensor.double().abs() > 1e6).any() for tensor in tensors_in(case.arguments))
         noisy |= case.scenario is not None and case.scenario.layout != "contiguous"
-        size = case.size * (3 if breach.rule == "runs" else 1)
-        return _shows_little(breach), noisy, breach.rule == "dtype", size
+        size = case.size * (3 if violation.rule == "runs" else 1)
+        return _shows_little(violation), noisy, violation.rule == "dtype", size
 
     return min(found, key=effort)
 
 
-def _shows_little(breach: Breach) -> bool:
+def _shows_little(violation: Violation) -> bool:
     """With sizes of 1, a wrong shape can hold just the right numbers, and its cause is hidden."""
-    pairs = zip(breach.attempt.results or (), breach.attempt.case.expected)
-    return breach.rule == "shape" and all(equal(a.flatten(), b.flatten()) for a, b in pairs)
+    pairs = zip(violation.attempt.results or (), violation.attempt.case.expected)
+    return violation.rule == "shape" and all(equal(a.flatten(), b.flatten()) for a, b in pairs)
 
 
-def _shrunk(suite: Suite, answer: Answer, breach: Breach) -> Breach:
-    if breach.attempt.case.size <= READABLE or breach.attempt.case.scenario is None:
-        return breach
-    for case in suite.small(breach.attempt.case.scenario):
-        if case.size >= breach.attempt.case.size:
+def _shrunk(suite: Suite, answer: Answer, violation: Violation) -> Violation:
+    if violation.attempt.case.size <= READABLE or violation.attempt.case.scenario is None:
+        return violation
+    for case in suite.small(violation.attempt.case.scenario):
+        if case.size >= violation.attempt.case.size:
             break
-        for smaller in breaches(answer.once(case)):
-            if smaller.rule == breach.rule and _shows_little(smaller) <= _shows_little(breach):
+        for smaller in violations(answer.once(case)):
+            if smaller.rule == violation.rule and _shows_little(smaller) <= _shows_little(
+                violation
+            ):
                 return smaller
-    return breach
+    return violation
 
 
 def _failure(
-    about: Description, breach: Breach, broken: tuple[RuleName, ...], kept: tuple[RuleName, ...]
+    about: Description,
+    violation: Violation,
+    broken: tuple[RuleName, ...],
+    kept: tuple[RuleName, ...],
 ) -> Verdict:
-    name, printed = breach.attempt.case.exercise.name, breach.attempt.seen.printed
-    case = evidence(breach, about.name if about.name.isidentifier() else name)
-    return Verdict(name, "failed", breach.message, breach.mistake, broken, kept, case, printed)
+    name, printed = violation.attempt.case.exercise.name, violation.attempt.seen.printed
+    case = evidence(violation, about.name if about.name.isidentifier() else name)
+    return Verdict(
+        name, "failed", violation.message, violation.mistake, broken, kept, case, printed
+    )

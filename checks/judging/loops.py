@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from torch import Tensor
 
-from checks.judging.attempt import Answer, Attempt, Breach
+from checks.judging.attempt import Answer, Attempt, Violation
 from checks.judging.cases import Case
 from checks.judging.suite import Suite
 from checks.runner.meter import ONE_BY_ONE
@@ -17,15 +17,15 @@ ALONE = (16, 64, 256)
 TOGETHER = (3, 9, 27)
 
 
-def banned_breach(answer: Answer, cases: Sequence[Case]) -> Breach | None:
+def banned_violation(answer: Answer, cases: Sequence[Case]) -> Violation | None:
     for made in answer.on(cases, "steps"):
         for name in (name for name in made.case.exercise.banned if name in made.seen.called):
             message = f"`{name}` is banned in this exercise, which is about doing its job yourself."
-            return Breach("allowed calls", made, message, "banned_call")
+            return Violation("allowed calls", made, message, "banned_call")
     return None
 
 
-def loop_breach(answer: Answer, suite: Suite) -> Breach | None:
+def loop_violation(answer: Answer, suite: Suite) -> Violation | None:
     names = tuple(n for n in suite.size_names if n not in suite.exercise.may_loop.split())
     ladders = [*(((name,), ALONE) for name in names), *[(names, TOGETHER)] * (len(names) > 1)]
     for grown, ladder in ladders:
@@ -59,7 +59,7 @@ def _what_grew(small: Case, large: Case) -> Iterator[str]:
             yield f"`{name}` grows"
 
 
-def _looping(small: Attempt, made: Attempt, suite: Suite, alone: bool) -> Breach:
+def _looping(small: Attempt, made: Attempt, suite: Suite, alone: bool) -> Violation:
     grown = next(_what_grew(small.case, made.case), "") if alone else ""
     grown = grown or "the sizes grow"
     advice = "Find the loop, or the list of slices, and let one torch call do all of it."
@@ -68,4 +68,4 @@ def _looping(small: Attempt, made: Attempt, suite: Suite, alone: bool) -> Breach
     message = f"The values are right, but Python takes more and more steps as {grown}. {advice}"
     # The large case says nothing, and its result would take the loop long to work out.
     shown = Attempt(min(suite.cases, key=lambda case: case.size), made.seen)
-    return Breach("no loops", shown, message, "python_loop")
+    return Violation("no loops", shown, message, "python_loop")

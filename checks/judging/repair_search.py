@@ -4,14 +4,14 @@ import re
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from checks.judging.attempt import Answer, Attempt, Breach, Halted
-from checks.judging.devices import device_breach, wait_breach
-from checks.judging.gradients import gradient_breach
+from checks.judging.attempt import Answer, Attempt, Halted, Violation
+from checks.judging.devices import device_violation, wait_violation
+from checks.judging.gradients import gradient_violation
 from checks.judging.simulation import simulated_verdict
 from checks.judging.suite import Suite
 from checks.judging.trial import RULES, hides_the_rest, trial
 from checks.judging.verdict import Culprit
-from checks.judging.violations import breaches
+from checks.judging.violations import violations
 from checks.repair.code import Code, Edit
 from checks.repair.edits import edits_of, sentence
 from checks.runtime.tensors import matching
@@ -24,7 +24,7 @@ FULL_RUN = 20
 #: Two far-fetched edits can pass together by accident, and explain nothing.
 PLAUSIBLE = 4.3
 SECONDS = 0.25
-#: An edit that mends the values is unlikely to have caused a breach of these.
+#: An edit that mends the values is unlikely to have caused a violation of these.
 UNRELATED = {"dtype", "device", "no loops", "inputs unchanged"}
 #: An edit of code that uses these could crash the process, or reach outside it.
 UNSAFE = re.compile(
@@ -47,10 +47,10 @@ class _Lead:
     edit: Edit
     text: str
     score: float
-    found: list[Breach]
+    found: list[Violation]
 
 
-def search(suite: Suite, answer: Answer, found: list[Breach], most: int) -> Finding | None:
+def search(suite: Suite, answer: Answer, found: list[Violation], most: int) -> Finding | None:
     """`found` is what the answer breaks, starting with the case that the learner is shown."""
     source = answer.runner.source()
     if not source.text or UNSAFE.search(source.text) or (found and _is_by_design(found[0])):
@@ -84,9 +84,9 @@ def search(suite: Suite, answer: Answer, found: list[Breach], most: int) -> Find
     return None
 
 
-def _is_by_design(breach: Breach) -> bool:
+def _is_by_design(violation: Violation) -> bool:
     """No small edit turns a loop into indexing, or does a banned call's work."""
-    return breach.mistake in ("python_loop", "banned_call")
+    return violation.mistake in ("python_loop", "banned_call")
 
 
 def _progress(made: Attempt) -> float:
@@ -115,7 +115,9 @@ class _Searcher:
                     break
         return None
 
-    def round(self, text: str, found: list[Breach]) -> tuple[tuple[Edit, str] | None, list[_Lead]]:
+    def round(
+        self, text: str, found: list[Violation]
+    ) -> tuple[tuple[Edit, str] | None, list[_Lead]]:
         """The first edit that passes, with its text; or else those that help, the best first."""
         shown, answer = found[0], replace(self.answer, edit=text)
         # Many a wrong edit gets through the small case that is shown. A larger one comes next.
@@ -161,24 +163,24 @@ class _Searcher:
                 break
         return leads
 
-    def _cures(self, edited: Answer, made: Attempt, shown: Breach) -> bool:
-        found = breaches(made)
+    def _cures(self, edited: Answer, made: Attempt, shown: Violation) -> bool:
+        found = violations(made)
         if hides_the_rest(found) or any(each.rule == shown.rule for each in found):
             return False
         match shown.rule:
             case "device":
-                return not device_breach(edited, [made.case])
+                return not device_violation(edited, [made.case])
             case "gradient":
-                return not gradient_breach(edited, self.suite, [made.case])
+                return not gradient_violation(edited, self.suite, [made.case])
             case "allowed calls":
-                return not wait_breach(edited, [made.case])
+                return not wait_violation(edited, [made.case])
         return True
 
     def _tried(self, edit: Edit, edited: Answer) -> _Lead:
         attempts, found = trial(self.suite, edited)
         self.left -= FULL_RUN if hides_the_rest(found) else 3 * FULL_RUN
         if not found:
-            found = [each for made in edited.on(self.suite.fresh) for each in breaches(made)]
+            found = [each for made in edited.on(self.suite.fresh) for each in violations(made)]
         found.sort(
             key=lambda each: (
                 RULES.index(each.rule) >= 4 and RULES.index(each.rule),
@@ -188,7 +190,7 @@ class _Searcher:
         )
         return _Lead(edit, edited.edit, self._score([*map(_progress, attempts)], found), found)
 
-    def _score(self, progress: list[float], found: list[Breach]) -> float:
+    def _score(self, progress: list[float], found: list[Violation]) -> float:
         """The mean progress, and once the values are right, more for each rule that is kept."""
         if hides_the_rest(found):
             return sum(progress) / len(progress)

@@ -2,7 +2,7 @@
 
 from textwrap import indent
 
-from checks.judging.attempt import Breach
+from checks.judging.attempt import Violation
 from checks.runner.gradients import weights_for
 from checks.runtime.formatting import source
 from checks.runtime.tensors import named_tensors, tensors_in
@@ -17,13 +17,13 @@ def in_a_function(lines: list[str]) -> str:
     return f"def reproduce():\n{body}\n\nreproduce()"
 
 
-def reproduction(breach: Breach, called: str) -> str:
+def reproduction(violation: Violation, called: str) -> str:
     """Empty for a fault that one plain call would not show, such as a loop or a wrong device."""
-    case, exercise = breach.attempt.case, breach.attempt.case.exercise
+    case, exercise = violation.attempt.case, violation.attempt.case.exercise
     names = ", ".join(exercise.parameters)
     passed = (f"{n}={n}" if n in exercise.keywords else n for n in case.named)
-    showing = _showing(breach, f"{called}({', '.join(passed)})")
-    if not showing or breach.mistake in ("endless_loop", "borrowed_code"):
+    showing = _showing(violation, f"{called}({', '.join(passed)})")
+    if not showing or violation.mistake in ("endless_loop", "borrowed_code"):
         return ""
     if sum(tensor.numel() for tensor in tensors_in(case.arguments)) <= SPELT_OUT:
         setup = [
@@ -37,13 +37,13 @@ def reproduction(breach: Breach, called: str) -> str:
     return in_a_function(setup + showing)
 
 
-def _showing(breach: Breach, call: str) -> list[str]:
-    case, exercise = breach.attempt.case, breach.attempt.case.exercise
+def _showing(violation: Violation, call: str) -> list[str]:
+    case, exercise = violation.attempt.case, violation.attempt.case.exercise
     first, given = (
         exercise.parameters[0],
         named_tensors(dict(zip(exercise.parameters, case.arguments))),
     )
-    match breach.rule:
+    match violation.rule:
         case "runs" | "shape" | "values" | "dtype":
             small = sum(each.numel() for each in case.expected) <= SPELT_OUT
             right = ", ".join(source(each.contiguous()) for each in case.expected) if small else ""
@@ -64,15 +64,15 @@ def _showing(breach: Breach, call: str) -> list[str]:
             return [f"result = {call}", f"return {shares}  # False for new memory"]
         case "gradient":
             return _gradient(
-                breach, call, [n for n, each in given.items() if each.is_floating_point()]
+                violation, call, [n for n, each in given.items() if each.is_floating_point()]
             )
     return []
 
 
-def _gradient(breach: Breach, call: str, floats: list[str]) -> list[str]:
-    expected = breach.attempt.case.expected
+def _gradient(violation: Violation, call: str, floats: list[str]) -> list[str]:
+    expected = violation.attempt.case.expected
     loss = " + ".join(
-        f"(result{f'[{place}]' * breach.attempt.case.several} * {source(weights_for(each))}).sum()"
+        f"(result{f'[{place}]' * violation.attempt.case.several} * {source(weights_for(each))}).sum()"
         for place, each in enumerate(expected)
         if each.is_floating_point()
     )
@@ -81,7 +81,9 @@ def _gradient(breach: Breach, call: str, floats: list[str]) -> list[str]:
         f"result = {call}",
         f"({loss}).backward()",
     ]
-    for label, right in breach.expected.items():
-        lines += [f"# It should give {source(right.to(breach.actual['yours'].dtype).contiguous())}"]
+    for label, right in violation.expected.items():
+        lines += [
+            f"# It should give {source(right.to(violation.actual['yours'].dtype).contiguous())}"
+        ]
         lines += [f"return {label.removeprefix('expected gradient of ')}.grad"]
     return lines

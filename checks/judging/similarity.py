@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from checks.judging.attempt import Attempt
-from checks.judging.violations import breaches
+from checks.judging.violations import violations
 from checks.runtime.tensors import equal
 
 
@@ -21,7 +21,7 @@ class Diagnosis:
 
 
 def is_wrong(made: Attempt) -> bool:
-    return any(each.rule in ("runs", "shape", "values", "dtype") for each in breaches(made))
+    return any(each.rule in ("runs", "shape", "values", "dtype") for each in violations(made))
 
 
 def alike(made: Attempt, yours: Tensor, other: Tensor) -> bool:

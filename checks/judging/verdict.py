@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from torch import Tensor
 
-from checks.runner.protocol import Mishap
+from checks.runner.protocol import FailureKind
 
 RuleName = Literal[
     "runs",
@@ -41,7 +41,12 @@ class FailingCase:
     #: Code that shows the fault, if a single call can.
     snippet: str = ""
     #: The kind of ending, if the call did not return.
-    mishap: Mishap | None = None
+    failure_kind: FailureKind | None = None
+
+    @property
+    def mishap(self) -> FailureKind | None:
+        """The name of `failure_kind` in release 0.2."""
+        return self.failure_kind
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from checks.pitfalls.tensor_notes import Lineage
-from checks.runtime.call_site import Site
+from checks.pitfalls.tensor_notes import TensorNotes
+from checks.runtime.call_site import CallSite
 from checks.runtime.formatting import dtype_name, shape_of
 
 # Families of calls, as a rule names them.
@@ -122,12 +122,12 @@ class Call:
     name: str
     args: Sequence[Any]
     kwargs: dict[str, Any]
-    site: Site
+    site: CallSite
     #: The calls that the same statement has just made.
     earlier: Sequence["Call"] = ()
     #: Whatever rules want to remember from call to call, each under a key of its own.
     memory: dict[str, Any] = field(default_factory=dict)
-    lineage: Lineage = field(default_factory=Lineage)
+    lineage: TensorNotes = field(default_factory=TensorNotes)
     #: The user's frame, for as long as the rules are looking.
     frame: FrameType | None = None
     result: Any = None

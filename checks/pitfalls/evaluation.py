@@ -13,7 +13,7 @@ from checks.pitfalls.call import Call
 from checks.pitfalls.explanation import Finding
 from checks.pitfalls.fixes import Trial, offered, torchs_names
 from checks.pitfalls.rule import CHANCE, Advice, Answer, Rule, rules_for
-from checks.runtime.call_site import Site
+from checks.runtime.call_site import CallSite
 from checks.runtime.tensors import map_tensors, tensors_in
 from checks.runtime.torch_private import is_transforming, sample_of, untransformed
 
@@ -26,7 +26,7 @@ SAMPLES = 8
 @dataclass(eq=False)
 class Sighting:
     rule: Rule
-    site: Site
+    site: CallSite
     lesson: str
     cause: str
     remedy: str
@@ -65,7 +65,7 @@ class Traps:
 
     def __init__(self) -> None:
         self._seen: dict[tuple[Rule, str, int], Sighting] = {}
-        self._by_chance: set[tuple[Rule, Site]] = set()
+        self._by_chance: set[tuple[Rule, CallSite]] = set()
 
     def add(self, rule: Rule, call: Call, advice: Advice) -> None:
         if advice is CHANCE:

@@ -31,7 +31,7 @@ class Mark:
 M = TypeVar("M", bound=Mark)
 
 
-class Lineage:
+class TensorNotes:
     def __init__(self) -> None:
         #: By the tensor's id. A weak dictionary would compare tensors with `==`.
         self.marked: dict[int, tuple[ref[Tensor], dict[type, Any]]] = {}

@@ -19,8 +19,8 @@ from checks.pitfalls.evaluation import Traps, ask_before, cause_of, sample
 from checks.pitfalls.explanation import Finding
 from checks.pitfalls.failed_call import unseen_call
 from checks.pitfalls.rule import rules_for
-from checks.pitfalls.tensor_notes import Lineage
-from checks.runtime.call_site import Site, site_of
+from checks.pitfalls.tensor_notes import TensorNotes
+from checks.runtime.call_site import CallSite, site_of
 from checks.runtime.eager import eagerly, replaced
 from checks.runtime.frames import is_learner_code, is_learner_file, stack_from
 from checks.runtime.snippet import Snippet
@@ -48,9 +48,9 @@ class Watcher(TorchFunctionMode):
         self._traps = Traps()
         self._earlier: deque[Call] = deque(maxlen=8)
         self._memory: dict[str, Any] = {}
-        self._lineage = Lineage()
+        self._lineage = TensorNotes()
         # By the code's id, as hashing code is slow. Holding the code keeps its id from reuse.
-        self._sites: dict[tuple[int, int], tuple[Site, Any]] = {}
+        self._sites: dict[tuple[int, int], tuple[CallSite, Any]] = {}
         self._settings = ExitStack()
 
     def __enter__(self) -> Self:

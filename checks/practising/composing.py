@@ -8,7 +8,7 @@ from torch import Tensor
 
 from checks.practising.draft import Draft, Operation, need
 from checks.practising.question_code import Step, read, spelt
-from checks.practising.seeded_random import Dice
+from checks.practising.seeded_random import SeededRandom
 from checks.practising.steps.viewing import same_values
 from checks.practising.topics import BASIC_WRITES, Kind, Topic
 
@@ -22,7 +22,9 @@ MAX_DRAWN = 72
 class Composer:
     """`plan` chooses the operations and `dice` their numbers, so a plan can be tried again."""
 
-    def __init__(self, topic: Topic, kind: Kind, steps: int, plan: Dice, dice: Dice) -> None:
+    def __init__(
+        self, topic: Topic, kind: Kind, steps: int, plan: SeededRandom, dice: SeededRandom
+    ) -> None:
         self.topic, self.steps, self.plan = topic, steps, plan
         self.differentiates = "gradient" in topic.kinds
         shape: Sequence[int] = dice.pick(SHAPES)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from checks.practising.question_code import Line, Step, read, run, spelt
-from checks.practising.seeded_random import Dice
+from checks.practising.seeded_random import SeededRandom
 from checks.runtime.tensors import shares_memory
 
 WIDEST_LINE = 44
@@ -29,7 +29,9 @@ def at(dim: int, index: object) -> str:
 
 
 class Draft:
-    def __init__(self, dice: Dice, shape: Sequence[int], dtype: torch.dtype, counted: bool) -> None:
+    def __init__(
+        self, dice: SeededRandom, shape: Sequence[int], dtype: torch.dtype, counted: bool
+    ) -> None:
         """With `counted`, the data just counts up, since only shapes will matter."""
         self.dice, self.dtype, self.counted = dice, dtype, counted
         size = math.prod(shape)

@@ -14,7 +14,7 @@ from checks.practising.composing import Composer
 from checks.practising.draft import Draft, Unfit, need
 from checks.practising.misconceptions import explained
 from checks.practising.question_code import Line, Step, run, spelt
-from checks.practising.seeded_random import Dice
+from checks.practising.seeded_random import SeededRandom
 from checks.practising.topics import REMINDERS, TOPICS, Kind, topic_called
 from checks.runtime.formatting import number
 from checks.runtime.isolation import known_state
@@ -108,7 +108,7 @@ def question(
         seed = operator.index(seed)
     except TypeError:
         raise TypeError(f"The seed is a whole number, such as 7, and not {seed!r:.60}.") from None
-    dice = Dice(topic, seed)
+    dice = SeededRandom(topic, seed)
     by_chance = dice.pick(found.kinds), dice.pick(STEPS)
     kind, steps = by_chance[0] if kind is None else kind, by_chance[1] if steps is None else steps
     if kind not in found.kinds:
@@ -121,11 +121,13 @@ def question(
 
 def one_like(topic: str, kind: Kind, steps: int, plan: str, seed: int) -> Question:
     """The operations of an earlier question, with new numbers. Any others if none will fit."""
-    return _first_that_fits(topic, kind, steps, [plan] * 25 * TRIES, seed, Dice(topic, seed))
+    return _first_that_fits(
+        topic, kind, steps, [plan] * 25 * TRIES, seed, SeededRandom(topic, seed)
+    )
 
 
 def _first_that_fits(
-    topic: str, kind: Kind, steps: int, preferred: Sequence[str], seed: int, dice: Dice
+    topic: str, kind: Kind, steps: int, preferred: Sequence[str], seed: int, dice: SeededRandom
 ) -> Question:
     with known_state(0), warnings.catch_warnings(action="ignore"):
         for plan in chain(preferred, (f"{seed}/{attempt // TRIES}" for attempt in count())):
@@ -134,8 +136,8 @@ def _first_that_fits(
     raise AssertionError
 
 
-def _composed(topic: str, kind: Kind, steps: int, plan: str, dice: Dice) -> Question:
-    composer = Composer(TOPICS[topic], kind, steps, Dice(topic, plan), dice)
+def _composed(topic: str, kind: Kind, steps: int, plan: str, dice: SeededRandom) -> Question:
+    composer = Composer(TOPICS[topic], kind, steps, SeededRandom(topic, plan), dice)
     draft, code = composer.draft, spelt(composer.draft.lines)
     misreadings = _misreadings(draft, composer.own[::-1])
     prompt = PROMPTS[kind].format(code.rpartition("\n")[2].partition(".")[0])

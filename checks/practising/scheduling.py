@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from checks.practising.questions import STEPS, Question, one_like, question
 from checks.practising.record import Answer
-from checks.practising.seeded_random import Dice
+from checks.practising.seeded_random import SeededRandom
 from checks.practising.topics import TOPICS
 
 #: How many right answers in a row add a step, and how many wrong ones take one away.
@@ -61,7 +61,7 @@ def _due(answers: Sequence[Answer], levels: dict[str, int]) -> list[Answer]:
 def next_question(answers: Sequence[Answer], topics: Sequence[str], seed: int) -> Question:
     """A missed question with new numbers, half of the time. Otherwise a new one, most likely of
     the topic and the kind that go worst."""
-    dice, standings = Dice("next", seed), {each: standing(answers, each) for each in topics}
+    dice, standings = SeededRandom("next", seed), {each: standing(answers, each) for each in topics}
     due = _due(answers, {topic: each.level for topic, each in standings.items()})
     if due and dice.chance():
         missed = dice.pick(due)

@@ -9,7 +9,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-class Dice:
+class SeededRandom:
     """Built on `random()` alone, whose sequence for a seed is all that Python promises to keep."""
 
     def __init__(self, *seed: object) -> None:

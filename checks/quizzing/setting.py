@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from checks.practising.questions import ERROR, Question, question, written
-from checks.practising.seeded_random import Dice
+from checks.practising.seeded_random import SeededRandom
 from checks.practising.topics import TOPICS, Kind
 
 LETTERS = "ABCD"
@@ -78,7 +78,7 @@ class Paper:
 
 def slots(topics: Sequence[str], count: int, steps: Sequence[int], seed: int) -> list[Slot]:
     """Topics take turns, kinds are spread as evenly as they allow, and short questions lead."""
-    dice = Dice("slots", seed)
+    dice = SeededRandom("slots", seed)
     order, made = dice.shuffled(topics), list[Slot]()
     for at in range(count):
         topic = order[at % len(order)]
@@ -98,7 +98,7 @@ class Setter:
         self._given: set[str] = set()
 
     def item(self, slot: Slot, *reader: object) -> Item:
-        dice = Dice(self.seed, slot.number, *reader)
+        dice = SeededRandom(self.seed, slot.number, *reader)
         # Left to chance, "it raises" would be right so often that it paid to guess it.
         fails = slot.kind == "raises" and dice.chance(1 / 3)
         for _ in range(MAX_TRIES):

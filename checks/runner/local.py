@@ -18,13 +18,13 @@ from checks.runner.borrowing import Borrowed, borrowed_by
 from checks.runner.gradients import gradients_of
 from checks.runner.proposal import proposed
 from checks.runner.protocol import (
+    AnswerSource,
     Arguments,
     Description,
     Failure,
-    Mishap,
+    FailureKind,
     Observation,
     Probe,
-    Source,
 )
 from checks.runner.simulated_device import Misplaced, PretendGpu
 from checks.runner.source import Editor, source_of
@@ -65,7 +65,7 @@ class LocalRunner:
             return replace(found, signature=str(signature))
         return found
 
-    def source(self) -> Source:
+    def source(self) -> AnswerSource:
         return source_of(self.function)
 
     @cached_property
@@ -185,7 +185,7 @@ def _oddity(tensor: Tensor) -> str:
 
 
 #: These end a call on our behalf, and their text is for the learner.
-OURS: dict[type, Mishap] = {
+OURS: dict[type, FailureKind] = {
     Misplaced: "misplaced",
     Waited: "waited",
     Borrowed: "borrowed",
@@ -193,7 +193,7 @@ OURS: dict[type, Mishap] = {
 
 
 def failure_of(error: BaseException) -> Failure:
-    kind: Mishap = "error"
+    kind: FailureKind = "error"
     if type(error) in OURS:
         return Failure(OURS[type(error)], str(error), learner_line(error))
     if isinstance(error, TooSlow):

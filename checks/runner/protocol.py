@@ -18,7 +18,7 @@ Watch = Literal[
     "stopwatch",
     "proposal",
 ]
-Mishap = Literal[
+FailureKind = Literal[
     "error",
     "stub",
     "endless",
@@ -46,7 +46,7 @@ class Probe:
     #: A real GPU to move the arguments to.
     device: str = ""
     seconds: float = 3.0
-    #: Source to run in place of the answer's own.
+    #: AnswerSource to run in place of the answer's own.
     edit: str = ""
     #: For "proposal", the source of the function that the answer is to find arguments for.
     suspect: str = ""
@@ -56,7 +56,7 @@ class Probe:
 class Failure:
     """How a call ended, if it did not return."""
 
-    kind: Mishap
+    kind: FailureKind
     text: str
     #: The innermost line of the learner's, spelt out, and the name of its function.
     line: str = ""
@@ -102,7 +102,7 @@ class Description:
 
 
 @dataclass(frozen=True)
-class Source:
+class AnswerSource:
     """A function's code, which is empty if it is not to be had, and the line that it starts on."""
 
     text: str = ""
@@ -118,7 +118,7 @@ class Runner(Protocol):
 
     def describe(self, count: int, keywords: tuple[str, ...]) -> Description: ...
 
-    def source(self) -> Source: ...
+    def source(self) -> AnswerSource: ...
 
     def observe(self, calls: Sequence[Arguments], probe: Probe) -> list[Observation]:
         """One observation for each call, on copies. It stops after a call that does not end."""

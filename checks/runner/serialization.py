@@ -8,11 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from checks.runner.protocol import Description, Failure, Observation, Probe, Source
+from checks.runner.protocol import AnswerSource, Description, Failure, Observation, Probe
 from checks.runtime.formatting import dtype_name
 from checks.runtime.tensors import DTYPES
 
-RECORDS = {each.__name__: each for each in (Description, Failure, Observation, Probe, Source)}
+RECORDS = {each.__name__: each for each in (Description, Failure, Observation, Probe, AnswerSource)}
 #: What the fields of a record may hold, where that is not the type of their default.
 FIELDS: dict[str, Any] = {
     "returned": object,

@@ -16,7 +16,7 @@ from typing import Any
 
 from torch import Tensor
 
-from checks.runner.protocol import Source
+from checks.runner.protocol import AnswerSource
 from checks.runtime.frames import is_learner_file
 from checks.runtime.tensors import faithful_copy
 
@@ -53,11 +53,11 @@ def _functions(text: str) -> list[ast.FunctionDef | ast.Lambda]:
     return [node for node in nodes if isinstance(node, ast.FunctionDef | ast.Lambda)]
 
 
-def source_of(given: Any) -> Source:
+def source_of(given: Any) -> AnswerSource:
     """A decorator is part of it only if it wraps the function. One that registers it is not."""
     function = inspect.unwrap(given)
     if not isinstance(function, FunctionType):
-        return Source()
+        return AnswerSource()
     code = function.__code__
     lines = linecache.getlines(code.co_filename, function.__globals__)
     whole, text, line = "".join(lines), "", code.co_firstlineno
@@ -76,7 +76,7 @@ def source_of(given: Any) -> Source:
             if all(start <= (a, c) and (b, d) <= end for a, b, c, d in spans):
                 text = ast.get_source_segment(whole, node) or ""
                 text = f"({text})" if "\n" in text else text
-    return Source(text, line) if len(text) <= MAX_CHARACTERS else Source()
+    return AnswerSource(text, line) if len(text) <= MAX_CHARACTERS else AnswerSource()
 
 
 class Editor:

@@ -16,7 +16,7 @@ SILENCER = re.compile(r"#\s*explain:\s*ok\b")
 
 
 @dataclass(frozen=True, eq=False)
-class Site:
+class CallSite:
     file: str
     function: str
     line: int
@@ -40,7 +40,7 @@ class Site:
         return ast.unparse(self.node) if self.node else ""
 
 
-class Source:
+class ParsedSource:
     """A file or a cell, read once for all the sites in it."""
 
     def __init__(self, text: str) -> None:
@@ -60,15 +60,15 @@ class Source:
         self.silenced = {token.start[0] for token in comments if SILENCER.search(token.string)}
 
 
-_source = lru_cache(maxsize=32)(Source)
+_source = lru_cache(maxsize=32)(ParsedSource)
 
 
-def site_of(frame: FrameType, instruction: int) -> Site:
+def site_of(frame: FrameType, instruction: int) -> CallSite:
     return _site(frame.f_code, frame.f_code.co_filename, instruction)
 
 
 @lru_cache(maxsize=4096)
-def _site(code: CodeType, file: str, instruction: int) -> Site:
+def _site(code: CodeType, file: str, instruction: int) -> CallSite:
     line, end_line, column, end_column = next(islice(code.co_positions(), instruction // 2, None))
     source = _source("".join(linecache.getlines(file)))
     ending = source.ending_at.get((end_line, end_column), [])
@@ -76,7 +76,7 @@ def _site(code: CodeType, file: str, instruction: int) -> Site:
     exact = [node for node in ending if (node.lineno, node.col_offset) == (line, column)]
     found = exact or [node for node in ending if isinstance(node, ast.Call | ast.Attribute)][-1:]
     if not found:
-        return Site(file, code.co_name, line or 0, line in source.silenced)
+        return CallSite(file, code.co_name, line or 0, line in source.silenced)
     node, outer = found[0], source.parents[found[0]]
     if isinstance(node, ast.Attribute) and isinstance(outer, ast.Call) and outer.func is node:
         node = outer
@@ -87,7 +87,7 @@ def _site(code: CodeType, file: str, instruction: int) -> Site:
     statement = next(simple, None)
     whole = statement or node
     lines = range(whole.lineno, (whole.end_lineno or 0) + 1)
-    return Site(
+    return CallSite(
         file,
         code.co_name,
         line or 0,

@@ -12,7 +12,7 @@ from checks.runtime.frames import error_text, is_stub
 from checks.runtime.gpu import CPU, is_gpu_fault, out_of_memory
 from checks.runtime.tensors import faithful_copy, storage_id, tensors_in
 from checks.runtime.torch_private import version_of
-from checks.timing.spec import YOURS, Race
+from checks.timing.spec import YOURS, BenchmarkSpec
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Runner:
 
 
 def rehearse(
-    race: Race, inputs: tuple[Any, ...], size: Any, device: torch.device, notes: list[str]
+    race: BenchmarkSpec, inputs: tuple[Any, ...], size: Any, device: torch.device, notes: list[str]
 ) -> list[Runner]:
     """The candidates that can be timed. Why any other cannot is added to `notes`."""
     runners: list[Runner] = []
@@ -81,7 +81,7 @@ def _is_view(result: Any, inputs: tuple[Any, ...]) -> bool:
     return storage_id(result) in map(storage_id, dense)
 
 
-def _moved(race: Race, inputs: tuple[Any, ...], result: Any) -> int:
+def _moved(race: BenchmarkSpec, inputs: tuple[Any, ...], result: Any) -> int:
     if race.bytes_moved is not None:
         return int(race.bytes_moved(*inputs))
     # An expanded tensor has more elements than memory.

@@ -16,7 +16,7 @@ from checks.runtime.isolation import torch_state_kept
 from checks.runtime.tensors import map_tensors
 from checks.timing.device import borrowed_memory, clock_for, device_name, peak_bytes
 from checks.timing.dry_run import Runner, rehearse
-from checks.timing.spec import Race
+from checks.timing.spec import BenchmarkSpec
 from checks.timing.timings import COPY, Measurement, Timings
 
 #: Told the share of the work that is done, from 0 to 1.
@@ -30,7 +30,9 @@ RUNNER_SECONDS = 0.5
 FEWEST_ROUNDS, MAX_ROUNDS = 3, 13
 
 
-def measure(race: Race, device: torch.device, progress: Progress = lambda _: None) -> Timings:
+def measure(
+    race: BenchmarkSpec, device: torch.device, progress: Progress = lambda _: None
+) -> Timings:
     """Run `race` on `device`, or with a note on the CPU if that GPU fails or has no room."""
     # The sizes may be needed twice, and an iterator gives them once.
     race = race._replace(sizes=list(race.sizes)) if isinstance(race.sizes, Iterator) else race
@@ -46,7 +48,9 @@ def measure(race: Race, device: torch.device, progress: Progress = lambda _: Non
     return _measure(race, CPU, progress, [trouble] if trouble else [])
 
 
-def _measure(race: Race, device: torch.device, progress: Progress, notes: list[str]) -> Timings:
+def _measure(
+    race: BenchmarkSpec, device: torch.device, progress: Progress, notes: list[str]
+) -> Timings:
     sizes, skipped = _sizes(race, device), 0
     if _quick():
         sizes = [min(sizes) if all(isinstance(n, int | float) for n in sizes) else sizes[0]]
@@ -93,14 +97,14 @@ def _quick() -> bool:
     return os.environ.get("CHECKS_QUICK") == "1" or "NBGRADER_EXECUTION" in os.environ
 
 
-def _parameters(race: Race) -> list[str]:
+def _parameters(race: BenchmarkSpec) -> list[str]:
     try:
         return list(inspect.signature(race.make_inputs).parameters)
     except ValueError:  # A built-in, such as `torch.rand`.
         return []
 
 
-def _sizes(race: Race, device: torch.device) -> list[Any]:
+def _sizes(race: BenchmarkSpec, device: torch.device) -> list[Any]:
     candidates, sizes = race.candidates, race.sizes
     if not isinstance(candidates, Mapping) or not all(map(callable, candidates.values())):
         raise TypeError('`candidates` maps names to functions, such as {"loop": by_loop}.')
@@ -119,7 +123,7 @@ def _sizes(race: Race, device: torch.device) -> list[Any]:
 
 
 def _at_size(
-    race: Race, size: Any, device: torch.device, notes: list[str], progress: Progress
+    race: BenchmarkSpec, size: Any, device: torch.device, notes: list[str], progress: Progress
 ) -> tuple[list[Measurement], list[Measurement]]:
     """The candidates' measurements, and that of a plain copy if they move any bytes."""
     placed = "device" in _parameters(race)

@@ -10,7 +10,7 @@ Sizes = Iterable[Any] | Mapping[str, Iterable[Any]]
 YOURS = "yours"
 
 
-class Race(NamedTuple):
+class BenchmarkSpec(NamedTuple):
     """The arguments of `benchmark`, in its order, so that `benchmark(*race)` runs it."""
 
     candidates: Candidates

@@ -146,6 +146,6 @@ def test_a_race_that_fits_at_no_size_goes_to_the_cpu(monkeypatch):
     monkeypatch.setattr(measure, "trouble_with", lambda _: "")
     monkeypatch.setattr(torch.mps, "empty_cache", lambda: None)
     timings = measure.measure(
-        measure.Race({"a": torch.neg}, inputs, iter([4])), torch.device("mps")
+        measure.BenchmarkSpec({"a": torch.neg}, inputs, iter([4])), torch.device("mps")
     )
     assert timings.device.startswith("CPU") and "too little free memory" in timings.notes[0]

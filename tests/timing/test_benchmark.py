@@ -9,7 +9,7 @@ from checks.display.chart import chart
 from checks.runtime.model_gpu import ModelGpu
 from checks.timing import device, measure
 from checks.timing.dry_run import Runner, rehearse
-from checks.timing.spec import Race
+from checks.timing.spec import BenchmarkSpec
 from checks.timing.timings import Measurement, Timings
 
 
@@ -128,7 +128,7 @@ def test_the_first_device_present_is_chosen(cuda, mps, chosen, monkeypatch):
 
 
 def test_sizes_suit_the_device():
-    race = Race(COPIES, vector, {"cpu": [1], "cuda": [2]})
+    race = BenchmarkSpec(COPIES, vector, {"cpu": [1], "cuda": [2]})
     assert [measure._sizes(race, torch.device(d)) for d in ("cpu", "cuda", "mps")] == [
         [1],
         [2],
@@ -206,13 +206,17 @@ def test_an_operation_that_mps_lacks_costs_that_one_candidate():
             raise RuntimeError("index_add_mps does not have a deterministic implementation")
         return x.clone()
 
-    race = Race({"plain": torch.clone, "deterministic": deterministic}, vector, [3])
+    race = BenchmarkSpec({"plain": torch.clone, "deterministic": deterministic}, vector, [3])
     runners = rehearse(race, (vector(3),), 3, torch.device("mps"), notes)
     assert [each.name for each in runners] == ["plain"]
     assert notes[0].startswith("'deterministic' does not run on MPS (RuntimeError: index_add_mps")
     with pytest.raises(ZeroDivisionError):
         rehearse(
-            Race({"bug": lambda x: 1 / 0}, vector, [3]), (vector(3),), 3, torch.device("mps"), []
+            BenchmarkSpec({"bug": lambda x: 1 / 0}, vector, [3]),
+            (vector(3),),
+            3,
+            torch.device("mps"),
+            [],
         )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from checks.timing.spec import Race
+from checks.timing.spec import BenchmarkSpec
 
 
 def a_million_values(segments: int, device: torch.device) -> tuple[Tensor, Tensor, int]:
@@ -25,7 +25,7 @@ _SUMS: dict[str, Callable[..., Tensor]] = {
     "index_put": lambda x, ids, size: x.new_zeros(size).index_put_((ids,), x, True),
     "bincount": lambda x, ids, size: ids.bincount(x, size).to(x.dtype),
 }
-FOUR_SUMS = Race(
+FOUR_SUMS = BenchmarkSpec(
     {name: _on_the_column(total) for name, total in _SUMS.items()},
     a_million_values,
     [4, 1_000, 1_000_000],

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from checks.timing.spec import Race
+from checks.timing.spec import BenchmarkSpec
 
 
 def layer(experts: int, device: torch.device) -> tuple[Tensor, Tensor, Tensor, int]:
@@ -25,7 +25,7 @@ def by_sorting(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tenso
     return (best.softmax(1)[..., None] * outputs[order.argsort()].unflatten(0, (-1, k))).sum(1)
 
 
-DENSE_OR_DISPATCHED = Race(
+DENSE_OR_DISPATCHED = BenchmarkSpec(
     {"every expert on every token": every_expert, "tokens sorted by expert": by_sorting},
     layer,
     {"cpu": [2, 8, 32], "cuda": [2, 8, 32, 128]},

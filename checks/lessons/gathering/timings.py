@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from checks.timing.spec import Race
+from checks.timing.spec import BenchmarkSpec
 
 
 def feature_maps(batch: int, device: torch.device) -> tuple[Tensor, Tensor]:
@@ -38,7 +38,7 @@ def by_permuted_copy(images: Tensor, flat: Tensor) -> Tensor:
     return pixels.gather(1, flat[..., None].expand(-1, -1, images.shape[1])).transpose(1, 2)
 
 
-FIVE_WAYS = Race(
+FIVE_WAYS = BenchmarkSpec(
     {
         "loop": by_loop,
         "advanced indexing": by_brackets,
@@ -65,7 +65,7 @@ def row_by_row(logits: Tensor, ids: Tensor) -> Tensor:
     return torch.stack([all_at_once(*row) for row in zip(logits, ids)])
 
 
-LOG_PROBABILITIES = Race(
+LOG_PROBABILITIES = BenchmarkSpec(
     {"all at once": all_at_once, "row by row, stacked": row_by_row},
     logits_and_ids,
     {"cpu": [16], "cuda": [8, 32]},

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from checks.lessons.gathering.timings import by_gather, feature_maps
-from checks.timing.spec import Race
+from checks.timing.spec import BenchmarkSpec
 
 
 def forward_and_backward(images: Tensor, flat: Tensor) -> Tensor:
@@ -12,7 +12,7 @@ def forward_and_backward(images: Tensor, flat: Tensor) -> Tensor:
     return torch.autograd.grad(by_gather(tracked, flat).sum(), tracked)[0]
 
 
-THERE_AND_BACK = Race(
+THERE_AND_BACK = BenchmarkSpec(
     {"forward": by_gather, "forward and backward": forward_and_backward},
     feature_maps,
     {"cpu": [2, 8, 32], "cuda": [4, 16, 64]},
@@ -42,7 +42,7 @@ def deterministically(grad: Tensor, ids: Tensor, num_rows: int) -> Tensor:
         torch.set_deterministic_debug_mode(before)
 
 
-PRICE_OF_DETERMINISM = Race(
+PRICE_OF_DETERMINISM = BenchmarkSpec(
     {"index_add": by_index_add, "deterministic index_add": deterministically},
     gradients_and_ids,
     {"cpu": [4, 16, 64], "cuda": [16, 64, 256]},

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from checks.timing.spec import Race
+from checks.timing.spec import BenchmarkSpec
 
 SEQUENCES, PAGE_SIZE, FEATURES = 8, 16, 128
 
@@ -30,7 +30,7 @@ def step_by_step(pool: Tensor, table: Tensor, length: int) -> Tensor:
     return pool[table[:, steps // pool.shape[1]], steps % pool.shape[1]]
 
 
-PAGED_OR_CONTIGUOUS = Race(
+PAGED_OR_CONTIGUOUS = BenchmarkSpec(
     {
         "contiguous, a view": contiguous,
         "paged, whole pages": page_by_page,

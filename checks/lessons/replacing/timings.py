@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from checks.timing.spec import Race
+from checks.timing.spec import BenchmarkSpec
 
 SIDES = {"cpu": [128, 512, 1024], "cuda": [256, 768, 1536]}
 #: Top, left, height and width. Both races take the exercises' arguments, so that those can join.
@@ -21,7 +21,7 @@ def a_patch_too_small(side: int, device: torch.device) -> tuple[Tensor, Tensor, 
     return target, patch, (0, 0, side, side)
 
 
-STRATEGIES = Race(
+STRATEGIES = BenchmarkSpec(
     {
         "resize": lambda target, patch, box: target.copy_(
             F.interpolate(patch, box[2:], mode="bilinear")
@@ -53,7 +53,7 @@ def by_slice_scatter(target: Tensor, patch: Tensor, box: Box) -> Tensor:
     return target.slice_scatter(rows, 2, top, top + height)
 
 
-IN_PLACE_OR_NEW = Race(
+IN_PLACE_OR_NEW = BenchmarkSpec(
     {
         "in place": in_place,
         "clone, then assign": lambda target, patch, box: in_place(target.clone(), patch, box),

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from checks.timing.spec import Race
+from checks.timing.spec import BenchmarkSpec
 
 
 def frames(samples: int, device: torch.device) -> Tensor:
@@ -28,7 +28,7 @@ def cat_in_a_loop(frames: Tensor) -> Tensor:
     return batch
 
 
-THREE_WAYS = Race(
+THREE_WAYS = BenchmarkSpec(
     {
         "collect, then stack": collect_then_stack,
         "preallocate and fill": preallocate_and_fill,

@@ -3,14 +3,14 @@
 import torch
 from torch import Tensor
 
-from checks.timing.spec import Race
+from checks.timing.spec import BenchmarkSpec
 
 
 def square(side: int, device: torch.device) -> tuple[Tensor, Tensor]:
     return torch.rand(side, side, device=device), torch.arange(0, side, 2, device=device)
 
 
-VIEW_OR_COPY = Race(
+VIEW_OR_COPY = BenchmarkSpec(
     {
         "slices (a view)": lambda x, even: x[::2, ::2],
         "slices, then clone": lambda x, even: x[::2, ::2].clone(),

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from checks.timing.spec import Race
+from checks.timing.spec import BenchmarkSpec
 
 
 def losses_and_mask(rows: int, device: torch.device) -> tuple[Tensor, Tensor]:
@@ -20,7 +20,7 @@ def by_selecting(x: Tensor, mask: Tensor) -> Tensor:
     return x.new_zeros(len(x)).index_add_(0, rows, x[mask]) / rows.bincount()
 
 
-WAITS = Race(
+WAITS = BenchmarkSpec(
     {
         "synchronizes for every row": row_by_row,
         "synchronizes a few times": by_selecting,
@@ -36,7 +36,7 @@ def values_and_orders(length: int, device: torch.device) -> tuple[Tensor, Tensor
     return torch.rand(length, device=device), shuffled.sort().values, shuffled
 
 
-SORTED_OR_RANDOM = Race(
+SORTED_OR_RANDOM = BenchmarkSpec(
     {
         "sorted indices": lambda x, ordered, shuffled: x.gather(0, ordered),
         "random indices": lambda x, ordered, shuffled: x.gather(0, shuffled),
@@ -59,7 +59,7 @@ def by_sorting_first(values: Tensor, ids: Tensor, size: int) -> Tensor:
     return F.embedding_bag(ids.argsort(), values, counts.cumsum(0) - counts, mode="sum")
 
 
-SCATTER_OR_SORT = Race(
+SCATTER_OR_SORT = BenchmarkSpec(
     {
         "index_add_": lambda values, ids, size: values.new_zeros(size, 64).index_add_(
             0, ids, values

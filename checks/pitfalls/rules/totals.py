@@ -12,7 +12,7 @@ from checks.pitfalls.call import Call
 from checks.pitfalls.fixes import change
 from checks.pitfalls.rule import INDEX_ADD, Advice, Answer, rule
 from checks.pitfalls.updates import update_in
-from checks.runtime.call_site import Site
+from checks.runtime.call_site import CallSite
 from checks.runtime.formatting import dtype_name
 from checks.runtime.tensors import laid_out_like, map_tensors, shares_memory, whole_storage
 from checks.runtime.torch_private import version_of
@@ -94,7 +94,7 @@ def total_is_too_coarse(c: Call) -> Answer:
 class Running:
     """A storage that additions have been made to."""
 
-    site: Site
+    site: CallSite
     #: The tensor's version after the last addition. Any other write ends the record.
     version: int
     #: The storage as it would be in float64. It is kept from the second addition on.
