@@ -71,8 +71,9 @@ def _showing(violation: Violation, call: str) -> list[str]:
 
 def _gradient(violation: Violation, call: str, floats: list[str]) -> list[str]:
     expected = violation.attempt.case.expected
+    several = violation.attempt.case.several
     loss = " + ".join(
-        f"(result{f'[{place}]' * violation.attempt.case.several} * {source(weights_for(each))}).sum()"
+        f"(result{f'[{place}]' if several else ''} * {source(weights_for(each))}).sum()"
         for place, each in enumerate(expected)
         if each.is_floating_point()
     )
