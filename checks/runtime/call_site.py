@@ -1,4 +1,4 @@
-"""The piece of source code that a frame is running."""
+"""Find the piece of source code that a frame is running."""
 
 import ast
 import linecache
@@ -10,21 +10,34 @@ from functools import cached_property, lru_cache
 from io import StringIO
 from itertools import islice
 from types import CodeType, FrameType
+from typing import NamedTuple
 
-KINDS = (ast.Call, ast.Subscript, ast.Attribute, ast.AugAssign, ast.BinOp, ast.Compare, ast.UnaryOp)
-SILENCER = re.compile(r"#\s*explain:\s*ok\b")
+#: The kinds of syntax that can call into torch.
+_CALLING_NODES = (
+    ast.Call,
+    ast.Subscript,
+    ast.Attribute,
+    ast.AugAssign,
+    ast.BinOp,
+    ast.Compare,
+    ast.UnaryOp,
+)
+_SILENCING_COMMENT = re.compile(r"#\s*explain:\s*ok\b")
+_BYTES_PER_INSTRUCTION = 2
 
 
 @dataclass(frozen=True, eq=False)
 class CallSite:
+    """The place in the source code from which a call was made."""
+
     file: str
     function: str
     line: int
-    #: Whether a comment there asks for no findings.
+    #: Whether the statement has the comment `# explain: ok`, which turns its findings off.
     silenced: bool
-    #: The call, brackets or `+=` being run. None where the source is not to be had.
+    #: The call, indexing or `+=` that is running. It is None if the source is not available.
     node: ast.AST | None = None
-    #: The one-line statement around it. None in the head of an `if`, a `for` and the like.
+    #: The simple statement around `node`. It is None in the header of an `if`, a `for` and so on.
     statement: ast.stmt | None = None
     #: Whether that statement ends the code, so that a notebook would show its value.
     is_last: bool = False
@@ -33,6 +46,7 @@ class CallSite:
 
     @property
     def shown(self) -> ast.AST | None:
+        """The syntax to quote to the user: the whole statement if there is one."""
         return self.statement or self.node
 
     @cached_property
@@ -40,60 +54,126 @@ class CallSite:
         return ast.unparse(self.node) if self.node else ""
 
 
-class ParsedSource:
-    """A file or a cell, read once for all the sites in it."""
+def site_of(frame: FrameType, instruction: int) -> CallSite:
+    """Return the site of one instruction of a frame, which is given as in `frame.f_lasti`."""
+    # Code objects from different files can be equal, so the file is part of the cache's key.
+    return _find_site(frame.f_code, frame.f_code.co_filename, instruction)
+
+
+def running_text(frame: FrameType) -> str:
+    """Return the text that a frame is running, on one line, or "" if it is not available.
+
+    This keeps the author's spelling. `CallSite.code` is rebuilt from the syntax tree, and does not.
+    """
+    span = _span_of(frame.f_code, frame.f_lasti)
+    if span.line is None or span.end_line is None:
+        return ""
+    file = frame.f_code.co_filename
+    numbers = range(span.line, span.end_line + 1)
+    lines = [linecache.getline(file, number).encode() for number in numbers]
+    lines[-1] = lines[-1][: span.end_column]
+    text = b"".join(lines)[span.column :].decode(errors="replace")
+    return " ".join(text.split())
+
+
+class _SourceSpan(NamedTuple):
+    """Where an instruction starts and ends in the source. Columns count UTF-8 bytes."""
+
+    line: int | None
+    end_line: int | None
+    column: int | None
+    end_column: int | None
+
+
+def _span_of(code: CodeType, instruction: int) -> _SourceSpan:
+    spans = islice(code.co_positions(), instruction // _BYTES_PER_INSTRUCTION, None)
+    return _SourceSpan(*next(spans))
+
+
+class _ParsedSource:
+    """A file or a notebook cell, parsed once for all the sites in it."""
 
     def __init__(self, text: str) -> None:
         try:
             self.tree = ast.parse(text)
         except SyntaxError:
-            self.tree, text = ast.Module([], []), ""
-        self.parents: dict[ast.AST, ast.AST] = {}
-        self.ending_at: dict[tuple[int | None, int | None], list[ast.expr | ast.stmt]]
-        self.ending_at = defaultdict(list)
+            self.tree = ast.Module([], [])
+            text = ""
+        self.silenced_lines = _silenced_lines(text)
+        self._parents: dict[ast.AST, ast.AST] = {}
+        #: The nodes that end at each line and column, the outermost first.
+        self._ending_at: dict[tuple[int | None, int | None], list[ast.expr | ast.stmt]]
+        self._ending_at = defaultdict(list)
         for node in ast.walk(self.tree):
-            self.parents.update(dict.fromkeys(ast.iter_child_nodes(node), node))
-            if isinstance(node, KINDS):
-                self.ending_at[node.end_lineno, node.end_col_offset].append(node)
-        tokens = tokenize.generate_tokens(StringIO(text).readline) if SILENCER.search(text) else ()
-        comments = (token for token in tokens if token.type == tokenize.COMMENT)
-        self.silenced = {token.start[0] for token in comments if SILENCER.search(token.string)}
+            self._parents.update(dict.fromkeys(ast.iter_child_nodes(node), node))
+            if isinstance(node, _CALLING_NODES):
+                self._ending_at[node.end_lineno, node.end_col_offset].append(node)
+
+    def node_at(self, span: _SourceSpan) -> ast.expr | ast.stmt | None:
+        """Return the syntax of an instruction. For the lookup of a method, that is its call."""
+        node = self._best_match(span)
+        if isinstance(node, ast.Attribute):
+            parent = self._parents[node]
+            if isinstance(parent, ast.Call) and parent.func is node:
+                return parent
+        return node
+
+    def _best_match(self, span: _SourceSpan) -> ast.expr | ast.stmt | None:
+        candidates = self._ending_at.get((span.end_line, span.end_column), [])
+        for node in candidates:
+            if (node.lineno, node.col_offset) == (span.line, span.column):
+                return node
+        # Python moves the start of a method call that spans lines, so only the end can match.
+        for node in reversed(candidates):
+            if isinstance(node, ast.Call | ast.Attribute):
+                return node
+        return None
+
+    def ancestors(self, node: ast.AST) -> tuple[ast.AST, ...]:
+        """Return the nodes around `node`, from its parent to the whole module."""
+        ancestors = []
+        while node is not self.tree:
+            node = self._parents[node]
+            ancestors.append(node)
+        return tuple(ancestors)
 
 
-_source = lru_cache(maxsize=32)(ParsedSource)
+_parse = lru_cache(maxsize=32)(_ParsedSource)
 
 
-def site_of(frame: FrameType, instruction: int) -> CallSite:
-    return _site(frame.f_code, frame.f_code.co_filename, instruction)
+def _silenced_lines(text: str) -> set[int]:
+    if not _SILENCING_COMMENT.search(text):
+        return set()
+    tokens = tokenize.generate_tokens(StringIO(text).readline)
+    comments = (token for token in tokens if token.type == tokenize.COMMENT)
+    return {comment.start[0] for comment in comments if _SILENCING_COMMENT.search(comment.string)}
+
+
+def _first_simple_statement(nodes: tuple[ast.AST, ...]) -> ast.stmt | None:
+    for node in nodes:
+        if isinstance(node, ast.stmt) and not hasattr(node, "body"):
+            return node
+    return None
 
 
 @lru_cache(maxsize=4096)
-def _site(code: CodeType, file: str, instruction: int) -> CallSite:
-    line, end_line, column, end_column = next(islice(code.co_positions(), instruction // 2, None))
-    source = _source("".join(linecache.getlines(file)))
-    ending = source.ending_at.get((end_line, end_column), [])
-    # Python moves the start of a method call that spans lines, so the end is what counts.
-    exact = [node for node in ending if (node.lineno, node.col_offset) == (line, column)]
-    found = exact or [node for node in ending if isinstance(node, ast.Call | ast.Attribute)][-1:]
-    if not found:
-        return CallSite(file, code.co_name, line or 0, line in source.silenced)
-    node, outer = found[0], source.parents[found[0]]
-    if isinstance(node, ast.Attribute) and isinstance(outer, ast.Call) and outer.func is node:
-        node = outer
-    path: list[ast.AST] = [node]
-    while path[-1] is not source.tree:
-        path.append(source.parents[path[-1]])
-    simple = (each for each in path if isinstance(each, ast.stmt) and not hasattr(each, "body"))
-    statement = next(simple, None)
-    whole = statement or node
-    lines = range(whole.lineno, (whole.end_lineno or 0) + 1)
+def _find_site(code: CodeType, file: str, instruction: int) -> CallSite:
+    span = _span_of(code, instruction)
+    source = _parse("".join(linecache.getlines(file)))
+    node = source.node_at(span)
+    if node is None:
+        return CallSite(file, code.co_name, span.line or 0, span.line in source.silenced_lines)
+    parents = source.ancestors(node)
+    statement = _first_simple_statement((node, *parents))
+    shown = statement or node
+    lines = range(shown.lineno, (shown.end_lineno or 0) + 1)
     return CallSite(
-        file,
-        code.co_name,
-        line or 0,
-        not source.silenced.isdisjoint(lines),
-        node,
-        statement,
-        statement is source.tree.body[-1],
-        tuple(path[1:]),
+        file=file,
+        function=code.co_name,
+        line=span.line or 0,
+        silenced=not source.silenced_lines.isdisjoint(lines),
+        node=node,
+        statement=statement,
+        is_last=statement is source.tree.body[-1],
+        parents=parents,
     )

@@ -1,15 +1,13 @@
 """The calls that the code makes as its author wrote them, for stepping through."""
 
-import linecache
 import sys
 from dataclasses import dataclass
-from itertools import islice
-from types import FrameType
 from typing import Any
 
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from checks.runtime.call_site import running_text
 from checks.runtime.frames import is_learner_code, stack_from
 from checks.runtime.tensors import tensors_in
 from checks.runtime.torch_private import is_transforming, unrecorded
@@ -76,20 +74,8 @@ def _written(name: str) -> str:
     """The call as it stands in the code. One made inside a library also gives its own name."""
     frames = [*stack_from(sys._getframe(2))]
     own = next((frame for frame in frames if is_learner_code(frame)), None)
-    text = _running(own) if own else ""
+    text = running_text(own) if own else ""
     inside = own is None or any(
         each.f_code.co_name == "forward" for each in frames[: frames.index(own)]
     )
     return f"{name}, in {text}" if text and inside else text or name
-
-
-def _running(frame: FrameType) -> str:
-    spans = islice(frame.f_code.co_positions(), frame.f_lasti // 2, None)
-    first, last, start, stop = next(spans)
-    if first is None or last is None:
-        return ""
-    lines = [
-        linecache.getline(frame.f_code.co_filename, n).encode() for n in range(first, last + 1)
-    ]
-    lines[-1] = lines[-1][:stop]
-    return " ".join(b"".join(lines)[start:].decode(errors="replace").split())
