@@ -1,17 +1,23 @@
 """Find, copy and compare the tensors inside arguments and results."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Literal
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from checks.runtime.formatting import dtype_name
 
 _ORDINARY = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64"
 #: The dtypes that torch can compare and do arithmetic on, by name.
 DTYPES: dict[str, torch.dtype] = {name: getattr(torch, name) for name in _ORDINARY.split()}
+_ORDINARY_DTYPES = frozenset(DTYPES.values())
 _CONTAINERS = (list, tuple, dict)
+
+#: How a tensor stores its values. A rare dtype is a real one outside `DTYPES`, such as float8.
+TensorKind = Literal["ordinary", "rare dtype", "complex or quantized", "meta", "sparse or nested"]
+#: The kinds that hold one real number for each element, in a strided storage.
+DENSE_REAL_KINDS: frozenset[TensorKind] = frozenset({"ordinary", "rare dtype"})
 
 
 def tensors_in(value: Any) -> Iterator[Tensor]:
@@ -52,15 +58,40 @@ def named_tensors(names: dict[str, Any]) -> dict[str, Tensor]:
     return found
 
 
-def oddity(tensor: Tensor) -> str:
-    """What keeps `tensor` from being compared, or "" if nothing does."""
-    if tensor.is_nested or tensor.layout != torch.strided:
+def tensor_kind(tensor: Tensor) -> TensorKind:
+    """Classify a tensor by how it stores its values. Its Python class plays no part."""
+    if tensor.is_nested or tensor.layout is not torch.strided:
         return "sparse or nested"
+    if tensor.is_meta:
+        return "meta"
+    if tensor.dtype in _ORDINARY_DTYPES:
+        return "ordinary"
+    if tensor.is_complex() or tensor.is_quantized:
+        return "complex or quantized"
+    return "rare dtype"
+
+
+def oddity(tensor: Tensor) -> str:
+    """Name what prevents `tensor` from being compared, or return "" if nothing does."""
+    kind = tensor_kind(tensor)
+    if kind == "sparse or nested":
+        return kind
     if type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__:
         return type(tensor).__name__
-    if tensor.is_meta or tensor.dtype not in DTYPES.values():
-        return "meta" if tensor.is_meta else dtype_name(tensor.dtype)
-    return ""
+    if kind == "meta":
+        return kind
+    return "" if kind == "ordinary" else dtype_name(tensor.dtype)
+
+
+def all_plain_tensors(value: object) -> bool:
+    """Whether every tensor in `value` holds real numbers that can be read with no side effect."""
+    for tensor in tensors_in(value):
+        # Reading a subclass could run its own code.
+        if type(tensor) not in (Tensor, nn.Parameter):
+            return False
+        if tensor_kind(tensor) not in DENSE_REAL_KINDS:
+            return False
+    return True
 
 
 def storage_id(tensor: Tensor) -> int:

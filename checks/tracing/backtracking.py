@@ -10,10 +10,11 @@ import torch
 from torch import Tensor
 
 from checks.runtime.isolation import known_state, quietly
+from checks.runtime.storage import IntArray
 from checks.tracing import operations
 from checks.tracing.limits import Budget, Untraceable
 from checks.tracing.links import NO_WEIGHT, Links, Pull, Read, Rule
-from checks.tracing.memory import Ints, Kind, Operand, Storage
+from checks.tracing.memory import Kind, Operand, Storage
 from checks.tracing.origins import Origin, Source
 from checks.tracing.probing import FAILURES
 from checks.tracing.recorded_op import Step
@@ -135,17 +136,17 @@ class History:
                     self.path.append((output, rules[output]))
                     needed.update(each.storage for each in step.tracked)
 
-    def origins(self, positions: Ints, budget: Budget) -> list[Origin]:
+    def origins(self, positions: IntArray, budget: Budget) -> list[Origin]:
         """The origins of the elements at these flat positions."""
         count, threads = len(positions), _Threads(len(positions))
         pending: dict[Storage, list[Links]] = defaultdict(list)
-        start = Links(np.arange(count), self.end.layout.places(positions), np.ones(count))
+        start = Links(np.arange(count), self.end.layout.offsets_of(positions), np.ones(count))
         pending[self.end.storage].append(start)
 
         def claimed(operand: Operand) -> Links:
             """Take the links that have got to the operand, as flat positions in it."""
             links = Links.joined(pending.pop(operand.storage))
-            at = operand.layout.positions(links.at)
+            at = operand.layout.flat_indices_at(links.at)
             if (at < 0).any():
                 pending[operand.storage].append(links[at < 0])
             return links.to(at)[at >= 0].merged()
@@ -181,8 +182,8 @@ class History:
         marks: dict[Storage, Tensor] = {}
 
         def claimed(operand: Operand) -> Tensor:
-            seen = operand.layout.over(marks[operand.storage])
-            if operand.layout.is_nested and operand.size == operand.storage.size:
+            seen = operand.layout.view(marks[operand.storage])
+            if operand.layout.is_non_overlapping and operand.size == operand.storage.size:
                 del marks[operand.storage]
                 return seen
             wanted = seen.clone()
@@ -210,8 +211,8 @@ def _mark(marks: dict[Storage, Tensor], read: Read) -> None:
     if operand.storage not in marks:
         marks[operand.storage] = torch.from_numpy(np.zeros(operand.storage.size, bool))
     flags = marks[operand.storage]
-    if read.places is None and operand.layout.is_nested and wanted.shape == operand.shape:
-        operand.layout.over(flags).logical_or_(read.wanted)
+    if read.places is None and operand.layout.is_non_overlapping and wanted.shape == operand.shape:
+        operand.layout.view(flags).logical_or_(read.wanted)
         return
     places = (operand.places if read.places is None else read.places).expand(wanted.shape)
     # Along a dimension that was expanded, every element is in the same place.

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from checks.runtime.tensors import map_tensors, tensors_in
+from checks.runtime.tensors import DENSE_REAL_KINDS, map_tensors, tensor_kind, tensors_in
 from checks.tracing import operations
 
 MAX_ELEMENTS = 50_000_000
@@ -43,8 +43,7 @@ class Budget:
 
 
 def refuse_exotic(tensor: Tensor) -> None:
-    odd = tensor.is_complex() or tensor.is_meta or tensor.is_nested or tensor.is_quantized
-    if odd or tensor.layout != torch.strided:
+    if tensor_kind(tensor) not in DENSE_REAL_KINDS:
         raise Untraceable("Complex, sparse, nested, quantised and meta tensors cannot be traced.")
 
 

@@ -9,8 +9,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from checks.runtime.storage import IntArray
 from checks.tracing.limits import Budget
-from checks.tracing.memory import Ints, Operand
+from checks.tracing.memory import Operand
 from checks.tracing.recorded_op import Step
 
 Floats = NDArray[np.float64]
@@ -22,8 +23,8 @@ NO_WEIGHT = np.nan
 class Links:
     """Parallel arrays: the thread of each link, where it has got to, and its weight."""
 
-    thread: Ints
-    at: Ints
+    thread: IntArray
+    at: IntArray
     weight: Floats
 
     def __len__(self) -> int:
@@ -32,7 +33,7 @@ class Links:
     def __getitem__(self, rows: NDArray) -> "Links":
         return Links(self.thread[rows], self.at[rows], self.weight[rows])
 
-    def to(self, at: Ints, factor: Floats | float = 1.0) -> "Links":
+    def to(self, at: IntArray, factor: Floats | float = 1.0) -> "Links":
         return Links(self.thread, at, self.weight * factor)
 
     @staticmethod
@@ -60,7 +61,7 @@ class Pull(NamedTuple):
     links: Links
     role: Literal["source", "chooser", "lost"] = "source"
     #: For lost writes, which write each link is part of.
-    slots: Ints | None = None
+    slots: IntArray | None = None
 
 
 class Read(NamedTuple):
@@ -87,15 +88,15 @@ class Rule:
         raise NotImplementedError
 
 
-def taken(tensor: Tensor, positions: Ints) -> Tensor:
+def taken(tensor: Tensor, positions: IntArray) -> Tensor:
     return tensor.take(torch.from_numpy(positions))
 
 
-def looked_up(table: Tensor, positions: Ints) -> Ints:
+def looked_up(table: Tensor, positions: IntArray) -> IntArray:
     return taken(table, positions).long().numpy()
 
 
-def runs(starts: Ints, counts: Ints, budget: Budget) -> tuple[Ints, Ints]:
+def runs(starts: IntArray, counts: IntArray, budget: Budget) -> tuple[IntArray, IntArray]:
     """Ranges end to end: the number of the range that each member is in, and the members."""
     budget.allow(int(counts.sum()))
     which = np.repeat(np.arange(len(counts)), counts)

@@ -4,20 +4,15 @@ Links are between places, so a view needs no link of its own and a write reaches
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
 from math import prod
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
+from checks.runtime.storage import StridedLayout
 from checks.runtime.tensors import storage_id
 from checks.tracing.limits import MAX_HELD, Untraceable
-
-Ints = NDArray[np.int64]
 
 
 class Kind(IntEnum):
@@ -25,81 +20,6 @@ class Kind(IntEnum):
     #: Made from bools and indices alone, so that multiplying by it counts as choosing.
     MASK = 1
     DATA = 2
-
-
-@dataclass(frozen=True)
-class Layout:
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
-    start: int
-
-    @classmethod
-    def of(cls, tensor: Tensor) -> "Layout":
-        return cls(tuple(tensor.shape), tensor.stride(), int(tensor.storage_offset()))
-
-    @property
-    def size(self) -> int:
-        return prod(self.shape)
-
-    @property
-    def span(self) -> int:
-        reaches = ((size - 1) * stride for size, stride in zip(self.shape, self.strides))
-        return 1 + sum(reaches) if self.size else 0
-
-    def over(self, flat: Tensor) -> Tensor:
-        return flat.as_strided(self.shape, self.strides, self.start)
-
-    def expanded(self, shape: Sequence[int]) -> "Layout":
-        own = [stride * (size != 1) for size, stride in zip(self.shape, self.strides)]
-        return Layout(tuple(shape), (0,) * (len(shape) - len(own)) + tuple(own), self.start)
-
-    @cached_property
-    def _runs(self) -> list[tuple[int, int, int]]:
-        """Stride, size and step in reading order of each dimension, with neighbours joined."""
-        runs, step = list[tuple[int, int, int]](), 1
-        for size, stride in zip(reversed(self.shape), reversed(self.strides)):
-            if runs and stride == runs[-1][0] * runs[-1][1]:
-                runs[-1] = runs[-1][0], runs[-1][1] * size, runs[-1][2]
-            elif size != 1:
-                runs.append((stride, size, step))
-            step *= size
-        return runs
-
-    @cached_property
-    def is_nested(self) -> bool:
-        """Whether each stride steps over all the smaller ones, so that no two elements meet."""
-        reach = 0
-        for stride, size, _ in sorted(self._runs):
-            if stride <= reach:
-                return not self.size
-            reach += stride * (size - 1)
-        return True
-
-    def places(self, positions: Ints) -> Ints:
-        """The places of the elements at these flat positions."""
-        places = np.full(len(positions), self.start)
-        for stride, size, step in self._runs:
-            places += positions // step % size * stride
-        return places
-
-    def positions(self, places: Ints) -> Ints:
-        """The flat position of an element at each place, or -1 where there is none."""
-        if not self.size:
-            return np.full(len(places), -1)
-        if not self.is_nested:
-            own, first = self._sorted
-            at = np.searchsorted(own, places).clip(max=len(own) - 1)
-            return np.where(own[at] == places, first[at], -1)
-        rest, positions = places - self.start, np.zeros_like(places)
-        for stride, size, step in sorted(self._runs, reverse=True):
-            along = np.minimum(np.maximum(rest // stride, 0), size - 1)
-            rest -= along * stride
-            positions += along * step
-        return np.where(rest == 0, positions, -1)
-
-    @cached_property
-    def _sorted(self) -> tuple[Ints, Ints]:
-        return np.unique(self.places(np.arange(self.size)), return_index=True)
 
 
 class Storage:
@@ -122,7 +42,7 @@ class Operand:
 
     def __init__(self, tensor: Tensor, storage: Storage, memory: "Memory") -> None:
         self.storage, self.memory, self.kind = storage, memory, storage.kind
-        self.layout, self.dtype = Layout.of(tensor), tensor.dtype
+        self.layout, self.dtype = StridedLayout.of(tensor), tensor.dtype
         self.shape, self.size = self.layout.shape, tensor.numel()
         #: True to that moment only if `Memory.keep` was asked.
         self.values = tensor.detach()
@@ -130,7 +50,7 @@ class Operand:
     @property
     def places(self) -> Tensor:
         """Each element's place in the storage, in the operand's shape."""
-        return self.layout.over(self.memory.numbers((self.layout.start + self.layout.span,)))
+        return self.layout.view(self.memory.numbers((self.layout.start + self.layout.span,)))
 
 
 class Memory:
@@ -166,7 +86,7 @@ class Memory:
         return operand
 
     def before_writing(self, storage: Storage) -> None:
-        copies: dict[Layout, Tensor] = {}
+        copies: dict[StridedLayout, Tensor] = {}
         for reader in storage.readers:
             layout = reader.layout
             if layout not in copies:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from torch import Tensor
 
+from checks.runtime.storage import storage_offsets
+
 #: A named tensor and a position in it.
 Source = tuple[str, tuple[int, ...]]
 
@@ -20,8 +22,5 @@ class Origin:
 
 
 def offsets(tensor: Tensor) -> list[int]:
-    """Each element's place in the storage, in reading order."""
-    places = [int(tensor.storage_offset())]
-    for size, stride in zip(tensor.shape, tensor.stride()):
-        places = [place + step * stride for place in places for step in range(size)]
-    return places
+    """List the storage offset of each element, in row-major order."""
+    return storage_offsets(tensor).flatten().tolist()

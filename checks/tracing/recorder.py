@@ -163,9 +163,9 @@ def _overlap(target: Operand, other: Operand) -> bool:
         return False
     if mine.start + mine.span <= theirs.start or theirs.start + theirs.span <= mine.start:
         return False
-    places, positions = theirs.places(np.arange(theirs.size)), np.arange(mine.size)
-    return bool((mine.positions(places) >= 0).any()) and not np.array_equal(
-        places, mine.places(positions)
+    places, positions = theirs.offsets_of(np.arange(theirs.size)), np.arange(mine.size)
+    return bool((mine.flat_indices_at(places) >= 0).any()) and not np.array_equal(
+        places, mine.offsets_of(positions)
     )
 
 

@@ -178,7 +178,9 @@ def _parted(program: Program, run: Run, by_call: bool = False) -> Run:
     """Positions that share memory cannot be told apart by it. Parted copies tell them apart."""
     inputs = run.recorder.inputs.values()
     shared = len({each.storage for each in inputs}) < len(inputs)
-    if run.written is None and (shared or not all(each.layout.is_nested for each in inputs)):
+    if run.written is None and (
+        shared or not all(each.layout.is_non_overlapping for each in inputs)
+    ):
         with suppress(RuntimeError):
             again = record(program.with_inputs(lambda _, tensor: tensor), by_call)
             if equal(again.result, run.result) and len(again.calls) == len(run.calls):

@@ -1,6 +1,13 @@
+import pytest
 import torch
 
-from checks.runtime.tensors import faithful_copy, shares_memory
+from checks.runtime.tensors import (
+    all_plain_tensors,
+    faithful_copy,
+    oddity,
+    shares_memory,
+    tensor_kind,
+)
 
 
 def test_a_faithful_copy_keeps_layout_and_sharing_but_not_memory():
@@ -21,3 +28,25 @@ def test_a_faithful_copy_keeps_leaves_leaves():
     first, second = faithful_copy((leaf, leaf * 2))
     assert first.requires_grad and first.is_leaf
     assert second.requires_grad and not second.is_leaf
+
+
+class Subclass(torch.Tensor):
+    pass
+
+
+@pytest.mark.parametrize(
+    "tensor, kind, why_not_comparable, is_plain",
+    [
+        (torch.ones(2), "ordinary", "", True),
+        (torch.nn.Parameter(torch.ones(2)), "ordinary", "", True),
+        (torch.ones(2).as_subclass(Subclass), "ordinary", "", False),
+        (torch.ones(2).to(torch.uint16), "rare dtype", "uint16", True),
+        (torch.ones(2) * 1j, "complex or quantized", "complex64", False),
+        (torch.ones(2, device="meta") * 1j, "meta", "meta", False),
+        (torch.ones(2).to_sparse(), "sparse or nested", "sparse or nested", False),
+    ],
+)
+def test_kinds_of_tensor(tensor, kind, why_not_comparable, is_plain):
+    assert tensor_kind(tensor) == kind
+    assert oddity(tensor) == why_not_comparable
+    assert all_plain_tensors([3, {"x": tensor}]) == is_plain

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
+from checks.runtime.storage import StridedLayout
 from checks.tracing import operations
 from checks.tracing.limits import Budget
 from checks.tracing.links import NO_WEIGHT, Links, Pull, Read, Rule, runs
-from checks.tracing.memory import Layout, Operand
+from checks.tracing.memory import Operand
 from checks.tracing.recorded_op import Step
 
 
@@ -109,11 +110,15 @@ def whole_lanes(
     own, strides = operand.layout, [0] * len(shape)
     for dim, out in dims.items():
         strides[out] = own.strides[dim]
-    starts = links.to(Layout(tuple(shape), tuple(strides), own.start).places(links.at), NO_WEIGHT)
+    starts = links.to(
+        StridedLayout(tuple(shape), tuple(strides), own.start).offsets_of(links.at), NO_WEIGHT
+    )
     starts = starts.merged()
-    lane = Layout(tuple(1 if d in dims else n for d, n in enumerate(own.shape)), own.strides, 0)
+    lane = StridedLayout(
+        tuple(1 if d in dims else n for d, n in enumerate(own.shape)), own.strides, 0
+    )
     rows, members = runs(np.zeros_like(starts.at), np.full(len(starts), lane.size), budget)
-    return starts[rows].to(starts.at[rows] + lane.places(members))
+    return starts[rows].to(starts.at[rows] + lane.offsets_of(members))
 
 
 def lanes_read(operand: Operand, dims: dict[int, int], wanted: Tensor) -> Read:

@@ -12,11 +12,12 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from checks.runtime.storage import IntArray
 from checks.runtime.tensors import matching
 from checks.tracing import operations
 from checks.tracing.limits import Budget
 from checks.tracing.links import NO_WEIGHT, Links, Pull, Read, Rule, looked_up
-from checks.tracing.memory import Ints, Kind, Operand
+from checks.tracing.memory import Kind, Operand
 from checks.tracing.probing import linear_at, precision_of, random_weights
 from checks.tracing.recorded_op import Step
 from checks.tracing.rules.batch_dims import Lanes, lanes_read, whole_lanes
@@ -211,7 +212,7 @@ class _Block:
         exact = matching(result, result.to(dtype), precision_of([result]))
         return dtype.is_floating_point or bool(exact.all())
 
-    def pull(self, thread: Links, at: Ints, budget: Budget) -> Iterator[Pull]:
+    def pull(self, thread: Links, at: IntArray, budget: Budget) -> Iterator[Pull]:
         """`at` are the thread's flat positions in this block's output."""
 
         def spread(weights: Any) -> Tensor:

@@ -7,16 +7,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from checks.runtime.storage import IntArray
 from checks.tracing.limits import Budget
 from checks.tracing.links import NO_WEIGHT, Links, Pull, Read, Rule, looked_up, runs, taken
-from checks.tracing.memory import Ints, Kind
+from checks.tracing.memory import Kind
 
 SUM, MEAN, MAX = range(3)
 
 
 class Bags(Rule):
     @cached_property
-    def members(self) -> tuple[Ints, Ints]:
+    def members(self) -> tuple[IntArray, IntArray]:
         """The positions in `indices` that count, and where among those each bag starts."""
         given = self.step.arguments
         ids, starts = given["indices"].values.numpy(), given["offsets"].values.numpy()
@@ -41,14 +42,14 @@ class Bags(Rule):
             weights = taken(scales.values, entries).double().numpy()
             if scales.kind == Kind.DATA:
                 weights = np.where(weights == 0, 0, NO_WEIGHT)
-            scaled = links[rows].to(scales.layout.places(entries), NO_WEIGHT)
+            scaled = links[rows].to(scales.layout.offsets_of(entries), NO_WEIGHT)
             yield Pull(scales, scaled, "source" if scales.kind == Kind.DATA else "chooser")
         through = weights != 0
-        yield Pull(table, links[rows].to(table.layout.places(cells), weights)[through])
-        yield Pull(ids, links[rows].to(ids.layout.places(entries))[through], "chooser")
+        yield Pull(table, links[rows].to(table.layout.offsets_of(cells), weights)[through])
+        yield Pull(ids, links[rows].to(ids.layout.offsets_of(entries))[through], "chooser")
         offsets = given["offsets"]
         for edge in (bags, np.minimum(bags + 1, offsets.size - 1)):
-            yield Pull(offsets, links.to(offsets.layout.places(edge)), "chooser")
+            yield Pull(offsets, links.to(offsets.layout.offsets_of(edge)), "chooser")
 
     def reads(self, wanted: Tensor) -> Iterator[Read]:
         given, (counted, bounds) = self.step.arguments, self.members
@@ -78,10 +79,10 @@ class Renorm(Rule):
         table = self.step.arguments["self"]
         width = table.shape[1]
         scaled = taken(self.scaled, links.at // width).numpy()
-        yield Pull(table, links.to(table.layout.places(links.at))[~scaled])
+        yield Pull(table, links.to(table.layout.offsets_of(links.at))[~scaled])
         lines = links.to(links.at // width * width, NO_WEIGHT)[scaled].merged()
         rows, cells = runs(lines.at, np.full(len(lines), width), budget)
-        yield Pull(table, lines[rows].to(table.layout.places(cells)))
+        yield Pull(table, lines[rows].to(table.layout.offsets_of(cells)))
 
     def reads(self, wanted: Tensor) -> Iterator[Read]:
         yield Read(self.step.arguments["self"], wanted | (wanted.any(1) & self.scaled)[:, None])

@@ -73,7 +73,7 @@ class Move(Rule):
         owners = np.searchsorted([first for _, first in operands], numbers, "right") - 1
         for owner in np.unique(owners[owners >= 0]).tolist():
             (operand, first), own = operands[owner], owners == owner
-            yield Pull(operand, links[own].to(operand.layout.places(numbers[own] - first)))
+            yield Pull(operand, links[own].to(operand.layout.offsets_of(numbers[own] - first)))
 
     def reads(self, wanted: Tensor) -> Iterator[Read]:
         hit = np.zeros(1 + sum(each.size for each in self.firsts), bool)

@@ -27,7 +27,7 @@ class Table(Rule):
         self.tables, first = {}, 0
         for each in operands:
             own = (first <= inputs) & (inputs < first + each.size)
-            places = each.layout.places(inputs[own].astype(np.int64) - first)
+            places = each.layout.offsets_of(inputs[own].astype(np.int64) - first)
             self.tables[each] = outputs[own].astype(np.int64), places, weights[own]
             first += each.size
 
@@ -76,7 +76,7 @@ def overlapping(step: Step) -> Table:
         copy = values.to(whole.dtype, copy=True)
 
         def moved(each: Operand) -> Tensor:
-            return each.layout.over(copy) if each.storage is whole.storage else each.values
+            return each.layout.view(copy) if each.storage is whole.storage else each.values
 
         arguments = map_tensors(moved, step.arguments, Operand)
         return flat([*tensors_in(operations.call(step.operation, arguments))])

@@ -6,11 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from checks.runtime.storage import IntArray
 from checks.runtime.tensors import matching
 from checks.tracing import operations
 from checks.tracing.limits import Budget
 from checks.tracing.links import NO_WEIGHT, Floats, Links, Pull, Read, Rule, taken
-from checks.tracing.memory import Ints, Kind, Operand
+from checks.tracing.memory import Kind, Operand
 from checks.tracing.probing import FAILURES, linear_at
 
 Values = dict[Operand, Tensor]
@@ -23,13 +24,13 @@ class Pointwise(Rule):
     def pull(self, links: Links, budget: Budget) -> Iterator[Pull]:
         weights = self._weights(links.at)
         for operand in self.step.tracked:
-            reached = links.to(operand.layout.expanded(self.output.shape).places(links.at))
+            reached = links.to(operand.layout.expand(self.output.shape).offsets_of(links.at))
             if operand in weights:
                 yield Pull(operand, reached.to(reached.at, weights[operand])[weights[operand] != 0])
             else:
                 yield Pull(operand, reached, "chooser")
 
-    def _weights(self, at: Ints) -> dict[Operand, Floats]:
+    def _weights(self, at: IntArray) -> dict[Operand, Floats]:
         """For each operand that gives values and does not just choose them."""
         step, dtype = self.step, self.output.dtype
         free = [each for each in step.tracked if not step.steers(each)]

@@ -12,10 +12,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from checks.runtime.storage import IntArray
 from checks.tracing.addressing import Addressing, address, carried
 from checks.tracing.limits import Budget
 from checks.tracing.links import NO_WEIGHT, Links, Pull, Read, Rule, looked_up, runs, taken
-from checks.tracing.memory import Ints, Operand
+from checks.tracing.memory import Operand
 from checks.tracing.recorded_op import Step
 
 _ALIASES = {"add": "sum", "multiply": "prod"}
@@ -62,7 +63,7 @@ class Write(Rule):
         return addressing_of(self.step)
 
     @cached_property
-    def by_cell(self) -> tuple[Ints, Ints]:
+    def by_cell(self) -> tuple[IntArray, IntArray]:
         """The slots' cells in rising order, and the slots in that order."""
         cells, slots = self.addressing.cells.flatten().sort(stable=True)
         return cells.long().numpy(), slots.numpy()
@@ -82,7 +83,7 @@ class Write(Rule):
         slots = order[members]
         old, weights = self._weights(links.at, counts, rows, slots)
         if self.target is not None:
-            kept = links.to(self.target.layout.expanded(self.output.shape).places(links.at), old)
+            kept = links.to(self.target.layout.expand(self.output.shape).offsets_of(links.at), old)
             yield Pull(self.target, kept[old != 0])
         if not len(slots):
             return
@@ -94,7 +95,9 @@ class Write(Rule):
             if not self.how and not through.all():
                 yield Pull(operand, reached[~through], "lost", slots[~through])
 
-    def _weights(self, at: Ints, counts: Ints, rows: Ints, slots: Ints) -> tuple[NDArray, NDArray]:
+    def _weights(
+        self, at: IntArray, counts: IntArray, rows: IntArray, slots: IntArray
+    ) -> tuple[NDArray, NDArray]:
         """The weight of each cell's old value, and of each slot. `rows` are the slots' cells."""
         old = np.where(counts == 0, 1.0, float(self.keeps_old))
         if not len(slots) or (self.source is None and not self.how):
