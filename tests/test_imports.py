@@ -51,7 +51,6 @@ CORE = {*ENGINES, "catalog", "assignment", "files"}
 MAY_IMPORT = {
     **{engine: {"runtime"} for engine in ENGINES},
     "runner": {"runtime", "pitfalls"},
-    "repair": set(),
     "judging": {"runtime", "runner", "repair"},
     "lessons": ENGINES,
     "files": set(),

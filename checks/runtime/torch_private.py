@@ -7,10 +7,13 @@ feature named beside it.
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
+
+if TYPE_CHECKING:
+    from torch._ops import OpOverload as OpOverload
 
 
 def _found(path: str, start: Any = torch) -> Any:
@@ -101,6 +104,11 @@ def sample_of(tensor: Tensor, number: int) -> tuple[Tensor, int]:
     if (dim := _FUNCTORCH.maybe_get_bdim(tensor)) < 0:
         return inner, count
     return inner.select(dim, number % inner.size(dim)), max(count, inner.size(dim))
+
+
+def schema_of(overload: "OpOverload") -> torch.FunctionSchema:
+    """An ATen operation's arguments and results. For `trace`, and for `explain`'s rules."""
+    return overload._schema
 
 
 def parameters_of(operation: Any) -> list[Any]:
