@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from pkgutil import iter_modules
 
 from checks.pitfalls import rules
 from checks.pitfalls.call import WRITES, Call
@@ -115,9 +114,8 @@ def observer(ops: str, sees_libraries: bool = False) -> Callable[[Check], Check]
 
 @cache
 def all_rules() -> tuple[Rule, ...]:
-    for module in iter_modules(rules.__path__):
-        import_module(f"{rules.__name__}.{module.name}")
-    return tuple(sorted(_declared, key=lambda each: each.check.__module__))
+    modules = [import_module(f"{rules.__name__}.{name}").__name__ for name in rules.MODULES]
+    return tuple(sorted(_declared, key=lambda each: modules.index(each.check.__module__)))
 
 
 @cache
