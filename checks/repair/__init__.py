@@ -1,1 +1,5 @@
-"""Small edits of an answer's source. They know Python and torch, and no exercise."""
+"""Small edits of an answer's source, for `judging/repair_search.py` to try.
+
+The edits rely on knowledge of Python and torch, and on nothing about any one exercise. Start at
+`edits.py`, which collects the edits from the other modules and orders them by `costs.py`.
+"""

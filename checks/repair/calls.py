@@ -1,243 +1,332 @@
-"""Edits of calls: which function, which options, and what is done to a tensor before it is used."""
+"""Edits of calls: which function is called, and with which arguments."""
 
 import ast
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
-from checks.repair.code import ASKED, Code, Edit, called, is_read
-from checks.repair.values import ALONG_A_DIM
+from checks.repair import costs
+from checks.repair.code import Code, Edit
+from checks.repair.syntax import SyntaxNode, called_name, is_variable_read, receiver_of
+from checks.repair.values import CALLS_WITH_A_DIM
 
-#: Functions and options that are taken for each other.
-FAMILIES = """
-    stack cat tensor, cat hstack vstack dstack, view reshape, repeat expand tile
-    repeat_interleave, scatter scatter_add, index_copy index_add, sum mean amax, max min, amax
-    amin, maximum minimum, argmax argmin, softmax log_softmax, zeros ones empty, zeros_like
-    ones_like empty_like, new_zeros new_ones new_empty, floor ceil round trunc, any all, fmod
-    remainder, squeeze unsqueeze, float double long half bool, gather take_along_dim index_select,
-    log log1p log2 log10 exp, clamp_min clamp_max, median mean fmean min max sum, transpose
-    movedim, values indices, triu tril, sort argsort, abs relu, split chunk, float16 float32
-    float64 int64 int32 bool, sum cumsum, contiguous clone, nearest bilinear bicubic, constant
-    replicate reflect, none mean sum, floor trunc, sum amax amin
-"""
-NEIGHBOURS: dict[str, list[str]] = {}
-for _family in map(str.split, FAMILIES.split(",")):
-    for _name in _family:
-        NEIGHBOURS.setdefault(_name, []).extend(each for each in _family if each != _name)
+#: Each string lists functions, attributes or values of an option that people confuse.
+CONFUSABLE_GROUPS = (
+    "stack cat tensor",
+    "cat hstack vstack dstack",
+    "view reshape",
+    "repeat expand tile repeat_interleave",
+    "scatter scatter_add",
+    "index_copy index_add",
+    "sum mean amax",
+    "max min",
+    "amax amin",
+    "maximum minimum",
+    "argmax argmin",
+    "softmax log_softmax",
+    "zeros ones empty",
+    "zeros_like ones_like empty_like",
+    "new_zeros new_ones new_empty",
+    "floor ceil round trunc",
+    "any all",
+    "fmod remainder",
+    "squeeze unsqueeze",
+    "float double long half bool",
+    "gather take_along_dim index_select",
+    "log log1p log2 log10 exp",
+    "clamp_min clamp_max",
+    "median mean fmean min max sum",
+    "transpose movedim",
+    "values indices",
+    "triu tril",
+    "sort argsort",
+    "abs relu",
+    "split chunk",
+    "float16 float32 float64 int64 int32 bool",
+    "sum cumsum",
+    "contiguous clone",
+    "nearest bilinear bicubic",
+    "constant replicate reflect",
+    "none mean sum",
+    "floor trunc",
+    "sum amax amin",
+)
 
-#: Options that people leave out: the calls, the option, and what its absence does.
-OPTIONS = [
-    (
+
+def _similar_names() -> dict[str, list[str]]:
+    similar: dict[str, list[str]] = {}
+    for group in CONFUSABLE_GROUPS:
+        names = group.split()
+        for name in names:
+            others = similar.setdefault(name, [])
+            others += [other for other in names if other != name and other not in others]
+    return similar
+
+
+#: For each name, the other names of every group that it is in.
+SIMILAR_NAMES = _similar_names()
+#: For a keyword argument, the keyword that it is confused with.
+SIMILAR_KEYWORDS = {"min": "max", "max": "min", "size": "scale_factor"}
+
+
+class ForgottenOption(NamedTuple):
+    """A keyword argument that people leave out."""
+
+    #: The calls that take it, with spaces between.
+    calls: str
+    keyword: str
+    #: Code for its value, or None to try each size and each float variable of the answer.
+    value: str | None
+    #: What the call does without it.
+    effect: str
+
+
+FORGOTTEN_OPTIONS = (
+    ForgottenOption(
         "sum mean amax amin max min logsumexp any all norm",
-        "keepdim=True",
+        "keepdim",
+        "True",
         "drops the dimension that it reduces",
     ),
-    (
+    ForgottenOption(
         "index_put",
-        "accumulate=True",
+        "accumulate",
+        "True",
         "overwrites a repeated position, since it is not told to `accumulate`",
     ),
-    ("scatter_reduce index_reduce", "include_self=False", "lets the target's own values take part"),
-    ("interpolate", 'mode="bilinear"', "resizes by its default method"),
-    ("sort argsort", "descending=True", "puts the smallest first"),
-    ("pad_sequence", "batch_first=True", "puts the batch second"),
-    ("div", 'rounding_mode="floor"', "does not round down"),
-    ("nonzero", "as_tuple=True", "gives one tensor, where brackets want one for each dimension"),
-    ("cross_entropy nll_loss", 'reduction="none"', "reduces everything to one number"),
-    ("meshgrid", 'indexing="ij"', "has its axes the other way round"),
-]
-#: Options whose value is one of the answer's own numbers.
-SIZED = {
-    "bincount": ("minlength", "stops at the largest value that occurs"),
-    "one_hot": ("num_classes", "stops at the largest value that occurs"),
-    "index_add": ("alpha", "does not scale what it adds"),
-    "pad": ("value", "pads with 0"),
-    "pad_sequence": ("padding_value", "pads with 0"),
-}
-FACTORIES = "zeros ones empty full arange tensor as_tensor eye linspace".split()
-DTYPES = ("torch.int64", "torch.bool", "torch.float32")
+    ForgottenOption(
+        "scatter_reduce index_reduce",
+        "include_self",
+        "False",
+        "lets the target's own values take part",
+    ),
+    ForgottenOption("interpolate", "mode", '"bilinear"', "resizes by its default method"),
+    ForgottenOption("sort argsort", "descending", "True", "puts the smallest first"),
+    ForgottenOption("pad_sequence", "batch_first", "True", "puts the batch second"),
+    ForgottenOption("div", "rounding_mode", '"floor"', "does not round down"),
+    ForgottenOption(
+        "nonzero",
+        "as_tuple",
+        "True",
+        "gives one tensor, where brackets want one for each dimension",
+    ),
+    ForgottenOption(
+        "cross_entropy nll_loss", "reduction", '"none"', "reduces everything to one number"
+    ),
+    ForgottenOption("meshgrid", "indexing", '"ij"', "has its axes the other way round"),
+    ForgottenOption("bincount", "minlength", None, "stops at the largest value that occurs"),
+    ForgottenOption("one_hot", "num_classes", None, "stops at the largest value that occurs"),
+    ForgottenOption("index_add", "alpha", None, "does not scale what it adds"),
+    ForgottenOption("pad", "value", None, "pads with 0"),
+    ForgottenOption("pad_sequence", "padding_value", None, "pads with 0"),
+)
+#: The calls that are tried with a `dim=` if they have none, and the dimensions that are tried.
+CALLS_WITH_A_DIM_OPTION = (*CALLS_WITH_A_DIM, "roll", "repeat_interleave", "topk", "count_nonzero")
+ADDED_DIMS = (0, 1, 2, 3, -1)
+#: The functions that make a tensor on the CPU unless they are given a device.
+FACTORY_FUNCTIONS = "zeros ones empty full arange tensor as_tensor eye linspace".split()
+#: The dtypes that are tried after the dtype of the main input.
+COMMON_DTYPES = ("torch.int64", "torch.bool", "torch.float32")
+
+WRONG_SETTING_MESSAGE = "{it} is the wrong setting"
 
 
-def _with(code: Code, call: ast.Call, option: str) -> str:
-    text = code.of(call)[:-1].rstrip().removesuffix(",")
-    return f"{text}{', ' * bool(call.args or call.keywords)}{option})"
-
-
-def functions(code: Code, node: Any) -> Iterator[Edit]:
-    call = code.parents[node]
-    at = call if getattr(call, "func", None) is node else node
-    word = (
-        node.attr
-        if isinstance(node, ast.Attribute)
-        else node.id
-        if is_read(node) and at is call
-        else ""
-    )
-    stem, ending = word.removesuffix("_"), "_" * word.endswith("_")
-    start = code.of(node).removesuffix(word) if word else ""
-    for other in dict.fromkeys(NEIGHBOURS.get(stem, ())):
-        says = (
-            f"`{word}` is not the right one in {{it}}"
-            if at is call
-            else "{it} is not the right one"
-        )
-        yield code.change(node, start + other + ending, "wrong_function", 2.3, says, at)
-    if at is call and isinstance(node, ast.Attribute) and code.kind(node.value).is_tensor:
-        if ending:
-            says = "{it} writes into the tensor that it is called on"
-            yield code.change(node, start + stem, "changed_input", 2.4, says, call)
-        elif isinstance(code.parents[call], ast.Expr | ast.Assign | ast.Return):
-            says = "{it} makes a new tensor, and leaves the one that it is called on as it was"
-            yield code.change(node, f"{start}{word}_", "result_discarded", 1.5, says, call)
+def function_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
+    """Replace the name of a function or an attribute, or an option's value, with a similar one."""
     if isinstance(node, ast.Constant):
-        others = (
-            [not node.value]
-            if isinstance(node.value, bool)
-            else NEIGHBOURS.get(str(node.value), [])
-        )
-        at = call if isinstance(call, ast.keyword) else node
-        for value in others:
-            yield code.change(
-                node,
-                repr(value).replace("'", '"'),
-                "wrong_option",
-                1.5,
-                "{it} is the wrong setting",
-                at,
-            )
-
-
-def options(code: Code, node: Any) -> Iterator[Edit]:
-    if not isinstance(node, ast.Call):
+        yield from _option_value_edits(code, node)
         return
-    name, given = called(node).removesuffix("_"), {each.arg for each in node.keywords}
-
-    def added(option: str, mistake: str, cost: float, says: str) -> Iterator[Edit]:
-        if option.partition("=")[0] not in given:
-            yield code.change(node, _with(code, node, option), mistake, cost, f"{{it}} {says}")
-
-    for calls, option, says in OPTIONS:
-        if name in calls.split():
-            yield from added(option, "missing_option", 1.6, says)
-    if name in SIZED:
-        for value in [*code.sizes(node), *(each for each, _ in code.variables(node, "float"))]:
-            for text in (value, f"{value} * {value}") if name == "bincount" else (value,):
-                yield from added(f"{SIZED[name][0]}={text}", "missing_option", 1.6, SIZED[name][1])
-    if name in (*ALONG_A_DIM, "roll", "repeat_interleave", "topk", "count_nonzero"):
-        for dim in (0, 1, 2, 3, -1, *(name for name, _ in code.variables(node, "int"))):
-            option = f"{'dims' if name == 'roll' else 'dim'}={dim}"
-            says = "is not told which dimension to work on"
-            says = "removes every dimension of size 1" if name == "squeeze" else says
-            yield from added(option, "missing_dim", 1.8, says)
-    if code.data and (name in FACTORIES or name.startswith("new_") or name.endswith("_like")):
-        dtype, device = f"dtype={code.data}.dtype", f"device={code.data}.device"
-        yield from added(device, "cpu_tensor", 2, "is made on the CPU, wherever the data is")
-        says = "does not get the dtype that it needs"
-        for option in (dtype, *(f"dtype={each}" for each in DTYPES)):
-            yield from added(option, "wrong_dtype", 2.5, says)
-            if "device" not in given and name in FACTORIES:
-                yield from added(
-                    f"{option}, {device}", "wrong_dtype", 2.6, f"{says}, or the device"
-                )
-    yield from _keywords(code, node)
-    yield from _rewritten(code, node)
+    parent = code.parents[node]
+    call = parent if isinstance(parent, ast.Call) and parent.func is node else None
+    if isinstance(node, ast.Attribute):
+        yield from _similar_name_edits(code, node, node.attr, call)
+        if call and code.is_tensor(node.value):
+            yield from _in_place_edits(code, node, call)
+    elif call and is_variable_read(node):
+        yield from _similar_name_edits(code, node, node.id, call)
 
 
-def _rewritten(code: Code, call: Any) -> Iterator[Edit]:
-    """Near neighbours that are called in another way."""
-    name = called(call)
-    inner: Any = getattr(call.func, "value", None)
-    for dim, count in enumerate(call.args) if name == "repeat" and inner else ():
-        new = f"{code.tight(inner)}.repeat_interleave({code.of(count)}, {dim})"
-        yield code.change(
-            call, new, "wrong_function", 2.4, "{it} repeats the whole, and not each part"
-        )
-    if name == "zeros_like" and len(call.args) == 1:
-        new = f'torch.full_like({code.of(call.args[0])}, float("-inf"))'
-        yield code.change(call, new, "wrong_start", 3.8, "the zeros of {it} are not low enough")
-    for size in code.sizes(call) if name in ("abs", "clamp") and code.kind(inner).is_tensor else ():
-        says = "{it} does not turn a negative index into the position that it means"
-        yield code.change(call, f"({code.tight(inner)} % {size})", "unwrapped_index", 3, says)
-    if name in ("zero_", "fill_") and isinstance(inner, ast.Subscript):
-        new = f"{code.of(inner)} = {''.join(map(code.of, call.args)) or 0}"
-        yield code.change(call, new, "result_discarded", 1.5, "{it} writes into a copy")
-    if name in ("min", "max", "mean", "fmean", "sum") and len(call.args) == 1:
-        new = f"statistics.median({code.of(call.args[0])})"
-        yield code.change(
-            call, new, "wrong_function", 4, f"`{name}` is not the right one in {{it}}"
-        )
+def _similar_name_edits(
+    code: Code, node: ast.expr, name: str, call: ast.Call | None
+) -> Iterator[Edit]:
+    """Replace `name`, which is the last word of `node`. `call` is the call of `node`, if any."""
+    prefix = code.text_of(node).removesuffix(name)
+    underscore = "_" if name.endswith("_") else ""
+    message = f"`{name}` is not the right one in {{it}}" if call else "{it} is not the right one"
+    for other in SIMILAR_NAMES.get(name.removesuffix("_"), ()):
+        new = prefix + other + underscore
+        yield code.replace(node, new, "wrong_function", costs.WRONG_FUNCTION, message, call)
 
 
-def _keywords(code: Code, call: ast.Call) -> Iterator[Edit]:
-    every: list[Any] = sorted([*call.args, *call.keywords], key=code.span)
-    for each in every:
-        rest = ", ".join(code.of(other) for other in every if other is not each)
-        says = "{it}{around} does not belong there"
-        cost = 2.4 if isinstance(each, ast.keyword) else 4.5
-        yield code.change(call, f"{code.of(call.func)}({rest})", "stray_argument", cost, says, each)
-    for each in call.keywords:
-        if other := {"min": "max", "max": "min", "size": "scale_factor"}.get(each.arg or ""):
-            yield code.change(
-                each,
-                f"{other}={code.of(each.value)}",
-                "wrong_option",
-                2,
-                "{it} is the wrong setting",
-            )
-        if each.arg in ("dtype", "device") and code.data:
-            mistake = "wrong_dtype" if each.arg == "dtype" else "cpu_tensor"
-            says = f"{{it}} is not the {each.arg} that is needed"
-            for value in (f"{code.data}.{each.arg}", *(DTYPES if each.arg == "dtype" else ())):
-                yield code.change(each.value, value, mistake, 1.4, says, each)
+def _in_place_edits(code: Code, method: ast.Attribute, call: ast.Call) -> Iterator[Edit]:
+    """Switch between a tensor's in-place method and its out-of-place method."""
+    prefix = code.text_of(method).removesuffix(method.attr)
+    if method.attr.endswith("_"):
+        new = prefix + method.attr.removesuffix("_")
+        message = "{it} writes into the tensor that it is called on"
+        yield code.replace(method, new, "changed_input", costs.EXTRA_UNDERSCORE, message, call)
+    elif isinstance(code.parents[call], ast.Expr | ast.Assign | ast.Return):
+        new = f"{prefix}{method.attr}_"
+        message = "{it} makes a new tensor, and leaves the one that it is called on as it was"
+        yield code.replace(method, new, "result_discarded", costs.MISSING_UNDERSCORE, message, call)
 
 
-def steps(code: Code, node: Any) -> Iterator[Edit]:
-    """A step that should not be there, or a conversion or a copy that should."""
-    target = node.func if isinstance(node, ast.Call) else node
-    inner = getattr(target, "value", None) if isinstance(target, ast.Attribute) else None
-    word = getattr(target, "attr", called(node))
-    if not code.kind(inner).is_tensor:
-        inner = node.args[0] if isinstance(node, ast.Call) and node.args else None
-    is_step = isinstance(node, ast.Call) or word in ("T", "mT", "data")
-    if inner is not None and is_step and code.kind(inner).name != "other":
-        yield code.change(
-            node, code.tight(inner), "stray_call", 2.7, f"`{word}` does not belong in {{it}}"
-        )
-        if word in ("float", "double", "half", "long", "to", "type") and code.data:
-            says = "{it} converts to the wrong dtype"
-            yield code.change(
-                node, f"{code.tight(inner)}.to({code.data}.dtype)", "wrong_dtype", 2.2, says
-            )
-        if word == "log" and any(called(each) == "softmax" for each in ast.walk(inner)):
-            says = "in {it}, a tiny probability rounds to 0 before its log is taken"
-            yield code.change(
-                node, code.of(inner).replace("softmax", "log_softmax"), "log_of_softmax", 1, says
-            )
-    if isinstance(node, ast.Subscript) and not code.kind(node.value).is_tensor:
-        inner = node.value
-        yield code.change(inner, f"sorted({code.of(inner)})", "unsorted", 5, "{it} is not sorted")
-    if isinstance(node, ast.Subscript) and code.kind(node).is_tensor:
-        says = "the brackets do not belong in {it}"
-        yield code.change(node, code.tight(node.value), "stray_call", 4, says)
-    kind, parent = code.kind(node), code.parents[node]
-    if kind.name == "list" and called(node) in ("max", "min", "topk", "sort", "median"):
-        for part in ("values", "indices"):
-            yield code.change(
-                node, f"{code.of(node)}.{part}", "pair_for_tensor", 2, "{it} is a pair of tensors"
-            )
-    if kind.is_tensor and getattr(parent, "attr", "") not in ASKED:
-        it, late = code.tight(node), 0.3 * isinstance(parent, ast.Return)
-        says = "{it}{around} is the same memory, and not a copy of it"
-        yield code.change(
-            node,
-            f"{it}.clone()",
-            "missing_copy",
-            3 if isinstance(node, ast.Subscript) else 4.2,
-            says,
-        )
-        wanted = [f"to({code.data}.dtype)"] * bool(code.data) + ["long()", "bool()", "float()"]
-        for place, text in enumerate(wanted):
-            says = "{it}{around} has the wrong dtype"
-            yield code.change(node, f"{it}.{text}", "wrong_dtype", 4.5 + late + place / 4, says)
-        if code.data:
-            says = "{it} is on the CPU, wherever the data is"
-            yield code.change(node, f"{it}.to({code.data}.device)", "cpu_tensor", 5, says)
+def _option_value_edits(code: Code, constant: ast.Constant) -> Iterator[Edit]:
+    if isinstance(constant.value, bool):
+        others = [str(not constant.value)]
+    else:
+        others = [f'"{name}"' for name in SIMILAR_NAMES.get(str(constant.value), ())]
+    parent = code.parents[constant]
+    culprit = parent if isinstance(parent, ast.keyword) else constant
+    cost = costs.WRONG_OPTION_VALUE
+    for new in others:
+        yield code.replace(constant, new, "wrong_option", cost, WRONG_SETTING_MESSAGE, culprit)
+
+
+def argument_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
+    """Add, remove or change an argument of a call, or rewrite the whole call."""
+    if isinstance(node, ast.Call):
+        yield from _forgotten_option_edits(code, node)
+        yield from _missing_dim_edits(code, node)
+        yield from _missing_dtype_or_device_edits(code, node)
+        yield from _extra_argument_edits(code, node)
+        yield from _wrong_keyword_edits(code, node)
+        yield from _rewritten_method_edits(code, node)
+        yield from _rewritten_function_edits(code, node)
+
+
+def _has_keyword(call: ast.Call, name: str) -> bool:
+    return any(keyword.arg == name for keyword in call.keywords)
+
+
+def _with_arguments(code: Code, call: ast.Call, arguments: str) -> str:
+    """Return the text of `call` with `arguments` added at the end."""
+    unclosed = code.text_of(call).removesuffix(")").rstrip().removesuffix(",")
+    separator = ", " if call.args or call.keywords else ""
+    return f"{unclosed}{separator}{arguments})"
+
+
+def _forgotten_option_edits(code: Code, call: ast.Call) -> Iterator[Edit]:
+    name = called_name(call).removesuffix("_")
+    for option in FORGOTTEN_OPTIONS:
+        if name in option.calls.split() and not _has_keyword(call, option.keyword):
+            message = f"{{it}} {option.effect}"
+            for value in _option_values(code, call, option):
+                new = _with_arguments(code, call, f"{option.keyword}={value}")
+                yield code.replace(call, new, "missing_option", costs.MISSING_OPTION, message)
+
+
+def _option_values(code: Code, call: ast.Call, option: ForgottenOption) -> Iterator[str]:
+    if option.value is not None:
+        yield option.value
+        return
+    for number in [*code.sizes_at(call), *code.variables_at(call, "float")]:
+        yield number
+        if option.keyword == "minlength":  # Counting pairs, as in a confusion matrix, needs n * n.
+            yield f"{number} * {number}"
+
+
+def _missing_dim_edits(code: Code, call: ast.Call) -> Iterator[Edit]:
+    name = called_name(call).removesuffix("_")
+    keyword = "dims" if name == "roll" else "dim"
+    if name not in CALLS_WITH_A_DIM_OPTION or _has_keyword(call, keyword):
+        return
+    if name == "squeeze":
+        message = "{it} removes every dimension of size 1"
+    else:
+        message = "{it} is not told which dimension to work on"
+    for dim in (*ADDED_DIMS, *code.variables_at(call, "int")):
+        new = _with_arguments(code, call, f"{keyword}={dim}")
+        yield code.replace(call, new, "missing_dim", costs.MISSING_DIM_OPTION, message)
+
+
+def _missing_dtype_or_device_edits(code: Code, call: ast.Call) -> Iterator[Edit]:
+    name = called_name(call).removesuffix("_")
+    makes_tensor = name in FACTORY_FUNCTIONS or name.startswith("new_") or name.endswith("_like")
+    if not makes_tensor or not code.main_input:
+        return
+    device = f"device={code.main_input}.device"
+    lacks_device = not _has_keyword(call, "device")
+    if lacks_device:
+        new = _with_arguments(code, call, device)
+        message = "{it} is made on the CPU, wherever the data is"
+        yield code.replace(call, new, "cpu_tensor", costs.MISSING_DEVICE_OPTION, message)
+    if _has_keyword(call, "dtype"):
+        return
+    message = "{it} does not get the dtype that it needs"
+    for dtype in (f"{code.main_input}.dtype", *COMMON_DTYPES):
+        new = _with_arguments(code, call, f"dtype={dtype}")
+        yield code.replace(call, new, "wrong_dtype", costs.MISSING_DTYPE_OPTION, message)
+        if lacks_device and name in FACTORY_FUNCTIONS:
+            new = _with_arguments(code, call, f"dtype={dtype}, {device}")
+            cost = costs.MISSING_DTYPE_AND_DEVICE_OPTIONS
+            yield code.replace(call, new, "wrong_dtype", cost, f"{message}, or the device")
+
+
+def _extra_argument_edits(code: Code, call: ast.Call) -> Iterator[Edit]:
+    arguments: list[SyntaxNode] = [*call.args, *call.keywords]
+    arguments.sort(key=code.span)
+    message = "{it}{around} does not belong there"
+    for argument in arguments:
+        others = ", ".join(code.text_of(other) for other in arguments if other is not argument)
+        new = f"{code.text_of(call.func)}({others})"
+        is_keyword = isinstance(argument, ast.keyword)
+        cost = costs.EXTRA_KEYWORD_ARGUMENT if is_keyword else costs.EXTRA_POSITIONAL_ARGUMENT
+        yield code.replace(call, new, "stray_argument", cost, message, culprit=argument)
+
+
+def _wrong_keyword_edits(code: Code, call: ast.Call) -> Iterator[Edit]:
+    """Change the name of a keyword argument, or the value of `dtype=` or `device=`."""
+    for keyword in call.keywords:
+        if keyword.arg in SIMILAR_KEYWORDS:
+            new = f"{SIMILAR_KEYWORDS[keyword.arg]}={code.text_of(keyword.value)}"
+            cost = costs.WRONG_OPTION_NAME
+            yield code.replace(keyword, new, "wrong_option", cost, WRONG_SETTING_MESSAGE)
+        elif keyword.arg == "dtype" and code.main_input:
+            message = "{it} is not the dtype that is needed"
+            cost = costs.WRONG_DTYPE_OR_DEVICE_OPTION
+            for new in (f"{code.main_input}.dtype", *COMMON_DTYPES):
+                yield code.replace(keyword.value, new, "wrong_dtype", cost, message, keyword)
+        elif keyword.arg == "device" and code.main_input:
+            new = f"{code.main_input}.device"
+            message = "{it} is not the device that is needed"
+            cost = costs.WRONG_DTYPE_OR_DEVICE_OPTION
+            yield code.replace(keyword.value, new, "cpu_tensor", cost, message, keyword)
+
+
+def _rewritten_method_edits(code: Code, call: ast.Call) -> Iterator[Edit]:
+    """Replace a method call with similar code that is written in another way."""
+    name = called_name(call)
+    receiver = receiver_of(call)
+    if receiver is None:
+        return
+    if name == "repeat":
+        message = "{it} repeats the whole, and not each part"
+        for dim, count in enumerate(call.args):
+            new = f"{code.operand(receiver)}.repeat_interleave({code.text_of(count)}, {dim})"
+            yield code.replace(call, new, "wrong_function", costs.REPEAT_FOR_INTERLEAVE, message)
+    elif name in ("abs", "clamp") and code.is_tensor(receiver):
+        message = "{it} does not turn a negative index into the position that it means"
+        for size in code.sizes_at(call):
+            new = f"({code.operand(receiver)} % {size})"
+            yield code.replace(call, new, "unwrapped_index", costs.ABS_OR_CLAMP_FOR_MODULO, message)
+    elif name in ("zero_", "fill_") and isinstance(receiver, ast.Subscript):
+        value = "".join(map(code.text_of, call.args)) if call.args else "0"
+        new = f"{code.text_of(receiver)} = {value}"
+        message = "{it} writes into a copy"
+        yield code.replace(call, new, "result_discarded", costs.FILLS_A_COPY, message)
+
+
+def _rewritten_function_edits(code: Code, call: ast.Call) -> Iterator[Edit]:
+    """Replace a call that has one positional argument with another function of that argument."""
+    if len(call.args) != 1:
+        return
+    name = called_name(call)
+    argument = code.text_of(call.args[0])
+    if name == "zeros_like":
+        new = f'torch.full_like({argument}, float("-inf"))'
+        message = "the zeros of {it} are not low enough"
+        yield code.replace(call, new, "wrong_start", costs.ZEROS_FOR_MINUS_INFINITY, message)
+    elif name in ("min", "max", "mean", "fmean", "sum"):
+        new = f"statistics.median({argument})"
+        message = f"`{name}` is not the right one in {{it}}"
+        yield code.replace(call, new, "wrong_function", costs.NEEDS_MEDIAN, message)

@@ -1,196 +1,273 @@
-"""An answer's source, with what each expression held when it failed."""
+"""An answer's source with the kind of value that each expression had, and one edit of it."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from typing import Any
+from typing import TypeVar
 
+from checks.repair.syntax import SyntaxNode, is_variable_read, literal_number
+
+#: The start and the end of a piece of the source, counted in characters.
 Span = tuple[int, int]
-TENSORS = ("floats", "indices", "mask")
-#: What a tensor can be asked without a look at its values.
-ASKED = ("shape", "size", "device", "dtype")
-TIGHT = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.Constant, ast.List, ast.ListComp)
+#: A variable's name, or an expression's first line, first column, last line and end column.
+ValueKey = str | tuple[int | None, ...]
+ReplacedNode = TypeVar("ReplacedNode", bound=SyntaxNode)
+
+TENSOR_KINDS = ("floats", "indices", "mask")
+#: The attributes of a tensor that do not depend on its values.
+METADATA_ATTRIBUTES = ("shape", "size", "device", "dtype")
+#: The expressions that need no parentheses beside an operator or before a `.method()`.
+ATOMIC_NODES = (
+    ast.Name,
+    ast.Attribute,
+    ast.Call,
+    ast.Subscript,
+    ast.Constant,
+    ast.List,
+    ast.ListComp,
+)
+#: These are only parts of a call, an indexing or an operation, so a message quotes their parent.
+PARTIAL_NODES = (ast.keyword, ast.Tuple, ast.List, ast.Slice, ast.UnaryOp, ast.Attribute)
 
 
 @dataclass(frozen=True)
-class Kind:
-    """One of `TENSORS`, "int", "float", "list" or "other". It is "" if it was never worked out."""
+class RecordedValue:
+    """What is known of the value that an expression or a variable had when the answer ran."""
 
-    name: str = ""
+    #: One of `TENSOR_KINDS`, "int", "float", "list" or "other". It is "" if nothing was recorded.
+    kind: str = ""
     shape: tuple[int, ...] = ()
 
     @property
     def is_tensor(self) -> bool:
-        return self.name in TENSORS
+        return self.kind in TENSOR_KINDS
 
     @property
-    def rank(self) -> int:
+    def ndim(self) -> int:
         return len(self.shape)
+
+
+NOT_RECORDED = RecordedValue()
 
 
 @dataclass(frozen=True)
 class Edit:
-    #: The name of the mistake that it mends.
-    mistake: str
-    #: How far-fetched it is. Where several work, the cheapest is the one that a teacher would pick.
-    cost: float
-    culprit: Span
-    #: What is wrong there, without the cure. `{it}` is the culprit, and `{around}` what holds it.
-    says: str
-    splices: tuple[tuple[Span, str], ...]
-    around: str = ""
+    """A small change to the source, and what to tell the learner if it fixes the answer."""
 
-    def applied(self, text: str) -> str:
-        for (start, end), new in sorted(self.splices, reverse=True):
+    #: The name of the mistake that it fixes.
+    mistake: str
+    #: How far-fetched it is, on the scale of `costs.py`.
+    cost: float
+    #: The code to blame, which can differ from the code that is replaced.
+    culprit: Span
+    #: Says what is wrong, but not how to fix it. `{it}` stands for the culprit, and `{around}`
+    #: for the words "in `context`".
+    message: str
+    #: Each span that changes, with its new text.
+    replacements: tuple[tuple[Span, str], ...]
+    #: The text of the expression that contains the culprit, if there is one.
+    context: str = ""
+
+    def apply(self, text: str) -> str:
+        # The last span goes first, so that the offsets of the others stay valid.
+        for (start, end), new in sorted(self.replacements, reverse=True):
             text = text[:start] + new + text[end:]
         return text
 
 
 class Code:
-    def __init__(self, text: str, notes: Sequence[Any]) -> None:
-        self.text, self._lines = text, text.split("\n")
-        self._starts = [0, *accumulate(len(line) + 1 for line in self._lines)]
-        top: Any = ast.parse(text).body[0]
-        self.function: ast.FunctionDef | ast.Lambda = getattr(top, "value", top)
-        self.parents = {c: n for n in ast.walk(top) for c in ast.iter_child_nodes(n)}
-        self._kinds = {place: Kind(name, tuple(shape)) for place, name, shape in notes}
-        self.parameters = [each.arg for each in self.function.args.args]
+    """The parsed source of one function or lambda, with the values recorded in a failing call.
 
-    def span(self, node: Any) -> Span:
-        def offset(line: int, column: int) -> int:
-            return self._starts[line - 1] + len(self._lines[line - 1].encode()[:column].decode())
+    Each of `notes` has a key, a kind and a shape, as `runner/value_types.py` records them. They are
+    in the order of evaluation. With no notes, every statement is taken to have run.
+    """
 
-        return offset(node.lineno, node.col_offset), offset(node.end_lineno, node.end_col_offset)
+    def __init__(self, text: str, notes: Sequence[tuple[ValueKey, str, Sequence[int]]]) -> None:
+        self.text = text
+        self._lines = text.split("\n")
+        self._line_starts = [0, *accumulate(len(line) + 1 for line in self._lines)]
+        root = ast.parse(text).body[0]
+        function = root.value if isinstance(root, ast.Expr) else root
+        assert isinstance(function, ast.FunctionDef | ast.Lambda)
+        self.function = function
+        self.parameters = [parameter.arg for parameter in function.args.args]
+        self.parents = {
+            child: parent for parent in ast.walk(root) for child in ast.iter_child_nodes(parent)
+        }
+        self._values = {key: RecordedValue(kind, tuple(shape)) for key, kind, shape in notes}
 
-    def of(self, node: ast.AST) -> str:
-        return self.text[slice(*self.span(node))]
+    # The text of a node.
 
-    def tight(self, node: ast.AST) -> str:
-        """The node's text, ready for a `.method()` or an operator to be put beside it."""
-        return self.of(node) if isinstance(node, TIGHT) else f"({self.of(node)})"
+    def span(self, node: SyntaxNode) -> Span:
+        assert node.end_lineno is not None and node.end_col_offset is not None
+        start = self._offset(node.lineno, node.col_offset)
+        return start, self._offset(node.end_lineno, node.end_col_offset)
 
-    def kind(self, node: Any) -> Kind:
-        if (value := number_in(node)) is not None:
-            return Kind(type(value).__name__)
-        ends = ("lineno", "col_offset", "end_lineno", "end_col_offset")
-        return self._kinds.get(tuple(getattr(node, each, 0) for each in ends), Kind())
+    def _offset(self, line: int, column: int) -> int:
+        # `ast` counts columns in UTF-8 bytes, and a span counts characters.
+        before = self._lines[line - 1].encode()[:column].decode()
+        return self._line_starts[line - 1] + len(before)
+
+    def text_of(self, node: SyntaxNode) -> str:
+        start, end = self.span(node)
+        return self.text[start:end]
+
+    def operand(self, node: SyntaxNode) -> str:
+        """Return the node's text, in parentheses if an operator or a `.method()` would split it."""
+        text = self.text_of(node)
+        return text if isinstance(node, ATOMIC_NODES) else f"({text})"
+
+    def parenthesize_for(self, node: SyntaxNode, text: str) -> str:
+        """Return the operation `text`, in parentheses if it needs them to replace `node`."""
+        parent = self.parents[node]
+        is_indexed = isinstance(parent, ast.Subscript) and parent.value is node
+        if is_indexed or isinstance(parent, ast.BinOp | ast.UnaryOp | ast.Attribute):
+            return f"({text})"
+        return text
+
+    # What happened in the failing call.
+
+    def value_of(self, node: SyntaxNode) -> RecordedValue:
+        """Return what was recorded for `node`.
+
+        Values are found by their position, so an expression statement has its expression's value.
+        """
+        number = literal_number(node)
+        if number is not None:
+            return RecordedValue(type(number).__name__)
+        key = (node.lineno, node.col_offset, node.end_lineno, node.end_col_offset)
+        return self._values.get(key, NOT_RECORDED)
+
+    def kind_of(self, node: SyntaxNode) -> str:
+        return self.value_of(node).kind
+
+    def is_tensor(self, node: SyntaxNode) -> bool:
+        return self.value_of(node).is_tensor
+
+    @cached_property
+    def last_line_run(self) -> int | None:
+        """The line on which the last recorded expression ends, or None if there is none."""
+        for key in reversed(self._values):
+            if isinstance(key, tuple):
+                _, _, last_line, _ = key
+                return last_line
+        return None
+
+    @cached_property
+    def executed_nodes(self) -> list[ast.expr | ast.stmt]:
+        """The statements that ran and the expressions in them, in the order of the source."""
+        body = self.function.body
+        roots = body if isinstance(body, list) else [body]
+        descendants = (node for root in roots for node in ast.walk(root))
+        nodes = [node for node in descendants if isinstance(node, ast.expr | ast.stmt)]
+        if self._values:
+            skipped = self._skipped_statements(nodes)
+            nodes = [node for node in nodes if self.statement_of(node) not in skipped]
+        return sorted(nodes, key=self.span)
+
+    def _skipped_statements(self, nodes: Sequence[SyntaxNode]) -> set[ast.stmt]:
+        # Slices and constants are never recorded, so a statement with no record may still have
+        # run. It is known to have been skipped only if it reads a variable.
+        recorded = (node for node in nodes if literal_number(node) is None and self.kind_of(node))
+        with_a_record = {self.statement_of(node) for node in recorded}
+        with_a_read = {self.statement_of(node) for node in nodes if is_variable_read(node)}
+        return with_a_read - with_a_record
+
+    # Statements and variables.
 
     @cached_property
     def statements(self) -> list[ast.stmt]:
-        found = (each for each in ast.walk(self.function) if isinstance(each, ast.stmt))
-        return sorted((each for each in found if each is not self.function), key=self.span)
+        """Every statement inside the function, in the order of the source."""
+        statements = (node for node in ast.walk(self.function) if isinstance(node, ast.stmt))
+        return sorted((node for node in statements if node is not self.function), key=self.span)
 
-    @cached_property
-    def nodes(self) -> list[Any]:
-        """What stands in the statements that ran, in reading order."""
-        roots = self.function.body if isinstance(self.function.body, list) else [self.function.body]
-        every = [node for root in roots for node in ast.walk(root) if hasattr(node, "lineno")]
-        noted = (n for n in every if number_in(n) is None and self.kind(n).name)
-        ran = {self.statement_of(node) for node in noted}
-        if not self._kinds:
-            return sorted(every, key=self.span)
-        # A slice or a bare constant is noted nowhere, but a branch that was not taken has names.
-        idle = {self.statement_of(n) for n in every if is_read(n)} - ran
-        return sorted(
-            (node for node in every if self.statement_of(node) not in idle), key=self.span
-        )
-
-    @cached_property
-    def last_line(self) -> int:
-        """Where the last expression that was worked out ends."""
-        return next((place[2] for place in reversed(self._kinds) if isinstance(place, tuple)), 0)
-
-    def statement_of(self, node: ast.AST) -> ast.AST:
+    def statement_of(self, node: ast.AST) -> ast.stmt:
+        """Return the innermost statement that contains `node`, which may be `node` itself."""
         while not isinstance(node, ast.stmt):
             node = self.parents[node]
         return node
 
     @cached_property
-    def _bound_at(self) -> dict[str, int]:
-        found = dict.fromkeys(self.parameters, 0)
-        for node in self.nodes:
+    def _defined_from(self) -> dict[str, int]:
+        """For each variable, the offset in the source from which it has a value."""
+        offsets = dict.fromkeys(self.parameters, 0)
+        for node in self.executed_nodes:
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
                 statement = self.statement_of(node)
-                is_simple = isinstance(statement, ast.Assign) and node.lineno == statement.lineno
-                in_a_loop = isinstance(self.parents[node], ast.comprehension)
-                found.setdefault(node.id, self.span(statement)[is_simple and not in_a_loop])
-        return found
+                start, end = self.span(statement)
+                is_assigned = isinstance(statement, ast.Assign) and node.lineno == statement.lineno
+                in_comprehension = isinstance(self.parents[node], ast.comprehension)
+                # A loop's variable can be used inside its own statement, but an assigned one
+                # only after it.
+                offsets.setdefault(node.id, end if is_assigned and not in_comprehension else start)
+        return offsets
 
     @cached_property
-    def unused(self) -> set[str]:
-        read = {node.id for node in ast.walk(self.function) if is_read(node)}  # type: ignore[attr-defined]
-        return self._bound_at.keys() - read - {"_"}
+    def unused_variables(self) -> set[str]:
+        """The parameters and variables that nothing reads."""
+        read = {node.id for node in ast.walk(self.function) if is_variable_read(node)}
+        return self._defined_from.keys() - read - {"_"}
 
-    def variables(self, node: ast.AST, *kinds: str) -> Iterator[tuple[str, Kind]]:
-        """Those of the given kinds that have a value by the time of `node`."""
-        for name, start in self._bound_at.items():
-            kind = self._kinds.get(name, Kind())
-            if kind.name in kinds and start <= self.span(node)[0] and name != "_":
-                yield name, kind
+    def variables_at(self, node: SyntaxNode, *kinds: str) -> dict[str, RecordedValue]:
+        """Return the variables of the given kinds that already have a value at `node`."""
+        start, _ = self.span(node)
+        variables = {}
+        for name, defined_from in self._defined_from.items():
+            value = self._values.get(name, NOT_RECORDED)
+            if value.kind in kinds and defined_from <= start and name != "_":
+                variables[name] = value
+        return variables
 
-    def sizes(self, node: ast.AST) -> list[str]:
-        """Ways of writing the sizes that are at hand: int variables, then the arguments' own."""
-        given = ((n, kind) for n, kind in self.variables(node, *TENSORS) if n in self.parameters)
-        own = [f"{name}.shape[{dim}]" for name, kind in given for dim in range(kind.rank)]
-        return [name for name, _ in self.variables(node, "int")] + own
+    def sizes_at(self, node: SyntaxNode) -> list[str]:
+        """Return code for each size at `node`: int variables, then each parameter's `.shape[d]`."""
+        sizes = list(self.variables_at(node, "int"))
+        for name, value in self.variables_at(node, *TENSOR_KINDS).items():
+            if name in self.parameters:
+                sizes += [f"{name}.shape[{dim}]" for dim in range(value.ndim)]
+        return sizes
 
     @cached_property
-    def data(self) -> str:
-        """The argument whose dtype and device a result should have."""
-        kinds = {name: self._kinds.get(name, Kind()).name for name in self.parameters}
-        for wanted, suffix in (("floats", ""), ("indices", ""), ("list", "[0]")):
-            for name in (name for name in kinds if kinds[name] == wanted):
-                return name + suffix
+    def main_input(self) -> str:
+        """Code for the argument whose dtype and device a result should have, or "" if none fits."""
+        for kind in ("floats", "indices", "list"):
+            for name in self.parameters:
+                if self._values.get(name, NOT_RECORDED).kind == kind:
+                    return f"{name}[0]" if kind == "list" else name
         return ""
 
-    def change(
-        self, node: Any, new: str, mistake: str, cost: float, says: str, at: Any = None
+    # Making edits.
+
+    def replace(
+        self,
+        node: SyntaxNode,
+        new: str,
+        mistake: str,
+        cost: float,
+        message: str,
+        culprit: SyntaxNode | None = None,
     ) -> Edit:
-        """An edit that puts `new` in place of `node`. The culprit is `at`, or else `node`."""
-        return self.edit({node: new}, mistake, cost, says, at or node)
+        """Return an edit that replaces `node` with `new`. By default, the culprit is `node`."""
+        return self.replace_all({node: new}, mistake, cost, message, culprit or node)
 
-    def edit(self, new: dict[Any, str], mistake: str, cost: float, says: str, at: Any) -> Edit:
-        holder = self.parents.get(at)
-        while isinstance(
-            holder, ast.keyword | ast.Tuple | ast.List | ast.Slice | ast.UnaryOp | ast.Attribute
-        ):
-            holder = self.parents.get(holder)
-        around = (
-            self.of(holder) if isinstance(holder, ast.expr) and holder is not self.function else ""
-        )
-        splices = tuple((self.span(node), text) for node, text in new.items())
-        return Edit(mistake, cost, self.span(at), says, splices, around)
+    def replace_all(
+        self,
+        new_texts: Mapping[ReplacedNode, str],
+        mistake: str,
+        cost: float,
+        message: str,
+        culprit: SyntaxNode,
+    ) -> Edit:
+        """Return one edit that replaces several nodes, each with its new text."""
+        replacements = tuple((self.span(node), new) for node, new in new_texts.items())
+        context = self._context_of(culprit)
+        return Edit(mistake, cost, self.span(culprit), message, replacements, context)
 
-    def loose(self, node: ast.AST, text: str) -> str:
-        """`text`, which has an operator, in parentheses if `node`'s place needs them."""
-        parent = self.parents[node]
-        needs = isinstance(parent, ast.BinOp | ast.UnaryOp | ast.Attribute)
-        return (
-            f"({text})"
-            if needs or getattr(parent, "value", 0) is node and isinstance(parent, ast.Subscript)
-            else text
-        )
-
-
-def is_read(node: ast.AST) -> bool:
-    return isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
-
-
-def number_in(node: ast.AST) -> int | float | None:
-    """The value of a literal such as `2` or `-0.5`."""
-    match node:
-        case ast.Constant(int(value) | float(value)) if not isinstance(value, bool):
-            return value
-        case ast.UnaryOp(ast.USub(), ast.Constant() as inner) if (
-            size := number_in(inner)
-        ) is not None:
-            return -size
-    return None
-
-
-def called(node: ast.AST | None) -> str:
-    """The last word of what a call calls, or ""."""
-    target = node.func if isinstance(node, ast.Call) else None
-    return getattr(target, "attr", getattr(target, "id", ""))
+    def _context_of(self, node: SyntaxNode) -> str:
+        parent = self.parents.get(node)
+        while isinstance(parent, PARTIAL_NODES):
+            parent = self.parents.get(parent)
+        if isinstance(parent, ast.expr) and parent is not self.function:
+            return self.text_of(parent)
+        return ""

@@ -1,89 +1,172 @@
-"""Every edit of a piece of code, the likeliest first."""
+"""Collect every edit of an answer's source, and put the likeliest first."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 from os.path import commonprefix
 
-from checks.repair import calls, indexing, statements, values
-from checks.repair.code import Code, Edit
+from checks.repair import calls, conversions, costs, indexing, operators, shapes, statements, values
+from checks.repair.code import Code, Edit, Span
+from checks.repair.syntax import SyntaxNode
 
-OF_A_NODE = (
-    *(values.numbers, values.names, values.swaps, values.operators, values.terms),
-    *(indexing.slices, indexing.entries, indexing.shapes),
-    *(calls.functions, calls.options, calls.steps),
-    *(statements.writes, statements.endings),
+#: Each takes the code and one of its nodes, and yields edits. Their order breaks ties in cost.
+NODE_EDITORS = (
+    values.number_edits,
+    values.variable_edits,
+    values.order_edits,
+    operators.operator_edits,
+    operators.missing_operation_edits,
+    indexing.slice_edits,
+    indexing.subscript_edits,
+    shapes.shape_edits,
+    calls.function_edits,
+    calls.argument_edits,
+    conversions.extra_operation_edits,
+    conversions.missing_conversion_edits,
+    statements.assignment_edits,
+    statements.control_flow_edits,
 )
-#: The mistakes that each kind of failure points to.
-POINTS_TO = {
-    "shape": "wrong_dim missing_dim wrong_size missing_dimension extra_dimension transposed "
-    "unmerged",
-    "dtype": "wrong_dtype",
-    "inputs unchanged": "changed_input missing_copy",
-    "in place": "missing_return result_discarded stray_call",
-    "view": "stray_call list_for_index",
-    "new memory": "missing_copy",
-    "gradient": "stray_call",
-    "device": "cpu_tensor",
+#: For each rule that an answer can break, the mistakes that are likely to have caused it.
+LIKELY_CAUSES = {
+    "shape": {
+        "wrong_dim",
+        "missing_dim",
+        "wrong_size",
+        "missing_dimension",
+        "extra_dimension",
+        "transposed",
+        "unmerged",
+    },
+    "dtype": {"wrong_dtype"},
+    "inputs unchanged": {"changed_input", "missing_copy"},
+    "in place": {"missing_return", "result_discarded", "stray_call"},
+    "view": {"stray_call", "list_for_index"},
+    "new memory": {"missing_copy"},
+    "gradient": {"stray_call"},
+    "device": {"cpu_tensor"},
 }
-#: These cannot mend a wrong value or shape.
-ONLY_FOR = {"cpu_tensor": "device"}
+#: The most places that one repeated edit may change.
+MAX_REPEATED_PLACES = 5
+#: Up to this cost, edits of different code are repeated together if they change the same letters.
+MAX_LOOSE_REPEAT_COST = 3
+#: A culprit with more characters than this is quoted without the expression around it.
+MAX_CULPRIT_LENGTH_WITH_CONTEXT = 15
+#: A longer quotation is cut down to its first and last characters.
+MAX_QUOTATION_LENGTH = 70
+QUOTATION_HEAD_LENGTH = 30
+QUOTATION_TAIL_LENGTH = 35
 
 
 def edits_of(code: Code, rule: str, raised: bool) -> Iterator[tuple[Edit, str]]:
-    """Each edit with the text that it gives, for an answer that broke `rule`."""
-    found = [edit for node in code.nodes for make in OF_A_NODE for edit in make(code, node)]
-    found += [*values.confusions(code), *statements.orders(code)]
-    found += _repeated(code, found)
-    likely: Collection[str] = POINTS_TO.get(rule, "").split()
-    gain = 0.4 if rule == "shape" else 3
+    """Yield each edit with the source that it gives, the cheapest first.
 
-    def weighed(edit: Edit) -> Edit:
-        line = code.text.count("\n", 0, edit.culprit[0]) + 1
-        nearby = 0.3 * (raised and line == code.last_line)
-        return replace(edit, cost=edit.cost - gain * (edit.mistake in likely) - nearby)
+    `rule` is the rule that the answer broke, and `raised` is whether it raised an error. No two
+    edits give the same source.
+    """
+    edits = [edit for node in code.executed_nodes for edit in _edits_of_node(code, node)]
+    edits += values.confused_variable_edits(code)
+    edits += statements.statement_order_edits(code)
+    edits += _repeated_edits(code, edits)
+    discounted = [_discount(code, edit, rule, raised) for edit in edits]
 
-    seen = {code.text}
-    for edit in sorted(map(weighed, found), key=lambda each: each.cost):
-        if (
-            ONLY_FOR.get(edit.mistake, rule) == rule
-            and (text := edit.applied(code.text)) not in seen
-        ):
-            seen.add(text)
+    known_texts = {code.text}
+    for edit in sorted(discounted, key=lambda edit: edit.cost):
+        # Moving a tensor to another device cannot fix a wrong value or shape.
+        if edit.mistake == "cpu_tensor" and rule != "device":
+            continue
+        text = edit.apply(code.text)
+        if text not in known_texts:
+            known_texts.add(text)
             yield edit, text
 
 
-def _repeated(code: Code, found: list[Edit]) -> list[Edit]:
-    """One slip that was made in a few places, such as for the rows and again for the columns."""
+def _edits_of_node(code: Code, node: SyntaxNode) -> Iterator[Edit]:
+    for editor in NODE_EDITORS:
+        yield from editor(code, node)
+
+
+def _discount(code: Code, edit: Edit, rule: str, raised: bool) -> Edit:
+    """Return `edit` with a lower cost if the way that the answer failed points to it."""
+    cost = edit.cost
+    if edit.mistake in LIKELY_CAUSES.get(rule, ()):
+        is_shape = rule == "shape"
+        cost -= costs.LIKELY_SHAPE_CAUSE_DISCOUNT if is_shape else costs.LIKELY_CAUSE_DISCOUNT
+    if raised:
+        start, _ = edit.culprit
+        line = code.text.count("\n", 0, start) + 1
+        if line == code.last_line_run:
+            cost -= costs.ERROR_LINE_DISCOUNT
+    return edit if cost == edit.cost else replace(edit, cost=cost)
+
+
+def _repeated_edits(code: Code, edits: list[Edit]) -> list[Edit]:
+    """Return edits that fix one mistake in several places, such as for rows and for columns."""
+    repeated = []
+    for group in _group_same_changes(code, edits):
+        replacements = sorted({edit.replacements[0] for edit in group})
+        spans = [span for span, _ in replacements]
+        if 1 < len(spans) <= MAX_REPEATED_PLACES and _are_apart(spans):
+            first = group[0]
+            repeated.append(
+                replace(
+                    first,
+                    cost=first.cost + costs.REPEATED_EDIT_PENALTY,
+                    message=f"{first.message}, and the same slip comes again",
+                    replacements=tuple(replacements),
+                )
+            )
+    return repeated
+
+
+def _group_same_changes(code: Code, edits: list[Edit]) -> Iterable[list[Edit]]:
+    """Group the edits that make the same change, each cut down to the characters that differ.
+
+    An "exact" group replaces the same code with the same code. A "loose" group only changes the
+    same characters, as `h -> h - 1` and `w -> w - 1` do.
+    """
     groups: dict[tuple[str, ...], list[Edit]] = defaultdict(list)
-    for edit in (each for each in found if len(each.splices) == 1):
-        [((start, end), new)] = edit.splices
+    for edit in edits:
+        if len(edit.replacements) != 1:
+            continue
+        [((start, end), new)] = edit.replacements
         old = code.text[start:end]
-        head = len(commonprefix([old, new]))
-        tail = len(commonprefix([old[head:][::-1], new[head:][::-1]]))
-        narrow = (start + head, end - tail), new[head : len(new) - tail]
-        small = replace(edit, splices=(narrow,))
-        groups[edit.mistake, old, new].append(small)
-        if edit.cost <= 3:
-            groups[edit.mistake, code.text[slice(*narrow[0])], narrow[1], ""].append(small)
-    joined = []
-    for first, *rest in groups.values():
-        splices = sorted({each.splices[0] for each in (first, *rest)})
-        if 1 < len(splices) <= 5 and all(a[0][1] < b[0][0] for a, b in pairwise(splices)):
-            says = f"{first.says}, and the same slip comes again"
-            joined.append(replace(first, cost=first.cost + 0.8, says=says, splices=tuple(splices)))
-    return joined
+        prefix, suffix = _common_end_lengths(old, new)
+        removed = old[prefix : len(old) - suffix]
+        inserted = new[prefix : len(new) - suffix]
+        changed_span = (start + prefix, end - suffix)
+        minimal = replace(edit, replacements=((changed_span, inserted),))
+        groups["exact", edit.mistake, old, new].append(minimal)
+        if edit.cost <= MAX_LOOSE_REPEAT_COST:
+            groups["loose", edit.mistake, removed, inserted].append(minimal)
+    return groups.values()
+
+
+def _common_end_lengths(old: str, new: str) -> tuple[int, int]:
+    """Return the lengths of the common prefix, and of the common suffix of what is left."""
+    prefix = len(commonprefix([old, new]))
+    suffix = len(commonprefix([old[prefix:][::-1], new[prefix:][::-1]]))
+    return prefix, suffix
+
+
+def _are_apart(spans: list[Span]) -> bool:
+    """Return whether no two of the sorted `spans` overlap or touch."""
+    return all(end < next_start for (_, end), (next_start, _) in pairwise(spans))
 
 
 def sentence(edit: Edit, text: str) -> str:
-    """What is wrong with the culprit, in the learner's own code."""
+    """Return the edit's message as a sentence that quotes the learner's source, `text`."""
+    start, end = edit.culprit
+    culprit = text[start:end]
+    around = ""
+    if edit.context and len(culprit) <= MAX_CULPRIT_LENGTH_WITH_CONTEXT:
+        around = f" in {_quote(edit.context)}"
+    message = edit.message.replace("{around}", around, 1).replace("{it}", _quote(culprit), 1)
+    return f"{message[0].upper()}{message[1:]}."
 
-    def quoted(code: str) -> str:
-        flat = " ".join(code.replace("`", "'").split())
-        return f"`{flat if len(flat) <= 70 else f'{flat[:30]} … {flat[-35:]}'}`"
 
-    it = text[slice(*edit.culprit)]
-    around = f" in {quoted(edit.around)}" if edit.around and len(it) < 16 else ""
-    said = edit.says.replace("{around}", around, 1).replace("{it}", quoted(it), 1)
-    return f"{said[0].upper()}{said[1:]}."
+def _quote(code: str) -> str:
+    line = " ".join(code.replace("`", "'").split())
+    if len(line) > MAX_QUOTATION_LENGTH:
+        line = f"{line[:QUOTATION_HEAD_LENGTH]} … {line[-QUOTATION_TAIL_LENGTH:]}"
+    return f"`{line}`"

@@ -1,179 +1,183 @@
-"""Edits of what stands in brackets, and of a tensor's shape."""
+"""Edits of the slices and indices between a pair of square brackets."""
 
 import ast
 from collections.abc import Iterator
-from itertools import combinations, permutations
-from typing import Any
+from itertools import permutations
 
-from checks.repair.code import ASKED, TENSORS, Code, Edit, called, is_read, number_in
+from checks.repair import costs
+from checks.repair.code import Code, Edit
+from checks.repair.syntax import (
+    SyntaxNode,
+    called_name,
+    indices_of,
+    literal_number,
+    unsqueeze_index,
+)
 
-PAIRED = ("gather", "scatter", "scatter_add", "scatter_reduce")
+#: The stop `-n` of a slice is tried as `x.shape[dim] - n` for this many of the first dimensions.
+MAX_SLICED_DIMS = 4
+#: The most dimensions of size 1 that follow a batch index, so that it broadcasts with the other
+#: indices. The first limit is for a batch index in place of `:`, and the second for a new one.
+MAX_NONES_REPLACING_COLON = 3
+MAX_NONES_IN_NEW_INDEX = 2
+
+MISALIGNED_MESSAGE = (
+    "the entries of {it} do not line up with the dimensions that they are meant for"
+)
+UNPAIRED_MESSAGE = "{it} does not pair each item of the batch with its own index"
 
 
-def slices(code: Code, node: Any) -> Iterator[Edit]:
+def slice_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
+    """Move, remove or recompute the start, stop and step of a slice."""
     if not isinstance(node, ast.Slice):
         return
-    start, stop, step = (code.of(n) if n else "" for n in (node.lower, node.upper, node.step))
-    says = "{it}{around} has a number on the wrong side of a colon"
+    start = code.text_of(node.lower) if node.lower else ""
+    stop = code.text_of(node.upper) if node.upper else ""
+    step = code.text_of(node.step) if node.step else ""
+    step_suffix = f":{step}" if step else ""
+
+    message = "{it}{around} has a number on the wrong side of a colon"
     for parts in dict.fromkeys(permutations((start, stop, step))):
-        yield code.change(node, ":".join(parts).removesuffix(":"), "wrong_slice", 1.5, says)
-    rest = f":{step}" * bool(step)
-    for new in (f":{stop}{rest}", f"{start}:{rest}"):
-        yield code.change(node, new, "wrong_slice", 2, "{it}{around} leaves out too much")
-    for bound in filter(None, (start, stop)):
-        says = "{it}{around} is a slice, so it keeps a dimension that should go"
-        yield code.change(node, bound, "slice_for_index", 2, says)
+        new = ":".join(parts).removesuffix(":")
+        yield code.replace(node, new, "wrong_slice", costs.MISPLACED_COLON, message)
+
+    message = "{it}{around} leaves out too much"
+    for new in (f":{stop}{step_suffix}", f"{start}:{step_suffix}"):
+        yield code.replace(node, new, "wrong_slice", costs.EXTRA_SLICE_BOUND, message)
+
+    message = "{it}{around} is a slice, so it keeps a dimension that should go"
+    for bound in (start, stop):
+        if bound:
+            yield code.replace(node, bound, "slice_for_index", costs.SLICE_FOR_INDEX, message)
+
     if start and stop:
-        says = "{it}{around} has a length where the position to stop at belongs"
-        yield code.change(node, f"{start} : {start} + {stop}{rest}", "length_for_stop", 1.5, says)
-    parent = code.parents[node]
-    whole = code.parents[parent] if isinstance(parent, ast.Tuple) else parent
-    if isinstance(node.upper, ast.UnaryOp) and number_in(node.upper) is None:
-        for dim in range(4):
-            size = f"{code.tight(whole.value)}.shape[{dim}]"  # type: ignore[attr-defined]
-            says = "{it}{around} is empty when the stop comes to 0"
-            yield code.change(
-                node.upper,
-                f"{size} - {code.tight(node.upper.operand)}",
-                "minus_zero",
-                2,
-                says,
-                node,
-            )
+        new = f"{start} : {start} + {stop}{step_suffix}"
+        message = "{it}{around} has a length where the position to stop at belongs"
+        yield code.replace(node, new, "length_for_stop", costs.LENGTH_FOR_STOP, message)
+    yield from _negative_stop_edits(code, node)
 
 
-def entries(code: Code, node: Any) -> Iterator[Edit]:
-    if not isinstance(node, ast.Subscript) or not code.kind(node.value).is_tensor:
+def _negative_stop_edits(code: Code, node: ast.Slice) -> Iterator[Edit]:
+    """Rewrite `x[:-n]`, which is empty when `n` is 0."""
+    stop = node.upper
+    if not isinstance(stop, ast.UnaryOp) or literal_number(stop) is not None:
         return
-    parts = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
-    texts, base = [code.of(each) for each in parts], code.tight(node.value)
+    subscript = code.parents[node]
+    if isinstance(subscript, ast.Tuple):
+        subscript = code.parents[subscript]
+    assert isinstance(subscript, ast.Subscript)
+    message = "{it}{around} is empty when the stop comes to 0"
+    for dim in range(MAX_SLICED_DIMS):
+        new = f"{code.operand(subscript.value)}.shape[{dim}] - {code.operand(stop.operand)}"
+        yield code.replace(stop, new, "minus_zero", costs.MINUS_ZERO, message, culprit=node)
 
-    def index(new: list[str], mistake: str, cost: float, says: str, at: Any = None) -> Edit:
-        return code.change(node, f"{base}[{', '.join(new)}]", mistake, cost, says, at)
 
-    says = "the entries of {it} do not line up with the dimensions that they are meant for"
-    for place in range(len(parts) + 1):
-        for more in ([":"], ["..."], [":", ":"]) if place < len(parts) else ():
-            yield index([*texts[:place], *more, *texts[place:]], "misplaced_index", 2, says)
-        added = [*texts[:place], "None", *texts[place:]]
-        yield index(added, "missing_dimension", 3, "{it}{around} lacks a dimension of size 1")
-    if set(texts) == {":"}:
-        yield index(["..."], "misplaced_index", 2, "{it} needs that many dimensions")
-    rows = f"torch.arange(len({base}), device={base}.device)"
-    unpaired = "{it} does not pair each item of the batch with its own index"
-    for place, part in enumerate(parts):
-        before, after = texts[:place], texts[place + 1 :]
+def subscript_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
+    """Add, remove or replace one of the indices of `x[...]`, where `x` is a tensor."""
+    if not isinstance(node, ast.Subscript) or not code.is_tensor(node.value):
+        return
+    indexing = _Indexing(code, node)
+    yield from indexing.inserted_index_edits()
+    for position in range(len(indexing.indices)):
+        yield from indexing.changed_index_edits(position)
+    yield from indexing.missing_batch_index_edits()
+    yield from indexing.chained_indexing_edits()
+
+
+class _Indexing:
+    """Makes the edits of one expression `tensor[indices]`."""
+
+    def __init__(self, code: Code, node: ast.Subscript) -> None:
+        self.code = code
+        self.node = node
+        self.tensor = code.operand(node.value)
+        self.indices = indices_of(node)
+        self.texts = [code.text_of(index) for index in self.indices]
+
+    def inserted_index_edits(self) -> Iterator[Edit]:
+        """Insert `:`, `...` or `None`, which moves the later indices to other dimensions."""
+        for position in range(len(self.texts) + 1):
+            before, after = self.texts[:position], self.texts[position:]
+            if after:
+                for inserted in ([":"], ["..."], [":", ":"]):
+                    yield self._misplaced([*before, *inserted, *after], costs.MISPLACED_INDEX)
+            new = [*before, "None", *after]
+            message = "{it}{around} lacks a dimension of size 1"
+            yield self._edit(new, "missing_dimension", costs.MISSING_NONE_INDEX, message)
+        if set(self.texts) == {":"}:
+            yield self._misplaced(["..."], costs.MISPLACED_INDEX, "{it} needs that many dimensions")
+
+    def changed_index_edits(self, position: int) -> Iterator[Edit]:
+        """Remove the index at `position`, repeat it, or replace it with another kind of index."""
+        index, text = self.indices[position], self.texts[position]
+        before, after = self.texts[:position], self.texts[position + 1 :]
+
         if before or after:
-            extra = "{it} has a dimension of size 1 too many" if texts[place] == "None" else says
-            yield index(before + after, "misplaced_index", 2.5, extra)
-        if texts[place] == "...":
-            yield index([*before, ":", *after], "misplaced_index", 2, says)
-        if isinstance(part, ast.List) and len(part.elts) == 1:
-            kept = "{it}{around} is a list, so it copies and keeps its dimension"
-            yield index([*before, code.of(part.elts[0]), *after], "list_for_index", 1.5, kept, part)
-            if called(squeezed := code.parents.get(code.parents[node])) == "squeeze":
-                new = f"{base}[{', '.join([*before, code.of(part.elts[0]), *after])}]"
-                yield code.change(squeezed, new, "list_for_index", 1.5, kept, part)
-        if texts[place] == ":" and not place and any(code.kind(p).is_tensor for p in parts):
-            for nones in range(4):
-                column = f"[:{', None' * nones}]" * bool(nones)
-                yield index([rows + column, *after], "unpaired_batch", 3, unpaired)
-        if isinstance(part, ast.Slice) and part.step and not after:
-            yield index(
-                [*texts, texts[place]], "misplaced_index", 3, "{it} steps along one dimension only"
-            )
-        if code.kind(part).name == "int":
-            one = f"{texts[place]} : {texts[place]} + 1"
-            gone = "{it}{around} is an integer, so it removes a dimension that is needed"
-            yield index([*before, one, *after], "index_for_slice", 4, gone, part)
-    for nones in range(3) if code.kind(parts[0]).name == "indices" else ():
-        yield index(
-            [rows + f"[:{', None' * nones}]" * bool(nones), *texts], "unpaired_batch", 3.5, unpaired
-        )
-    if isinstance(inner := node.value, ast.Subscript):
-        joined = f"{code.tight(inner.value)}[{code.of(inner.slice)}, {', '.join(texts)}]"
-        says = "in {it}, the second pair of brackets acts on what the first gave"
-        yield code.change(node, joined, "chained_brackets", 2.5, says)
+            message = MISALIGNED_MESSAGE
+            if text == "None":
+                message = "{it} has a dimension of size 1 too many"
+            yield self._misplaced(before + after, costs.EXTRA_INDEX, message)
+        if text == "...":
+            yield self._misplaced([*before, ":", *after], costs.MISPLACED_INDEX)
+        if isinstance(index, ast.List) and len(index.elts) == 1:
+            [item] = index.elts
+            yield from self._list_edits(index, [*before, self.code.text_of(item), *after])
+        if text == ":" and position == 0 and any(map(self.code.is_tensor, self.indices)):
+            cost = costs.COLON_FOR_BATCH_INDEX
+            for batch_index in self._batch_indices(MAX_NONES_REPLACING_COLON):
+                yield self._edit([batch_index, *after], "unpaired_batch", cost, UNPAIRED_MESSAGE)
+        if isinstance(index, ast.Slice) and index.step and not after:
+            message = "{it} steps along one dimension only"
+            yield self._misplaced([*self.texts, text], costs.MISSING_STEPPED_SLICE, message)
+        if self.code.kind_of(index) == "int":
+            new = [*before, f"{text} : {text} + 1", *after]
+            message = "{it}{around} is an integer, so it removes a dimension that is needed"
+            yield self._edit(new, "index_for_slice", costs.INDEX_FOR_SLICE, message, culprit=index)
 
+    def _list_edits(self, culprit: ast.List, indices: list[str]) -> Iterator[Edit]:
+        """Replace `x[[i]]`, and also `x[[i]].squeeze()`, with `x[i]`."""
+        new = self._format(indices)
+        message = "{it}{around} is a list, so it copies and keeps its dimension"
+        cost = costs.LIST_FOR_INDEX
+        yield self.code.replace(self.node, new, "list_for_index", cost, message, culprit)
+        grandparent = self.code.parents.get(self.code.parents[self.node])
+        if isinstance(grandparent, ast.Call) and called_name(grandparent) == "squeeze":
+            yield self.code.replace(grandparent, new, "list_for_index", cost, message, culprit)
 
-def shapes(code: Code, node: Any) -> Iterator[Edit]:
-    kind, parent = code.kind(node), code.parents[node]
-    asked = getattr(parent, "attr", "")
-    if not kind.is_tensor or asked in ASKED or asked.startswith("new_"):
-        return
-    it, rank = code.tight(node), kind.rank
-    # A change to the very last value can make up for many a fault, so it is a poor explanation.
-    late = 0.6 * isinstance(parent, ast.Return) - 0.2 * is_read(node)
+    def missing_batch_index_edits(self) -> Iterator[Edit]:
+        if self.code.kind_of(self.indices[0]) == "indices":
+            for batch_index in self._batch_indices(MAX_NONES_IN_NEW_INDEX):
+                new = [batch_index, *self.texts]
+                yield self._edit(new, "unpaired_batch", costs.MISSING_BATCH_INDEX, UNPAIRED_MESSAGE)
 
-    def followed(text: str, mistake: str, cost: float, says: str) -> Edit:
-        return code.change(node, it + text, mistake, cost + late, says)
+    def chained_indexing_edits(self) -> Iterator[Edit]:
+        """Replace `x[i][j]` with `x[i, j]`."""
+        code, inner = self.code, self.node.value
+        if isinstance(inner, ast.Subscript):
+            indices = ", ".join([code.text_of(inner.slice), *self.texts])
+            new = f"{code.operand(inner.value)}[{indices}]"
+            message = "in {it}, the second pair of brackets acts on what the first gave"
+            yield code.replace(self.node, new, "chained_brackets", costs.CHAINED_INDEXING, message)
 
-    says = "{it}{around} lacks a dimension of size 1, so it lines up with the wrong ones"
-    for dim in range(rank + 1) if rank < 5 else ():
-        for count in (1, 2, 3) if dim == rank else (1,):
-            yield followed(
-                f"[{':, ' * dim}{', '.join(['None'] * count)}]",
-                "missing_dimension",
-                3.2 + count / 5,
-                says,
-            )
-    for dim in (dim for dim, size in enumerate(kind.shape) if size == 1):
-        yield followed(
-            f".squeeze({dim})", "extra_dimension", 3.4, "{it} has a dimension of size 1 too many"
-        )
-    says = "the dimensions of {it} are in the wrong order"
-    for a, b in combinations(range(rank), 2):
-        yield followed(f".transpose({a}, {b})", "transposed", 4.2, says)
-    for order in permutations(range(rank)) if rank in (3, 4) else ():
-        if sum(a != b for a, b in enumerate(order)) == 3:
-            yield followed(f".permute{order}", "transposed", 5.2, says)
-    for dims in ["", "0, 1", "1", "2"][: rank + 1] if rank > 1 else ():
-        yield followed(
-            f".flatten({dims})", "unmerged", 4.8, "{it} has dimensions that should be one"
-        )
-    for dim in range(rank):
-        yield followed(f".flip({dim})", "reversed", 6.5, "{it} is in reverse order")
-    for name, _ in code.variables(node, "indices") if is_read(node) and rank else ():
-        yield followed(
-            f"[{name}]", "missing_index", 4.6, f"{{it}}{{around}} is not read at `{name}`"
-        )
-    for name, other in code.variables(node, *TENSORS):
-        if other.rank != rank and name in code.parameters:
-            yield followed(
-                f".reshape({name}.shape)", "wrong_shape", 6, "{it} is left in another shape"
-            )
-    if called(parent).removesuffix("_") in PAIRED and kind.name == "indices":
-        yield from _expansions(code, node, parent)
-    if called(node) in ("reshape", "view", "transpose", "permute", "movedim") and isinstance(
-        node.func, ast.Attribute
-    ):
-        moves = called(node) not in ("reshape", "view")
-        says = (
-            "{it} puts the dimensions in the wrong order"
-            if moves
-            else "{it} keeps the reading order, and moves no dimension"
-        )
-        for order in permutations(range(rank)) if 1 < rank <= 4 else ():
-            new = f"{code.tight(node.func.value)}.permute{order}"
-            yield code.change(
-                node, new, "transposed" if moves else "reshaped_not_permuted", 3, says
-            )
+    def _batch_indices(self, max_nones: int) -> list[str]:
+        """Return an `arange` over the first dimension, then with `[:, None]`, and so on."""
+        arange = f"torch.arange(len({self.tensor}), device={self.tensor}.device)"
+        return [arange + unsqueeze_index(1, count) for count in range(max_nones + 1)]
 
+    def _format(self, indices: list[str]) -> str:
+        return f"{self.tensor}[{', '.join(indices)}]"
 
-def _expansions(code: Code, index: ast.expr, call: Any) -> Iterator[Edit]:
-    """`gather` and `scatter` do not broadcast, so their index is given another operand's sizes."""
-    others: list[Any] = [
-        n for n in (getattr(call.func, "value", None), *call.args) if code.kind(n).name == "floats"
-    ]
-    says = f"{{it}} is smaller than it has to be, and `{called(call)}` does not broadcast its index"
-    for other in others:
-        rank, it, theirs = code.kind(other).rank, code.tight(index), code.tight(other)
-        lacking = rank - code.kind(index).rank
-        for dim in range(code.kind(index).rank + 1) if lacking > 0 else [0]:
-            start = f"{it}[{':, ' * dim}{', '.join(['None'] * lacking)}]" if lacking > 0 else it
-            yield code.change(index, f"{start}.expand_as({theirs})", "index_not_expanded", 2, says)
-            for along in range(rank):
-                sizes = ("-1" if n == along else f"{theirs}.shape[{n}]" for n in range(rank))
-                yield code.change(
-                    index, f"{start}.expand({', '.join(sizes)})", "index_not_expanded", 2, says
-                )
+    def _edit(
+        self,
+        indices: list[str],
+        mistake: str,
+        cost: float,
+        message: str,
+        culprit: ast.expr | None = None,
+    ) -> Edit:
+        return self.code.replace(self.node, self._format(indices), mistake, cost, message, culprit)
+
+    def _misplaced(
+        self, indices: list[str], cost: float, message: str = MISALIGNED_MESSAGE
+    ) -> Edit:
+        return self._edit(indices, "misplaced_index", cost, message)
