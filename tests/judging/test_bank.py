@@ -1,11 +1,12 @@
 """The checker against the bank of model-written answers.
 
 `causes.json` records what each wrong answer is told: the mistake's name, and any culprit.
-After a change that is meant, write it again with `python -m tests.judging.test_bank`, and read
-the difference.
+After an intended change, write it again with `python -m tests.judging.test_bank`, and read the
+difference. Add exercise names to that command to run only their answers, and to see the messages.
 """
 
 import json
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -13,7 +14,6 @@ import pytest
 
 from checks.catalog import built_in
 from checks.judging.judge import judge
-from checks.judging.repair_search import MAX_EDITS
 from checks.judging.suite import Suite
 from checks.runner.local import LocalRunner
 from checks.runtime.isolation import known_state
@@ -37,15 +37,18 @@ def told(verdict):
 
 @pytest.mark.parametrize("answer", ANSWERS, ids=lambda answer: answer.function.__name__)
 def test_answer(answer, request):
-    recorded = CAUSES.get(answer.function.__name__, [None, None])
-    # A search that finds nothing is the slow kind, so it is not made again.
-    verdict = verdict_on(answer, edits=MAX_EDITS if recorded[1] else 0)
+    verdict = verdict_on(answer)
     assert verdict.status == ("failed" if answer.fault else "passed"), verdict.message
-    # Which edit comes first can turn on an error that another torch does not raise.
-    if request.config.pinned_torch:
-        assert told(verdict) == recorded, verdict.message
+    # Which edit comes first can depend on an error that another torch does not raise.
+    if answer.fault and request.config.pinned_torch:
+        assert told(verdict) == CAUSES[answer.function.__name__], verdict.message
     for seed in range(1, request.config.getoption("--seeds")):
         assert verdict_on(answer, seed, brief=True).status == verdict.status, seed
+
+
+def test_the_record_has_exactly_the_wrong_answers():
+    wrong = {answer.function.__name__ for answer in ANSWERS if answer.fault}
+    assert set(CAUSES) == wrong, "Run `python -m tests.judging.test_bank`."
 
 
 def test_every_exercise_has_enough_answers():
@@ -54,7 +57,20 @@ def test_every_exercise_has_enough_answers():
     assert [name for name in names if counts[name, True] < 4 or counts[name, False] < 2] == []
 
 
-if __name__ == "__main__":
-    found = {a.function.__name__: told(verdict_on(a)) for a in ANSWERS if a.fault}
-    lines = (f" {json.dumps(name)}: {json.dumps(found[name])}" for name in sorted(found))
+def record(exercises):
+    causes = {}
+    for answer in (answer for answer in ANSWERS if answer.fault):
+        name = answer.function.__name__
+        if exercises and answer.exercise not in exercises and name in CAUSES:
+            causes[name] = CAUSES[name]
+            continue
+        verdict = verdict_on(answer)
+        causes[name] = told(verdict)
+        if exercises:
+            print(f"{name} ({answer.fault}): {verdict.status}\n    {verdict.message}")
+    lines = (f" {json.dumps(name)}: {json.dumps(causes[name])}" for name in sorted(causes))
     FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    record(sys.argv[1:])
