@@ -1,169 +1,320 @@
 """Put steps together into each kind of question."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
 from torch import Tensor
 
-from checks.practising.draft import Draft, Operation, need
-from checks.practising.question_code import Step, read, spelt
+from checks.practising.draft import Draft, StepMaker, require
+from checks.practising.question_code import QuestionStep, expression, source_code
 from checks.practising.seeded_random import SeededRandom
-from checks.practising.steps.viewing import same_values
+from checks.practising.steps.viewing import keep_values
 from checks.practising.topics import BASIC_WRITES, Kind, Topic
 
-SHAPES = [(3,), (4,), (5,), (6,), (2, 2), (2, 3), (2, 3), (3, 2), (3, 3), (2, 4), (3, 4), (4, 3)]
-#: How many elements a reader must hold in mind, and how many must be typed.
-MAX_HELD, MAX_TYPED = 12, 9
-#: The same, when only shapes matter. The picture has to show them all.
-MAX_DRAWN = 72
+#: The shapes that `x` may have. One that is listed twice is picked twice as often.
+X_SHAPES = [(3,), (4,), (5,), (6,), (2, 2), (2, 3), (2, 3), (3, 2), (3, 3), (2, 4), (3, 4), (4, 3)]
+#: In a question about shapes, `x` has two or three dimensions, with different sizes from these.
+SHAPE_QUESTION_SIZES = range(2, 7)
+
+#: Limits on each intermediate result, which the learner must keep in mind.
+MAX_INTERMEDIATE_ELEMENTS = 12
+MAX_INTERMEDIATE_DIMS = 3
+#: The same limits when only shapes matter. The picture must still show every element.
+MAX_SHAPE_QUESTION_ELEMENTS = 72
+MAX_SHAPE_QUESTION_DIMS = 4
+#: Limits on the answer, which the learner must type.
+MAX_ANSWER_ELEMENTS = 9
+MAX_ANSWER_DIMS = 2
+#: Every value of the answer is closer to 0 than this.
+MAX_ANSWER_MAGNITUDE = 200
+#: Limits on the whole question.
+MAX_GIVEN_TENSORS = 5
+MAX_CODE_LINES = 6
+
+#: The probability that a step is one of the topic's own, and not one from an earlier lesson.
+TOPIC_STEP_PROBABILITY = 0.4
+#: The probability that a "write" question of several steps has only writes.
+ONLY_WRITES_PROBABILITY = 0.2
+#: The probability that a "write" question changes `x` and asks about `y`, and not the reverse.
+WRITE_TO_X_PROBABILITY = 0.3
+#: The probability that `y = x[i]` and `y[j] = 0` are shown as `x[i][j] = 0`.
+CHAINED_INDEXING_PROBABILITY = 0.4
+#: The probability that a gradient is that of a mean and not of a sum, where a mean is allowed.
+MEAN_PROBABILITY = 0.3
 
 
 class Composer:
-    """`plan` chooses the operations and `dice` their numbers, so a plan can be tried again."""
+    """Builds one draft, and raises `DraftRejected` if it is not a good question.
+
+    `plan_rng` chooses the operations, and `number_rng` chooses their shapes, indices and values.
+    They are separate so that the same operations can be tried again with new numbers.
+    """
 
     def __init__(
-        self, topic: Topic, kind: Kind, steps: int, plan: SeededRandom, dice: SeededRandom
+        self,
+        topic: Topic,
+        kind: Kind,
+        step_count: int,
+        plan_rng: SeededRandom,
+        number_rng: SeededRandom,
     ) -> None:
-        self.topic, self.steps, self.plan = topic, steps, plan
-        self.differentiates = "gradient" in topic.kinds
-        shape: Sequence[int] = dice.pick(SHAPES)
-        if kind == "shape":
-            shape = dice.shuffled(range(2, 7))[: dice.between(2, 3)]
-        dtype = torch.float32 if self.differentiates else torch.int64
-        self.draft = Draft(dice, shape, dtype, counted=kind == "shape")
-        self._seen = [self._held()]
-        #: The code to draw, where the question's own ends in something that is no tensor.
-        self.picture = ""
-        #: The steps that the question is about. It is no good unless misreading one of them shows.
-        self.own: list[Step] = []
-        if self.differentiates:
-            self.draft.lines.insert(0, [read("x.requires_grad_()")])
-        ask: Callable[[], None] = getattr(self, f"_ask_{kind}")
-        ask()
-        need(len(self.draft.tensors) <= 5 and spelt(self.draft.lines).count("\n") < 6)
-        if isinstance(answer := self.draft.value, Tensor):
-            need(answer.numel() <= MAX_TYPED and answer.ndim <= 2 and answer.abs().max() < 200)
-            # A guess of 5 passes for [5], so that could not be told from its misreading.
-            need(answer.numel() > 1 or answer.ndim == 0)
+        self.topic = topic
+        self.kind = kind
+        self.step_count = step_count
+        self.plan_rng = plan_rng
+        self.needs_gradient = "gradient" in topic.kinds
+        dtype = torch.float32 if self.needs_gradient else torch.int64
+        shape = _pick_x_shape(kind, number_rng)
+        self.draft = Draft(number_rng, shape, dtype, shapes_only=kind == "shape")
+        #: The code for the picture, if that is less than the question's whole code.
+        self.picture_code = ""
+        #: The steps that the question is about. Misreading one of them must change the answer.
+        self.key_steps: list[QuestionStep] = []
+        self._earlier_values = [self._current_values()]
 
-    def _held(self) -> object:
+    def compose(self) -> None:
+        """Add all the steps of the question to the draft."""
+        self._require_small_result()
+        if self.needs_gradient:
+            self.draft.lines.insert(0, [expression("x.requires_grad_()")])
+        match self.kind:
+            case "value":
+                self._add_expressions(self.step_count, self._value_changing_makers())
+            case "shape":
+                self._add_expressions(self.step_count, self._value_changing_makers())
+                self._add_final_step(expression("$.shape"))
+            case "gradient":
+                self._add_expressions(self.step_count, self._value_changing_makers())
+                self._add_backward()
+            case "memory":
+                self._compose_memory_question()
+            case "write":
+                self._compose_write_question()
+            case "raises":
+                self._compose_raises_question()
+        self._require_short_question()
+
+    # The kinds of question
+
+    def _compose_memory_question(self) -> None:
+        """Ask whether the result of some expressions shares memory with `x`."""
+        self._add_expressions(self.step_count, self.topic.rearrangements)
+        last_expression = self.draft.last_line
+        self.draft.bind_name()
+        # Only a misconception about sharing matters here, so the steps lose all the others.
+        for line in self.draft.lines:
+            line[:] = [expression(step.code) for step in line]
+        code = "$.untyped_storage().data_ptr() == x.untyped_storage().data_ptr()"
+        step = self._sharing_step(code, last_expression, if_copy="False", if_view="True")
+        self._add_final_step(step)
+
+    def _compose_write_question(self) -> None:
+        """Ask what a tensor holds after one or more writes."""
+        if self.topic.writes and (
+            self.step_count == 1 or self.plan_rng.chance(ONLY_WRITES_PROBABILITY)
+        ):
+            self._add_only_writes()
+        else:
+            self._add_expressions_then_write()
+
+    def _add_only_writes(self) -> None:
+        makers = [
+            self.plan_rng.pick(self.topic.writes),
+            self.plan_rng.pick(BASIC_WRITES),
+            self.plan_rng.pick(BASIC_WRITES),
+        ]
+        for maker in self.plan_rng.shuffled(makers[: self.step_count]):
+            self._add_step(maker)
+
+    def _add_expressions_then_write(self) -> None:
+        """Make a view or a copy of `x`, write to one of the two, and ask about the other."""
+        draft = self.draft
+        # A topic with no writes of its own needs an expression even in a question of one step.
+        self._add_expressions(
+            max(1, self.step_count - 1),
+            self.topic.rearrangements,
+            needs_topic_step=not self.topic.writes,
+        )
+        require(draft.ndim > 0)
+        write_maker = self.plan_rng.pick(self.topic.writes or BASIC_WRITES)
+        last_expression = draft.last_line
+        binding_line = draft.lines[-1]
+        element_count = draft.tensor.numel()
+        name = draft.bind_name()
+        # A misread program saves the values from before the write, for the misconceptions below.
+        binding = binding_line[-1]
+        saving_code = f"{binding.code}; before = {name}.clone()"
+        binding_line[-1] = replace(binding, substitute_code=saving_code)
+
+        if self.plan_rng.chance(WRITE_TO_X_PROBABILITY):
+            if_view = f"propagate_writes({name}, original, x)"
+            final_step = self._sharing_step(
+                name, last_expression, if_copy="before", if_view=if_view
+            )
+            draft.lines[-1] = [expression("x")]
+            draft.value = draft.tensors["x"]
+            self._add_step(write_maker)
+        else:
+            if_view = f"propagate_writes(x, before, {name})"
+            final_step = self._sharing_step(
+                "x", last_expression, if_copy="original", if_view=if_view
+            )
+            self._add_step(write_maker)
+            require(element_count <= MAX_ANSWER_ELEMENTS)
+            self._maybe_chain_indexing(name)
+        draft.lines[-1] = [expression("x")]
+        draft.add_step(final_step)
+
+    def _maybe_chain_indexing(self, name: str) -> None:
+        """Sometimes merge the lines `y = x[i]` and `y[j] = 0` into `x[i][j] = 0`."""
+        binding_line, write_line = self.draft.lines[-3:-1]
+        _, write = write_line
+        can_chain = (
+            write.is_suffix
+            and write.code.startswith("$[")
+            and source_code([binding_line]).startswith(f"{name} = x[")
+        )
+        if not (can_chain and self.plan_rng.chance(CHAINED_INDEXING_PROBABILITY)):
+            return
+
+        # A misread program still has both lines, because the final step reads `name` and `before`.
+        binding_code = binding_line[-1].substitute_code
+
+        def on_two_lines(write_code: str) -> str:
+            return f"{binding_code}\n{write_code.replace('$', name)}"
+
+        chained_write = replace(
+            write,
+            misconceptions={key: on_two_lines(code) for key, code in write.misconceptions.items()},
+            substitute_code=on_two_lines(write.code),
+        )
+        binding_line[-1] = chained_write
+        self.key_steps.append(chained_write)
+        del self.draft.lines[-2]
+
+    def _compose_raises_question(self) -> None:
+        """Ask whether the last step raises an error."""
+        draft = self.draft
+        self._add_expressions(
+            self.step_count - 1, self.topic.rearrangements, needs_topic_step=False
+        )
+        require(not draft.first_copy or draft.ndim <= 2)
+        self._add_step(self.plan_rng.pick(self.topic.risky_steps), may_raise=True)
+        if self.needs_gradient:
+            self._add_backward(may_raise=True)
+
+    # Adding steps
+
+    def _value_changing_makers(self) -> list[StepMaker]:
+        makers = [*self.topic.rearrangements, *self.topic.computations]
+        return [maker for maker in makers if maker is not keep_values]
+
+    def _add_expressions(
+        self, count: int, topic_makers: Sequence[StepMaker], needs_topic_step: bool = True
+    ) -> None:
+        """Add `count` different operations, each from `topic_makers` or from the topic's basics.
+
+        With `needs_topic_step`, at least one comes from `topic_makers`.
+        """
+        pools = []
+        for _ in range(count):
+            if topic_makers and self.plan_rng.chance(TOPIC_STEP_PROBABILITY):
+                pools.append(topic_makers)
+            else:
+                pools.append(self.topic.basics)
+        if needs_topic_step:
+            pools[self.plan_rng.between(0, count - 1)] = topic_makers
+        makers = [self.plan_rng.pick(pool) for pool in pools]
+        require(len(set(makers)) == count)
+        for maker in makers:
+            self._add_step(maker)
+
+    def _add_step(self, maker: StepMaker, may_raise: bool = False) -> None:
+        require(self.draft.tensor.numel() > 1)
+        step = maker(self.draft)
+        self.draft.add_step(step, may_raise)
+        if maker in self.topic.own_steps:
+            self.key_steps.append(step)
+        self._require_small_result()
+        values = self._current_values()
+        # A step that changes nothing, or undoes another, would only be noise.
+        require(step.is_statement or maker is keep_values or values not in self._earlier_values)
+        self._earlier_values.append(values)
+
+    def _add_final_step(self, step: QuestionStep, may_raise: bool = False) -> None:
+        """Add the step that gives the answer, and keep the code before it for the picture."""
+        # The picture leaves out the line `x.requires_grad_()`.
+        lines = self.draft.lines[1:] if self.needs_gradient else self.draft.lines
+        self.picture_code = source_code(lines)
+        self.draft.add_step(step, may_raise)
+
+    def _add_backward(self, may_raise: bool = False) -> None:
+        """End the question with a call of `backward` on a sum or a mean, and then `x.grad`."""
+        draft = self.draft
+        # A mean of 2 or 4 elements gives gradients in halves or quarters.
+        mean_allowed = not may_raise and draft.tensor.numel() in (2, 4)
+        use_mean = mean_allowed and self.plan_rng.chance(MEAN_PROBABILITY)
+        backward = "$.mean().backward()" if use_mean else "$.sum().backward()"
+        step = expression(
+            f"{backward}\nx.grad",
+            mean_as_sum="$.sum().backward()\nx.grad" if use_mean else None,
+            gradient_as_values=f"{backward}\nx * (x.grad != 0)",
+            gradient_of_result="torch.ones_like($)",
+            gradient_everywhere=f"{backward}\nx.grad.masked_fill(x.grad == 0, 1)",
+        )
+        self._add_final_step(replace(step, quoted_code="x.grad"), may_raise)
+        require(isinstance(draft.value, Exception) or bool(draft.tensor.any()))
+
+    def _sharing_step(
+        self, code: str, last_expression: str, *, if_copy: str, if_view: str
+    ) -> QuestionStep:
+        """Make a key step whose value depends on whether `last_expression` is a view of `x`.
+
+        `if_copy` is the code for a learner who takes a view for a copy, and `if_view` is the code
+        for a learner who takes a copy for a view.
+        """
+        first_copy = self.draft.first_copy
+        if first_copy:
+            step = QuestionStep(code, {"copy_as_view": if_view}, quoted_code=first_copy)
+        else:
+            step = QuestionStep(code, {"view_as_copy": if_copy}, quoted_code=last_expression)
+        self.key_steps.append(step)
+        return step
+
+    # Limits
+
+    def _current_values(self) -> object:
+        """Return the draft's tensor as nested lists, or None if the code raised an error."""
+        value = self.draft.value
+        return value.tolist() if isinstance(value, Tensor) else None
+
+    def _require_small_result(self) -> None:
         value = self.draft.value
         if not isinstance(value, Tensor):
-            return None
-        need(0 < value.numel() <= (MAX_DRAWN if self.draft.counted else MAX_HELD))
-        need(value.ndim <= (4 if self.draft.counted else 3))
-        return value.tolist()
-
-    def _apply(self, operation: Operation, may_raise: bool = False) -> None:
-        need(self.draft.shape and self.draft.value.numel() > 1)
-        step = operation(self.draft)
-        self.draft.add(step, may_raise)
-        if operation in self.topic.own:
-            self.own.append(step)
-        held = self._held()
-        # A step that changes nothing, or undoes another, would only be noise.
-        need(step.writes or operation is same_values or held not in self._seen)
-        self._seen.append(held)
-
-    def _reads(self, count: int, own: Sequence[Operation], one_own: bool = True) -> None:
-        """Different operations, with one of the topic's own among them if `one_own`."""
-        pools = [own if own and self.plan.chance(0.4) else self.topic.basics for _ in range(count)]
-        if one_own:
-            pools[self.plan.between(0, count - 1)] = own
-        operations = [self.plan.pick(pool) for pool in pools]
-        need(len(set(operations)) == count)
-        for operation in operations:
-            self._apply(operation)
-
-    def _expressions(self) -> list[Operation]:
-        return [each for each in (*self.topic.moves, *self.topic.computes) if each != same_values]
-
-    def _end(self, step: Step, may_raise: bool = False) -> None:
-        self.picture = spelt(self.draft.lines[self.differentiates :])
-        self.draft.add(step, may_raise)
-
-    def _ask_value(self) -> None:
-        self._reads(self.steps, self._expressions())
-
-    def _ask_shape(self) -> None:
-        self._reads(self.steps, self._expressions())
-        self._end(read("$.shape"))
-
-    def _sharing(self, code: str, if_copied: str, if_shared: str, about: str) -> Step:
-        copy = self.draft.copied_by
-        step = read(code, copy_as_view=if_shared) if copy else read(code, view_as_copy=if_copied)
-        self.own.append(replace(step, about=copy or about))
-        return self.own[-1]
-
-    def _ask_memory(self) -> None:
-        self._reads(self.steps, self.topic.moves)
-        about, name = self.draft.expression, self.draft.bind()
-        same = f"{name}.untyped_storage().data_ptr() == x.untyped_storage().data_ptr()"
-        for line in self.draft.lines:
-            line[:] = [read(step.code) for step in line]
-        self._end(self._sharing(same.replace(name, "$", 1), "False", "True", about))
-
-    def _ask_write(self) -> None:
-        draft, own = self.draft, self.topic.writes
-        if own and (self.steps == 1 or self.plan.chance(0.2)):
-            writes = [self.plan.pick(own), *(self.plan.pick(BASIC_WRITES) for _ in range(2))]
-            for operation in self.plan.shuffled(writes[: self.steps]):
-                self._apply(operation)
             return
-        # A topic with no writes of its own needs a read even in a question of one step.
-        self._reads(max(1, self.steps - 1), self.topic.moves, one_own=not own)
-        need(draft.shape)
-        about, operation = draft.expression, self.plan.pick(own or BASIC_WRITES)
-        chain, made = draft.lines[-1], draft.value
-        name = draft.bind()
-        # What `name` held, for the misreadings alone.
-        chain[-1] = replace(chain[-1], stand_in=f"{chain[-1].code}; before = {name}.clone()")
-        if self.plan.chance(0.3):
-            last = self._sharing(name, "before", f"carried({name}, original, x)", about)
-            draft.lines[-1], draft.value = [read("x")], draft.tensors["x"]
-            self._apply(operation)
+        if self.draft.shapes_only:
+            require(0 < value.numel() <= MAX_SHAPE_QUESTION_ELEMENTS)
+            require(value.ndim <= MAX_SHAPE_QUESTION_DIMS)
         else:
-            last = self._sharing("x", "original", f"carried(x, before, {name})", about)
-            self._apply(operation)
-            need(made.numel() <= MAX_TYPED)
-            self._chain_write(name)
-        draft.lines[-1] = [read("x")]
-        draft.add(last)
+            require(0 < value.numel() <= MAX_INTERMEDIATE_ELEMENTS)
+            require(value.ndim <= MAX_INTERMEDIATE_DIMS)
 
-    def _chain_write(self, name: str) -> None:
-        """Now and then, `y = x[i]` and `y[j] = 0` are shown as `x[i][j] = 0`."""
-        *_, chain, (_, step), _ = self.draft.lines
-        plain = step.code.startswith("$[") and step.code.count("$") == 1
-        if plain and spelt([chain]).startswith(f"{name} = x[") and self.plan.chance(0.4):
-            bound = f"{chain[-1].stand_in}\n"
-            misread = {key: bound + code.replace("$", name) for key, code in step.misread.items()}
-            stand_in = bound + step.code.replace("$", name)
-            chain[-1] = replace(step, misread=misread, stand_in=stand_in)
-            self.own.append(chain[-1])
-            del self.draft.lines[-2]
+    def _require_short_question(self) -> None:
+        require(len(self.draft.tensors) <= MAX_GIVEN_TENSORS)
+        require(len(source_code(self.draft.lines).splitlines()) <= MAX_CODE_LINES)
+        answer = self.draft.value
+        if isinstance(answer, Tensor):
+            require(answer.numel() <= MAX_ANSWER_ELEMENTS and answer.ndim <= MAX_ANSWER_DIMS)
+            require(bool(answer.abs().max() < MAX_ANSWER_MAGNITUDE))
+            # A guess of 5 is accepted for [5], so a mistake in that shape could not be detected.
+            require(answer.numel() > 1 or answer.ndim == 0)
 
-    def _ask_gradient(self) -> None:
-        self._reads(self.steps, self._expressions())
-        self._backward()
 
-    def _backward(self, may_raise: bool = False) -> None:
-        value = self.draft.value
-        halves = not may_raise and value.numel() in (2, 4) and self.plan.chance(0.3)
-        back = f"$.{'mean' if halves else 'sum'}().backward()\n"
-        step = read(
-            f"{back}x.grad",
-            mean_as_sum=halves and "$.sum().backward()\nx.grad",
-            gradient_as_values=f"{back}x * (x.grad != 0)",
-            gradient_of_result="torch.ones_like($)",
-            gradient_everywhere=f"{back}x.grad.masked_fill(x.grad == 0, 1)",
-        )
-        self._end(replace(step, about="x.grad"), may_raise)
-        need(isinstance(self.draft.value, Exception) or self.draft.value.any())
-
-    def _ask_raises(self) -> None:
-        self._reads(self.steps - 1, self.topic.moves, one_own=False)
-        need(not self.draft.copied_by or self.draft.value.ndim <= 2)
-        self._apply(self.plan.pick(self.topic.risks), may_raise=True)
-        if self.differentiates:
-            self._backward(may_raise=True)
+def _pick_x_shape(kind: Kind, rng: SeededRandom) -> Sequence[int]:
+    # This draw is made for every kind. Skipping it would change the question that a seed gives.
+    shape = rng.pick(X_SHAPES)
+    if kind != "shape":
+        return shape
+    sizes = rng.shuffled(SHAPE_QUESTION_SIZES)
+    return sizes[: rng.between(2, 3)]

@@ -1,146 +1,221 @@
-"""A question while it is being written: its tensors, its code so far, and what that gives."""
+"""A question while it is being generated: its tensors, its code so far, and that code's value.
+
+Questions are found by rejection sampling. Code that builds one makes random choices, and calls
+`require` to reject the draft if they turn out badly.
+"""
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
 
-from checks.practising.question_code import Line, Step, read, run, spelt
+from checks.practising.question_code import (
+    QuestionStep,
+    StepChain,
+    expression,
+    run_program,
+    source_code,
+)
 from checks.practising.seeded_random import SeededRandom
 from checks.runtime.tensors import shares_memory
 
-WIDEST_LINE = 44
+#: A step starts a new line if it would make the expression longer than this many characters.
+MAX_EXPRESSION_LENGTH = 44
+#: Limits on the size of the index tensors and masks that a question gives to the learner.
+MAX_INDEX_ELEMENTS = 9
+MAX_MASK_ELEMENTS = 12
+
+#: Whether a list of random indices must, may or must not hold an index twice.
+Duplicates = Literal["required", "allowed", "forbidden"]
 
 
-class Unfit(Exception):
-    """These choices make no good question. Others are tried."""
+class DraftRejected(Exception):
+    """The random choices so far cannot make a good question, so the generator must try others."""
 
 
-def need(condition: object) -> None:
+def require(condition: bool) -> None:
+    """Reject the draft unless `condition` holds."""
     if not condition:
-        raise Unfit
+        raise DraftRejected
 
 
-def at(dim: int, index: object) -> str:
-    """Brackets that apply `index` to one dimension."""
-    return f"$[{':, ' * dim}{index}]"
+def index_along(dim: int, index: object) -> str:
+    """Return the code that applies `index` to dimension `dim`, such as `$[:, 2]`."""
+    leading_slices = ":, " * dim
+    return f"$[{leading_slices}{index}]"
+
+
+class PickedDim(NamedTuple):
+    """A dimension that a step works along."""
+
+    dim: int
+    size: int
+    #: The neighbouring dimension, which a learner who miscounts would use.
+    wrong_dim: int
 
 
 class Draft:
+    """An unfinished question. It starts as the tensor `x`, and grows by one step at a time.
+
+    If `shapes_only` is true, the question asks only for a shape, so its data simply counts up.
+    """
+
     def __init__(
-        self, dice: SeededRandom, shape: Sequence[int], dtype: torch.dtype, counted: bool
+        self, rng: SeededRandom, shape: Sequence[int], dtype: torch.dtype, shapes_only: bool
     ) -> None:
-        """With `counted`, the data just counts up, since only shapes will matter."""
-        self.dice, self.dtype, self.counted = dice, dtype, counted
-        size = math.prod(shape)
-        # No value occurs twice, here or in `data`, so each one shows where it came from.
-        values = dice.shuffled(n for n in range(1, max(10, size + 3)) if n % 10)
-        x = torch.tensor(range(size) if counted else values[:size], dtype=dtype).view(*shape)
-        self.tensors = {"x": x}
-        self._tens = dice.shuffled(range(10, 100, 10))
-        self._names = ["y", "z", "u", "v"]
+        self.rng = rng
+        self.dtype = dtype
+        self.shapes_only = shapes_only
+        #: The tensors that the question gives to the learner, by name.
+        self.tensors = {"x": self._make_x(shape)}
+        self._unused_tens = rng.shuffled(range(10, 100, 10))
+        self._unused_names = ["y", "z", "u", "v"]
         #: The last line is an expression, which the next step works on.
-        self.lines: list[Line] = [[read("x")]]
-        self.value: Any = x
-        #: The first expression that shared no memory with `x`.
-        self.copied_by = ""
+        self.lines: list[StepChain] = [[expression("x")]]
+        #: The value of the last line, or the exception that the code raised.
+        self.value: object = self.tensors["x"]
+        #: The code of the first expression that shared no memory with `x`, or "" if there is none.
+        self.first_copy = ""
+
+    def _make_x(self, shape: Sequence[int]) -> Tensor:
+        size = math.prod(shape)
+        # Multiples of ten are left for `add_data`. So no value occurs twice in a question, and each
+        # value of a result shows where it came from.
+        candidates = [value for value in range(1, max(10, size + 3)) if value % 10 != 0]
+        shuffled = self.rng.shuffled(candidates)
+        values = range(size) if self.shapes_only else shuffled[:size]
+        return torch.tensor(values, dtype=self.dtype).view(*shape)
+
+    # The code so far
+
+    @property
+    def tensor(self) -> Tensor:
+        """The tensor that the next step works on."""
+        assert isinstance(self.value, Tensor)
+        return self.value
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(self.value.shape)
+        return tuple(self.tensor.shape)
 
     @property
-    def expression(self) -> str:
-        return spelt(self.lines[-1:])
+    def ndim(self) -> int:
+        return self.tensor.ndim
 
-    def add(self, step: Step, may_raise: bool = False) -> None:
-        chains = step.code.startswith("$") and step.code.count("$") == 1
-        if step.writes or not chains or len(self.expression + step.code) > WIDEST_LINE:
-            self.bind()
-        if step.writes:
+    @property
+    def last_line(self) -> str:
+        return source_code(self.lines[-1:])
+
+    def shape_with(self, dim: int, size: int) -> tuple[int, ...]:
+        """Return the current shape, with the size of dimension `dim` replaced by `size`."""
+        shape = list(self.shape)
+        shape[dim] = size
+        return tuple(shape)
+
+    def require_matrix(self) -> tuple[int, int]:
+        """Reject the draft unless its tensor is at least 2 by 2, and return height and width."""
+        require(self.ndim == 2 and min(self.shape) > 1)
+        height, width = self.shape
+        return height, width
+
+    def add_step(self, step: QuestionStep, may_raise: bool = False) -> None:
+        """Append `step` and run the code. An error rejects the draft, unless `may_raise`."""
+        too_long = len(self.last_line + step.code) > MAX_EXPRESSION_LENGTH
+        if step.is_statement or not step.is_suffix or too_long:
+            self.bind_name()
+        if step.is_statement:
             self.lines.insert(-1, [*self.lines[-1], step])
         else:
             self.lines[-1].append(step)
-        self.value, scope = run(spelt(self.lines), self.tensors)
-        need(may_raise or not isinstance(self.value, Exception))
-        if isinstance(self.value, Tensor) and not shares_memory(self.value, scope["x"]):
-            self.copied_by = self.copied_by or self.expression
-        # Nothing can be chained onto a product without brackets.
-        if not step.writes and step.code.startswith(("$ ", "$.detach() ")):
-            self.bind()
 
-    def bind(self) -> str:
-        """Give the expression so far a name, if it has none."""
-        if not self.expression.isidentifier():
-            name = self._names.pop(0)
-            self.lines[-1].append(read(f"{name} = $"))
-            self.lines.append([read(name)])
-        return self.expression
+        self.value, namespace = run_program(source_code(self.lines), self.tensors)
+        require(may_raise or not isinstance(self.value, Exception))
+        if isinstance(self.value, Tensor) and not shares_memory(self.value, namespace["x"]):
+            self.first_copy = self.first_copy or self.last_line
+        # The next step cannot be appended to a product that has no parentheses.
+        if not step.is_statement and step.code.startswith(("$ ", "$.detach() ")):
+            self.bind_name()
 
-    def dim(self, least: int = 2) -> tuple[int, int, int]:
-        """A dimension at least that long, its size, and the one that it is taken for."""
-        fits = [dim for dim, size in enumerate(self.shape) if size >= least]
-        need(fits)
-        dim = self.dice.pick(fits)
-        return dim, self.shape[dim], dim - 1 if dim else min(1, len(self.shape) - 1)
+    def bind_name(self) -> str:
+        """Assign the last line to a variable, unless it is one already, and return the name."""
+        if not self.last_line.isidentifier():
+            name = self._unused_names.pop(0)
+            self.lines[-1].append(QuestionStep(f"{name} = $"))
+            self.lines.append([expression(name)])
+        return self.last_line
 
-    def matrix(self) -> tuple[int, int]:
-        need(len(self.shape) == 2 and min(self.shape) > 1)
-        return self.shape[0], self.shape[1]
+    # Random choices
 
-    def resized(self, dim: int, size: int) -> tuple[int, ...]:
-        return (*self.shape[:dim], size, *self.shape[dim + 1 :])
+    def pick_dim(self, min_size: int = 2) -> PickedDim:
+        """Pick a dimension of the current tensor whose size is at least `min_size`."""
+        candidates = [dim for dim, size in enumerate(self.shape) if size >= min_size]
+        require(len(candidates) > 0)
+        dim = self.rng.pick(candidates)
+        wrong_dim = dim - 1 if dim > 0 else min(1, self.ndim - 1)
+        return PickedDim(dim, self.shape[dim], wrong_dim)
 
-    def given(self, name: str, values: Any, dtype: torch.dtype | None = None) -> str:
-        """Hand the reader one more tensor, and say what it is called."""
-        name = next(n for n in (name, f"{name}2", f"{name}3") if n not in self.tensors)
-        self.tensors[name] = torch.as_tensor(values, dtype=dtype)
-        return name
+    def pick_indices(self, count: int, stop: int, duplicates: Duplicates = "allowed") -> list[int]:
+        """Pick `count` indices below `stop`. They are all equal only if that cannot be avoided."""
+        if duplicates == "forbidden":
+            require(count <= stop)
+            return self.rng.shuffled(range(stop))[:count]
+        indices = [self.rng.between(0, stop - 1) for _ in range(count)]
+        if duplicates == "required" and len(set(indices)) == count:
+            indices[-1] = indices[0]
+        max_distinct = count - 1 if duplicates == "required" else count
+        if len(set(indices)) == 1 and stop > 1 and max_distinct > 1:
+            return self.pick_indices(count, stop, duplicates)
+        return indices
 
-    def data(self, name: str, shape: Sequence[int]) -> str:
-        """Multiples of ten, which stand out beside `x` and are easy to add."""
+    def pick_threshold(self) -> int:
+        """Pick a value of the current tensor that is neither its smallest nor its largest."""
+        values = sorted(set(self.tensor.flatten().tolist()))
+        require(len(values) > 2)
+        return int(self.rng.pick(values[1:-1]))
+
+    # Tensors that the question gives to the learner. Each `add_` method returns the tensor's name.
+
+    def add_tensor(
+        self, name: str, values: Tensor | list[int], dtype: torch.dtype | None = None
+    ) -> str:
+        """Add a tensor with these values. If `name` is taken, a number is appended to it."""
+        candidates = (name, f"{name}2", f"{name}3")
+        free_name = next(each for each in candidates if each not in self.tensors)
+        self.tensors[free_name] = torch.as_tensor(values, dtype=dtype)
+        return free_name
+
+    def add_data(self, name: str, shape: Sequence[int]) -> str:
+        """Add a tensor of multiples of ten, which stand out beside `x` and are easy to add up."""
         size = math.prod(shape)
-        if self.counted:
+        if self.shapes_only:
+            # Each tensor counts up from its own multiple of 100.
             start = 100 * len(self.tensors)
-            return self.given(name, torch.arange(start, start + size).view(*shape), self.dtype)
-        need(size <= len(self._tens))
-        values = [self._tens.pop() for _ in range(size)]
-        return self.given(name, torch.tensor(values).view(*shape), self.dtype)
+            values = torch.arange(start, start + size)
+        else:
+            require(size <= len(self._unused_tens))
+            values = torch.tensor([self._unused_tens.pop() for _ in range(size)])
+        return self.add_tensor(name, values.view(*shape), self.dtype)
 
-    def places(self, count: int, stop: int, repeat: bool | None = None) -> list[int]:
-        """Positions below `stop`, with a repeat, with none, or as they fall."""
-        if repeat is False:
-            need(count <= stop)
-            return self.dice.shuffled(range(stop))[:count]
-        places = [self.dice.between(0, stop - 1) for _ in range(count)]
-        if repeat and len(set(places)) == count:
-            places[-1] = places[0]
-        if len(set(places)) == 1 and stop > 1 and count > 1 + bool(repeat):
-            return self.places(count, stop, repeat)
-        return places
-
-    def index(self, shape: Sequence[int], stop: int, name: str = "idx") -> str:
-        need(math.prod(shape) <= 9)
-        return self.given(name, torch.tensor(self.places(math.prod(shape), stop)).view(*shape))
-
-    def mask(self, shape: Sequence[int]) -> str:
-        """With at least one True and one False."""
+    def add_index(self, shape: Sequence[int], stop: int, name: str = "idx") -> str:
+        """Add an index tensor of random indices below `stop`."""
         size = math.prod(shape)
-        need(2 <= size <= 12)
-        flags = self.dice.shuffled([True, False, *(self.dice.chance() for _ in range(size - 2))])
-        return self.given("mask", torch.tensor(flags).view(*shape))
+        require(size <= MAX_INDEX_ELEMENTS)
+        return self.add_tensor(name, torch.tensor(self.pick_indices(size, stop)).view(*shape))
 
-    def bound(self) -> int:
-        """One of the values so far, with others on both sides of it."""
-        values = sorted(set(self.value.flatten().tolist()))
-        need(len(values) > 2)
-        return int(self.dice.pick(values[1:-1]))
+    def add_mask(self, shape: Sequence[int]) -> str:
+        """Add a random boolean mask that has at least one True and one False."""
+        size = math.prod(shape)
+        require(2 <= size <= MAX_MASK_ELEMENTS)
+        random_flags = [self.rng.chance() for _ in range(size - 2)]
+        flags = self.rng.shuffled([True, False, *random_flags])
+        return self.add_tensor("mask", torch.tensor(flags).view(*shape))
 
-    def above_zero(self, *names: str) -> bool:
-        """Whether these indices could be taken to count from 1."""
+    def all_positive(self, *names: str) -> bool:
+        """Return whether these index tensors hold no 0, so a learner could count them from 1."""
         return all(bool(self.tensors[name].min() > 0) for name in names)
 
 
-Operation = Callable[[Draft], Step]
+#: Chooses the numbers for one operation on a draft, and returns the step. See the `steps` package.
+StepMaker = Callable[[Draft], QuestionStep]

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 #: For each misconception, what the wrong answer assumes and what is true. `$` stands for the code
 #: of one step. Both parts must be true for every step that lists the misconception.
-BELIEFS = {
+#: Users see the names in `Misreading.beliefs`, so a name must not change.
+MISCONCEPTIONS = {
     # Indices and slices
     "other_dim": (
         "$ works along a different dimension",
@@ -649,18 +650,19 @@ BELIEFS = {
 }
 
 
-def explained(misread: Sequence[tuple[str, str]]) -> str:
+def explain_wrong_answer(mistakes: Sequence[tuple[str, str]]) -> str:
     """Explain a wrong answer, given the misconception and the code of each misread step, in order.
 
     Only the first step is explained. A later one works on a tensor that is already wrong, so its
     misconception may no longer describe what happens there.
     """
-    (name, code), *later = misread
-    assumption, fact = BELIEFS[name]
+    name, code = mistakes[0]
+    assumption, fact = MISCONCEPTIONS[name]
     sentences = [
         f"This answer assumes that {assumption.replace('$', code)}.",
         "That is wrong.",
         fact,
     ]
-    sentences += [f"The answer has another mistake in {code}." for _, code in later]
+    for _, later_code in mistakes[1:]:
+        sentences.append(f"The answer has another mistake in {later_code}.")
     return " ".join(sentences)

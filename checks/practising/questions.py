@@ -1,8 +1,8 @@
-"""`question`: a piece of indexing code, what it gives, and what it is mistaken to give."""
+"""Generate a question: some indexing code, its value, and the wrong answers that learners give."""
 
 import operator
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, combinations, count
@@ -10,20 +10,35 @@ from typing import Any
 
 from torch import Tensor
 
-from checks.practising.composing import Composer
-from checks.practising.draft import Draft, Unfit, need
-from checks.practising.misconceptions import explained
-from checks.practising.question_code import Line, Step, run, spelt
+from checks.practising.composing import MAX_INTERMEDIATE_ELEMENTS, Composer
+from checks.practising.draft import Draft, DraftRejected, require
+from checks.practising.imagined_operations import RAISES_ERROR
+from checks.practising.misconceptions import explain_wrong_answer
+from checks.practising.question_code import (
+    MisreadSteps,
+    QuestionStep,
+    StepChain,
+    misread_source_code,
+    run_program,
+    source_code,
+)
 from checks.practising.seeded_random import SeededRandom
 from checks.practising.topics import REMINDERS, TOPICS, Kind, topic_called
 from checks.runtime.formatting import number
 from checks.runtime.isolation import known_state
 
+#: The numbers of steps that a question may have.
 STEPS = (1, 2, 3)
-#: How many sets of numbers a choice of operations gets, so that a fussy one is not crowded out.
-TRIES = 4
-#: Two misreadings are combined until there are this many wrong answers.
-ENOUGH = 3
+#: How many sets of numbers are tried with one plan, which is one choice of operations. With fewer,
+#: the operations that suit few numbers would rarely be asked.
+TRIES_PER_PLAN = 4
+#: How many sets of numbers are tried with the plan of a question that is asked again.
+TRIES_PER_REPEATED_PLAN = 100
+#: Pairs of misconceptions are tried only until there are this many wrong answers that are values.
+ENOUGH_WRONG_ANSWERS = 3
+#: A wrong answer with more elements than this is left out.
+MAX_WRONG_ANSWER_ELEMENTS = 16
+#: How an exception is written as an answer.
 ERROR = "an error"
 ORDINALS = ("first", "second", "third")
 PROMPTS = {
@@ -38,9 +53,9 @@ PROMPTS = {
 
 @dataclass(frozen=True)
 class Misreading:
-    """What the code would give if torch did as a reader believes."""
+    """A wrong answer: what the code would give if a learner's misconception were true."""
 
-    #: One name from `BELIEFS`, or two that are held together.
+    #: One name from `MISCONCEPTIONS`, or two that a learner has at the same time.
     beliefs: tuple[str, ...]
     answer: Any
     #: What went wrong and what torch does, with code between backticks.
@@ -57,12 +72,13 @@ class Question:
     prompt: str
     code: str
     tensors: dict[str, Tensor]
+    #: A tensor, a shape, a bool or an exception, depending on `kind`.
     answer: Any
     #: Each gives an answer that differs from the right one and from the others.
     misreadings: tuple[Misreading, ...] = field(repr=False)
-    #: Code for `show`: as much of `code` as gives a tensor.
+    #: The code to pass to `show`. It leaves out a final step such as `.shape` or `backward()`.
     picture: str = field(repr=False)
-    #: What chose its operations, for `one_like`.
+    #: The seed that chose the operations. `repeat_question` uses it to choose them again.
     plan: str = field(repr=False)
 
     def __eq__(self, other: object) -> bool:
@@ -73,23 +89,26 @@ class Question:
 
     @property
     def reminder(self) -> str:
-        """What its less common calls do, if it has any."""
+        """What the less common calls in the code do, or "" if it has none."""
         return " ".join(text for call, text in REMINDERS.items() if f".{call}(" in self.code)
 
     @property
     def text(self) -> str:
         """The whole question as a program that needs only `import torch`."""
-        return "\n".join([*(_made(*each) for each in self.tensors.items()), self.code])
+        definitions = [_tensor_definition(name, tensor) for name, tensor in self.tensors.items()]
+        return "\n".join([*definitions, self.code])
 
 
-def _made(name: str, tensor: Tensor) -> str:
-    """A matrix gets a line for each row, unless its values just count up."""
+def _tensor_definition(name: str, tensor: Tensor) -> str:
+    """Return the code that creates `tensor`, with a line for each row of a small matrix."""
     values = tensor.flatten().tolist()
-    if len(values) > 12 or tensor.ndim > 2:
+    # Only a question about shapes has such a large tensor, and its values count up.
+    if len(values) > MAX_INTERMEDIATE_ELEMENTS or tensor.ndim > 2:
         return f"{name} = torch.arange({values[0]}, {values[-1] + 1}).view{tuple(tensor.shape)}"
-    start = f"{name} = torch.tensor("
-    rows = str(tensor.tolist()).replace("], ", "],\n " + " " * len(start))
-    return f"{start}{rows.replace('.0', '.')})"
+    opening = f"{name} = torch.tensor("
+    indent = " " * (len(opening) + 1)
+    rows = str(tensor.tolist()).replace("], ", f"],\n{indent}").replace(".0", ".")
+    return f"{opening}{rows})"
 
 
 def question(
@@ -103,114 +122,165 @@ def question(
     >>> asked.code.endswith(".shape")
     True
     """
-    found = topic_called(topic)
+    kinds = topic_called(topic).kinds
     try:
         seed = operator.index(seed)
     except TypeError:
         raise TypeError(f"The seed is a whole number, such as 7, and not {seed!r:.60}.") from None
-    dice = SeededRandom(topic, seed)
-    by_chance = dice.pick(found.kinds), dice.pick(STEPS)
-    kind, steps = by_chance[0] if kind is None else kind, by_chance[1] if steps is None else steps
-    if kind not in found.kinds:
-        kinds = ", ".join(dict.fromkeys(found.kinds))
-        raise ValueError(f"There is no kind {kind!r:.60} in {topic}. Its kinds are {kinds}.")
+    rng = SeededRandom(topic, seed)
+    # Both are always drawn, so that the later draws do not depend on which arguments are given.
+    random_kind = rng.pick(kinds)
+    random_steps = rng.pick(STEPS)
+    if kind is None:
+        kind = random_kind
+    if steps is None:
+        steps = random_steps
+    if kind not in kinds:
+        known = ", ".join(dict.fromkeys(kinds))
+        raise ValueError(f"There is no kind {kind!r:.60} in {topic}. Its kinds are {known}.")
     if steps not in STEPS:
         raise ValueError(f"A question has 1, 2 or 3 steps, and not {steps!r:.60}.")
-    return _first_that_fits(topic, kind, int(steps), [], seed, dice)
+    return _first_good_question(topic, kind, int(steps), _new_plans(seed), rng)
 
 
-def one_like(topic: str, kind: Kind, steps: int, plan: str, seed: int) -> Question:
-    """The operations of an earlier question, with new numbers. Any others if none will fit."""
-    return _first_that_fits(
-        topic, kind, steps, [plan] * 25 * TRIES, seed, SeededRandom(topic, seed)
-    )
+def repeat_question(topic: str, kind: Kind, steps: int, plan: str, seed: int) -> Question:
+    """Return a question with the operations of an earlier one, and new numbers.
+
+    If no new numbers suit those operations, it chooses other operations.
+    """
+    plans = chain([plan] * TRIES_PER_REPEATED_PLAN, _new_plans(seed))
+    return _first_good_question(topic, kind, steps, plans, SeededRandom(topic, seed))
 
 
-def _first_that_fits(
-    topic: str, kind: Kind, steps: int, preferred: Sequence[str], seed: int, dice: SeededRandom
+def _new_plans(seed: int) -> Iterator[str]:
+    """Yield a plan for each attempt, without end."""
+    for attempt in count():
+        yield f"{seed}/{attempt // TRIES_PER_PLAN}"
+
+
+def _first_good_question(
+    topic: str, kind: Kind, steps: int, plans: Iterator[str], rng: SeededRandom
 ) -> Question:
+    """Try one plan after another, until a draft is not rejected."""
     with known_state(0), warnings.catch_warnings(action="ignore"):
-        for plan in chain(preferred, (f"{seed}/{attempt // TRIES}" for attempt in count())):
-            with suppress(Unfit):
-                return _composed(topic, kind, steps, plan, dice)
-    raise AssertionError
+        while True:
+            with suppress(DraftRejected):
+                return _compose_question(topic, kind, steps, next(plans), rng)
 
 
-def _composed(topic: str, kind: Kind, steps: int, plan: str, dice: SeededRandom) -> Question:
-    composer = Composer(TOPICS[topic], kind, steps, SeededRandom(topic, plan), dice)
-    draft, code = composer.draft, spelt(composer.draft.lines)
-    misreadings = _misreadings(draft, composer.own[::-1])
-    prompt = PROMPTS[kind].format(code.rpartition("\n")[2].partition(".")[0])
-    picture = composer.picture or code
+def _compose_question(topic: str, kind: Kind, steps: int, plan: str, rng: SeededRandom) -> Question:
+    composer = Composer(TOPICS[topic], kind, steps, SeededRandom(topic, plan), rng)
+    composer.compose()
+    draft = composer.draft
+    misreadings = _find_misreadings(draft, composer.key_steps)
+    code = source_code(draft.lines)
+    # In a "write" or "memory" question, the last line starts with the variable that is asked about.
+    variable = code.splitlines()[-1].partition(".")[0]
     return Question(
-        topic, kind, steps, prompt, code, draft.tensors, draft.value, misreadings, picture, plan
+        topic=topic,
+        kind=kind,
+        steps=steps,
+        prompt=PROMPTS[kind].format(variable),
+        code=code,
+        tensors=draft.tensors,
+        answer=draft.value,
+        misreadings=misreadings,
+        picture=composer.picture_code or code,
+        plan=plan,
     )
 
 
-def _misreadings(draft: Draft, own: list[Step]) -> tuple[Misreading, ...]:
-    """Where two give one answer, the question's `own` steps come first."""
-    about = _quoted_steps(draft.lines)
-    right, found = written(draft.value), dict[str, Misreading]()
-    for beliefs in _beliefs([*dict.fromkeys(step for step in (*own, *about) if step in about)]):
-        need(found or beliefs.keys() <= {*own})
-        names = tuple(dict.fromkeys(beliefs.values()))
-        if len(names) > 1 and len(found.keys() - {ERROR}) >= ENOUGH:
+def _find_misreadings(draft: Draft, key_steps: Sequence[QuestionStep]) -> tuple[Misreading, ...]:
+    """Run the draft with each misconception, and return the different wrong answers.
+
+    If two misconceptions give the same answer, the first one tried explains it. The key steps are
+    tried first, from last to first. The draft is rejected if none of them gives a wrong answer.
+    """
+    quotes = _quote_steps(draft.lines)
+    steps = [step for step in reversed(key_steps) if step in quotes]
+    steps += [step for step in quotes if step not in key_steps]
+    right_text = written(draft.value)
+    found: dict[str, Misreading] = {}
+    for misread in _ways_to_misread(steps):
+        if not found:
+            require(all(step in key_steps for step in misread))
+        names = tuple(dict.fromkeys(misread.values()))
+        if len(names) > 1 and len(found.keys() - {ERROR}) >= ENOUGH_WRONG_ANSWERS:
             break
-        answer, _ = run(spelt(draft.lines, beliefs), draft.tensors)
-        if not _plausible(answer, beliefs) or (text := written(answer)) in (right, *found):
+        answer, _ = run_program(misread_source_code(draft.lines, misread), draft.tensors)
+        if not _is_plausible(answer, misread):
             continue
-        said = explained([(beliefs[step], about[step]) for step in about if step in beliefs])
-        if right == ERROR:
-            said += " The code really raises an error."
-        found[text] = Misreading(names, answer, said)
-    need(found)
+        text = written(answer)
+        if text == right_text or text in found:
+            continue
+        mistakes = [(misread[step], quote) for step, quote in quotes.items() if step in misread]
+        explanation = explain_wrong_answer(mistakes)
+        if right_text == ERROR:
+            explanation += " The code really raises an error."
+        found[text] = Misreading(names, answer, explanation)
+    require(len(found) > 0)
     return tuple(found.values())
 
 
-def _quoted_steps(lines: Sequence[Line]) -> dict[Step, str]:
-    """How an explanation names each step, in the order that they run."""
-    quoted, texts = {}, [spelt([line]) for line in lines]
-    for done, line in enumerate(lines):
-        for at, step in enumerate(line):
-            before, code = spelt([line[:at]]), spelt([line[: at + 1]]).rpartition("\n")[2]
-            if step.about:
-                quoted[step] = f"`{step.about}`"
-            elif before and not before.isidentifier() and step.code.startswith("$"):
-                quoted[step] = f"`{code.removeprefix(before)}` (applied to `{before}`)"
-            elif texts.count(code) > 1 and step.writes:
-                quoted[step] = f"the {ORDINALS[texts[:done].count(code)]} `{code}`"
+def _quote_steps(lines: Sequence[StepChain]) -> dict[QuestionStep, str]:
+    """Return the words with which an explanation refers to each step, in the order of running."""
+    line_texts = [source_code([line]) for line in lines]
+    quotes = {}
+    for line_index, line in enumerate(lines):
+        for step_index, step in enumerate(line):
+            operand = source_code([line[:step_index]])
+            code = source_code([line[: step_index + 1]]).rpartition("\n")[2]
+            if step.quoted_code:
+                quotes[step] = f"`{step.quoted_code}`"
+            elif operand and not operand.isidentifier() and step.code.startswith("$"):
+                quotes[step] = f"`{code.removeprefix(operand)}` (applied to `{operand}`)"
+            elif step.is_statement and line_texts.count(code) > 1:
+                earlier_copies = line_texts[:line_index].count(code)
+                quotes[step] = f"the {ORDINALS[earlier_copies]} `{code}`"
             else:
-                quoted[step] = f"`{code}`"
-    return quoted
+                quotes[step] = f"`{code}`"
+    return quotes
 
 
-def _beliefs(steps: list[Step]) -> Iterator[dict[Step, str]]:
-    """One step misread, then one belief held at every step, then two steps misread."""
-    singles = [(step, name) for step in steps for name in step.misread]
-    yield from (dict([each]) for each in singles)
+def _ways_to_misread(steps: Sequence[QuestionStep]) -> Iterator[MisreadSteps]:
+    """Yield the ways in which a learner could misread the steps, the simplest first."""
+    # One misconception at one step.
+    singles = [(step, name) for step in steps for name in step.misconceptions]
+    for step, name in singles:
+        yield {step: name}
+    # One misconception at every step that lists it.
     for name in dict.fromkeys(name for _, name in singles):
-        if len(everywhere := {step: name for step in steps if name in step.misread}) > 1:
+        everywhere = {step: name for step in steps if name in step.misconceptions}
+        if len(everywhere) > 1:
             yield everywhere
-    for first, second in combinations(singles, 2):
-        if first[0] is not second[0] and first[1] != second[1]:
-            yield dict([first, second])
+    # Two different misconceptions at two different steps.
+    for (first_step, first_name), (second_step, second_name) in combinations(singles, 2):
+        if first_step is not second_step and first_name != second_name:
+            yield {first_step: first_name, second_step: second_name}
 
 
-def _plausible(answer: Any, beliefs: Mapping[Step, str]) -> bool:
-    """An error counts only if the reader expects one, and not if their reading stumbles later."""
+def _is_plausible(answer: object, misread: MisreadSteps) -> bool:
+    """Return whether a learner who misreads these steps could give `answer`."""
     if isinstance(answer, Exception):
-        return [step.misread[name] for step, name in beliefs.items()] == ["refused()"]
+        # An error counts only if the learner expects it. It does not count if their wrong result
+        # happens to break a later step.
+        return [step.misconceptions[name] for step, name in misread.items()] == [RAISES_ERROR]
     if isinstance(answer, Tensor):
-        return 0 < answer.numel() <= 16
-    return answer is not None and not (isinstance(answer, tuple) and 0 in answer)
+        return 0 < answer.numel() <= MAX_WRONG_ANSWER_ELEMENTS
+    if isinstance(answer, tuple):
+        return 0 not in answer
+    return answer is not None
 
 
-def written(answer: Any) -> str:
-    """An answer as a person would write it. Two are the same exactly when this is."""
+def written(answer: object) -> str:
+    """Format an answer as a person would write it. Two answers are equal if their texts are."""
     if isinstance(answer, Exception):
         return ERROR
     if isinstance(answer, Tensor):
         return written(answer.tolist())
     if isinstance(answer, list):
         return f"[{', '.join(map(written, answer))}]"
-    return str(tuple(answer)) if isinstance(answer, tuple) else number(answer)
+    if isinstance(answer, tuple):
+        return str(tuple(answer))
+    assert isinstance(answer, int | float)
+    return number(answer)

@@ -1,7 +1,9 @@
-"""A learner's answers so far: a line each, so that damage to the file costs only those lines."""
+"""Save and load a learner's practice answers.
+
+The file has one line of JSON for each answer, so damage to it loses only the damaged lines.
+"""
 
 import json
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -9,12 +11,14 @@ from checks.practising.questions import STEPS
 from checks.practising.topics import TOPICS, Kind
 
 FILE = "practice-record.jsonl"
-#: How many bytes are read, from the end. That is some 10,000 answers.
-MAX_READ = 1_000_000
+#: How many bytes are read, from the end of the file. That is about 10,000 answers.
+MAX_RECORD_BYTES = 1_000_000
 
 
 @dataclass(frozen=True)
 class Answer:
+    """Which question was asked, and whether the learner was right. The fields are the JSON keys."""
+
     topic: str
     kind: Kind
     steps: int
@@ -23,38 +27,58 @@ class Answer:
 
 
 class Record:
+    """A learner's answers so far, oldest first, which are kept in the file at `path`."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
-        #: Why the latest answer could not be saved, if it could not.
+        #: Why the latest answer could not be saved, or "" if it was saved.
         self.fault = ""
         self._unsaved: list[Answer] = []
         self.answers = self._read()
 
     def add(self, answer: Answer) -> None:
-        """Appending needs no lock, so several notebooks can share the file."""
+        """Save `answer` and any that could not be saved before, and read the file again.
+
+        Appending needs no lock, so several notebooks can share the file.
+        """
         self._unsaved.append(answer)
-        # The line break comes first, to end a line that was cut short.
+        # The line break comes first, in case the file ends in an incomplete line.
         lines = "".join(f"\n{json.dumps(asdict(each))}" for each in self._unsaved)
         try:
             with self.path.open("ab") as file:
                 file.write(lines.encode())
-            self._unsaved, self.fault = [], ""
         except OSError as error:
             self.fault = error.strerror or str(error)
-        self.answers = [*self._read(), *self._unsaved]
+        else:
+            self._unsaved = []
+            self.fault = ""
+        self.answers = self._read() + self._unsaved
 
     def _read(self) -> list[Answer]:
-        with suppress(OSError), self.path.open("rb") as file:
-            file.seek(max(0, self.path.stat().st_size - MAX_READ))
-            return [*filter(None, map(_answer, file.read(MAX_READ).splitlines()))]
-        return []
+        try:
+            with self.path.open("rb") as file:
+                file.seek(max(0, self.path.stat().st_size - MAX_RECORD_BYTES))
+                lines = file.read(MAX_RECORD_BYTES).splitlines()
+        except OSError:
+            return []
+        answers = map(_parse_answer, lines)
+        return [answer for answer in answers if answer is not None]
 
 
-def _answer(line: bytes) -> Answer | None:
-    with suppress(ValueError, TypeError, KeyError, RecursionError):
-        found = Answer(**json.loads(line))
-        types = type(found.steps), type(found.plan), type(found.right)
-        known = found.kind in TOPICS[found.topic].kinds and found.steps in STEPS
-        if known and types == (int, str, bool) and found.plan.isascii():
-            return found
-    return None
+def _parse_answer(line: bytes) -> Answer | None:
+    """Return the answer on one line of the file, or None if the line is damaged."""
+    try:
+        answer = Answer(**json.loads(line))
+        kinds = TOPICS[answer.topic].kinds
+    except (ValueError, TypeError, KeyError, RecursionError):
+        return None
+    is_valid = (
+        answer.kind in kinds
+        # `isinstance` would accept a bool.
+        and type(answer.steps) is int
+        and answer.steps in STEPS
+        and isinstance(answer.plan, str)
+        and answer.plan.isascii()
+        and isinstance(answer.right, bool)
+    )
+    return answer if is_valid else None

@@ -1,75 +1,126 @@
-"""Where a learner stands, and what to ask them next."""
+"""Measure a learner's progress in each topic, and choose the next question."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from checks.practising.questions import STEPS, Question, one_like, question
+from checks.practising.questions import STEPS, Question, question, repeat_question
 from checks.practising.record import Answer
 from checks.practising.seeded_random import SeededRandom
-from checks.practising.topics import TOPICS
+from checks.practising.topics import TOPICS, Kind
 
-#: How many right answers in a row add a step, and how many wrong ones take one away.
-UP, DOWN = 3, 2
-#: How many of the latest answers say how well something is known.
-RECENT = 10
-#: How many other questions come before a missed one returns, and after how many it is let go.
-PAUSE, FORGOTTEN = 2, 100
+#: How many right answers in a row raise the level, and how many wrong ones in a row lower it.
+STREAK_TO_LEVEL_UP = 3
+STREAK_TO_LEVEL_DOWN = 2
+#: How many of the latest results are used to estimate how well a topic or a kind is known.
+MAX_RECENT_RESULTS = 10
+#: How many other questions are asked before a missed question may return.
+QUESTIONS_BEFORE_REPEAT = 2
+#: A missed question does not return once this many other questions have been asked.
+MAX_REPEAT_AGE = 100
+#: The probability of repeating a missed question, when one is due.
+REPEAT_PROBABILITY = 0.5
+#: The weight with which a topic or a kind is picked is the base weight, plus the error weight
+#: times the learner's error rate.
+BASE_WEIGHT = 0.5
+ERROR_WEIGHT = 6
 
 
 @dataclass(frozen=True)
-class Standing:
+class TopicProgress:
+    """How a learner has done in one topic."""
+
     topic: str
     lesson: str
-    #: The number of steps in its next new question.
+    #: The number of steps in the topic's next new question.
     level: int
+    #: Whether each answer was right, oldest first.
     results: Sequence[bool]
 
     @property
     def recent(self) -> Sequence[bool]:
-        return self.results[-RECENT:]
+        return self.results[-MAX_RECENT_RESULTS:]
 
 
-def standing(answers: Sequence[Answer], topic: str) -> Standing:
-    own = [each for each in answers if each.topic == topic]
-    level, run = STEPS[0], 0
-    for each in own:
-        if not each.right:
-            run = min(run, 0) - 1
-        elif each.steps >= level:
-            run = max(run, 0) + 1
-        if run in (UP, -DOWN):
-            level, run = max(STEPS[0], min(STEPS[-1], level + (1 if run > 0 else -1))), 0
-    return Standing(topic, TOPICS[topic].lesson, level, [each.right for each in own])
+def standing(answers: Sequence[Answer], topic: str) -> TopicProgress:
+    """Return the learner's level and results in `topic`."""
+    topic_answers = [answer for answer in answers if answer.topic == topic]
+    results = [answer.right for answer in topic_answers]
+    return TopicProgress(topic, TOPICS[topic].lesson, _level_after(topic_answers), results)
 
 
-def _need(results: Sequence[bool]) -> float:
-    """From about 1 for what is always right, through 3.5 for the untried, to about 6."""
-    recent = results[-RECENT:]
-    return 0.5 + 6 * (recent.count(False) + 1) / (len(recent) + 2)
+def _level_after(answers: Sequence[Answer]) -> int:
+    """Replay the answers of one topic. A right answer counts only if it is not below the level."""
+    level = min(STEPS)
+    right_streak = 0
+    wrong_streak = 0
+    for answer in answers:
+        if not answer.right:
+            wrong_streak += 1
+            right_streak = 0
+        elif answer.steps >= level:
+            right_streak += 1
+            wrong_streak = 0
 
-
-def _due(answers: Sequence[Answer], levels: dict[str, int]) -> list[Answer]:
-    """Missed questions that have not been put right since."""
-    answers = [each for each in answers if each.topic in levels][-FORGOTTEN:]
-    latest = {(each.topic, each.plan): each for each in answers}
-    resting = {each.plan for each in answers[-PAUSE:]}
-    missed = (each for each in latest.values() if not each.right and each.plan not in resting)
-    return [each for each in missed if each.steps <= levels[each.topic]]
+        if right_streak == STREAK_TO_LEVEL_UP:
+            level = min(level + 1, max(STEPS))
+            right_streak = 0
+        elif wrong_streak == STREAK_TO_LEVEL_DOWN:
+            level = max(level - 1, min(STEPS))
+            wrong_streak = 0
+    return level
 
 
 def next_question(answers: Sequence[Answer], topics: Sequence[str], seed: int) -> Question:
-    """A missed question with new numbers, half of the time. Otherwise a new one, most likely of
-    the topic and the kind that go worst."""
-    dice, standings = SeededRandom("next", seed), {each: standing(answers, each) for each in topics}
-    due = _due(answers, {topic: each.level for topic, each in standings.items()})
-    if due and dice.chance():
-        missed = dice.pick(due)
-        return one_like(missed.topic, missed.kind, missed.steps, missed.plan, seed)
-    topic = dice.weighted({topic: _need(each.results) for topic, each in standings.items()})
-    own = [each for each in answers if each.topic == topic]
-    kinds = {
-        kind: share * _need([each.right for each in own if each.kind == kind])
-        for kind, share in Counter(TOPICS[topic].kinds).items()
-    }
-    return question(topic, seed, kind=dice.weighted(kinds), steps=standings[topic].level)
+    """Choose the next question on one of `topics`.
+
+    If a missed question is due, it returns with new numbers half of the time. Otherwise the
+    question is new, and the topics and kinds with the most wrong answers are the most likely.
+    """
+    rng = SeededRandom("next", seed)
+    progress = {topic: standing(answers, topic) for topic in topics}
+    due = _due_for_repeat(answers, progress)
+    if due and rng.chance(REPEAT_PROBABILITY):
+        missed = rng.pick(due)
+        return repeat_question(missed.topic, missed.kind, missed.steps, missed.plan, seed)
+    topic = rng.weighted({name: _practice_weight(progress[name].results) for name in progress})
+    kind = rng.weighted(_kind_weights(answers, topic))
+    return question(topic, seed, kind=kind, steps=progress[topic].level)
+
+
+def _due_for_repeat(
+    answers: Sequence[Answer], progress: Mapping[str, TopicProgress]
+) -> list[Answer]:
+    """Return the wrong answers whose question may be asked again, in the topics of `progress`.
+
+    A question is left out if it has been answered correctly since, if it has just been asked, or
+    if it is above the learner's current level.
+    """
+    recent = [answer for answer in answers if answer.topic in progress][-MAX_REPEAT_AGE:]
+    latest_by_question = {(answer.topic, answer.plan): answer for answer in recent}
+    just_asked = {answer.plan for answer in recent[-QUESTIONS_BEFORE_REPEAT:]}
+    due = []
+    for answer in latest_by_question.values():
+        within_level = answer.steps <= progress[answer.topic].level
+        if not answer.right and answer.plan not in just_asked and within_level:
+            due.append(answer)
+    return due
+
+
+def _kind_weights(answers: Sequence[Answer], topic: str) -> dict[Kind, float]:
+    """Weigh each kind of question by how often the topic lists it, and by its results."""
+    topic_answers = [answer for answer in answers if answer.topic == topic]
+    weights = {}
+    for kind, times_listed in Counter(TOPICS[topic].kinds).items():
+        results = [answer.right for answer in topic_answers if answer.kind == kind]
+        weights[kind] = times_listed * _practice_weight(results)
+    return weights
+
+
+def _practice_weight(results: Sequence[bool]) -> float:
+    """Return a weight from 1 (always right) to 6 (always wrong). It is 3.5 with no results."""
+    recent = results[-MAX_RECENT_RESULTS:]
+    # Laplace smoothing: count one more wrong answer and one more right answer.
+    wrong_count = recent.count(False) + 1
+    total_count = len(recent) + 2
+    return BASE_WEIGHT + ERROR_WEIGHT * wrong_count / total_count

@@ -1,115 +1,244 @@
-"""Which steps each topic draws on."""
+"""The practice topics, and the steps from which the questions of each are made."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from checks.practising.draft import Operation
-from checks.practising.steps import accumulating as add
-from checks.practising.steps import differentiating as grad
-from checks.practising.steps import gathering as gather
-from checks.practising.steps import masking as mask
-from checks.practising.steps import replacing as cut
-from checks.practising.steps import stacking as join
-from checks.practising.steps import viewing as view
+from checks.practising.draft import StepMaker
+from checks.practising.steps import (
+    accumulating,
+    differentiating,
+    gathering,
+    masking,
+    replacing,
+    stacking,
+    viewing,
+)
 
+#: What a question asks. `PROMPTS` in `questions.py` has the wording of each kind.
 Kind = Literal["value", "shape", "write", "memory", "gradient", "raises"]
 
 
 @dataclass(frozen=True)
 class Topic:
+    """The kinds of question and the steps that belong to one lesson.
+
+    An entry that is listed twice is picked twice as often. The order of the entries decides which
+    question a seed gives.
+    """
+
+    #: The number of the lesson that teaches the topic.
     lesson: str
-    #: One that is listed twice is asked twice as often.
     kinds: Sequence[Kind]
-    #: Expressions that only move values, and whose result is safe to write to.
-    moves: Sequence[Operation] = ()
+    #: Expressions that only select or move values, and whose result is safe to write to.
+    rearrangements: Sequence[StepMaker] = ()
     #: The other expressions.
-    computes: Sequence[Operation] = ()
-    writes: Sequence[Operation] = ()
-    #: Steps that raise, beside others that only look as if they would.
-    risks: Sequence[Operation] = ()
-    #: What is mixed in from earlier lessons.
-    basics: Sequence[Operation] = (view.integer, view.span, view.stride, view.transpose)
+    computations: Sequence[StepMaker] = ()
+    #: Statements that change a tensor, or look as if they would.
+    writes: Sequence[StepMaker] = ()
+    #: Steps that raise an error, mixed with steps that only look as if they would.
+    risky_steps: Sequence[StepMaker] = ()
+    #: Simple expressions, mostly from earlier lessons, that are mixed into longer questions.
+    basics: Sequence[StepMaker] = (
+        viewing.integer_index,
+        viewing.plain_slice,
+        viewing.strided_slice,
+        viewing.transpose,
+    )
 
     @property
-    def own(self) -> list[Operation]:
-        return [*self.moves, *self.computes, *self.writes, *self.risks]
+    def own_steps(self) -> list[StepMaker]:
+        """The steps that the topic is about."""
+        return [*self.rearrangements, *self.computations, *self.writes, *self.risky_steps]
 
 
-BASIC_WRITES = (view.set_integer, view.set_span)
+#: The simple assignments that any topic may use.
+BASIC_WRITES = (viewing.assign_integer_index, viewing.assign_plain_slice)
 
-# fmt: off
 TOPICS = {
     "views": Topic(
-        "01", ("value", "shape", "write", "write", "memory", "raises"),
-        moves=(
-            view.integer, view.span, view.stride, view.new_dim, view.transpose, view.permute,
-            view.view, view.flatten, view.same_values, view.flip, view.listed, view.listed,
+        lesson="01",
+        kinds=("value", "shape", "write", "write", "memory", "raises"),
+        rearrangements=(
+            viewing.integer_index,
+            viewing.plain_slice,
+            viewing.strided_slice,
+            viewing.new_dim,
+            viewing.transpose,
+            viewing.permute,
+            viewing.view,
+            viewing.flatten,
+            viewing.keep_values,
+            viewing.flip,
+            viewing.list_index,
+            viewing.list_index,
         ),
-        computes=(view.expand, view.unfold),
-        writes=(*BASIC_WRITES, view.set_stride, view.set_listed, view.add_to_all, view.swap),
-        risks=(view.at_the_edge, view.backwards, view.view_of_any, cut.past_the_end),
+        computations=(viewing.expand, viewing.unfold),
+        writes=(
+            *BASIC_WRITES,
+            viewing.assign_strided_slice,
+            viewing.assign_list_index,
+            viewing.add_to_all,
+            viewing.swap_rows,
+        ),
+        risky_steps=(
+            viewing.integer_near_bounds,
+            viewing.negative_step,
+            viewing.flatten_by_view_or_reshape,
+            replacing.slice_past_end,
+        ),
     ),
     "stack": Topic(
-        "02", ("value", "value", "shape", "shape", "write", "memory", "raises"),
-        moves=(
-            join.stack_another, join.stack_itself, join.stack_selected, join.stack_shifted,
-            join.restack, join.cat_another, join.cat_itself, join.cat_pieces, join.unbind,
-            join.split,
+        lesson="02",
+        kinds=("value", "value", "shape", "shape", "write", "memory", "raises"),
+        rearrangements=(
+            stacking.stack_with_other,
+            stacking.stack_with_itself,
+            stacking.stack_selected,
+            stacking.stack_shifted,
+            stacking.stack_unbound,
+            stacking.cat_with_other,
+            stacking.cat_with_itself,
+            stacking.cat_swapped_parts,
+            stacking.unbind,
+            stacking.split_or_chunk,
         ),
-        risks=(join.ragged, join.ragged, join.one_dim_further),
+        risky_steps=(
+            stacking.join_unequal_shapes,
+            stacking.join_unequal_shapes,
+            stacking.join_past_last_dim,
+        ),
     ),
     "gather": Topic(
-        "03", ("value", "value", "value", "shape", "shape", "write", "raises"),
-        moves=(
-            gather.index_tensor, gather.index_matrix, gather.pairs, gather.block, gather.one_a_row,
-            gather.stacked_pairs, gather.gather, gather.gather, gather.gather_narrow,
-            gather.take_along_dim, gather.flat_positions,
+        lesson="03",
+        kinds=("value", "value", "value", "shape", "shape", "write", "raises"),
+        rearrangements=(
+            gathering.index_1d,
+            gathering.index_2d,
+            gathering.paired_indices,
+            gathering.outer_indices,
+            gathering.one_per_row,
+            gathering.stacked_indices,
+            gathering.gather,
+            gathering.gather,
+            gathering.gather_narrow_index,
+            gathering.take_along_dim,
+            gathering.flat_indices,
         ),
-        writes=(gather.set_pairs, gather.scatter),
-        risks=(gather.index_of_any_rank, gather.index_at_the_edge, gather.pairs_of_two_lengths),
+        writes=(gathering.assign_paired_indices, gathering.scatter_),
+        risky_steps=(
+            gathering.gather_unusual_index,
+            gathering.index_near_bounds,
+            gathering.indices_of_unequal_length,
+        ),
     ),
     "index_add": Topic(
-        "04", ("value", "value", "write", "write", "raises"),
-        computes=(
-            add.index_add, add.index_add, add.scatter_add, add.scatter_add_rows, add.segment_sum,
-            add.bincount, add.scatter_reduce,
+        lesson="04",
+        kinds=("value", "value", "write", "write", "raises"),
+        computations=(
+            accumulating.index_add,
+            accumulating.index_add,
+            accumulating.scatter_add_1d,
+            accumulating.scatter_add_2d,
+            accumulating.segment_sum,
+            accumulating.bincount,
+            accumulating.scatter_reduce,
         ),
-        writes=(add.index_add_, add.scatter_add_, add.plus_equals, add.plus_equals_pairs),
-        risks=(*[add.source_of_any_length] * 4, add.index_of_two_dims),
+        writes=(
+            accumulating.index_add_,
+            accumulating.scatter_add_,
+            accumulating.update_duplicate_indices,
+            accumulating.update_duplicate_pairs,
+        ),
+        risky_steps=(
+            accumulating.source_of_any_length,
+            accumulating.source_of_any_length,
+            accumulating.source_of_any_length,
+            accumulating.source_of_any_length,
+            accumulating.index_add_2d_index,
+        ),
     ),
     "slices": Topic(
-        "05", ("value", "shape", "write", "write", "raises"),
-        moves=(cut.from_the_end, cut.past_the_end, cut.box, cut.narrow, cut.splice, cut.roll),
-        computes=(cut.pad, cut.slice_scatter),
-        writes=(
-            cut.set_from_the_end, cut.set_box, cut.set_patch, cut.set_broadcast, cut.shift,
-            cut.set_fraction,
+        lesson="05",
+        kinds=("value", "shape", "write", "write", "raises"),
+        rearrangements=(
+            replacing.negative_slice,
+            replacing.slice_past_end,
+            replacing.box,
+            replacing.narrow,
+            replacing.splice,
+            replacing.roll,
         ),
-        risks=(cut.patch_of_any_size,),
+        computations=(replacing.pad, replacing.slice_scatter),
+        writes=(
+            replacing.assign_negative_slice,
+            replacing.assign_box,
+            replacing.assign_patch,
+            replacing.assign_broadcast_patch,
+            replacing.shift_in_place,
+            replacing.assign_fraction,
+        ),
+        risky_steps=(replacing.assign_patch_of_any_size,),
     ),
     "gradients": Topic(
-        "06", ("gradient", "gradient", "gradient", "gradient", "raises"),
-        computes=(
-            grad.repeated_read, grad.repeated_read, grad.weighted, grad.squared, grad.spread,
-            grad.overlapping_slices, grad.as_source, grad.filled, grad.overwritten, grad.largest,
-            gather.gather, gather.pairs,
+        lesson="06",
+        kinds=("gradient", "gradient", "gradient", "gradient", "raises"),
+        computations=(
+            differentiating.duplicate_indices,
+            differentiating.duplicate_indices,
+            differentiating.multiply_by_weights,
+            differentiating.square,
+            differentiating.repeat_rows,
+            differentiating.overlapping_slices,
+            differentiating.index_add_source,
+            differentiating.fill_masked,
+            differentiating.overwrite_clone,
+            differentiating.amax,
+            gathering.gather,
+            gathering.paired_indices,
         ),
-        risks=(grad.edit_in_place, grad.edit_after_use),
-        basics=(view.integer, view.span, view.stride, grad.weighted),
+        risky_steps=(differentiating.write_to_leaf_or_clone, differentiating.write_after_use),
+        basics=(
+            viewing.integer_index,
+            viewing.plain_slice,
+            viewing.strided_slice,
+            differentiating.multiply_by_weights,
+        ),
     ),
     "masks": Topic(
-        "09", ("value", "value", "value", "shape", "write", "write", "raises"),
-        moves=(mask.select, mask.between, mask.select_along, mask.integer_mask, mask.by_length),
-        computes=(
-            mask.masked_fill, mask.fill_along, mask.where, mask.masked_sum, mask.count,
-            mask.triangle, mask.masked_scatter,
+        lesson="09",
+        kinds=("value", "value", "value", "shape", "write", "write", "raises"),
+        rearrangements=(
+            masking.select,
+            masking.select_range,
+            masking.select_along_dim,
+            masking.integer_mask,
+            masking.select_by_lengths,
         ),
-        writes=(mask.set_masked, mask.set_masked, mask.set_by_integers, mask.masked_fill_),
-        risks=(*[mask.mask_of_any_shape, mask.values_for_a_mask] * 2, mask.python_and),
+        computations=(
+            masking.masked_fill,
+            masking.masked_fill_broadcast,
+            masking.where,
+            masking.masked_sum,
+            masking.count_above,
+            masking.triangle,
+            masking.masked_scatter,
+        ),
+        writes=(
+            masking.assign_masked,
+            masking.assign_masked,
+            masking.assign_integer_mask,
+            masking.masked_fill_,
+        ),
+        risky_steps=(
+            masking.mask_of_any_length,
+            masking.assign_values_to_mask,
+            masking.mask_of_any_length,
+            masking.assign_values_to_mask,
+            masking.python_and,
+        ),
     ),
 }
-# fmt: on
 
 #: A question says what these calls do, since the lesson of its topic may not have.
 REMINDERS = {
@@ -130,6 +259,7 @@ REMINDERS = {
 
 
 def topic_called(name: object) -> Topic:
+    """Return the topic with this name, or raise a `ValueError` that lists the topics."""
     if not isinstance(name, str) or name not in TOPICS:
         raise ValueError(f"There is no topic {name!r:.60}. The topics are {', '.join(TOPICS)}.")
     return TOPICS[name]

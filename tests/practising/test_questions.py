@@ -1,4 +1,4 @@
-"""What every question promises, tried on seeded ones of each topic."""
+"""Check what every question promises, on 150 seeded questions of each topic."""
 
 import ast
 import hashlib
@@ -14,12 +14,12 @@ from torch.overrides import TorchFunctionMode
 
 from checks import question
 from checks.practising import composing
-from checks.practising.misconceptions import BELIEFS
+from checks.practising.misconceptions import MISCONCEPTIONS
 from checks.practising.questions import written
 from checks.practising.topics import TOPICS
 
 SEEDS = range(150)
-#: Papers are set again from their seed, so a change here is one that instructors must be told of.
+#: A quiz is generated again from its seed, so instructors must be told if a digest changes.
 DIGESTS = {
     "views": "f3869c7667d2",
     "stack": "ade5d375fbc6",
@@ -33,16 +33,16 @@ every_topic = pytest.mark.parametrize("topic", TOPICS)
 
 
 @cache
-def asked(topic):
+def sample_questions(topic):
     return [question(topic, seed) for seed in SEEDS]
 
 
 def addresses(tensor):
-    """Where in memory each element is."""
+    """Return the address of each element, in units of the element size."""
     size = tensor.untyped_storage().nbytes() // tensor.element_size()
     first = tensor.untyped_storage().data_ptr() // tensor.element_size()
-    places = torch.arange(first, first + size)
-    return places.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+    offsets = torch.arange(first, first + size)
+    return offsets.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
 
 
 class Undefined(BaseException):
@@ -50,20 +50,22 @@ class Undefined(BaseException):
 
 
 class OnlyDefined(TorchFunctionMode):
-    """Refuses what torch leaves undefined, or does differently from version to version."""
+    """Raises `Undefined` if a result is undefined, or differs between versions of torch."""
 
     def __torch_function__(self, call, types, args=(), kwargs=None):
-        name, first = call.__name__, args[0] if args else None
+        name = call.__name__
+        first = args[0] if args else None
         result = call(*args, **(kwargs or {}))
         writes = name == "__setitem__" or re.fullmatch(r"[a-z_]+[a-z]_|__i(add|sub|mul)__", name)
         if writes and addresses(first).unique().numel() < first.numel():
             raise Undefined("a write to a tensor that overlaps itself")
         if name == "__setitem__" and isinstance(value := args[2], torch.Tensor):
-            to = addresses(first)[args[1]]
-            read = addresses(value).expand_as(to) if value.ndim <= to.ndim else addresses(value)
-            if torch.isin(read.flatten().clone(), to.flatten().clone()).any() and not read.equal(
-                to
-            ):
+            target = addresses(first)[args[1]]
+            source = addresses(value)
+            if source.ndim <= target.ndim:
+                source = source.expand_as(target)
+            overlaps = torch.isin(source.flatten().clone(), target.flatten().clone()).any()
+            if overlaps and not source.equal(target):
                 raise Undefined("a source that overlaps its target")
             if not (first[args[1]] == value.to(first.dtype)).all():
                 raise Undefined("different values for one position")
@@ -105,7 +107,7 @@ def test_the_watch_for_undefined_behaviour_works(code):
 
 @every_topic
 def test_the_answer_is_torchs_and_rests_on_nothing_undefined(topic):
-    for each in asked(topic):
+    for each in sample_questions(topic):
         real = outcome(each.code, each.tensors)
         assert type(real) is type(each.answer) and written(real) == written(each.answer), each
         assert each.kind == "raises" or not isinstance(real, Exception), each
@@ -114,14 +116,14 @@ def test_the_answer_is_torchs_and_rests_on_nothing_undefined(topic):
 
 @every_topic
 def test_a_questions_text_rebuilds_its_tensors(topic):
-    for each in asked(topic):
+    for each in sample_questions(topic):
         exec(each.text.removesuffix(each.code), scope := {"torch": torch})
         torch.testing.assert_close({name: scope[name] for name in each.tensors}, each.tensors)
 
 
 @every_topic
 def test_a_question_can_be_worked_in_the_head(topic):
-    for each in asked(topic):
+    for each in sample_questions(topic):
         lines = each.code.splitlines()
         assert len(lines) <= 6 and max(map(len, lines)) <= 80 and len(each.tensors) <= 5, each
         assert len(re.findall(r"[\d.]+", written(each.answer))) <= 9, each
@@ -131,7 +133,7 @@ def test_a_question_can_be_worked_in_the_head(topic):
 
 @every_topic
 def test_there_are_dozens_of_forms_and_every_kind_and_length(topic):
-    questions = asked(topic)
+    questions = sample_questions(topic)
     assert len({re.sub(r"[-\d.]*\d|\b\w+(?![\w(])", "", each.code) for each in questions}) > 72
     assert {(each.kind, each.steps) for each in questions} == {
         (kind, steps) for kind in TOPICS[topic].kinds for steps in (1, 2, 3)
@@ -142,26 +144,27 @@ def test_there_are_dozens_of_forms_and_every_kind_and_length(topic):
 
 @every_topic
 def test_misreadings_are_wrong_and_differ(topic):
-    for each in asked(topic):
+    for each in sample_questions(topic):
         answers = [written(one.answer) for one in (each, *each.misreadings)]
         assert len(answers) == len({*answers}) > 1, each
         assert all(one.explanation.count("`") % 2 == 0 for one in each.misreadings)
 
 
-def test_every_belief_has_its_words_and_its_step():
+def test_every_misconception_has_an_explanation_and_a_step():
     folder = Path(composing.__file__).parent
     code = "".join(p.read_text() for p in (folder / "composing.py", *folder.glob("steps/*.py")))
     calls = [node for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Call)]
-    makers = {"read", "write", "_with", "_gathered", "_joined", "_stacked"}
-    named = {k.arg for c in calls if getattr(c.func, "id", "") in makers for k in c.keywords}
-    assert named - {None} <= {*BELIEFS} <= {*re.findall(r"\w+", code)}
+    makers = {"expression", "statement", "assign_to", "_mask_step", "_gather_step", "_cat_step"}
+    step_calls = [call for call in calls if getattr(call.func, "id", "") in makers]
+    named = {keyword.arg for call in step_calls for keyword in call.keywords}
+    assert named - {None} <= set(MISCONCEPTIONS) <= set(re.findall(r"\w+", code))
 
 
 def test_the_three_commonest_misreadings_give_what_their_holders_expect():
-    def misread(topic, pattern, belief, **choice):
+    def misread(topic, pattern, misconception, **choice):
         for seed in range(999):
             each = question(topic, seed, **choice)
-            found = [one for one in each.misreadings if one.beliefs == (belief,)]
+            found = [one for one in each.misreadings if one.beliefs == (misconception,)]
             if found and re.fullmatch(pattern, each.code):
                 return each.tensors, found[0].answer
 
@@ -187,7 +190,7 @@ def digest(questions):
 
 @every_topic
 def test_a_seed_gives_the_same_question_on_every_machine_and_torch(topic):
-    assert digest(asked(topic)) == DIGESTS[topic]
+    assert digest(sample_questions(topic)) == DIGESTS[topic]
 
 
 def test_the_sessions_settings_and_random_streams_neither_matter_nor_change():
@@ -198,12 +201,13 @@ def test_the_sessions_settings_and_random_streams_neither_matter_nor_change():
             again = [question("gradients", seed) for seed in range(20)]
     finally:
         torch.set_default_dtype(torch.float32)
-    assert again == asked("gradients")[:20] and digest(again) == digest(asked("gradients")[:20])
+    before = sample_questions("gradients")[:20]
+    assert again == before and digest(again) == digest(before)
     assert random.getstate() == streams[0] and torch.get_rng_state().equal(streams[1])
 
 
 @pytest.mark.parametrize(
-    "arguments, said",
+    "arguments, message",
     [
         ({"topic": "gahter"}, "The topics are views, stack"),
         ({"topic": None}, "no topic None"),
@@ -212,19 +216,21 @@ def test_the_sessions_settings_and_random_streams_neither_matter_nor_change():
         ({"steps": 4}, "1, 2 or 3 steps"),
     ],
 )
-def test_a_bad_argument_is_named(arguments, said):
-    with pytest.raises((TypeError, ValueError), match=said):
+def test_a_bad_argument_is_named(arguments, message):
+    with pytest.raises((TypeError, ValueError), match=message):
         question(**{"topic": "gather", "seed": 1} | arguments)
 
 
 @pytest.mark.parametrize(
-    "topic, seed, belief, assumed",
+    "topic, seed, misconception, assumed",
     [
         ("gather", 563, "index_clamps", "each index in `x[:, idx]` is clamped"),
         ("views", 135, "plus_equals_rebinds", "`x += 20` leaves the tensor unchanged"),
         ("gradients", 95, "gradient_of_result", "`x.grad` is all ones"),
     ],
 )
-def test_an_explanation_says_what_its_option_assumes(topic, seed, belief, assumed):
-    [option] = [each for each in question(topic, seed).misreadings if each.beliefs == (belief,)]
+def test_an_explanation_says_what_its_option_assumes(topic, seed, misconception, assumed):
+    [option] = [
+        each for each in question(topic, seed).misreadings if each.beliefs == (misconception,)
+    ]
     assert option.explanation.startswith(f"This answer assumes that {assumed}")

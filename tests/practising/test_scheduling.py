@@ -1,4 +1,4 @@
-"""The record, and what is made of it."""
+"""Test the record of answers, and how the next question is chosen from it."""
 
 import re
 from collections import Counter
@@ -7,7 +7,7 @@ import pytest
 
 from checks import question
 from checks.practising import scheduling
-from checks.practising.record import MAX_READ, Answer, Record
+from checks.practising.record import MAX_RECORD_BYTES, Answer, Record
 from checks.practising.scheduling import next_question, standing
 from checks.practising.topics import TOPICS
 
@@ -40,7 +40,7 @@ def test_a_learner_who_is_always_right_gets_longer_questions():
 
 def test_it_asks_more_of_the_topic_and_the_kind_that_go_badly(monkeypatch):
     monkeypatch.setattr(scheduling, "question", lambda topic, seed, kind, steps: (topic, kind))
-    monkeypatch.setattr(scheduling, "one_like", lambda *_: ("again", ""))
+    monkeypatch.setattr(scheduling, "repeat_question", lambda *_: ("again", ""))
     good = [answer(True, name, kind) for name, each in TOPICS.items() for kind in each.kinds] * 3
     answers = good + [answer(False, "views", "memory")] * 8
     asked = [next_question(answers, list(TOPICS), seed) for seed in range(400)]
@@ -98,7 +98,7 @@ def test_damage_costs_only_its_own_line(tmp_path, damage):
 
 
 def test_only_the_end_of_a_huge_record_is_read(tmp_path):
-    (path := tmp_path / "record").write_bytes(GOOD + b"\n" + b"x" * MAX_READ + b"\n" + GOOD)
+    (path := tmp_path / "record").write_bytes(GOOD + b"\n" + b"x" * MAX_RECORD_BYTES + b"\n" + GOOD)
     assert Record(path).answers == [answer(True)]
 
 

@@ -1,170 +1,210 @@
-"""Adding at repeated positions.
+"""Steps that add values at duplicate indices.
 
-Brackets write to a repeated position in no set order, so here they only ever write one value to it.
+An assignment writes to a duplicate index in no fixed order. So the assignments here always write
+the same value for each copy of an index.
 """
 
-from checks.practising.draft import Draft, at, need
-from checks.practising.question_code import Step, read, write
-from checks.practising.steps.gathering import rows_and_cols
+from checks.practising.draft import Draft, Duplicates, index_along, require
+from checks.practising.imagined_operations import HAS_NO_EFFECT, RAISES_ERROR
+from checks.practising.question_code import QuestionStep, expression, statement
+from checks.practising.steps.gathering import add_rows_and_cols
 
 
-def _sums(target: str, dim: int, idx: str, src: str) -> dict[str, str]:
-    beliefs = {"last_repeat_wins": "last", "first_repeat_wins": "first", "adding_replaces": "no"}
+def _index_add_misconceptions(target: str, dim: int, idx: str, src: str) -> dict[str, str]:
+    """Return the misconceptions about how `target.index_add(dim, idx, src)` combines values."""
+    arguments = f"{target}, {dim}, {idx}, {src}"
     return {
-        name: f"one_by_one({target}, {dim}, {idx}, {src}, {keep!r})"
-        for name, keep in beliefs.items()
+        "last_repeat_wins": f"wrong_index_add({arguments}, 'last_wins')",
+        "first_repeat_wins": f"wrong_index_add({arguments}, 'first_wins')",
+        "adding_replaces": f"wrong_index_add({arguments}, 'replaces')",
     }
 
 
-def _arguments(d: Draft) -> tuple[int, str, str]:
-    dim, size, _ = d.dim()
-    count = d.dice.between(2, 4 if len(d.shape) == 1 else 3)
-    idx = d.given("idx", d.places(count, size, repeat=d.dice.chance(0.8) or None))
-    return dim, idx, d.data("src", d.resized(dim, count))
+def _add_index_and_source(draft: Draft, dim: int) -> tuple[str, str]:
+    """Add the index and the source for an `index_add` along `dim`, and return their names."""
+    max_count = 4 if draft.ndim == 1 else 3
+    count = draft.rng.between(2, max_count)
+    duplicates: Duplicates = "required" if draft.rng.chance(0.8) else "allowed"
+    idx = draft.add_tensor("idx", draft.pick_indices(count, draft.shape[dim], duplicates))
+    src = draft.add_data("src", draft.shape_with(dim, count))
+    return idx, src
 
 
-def index_add(d: Draft) -> Step:
-    dim, idx, src = _arguments(d)
-    alpha = d.dice.pick([1, 1, 1, 2, -1])
-    scaled = f", alpha={alpha}" * (alpha != 1)
-    return read(
-        f"$.index_add({dim}, {idx}, {src}{scaled})",
-        **_sums("$", dim, idx, f"{alpha} * {src}"),
-        other_dim=len(d.shape) == 2 and f"$.index_add({1 - dim}, {idx}, {src}.t(){scaled})",
+def index_add(draft: Draft) -> QuestionStep:
+    dim = draft.pick_dim().dim
+    idx, src = _add_index_and_source(draft, dim)
+    alpha = draft.rng.pick([1, 1, 1, 2, -1])
+    alpha_argument = "" if alpha == 1 else f", alpha={alpha}"
+    along_other_dim = f"$.index_add({1 - dim}, {idx}, {src}.t(){alpha_argument})"
+    return expression(
+        f"$.index_add({dim}, {idx}, {src}{alpha_argument})",
+        **_index_add_misconceptions("$", dim, idx, f"{alpha} * {src}"),
+        other_dim=along_other_dim if draft.ndim == 2 else None,
         alpha_scales_all=f"{alpha} * $.index_add({dim}, {idx}, {src})",
-        result_like_source=f"{at(dim, idx)} + {alpha} * {src}",
+        result_like_source=f"{index_along(dim, idx)} + {alpha} * {src}",
     )
 
 
-def scatter_add(d: Draft) -> Step:
-    need(len(d.shape) == 1)
-    _, idx, src = _arguments(d)
-    call = d.dice.pick([f"scatter_add(0, {idx}, {src})", f"index_put(({idx},), {src}, True)"])
-    return read(
-        f"$.{call}".replace("True", "accumulate=True"),
-        **_sums("$", 0, idx, src),
+def scatter_add_1d(draft: Draft) -> QuestionStep:
+    """Add to a vector with `scatter_add`, or with an `index_put` that accumulates."""
+    require(draft.ndim == 1)
+    idx, src = _add_index_and_source(draft, draft.pick_dim().dim)
+    calls = [f"$.scatter_add(0, {idx}, {src})", f"$.index_put(({idx},), {src}, accumulate=True)"]
+    return expression(
+        draft.rng.pick(calls),
+        **_index_add_misconceptions("$", 0, idx, src),
         result_like_source=f"$[{idx}] + {src}",
     )
 
 
-def scatter_add_rows(d: Draft) -> Step:
-    height, width = d.matrix()
-    idx, src = d.index([height, 2], width), d.data("src", [height, 2])
-    rows = f"zip($, {idx}, {src})"
-    each = _sums("row", 0, "at", "part")
-    return read(
+def scatter_add_2d(draft: Draft) -> QuestionStep:
+    """Add two values to each row of a matrix."""
+    height, width = draft.require_matrix()
+    idx = draft.add_index([height, 2], width)
+    src = draft.add_data("src", [height, 2])
+    for_one_row = _index_add_misconceptions("row", 0, "index", "source")
+    for_every_row = {
+        name: f"torch.stack([{code} for row, index, source in zip($, {idx}, {src})])"
+        for name, code in for_one_row.items()
+    }
+    return expression(
         f"$.scatter_add(1, {idx}, {src})",
-        **{name: f"torch.stack([{c} for row, at, part in {rows}])" for name, c in each.items()},
+        **for_every_row,
         other_dim=f"$.scatter_add(0, {idx}, {src})",
         result_like_source=f"$.gather(1, {idx}) + {src}",
     )
 
 
-def segment_sum(d: Draft) -> Step:
-    need(len(d.shape) < 3 and d.shape[0] > 2)
-    count = d.dice.between(2, 4)
-    ids = d.given("ids", d.places(d.shape[0], count, repeat=True))
-    zeros = f"$.new_zeros({', '.join(map(str, d.resized(0, count)))})"
+def segment_sum(draft: Draft) -> QuestionStep:
+    """Sum the rows that have the same id, with an `index_add` into zeros."""
+    require(draft.ndim < 3 and draft.shape[0] > 2)
+    segment_count = draft.rng.between(2, 4)
+    segments = draft.pick_indices(draft.shape[0], segment_count, duplicates="required")
+    ids = draft.add_tensor("ids", segments)
+    sizes = ", ".join(str(size) for size in draft.shape_with(0, segment_count))
+    zeros = f"$.new_zeros({sizes})"
     code = f"{zeros}.index_add(0, {ids}, $)"
-    return read(
+    return expression(
         code,
-        **_sums(zeros, 0, ids, "$"),
+        **_index_add_misconceptions(zeros, 0, ids, "$"),
         empty_groups_vanish=f"{code}[{ids}.unique()]",
         result_like_source=f"{code}[{ids}]",
     )
 
 
-def bincount(d: Draft) -> Step:
-    need(len(d.shape) == 1 and d.shape[0] > 2)
-    ids = d.given("ids", d.places(d.shape[0], 4, repeat=True))
+def bincount(draft: Draft) -> QuestionStep:
+    """Use the tensor as the weights of a `bincount`."""
+    require(draft.ndim == 1 and draft.shape[0] > 2)
+    ids = draft.add_tensor("ids", draft.pick_indices(draft.shape[0], stop=4, duplicates="required"))
     code = f"{ids}.bincount(weights=$)"
-    return read(
+    return expression(
         code,
-        **_sums(f"$.new_zeros({ids}.max() + 1)", 0, ids, "$"),
+        **_index_add_misconceptions(f"$.new_zeros({ids}.max() + 1)", 0, ids, "$"),
         weights_ignored=f"{ids}.bincount()",
         empty_groups_vanish=f"{code}[{ids}.unique()]",
     )
 
 
-def scatter_reduce(d: Draft) -> Step:
-    need(len(d.shape) == 1)
-    _, idx, src = _arguments(d)
-    how, own = d.dice.pick([("amin", True), ("amin", False), ("sum", True), ("sum", False)])
-    call = f'$.scatter_reduce(0, {idx}, {src}, "{how}"'
-    named = f"({idx}.bincount(minlength=len($)) > 0)"
-    cleared = f"$.index_fill(0, {idx}, 0)" if how == "amin" or not own else "$"
-    return read(
-        call + (")" if own else ", include_self=False)"),
-        include_self_reversed=f"{call}, include_self={not own})",
-        last_repeat_wins=f"one_by_one({cleared}, 0, {idx}, {src}, 'last')",
-        untouched_become_zero=f"{call}, include_self={own}) * {named}",
+def scatter_reduce(draft: Draft) -> QuestionStep:
+    require(draft.ndim == 1)
+    idx, src = _add_index_and_source(draft, draft.pick_dim().dim)
+    reduction, include_self = draft.rng.pick(
+        [("amin", True), ("amin", False), ("sum", True), ("sum", False)]
+    )
+    arguments = f'0, {idx}, {src}, "{reduction}"'
+    include_self_argument = "" if include_self else ", include_self=False"
+    is_indexed = f"({idx}.bincount(minlength=len($)) > 0)"
+    adds_to_old_values = reduction == "sum" and include_self
+    target = "$" if adds_to_old_values else f"$.index_fill(0, {idx}, 0)"
+    explicit_call = f"$.scatter_reduce({arguments}, include_self={include_self})"
+    return expression(
+        f"$.scatter_reduce({arguments}{include_self_argument})",
+        include_self_reversed=f"$.scatter_reduce({arguments}, include_self={not include_self})",
+        last_repeat_wins=f"wrong_index_add({target}, 0, {idx}, {src}, 'last_wins')",
+        untouched_become_zero=f"{explicit_call} * {is_indexed}",
     )
 
 
-def _in_place(d: Draft, step: Step) -> Step:
-    """The same call with an underscore, or now and then without, so that its result is dropped."""
-    kept = {name: f"$.copy_({code})" for name, code in step.misread.items()}
-    del kept["result_like_source"]
-    in_place = step.code.replace("(", "_(", 1)
-    if d.dice.chance(0.15):
-        return write(step.code, result_kept=in_place)
-    return write(in_place, **kept)
+def _as_statement(draft: Draft, step: QuestionStep) -> QuestionStep:
+    """Turn an out-of-place call into the in-place one.
+
+    Sometimes the underscore is left out on purpose, so that the statement changes nothing.
+    """
+    in_place_code = step.code.replace("(", "_(", 1)
+    if draft.rng.chance(0.15):
+        return statement(step.code, result_kept=in_place_code)
+    misconceptions = {name: f"$.copy_({code})" for name, code in step.misconceptions.items()}
+    del misconceptions["result_like_source"]
+    return statement(in_place_code, **misconceptions)
 
 
-def index_add_(d: Draft) -> Step:
-    return _in_place(d, index_add(d))
+def index_add_(draft: Draft) -> QuestionStep:
+    return _as_statement(draft, index_add(draft))
 
 
-def scatter_add_(d: Draft) -> Step:
-    return _in_place(d, scatter_add(d) if len(d.shape) == 1 else scatter_add_rows(d))
+def scatter_add_(draft: Draft) -> QuestionStep:
+    step = scatter_add_1d(draft) if draft.ndim == 1 else scatter_add_2d(draft)
+    return _as_statement(draft, step)
 
 
-def plus_equals(d: Draft) -> Step:
-    dim, size, other = d.dim()
-    places = d.places(d.dice.between(3, 4), size, repeat=True)
-    idx, change = d.given("idx", places), d.dice.pick(["+= 1", "+= 10", "-= 1", "*= 2"])
-    return write(
-        f"{at(dim, idx)} {change}",
-        repeats_add_up=f"for place in {places}: {at(dim, 'place')} {change}",
-        other_dim=f"{at(other, idx)} {change}",
-        assignment_to_copy="pass",
-        repeats_refused="refused()",
-        from_one=d.above_zero(idx) and f"{at(dim, f'{idx} - 1')} {change}",
+def update_duplicate_indices(draft: Draft) -> QuestionStep:
+    """Write a statement such as `x[idx] += 1`, which changes a duplicate index only once."""
+    dim, size, wrong_dim = draft.pick_dim()
+    indices = draft.pick_indices(draft.rng.between(3, 4), size, duplicates="required")
+    idx = draft.add_tensor("idx", indices)
+    update = draft.rng.pick(["+= 1", "+= 10", "-= 1", "*= 2"])
+    target_from_one = index_along(dim, f"{idx} - 1")
+    return statement(
+        f"{index_along(dim, idx)} {update}",
+        repeats_add_up=f"for index in {indices}: {index_along(dim, 'index')} {update}",
+        other_dim=f"{index_along(wrong_dim, idx)} {update}",
+        assignment_to_copy=HAS_NO_EFFECT,
+        repeats_refused=RAISES_ERROR,
+        from_one=f"{target_from_one} {update}" if draft.all_positive(idx) else None,
     )
 
 
-def plus_equals_pairs(d: Draft) -> Step:
-    rows, cols = rows_and_cols(d, repeat=True)
-    return write(
+def update_duplicate_pairs(draft: Draft) -> QuestionStep:
+    """Write `x[rows, cols] += 10`, where one pair of a row and a column occurs twice."""
+    rows, cols = add_rows_and_cols(draft, duplicates="required")
+    return statement(
         f"$[{rows}, {cols}] += 10",
-        repeats_add_up=f"for place in zip({rows}, {cols}): $[place] += 10",
+        repeats_add_up=f"for index in zip({rows}, {cols}): $[index] += 10",
         pairs_as_block=f"$[{rows}[:, None], {cols}] += 10",
         pairs_swapped=f"$[{cols}, {rows}] += 10",
-        assignment_to_copy="pass",
+        assignment_to_copy=HAS_NO_EFFECT,
     )
 
 
-def source_of_any_length(d: Draft) -> Step:
-    need(d.shape[0] > 1)
-    count = d.dice.between(2, 4)
-    length = d.dice.pick([count, count, 1, d.shape[0]])
-    idx = d.given("idx", d.places(count, d.shape[0], repeat=True))
-    src = d.data("src", d.resized(0, length))
-    spread = f"{src}.expand{d.resized(0, count)}"
-    return read(
+def source_of_any_length(draft: Draft) -> QuestionStep:
+    """Call `index_add`, which raises an error unless its source is as long as its index."""
+    target_length = draft.shape[0]
+    require(target_length > 1)
+    index_length = draft.rng.between(2, 4)
+    source_length = draft.rng.pick([index_length, index_length, 1, target_length])
+    indices = draft.pick_indices(index_length, target_length, duplicates="required")
+    idx = draft.add_tensor("idx", indices)
+    src = draft.add_data("src", draft.shape_with(0, source_length))
+    broadcast_source = f"{src}.expand{draft.shape_with(0, index_length)}"
+    as_long_as_target = source_length == target_length
+    is_valid = source_length == index_length
+    misconceptions_if_valid = _index_add_misconceptions("$", 0, idx, src) if is_valid else {}
+    return expression(
         f"$.index_add(0, {idx}, {src})",
-        source_broadcasts=f"$.index_add(0, {idx}, {spread})",
-        index_reads_source=length == d.shape[0] and f"$.index_add(0, {idx}, {src}[{idx}])",
-        extra_ignored=f"$.index_add(0, {idx}[:{length}], {src}[:{count}])",
-        source_like_target=length != d.shape[0] and "refused()",
-        repeats_refused="refused()",
-        **(_sums("$", 0, idx, src) if length == count else {}),
+        source_broadcasts=f"$.index_add(0, {idx}, {broadcast_source})",
+        index_reads_source=f"$.index_add(0, {idx}, {src}[{idx}])" if as_long_as_target else None,
+        extra_ignored=f"$.index_add(0, {idx}[:{source_length}], {src}[:{index_length}])",
+        source_like_target=None if as_long_as_target else RAISES_ERROR,
+        repeats_refused=RAISES_ERROR,
+        **misconceptions_if_valid,
     )
 
 
-def index_of_two_dims(d: Draft) -> Step:
-    height, width = d.matrix()
-    idx, src = d.index([height, 2], width), d.data("src", [height, 2])
-    return read(
+def index_add_2d_index(draft: Draft) -> QuestionStep:
+    """Call `index_add` with a 2-D index, which raises an error."""
+    height, width = draft.require_matrix()
+    idx = draft.add_index([height, 2], width)
+    src = draft.add_data("src", [height, 2])
+    return expression(
         f"$.index_add(1, {idx}, {src})", index_add_as_scatter=f"$.scatter_add(1, {idx}, {src})"
     )

@@ -1,124 +1,159 @@
-"""Steps that matter to a gradient. All are smooth, since autograd may do as it likes elsewhere."""
+"""Steps that affect a gradient.
+
+All are differentiable at their inputs. Elsewhere, autograd does not promise any one gradient.
+"""
 
 import math
 
 import torch
 
-from checks.practising.draft import Draft, at, need
-from checks.practising.question_code import Step, read, write
-from checks.practising.steps import viewing
+from checks.practising.draft import Draft, index_along, require
+from checks.practising.imagined_operations import HAS_NO_EFFECT, RAISES_ERROR
+from checks.practising.question_code import QuestionStep, expression, statement
+from checks.practising.steps.stacking import list_code
+from checks.practising.steps.viewing import assign_to, integer_index, plain_slice
+
+#: Each weight is a different one of these numbers.
+WEIGHT_VALUES = range(2, 8)
 
 
-def repeated_read(d: Draft) -> Step:
-    dim, size, other = d.dim()
-    idx = d.given("idx", d.places(d.dice.between(2, 4), size, repeat=True))
-    calls = [at(dim, idx), at(dim, idx), f"$.index_select({dim}, {idx})"]
-    return read(
-        d.dice.pick(calls + [f"$.gather(0, {idx})"] * (len(d.shape) == 1)),
-        repeats_get_one_gradient=f"first_reads({at(dim, idx)}, {idx}, {dim})",
-        other_dim=at(other, idx),
-        from_one=d.above_zero(idx) and at(dim, f"{idx} - 1"),
+def duplicate_indices(draft: Draft) -> QuestionStep:
+    """Select an element more than once, so that its gradients add up."""
+    dim, size, wrong_dim = draft.pick_dim()
+    indices = draft.pick_indices(draft.rng.between(2, 4), size, duplicates="required")
+    idx = draft.add_tensor("idx", indices)
+    indexing = index_along(dim, idx)
+    calls = [indexing, indexing, f"$.index_select({dim}, {idx})"]
+    if draft.ndim == 1:
+        calls.append(f"$.gather(0, {idx})")
+    return expression(
+        draft.rng.pick(calls),
+        repeats_get_one_gradient=f"detach_duplicates({indexing}, {idx}, {dim})",
+        other_dim=index_along(wrong_dim, idx),
+        from_one=index_along(dim, f"{idx} - 1") if draft.all_positive(idx) else None,
     )
 
 
-def weighted(d: Draft) -> Step:
-    shape = d.shape[-1:] if d.dice.chance() else d.shape
-    need(2 <= math.prod(shape) <= 6)
-    values = d.dice.shuffled(range(2, 8))[: math.prod(shape)]
-    w = d.given("w", torch.tensor(values).view(shape), d.dtype)
-    return read(f"$ * {w}", weights_left_out="$ * 1")
+def multiply_by_weights(draft: Draft) -> QuestionStep:
+    """Multiply by one weight for each column, or by one for each element."""
+    shape = draft.shape[-1:] if draft.rng.chance() else draft.shape
+    count = math.prod(shape)
+    require(2 <= count <= len(WEIGHT_VALUES))
+    values = draft.rng.shuffled(WEIGHT_VALUES)[:count]
+    weights = draft.add_tensor("w", torch.tensor(values).view(shape), draft.dtype)
+    return expression(f"$ * {weights}", weights_left_out="$ * 1")
 
 
-def squared(d: Draft) -> Step:
-    if d.dice.chance():
-        return read("$ * $", one_factor_only="$ * $.detach()")
-    return read("$.detach() * $", detach_ignored="$ * $", detach_stops_all="$ * 0")
+def square(draft: Draft) -> QuestionStep:
+    """Multiply the tensor by itself, with or without detaching one factor."""
+    if draft.rng.chance():
+        return expression("$ * $", one_factor_only="$ * $.detach()")
+    return expression("$.detach() * $", detach_ignored="$ * $", detach_stops_all="$ * 0")
 
 
-def overlapping_slices(d: Draft) -> Step:
-    dim, _, _ = d.dim(3)
-    (first, second), sign = d.dice.shuffled([at(dim, "1:"), at(dim, ":-1")]), d.dice.pick("+-*")
-    # In parentheses, the next step can chain onto it.
-    return read(
-        f"({first} {sign} {second})",
-        one_path_only=f"({first} {sign} {second}.detach())",
-        sign_lost=sign == "-" and f"({first} + {second})",
+def overlapping_slices(draft: Draft) -> QuestionStep:
+    """Add, subtract or multiply `x[1:]` and `x[:-1]`."""
+    dim = draft.pick_dim(min_size=3).dim
+    first, second = draft.rng.shuffled([index_along(dim, "1:"), index_along(dim, ":-1")])
+    operator = draft.rng.pick(["+", "-", "*"])
+    # The parentheses let the next step be appended to this one.
+    return expression(
+        f"({first} {operator} {second})",
+        one_path_only=f"({first} {operator} {second}.detach())",
+        sign_lost=f"({first} + {second})" if operator == "-" else None,
     )
 
 
-def spread(d: Draft) -> Step:
-    need(len(d.shape) == 1)
-    times = d.dice.between(2, 3)
-    code = d.dice.pick([f"$.expand({times}, -1)", f"torch.stack([{', '.join('$' * times)}])"])
-    return read(code, repeats_get_one_gradient=f"first_reads({code}, torch.zeros({times}), 0)")
-
-
-def as_source(d: Draft) -> Step:
-    need(len(d.shape) == 1 and 2 < d.shape[0] < 6)
-    ids, w = d.given("ids", d.places(d.shape[0], 3, repeat=True)), d.data("w", [3])
-    return read(
-        f"(torch.zeros(3).index_add(0, {ids}, $) * {w})",
-        last_repeat_wins=f"(one_by_one(torch.zeros(3), 0, {ids}, $, 'last') * {w})",
-        weights_left_out=f"torch.zeros(3).index_add(0, {ids}, $)",
+def repeat_rows(draft: Draft) -> QuestionStep:
+    """Repeat a vector as the rows of a matrix, with `expand` or with `stack`."""
+    require(draft.ndim == 1)
+    times = draft.rng.between(2, 3)
+    copies = list_code(["$"] * times)
+    code = draft.rng.pick([f"$.expand({times}, -1)", f"torch.stack({copies})"])
+    return expression(
+        code, repeats_get_one_gradient=f"detach_duplicates({code}, torch.zeros({times}), 0)"
     )
 
 
-def filled(d: Draft) -> Step:
-    mask = d.mask(d.shape)
-    code, inverse = d.dice.pick(
+def index_add_source(draft: Draft) -> QuestionStep:
+    """Use a vector as the source of an `index_add`, and multiply the sums by weights."""
+    require(draft.ndim == 1 and 3 <= draft.shape[0] <= 5)
+    segment_count = 3
+    segments = draft.pick_indices(draft.shape[0], segment_count, duplicates="required")
+    ids = draft.add_tensor("ids", segments)
+    weights = draft.add_data("w", [segment_count])
+    zeros = f"torch.zeros({segment_count})"
+    return expression(
+        f"({zeros}.index_add(0, {ids}, $) * {weights})",
+        last_repeat_wins=f"(wrong_index_add({zeros}, 0, {ids}, $, 'last_wins') * {weights})",
+        weights_left_out=f"{zeros}.index_add(0, {ids}, $)",
+    )
+
+
+def fill_masked(draft: Draft) -> QuestionStep:
+    """Replace some elements by a constant, with `masked_fill` or with `where`."""
+    mask = draft.add_mask(draft.shape)
+    code, inverted_code = draft.rng.pick(
         [
             (f"$.masked_fill({mask}, 5)", f"$.masked_fill(~{mask}, 5)"),
             (f"torch.where({mask}, $, 5)", f"torch.where({mask}, 5, $)"),
         ]
     )
-    return read(code, mask_inverted=inverse, overwritten_keeps_gradient="$")
+    return expression(code, mask_inverted=inverted_code, overwritten_keeps_gradient="$")
 
 
-def overwritten(d: Draft) -> Step:
-    d.add(read("$.clone()"))
-    place = viewing.span(d) if len(d.shape) == 1 else viewing.integer(d)
-    if d.dice.chance():
-        step = viewing.assigned(d, place, "= 5")
-        return write(step.code, **step.misread, overwritten_keeps_gradient="pass")
-    step = viewing.assigned(d, place, "*= 3")
-    return write(step.code, **step.misread, in_place_stops_gradient=f"{place.code} = 0")
+def overwrite_clone(draft: Draft) -> QuestionStep:
+    """Clone the tensor, and then replace or scale a part of the clone in place."""
+    draft.add_step(expression("$.clone()"))
+    target = plain_slice(draft) if draft.ndim == 1 else integer_index(draft)
+    if draft.rng.chance():
+        return assign_to(draft, target, "= 5", overwritten_keeps_gradient=HAS_NO_EFFECT)
+    return assign_to(draft, target, "*= 3", in_place_stops_gradient=f"{target.code} = 0")
 
 
-def largest(d: Draft) -> Step:
-    d.matrix()
-    # A tie has no derivative.
-    need(d.value.unique().numel() == d.value.numel())
-    dim, _, other = d.dim()
-    return read(f"$.amax({dim})", other_dim=f"$.amax({other})", max_spreads=f"$.sum({dim})")
+def amax(draft: Draft) -> QuestionStep:
+    draft.require_matrix()
+    # A maximum has no derivative where two values tie.
+    require(draft.tensor.unique().numel() == draft.tensor.numel())
+    dim, _, wrong_dim = draft.pick_dim()
+    return expression(
+        f"$.amax({dim})", other_dim=f"$.amax({wrong_dim})", max_spreads=f"$.sum({dim})"
+    )
 
 
-def edit_in_place(d: Draft) -> Step:
-    """A write to the leaf or to a view of it raises. One to a clone does not."""
-    need(not d.copied_by)
-    i = d.dice.between(0, d.shape[0] - 1)
-    if d.dice.chance():
-        d.add(read("$.clone()"))
-        return write(
-            f"$[{i}] = 0",
-            no_writes_in_a_graph="refused()",
-            overwritten_keeps_gradient="pass",
-            from_one=i > 0 and f"$[{i - 1}] = 0",
+def write_to_leaf_or_clone(draft: Draft) -> QuestionStep:
+    """Write to the leaf `x` or to a view of it, which raises an error, or to a clone of it."""
+    require(not draft.first_copy)
+    index = draft.rng.between(0, draft.shape[0] - 1)
+    code = f"$[{index}] = 0"
+    if draft.rng.chance():
+        draft.add_step(expression("$.clone()"))
+        return statement(
+            code,
+            no_writes_in_a_graph=RAISES_ERROR,
+            overwritten_keeps_gradient=HAS_NO_EFFECT,
+            from_one=f"$[{index - 1}] = 0" if index > 0 else None,
         )
-    name = d.bind()
-    return write(f"$[{i}] = 0", leaf_takes_writes=f"{name} = $.clone(); $[{i}] = 0")
+    name = draft.bind_name()
+    return statement(code, leaf_takes_writes=f"{name} = $.clone(); {code}")
 
 
-def edit_after_use(d: Draft) -> Step:
-    """Only a product needs its input again."""
-    need(not d.copied_by)
-    d.add(read("$.clone()"))
-    name, sign = d.bind(), d.dice.pick("+*")
-    used = f"out = {name} {sign} {name}"
-    edit = f"{name}[{d.dice.between(0, d.shape[0] - 1)}] = 0"
-    d.lines[-1] = [read("out")]
-    return write(
-        f"{used}\n{edit}",
-        saved_is_a_copy=used,
-        edit_reaches_back=f"{edit}\n{used}",
-        any_edit_breaks_backward="refused()",
+def write_after_use(draft: Draft) -> QuestionStep:
+    """Change a tensor after it was used in a sum or a product.
+
+    Only the product needs its input for the backward pass, so only then does that raise an error.
+    """
+    require(not draft.first_copy)
+    draft.add_step(expression("$.clone()"))
+    name = draft.bind_name()
+    operator = draft.rng.pick(["+", "*"])
+    index = draft.rng.between(0, draft.shape[0] - 1)
+    use = f"out = {name} {operator} {name}"
+    write = f"{name}[{index}] = 0"
+    draft.lines[-1] = [expression("out")]
+    return statement(
+        f"{use}\n{write}",
+        saved_is_a_copy=use,
+        edit_reaches_back=f"{write}\n{use}",
+        any_edit_breaks_backward=RAISES_ERROR,
     )

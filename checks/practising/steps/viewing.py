@@ -1,219 +1,283 @@
-"""Integers, slices and strides. Every topic mixes in the plainest of these."""
+"""Steps on basic indexing, views and copies. Every topic mixes in the simplest of them."""
 
 from dataclasses import replace
 
-from checks.practising.draft import Draft, at, need
-from checks.practising.question_code import Step, read, write
+from checks.practising.draft import Draft, index_along, require
+from checks.practising.imagined_operations import HAS_NO_EFFECT, RAISES_ERROR
+from checks.practising.question_code import QuestionStep, expression, statement
+
+#: The misconceptions about which elements an index selects. They also apply to an assignment.
+SELECTION_MISCONCEPTIONS = (
+    "other_dim",
+    "from_one",
+    "minus_zero",
+    "stop_included",
+    "step_as_stop",
+    "step_skips_first",
+    "list_as_tuple",
+    "pairs_as_block",
+    "pairs_swapped",
+    "mask_inverted",
+    "bound_included",
+    "or_for_and",
+    "ints_as_mask",
+    "mask_as_ints",
+)
 
 
-def integer(d: Draft) -> Step:
-    dim, size, other = d.dim()
-    need(len(d.shape) > 1)
-    i = d.dice.pick([*range(size), -1, -2])
-    last = dim == len(d.shape) - 1 and d.dice.chance(0.3)
-    return read(
-        f"$[..., {i}]" if last else at(dim, i),
-        other_dim=at(other, i),
-        from_one=i > 0 and at(dim, i - 1),
-        minus_zero=i < 0 and at(dim, i - 1),
-        integer_keeps_dim=f"{at(dim, i)}.unsqueeze({dim})",
+def integer_index(draft: Draft) -> QuestionStep:
+    """Index one dimension with an integer, as in `x[:, -1]`."""
+    dim, size, wrong_dim = draft.pick_dim()
+    require(draft.ndim > 1)
+    index = draft.rng.pick([*range(size), -1, -2])
+    use_ellipsis = dim == draft.ndim - 1 and draft.rng.chance(0.3)
+    return expression(
+        f"$[..., {index}]" if use_ellipsis else index_along(dim, index),
+        other_dim=index_along(wrong_dim, index),
+        from_one=index_along(dim, index - 1) if index > 0 else None,
+        minus_zero=index_along(dim, index - 1) if index < 0 else None,
+        integer_keeps_dim=f"{index_along(dim, index)}.unsqueeze({dim})",
     )
 
 
-def span(d: Draft) -> Step:
-    dim, size, other = d.dim()
-    start = d.dice.between(0, size - 1)
-    stop = d.dice.between(start + 1, size - (start == 0))
-    text = f"{start or ''}:{stop if stop < size else ''}"
-    return read(
-        at(dim, text),
-        other_dim=at(other, text),
-        stop_included=at(dim, f"{start}:{stop + 1}"),
-        from_one=start > 0 and at(dim, f"{start - 1}:{stop - 1 if stop < size else ''}"),
-        slice_drops_dim=stop == start + 1 and at(dim, start),
+def pick_slice_bounds(draft: Draft, size: int) -> tuple[int, int]:
+    """Pick the start and the stop of a slice that selects some of `size` elements, but not all."""
+    start = draft.rng.between(0, size - 1)
+    max_stop = size - 1 if start == 0 else size
+    return start, draft.rng.between(start + 1, max_stop)
+
+
+def plain_slice(draft: Draft) -> QuestionStep:
+    """Slice one dimension, as in `x[1:3]`. A start of 0 and a stop at the end are not written."""
+    dim, size, wrong_dim = draft.pick_dim()
+    start, stop = pick_slice_bounds(draft, size)
+    if stop < size:
+        bounds = f"{start or ''}:{stop}"
+        bounds_from_one = f"{start - 1}:{stop - 1}"
+    else:
+        bounds = f"{start}:"
+        bounds_from_one = f"{start - 1}:"
+    return expression(
+        index_along(dim, bounds),
+        other_dim=index_along(wrong_dim, bounds),
+        stop_included=index_along(dim, f"{start}:{stop + 1}"),
+        from_one=index_along(dim, bounds_from_one) if start > 0 else None,
+        slice_drops_dim=index_along(dim, start) if stop == start + 1 else None,
     )
 
 
-def stride(d: Draft) -> Step:
-    dim, size, other = d.dim(3)
-    start, step = d.dice.between(0, 1), d.dice.pick([2, 2, 3])
-    need(start + step < size)
-    text = f"{start or ''}::{step}"
-    return read(
-        at(dim, text),
-        other_dim=at(other, text),
-        step_as_stop=at(dim, f"{start}:{step}"),
-        step_skips_first=at(dim, f"{start + step - 1}::{step}"),
-        from_one=start > 0 and at(dim, f"::{step}"),
+def strided_slice(draft: Draft) -> QuestionStep:
+    """Take every second or third element, as in `x[1::2]`."""
+    dim, size, wrong_dim = draft.pick_dim(min_size=3)
+    start = draft.rng.between(0, 1)
+    stride = draft.rng.pick([2, 2, 3])
+    require(start + stride < size)
+    index = f"{start or ''}::{stride}"
+    return expression(
+        index_along(dim, index),
+        other_dim=index_along(wrong_dim, index),
+        step_as_stop=index_along(dim, f"{start}:{stride}"),
+        step_skips_first=index_along(dim, f"{start + stride - 1}::{stride}"),
+        from_one=index_along(dim, f"::{stride}") if start > 0 else None,
     )
 
 
-def new_dim(d: Draft) -> Step:
-    dim = d.dice.between(0, len(d.shape))
-    return read(
-        at(dim, None) if d.dice.chance(0.7) else f"$.unsqueeze({dim})",
-        new_dim_elsewhere=f"$.unsqueeze({dim - 1 if dim else 1})",
+def new_dim(draft: Draft) -> QuestionStep:
+    """Add a dimension of size 1, with `None` or with `unsqueeze`."""
+    dim = draft.rng.between(0, draft.ndim)
+    wrong_dim = dim - 1 if dim > 0 else 1
+    return expression(
+        index_along(dim, None) if draft.rng.chance(0.7) else f"$.unsqueeze({dim})",
+        new_dim_elsewhere=f"$.unsqueeze({wrong_dim})",
         no_new_dim="$",
     )
 
 
-def transpose(d: Draft) -> Step:
-    rows, cols = d.matrix()
-    code = d.dice.pick(["$.T", "$.T", "$.transpose(0, 1)"])
-    return _of_a_matrix(read(code, transpose_as_view=f"$.reshape({cols}, {rows})"))
+def transpose(draft: Draft) -> QuestionStep:
+    height, width = draft.require_matrix()
+    code = draft.rng.pick(["$.T", "$.T", "$.transpose(0, 1)"])
+    step = expression(code, transpose_as_view=f"$.reshape({width}, {height})")
+    return _with_safe_transpose(step)
 
 
-def _of_a_matrix(step: Step) -> Step:
-    """After a misreading it may get no matrix, for which `.T` is deprecated and `.t()` is not."""
-    return replace(step, stand_in=step.code.replace(".T", ".t()"))
+def _with_safe_transpose(step: QuestionStep) -> QuestionStep:
+    """Make a misread program use `.t()` in place of `.T`.
+
+    After an earlier step is misread, the tensor may not be a matrix, and then `.T` is deprecated.
+    """
+    return replace(step, substitute_code=step.code.replace(".T", ".t()"))
 
 
-def permute(d: Draft) -> Step:
-    need(len(d.shape) == 3)
-    order, inverse = d.dice.shuffled([(1, 2, 0), (2, 0, 1)])
-    return read(f"$.permute{order}", permute_backwards=f"$.permute{inverse}")
+def permute(draft: Draft) -> QuestionStep:
+    require(draft.ndim == 3)
+    order, inverse = draft.rng.shuffled([(1, 2, 0), (2, 0, 1)])
+    return expression(f"$.permute{order}", permute_backwards=f"$.permute{inverse}")
 
 
-def view(d: Draft) -> Step:
-    size = d.value.numel()
-    # Torch does not say how it lays out a copy, so only what comes straight from `x` is viewed.
-    need(not d.copied_by and d.value.is_contiguous())
-    fits = [n for n in range(2, size) if size % n == 0 and (n, size // n) != d.shape]
-    need(fits)
-    rows = d.dice.pick(fits)
-    cols = size // rows
-    return read(
-        f"$.view{d.dice.pick([(rows, cols), (rows, -1), (-1, cols)])}",
-        view_as_transpose=d.shape == (cols, rows) and "$.t()",
-        column_order=f"$.reshape({cols}, {rows}).t()",
-        sizes_swapped=f"$.reshape({cols}, {rows})",
+def view(draft: Draft) -> QuestionStep:
+    """View the tensor as a matrix of another shape."""
+    size = draft.tensor.numel()
+    # Torch does not promise the memory layout of a copy, so only views of `x` are used.
+    require(not draft.first_copy and draft.tensor.is_contiguous())
+    shapes = [(rows, size // rows) for rows in range(2, size) if size % rows == 0]
+    new_shapes = [shape for shape in shapes if shape != draft.shape]
+    require(len(new_shapes) > 0)
+    height, width = draft.rng.pick(new_shapes)
+    arguments = draft.rng.pick([(height, width), (height, -1), (-1, width)])
+    return expression(
+        f"$.view{arguments}",
+        view_as_transpose="$.t()" if draft.shape == (width, height) else None,
+        column_order=f"$.reshape({width}, {height}).t()",
+        sizes_swapped=f"$.reshape({width}, {height})",
     )
 
 
-def flatten(d: Draft) -> Step:
-    need(len(d.shape) > 1)
-    if len(d.shape) > 2:
-        return read("$.flatten(1)", flatten_up_to="$.flatten(0, 1)", flatten_all="$.flatten()")
-    return read("$.flatten()", column_order="$.t().flatten()")
+def flatten(draft: Draft) -> QuestionStep:
+    require(draft.ndim > 1)
+    if draft.ndim == 2:
+        return expression("$.flatten()", column_order="$.t().flatten()")
+    return expression("$.flatten(1)", flatten_up_to="$.flatten(0, 1)", flatten_all="$.flatten()")
 
 
-def same_values(d: Draft) -> Step:
-    return read(d.dice.pick(["$.contiguous()", "$.contiguous()", "$.clone()", "$.detach()"]))
+def keep_values(draft: Draft) -> QuestionStep:
+    """Make a call that changes no value, and matters only for whether memory is shared."""
+    calls = ["$.contiguous()", "$.contiguous()", "$.clone()", "$.detach()"]
+    return expression(draft.rng.pick(calls))
 
 
-def flip(d: Draft) -> Step:
-    dim, _, other = d.dim()
-    return read(f"$.flip({dim})", other_dim=f"$.flip({other})")
+def flip(draft: Draft) -> QuestionStep:
+    dim, _, wrong_dim = draft.pick_dim()
+    return expression(f"$.flip({dim})", other_dim=f"$.flip({wrong_dim})")
 
 
-def listed(d: Draft) -> Step:
-    dim, size, other = d.dim()
-    places = d.places(2, size, repeat=False)
-    return read(
-        at(dim, places),
-        other_dim=at(other, places),
-        index_sorted=at(dim, sorted(places)),
-        list_as_tuple=dim == 0 and len(d.shape) > 1 and f"$[{places[0]}, {places[1]}]",
-        from_one=min(places) > 0 and at(dim, [place - 1 for place in places]),
+def list_index(draft: Draft) -> QuestionStep:
+    """Index one dimension with a list of two indices, as in `x[[2, 0]]`."""
+    dim, size, wrong_dim = draft.pick_dim()
+    indices = draft.pick_indices(2, size, duplicates="forbidden")
+    first, second = indices
+    return expression(
+        index_along(dim, indices),
+        other_dim=index_along(wrong_dim, indices),
+        index_sorted=index_along(dim, sorted(indices)),
+        list_as_tuple=f"$[{first}, {second}]" if dim == 0 and draft.ndim > 1 else None,
+        from_one=index_along(dim, [first - 1, second - 1]) if min(indices) > 0 else None,
     )
 
 
-def expand(d: Draft) -> Step:
-    need(len(d.shape) == 1)
-    times = d.dice.between(2, 3)
-    rows, cols = f"$.expand({times}, -1)", f"$[:, None].expand(-1, {times})"
-    code, other = d.dice.shuffled([rows, cols])
-    return read(code, other_dim=other, expand_as_repeat=f"$.repeat({times})")
+def expand(draft: Draft) -> QuestionStep:
+    """Repeat a vector as the rows or as the columns of a matrix."""
+    require(draft.ndim == 1)
+    times = draft.rng.between(2, 3)
+    as_rows = f"$.expand({times}, -1)"
+    as_columns = f"$[:, None].expand(-1, {times})"
+    code, wrong_code = draft.rng.shuffled([as_rows, as_columns])
+    return expression(code, other_dim=wrong_code, expand_as_repeat=f"$.repeat({times})")
 
 
-def unfold(d: Draft) -> Step:
-    need(len(d.shape) == 1 and d.shape[0] > 3)
-    size, step = d.dice.pick([(2, 1), (3, 1), (3, 2), (2, 3)])
-    return read(
-        f"$.unfold(0, {size}, {step})",
-        size_for_step=f"$.unfold(0, {step}, {size})",
+def unfold(draft: Draft) -> QuestionStep:
+    require(draft.ndim == 1 and draft.shape[0] > 3)
+    size, stride = draft.rng.pick([(2, 1), (3, 1), (3, 2), (2, 3)])
+    return expression(
+        f"$.unfold(0, {size}, {stride})",
+        size_for_step=f"$.unfold(0, {stride}, {size})",
         windows_apart=f"$.unfold(0, {size}, {size})",
-        windows_as_columns=f"$.unfold(0, {size}, {step}).t()",
+        windows_as_columns=f"$.unfold(0, {size}, {stride}).t()",
     )
 
 
-def assigned(d: Draft, step: Step, change: str = "") -> Step:
-    """A number written to what `step` reads. Each misreading of where carries over."""
-    change = change or d.dice.pick(["= 0", "= 0", "= -1", "+= 20", "*= -1"])
-    places = ["other_dim", "from_one", "minus_zero", "stop_included", "step_as_stop"]
-    places += ["step_skips_first", "list_as_tuple", "pairs_as_block", "pairs_swapped"]
-    places += ["mask_inverted", "bound_included", "or_for_and", "ints_as_mask", "mask_as_ints"]
-    misread = {name: f"{step.misread[name]} {change}" for name in places if name in step.misread}
-    return write(f"{step.code} {change}", **misread)
+def assign_to(draft: Draft, target: QuestionStep, update: str = "", **more: str) -> QuestionStep:
+    """Turn the indexing expression `target` into an assignment, such as `x[1:] += 20`.
+
+    `update` is the operator and its number, and is random by default. The new step has the
+    target's misconceptions about which elements are selected, and then those in `more`.
+    """
+    update = update or draft.rng.pick(["= 0", "= 0", "= -1", "+= 20", "*= -1"])
+    inherited = {
+        name: f"{target.misconceptions[name]} {update}"
+        for name in SELECTION_MISCONCEPTIONS
+        if name in target.misconceptions
+    }
+    return statement(f"{target.code} {update}", **inherited, **more)
 
 
-def set_integer(d: Draft) -> Step:
-    if len(d.shape) > 1:
-        return assigned(d, integer(d))
-    i = d.dice.between(0, d.shape[0] - 1)
-    return assigned(d, read(f"$[{i}]", from_one=i > 0 and f"$[{i - 1}]"))
+def assign_integer_index(draft: Draft) -> QuestionStep:
+    if draft.ndim > 1:
+        return assign_to(draft, integer_index(draft))
+    index = draft.rng.between(0, draft.shape[0] - 1)
+    element = expression(f"$[{index}]", from_one=f"$[{index - 1}]" if index > 0 else None)
+    return assign_to(draft, element)
 
 
-def set_span(d: Draft) -> Step:
-    return assigned(d, span(d))
+def assign_plain_slice(draft: Draft) -> QuestionStep:
+    return assign_to(draft, plain_slice(draft))
 
 
-def set_stride(d: Draft) -> Step:
-    return assigned(d, stride(d))
+def assign_strided_slice(draft: Draft) -> QuestionStep:
+    return assign_to(draft, strided_slice(draft))
 
 
-def set_listed(d: Draft) -> Step:
-    step = assigned(d, listed(d))
-    return write(step.code, **step.misread, assignment_to_copy="pass")
+def assign_list_index(draft: Draft) -> QuestionStep:
+    return assign_to(draft, list_index(draft), assignment_to_copy=HAS_NO_EFFECT)
 
 
-def add_to_all(d: Draft) -> Step:
-    name = d.bind()
-    if d.copied_by or d.dice.chance():
-        return write(f"{name} += 20", plus_equals_rebinds="pass")
-    return write(f"{name} = {name} + 20", rebinding_writes=f"{name} += 20")
+def add_to_all(draft: Draft) -> QuestionStep:
+    """Write `y += 20`, which works in place, or `y = y + 20`, which does not."""
+    name = draft.bind_name()
+    if draft.first_copy or draft.rng.chance():
+        return statement(f"{name} += 20", plus_equals_rebinds=HAS_NO_EFFECT)
+    return statement(f"{name} = {name} + 20", rebinding_writes=f"{name} += 20")
 
 
-def swap(d: Draft) -> Step:
-    i, j = d.places(2, d.shape[0], repeat=False)
-    swapped = f"$[[{i}, {j}]] = $[[{j}, {i}]]"
-    if d.dice.chance():
-        return write(swapped, copy_swap_fails=f"$[{i}] = $[{j}]", assignment_to_copy="pass")
-    return write(
-        f"$[{i}], $[{j}] = $[{j}], $[{i}]",
-        tuple_swaps=swapped,
-        swap_right_first=f"$[{j}] = $[{i}]",
+def swap_rows(draft: Draft) -> QuestionStep:
+    """Swap two rows with list indices, which works, or with a tuple assignment, which does not."""
+    first, second = draft.pick_indices(2, draft.shape[0], duplicates="forbidden")
+    list_swap = f"$[[{first}, {second}]] = $[[{second}, {first}]]"
+    if draft.rng.chance():
+        return statement(
+            list_swap,
+            copy_swap_fails=f"$[{first}] = $[{second}]",
+            assignment_to_copy=HAS_NO_EFFECT,
+        )
+    return statement(
+        f"$[{first}], $[{second}] = $[{second}], $[{first}]",
+        tuple_swaps=list_swap,
+        swap_right_first=f"$[{second}] = $[{first}]",
     )
 
 
-def at_the_edge(d: Draft) -> Step:
-    dim, size, other = d.dim()
-    i = d.dice.pick([size, -size, -size, -size - 1])
-    return read(
-        at(dim, i),
-        other_dim=at(other, i),
-        from_one=i > 0 and at(dim, i - 1),
-        index_wraps=at(dim, i % size),
-        index_clamps=at(dim, max(-size, min(i, size - 1))),
-        minus_zero=i < 0 and at(dim, i - 1),
+def integer_near_bounds(draft: Draft) -> QuestionStep:
+    """Index with an integer that is just in bounds, or just out of bounds."""
+    dim, size, wrong_dim = draft.pick_dim()
+    index = draft.rng.pick([size, -size, -size, -size - 1])
+    return expression(
+        index_along(dim, index),
+        other_dim=index_along(wrong_dim, index),
+        from_one=index_along(dim, index - 1) if index > 0 else None,
+        index_wraps=index_along(dim, index % size),
+        index_clamps=index_along(dim, max(-size, min(index, size - 1))),
+        minus_zero=index_along(dim, index - 1) if index < 0 else None,
     )
 
 
-def backwards(d: Draft) -> Step:
-    dim, _, _ = d.dim()
-    return read(at(dim, "::-1"), negative_step=f"$.flip({dim})")
+def negative_step(draft: Draft) -> QuestionStep:
+    """Slice with `::-1`, which raises an error."""
+    dim = draft.pick_dim().dim
+    return expression(index_along(dim, "::-1"), negative_step=f"$.flip({dim})")
 
 
-def view_of_any(d: Draft) -> Step:
-    need(not d.copied_by and len(d.shape) == 2 and min(d.shape) > 1)
-    code, safe = d.dice.pick([("$", "$"), ("$.T", "$.t()")])
-    if d.dice.chance():
-        step = read(
-            f"{code}.reshape(-1)",
-            reshape_refuses="refused()",
-            storage_order=code != "$" and "$.flatten()",
-            column_order=f"{safe}.t().flatten()",
+def flatten_by_view_or_reshape(draft: Draft) -> QuestionStep:
+    """Flatten a matrix or its transpose. `view` may raise an error, but `reshape` does not."""
+    require(not draft.first_copy)
+    draft.require_matrix()
+    # A misconception uses `.t()`, for the reason that `_with_safe_transpose` gives.
+    matrix, safe_matrix = draft.rng.pick([("$", "$"), ("$.T", "$.t()")])
+    if draft.rng.chance():
+        step = expression(
+            f"{matrix}.reshape(-1)",
+            reshape_refuses=RAISES_ERROR,
+            storage_order="$.flatten()" if matrix == "$.T" else None,
+            column_order=f"{safe_matrix}.t().flatten()",
         )
     else:
-        step = read(f"{code}.view(-1)", view_copies=f"{safe}.flatten()")
-    return _of_a_matrix(step)
+        step = expression(f"{matrix}.view(-1)", view_copies=f"{safe_matrix}.flatten()")
+    return _with_safe_transpose(step)
