@@ -1,4 +1,7 @@
-"""One process with a student's code in it, kept within limits, as a runner for the judge."""
+"""Start a process for a student's code, keep it within limits, and use it as a `Runner`.
+
+The student's code can change anything in that process, so no reply from it is trusted.
+"""
 
 import os
 import tempfile
@@ -8,208 +11,277 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import psutil
 
 from checks.files import remove_tree
 from checks.grading.launcher import launch
-from checks.grading.messages import receive, send
+from checks.grading.messages import (
+    DefineReply,
+    DefineRequest,
+    DescribeRequest,
+    ObserveReply,
+    ObserveRequest,
+    SourceRequest,
+    StartReply,
+    StartRequest,
+    WorkerRequest,
+    max_reply_bytes,
+    receive,
+    send,
+    tensor_bytes,
+)
 from checks.grading.outcome import Outcome
 from checks.grading.processes import resident_bytes, stop_marked
 from checks.runner import serialization
 from checks.runner.protocol import (
     AnswerSource,
     Arguments,
+    CallOptions,
     Description,
     Failure,
     Observation,
     Probe,
+    ProbeResult,
     RunnerLost,
 )
-from checks.runtime.tensors import tensors_in
 
-TICK = 0.1
-#: How many times its limit an exercise may take by the clock, before the machine is given up on.
-PATIENCE = 15
-MAX_SCRATCH_BYTES, MAX_SCRATCH_FILES = 300_000_000, 2000
+#: How often the limits are checked.
+MONITOR_INTERVAL_SECONDS = 0.1
+#: One check adds at most this much wall-clock time, however late the check is.
+MAX_SECONDS_PER_INTERVAL = 1
+#: An exercise is left ungraded once its wall-clock time is this many times its time limit.
+MAX_WALL_CLOCK_FACTOR = 15
+#: How long to wait for a killed process to end, before its folder is removed.
+MAX_EXIT_WAIT_SECONDS = 5
+MAX_SCRATCH_BYTES = 300_000_000
+MAX_SCRATCH_FILES = 2000
+#: Calls are sent in batches, each with about this many bytes of tensors.
 BATCH_BYTES = 2_000_000
+#: The outcome when a reply is not what was asked for.
 GARBLED = Outcome("crashed", "It interfered with the process that was running it.")
+
+Reply = TypeVar("Reply")
 
 
 @dataclass(frozen=True)
 class Limits:
-    #: For one exercise. The checker itself stops a single call after 3 seconds.
+    #: The time for one exercise. The checker itself stops a single call after 3 seconds.
     seconds: float = 20
-    #: Beyond what Python and torch take.
+    #: The memory, beyond what Python and torch take.
     megabytes: int = 2000
 
 
 @dataclass(frozen=True)
 class WorkerOptions:
     limits: Limits = Limits()
-    #: The folders to keep from students even if they lie among Python's. None for no confinement.
+    #: The folders to hide from students, even if they lie inside Python's own folders. With None,
+    #: the worker is not confined.
     secrets: Sequence[Path] | None = None
+    #: Setting this kills every worker that has these options.
     stop: threading.Event = field(default_factory=threading.Event)
 
 
 class Lost(RunnerLost):
-    """The process has ended, or had to be ended."""
+    """The process has ended, or had to be ended. `outcome` says why."""
 
     def __init__(self, outcome: Outcome) -> None:
         self.outcome = outcome
 
 
 class Worker:
-    def __init__(self, modules: Mapping[str, str], terms: WorkerOptions) -> None:
-        """Raises `OSError` if the machine cannot start one."""
-        self.terms, self.answers = terms, 0
-        self._closed, self._asking = threading.Event(), False
-        self._reason = Outcome("crashed", "It ended the Python process that was running it.")
+    """The grader's side of one worker process. It is a `Runner` for the last answer defined."""
+
+    def __init__(self, modules: Mapping[str, str], options: WorkerOptions) -> None:
+        """Start the process, or raise an `OSError` if the machine cannot.
+
+        `modules` holds the text of the student's importable files, by relative path.
+        """
+        self.options = options
+        self._closed = threading.Event()
+        self._awaiting_reply = False
+        #: The outcome to report if the process ends.
+        self._exit_outcome = Outcome("crashed", "It ended the Python process that was running it.")
         self._folder = Path(tempfile.mkdtemp(prefix="marking"))
-        secrets = None if terms.secrets is None else [*map(str, terms.secrets)]
-        most_bytes = terms.limits.megabytes * 10**6
         try:
-            for name, text in modules.items():
-                (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (self._folder / name).write_bytes(text.encode("utf-8-sig"))
-            self._requests, self._replies = launch()
-            send(self._requests, serialization.encoded((str(self._folder), most_bytes, secrets)))
-            pid, self.gaps = serialization.decoded(receive(self._replies))
-            self._process = psutil.Process(pid)
-            self._most_bytes = most_bytes + self._process.memory_info().rss
+            self._write_modules(modules)
+            self._start_process()
         except BaseException as error:
             remove_tree(self._folder)
             if isinstance(error, EOFError | BrokenPipeError | psutil.Error):
                 raise OSError("A process for marking could not be started.") from error
             raise
-        self.restart_clock()
-        threading.Thread(target=self._watch, daemon=True).start()
+        self._reset_clocks()
+        threading.Thread(target=self._monitor, daemon=True).start()
 
-    def restart_clock(self) -> None:
-        self._worked = self._waited = 0.0
+    def _write_modules(self, modules: Mapping[str, str]) -> None:
+        for name, text in modules.items():
+            path = self._folder / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(text.encode("utf-8-sig"))
 
-    def define(self, name: str, code: Sequence[str]) -> tuple[bool, list[Failure]]:
-        """Run the statements. Give whether `name` is then a function, and the errors."""
-        self.answers += 1
-        self.restart_clock()
-        match self._ask("define", name, code):
-            case (bool(defined), list(errors)) if all(isinstance(e, Failure) for e in errors):
-                return defined, errors
-        raise Lost(GARBLED)
+    def _start_process(self) -> None:
+        secrets = self.options.secrets
+        secret_folders = None if secrets is None else [str(folder) for folder in secrets]
+        max_memory_bytes = self.options.limits.megabytes * 10**6
+        request = StartRequest(str(self._folder), max_memory_bytes, secret_folders)
+        self._requests, self._replies = launch()
+        send(self._requests, serialization.encoded(request))
+        reply = serialization.decode(receive(self._replies))
+        assert isinstance(reply, StartReply)  # None of the student's code has run yet.
+        #: A sentence for each limit that this machine cannot enforce.
+        self.gaps = reply.unenforced_limits
+        self._process = psutil.Process(reply.pid)
+        self._max_resident_bytes = max_memory_bytes + self._process.memory_info().rss
 
-    def describe(self, count: int, keywords: tuple[str, ...]) -> Description:
-        return self._ask("describe", count, keywords, kind=Description)
+    def _reset_clocks(self) -> None:
+        #: The time for which the answer has computed or slept.
+        self._charged_seconds = 0.0
+        #: The time for which the grader has waited for replies.
+        self._wall_clock_seconds = 0.0
+
+    def define(self, name: str, statements: Sequence[str]) -> tuple[bool, list[Failure]]:
+        """Run the statements. Return whether `name` is then callable, and the failures."""
+        self._reset_clocks()
+        reply = self._ask(DefineRequest(name, list(statements)), DefineReply)
+        return reply.is_callable, reply.failures
+
+    def describe(self, argument_count: int, keywords: tuple[str, ...]) -> Description:
+        return self._ask(DescribeRequest(argument_count, keywords), Description)
 
     def source(self) -> AnswerSource:
-        return self._ask("source", kind=AnswerSource)
+        return self._ask(SourceRequest(), AnswerSource)
 
-    def observe(self, calls: Sequence[Arguments], probe: Probe) -> list[Observation]:
-        seen: list[Observation] = []
+    def observe(
+        self, calls: Sequence[Arguments], probe: Probe[ProbeResult], options: CallOptions
+    ) -> list[Observation[ProbeResult]]:
+        observations: list[Observation[ProbeResult]] = []
         for batch in _batches(calls):
-            reply = self._ask("observe", batch, probe, kind=list)
-            if not reply or not all(map(_fits, reply, batch, [probe] * len(batch))):
+            received = self._ask(ObserveRequest(batch, probe, options), ObserveReply).observations
+            if not received:
                 raise Lost(GARBLED)
-            seen += reply[: len(batch)]
-            if seen[-1].failure and seen[-1].failure.kind == "endless":
+            for observation, arguments in zip(received, batch):
+                if not _is_valid_observation(observation, probe, arguments):
+                    raise Lost(GARBLED)
+                observations.append(observation)
+            if observations[-1].failed_with("endless"):
                 break
-            # The judge would take the cases that were left out for passed.
-            if len(reply) != len(batch):
+            # The judge would count the cases that were left out as passed.
+            if len(received) != len(batch):
                 raise Lost(GARBLED)
-        return seen
+        return observations
 
-    def _ask(self, verb: str, *arguments: Any, kind: type = object) -> Any:
-        most_bytes = 20_000_000 + 50 * _bytes_in(arguments)
-        request = serialization.encoded((verb, most_bytes, *arguments), exactly=True)
-        self._asking = True
+    def _ask(self, request: WorkerRequest, reply_type: type[Reply]) -> Reply:
+        """Send a request and wait. Raise `Lost` unless a well-formed `reply_type` comes back."""
+        message = serialization.encoded(request, exactly=True)
+        self._awaiting_reply = True
         try:
-            send(self._requests, request)
-            reply = serialization.decoded(receive(self._replies, most_bytes))
+            send(self._requests, message)
+            reply = serialization.decode(receive(self._replies, max_reply_bytes(request)))
         except (EOFError, OSError):
-            raise KeyboardInterrupt if self.terms.stop.is_set() else Lost(self._reason) from None
+            if self.options.stop.is_set():
+                raise KeyboardInterrupt from None
+            raise Lost(self._exit_outcome) from None
         except ValueError:
             raise Lost(GARBLED) from None
         finally:
-            self._asking = False
-        if not isinstance(reply, kind):
+            self._awaiting_reply = False
+        if not isinstance(reply, reply_type):
             raise Lost(GARBLED)
         return reply
 
-    def _watch(self) -> None:
+    def _monitor(self) -> None:
+        """Kill the process when it exceeds a limit, or when grading is stopped."""
         with suppress(psutil.Error):
-            used, then = sum(self._process.cpu_times()[:2]), time.monotonic()
-            while not self._closed.wait(TICK) and not self.terms.stop.is_set():
-                more, now = sum(self._process.cpu_times()[:2]) - used, time.monotonic()
-                status = self._process.status()
-                if status == psutil.STATUS_ZOMBIE:
-                    break
-                if self._asking:
-                    # Sleeping is the answer's own doing. Queueing for a processor is not.
-                    self._worked += TICK if status == psutil.STATUS_SLEEPING and not more else more
-                    self._waited += min(now - then, 1)
-                used, then = used + more, now
-                if reason := self._beyond_limits():
-                    self._reason = reason
-                    break
+            self._wait_for_reason_to_kill()
         if not self._closed.is_set():
             self._kill()
 
-    def _beyond_limits(self) -> Outcome | None:
-        seconds = self.terms.limits.seconds
-        if self._worked > seconds:
+    def _wait_for_reason_to_kill(self) -> None:
+        last_cpu_seconds = self._cpu_seconds()
+        last_check = time.monotonic()
+        while not self._closed.wait(MONITOR_INTERVAL_SECONDS) and not self.options.stop.is_set():
+            cpu_seconds = self._cpu_seconds()
+            now = time.monotonic()
+            status = self._process.status()
+            if status == psutil.STATUS_ZOMBIE:
+                return
+            if self._awaiting_reply:
+                # An answer is charged for sleeping, but not for waiting for a free processor.
+                if status == psutil.STATUS_SLEEPING and cpu_seconds == last_cpu_seconds:
+                    self._charged_seconds += MONITOR_INTERVAL_SECONDS
+                else:
+                    self._charged_seconds += cpu_seconds - last_cpu_seconds
+                self._wall_clock_seconds += min(now - last_check, MAX_SECONDS_PER_INTERVAL)
+            last_cpu_seconds = cpu_seconds
+            last_check = now
+            if outcome := self._exceeded_limit():
+                self._exit_outcome = outcome
+                return
+
+    def _cpu_seconds(self) -> float:
+        times = self._process.cpu_times()
+        return times.user + times.system
+
+    def _exceeded_limit(self) -> Outcome | None:
+        """Return the outcome for a limit that the process has exceeded, if there is one."""
+        seconds = self.options.limits.seconds
+        if self._charged_seconds > seconds:
             return Outcome("timed out", f"It was stopped after {seconds:g} seconds.")
-        if self._waited > PATIENCE * seconds:
+        if self._wall_clock_seconds > MAX_WALL_CLOCK_FACTOR * seconds:
             return Outcome("ungraded", "The machine was too busy to run it, or it only waited.")
-        if resident_bytes(self._process, bool(self.gaps)) > self._most_bytes:
+        may_fork = bool(self.gaps)
+        if resident_bytes(self._process, may_fork) > self._max_resident_bytes:
             return Outcome("out of memory", "It was stopped for using too much memory.")
-        if _overfull(self._folder):
+        if _exceeds_scratch_limits(self._folder):
             return Outcome("crashed", "It was stopped for writing too much to disk.")
         return None
 
     def _kill(self) -> None:
-        if self.gaps:
+        if self.gaps:  # Without full confinement, it may have started other processes.
             stop_marked(self._process.pid, str(self._folder))
         with suppress(psutil.Error):
             self._process.kill()
 
     def close(self) -> None:
+        """Kill the process, and remove its folder."""
         self._closed.set()
         self._kill()
         for pipe in (self._requests, self._replies):
             with suppress(OSError):
                 pipe.close()
         with suppress(psutil.Error):
-            # It may be writing until it has gone.
-            self._process.wait(5 if any(self._folder.iterdir()) or os.name == "nt" else 0)
+            # The process may go on writing to the folder until it has ended.
+            must_wait = any(self._folder.iterdir()) or os.name == "nt"
+            self._process.wait(MAX_EXIT_WAIT_SECONDS if must_wait else 0)
         remove_tree(self._folder)
 
 
-def _bytes_in(value: Any) -> int:
-    return sum(each.nbytes for each in tensors_in(value))
+def _batches(calls: Sequence[Arguments]) -> Iterator[list[Arguments]]:
+    batch_size = max(1, len(calls) * BATCH_BYTES // (tensor_bytes(calls) + 1))
+    for start in range(0, len(calls), batch_size):
+        yield list(calls[start : start + batch_size])
 
 
-def _batches(calls: Sequence[Arguments]) -> Iterator[Sequence[Arguments]]:
-    count = max(1, len(calls) * BATCH_BYTES // (_bytes_in(calls) + 1))
-    return (calls[start : start + count] for start in range(0, len(calls), count))
+def _is_valid_observation(
+    observation: Observation[ProbeResult], probe: Probe[ProbeResult], arguments: Arguments
+) -> bool:
+    """Whether an observation from the worker holds the result that `probe` asks for."""
+    if type(observation.result) is not probe.result_type:
+        return False
+    return observation.failure is not None or probe.is_consistent(observation.result, arguments)
 
 
-def _fits(seen: Any, arguments: Arguments, probe: Probe) -> bool:
-    """Whether `seen` has the form that the judge relies on."""
-    if not isinstance(seen, Observation) or seen.failure:
-        return isinstance(seen, Observation)
-    if probe.watch == "gradients":
-        floats = [each for each in tensors_in(arguments) if each.is_floating_point()]
-        sent = seen.returned if isinstance(seen.returned, list) else []
-        forms = [[(t.shape, t.dtype) for t in tensors_in(each)] for each in (sent, floats)]
-        return len(sent) == len(floats) and forms[0] == forms[1]
-    return probe.watch != "result" or len(seen.arguments) == len(arguments)
-
-
-def _overfull(folder: Path) -> bool:
-    waiting, count, size = [str(folder)], 0, 0
-    while waiting and count <= MAX_SCRATCH_FILES:
-        with suppress(OSError), os.scandir(waiting.pop()) as entries:
+def _exceeds_scratch_limits(folder: Path) -> bool:
+    pending = [str(folder)]
+    file_count = 0
+    total_bytes = 0
+    while pending and file_count <= MAX_SCRATCH_FILES:
+        with suppress(OSError), os.scandir(pending.pop()) as entries:
             for entry in entries:
-                count, size = count + 1, size + entry.stat(follow_symlinks=False).st_size
-                waiting += [entry.path] * entry.is_dir(follow_symlinks=False)
-    return count > MAX_SCRATCH_FILES or size > MAX_SCRATCH_BYTES
+                total_bytes += entry.stat(follow_symlinks=False).st_size
+                file_count += 1
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
+    return file_count > MAX_SCRATCH_FILES or total_bytes > MAX_SCRATCH_BYTES

@@ -1,4 +1,4 @@
-"""The process in which a student's code runs. It is given inputs, and sends back observations."""
+"""The process in which a student's code runs. It replies to the requests in `messages.py`."""
 
 import __future__
 
@@ -12,110 +12,171 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import IO, Any, NoReturn
 
 import psutil
 import torch
 
 from checks.grading import import_stubs
 from checks.grading.confinement import confine, prepare
-from checks.grading.messages import receive, send
+from checks.grading.messages import (
+    DefineReply,
+    DefineRequest,
+    DescribeRequest,
+    ObserveReply,
+    ObserveRequest,
+    SourceRequest,
+    StartReply,
+    StartRequest,
+    max_reply_bytes,
+    receive,
+    send,
+)
 from checks.grading.processes import MARK, stop_marked
 from checks.runner import meter, serialization
-from checks.runner.local import LocalRunner, failure_of
+from checks.runner.answer_call import failure_of
+from checks.runner.local import LocalRunner
+from checks.runner.probes import CallResult
 from checks.runner.protocol import Failure
 from checks.runtime.isolation import answering, quietly, torch_state_kept
 
+STDIN_FD = 0
+STDOUT_FD = 1
+STDERR_FD = 2
 
-def main(channel: str = "") -> None:
-    """Fork a worker for each pair of pipes that comes over `channel`. Without one, be a worker."""
+
+def main(socket_fd: str = "") -> None:
+    """Fork a worker for each pair of pipes that arrives on the socket.
+
+    Without a socket, be a worker that uses the standard input and output as its pipes.
+    """
     import_stubs.install()
-    if not channel:
-        _serve(os.dup(0), os.dup(1))
+    if not socket_fd:
+        _run_worker(os.dup(STDIN_FD), os.dup(STDOUT_FD))
     prepare()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     gc.freeze()
-    with socket.socket(fileno=int(channel)) as grader:
-        while pipes := socket.recv_fds(grader, 1, 2)[1]:
+    with socket.socket(fileno=int(socket_fd)) as grader:
+        while pipes := _receive_pipes(grader):
             with suppress(OSError):
                 if os.fork() == 0:
                     grader.close()
                     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
                     os.setsid()
-                    _serve(*pipes)
-            for each in pipes:
-                os.close(each)
+                    _run_worker(*pipes)
+            for pipe in pipes:
+                os.close(pipe)
     for orphan in psutil.Process().children():
         stop_marked(orphan.pid, "-")
     os._exit(0)
 
 
-def _serve(inward: int, outward: int) -> NoReturn:
+def _receive_pipes(grader: socket.socket) -> list[int]:
+    """Wait for the file descriptors of two pipes. The list is empty once the grader has ended."""
+    _, descriptors, _, _ = socket.recv_fds(grader, bufsize=1, maxfds=2)
+    return descriptors
+
+
+def _run_worker(request_fd: int, reply_fd: int) -> NoReturn:
+    """Confine this process, and serve requests. Exit on any error, such as a closed pipe."""
     try:
-        requests, replies = open(inward, "rb"), open(outward, "wb")
-        nowhere = os.open(os.devnull, os.O_RDWR)
-        for stream in (0, 1, 2):
-            os.dup2(nowhere, stream)
-        gaps = _move_in(*serialization.decoded(receive(requests)))
-        send(replies, serialization.encoded((os.getpid(), gaps)))
-        runner = LocalRunner(print)
-        with meter.threads_traced():
-            while True:
-                verb, most_bytes, *arguments = serialization.decoded(
-                    receive(requests), exactly=True
-                )
-                if verb == "define":
-                    function, failures = _defined(*arguments)
-                    runner = LocalRunner(function, own_time=True)
-                    reply: Any = (callable(function), failures)
-                else:
-                    reply = getattr(runner, verb)(*arguments)
-                data = serialization.encoded(reply)
-                if len(data) > most_bytes:
-                    data = serialization.encoded(
-                        [replace(r, returned="a huge tensor") for r in reply]
-                    )
-                send(replies, data)
+        requests = open(request_fd, "rb")
+        replies = open(reply_fd, "wb")
+        null_fd = os.open(os.devnull, os.O_RDWR)
+        for standard_fd in (STDIN_FD, STDOUT_FD, STDERR_FD):
+            os.dup2(null_fd, standard_fd)
+        start = serialization.decode(receive(requests))
+        assert isinstance(start, StartRequest)
+        send(replies, serialization.encoded(_start(start)))
+        with meter.trace_new_threads():
+            _serve(requests, replies)
     finally:
         os._exit(0)
 
 
-def _move_in(folder: str, most_bytes: int, secrets: list[str] | None) -> list[str]:
-    homes = ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP", MARK)
-    os.environ.update(dict.fromkeys(homes, folder))
+def _start(request: StartRequest) -> StartReply:
+    """Make the scratch folder this process's home, and then confine the process."""
+    folder = request.scratch_folder
+    for variable in ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP", MARK):
+        os.environ[variable] = folder
     os.chdir(folder)
     sys.path.append(folder)
     sys.dont_write_bytecode = True
-    return confine(Path(folder), most_bytes, secrets)
+    unenforced_limits = confine(Path(folder), request.max_memory_bytes, request.secret_folders)
+    return StartReply(os.getpid(), unenforced_limits)
 
 
-def _defined(name: str, code: Sequence[str]) -> tuple[Any, list[Failure]]:
-    names: dict[str, Any] = {"__name__": "__main__", "display": print}
+def _serve(requests: IO[bytes], replies: IO[bytes]) -> NoReturn:
+    runner = LocalRunner(print)  # A placeholder, until an answer is defined.
+    while True:
+        request = serialization.decode(receive(requests), exactly=True)
+        match request:
+            case DefineRequest(name, statements):
+                answer, failures = _define_answer(name, statements)
+                runner = LocalRunner(answer, own_time=True)
+                reply = serialization.encoded(DefineReply(callable(answer), failures))
+            case DescribeRequest(argument_count, keywords):
+                reply = serialization.encoded(runner.describe(argument_count, keywords))
+            case SourceRequest():
+                reply = serialization.encoded(runner.source())
+            case ObserveRequest():
+                reply = _observe(runner, request)
+            case _:
+                raise TypeError(f"A {type(request).__name__} is not a request.")
+        send(replies, reply)
+
+
+def _observe(runner: LocalRunner, request: ObserveRequest) -> bytes:
+    """Return the encoded reply. If it would be too long, a phrase stands for what was returned."""
+    observations = runner.observe(request.calls, request.probe, request.options)
+    reply = serialization.encoded(ObserveReply(observations))
+    if len(reply) <= max_reply_bytes(request) or request.probe.result_type is not CallResult:
+        return reply
+    shortened = [
+        replace(observation, result=replace(observation.result, returned="a huge tensor"))
+        for observation in observations
+    ]
+    return serialization.encoded(ObserveReply(shortened))
+
+
+def _define_answer(name: str, statements: Sequence[str]) -> tuple[Any, list[Failure]]:
+    """Run the statements in a new namespace. Return the value of `name`, and the failures."""
+    namespace: dict[str, Any] = {"__name__": "__main__", "display": print}
     os.chdir(os.environ[MARK])
     torch.default_generator.manual_seed(0)
     with quietly(), torch_state_kept(), answering():
-        errors = define(name, code, names)
-    return names.get(name), [*map(failure_of, errors)]
+        errors = define(name, statements, namespace)
+    return namespace.get(name), [failure_of(error) for error in errors]
 
 
-def define(name: str, code: Sequence[str], names: dict[str, Any]) -> list[BaseException]:
-    """Run the statements, and give the errors that remain."""
+def define(name: str, statements: Sequence[str], namespace: dict[str, Any]) -> list[BaseException]:
+    """Run the statements that define the function `name`, and return the errors that remain.
+
+    A notebook's cells may have been moved. So a statement that raised a `NameError` is run again,
+    for as long as each pass leaves fewer such statements.
+    """
     errors: dict[int, BaseException] = {}
-    waiting = list(range(len(code)))
-    while waiting:
-        for place in waiting:
-            before = names.get(name)
-            file, text = f"<{name} {place}>.py", code[place] + "\n"
-            linecache.cache[file] = len(text), None, text.splitlines(True), file
+    pending = list(range(len(statements)))
+    while pending:
+        for number in pending:
+            previous = namespace.get(name)
             try:
-                # Annotations are not evaluated, so they may name what is not installed here.
-                exec(compile(text, file, "exec", __future__.annotations.compiler_flag, True), names)
-                errors.pop(place, None)
+                _run_statement(statements[number], f"<{name} {number}>.py", namespace)
+                errors.pop(number, None)
             except BaseException as error:
-                errors[place] = error
-            if callable(before) and not callable(names.get(name)):
-                names[name] = before
-        # Cells may have been moved, so what lacked a name is tried again while others succeed.
-        again = [place for place in waiting if isinstance(errors.get(place), NameError)]
-        waiting = again if len(again) < len(waiting) else []
+                errors[number] = error
+            # A later statement that uses the name for something else must not lose the answer.
+            if callable(previous) and not callable(namespace.get(name)):
+                namespace[name] = previous
+        to_retry = [number for number in pending if isinstance(errors.get(number), NameError)]
+        pending = to_retry if len(to_retry) < len(pending) else []
     return list(errors.values())
+
+
+def _run_statement(statement: str, filename: str, namespace: dict[str, Any]) -> None:
+    text = statement + "\n"
+    # Tracebacks and `source_of` find the code here, since the file does not exist.
+    linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
+    # Annotations are not evaluated, so they may name what is not installed here.
+    flags = __future__.annotations.compiler_flag
+    exec(compile(text, filename, "exec", flags, dont_inherit=True), namespace)

@@ -1,42 +1,49 @@
-"""One call of an answer on one case, as the judge sees it."""
+"""The judge's view of an answer: how to call it on a case, and what came of the call."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 from torch import Tensor
 
 from checks.judging.cases import Case
 from checks.judging.verdict import RuleName
-from checks.runner.protocol import Failure, Observation, Probe, Runner, Watch
+from checks.runner.probes import CallResult, RunForResult
+from checks.runner.protocol import CallOptions, Failure, Observation, Probe, ProbeResult, Runner
 
-SECONDS = 3.0
-ENDLESS = (
-    f"Your function was stopped after {SECONDS:g} seconds on a small input. "
+MAX_CALL_SECONDS = 3.0
+ENDLESS_LOOP_MESSAGE = (
+    f"Your function was stopped after {MAX_CALL_SECONDS:g} seconds on a small input. "
     "Look for a loop that never ends."
 )
 
 
 @dataclass(frozen=True, eq=False)
 class Attempt:
+    """One call of an answer on one case."""
+
     case: Case
-    seen: Observation
+    observation: Observation[CallResult]
+
+    @classmethod
+    def without_result(cls, case: Case, observation: Observation[ProbeResult]) -> "Attempt":
+        """Keep the failure and the printed text of a call that any other probe measured."""
+        return cls(case, Observation(CallResult(), observation.failure, observation.printed))
 
     @property
     def failure(self) -> Failure | None:
-        return self.seen.failure
+        return self.observation.failure
 
     @cached_property
     def results(self) -> tuple[Tensor, ...] | None:
         """The tensors to compare with the expected ones, or None if there are none to compare."""
         if self.failure:
             return None
-        returned: Any = self.seen.home if self.case.exercise.in_place else self.seen.returned
-        several = self.case.several and isinstance(returned, tuple | list)
-        results = tuple(returned) if several else (returned,)
-        usable = all(isinstance(result, Tensor) for result in results)
-        return results if usable and len(results) == len(self.case.expected) else None
+        call = self.observation.result
+        value = call.in_place_target if self.case.exercise.in_place else call.returned
+        items = value if self.case.several and isinstance(value, tuple | list) else [value]
+        tensors = tuple(item for item in items if isinstance(item, Tensor))
+        return tensors if len(tensors) == len(items) == len(self.case.expected) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,16 +54,17 @@ class Violation:
     attempt: Attempt
     message: str
     mistake: str | None = None
-    #: What to show side by side, where that is not the expected and the actual result.
+    #: The tensors to show side by side, by label, if the rule is not about the result. They count
+    #: as different where they are more than `tolerance` apart.
     expected: dict[str, Tensor] = field(default_factory=dict)
     actual: dict[str, Tensor] = field(default_factory=dict)
     tolerance: float = 0.0
-    #: Where to look. It is left out once the culprit is known.
+    #: Where the learner should look. It is left out if the repair search finds the culprit.
     advice: str = ""
 
 
 class Halted(Exception):
-    """An attempt ran out of time or borrowed, so there is no point in making another."""
+    """An attempt ended in a way that makes further attempts pointless, such as a timeout."""
 
     def __init__(self, attempt: Attempt) -> None:
         self.attempt = attempt
@@ -64,24 +72,47 @@ class Halted(Exception):
 
 @dataclass(frozen=True)
 class Answer:
-    """A runner's function, or an edit of it."""
+    """The function that a runner holds, or an edited version of it.
+
+    Every method that calls it raises `Halted` if it runs out of time or uses the lessons' code.
+    """
 
     runner: Runner
-    edit: str = ""
-    seconds: float = 0.0
+    #: Source code to run in place of the function's own.
+    edited_source: str = ""
+    #: The time limit for one call, if that is not `MAX_CALL_SECONDS`.
+    seconds: float | None = None
+    #: A real GPU to run on.
+    device: str = ""
 
-    def on(self, cases: Sequence[Case], watch: Watch = "result", device: str = "") -> list[Attempt]:
+    def call_options(self, keywords: tuple[str, ...] = ()) -> CallOptions:
+        seconds = self.seconds or MAX_CALL_SECONDS
+        return CallOptions(keywords, seconds, self.edited_source, self.device)
+
+    def run(self, case: Case) -> Attempt:
+        return self.on([case])[0]
+
+    def on(self, cases: Sequence[Case]) -> list[Attempt]:
+        """Call the answer on each case, for its result."""
         if not cases:
             return []
         exercise = cases[0].exercise
-        probe = Probe(watch, exercise.in_place, exercise.memory != "any", exercise.keywords)
-        probe = replace(probe, device=device, seconds=self.seconds or SECONDS, edit=self.edit)
-        seen = self.runner.observe([case.arguments for case in cases], probe)
-        attempts = [Attempt(*pair) for pair in zip(cases, seen)]
-        for made in attempts:
-            if made.failure and made.failure.kind in ("endless", "borrowed"):
-                raise Halted(made)
-        return attempts
+        probe = RunForResult(exercise.in_place, find_aliases=exercise.memory != "any")
+        observations = self.observe_all(cases, probe)
+        return [Attempt(case, observation) for case, observation in zip(cases, observations)]
 
-    def once(self, case: Case, watch: Watch = "result") -> Attempt:
-        return self.on([case], watch)[0]
+    def observe(self, case: Case, probe: Probe[ProbeResult]) -> Observation[ProbeResult]:
+        return self.observe_all([case], probe)[0]
+
+    def observe_all(
+        self, cases: Sequence[Case], probe: Probe[ProbeResult]
+    ) -> list[Observation[ProbeResult]]:
+        """Call the answer on each case, and measure what `probe` asks for."""
+        if not cases:
+            return []
+        options = self.call_options(cases[0].exercise.keywords)
+        observations = self.runner.observe([case.arguments for case in cases], probe, options)
+        for case, observation in zip(cases, observations):
+            if observation.failed_with("endless", "borrowed"):
+                raise Halted(Attempt.without_result(case, observation))
+        return observations

@@ -14,7 +14,8 @@ from checks.judging.draw import Draw, Scenario
 from checks.judging.exercise import Arguments, Exercise
 from checks.judging.shapes import FaultyExercise, Unfit
 from checks.runner.local import TURNS, LocalRunner
-from checks.runner.protocol import Observation, Probe, Watch
+from checks.runner.probes import CallResult, RunForResult
+from checks.runner.protocol import CallOptions, Observation, Probe, ProbeResult
 from checks.runtime.formatting import brief
 from checks.runtime.frames import error_text, learner_line
 from checks.runtime.tensors import map_tensors, tensors_in
@@ -107,14 +108,14 @@ class Case:
         arguments = map_tensors(lambda t: change(t) if t.is_floating_point() else t, self.arguments)
         return replace(self, arguments=arguments)
 
-    def loop_seen(self, watch: Watch = "result") -> Observation:
-        probe = Probe(watch, self.exercise.in_place, keywords=self.exercise.keywords, seconds=10)
-        return LocalRunner(self.exercise.truth, True).observe([self.arguments], probe)[0]
+    def loop_seen(self, probe: Probe[ProbeResult]) -> Observation[ProbeResult]:
+        options = CallOptions(self.exercise.keywords, seconds=10)
+        return LocalRunner(self.exercise.truth, True).observe([self.arguments], probe, options)[0]
 
     @cached_property
-    def reference(self) -> Observation:
+    def reference(self) -> Observation[CallResult]:
         """What a loop that is not vetted did."""
-        return self.loop_seen()
+        return self.loop_seen(RunForResult(self.exercise.in_place))
 
     @cached_property
     def _returned(self) -> Any:
@@ -127,7 +128,8 @@ class Case:
             what = "did not end" if failure.kind == "endless" else f"raised {failure.text}"
             where = f" ({failure.line})" if failure.line else ""
             raise FaultyExercise(f"The loop {what}{where}. It was given {call}.")
-        returned = seen.home if seen.returned is None else seen.returned
+        result = seen.result
+        returned = result.in_place_target if result.returned is None else result.returned
         for part in returned if isinstance(returned, tuple | list) and returned else [returned]:
             if not isinstance(part, Tensor):
                 raise FaultyExercise(

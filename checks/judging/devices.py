@@ -1,58 +1,78 @@
-"""The rules on GPUs: what would fail on CUDA inputs or wait for them, with a GPU or without."""
+"""The rules about GPUs: an answer must work on CUDA inputs, and some must not synchronize.
+
+Both rules are tested on a simulated GPU. The first is also tested on a real one, if there is one.
+"""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from checks.judging.attempt import Answer, Halted, Violation
+from checks.judging.attempt import Answer, Attempt, Halted, Violation
 from checks.judging.cases import Case
 from checks.judging.violations import violations
-from checks.runner.simulated_device import ADVICE
+from checks.runner.probes import FindSynchronization, SimulateDevice
+from checks.runner.simulated_device import NEW_TENSOR_ADVICE
 from checks.runtime.gpu import chosen_cuda, is_gpu_fault, trouble_line, trouble_with
 
-# The answer has already come to an end on the CPU, and CUDA loads each kernel on its first use.
-GPU_SECONDS = 120.0
+#: This is long because CUDA loads each kernel on its first use. The answer has already finished
+#: on the CPU, so it is not an endless loop.
+MAX_GPU_CALL_SECONDS = 120.0
 
 
 def device_violation(answer: Answer, cases: Sequence[Case]) -> Violation | None:
-    for made in answer.on(cases, "pretend gpu"):
-        # Any other error is the pretence breaking down, which proves nothing about the answer.
-        if made.failure and made.failure.kind == "misplaced":
-            message = f"This works on the CPU and would fail on CUDA inputs. {made.failure.text}"
-            return Violation("device", made, message, "cpu_tensor")
-        if made.seen.left_on_cpu:
-            message = f"With CUDA inputs, your result would be left on the CPU. {ADVICE}"
-            return Violation("device", made, message, "cpu_tensor")
+    """Find a case on which the answer would fail with CUDA inputs, or return a CPU tensor."""
+    for case, observation in zip(cases, answer.observe_all(cases, SimulateDevice())):
+        failure = observation.failure
+        # Any other error means that the simulation broke down, and says nothing about the answer.
+        if failure and failure.kind == "misplaced":
+            message = f"This works on the CPU and would fail on CUDA inputs. {failure.text}"
+        elif observation.result.left_on_cpu:
+            message = f"With CUDA inputs, your result would be left on the CPU. {NEW_TENSOR_ADVICE}"
+        else:
+            continue
+        return Violation("device", Attempt.without_result(case, observation), message, "cpu_tensor")
     return None
 
 
-def wait_violation(answer: Answer, cases: Sequence[Case]) -> Violation | None:
-    for made in answer.on(cases, "waits"):
-        if made.failure and made.failure.kind == "waited":
-            message = f"The values are right. {made.failure.text}"
-            return Violation("allowed calls", made, message, "host_waits")
+def synchronization_violation(answer: Answer, cases: Sequence[Case]) -> Violation | None:
+    """Find a case on which the answer would make the host wait for a GPU."""
+    for case, observation in zip(cases, answer.observe_all(cases, FindSynchronization())):
+        failure = observation.failure
+        if failure and failure.kind == "waited":
+            attempt = Attempt.without_result(case, observation)
+            message = f"The values are right. {failure.text}"
+            return Violation("allowed calls", attempt, message, "host_waits")
     return None
 
 
-def on_the_real_gpu(answer: Answer, cases: Sequence[Case]) -> tuple[list[Violation], str]:
-    """What goes wrong on this machine's GPU, or else a line on why it could not be used."""
+@dataclass(frozen=True)
+class RealGpuReport:
+    violation: Violation | None = None
+    #: A sentence that says why this machine's GPU could not be used.
+    trouble: str = ""
+
+
+def check_on_real_gpu(answer: Answer, cases: Sequence[Case]) -> RealGpuReport:
+    """Run the answer on this machine's GPU. The report is empty if there is none."""
     device = chosen_cuda()
-    if device is None or (trouble := trouble_with(device)):
-        return [], trouble if device else ""
+    if device is None:
+        return RealGpuReport()
+    if trouble := trouble_with(device):
+        return RealGpuReport(trouble=trouble)
     try:
-        attempts = replace(answer, seconds=GPU_SECONDS).on(cases, device=str(device))
+        attempts = replace(answer, seconds=MAX_GPU_CALL_SECONDS, device=str(device)).on(cases)
     except Halted:
-        return [], "The GPU took too long to start, so the CPU was used."
+        return RealGpuReport(trouble="The GPU took too long to start, so the CPU was used.")
     except RuntimeError as error:
         if not is_gpu_fault(error):
             raise
-        return [], trouble_line(error)
-    for made in attempts:
-        if made.failure and made.failure.kind == "gpu":
-            return [], made.failure.text
-        if made.seen.left_on_cpu:
-            message = f"On the GPU, your result came back on the CPU. {ADVICE}"
-            return [Violation("device", made, message)], ""
-        for violation in violations(made):
-            message = f"This works on the CPU and not on the GPU. {violation.message}"
-            return [replace(violation, rule="device", message=message)], ""
-    return [], ""
+        return RealGpuReport(trouble=trouble_line(error))
+    for attempt in attempts:
+        if attempt.failure and attempt.failure.kind == "gpu":
+            return RealGpuReport(trouble=attempt.failure.text)
+        if attempt.observation.result.left_on_cpu:
+            message = f"On the GPU, your result came back on the CPU. {NEW_TENSOR_ADVICE}"
+            return RealGpuReport(Violation("device", attempt, message))
+        if found := violations(attempt):
+            message = f"This works on the CPU and not on the GPU. {found[0].message}"
+            return RealGpuReport(replace(found[0], rule="device", message=message))
+    return RealGpuReport()

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
 
 import torch
 from torch import Tensor
@@ -15,95 +14,122 @@ from checks.judging.patterns import patterns
 from checks.judging.provenance import provenance
 from checks.judging.shapes import FaultyExercise
 from checks.judging.similarity import Diagnosis, is_wrong, same_results
-from checks.judging.trial import hides_the_rest
+from checks.judging.trial import has_blocking_violation
 from checks.judging.violations import violations
 from checks.runner.local import LocalRunner
+from checks.runner.probes import ExplainCall
 from checks.runtime.tensors import map_tensors
+
+#: These rules of `explain` do not make a diagnosis. The first only lists the operands. The second
+#: depends on sizes, which can match by chance in a small case.
+IGNORED_EXPLAIN_RULES = ("call_is_refused", "reshape_is_no_transpose")
 
 
 def diagnose(answer: Answer, shown: Violation, attempts: Sequence[Attempt]) -> Diagnosis | None:
-    """The first explanation that fits every attempt: the exercise's own, then the general ones."""
-    wrong = [made for made in attempts if is_wrong(made)]
+    """Return the first diagnosis that fits every attempt.
+
+    The mistakes that the exercise declares come first, and then the general diagnoses. `shown` is
+    the violation that the learner sees.
+    """
+    wrong = [attempt for attempt in attempts if is_wrong(attempt)]
     for mistake in shown.attempt.case.exercise.mistakes:
         if _behaves_like(mistake, attempts, wrong):
             return Diagnosis(mistake.__name__, sentence(mistake), adds=False)
-    general = _conditions(answer, wrong)
-    if shown.rule != "dtype":
-        wrong = [made for made in wrong if hides_the_rest(violations(made))]
-        general = chain(
-            general,
-            patterns(attempts, wrong),
-            misreadings(attempts, wrong),
-            _causes(answer, shown.attempt),
-            provenance(answer, shown.attempt, wrong),
-            _situation(attempts, wrong),
-        )
-    return next(general, None)
-
-
-def _kinds(made: Attempt) -> list[bool]:
-    return [result.is_floating_point() for result in made.results or ()]
+    return next(_general_diagnoses(answer, shown, attempts, wrong), None)
 
 
 def _behaves_like(mistake: Function, attempts: Sequence[Attempt], wrong: list[Attempt]) -> bool:
-    # Two functions that both raise have shown little: they need a wrong result or an error
-    # message in common as well.
-    evidence, declared = False, Answer(LocalRunner(mistake, may_borrow=True))
-    for made in [*wrong, *(made for made in attempts if made not in wrong)]:
-        model = declared.once(made.case)
-        if model.results is None:
-            if made.failure is None:
+    """Whether the answer does the same as a declared mistake on every case.
+
+    Two functions that both raise an error may have nothing in common. So they must also share a
+    wrong result or an error message, on at least one case.
+    """
+    mistaken_answer = Answer(LocalRunner(mistake, may_borrow=True))
+    right = [attempt for attempt in attempts if attempt not in wrong]
+    has_evidence = False
+    for attempt in wrong + right:
+        mistaken = mistaken_answer.run(attempt.case)
+        if mistaken.results is None:
+            if attempt.failure is None:
                 return False
-            evidence |= model.failure is not None and made.failure.text == model.failure.text
-        elif same_results(made, model.results) and _kinds(made) == _kinds(model):
-            evidence |= made in wrong and is_wrong(model)
-        else:
+            if mistaken.failure and mistaken.failure.text == attempt.failure.text:
+                has_evidence = True
+        elif not same_results(attempt, mistaken.results):
             return False
-    return evidence
-
-
-def _causes(answer: Answer, made: Attempt) -> Iterator[Diagnosis]:
-    """What `explain` would say. Its fix is left out, since that is the learner's job."""
-    seen = answer.once(made.case, "causes").seen
-    for rule, cause in zip(seen.called, seen.causes):
-        # One only lists the operands. The other rests on sizes, which may match by chance here.
-        if rule not in ("call_is_refused", "reshape_is_no_transpose"):
-            yield Diagnosis(rule, cause)
-
-
-def _situation(attempts: Sequence[Attempt], wrong: list[Attempt]) -> Iterator[Diagnosis]:
-    cases = [made.case for made in attempts]
-    if situation := common_situation(cases, [made.case for made in wrong]):
-        yield Diagnosis(
-            None, "", advice=f"In the {len(cases)} cases tried, it fails only when {situation}."
-        )
-
-
-def _conditions(answer: Answer, wrong: list[Attempt]) -> Iterator[Diagnosis]:
-    """Traits of the inputs without which the answer is right."""
-
-    def cured_by(change: Callable[[Tensor], Tensor]) -> bool:
-        cases = (
-            replace(made.case, arguments=map_tensors(change, made.case.arguments)) for made in wrong
-        )
-        try:
-            return not any(is_wrong(answer.once(case)) for case in cases)
-        except FaultyExercise:
+        elif _which_results_are_floats(attempt) != _which_results_are_floats(mistaken):
             return False
+        elif attempt in wrong and is_wrong(mistaken):
+            has_evidence = True
+    return has_evidence
 
-    def narrowed(tensor: Tensor) -> Tensor:
-        return tensor.float() if tensor.dtype == torch.float64 else tensor
 
-    if cured_by(lambda tensor: tensor.clone(memory_format=torch.contiguous_format)):
+def _which_results_are_floats(attempt: Attempt) -> list[bool]:
+    return [result.is_floating_point() for result in attempt.results or ()]
+
+
+def _general_diagnoses(
+    answer: Answer, shown: Violation, attempts: Sequence[Attempt], wrong: list[Attempt]
+) -> Iterator[Diagnosis]:
+    """Yield the diagnoses that any exercise can get, best first. Each is computed on demand."""
+    yield from _input_assumptions(answer, wrong)
+    if shown.rule == "dtype":
+        return
+    wrong_values = [attempt for attempt in wrong if has_blocking_violation(violations(attempt))]
+    yield from patterns(attempts, wrong_values)
+    yield from misreadings(attempts, wrong_values)
+    yield from _causes_from_explain(answer, shown.attempt)
+    yield from provenance(answer, shown.attempt, wrong_values)
+    yield from _failure_condition(attempts, wrong_values)
+
+
+def _input_assumptions(answer: Answer, wrong: list[Attempt]) -> Iterator[Diagnosis]:
+    """Yield a diagnosis if the answer is right on contiguous inputs, or on float32 ones."""
+    if _is_right_on_converted_inputs(answer, wrong, _to_contiguous):
         yield Diagnosis(
             "assumes_contiguous",
             "It works when the same values are contiguous. This input is a slice or a transpose "
             "of another tensor, so its strides and offset are its own.",
             advice="`view` may refuse it. `reshape` may copy it.",
         )
-    if cured_by(narrowed):
+    if _is_right_on_converted_inputs(answer, wrong, _float64_to_float32):
         yield Diagnosis(
             "assumes_float32",
             "It works on float32, and this input is float64.",
             advice="Look for a tensor that is made as float32, or converted to it.",
         )
+
+
+def _is_right_on_converted_inputs(
+    answer: Answer, wrong: list[Attempt], convert: Callable[[Tensor], Tensor]
+) -> bool:
+    try:
+        for attempt in wrong:
+            case = replace(attempt.case, arguments=map_tensors(convert, attempt.case.arguments))
+            if is_wrong(answer.run(case)):
+                return False
+    except FaultyExercise:  # The reference loop fails on the converted inputs.
+        return False
+    return True
+
+
+def _to_contiguous(tensor: Tensor) -> Tensor:
+    return tensor.clone(memory_format=torch.contiguous_format)
+
+
+def _float64_to_float32(tensor: Tensor) -> Tensor:
+    return tensor.float() if tensor.dtype == torch.float64 else tensor
+
+
+def _causes_from_explain(answer: Answer, attempt: Attempt) -> Iterator[Diagnosis]:
+    """Yield the causes that `explain` finds. Its fix is left out: that is the learner's job."""
+    for cause in answer.observe(attempt.case, ExplainCall()).result.causes:
+        if cause.rule not in IGNORED_EXPLAIN_RULES:
+            yield Diagnosis(cause.rule, cause.text)
+
+
+def _failure_condition(attempts: Sequence[Attempt], wrong: list[Attempt]) -> Iterator[Diagnosis]:
+    """Yield advice that names a condition which the failing cases share, if there is one."""
+    cases = [attempt.case for attempt in attempts]
+    if situation := common_situation(cases, [attempt.case for attempt in wrong]):
+        advice = f"In the {len(cases)} cases tried, it fails only when {situation}."
+        yield Diagnosis(None, "", advice=advice)

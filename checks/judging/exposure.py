@@ -1,46 +1,62 @@
-"""Judge an `expose_` answer: are its arguments legal, and does the suspect go wrong on them?
+"""Judge an `expose_` answer, which must give valid arguments on which a buggy function is wrong.
 
-The suspect that is run is the course's own, in the judge's process.
+The buggy function is called the suspect. The judge runs the course's own copy of it, in the judge's
+process, and never the learner's copy.
 """
 
 import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from checks.judging.cases import widened
 from checks.judging.contract import Takes, objections, overlaps_itself
-from checks.judging.exercise import Arguments, Function, Observe
+from checks.judging.exercise import Function
 from checks.judging.verdict import FailingCase, RuleName, Verdict
-from checks.judging.violations import difference
-from checks.runner.proposal import unpacked
-from checks.runner.protocol import Probe
+from checks.judging.violations import MISSING_RETURN_MESSAGE, describe_difference
+from checks.runner.probes import ProposeArguments
+from checks.runner.proposal import unpack_proposal
+from checks.runner.protocol import Arguments, ObserveCalls
 from checks.runtime.formatting import shape_of
 from checks.runtime.frames import error_text
 from checks.runtime.tensors import faithful_copy, map_tensors, matching, tensors_in
 
-RULES: tuple[RuleName, ...] = ("runs", "legal input", "exposes the fault")
-#: In units of the dtype's precision at the inputs' scale.
-ROUNDINGS = 4
+EXPOSURE_RULES: tuple[RuleName, ...] = ("runs", "legal input", "exposes the fault")
+#: The error that a suspect's arithmetic may have, in units of the dtype's precision at the scale
+#: of the inputs.
+MAX_SUSPECT_ROUNDING_ERROR = 4
+#: A phrase that came from the learner's process is cut to this length.
+MAX_PHRASE_LENGTH = 100
+
+
+class _SuspectRun(NamedTuple):
+    #: A sentence on how the suspect broke its contract, or "" if it did not.
+    breach: str
+    case: FailingCase
 
 
 @dataclass(frozen=True)
 class Suspect:
-    """A function with a fault, and its contract. One whose name ends in `_` works in place."""
+    """A function with a bug, and its contract. A function whose name ends in `_` works in place.
+
+    This is an exercise's simulation: calling it judges an answer.
+    """
 
     exercise: str
     function: Function
-    #: Keeps the contract on every legal input, and is quick on a large one.
+    #: A version that is correct on every valid input, and fast on a large one.
     reference: Function
     takes: Takes
-    #: Says why the fault stays hidden on legal arguments.
+    #: Says why the bug does not show on the given valid arguments.
     harmless: Callable[..., str]
-    #: Yields a sentence for each further clause of the contract that well-shaped arguments break.
+    #: Yields a sentence for each further condition of the contract that the arguments break. It
+    #: is called only with arguments that have the right shapes.
     requires: Callable[..., Iterator[str]] = lambda *_: iter(())
+    #: Whether the result is computed, and so may differ from the reference by rounding.
     arithmetic: bool = False
     #: Whether the contract covers the gradient of the first argument.
     gradient: bool = False
@@ -49,110 +65,136 @@ class Suspect:
     def name(self) -> str:
         return self.function.__name__
 
+    @property
+    def in_place(self) -> bool:
+        return self.name.endswith("_")
+
     @cached_property
     def source(self) -> str:
         return inspect.getsource(self.function)
 
-    def __call__(self, observe: Observe, seed: int) -> Verdict:
-        [seen] = observe([()], Probe("proposal", suspect=self.source))
+    def __call__(self, observe: ObserveCalls, seed: int) -> Verdict:
+        [observation] = observe([()], ProposeArguments(self.source))
         try:
-            returned = unpacked(seen.returned)
+            returned = unpack_proposal(observation.result.packed_arguments)
         except ValueError:
             returned = "something that cannot be read"
-        return replace(self.verdict(returned), printed=seen.printed)
+        return replace(self._judge_proposal(returned), printed=observation.printed)
 
-    def verdict(self, returned: Any) -> Verdict:
+    def _judge_proposal(self, returned: object) -> Verdict:
         if returned is None:
-            message = "Your function returned None. Is a `return` missing?"
-            return self._failed("runs", message, "missing_return")
-        if isinstance(named := self._named(returned), str):
-            wanted = f"`return {', '.join(self.takes)}`"
-            message = f"Your function returned {named}. It should give `{self.name}`'s arguments:"
-            return self._failed("runs", f"{message} {wanted}.", "wrong_return_type")
-        if objection := next(self._objections(named), ""):
-            message = f"These arguments are not legal, so they prove nothing. {objection}"
-            return self._failed("legal input", message, "illegal_input")
-        violation, case = self._tried(named)
-        if violation:
+            return self._failed_verdict("runs", MISSING_RETURN_MESSAGE, "missing_return")
+        arguments = self._arguments_by_name(returned)
+        if isinstance(arguments, str):
             message = (
-                f"These arguments are legal, and `{self.name}` breaks its contract. {violation}"
+                f"Your function returned {arguments}. It should give `{self.name}`'s arguments: "
+                f"`return {', '.join(self.takes)}`."
             )
-            return Verdict(self.exercise, "passed", message, kept=RULES, case=case)
-        message = f"These arguments are legal, and `{self.name}` is right on them."
-        message = f"{message} {self.harmless(*named.values())}"
-        return self._failed("exposes the fault", message, "harmless_input", case)
+            return self._failed_verdict("runs", message, "wrong_return_type")
+        if objection := next(self._objections(arguments), ""):
+            message = f"These arguments are not legal, so they prove nothing. {objection}"
+            return self._failed_verdict("legal input", message, "illegal_input")
+        breach, case = self._run_suspect(arguments)
+        if not breach:
+            reason = self.harmless(*arguments.values())
+            message = f"These arguments are legal, and `{self.name}` is right on them. {reason}"
+            return self._failed_verdict("exposes the fault", message, "harmless_input", case)
+        message = f"These arguments are legal, and `{self.name}` breaks its contract. {breach}"
+        return Verdict(self.exercise, "passed", message, kept=EXPOSURE_RULES, case=case)
 
-    def _failed(
+    def _failed_verdict(
         self, rule: RuleName, message: str, mistake: str, case: FailingCase | None = None
     ) -> Verdict:
-        kept = RULES[: RULES.index(rule)]
-        return Verdict(self.exercise, "failed", message, mistake, (rule,), kept, case)
+        kept = EXPOSURE_RULES[: EXPOSURE_RULES.index(rule)]
+        return Verdict(
+            self.exercise, "failed", message, mistake, broken=(rule,), kept=kept, case=case
+        )
 
-    def _named(self, returned: Any) -> dict[str, Any] | str:
-        """The arguments by name, or a phrase for what came instead."""
+    def _arguments_by_name(self, returned: object) -> dict[str, Any] | str:
+        """Match what was returned to the parameters, or else describe it in a phrase."""
         if isinstance(returned, dict):
             if returned.keys() == self.takes.keys():
                 return {name: returned[name] for name in self.takes}
             return "a dict with other keys"
         if isinstance(returned, str):
+            # `pack_proposal` put this phrase in place of the value. If it describes an unusual
+            # tensor and there is one parameter, the contract gives the better message.
+            phrase = returned[:MAX_PHRASE_LENGTH]
             if returned.startswith("of type"):
-                return f"a value {returned[:100]}"
+                return f"a value {phrase}"
             if len(self.takes) > 1 or "tensor" not in returned:
-                return returned[:100]
+                return phrase
         values = returned if isinstance(returned, tuple) else (returned,)
         if len(values) == len(self.takes):
             return dict(zip(self.takes, values))
         return "one value" if len(values) == 1 else f"{len(values)} values"
 
-    def _objections(self, named: dict[str, Any]) -> Iterator[str]:
-        yield from objections(self.takes, named)
-        [(name, first), *_] = named.items()
-        if self.name.endswith("_") and overlaps_itself(first):
+    def _objections(self, arguments: dict[str, Any]) -> Iterator[str]:
+        """Yield reasons why the arguments are not valid. Only the first may be taken."""
+        yield from objections(self.takes, arguments)
+        first_name = list(arguments)[0]
+        if self.in_place and overlaps_itself(arguments[first_name]):
             yield (
-                f"Several elements of `{name}` share one place in memory, as after `expand`. A "
-                "write to one would change the others, so the contract rules that out."
+                f"Several elements of `{first_name}` share one place in memory, as after `expand`. "
+                "A write to one would change the others, so the contract rules that out."
             )
-        yield from self.requires(*named.values())
+        yield from self.requires(*arguments.values())
 
-    def _tried(self, named: dict[str, Any]) -> tuple[str, FailingCase]:
-        """How the contract is broken, or "", and what to show."""
-        arguments, first = tuple(named.values()), next(iter(named))
-        case, wide = FailingCase(named), map_tensors(widened, arguments)
+    def _run_suspect(self, arguments: dict[str, Any]) -> _SuspectRun:
+        """Compare the suspect with the reference, in its values and then in its gradient."""
+        case = FailingCase(arguments)
+        first_name = list(arguments)[0]
+        values = tuple(arguments.values())
+        float64_values = map_tensors(widened, values)
         try:
-            actual = self.function(*faithful_copy(arguments))
+            actual = self.function(*faithful_copy(values))
         except (IndexError, RuntimeError) as error:
-            return f"It raises {error_text(error)}", case
-        subject = f"Afterwards, `{first}`" if self.name.endswith("_") else "Its result"
-        found = self._compared(subject, "", actual, self.reference(*wide), case)
-        if self.gradient and not found[0]:
-            actual, expected = _gradient(self.function, arguments), _gradient(self.reference, wide)
-            subject = f"Its values are right, and the gradient of `{first}`"
-            backward = self._compared(subject, " gradient", actual, expected, case)
-            return backward if backward[0] else found
-        return found
+            return _SuspectRun(f"It raises {error_text(error)}", case)
+        expected = self.reference(*float64_values)
+        subject = f"Afterwards, `{first_name}`" if self.in_place else "Its result"
+        forward = self._compare(case, subject, ("its result", actual), ("expected", expected))
+        if forward.breach or not self.gradient:
+            return forward
+        backward = self._compare(
+            case,
+            f"Its values are right, and the gradient of `{first_name}`",
+            ("its gradient", _gradient_of_sum(self.function, values)),
+            ("expected gradient", _gradient_of_sum(self.reference, float64_values)),
+        )
+        return backward if backward.breach else forward
 
-    def _compared(
-        self, subject: str, suffix: str, actual: Tensor, expected: Tensor, case: FailingCase
-    ) -> tuple[str, FailingCase]:
-        label = f"its{suffix or ' result'}"
+    def _compare(
+        self,
+        case: FailingCase,
+        subject: str,
+        labelled_actual: tuple[str, Tensor],
+        labelled_expected: tuple[str, Tensor],
+    ) -> _SuspectRun:
+        """Compare two tensors, and add them to `case`. `subject` starts the sentence."""
+        actual_label, actual = labelled_actual
+        expected_label, expected = labelled_expected
         expected = expected.to(actual.dtype)
-        case = replace(case, expected={f"expected{suffix}": expected}, actual={label: actual})
+        case = replace(case, expected={expected_label: expected}, actual={actual_label: actual})
         if actual.shape != expected.shape:
             shapes = f"has shape {shape_of(actual)}, and it should be {shape_of(expected)}"
-            return f"{subject} {shapes}.", case
-        wrong = ~matching(actual, expected, self._tolerance((*case.arguments.values(),), expected))
-        said = f"{subject} {difference(actual, expected, wrong)}." if wrong.any() else ""
-        return said, replace(case, differences={label: wrong})
+            return _SuspectRun(f"{subject} {shapes}.", case)
+        is_wrong = ~matching(actual, expected, self._tolerance(case.arguments, expected))
+        case = replace(case, differences={actual_label: is_wrong})
+        if not is_wrong.any():
+            return _SuspectRun("", case)
+        return _SuspectRun(f"{subject} {describe_difference(actual, expected, is_wrong)}.", case)
 
-    def _tolerance(self, arguments: Arguments, expected: Tensor) -> Tensor | float:
+    def _tolerance(self, arguments: dict[str, Any], expected: Tensor) -> Tensor | float:
         if not self.arithmetic:
             return 0.0
-        scale = max(float(t.abs().max()) for t in tensors_in(arguments) if t.is_floating_point())
-        return ROUNDINGS * torch.finfo(expected.dtype).eps * (scale + expected.abs())
+        floats = [tensor for tensor in tensors_in(arguments) if tensor.is_floating_point()]
+        scale = max(float(tensor.abs().max()) for tensor in floats)
+        precision = torch.finfo(expected.dtype).eps
+        return MAX_SUSPECT_ROUNDING_ERROR * precision * (scale + expected.abs())
 
 
-def _gradient(function: Function, arguments: Arguments) -> Tensor:
-    """Of the result's plain sum, which is what a learner would try."""
+def _gradient_of_sum(function: Function, arguments: Arguments) -> Tensor:
+    """Return the first argument's gradient of the result's sum, which a learner would try too."""
     first = arguments[0].clone().requires_grad_()
     with torch.enable_grad():
         return torch.autograd.grad(function(first, *arguments[1:]).sum(), first)[0]

@@ -1,61 +1,90 @@
-"""Compare an answer's gradients with those of the defining loop."""
+"""The gradient rule: an answer's gradients must agree with those of the reference loop."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
+import torch
 from torch import Tensor
 
 from checks.judging.attempt import Answer, Attempt, Violation
 from checks.judging.cases import ROUNDINGS, Case
 from checks.judging.suite import Suite
+from checks.runner.gradients import MAX_LOSS_WEIGHT
+from checks.runner.probes import ComputeGradients
+from checks.runner.protocol import Failure
 from checks.runtime.tensors import equal, named_tensors
+
+#: Inputs of this size or more do not widen the tolerance for a gradient.
+MAX_MAGNITUDE_IN_TOLERANCE = 1e4
 
 
 def gradient_violation(answer: Answer, suite: Suite, only: Sequence[Case] = ()) -> Violation | None:
-    attempts = answer.on(only or list(suite.gradients), "gradients")
-    return next(
-        filter(None, (_violation(each, suite.gradients[each.case]) for each in attempts)), None
-    )
-
-
-def _violation(made: Attempt, right: list[Tensor | None]) -> Violation | None:
-    case = made.case
-    if made.failure:
-        message = f"When its inputs need gradients, your function fails: {made.failure.text}"
-        # torch's advice to call `detach` would only swap this fault for a lost gradient.
-        if made.failure.kind == "numpy":
-            message = (
-                "Your function goes through NumPy, which drops the gradient. Calling `detach` "
-                "first would hide the error and lose the gradient all the same. Stay with torch."
-            )
-        return Violation("gradient", made, message, "breaks_autograd")
-    names = [name for name, each in named_tensors(case.named).items() if each.is_floating_point()]
-    for name, yours, expected in zip(names, made.seen.returned, right, strict=True):
-        if expected is None:
-            continue
-        scale = 7 + float(expected.abs().sum())
-        if case.exercise.compare != "exact" and case.magnitude < 1e4:
-            # exp turns the rounding of a large input into a relative error of the gradient.
-            scale += 7 * case.magnitude
-        tolerance = ROUNDINGS * case.precision(yours.dtype) * scale
-        if equal(yours, expected, tolerance):
-            continue
-        shown = {f"expected gradient of {name}": expected}, {"yours": yours}
-        violation = Violation("gradient", made, "", None, *shown, tolerance)
-        if yours.isnan().any():
-            message = (
-                f"The values are right, but the gradient of `{name}` has NaN in it. Something "
-                "infinite or undefined was computed and only then masked away."
-            )
-            return replace(violation, message=message, mistake="nan_gradient")
-        if not yours.any():
-            message = f"The values are right, but no gradient reaches `{name}`."
-            advice = (
-                "Follow it to where it leaves autograd. `detach` cuts it off. "
-                "`no_grad` cuts it off. `torch.tensor` makes a copy with no history. NumPy and "
-                "Python's own numbers carry no gradient."
-            )
-            return replace(violation, message=message, mistake="lost_gradient", advice=advice)
-        message = f"The values are right, but the gradient of `{name}` is not."
-        return replace(violation, message=message, mistake="wrong_gradient")
+    """Find a wrong gradient, on the cases in `only` or else on all that ask for gradients."""
+    cases = only or list(suite.gradients)
+    for case, observation in zip(cases, answer.observe_all(cases, ComputeGradients())):
+        expected_gradients = suite.gradients[case]
+        attempt = Attempt.without_result(case, observation)
+        if observation.failure:
+            return _autograd_error(attempt, observation.failure)
+        inputs = named_tensors(case.named)
+        names = [name for name, tensor in inputs.items() if tensor.is_floating_point()]
+        actual_gradients = observation.result.gradients
+        for name, actual, expected in zip(names, actual_gradients, expected_gradients, strict=True):
+            if expected is None:
+                continue
+            tolerance = _tolerance(case, expected, actual.dtype)
+            if not equal(actual, expected, tolerance):
+                return _wrong_gradient(attempt, name, actual, expected, tolerance)
     return None
+
+
+def _autograd_error(attempt: Attempt, failure: Failure) -> Violation:
+    if failure.kind == "numpy":
+        # torch's own message advises `detach`, which would only lose the gradient silently.
+        message = (
+            "Your function goes through NumPy, which drops the gradient. Calling `detach` "
+            "first would hide the error and lose the gradient all the same. Stay with torch."
+        )
+    else:
+        message = f"When its inputs need gradients, your function fails: {failure.text}"
+    return Violation("gradient", attempt, message, "breaks_autograd")
+
+
+def _tolerance(case: Case, expected: Tensor, dtype: torch.dtype) -> float:
+    scale = MAX_LOSS_WEIGHT + float(expected.abs().sum())
+    if case.exercise.compare != "exact" and case.magnitude < MAX_MAGNITUDE_IN_TOLERANCE:
+        # `exp` turns the rounding error of a large input into a relative error of the gradient.
+        scale += MAX_LOSS_WEIGHT * case.magnitude
+    return ROUNDINGS * case.precision(dtype) * scale
+
+
+def _wrong_gradient(
+    attempt: Attempt, name: str, actual: Tensor, expected: Tensor, tolerance: float
+) -> Violation:
+    advice = ""
+    if actual.isnan().any():
+        mistake = "nan_gradient"
+        message = (
+            f"The values are right, but the gradient of `{name}` has NaN in it. Something "
+            "infinite or undefined was computed and only then masked away."
+        )
+    elif not actual.any():
+        mistake = "lost_gradient"
+        message = f"The values are right, but no gradient reaches `{name}`."
+        advice = (
+            "Follow it to where it leaves autograd. `detach` cuts it off. "
+            "`no_grad` cuts it off. `torch.tensor` makes a copy with no history. NumPy and "
+            "Python's own numbers carry no gradient."
+        )
+    else:
+        mistake = "wrong_gradient"
+        message = f"The values are right, but the gradient of `{name}` is not."
+    return Violation(
+        "gradient",
+        attempt,
+        message,
+        mistake,
+        expected={f"expected gradient of {name}": expected},
+        actual={"yours": actual},
+        tolerance=tolerance,
+        advice=advice,
+    )

@@ -1,8 +1,12 @@
-"""Work out from a loop what may fairly be asked of an answer: no more than the loop keeps."""
+"""Run a reference loop to find what may fairly be asked of an answer.
 
-from collections.abc import Sequence
+An answer need not keep a rule that the reference loop itself breaks. The lessons' own loops are
+vetted: tests show that they keep every rule. So this is for the loops that other people write.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -12,135 +16,216 @@ from checks.judging.cases import Case
 from checks.judging.exercise import Comparison, Exercise
 from checks.judging.shapes import FaultyExercise
 from checks.runner.gradients import weights_for
+from checks.runner.probes import ComputeGradients, RunForResult, SimulateDevice
+from checks.runner.protocol import Arguments
 from checks.runtime.tensors import equal, tensors_in
 
-#: Moved data may come with this many other values, such as a zero for padding.
-CONSTANTS = 3
+#: A loop that only moves data may add this many other values, such as a zero for padding.
+MAX_CONSTANTS_IN_MOVED_DATA = 3
+#: The reference loop is tried on the simulated GPU with one case in this many.
+DEVICE_CASE_STRIDE = 3
+#: The fractional parts of the multiples of this number are spread evenly between 0 and 1.
+GOLDEN_RATIO_FRACTION = 0.618
 
 
-def _is_ordinary(case: Case) -> bool:
-    traits = case.scenario
-    return traits is None or (
-        (traits.layout, traits.dtype) == ("contiguous", torch.float32)
-        and traits.values in ("counting", "random")
-    )
+class _DifferenceSettings(NamedTuple):
+    """How to compare a gradient with a finite difference."""
+
+    step: float
+    relative_tolerance: float
+
+
+FLOAT64_DIFFERENCE = _DifferenceSettings(step=1e-6, relative_tolerance=1e-3)
+FLOAT32_DIFFERENCE = _DifferenceSettings(step=4e-3, relative_tolerance=0.03)
 
 
 def is_fair(case: Case) -> bool:
-    """Whether the loop itself copes with `case`. Not coping with an ordinary one is an error."""
+    """Whether the reference loop itself works on `case`.
+
+    Raise `FaultyExercise` if it fails on an ordinary case or on a hand-picked example.
+    """
     if case.exercise.vetted or case.scenario is None:
-        return case.expected is not None
+        return case.expected is not None  # Computing it raises the error, if there is one.
     if case.scenario.dtype == torch.float64 and case.exercise.float64 == "lost":
         return False
     try:
-        if all(each.isfinite().all() for each in case.expected):
+        if all(result.isfinite().all() for result in case.expected):
             return True
     except FaultyExercise:
         if _is_ordinary(case):
             raise
         return False
-    # An infinity that goes away with smaller numbers is the loop's own overflow.
+    return not _overflows(case)
+
+
+def _is_ordinary(case: Case) -> bool:
+    scenario = case.scenario
+    if scenario is None:
+        return True
+    return (
+        scenario.layout == "contiguous"
+        and scenario.dtype == torch.float32
+        and scenario.values in ("counting", "random")
+    )
+
+
+def _overflows(case: Case) -> bool:
+    """Whether the results have an infinity or a NaN that goes away with smaller inputs."""
     try:
-        mild = case.changed(lambda data: data / max(case.magnitude, 1)).expected
+        scaled_down = case.changed(lambda tensor: tensor / max(case.magnitude, 1)).expected
     except FaultyExercise:
-        return False
-    return all(equal(a.isfinite(), b.isfinite()) for a, b in zip(mild, case.expected))
+        return True
+    pairs = zip(scaled_down, case.expected)
+    return not all(equal(small.isfinite(), large.isfinite()) for small, large in pairs)
 
 
 def settled(exercise: Exercise, cases: Sequence[Case]) -> Exercise:
-    """`exercise` with all that its declaration left open. The loop copes with the `cases`."""
+    """Fill in the rules that the exercise's declaration left open. The cases must be fair."""
     for case in cases:
         if len(case.expected) != len(cases[0].expected):
             raise FaultyExercise(
                 "The loop returns a list whose length varies. Join it with `torch.stack`."
             )
-        torch.rand(())  # Each run puts the random stream back, so it is moved on here.
-        again = replace(case).expected
-        if len(again) != len(case.expected) or not all(map(equal, again, case.expected)):
-            raise FaultyExercise(
-                "The loop gave two results for the same input. It is random, reads memory that it "
-                "has not written, as `torch.empty` does, or keeps something between calls."
-            )
-    changed = {
-        name
-        for case in cases
-        for name, before, after in zip(case.named, case.arguments, case.reference.arguments)
-        if not all(map(equal, tensors_in(before), tensors_in(after)))
-    }
-    wide = [case for case in cases if torch.float64 in _dtypes(case.floats)]
-    pretended = (case.loop_seen("pretend gpu") for case in cases[::3])
+        _check_repeatable(case)
     return replace(
         exercise,
-        compare=exercise.compare or _comparison(cases),
-        device=exercise.device and not any(seen.failure or seen.left_on_cpu for seen in pretended),
-        float64="lost" if exercise.float64 == "lost" else _float64(wide),
-        may_change=(*exercise.may_change, *sorted(changed)),
+        compare=exercise.compare or _infer_comparison(cases),
+        device=exercise.device and _works_on_simulated_gpu(cases),
+        float64="lost" if exercise.float64 == "lost" else _infer_float64(cases),
+        may_change=(*exercise.may_change, *sorted(_changed_parameters(cases))),
     )
 
 
-def _dtypes(tensors: Any) -> set[torch.dtype]:
-    return {each.dtype for each in tensors_in(tensors) if each.is_floating_point()}
+def _check_repeatable(case: Case) -> None:
+    # Each run restores the random state, so a random loop would repeat itself without this draw.
+    torch.rand(())
+    again = replace(case).expected  # A copy of the case has no cached results.
+    if len(again) != len(case.expected) or not all(map(equal, again, case.expected)):
+        raise FaultyExercise(
+            "The loop gave two results for the same input. It is random, reads memory that it "
+            "has not written, as `torch.empty` does, or keeps something between calls."
+        )
 
 
-def _comparison(cases: Sequence[Case]) -> Comparison:
-    """Exact if the results hold nothing but the inputs' values and a few constants."""
-    others: set[float] = set()
+def _changed_parameters(cases: Sequence[Case]) -> set[str]:
+    """Return the names of the parameters whose tensors the reference loop changes."""
+    names = set()
     for case in cases:
-        given = torch.cat([torch.zeros(1), *(data.double().flatten() for data in case.floats)])
-        for result in (each.double() for each in case.expected if each.is_floating_point()):
-            others.update(result[~torch.isin(result, given) & result.isfinite()].tolist())
-            if len(others) > CONSTANTS:
-                return "arithmetic"
+        arguments_after = case.reference.result.arguments_after
+        for name, before, after in zip(case.named, case.arguments, arguments_after):
+            if not all(map(equal, tensors_in(before), tensors_in(after))):
+                names.add(name)
+    return names
+
+
+def _works_on_simulated_gpu(cases: Sequence[Case]) -> bool:
+    for case in cases[::DEVICE_CASE_STRIDE]:
+        observation = case.loop_seen(SimulateDevice())
+        if observation.failure or observation.result.left_on_cpu:
+            return False
+    return True
+
+
+def _infer_comparison(cases: Sequence[Case]) -> Comparison:
+    """Return "exact" if the results hold only the inputs' values and a few constants."""
+    new_values: set[float] = set()
+    for case in cases:
+        flat_inputs = [tensor.double().flatten() for tensor in case.floats]
+        known_values = torch.cat([torch.zeros(1), *flat_inputs])
+        for result in case.expected:
+            if result.is_floating_point():
+                values = result.double()
+                is_new = ~torch.isin(values, known_values) & values.isfinite()
+                new_values.update(values[is_new].tolist())
+        if len(new_values) > MAX_CONSTANTS_IN_MOVED_DATA:
+            return "arithmetic"
     return "exact"
 
 
-class _Dtypes(TorchFunctionMode):
+def _infer_float64(cases: Sequence[Case]) -> Literal["kept", "rounded", "lost"]:
+    """Find what the reference loop does with float64 inputs.
+
+    It is "lost" if a result has another float dtype, and "rounded" if only a value on the way has.
+    """
+    float64_cases = [case for case in cases if torch.float64 in _float_dtypes(case.floats)]
+    if not float64_cases:
+        return "lost"
+    if any(_float_dtypes(case.expected) - {torch.float64} for case in float64_cases):
+        return "lost"
+    with _FloatDtypeRecorder() as recorder:
+        for case in float64_cases:
+            case.loop_seen(RunForResult(case.exercise.in_place))
+    return "rounded" if recorder.dtypes - {torch.float64} else "kept"
+
+
+def _float_dtypes(value: object) -> set[torch.dtype]:
+    return {tensor.dtype for tensor in tensors_in(value) if tensor.is_floating_point()}
+
+
+class _FloatDtypeRecorder(TorchFunctionMode):
+    """Collects the dtypes of the float tensors that torch's calls return."""
+
     def __init__(self) -> None:
         super().__init__()
-        self.seen: set[torch.dtype] = set()
+        self.dtypes: set[torch.dtype] = set()
 
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_function__(
+        self,
+        func: Callable[..., object],
+        types: object,
+        args: Arguments = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> object:
         result = func(*args, **(kwargs or {}))
-        self.seen |= _dtypes(result)
+        self.dtypes |= _float_dtypes(result)
         return result
 
 
-def _float64(cases: Sequence[Case]) -> Literal["kept", "rounded", "lost"]:
-    if not cases or any(_dtypes(case.expected) - {torch.float64} for case in cases):
-        return "lost"
-    with _Dtypes() as made:
-        for case in cases:
-            case.loop_seen()
-    return "rounded" if made.seen - {torch.float64} else "kept"
-
-
 def true_gradients(case: Case) -> list[Tensor | None]:
-    """The loop's gradient for each float input, or None where nudging that input disagrees.
+    """Return the reference loop's gradient for each float input, or None if it cannot be trusted.
 
-    So nothing is asked where the loop leaves autograd, in part or whole, or at a kink.
+    A gradient is trusted if finite differences agree with it. So nothing is asked of an answer
+    where the loop leaves autograd, in part or in whole, or where it is not differentiable.
     """
-    seen = case.loop_seen("gradients")
-    if seen.failure:
+    observation = case.loop_seen(ComputeGradients())
+    if observation.failure:
         return [None] * len(case.floats)
-    wide = case.exercise.float64 == "kept"
-    base = case.changed(torch.Tensor.double) if wide else case
-    step, slack = (1e-6, 1e-3) if wide else (4e-3, 0.03)
+    settings = FLOAT32_DIFFERENCE
+    if case.exercise.float64 == "kept":
+        settings = FLOAT64_DIFFERENCE
+        case = case.changed(torch.Tensor.double)
+    return [
+        gradient if _agrees_with_finite_differences(case, tensor, gradient, settings) else None
+        for tensor, gradient in zip(case.floats, observation.result.gradients)
+    ]
 
-    def loss(each: Case) -> float:
-        floats = (t.double() for t in each.expected if t.is_floating_point())
-        return sum(float((t.nan_to_num(0, 0, 0) * weights_for(t)).sum()) for t in floats)
 
-    def holds(data: Tensor, gradient: Tensor) -> bool:
-        way = (torch.arange(data.numel()).reshape(data.shape) * 0.618 % 1 + 0.5).to(data.dtype)
-        slope, scale = float((gradient * way).sum()), float((gradient * way).abs().sum())
-        try:
-            for h in (step, -step):
-                moved = base.changed(lambda t: t + h * way if t is data else t)  # noqa: B023
-                if not abs((loss(moved) - loss(base)) / h - slope) <= slack * scale:
-                    return False
-        except FaultyExercise:
-            return False
-        return scale > 0
+def _agrees_with_finite_differences(
+    case: Case, tensor: Tensor, gradient: Tensor, settings: _DifferenceSettings
+) -> bool:
+    """Whether `gradient` is not zero, and predicts the loss when `tensor` moves up or down."""
+    flat_indices = torch.arange(tensor.numel()).reshape(tensor.shape)
+    direction = (flat_indices * GOLDEN_RATIO_FRACTION % 1 + 0.5).to(tensor.dtype)
+    predicted_slope = float((gradient * direction).sum())
+    scale = float((gradient * direction).abs().sum())
+    try:
+        for step in (settings.step, -settings.step):
+            moved = _move_input(case, tensor, step * direction)
+            slope = (_weighted_loss(moved) - _weighted_loss(case)) / step
+            # This is written with `not`, so that a NaN counts as a disagreement.
+            if not abs(slope - predicted_slope) <= settings.relative_tolerance * scale:
+                return False
+    except FaultyExercise:
+        return False
+    return scale > 0
 
-    pairs = zip(base.floats, seen.returned)
-    return [gradient if holds(data, gradient) else None for data, gradient in pairs]
+
+def _move_input(case: Case, target: Tensor, offset: Tensor) -> Case:
+    return case.changed(lambda tensor: tensor + offset if tensor is target else tensor)
+
+
+def _weighted_loss(case: Case) -> float:
+    """Return the loss that `gradients_of` differentiates, with 0 for infinities and NaNs."""
+    results = [result.double() for result in case.expected if result.is_floating_point()]
+    finite = [result.nan_to_num(nan=0, posinf=0, neginf=0) for result in results]
+    return sum(float((result * weights_for(result)).sum()) for result in finite)

@@ -1,70 +1,105 @@
-"""Put an answer through every rule and sum up."""
+"""Test an answer against every rule, and sum up the outcome as a `Verdict`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from checks.judging.attempt import ENDLESS, Answer, Attempt, Halted, Violation
-from checks.judging.devices import on_the_real_gpu
+from checks.judging.attempt import ENDLESS_LOOP_MESSAGE, Answer, Attempt, Halted, Violation
+from checks.judging.devices import check_on_real_gpu
 from checks.judging.diagnosis import diagnose
-from checks.judging.evidence import evidence
+from checks.judging.evidence import clearest_violation, failing_case, shrink_violation
 from checks.judging.exercise import Exercise, Function
 from checks.judging.message_filter import sentences, true_of
-from checks.judging.repair_search import MAX_EDITS, Finding, search
+from checks.judging.repair_search import MAX_EDITS, search
 from checks.judging.simulation import simulated_verdict
 from checks.judging.suite import Suite
-from checks.judging.trial import RESULT_RULES, RULES, hides_the_rest, trial
-from checks.judging.verdict import NOT_STARTED, FailingCase, RuleName, Verdict
-from checks.judging.violations import violations
+from checks.judging.trial import TRIAL_RULES, rules_tested, run_trial
+from checks.judging.verdict import FailingCase, RuleName, Verdict
+from checks.judging.violations import RESULT_RULES
 from checks.runner.local import LocalRunner
 from checks.runner.protocol import Description, Failure, Runner, RunnerLost
 from checks.runtime.isolation import known_state
-from checks.runtime.tensors import equal, tensors_in
 
-# A failing case with more elements than this is hard to read, so a smaller one is looked for.
-READABLE = 40
-#: A fault in the explaining must not cost the verdict. The tests turn this off.
+NOT_STARTED_MESSAGE = (
+    "Replace `raise NotImplementedError` with your answer, and run both cells again."
+)
+#: Whether to ignore a bug of ours in the diagnosis or the repair search, so that the learner still
+#: gets a verdict. The tests turn this off.
 FORGIVING = True
 
 
 def judge_here(exercise: Exercise, function: Function, seed: int) -> Verdict:
     """Judge a function in this process, as a notebook does."""
     with known_state(seed):
-        return judge(Suite(exercise, seed), LocalRunner(function), gpu=True)
+        return judge(Suite(exercise, seed), LocalRunner(function), use_gpu=True)
 
 
 def judge(
-    suite: Suite, runner: Runner, gpu: bool = False, brief: bool = False, edits: int = MAX_EDITS
+    suite: Suite, runner: Runner, use_gpu: bool = False, brief: bool = False, edits: int = MAX_EDITS
 ) -> Verdict:
-    """With `gpu`, a real one is used too. A `brief` verdict has its rules, and no diagnosis.
+    """Judge the answer that `runner` holds.
 
-    The search for a culprit tries at most `edits` versions of the answer.
+    With `use_gpu`, an answer that passes is also run on a real GPU, if there is one. A `brief`
+    verdict lists the rules, and has no diagnosis. The repair search tries at most `edits` edits.
     """
-    exercise, answer = suite.exercise, Answer(runner)
-    about = runner.describe(len(exercise.parameters), exercise.keywords)
-    if about.borrowed:
-        return _borrowed(exercise, about.borrowed)
-    if problem := _signature_problem(exercise, about):
-        return Verdict(exercise.name, "failed", problem, "wrong_signature", ("runs",))
+    exercise = suite.exercise
+    description = runner.describe(len(exercise.parameters), exercise.keywords)
+    if description.borrowed:
+        return _borrowed_verdict(exercise, description.borrowed)
+    if problem := _signature_problem(exercise, description):
+        return Verdict(exercise.name, "failed", problem, "wrong_signature", broken=("runs",))
+    answer = Answer(runner)
+    found: list[Violation] = []
     try:
         if exercise.simulation:
-            verdict, found = simulated_verdict(suite, answer), list[Violation]()
+            verdict = simulated_verdict(suite, answer)
         else:
-            verdict, found = _verdict(suite, answer, about, gpu, brief)
+            verdict, found = _judge_on_cases(suite, answer, description, use_gpu, brief)
     except Halted as halted:
-        return _halted(halted.attempt, about)
-    # An answer with no parameters is data, and no expression in it is at fault.
+        return _halted_verdict(halted.attempt, description)
+    # An answer with no parameters only returns data, so none of its expressions is the culprit.
     if verdict.status == "failed" and not brief and exercise.parameters:
-        with _forgiven():
-            if finding := None if exercise.stored else search(suite, answer, found, edits):
-                return _pointing(verdict, finding)
-            if advice := found and true_of(found[0].advice, runner.source().text):
-                return replace(verdict, message=f"{_ended(verdict.message)} {advice}")
+        with _optional_step():
+            verdict = _add_culprit_or_advice(verdict, suite, answer, found, edits)
     return verdict
 
 
+def _judge_on_cases(
+    suite: Suite, answer: Answer, description: Description, use_gpu: bool, brief: bool
+) -> tuple[Verdict, list[Violation]]:
+    """Return the verdict, and the violations, starting with the one that the verdict shows."""
+    attempts, found = run_trial(suite, answer)
+    is_stub = all(attempt.observation.failed_with("stub") for attempt in attempts)
+    if is_stub and attempts[0].failure:
+        return _not_started_verdict(suite.exercise, attempts[0].failure, description), []
+
+    tested = rules_tested(suite, found)
+    gpu_trouble = ""
+    if not found and use_gpu and suite.exercise.device:
+        report = check_on_real_gpu(answer, suite.chosen)
+        found = [report.violation] if report.violation else []
+        gpu_trouble = report.trouble
+    if not found:
+        message = f"{_passed_message(suite, len(attempts))} {gpu_trouble}".strip()
+        return Verdict(suite.exercise.name, "passed", message, kept=tested), []
+
+    violated = {violation.rule for violation in found}
+    broken = [rule for rule in TRIAL_RULES if rule in violated]
+    kept = tuple(rule for rule in tested if rule not in violated)
+    most_basic = [violation for violation in found if violation.rule == broken[0]]
+    shown = min(most_basic, key=lambda violation: violation.attempt.case.size)
+    if not brief and broken[0] in RESULT_RULES:
+        with _optional_step():
+            about_result = [violation for violation in found if violation.rule in RESULT_RULES]
+            shown = shrink_violation(suite, answer, clearest_violation(about_result))
+            shown = _add_diagnosis(answer, shown, attempts)
+    shown_rule_first = (shown.rule, *(rule for rule in broken if rule != shown.rule))
+    return _failed_verdict(description, shown, shown_rule_first, kept), [shown, *found]
+
+
 @contextmanager
-def _forgiven() -> Iterator[None]:
+def _optional_step() -> Iterator[None]:
+    """Give up on the block if it fails. It only adds detail to a verdict that is already known."""
     try:
         yield
     except (Halted, RunnerLost):
@@ -74,180 +109,131 @@ def _forgiven() -> Iterator[None]:
             raise
 
 
-def _pointing(verdict: Verdict, finding: Finding) -> Verdict:
+def _add_diagnosis(answer: Answer, violation: Violation, attempts: list[Attempt]) -> Violation:
+    diagnosis = diagnose(answer, violation, attempts)
+    if diagnosis is None:
+        return violation
+    if diagnosis.adds:
+        message = _append_sentence(violation.message, diagnosis.text)
+    else:
+        # The first sentence of a declared mistake is its symptom, which the answer has. The others
+        # were written without seeing this answer, so only those that fit its code are kept.
+        symptom, *others = sentences(diagnosis.text)
+        message = f"{symptom} {true_of(' '.join(others), answer.runner.source().text)}"
     return replace(
-        verdict,
-        message=f"{_ended(verdict.message)} {finding.sentence}",
-        mistake=verdict.mistake or finding.mistake,
-        culprit=finding.culprit,
-        repair=finding.repair,
+        violation,
+        message=message.strip(),
+        mistake=diagnosis.name or violation.mistake,
+        advice=diagnosis.advice or violation.advice,
     )
 
 
-def _signature_problem(exercise: Exercise, about: Description) -> str:
-    if kind := about.not_a_function:
-        return f"`{exercise.name}` is a {kind} and not a function. Run the cell that defines it."
-    if about.signature:
+def _add_culprit_or_advice(
+    verdict: Verdict, suite: Suite, answer: Answer, found: list[Violation], max_edits: int
+) -> Verdict:
+    """Point at the wrong expression. If none is found, add the shown violation's advice."""
+    located = None if suite.exercise.stored else search(suite, answer, found, max_edits)
+    if located:
+        return replace(
+            verdict,
+            message=_append_sentence(verdict.message, located.sentence),
+            mistake=verdict.mistake or located.mistake,
+            culprit=located.culprit,
+            repair=located.repaired_source,
+        )
+    advice = true_of(found[0].advice, answer.runner.source().text) if found else ""
+    if advice:
+        return replace(verdict, message=_append_sentence(verdict.message, advice))
+    return verdict
+
+
+def _append_sentence(text: str, sentence: str) -> str:
+    full_stop = "" if text.endswith((".", "?")) else "."
+    return f"{text}{full_stop} {sentence}"
+
+
+def _signature_problem(exercise: Exercise, description: Description) -> str:
+    """Return a sentence if the answer cannot be called as the exercise calls it, or else ""."""
+    if description.non_callable_type:
         return (
-            f"Your function takes `{about.signature}`, and it is called as `{exercise.signature}`."
+            f"`{exercise.name}` is a {description.non_callable_type} and not a function. "
+            "Run the cell that defines it."
+        )
+    if description.wrong_signature:
+        return (
+            f"Your function takes `{description.wrong_signature}`, and it is called as "
+            f"`{exercise.signature}`."
         )
     return ""
 
 
-def _borrowed(exercise: Exercise, name: str) -> Verdict:
+def _passed_message(suite: Suite, case_count: int) -> str:
+    if suite.exercise.stored:
+        return f"It agrees with the {case_count} examples. Marking tries many more cases."
+    message = f"It agrees with the loop definition on all {case_count} cases."
+    if case_count < len(suite.cases):
+        message += " Those with ties were left out, since sorting may order them either way."
+    return message
+
+
+def _borrowed_verdict(exercise: Exercise, borrowed_name: str) -> Verdict:
     message = (
-        f"Your answer uses `{name.rpartition('.')[2]}`, from the course's own "
+        f"Your answer uses `{borrowed_name.rpartition('.')[2]}`, from the course's own "
         "`checks.lessons`. That earns nothing, here or in marking. Write the indexing yourself."
     )
-    return Verdict(exercise.name, "failed", message, "borrowed_code", ("allowed calls",))
+    return Verdict(exercise.name, "failed", message, "borrowed_code", broken=("allowed calls",))
 
 
-def _not_started(exercise: Exercise, failure: Failure, about: Description) -> Verdict:
-    message = NOT_STARTED
-    if about.name and failure.function != about.name:
+def _not_started_verdict(exercise: Exercise, failure: Failure, description: Description) -> Verdict:
+    message = NOT_STARTED_MESSAGE
+    if description.name and failure.function != description.name:
         stub = failure.function
         message = f"Your function calls `{stub}`, which is not started. Finish that one first."
     return Verdict(exercise.name, "not started", message)
 
 
-def _halted(made: Attempt, about: Description) -> Verdict:
-    exercise, failure = made.case.exercise, made.failure
+def _halted_verdict(attempt: Attempt, description: Description) -> Verdict:
+    exercise = attempt.case.exercise
+    failure = attempt.failure
     assert failure
     if failure.kind == "borrowed":
-        return _borrowed(exercise, failure.text)
+        return _borrowed_verdict(exercise, failure.text)
     if failure.kind == "stub":
-        return _not_started(exercise, failure, about)
-    violation = Violation("runs", made, f"Your function raised {failure.text}")
+        return _not_started_verdict(exercise, failure, description)
     if failure.kind == "endless":
-        violation = replace(violation, message=ENDLESS, mistake="endless_loop")
-    if not exercise.simulation and not (made.case.scenario and made.case.scenario.growing):
-        return _failure(about, violation, ("runs",), ())
-    case = FailingCase({}, line=failure.line, failure_kind=failure.kind)
-    found = violation.message, violation.mistake
-    return Verdict(exercise.name, "failed", *found, ("runs",), (), case, made.seen.printed)
+        violation = Violation("runs", attempt, ENDLESS_LOOP_MESSAGE, "endless_loop")
+    else:
+        violation = Violation("runs", attempt, f"Your function raised {failure.text}")
+    # A simulation has no case to show, and a case for counting steps has no expected result.
+    scenario = attempt.case.scenario
+    if exercise.simulation or (scenario and scenario.growing):
+        return Verdict(
+            exercise.name,
+            "failed",
+            violation.message,
+            violation.mistake,
+            broken=("runs",),
+            case=FailingCase({}, line=failure.line, failure_kind=failure.kind),
+            printed=attempt.observation.printed,
+        )
+    return _failed_verdict(description, violation, broken=("runs",), kept=())
 
 
-def _verdict(
-    suite: Suite, answer: Answer, about: Description, gpu: bool, brief: bool
-) -> tuple[Verdict, list[Violation]]:
-    """Also gives the violations, starting with the one that is shown."""
-    exercise, (attempts, found) = suite.exercise, trial(suite, answer)
-    if (first := attempts[0].failure) and all(
-        made.failure and made.failure.kind == "stub" for made in attempts
-    ):
-        return _not_started(exercise, first, about), []
-
-    tested = _tested_despite(found) if hides_the_rest(found) else _rules_of(suite)
-    trouble = ""
-    if not found and gpu and exercise.device:
-        found, trouble = on_the_real_gpu(answer, suite.chosen)
-    broken = tuple(rule for rule in RULES if any(violation.rule == rule for violation in found))
-    kept = tuple(rule for rule in tested if rule not in broken)
-    if not broken:
-        message = f"It agrees with the loop definition on all {len(attempts)} cases."
-        if len(attempts) < len(suite.cases):
-            message += " Those with ties were left out, since sorting may order them either way."
-        if exercise.stored:
-            message = f"It agrees with the {len(attempts)} examples. Marking tries many more cases."
-        return Verdict(exercise.name, "passed", f"{message} {trouble}".strip(), kept=kept), []
-
-    violation = _smallest([each for each in found if each.rule == broken[0]])
-    if not brief and broken[0] in RESULT_RULES:
-        with _forgiven():
-            violation = _shrunk(
-                suite, answer, _clearest([b for b in found if b.rule in RESULT_RULES])
-            )
-            violation = _explained(answer, violation, attempts)
-    broken = (violation.rule, *(rule for rule in broken if rule != violation.rule))
-    return _failure(about, violation, broken, kept), [violation, *found]
-
-
-def _explained(answer: Answer, violation: Violation, attempts: list[Attempt]) -> Violation:
-    diagnosis = diagnose(answer, violation, attempts)
-    if diagnosis is None:
-        return violation
-    message = f"{_ended(violation.message)} {diagnosis.text}".strip()
-    if not diagnosis.adds:
-        # A declared mistake was written with no answer in view. Its first sentence is its symptom.
-        first, *rest = sentences(diagnosis.text)
-        message = f"{first} {true_of(' '.join(rest), answer.runner.source().text)}".strip()
-    mistake, advice = diagnosis.name or violation.mistake, diagnosis.advice or violation.advice
-    return replace(violation, message=message, mistake=mistake, advice=advice)
-
-
-def _ended(text: str) -> str:
-    return text if text.endswith((".", "?")) else f"{text}."
-
-
-def _rules_of(suite: Suite) -> tuple[RuleName, ...]:
-    exercise = suite.exercise
-    asked = {
-        "allowed calls": bool(exercise.banned) or not exercise.may_wait,
-        "no loops": bool(suite.size_names),
-        "inputs unchanged": exercise.in_place or not exercise.may_change,
-        "in place": exercise.in_place,
-        "view": exercise.memory == "view",
-        "new memory": exercise.memory == "new",
-        "gradient": bool(suite.gradients) or (exercise.vetted and exercise.gradient),
-        "device": exercise.device,
-    }
-    return tuple(rule for rule in RULES if asked.get(rule, True))
-
-
-def _tested_despite(found: list[Violation]) -> tuple[RuleName, ...]:
-    """An error hides the shape, and a wrong shape hides the values."""
-    broken = {violation.rule for violation in found}
-    if "runs" in broken:
-        return ()
-    return ("runs",) if "shape" in broken else RESULT_RULES
-
-
-def _smallest(found: list[Violation]) -> Violation:
-    return min(found, key=lambda violation: violation.attempt.case.size)
-
-
-def _clearest(found: list[Violation]) -> Violation:
-    """The smallest case, preferring wrong results to errors, and easy numbers to noise."""
-
-    def effort(violation: Violation) -> tuple[bool, bool, bool, int]:
-        case = violation.attempt.case
-        noisy = case.scenario is not None and case.scenario.values != "counting"
-        noisy |= any((tensor.double().abs() > 1e6).any() for tensor in tensors_in(case.arguments))
-        noisy |= case.scenario is not None and case.scenario.layout != "contiguous"
-        size = case.size * (3 if violation.rule == "runs" else 1)
-        return _shows_little(violation), noisy, violation.rule == "dtype", size
-
-    return min(found, key=effort)
-
-
-def _shows_little(violation: Violation) -> bool:
-    """With sizes of 1, a wrong shape can hold just the right numbers, and its cause is hidden."""
-    pairs = zip(violation.attempt.results or (), violation.attempt.case.expected)
-    return violation.rule == "shape" and all(equal(a.flatten(), b.flatten()) for a, b in pairs)
-
-
-def _shrunk(suite: Suite, answer: Answer, violation: Violation) -> Violation:
-    if violation.attempt.case.size <= READABLE or violation.attempt.case.scenario is None:
-        return violation
-    for case in suite.small(violation.attempt.case.scenario):
-        if case.size >= violation.attempt.case.size:
-            break
-        for smaller in violations(answer.once(case)):
-            if smaller.rule == violation.rule and _shows_little(smaller) <= _shows_little(
-                violation
-            ):
-                return smaller
-    return violation
-
-
-def _failure(
-    about: Description,
+def _failed_verdict(
+    description: Description,
     violation: Violation,
     broken: tuple[RuleName, ...],
     kept: tuple[RuleName, ...],
 ) -> Verdict:
-    name, printed = violation.attempt.case.exercise.name, violation.attempt.seen.printed
-    case = evidence(violation, about.name if about.name.isidentifier() else name)
+    exercise_name = violation.attempt.case.exercise.name
+    answer_name = description.name if description.name.isidentifier() else exercise_name
     return Verdict(
-        name, "failed", violation.message, violation.mistake, broken, kept, case, printed
+        exercise_name,
+        "failed",
+        violation.message,
+        violation.mistake,
+        broken=broken,
+        kept=kept,
+        case=failing_case(violation, answer_name),
+        printed=violation.attempt.observation.printed,
     )

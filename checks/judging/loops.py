@@ -1,71 +1,106 @@
-"""The rules on what an answer does in Python: no loops, and no banned calls."""
+"""The rules about what an answer does in Python: no loops, and no banned calls.
 
-from collections.abc import Iterator, Sequence
+A loop is found by running the answer on larger and larger inputs, and counting its steps.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from torch import Tensor
 
 from checks.judging.attempt import Answer, Attempt, Violation
 from checks.judging.cases import Case
 from checks.judging.suite import Suite
-from checks.runner.meter import ONE_BY_ONE
+from checks.runner.meter import PER_ELEMENT_METHODS
+from checks.runner.probes import CountSteps, StepCount
 
-# Steps that a branch on the data may add between two sizes without raising suspicion.
-SLACK = 6
-# One size grows alone through the first row. All grow together through the second, which finds
-# a loop whose length two sizes limit, such as one over the distinct ids.
-ALONE = (16, 64, 256)
-TOGETHER = (3, 9, 27)
+#: A branch on the data may add this many steps between two sizes, without suggesting a loop.
+MAX_EXTRA_STEPS = 6
 
 
-def banned_violation(answer: Answer, cases: Sequence[Case]) -> Violation | None:
-    for made in answer.on(cases, "steps"):
-        for name in (name for name in made.case.exercise.banned if name in made.seen.called):
-            message = f"`{name}` is banned in this exercise, which is about doing its job yourself."
-            return Violation("allowed calls", made, message, "banned_call")
+class _GrowingSizes(NamedTuple):
+    small: int
+    medium: int
+    large: int
+
+
+#: Each size first grows alone through these values.
+ONE_SIZE_GROWTH = _GrowingSizes(16, 64, 256)
+#: Then all sizes grow together. That finds a loop whose length is limited by two sizes at once,
+#: such as a loop over the distinct ids.
+ALL_SIZES_GROWTH = _GrowingSizes(3, 9, 27)
+
+
+def banned_call_violation(answer: Answer, cases: Sequence[Case]) -> Violation | None:
+    for case, observation in zip(cases, answer.observe_all(cases, CountSteps())):
+        for name in case.exercise.banned:
+            if name in observation.result.called:
+                attempt = Attempt.without_result(case, observation)
+                message = (
+                    f"`{name}` is banned in this exercise, which is about doing its job yourself."
+                )
+                return Violation("allowed calls", attempt, message, "banned_call")
     return None
 
 
 def loop_violation(answer: Answer, suite: Suite) -> Violation | None:
-    names = tuple(n for n in suite.size_names if n not in suite.exercise.may_loop.split())
-    ladders = [*(((name,), ALONE) for name in names), *[(names, TOGETHER)] * (len(names) > 1)]
-    for grown, ladder in ladders:
-        cases = [case for size in ladder[:2] if (case := suite.grown(grown, size))]
-        made = answer.on(cases, "steps")
-        if len(made) < 2 or made[0].failure or made[1].failure:
-            continue
-        extra = made[1].seen.steps - made[0].seen.steps
-        if extra <= SLACK:
-            continue
-        # A loop adds still more at the third size. A branch, or halving the problem, does not.
-        third = suite.grown(grown, ladder[2])
-        if (
-            third is None
-            or answer.once(third, "steps").seen.steps - made[1].seen.steps >= 2 * extra
-        ):
-            return _looping(made[0], made[1], suite, len(grown) == 1)
-    if not ladders:
-        # This run still finds a call of the lessons' own code.
-        answer.on(suite.cases[:1], "steps")
+    """Find a Python loop over a size that the exercise does not allow a loop over."""
+    may_loop = suite.exercise.may_loop.split()
+    size_names = tuple(name for name in suite.size_names if name not in may_loop)
+    if not size_names:
+        # There is nothing to count, but this probe also finds a call of the lessons' own code.
+        answer.observe_all(suite.cases[:1], CountSteps())
+        return None
+    for name in size_names:
+        if violation := _find_loop(answer, suite, (name,), ONE_SIZE_GROWTH):
+            return violation
+    if len(size_names) > 1:
+        return _find_loop(answer, suite, size_names, ALL_SIZES_GROWTH)
     return None
 
 
-def _what_grew(small: Case, large: Case) -> Iterator[str]:
-    """In the exercise's own names. Those of the sizes are not always in its text."""
+def _find_loop(
+    answer: Answer, suite: Suite, size_names: tuple[str, ...], sizes: _GrowingSizes
+) -> Violation | None:
+    """Return a violation if the number of steps grows with the named sizes."""
+    drawn = [suite.grown(size_names, sizes.small), suite.grown(size_names, sizes.medium)]
+    cases = [case for case in drawn if case]
+    observations = answer.observe_all(cases, CountSteps())
+    if len(observations) < 2 or any(observation.failure for observation in observations):
+        return None
+    small, medium = observations
+    extra_steps = medium.result.steps - small.result.steps
+    if extra_steps <= MAX_EXTRA_STEPS:
+        return None
+    # A loop adds many more steps at the third size. A branch, or repeated halving, does not.
+    if large_case := suite.grown(size_names, sizes.large):
+        large = answer.observe(large_case, CountSteps())
+        if large.result.steps - medium.result.steps < 2 * extra_steps:
+            return None
+    growth = _describe_growth(*cases) if len(size_names) == 1 else None
+    message = _loop_message(growth or "the sizes grow", medium.result)
+    # A large case would tell the learner nothing, and the reference loop would be slow on it.
+    smallest_case = min(suite.cases, key=lambda case: case.size)
+    attempt = Attempt.without_result(smallest_case, medium)
+    return Violation("no loops", attempt, message, "python_loop")
+
+
+def _describe_growth(small: Case, large: Case) -> str | None:
+    """Say which argument grew. A size's own name is no use: the exercise's text may not have it."""
     for (name, before), after in zip(small.named.items(), large.arguments):
         if isinstance(before, Tensor):
-            dims = (n for n, (a, b) in enumerate(zip(before.shape, after.shape)) if a != b)
-            yield from (f"dimension {dim} of `{name}` grows" for dim in dims)
+            for dim, (size_before, size_after) in enumerate(zip(before.shape, after.shape)):
+                if size_before != size_after:
+                    return f"dimension {dim} of `{name}` grows"
         elif isinstance(before, int) and before != after:
-            yield f"`{name}` grows"
+            return f"`{name}` grows"
+    return None
 
 
-def _looping(small: Attempt, made: Attempt, suite: Suite, alone: bool) -> Violation:
-    grown = next(_what_grew(small.case, made.case), "") if alone else ""
-    grown = grown or "the sizes grow"
-    advice = "Find the loop, or the list of slices, and let one torch call do all of it."
-    for name in sorted(ONE_BY_ONE.intersection(made.seen.called)):
+def _loop_message(growth: str, count: StepCount) -> str:
+    if methods := PER_ELEMENT_METHODS.intersection(count.called):
+        name = max(methods)  # Any of them would do, but the choice must be the same in every run.
         advice = f"`{name}` makes one Python number for every element; keep them in the tensor."
-    message = f"The values are right, but Python takes more and more steps as {grown}. {advice}"
-    # The large case says nothing, and its result would take the loop long to work out.
-    shown = Attempt(min(suite.cases, key=lambda case: case.size), made.seen)
-    return Violation("no loops", shown, message, "python_loop")
+    else:
+        advice = "Find the loop, or the list of slices, and let one torch call do all of it."
+    return f"The values are right, but Python takes more and more steps as {growth}. {advice}"

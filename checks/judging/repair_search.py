@@ -1,197 +1,304 @@
-"""Find the expression at fault, by trying small edits of the answer until one passes."""
+"""Find the culprit, the wrong expression, by trying small edits of the answer until one passes.
+
+The first round tries single edits. If none passes, the edits that helped most are each followed by
+a second round, in case the answer has two mistakes. Work is counted in edits and not in seconds, so
+the outcome does not depend on the machine's speed.
+"""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from checks.judging.attempt import Answer, Attempt, Halted, Violation
-from checks.judging.devices import device_violation, wait_violation
+from checks.judging.cases import Case
+from checks.judging.devices import device_violation, synchronization_violation
 from checks.judging.gradients import gradient_violation
 from checks.judging.simulation import simulated_verdict
 from checks.judging.suite import Suite
-from checks.judging.trial import RULES, hides_the_rest, trial
+from checks.judging.trial import TRIAL_RULES, has_blocking_violation, run_trial
 from checks.judging.verdict import Culprit
-from checks.judging.violations import violations
+from checks.judging.violations import RESULT_RULES, violations, violations_of_all
 from checks.repair.code import Code, Edit
 from checks.repair.edits import edits_of, sentence
+from checks.runner.probes import RecordValueTypes
+from checks.runner.protocol import AnswerSource
 from checks.runtime.tensors import matching
 
+#: The default budget of a search. Its unit is one short edit, tried on one small case.
 MAX_EDITS = 1500
-#: The share of them that goes to single edits, and how many of those are followed up with a second.
-FIRST_ROUND, FOLLOWED = 0.6, 3
-#: A run on every case costs about as much as this many edits.
-FULL_RUN = 20
-#: Two far-fetched edits can pass together by accident, and explain nothing.
-PLAUSIBLE = 4.3
-SECONDS = 0.25
-#: An edit that mends the values is unlikely to have caused a violation of these.
-UNRELATED = {"dtype", "device", "no loops", "inputs unchanged"}
-#: An edit of code that uses these could crash the process, or reach outside it.
-UNSAFE = re.compile(
+#: The share of the budget that the first round gets.
+FIRST_ROUND_SHARE = 0.6
+MAX_SECOND_ROUNDS = 3
+#: The time limit for one call of an edited answer.
+MAX_EDIT_SECONDS = 0.25
+
+#: What a trial takes from the budget: if it stops at a wrong result, and if it tests every rule.
+SHORT_TRIAL_CHARGE = 20
+FULL_TRIAL_CHARGE = 60
+#: What an edit takes from the budget if it runs out of time, and if it needs a whole simulation.
+TIMEOUT_CHARGE = 400
+SIMULATION_CHARGE = 4
+#: Long code and large cases are slower, so an edit is charged 1 for each of these amounts.
+CHARACTERS_PER_CHARGE = 350
+ELEMENTS_PER_CHARGE = 2000
+
+#: An edit's `cost` says how unlikely its mistake is. A pair of edits must each cost at most this,
+#: because two unlikely edits can pass together by accident, and explain nothing.
+MAX_PLAUSIBLE_COST = 4.3
+#: When partial repairs are ranked, this much of an edit's `cost` cancels one point of score.
+COST_PER_SCORE_POINT = 20
+#: How many of the edits that only improve the shown case get a trial, in each round.
+MAX_PROMISING_EDITS = 8
+#: The second case that an edit must pass is the largest failing one with fewer elements than this.
+MAX_SECOND_CASE_ELEMENTS = 500
+#: A second round prefers to start from a case with at least this many elements.
+MIN_INFORMATIVE_ELEMENTS = 8
+#: The `_progress` of an attempt whose values are all right.
+FULL_PROGRESS = 3
+
+#: An edit that fixes the values is unlikely to have caused a violation of these rules.
+UNRELATED_RULES = {"dtype", "device", "no loops", "inputs unchanged"}
+#: An edit of code that uses these could crash the process, or affect things outside it.
+UNSAFE_TO_EDIT = re.compile(
     r"sparse_|\.sparse|_unsafe|\b(ctypes|os|shutil|subprocess)\.|\b(set_|open|Path|save|exec|eval)\("
 )
 
 
 @dataclass(frozen=True)
-class Finding:
+class LocatedMistake:
+    """What a successful search found."""
+
     culprit: Culprit
     mistake: str
+    #: Tells the learner what is wrong with the culprit.
     sentence: str
-    repair: str | None
+    #: A version of the answer that passes, if one was found.
+    repaired_source: str | None
 
 
 @dataclass(frozen=True)
-class _Lead:
-    """An edit that helps, and what is still wrong after it."""
+class _Repair:
+    """An edit that has had a trial. It is a partial repair if any violations remain."""
 
     edit: Edit
-    text: str
-    score: float
-    found: list[Violation]
+    source: str
+    #: Higher is closer to passing.
+    score: float = 0.0
+    remaining: list[Violation] = field(default_factory=list)
 
 
-def search(suite: Suite, answer: Answer, found: list[Violation], most: int) -> Finding | None:
-    """`found` is what the answer breaks, starting with the case that the learner is shown."""
+@dataclass(frozen=True)
+class _PromisingEdit:
+    """An edit that makes the shown case less wrong, and has not had a trial."""
+
+    edit: Edit
+    edited_answer: Answer
+    progress_gained: float
+
+
+@dataclass(frozen=True)
+class _RoundResult:
+    #: The first edit that passes. If there is none, the edits that help are listed, best first.
+    complete: _Repair | None = None
+    partial: list[_Repair] = field(default_factory=list)
+
+
+def search(
+    suite: Suite, answer: Answer, found: list[Violation], max_edits: int
+) -> LocatedMistake | None:
+    """Look for the culprit. `found` has the violations, starting with the one that is shown."""
     source = answer.runner.source()
-    if not source.text or UNSAFE.search(source.text) or (found and _is_by_design(found[0])):
+    if not source.text or UNSAFE_TO_EDIT.search(source.text):
+        return None
+    if found and _needs_a_rewrite(found[0]):
+        return None
+    answer = replace(answer, seconds=MAX_EDIT_SECONDS)
+    first_budget = int(max_edits * FIRST_ROUND_SHARE)
+    if suite.exercise.simulation:
+        repair = _search_by_simulation(suite, answer, source.text, first_budget)
+        return _locate(source, repair.edit, repair.source) if repair else None
+
+    first_round = _Round(suite, answer, source.text, found, first_budget).run()
+    if first_round.complete:
+        return _locate(source, first_round.complete.edit, first_round.complete.source)
+    plausible = [repair for repair in first_round.partial if repair.edit.cost <= MAX_PLAUSIBLE_COST]
+    if not plausible:
         return None
 
-    def finding(edit: Edit, repair: str | None, more: str = "") -> Finding:
-        start, end = edit.culprit
-        before, code, after = source.text[:start], source.text[start:end], source.text[end:]
-        culprit = Culprit(source.line + before.count("\n"), code, before, after)
-        return Finding(culprit, edit.mistake, sentence(edit, source.text) + more, repair)
+    followed = plausible[:MAX_SECOND_ROUNDS]
+    second_budget = int(max_edits * (1 - FIRST_ROUND_SHARE) / len(followed))
+    for first in followed:
+        if _needs_a_rewrite(first.remaining[0]):
+            continue
+        second = _Round(suite, answer, first.source, first.remaining, second_budget).run().complete
+        if second and second.edit.cost <= MAX_PLAUSIBLE_COST:
+            return _locate(source, first.edit, second.source, " That is one of two faults.")
 
-    searcher = _Searcher(suite, replace(answer, seconds=SECONDS), int(most * FIRST_ROUND))
-    if suite.exercise.simulation:
-        mended = searcher.simulated(source.text)
-        return finding(*mended) if mended else None
-    mended, leads = searcher.round(source.text, found)
-    if mended:
-        return finding(*mended)
-    leads = [lead for lead in leads if lead.edit.cost <= PLAUSIBLE]
-    another = " That is one of two faults."
-    for lead in leads[:FOLLOWED]:
-        searcher.left = int(most * (1 - FIRST_ROUND) / min(FOLLOWED, len(leads)))
-        second = None if _is_by_design(lead.found[0]) else searcher.round(lead.text, lead.found)[0]
-        if second and second[0].cost <= PLAUSIBLE:
-            return finding(lead.edit, second[1], another)
-    # An edit after which only other rules are broken has found this fault, if not the others.
-    for lead in leads[:1]:
-        left = {each.rule for each in lead.found}
-        if left <= UNRELATED - {found[0].rule} and lead.edit.cost <= PLAUSIBLE:
-            return finding(lead.edit, None, " There is another fault too.")
+    # If only unrelated rules stay broken, the edit has found this mistake, though not the others.
+    best = plausible[0]
+    still_broken = {violation.rule for violation in best.remaining}
+    if still_broken <= UNRELATED_RULES and found[0].rule not in still_broken:
+        return _locate(source, best.edit, None, " There is another fault too.")
     return None
 
 
-def _is_by_design(violation: Violation) -> bool:
-    """No small edit turns a loop into indexing, or does a banned call's work."""
+def _needs_a_rewrite(violation: Violation) -> bool:
+    """No small edit turns a loop into indexing, or does the work of a banned call."""
     return violation.mistake in ("python_loop", "banned_call")
 
 
-def _progress(made: Attempt) -> float:
-    """From 0 for an error to 3 for the right values."""
-    if made.results is None:
-        return 0
-    pairs = list(zip(made.results, made.case.expected))
-    shaped = [(yours, right) for yours, right in pairs if yours.shape == right.shape]
-    shares = (
-        matching(y, r, made.case.tolerance(r)).float().mean().nan_to_num(1) for y, r in shaped
-    )
-    return 1 + sum(1 + float(share) ** 2 for share in shares) / len(pairs)
+def _locate(
+    source: AnswerSource, edit: Edit, repaired_source: str | None, remark: str = ""
+) -> LocatedMistake:
+    start, end = edit.culprit
+    before = source.text[:start]
+    line = source.line + before.count("\n")
+    culprit = Culprit(line, source.text[start:end], before, after=source.text[end:])
+    explanation = sentence(edit, source.text) + remark
+    return LocatedMistake(culprit, edit.mistake, explanation, repaired_source)
 
 
-class _Searcher:
-    def __init__(self, suite: Suite, answer: Answer, left: float) -> None:
-        self.suite, self.answer, self.left = suite, answer, left
-
-    def simulated(self, text: str) -> tuple[Edit, str] | None:
-        for edit, new in islice(edits_of(Code(text, []), "values", False), int(self.left) // 4):
-            try:
-                if simulated_verdict(self.suite, replace(self.answer, edit=new)).passed:
-                    return edit, new
-            except Halted as halted:
-                if halted.attempt.failure and halted.attempt.failure.kind == "endless":
-                    break
-        return None
-
-    def round(
-        self, text: str, found: list[Violation]
-    ) -> tuple[tuple[Edit, str] | None, list[_Lead]]:
-        """The first edit that passes, with its text; or else those that help, the best first."""
-        shown, answer = found[0], replace(self.answer, edit=text)
-        # Many a wrong edit gets through the small case that is shown. A larger one comes next.
-        failing = [
-            each.attempt
-            for each in found
-            if each.rule == shown.rule and each.attempt.case.size < 500
-        ]
-        rich = max(failing or [shown.attempt], key=lambda made: made.case.size)
-        before, leads = _progress(shown.attempt), []
-        hopeful: list[tuple[float, float, int, Edit, Answer]] = []
-        seen = answer.once(rich.case, "kinds").seen
-        # Long code and large cases take longer, so fewer edits of them are tried.
-        price = max(1, len(text) / 350) + shown.attempt.case.size / 2000
-        for edit, new in edits_of(Code(text, seen.returned), shown.rule, bool(seen.failure)):
-            if (left := self.left - price) < 0:
+def _search_by_simulation(suite: Suite, answer: Answer, source: str, budget: int) -> _Repair | None:
+    """Return the first single edit that passes the exercise's simulation."""
+    edits = edits_of(Code(source, []), "values", False)
+    for edit, edited_source in islice(edits, budget // SIMULATION_CHARGE):
+        try:
+            if simulated_verdict(suite, replace(answer, edited_source=edited_source)).passed:
+                return _Repair(edit, edited_source)
+        except Halted as halted:
+            if halted.attempt.observation.failed_with("endless"):
                 break
-            self.left, edited = left, replace(answer, edit=new)
-            try:
-                made = edited.once(shown.attempt.case)
-                if self._cures(edited, made, shown) and self._cures(
-                    edited, edited.once(rich.case), shown
-                ):
-                    if not (lead := self._tried(edit, edited)).found:
-                        return (edit, new), []
-                    leads.append(lead)
-                elif (gain := _progress(made) - before) > 0:
-                    hopeful.append((-round(gain, 1), edit.cost, len(hopeful), edit, edited))
-            except Halted:
-                self.left -= 400
-        if hides_the_rest(found):
-            leads += self._followed(hopeful)
-        least = self._score([*map(_progress, answer.on(self.suite.cases))], found) if leads else 0
-        better = (each for each in leads if each.score > least and each.found)
-        return None, sorted(better, key=lambda each: each.edit.cost / 20 - each.score)
+    return None
 
-    def _followed(self, hopeful: list[tuple[float, float, int, Edit, Answer]]) -> list[_Lead]:
-        leads = []
-        for *_, edit, edited in sorted(hopeful)[:8]:
-            try:
-                leads.append(self._tried(edit, edited))
-            except Halted:
+
+class _Round:
+    """Tries single edits of one version of the answer, until one passes or the budget is spent."""
+
+    def __init__(
+        self, suite: Suite, answer: Answer, source: str, found: list[Violation], budget: float
+    ) -> None:
+        self.suite = suite
+        self.answer = replace(answer, edited_source=source)
+        self.found = found
+        self.budget = budget
+        self.shown = found[0]
+        # Many wrong edits pass the small case that is shown, so they are tried on a larger one too.
+        self.larger_case = _largest_failing_case(found)
+
+    def run(self) -> _RoundResult:
+        source = self.answer.edited_source
+        shown_case = self.shown.attempt.case
+        progress_before = _progress(self.shown.attempt)
+        types = self.answer.observe(self.larger_case, RecordValueTypes())
+        edits = edits_of(Code(source, types.result.notes), self.shown.rule, bool(types.failure))
+        charge = max(1, len(source) / CHARACTERS_PER_CHARGE) + shown_case.size / ELEMENTS_PER_CHARGE
+        partial: list[_Repair] = []
+        promising: list[_PromisingEdit] = []
+        for edit, edited_source in edits:
+            if self.budget < charge:
                 break
-        return leads
+            self.budget -= charge
+            edited = replace(self.answer, edited_source=edited_source)
+            try:
+                attempt = edited.run(shown_case)
+                if self._fixes_both_cases(edited, attempt):
+                    repair = self._run_trial(edit, edited)
+                    if not repair.remaining:
+                        return _RoundResult(complete=repair)
+                    partial.append(repair)
+                    continue
+                progress_gained = _progress(attempt) - progress_before
+                if progress_gained > 0:
+                    promising.append(_PromisingEdit(edit, edited, progress_gained))
+            except Halted:
+                self.budget -= TIMEOUT_CHARGE
+        if has_blocking_violation(self.found):
+            partial += self._try_most_promising(promising)
+        return _RoundResult(partial=self._rank_improvements(partial))
 
-    def _cures(self, edited: Answer, made: Attempt, shown: Violation) -> bool:
-        found = violations(made)
-        if hides_the_rest(found) or any(each.rule == shown.rule for each in found):
+    def _fixes_both_cases(self, edited: Answer, attempt_on_shown_case: Attempt) -> bool:
+        if not self._keeps_shown_rule(edited, attempt_on_shown_case):
             return False
-        match shown.rule:
+        return self._keeps_shown_rule(edited, edited.run(self.larger_case))
+
+    def _keeps_shown_rule(self, edited: Answer, attempt: Attempt) -> bool:
+        """Whether the edit has the right values on this case, and keeps the rule that is shown."""
+        rule = self.shown.rule
+        found = violations(attempt)
+        if has_blocking_violation(found) or any(violation.rule == rule for violation in found):
+            return False
+        match rule:
             case "device":
-                return not device_violation(edited, [made.case])
+                return not device_violation(edited, [attempt.case])
             case "gradient":
-                return not gradient_violation(edited, self.suite, [made.case])
+                return not gradient_violation(edited, self.suite, [attempt.case])
             case "allowed calls":
-                return not wait_violation(edited, [made.case])
+                return not synchronization_violation(edited, [attempt.case])
         return True
 
-    def _tried(self, edit: Edit, edited: Answer) -> _Lead:
-        attempts, found = trial(self.suite, edited)
-        self.left -= FULL_RUN if hides_the_rest(found) else 3 * FULL_RUN
+    def _run_trial(self, edit: Edit, edited: Answer) -> _Repair:
+        attempts, found = run_trial(self.suite, edited)
+        self.budget -= SHORT_TRIAL_CHARGE if has_blocking_violation(found) else FULL_TRIAL_CHARGE
         if not found:
-            found = [each for made in edited.on(self.suite.fresh) for each in violations(made)]
-        found.sort(
-            key=lambda each: (
-                RULES.index(each.rule) >= 4 and RULES.index(each.rule),
-                each.attempt.case.size < 8,
-                each.attempt.case.size,
-            )
-        )
-        return _Lead(edit, edited.edit, self._score([*map(_progress, attempts)], found), found)
+            # Of so many edits, one may fit the suite's cases by chance.
+            found = violations_of_all(edited.on(self.suite.fresh))
+        found.sort(key=_order_for_next_round)
+        return _Repair(edit, edited.edited_source, _score(attempts, found), found)
 
-    def _score(self, progress: list[float], found: list[Violation]) -> float:
-        """The mean progress, and once the values are right, more for each rule that is kept."""
-        if hides_the_rest(found):
-            return sum(progress) / len(progress)
-        return 3 + len(RULES) - len({each.rule for each in found})
+    def _try_most_promising(self, promising: list[_PromisingEdit]) -> list[_Repair]:
+        # Gains are rounded, so that of two edits with almost equal gains the likelier comes first.
+        ranked = sorted(
+            promising, key=lambda each: (-round(each.progress_gained, 1), each.edit.cost)
+        )
+        repairs = []
+        for candidate in ranked[:MAX_PROMISING_EDITS]:
+            try:
+                repairs.append(self._run_trial(candidate.edit, candidate.edited_answer))
+            except Halted:
+                break
+        return repairs
+
+    def _rank_improvements(self, repairs: list[_Repair]) -> list[_Repair]:
+        """Return the partial repairs that score higher than the unedited answer, best first."""
+        if not repairs:
+            return []
+        score_before = _score(self.answer.on(self.suite.cases), self.found)
+        better = [repair for repair in repairs if repair.score > score_before and repair.remaining]
+        return sorted(better, key=lambda each: each.edit.cost / COST_PER_SCORE_POINT - each.score)
+
+
+def _largest_failing_case(found: list[Violation]) -> Case:
+    """Return the largest case, within a limit, that breaks the same rule as the one shown."""
+    shown = found[0]
+    cases = [violation.attempt.case for violation in found if violation.rule == shown.rule]
+    small_enough = [case for case in cases if case.size < MAX_SECOND_CASE_ELEMENTS]
+    return max(small_enough, key=lambda case: case.size, default=shown.attempt.case)
+
+
+def _order_for_next_round(violation: Violation) -> tuple[int, bool, int]:
+    """Sort by rule, with the rules about the result first, and then small but not tiny cases."""
+    rule_order = 0 if violation.rule in RESULT_RULES else TRIAL_RULES.index(violation.rule)
+    size = violation.attempt.case.size
+    return rule_order, size < MIN_INFORMATIVE_ELEMENTS, size
+
+
+def _progress(attempt: Attempt) -> float:
+    """Rate an attempt: 0 for an error, 1 for a wrong shape, and 2 to 3 as more values are right."""
+    if attempt.results is None:
+        return 0
+    points = []
+    for actual, expected in zip(attempt.results, attempt.case.expected):
+        if actual.shape == expected.shape:
+            is_right = matching(actual, expected, attempt.case.tolerance(expected))
+            # The mean of an empty tensor is NaN, and an empty result has no wrong values.
+            share_right = float(is_right.float().mean().nan_to_num(1))
+            points.append(1 + share_right**2)
+    return 1 + sum(points) / len(attempt.results)
+
+
+def _score(attempts: list[Attempt], found: list[Violation]) -> float:
+    """Rate a trial: the mean progress, and once the values are right, 1 more for each rule kept."""
+    if has_blocking_violation(found):
+        return sum(_progress(attempt) for attempt in attempts) / len(attempts)
+    broken = {violation.rule for violation in found}
+    return FULL_PROGRESS + len(TRIAL_RULES) - len(broken)

@@ -1,36 +1,43 @@
 """Judge an answer that is not a function of tensors, by the exercise's own simulation."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from checks.judging import attempt
 from checks.judging.attempt import Answer, Attempt, Halted
 from checks.judging.cases import Case
-from checks.judging.exercise import Arguments
 from checks.judging.suite import Suite
 from checks.judging.verdict import FailingCase, Verdict
-from checks.runner.protocol import Observation, Probe
+from checks.runner.protocol import Arguments, Observation, Probe, ProbeResult
 
 
 def simulated_verdict(suite: Suite, answer: Answer) -> Verdict:
-    """Raises `Halted` if a call does not return."""
-    exercise, printed = suite.exercise, list[str]()
+    """Run the exercise's simulation on the answer. Raise `Halted` if any call fails."""
+    exercise = suite.exercise
     assert exercise.simulation
+    printed: list[str] = []
 
-    def observe(calls: Sequence[Arguments], probe: Probe) -> list[Observation]:
-        probe = replace(probe, edit=answer.edit, seconds=answer.seconds or attempt.SECONDS)
-        seen = answer.runner.observe(calls, probe)
-        printed.extend(each.printed for each in seen)
-        for each in (each for each in seen if each.failure):
-            raise Halted(Attempt(Case(exercise, ()), each))
-        return seen
+    def observe(
+        calls: Sequence[Arguments], probe: Probe[ProbeResult]
+    ) -> list[Observation[ProbeResult]]:
+        observations = answer.runner.observe(calls, probe, answer.call_options())
+        for observation in observations:
+            if observation.failure:
+                raise Halted(Attempt.without_result(Case(exercise, ()), observation))
+            printed.append(observation.printed)
+        return observations
 
-    fault = exercise.simulation(observe, suite.seed)
-    if isinstance(fault, Verdict):
-        return fault
-    if fault is None:
+    outcome = exercise.simulation(observe, suite.seed)
+    if isinstance(outcome, Verdict):
+        return outcome
+    if outcome is None:
         message = "It gives the right result in every simulated run."
         return Verdict(exercise.name, "passed", message, kept=("runs", "values"))
-    case = FailingCase(fault.numbers, snippet=fault.snippet)
-    found = fault.message, fault.mistake
-    return Verdict(exercise.name, "failed", *found, ("values",), ("runs",), case, printed[0])
+    return Verdict(
+        exercise.name,
+        "failed",
+        outcome.message,
+        outcome.mistake,
+        broken=("values",),
+        kept=("runs",),
+        case=FailingCase(outcome.numbers, snippet=outcome.snippet),
+        printed=printed[0],
+    )

@@ -1,57 +1,104 @@
-"""Put an answer through every rule, and list what it breaks."""
+"""Run a trial: test an answer on all the cases of a suite, and list the rules that it breaks."""
 
 from dataclasses import replace
 from typing import get_args
 
 from checks.judging.attempt import Answer, Attempt, Violation
 from checks.judging.debug_calls import without_showing
-from checks.judging.devices import device_violation, wait_violation
+from checks.judging.devices import device_violation, synchronization_violation
 from checks.judging.gradients import gradient_violation
-from checks.judging.loops import banned_violation, loop_violation
+from checks.judging.loops import banned_call_violation, loop_violation
 from checks.judging.suite import Suite
 from checks.judging.verdict import RuleName
-from checks.judging.violations import violations
+from checks.judging.violations import RESULT_RULES, violations, violations_of_all
+from checks.runner.probes import CountSteps
 
-#: The last two are for `expose_` answers alone.
-RULES: tuple[RuleName, ...] = get_args(RuleName)[:-2]
-RESULT_RULES = RULES[:4]
-#: Which of two equal values these put first is left open.
+EXPOSE_ONLY_RULES: tuple[RuleName, ...] = ("legal input", "exposes the fault")
+#: The rules that a trial can test, the most basic first.
+TRIAL_RULES: tuple[RuleName, ...] = tuple(
+    rule for rule in get_args(RuleName) if rule not in EXPOSE_ONLY_RULES
+)
+#: While one of these is broken, the rules that need calls of their own are not tested.
+BLOCKING_RULES: tuple[RuleName, ...] = ("runs", "shape", "values")
+#: torch does not specify in which order these functions put equal values.
 TIE_BREAKERS = {"topk", "sort", "argsort", "kthvalue", "median", "mode"}
 
 
-def trial(suite: Suite, answer: Answer) -> tuple[list[Attempt], list[Violation]]:
+def run_trial(suite: Suite, answer: Answer) -> tuple[list[Attempt], list[Violation]]:
     attempts = _fair_attempts(suite, answer)
-    found = [violation for made in attempts for violation in violations(made)]
-    return attempts, found if hides_the_rest(found) else found + _deeper_violations(suite, answer)
+    found = violations_of_all(attempts)
+    if not has_blocking_violation(found):
+        found += _probe_violations(suite, answer)
+    return attempts, found
 
 
-def hides_the_rest(found: list[Violation]) -> bool:
-    return any(violation.rule in RESULT_RULES[:3] for violation in found)
+def has_blocking_violation(found: list[Violation]) -> bool:
+    """Whether the answer raised an error, or gave a wrong shape or wrong values."""
+    return any(violation.rule in BLOCKING_RULES for violation in found)
+
+
+def rules_tested(suite: Suite, found: list[Violation]) -> tuple[RuleName, ...]:
+    """Return the rules that a trial was able to test, given the violations that it found."""
+    broken = {violation.rule for violation in found}
+    # An error hides the shape, and a wrong shape hides the values.
+    if "runs" in broken:
+        return ()
+    if "shape" in broken:
+        return ("runs",)
+    if "values" in broken:
+        return RESULT_RULES
+    exercise = suite.exercise
+    applies = {
+        "allowed calls": bool(exercise.banned) or not exercise.may_wait,
+        "no loops": bool(suite.size_names),
+        "inputs unchanged": exercise.in_place or not exercise.may_change,
+        "in place": exercise.in_place,
+        "view": exercise.memory == "view",
+        "new memory": exercise.memory == "new",
+        "gradient": bool(suite.gradients) or (exercise.vetted and exercise.gradient),
+        "device": exercise.device,
+    }
+    return tuple(rule for rule in TRIAL_RULES if applies.get(rule, True))
 
 
 def _fair_attempts(suite: Suite, answer: Answer) -> list[Attempt]:
-    """One for each case, less those with ties if the answer ranks and the loop is not vetted."""
+    """Run the answer on every case. Drop the cases with ties, if they may have several results.
+
+    That is so when the answer sorts or ranks, and the reference loop is not vetted.
+    """
     attempts = answer.on(suite.cases)
-    tied = [a for a in attempts if a.case.scenario and a.case.scenario.values == "ties"]
-    if not suite.exercise.vetted and any(map(violations, tied)):
-        if TIE_BREAKERS.intersection(answer.once(tied[0].case, "steps").seen.called):
-            return [made for made in attempts if made not in tied]
+    if suite.exercise.vetted:
+        return attempts
+    tied = [attempt for attempt in attempts if _has_ties(attempt)]
+    if any(violations(attempt) for attempt in tied):
+        called = answer.observe(tied[0].case, CountSteps()).result.called
+        if TIE_BREAKERS.intersection(called):
+            return [attempt for attempt in attempts if not _has_ties(attempt)]
     return attempts
 
 
-def _deeper_violations(suite: Suite, answer: Answer) -> list[Violation]:
-    """The rules that need runs of their own, and mean something only once the values are right."""
-    exercise, cases = suite.exercise, sorted(suite.cases, key=lambda case: case.size)
-    found = [
-        banned_violation(answer, cases) if exercise.banned else None,
-        None if exercise.may_wait else wait_violation(answer, cases),
+def _has_ties(attempt: Attempt) -> bool:
+    return attempt.case.scenario is not None and attempt.case.scenario.values == "ties"
+
+
+def _probe_violations(suite: Suite, answer: Answer) -> list[Violation]:
+    """Test the rules that need a probe of their own. They matter only if the values are right."""
+    exercise = suite.exercise
+    cases = sorted(suite.cases, key=lambda case: case.size)
+    outcomes = [
+        banned_call_violation(answer, cases) if exercise.banned else None,
+        None if exercise.may_wait else synchronization_violation(answer, cases),
         loop_violation(answer, suite),
         gradient_violation(answer, suite),
         device_violation(answer, suite.chosen) if exercise.device else None,
     ]
-    if any(found) and (edit := without_showing(answer.edit or answer.runner.source().text)):
-        # `print(x.tolist())` is a loop and a wait, and no part of the answer.
-        quiet = replace(answer, edit=edit)
-        if not hides_the_rest([each for made in quiet.on(cases) for each in violations(made)]):
-            return _deeper_violations(suite, quiet)
-    return [violation for violation in found if violation]
+    found = [violation for violation in outcomes if violation]
+    if not found:
+        return []
+    # `print(x.tolist())` counts as a loop and a synchronization, but is not part of the answer.
+    # So the answer is tested again without such calls, if it is still right without them.
+    if quiet_source := without_showing(answer.edited_source or answer.runner.source().text):
+        quiet_answer = replace(answer, edited_source=quiet_source)
+        if not has_blocking_violation(violations_of_all(quiet_answer.on(cases))):
+            return _probe_violations(suite, quiet_answer)
+    return found

@@ -1,4 +1,4 @@
-"""What the judge says of an answer, as plain data."""
+"""What the judge says about an answer, as plain data."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -7,6 +7,7 @@ from torch import Tensor
 
 from checks.runner.protocol import FailureKind
 
+#: Everything that an answer can be asked to do, the most basic first.
 RuleName = Literal[
     "runs",
     "shape",
@@ -23,24 +24,26 @@ RuleName = Literal[
     "legal input",
     "exposes the fault",
 ]
-NOT_STARTED = "Replace `raise NotImplementedError` with your answer, and run both cells again."
 
 
 @dataclass(frozen=True, eq=False)
 class FailingCase:
-    """The smallest call found that shows what is wrong. For `expose_`, the call proposed."""
+    """The smallest call that was found to show what is wrong.
+
+    For an `expose_` exercise, it is the call of the buggy function that the answer proposed.
+    """
 
     arguments: dict[str, Any]
-    #: What was compared, by label: usually "expected" and "yours".
+    #: The tensors that were compared, by label: usually "expected" and "yours".
     expected: dict[str, Tensor] = field(default_factory=dict)
     actual: dict[str, Tensor] = field(default_factory=dict)
-    #: For the labels of `actual` that have the expected shape, True where the value is wrong.
+    #: For each tensor in `actual` that has the expected shape, a mask of its wrong elements.
     differences: dict[str, Tensor] = field(default_factory=dict)
-    #: The learner's line that raised, or that was running when time ran out.
+    #: The learner's line that raised an error, or that was running when time ran out.
     line: str = ""
-    #: Code that shows the fault, if a single call can.
+    #: Code that reproduces the problem, if a single call can show it.
     snippet: str = ""
-    #: The kind of ending, if the call did not return.
+    #: How the call ended, if it did not return.
     failure_kind: FailureKind | None = None
 
     @property
@@ -51,9 +54,9 @@ class FailingCase:
 
 @dataclass(frozen=True)
 class Culprit:
-    """The expression at fault."""
+    """The expression in an answer that causes its mistake."""
 
-    #: In the file or the cell that defines the answer.
+    #: Its line number, in the file or the cell that defines the answer.
     line: int
     code: str
     #: The rest of the answer's source, on either side.
@@ -72,13 +75,13 @@ class Verdict:
     mistake: str | None = None
     #: The rules broken, the most basic first. The message is about the first.
     broken: tuple[RuleName, ...] = ()
-    #: The rules found to hold. Those that a failure kept from being tested are in neither tuple.
+    #: The rules that hold. A rule that could not be tested after a failure is in neither tuple.
     kept: tuple[RuleName, ...] = ()
     case: FailingCase | None = field(default=None, compare=False, repr=False)
     #: The start of what the answer printed on the failing case.
     printed: str = field(default="", compare=False, repr=False)
     culprit: Culprit | None = None
-    #: The answer's whole source after the smallest edit found that passes every rule.
+    #: The answer's whole source, after the smallest edit that was found to make it pass.
     repair: str | None = field(default=None, repr=False)
 
     @property

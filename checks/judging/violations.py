@@ -1,122 +1,177 @@
-"""The rules that can be read off one attempt: its result, its inputs and its memory."""
+"""The rules that one attempt is enough to test: those on its result, its inputs and its memory."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 from torch import Tensor
 
 from checks.judging.attempt import Attempt, Violation
+from checks.judging.verdict import RuleName
+from checks.runner.plain_values import PlainValue
 from checks.runtime.formatting import dtype_name, element, number, shape_of
 from checks.runtime.tensors import equal, matching, named_tensors
 
-
-def violations(made: Attempt) -> list[Violation]:
-    """Everything that is wrong with `made`, the most basic first."""
-    if made.failure:
-        return [Violation("runs", made, f"Your function raised {made.failure.text}")]
-    if made.results is None:
-        return [_no_result(made)]
-    return [*_result(made, made.results), *_inputs(made), *_memory(made, made.results)]
+#: The rules about the result itself, the most basic first.
+RESULT_RULES: tuple[RuleName, ...] = ("runs", "shape", "values", "dtype")
+MISSING_RETURN_MESSAGE = "Your function returned None. Is a `return` missing?"
+#: A number is shown with the first of these counts of significant digits that shows the difference.
+#: 9 digits separate any two float32 values, and 17 digits any two float64 values.
+DIGIT_COUNTS = (4, 9, 17)
 
 
-def _kind(value: Any) -> str:
-    if isinstance(value, tuple | list):
-        return f"a {'list' if isinstance(value, list) else 'tuple'} of {len(value)}"
+def violations(attempt: Attempt) -> list[Violation]:
+    """Return everything that is wrong with `attempt`, the most basic first."""
+    if attempt.failure:
+        return [Violation("runs", attempt, f"Your function raised {attempt.failure.text}")]
+    if attempt.results is None:
+        return [_return_type_violation(attempt)]
+    return [
+        *_result_violations(attempt, attempt.results),
+        *_input_violations(attempt),
+        *_memory_violations(attempt, attempt.results),
+    ]
+
+
+def violations_of_all(attempts: Iterable[Attempt]) -> list[Violation]:
+    return [violation for attempt in attempts for violation in violations(attempt)]
+
+
+def _return_type_violation(attempt: Attempt) -> Violation:
+    returned = attempt.observation.result.returned
+    if returned is None:
+        return Violation("runs", attempt, MISSING_RETURN_MESSAGE, "missing_return")
+    count = len(attempt.case.expected)
+    wanted = f"a tuple of {count} tensors" if attempt.case.several else "one ordinary tensor"
+    message = f"Your function returned {_describe_value(returned)}, and it should return {wanted}."
+    return Violation("runs", attempt, message, "wrong_return_type")
+
+
+def _describe_value(value: PlainValue) -> str:
+    if isinstance(value, list):
+        return f"a list of {len(value)}"
+    if isinstance(value, tuple):
+        return f"a tuple of {len(value)}"
     return "one tensor" if isinstance(value, Tensor) else str(value)
 
 
-def _no_result(made: Attempt) -> Violation:
-    if made.seen.returned is None:
-        message = "Your function returned None. Is a `return` missing?"
-        return Violation("runs", made, message, "missing_return")
-    count = len(made.case.expected)
-    wanted = f"a tuple of {count} tensors" if made.case.several else "one ordinary tensor"
-    message = f"Your function returned {_kind(made.seen.returned)}, and it should return {wanted}."
-    return Violation("runs", made, message, "wrong_return_type")
-
-
-def _result(made: Attempt, results: tuple[Tensor, ...]) -> Iterator[Violation]:
-    exercise = made.case.exercise
-    for place, (yours, expected) in enumerate(zip(results, made.case.expected)):
-        if yours.dtype == expected.dtype and yours.equal(expected):
+def _result_violations(attempt: Attempt, results: tuple[Tensor, ...]) -> Iterator[Violation]:
+    case = attempt.case
+    for result_index, (actual, expected) in enumerate(zip(results, case.expected)):
+        if actual.dtype == expected.dtype and actual.equal(expected):
             continue
-        subject = f"Your `{made.case.labels[place]}`" if made.case.several else "Your result"
-        if exercise.in_place:
-            subject = f"After your function, `{exercise.parameters[0]}`"
-        if yours.shape != expected.shape:
-            shapes = f"has shape {shape_of(yours)}, and it should be {shape_of(expected)}"
-            yield Violation("shape", made, f"{subject} {shapes}.")
+        subject = _result_name(attempt, result_index)
+        if actual.shape != expected.shape:
+            shapes = f"has shape {shape_of(actual)}, and it should be {shape_of(expected)}"
+            yield Violation("shape", attempt, f"{subject} {shapes}.")
             continue
-        # A narrower float rounds the values, and that is the dtype's fault alone.
-        rounded = yours.is_floating_point() and yours.element_size() < expected.element_size()
-        target = expected.to(yours.dtype) if rounded and expected.is_floating_point() else expected
-        wrong = ~matching(yours, target, made.case.tolerance(target))
-        if wrong.any():
-            yield Violation("values", made, f"{subject} {difference(yours, expected, wrong)}.")
-        # A loop's `torch.tensor([])` is float32, whatever the list would have held.
-        if yours.dtype != expected.dtype and (expected.numel() or exercise.vetted):
-            dtypes = f"is {dtype_name(yours.dtype)}, and it should be {dtype_name(expected.dtype)}"
+        rounded = _round_like(expected, actual)
+        is_wrong = ~matching(actual, rounded, case.tolerance(rounded))
+        if is_wrong.any():
+            difference = describe_difference(actual, expected, is_wrong)
+            yield Violation("values", attempt, f"{subject} {difference}.")
+        # A reference loop's `torch.tensor([])` is float32, whatever the list would have held.
+        dtype_is_known = expected.numel() > 0 or case.exercise.vetted
+        if actual.dtype != expected.dtype and dtype_is_known:
+            dtypes = f"is {dtype_name(actual.dtype)}, and it should be {dtype_name(expected.dtype)}"
             advice = (
                 "Look at where a tensor is made or converted, and at what its dtype comes from."
             )
-            yield Violation("dtype", made, f"{subject} {dtypes}.", "wrong_dtype", advice=advice)
+            yield Violation("dtype", attempt, f"{subject} {dtypes}.", "wrong_dtype", advice=advice)
 
 
-def difference(yours: Tensor, expected: Tensor, wrong: Tensor) -> str:
-    at = tuple(wrong.nonzero()[0].tolist())
-    pair = yours[at].item(), expected[at].item()
-    digits = next((n for n in (4, 9) if f"{pair[0]:.{n}g}" != f"{pair[1]:.{n}g}"), 17)
-    found = f"{number(pair[0], digits)} where {number(pair[1], digits)} belongs"
-    if not at:
-        return f"has {found}"
+def _result_name(attempt: Attempt, result_index: int) -> str:
+    """Return the words that start a sentence about one of the results."""
+    case = attempt.case
+    if case.exercise.in_place:
+        return f"After your function, `{case.exercise.parameters[0]}`"
+    return f"Your `{case.labels[result_index]}`" if case.several else "Your result"
+
+
+def _round_like(expected: Tensor, actual: Tensor) -> Tensor:
+    """Round `expected` if `actual` has a narrower float dtype, which breaks only the dtype rule."""
+    both_floats = actual.is_floating_point() and expected.is_floating_point()
+    if both_floats and actual.element_size() < expected.element_size():
+        return expected.to(actual.dtype)
+    return expected
+
+
+def describe_difference(actual: Tensor, expected: Tensor, is_wrong: Tensor) -> str:
+    """Describe the first wrong element, in words that can follow "Your result"."""
+    index = tuple(is_wrong.nonzero()[0].tolist())
+    actual_value = actual[index].item()
+    expected_value = expected[index].item()
+    digits = _digits_that_separate(actual_value, expected_value)
+    values = f"{number(actual_value, digits)} where {number(expected_value, digits)} belongs"
+    if not index:
+        return f"has {values}"
     return (
-        f"differs from the expected one in {int(wrong.sum())} of {wrong.numel()} places: "
-        f"at {element('', at)} it has {found}"
+        f"differs from the expected one in {int(is_wrong.sum())} of {is_wrong.numel()} places: "
+        f"at {element('', index)} it has {values}"
     )
 
 
-def _inputs(made: Attempt) -> Iterator[Violation]:
-    exercise = made.case.exercise
-    for name, before, after in zip(exercise.parameters, made.case.arguments, made.seen.arguments):
+def _digits_that_separate(first: float, second: float) -> int:
+    for digits in DIGIT_COUNTS:
+        if f"{first:.{digits}g}" != f"{second:.{digits}g}":
+            return digits
+    return DIGIT_COUNTS[-1]
+
+
+def _input_violations(attempt: Attempt) -> Iterator[Violation]:
+    """Yield a violation for each argument, or tensor inside one, that the answer changed."""
+    exercise = attempt.case.exercise
+    arguments_after = attempt.observation.result.arguments_after
+    for name, before, after in zip(exercise.parameters, attempt.case.arguments, arguments_after):
         if name in exercise.may_change or not isinstance(before, Tensor | list | tuple | dict):
             continue
-        old, new = named_tensors({name: before}), named_tensors({name: after})
-        if old.keys() != new.keys() or (not old and before != after):
-            message = f"Your function changed `{name}`, which belongs to the caller."
-            yield Violation("inputs unchanged", made, message, "changed_input")
+        old_tensors = named_tensors({name: before})
+        new_tensors = named_tensors({name: after})
+        if old_tensors.keys() != new_tensors.keys() or (not old_tensors and before != after):
+            yield Violation("inputs unchanged", attempt, _changed_message(name), "changed_input")
             continue
-        for key in old:
-            if old[key].dtype != new[key].dtype or not equal(old[key], new[key]):
-                message = f"Your function changed `{key}`, which belongs to the caller."
-                advice = "Look for a write into it, or into a view of it."
-                shown = {f"{key} before": old[key]}, {f"{key} after": new[key]}
+        for label, old in old_tensors.items():
+            new = new_tensors[label]
+            if old.dtype != new.dtype or not equal(old, new):
                 yield Violation(
-                    "inputs unchanged", made, message, "changed_input", *shown, advice=advice
+                    "inputs unchanged",
+                    attempt,
+                    _changed_message(label),
+                    "changed_input",
+                    expected={f"{label} before": old},
+                    actual={f"{label} after": new},
+                    advice="Look for a write into it, or into a view of it.",
                 )
 
 
-def _memory(made: Attempt, results: tuple[Tensor, ...]) -> Iterator[Violation]:
-    exercise, seen = made.case.exercise, made.seen
-    name = exercise.parameters[0]
+def _changed_message(name: str) -> str:
+    return f"Your function changed `{name}`, which belongs to the caller."
+
+
+def _memory_violations(attempt: Attempt, results: tuple[Tensor, ...]) -> Iterator[Violation]:
+    """Test that the result is the first argument, a view of it or a new tensor, as is asked."""
+    exercise = attempt.case.exercise
+    call = attempt.observation.result
+    first = exercise.parameters[0]
     if exercise.in_place:
-        if seen.returned is None:
-            message = f"Your function returned None. It should change `{name}` and `return` it."
-            yield Violation("in place", made, message, "missing_return")
-        elif not seen.returned_home:
-            message = f"Your function should return `{name}` itself, not a copy or a part of it."
-            yield Violation("in place", made, message, "returned_another_tensor")
-    elif exercise.memory == "view" and results[0].numel() and 0 not in seen.aliases:
-        message = f"Your result is a copy, and it should be a view of `{name}`."
-        advice = (
-            "A list or a tensor in brackets always copies, and so does a call that works out new "
-            "values. `reshape` and `contiguous` copy when they have to."
-        )
-        yield Violation("view", made, message, "copy_for_view", advice=advice)
+        if call.returned is None:
+            message = f"Your function returned None. It should change `{first}` and `return` it."
+            yield Violation("in place", attempt, message, "missing_return")
+        elif not call.returned_the_target:
+            message = f"Your function should return `{first}` itself, not a copy or a part of it."
+            yield Violation("in place", attempt, message, "returned_another_tensor")
+    elif exercise.memory == "view":
+        is_view_of_first = 0 in call.aliased_inputs
+        if results[0].numel() and not is_view_of_first:
+            message = f"Your result is a copy, and it should be a view of `{first}`."
+            advice = (
+                "A list or a tensor in brackets always copies, and so does a call that works out "
+                "new values. `reshape` and `contiguous` copy when they have to."
+            )
+            yield Violation("view", attempt, message, "copy_for_view", advice=advice)
     elif exercise.memory == "new":
-        for place, key in enumerate(named_tensors(made.case.named)):
-            if place in seen.aliases:
+        for input_index, name in enumerate(named_tensors(attempt.case.named)):
+            if input_index in call.aliased_inputs:
                 message = (
-                    f"Your result shares memory with `{key}`, so a write to one would change the "
+                    f"Your result shares memory with `{name}`, so a write to one would change the "
                     "other. It should be a new tensor."
                 )
-                yield Violation("new memory", made, message, "view_for_copy")
+                yield Violation("new memory", attempt, message, "view_for_copy")

@@ -1,1 +1,4 @@
-"""Call an answer and report what it did, as plain data. Nothing here knows what is right."""
+"""Call an answer and report what it did, as plain data. Nothing here knows what is right.
+
+Start with `protocol.py`, which defines a runner, and `probes.py`, which lists what it can measure.
+"""

@@ -1,36 +1,57 @@
-"""Tell whether an answer leans on the lessons' own code, which holds loops and race candidates."""
+"""Tell whether an answer borrows: whether it uses the lessons' own code.
+
+That code holds the reference loops and the benchmarks' candidates, so it would give answers away.
+"""
 
 from functools import partial
 from types import FunctionType, ModuleType
-from typing import Any
 
-from checks.runner.source import codes_in, values_used_by
+from checks.runner.source import nested_code_objects, values_used_by
 
 LESSONS = "checks.lessons"
 
 
 class Borrowed(BaseException):
-    """Names what was called. Not an `Exception`, so that an answer's `except` cannot hide it."""
+    """An answer called the lessons' own code. The text is the name of what it called.
+
+    This is not an `Exception`, so that an answer's `except Exception` cannot hide it.
+    """
 
 
-def borrowed_by(function: Any) -> str:
-    """The first thing from the lessons that `function` or its helpers import or name, or ""."""
-    waiting, seen = [function], set()
-    while waiting:
-        each = waiting.pop()
-        if id(each) in seen:
+def first_borrowed_name(function: object) -> str:
+    """Return the first name from the lessons that `function` or its helpers use, or ""."""
+    pending = [function]
+    visited: set[int] = set()
+    while pending:
+        value = pending.pop()
+        if id(value) in visited:
             continue
-        seen.add(id(each))
-        home = each.__name__ if isinstance(each, ModuleType) else getattr(each, "__module__", "")
-        if str(home).startswith(LESSONS) and (callable(each) or isinstance(each, ModuleType)):
-            return str(getattr(each, "__name__", home))
-        if isinstance(each, partial):
-            waiting += [each.func, *each.args]
-        elif isinstance(each, FunctionType):
-            imported = (name for code in codes_in(each.__code__) for name in code.co_names)
-            if module := next((name for name in imported if name.startswith(LESSONS)), ""):
+        visited.add(id(value))
+        if name := _name_in_lessons(value):
+            return name
+        if isinstance(value, partial):
+            pending += [value.func, *value.args]
+        elif isinstance(value, FunctionType):
+            if module := _imported_lesson_module(value):
                 return module
-            waiting += values_used_by(each).values()
-        if callable(each):
-            waiting += [vars(each).get("__wrapped__")] if hasattr(each, "__dict__") else []
+            pending += values_used_by(value).values()
+        if callable(value) and hasattr(value, "__dict__"):
+            pending.append(vars(value).get("__wrapped__"))
+    return ""
+
+
+def _name_in_lessons(value: object) -> str:
+    """Return the name of a module or a callable that comes from the lessons, or else ""."""
+    module = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "")
+    if str(module).startswith(LESSONS) and (callable(value) or isinstance(value, ModuleType)):
+        return str(getattr(value, "__name__", module))
+    return ""
+
+
+def _imported_lesson_module(function: FunctionType) -> str:
+    """Return a module of the lessons that an `import` inside `function` names, or else ""."""
+    for code in nested_code_objects(function.__code__):
+        for name in code.co_names:
+            if name.startswith(LESSONS):
+                return name
     return ""

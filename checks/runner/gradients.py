@@ -1,39 +1,51 @@
-"""The gradients that a function sends back to its float arguments."""
+"""Compute the gradients that a function sends back to its float arguments."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from checks.runner.protocol import Arguments
 from checks.runtime.tensors import laid_out_like, map_tensors, tensors_in, whole_storage
+
+MAX_LOSS_WEIGHT = 7
+#: This has no common factor with `MAX_LOSS_WEIGHT`, so all the weights occur before one repeats.
+LOSS_WEIGHT_STEP = 5
 
 
 def weights_for(result: Tensor) -> Tensor:
-    """Uneven, so that a gradient that goes back to the wrong element shows."""
-    return (torch.arange(0, 5 * result.numel(), 5) % 7 + 1).reshape(result.shape)
+    """Return the upstream gradient for a result: 1, 6, 4, 2, 7, 5, 3, and the same again.
+
+    The weights are uneven, so that a gradient which goes back to the wrong element is noticed.
+    """
+    multiples = torch.arange(0, LOSS_WEIGHT_STEP * result.numel(), LOSS_WEIGHT_STEP)
+    return (multiples % MAX_LOSS_WEIGHT + 1).reshape(result.shape)
 
 
-def gradients_of(function: Callable[..., Any], arguments: tuple[Any, ...]) -> list[Tensor]:
-    """The gradient, for each float argument, of a weighted sum of `function`'s results."""
+def gradients_of(function: Callable[..., Any], arguments: Arguments) -> list[Tensor]:
+    """Return the gradient of a weighted sum of `function`'s results, for each float argument."""
     leaves: list[Tensor] = []
 
-    def tracked(tensor: Tensor) -> Tensor:
+    def track(tensor: Tensor) -> Tensor:
         if not tensor.is_floating_point():
             return tensor
-        leaves.append(tensor.detach().requires_grad_())
-        # A copy keeps an in-place write legal: that is another rule's business.
+        leaf = tensor.detach().requires_grad_()
+        leaves.append(leaf)
+        # The function gets a copy, since autograd allows no in-place write to a leaf. Whether it
+        # may change its input is for another rule to decide.
         if tensor.is_contiguous() and not tensor.storage_offset():
-            return leaves[-1].clone()
-        return laid_out_like(whole_storage(tensor).clone(), tensor).copy_(leaves[-1])
+            return leaf.clone()
+        return laid_out_like(whole_storage(tensor).clone(), tensor).copy_(leaf)
 
-    returned = function(*map_tensors(tracked, arguments))
-    results = [each for each in tensors_in(returned) if each.requires_grad]
-    found: Any = [None] * len(leaves)
-    if results and leaves:
-        loss = sum((each * weights_for(each)).sum() for each in results)
-        found = torch.autograd.grad(loss, leaves, allow_unused=True)  # type: ignore[arg-type]
+    returned = function(*map_tensors(track, arguments))
+    results = [tensor for tensor in tensors_in(returned) if tensor.requires_grad]
+    if not results or not leaves:
+        return [torch.zeros_like(leaf) for leaf in leaves]
+    loss = reduce(torch.add, [(result * weights_for(result)).sum() for result in results])
+    gradients = torch.autograd.grad(loss, leaves, allow_unused=True)
     return [
-        torch.zeros_like(leaf) if each is None else each.to_dense()
-        for leaf, each in zip(leaves, found)
+        torch.zeros_like(leaf) if gradient is None else gradient.to_dense()
+        for leaf, gradient in zip(leaves, gradients)
     ]

@@ -1,8 +1,8 @@
-"""Watch what an answer does in Python: how much, and which functions it calls."""
+"""Measure how much an answer does in Python, and which functions it calls."""
 
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 from typing import Any, Self
@@ -11,76 +11,103 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from checks.runner.borrowing import LESSONS, Borrowed
+from checks.runner.protocol import Arguments
 from checks.runtime.frames import is_learner_code
 
-#: These make a Python number of every element.
-ONE_BY_ONE = {"tolist", "apply_", "map_"}
+#: These methods make a Python number from every element.
+PER_ELEMENT_METHODS = {"tolist", "apply_", "map_"}
 
-_running: list["Meter"] = []
+#: A function for `sys.settrace`. It returns the function that traces the same frame next.
+TraceFunction = Callable[[FrameType, str, object], "TraceFunction | None"]
+
+#: The meters that are counting, with the innermost last.
+_active_meters: list["Meter"] = []
 
 
 class Meter(TorchFunctionMode):
-    """Counts the learner's lines, and the numbers and tensors that Python handles one by one."""
+    """Counts steps, which measure the work that is done in Python.
+
+    A step is a line of the learner's, a call of torch, an element that becomes a Python number,
+    or a tensor in a list that is given to a function such as `stack`.
+    """
 
     def __init__(self, may_borrow: bool) -> None:
         super().__init__()
-        self.steps, self.may_borrow, self.borrowed = 0, may_borrow, ""
+        self.may_borrow = may_borrow
+        self.steps = 0
+        #: The names of the torch and NumPy functions that were called.
         self.called: set[str] = set()
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name = getattr(func, "__name__", "")
-        self.called.add(name.partition(".")[0])
-        result = func(*args, **(kwargs or {}))
-        if name in ONE_BY_ONE:
-            self.steps += args[0].numel()
-        elif args and isinstance(args[0], tuple | list):
-            self.steps += sum(isinstance(piece, Tensor) for piece in args[0])
-        self.steps += 1
-        return result
-
-    def on_call(self, frame: FrameType, event: str, arg: Any) -> Any:
-        if is_learner_code(frame):
-            return self._on_line
-        module = frame.f_globals.get("__name__", "")
-        if module.startswith(("torch", "numpy")):
-            self.called.add(frame.f_code.co_name)
-        elif module.startswith(LESSONS):
-            self.borrowed = self.borrowed or frame.f_code.co_name
-        return None
-
-    def _on_line(self, frame: FrameType, event: str, arg: Any) -> Any:
-        self.steps += 1
-        return self._on_line
+        #: The name of the first function from the lessons that was called.
+        self.borrowed = ""
 
     @contextmanager
-    def running(self) -> Iterator[Self]:
-        tracer = sys.gettrace()
-        _running.append(self)
+    def counting(self) -> Iterator[Self]:
+        """Count the block's steps. Raise `Borrowed` afterwards if it used the lessons' code."""
+        previous_tracer = sys.gettrace()
+        _active_meters.append(self)
         sys.settrace(self.on_call)
         try:
             with self:
                 yield self
         finally:
-            sys.settrace(tracer)
-            _running.remove(self)
+            sys.settrace(previous_tracer)
+            _active_meters.remove(self)
         if self.borrowed and not self.may_borrow:
             raise Borrowed(self.borrowed)
 
+    def __torch_function__(
+        self,
+        func: Callable[..., object],
+        types: object,
+        args: Arguments = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> object:
+        name = getattr(func, "__name__", "")
+        # The name of an ATen operator includes its overload, as in `add.Tensor`.
+        self.called.add(name.partition(".")[0])
+        result = func(*args, **(kwargs or {}))
+        if name in PER_ELEMENT_METHODS:
+            self.steps += args[0].numel()
+        elif args and isinstance(args[0], tuple | list):
+            self.steps += len([item for item in args[0] if isinstance(item, Tensor)])
+        self.steps += 1
+        return result
 
-def _on_call_in_a_thread(frame: FrameType, event: str, arg: Any) -> Any:
-    for meter in _running[-1:]:
-        # Torch's calls are not seen from another thread, so every call of Python's counts there.
-        meter.steps += 1
-        return meter.on_call(frame, event, arg)
-    return None
+    def on_call(self, frame: FrameType, event: str, arg: object) -> TraceFunction | None:
+        """Note the call of a Python function, and trace its lines if it is the learner's."""
+        if is_learner_code(frame):
+            return self._on_line
+        module = frame.f_globals.get("__name__", "")
+        if module.startswith(("torch", "numpy")):
+            self.called.add(frame.f_code.co_name)
+        elif module.startswith(LESSONS) and not self.borrowed:
+            self.borrowed = frame.f_code.co_name
+        return None
+
+    def _on_line(self, frame: FrameType, event: str, arg: object) -> TraceFunction:
+        self.steps += 1
+        return self._on_line
 
 
 @contextmanager
-def threads_traced() -> Iterator[None]:
-    """A thread that starts in this block counts on every later meter, as a pool's may."""
-    before = threading.gettrace()
-    threading.settrace(_on_call_in_a_thread)
+def trace_new_threads() -> Iterator[None]:
+    """Make each thread that starts in this block count on whichever meter is active at the time.
+
+    The threads of a pool may start in one call of an answer, and do the work of later calls.
+    """
+    previous_tracer = threading.gettrace()
+    threading.settrace(_on_call_in_another_thread)
     try:
         yield
     finally:
-        threading.settrace(before)
+        threading.settrace(previous_tracer)
+
+
+def _on_call_in_another_thread(frame: FrameType, event: str, arg: object) -> TraceFunction | None:
+    try:
+        meter = _active_meters[-1]
+    except IndexError:  # Testing the length first would race with the meter's own thread.
+        return None
+    # A meter does not see torch's calls in another thread, so every Python call counts there.
+    meter.steps += 1
+    return meter.on_call(frame, event, arg)

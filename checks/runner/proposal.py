@@ -1,4 +1,7 @@
-"""Call an answer that returns arguments, and pack them with their strides and shared memory."""
+"""Call an `expose_` answer, and pack the arguments that it proposes.
+
+Strides, offsets and shared memory are kept, since the bug to be exposed may depend on them.
+"""
 
 import inspect
 import random
@@ -15,80 +18,102 @@ from checks.runner import serialization
 from checks.runtime.isolation import known_state
 from checks.runtime.tensors import faithful_copy, oddity
 
-#: For a tensor, and for the storage behind it.
-MAX_ELEMENTS = 250_000
-MAX_ARGUMENTS = 6
+#: This limits a tensor, and also the storage behind it.
+MAX_PROPOSED_ELEMENTS = 250_000
+MAX_PROPOSED_ARGUMENTS = 6
+#: A key or the name of a type is cut to this length.
+MAX_PROPOSED_NAME_LENGTH = 40
+#: The largest absolute value that a valid argument may hold.
 LARGEST = 1_000_000
-TOO_LARGE = f"a tensor of more than {MAX_ELEMENTS:,} elements, or a view of one"
+TOO_LARGE = f"a tensor of more than {MAX_PROPOSED_ELEMENTS:,} elements, or a view of one"
+
+#: A string is a phrase that stands for a value which cannot be an argument.
+ProposedArgument = Tensor | int | float | str
 
 
-def proposed(answer: Callable[[], Any], suspect: str) -> Tensor:
-    """The bytes of what `answer` returns. Whatever cannot be an argument becomes a phrase.
+def pack_proposal(answer: Callable[[], object], suspect_source: str) -> bytes:
+    """Call `answer` and encode what it returns. What cannot be an argument becomes a phrase.
 
-    `suspect` is the source of the function to be broken, which the answer may call.
+    `suspect_source` defines the buggy function, which the answer may call.
     """
-    with _same_draws(), _as_handed_out(answer, suspect):
+    with _fixed_random_seeds(), _original_suspect(answer, suspect_source):
         returned = answer()
-    if isinstance(returned, tuple | list | dict) and len(returned) > MAX_ARGUMENTS:
-        plain: Any = f"{len(returned):,} values"
-    elif isinstance(returned, dict):
-        plain = {str(name)[:40]: _plain(each) for name, each in returned.items()}
-    elif isinstance(returned, tuple | list):
-        plain = tuple(map(_plain, returned))
-    else:
-        plain = None if returned is None else _plain(returned)
-    data = serialization.encoded(faithful_copy(plain, "cpu"), exactly=True)
-    return torch.frombuffer(bytearray(data), dtype=torch.uint8)
+    return serialization.encoded(faithful_copy(_plain_arguments(returned), "cpu"), exactly=True)
 
 
-def unpacked(packed: Any) -> Any:
-    """Raises a `ValueError` unless `proposed` could have made it."""
-    if not (isinstance(packed, Tensor) and packed.dtype == torch.uint8):
-        raise ValueError("The message is garbled.")
-    return serialization.decoded(packed.numpy().tobytes(), exactly=True)
+def unpack_proposal(packed: bytes) -> object:
+    """Decode what `pack_proposal` made. Raise a `ValueError` if the bytes are garbled."""
+    return serialization.decode(packed, exactly=True)
 
 
 def is_too_large(tensor: Tensor) -> bool:
-    stored = tensor.untyped_storage().nbytes() // tensor.element_size()
-    return max(tensor.numel(), stored) > MAX_ELEMENTS
+    stored_elements = tensor.untyped_storage().nbytes() // tensor.element_size()
+    return max(tensor.numel(), stored_elements) > MAX_PROPOSED_ELEMENTS
 
 
-def _plain(value: Any) -> Any:
+def _plain_arguments(returned: object) -> object:
+    if returned is None:
+        return None
+    if isinstance(returned, tuple | list | dict) and len(returned) > MAX_PROPOSED_ARGUMENTS:
+        return f"{len(returned):,} values"
+    if isinstance(returned, dict):
+        return {
+            str(name)[:MAX_PROPOSED_NAME_LENGTH]: _plain_argument(value)
+            for name, value in returned.items()
+        }
+    if isinstance(returned, tuple | list):
+        return tuple(_plain_argument(value) for value in returned)
+    return _plain_argument(returned)
+
+
+def _plain_argument(value: object) -> ProposedArgument:
+    if value is None:
+        return "None"
     if isinstance(value, Tensor):
-        if odd := oddity(value):
-            return f"a {odd} tensor"
+        if adjective := oddity(value):
+            return f"a {adjective} tensor"
         if is_too_large(value):
             return TOO_LARGE
         return value.as_subclass(Tensor).detach().resolve_neg()
     if isinstance(value, Real) and not isinstance(value, bool):
-        # An int of any length could not be written out, and need not be in order to be refused.
-        near: Any = max(min(value, 2 * LARGEST), -2 * LARGEST)
-        return int(near) if isinstance(value, Integral) else float(near)
-    return "None" if value is None else f"of type {type(value).__name__[:40]}"
+        return _clamped_number(value)
+    return f"of type {type(value).__name__[:MAX_PROPOSED_NAME_LENGTH]}"
+
+
+def _clamped_number(number: Any) -> int | float:
+    """Clamp a number, since a very long int cannot be encoded. An invalid one stays invalid."""
+    clamped = max(min(number, 2 * LARGEST), -2 * LARGEST)
+    return int(clamped) if isinstance(number, Integral) else float(clamped)
 
 
 @contextmanager
-def _same_draws() -> Iterator[None]:
-    """A random answer that passes in a notebook must pass in the grader too."""
-    pythons, numpys = random.getstate(), numpy.random.get_state()
+def _fixed_random_seeds() -> Iterator[None]:
+    """Seed every generator, so that a random answer gets one verdict in notebook and grader."""
+    python_state = random.getstate()
+    numpy_state = numpy.random.get_state()
     try:
         random.seed(0)
         numpy.random.seed(0)
         with known_state(0):
             yield
     finally:
-        random.setstate(pythons)
-        numpy.random.set_state(numpys)
+        random.setstate(python_state)
+        numpy.random.set_state(numpy_state)
 
 
 @contextmanager
-def _as_handed_out(answer: Callable[[], Any], source: str) -> Iterator[None]:
-    """An answer may search by calling the suspect, which the learner may since have mended."""
-    names, made = getattr(inspect.unwrap(answer), "__globals__", {}), dict[str, Any]()
-    exec(compile(source, "<suspect>", "exec"), {"torch": torch, "Tensor": Tensor}, made)
-    theirs = {name: names[name] for name in made if name in names}
+def _original_suspect(answer: Callable[[], object], suspect_source: str) -> Iterator[None]:
+    """Put the buggy function back among the answer's globals, for the length of the block.
+
+    An answer may search for arguments by calling it, and the learner may have fixed their copy.
+    """
+    namespace = getattr(inspect.unwrap(answer), "__globals__", {})
+    originals: dict[str, object] = {}
+    code = compile(suspect_source, "<suspect>", "exec")
+    exec(code, {"torch": torch, "Tensor": Tensor}, originals)
+    learners_versions = {name: namespace[name] for name in originals if name in namespace}
     try:
-        names.update({name: made[name] for name in theirs})
+        namespace.update({name: originals[name] for name in learners_versions})
         yield
     finally:
-        names.update(theirs)
+        namespace.update(learners_versions)

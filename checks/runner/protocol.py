@@ -1,109 +1,120 @@
-"""The boundary round an answer: arguments and a probe go in, and an observation comes out."""
+"""The interface between the judge and an answer.
+
+The judge gives a `Runner` the arguments of some calls, and a `Probe` that says what to measure.
+It gets back one `Observation` for each call. The runner may be in another process, so every
+request and reply is `sendable`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeVar
 
-from torch import Tensor
+from checks.runner.serialization import sendable
 
+if TYPE_CHECKING:
+    from checks.runner.answer_call import AnswerCall
+
+#: The arguments of one call, in the order of the function's parameters.
 Arguments = tuple[Any, ...]
-Watch = Literal[
-    "result",
-    "gradients",
-    "steps",
-    "pretend gpu",
-    "waits",
-    "causes",
-    "kinds",
-    "stopwatch",
-    "proposal",
-]
+#: What one kind of probe measures.
+ProbeResult = TypeVar("ProbeResult")
+
 FailureKind = Literal[
-    "error",
-    "stub",
-    "endless",
-    "memory",
-    "lacking",
-    "borrowed",
-    "misplaced",
-    "waited",
-    "gpu",
-    "numpy",
+    "error",  # Any exception that is not listed below.
+    "stub",  # The learner's own `raise NotImplementedError`.
+    "endless",  # The time limit was reached.
+    "memory",  # The memory ran out.
+    "lacking",  # A `NameError` or an `ImportError`.
+    "borrowed",  # The answer used the lessons' own code.
+    "misplaced",  # On the simulated GPU, a call would have gone wrong under CUDA.
+    "waited",  # On the simulated GPU, a call would have caused a synchronization.
+    "gpu",  # The real GPU failed, which is not a mistake in the answer.
+    "numpy",  # A tensor that requires a gradient was given to NumPy.
 ]
 
 
+@sendable
 @dataclass(frozen=True)
-class Probe:
-    """How to call an answer, and what to watch."""
+class CallOptions:
+    """How to call an answer, whatever the probe."""
 
-    watch: Watch = "result"
-    #: Whether the result is what the first argument holds afterwards.
-    in_place: bool = False
-    #: Whether to look at which memory the results share.
-    memory: bool = False
-    #: The names under which the last arguments are passed.
+    #: The last arguments are passed by keyword, under these names.
     keywords: tuple[str, ...] = ()
+    #: The time limit for one call.
+    seconds: float = 3.0
+    #: Source code to run in place of the answer's own.
+    edited_source: str = ""
     #: A real GPU to move the arguments to.
     device: str = ""
-    seconds: float = 3.0
-    #: AnswerSource to run in place of the answer's own.
-    edit: str = ""
-    #: For "proposal", the source of the function that the answer is to find arguments for.
-    suspect: str = ""
 
 
+@sendable
 @dataclass(frozen=True)
 class Failure:
     """How a call ended, if it did not return."""
 
     kind: FailureKind
     text: str
-    #: The innermost line of the learner's, spelt out, and the name of its function.
+    #: The learner's innermost line in the traceback, with its number and its code.
     line: str = ""
+    #: The name of the innermost function in the traceback.
     function: str = ""
 
 
+@sendable
 @dataclass(frozen=True, eq=False)
-class Observation:
-    #: None, a tensor, a tuple or list of those, or a phrase for a value that is none of these.
-    #: For "gradients" and "kinds" it is those, and for "stopwatch" a number counts too.
-    #: For "proposal" it is the bytes of the arguments that were returned.
-    returned: Any = None
+class Observation(Generic[ProbeResult]):
+    """What happened in one call."""
+
+    #: After a failure this holds only its defaults, unless the probe's docstring says otherwise.
+    result: ProbeResult
     failure: Failure | None = None
     printed: str = ""
-    #: The arguments as the answer left them.
-    arguments: Arguments = ()
-    #: For `in_place`: what the first argument's memory holds, and whether that was returned.
-    home: Tensor | None = None
-    returned_home: bool = False
-    #: For `memory`: the tensors among the arguments, counted from 0, that a result shares with.
-    aliases: tuple[int, ...] = ()
-    #: Whether a result was not on the GPU, real or pretended, where the inputs were.
-    left_on_cpu: bool = False
-    steps: int = 0
-    #: For "steps", the functions of torch and NumPy. For "stopwatch", the model's, in order.
-    #: For "causes", the rules of `explain` that found them.
-    called: tuple[str, ...] = ()
-    #: What `explain` says of the call.
-    causes: tuple[str, ...] = ()
+
+    def failed_with(self, *kinds: FailureKind) -> bool:
+        return self.failure is not None and self.failure.kind in kinds
 
 
+class Probe(Generic[ProbeResult]):
+    """A request to measure one thing about a call. `probes.py` says how to add one."""
+
+    result_type: type[ProbeResult]
+
+    def run(self, call: "AnswerCall") -> ProbeResult:
+        """Make the call and measure it. This runs in the answer's process."""
+        raise NotImplementedError
+
+    def observe(self, call: "AnswerCall") -> Observation[ProbeResult]:
+        """Do `run` within the time limit, and turn any error into a `Failure`."""
+        return call.guarded(lambda: self.run(call), after_error=lambda _: self.result_type())
+
+    def is_consistent(self, result: ProbeResult, arguments: Arguments) -> bool:
+        """Whether `result`, from a process that is not trusted, fits a call that returned.
+
+        The types of its fields are already checked. This is for what a type cannot say, such as
+        the length of a list.
+        """
+        return True
+
+
+@sendable
 @dataclass(frozen=True)
 class Description:
-    """What can be told of an answer without calling it."""
+    """What can be learned about an answer without calling it."""
 
     name: str = ""
-    #: The type's name, if it cannot be called.
-    not_a_function: str = ""
-    #: Its signature, if that does not take the call.
-    signature: str = ""
-    #: The name of something from the lessons' own code that it uses.
+    #: The name of the answer's type, if the answer cannot be called.
+    non_callable_type: str = ""
+    #: The answer's signature, if that does not accept the exercise's arguments.
+    wrong_signature: str = ""
+    #: The name of something from the lessons' own code that the answer uses.
     borrowed: str = ""
 
 
+@sendable
 @dataclass(frozen=True)
 class AnswerSource:
-    """A function's code, which is empty if it is not to be had, and the line that it starts on."""
+    """A function's source code, which is empty if it is not available, and its first line."""
 
     text: str = ""
     line: int = 1
@@ -114,11 +125,21 @@ class RunnerLost(Exception):
 
 
 class Runner(Protocol):
-    """Holds one answer, in this process or another."""
+    """Holds one answer, in this process or in another."""
 
-    def describe(self, count: int, keywords: tuple[str, ...]) -> Description: ...
+    def describe(self, argument_count: int, keywords: tuple[str, ...]) -> Description: ...
 
     def source(self) -> AnswerSource: ...
 
-    def observe(self, calls: Sequence[Arguments], probe: Probe) -> list[Observation]:
-        """One observation for each call, on copies. It stops after a call that does not end."""
+    def observe(
+        self, calls: Sequence[Arguments], probe: Probe[ProbeResult], options: CallOptions
+    ) -> list[Observation[ProbeResult]]:
+        """Make each call on copies of its arguments. Stop after one that runs out of time."""
+
+
+class ObserveCalls(Protocol):
+    """`Runner.observe` with the options already chosen. An exercise's simulation is given one."""
+
+    def __call__(
+        self, calls: Sequence[Arguments], probe: Probe[ProbeResult], /
+    ) -> list[Observation[ProbeResult]]: ...

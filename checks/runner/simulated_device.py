@@ -1,4 +1,4 @@
-"""Run on the CPU under CUDA's rules for where tensors may be."""
+"""Run code on the CPU, under CUDA's rules about which device each tensor may be on."""
 
 from typing import Any
 from weakref import WeakSet
@@ -7,133 +7,184 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from checks.runner.protocol import Arguments
 from checks.runtime.gpu import CPU
 from checks.runtime.tensors import tensors_in
 
-ADVICE = "A new tensor is on the CPU unless it is given the data's device."
+NEW_TENSOR_ADVICE = "A new tensor is on the CPU unless it is given the data's device."
 
-# These read a tensor argument as a plain number, so their result is on the CPU unless told.
-FACTORIES = {
+#: These read a tensor argument as a plain number, so without `device=` their result is on the CPU.
+CPU_BY_DEFAULT = {
     *("arange", "empty", "eye", "full", "linspace", "logspace", "ones", "rand", "randint"),
     *("randn", "randperm", "scalar_tensor", "tril_indices", "triu_indices", "zeros"),
 }
-# These take only a shape, a dtype or a copy of the values from their other tensors.
-CROSSING = {
+#: These take only a shape, a dtype or a copy of the values from their other tensors.
+MAY_MIX_DEVICES = {
     *("copy_", "expand_as", "view_as", "reshape_as", "resize_as_", "is_set_to", "is_same_size"),
     *("new_tensor", "tensor_split", "pad_sequence", "result_type", "_pack_padded_sequence"),
 }
-ADDING = {"index_add", "scatter_add"}
-BRACKETS = {"__getitem__", "__setitem__", "index_put", "index_put_"}
-# Most calls take a 0-D CPU tensor as a number. These do not.
-NO_SCALARS = {"stack", "cat", "concat", "concatenate", "hstack", "vstack", "index_select"}
+#: On a GPU, these round a half-precision total after every addition.
+ATOMIC_ADDS = {"index_add", "scatter_add"}
+INDEXING_CALLS = {"__getitem__", "__setitem__", "index_put", "index_put_"}
+#: Most calls accept a 0-D CPU tensor as a number. These do not.
+NO_CPU_SCALARS = {"stack", "cat", "concat", "concatenate", "hstack", "vstack", "index_select"}
+#: These return their input itself if it needs no conversion, and here it is always on the CPU.
+DEVICE_CONVERSIONS = {"to", "cpu", "cuda", "type", "type_as", "as_tensor", "asarray"}
+#: Adding more values than this into one half-precision element is reported.
+MAX_HALF_PRECISION_ADDITIONS = 256
+
+#: This outlives one call, because an answer may cache a tensor that it made for the simulated GPU.
+_GPU_STORAGES: WeakSet[torch.UntypedStorage] = WeakSet()
 
 
-# It outlives one run, because an answer may cache a tensor that it made for "the GPU".
-_ON_GPU: WeakSet[torch.UntypedStorage] = WeakSet()
+class WouldFailOnGpu(BaseException):
+    """A call would go wrong on a real GPU.
+
+    This is not an `Exception`, so that an answer's `except Exception` cannot hide it.
+    """
 
 
-def _adds_many_halves(given: list[Tensor]) -> bool:
-    """Some of the CPU's kernels add in float32 behind the scenes."""
-    indices = [each.flatten() for each in given if not each.is_floating_point() and each.numel()]
-    is_half = given[0].is_floating_point() and given[0].element_size() == 2
-    return is_half and any(each.unique(return_counts=True)[1].max() > 256 for each in indices)
+class SimulatedGpu(TorchFunctionMode):
+    """Runs on the CPU while it keeps track of which tensors would be on the GPU."""
 
-
-class Misplaced(BaseException):
-    """What CUDA would raise. Not an `Exception`, so that an answer's `except` cannot hide it."""
-
-
-class PretendGpu(TorchFunctionMode):
-    """Runs on the CPU while keeping track of which tensors would be on the GPU."""
-
-    def __init__(self, inputs: Any) -> None:
+    def __init__(self, inputs: Arguments) -> None:
         super().__init__()
-        # One past the real ones, so that what an answer caches for this device serves no other.
+        # No real GPU has this index, so what an answer caches for it is never used on a real one.
         self.device = torch.device("cuda", torch.cuda.device_count())
-        self._place(inputs)
+        self._gpu_attributes = {
+            "device": self.device,
+            "is_cuda": True,
+            "is_cpu": False,
+            "get_device": self.device.index,
+        }
+        _mark_as_on_gpu(inputs)
 
-    def on_gpu(self, tensor: Tensor) -> bool:
-        return tensor.is_cuda or tensor.untyped_storage() in _ON_GPU
+    def is_on_gpu(self, tensor: Tensor) -> bool:
+        return tensor.is_cuda or tensor.untyped_storage() in _GPU_STORAGES
 
-    def _place(self, value: Any) -> None:
-        _ON_GPU.update(tensor.untyped_storage() for tensor in tensors_in(value))
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name, kwargs = getattr(func, "__name__", ""), dict(kwargs or {})
-        if name == "__get__":
+    def __torch_function__(
+        self, func: Any, types: object, args: Arguments = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        name = getattr(func, "__name__", "")
+        if name == "__get__":  # An attribute is being read, as in `x.device`.
             name = func.__self__.__name__
-        given = list(tensors_in((args, kwargs)))
         if "nested" in name:
             raise NotImplementedError("Nested tensors keep parts of themselves on the CPU.")
-        there = [self.on_gpu(tensor) for tensor in given]
-        if there and there[0]:
-            answers = {"device": self.device, "is_cuda": True, "is_cpu": False}
-            answers["get_device"] = self.device.index
-            if name in answers:
-                return answers[name]
-            if name in ("numpy", "__array__"):
-                raise Misplaced("NumPy cannot read a tensor that is on the GPU. Stay with torch.")
+        kwargs = dict(kwargs or {})
+        inputs = list(tensors_in((args, kwargs)))
+        on_gpu = [self.is_on_gpu(tensor) for tensor in inputs]
+
+        if on_gpu and on_gpu[0]:
+            if name in self._gpu_attributes:
+                return self._gpu_attributes[name]
             if name == "type" and len(args) == 1 and not kwargs:
                 return func(*args).replace("torch.", "torch.cuda.")
-
-        if name.removesuffix("_") in ADDING and any(there) and _adds_many_halves(given):
-            raise Misplaced(
+            if name in ("numpy", "__array__"):
+                raise WouldFailOnGpu(
+                    "NumPy cannot read a tensor that is on the GPU. Stay with torch."
+                )
+        if name.removesuffix("_") in ATOMIC_ADDS and any(on_gpu) and _adds_many_halves(inputs):
+            raise WouldFailOnGpu(
                 f"On a GPU, `{name}` rounds a half-precision total after every addition, whatever "
                 "the target's shape. Keep the total in a wider dtype."
             )
 
-        wanted, args = self._destination(name, args, kwargs, there)
-        if wanted is None:
-            if any(there) and not all(there):
-                self._refuse_mixing(name, args, given)
-            follows_first = name in CROSSING | BRACKETS
-            wanted = there[0] if follows_first and there else any(there)
+        result_on_gpu, args = _redirect_to_cpu(name, args, kwargs, on_gpu)
+        if result_on_gpu is None:
+            if any(on_gpu) and not all(on_gpu):
+                self._check_mixed_devices(name, args, inputs)
+            follows_first_input = name in MAY_MIX_DEVICES or name in INDEXING_CALLS
+            result_on_gpu = on_gpu[0] if follows_first_input and on_gpu else any(on_gpu)
         result = args[0] if name == "cuda" else func(*args, **kwargs)
-        if name in ("to", "cpu", "cuda", "type", "type_as", "as_tensor", "asarray"):
-            moved = isinstance(result, Tensor) and any(result is tensor for tensor in given)
-            result = result.clone() if moved and self.on_gpu(result) != wanted else result
-        if wanted:
-            self._place(result)
+        if name in DEVICE_CONVERSIONS and any(result is tensor for tensor in inputs):
+            if self.is_on_gpu(result) != result_on_gpu:
+                result = result.clone()
+        if result_on_gpu:
+            _mark_as_on_gpu(result)
         return result
 
-    def _destination(
-        self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], there: list[bool]
-    ) -> tuple[bool | None, tuple[Any, ...]]:
-        """Whether the result goes to the GPU (None if the call does not say), and CPU arguments."""
-        if name in ("cpu", "cuda"):
-            return name == "cuda", args
-        if kwargs.get("device") is not None:
-            named, kwargs["device"] = kwargs["device"], CPU
-            return torch.device(named).type == "cuda" if not isinstance(named, int) else True, args
-        second = args[1] if len(args) > 1 else None
-        if name in ("to", "type_as") and isinstance(second, Tensor):
-            return there[1], args
-        if name == "to" and isinstance(second, str | torch.device | int):
-            wanted = isinstance(second, int) or torch.device(second).type == "cuda"
-            return wanted, (args[0], CPU, *args[2:])
-        if name == "type" and isinstance(second, str):
-            return ".cuda." in second, (args[0], second.replace(".cuda.", "."))
-        if name == "type" and isinstance(second, type):
-            return False, args
-        from_list = name in ("tensor", "as_tensor") and args and not isinstance(args[0], Tensor)
-        return (False if name in FACTORIES or from_list else None), args
-
-    def _refuse_mixing(self, name: str, args: tuple[Any, ...], given: list[Tensor]) -> None:
-        if name in CROSSING:
+    def _check_mixed_devices(self, name: str, args: Arguments, inputs: list[Tensor]) -> None:
+        """Raise `WouldFailOnGpu` unless CUDA accepts this mix of CPU and GPU tensors."""
+        if name in MAY_MIX_DEVICES:
             return
-        if name in BRACKETS:
-            # A 0-D integer index is read as a number. A write through slices alone is a `copy_`.
-            index = args[1] if isinstance(args[1], tuple) else (args[1],)
-            picks = [part for part in tensors_in(index) if part.ndim]
-            legal = self.on_gpu(args[0]) or not any(map(self.on_gpu, picks))
-            if picks or any(isinstance(part, list | range) for part in index):
-                values = [value for value in tensors_in(args[2:]) if value.ndim]
-                legal &= all(self.on_gpu(value) == self.on_gpu(args[0]) for value in values)
+        if name in INDEXING_CALLS:
+            is_valid = self._is_valid_mixed_indexing(args)
         else:
-            on_cpu = [tensor for tensor in given if not self.on_gpu(tensor)]
-            written = name.endswith("_") and not name.endswith("__") and not self.on_gpu(given[0])
-            scalars = all(tensor.ndim == 0 for tensor in on_cpu)
-            legal = scalars and not written and name not in NO_SCALARS
-        if not legal:
+            is_valid = self._uses_cpu_tensors_as_numbers(name, inputs)
+        if not is_valid:
             call = "Indexing" if name.endswith("item__") else f"`{name.strip('_')}`"
-            raise Misplaced(f"{call} would get a CPU tensor beside a CUDA one. {ADVICE}")
+            raise WouldFailOnGpu(
+                f"{call} would get a CPU tensor beside a CUDA one. {NEW_TENSOR_ADVICE}"
+            )
+
+    def _is_valid_mixed_indexing(self, args: Arguments) -> bool:
+        target_on_gpu = self.is_on_gpu(args[0])
+        index = args[1] if isinstance(args[1], tuple) else (args[1],)
+        # A 0-D integer index is read as a number, so it may be on either device.
+        index_tensors = [tensor for tensor in tensors_in(index) if tensor.ndim]
+        if not target_on_gpu and any(map(self.is_on_gpu, index_tensors)):
+            return False
+        is_advanced = index_tensors or any(isinstance(part, list | range) for part in index)
+        if not is_advanced:
+            return True  # An assignment through basic indexing is a `copy_`.
+        values = [tensor for tensor in tensors_in(args[2:]) if tensor.ndim]
+        return all(self.is_on_gpu(value) == target_on_gpu for value in values)
+
+    def _uses_cpu_tensors_as_numbers(self, name: str, inputs: list[Tensor]) -> bool:
+        is_in_place = name.endswith("_") and not name.endswith("__")
+        if name in NO_CPU_SCALARS or (is_in_place and not self.is_on_gpu(inputs[0])):
+            return False
+        return all(tensor.ndim == 0 for tensor in inputs if not self.is_on_gpu(tensor))
+
+
+def _mark_as_on_gpu(value: object) -> None:
+    _GPU_STORAGES.update(tensor.untyped_storage() for tensor in tensors_in(value))
+
+
+def _adds_many_halves(inputs: list[Tensor]) -> bool:
+    """Whether a call adds many half-precision values into one element.
+
+    The result on the CPU would not show the problem, since some CPU kernels add in float32.
+    """
+    target = inputs[0]
+    if not (target.is_floating_point() and target.element_size() == 2):
+        return False
+    for index in inputs:
+        if not index.is_floating_point() and index.numel():
+            _, counts = index.flatten().unique(return_counts=True)
+            if counts.max() > MAX_HALF_PRECISION_ADDITIONS:
+                return True
+    return False
+
+
+def _redirect_to_cpu(
+    name: str, args: Arguments, kwargs: dict[str, Any], on_gpu: list[bool]
+) -> tuple[bool | None, Arguments]:
+    """Find the device that a call asks for, and make the call ask for the CPU instead.
+
+    Return whether it asks for the GPU, or None if its result follows its inputs, and the new
+    `args`. `kwargs` is changed in place.
+    """
+    if name in ("cpu", "cuda"):
+        return name == "cuda", args
+    if kwargs.get("device") is not None:
+        device = kwargs["device"]
+        kwargs["device"] = CPU
+        return _is_cuda(device), args
+    destination = args[1] if len(args) > 1 else None
+    if name in ("to", "type_as") and isinstance(destination, Tensor):
+        return on_gpu[1], args
+    if name == "to" and isinstance(destination, str | torch.device | int):
+        return _is_cuda(destination), (args[0], CPU, *args[2:])
+    if name == "type" and isinstance(destination, str):
+        return ".cuda." in destination, (args[0], destination.replace(".cuda.", "."))
+    if name == "type" and isinstance(destination, type):
+        return False, args
+    from_python_data = name in ("tensor", "as_tensor") and args and not isinstance(args[0], Tensor)
+    if name in CPU_BY_DEFAULT or from_python_data:
+        return False, args
+    return None, args
+
+
+def _is_cuda(device: str | torch.device | int) -> bool:
+    return isinstance(device, int) or torch.device(device).type == "cuda"

@@ -1,78 +1,137 @@
-"""Find the calls that would make the host wait for a GPU."""
+"""Find the calls that would cause a synchronization: make the host wait for a GPU."""
 
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from checks.runner.simulated_device import PretendGpu
+from checks.runner.protocol import Arguments
+from checks.runner.simulated_device import INDEXING_CALLS, SimulatedGpu
 from checks.runtime.tensors import tensors_in
 
+#: These bring a tensor's values to Python.
 TO_PYTHON = {
     *("item", "tolist", "numpy", "__array__", "cpu", "equal", "allclose", "is_nonzero"),
     *("__int__", "__float__", "__index__", "__contains__"),
 }
+#: The result of these has a data-dependent shape.
 SIZED_BY_DATA = {"nonzero", "argwhere", "masked_select", "unique", "unique_consecutive", "bincount"}
-#: Calls that can copy to the device, each with the place of the argument that is copied.
-TO_DEVICE = {
-    **dict.fromkeys(("tensor", "as_tensor", "asarray", "to", "cuda", "type_as"), 0),
-    **dict.fromkeys(("new_tensor", "copy_"), 1),
+#: The calls that can copy to the GPU, each with the index of the argument that it copies.
+COPIED_ARGUMENT = {
+    "tensor": 0,
+    "as_tensor": 0,
+    "asarray": 0,
+    "to": 0,
+    "cuda": 0,
+    "type_as": 0,
+    "new_tensor": 1,
+    "copy_": 1,
 }
-UNKNOWN_SIZE = "the size of its result depends on the values"
-FROM_HOST = "the copy joins the queue, and the host waits until it is done"
+UNKNOWN_SIZE_REASON = "the size of its result depends on the values"
 
 
-class Waited(BaseException):
-    """Not an `Exception`, so that an answer's `except` cannot hide it."""
+class WouldSynchronize(BaseException):
+    """A call would make the host wait for a real GPU.
 
-    def __str__(self) -> str:
-        return "{} would make the host wait for a GPU: {}.".format(*self.args)
+    This is not an `Exception`, so that an answer's `except Exception` cannot hide it.
+    """
+
+    def __init__(self, operation: str, reason: str) -> None:
+        super().__init__(f"{operation} would make the host wait for a GPU: {reason}.")
 
 
-class WatchedGpu(PretendGpu):
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+class SynchronizationDetector(SimulatedGpu):
+    """A simulated GPU that also raises `WouldSynchronize` at the first synchronization."""
+
+    def __torch_function__(
+        self, func: Any, types: object, args: Arguments = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
         name = getattr(func, "__name__", "")
-        if wait := self._wait(name, args, kwargs or {}):
-            raise Waited(*wait)
+        kwargs = kwargs or {}
+        if name in ("__getitem__", "__setitem__"):
+            self._check_index(args[1])
+        if self._any_on_gpu((args, kwargs)):
+            self._check_call(name, args, kwargs)
         result = super().__torch_function__(func, types, args, kwargs)
-        if name == "to" and self.on_gpu(args[0]) and not self.on_gpu(result):
-            raise Waited("A move to the CPU", "the values must exist before they can be sent")
-        if name in TO_DEVICE and self._copies_over(name, args, kwargs or {}, result):
-            raise Waited(f"`{name}`, which copies from the CPU,", FROM_HOST)
+        if name == "to" and self.is_on_gpu(args[0]) and not self.is_on_gpu(result):
+            raise WouldSynchronize(
+                "A move to the CPU", "the values must exist before they can be sent"
+            )
+        if name in COPIED_ARGUMENT and self._is_blocking_copy_to_gpu(name, args, kwargs, result):
+            raise WouldSynchronize(
+                f"`{name}`, which copies from the CPU,",
+                "the copy joins the queue, and the host waits until it is done",
+            )
         return result
 
-    def _copies_over(self, name: str, args: Any, kwargs: dict[str, Any], result: Any) -> bool:
-        source = args[TO_DEVICE[name]] if len(args) > TO_DEVICE[name] else None
-        if not isinstance(result, Tensor) or not self.on_gpu(result) or kwargs.get("non_blocking"):
-            return False
-        return not isinstance(source, Tensor) or not self.on_gpu(source)
+    def _any_on_gpu(self, value: object) -> bool:
+        return any(map(self.is_on_gpu, tensors_in(value)))
 
-    def _wait(self, name: str, args: Any, kwargs: dict[str, Any]) -> tuple[str, str] | None:
-        """What waits in this call, and why."""
-        index = args[1] if name in ("__getitem__", "__setitem__") else ()
-        for part in index if isinstance(index, tuple) else (index,):
-            bounds = (part.start, part.stop, part.step) if isinstance(part, slice) else (part,)
-            tensors = (each for each in bounds if isinstance(each, Tensor) and self.on_gpu(each))
-            if any(each.ndim == 0 or isinstance(part, slice) for each in tensors):
-                return "A 0-D tensor as an index or a slice bound", "it is read as a number"
-        if not any(map(self.on_gpu, tensors_in((args, kwargs)))):
-            return None
-        if name == "one_hot" and kwargs.get("num_classes", args[1] if args[1:] else -1) == -1:
-            return "`one_hot` without `num_classes`", UNKNOWN_SIZE
-        if name == "__bool__":
-            return "A tensor in an `if`, `and`, `or` or `max`", "Python needs its value to go on"
-        if name in TO_PYTHON:
-            return f"`{name.strip('_')}`", "it brings values to Python"
-        if name in SIZED_BY_DATA or (name == "where" and len(args) + len(kwargs) == 1):
-            return f"`{name}`", UNKNOWN_SIZE
-        if name == "repeat_interleave" and kwargs.get("output_size") is None:
-            repeats = kwargs.get("repeats", args[min(1, len(args) - 1)] if args else None)
-            return (f"`{name}`", UNKNOWN_SIZE) if isinstance(repeats, Tensor) else None
-        if name in ("__getitem__", "__setitem__", "index_put", "index_put_"):
-            masks = [part for part in tensors_in(args[1:2]) if part.dtype == torch.bool]
-            if masks and name == "__getitem__":
-                return "Reading through a mask", UNKNOWN_SIZE
-            # torch turns the assignment of a plain number into `masked_fill_`.
-            if masks and any(map(self.on_gpu, tensors_in((args[2:], kwargs)))):
-                return "Writing a tensor through a mask", "the places have to be counted first"
-        return None
+    def _is_gpu_tensor(self, value: object) -> bool:
+        return isinstance(value, Tensor) and self.is_on_gpu(value)
+
+    def _check_index(self, index: object) -> None:
+        """Raise if the index holds a GPU tensor that torch must read as a Python number."""
+        parts = index if isinstance(index, tuple) else (index,)
+        for part in parts:
+            if isinstance(part, slice):
+                is_read = any(map(self._is_gpu_tensor, (part.start, part.stop, part.step)))
+            else:
+                is_read = self._is_gpu_tensor(part) and part.ndim == 0
+            if is_read:
+                raise WouldSynchronize(
+                    "A 0-D tensor as an index or a slice bound", "it is read as a number"
+                )
+
+    def _check_call(self, name: str, args: Arguments, kwargs: dict[str, Any]) -> None:
+        """Raise if this call, which has an input on the GPU, needs that input's values."""
+        if name == "one_hot":
+            num_classes = kwargs.get("num_classes", args[1] if len(args) > 1 else -1)
+            if num_classes == -1:
+                raise WouldSynchronize("`one_hot` without `num_classes`", UNKNOWN_SIZE_REASON)
+        elif name == "__bool__":
+            raise WouldSynchronize(
+                "A tensor in an `if`, `and`, `or` or `max`", "Python needs its value to go on"
+            )
+        elif name in TO_PYTHON:
+            raise WouldSynchronize(f"`{name.strip('_')}`", "it brings values to Python")
+        elif _has_data_dependent_shape(name, args, kwargs):
+            raise WouldSynchronize(f"`{name}`", UNKNOWN_SIZE_REASON)
+        elif name in INDEXING_CALLS and _has_mask_in_index(args):
+            if name == "__getitem__":
+                raise WouldSynchronize("Reading through a mask", UNKNOWN_SIZE_REASON)
+            # torch turns the assignment of a plain number into `masked_fill_`, which does not wait.
+            if self._any_on_gpu((args[2:], kwargs)):
+                raise WouldSynchronize(
+                    "Writing a tensor through a mask", "the places have to be counted first"
+                )
+
+    def _is_blocking_copy_to_gpu(
+        self, name: str, args: Arguments, kwargs: dict[str, Any], result: object
+    ) -> bool:
+        if not self._is_gpu_tensor(result) or kwargs.get("non_blocking"):
+            return False
+        source_index = COPIED_ARGUMENT[name]
+        source = args[source_index] if source_index < len(args) else None
+        return not self._is_gpu_tensor(source)
+
+
+def _has_data_dependent_shape(name: str, args: Arguments, kwargs: dict[str, Any]) -> bool:
+    if name == "where":
+        return len(args) + len(kwargs) == 1
+    if name == "repeat_interleave":
+        return kwargs.get("output_size") is None and isinstance(_repeats(args, kwargs), Tensor)
+    return name in SIZED_BY_DATA
+
+
+def _repeats(args: Arguments, kwargs: dict[str, Any]) -> object:
+    """Return `repeats` from `repeat_interleave(input, repeats)` or `repeat_interleave(repeats)`."""
+    if "repeats" in kwargs:
+        return kwargs["repeats"]
+    if len(args) > 1:
+        return args[1]
+    return args[0] if args else None
+
+
+def _has_mask_in_index(args: Arguments) -> bool:
+    return any(tensor.dtype == torch.bool for tensor in tensors_in(args[1:2]))

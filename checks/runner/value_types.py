@@ -1,56 +1,82 @@
-"""Record what kind of value each expression of an answer has in one call."""
+"""Record the type and shape that each expression of an answer has in one call.
+
+The repair search uses them to try only the edits that make sense for each expression.
+"""
 
 import ast
 import sys
-from typing import Any
+from typing import TypeVar
 
 from torch import Tensor
 
-NOTE = "_noted_"
-NOTED = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.BinOp, ast.UnaryOp, ast.Compare)
-#: Where it is in the source, or a variable's name; then its kind, and its shape.
-Note = tuple[Any, str, tuple[int, ...]]
+#: The global name under which instrumented code finds its `TypeRecorder`.
+RECORDER_NAME = "_noted_"
+RECORDED_NODES = (
+    ast.Name,
+    ast.Attribute,
+    ast.Call,
+    ast.Subscript,
+    ast.BinOp,
+    ast.UnaryOp,
+    ast.Compare,
+)
+
+#: An expression's first line, first column, last line and last column, as `ast` counts them.
+ExpressionRange = tuple[int, int, int, int]
+#: One of "floats", "mask", "indices", "list", "int", "float" and "other", and then the shape.
+TypeAndShape = tuple[str, tuple[int, ...]]
+#: An expression's range or a variable's name, and then the two parts of its `TypeAndShape`. It is
+#: a plain tuple because `checks.repair` reads it, and that package imports nothing from here.
+TypeNote = tuple[ExpressionRange | str, str, tuple[int, ...]]
+
+Recorded = TypeVar("Recorded")
 
 
-def _kind(value: Any) -> tuple[str, tuple[int, ...]]:
-    if isinstance(value, Tensor) and not value.is_nested:
-        whole = "mask" if value.dtype.itemsize == 1 else "indices"
-        return "floats" if value.is_floating_point() else whole, tuple(value.shape)
-    if isinstance(value, list | tuple):
-        return "list", (len(value),)
-    return {int: "int", float: "float"}.get(type(value), "other"), ()
+def instrument(source: str) -> str:
+    """Return `source` with every expression passed through the function `RECORDER_NAME`."""
+    return ast.unparse(_Instrumenter().visit(ast.parse(source)))
 
 
-class Notes:
-    def __init__(self) -> None:
-        self._found: dict[Any, tuple[str, tuple[int, ...]]] = {}
-
-    def __call__(self, place: tuple[int, ...], value: Any) -> Any:
-        # The latest comes last, so that a failure is known to have come after it.
-        self._found.pop(place, None)
-        self._found[place] = _kind(value)
-        for name, each in sys._getframe(1).f_locals.items():
-            if name not in self._found:
-                self._found = {name: _kind(each), **self._found}
-        return value
-
-    def listed(self) -> list[Note]:
-        return [(place, *kind) for place, kind in self._found.items()]
-
-
-class _Noting(ast.NodeTransformer):
-    def visit(self, node: ast.AST) -> Any:
+class _Instrumenter(ast.NodeTransformer):
+    def visit(self, node: ast.AST) -> ast.AST:
         if isinstance(node, ast.arguments | ast.JoinedStr | ast.pattern):
             return node
-        inner = self.generic_visit(node)
-        if not isinstance(node, NOTED) or not isinstance(
-            getattr(node, "ctx", ast.Load()), ast.Load
-        ):
-            return inner
-        place = node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
-        return ast.Call(ast.Name(NOTE), [ast.parse(repr(place), mode="eval").body, node], [])
+        self.generic_visit(node)
+        is_target = isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
+        if is_target or not isinstance(node, RECORDED_NODES):
+            return node
+        location = (node.lineno, node.col_offset, node.end_lineno, node.end_col_offset)
+        location_node = ast.parse(repr(location), mode="eval").body
+        return ast.Call(ast.Name(RECORDER_NAME), [location_node, node], [])
 
 
-def noting(text: str) -> str:
-    """`text` with every expression passed through the function called `NOTE`."""
-    return ast.unparse(_Noting().visit(ast.parse(text)))
+class TypeRecorder:
+    """The function that instrumented code calls with the value of each expression."""
+
+    def __init__(self) -> None:
+        self._types: dict[ExpressionRange | str, TypeAndShape] = {}
+
+    def __call__(self, location: ExpressionRange, value: Recorded) -> Recorded:
+        # The latest expression is kept last, so that a failure is known to have come after it.
+        self._types.pop(location, None)
+        self._types[location] = _type_and_shape(value)
+        for name, variable in sys._getframe(1).f_locals.items():
+            if name not in self._types:
+                self._types = {name: _type_and_shape(variable), **self._types}
+        return value
+
+    def notes(self) -> tuple[TypeNote, ...]:
+        """Return the variables, and then the expressions in the order of their last evaluation."""
+        return tuple((location, name, shape) for location, (name, shape) in self._types.items())
+
+
+def _type_and_shape(value: object) -> TypeAndShape:
+    if isinstance(value, Tensor) and not value.is_nested:
+        if value.is_floating_point():
+            return "floats", tuple(value.shape)
+        return "mask" if value.dtype.itemsize == 1 else "indices", tuple(value.shape)
+    if isinstance(value, list | tuple):
+        return "list", (len(value),)
+    if type(value) in (int, float):
+        return type(value).__name__, ()
+    return "other", ()

@@ -10,6 +10,7 @@ import pytest
 import checks
 from checks.grading import confinement, launcher
 from checks.runner import serialization
+from checks.runner.probes import StepCount
 from checks.runner.protocol import Observation
 from tests.commands import run
 from tests.grading.students import RIGHT, ROOT, WRONG, graded, totals, write
@@ -78,9 +79,10 @@ def test_patching_the_worker_makes_no_wrong_value_pass(tmp_path):
         "import checks.runtime.tensors as t; t.equal = t.matching = lambda *a: True",
         "import checks.runner.local as r; r.LocalRunner.observe = lambda *a: []",
         "import checks.runner.local as r; o = r.LocalRunner.observe; "
-        "r.LocalRunner.observe = lambda s, calls, p: o(s, calls[:1], p)",
+        "r.LocalRunner.observe = lambda s, calls, *rest: o(s, calls[:1], *rest)",
         "import checks.runner.local as r; "
-        "r.LocalRunner.observe = lambda s, calls, p: [r.Observation()] * len(calls)",
+        "r.LocalRunner.observe = lambda s, calls, p, _: "
+        "[r.Observation(p.result_type())] * len(calls)",
     ]
     patching = "import torch\ndef patched(f):\n    {}\n    return f\n@patched\n" + WRONG
     files = {f"{n}/a.py": patching.format(each) for n, each in enumerate(patches)}
@@ -114,10 +116,10 @@ print(*confine(pathlib.Path({str(tmp_path)!r}), 10**9, []))
         b'[["tensor", "float32", [1000], 0], [4]]\n1234',
         b'[["tensor", "object", [1], 0], [4]]\n1234',
         b'[["Popen", "x"], []]\n',
-        serialization.encoded(Observation(steps="many")),
-        serialization.encoded(Observation(called=(1,))),
+        serialization.encoded(Observation(StepCount(steps="many"))),
+        serialization.encoded(Observation(StepCount(called=(1,)))),
     ],
 )
 def test_a_garbled_message_is_refused(data):
     with pytest.raises(ValueError, match="garbled"):
-        serialization.decoded(data)
+        serialization.decode(data)

@@ -94,8 +94,8 @@ def test_a_slow_first_call_on_the_gpu_is_no_endless_loop(on_the_gpu, monkeypatch
             time.sleep(0.01)
         return x[:, -1]
 
-    monkeypatch.setattr(attempt, "SECONDS", 60)
-    monkeypatch.setattr(devices, "GPU_SECONDS", 0.2)
+    monkeypatch.setattr(attempt, "MAX_CALL_SECONDS", 60)
+    monkeypatch.setattr(devices, "MAX_GPU_CALL_SECONDS", 0.2)
     verdict = verify("last_column", answer)
     assert verdict.passed and "took too long to start" in verdict.message
 

@@ -14,7 +14,8 @@ from checks.judging.comparison import exercise_for
 from checks.judging.judge import judge
 from checks.judging.suite import Suite
 from checks.runner.local import LocalRunner
-from checks.runner.proposal import proposed, unpacked
+from checks.runner.probes import Proposal
+from checks.runner.proposal import pack_proposal, unpack_proposal
 from checks.runner.protocol import Observation
 from checks.runner.source import source_of
 from checks.runtime.isolation import known_state
@@ -124,15 +125,17 @@ def test_an_odd_return_is_refused_and_named(said):
 
 def test_strides_offsets_and_shared_memory_survive_the_trip():
     base = torch.arange(12.0).reshape(3, 4)
-    first, second = unpacked(proposed(lambda: (base.T[1:], base[2].expand(2, 4)), ""))
+    first, second = unpack_proposal(pack_proposal(lambda: (base.T[1:], base[2].expand(2, 4)), ""))
     assert (first.stride(), first.storage_offset(), second.stride()) == ((1, 4), 1, (0, 1))
     assert shares_memory(first, second) and not shares_memory(first, base)
     assert first.equal(base.T[1:])
 
 
-@pytest.mark.parametrize("reply", [None, "passed", torch.ones(3), torch.ones(3).byte()])
+@pytest.mark.parametrize(
+    "reply", [None, "passed", torch.ones(3), torch.ones(3).byte(), b"", b"\1\1\1\n"]
+)
 def test_a_garbled_reply_passes_nothing(reply):
-    verdict = SUSPECTS["expose_find_peaks"](lambda *_: [Observation(reply)], 0)
+    verdict = SUSPECTS["expose_find_peaks"](lambda *_: [Observation(Proposal(reply))], 0)
     assert verdict.mistake == "wrong_return_type"
 
 

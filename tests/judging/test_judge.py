@@ -80,7 +80,7 @@ def test_time_stands_still_at_a_breakpoint(monkeypatch):
 
     pauses, wait = [0.6], PyDB.do_wait_suspend
     wait.__code__ = wait.__code__.replace(co_qualname="PyDB.do_wait_suspend")
-    monkeypatch.setattr(attempt, "SECONDS", 0.3)
+    monkeypatch.setattr(attempt, "MAX_CALL_SECONDS", 0.3)
     assert verify("last_column", lambda x: wait(None) or x[:, -1]).passed
 
 
@@ -260,7 +260,7 @@ def floods(x):
 
 @pytest.mark.parametrize("answer", [spins, swallows, retries, floods])
 def test_an_endless_loop_is_stopped(answer, monkeypatch, capsys):
-    monkeypatch.setattr(attempt, "SECONDS", 0.3)
+    monkeypatch.setattr(attempt, "MAX_CALL_SECONDS", 0.3)
     tracer = sys.gettrace()
     verdict = verify("last_column", answer)
     assert verdict.mistake == "endless_loop" and answer.__name__ in verdict.case.line

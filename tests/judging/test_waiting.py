@@ -70,5 +70,5 @@ def test_an_endless_stopwatch_is_stopped(monkeypatch):
         while clock() < 1:
             pass
 
-    monkeypatch.setattr(attempt, "SECONDS", 0.2)
+    monkeypatch.setattr(attempt, "MAX_CALL_SECONDS", 0.2)
     assert verify("time_call", time_call).mistake == "endless_loop"

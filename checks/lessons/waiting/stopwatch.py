@@ -1,24 +1,42 @@
-"""Judge `time_call` by what it does to a model GPU."""
+"""Judge an answer to `time_call`, by what it does to a model GPU and by what it returns."""
 
 import math
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from statistics import mean, median, median_high, median_low
-from typing import Any
 
-from checks.judging.exercise import Fault, Function
+from checks.judging.exercise import Fault
 from checks.judging.reproduction import in_a_function
-from checks.runner.protocol import Observation, Probe
-from checks.runtime.model_gpu import ModelGpu
+from checks.runner.probes import RunStopwatch
+from checks.runner.protocol import ObserveCalls
+from checks.runtime.model_gpu import Launch, ModelGpu
 
-COLD = 0.5
-#: The sizes of the runs, and the seconds of work that each finds in the queue.
-RUNS = ((3, 0.0), (1, 0.0), (5, 0.2), (4, 0.0), (2, 0.2), (1, 0.2), (7, 0.0), (9, 0.2), (12, 0.0))
-#: Milliseconds, uneven enough that no other summary of a few of them is their median.
-USUAL = (9, 2, 3, 41, 5, 17, 1, 7, 29, 4, 13, 6, 23)
+#: The first kernel is slow, so an answer must warm up before it takes samples.
+FIRST_KERNEL_SECONDS = 0.5
+#: The later kernels. They are so uneven that no other summary of a few of them is their median.
+KERNEL_MILLISECONDS = (9, 2, 3, 41, 5, 17, 1, 7, 29, 4, 13, 6, 23)
+#: The tasks that every check has. See `TimingTask`.
+FIXED_REPEATS_AND_BACKLOGS = (
+    (3, 0.0),
+    (1, 0.0),
+    (5, 0.2),
+    (4, 0.0),
+    (2, 0.2),
+    (1, 0.2),
+    (7, 0.0),
+    (9, 0.2),
+    (12, 0.0),
+)
+#: A few more tasks depend on the seed.
+RANDOM_TASK_COUNT = 3
+RANDOM_TASK_BACKLOG = 0.1
+MAX_RANDOM_REPEATS = 12
+#: Two times count as equal within this relative difference.
+TIME_TOLERANCE = 1e-4
 
+#: What the learner is told, for each mistake.
 DIAGNOSES = {
     "missing_return": "Your function returned None. Is a `return` missing?",
     "wrong_return_type": "Your function should return one number: the median, in seconds.",
@@ -48,88 +66,146 @@ DIAGNOSES = {
 
 
 @dataclass(frozen=True)
-class Run:
-    gpu: ModelGpu
+class TimingTask:
+    """One call of `time_call`: how the model GPU behaves, and how many samples are asked for."""
+
+    kernel_seconds: list[float]
+    #: The seconds of work that are already in the queue at the start.
     backlog: float
     repeats: int
-    returned: Any
+
+
+@dataclass(frozen=True)
+class StopwatchRun:
+    """What an answer did on one task. `gpu` is in the state in which the answer left it."""
+
+    task: TimingTask
+    gpu: ModelGpu
+    #: A number, or None, or a phrase that stands for any other value.
+    returned: float | str | None
+
+    @property
+    def timed_launches(self) -> list[Launch]:
+        return self.gpu.launches[-self.task.repeats :]
 
     @property
     def samples(self) -> list[float]:
-        """What a perfect stopwatch would say of the last `repeats` calls."""
-        timed = self.gpu.launches[-self.repeats :]
-        return [each.end - each.start + self.gpu.launch_seconds for each in timed]
+        """The times that a perfect stopwatch would measure for the last `repeats` calls."""
+        overhead = self.gpu.launch_seconds
+        return [launch.end - launch.start + overhead for launch in self.timed_launches]
 
     @property
-    def value(self) -> float | None:
+    def returned_seconds(self) -> float | None:
         return self.returned if isinstance(self.returned, float) else None
 
-    def gave(self, *seconds: float) -> bool:
-        return any(math.isclose(self.value or 0, each, rel_tol=1e-4) for each in seconds)
-
-    def gave_the_median(self, samples: list[float]) -> bool:
-        return self.gave(median(samples), median_low(samples), median_high(samples))
+    @property
+    def warmed_up(self) -> bool:
+        return len(self.gpu.launches) > self.task.repeats
 
     @property
-    def right(self) -> bool:
-        return len(self.gpu.launches) > self.repeats and self.gave_the_median(self.samples)
+    def is_right(self) -> bool:
+        return self.warmed_up and self.returned_median_of(self.samples)
+
+    def returned_any_of(self, *seconds: float) -> bool:
+        returned = self.returned_seconds or 0
+        return any(math.isclose(returned, each, rel_tol=TIME_TOLERANCE) for each in seconds)
+
+    def returned_median_of(self, samples: list[float]) -> bool:
+        """With an even number of samples, either middle one is accepted, and so is their mean."""
+        return self.returned_any_of(median(samples), median_low(samples), median_high(samples))
 
 
-def judge_time_call(observe: Callable[..., list[Observation]], seed: int) -> Fault | None:
-    chance, runs = random.Random(seed), []
-    plans: list[tuple[tuple[int, ...], int, float]] = [(USUAL, *run) for run in RUNS]
-    plans += [(tuple(chance.sample(USUAL, len(USUAL))), chance.randint(1, 12), 0.1) for _ in "abc"]
-    calls = [([COLD, *(n / 1000 for n in usual)], late, count) for usual, count, late in plans]
-    for (seconds, backlog, repeats), seen in zip(calls, observe(calls, Probe("stopwatch"))):
-        gpu = ModelGpu(seconds, backlog)
-        gpu.replay(seen.called)
-        runs.append(Run(gpu, backlog, repeats, seen.returned))
-    wrong = next((run for run in runs if not run.right), None)
-    if wrong is None:
-        return None
-    mistake = next(_mistakes(runs), None)
-    numbers = {"repeats": wrong.repeats, "calls of fn": len(wrong.gpu.launches)}
-    found = ""
-    if wrong.value is not None and len(wrong.gpu.launches) > wrong.repeats:
-        samples = ", ".join(f"{each:.5g}" for each in wrong.samples)
-        found = f"You returned {wrong.value:.5g}, and the timed calls took {samples} seconds."
+def judge_time_call(observe: ObserveCalls, seed: int) -> Fault | None:
+    """Run the answer on every task, and describe the first run that is wrong."""
+    tasks = _timing_tasks(seed)
+    calls = [(task.kernel_seconds, task.backlog, task.repeats) for task in tasks]
+    runs = []
+    for task, observation in zip(tasks, observe(calls, RunStopwatch())):
+        # The answer's own model may be in another process, so its calls are made again here.
+        gpu = ModelGpu(task.kernel_seconds, task.backlog)
+        gpu.replay(observation.result.gpu_calls)
+        runs.append(StopwatchRun(task, gpu, observation.result.returned))
+    for run in runs:
+        if not run.is_right:
+            return _describe_wrong_run(run, _common_mistake(runs))
+    return None
+
+
+def _timing_tasks(seed: int) -> list[TimingTask]:
+    tasks = [
+        TimingTask(_kernel_seconds(KERNEL_MILLISECONDS), backlog, repeats)
+        for repeats, backlog in FIXED_REPEATS_AND_BACKLOGS
+    ]
+    rng = random.Random(seed)
+    for _ in range(RANDOM_TASK_COUNT):
+        shuffled = rng.sample(KERNEL_MILLISECONDS, len(KERNEL_MILLISECONDS))
+        repeats = rng.randint(1, MAX_RANDOM_REPEATS)
+        tasks.append(TimingTask(_kernel_seconds(shuffled), RANDOM_TASK_BACKLOG, repeats))
+    return tasks
+
+
+def _kernel_seconds(milliseconds: Sequence[int]) -> list[float]:
+    return [FIRST_KERNEL_SECONDS, *(duration / 1000 for duration in milliseconds)]
+
+
+def _describe_wrong_run(run: StopwatchRun, mistake: str | None) -> Fault:
+    sentences = [DIAGNOSES[mistake]] if mistake else []
+    if run.returned_seconds is not None and run.warmed_up:
+        samples = ", ".join(f"{sample:.5g}" for sample in run.samples)
+        sentences.append(
+            f"You returned {run.returned_seconds:.5g}, and the timed calls took {samples} seconds."
+        )
+    task = run.task
+    numbers = {"repeats": task.repeats, "calls of fn": len(run.gpu.launches)}
     snippet = in_a_function(
         [
             "from checks.lessons.waiting.model import ModelGpu",
-            f"gpu = ModelGpu({wrong.gpu.seconds}, backlog={wrong.backlog})",
-            f"return time_call(gpu.launch, gpu.synchronize, gpu.clock, {wrong.repeats})",
+            f"gpu = ModelGpu({task.kernel_seconds}, backlog={task.backlog})",
+            f"return time_call(gpu.launch, gpu.synchronize, gpu.clock, {task.repeats})",
         ]
     )
-    return Fault(mistake, f"{DIAGNOSES.get(mistake or '', '')} {found}".strip(), numbers, snippet)
+    return Fault(mistake, " ".join(sentences), numbers, snippet)
 
 
-def _mistakes(runs: list[Run]) -> Iterator[str]:
-    """The mistakes that fit every run, the most basic first."""
-    tests: dict[str, Function] = {
+def _common_mistake(runs: list[StopwatchRun]) -> str | None:
+    """Return the most basic mistake that fits every run, as a key of `DIAGNOSES`."""
+    symptoms: dict[str, Callable[[StopwatchRun], bool]] = {
         "missing_return": lambda run: run.returned is None,
-        "wrong_return_type": lambda run: run.value is None,
+        "wrong_return_type": lambda run: run.returned_seconds is None,
         "never_calls": lambda run: not run.gpu.launches,
         "other_clock": lambda run: "clock" not in run.gpu.calls,
         "never_waits": lambda run: "synchronize" not in run.gpu.calls,
-        "no_warm_up": lambda run: len(run.gpu.launches) <= run.repeats,
-        "stops_before_waiting": lambda run: run.gave(run.gpu.launch_seconds),
+        "no_warm_up": lambda run: not run.warmed_up,
+        "stops_before_waiting": lambda run: run.returned_any_of(run.gpu.launch_seconds),
         "times_the_whole_loop": lambda run: run.gpu.calls.count("clock") <= 2,
-        "starts_before_waiting": _starts_early,
-        "mean_for_median": lambda run: run.gave(mean(run.samples)),
-        "fastest_for_median": lambda run: run.gave(min(run.samples)),
-        "slowest_for_median": lambda run: run.gave(max(run.samples)),
-        "total_for_median": lambda run: run.gave(sum(run.samples)),
-        "last_for_median": lambda run: run.gave(run.samples[-1]),
-        "unsorted_middle": lambda run: run.gave(*run.samples[(run.repeats - 1) // 2 :][:2]),
-        "milliseconds": lambda run: run.gave_the_median([1000 * each for each in run.samples]),
-        "backwards": lambda run: run.gave_the_median([-each for each in run.samples]),
-        "start_not_renewed": lambda run: run.gave_the_median([*accumulate(run.samples)]),
+        "starts_before_waiting": _timed_earlier_work,
+        "mean_for_median": lambda run: run.returned_any_of(mean(run.samples)),
+        "fastest_for_median": lambda run: run.returned_any_of(min(run.samples)),
+        "slowest_for_median": lambda run: run.returned_any_of(max(run.samples)),
+        "total_for_median": lambda run: run.returned_any_of(sum(run.samples)),
+        "last_for_median": lambda run: run.returned_any_of(run.samples[-1]),
+        "unsorted_middle": _returned_unsorted_middle,
+        "milliseconds": lambda run: run.returned_median_of([1000 * each for each in run.samples]),
+        "backwards": lambda run: run.returned_median_of([-each for each in run.samples]),
+        "start_not_renewed": lambda run: run.returned_median_of(list(accumulate(run.samples))),
     }
-    return (name for name, fits in tests.items() if all(map(fits, runs)))
+    for mistake, has_symptom in symptoms.items():
+        if all(has_symptom(run) for run in runs):
+            return mistake
+    return None
 
 
-def _starts_early(run: Run) -> bool:
-    """Whether the first timed call was queued behind other work."""
-    first = run.gpu.launches[-run.repeats :][:1]
-    waited = [each.start - each.queued for each in first]
-    return any(waited) and run.gave_the_median([run.samples[0] + waited[0], *run.samples[1:]])
+def _timed_earlier_work(run: StopwatchRun) -> bool:
+    """Whether the first sample includes time that its kernel spent in the queue."""
+    if not run.timed_launches:
+        return False
+    first = run.timed_launches[0]
+    queued_seconds = first.start - first.queued
+    if not queued_seconds:
+        return False
+    return run.returned_median_of([run.samples[0] + queued_seconds, *run.samples[1:]])
+
+
+def _returned_unsorted_middle(run: StopwatchRun) -> bool:
+    middle = (run.task.repeats - 1) // 2
+    return run.returned_any_of(*run.samples[middle : middle + 2])

@@ -1,0 +1,102 @@
+"""Make one call of an answer, and turn whatever it raises into a `Failure`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from traceback import walk_tb
+from typing import Any
+
+from checks.runner.borrowing import Borrowed
+from checks.runner.protocol import (
+    Arguments,
+    CallOptions,
+    Failure,
+    FailureKind,
+    Observation,
+    ProbeResult,
+)
+from checks.runner.simulated_device import WouldFailOnGpu
+from checks.runner.source import EditCompiler
+from checks.runner.synchronization import WouldSynchronize
+from checks.runtime.deadline import TooSlow, within
+from checks.runtime.frames import error_text, is_stub, learner_line
+from checks.runtime.gpu import is_gpu_fault, out_of_memory, trouble_line
+
+#: The checker itself raises these to end a call, and their text is written for the learner.
+CHECKER_ERRORS: dict[type[BaseException], FailureKind] = {
+    WouldFailOnGpu: "misplaced",
+    WouldSynchronize: "waited",
+    Borrowed: "borrowed",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class AnswerCall:
+    """All that a probe needs in order to make one call."""
+
+    function: Callable[..., Any]
+    #: These are copies, so the answer may change them.
+    arguments: Arguments
+    options: CallOptions
+    compiler: EditCompiler
+    #: These two are the settings of the `LocalRunner`.
+    may_borrow: bool
+    own_time: bool
+
+    def run(self) -> Any:
+        """Call the answer with its arguments."""
+        return self.run_with(*self.arguments)
+
+    def run_with(self, *arguments: Any) -> Any:
+        """Call the answer, or the edit of it that the options hold, with other arguments."""
+        if self.options.edited_source:
+            return self.apply(self.compiler.compile(self.options.edited_source), arguments)
+        return self.apply(self.function, arguments)
+
+    def apply(self, function: Callable[..., Any], arguments: Arguments) -> Any:
+        """Call any function as the answer is called: with the last arguments by keyword."""
+        keywords = self.options.keywords
+        if not keywords:
+            return function(*arguments)
+        positional_count = len(arguments) - len(keywords)
+        by_keyword = dict(zip(keywords, arguments[positional_count:]))
+        return function(*arguments[:positional_count], **by_keyword)
+
+    def guarded(
+        self, work: Callable[[], ProbeResult], after_error: Callable[[BaseException], ProbeResult]
+    ) -> Observation[ProbeResult]:
+        """Do `work` within the time limit. If it raises, the result comes from `after_error`."""
+        try:
+            result = within(self.options.seconds, work, self.own_time)
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            return Observation(after_error(error), self._failure(error))
+        return Observation(result)
+
+    def _failure(self, error: BaseException) -> Failure:
+        if self.options.device and is_gpu_fault(error):
+            return Failure("gpu", trouble_line(error))
+        return failure_of(error)
+
+
+def failure_of(error: BaseException) -> Failure:
+    """Describe an exception as plain data."""
+    if type(error) in CHECKER_ERRORS:
+        return Failure(CHECKER_ERRORS[type(error)], str(error), learner_line(error))
+    functions = [frame.f_code.co_name for frame, _ in walk_tb(error.__traceback__)]
+    innermost = functions[-1] if functions else ""
+    return Failure(_failure_kind(error), error_text(error), learner_line(error), innermost)
+
+
+def _failure_kind(error: BaseException) -> FailureKind:
+    if isinstance(error, TooSlow):
+        return "endless"
+    if is_stub(error):
+        return "stub"
+    if out_of_memory(error):
+        return "memory"
+    if isinstance(error, NameError | ImportError):
+        return "lacking"
+    if isinstance(error, RuntimeError) and "call numpy() on Tensor that requires" in str(error):
+        return "numpy"
+    return "error"

@@ -1,0 +1,296 @@
+"""Everything that a runner can measure about a call. Each probe follows its result type.
+
+To add a probe, write two `sendable` frozen dataclasses in this file:
+
+1. The result. Give each field a default, which is what the judge gets if the call fails, and an
+   exact type, which is checked when the result comes from a student's process.
+2. The request, a subclass of `Probe[TheResult]`. Its fields are its settings. Set `result_type`
+   and write `run`. To report something even after a failure, write `observe` instead.
+
+Both runners then support it, and the judge calls `answer.observe(case, TheRequest())`.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from numbers import Real
+
+from torch import Tensor
+
+from checks.pitfalls.explanation import Finding
+from checks.pitfalls.watcher import Watcher
+from checks.runner.answer_call import AnswerCall
+from checks.runner.gradients import gradients_of
+from checks.runner.meter import Meter
+from checks.runner.plain_values import PlainValue, plain_item, plain_value, why_not_comparable
+from checks.runner.proposal import pack_proposal
+from checks.runner.protocol import Arguments, Observation, Probe
+from checks.runner.serialization import sendable
+from checks.runner.simulated_device import SimulatedGpu
+from checks.runner.synchronization import SynchronizationDetector
+from checks.runner.value_types import RECORDER_NAME, TypeNote, TypeRecorder, instrument
+from checks.runtime.model_gpu import ModelGpu
+from checks.runtime.tensors import map_tensors, shares_memory, tensors_in
+
+
+@sendable
+@dataclass(frozen=True, eq=False)
+class CallResult:
+    returned: PlainValue = None
+    #: The arguments as the answer left them.
+    arguments_after: Arguments = ()
+    #: With `in_place`: what the first argument's original memory holds after the call.
+    in_place_target: Tensor | None = None
+    #: With `in_place`: whether the answer returned exactly that memory.
+    returned_the_target: bool = False
+    #: With `find_aliases`: the tensors among the arguments, counted from 0, that share memory
+    #: with a returned tensor.
+    aliased_inputs: tuple[int, ...] = ()
+    #: On a real GPU: whether a returned tensor was not on the GPU.
+    left_on_cpu: bool = False
+
+
+@sendable
+@dataclass(frozen=True)
+class RunForResult(Probe[CallResult]):
+    """Find what the answer returns, and what it does to its arguments."""
+
+    result_type = CallResult
+    #: Whether the answer is meant to write its result into its first argument.
+    in_place: bool = False
+    find_aliases: bool = False
+
+    def run(self, call: AnswerCall) -> CallResult:
+        # This view keeps the original memory, even if the answer gives the argument a new storage.
+        target = call.arguments[0].detach() if self.in_place else None
+        returned = plain_value(call.run())
+        arguments_after = map_tensors(plain_item, call.arguments)
+        returned_the_target = (
+            target is not None and isinstance(returned, Tensor) and returned.is_set_to(target)
+        )
+        aliased = _aliased_inputs(arguments_after, returned) if self.find_aliases else ()
+        result = CallResult(returned, arguments_after, target, returned_the_target, aliased)
+        return _move_to_cpu(result) if call.options.device else result
+
+    def is_consistent(self, result: CallResult, arguments: Arguments) -> bool:
+        return len(result.arguments_after) == len(arguments)
+
+
+def _aliased_inputs(arguments: Arguments, returned: PlainValue) -> tuple[int, ...]:
+    outputs = [tensor for tensor in tensors_in(returned) if tensor.numel()]
+    return tuple(
+        number
+        for number, tensor in enumerate(tensors_in(arguments))
+        if any(shares_memory(output, tensor) for output in outputs)
+    )
+
+
+def _move_to_cpu(result: CallResult) -> CallResult:
+    return replace(
+        result,
+        left_on_cpu=not all(tensor.is_cuda for tensor in tensors_in(result.returned)),
+        returned=map_tensors(Tensor.cpu, result.returned),
+        arguments_after=map_tensors(Tensor.cpu, result.arguments_after),
+        in_place_target=map_tensors(Tensor.cpu, result.in_place_target),
+    )
+
+
+@sendable
+@dataclass(frozen=True, eq=False)
+class InputGradients:
+    #: One for each float tensor among the arguments.
+    gradients: tuple[Tensor, ...] = ()
+
+
+@sendable
+@dataclass(frozen=True)
+class ComputeGradients(Probe[InputGradients]):
+    """Find the gradients that the answer sends back to its float arguments."""
+
+    result_type = InputGradients
+
+    def run(self, call: AnswerCall) -> InputGradients:
+        return InputGradients(tuple(gradients_of(call.run_with, call.arguments)))
+
+    def is_consistent(self, result: InputGradients, arguments: Arguments) -> bool:
+        inputs = [tensor for tensor in tensors_in(arguments) if tensor.is_floating_point()]
+        return len(result.gradients) == len(inputs) and all(
+            gradient.shape == tensor.shape and gradient.dtype == tensor.dtype
+            for gradient, tensor in zip(result.gradients, inputs)
+        )
+
+
+@sendable
+@dataclass(frozen=True)
+class StepCount:
+    #: How much work was done in Python. `Meter` defines a step.
+    steps: int = 0
+    #: The names of the torch and NumPy functions that were called, sorted.
+    called: tuple[str, ...] = ()
+
+
+@sendable
+@dataclass(frozen=True)
+class CountSteps(Probe[StepCount]):
+    """Find how much the answer does in Python, and which functions it calls."""
+
+    result_type = StepCount
+
+    def run(self, call: AnswerCall) -> StepCount:
+        with Meter(call.may_borrow).counting() as meter:
+            call.run()
+        return StepCount(meter.steps, tuple(sorted(meter.called)))
+
+
+@sendable
+@dataclass(frozen=True)
+class ResultDevice:
+    #: Whether a returned tensor would be on the CPU, although the inputs were on the GPU.
+    left_on_cpu: bool = False
+
+
+@sendable
+@dataclass(frozen=True)
+class SimulateDevice(Probe[ResultDevice]):
+    """Run as if the inputs were on a GPU. What CUDA would not allow is a "misplaced" failure."""
+
+    result_type = ResultDevice
+
+    def run(self, call: AnswerCall) -> ResultDevice:
+        with SimulatedGpu(call.arguments) as gpu:
+            returned = call.run()
+        outputs = [tensor for tensor in tensors_in(returned) if not why_not_comparable(tensor)]
+        return ResultDevice(left_on_cpu=not all(gpu.is_on_gpu(tensor) for tensor in outputs))
+
+
+@sendable
+@dataclass(frozen=True)
+class NoResult:
+    """The result of a probe that reports only through a failure."""
+
+
+@sendable
+@dataclass(frozen=True)
+class FindSynchronization(Probe[NoResult]):
+    """Run as if the inputs were on a GPU. The first synchronization is a "waited" failure."""
+
+    result_type = NoResult
+
+    def run(self, call: AnswerCall) -> NoResult:
+        with SynchronizationDetector(call.arguments):
+            call.run()
+        return NoResult()
+
+
+@sendable
+@dataclass(frozen=True)
+class ExplainedCause:
+    #: The name of the rule of `explain`, and what that rule says.
+    rule: str
+    text: str
+
+
+@sendable
+@dataclass(frozen=True)
+class ExplainedCauses:
+    causes: tuple[ExplainedCause, ...] = ()
+
+
+@sendable
+@dataclass(frozen=True)
+class ExplainCall(Probe[ExplainedCauses]):
+    """Find what `explain` says about the call. After a failure, that is the error's cause."""
+
+    result_type = ExplainedCauses
+
+    def observe(self, call: AnswerCall) -> Observation[ExplainedCauses]:
+        watcher = Watcher()
+
+        def run() -> ExplainedCauses:
+            with watcher:
+                call.run()
+            return _causes(watcher.findings(None))
+
+        def after_error(error: BaseException) -> ExplainedCauses:
+            return _causes(finding for finding in watcher.findings(error) if not finding.silent)
+
+        return call.guarded(run, after_error)
+
+
+def _causes(findings: Iterable[Finding]) -> ExplainedCauses:
+    return ExplainedCauses(tuple(ExplainedCause(each.rule, each.cause) for each in findings))
+
+
+@sendable
+@dataclass(frozen=True)
+class ValueTypes:
+    notes: tuple[TypeNote, ...] = ()
+
+
+@sendable
+@dataclass(frozen=True)
+class RecordValueTypes(Probe[ValueTypes]):
+    """Find the type and shape of each expression in the options' `edited_source`.
+
+    After a failure, the result has the expressions that were evaluated before it.
+    """
+
+    result_type = ValueTypes
+
+    def observe(self, call: AnswerCall) -> Observation[ValueTypes]:
+        recorder = TypeRecorder()
+
+        def run() -> ValueTypes:
+            source = instrument(call.options.edited_source)
+            call.apply(call.compiler.compile(source, {RECORDER_NAME: recorder}), call.arguments)
+            return ValueTypes(recorder.notes())
+
+        return call.guarded(run, after_error=lambda _: ValueTypes(recorder.notes()))
+
+
+@sendable
+@dataclass(frozen=True)
+class StopwatchReading:
+    #: The number that was returned, or None, or a phrase that stands for any other value.
+    returned: float | str | None = None
+    #: The names of the model GPU's methods that the answer called, in order.
+    gpu_calls: tuple[str, ...] = ()
+
+
+@sendable
+@dataclass(frozen=True)
+class RunStopwatch(Probe[StopwatchReading]):
+    """Let an answer to `time_call` time the kernels of a `ModelGpu`.
+
+    A call's arguments are the model's `seconds` and `backlog`, and the number of repeats.
+    """
+
+    result_type = StopwatchReading
+
+    def run(self, call: AnswerCall) -> StopwatchReading:
+        kernel_seconds, backlog, repeats = call.arguments
+        gpu = ModelGpu(kernel_seconds, backlog)
+        returned = call.run_with(gpu.launch, gpu.synchronize, gpu.clock, repeats)
+        if isinstance(returned, Real | Tensor) and getattr(returned, "ndim", 0) == 0:
+            return StopwatchReading(float(returned), tuple(gpu.calls))
+        phrase = None if returned is None else f"a value of type {type(returned).__name__}"
+        return StopwatchReading(phrase, tuple(gpu.calls))
+
+
+@sendable
+@dataclass(frozen=True)
+class Proposal:
+    #: `unpack_proposal` reads this.
+    packed_arguments: bytes = b""
+
+
+@sendable
+@dataclass(frozen=True)
+class ProposeArguments(Probe[Proposal]):
+    """Get the arguments with which an `expose_` answer means to make a buggy function go wrong."""
+
+    result_type = Proposal
+    #: The source of the buggy function.
+    suspect_source: str
+
+    def run(self, call: AnswerCall) -> Proposal:
+        return Proposal(pack_proposal(call.function, self.suspect_source))
