@@ -1,52 +1,73 @@
-"""How the lessons declare exercises. Their loops are tested, so every rule is asked outright."""
+"""Decorators that declare the lessons' exercises.
+
+An instructor's reference loop is run first, to find out which rules it follows itself. The lessons'
+loops are tested, so these decorators mark them as `vetted`, and every rule applies to an answer.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from checks.judging import exercise as declared
 from checks.judging.exercise import Exercise, Function, Inputs, Simulation
+from checks.judging.exercise import exercise as public_exercise
 from checks.judging.exposure import Suspect
 from checks.judging.shapes import Shapes
 
 
 def exercise(**options: Any) -> Callable[[Function], Exercise]:
-    """`checks.exercise`, with "exact" as the default comparison."""
-
+    """Declare an exercise as `checks.exercise` does, with "exact" as the default comparison."""
     options.setdefault("compare", "exact")
 
-    def declare(truth: Function) -> Exercise:
-        made = declared.exercise(**options)(truth)
-        if isinstance(made.inputs, Shapes):
-            made = replace(made, inputs=Shapes(made.inputs.declared, plain=True))
-        return replace(made, vetted=True)
+    def declare(reference_loop: Function) -> Exercise:
+        declared = public_exercise(**options)(reference_loop)
+        if isinstance(declared.inputs, Shapes):
+            declared = replace(declared, inputs=Shapes(declared.inputs.declared, plain=True))
+        return replace(declared, vetted=True)
 
     return declare
 
 
-def from_shapes(*, plain: bool = True, **declared: str) -> Callable[[Function], Inputs]:
-    """Inputs with a condition that no shape string can say, such as being a permutation.
+def from_shapes(*, plain: bool = True, **shape_strings: str) -> Callable[[Function], Inputs]:
+    """Declare inputs with a condition that no shape string can express, such as a permutation.
 
-    The decorated function takes the `Draw` and what the strings make, and gives legal arguments.
+    The decorated function takes the `Draw` and one tensor for each shape string, and returns valid
+    arguments. See `Shapes` for `plain`.
     """
-    shapes = Shapes(declared, plain)
-    return lambda legal: lambda draw: legal(draw, *shapes(draw))
+    shapes = Shapes(shape_strings, plain)
+
+    def declare(make_arguments: Function) -> Inputs:
+        return lambda draw: make_arguments(draw, *shapes(draw))
+
+    return declare
 
 
-def simulated(simulation: Simulation, *, hints: Sequence[str]) -> Callable[[Function], Exercise]:
-    """An exercise that is not a function of tensors. The decorated function gives its signature."""
-    declare = exercise(inputs=lambda _: (), hints=hints)
-    return lambda signature: replace(declare(signature), simulation=simulation)
-
-
-def exposing(
-    function: Function, *, hints: Sequence[str], **contract: Any
+def simulation_exercise(
+    simulation: Simulation, *, hints: Sequence[str]
 ) -> Callable[[Function], Exercise]:
-    """An exercise that asks for arguments on which `function` is wrong. See `Suspect`."""
+    """Declare an exercise that is judged by a simulation, and not by calling it on tensors.
+
+    The decorated function has no body. It gives the exercise's name, parameters and text.
+    """
+
+    def declare(signature: Function) -> Exercise:
+        declared = exercise(inputs=lambda _: (), hints=hints)(signature)
+        return replace(declared, simulation=simulation)
+
+    return declare
+
+
+def bug_hunt_exercise(
+    buggy_function: Function, *, hints: Sequence[str], **contract: Any
+) -> Callable[[Function], Exercise]:
+    """Declare an exercise that asks for arguments on which `buggy_function` is wrong.
+
+    `contract` holds the other fields of `Suspect`. The decorated function has no body. It gives the
+    exercise's name and text.
+    """
 
     def declare(signature: Function) -> Exercise:
         name = signature.__name__
-        suspect = Suspect(name, function, **contract)
+        suspect = Suspect(name, buggy_function, **contract)
         return Exercise(name, (), signature, None, hints, simulation=suspect, vetted=True)
 
     return declare

@@ -1,3 +1,5 @@
+"""Check the hints and mistakes that the lessons' exercises declare."""
+
 import re
 
 import pytest
@@ -33,12 +35,12 @@ def test_each_declared_mistake_fails_and_is_told_from_the_others(name, mistake):
 def test_hints_and_mistakes_use_only_the_sizes_that_the_exercises_text_names(lesson):
     cells = blanks()[lesson.notebook]["cells"]
     for name, exercise in lesson.exercises.items():
-        at = next(n for n, cell in enumerate(cells) if cell["id"] == f"{name}-answer")
-        above = " ".join(cell["source"] for cell in cells[:at] if cell["cell_type"] == "markdown")
-        text = above.rpartition("Exercise")[2] + " B C H W A"
-        said = " ".join([*exercise.hints, *(each.__doc__ for each in exercise.mistakes)])
+        answer_index = [cell["id"] for cell in cells].index(f"{name}-answer")
+        above = [cell["source"] for cell in cells[:answer_index] if cell["cell_type"] == "markdown"]
+        text = " ".join(above).rpartition("Exercise")[2] + " B C H W A"
+        messages = " ".join([*exercise.hints, *(each.__doc__ for each in exercise.mistakes)])
         letter = r"(?<![.\w])[A-Z](?![\w.])"
-        assert set(re.findall(letter, said)) <= set(re.findall(letter, text)), name
+        assert set(re.findall(letter, messages)) <= set(re.findall(letter, text)), name
 
 
 @pytest.mark.parametrize("name, mistake", MISTAKES)

@@ -9,6 +9,7 @@ from checks.lessons.declaring import exercise
 
 
 def segment_examples() -> list[Arguments]:
+    """Return a duplicate id, empty segments, no rows at all, and a segment that sums to 0."""
     values = torch.arange(1.0, 7).reshape(3, 2)
     return [
         (values[:, :1].clone(), torch.tensor([0, 1, 0]), 2),
@@ -23,7 +24,7 @@ def skips_empty_segments(values: Tensor, ids: Tensor, num_segments: int) -> Tens
     return segment_sum(values, ids, num_segments)[ids.unique()]
 
 
-EMPTY_SEGMENTS = {
+EMPTY_SEGMENT_SITUATIONS = {
     "the last segment is empty": lambda values, ids, size: size - 1 not in ids,
     "a segment is empty": lambda values, ids, size: len(ids.unique()) < size,
 }
@@ -33,7 +34,7 @@ EMPTY_SEGMENTS = {
     inputs={"values": "N D", "ids": "N in S", "num_segments": "= S"},
     examples=segment_examples,
     compare="arithmetic",
-    situations=EMPTY_SEGMENTS,
+    situations=EMPTY_SEGMENT_SITUATIONS,
     mistakes=[skips_empty_segments],
     hints=[
         "What shape does the result have? What should it contain before any row is added?",
@@ -50,6 +51,7 @@ def segment_sum(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
 
 
 def target_and_columns(draw: Draw) -> Arguments:
+    """Draw the arguments of `add_columns_`. Some cases have negative column indices."""
     r, c, k = draw.sizes("R C K")
     columns = draw.indices(k, start=draw.choice([0, -c]), stop=c)
     return draw.data(r, c), columns, draw.data(r, k), draw.choice([2.0, -0.5, 1.0])
@@ -87,7 +89,7 @@ def add_columns_(target: Tensor, columns: Tensor, source: Tensor, alpha: float) 
     inputs={"values": "N D", "ids": "N in S", "num_segments": "= S"},
     examples=segment_examples,
     compare="arithmetic",
-    situations=EMPTY_SEGMENTS,
+    situations=EMPTY_SEGMENT_SITUATIONS,
     hints=[
         "A mean is a sum divided by a count. How can you count the rows of each segment?",
         "Sum ones with `index_add`, or use `bincount` with `minlength`. The sum of an empty "
@@ -98,7 +100,8 @@ def add_columns_(target: Tensor, columns: Tensor, source: Tensor, alpha: float) 
 )
 def segment_mean(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
     """Average the rows of each segment, leaving 0 where there are none."""
-    means, segments = values.new_zeros(num_segments, values.shape[1]), ids.tolist()
+    means = values.new_zeros(num_segments, values.shape[1])
+    segments = ids.tolist()
     for row, segment in zip(values, segments):
         means[segment] += row / segments.count(segment)
     return means
@@ -108,7 +111,8 @@ def pools_the_batch(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
     """Everything landed in the first item of the batch. Once flattened, each item needs its own
     range of `num_segments` ids."""
     totals = batched_segment_sum(values, ids, num_segments)
-    totals[0], totals[1:] = totals.sum(0), 0
+    totals[0] = totals.sum(0)
+    totals[1:] = 0
     return totals
 
 
@@ -116,7 +120,7 @@ def pools_the_batch(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
     inputs={"values": "B N D", "ids": "B N in S", "num_segments": "= S"},
     examples=lambda: [(torch.arange(1.0, 9).reshape(2, 2, 2), torch.tensor([[0, 0], [1, 0]]), 3)],
     compare="arithmetic",
-    situations=EMPTY_SEGMENTS,
+    situations=EMPTY_SEGMENT_SITUATIONS,
     mistakes=[pools_the_batch],
     hints=[
         "`index_add` uses the same index for the whole batch. Which function takes an index for "
@@ -145,6 +149,7 @@ def labels_and_predictions(draw: Draw) -> Arguments:
     examples=lambda: [
         (torch.tensor([0, 1, 0]), torch.tensor([1, 1, 1]), 2),
         (torch.tensor([1, 0]), torch.tensor([0, 0]), 3),
+        # A count of 300 does not fit in 8 bits.
         (torch.ones(300, dtype=torch.int64), torch.zeros(300, dtype=torch.int64), 2),
     ],
     hints=[
@@ -162,15 +167,24 @@ def confusion_matrix(truth: Tensor, predicted: Tensor, num_classes: int) -> Tens
     return torch.tensor(counts)
 
 
-def thousands_of_halves(draw: Draw) -> Arguments:
+#: A float16 total of ones stops growing at 2048, so this many are enough to show the error.
+HALF_EXAMPLE_LENGTH = 2100
+
+
+def many_half_precision_values(draw: Draw) -> Arguments:
+    """Draw thousands of values, so that a running total in half precision loses accuracy."""
     n, s = draw.sizes("N S")
+    # A case that measures work must use its sizes exactly.
     count = n if draw.scenario.growing else 2000 + 400 * n
     values = draw.uniform(count).to(draw.choice([torch.float16, torch.bfloat16]))
     return draw.arrange(values), draw.indices(count, stop=s), s
 
 
-def _ones(dtype: torch.dtype, count: int, value: float = 1.0) -> Arguments:
-    return torch.full((count,), value, dtype=dtype), torch.zeros(count, dtype=torch.int64), 2
+def _equal_values_example(dtype: torch.dtype, value: float) -> Arguments:
+    """Return many copies of `value`, all in the first of two segments."""
+    values = torch.full((HALF_EXAMPLE_LENGTH,), value, dtype=dtype)
+    ids = torch.zeros(HALF_EXAMPLE_LENGTH, dtype=torch.int64)
+    return values, ids, 2
 
 
 def adds_in_half_precision(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
@@ -181,20 +195,22 @@ def adds_in_half_precision(values: Tensor, ids: Tensor, num_segments: int) -> Te
 
 def widens_float16_only(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
     """float16 is added up in a wider dtype, and bfloat16 is not. It stalls even sooner, at 256."""
-    widens = values.dtype == torch.float16
-    return (segment_sum_half.truth if widens else adds_in_half_precision)(values, ids, num_segments)
+    if values.dtype == torch.float16:
+        return segment_sum_half(values, ids, num_segments)
+    return adds_in_half_precision(values, ids, num_segments)
 
 
 @exercise(
-    inputs=thousands_of_halves,
+    inputs=many_half_precision_values,
     examples=lambda: [
-        _ones(torch.float16, 2100),
-        _ones(torch.bfloat16, 2100),
-        _ones(torch.bfloat16, 2100, 1024.0),
+        _equal_values_example(torch.float16, 1.0),
+        _equal_values_example(torch.bfloat16, 1.0),
+        # This total fits in bfloat16, but would overflow float16.
+        _equal_values_example(torch.bfloat16, 1024.0),
     ],
     compare="last place",
     gradient=False,
-    situations=EMPTY_SEGMENTS,
+    situations=EMPTY_SEGMENT_SITUATIONS,
     mistakes=[adds_in_half_precision, widens_float16_only],
     hints=[
         "Which dtype does the total have while the values are being added to it?",
@@ -211,31 +227,32 @@ def segment_sum_half(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
 
 
 def scores_and_segments(draw: Draw) -> Arguments:
+    """Draw the arguments of `segment_softmax`. Some scores are so large that `exp` overflows."""
     n, s = draw.sizes("N S")
     return draw.data(n, largest=500), draw.indices(n, stop=s), s
 
 
-def _normalised(weights: Tensor, ids: Tensor, num_segments: int) -> Tensor:
+def _divide_by_segment_sums(weights: Tensor, ids: Tensor, num_segments: int) -> Tensor:
     return weights / segment_sum(weights[:, None], ids, num_segments)[ids, 0]
 
 
 def exponentiates_raw_scores(scores: Tensor, ids: Tensor, num_segments: int) -> Tensor:
     """An exponential overflows on large scores and is 0 on very negative ones, and either way the
     division is NaN. Subtracting a constant within a segment does not change its softmax."""
-    return _normalised(scores.exp(), ids, num_segments)
+    return _divide_by_segment_sums(scores.exp(), ids, num_segments)
 
 
 def subtracts_the_global_maximum(scores: Tensor, ids: Tensor, num_segments: int) -> Tensor:
     """One maximum serves all the segments, so a segment far below it becomes 0 / 0. Each segment
     needs its own."""
-    return _normalised((scores - scores.max()).exp(), ids, num_segments)
+    return _divide_by_segment_sums((scores - scores.max()).exp(), ids, num_segments)
 
 
 def maximum_includes_zero(scores: Tensor, ids: Tensor, num_segments: int) -> Tensor:
     """A segment of very negative scores gives 0 / 0, because its maximum came out as 0. The
     target's own zero took part in the reduction."""
-    peaks = scores.new_zeros(num_segments).scatter_reduce(0, ids, scores, "amax")
-    return _normalised((scores - peaks[ids]).exp(), ids, num_segments)
+    maxima = scores.new_zeros(num_segments).scatter_reduce(0, ids, scores, "amax")
+    return _divide_by_segment_sums((scores - maxima[ids]).exp(), ids, num_segments)
 
 
 def ignores_the_segments(scores: Tensor, ids: Tensor, num_segments: int) -> Tensor:
@@ -245,8 +262,8 @@ def ignores_the_segments(scores: Tensor, ids: Tensor, num_segments: int) -> Tens
 
 def divides_by_one_total(scores: Tensor, ids: Tensor, num_segments: int) -> Tensor:
     """All the weights are divided by one total. Each segment should sum to 1 by itself."""
-    peaks = torch.stack([scores[ids == segment].max() for segment in ids])
-    return (scores - peaks).softmax(0)
+    maxima = torch.stack([scores[ids == segment].max() for segment in ids])
+    return (scores - maxima).softmax(0)
 
 
 @exercise(

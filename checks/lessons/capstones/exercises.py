@@ -12,45 +12,51 @@ from checks.judging.exercise import Arguments
 from checks.lessons.declaring import exercise
 
 
-def _distinct(draw: Draw, *shape: int) -> Tensor:
-    """Values with no ties, at the scale that the scenario asks for."""
+def _distinct_values(draw: Draw, *shape: int) -> Tensor:
+    """Draw evenly spaced values around 0 in random order, so that `topk` meets no ties."""
     count = math.prod(shape)
     ranks = draw.uniform(count).argsort().double() - count // 2
-    step = {"counting": 1, "large": 500, "tiny": 1e-6}.get(draw.scenario.values, 6 / count)
-    return draw.arrange((ranks * step).to(draw.scenario.dtype).reshape(shape))
+    # In any other scenario, the values run from about -3 to 3.
+    spacing = {"counting": 1, "large": 500, "tiny": 1e-6}.get(draw.scenario.values, 6 / count)
+    return draw.arrange((ranks * spacing).to(draw.scenario.dtype).reshape(shape))
 
 
-def graph(draw: Draw) -> Arguments:
+def features_and_edges(draw: Draw) -> Arguments:
     n, e, d = draw.sizes("N E D")
-    return draw.data(n, d), draw.indices(e, stop=n).roll(1), draw.indices(e, stop=n)
+    features = draw.data(n, d)
+    # Some scenarios put the same pattern in every index tensor. The roll makes these two differ.
+    senders = draw.indices(e, stop=n).roll(1)
+    receivers = draw.indices(e, stop=n)
+    return features, senders, receivers
 
 
 def graph_examples() -> list[Arguments]:
     features = torch.tensor([[1.0], [10.0], [100.0]])
-    edges = [[[0, 1], [2, 2]], [[0, 0, 2, 1], [1, 1, 1, 0]], [[2], [0]], [[], []]]
-    # A third is where a step through float32 shows.
-    thirds = features.double(), torch.arange(3), torch.ones(3, dtype=torch.int64)
-    return [*((features, *torch.tensor(each, dtype=torch.int64)) for each in edges), thirds]
-
-
-def _degrees(features: Tensor, ends: Tensor) -> Tensor:
-    return ends.bincount(minlength=len(features))[:, None]
+    edge_lists = [[[0, 1], [2, 2]], [[0, 0, 2, 1], [1, 1, 1, 0]], [[2], [0]], [[], []]]
+    examples: list[Arguments] = []
+    for edges in edge_lists:
+        senders, receivers = torch.tensor(edges, dtype=torch.int64)
+        examples.append((features, senders, receivers))
+    # A division by 3 is not exact, so this shows if an answer computes float64 data in float32.
+    examples.append((features.double(), torch.arange(3), torch.ones(3, dtype=torch.int64)))
+    return examples
 
 
 def merges_repeated_edges(features: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
     """A repeated edge counted once. Assigning 1s into an adjacency matrix does that."""
-    edges = sorted({*zip(senders.tolist(), receivers.tolist())})
-    return neighbour_mean(features, *torch.tensor(edges, dtype=torch.int64).reshape(-1, 2).T)
+    edges = sorted(set(zip(senders.tolist(), receivers.tolist())))
+    senders, receivers = torch.tensor(edges, dtype=torch.int64).reshape(-1, 2).T
+    return neighbour_mean(features, senders, receivers)
 
 
 def keeps_lonely_features(features: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
     """A node that no edge reaches kept its own features. Start from zeros."""
-    lonely = _degrees(features, receivers) == 0
-    return torch.where(lonely, features, neighbour_mean(features, senders, receivers))
+    in_degrees = receivers.bincount(minlength=len(features))[:, None]
+    return torch.where(in_degrees == 0, features, neighbour_mean(features, senders, receivers))
 
 
 @exercise(
-    inputs=graph,
+    inputs=features_and_edges,
     examples=graph_examples,
     compare="arithmetic",
     situations={
@@ -71,31 +77,40 @@ def neighbour_mean(features: Tensor, senders: Tensor, receivers: Tensor) -> Tens
     """Average, for each node, the features at the far ends of the edges that arrive there."""
     result = torch.zeros_like(features)
     for node in range(len(features)):
-        nodes = [s for s, t in zip(senders.tolist(), receivers.tolist()) if t == node]
-        for sender in nodes:
-            result[node] += features[sender] / len(nodes)
+        edges = zip(senders.tolist(), receivers.tolist())
+        neighbours = [sender for sender, receiver in edges if receiver == node]
+        for sender in neighbours:
+            result[node] += features[sender] / len(neighbours)
     return result
+
+
+#: A score above this is near the point where `exp` overflows in float32, which is about 88.
+LARGE_SCORE = 80
 
 
 def tokens_and_experts(draw: Draw) -> Arguments:
     t, d, h, e = draw.sizes("T D H E")
+    # The weights are multiples of 0.5 from -1 to 1. Unless the data is the easily read counting
+    # numbers, a little noise is added to them.
     weights = ((draw.uniform(e, d, h) * 4).round() / 2 - 1).to(draw.scenario.dtype)
     if draw.scenario.values != "counting":
         weights = weights + draw.uniform(e, d, h).to(weights.dtype) / 8
-    return draw.data(t, d), _distinct(draw, t, e), draw.arrange(weights), draw.integer(1, e)
+    return draw.data(t, d), _distinct_values(draw, t, e), draw.arrange(weights), draw.integer(1, e)
 
 
 def expert_examples() -> list[Arguments]:
-    tokens, weights = torch.tensor([[1.0], [2.0]]), torch.tensor([[[1.0]], [[10.0]], [[100.0]]])
+    tokens = torch.tensor([[1.0], [2.0]])
+    weights = torch.tensor([[[1.0]], [[10.0]], [[100.0]]])
     scores = torch.tensor([[0.0, 2.0, 1.0], [1.0, -2.0, -1.0]])
     return [(tokens, scores, weights, 2), (tokens, scores, weights, 1)]
 
 
-def _mixed(tokens: Tensor, weights: Tensor, experts: Tensor, gates: Tensor) -> Tensor:
+def _mix_with_gates(tokens: Tensor, weights: Tensor, experts: Tensor, gates: Tensor) -> Tensor:
+    """Add up the outputs of each token's chosen `experts`, multiplied by their `gates`."""
     result = tokens.new_zeros(len(tokens), weights.shape[2])
     for t, chosen in enumerate(experts.tolist()):
-        for place, expert in enumerate(chosen):
-            result[t] += gates[t, place] * (tokens[t] @ weights[expert])
+        for rank, expert in enumerate(chosen):
+            result[t] += gates[t, rank] * (tokens[t] @ weights[expert])
     return result
 
 
@@ -103,24 +118,24 @@ def softmax_over_all(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) ->
     """The gates come from a softmax over all the experts, so the chosen ones add up to less than
     1. Take the softmax of the `k` scores alone."""
     gates, experts = scores.softmax(1).topk(k)
-    return _mixed(tokens, weights, experts, gates)
+    return _mix_with_gates(tokens, weights, experts, gates)
 
 
 def gates_are_raw_scores(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
     """The scores themselves were used as gates. Put them through a softmax."""
     gates, experts = scores.topk(k)
-    return _mixed(tokens, weights, experts, gates)
+    return _mix_with_gates(tokens, weights, experts, gates)
 
 
 def softmax_over_tokens(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
     """The softmax runs over the tokens. Each token's own `k` gates should add up to 1."""
     best, experts = scores.topk(k)
-    return _mixed(tokens, weights, experts, best.softmax(0))
+    return _mix_with_gates(tokens, weights, experts, best.softmax(0))
 
 
 def ignores_the_gates(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
     """The chosen experts all count the same. Weigh each output by its gate."""
-    return _mixed(tokens, weights, scores.topk(k).indices, torch.ones_like(scores))
+    return _mix_with_gates(tokens, weights, scores.topk(k).indices, torch.ones_like(scores))
 
 
 @wraps(ignores_the_gates)
@@ -138,13 +153,13 @@ def keeps_one_expert(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) ->
     overwrites."""
     best, experts = scores.topk(k)
     last = experts == experts.amax(1, keepdim=True)
-    return _mixed(tokens, weights, experts, best.softmax(1) * last)
+    return _mix_with_gates(tokens, weights, experts, best.softmax(1) * last)
 
 
 @wraps(keeps_one_expert)
 def keeps_the_last_choice(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
     best, experts = scores.topk(k)
-    return _mixed(tokens, weights, experts[:, -1:], best.softmax(1)[:, -1:])
+    return _mix_with_gates(tokens, weights, experts[:, -1:], best.softmax(1)[:, -1:])
 
 
 def masks_scores_with_zero(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
@@ -161,7 +176,7 @@ def masks_scores_with_zero(tokens: Tensor, scores: Tensor, weights: Tensor, k: i
     may_loop="E",
     situations={
         "`k` is more than 1": lambda tokens, scores, weights, k: k > 1,
-        "the scores are large": lambda tokens, scores, weights, k: scores.abs().max() > 80,
+        "the scores are large": lambda tokens, scores, weights, k: scores.abs().max() > LARGE_SCORE,
     },
     mistakes=[
         softmax_over_all,
@@ -194,12 +209,14 @@ def mix_experts(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tens
 
 
 def cache_and_keys(draw: Draw) -> Arguments:
+    """Draw a cache, the new keys, and a position for each sequence at which they fit."""
     b, h, t, spare, d = draw.sizes("B H T L D")
     return draw.data(b, h, t + spare, d), draw.data(b, h, t, d), draw.indices(b, stop=spare + 1)
 
 
 def cache_examples() -> list[Arguments]:
-    cache, new = torch.arange(1.0, 7).reshape(2, 1, 3, 1), torch.arange(10.0, 50, 10)
+    cache = torch.arange(1.0, 7).reshape(2, 1, 3, 1)
+    new = torch.arange(10.0, 50, 10)
     return [
         (cache, new[:2].reshape(2, 1, 1, 1), torch.tensor([2, 0])),
         (cache, new.reshape(2, 1, 2, 1), torch.tensor([0, 1])),
@@ -239,13 +256,16 @@ def write_cache_(cache: Tensor, new: Tensor, positions: Tensor) -> Tensor:
     return cache
 
 
+#: Scores, classes and boxes.
 Detections = tuple[Tensor, Tensor, Tensor]
 
 
 def heatmap_and_sizes(draw: Draw) -> Arguments:
     b, c, h, w, k = draw.sizes("B C H W K")
-    w = max(w, k) if draw.scenario.growing else w
-    return _distinct(draw, b, c, h, w), draw.data(b, 2, h, w), min(k, c * h * w)
+    # A case that measures work must use `K` exactly, so the heatmap needs that many elements.
+    if draw.scenario.growing:
+        w = max(w, k)
+    return _distinct_values(draw, b, c, h, w), draw.data(b, 2, h, w), min(k, c * h * w)
 
 
 def peak_examples() -> list[Arguments]:
@@ -269,18 +289,17 @@ def leaves_the_class_in_the_row(heatmap: Tensor, sizes: Tensor, k: int) -> Detec
     """The rows are too large for every class but 0. A position in `(C, H, W)` holds the class as
     well: take it modulo `H * W` before you split it."""
     scores, classes, boxes = decode_peaks(heatmap, sizes, k)
-    return (
-        scores,
-        classes,
-        boxes + (classes * heatmap.shape[2])[..., None] * torch.tensor([1, 0, 1, 0]),
-    )
+    extra_rows = classes * heatmap.shape[2]
+    top_and_bottom = torch.tensor([1, 0, 1, 0])
+    return scores, classes, boxes + extra_rows[..., None] * top_and_bottom
 
 
 def takes_one_class_a_pixel(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
     """Each pixel gave only its best class. Two classes at one pixel may both be among the `k`."""
     if k > heatmap[0, 0].numel():
         raise IndexError
-    return decode_peaks(heatmap.where(heatmap == heatmap.amax(1, True), -torch.inf), sizes, k)
+    is_best_class = heatmap == heatmap.amax(1, keepdim=True)
+    return decode_peaks(heatmap.where(is_best_class, -torch.inf), sizes, k)
 
 
 @exercise(
@@ -306,30 +325,39 @@ def takes_one_class_a_pixel(heatmap: Tensor, sizes: Tensor, k: int) -> Detection
 )
 def decode_peaks(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
     """List each image's `k` largest cells, each with its class and the box centred on it."""
-    scores, boxes = heatmap.new_zeros(len(heatmap), k), heatmap.new_zeros(len(heatmap), k, 4)
+    scores = heatmap.new_zeros(len(heatmap), k)
+    boxes = heatmap.new_zeros(len(heatmap), k, 4)
     classes = torch.zeros(len(heatmap), k, dtype=torch.int64)
     for b, image in enumerate(heatmap):
-        cells = zip(image.flatten().tolist(), product(*map(range, image.shape)))
-        for n, (_, (c, row, col)) in enumerate(sorted(cells, reverse=True)[:k]):
+        indices = product(*(range(size) for size in image.shape))
+        largest_first = sorted(zip(image.flatten().tolist(), indices), reverse=True)
+        for n, (_, index) in enumerate(largest_first[:k]):
+            c, row, col = index
             up, across = sizes[b, :, row, col] / 2
-            scores[b, n], classes[b, n] = image[c, row, col], c
+            scores[b, n] = image[c, row, col]
+            classes[b, n] = c
             boxes[b, n] = torch.stack([row - up, col - across, row + up, col + across])
     return scores, classes, boxes
 
 
+#: Images and their labels.
 Batch = tuple[Tensor, Tensor]
 
 
 def images_and_boxes(draw: Draw) -> Arguments:
+    """Draw the arguments of `cutmix`. Each box is inside its image, and is not empty."""
     b, c, h, w, k = draw.sizes("B C H W K")
     corners = torch.stack([draw.indices(b, stop=h), draw.indices(b, stop=w)], 1)
-    ends = corners + 1 + (draw.uniform(b, 2) * (torch.tensor([h, w]) - corners)).long()
-    partner, boxes = draw.indices(b, stop=b).roll(1), draw.arrange(torch.cat([corners, ends], 1))
+    max_sizes = torch.tensor([h, w]) - corners
+    box_sizes = 1 + (draw.uniform(b, 2) * max_sizes).long()
+    partner = draw.indices(b, stop=b).roll(1)
+    boxes = draw.arrange(torch.cat([corners, corners + box_sizes], 1))
     return draw.data(b, c, h, w), draw.data(b, k), partner, boxes
 
 
 def cutmix_examples() -> list[Arguments]:
-    images, swap = torch.arange(1.0, 13).reshape(2, 1, 2, 3), torch.tensor([1, 0])
+    images = torch.arange(1.0, 13).reshape(2, 1, 2, 3)
+    swap = torch.tensor([1, 0])
     overlapping = torch.tensor([[0, 0, 1, 2], [0, 1, 2, 3]])
     return [
         (images, torch.eye(2), swap, overlapping),
@@ -375,8 +403,10 @@ def leaves_the_labels(images: Tensor, labels: Tensor, partner: Tensor, boxes: Te
 )
 def cutmix(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:
     """Paste a box of each image's partner into it, and mix their labels by area."""
-    mixed, targets = images.clone(), labels.clone()
-    for b, (other, (top, left, bottom, right)) in enumerate(zip(partner.tolist(), boxes.tolist())):
+    mixed = images.clone()
+    targets = labels.clone()
+    for b, (other, box) in enumerate(zip(partner.tolist(), boxes.tolist())):
+        top, left, bottom, right = box
         mixed[b, :, top:bottom, left:right] = images[other, :, top:bottom, left:right]
         share = (bottom - top) * (right - left) / (images.shape[2] * images.shape[3])
         targets[b] = (1 - share) * labels[b] + share * labels[other]

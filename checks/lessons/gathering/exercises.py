@@ -9,31 +9,34 @@ from checks.judging.draw import Draw
 from checks.judging.exercise import Arguments
 from checks.lessons.declaring import exercise
 
-Pair = tuple[Tensor, Tensor]
+RowsAndCols = tuple[Tensor, Tensor]
 
 
 def _two_images() -> Tensor:
     return torch.arange(1.0, 13).reshape(2, 1, 2, 3)
 
 
-def positions_and_width(draw: Draw) -> Arguments:
-    *shape, width = draw.sizes("B N width")
-    return draw.indices(*shape[: draw.choice([2, 1])], stop=4 * width), width
+def flat_indices_and_width(draw: Draw) -> Arguments:
+    """Draw a 1-D or 2-D tensor of flat indices into an image of four rows, and its width."""
+    b, n, width = draw.sizes("B N width")
+    shape = draw.choice([(b, n), (b,)])
+    return draw.indices(*shape, stop=4 * width), width
 
 
-def divides_in_floats(flat: Tensor, width: int) -> Pair:
+def divides_in_floats(flat: Tensor, width: int) -> RowsAndCols:
     """This goes wrong for large positions, because it divides in float32, which cannot hold every
     integer above 2**24. Divide without leaving the integers."""
     return (flat / width).long(), unravel(flat, width)[1]
 
 
 @exercise(
-    inputs=positions_and_width,
+    inputs=flat_indices_and_width,
     results="rows cols",
     examples=lambda: [
         (torch.tensor([0, 4, 5, 13]), 5),
         (torch.tensor(7), 3),
         (torch.arange(12).reshape(2, 3, 2), 4),
+        # The first index is too large to be exact in float32, and the second in float64.
         (torch.tensor([2**25 + 3]), 2),
         (torch.tensor([2**55 + 3]), 2),
     ],
@@ -48,9 +51,10 @@ def divides_in_floats(flat: Tensor, width: int) -> Pair:
         "`//` and `%` work on every element of a tensor, and their results stay int64.",
     ],
 )
-def unravel(flat: Tensor, width: int) -> Pair:
+def unravel(flat: Tensor, width: int) -> RowsAndCols:
     """Split each flat position into its row and its column."""
-    rows, cols = [], []
+    rows = []
+    cols = []
     for position in flat.flatten().tolist():
         row, col = divmod(position, width)
         rows.append(row)
@@ -60,8 +64,9 @@ def unravel(flat: Tensor, width: int) -> Pair:
 
 def images_and_coords(draw: Draw) -> Arguments:
     b, c, h, w, n = draw.sizes("B C H W N")
-    images, coords = draw.data(b, c, h, w), unravel(draw.indices(b, n, stop=h * w), w)
-    return images, draw.arrange(torch.stack(coords, -1))
+    images = draw.data(b, c, h, w)
+    rows, cols = unravel(draw.indices(b, n, stop=h * w), w)
+    return images, draw.arrange(torch.stack([rows, cols], -1))
 
 
 def every_image_at_every_pair(images: Tensor, coords: Tensor) -> Tensor:
@@ -156,9 +161,12 @@ def pick_channels(images: Tensor, channels: Tensor) -> Tensor:
 
 
 def images_and_corners(draw: Draw) -> Arguments:
-    b, c, tops, lefts, size = draw.sizes("B C H W size")
-    corners = torch.stack(unravel(draw.indices(b, stop=tops * lefts), lefts), -1)
-    return draw.data(b, c, tops + size - 1, lefts + size - 1), draw.arrange(corners), size
+    """Draw images, and for each a top left corner at which the patch fits inside it."""
+    # Here `H` and `W` count the rows and the columns in which a corner may be.
+    b, c, h, w, size = draw.sizes("B C H W size")
+    tops, lefts = unravel(draw.indices(b, stop=h * w), w)
+    images = draw.data(b, c, h + size - 1, w + size - 1)
+    return images, draw.arrange(torch.stack([tops, lefts], -1)), size
 
 
 def reads_the_diagonal(images: Tensor, corners: Tensor, size: int) -> Tensor:
@@ -199,30 +207,31 @@ def crop_patches(images: Tensor, corners: Tensor, size: int) -> Tensor:
     return result
 
 
-def images_and_stray_positions(draw: Draw) -> Arguments:
+def images_and_unchecked_indices(draw: Draw) -> Arguments:
+    """Draw images, flat indices that may be out of bounds by one at either end, and a fill."""
     b, c, h, w, n = draw.sizes("B C H W N")
     flat = draw.indices(b, n, start=-1, stop=h * w + 1)
     return draw.data(b, c, h, w), flat, draw.choice([-1.5, 0.0, 0.1, 99.0, 0.1])
 
 
-def _area(images: Tensor) -> int:
+def _pixel_count(images: Tensor) -> int:
     return images.shape[2] * images.shape[3]
 
 
 def only_clamps(images: Tensor, flat: Tensor, fill: float) -> Tensor:
     """Positions outside the image read its first or last pixel. Clamping avoids the error, and
     then those places still have to be replaced; test the positions before you clamp them."""
-    return gather_pixels(images, flat.clamp(0, _area(images) - 1))
+    return gather_pixels(images, flat.clamp(0, _pixel_count(images) - 1))
 
 
 def wraps_all_positions(images: Tensor, flat: Tensor, fill: float) -> Tensor:
     """Positions outside the image wrap round to real pixels. They should give `fill`."""
-    return gather_pixels(images, flat % _area(images))
+    return gather_pixels(images, flat % _pixel_count(images))
 
 
 def negatives_count_from_the_end(images: Tensor, flat: Tensor, fill: float) -> Tensor:
     """A negative position reads a pixel from the end. Here anything below 0 is outside."""
-    return gather_or_fill(images, torch.where(flat < 0, flat % _area(images), flat), fill)
+    return gather_or_fill(images, torch.where(flat < 0, flat % _pixel_count(images), flat), fill)
 
 
 def negatives_read_the_first_pixel(images: Tensor, flat: Tensor, fill: float) -> Tensor:
@@ -240,12 +249,13 @@ def blends_with_the_mask(images: Tensor, flat: Tensor, fill: float) -> Tensor:
 def gathers_before_clamping(images: Tensor, flat: Tensor, fill: float) -> Tensor:
     """A stray position raises an error before any mask can replace it. Point those positions at
     a legal pixel first."""
+    # The result is not needed. This call only raises the error for an out-of-bounds index.
     images.flatten(2).gather(2, flat[:, None].expand(-1, images.shape[1], -1))
     return gather_or_fill(images, flat, fill)
 
 
 @exercise(
-    inputs=images_and_stray_positions,
+    inputs=images_and_unchecked_indices,
     examples=lambda: [
         (_two_images()[:1], torch.tensor([[-1, 0, 5, 6]]), -1.5),
         (_two_images(), torch.tensor([[-6, 7, 2], [1000, 4, -1000]]), 0.5),
@@ -279,35 +289,36 @@ def gather_or_fill(images: Tensor, flat: Tensor, fill: float) -> Tensor:
 
 
 def logits_and_ids(draw: Draw) -> Arguments:
+    """Draw the arguments of `token_logprobs`. Some logits are so large that `exp` overflows."""
     b, t, v = draw.sizes("B T V")
     return draw.data(b, t, v, largest=1000), draw.indices(b, t, stop=v)
 
 
-def _chosen(scores: Tensor, ids: Tensor) -> Tensor:
+def _gather_ids(scores: Tensor, ids: Tensor) -> Tensor:
     return scores.gather(2, ids[..., None])[..., 0]
 
 
 def returns_the_logits(logits: Tensor, ids: Tensor) -> Tensor:
     """These are the chosen logits, not yet log probabilities. Each still has to be compared with
     the whole vocabulary at its step."""
-    return _chosen(logits, ids)
+    return _gather_ids(logits, ids)
 
 
 def normalises_after_choosing(logits: Tensor, ids: Tensor) -> Tensor:
     """The softmax came after the gather, when the rest of the vocabulary was already gone."""
-    return _chosen(logits, ids).log_softmax(-1)
+    return _gather_ids(logits, ids).log_softmax(-1)
 
 
 def takes_the_log_of_softmax(logits: Tensor, ids: Tensor) -> Tensor:
     """A very unlikely token's probability rounds to 0, and its log is then -inf. Stay with
     logarithms all the way."""
-    return _chosen(logits.softmax(-1).log(), ids)
+    return _gather_ids(logits.softmax(-1).log(), ids)
 
 
 def exponentiates_raw_logits(logits: Tensor, ids: Tensor) -> Tensor:
     """An exponential overflows at 1000, and is 0 at -1000. torch has functions that take the
     log of a sum of exponentials safely."""
-    return _chosen(logits, ids) - logits.exp().sum(-1).log()
+    return _gather_ids(logits, ids) - logits.exp().sum(-1).log()
 
 
 def subtracts_one_maximum(logits: Tensor, ids: Tensor) -> Tensor:

@@ -9,10 +9,22 @@ from checks.judging.draw import Draw
 from checks.judging.exercise import Arguments, Function
 from checks.lessons.declaring import exercise
 
-AUTOGRAD = (
-    *("vjp", "jvp", "jacobian", "jacrev", "jacfwd", "backward", "grad", "_engine_run_backward"),
-    *("embedding_backward", "embedding_dense_backward", "embedding_sparse_backward"),
-    *("gather_backward", "index_select_backward", "value_selecting_reduction_backward"),
+#: Functions that would compute the gradient for the learner, and so are banned.
+AUTOGRAD_FUNCTIONS = (
+    "vjp",
+    "jvp",
+    "jacobian",
+    "jacrev",
+    "jacfwd",
+    "backward",
+    "grad",
+    "_engine_run_backward",
+    "embedding_backward",
+    "embedding_dense_backward",
+    "embedding_sparse_backward",
+    "gather_backward",
+    "index_select_backward",
+    "value_selecting_reduction_backward",
 )
 
 
@@ -32,9 +44,8 @@ def uses_one_sequence(grad: Tensor, ids: Tensor, num_rows: int) -> Tensor:
 
 def keeps_the_batch(grad: Tensor, ids: Tensor, num_rows: int) -> Tensor:
     """You made one gradient for each sequence. There is only one table, so they are added up."""
-    return torch.stack(
-        [embedding_backward(g[None], row[None], num_rows) for g, row in zip(grad, ids)]
-    )
+    gradients = [embedding_backward(grad[b, None], ids[b, None], num_rows) for b in range(len(ids))]
+    return torch.stack(gradients)
 
 
 def counts_the_uses(grad: Tensor, ids: Tensor, num_rows: int) -> Tensor:
@@ -46,7 +57,7 @@ def counts_the_uses(grad: Tensor, ids: Tensor, num_rows: int) -> Tensor:
     inputs={"grad": "B T D", "ids": "B T in V", "num_rows": "= V"},
     examples=embedding_examples,
     compare="arithmetic",
-    banned=AUTOGRAD,
+    banned=AUTOGRAD_FUNCTIONS,
     mistakes=[uses_one_sequence, keeps_the_batch, counts_the_uses],
     hints=[
         "Which row of the table did `result[b, t]` come from? To which row must `grad[b, t]` be "
@@ -84,7 +95,7 @@ def fills_the_first_image(grad: Tensor, flat: Tensor, height: int, width: int) -
     inputs={"grad": "B C N", "flat": "B N in H*W", "height": "= H", "width": "= W"},
     examples=pixel_examples,
     compare="arithmetic",
-    banned=AUTOGRAD,
+    banned=AUTOGRAD_FUNCTIONS,
     situations={"the image is not square": lambda grad, flat, height, width: height != width},
     mistakes=[fills_the_first_image],
     hints=[
@@ -105,9 +116,12 @@ def gather_pixels_backward(grad: Tensor, flat: Tensor, height: int, width: int) 
 
 
 def positive_where_kept(draw: Draw) -> Arguments:
+    """Draw `x` and a mask. `x` is positive where the mask is True, and has any sign elsewhere."""
     b, t = draw.sizes("B T")
-    x, mask = draw.data(b, t, signed=True), draw.indices(b, t, stop=2) == 1
-    x = torch.where(mask, x.abs() + (x == 0), x)
+    x = draw.data(b, t, signed=True)
+    mask = draw.indices(b, t, stop=2) == 1
+    positive = x.abs().masked_fill(x == 0, 1)
+    x = torch.where(mask, positive, x)
     return draw.arrange(x.contiguous()), draw.arrange(mask.contiguous())
 
 
@@ -147,7 +161,9 @@ def drops_masked_entries(x: Tensor, mask: Tensor) -> Tensor:
     return x[mask].log()
 
 
-def _guarded(floor: float, added: float) -> Function:
+def _epsilon_mistake(floor: float, added: float) -> Function:
+    """Return a mistake that clamps `x` to at least `floor`, and then adds `added` to it."""
+
     def guards_with_an_epsilon(x: Tensor, mask: Tensor) -> Tensor:
         """A small constant, added or used as a floor, changes the log of a small value. The mask
         already says which entries are unsafe, so change only those."""
@@ -156,6 +172,7 @@ def _guarded(floor: float, added: float) -> Function:
     return guards_with_an_epsilon
 
 
+#: The small constants that the mistake above is tried with.
 EPSILONS = (1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10, 1e-12, 1e-20)
 
 
@@ -164,7 +181,7 @@ EPSILONS = (1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10, 1e-12, 1e-20)
     examples=log_examples,
     compare="arithmetic",
     situations={
-        "a kept value is tiny": lambda x, mask: bool((x[mask] < 1e-5).any()),
+        "a kept value is tiny": lambda x, mask: bool((x[mask] < max(EPSILONS)).any()),
         "a masked value is 0 or below": lambda x, mask: bool((x[~mask] <= 0).any()),
     },
     mistakes=[
@@ -173,8 +190,8 @@ EPSILONS = (1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10, 1e-12, 1e-20)
         takes_the_log_of_zero,
         masks_by_sign,
         drops_masked_entries,
-        *(_guarded(floor=each, added=0) for each in EPSILONS),
-        *(_guarded(floor=0, added=each) for each in EPSILONS),
+        *(_epsilon_mistake(floor=epsilon, added=0) for epsilon in EPSILONS),
+        *(_epsilon_mistake(floor=0, added=epsilon) for epsilon in EPSILONS),
     ],
     hints=[
         "Which elements of `x` must never be passed to `log`?",

@@ -1,36 +1,43 @@
-"""The exercises of lesson 10."""
+"""The exercises of lesson 10. Each asks for arguments that reveal the bug in one of `suspects`.
+
+A `correct_` function gives the right result. A `check_` function yields a message for each way in
+which arguments break the contract. A `why_` function explains why the learner's arguments did not
+reveal the bug.
+"""
 
 from collections.abc import Iterator
 
 import torch
 from torch import Tensor
 
-from checks.lessons.declaring import exposing
+from checks.lessons.declaring import bug_hunt_exercise
 from checks.lessons.hunting import suspects
 
 
-def peaks(heatmaps: Tensor) -> Tensor:
+def correct_peaks(heatmaps: Tensor) -> Tensor:
     return (heatmaps == heatmaps.amax((1, 2), keepdim=True)).nonzero()[:, 1:]
 
 
-def one_peak_each(heatmaps: Tensor) -> Iterator[str]:
+def check_one_peak_each(heatmaps: Tensor) -> Iterator[str]:
     counts = (heatmaps == heatmaps.amax((1, 2), keepdim=True)).sum((1, 2))
-    for [b] in (counts > 1).nonzero()[:1].tolist():
+    maps_with_ties = (counts > 1).nonzero()
+    if len(maps_with_ties) > 0:
+        b = int(maps_with_ties[0])
         yield f"`heatmaps[{b}]` has its largest value in {int(counts[b])} places, and not in one."
 
 
-def peaks_found(heatmaps: Tensor) -> str:
+def why_peaks_are_right(heatmaps: Tensor) -> str:
     if heatmaps.shape[1] == heatmaps.shape[2]:
         return "Your maps are square, as the test's are, so one size can stand in for the other."
     return "The sizes differ, but each peak is so near the start of its map that neither matters."
 
 
-@exposing(
+@bug_hunt_exercise(
     suspects.find_peaks,
-    reference=peaks,
+    reference=correct_peaks,
     takes={"heatmaps": "B H W"},
-    requires=one_peak_each,
-    harmless=peaks_found,
+    requires=check_one_peak_each,
+    harmless=why_peaks_are_right,
     hints=[
         "Which two sizes are equal in the test? Which of them does `size` hold, and which should "
         "it hold?",
@@ -42,17 +49,17 @@ def expose_find_peaks() -> None:
     """Arguments on which `find_peaks` is wrong."""
 
 
-def scores_kept(logits: Tensor, ids: Tensor) -> str:
+def why_scores_are_right(logits: Tensor, ids: Tensor) -> str:
     if logits.shape[2] == 1:
         return "Only `V` is 1, and the result has no dimension of that size."
     return "Every size is above 1, as in the test."
 
 
-@exposing(
+@bug_hunt_exercise(
     suspects.token_scores,
     reference=lambda logits, ids: logits.take_along_dim(ids[:, :, None], 2)[:, :, 0],
     takes={"logits": "B T V", "ids": "B T in V"},
-    harmless=scores_kept,
+    harmless=why_scores_are_right,
     hints=[
         "The values are always right. What else does the contract promise?",
         "Write down the shape after each call. Which call behaves differently for some sizes?",
@@ -64,29 +71,30 @@ def expose_token_scores() -> None:
     """Arguments on which `token_scores` is wrong."""
 
 
-def uses(logits: Tensor, history: Tensor) -> Tensor:
+def count_uses(logits: Tensor, history: Tensor) -> Tensor:
+    """Return how often each token occurs in each row of `history`, in the shape of `logits`."""
     return torch.zeros_like(logits).scatter_add(1, history, logits.new_ones(history.shape))
 
 
-def positive(logits: Tensor, history: Tensor, penalty: float) -> Iterator[str]:
+def check_penalty(logits: Tensor, history: Tensor, penalty: float) -> Iterator[str]:
     if penalty <= 0:
         yield f"`penalty` is {penalty:g}, and it should be above 0."
 
 
-def penalties_applied(logits: Tensor, history: Tensor, penalty: float) -> str:
-    if uses(logits, history).max() > 1:
+def why_penalties_are_right(logits: Tensor, history: Tensor, penalty: float) -> str:
+    if count_uses(logits, history).max() > 1:
         return "The penalty is so small beside the logits that any difference is lost in rounding."
     if len(history.unique()) < history.numel():
         return "An id does repeat, but in different rows, so each write has a place of its own."
     return "No id occurs twice, so each write has a place of its own."
 
 
-@exposing(
+@bug_hunt_exercise(
     suspects.apply_penalty,
-    reference=lambda logits, history, penalty: logits - penalty * uses(logits, history),
+    reference=lambda logits, history, penalty: logits - penalty * count_uses(logits, history),
     takes={"logits": "B V float", "history": "B N in V", "penalty": float},
-    requires=positive,
-    harmless=penalties_applied,
+    requires=check_penalty,
+    harmless=why_penalties_are_right,
     arithmetic=True,
     hints=[
         "Which part of the contract does the test never try?",
@@ -99,14 +107,14 @@ def expose_apply_penalty() -> None:
     """Arguments on which `apply_penalty` is wrong."""
 
 
-def in_range(tokens: Tensor, position: int, width: int) -> Iterator[str]:
+def check_position_and_width(tokens: Tensor, position: int, width: int) -> Iterator[str]:
     if not 0 <= position <= tokens.shape[1]:
         yield f"`position` is {position}, and it should be from 0 to {tokens.shape[1]}."
     if width < 1:
         yield f"`width` is {width}, and it should be at least 1."
 
 
-def context_found(tokens: Tensor, position: int, width: int) -> str:
+def why_context_is_right(tokens: Tensor, position: int, width: int) -> str:
     if width <= position:
         return "There is room for the whole window before `position`, as in the test."
     if position == 0:
@@ -117,12 +125,12 @@ def context_found(tokens: Tensor, position: int, width: int) -> str:
     )
 
 
-@exposing(
+@bug_hunt_exercise(
     suspects.context_before,
     reference=lambda tokens, position, width: tokens[:, :position][:, -width:],
     takes={"tokens": "B T", "position": int, "width": int},
-    requires=in_range,
-    harmless=context_found,
+    requires=check_position_and_width,
+    harmless=why_context_is_right,
     hints=[
         "Can `start` be negative? What does a slice do with a negative start?",
         "A negative start counts from the end. Try a `position` that is smaller than `width`.",
@@ -134,7 +142,7 @@ def expose_context_before() -> None:
     """Arguments on which `context_before` is wrong."""
 
 
-def diagonal_cleared(scores: Tensor) -> str:
+def why_diagonal_is_cleared(scores: Tensor) -> str:
     if not scores.diagonal().any():
         return "Its diagonal was 0 already, so a write that went missing would not show."
     if scores.is_contiguous():
@@ -145,11 +153,11 @@ def diagonal_cleared(scores: Tensor) -> str:
     )
 
 
-@exposing(
+@bug_hunt_exercise(
     suspects.clear_diagonal_,
     reference=lambda scores: scores.masked_fill(torch.eye(len(scores), dtype=torch.bool), 0),
     takes={"scores": "N N"},
-    harmless=diagonal_cleared,
+    harmless=why_diagonal_is_cleared,
     hints=[
         "Which tensor does the assignment write into? Does that tensor always share memory with "
         "`scores`?",
@@ -161,13 +169,13 @@ def expose_clear_diagonal() -> None:
     """Arguments on which `clear_diagonal_` is wrong."""
 
 
-def pooled(hidden: Tensor, mask: Tensor) -> Tensor:
+def correct_mean_pool(hidden: Tensor, mask: Tensor) -> Tensor:
     return (hidden * mask[:, :, None]).sum(1) / mask.sum(1, keepdim=True).clamp(min=1)
 
 
-@exposing(
+@bug_hunt_exercise(
     suspects.mean_pool,
-    reference=pooled,
+    reference=correct_mean_pool,
     takes={"hidden": "B T D float", "mask": "B T bool"},
     harmless=lambda hidden, mask: "Every sequence has a real step, and the gradient is right too.",
     arithmetic=True,

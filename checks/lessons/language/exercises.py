@@ -10,17 +10,20 @@ from checks.judging.draw import Draw
 from checks.judging.exercise import Arguments
 from checks.lessons.declaring import exercise, from_shapes
 
-Pair = tuple[Tensor, Tensor]
+SequenceAndPosition = tuple[Tensor, Tensor]
 
-IGNORED = -100
+#: The label of a token that is left out of the loss. It is the default in `F.cross_entropy`.
+IGNORED_LABEL = -100
 
 
 def _counting(*shape: int) -> Tensor:
+    """Return a float tensor of this shape that holds 1, 2, 3 and so on."""
     return torch.arange(1.0, torch.Size(shape).numel() + 1).reshape(shape)
 
 
 @from_shapes(hidden="B T D", ends="2 B in T")
 def hidden_and_mask(draw: Draw, hidden: Tensor, ends: Tensor) -> Arguments:
+    """Make a mask that is 1 between each row's two `ends`, so either side may be padded."""
     steps = torch.arange(hidden.shape[1])
     real = (steps >= ends.amin(0)[:, None]) & (steps <= ends.amax(0)[:, None])
     return hidden, draw.arrange(real.long())
@@ -75,14 +78,22 @@ def last_real_token(hidden: Tensor, mask: Tensor) -> Tensor:
 
 @from_shapes(logits="B T V", labels="B T in -1..V-1", plain=False)
 def logits_and_labels(draw: Draw, logits: Tensor, labels: Tensor) -> Arguments:
-    return logits, labels.masked_fill_(labels < 0, IGNORED)
+    """Turn each label that was drawn as -1 into one that is ignored."""
+    return logits, labels.masked_fill_(labels < 0, IGNORED_LABEL)
 
 
 def label_examples() -> list[Arguments]:
     logits = torch.tensor([[[2.0, 0.0], [0.0, 1.0], [3.0, 0.0]]])
-    rows = ([0, 1, 1], [1, IGNORED, 0], [IGNORED, 0, IGNORED], [0, IGNORED, IGNORED])
-    far = torch.tensor([[[1000.0, -1000.0, 0.0], [-999.0, -1000.0, -998.0], [0.0, 0.0, 0.0]]])
-    return [*((logits, torch.tensor([row])) for row in rows), (far, torch.tensor([[0, 1, 2]]))]
+    label_rows = (
+        [0, 1, 1],
+        [1, IGNORED_LABEL, 0],
+        [IGNORED_LABEL, 0, IGNORED_LABEL],
+        [0, IGNORED_LABEL, IGNORED_LABEL],
+    )
+    examples: list[Arguments] = [(logits, torch.tensor([row])) for row in label_rows]
+    extreme = torch.tensor([[[1000.0, -1000.0, 0.0], [-999.0, -1000.0, -998.0], [0.0, 0.0, 0.0]]])
+    examples.append((extreme, torch.tensor([[0, 1, 2]])))
+    return examples
 
 
 def is_not_shifted(logits: Tensor, labels: Tensor) -> Tensor:
@@ -106,20 +117,21 @@ def counts_the_ignored(logits: Tensor, labels: Tensor) -> Tensor:
 def ignores_token_zero(logits: Tensor, labels: Tensor) -> Tensor:
     """Token 0 is left out too, though it is a real token. Note which labels are -100 before you
     replace them."""
-    return sequence_logprob(logits, labels.masked_fill(labels == 0, IGNORED))
+    return sequence_logprob(logits, labels.masked_fill(labels == 0, IGNORED_LABEL))
 
 
 def mask_is_not_shifted(logits: Tensor, labels: Tensor) -> Tensor:
     """The term that is left out is the one after each -100. The mask needs the same shift as the
     labels."""
-    return sequence_logprob(logits, labels.clamp(min=0).masked_fill(labels.roll(1, 1) < 0, IGNORED))
+    follows_ignored = labels.roll(1, 1) < 0
+    return sequence_logprob(logits, labels.clamp(min=0).masked_fill(follows_ignored, IGNORED_LABEL))
 
 
 @exercise(
     inputs=logits_and_labels,
     examples=label_examples,
     compare="arithmetic",
-    situations={"a label is -100": lambda logits, labels: (labels == IGNORED).any()},
+    situations={"a label is -100": lambda logits, labels: (labels == IGNORED_LABEL).any()},
     mistakes=[
         is_not_shifted,
         is_shifted_backwards,
@@ -140,7 +152,7 @@ def sequence_logprob(logits: Tensor, labels: Tensor) -> Tensor:
     result = logits.new_zeros(len(logits))
     for b, row in enumerate(labels.tolist()):
         for t, label in enumerate(row[1:]):
-            if label != IGNORED:
+            if label != IGNORED_LABEL:
                 result[b] += logits[b, t, label] - logits[b, t].logsumexp(0)
     return result
 
@@ -168,6 +180,7 @@ def split_heads(x: Tensor, heads: int) -> Tensor:
 
 @from_shapes(values="B N D", keys="B N in N")
 def values_and_order(draw: Draw, values: Tensor, keys: Tensor) -> Arguments:
+    """Make each row of the order a permutation, by sorting random `keys`."""
     return values, draw.arrange(keys.argsort(dim=1, stable=True))
 
 
@@ -196,40 +209,52 @@ def applies_the_order_again(values: Tensor, order: Tensor) -> Tensor:
 def restore_order(values: Tensor, order: Tensor) -> Tensor:
     """Send row `n` of item `b` back to place `order[b, n]`."""
     result = torch.zeros_like(values)
-    for b, places in enumerate(order.tolist()):
-        for n, place in enumerate(places):
-            result[b, place] = values[b, n]
+    for b, destinations in enumerate(order.tolist()):
+        for n, destination in enumerate(destinations):
+            result[b, destination] = values[b, n]
     return result
 
 
 @from_shapes(gaps="B V in 1..3", keys="B V in V")
 def probs_and_p(draw: Draw, gaps: Tensor, keys: Tensor) -> Arguments:
-    """Fractions of a power of two add up exactly, so no rounding decides whether `p` is reached."""
+    """Make rows of probabilities that all differ, in random order, and pick `p`.
+
+    Each is an integer divided by a power of two. Such numbers add up exactly, so rounding never
+    decides whether a sum reaches `p`.
+    """
     weights = gaps.cumsum(1)
-    whole = 2 ** int(weights.sum(1).max() - 1).bit_length()
-    weights[:, -1] += whole - weights.sum(1)
-    probs = weights.gather(1, keys.argsort(dim=1, stable=True)).to(draw.scenario.dtype) / whole
+    # Raise the largest weight of each row, so that all rows sum to the same power of two.
+    largest_sum = int(weights.sum(1).max())
+    total = 2 ** (largest_sum - 1).bit_length()
+    weights[:, -1] += total - weights.sum(1)
+    shuffled = weights.gather(1, keys.argsort(dim=1, stable=True))
+    probs = shuffled.to(draw.scenario.dtype) / total
     return draw.arrange(probs), draw.choice([0.7, 0.9, 0.3, 0.75, 0.8, 1.0, 0.6])
 
 
 def top_p_examples() -> list[Arguments]:
     probs = torch.tensor([[0.375, 0.125, 0.5]])
-    both = torch.tensor([[0.125, 0.5, 0.375], [0.1875, 0.0625, 0.75]])
-    return [*((probs, p) for p in (0.7, 0.3, 0.5, 0.875, 1.0)), (both, 0.6)]
+    examples: list[Arguments] = [(probs, p) for p in (0.7, 0.3, 0.5, 0.875, 1.0)]
+    two_rows = torch.tensor([[0.125, 0.5, 0.375], [0.1875, 0.0625, 0.75]])
+    examples.append((two_rows, 0.6))
+    return examples
 
 
-def _meets_p(probs: Tensor, p: float) -> Tensor:
+def _sum_equals_p(probs: Tensor, p: float) -> Tensor:
     return (probs.sort(descending=True).values.cumsum(1) == p).any()
 
 
 def stops_short_of_p(probs: Tensor, p: float) -> Tensor:
     """The token that carries the sum past `p` is left out, so those kept do not reach it. What
     decides is the sum before a token, and not the sum with it."""
-    return (probs[:, None] * (probs[:, None] >= probs[..., None])).sum(2) <= p
+    at_least_as_likely = probs[:, None] >= probs[..., None]
+    sum_including_token = (probs[:, None] * at_least_as_likely).sum(2)
+    return sum_including_token <= p
 
 
 @wraps(stops_short_of_p)
 def _stops_below_p(probs: Tensor, p: float) -> Tensor:
+    # The same mistake with `<` in place of `<=`.
     return stops_short_of_p(probs, p - 1e-6)
 
 
@@ -249,7 +274,7 @@ def sorts_the_mask_again(probs: Tensor, p: float) -> Tensor:
     inputs=probs_and_p,
     examples=top_p_examples,
     gradient=False,
-    situations={"the likeliest tokens add up to exactly `p`": _meets_p},
+    situations={"the likeliest tokens add up to exactly `p`": _sum_equals_p},
     mistakes=[stops_short_of_p, _stops_below_p, stays_sorted, sorts_the_mask_again],
     hints=[
         "Look at the tokens from the most likely to the least likely. When is a token still "
@@ -293,7 +318,8 @@ def reads_the_first_item(cache: Tensor, parents: Tensor) -> Tensor:
 )
 def reorder_beams(cache: Tensor, parents: Tensor) -> Tensor:
     """Give each beam a copy of the cache of its parent, which is a beam of the same item."""
-    result, beams = torch.zeros_like(cache), parents.shape[1]
+    result = torch.zeros_like(cache)
+    beams = parents.shape[1]
     for b, chosen in enumerate(parents.tolist()):
         for k, parent in enumerate(chosen):
             result[b * beams + k] = cache[b * beams + parent]
@@ -302,6 +328,7 @@ def reorder_beams(cache: Tensor, parents: Tensor) -> Tensor:
 
 @from_shapes(pool="P S D", table="B M in P")
 def pool_table_and_length(draw: Draw, pool: Tensor, table: Tensor) -> Arguments:
+    """Pick a length that fits in the pages of one row of `table`."""
     return pool, table, draw.integer(1, table.shape[1] * pool.shape[1])
 
 
@@ -336,27 +363,28 @@ def lengths_and_total(draw: Draw, lengths: Tensor) -> Arguments:
     return lengths, int(lengths.sum())
 
 
-def counts_from_the_end(lengths: Tensor, total: int) -> Pair:
+def counts_from_the_end(lengths: Tensor, total: int) -> SequenceAndPosition:
     """Positions count from where each sequence ends, so they are negative. A running sum includes
     the sequence's own length."""
     sequence, position = packed_positions(lengths, total)
     return sequence, position - lengths[sequence]
 
 
-def keeps_the_end(lengths: Tensor, total: int) -> Pair:
+def keeps_the_end(lengths: Tensor, total: int) -> SequenceAndPosition:
     """The first token of a sequence is given to an earlier one. A running sum is where the *next*
     sequence starts, so a token that equals it belongs there. `searchsorted` has `right=True` for
     that."""
     sequence = packed_positions(lengths, total)[0].roll(1)
     sequence[:1] = 0
-    return sequence, torch.arange(total) - (lengths.cumsum(0) - lengths)[sequence]
+    starts = lengths.cumsum(0) - lengths
+    return sequence, torch.arange(total) - starts[sequence]
 
 
-def starts_at_the_last_end(lengths: Tensor, total: int) -> Pair:
+def starts_at_the_last_end(lengths: Tensor, total: int) -> SequenceAndPosition:
     """Sequence 0 has none before it, and an index of -1 reads the last end. A start is the
     sequence's own end, less its length."""
     sequence, position = packed_positions(lengths, total)
-    return sequence, position - total * (sequence == 0)
+    return sequence, torch.where(sequence == 0, position - total, position)
 
 
 @exercise(
@@ -384,12 +412,14 @@ def starts_at_the_last_end(lengths: Tensor, total: int) -> Pair:
         "`lengths`.",
     ],
 )
-def packed_positions(lengths: Tensor, total: int) -> Pair:
+def packed_positions(lengths: Tensor, total: int) -> SequenceAndPosition:
     """For each token of the packed row, its sequence, and its position within that sequence."""
-    sequence, position = lengths.new_zeros(total), lengths.new_zeros(total)
+    sequence = lengths.new_zeros(total)
+    position = lengths.new_zeros(total)
     token = 0
     for n, length in enumerate(lengths.tolist()):
         for step in range(length):
-            sequence[token], position[token] = n, step
+            sequence[token] = n
+            position[token] = step
             token += 1
     return sequence, position

@@ -3,21 +3,25 @@
 import math
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from checks.judging.draw import Draw
-from checks.judging.exercise import Arguments
+from checks.judging.exercise import Arguments, Function
 from checks.lessons.declaring import exercise
 
-Box = tuple[int, int, int, int]
+#: The top, left, height and width of the part of the target that is replaced.
+TargetBox = tuple[int, int, int, int]
 
 
-def _target_patch_box(draw: Draw, patch_size: Callable[[int, int], int]) -> Arguments:
-    """`patch_size` turns a side of the box and a free size into that side of the patch."""
+def _draw_target_patch_and_box(draw: Draw, patch_size: Callable[[int, int], int]) -> Arguments:
+    """Draw a target, a patch, and a box that is up to 2 pixels from each edge of the target.
+
+    `patch_size` computes each side of the patch from that side of the box and a random size.
+    """
     b, c, height, width, h, w = draw.sizes("B C height width h w")
     top, left, below, beside = (draw.integer(0, 2) for _ in range(4))
     target = draw.data(b, c, top + height + below, left + width + beside)
@@ -26,61 +30,77 @@ def _target_patch_box(draw: Draw, patch_size: Callable[[int, int], int]) -> Argu
 
 
 def any_patch(draw: Draw) -> Arguments:
-    return _target_patch_box(draw, lambda side, free: free)
+    """Draw a patch whose size is unrelated to that of the box."""
+    return _draw_target_patch_and_box(draw, lambda box_side, size: size)
 
 
 def large_patch(draw: Draw) -> Arguments:
-    return _target_patch_box(draw, lambda side, free: side + free - 1)
+    """Draw a patch that is at least as large as the box in both directions."""
+    return _draw_target_patch_and_box(draw, lambda box_side, size: box_side + size - 1)
 
 
 def small_patch(draw: Draw) -> Arguments:
-    return _target_patch_box(draw, lambda side, free: max(1, side - free + 1))
+    """Draw a patch that is no larger than the box in either direction."""
+    return _draw_target_patch_and_box(draw, lambda box_side, size: max(1, box_side - size + 1))
 
 
-def _canvas(height: int, width: int) -> Tensor:
+def _target(height: int, width: int) -> Tensor:
+    """Return an image of -1, -2, -3 and so on, so that its pixels differ from a patch's."""
     return -torch.arange(1.0, height * width + 1).reshape(1, 1, height, width)
 
 
 def _patch(height: int, width: int) -> Tensor:
-    return -_canvas(height, width)
+    return -_target(height, width)
 
 
-def _boxed(*sizes: tuple[int, int, int, int]) -> Callable[[], list[Arguments]]:
-    """Examples from (h, w, height, width), with the box one row down in a larger target."""
-    return lambda: [
-        (_canvas(height + 1, width + 1), _patch(h, w), (1, 0, height, width))
-        for h, w, height, width in sizes
-    ]
+class ExampleSizes(NamedTuple):
+    """The height and width of an example's patch, and those of its box."""
+
+    patch: tuple[int, int]
+    box: tuple[int, int]
 
 
-def _assigned(target: Tensor, block: Tensor, box: Box) -> Tensor:
+def _examples_of(*all_sizes: ExampleSizes) -> list[Arguments]:
+    """Return an example for each entry, with the box one row down in a larger target."""
+    examples: list[Arguments] = []
+    for sizes in all_sizes:
+        height, width = sizes.box
+        target = _target(height + 1, width + 1)
+        examples.append((target, _patch(*sizes.patch), (1, 0, height, width)))
+    return examples
+
+
+def _assign_to_box(target: Tensor, block: Tensor, box: TargetBox) -> Tensor:
+    """Return a copy of `target` with `block` assigned to the box."""
     top, left, height, width = box
     result = target.clone()
     result[..., top : top + height, left : left + width] = block
     return result
 
 
-def _resized(target: Tensor, patch: Tensor, box: Box, **options: Any) -> Tensor:
-    return _assigned(target, F.interpolate(patch, box[2:], **options), box)
-
-
-def _neighbours(place: int, old: int, new: int) -> list[tuple[int, float]]:
-    """The two old pixels on either side of a new pixel's centre, with their weights."""
-    centre = max((place + 0.5) * old / new - 0.5, 0.0)
+def _neighbours(index: int, old_size: int, new_size: int) -> list[tuple[int, float]]:
+    """Return the old pixel on each side of the centre of new pixel `index`, and its weight."""
+    centre = max((index + 0.5) * old_size / new_size - 0.5, 0.0)
     before = int(centre)
-    return [(before, 1 - (centre - before)), (min(before + 1, old - 1), centre - before)]
+    after = min(before + 1, old_size - 1)
+    fraction = centre - before
+    return [(before, 1 - fraction), (after, fraction)]
 
 
-def scales_by_one_factor(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+def scales_by_one_factor(target: Tensor, patch: Tensor, box: TargetBox) -> Tensor:
     """One scale factor serves both directions, so the width comes out wrong. Give `interpolate`
     the size that you want."""
     scaled = F.interpolate(patch, scale_factor=box[2] / patch.shape[2], mode="bilinear")
-    return _assigned(target, scaled, box)
+    return _assign_to_box(target, scaled, box)
 
 
 @exercise(
     inputs=any_patch,
-    examples=_boxed((2, 2, 2, 4), (1, 7, 1, 3), (5, 2, 2, 3)),
+    examples=lambda: _examples_of(
+        ExampleSizes(patch=(2, 2), box=(2, 4)),
+        ExampleSizes(patch=(1, 7), box=(1, 3)),
+        ExampleSizes(patch=(5, 2), box=(2, 3)),
+    ),
     compare="arithmetic",
     memory="new",
     mistakes=[scales_by_one_factor],
@@ -92,7 +112,7 @@ def scales_by_one_factor(target: Tensor, patch: Tensor, box: Box) -> Tensor:
         "the clone.",
     ],
 )
-def replace_resized(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+def replace_resized(target: Tensor, patch: Tensor, box: TargetBox) -> Tensor:
     """Blend the patch's rows to the box's height, then its columns to the box's width."""
     top, left, height, width = box
     h, w = patch.shape[2:]
@@ -106,106 +126,125 @@ def replace_resized(target: Tensor, patch: Tensor, box: Box) -> Tensor:
     return result
 
 
-def _fitted(target: Tensor, patch: Tensor, box: Box, lead: Callable[[int, int], int]) -> Tensor:
-    """Zero the box, then lay the patch in it from `lead(its side, the box's side)` on."""
+def _paste_in_box(
+    target: Tensor, patch: Tensor, box: TargetBox, offset: Callable[[int, int], int]
+) -> Tensor:
+    """Fill the box with zeros, and paste the patch into it.
+
+    In each direction, the patch starts at `offset(patch_side, box_side)` within the box.
+    """
     height, width = box[2:]
     window = target.new_zeros(*target.shape[:2], height, width)
-    window = paste(window, patch, lead(patch.shape[2], height), lead(patch.shape[3], width))
-    return _assigned(target, window, box)
+    window = paste(window, patch, offset(patch.shape[2], height), offset(patch.shape[3], width))
+    return _assign_to_box(target, window, box)
 
 
-def _centred(have: int, want: int) -> int:
-    return (want - have) // 2 if have < want else -((have - want) // 2)
+def _centred_offset(patch_side: int, box_side: int) -> int:
+    """Return where a centred patch starts within the box. It is negative for a larger patch."""
+    if patch_side < box_side:
+        return (box_side - patch_side) // 2
+    return -((patch_side - box_side) // 2)
 
 
-def starts_at_the_corner(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+def starts_at_the_corner(target: Tensor, patch: Tensor, box: TargetBox) -> Tensor:
     """The patch's top left corner sits in the box's top left corner. It is their centres that
     should meet."""
-    return _fitted(target, patch, box, lambda have, want: 0)
+    return _paste_in_box(target, patch, box, lambda patch_side, box_side: 0)
 
 
-def crops_the_odd_one_before(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+def crops_the_odd_one_before(target: Tensor, patch: Tensor, box: TargetBox) -> Tensor:
     """When the excess is odd, your crop starts one too late. It should start at `excess // 2`;
     beware that `//` rounds a negative number away from zero."""
-    return _fitted(target, patch, box, lambda have, want: (want - have) // 2)
+    return _paste_in_box(
+        target, patch, box, lambda patch_side, box_side: (box_side - patch_side) // 2
+    )
 
 
-def pads_the_odd_one_before(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+def pads_the_odd_one_before(target: Tensor, patch: Tensor, box: TargetBox) -> Tensor:
     """When an odd number is missing, your extra zero goes before the patch. `missing // 2` go
     before, and the rest after."""
-    return _fitted(target, patch, box, lambda have, want: -((have - want) // 2))
+    return _paste_in_box(
+        target, patch, box, lambda patch_side, box_side: -((patch_side - box_side) // 2)
+    )
 
 
-def halves_each_size(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+def halves_each_size(target: Tensor, patch: Tensor, box: TargetBox) -> Tensor:
     """Your patch is off by one when one size is odd and the other even. Halve the difference of
     the sizes, not each size by itself."""
-    return _fitted(target, patch, box, lambda have, want: want // 2 - have // 2)
+    return _paste_in_box(
+        target, patch, box, lambda patch_side, box_side: box_side // 2 - patch_side // 2
+    )
 
 
-def leaves_the_target_showing(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+def leaves_the_target_showing(target: Tensor, patch: Tensor, box: TargetBox) -> Tensor:
     """The old target shows around the patch. The whole box is replaced, with zeros where the
     patch does not reach."""
     covered = replace_fitted(torch.ones_like(target), torch.ones_like(patch), box)
     return torch.where(covered == 1, replace_fitted(target, patch, box), target)
 
 
-def pads_equally(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+def pads_equally(target: Tensor, patch: Tensor, box: TargetBox) -> Tensor:
     """With half on each side, an odd remainder leaves the patch one short. The side
     after takes whatever is left."""
     height, width = box[2:]
-    rows, cols = (height - patch.shape[2]) // 2, (width - patch.shape[3]) // 2
+    rows = (height - patch.shape[2]) // 2
+    cols = (width - patch.shape[3]) // 2
     padded = F.pad(patch, (cols, cols, rows, rows))
-    return _assigned(target, padded, box)
+    return _assign_to_box(target, padded, box)
 
 
-def trims_equally(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+def trims_equally(target: Tensor, patch: Tensor, box: TargetBox) -> Tensor:
     """With half the excess cut from both sides, an odd excess leaves the patch one too large. Find
     the start, and count the box's size from there."""
     height, width = box[2:]
     h, w = patch.shape[2:]
-    rows, cols = (h - height) // 2, (w - width) // 2
+    rows = (h - height) // 2
+    cols = (w - width) // 2
     trimmed = patch[..., rows : h - rows, cols : w - cols]
-    return _assigned(target, trimmed, box)
+    return _assign_to_box(target, trimmed, box)
 
 
-def _differences(patch: Tensor, box: Box) -> tuple[int, int]:
+def _excess(patch: Tensor, box: TargetBox) -> tuple[int, int]:
+    """Return how many more rows and columns the patch has than the box."""
     return patch.shape[2] - box[2], patch.shape[3] - box[3]
 
 
-FITS = {
+SIZE_SITUATIONS = {
     "the patch is too large one way and too small the other": lambda _, patch, box: (
-        math.prod(_differences(patch, box)) < 0
+        math.prod(_excess(patch, box)) < 0
     ),
     "the sizes differ by an odd number": lambda _, patch, box: any(
-        n % 2 for n in _differences(patch, box)
+        extra % 2 == 1 for extra in _excess(patch, box)
     ),
-    "the patch already fits in one direction": lambda _, patch, box: 0 in _differences(patch, box),
-    "the patch is too small in a direction": lambda _, patch, box: (
-        min(_differences(patch, box)) < 0
-    ),
-    "the patch is too large in a direction": lambda _, patch, box: (
-        max(_differences(patch, box)) > 0
-    ),
+    "the patch already fits in one direction": lambda _, patch, box: 0 in _excess(patch, box),
+    "the patch is too small in a direction": lambda _, patch, box: min(_excess(patch, box)) < 0,
+    "the patch is too large in a direction": lambda _, patch, box: max(_excess(patch, box)) > 0,
 }
-CROPS = [(1, 4, 1, 1), (3, 4, 2, 3), (4, 2, 2, 2), (2, 3, 2, 3)]
-PADS = [(height, width, h, w) for h, w, height, width in CROPS]
+CROPS = [
+    ExampleSizes(patch=(1, 4), box=(1, 1)),
+    ExampleSizes(patch=(3, 4), box=(2, 3)),
+    ExampleSizes(patch=(4, 2), box=(2, 2)),
+    ExampleSizes(patch=(2, 3), box=(2, 3)),
+]
+PADS = [ExampleSizes(patch=sizes.box, box=sizes.patch) for sizes in CROPS]
 
 
 @exercise(
     inputs=large_patch,
-    examples=_boxed(*CROPS),
+    examples=lambda: _examples_of(*CROPS),
     memory="new",
-    situations=FITS,
+    situations=SIZE_SITUATIONS,
     mistakes=[crops_the_odd_one_before, trims_equally, starts_at_the_corner, halves_each_size],
     hints=[
         "A patch has 7 rows and the box has 4. Which row of the patch is the first that you keep?",
         "Start at row `(h - height) // 2`, and take `height` rows. Do the same for the columns.",
     ],
 )
-def replace_cropped(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+def replace_cropped(target: Tensor, patch: Tensor, box: TargetBox) -> Tensor:
     """Fill the box from the middle of the patch."""
     top, left, height, width = box
-    skip_rows, skip_cols = (patch.shape[2] - height) // 2, (patch.shape[3] - width) // 2
+    skip_rows = (patch.shape[2] - height) // 2
+    skip_cols = (patch.shape[3] - width) // 2
     result = target.clone()
     for i in range(height):
         for j in range(width):
@@ -215,9 +254,9 @@ def replace_cropped(target: Tensor, patch: Tensor, box: Box) -> Tensor:
 
 @exercise(
     inputs=small_patch,
-    examples=_boxed(*PADS),
+    examples=lambda: _examples_of(*PADS),
     memory="new",
-    situations=FITS,
+    situations=SIZE_SITUATIONS,
     mistakes=[
         pads_the_odd_one_before,
         leaves_the_target_showing,
@@ -234,11 +273,12 @@ def replace_cropped(target: Tensor, patch: Tensor, box: Box) -> Tensor:
         "patch inside it.",
     ],
 )
-def replace_padded(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+def replace_padded(target: Tensor, patch: Tensor, box: TargetBox) -> Tensor:
     """Clear the box, and put the patch in the middle of it."""
     top, left, height, width = box
     h, w = patch.shape[2:]
-    first_row, first_col = top + (height - h) // 2, left + (width - w) // 2
+    first_row = top + (height - h) // 2
+    first_col = left + (width - w) // 2
     result = target.clone()
     result[:, :, top : top + height, left : left + width] = 0
     for i in range(h):
@@ -247,16 +287,21 @@ def replace_padded(target: Tensor, patch: Tensor, box: Box) -> Tensor:
     return result
 
 
-def stretches_the_patch(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+def stretches_the_patch(target: Tensor, patch: Tensor, box: TargetBox) -> Tensor:
     """The patch was resized. Here its pixels keep their size, and it is cropped or padded."""
-    return _resized(target, patch, box, mode="bilinear")
+    return _assign_to_box(target, F.interpolate(patch, box[2:], mode="bilinear"), box)
 
 
 @exercise(
     inputs=any_patch,
-    examples=_boxed(*CROPS[:2], *PADS[:2], (4, 1, 1, 4), (2, 3, 3, 2)),
+    examples=lambda: _examples_of(
+        *CROPS[:2],
+        *PADS[:2],
+        ExampleSizes(patch=(4, 1), box=(1, 4)),
+        ExampleSizes(patch=(2, 3), box=(3, 2)),
+    ),
     memory="new",
-    situations=FITS,
+    situations=SIZE_SITUATIONS,
     mistakes=[
         crops_the_odd_one_before,
         pads_the_odd_one_before,
@@ -273,22 +318,25 @@ def stretches_the_patch(target: Tensor, patch: Tensor, box: Box) -> Tensor:
         "Then pad the cropped patch, exactly as in `replace_padded`.",
     ],
 )
-def replace_fitted(target: Tensor, patch: Tensor, box: Box) -> Tensor:
+def replace_fitted(target: Tensor, patch: Tensor, box: TargetBox) -> Tensor:
     """Each place in the box takes the centred patch's pixel there, or 0 if it has none."""
     top, left, height, width = box
     h, w = patch.shape[2:]
     result = target.clone()
     for i in range(height):
         for j in range(width):
-            row, col = i - _centred(h, height), j - _centred(w, width)
+            row = i - _centred_offset(h, height)
+            col = j - _centred_offset(w, width)
             inside = 0 <= row < h and 0 <= col < w
             result[:, :, top + i, left + j] = patch[:, :, row, col] if inside else 0
     return result
 
 
 def patch_anywhere(draw: Draw) -> Arguments:
+    """Draw a patch that overlaps the target by at least one pixel, and may cross any edge."""
     b, c, height, width, h, w = draw.sizes("B C H W h w")
-    top, left = draw.integer(1 - h, height - 1), draw.integer(1 - w, width - 1)
+    top = draw.integer(1 - h, height - 1)
+    left = draw.integer(1 - w, width - 1)
     return draw.data(b, c, height, width), draw.data(b, c, h, w), top, left
 
 
@@ -297,8 +345,9 @@ def paste_examples() -> list[Arguments]:
     just_outside = [(-2, 0), (3, 0), (0, -2), (0, 4)]
     far_outside = [(-3, 1), (4, 1), (1, -4), (1, 5), (-9, 9)]
     corners = [(0, 1), *over_an_edge, *just_outside, *far_outside]
-    covering = (_canvas(2, 2), _patch(4, 5), -1, -2)
-    return [*((_canvas(3, 4), _patch(2, 2), *corner) for corner in corners), covering]
+    small_patches = [(_target(3, 4), _patch(2, 2), top, left) for top, left in corners]
+    covering_patch = (_target(2, 2), _patch(4, 5), -1, -2)
+    return [*small_patches, covering_patch]
 
 
 def slides_the_patch_inside(target: Tensor, patch: Tensor, top: int, left: int) -> Tensor:
@@ -310,7 +359,8 @@ def slides_the_patch_inside(target: Tensor, patch: Tensor, top: int, left: int) 
 def keeps_the_hidden_corner(target: Tensor, patch: Tensor, top: int, left: int) -> Tensor:
     """The right area is replaced, with the wrong part of the patch. When `top` is -1, row 0 of
     the target gets row 1 of the patch."""
-    h, w = max(patch.shape[2] + min(top, 0), 0), max(patch.shape[3] + min(left, 0), 0)
+    h = max(patch.shape[2] + min(top, 0), 0)
+    w = max(patch.shape[3] + min(left, 0), 0)
     return paste(target, patch[..., :h, :w], max(top, 0), max(left, 0))
 
 
@@ -319,47 +369,64 @@ def wraps_round_the_edges(target: Tensor, patch: Tensor, top: int, left: int) ->
     result = target.clone()
     for i in range(patch.shape[2]):
         for j in range(patch.shape[3]):
-            result[..., (top + i) % target.shape[2], (left + j) % target.shape[3]] = patch[
-                ..., i, j
-            ]
+            row = (top + i) % target.shape[2]
+            col = (left + j) % target.shape[3]
+            result[..., row, col] = patch[..., i, j]
     return result
 
 
 def assumes_it_fits(target: Tensor, patch: Tensor, top: int, left: int) -> Tensor:
     """This works only while the patch lies inside the target. At the far edge the slice is cut
     short, and a negative start counts from the end."""
-    return _assigned(target, patch, (top, left, patch.shape[2], patch.shape[3]))
+    return _assign_to_box(target, patch, (top, left, patch.shape[2], patch.shape[3]))
 
 
 def forgets_the_miss(target: Tensor, patch: Tensor, top: int, left: int) -> Tensor:
     """This fails when the patch misses the target altogether. A stop that has gone negative
     counts from the end, so that slice is not empty."""
-    y, x = max(top, 0), max(left, 0)
+    row = max(top, 0)
+    col = max(left, 0)
     bottom = min(top + patch.shape[2], target.shape[2])
     right = min(left + patch.shape[3], target.shape[3])
-    part = patch[..., y - top : bottom - top, x - left : right - left]
-    return _assigned(target, part, (y, x, bottom - y, right - x))
+    part = patch[..., row - top : bottom - top, col - left : right - left]
+    return _assign_to_box(target, part, (row, col, bottom - row, right - col))
 
 
-def _overhangs(target: Tensor, patch: Tensor, top: int, left: int) -> list[tuple[int, int, int]]:
-    """For rows and for columns: how far the patch juts out before and after, and its size."""
-    sides = zip((top, left), patch.shape[2:], target.shape[2:])
-    return [(-start, start + size - room, size) for start, size, room in sides]
+class Overhang(NamedTuple):
+    """How far a patch extends past each edge of the target, in one direction."""
+
+    #: Each of these two is 0 or negative if the patch does not cross that edge.
+    before: int
+    after: int
+    patch_side: int
 
 
-PLACES = {
-    "the patch misses the target": lambda *call: any(
-        max(a, b) >= n for a, b, n in _overhangs(*call)
+def _in_either_direction(test: Callable[[Overhang], bool]) -> Function:
+    """Return a situation that holds if `test` is true for the rows or for the columns."""
+
+    def situation(target: Tensor, patch: Tensor, top: int, left: int) -> bool:
+        h, w = patch.shape[2:]
+        height, width = target.shape[2:]
+        rows = Overhang(before=-top, after=top + h - height, patch_side=h)
+        cols = Overhang(before=-left, after=left + w - width, patch_side=w)
+        return test(rows) or test(cols)
+
+    return situation
+
+
+OVERHANG_SITUATIONS = {
+    "the patch misses the target": _in_either_direction(
+        lambda overhang: max(overhang.before, overhang.after) >= overhang.patch_side
     ),
-    "the patch hangs over two opposite edges": lambda *call: any(
-        min(a, b) > 0 for a, b, _ in _overhangs(*call)
+    "the patch hangs over two opposite edges": _in_either_direction(
+        lambda overhang: overhang.before > 0 and overhang.after > 0
     ),
-    "`top` or `left` is negative": lambda *call: any(a > 0 for a, _, _ in _overhangs(*call)),
-    "the patch passes the bottom or the right edge": lambda *call: any(
-        b > 0 for _, b, _ in _overhangs(*call)
+    "`top` or `left` is negative": _in_either_direction(lambda overhang: overhang.before > 0),
+    "the patch passes the bottom or the right edge": _in_either_direction(
+        lambda overhang: overhang.after > 0
     ),
-    "the patch is not wholly inside": lambda *call: any(
-        max(a, b) > 0 for a, b, _ in _overhangs(*call)
+    "the patch is not wholly inside": _in_either_direction(
+        lambda overhang: overhang.before > 0 or overhang.after > 0
     ),
 }
 
@@ -368,7 +435,7 @@ PLACES = {
     inputs=patch_anywhere,
     examples=paste_examples,
     memory="new",
-    situations=PLACES,
+    situations=OVERHANG_SITUATIONS,
     mistakes=[
         slides_the_patch_inside,
         keeps_the_hidden_corner,
@@ -395,19 +462,24 @@ def paste(target: Tensor, patch: Tensor, top: int, left: int) -> Tensor:
 
 
 def tensor_and_insert(draw: Draw) -> Arguments:
+    """Draw the arguments of `splice`, with one to three dimensions and a `dim` of either sign."""
     *shape, length = draw.sizes("planes rows columns insert")
-    rank, dim = draw.choice([(3, 1), (2, 0), (2, -1), (3, -3), (1, 0), (3, 2), (3, -2), (2, 1)])
-    shape = shape[:rank]
+    ndim, dim = draw.choice([(3, 1), (2, 0), (2, -1), (3, -3), (1, 0), (3, 2), (3, -2), (2, 1)])
+    shape = shape[:ndim]
     start, stop = sorted(draw.integer(0, shape[dim]) for _ in range(2))
-    inserted = list(shape)
-    inserted[dim] = length
-    return draw.data(*shape), start, stop, draw.data(*inserted), dim
+    insert_shape = list(shape)
+    insert_shape[dim] = length
+    return draw.data(*shape), start, stop, draw.data(*insert_shape), dim
 
 
 def splice_examples() -> list[Arguments]:
     spans = [(1, 3, 3), (1, 3, 2), (1, 3, 0), (2, 2, 0), (0, 0, 1), (4, 4, 1), (0, 4, 2)]
-    lines = [(_patch(1, 4)[0, 0, 0], a, b, -torch.arange(1.0, n + 1), 0) for a, b, n in spans]
-    return [*lines, (_patch(2, 3), 1, 2, _canvas(2, 2), -1)]
+    examples: list[Arguments] = []
+    for start, stop, insert_length in spans:
+        insert = -torch.arange(1.0, insert_length + 1)
+        examples.append((torch.arange(1.0, 5), start, stop, insert, 0))
+    examples.append((_patch(2, 3), 1, 2, _target(2, 2), -1))
+    return examples
 
 
 def overwrites_its_own_length(x: Tensor, start: int, stop: int, insert: Tensor, dim: int) -> Tensor:
@@ -435,8 +507,9 @@ def negative_dim_slices_the_first(
 ) -> Tensor:
     """This fails for a negative `dim`. A tuple times a negative number is empty, so the slice
     lands on dimension 0."""
-    wrong = dim < 0 and dim != -x.ndim
-    return (slices_dimension_zero if wrong else splice.truth)(x, start, stop, insert, dim)
+    if -x.ndim < dim < 0:
+        return slices_dimension_zero(x, start, stop, insert, dim)
+    return splice(x, start, stop, insert, dim)
 
 
 @wraps(slices_dimension_zero)
@@ -474,6 +547,6 @@ def splice(x: Tensor, start: int, stop: int, insert: Tensor, dim: int) -> Tensor
     shape = list(x.shape)
     shape[dim] = len(slices)
     result = x.new_zeros(shape)
-    for place, piece in enumerate(slices):
-        result.select(dim, place).copy_(piece)
+    for index, piece in enumerate(slices):
+        result.select(dim, index).copy_(piece)
     return result

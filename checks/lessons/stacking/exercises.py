@@ -9,6 +9,7 @@ from checks.lessons.declaring import exercise
 
 
 def equal_samples(draw: Draw) -> Arguments:
+    """Draw a list of tensors that all have the same shape."""
     n, c, h, w = draw.sizes("N C H W")
     return ([draw.data(c, h, w) for _ in range(n)],)
 
@@ -77,6 +78,7 @@ def interleave(a: Tensor, b: Tensor) -> Tensor:
 
 
 def uneven_batches(draw: Draw) -> Arguments:
+    """Draw a list of matrices with the same number of columns, and any number of rows."""
     count, rows, d = draw.sizes("batches rows D")
     return ([draw.data(draw.integer(1, rows), d) for _ in range(count)],)
 
@@ -112,6 +114,7 @@ def merge_batches(batches: list[Tensor]) -> Tensor:
 
 
 def plane_and_shifts(draw: Draw) -> Arguments:
+    """Draw a matrix, and shifts in both directions that may be larger than its width."""
     h, w, k = draw.sizes("H W K")
     return draw.data(h, w), [draw.integer(-w - 1, w + 1) for _ in range(k)]
 
@@ -156,6 +159,7 @@ def shifted_copies(x: Tensor, shifts: list[int]) -> Tensor:
 
 
 def ragged_sequences(draw: Draw) -> Arguments:
+    """Draw a list of 1-D tensors of any lengths, and a value to pad them with."""
     n, longest = draw.sizes("N L")
     sequences = [draw.data(draw.integer(1, longest)) for _ in range(n)]
     return sequences, draw.choice([0.0, -1.0, 1.0, 0.5, 0.1])
@@ -165,17 +169,18 @@ def _sequences(*rows: list[float]) -> list[Tensor]:
     return [torch.tensor(row) for row in rows]
 
 
-Padded = tuple[Tensor, Tensor]
+#: The padded batch, and a mask that is True for its real elements.
+BatchAndMask = tuple[Tensor, Tensor]
 
 
-def masks_by_value(sequences: list[Tensor], pad_value: float) -> Padded:
+def masks_by_value(sequences: list[Tensor], pad_value: float) -> BatchAndMask:
     """A real entry equals `pad_value` here, and your mask calls it padding. The values cannot
     tell you which entries are real; the lengths can."""
     batch, _ = pad_and_stack(sequences, pad_value)
     return batch, batch != pad_value
 
 
-def pads_on_the_left(sequences: list[Tensor], pad_value: float) -> Padded:
+def pads_on_the_left(sequences: list[Tensor], pad_value: float) -> BatchAndMask:
     """The padding comes before the real entries. It should come after them."""
     batch, mask = pad_and_stack([sequence.flip(0) for sequence in sequences], pad_value)
     return batch.flip(1), mask.flip(1)
@@ -199,13 +204,13 @@ def pads_on_the_left(sequences: list[Tensor], pad_value: float) -> Padded:
         "sequence, and those of `mask` to True.",
     ],
 )
-def pad_and_stack(sequences: list[Tensor], pad_value: float) -> Padded:
+def pad_and_stack(sequences: list[Tensor], pad_value: float) -> BatchAndMask:
     """Copy each sequence to the start of its row, and mark the places that it fills."""
     shape = len(sequences), max(len(sequence) for sequence in sequences)
     batch = sequences[0].new_full(shape, pad_value)
     mask = torch.zeros(shape, dtype=torch.bool)
     for n, sequence in enumerate(sequences):
-        for place, value in enumerate(sequence):
-            batch[n, place] = value
-            mask[n, place] = True
+        for t, value in enumerate(sequence):
+            batch[n, t] = value
+            mask[n, t] = True
     return batch, mask

@@ -51,7 +51,8 @@ def images_and_step(draw: Draw) -> Arguments:
 def subsample(images: Tensor, step: int) -> Tensor:
     """Keep rows and columns 0, `step`, `2 * step` and so on."""
     batch, channels, height, width = images.shape
-    rows, columns = range(0, height, step), range(0, width, step)
+    rows = range(0, height, step)
+    columns = range(0, width, step)
     result = images.new_zeros(batch, channels, len(rows), len(columns))
     for i, row in enumerate(rows):
         for j, column in enumerate(columns):
@@ -87,8 +88,10 @@ def pick_images(images: Tensor, ids: Tensor) -> Tensor:
 
 
 def signed_tensor(draw: Draw) -> Arguments:
+    """Draw a tensor of one to three dimensions that has negative values."""
     sizes = draw.sizes("rows columns planes")
-    return (draw.data(*sizes[: draw.choice([3, 2, 1])], signed=True),)
+    ndim = draw.choice([3, 2, 1])
+    return (draw.data(*sizes[:ndim], signed=True),)
 
 
 def zeroes_whole_rows(x: Tensor) -> Tensor:
@@ -121,8 +124,8 @@ def indexes_by_nonzero(x: Tensor) -> Tensor:
 )
 def zero_negatives_(x: Tensor) -> Tensor:
     """Set every negative entry to 0."""
-    for position in (x < 0).nonzero().tolist():
-        x[tuple(position)] = 0
+    for index in (x < 0).nonzero().tolist():
+        x[tuple(index)] = 0
     return x
 
 
@@ -154,8 +157,10 @@ def swaps_by_arithmetic(x: Tensor, i: int, j: int) -> Tensor:
 def swap_rows_(x: Tensor, i: int, j: int) -> Tensor:
     """Exchange rows `i` and `j`."""
     for column in range(x.shape[1]):
-        upper, lower = x[i, column].item(), x[j, column].item()
-        x[i, column], x[j, column] = lower, upper
+        from_i = x[i, column].item()
+        from_j = x[j, column].item()
+        x[i, column] = from_j
+        x[j, column] = from_i
     return x
 
 
@@ -175,7 +180,8 @@ def wraps_around(x: Tensor) -> Tensor:
 def keeps_the_first_column(x: Tensor) -> Tensor:
     """The columns moved, but the first one still has its old values. It should become 0."""
     first = x[:, 0].clone()
-    shift_right_(x)[:, 0] = first
+    shift_right_(x)
+    x[:, 0] = first
     return x
 
 

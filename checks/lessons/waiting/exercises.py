@@ -7,11 +7,11 @@ from torch import Tensor
 
 from checks.judging.draw import Draw
 from checks.judging.exercise import Arguments, Function
-from checks.lessons.declaring import exercise, simulated
+from checks.lessons.declaring import exercise, simulation_exercise
 from checks.lessons.waiting.stopwatch import judge_time_call
 
 
-@simulated(
+@simulation_exercise(
     judge_time_call,
     hints=[
         "When `fn()` returns, has its work finished? When you start the clock, is the queue empty?",
@@ -28,6 +28,7 @@ def time_call(
 
 
 def values_and_mask(draw: Draw) -> Arguments:
+    """Draw signed values, and a mask that is True for about two thirds of them."""
     b, t = draw.sizes("B T")
     mask = draw.indices(b, t, stop=3) > 0
     return draw.data(b, t, signed=True), draw.arrange(mask.contiguous())
@@ -36,18 +37,17 @@ def values_and_mask(draw: Draw) -> Arguments:
 def mean_examples() -> list[Arguments]:
     x = torch.tensor([[2.0, 4.0, 9.0], [1.0, 0.0, 5.0]])
     masks = ([[1, 1, 0], [0, 0, 0]], [[0, 1, 1], [1, 1, 0]], [[0, 0, 0], [0, 0, 0]])
-    # A third is where a step through float32 shows.
-    return [*((x, torch.tensor(mask).bool()) for mask in masks), (x.double(), x > 0)]
-
-
-def _sums(x: Tensor, mask: Tensor) -> Tensor:
-    return masked_mean(x, mask) * mask.sum(1)
+    examples: list[Arguments] = [(x, torch.tensor(mask).bool()) for mask in masks]
+    # A division by 3 is not exact, so this shows if an answer computes float64 data in float32.
+    examples.append((x.double(), x > 0))
+    return examples
 
 
 def divides_by_the_length(x: Tensor, mask: Tensor) -> Tensor:
     """Each sum is divided by `T`, so the masked entries count as zeros. Divide by the number of
     entries that the row keeps."""
-    return _sums(x, mask) / x.shape[1]
+    sums = masked_mean(x, mask) * mask.sum(1)
+    return sums / x.shape[1]
 
 
 def sums_the_masked_too(x: Tensor, mask: Tensor) -> Tensor:
