@@ -9,7 +9,8 @@ from checks.judging.draw import Draw
 from checks.judging.exercise import Arguments, Function
 from checks.lessons.declaring import exercise
 
-#: Functions that would compute the gradient for the learner, and so are banned.
+#: Functions that would compute the gradient for the learner, and so are banned. If an answer calls
+#: several, the message names the one that comes first here.
 AUTOGRAD_FUNCTIONS = (
     "vjp",
     "jvp",
