@@ -1,1 +1,1 @@
-"""Run code that somebody else wrote: on copies, for a limited time, leaving no trace."""
+"""Helpers for running a learner's code: on copies, with a time limit, and with no side effects."""

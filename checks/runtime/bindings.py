@@ -1,121 +1,161 @@
-"""Which names a top-level statement binds and uses."""
+"""Find which global names a top-level statement binds, changes and reads, without running it."""
 
 import ast
 import symtable
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+#: What Python may raise when it parses or compiles bad code.
 UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
-FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-SCOPES = (*FUNCTIONS, ast.ClassDef, ast.Lambda, ast.comprehension)
-CERTAIN = (*FUNCTIONS, ast.ClassDef, ast.Assign, ast.AnnAssign, ast.Import, ast.ImportFrom)
+_FUNCTION_NODES = (ast.FunctionDef, ast.AsyncFunctionDef)
+#: Names that are bound inside these nodes are not global.
+_SCOPE_NODES = (*_FUNCTION_NODES, ast.ClassDef, ast.Lambda, ast.comprehension)
+#: These statements always bind their names, unlike an `if` or a loop.
+_UNCONDITIONAL_NODES = (
+    *_FUNCTION_NODES,
+    ast.ClassDef,
+    ast.Assign,
+    ast.AnnAssign,
+    ast.Import,
+    ast.ImportFrom,
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Statement:
+    """One top-level statement, and what it does with global names."""
+
     code: str
+    #: The names that it assigns, defines or imports.
     binds: frozenset[str]
-    #: The same for two statements that differ only in layout and comments.
+    #: A dump of its syntax tree. Layout and comments do not affect this.
     form: str = ""
-    #: Whether it is sure to replace what its names held before.
+    #: Whether it is sure to replace the earlier values of the names that it binds.
     replaces: bool = True
-    #: Names whose value it may alter, as `table[0] = 1` and `table.append(1)` do.
+    #: The names whose values it may change in place, as `table[0] = 1` and `table.append(1)` do.
     alters: frozenset[str] = frozenset()
-    #: Names read as it runs, and names read by the functions that it defines.
+    #: The names that it reads as it runs.
     reads: frozenset[str] = frozenset()
+    #: The global names that a function which it defines reads, when that function is called.
     reads_later: frozenset[str] = frozenset()
-    #: Global names that the function it defines binds or alters when it is called.
+    #: The global names that such a function binds or changes.
     sets_later: frozenset[str] = frozenset()
-    #: The functions that it calls only for their effects.
+    #: The functions that it calls only for their side effects.
     calls: frozenset[str] = frozenset()
     is_import: bool = False
+    #: Whether it defines a function that ends in `raise NotImplementedError`, and has no `return`.
     is_stub: bool = False
-    #: Whether it could bind a function, unlike `channel = 0` or `for channel in image:`.
+    #: Whether it could bind a name to a function, unlike `channel = 0` or `for channel in image:`.
     may_define: bool = True
-    #: For `%%writefile`, the file's name. `code` is then its text.
+    #: For a `%%writefile` cell, the name of the file. `code` is then the text of that file.
     writes: str = ""
     syntax_error: str = ""
 
 
 def statement_of(node: ast.stmt, lines: list[bytes]) -> Statement:
-    """`lines` are the source in UTF-8, which is what a node's columns count."""
-    decorators = getattr(node, "decorator_list", None)
-    own_lines = lines[(decorators[0] if decorators else node).lineno - 1 : node.end_lineno]
-    own_lines[-1] = own_lines[-1][: node.end_col_offset]
-    text = b"\n".join(own_lines)[node.col_offset :].decode()
-    table, form = symtable.symtable(text, "", "exec"), ast.dump(node)
-    own, inner = list(_own_nodes(node)), list(_inner_symbols(table))
-    later = frozenset(symbol.get_name() for symbol in inner)
+    """Analyse one top-level statement.
+
+    `lines` is the source that `node` was parsed from, in UTF-8, since a node's columns count bytes.
+    """
+    code = _source_of(node, lines)
+    table = symtable.symtable(code, "", "exec")
+    form = ast.dump(node)
+    top_level = list(_top_level_nodes(node))
+
+    nested_globals = list(_globals_in_nested_scopes(table))
+    reads_later = frozenset(symbol.get_name() for symbol in nested_globals)
+    assigned_later = {symbol.get_name() for symbol in nested_globals if symbol.is_assigned()}
+    altered_later = reads_later & _collect_names(_name_altered_by, ast.walk(node))
+
     reads = {symbol.get_name() for symbol in table.get_symbols() if symbol.is_referenced()}
-    sets = {symbol.get_name() for symbol in inner if symbol.is_assigned()}
+    if not isinstance(node, _FUNCTION_NODES):
+        # Any other nested scope, such as a class body or a comprehension, may run at once.
+        reads |= reads_later
     return Statement(
-        text,
-        frozenset(filter(None, map(_bound, own))),
-        form,
-        isinstance(node, CERTAIN),
-        frozenset(filter(None, map(_altered, own))),
-        frozenset(reads if isinstance(node, FUNCTIONS) else reads | later),
-        later,
-        frozenset(sets | (later & {_altered(each) for each in ast.walk(node)})),
-        frozenset(filter(None, map(_called, own))),
-        any(isinstance(each, ast.alias) for each in own),
-        _is_stub(node),
-        any(map(_may_define, own)),
+        code=code,
+        binds=_collect_names(_name_bound_by, top_level),
+        form=form,
+        replaces=isinstance(node, _UNCONDITIONAL_NODES),
+        alters=_collect_names(_name_altered_by, top_level),
+        reads=frozenset(reads),
+        reads_later=reads_later,
+        sets_later=altered_later | assigned_later,
+        calls=_collect_names(_name_called_by, top_level),
+        is_import=any(isinstance(part, ast.alias) for part in top_level),
+        is_stub=_defines_a_stub(node),
+        may_define=any(map(_may_bind_a_function, top_level)),
     )
 
 
-def _own_nodes(node: ast.AST) -> Iterator[ast.AST]:
-    """`node` and what is in it, except inside a scope of its own."""
+def _source_of(node: ast.stmt, lines: list[bytes]) -> str:
+    """Cut the code of `node` out of `lines`, together with its decorators."""
+    decorators = getattr(node, "decorator_list", None)
+    first_line = decorators[0].lineno if decorators else node.lineno
+    own_lines = lines[first_line - 1 : node.end_lineno]
+    own_lines[-1] = own_lines[-1][: node.end_col_offset]
+    return b"\n".join(own_lines)[node.col_offset :].decode()
+
+
+def _top_level_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    """Yield `node` and its descendants, without entering a function or another nested scope."""
     yield node
-    if not isinstance(node, SCOPES):
+    if not isinstance(node, _SCOPE_NODES):
         for child in ast.iter_child_nodes(node):
-            yield from _own_nodes(child)
+            yield from _top_level_nodes(child)
 
 
-def _inner_symbols(table: symtable.SymbolTable) -> Iterator[symtable.Symbol]:
+def _globals_in_nested_scopes(table: symtable.SymbolTable) -> Iterator[symtable.Symbol]:
     for child in table.get_children():
         yield from (symbol for symbol in child.get_symbols() if symbol.is_global())
-        yield from _inner_symbols(child)
+        yield from _globals_in_nested_scopes(child)
 
 
-def _bound(node: ast.AST) -> str:
+def _collect_names(
+    name_of: Callable[[ast.AST], str | None], nodes: Iterable[ast.AST]
+) -> frozenset[str]:
+    return frozenset(name for name in map(name_of, nodes) if name)
+
+
+def _name_bound_by(node: ast.AST) -> str | None:
     match node:
         case ast.Name(name, ast.Store()) | ast.FunctionDef(name) | ast.ClassDef(name):
             return name
         case ast.alias(name, alias):
             return alias or name.partition(".")[0]
-    return ""
+    return None
 
 
-def _altered(node: ast.AST) -> str:
+def _name_altered_by(node: ast.AST) -> str | None:
+    """Return `x` for the target of `x[0] = 1` or `x.a = 1`, or for the statement `x.append(1)`."""
     match node:
         case ast.Subscript(ctx=ast.Store()) | ast.Attribute(ctx=ast.Store()):
             base: ast.AST = node
         case ast.Expr(ast.Call(ast.Attribute() as method)):
             base = method
         case _:
-            return ""
+            return None
     while isinstance(base, ast.Subscript | ast.Attribute):
         base = base.value
-    return base.id if isinstance(base, ast.Name) else ""
+    return base.id if isinstance(base, ast.Name) else None
 
 
-def _called(node: ast.AST) -> str:
+def _name_called_by(node: ast.AST) -> str | None:
+    """Return `f` for the statement `f(...)`, which discards the result."""
     match node:
         case ast.Expr(ast.Call(ast.Name(name))):
             return name
-    return ""
+    return None
 
 
-def _may_define(node: ast.AST) -> bool:
+def _may_bind_a_function(node: ast.AST) -> bool:
     if isinstance(node, ast.Assign | ast.AnnAssign):
         return isinstance(node.value, ast.Lambda | ast.Name | ast.Attribute | ast.Call | ast.IfExp)
     return isinstance(node, ast.FunctionDef | ast.ClassDef | ast.alias)
 
 
-def _is_stub(node: ast.stmt) -> bool:
+def _defines_a_stub(node: ast.stmt) -> bool:
     match node:
-        case ast.FunctionDef(body=[*_, ast.Raise(ast.Name(name) | ast.Call(ast.Name(name)))]):
-            returns = any(isinstance(each, ast.Return) for each in ast.walk(node))
-            return name == "NotImplementedError" and not returns
+        case ast.FunctionDef(body=[*_, ast.Raise(ast.Name(error) | ast.Call(ast.Name(error)))]):
+            has_return = any(isinstance(part, ast.Return) for part in ast.walk(node))
+            return error == "NotImplementedError" and not has_return
     return False

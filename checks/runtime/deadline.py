@@ -1,4 +1,8 @@
-"""Stop Python code that runs too long, without signals or a second process."""
+"""Stop Python code that runs too long, without signals or a second process.
+
+A watchdog thread counts down each time limit. When one runs out, the watchdog raises an exception
+in the thread that runs the code.
+"""
 
 import ctypes
 import os
@@ -6,142 +10,180 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from itertools import takewhile
 from types import CodeType, FrameType
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from checks.runtime.frames import is_learner_code, stack_from
 
-# Bound now, since an answer may replace them.
-_sleep, _process_time = time.sleep, time.process_time
+if TYPE_CHECKING:
+    from _typeshed import TraceFunction
 
-Result = TypeVar("Result")
+# These are looked up on import, because a learner's code may replace them in `time`.
+_sleep = time.sleep
+_process_time = time.process_time
 
-TICK = 0.05
-# torch imports parts of itself on first use, for seconds; an import cut short stays broken.
-IMPORT_GRACE = 20.0
-# Where debugpy (JupyterLab, VS Code and PyCharm) and pdb wait for the person who is debugging.
-AT_A_BREAKPOINT = {"PyDB.do_wait_suspend", "Pdb.interaction"}
+WorkResult = TypeVar("WorkResult")
+
+#: How often the watchdog looks at the time limits.
+WATCHDOG_TICK_SECONDS = 0.05
+#: The watchdog's thread ends when it has had nothing to watch for more than this many ticks.
+MAX_IDLE_TICKS = 10
+#: This much time in imports does not count against a limit. torch imports parts of itself on first
+#: use, which takes seconds, and a module whose import was interrupted stays broken.
+IMPORT_GRACE_SECONDS = 20.0
+#: Code that is stuck at the recursion limit needs this many more frames, so that it can be stopped.
+EXTRA_RECURSION_DEPTH = 50
+#: The functions in which debugpy (JupyterLab, VS Code and PyCharm) and pdb wait at a breakpoint.
+DEBUGGER_WAIT_FUNCTIONS = {"PyDB.do_wait_suspend", "Pdb.interaction"}
 
 
 class TooSlow(BaseException):
-    """The time ran out. Not an `Exception`, so that `except Exception` lets it through."""
+    """The time limit ran out. This is a `BaseException`, so `except Exception` misses it."""
 
 
 class _Stop(TooSlow):
+    """The exception that the watchdog raises. Python creates it in the interrupted thread."""
+
     def __init__(self) -> None:
-        # A bare `except:` would swallow this, so from now on every line of the learner's raises.
-        # Python drops a trace function that raises; the profile function puts it back.
-        sys.setprofile(_arm)
+        # A bare `except:` would swallow this, so every later line of the learner's code raises too.
+        # Python removes a trace function that raises, and the profile function puts it back.
+        sys.setprofile(_trace_learner_frame)
         for frame in stack_from(sys._getframe(1)):
             if frame.f_code is within.__code__:
                 break
-            _arm(frame, "call", None)
+            _trace_learner_frame(frame, "call", None)
 
 
-def _arm(frame: FrameType, event: str, arg: Any) -> None:
+def _trace_learner_frame(frame: FrameType, event: str, arg: object) -> None:
+    """If `frame` runs the learner's code, make its next line raise an exception."""
     if is_learner_code(frame):
+        # A frame's own trace function is called only while the thread has one too.
         sys.settrace(lambda *_: None)
-        frame.f_trace = _raise_again
+        frame.f_trace = _raise_on_next_line
 
 
-def _raise_again(frame: FrameType, event: str, arg: Any) -> Any:
+def _raise_on_next_line(frame: FrameType, event: str, arg: object) -> "TraceFunction":
     if event == "line":
         raise TooSlow
-    return _raise_again
+    return _raise_on_next_line
 
 
-def _interrupt(thread: int) -> None:
-    # This is never withdrawn: on Python 3.11 that leaves a flag set which hangs all traced code.
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(_Stop))
+def _interrupt(thread_id: int) -> None:
+    # This is never cancelled: on Python 3.11, that leaves a flag set which hangs all traced code.
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread_id), ctypes.py_object(_Stop))
 
 
-def _work_in_hand(thread: int) -> list[CodeType]:
-    frames = stack_from(sys._current_frames().get(thread))
-    return list(takewhile(lambda code: code is not within.__code__, (f.f_code for f in frames)))
+def _running_code(thread_id: int) -> list[CodeType]:
+    """Return the code of each frame that the thread is running under its innermost time limit."""
+    running = []
+    for frame in stack_from(sys._current_frames().get(thread_id)):
+        if frame.f_code is within.__code__:
+            break
+        running.append(frame.f_code)
+    return running
 
 
-class _Timer:
-    def __init__(self, seconds: float, own_time: bool) -> None:
-        self.thread, self.left, self.fired = threading.get_ident(), seconds, False
-        self.grace, self.pause = IMPORT_GRACE, TICK
-        self.used = _process_time() if own_time else None
+class _Countdown:
+    """One time limit, on the thread that creates it."""
+
+    def __init__(self, seconds: float, cpu_time: bool) -> None:
+        self.thread_id = threading.get_ident()
+        self.seconds_left = seconds
+        self.import_seconds_left = IMPORT_GRACE_SECONDS
+        self.retry_seconds = WATCHDOG_TICK_SECONDS
+        self.expired = False
+        #: The process's CPU time at the last tick, or None if the limit is on wall-clock time.
+        self.last_cpu_time = _process_time() if cpu_time else None
 
     def tick(self) -> None:
-        spent = TICK
-        if self.used is not None:
-            spent = _process_time() - self.used
-            self.used += spent
-        codes = _work_in_hand(self.thread)
-        if any(code.co_qualname in AT_A_BREAKPOINT for code in codes):
+        """Count the time since the last tick, and interrupt the thread if none is left."""
+        elapsed = WATCHDOG_TICK_SECONDS
+        if self.last_cpu_time is not None:
+            elapsed = _process_time() - self.last_cpu_time
+            self.last_cpu_time += elapsed
+        running = _running_code(self.thread_id)
+        if any(code.co_qualname in DEBUGGER_WAIT_FUNCTIONS for code in running):
             return
-        if self.grace > 0 and any(c.co_filename.startswith("<frozen importlib") for c in codes):
-            self.grace -= spent
+        is_importing = any(code.co_filename.startswith("<frozen importlib") for code in running)
+        if is_importing and self.import_seconds_left > 0:
+            self.import_seconds_left -= elapsed
         else:
-            self.left -= spent
-        if self.left <= 0:
-            self.fired = True
-            # Code that is stuck at the recursion limit has no room to be stopped in.
-            sys.setrecursionlimit(sys.getrecursionlimit() + 50)
-            _interrupt(self.thread)
-            # A deep stack takes a while to unwind, and a new interrupt would undo that.
-            self.left = self.pause = 2 * self.pause
+            self.seconds_left -= elapsed
+        if self.seconds_left <= 0:
+            self._expire()
+
+    def _expire(self) -> None:
+        self.expired = True
+        sys.setrecursionlimit(sys.getrecursionlimit() + EXTRA_RECURSION_DEPTH)
+        _interrupt(self.thread_id)
+        # A deep stack takes a while to unwind, and another interrupt would undo that progress. So
+        # the wait before each further interrupt is twice as long.
+        self.retry_seconds *= 2
+        self.seconds_left = self.retry_seconds
 
 
 class _Watchdog:
-    """One thread serves all the timers, and ends when there are none. Starting one is slow."""
+    """Ticks every countdown from one shared thread, because starting a thread is slow."""
 
     def __init__(self) -> None:
-        self.timers: set[_Timer] = set()
-        self.lock, self.awake = threading.Lock(), False
+        self.reset()
 
-    def add(self, timer: _Timer) -> None:
+    def reset(self) -> None:
+        self.countdowns: set[_Countdown] = set()
+        self.lock = threading.Lock()
+        self.is_running = False
+
+    def add(self, countdown: _Countdown) -> None:
         with self.lock:
-            self.timers.add(timer)
-            if not self.awake:
-                self.awake = True
+            self.countdowns.add(countdown)
+            if not self.is_running:
+                self.is_running = True
                 threading.Thread(target=self._watch, daemon=True).start()
 
     def _watch(self) -> None:
         sys.settrace(None)
-        idle = 0
+        idle_ticks = 0
         while True:
-            _sleep(TICK)
+            _sleep(WATCHDOG_TICK_SECONDS)
             with self.lock:
-                idle = 0 if self.timers else idle + 1
-                if idle > 10:
-                    self.awake = False
+                idle_ticks = 0 if self.countdowns else idle_ticks + 1
+                if idle_ticks > MAX_IDLE_TICKS:
+                    self.is_running = False
                     return
-                for timer in list(self.timers):
-                    timer.tick()
+                for countdown in list(self.countdowns):
+                    countdown.tick()
 
 
 _WATCHDOG = _Watchdog()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_WATCHDOG.__init__)  # type: ignore[misc]
+    # A forked process has no watchdog thread, and its copy of the lock may be held.
+    os.register_at_fork(after_in_child=_WATCHDOG.reset)
 
 
-def within(seconds: float, work: Callable[[], Result], own_time: bool = False) -> Result:
+def within(seconds: float, work: Callable[[], WorkResult], own_time: bool = False) -> WorkResult:
     """Return `work()`, or raise `TooSlow` in it once `seconds` have passed.
 
     The exception arrives between two Python instructions, so one long call into C finishes first.
-    With `own_time`, only the time that this process has had on a processor counts.
+    With `own_time`, the limit is on this process's CPU time, and not on wall-clock time.
     """
-    tracer, profiler, depth = sys.gettrace(), sys.getprofile(), sys.getrecursionlimit()
-    timer = _Timer(seconds, own_time)
+    tracer = sys.gettrace()
+    profiler = sys.getprofile()
+    recursion_limit = sys.getrecursionlimit()
+    countdown = _Countdown(seconds, own_time)
     try:
         try:
-            _WATCHDOG.add(timer)
+            _WATCHDOG.add(countdown)
             result = work()
         finally:
             with _WATCHDOG.lock:
-                _WATCHDOG.timers.discard(timer)
+                _WATCHDOG.countdowns.discard(countdown)
     finally:
-        _WATCHDOG.timers.discard(timer)
-        if timer.fired:
+        # The interrupt may have arrived during the block above, before it removed the countdown.
+        _WATCHDOG.countdowns.discard(countdown)
+        if countdown.expired:
             sys.setprofile(profiler)
             sys.settrace(tracer)
-            sys.setrecursionlimit(depth)
-    if timer.fired:
+            sys.setrecursionlimit(recursion_limit)
+    if countdown.expired:
         raise TooSlow
     return result

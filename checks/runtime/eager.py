@@ -1,9 +1,8 @@
-"""Run compiled functions as plain Python, so that their calls can be seen."""
+"""Run functions from `torch.compile` as plain Python, so that their torch calls can be seen."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import wraps
-from typing import Any
 
 import torch
 
@@ -11,34 +10,41 @@ from checks.runtime.torch_private import compiler_is_loaded
 
 
 @contextmanager
-def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
-    before = getattr(owner, name)
+def replaced(owner: object, name: str, value: object) -> Iterator[None]:
+    """Set an attribute of `owner` inside the block, and restore it afterwards."""
+    original = getattr(owner, name)
     setattr(owner, name, value)
     try:
         yield
     finally:
-        setattr(owner, name, before)
+        setattr(owner, name, original)
 
 
 @contextmanager
 def eagerly() -> Iterator[None]:
-    """Importing torch's compiler takes seconds, so it is left until the code itself asks for it."""
-    compile, waiting = torch.compile, True
+    """Make compiled functions run in eager mode inside the block.
 
-    @wraps(compile)
-    def compile_later(*args: Any, **kwargs: Any) -> Any:
-        nonlocal waiting
-        if waiting:
-            waiting = False
+    Switching to eager mode imports torch's compiler, which takes seconds. If the compiler is not
+    loaded yet, the switch is therefore put off until the code calls `torch.compile`.
+    """
+    original_compile: Callable[..., object] = torch.compile
+    switch_is_pending = True
+
+    @wraps(original_compile)
+    def switch_and_compile(*args: object, **kwargs: object) -> object:
+        nonlocal switch_is_pending
+        if switch_is_pending:
+            switch_is_pending = False
             stack.enter_context(torch.compiler.set_stance("force_eager"))
-        return compile(*args, **kwargs)
+        return original_compile(*args, **kwargs)
 
     with ExitStack() as stack:
         if compiler_is_loaded():
             stack.enter_context(torch.compiler.set_stance("force_eager"))
         else:
-            stack.enter_context(replaced(torch, "compile", compile_later))
+            stack.enter_context(replaced(torch, "compile", switch_and_compile))
         try:
             yield
         finally:
-            waiting = False
+            # The code may keep a reference to our function, and call it after the block.
+            switch_is_pending = False

@@ -1,69 +1,87 @@
-"""Write tensors and their parts the way a learner would type them."""
+"""Format tensors, shapes and numbers in the way that a learner would type them."""
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
 
-#: What lies in the gaps of a tensor that is not contiguous, where wrong strides will find it.
+#: The value in the unused gaps of a non-contiguous tensor's storage. Wrong strides will read it.
 FILLER = -77
+#: The dtypes that `torch.tensor` gives to Python's floats, ints and bools.
+DEFAULT_DTYPES = (torch.float32, torch.int64, torch.bool)
+#: Whole floats from this size up are rounded, like any other float.
+MAX_WHOLE_FLOAT = 1e9
+#: Significant digits for a float that would look like a whole number with fewer.
+NEARLY_WHOLE_DIGITS = 6
+#: A brief description lists the elements of an integer or boolean tensor up to this size.
+MAX_BRIEF_ELEMENTS = 8
+#: A brief description has this many characters of any value that is not a tensor.
+MAX_BRIEF_LENGTH = 80
 
 
 def dtype_name(dtype: torch.dtype) -> str:
+    """Return the name of a dtype without its prefix, as in "float32"."""
     return str(dtype).removeprefix("torch.")
 
 
 def shape_of(tensor: Tensor) -> str:
+    """Format the shape of `tensor` as a tuple, as in "(2, 3)"."""
     return str(tuple(tensor.shape))
 
 
-def element(name: str, position: Sequence[int]) -> str:
-    return f"{name}[{', '.join(map(str, position))}]" if position else name
+def element(name: str, index: Sequence[int]) -> str:
+    """Format one element of a tensor, as in "x[1, 0]". For a 0-D tensor, this is just its name."""
+    return f"{name}[{', '.join(map(str, index))}]" if index else name
 
 
 def number(value: float, digits: int = 4) -> str:
-    """Whole numbers in full, others to `digits` significant digits."""
+    """Format a whole number in full, and any other number to `digits` significant digits."""
     if isinstance(value, int):
         return str(value)
-    if value.is_integer() and abs(value) < 1e9:
+    if value.is_integer() and abs(value) < MAX_WHOLE_FLOAT:
         return str(int(value))
     text = f"{value:.{digits}g}"
-    # Rounded to "1", 1.0001 would pass for a whole number.
-    return f"{value:.{max(digits, 6)}g}" if text.lstrip("-").isdigit() else text
+    if text.lstrip("-").isdigit():
+        # If 1.0001 were rounded to "1", it would look like a whole number.
+        return f"{value:.{max(digits, NEARLY_WHOLE_DIGITS)}g}"
+    return text
 
 
-def brief(value: Any) -> str:
-    """A value in a few words, for a message."""
+def brief(value: object) -> str:
+    """Describe a value in a few words, for a message."""
     if not isinstance(value, Tensor):
-        return f"{value!r:.80}"
-    if value.numel() <= 8 and not value.is_floating_point():
+        return repr(value)[:MAX_BRIEF_LENGTH]
+    if value.numel() <= MAX_BRIEF_ELEMENTS and not value.is_floating_point():
         return str(value.tolist())
     return f"{dtype_name(value.dtype)} of shape {shape_of(value)}"
 
 
-def source(value: Any) -> str:
-    """Python code that rebuilds `value`, down to a tensor's strides."""
+def source(value: object) -> str:
+    """Return Python code that rebuilds `value`. A tensor keeps its strides and storage offset."""
     if isinstance(value, list):
         return f"[{', '.join(map(source, value))}]"
     if isinstance(value, tuple):
-        return f"({', '.join(map(source, value))}{',' * (len(value) == 1)})"
+        items = ", ".join(map(source, value))
+        return f"({items},)" if len(value) == 1 else f"({items})"
     if isinstance(value, dict):
-        return f"{{{', '.join(f'{key!r}: {source(each)}' for key, each in value.items())}}}"
+        items = ", ".join(f"{key!r}: {source(item)}" for key, item in value.items())
+        return "{" + items + "}"
     if isinstance(value, float) and not math.isfinite(value):
         return f'float("{value}")'
-    if not isinstance(value, Tensor):
-        return repr(value)
-    usual = value.dtype in (torch.float32, torch.int64, torch.bool) and value.numel()
-    dtype = "" if usual else f", dtype={value.dtype}"
-    if not value.numel():
-        return f"torch.zeros({shape_of(value)}{dtype})"
-    code = f"torch.tensor({source(value.tolist())}{dtype})"
-    if value.is_contiguous() and not value.storage_offset():
-        return code
-    length = value.untyped_storage().nbytes() // value.element_size()
-    layout = f"{shape_of(value)}, {value.stride()}, {value.storage_offset()}"
-    return (
-        f"torch.full(({length},), {FILLER}, dtype={value.dtype}).as_strided({layout}).copy_({code})"
-    )
+    if isinstance(value, Tensor):
+        return _tensor_source(value)
+    return repr(value)
+
+
+def _tensor_source(tensor: Tensor) -> str:
+    if tensor.numel() == 0:
+        return f"torch.zeros({shape_of(tensor)}, dtype={tensor.dtype})"
+    dtype = "" if tensor.dtype in DEFAULT_DTYPES else f", dtype={tensor.dtype}"
+    values = f"torch.tensor({source(tensor.tolist())}{dtype})"
+    if tensor.is_contiguous() and tensor.storage_offset() == 0:
+        return values
+    length = tensor.untyped_storage().nbytes() // tensor.element_size()
+    storage = f"torch.full(({length},), {FILLER}, dtype={tensor.dtype})"
+    layout = f"{shape_of(tensor)}, {tensor.stride()}, {tensor.storage_offset()}"
+    return f"{storage}.as_strided({layout}).copy_({values})"

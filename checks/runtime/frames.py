@@ -1,4 +1,4 @@
-"""Tell a learner's own lines from ours and from libraries'."""
+"""Find the learner's own code in a stack or a traceback, among ours and the libraries'."""
 
 import dis
 import linecache
@@ -12,23 +12,22 @@ from types import FrameType
 
 import torch
 
-_LIBRARIES = (
-    "<frozen",
-    *(
-        f"{folder}{os.sep}"
-        for folder in (
-            Path(__file__).parents[1],
-            Path(torch.__file__).parent,
-            sysconfig.get_path("stdlib"),
-        )
-    ),
+MAX_ERROR_TEXT_LENGTH = 400
+_LIBRARY_FOLDERS = (
+    Path(__file__).parents[1],
+    Path(torch.__file__).parent,
+    sysconfig.get_path("stdlib"),
 )
+#: The name of a module that is built into Python looks like "<frozen os>".
+_LIBRARY_PREFIXES = ("<frozen", *(f"{folder}{os.sep}" for folder in _LIBRARY_FOLDERS))
 
 
 @lru_cache(maxsize=4096)
-def is_learner_file(name: str) -> bool:
-    installed = {"site-packages", "dist-packages"}.intersection(name.split(os.sep))
-    return not (installed or name.startswith(_LIBRARIES))
+def is_learner_file(filename: str) -> bool:
+    """Whether a file is outside this package, the standard library and every installed package."""
+    folders = filename.split(os.sep)
+    is_installed = "site-packages" in folders or "dist-packages" in folders
+    return not is_installed and not filename.startswith(_LIBRARY_PREFIXES)
 
 
 def is_learner_code(frame: FrameType) -> bool:
@@ -36,38 +35,46 @@ def is_learner_code(frame: FrameType) -> bool:
 
 
 def stack_from(frame: FrameType | None) -> Iterator[FrameType]:
+    """Yield `frame`, then its caller, and so on to the outermost frame."""
     while frame is not None:
         yield frame
         frame = frame.f_back
 
 
 def learner_line(error: BaseException) -> str:
-    """The innermost line of the learner's that `error` passed through, or "" if there is none."""
-    steps = [step for step in traceback.walk_tb(error.__traceback__) if is_learner_code(step[0])]
-    if not steps:
+    """Quote the innermost line of the learner's code in the traceback, or return "" for none."""
+    stack = traceback.walk_tb(error.__traceback__)
+    learner_stack = [(frame, line_number) for frame, line_number in stack if is_learner_code(frame)]
+    if not learner_stack:
         return ""
-    frame, number = steps[-1]
-    text = linecache.getline(frame.f_code.co_filename, number or 0).strip()
-    where = f"line {number}, in {frame.f_code.co_name}"
-    return f"{where}: {text}" if text else where
+    frame, line_number = learner_stack[-1]
+    code = linecache.getline(frame.f_code.co_filename, line_number or 0).strip()
+    location = f"line {line_number}, in {frame.f_code.co_name}"
+    return f"{location}: {code}" if code else location
 
 
-def raised_by_learner(error: BaseException) -> bool:
-    """Whether a `raise` statement of the learner's made `error`, and not a call into torch."""
-    step = error.__traceback__
-    while step is not None and step.tb_next is not None:
-        step = step.tb_next
-    if step is None or not is_learner_code(step.tb_frame):
+def _is_raised_by_learner(error: BaseException) -> bool:
+    """Whether `error` came from a `raise` statement in the learner's code, and not from a call."""
+    innermost = error.__traceback__
+    while innermost is not None and innermost.tb_next is not None:
+        innermost = innermost.tb_next
+    if innermost is None or not is_learner_code(innermost.tb_frame):
         return False
-    return dis.opname[step.tb_frame.f_code.co_code[step.tb_lasti]] == "RAISE_VARARGS"
+    opcode = innermost.tb_frame.f_code.co_code[innermost.tb_lasti]
+    return dis.opname[opcode] == "RAISE_VARARGS"
 
 
 def is_stub(error: BaseException | None) -> bool:
-    """Whether the learner's own code said that it is not written. torch raises the same class."""
-    return isinstance(error, NotImplementedError) and raised_by_learner(error)
+    """Whether `error` means that the learner has not written their answer yet.
+
+    The class alone does not show this, because torch raises `NotImplementedError` too.
+    """
+    return isinstance(error, NotImplementedError) and _is_raised_by_learner(error)
 
 
 def error_text(error: BaseException) -> str:
-    """The exception's name and message, on one line of readable length."""
-    message = " ".join(traceback.format_exception_only(error)[-1].split())
-    return message if len(message) <= 400 else f"{message[:400]}…"
+    """Return the exception's name and message, on one line of readable length."""
+    text = " ".join(traceback.format_exception_only(error)[-1].split())
+    if len(text) > MAX_ERROR_TEXT_LENGTH:
+        return f"{text[:MAX_ERROR_TEXT_LENGTH]}…"
+    return text

@@ -1,4 +1,4 @@
-"""Whether a GPU that torch lists can be used, and if not, why in one line."""
+"""Find out whether a GPU that torch lists really works, and if it does not, say why in one line."""
 
 import os
 import warnings
@@ -8,40 +8,67 @@ import torch
 from checks.runtime.frames import error_text
 
 CPU = torch.device("cpu")
-# Beyond the allocator's, torch has no class for each of these, and only the message tells.
-NO_ROOM = ("can't allocate memory", "not enough memory", "out of memory", "Invalid buffer size")
-CUDA_FAULTS = ("CUDA error", "CUDA driver", "cuDNN error", "CUBLAS_STATUS", "no kernel image")
+#: A note about the GPU quotes this many characters of an error that it does not recognise.
+MAX_GPU_ERROR_LENGTH = 80
+
+# Only the GPU allocator's error has a class of its own. The others are known by their messages.
+_OUT_OF_MEMORY_PHRASES = (
+    "can't allocate memory",
+    "not enough memory",
+    "out of memory",
+    "Invalid buffer size",
+)
+_CUDA_FAILURE_PHRASES = (
+    "CUDA error",
+    "CUDA driver",
+    "cuDNN error",
+    "CUBLAS_STATUS",
+    "no kernel image",
+)
+_UNSUPPORTED_GPU_PHRASES = ("no kernel image", "too old")
+#: After one of these errors, the process cannot use the GPU again.
+_STICKY_ERROR_PHRASES = ("device-side assert", "illegal", "launch failure")
+
+
+def _mentions(error: BaseException, phrases: tuple[str, ...]) -> bool:
+    message = str(error)
+    return any(phrase in message for phrase in phrases)
 
 
 def out_of_memory(error: BaseException) -> bool:
-    said = isinstance(error, RuntimeError) and any(words in str(error) for words in NO_ROOM)
-    return said or isinstance(error, MemoryError | torch.OutOfMemoryError)
+    """Whether `error` means that memory ran out, on any device."""
+    if isinstance(error, MemoryError | torch.OutOfMemoryError):
+        return True
+    return isinstance(error, RuntimeError) and _mentions(error, _OUT_OF_MEMORY_PHRASES)
 
 
 def is_gpu_fault(error: BaseException | None) -> bool:
-    """Whether the device failed, as opposed to refusing a call that is wrong."""
+    """Whether `error` means that the device failed, and not that a call was invalid."""
     if not isinstance(error, RuntimeError):
         return False
-    return out_of_memory(error) or any(words in str(error) for words in CUDA_FAULTS)
+    return out_of_memory(error) or _mentions(error, _CUDA_FAILURE_PHRASES)
 
 
 def trouble_line(error: BaseException) -> str:
-    said = str(error)
-    if out_of_memory(error) or "ALLOC_FAILED" in said:
-        why = "has too little free memory"
-    elif "no kernel image" in said or "too old" in said:
-        why = f"is not supported by this build of torch {torch.__version__}"
-    elif any(words in said for words in ("device-side assert", "illegal", "launch failure")):
-        why = "is stuck on an earlier error until you restart the kernel"
+    """Return a sentence that says why the GPU failed with `error`, and that the CPU was used."""
+    if out_of_memory(error) or "ALLOC_FAILED" in str(error):
+        reason = "has too little free memory"
+    elif _mentions(error, _UNSUPPORTED_GPU_PHRASES):
+        reason = f"is not supported by this build of torch {torch.__version__}"
+    elif _mentions(error, _STICKY_ERROR_PHRASES):
+        reason = "is stuck on an earlier error until you restart the kernel"
     else:
-        why = f"does not work ({error_text(error)[:80]})"
-    return f"The GPU {why}, so the CPU was used."
+        reason = f"does not work ({error_text(error)[:MAX_GPU_ERROR_LENGTH]})"
+    return f"The GPU {reason}, so the CPU was used."
 
 
 def trouble_with(device: torch.device) -> str:
-    """Run one small kernel, and give "" if that works. A first one may take many seconds."""
+    """Run one small kernel. Return "" if that works, and otherwise a sentence that says why not.
+
+    The first kernel that a process runs may take many seconds.
+    """
     try:
-        # An unsupported card is announced in a long warning, and then fails with the same news.
+        # For an unsupported card, torch gives a long warning, and then an error that says the same.
         with warnings.catch_warnings(action="ignore"):
             torch.ones(2, device=device).sum().item()
     except Exception as error:
@@ -50,6 +77,8 @@ def trouble_with(device: torch.device) -> str:
 
 
 def chosen_cuda() -> torch.device | None:
-    """The CUDA device that `CHECKS_DEVICE` names or allows, if there is one."""
+    """Return the CUDA device to use, or None if there is none or `CHECKS_DEVICE` names another."""
     wanted = os.environ.get("CHECKS_DEVICE") or "cuda"
-    return torch.device(wanted) if wanted.startswith("cuda") and torch.cuda.is_available() else None
+    if wanted.startswith("cuda") and torch.cuda.is_available():
+        return torch.device(wanted)
+    return None

@@ -1,4 +1,4 @@
-"""Keep somebody else's prints, warnings and settings from reaching the session."""
+"""Keep the output, warnings and torch settings of a learner's code from affecting the session."""
 
 import builtins
 import io
@@ -12,28 +12,33 @@ import torch
 
 from checks.runtime.torch_private import choose_device, chosen_device, print_options
 
-PRINT_LIMIT = 1000
-#: Whether an answer is being run for a check. A picture that it asks for is then not drawn.
+MAX_CAPTURED_CHARACTERS = 1000
+#: A seed is reduced modulo this, so that it fits torch's 64-bit integers.
+SEED_MODULUS = 2**63
+#: Whether a learner's answer is being run for a check. If it calls `show`, nothing is then drawn.
 ANSWERING = ContextVar("answering", default=False)
 
 
-class Printed(io.StringIO):
-    """Keeps the start of what is written to it."""
+class CapturedOutput(io.StringIO):
+    """A stream that keeps only the start of what is written to it."""
 
-    cut_short = False
+    is_truncated = False
 
     def write(self, text: str) -> int:
-        room = PRINT_LIMIT - self.tell()
-        self.cut_short |= len(text) > room
+        room = MAX_CAPTURED_CHARACTERS - self.tell()
+        if len(text) > room:
+            self.is_truncated = True
         super().write(text[:room])
         return len(text)
 
     def taken(self) -> str:
-        """What was written since the last time."""
-        text = self.getvalue().rstrip() + ("\n… (cut short)" if self.cut_short else "")
+        """Return what has been written, and empty the stream."""
+        text = self.getvalue().rstrip()
+        if self.is_truncated:
+            text += "\n… (cut short)"
         self.seek(0)
         self.truncate()
-        self.cut_short = False
+        self.is_truncated = False
         return text
 
 
@@ -42,20 +47,22 @@ def _no_input(prompt: object = "") -> NoReturn:
 
 
 @contextmanager
-def quietly() -> Iterator[Printed]:
-    """Collect prints, drop warnings, and refuse to wait for the keyboard."""
-    printed, ask = Printed(), builtins.input
+def quietly() -> Iterator[CapturedOutput]:
+    """Capture stdout and stderr, ignore warnings, and make `input()` raise an error."""
+    output = CapturedOutput()
+    original_input = builtins.input
     builtins.input = _no_input
     try:
-        with redirect_stdout(printed), redirect_stderr(printed), warnings.catch_warnings():
+        with redirect_stdout(output), redirect_stderr(output), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            yield printed
+            yield output
     finally:
-        builtins.input = ask
+        builtins.input = original_input
 
 
 @contextmanager
 def answering() -> Iterator[None]:
+    """Record that the code inside the block is a learner's answer, which is run for a check."""
     token = ANSWERING.set(True)
     try:
         yield
@@ -65,65 +72,75 @@ def answering() -> Iterator[None]:
 
 @contextmanager
 def torch_state_kept() -> Iterator[None]:
-    """Put torch's global settings and random streams back afterwards."""
-    dtype, device = torch.get_default_dtype(), chosen_device()
-    threads, grad = torch.get_num_threads(), torch.is_grad_enabled()
-    deterministic = torch.get_deterministic_debug_mode()
-    anomalies = torch.is_anomaly_enabled(), torch.is_anomaly_check_nan_enabled()
-    precision = torch.backends.cuda.matmul.fp32_precision
-    printing = dict(print_options())
-    stream = torch.get_rng_state()
-    cuda_streams = []
-    with suppress(RuntimeError):  # A GPU that has failed refuses even this.
-        cuda_streams = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
+    """Restore torch's global settings and random number generators after the block."""
+    default_dtype = torch.get_default_dtype()
+    default_device = chosen_device()
+    threads = torch.get_num_threads()
+    grad_enabled = torch.is_grad_enabled()
+    deterministic_mode = torch.get_deterministic_debug_mode()
+    anomaly_enabled = torch.is_anomaly_enabled()
+    anomaly_checks_nan = torch.is_anomaly_check_nan_enabled()
+    matmul_precision = torch.backends.cuda.matmul.fp32_precision
+    saved_print_options = dict(print_options())
+    cpu_rng_state = torch.get_rng_state()
+    cuda_rng_states = []
+    with suppress(RuntimeError):  # On a GPU that has failed, even this raises an error.
+        if torch.cuda.is_initialized():
+            cuda_rng_states = torch.cuda.get_rng_state_all()
     try:
         yield
     finally:
-        choose_device(device)
+        choose_device(default_device)
         if torch.get_num_threads() != threads:
             torch.set_num_threads(threads)
-        if torch.get_deterministic_debug_mode() != deterministic:
-            torch.set_deterministic_debug_mode(deterministic)
-        torch.backends.cuda.matmul.fp32_precision = precision
-        torch.set_default_dtype(dtype)
-        torch.set_grad_enabled(grad)
-        torch.set_anomaly_enabled(*anomalies)
-        print_options().update(printing)
-        torch.set_rng_state(stream)
+        if torch.get_deterministic_debug_mode() != deterministic_mode:
+            torch.set_deterministic_debug_mode(deterministic_mode)
+        torch.backends.cuda.matmul.fp32_precision = matmul_precision
+        torch.set_default_dtype(default_dtype)
+        torch.set_grad_enabled(grad_enabled)
+        torch.set_anomaly_enabled(anomaly_enabled, anomaly_checks_nan)
+        print_options().update(saved_print_options)
+        torch.set_rng_state(cpu_rng_state)
         with suppress(RuntimeError):
-            torch.cuda.set_rng_state_all(cuda_streams)
+            torch.cuda.set_rng_state_all(cuda_rng_states)
 
 
 @contextmanager
-def full_precision() -> Iterator[None]:
-    """Turn off autocast, TF32 and the other ways of trading digits for speed, on every device."""
-    kinds = (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul, torch.backends.cudnn.conv)  # type: ignore[attr-defined]
-    casts = {device: torch.is_autocast_enabled(device) for device in ("cpu", "cuda", "mps")}
-    precisions, overall = [each.fp32_precision for each in kinds], "highest"
-    # torch has an older and a newer switch, and refuses to read the older if they disagree.
+def _full_precision() -> Iterator[None]:
+    """Turn off autocast, TF32 and the other ways of trading precision for speed, on all devices."""
+    backends = (
+        torch.backends.cuda.matmul,
+        torch.backends.mkldnn.matmul,  # type: ignore[attr-defined]
+        torch.backends.cudnn.conv,  # type: ignore[attr-defined]
+    )
+    saved_autocast = {name: torch.is_autocast_enabled(name) for name in ("cpu", "cuda", "mps")}
+    saved_per_backend = [backend.fp32_precision for backend in backends]
+    # torch has an older, global setting, and a newer one for each backend. If the two disagree,
+    # reading the older one raises an error.
+    saved_global = "highest"
     with suppress(RuntimeError):
-        overall = torch.get_float32_matmul_precision()
+        saved_global = torch.get_float32_matmul_precision()
 
-    def switch(overall: str, precisions: list[str], casts: dict[str, bool]) -> None:
+    def configure(global_setting: str, per_backend: list[str], autocast: dict[str, bool]) -> None:
         with warnings.catch_warnings(action="ignore"):
-            torch.set_float32_matmul_precision(overall)
-        for kind, precision in zip(kinds, precisions):
-            kind.fp32_precision = precision
-        for device, enabled in casts.items():
-            torch.set_autocast_enabled(device, enabled)
+            torch.set_float32_matmul_precision(global_setting)
+        for backend, precision in zip(backends, per_backend):
+            backend.fp32_precision = precision
+        for device_type, enabled in autocast.items():
+            torch.set_autocast_enabled(device_type, enabled)
 
-    switch("highest", ["ieee"] * len(kinds), dict.fromkeys(casts, False))
+    configure("highest", ["ieee" for _ in backends], dict.fromkeys(saved_autocast, False))
     try:
         yield
     finally:
-        switch(overall, precisions, casts)
+        configure(saved_global, saved_per_backend, saved_autocast)
 
 
 @contextmanager
 def known_state(seed: int) -> Iterator[None]:
-    """The same settings for every check, whatever the notebook has done to them."""
-    with torch_state_kept(), torch.inference_mode(False), torch.enable_grad(), full_precision():
+    """Run the block with torch's standard settings and this seed, whatever the notebook has set."""
+    with torch_state_kept(), torch.inference_mode(False), torch.enable_grad(), _full_precision():
         torch.set_default_dtype(torch.float32)
         choose_device(None)
-        torch.default_generator.manual_seed(seed % 2**63)
+        torch.default_generator.manual_seed(seed % SEED_MODULUS)
         yield

@@ -1,4 +1,4 @@
-"""A model of a host and a GPU's queue. Its times are made up, and say nothing of any hardware."""
+"""Simulate a host and its GPU's queue. The times are made up, and describe no real hardware."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Launch:
-    """When the host handed a kernel over, and when the device ran it."""
+    """The times at which the host queued one kernel, and the GPU started and finished it."""
 
     queued: float
     start: float
@@ -14,32 +14,42 @@ class Launch:
 
 
 class ModelGpu:
-    """Runs kernels one after another, while the host goes on. No real time passes.
+    """A simulated GPU that runs kernels in order, while the host continues. No real time passes.
 
-    Kernel `n` lasts `seconds[n]`, and after the last, the list starts again from its second
-    entry. `backlog` is work that is in the queue at the start.
+    Kernel `n` lasts `seconds[n]`. After the last entry, the list starts again from its second
+    entry. `backlog` is the seconds of work that are in the queue at the start, and `launch` is the
+    time that the host needs to queue one kernel.
     """
 
     def __init__(
         self, seconds: Sequence[float], backlog: float = 0.0, launch: float = 1e-5
     ) -> None:
-        self.seconds, self.launch_seconds = seconds, launch
-        self.now, self.idle_from = 0.0, backlog
+        self.seconds = seconds
+        self.launch_seconds = launch
+        #: The host's current time.
+        self.now = 0.0
+        #: The time at which the GPU will have finished all the work that is queued.
+        self.idle_from = backlog
         self.launches: list[Launch] = []
-        #: The host's waits, as (from, to).
+        #: The start and end of each synchronization that made the host wait.
         self.waits: list[tuple[float, float]] = []
-        #: What the host called, in order.
+        #: The names of the methods that the host called, in order.
         self.calls: list[str] = []
 
     def launch(self) -> None:
         """Queue one kernel, and return at once."""
-        done, later = len(self.launches), self.seconds[1:] or self.seconds
-        seconds = later[(done - 1) % len(later)] if done else self.seconds[0]
+        seconds = self._next_kernel_seconds()
         self.now += self.launch_seconds
         start = max(self.now, self.idle_from)
         self.idle_from = start + seconds
         self.launches.append(Launch(self.now, start, self.idle_from))
         self.calls.append("launch")
+
+    def _next_kernel_seconds(self) -> float:
+        repeating = self.seconds[1:] or self.seconds
+        if not self.launches:
+            return self.seconds[0]
+        return repeating[(len(self.launches) - 1) % len(repeating)]
 
     def synchronize(self) -> None:
         """Wait until the queue is empty."""
@@ -49,11 +59,16 @@ class ModelGpu:
         self.calls.append("synchronize")
 
     def clock(self) -> float:
-        """The host's time, in seconds."""
+        """Return the host's time, in seconds."""
         self.calls.append("clock")
         return self.now
 
     def replay(self, calls: Sequence[str]) -> None:
         """Make the calls that another model recorded."""
         for name in calls:
-            {"launch": self.launch, "synchronize": self.synchronize}.get(name, self.clock)()
+            if name == "launch":
+                self.launch()
+            elif name == "synchronize":
+                self.synchronize()
+            else:
+                self.clock()

@@ -1,7 +1,8 @@
-"""Run a string of tensor code and take its value."""
+"""Run a string of tensor code as a notebook runs a cell, and find which names it writes to."""
 
 import ast
 import linecache
+from collections.abc import Iterator
 from textwrap import dedent
 from typing import Any
 from zlib import crc32
@@ -9,23 +10,29 @@ from zlib import crc32
 import torch
 import torch.nn.functional as F
 
-# These write nothing, and with a final `_` only the tensor that they are called on.
-KNOWN_CALLS = {
-    *(
-        "gather",
-        "take_along_dim",
-        "index_select",
-        "index_add",
-        "index_put",
-        "scatter",
-        "scatter_add",
-    ),
-    *("stack", "cat", "expand", "flatten", "reshape", "view", "zeros", "new_zeros", "sum"),
+#: Calls that change no tensor. With a final `_`, they change only the tensor they are called on.
+CALLS_WITH_KNOWN_WRITES = {
+    "gather",
+    "take_along_dim",
+    "index_select",
+    "index_add",
+    "index_put",
+    "scatter",
+    "scatter_add",
+    "stack",
+    "cat",
+    "expand",
+    "flatten",
+    "reshape",
+    "view",
+    "zeros",
+    "new_zeros",
+    "sum",
 }
 
 
 class Snippet:
-    """One expression or a few statements, with `torch` and `F` predefined."""
+    """One expression or a few statements. A traceback numbers their lines from `first_line`."""
 
     def __init__(self, code: str, first_line: int = 1) -> None:
         if not isinstance(code, str):
@@ -33,73 +40,98 @@ class Snippet:
                 f'Give the code as a string, such as "x[0]", not as a {type(code).__name__}.'
             )
         self.text = dedent(code).strip()
-        skipped = code[: len(code) - len(code.lstrip())].count("\n")
-        self._source = "\n" * (first_line - 1 + skipped) + self.text + "\n"
+        leading_whitespace = code.removesuffix(code.lstrip())
+        lines_before = first_line - 1 + leading_whitespace.count("\n")
+        self._source = "\n" * lines_before + self.text + "\n"
         self._statements = ast.parse(self._source, "<code>").body
         if not self._statements:
             raise ValueError("There is no code to run.")
 
     def run(self, names: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-        """The last expression's value (None after a statement), and the names as they end up."""
-        scope = {"torch": torch, "F": F, **names}
-        return self.run_in(scope), scope
+        """Run the code with `names`, `torch` and `F`. Return its value and its final namespace."""
+        namespace = {"torch": torch, "F": F, **names}
+        return self.run_in(namespace), namespace
 
-    def run_in(self, scope: dict[str, Any]) -> Any:
-        # Under a name of its own in linecache, the code shows in tracebacks and can be read back.
-        name = f"<code {crc32(self._source.encode()):08x}>"
-        linecache.cache[name] = (len(self._source), None, self._source.splitlines(True), name)
-        *before, last = self._statements
-        body = before if isinstance(last, ast.Expr) else self._statements
-        exec(compile(ast.Module(body, []), name, "exec"), scope)
+    def run_in(self, namespace: dict[str, Any]) -> Any:
+        """Run the code in `namespace`. Return its value, or None if it ends with a statement."""
+        # With its own entry in linecache, the code shows in tracebacks and can be read back.
+        filename = f"<code {crc32(self._source.encode()):08x}>"
+        lines = self._source.splitlines(keepends=True)
+        linecache.cache[filename] = (len(self._source), None, lines, filename)
+        *earlier, last = self._statements
         if not isinstance(last, ast.Expr):
+            exec(compile(ast.Module(self._statements, []), filename, "exec"), namespace)
             return None
-        return eval(compile(ast.Expression(last.value), name, "eval"), scope)
+        exec(compile(ast.Module(earlier, []), filename, "exec"), namespace)
+        return eval(compile(ast.Expression(last.value), filename, "eval"), namespace)
 
     @property
     def ends_in_a_semicolon(self) -> bool:
-        """Which is how a notebook's cell hides its value."""
+        """Whether a `;` follows the last statement. In a notebook, that hides a cell's value."""
         last = self._statements[-1]
-        line = self._source.split("\n")[(last.end_lineno or 0) - 1]
-        return line.encode()[last.end_col_offset :].lstrip().startswith(b";")
+        last_line = self._source.split("\n")[(last.end_lineno or 0) - 1]
+        # A node's columns count bytes, and not characters.
+        return last_line.encode()[last.end_col_offset :].lstrip().startswith(b";")
 
     def written_names(self) -> set[str] | None:
-        """The only names through which the code can change a tensor, or None if that is unclear."""
-        roots, binds = set[str | None](), False
-        for node in (node for statement in self._statements for node in ast.walk(statement)):
-            stores = isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
-            binds |= isinstance(node, ast.Name) and stores
-            if isinstance(node, ast.AugAssign | ast.NamedExpr):
-                roots.add(_root(node.target))
-            elif stores and isinstance(node, ast.Subscript | ast.Attribute):
-                roots.add(_root(node))
+        """Return the only names through which the code can change a tensor, or None if unsure."""
+        targets: list[ast.expr] = []
+        binds_a_name = False
+        for node in self._nodes():
+            is_target = isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
+            if is_target and isinstance(node, ast.Name):
+                binds_a_name = True
+            elif is_target and isinstance(node, ast.Subscript | ast.Attribute):
+                targets.append(node)
+            elif isinstance(node, ast.AugAssign | ast.NamedExpr):
+                targets.append(node.target)
             elif isinstance(node, ast.Call):
-                name = getattr(node.func, "attr", "")
-                keywords = {keyword.arg for keyword in node.keywords}
-                if name.removesuffix("_") not in KNOWN_CALLS or keywords & {"out", None}:
+                if not _has_known_writes(node):
                     return None
-                if name.endswith("_"):
-                    roots.add(_root(node.func))
-        if roots & {None, "torch", "F"} or (roots and binds):
+                if _method_name(node).endswith("_"):
+                    targets.append(node.func)
+        # A name that the code binds may be a view of any other tensor.
+        if targets and binds_a_name:
             return None
-        return {root for root in roots if root}
+        names = set()
+        for target in targets:
+            name = _root_name(target)
+            if name is None or name in ("torch", "F"):
+                return None
+            names.add(name)
+        return names
 
     def target(self) -> str | None:
-        """The name that the last assignment writes to: `x` for `x[i][0] += 1`."""
-        writes = [
-            node
-            for statement in self._statements
-            for node in ast.walk(statement)
-            if isinstance(node, ast.Assign | ast.AugAssign)
+        """Return the name that the last assignment writes to, such as `x` for `x[i][0] += 1`."""
+        assignments = [
+            node for node in self._nodes() if isinstance(node, ast.Assign | ast.AugAssign)
         ]
-        if not writes:
+        if not assignments:
             return None
-        last = max(writes, key=lambda node: (node.lineno, node.col_offset))
+        last = max(assignments, key=lambda node: (node.lineno, node.col_offset))
         target = last.targets[0] if isinstance(last, ast.Assign) else last.target
-        return _root(next(iter(getattr(target, "elts", [])), target))
+        if isinstance(target, ast.Tuple | ast.List) and target.elts:
+            target = target.elts[0]
+        return _root_name(target)
+
+    def _nodes(self) -> Iterator[ast.AST]:
+        for statement in self._statements:
+            yield from ast.walk(statement)
 
 
-def _root(node: ast.expr) -> str | None:
-    """The name at the start of a chain of brackets, attributes and method calls."""
+def _method_name(call: ast.Call) -> str:
+    """Return `name` for the call `value.name(...)`, and "" for any other call."""
+    return call.func.attr if isinstance(call.func, ast.Attribute) else ""
+
+
+def _has_known_writes(call: ast.Call) -> bool:
+    # A keyword with no name is a `**mapping`, which may hold `out`.
+    may_pass_out = any(keyword.arg in ("out", None) for keyword in call.keywords)
+    return _method_name(call).removesuffix("_") in CALLS_WITH_KNOWN_WRITES and not may_pass_out
+
+
+def _root_name(node: ast.expr) -> str | None:
+    """Return the name at the start of a chain of indexing, attributes and method calls."""
     while isinstance(node, ast.Subscript | ast.Attribute | ast.Call):
         node = node.func if isinstance(node, ast.Call) else node.value
     return node.id if isinstance(node, ast.Name) else None
