@@ -6,7 +6,6 @@ import os
 import platform
 import sys
 from datetime import UTC, datetime
-from typing import Any
 
 import numpy as np
 import torch
@@ -18,19 +17,38 @@ from checks.timing.measure import measure
 from checks.timing.progress_bar import on_terminal
 from checks.timing.timings import Measurement, Timings
 
-#: The version of the JSON layout.
-FORMAT = 1
+#: The version of the layout that `--json` prints.
+BENCH_JSON_FORMAT = 1
 
 
 def bench(device: str | None = None, as_json: bool = False, lessons: str | None = None) -> None:
-    """Print every timing of the chosen lessons, with the hardware and the versions."""
-    chosen, where = built_in().numbered(lessons), pick_device(device)
-    if trouble := trouble_with(where):
-        print(trouble, file=sys.stderr)
-        where = CPU
-    setting = {
+    """Run the chosen lessons' benchmarks. Print the timings, the hardware and the versions."""
+    course = built_in().numbered(lessons)
+    chosen_device = pick_device(device)
+    if gpu_problem := trouble_with(chosen_device):
+        print(gpu_problem, file=sys.stderr)
+        chosen_device = CPU
+    environment = _describe_environment(chosen_device)
+    if not as_json:
+        print("\n".join(f"{name}: {value}" for name, value in environment.items() if value))
+    records = []
+    for lesson in course.lessons:
+        for constant_name, spec in lesson.races.items():
+            name = constant_name.lower()
+            with on_terminal() as progress:
+                timings = measure(spec, chosen_device, progress)
+            records.append({"lesson": lesson.notebook, "name": name, **_timings_json(timings)})
+            if not as_json:
+                print(f"\n{lesson.notebook}: {name}\n{timings}", flush=True)
+    if as_json:
+        report = {"format": BENCH_JSON_FORMAT, **environment, "timings": records}
+        print(json.dumps(report, indent=1))
+
+
+def _describe_environment(device: torch.device) -> dict[str, str | int | None]:
+    return {
         "date": datetime.now(UTC).isoformat(timespec="seconds"),
-        "device": device_name(where),
+        "device": device_name(device),
         "host": device_name(CPU),
         "cores": os.cpu_count(),
         "threads": torch.get_num_threads(),
@@ -40,31 +58,24 @@ def bench(device: str | None = None, as_json: bool = False, lessons: str | None 
         "cuda": torch.version.cuda,
         "numpy": np.__version__,
     }
-    if not as_json:
-        print("\n".join(f"{name}: {value}" for name, value in setting.items() if value))
-    records = []
-    for lesson in chosen.lessons:
-        for name, race in lesson.races.items():
-            with on_terminal() as progress:
-                timings = measure(race, where, progress)
-            records.append({"lesson": lesson.notebook, "name": name.lower(), **_record(timings)})
-            if not as_json:
-                print(f"\n{lesson.notebook}: {name.lower()}\n{timings}", flush=True)
-    if as_json:
-        print(json.dumps({"format": FORMAT, **setting, "timings": records}, indent=1))
 
 
-def _record(timings: Timings) -> dict[str, Any]:
-    def row(run: Measurement) -> dict[str, Any]:
-        derived = ("median", "spread", "bytes_per_second")
-        return vars(run) | {name: getattr(run, name) for name in derived}
-
+def _timings_json(timings: Timings) -> dict[str, object]:
     return {
         "size_name": timings.size_name,
-        "measurements": [row(run) for run in timings.measurements],
-        "copies": [row(run) for run in timings.copies],
+        "measurements": [_measurement_json(each) for each in timings.measurements],
+        "copies": [_measurement_json(each) for each in timings.copies],
         "conclusion": timings.conclusion(),
         "notes": timings.notes,
+    }
+
+
+def _measurement_json(measurement: Measurement) -> dict[str, object]:
+    return {
+        **vars(measurement),
+        "median": measurement.median,
+        "spread": measurement.spread,
+        "bytes_per_second": measurement.bytes_per_second,
     }
 
 

@@ -1,4 +1,4 @@
-"""Which device to time on, and how to wait for it and weigh its memory."""
+"""Choose the device for a benchmark, synchronize with it, and measure and limit its memory."""
 
 import os
 import platform
@@ -10,31 +10,52 @@ from time import perf_counter
 
 import torch
 
-FREE_SHARE = 0.9
+#: A benchmark may use this fraction of the GPU memory that is free when it starts.
+MAX_FREE_MEMORY_FRACTION = 0.9
+#: At any lower level, the profiler announces every start and stop on stderr.
+SILENT_KINETO_LOG_LEVEL = "6"
 
 
 def pick_device(wanted: str | None = None) -> torch.device:
-    """`wanted`, else `CHECKS_DEVICE`, else the first there is of CUDA, MPS and the CPU."""
-    present = []
-    if torch.cuda.is_available():
-        present += ["cuda", *(f"cuda:{number}" for number in range(torch.cuda.device_count()))]
-    present += ["mps"] * torch.backends.mps.is_available() + ["cpu"]
-    name = wanted or os.environ.get("CHECKS_DEVICE") or present[0]
-    if name not in present:
+    """Return the device named by `wanted`, or else by the environment variable `CHECKS_DEVICE`.
+
+    If neither names one, return the first that is available of CUDA, MPS and the CPU.
+    """
+    available = _available_devices()
+    name = wanted or os.environ.get("CHECKS_DEVICE") or available[0]
+    if name not in available:
         raise ValueError(
             f"{'The device' if wanted else 'CHECKS_DEVICE'} is {name!r}, and this machine has no "
-            f"such device. Choose from: {', '.join(present)}."
+            f"such device. Choose from: {', '.join(available)}."
         )
     return torch.device(name)
 
 
+def _available_devices() -> list[str]:
+    names = []
+    if torch.cuda.is_available():
+        names.append("cuda")
+        names += [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    if torch.backends.mps.is_available():
+        names.append("mps")
+    names.append("cpu")
+    return names
+
+
 def device_name(device: torch.device) -> str:
+    """Return the type of the device and the model of its hardware, as in "CUDA (Tesla T4)"."""
     if device.type == "cuda":
         return f"CUDA ({torch.cuda.get_device_name(device)})"
-    about = Path("/proc/cpuinfo")
-    lines = about.read_text().splitlines() if about.exists() else []
-    models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    return f"{device.type.upper()} ({next(models, platform.processor() or platform.machine())})"
+    return f"{device.type.upper()} ({_processor_name()})"
+
+
+def _processor_name() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    if cpuinfo.exists():
+        for line in cpuinfo.read_text().splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()
 
 
 def synchronize(device: torch.device) -> None:
@@ -46,7 +67,7 @@ def synchronize(device: torch.device) -> None:
 
 
 def clock_for(device: torch.device) -> Callable[[], float]:
-    """A clock that first waits for the work queued on `device`."""
+    """Return a clock that synchronizes with `device` before it reads the time."""
 
     def clock() -> float:
         synchronize(device)
@@ -57,32 +78,33 @@ def clock_for(device: torch.device) -> Callable[[], float]:
 
 @contextmanager
 def borrowed_memory(device: torch.device) -> Iterator[None]:
-    """Keep within the GPU's free memory, and give back what was taken.
+    """Limit torch to the GPU memory that is free, and release its cached memory afterwards.
 
-    Without the limit, Windows spills into main memory, and the timings are then the bus's.
+    Without the limit, Windows spills into main memory, and the timings then measure the bus.
     """
     if device.type == "cuda":
-        # These calls refuse a device that has no number.
-        number = torch.cuda.current_device() if device.index is None else device.index
+        # These calls raise an error for a device that has no index.
+        index = torch.cuda.current_device() if device.index is None else device.index
         torch.cuda.empty_cache()
-        free, total = torch.cuda.mem_get_info(number)
-        before = torch.cuda.get_per_process_memory_fraction(number)
-        room = (torch.cuda.memory_reserved(number) + FREE_SHARE * free) / total
-        torch.cuda.set_per_process_memory_fraction(min(before, room), number)
+        free, total = torch.cuda.mem_get_info(index)
+        old_limit = torch.cuda.get_per_process_memory_fraction(index)
+        limit = (torch.cuda.memory_reserved(index) + MAX_FREE_MEMORY_FRACTION * free) / total
+        torch.cuda.set_per_process_memory_fraction(min(old_limit, limit), index)
     try:
         yield
     finally:
-        with suppress(RuntimeError):  # The GPU has failed, and the first error says how.
+        # If the GPU has failed, these fail too, and would hide the error that says why.
+        with suppress(RuntimeError):
             if device.type == "cuda":
-                torch.cuda.set_per_process_memory_fraction(before, number)
+                torch.cuda.set_per_process_memory_fraction(old_limit, index)
             if device.type != "cpu":
                 getattr(torch, device.type).empty_cache()
 
 
 def peak_bytes(work: Callable[[], object], device: torch.device) -> int | None:
-    """The most memory that `work` holds at once, its result included and its inputs not.
+    """Return the most memory that `work` holds at once. Its result counts, and its inputs do not.
 
-    None on MPS, whose allocator keeps no peak.
+    Returns None on MPS, whose allocator does not record a peak.
     """
     if device.type == "mps":
         return None
@@ -91,10 +113,15 @@ def peak_bytes(work: Callable[[], object], device: torch.device) -> int | None:
         before = torch.cuda.memory_allocated(device)
         work()
         return torch.cuda.max_memory_allocated(device) - before
-    # The profiler otherwise announces every start and stop on stderr.
-    os.environ.setdefault("KINETO_LOG_LEVEL", "6")
+    return _peak_cpu_bytes(work)
+
+
+def _peak_cpu_bytes(work: Callable[[], object]) -> int:
+    os.environ.setdefault("KINETO_LOG_LEVEL", SILENT_KINETO_LOG_LEVEL)
     with torch.autograd.profiler.profile(profile_memory=True) as profile:
         work()
     events = profile.kineto_results.events() if profile.kineto_results else []
-    changes = sorted((e for e in events if e.name() == "[memory]"), key=lambda e: e.start_ns())
-    return max(accumulate((change.nbytes() for change in changes), initial=0))
+    # An event's size is positive for an allocation, and negative when the memory is freed.
+    memory_events = [event for event in events if event.name() == "[memory]"]
+    memory_events.sort(key=lambda event: event.start_ns())
+    return max(accumulate((event.nbytes() for event in memory_events), initial=0))

@@ -1,9 +1,8 @@
-"""Run each candidate once before it is timed, to see whether it runs and agrees with the rest."""
+"""Run each candidate once before it is timed, to see whether it works and agrees with the rest."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,59 +13,92 @@ from checks.runtime.tensors import faithful_copy, storage_id, tensors_in
 from checks.runtime.torch_private import version_of
 from checks.timing.spec import YOURS, BenchmarkSpec
 
+#: A note quotes this many characters of a candidate's error.
+MAX_NOTE_ERROR_LENGTH = 90
+#: Float results agree if their relative difference is within the larger of these two: a fixed
+#: tolerance, and a multiple of their dtype's machine epsilon.
+AGREEMENT_TOLERANCE = 1e-4
+AGREEMENT_EPSILONS = 4
+
 
 @dataclass(frozen=True)
-class Runner:
-    """A candidate with its inputs."""
+class BoundCandidate:
+    """A candidate that is bound to its inputs, and so is ready to be timed."""
 
     name: str
-    call: Callable[[], Any]
+    call: Callable[[], object]
     bytes_moved: int
 
 
-def rehearse(
-    race: BenchmarkSpec, inputs: tuple[Any, ...], size: Any, device: torch.device, notes: list[str]
-) -> list[Runner]:
-    """The candidates that can be timed. Why any other cannot is added to `notes`."""
-    runners: list[Runner] = []
-    first = None
-    for name, candidate in race.candidates.items():
-        own = result = None  # The last candidate's are let go before the next are made.
-        own = faithful_copy(inputs)
-        versions = [version_of(tensor) for tensor in tensors_in(own)]
+def dry_run(
+    spec: BenchmarkSpec,
+    inputs: tuple[object, ...],
+    size: object,
+    device: torch.device,
+    notes: list[str],
+) -> list[BoundCandidate]:
+    """Return the candidates that can be timed. For each other one, add the reason to `notes`."""
+    ready: list[BoundCandidate] = []
+    first_result = None
+    for name, candidate in spec.candidates.items():
+        # Free the previous candidate's tensors before more are allocated.
+        copied_inputs = result = None
+        copied_inputs = faithful_copy(inputs)
+        versions_before = _versions(copied_inputs)
         try:
-            result = candidate(*own)
+            result = candidate(*copied_inputs)
         except Exception as error:
-            if out_of_memory(error) or is_gpu_fault(error):
+            reason = _reason_to_skip(name, candidate, error, inputs, device)
+            if reason is None:
                 raise
-            said = error_text(error)[:90].rstrip(".")
-            if is_stub(error):
-                why = "is not started"
-            elif device != CPU and _runs_on_the_cpu(candidate, inputs):
-                why = f"does not run on {device.type.upper()} ({said})"
-            elif name == YOURS or isinstance(error, NotImplementedError):
-                why = f"raised {said}"
-            else:
-                raise
-            notes.append(f"{name!r} {why}, so it was not timed.")
+            notes.append(f"{name!r} {reason}, so it was not timed.")
             continue
-        if not runners:
-            first = result
-        elif race.agree and not _agree(first, result):
-            differ = f"{name!r} and {runners[0].name!r} give different results"
+
+        if not ready:
+            first_result = result
+        elif spec.agree and not _results_agree(first_result, result):
+            disagreement = f"{name!r} and {ready[0].name!r} give different results"
             if name != YOURS:
                 raise ValueError(
-                    f"{differ} at size {size}, so comparing their times would mean nothing."
+                    f"{disagreement} at size {size}, so comparing their times would mean nothing."
                 )
-            notes.append(f"{differ}, so {name!r} was not timed.")
+            notes.append(f"{disagreement}, so {name!r} was not timed.")
             continue
-        writes = versions != [version_of(tensor) for tensor in tensors_in(own)]
-        moved = 0 if not writes and _is_view(result, own) else _moved(race, inputs, result)
-        runners.append(Runner(name, partial(candidate, *(own if writes else inputs)), moved))
-    return runners
+
+        in_place = _versions(copied_inputs) != versions_before
+        only_makes_a_view = not in_place and _is_view(result, copied_inputs)
+        bytes_moved = 0 if only_makes_a_view else _count_bytes_moved(spec, inputs, result)
+        # A candidate that changes its inputs keeps its own copy. The others share the originals.
+        call = partial(candidate, *(copied_inputs if in_place else inputs))
+        ready.append(BoundCandidate(name, call, bytes_moved))
+    return ready
 
 
-def _runs_on_the_cpu(candidate: Callable[..., Any], inputs: tuple[Any, ...]) -> bool:
+def _versions(inputs: tuple[object, ...]) -> list[int]:
+    return [version_of(tensor) for tensor in tensors_in(inputs)]
+
+
+def _reason_to_skip(
+    name: str,
+    candidate: Callable[..., object],
+    error: Exception,
+    inputs: tuple[object, ...],
+    device: torch.device,
+) -> str | None:
+    """Say why a candidate that raised `error` is left out, or return None if the error is fatal."""
+    if out_of_memory(error) or is_gpu_fault(error):
+        return None
+    if is_stub(error):
+        return "is not started"
+    message = error_text(error)[:MAX_NOTE_ERROR_LENGTH].rstrip(".")
+    if device != CPU and _runs_on_the_cpu(candidate, inputs):
+        return f"does not run on {device.type.upper()} ({message})"
+    if name == YOURS or isinstance(error, NotImplementedError):
+        return f"raised {message}"
+    return None
+
+
+def _runs_on_the_cpu(candidate: Callable[..., object], inputs: tuple[object, ...]) -> bool:
     try:
         candidate(*faithful_copy(inputs, CPU))
     except Exception:
@@ -74,17 +106,17 @@ def _runs_on_the_cpu(candidate: Callable[..., Any], inputs: tuple[Any, ...]) -> 
     return True
 
 
-def _is_view(result: Any, inputs: tuple[Any, ...]) -> bool:
+def _is_view(result: object, inputs: tuple[object, ...]) -> bool:
     if not isinstance(result, Tensor) or result.layout != torch.strided:
         return False
-    dense = (tensor for tensor in tensors_in(inputs) if tensor.layout == torch.strided)
-    return storage_id(result) in map(storage_id, dense)
+    dense_inputs = (tensor for tensor in tensors_in(inputs) if tensor.layout == torch.strided)
+    return storage_id(result) in map(storage_id, dense_inputs)
 
 
-def _moved(race: BenchmarkSpec, inputs: tuple[Any, ...], result: Any) -> int:
-    if race.bytes_moved is not None:
-        return int(race.bytes_moved(*inputs))
-    # An expanded tensor has more elements than memory.
+def _count_bytes_moved(spec: BenchmarkSpec, inputs: tuple[object, ...], result: object) -> int:
+    if spec.bytes_moved is not None:
+        return int(spec.bytes_moved(*inputs))
+    # An expanded tensor has more elements than its storage does.
     return sum(
         min(tensor.nbytes, tensor.untyped_storage().nbytes())
         for tensor in tensors_in((inputs, result))
@@ -92,21 +124,29 @@ def _moved(race: BenchmarkSpec, inputs: tuple[Any, ...], result: Any) -> int:
     )
 
 
-def _agree(first: Any, second: Any) -> bool:
+def _results_agree(first: object, second: object) -> bool:
+    """Whether two candidates returned the same values, apart from rounding."""
     if isinstance(first, tuple | list) and isinstance(second, tuple | list):
-        return len(first) == len(second) and all(map(_agree, first, second))
-    if not isinstance(first, Tensor) and not isinstance(second, Tensor):
-        if not (isinstance(first, float) and isinstance(second, float)):
-            return bool(first == second)
-        first, second = torch.tensor(first), torch.tensor(second)
-    if not (isinstance(first, Tensor) and isinstance(second, Tensor)):
+        return len(first) == len(second) and all(map(_results_agree, first, second))
+    if isinstance(first, float) and isinstance(second, float):
+        return _tensors_agree(torch.tensor(first), torch.tensor(second))
+    if isinstance(first, Tensor) and isinstance(second, Tensor):
+        return _tensors_agree(first, second)
+    if isinstance(first, Tensor) or isinstance(second, Tensor):
         return False
+    return bool(first == second)
+
+
+def _tensors_agree(first: Tensor, second: Tensor) -> bool:
     if first.shape != second.shape or first.dtype != second.dtype:
         return False
-    first, second = first.detach(), second.detach().to(first.device)
-    if torch.equal(first, second) or not first.is_floating_point():
-        return torch.equal(first, second)
-    # Sums taken in different orders differ by a rounding at the scale of their largest values.
-    slack = max(1e-4, 4 * torch.finfo(first.dtype).eps)
-    scale = float(first.nan_to_num(0, 0, 0).abs().max())
-    return torch.allclose(first, second, slack, slack * scale, equal_nan=True)
+    first = first.detach()
+    second = second.detach().to(first.device)
+    if torch.equal(first, second):
+        return True
+    if not first.is_floating_point():
+        return False
+    # Sums taken in different orders differ by a rounding error at the scale of their largest value.
+    tolerance = max(AGREEMENT_TOLERANCE, AGREEMENT_EPSILONS * torch.finfo(first.dtype).eps)
+    largest = float(first.nan_to_num(nan=0, posinf=0, neginf=0).abs().max())
+    return torch.allclose(first, second, rtol=tolerance, atol=tolerance * largest, equal_nan=True)

@@ -1,12 +1,10 @@
-"""Time candidates against each other."""
+"""Time the candidates of a benchmark against each other, at each of its sizes."""
 
 import inspect
 import os
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 import torch
 from torch.utils.benchmark import Timer
@@ -15,168 +13,216 @@ from checks.runtime.gpu import CPU, is_gpu_fault, out_of_memory, trouble_line, t
 from checks.runtime.isolation import torch_state_kept
 from checks.runtime.tensors import map_tensors
 from checks.timing.device import borrowed_memory, clock_for, device_name, peak_bytes
-from checks.timing.dry_run import Runner, rehearse
+from checks.timing.dry_run import BoundCandidate, dry_run
 from checks.timing.spec import BenchmarkSpec
 from checks.timing.timings import COPY, Measurement, Timings
 
-#: Told the share of the work that is done, from 0 to 1.
+#: A callback that takes the fraction of the work that is done, from 0 to 1.
 Progress = Callable[[float], None]
 
-# Quick calls are repeated until a sample lasts this long, so that the clock's own cost vanishes.
+#: A quick call is repeated until one sample lasts this long, to make the clock's cost negligible.
 SAMPLE_SECONDS = 0.01
-# At each size, a runner takes turns until it has had this long, within these bounds. The time is
-# its own, so that one slow loop does not leave the close contenders with too few samples.
+MAX_CALLS_PER_SAMPLE = 5000
+#: A call that is too quick for the clock to measure is taken to last this long.
+MIN_CALL_SECONDS = 1e-9
+#: At each size, a candidate is sampled until it has used this much time. Each candidate has its own
+#: budget, so that one slow loop does not leave the fast candidates with too few samples.
 RUNNER_SECONDS = 0.5
-FEWEST_ROUNDS, MAX_ROUNDS = 3, 13
+#: Whatever its speed, the number of samples of a candidate is within these bounds.
+MIN_SAMPLES = 3
+MAX_SAMPLES = 13
 
 
 def measure(
-    race: BenchmarkSpec, device: torch.device, progress: Progress = lambda _: None
+    spec: BenchmarkSpec, device: torch.device, progress: Progress = lambda _: None
 ) -> Timings:
-    """Run `race` on `device`, or with a note on the CPU if that GPU fails or has no room."""
-    # The sizes may be needed twice, and an iterator gives them once.
-    race = race._replace(sizes=list(race.sizes)) if isinstance(race.sizes, Iterator) else race
-    trouble = trouble_with(device)
-    if device != CPU and not trouble:
+    """Run a benchmark on `device`. If that GPU fails or is full, use the CPU, and add a note."""
+    if isinstance(spec.sizes, Iterator):
+        # The sizes may be needed twice, and an iterator gives them only once.
+        spec = spec._replace(sizes=list(spec.sizes))
+    gpu_problem = trouble_with(device)
+    if device != CPU and not gpu_problem:
         try:
             with borrowed_memory(device):
-                return _measure(race, device, progress, [])
+                return _measure_on(spec, device, progress, notes=[])
         except RuntimeError as error:
             if not is_gpu_fault(error):
                 raise
-            trouble = trouble_line(error)
-    return _measure(race, CPU, progress, [trouble] if trouble else [])
+            gpu_problem = trouble_line(error)
+    return _measure_on(spec, CPU, progress, notes=[gpu_problem] if gpu_problem else [])
 
 
-def _measure(
-    race: BenchmarkSpec, device: torch.device, progress: Progress, notes: list[str]
+def _measure_on(
+    spec: BenchmarkSpec, device: torch.device, progress: Progress, notes: list[str]
 ) -> Timings:
-    sizes, skipped = _sizes(race, device), 0
-    if _quick():
-        sizes = [min(sizes) if all(isinstance(n, int | float) for n in sizes) else sizes[0]]
+    _check_functions(spec)
+    sizes = _sizes_for(spec, device)
+    if _is_quick_mode():
+        sizes = [_smallest(sizes)]
         notes.append("Quick mode: only the smallest size was run.")
-    if not race.agree:
+    if not spec.agree:
         notes.append(
             "These methods are meant to give different results, so no results were compared."
         )
 
-    size_name = next(iter(_parameters(race)), "size")
+    def report_progress(sizes_done: int, fraction_of_size: float) -> None:
+        progress((sizes_done + fraction_of_size) / len(sizes))
+
+    parameters = _parameter_names(spec.make_inputs)
+    size_name = parameters[0] if parameters else "size"
     measurements: list[Measurement] = []
     copies: list[Measurement] = []
+    skipped = 0
     with torch_state_kept():
-        for done, size in enumerate(sizes):
-
-            def advance(share: float, done: int = done) -> None:
-                progress((done + share) / len(sizes))
-
+        for sizes_done, size in enumerate(sizes):
+            size_progress = partial(report_progress, sizes_done)
             try:
-                candidates, copy = _at_size(race, size, device, notes, advance)
+                of_candidates, of_copy = _measure_size(spec, size, device, notes, size_progress)
             except (MemoryError, RuntimeError) as error:
                 if not out_of_memory(error):
                     raise
                 skipped += 1
                 notes.append(f"{size_name} = {size} ran out of memory, and was skipped.")
             else:
-                measurements += candidates
-                copies += copy
-            advance(1)
+                measurements += of_candidates
+                copies += of_copy
+            size_progress(1)
     if skipped == len(sizes) and device != CPU:
+        # `measure` catches this, and uses the CPU.
         raise torch.OutOfMemoryError
     return Timings(
-        tuple(measurements),
-        size_name,
-        device_name(device),
-        torch.get_num_threads(),
-        str(torch.__version__),
-        tuple(dict.fromkeys(notes)),
-        tuple(copies),
+        measurements=tuple(measurements),
+        size_name=size_name,
+        device=device_name(device),
+        threads=torch.get_num_threads(),
+        torch_version=str(torch.__version__),
+        notes=tuple(dict.fromkeys(notes)),
+        copies=tuple(copies),
     )
 
 
-def _quick() -> bool:
+def _is_quick_mode() -> bool:
+    """Whether the notebook is being run by a test or by nbgrader, so nobody needs real timings."""
     return os.environ.get("CHECKS_QUICK") == "1" or "NBGRADER_EXECUTION" in os.environ
 
 
-def _parameters(race: BenchmarkSpec) -> list[str]:
+def _smallest(sizes: list[object]) -> object:
+    """Return the smallest size, or the first one if they are not all numbers."""
+    numbers = [size for size in sizes if isinstance(size, int | float)]
+    return min(numbers) if len(numbers) == len(sizes) else sizes[0]
+
+
+def _parameter_names(function: Callable[..., object]) -> list[str]:
     try:
-        return list(inspect.signature(race.make_inputs).parameters)
-    except ValueError:  # A built-in, such as `torch.rand`.
+        return list(inspect.signature(function).parameters)
+    except ValueError:  # A built-in, such as `torch.rand`, has no signature.
         return []
 
 
-def _sizes(race: BenchmarkSpec, device: torch.device) -> list[Any]:
-    candidates, sizes = race.candidates, race.sizes
+def _check_functions(spec: BenchmarkSpec) -> None:
+    candidates = spec.candidates
     if not isinstance(candidates, Mapping) or not all(map(callable, candidates.values())):
         raise TypeError('`candidates` maps names to functions, such as {"loop": by_loop}.')
-    if not callable(race.make_inputs):
+    if not callable(spec.make_inputs):
         raise TypeError("`make_inputs` is a function from a size to the candidates' arguments.")
+
+
+def _sizes_for(spec: BenchmarkSpec, device: torch.device) -> list[object]:
+    """Return the sizes to run on `device`. Raise an error if there would be nothing to time."""
+    sizes = spec.sizes
     if isinstance(sizes, Mapping):
-        if device.type not in sizes and "cpu" not in sizes:
+        device_type = device.type if device.type in sizes else "cpu"
+        if device_type not in sizes:
             raise ValueError(f'`sizes` has no list for "{device.type}", nor one for "cpu".')
-        sizes = sizes[device.type if device.type in sizes else "cpu"]
+        sizes = sizes[device_type]
     if isinstance(sizes, str) or not isinstance(sizes, Iterable):
         raise TypeError("`sizes` is a list, such as [100, 1000].")
     sizes = list(sizes)
-    if not candidates or not sizes:
+    if not spec.candidates or not sizes:
         raise ValueError("A benchmark needs at least one candidate and one size.")
     return sizes
 
 
-def _at_size(
-    race: BenchmarkSpec, size: Any, device: torch.device, notes: list[str], progress: Progress
+def _measure_size(
+    spec: BenchmarkSpec, size: object, device: torch.device, notes: list[str], progress: Progress
 ) -> tuple[list[Measurement], list[Measurement]]:
-    """The candidates' measurements, and that of a plain copy if they move any bytes."""
-    placed = "device" in _parameters(race)
-    made = race.make_inputs(size, device=device) if placed else race.make_inputs(size)
-    inputs = map_tensors(lambda t: t.to(device), made if isinstance(made, tuple) else (made,))
-    runners = rehearse(race, inputs, size, device, notes)
-    count = len(runners)
-    if half := max((runner.bytes_moved for runner in runners), default=0) // 2:
-        source = torch.ones(half, dtype=torch.uint8, device=device)
-        runners.append(Runner(COPY, partial(source.clone().copy_, source), 2 * half))
-    measured = _take_turns(runners, size, device, progress)
-    return measured[:count], measured[count:]
+    """Return the candidates' measurements, and that of a plain copy if they move any bytes."""
+    if "device" in _parameter_names(spec.make_inputs):
+        created = spec.make_inputs(size, device=device)
+    else:
+        created = spec.make_inputs(size)
+    arguments = created if isinstance(created, tuple) else (created,)
+    inputs = map_tensors(lambda tensor: tensor.to(device), arguments)
+    candidates = dry_run(spec, inputs, size, device, notes)
+    baseline = _plain_copy(candidates, device)
+    measured = _time_in_turns([*candidates, *baseline], size, device, progress)
+    return measured[: len(candidates)], measured[len(candidates) :]
 
 
-@dataclass
-class _Lane:
-    """One runner's samples so far, and the time that they took."""
+def _plain_copy(candidates: list[BoundCandidate], device: torch.device) -> list[BoundCandidate]:
+    """Return one copy that moves as many bytes as the busiest candidate, or [] if that is 0."""
+    # A copy reads each byte once, and writes it once.
+    length = max((candidate.bytes_moved for candidate in candidates), default=0) // 2
+    if not length:
+        return []
+    source = torch.ones(length, dtype=torch.uint8, device=device)
+    destination = source.clone()
+    return [BoundCandidate(COPY, partial(destination.copy_, source), bytes_moved=2 * length)]
 
-    timer: Timer
-    repeats: int
-    samples: list[float] = field(default_factory=list)
-    spent: float = 0.0
 
+class _CandidateSampler:
+    """Takes timing samples of one candidate, and adds up the time that they have used."""
 
-def _take_turns(
-    runners: list[Runner], size: Any, device: torch.device, progress: Progress
-) -> list[Measurement]:
-    """Taking turns spreads any drift in the machine's speed over all the runners alike.
-
-    The order changes every round, because a runner inherits the caches from the one before it. In
-    a fixed order, that can part two copies of one function by a third, with tight spreads.
-    """
-    clock, lanes = clock_for(device), []
-    for runner in runners:
+    def __init__(self, candidate: BoundCandidate, clock: Callable[[], float]) -> None:
+        self.candidate = candidate
+        self.clock = clock
+        self.samples: list[float] = []
+        self.seconds_used = 0.0
         # Timer would use one thread unless told otherwise. It warms up before every sample.
-        threads, names = torch.get_num_threads(), {"call": runner.call}
-        timer = Timer("call()", timer=clock, globals=names, num_threads=threads)
+        self.timer = Timer(
+            "call()",
+            timer=clock,
+            globals={"call": candidate.call},
+            num_threads=torch.get_num_threads(),
+        )
         start = clock()
-        runner.call()
-        repeats = max(1, min(int(SAMPLE_SECONDS / max(clock() - start, 1e-9)), 5000))
-        lanes.append(_Lane(timer, repeats))
+        candidate.call()
+        call_seconds = max(clock() - start, MIN_CALL_SECONDS)
+        calls = int(SAMPLE_SECONDS / call_seconds)
+        self.calls_per_sample = max(1, min(calls, MAX_CALLS_PER_SAMPLE))
 
-    allowance, order = 0 if _quick() else RUNNER_SECONDS, random.Random(0)
-    for done in range(MAX_ROUNDS):
-        progress(done / MAX_ROUNDS)
-        racing = [lane for lane in lanes if done < FEWEST_ROUNDS or lane.spent < allowance]
-        for lane in order.sample(racing, len(racing)):
-            start = clock()
-            lane.samples.append(lane.timer.timeit(lane.repeats).mean)
-            lane.spent += clock() - start
+    def take_sample(self) -> None:
+        start = self.clock()
+        self.samples.append(self.timer.timeit(self.calls_per_sample).mean)
+        self.seconds_used += self.clock() - start
+
+
+def _time_in_turns(
+    candidates: list[BoundCandidate], size: object, device: torch.device, progress: Progress
+) -> list[Measurement]:
+    """Time the candidates in rounds, so that a drift in the machine's speed affects all alike.
+
+    The order changes in every round, because a candidate inherits the caches from the one before
+    it. In a fixed order, two copies of one function can differ by a third, with tight spreads.
+    """
+    clock = clock_for(device)
+    samplers = [_CandidateSampler(candidate, clock) for candidate in candidates]
+    budget = 0 if _is_quick_mode() else RUNNER_SECONDS
+    rng = random.Random(0)
+    for rounds_done in range(MAX_SAMPLES):
+        progress(rounds_done / MAX_SAMPLES)
+        active = samplers
+        if rounds_done >= MIN_SAMPLES:
+            active = [sampler for sampler in samplers if sampler.seconds_used < budget]
+        for sampler in rng.sample(active, len(active)):
+            sampler.take_sample()
     return [
         Measurement(
-            each.name, size, tuple(lane.samples), peak_bytes(each.call, device), each.bytes_moved
+            candidate=sampler.candidate.name,
+            size=size,
+            samples=tuple(sampler.samples),
+            peak_bytes=peak_bytes(sampler.candidate.call, device),
+            bytes_moved=sampler.candidate.bytes_moved,
         )
-        for each, lane in zip(runners, lanes)
+        for sampler in samplers
     ]

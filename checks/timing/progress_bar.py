@@ -1,4 +1,4 @@
-"""A progress bar in plain text, since timings must work with only torch and NumPy installed."""
+"""A progress bar in plain text, since benchmarks must work with only torch and NumPy installed."""
 
 import sys
 from collections.abc import Iterator
@@ -6,22 +6,24 @@ from contextlib import contextmanager
 
 from checks.timing.measure import Progress
 
-WIDTH = 30
+BAR_WIDTH = 30
 
 
-def bar(share: float) -> str:
-    return f"Timing [{'#' * round(share * WIDTH):.<{WIDTH}}] {share:4.0%}"
+def bar(fraction: float) -> str:
+    """Return the text of a progress bar, for a `fraction` from 0 to 1."""
+    filled = "#" * round(fraction * BAR_WIDTH)
+    return f"Timing [{filled.ljust(BAR_WIDTH, '.')}] {fraction:4.0%}"
 
 
 @contextmanager
 def on_terminal() -> Iterator[Progress]:
-    """Draw the bar on stderr if a person is watching it, and rub it out afterwards."""
+    """Yield a function that draws the bar if stderr is a terminal. Erase the bar afterwards."""
 
-    def write(text: str) -> None:
+    def overwrite_line(text: str) -> None:
         if sys.stderr.isatty():
             print(f"\r{text}", end="", file=sys.stderr, flush=True)
 
     try:
-        yield lambda share: write(bar(share))
+        yield lambda fraction: overwrite_line(bar(fraction))
     finally:
-        write(" " * len(bar(1)) + "\r")
+        overwrite_line(" " * len(bar(1)) + "\r")

@@ -1,23 +1,27 @@
-"""What is to be timed."""
+"""The description of a benchmark: the functions to time, and the inputs to time them on."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
+#: The functions that are timed against each other, by name.
 Candidates = Mapping[str, Callable[..., Any]]
-Sizes = Iterable[Any] | Mapping[str, Iterable[Any]]
+#: A size is any value that `make_inputs` takes. It is usually an int.
+Sizes = Iterable[object] | Mapping[str, Iterable[object]]
 
-#: The name under which a learner's own function runs.
+#: The name of the candidate that is the learner's own function.
 YOURS = "yours"
 
 
 class BenchmarkSpec(NamedTuple):
-    """The arguments of `benchmark`, in its order, so that `benchmark(*race)` runs it."""
+    """The arguments of `benchmark`, in the same order, so that `benchmark(*spec)` runs it."""
 
     candidates: Candidates
+    #: Takes a size, and returns the arguments for the candidates.
     make_inputs: Callable[..., Any]
-    #: One list, or a list for each type of device. "cpu" serves a type that has none.
+    #: One list, or a list for each type of device. A type that has none uses the list for "cpu".
     sizes: Sizes
+    #: Whether all the candidates must give the same result.
     agree: bool = True
-    #: From the inputs, the bytes that the job must read and write. By default, the inputs and the
-    #: result, once each.
+    #: Takes the inputs, and returns how many bytes any candidate must read and write. By default,
+    #: the inputs and the result are counted once each.
     bytes_moved: Callable[..., int] | None = None

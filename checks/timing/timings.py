@@ -1,26 +1,32 @@
-"""What a benchmark measured, as plain data."""
+"""The results of a benchmark, as plain data that prints as a table."""
 
 from dataclasses import dataclass
 from itertools import groupby
 from statistics import median, quantiles
 from typing import Any
 
+#: The name of the baseline that is timed along with the candidates.
 COPY = "a plain copy"
-#: A lead smaller than this share can change sides in the next run, however tight the spreads.
-TIE = 0.03
+#: A candidate that is faster by less than this fraction may be slower in the next run, however
+#: tight the spreads are.
+TIE_MARGIN = 0.03
+#: Each unit with its size, the largest first.
+_TIME_UNITS = {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
+_BYTE_UNITS = {"GB": 1e9, "MB": 1e6, "kB": 1e3, "B": 1}
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """One candidate at one size."""
+    """The timing of one candidate at one size."""
 
     candidate: str
+    #: The value that was given to `make_inputs`.
     size: Any
-    #: Seconds a call, once for each round.
+    #: The seconds that one call took, in each round.
     samples: tuple[float, ...]
-    #: None where the device keeps no count.
+    #: None if the device does not record its peak memory.
     peak_bytes: int | None
-    #: What the job must read and write. 0 for a view.
+    #: How many bytes a call must read and write. This is 0 for a view.
     bytes_moved: int = 0
 
     @property
@@ -29,7 +35,7 @@ class Measurement:
 
     @property
     def spread(self) -> tuple[float, float]:
-        """The first and third quartiles."""
+        """The first and third quartiles of the samples."""
         low, _, high = quantiles(self.samples, method="inclusive")
         return low, high
 
@@ -38,10 +44,13 @@ class Measurement:
         return self.bytes_moved / self.median
 
     def costs(self) -> str:
-        """Its memory and its rate, in words."""
-        peak = [] if self.peak_bytes is None else [f"peak {amount(self.peak_bytes)}"]
-        rate = [f"{amount(self.bytes_per_second)}/s"] if self.bytes_moved else []
-        return ", ".join(peak + rate)
+        """Describe the peak memory and the bandwidth, as in "peak 4 kB, 2 GB/s"."""
+        parts = []
+        if self.peak_bytes is not None:
+            parts.append(f"peak {amount(self.peak_bytes)}")
+        if self.bytes_moved:
+            parts.append(f"{amount(self.bytes_per_second)}/s")
+        return ", ".join(parts)
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,70 +58,87 @@ class Timings:
     """The outcome of `benchmark`. It prints as a table, and shows in a notebook as a chart."""
 
     measurements: tuple[Measurement, ...]
-    #: What the sizes count: the name of `make_inputs`' first parameter.
+    #: What the sizes count. This is the name of the first parameter of `make_inputs`.
     size_name: str
     device: str
     threads: int
     torch_version: str
     notes: tuple[str, ...] = ()
-    #: For each size, a copy into existing memory that moves as many bytes as the job must.
+    #: For each size, the timing of a copy into existing memory, which moves as many bytes as the
+    #: candidates must.
     copies: tuple[Measurement, ...] = ()
 
     @property
     def setting(self) -> str:
-        threads = f"{self.threads} thread{'s' * (self.threads != 1)}"
+        """The device, the number of threads and the version of torch, on one line."""
+        threads = "1 thread" if self.threads == 1 else f"{self.threads} threads"
         return f"{self.device}, {threads}, torch {self.torch_version}"
 
     def ranking(self) -> list[Measurement]:
-        """The candidates at the last size, the fastest first."""
+        """Return the measurements at the last size, the fastest first."""
         last = [each for each in self.measurements if each.size is self.measurements[-1].size]
         return sorted(last, key=lambda each: each.median)
 
     def conclusion(self) -> str:
+        """Say in one sentence which candidate is fastest at the last size, or that it is a tie."""
         if not self.measurements:
             return "Nothing could be timed."
         best, *others = self.ranking()
         start = f"At {self.size_name} = {size_text(best.size)}"
         if not others:
             return f'{start}, "{best.candidate}" takes {duration(best.median)}.'
-        reach = max(best.spread[1], best.median * (1 + TIE))
-        close = [f'"{each.candidate}"' for each in others if each.spread[0] <= reach]
-        if close:
-            names = ", ".join([f'"{best.candidate}"', *close[:-1]])
-            return f"{start}, it is too close to call between {names} and {close[-1]}."
+        if tied := [f'"{other.candidate}"' for other in others if _is_tie(best, other)]:
+            names = ", ".join([f'"{best.candidate}"', *tied[:-1]])
+            return f"{start}, it is too close to call between {names} and {tied[-1]}."
         ratio = others[0].median / best.median
         times = f"{ratio:.2f}" if ratio < 10 else f"{ratio:,.0f}"
         return f'{start}, "{best.candidate}" is fastest: the next takes {times} times as long.'
 
     def __repr__(self) -> str:
-        runs: list[Measurement] = []
-        for _, group in groupby(self.measurements, lambda each: id(each.size)):
-            runs += group
-            runs += [copy for copy in self.copies if copy.size is runs[-1].size]
-        width = max((len(str(each.candidate)) for each in runs), default=0)
-        rows = [
-            f"{self.size_name} = {size_text(each.size):<10} {each.candidate!s:<{width}} "
-            f"{duration(each.median):>9}  ({' to '.join(map(duration, each.spread))})  "
-            f"{each.costs()}".rstrip()
-            for each in runs
-        ]
-        # Windows cannot print a µ in Japanese, Chinese or Korean.
-        return "\n".join([self.setting, *rows, self.conclusion(), *self.notes]).replace("µs", "us")
+        rows: list[Measurement] = []
+        # Sizes are compared by identity, since `==` on a tensor or an array gives no single answer.
+        for _, at_one_size in groupby(self.measurements, lambda each: id(each.size)):
+            rows += at_one_size
+            rows += [copy for copy in self.copies if copy.size is rows[-1].size]
+        name_width = max((len(str(row.candidate)) for row in rows), default=0)
+        lines = [self._format_row(row, name_width) for row in rows]
+        text = "\n".join([self.setting, *lines, self.conclusion(), *self.notes])
+        # Windows cannot print a µ when it is set to Japanese, Chinese or Korean.
+        return text.replace("µs", "us")
+
+    def _format_row(self, row: Measurement, name_width: int) -> str:
+        low, high = row.spread
+        return (
+            f"{self.size_name} = {size_text(row.size):<10} {row.candidate!s:<{name_width}} "
+            f"{duration(row.median):>9}  ({duration(low)} to {duration(high)})  {row.costs()}"
+        ).rstrip()
 
 
-def size_text(size: Any) -> str:
+def _is_tie(best: Measurement, other: Measurement) -> bool:
+    """Whether the spread of `other` reaches down to that of `best`, or nearly to its median."""
+    _, best_high = best.spread
+    other_low, _ = other.spread
+    return other_low <= max(best_high, best.median * (1 + TIE_MARGIN))
+
+
+def size_text(size: object) -> str:
+    """Format a benchmark's size. An int gets commas between its thousands."""
     return f"{size:,}" if isinstance(size, int) else str(size)
 
 
-def _scaled(value: float, units: dict[str, float]) -> str:
-    unit = next((unit for unit, size in units.items() if value >= size), [*units][-1])
-    scaled = value / units[unit]
-    return f"{scaled:.3g} {unit}" if scaled < 999 else f"{scaled:.0f} {unit}"
-
-
 def duration(seconds: float) -> str:
-    return _scaled(seconds, {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9})
+    """Format a time with a suitable unit, as in "1.25 ms"."""
+    return _format_with_unit(seconds, _TIME_UNITS)
 
 
-def amount(size: float) -> str:
-    return _scaled(size, {"GB": 1e9, "MB": 1e6, "kB": 1e3, "B": 1})
+def amount(byte_count: float) -> str:
+    """Format a number of bytes with a suitable unit, as in "4.1 kB"."""
+    return _format_with_unit(byte_count, _BYTE_UNITS)
+
+
+def _format_with_unit(value: float, units: dict[str, float]) -> str:
+    fitting = [unit for unit, size in units.items() if value >= size]
+    unit = fitting[0] if fitting else list(units)[-1]
+    scaled = value / units[unit]
+    # With three significant digits, a value near 1000 or above would be written as "1e+03".
+    return f"{scaled:.3g} {unit}" if scaled < 999 else f"{scaled:.0f} {unit}"

@@ -8,7 +8,7 @@ from checks import benchmark
 from checks.display.chart import chart
 from checks.runtime.model_gpu import ModelGpu
 from checks.timing import device, measure
-from checks.timing.dry_run import Runner, rehearse
+from checks.timing.dry_run import BoundCandidate, dry_run
 from checks.timing.spec import BenchmarkSpec
 from checks.timing.timings import Measurement, Timings
 
@@ -62,7 +62,7 @@ def test_quick_mode_runs_the_smallest_size_and_says_so(name, monkeypatch):
     assert "smallest size" in repr(timings)
 
 
-def test_candidates_take_turns_on_the_sessions_threads():
+def test_candidates_time_in_turns_on_the_sessions_threads():
     calls = []
 
     def logged(name):
@@ -78,8 +78,8 @@ def test_candidates_take_turns_on_the_sessions_threads():
     assert sum(first != second for first, second in zip(calls, calls[1:])) > 6
 
 
-def simulated_race(monkeypatch, costs, penalty_after=None):
-    """Time runners that only move a made-up clock. Whichever follows `penalty_after` runs slow."""
+def simulated_benchmark(monkeypatch, costs, penalty_after=None):
+    """Time candidates that only move a made-up clock. The one after `penalty_after` is slow."""
     now, turns = [0.0], [None, None]
 
     def call(name):
@@ -89,18 +89,18 @@ def simulated_race(monkeypatch, costs, penalty_after=None):
 
     monkeypatch.setattr(device, "perf_counter", lambda: now[0])
     monkeypatch.setattr(measure, "peak_bytes", lambda *_: 0)
-    runners = [Runner(name, partial(call, name), 0) for name in costs]
-    measured = measure._take_turns(runners, 1, torch.device("cpu"), lambda _: None)
+    candidates = [BoundCandidate(name, partial(call, name), 0) for name in costs]
+    measured = measure._time_in_turns(candidates, 1, torch.device("cpu"), lambda _: None)
     return Timings(tuple(measured), "size", "CPU", 1, "")
 
 
 def test_twins_tie_whichever_is_listed_after_a_candidate_that_empties_the_cache(monkeypatch):
     costs = {"big": 0.004, "one": 0.001, "two": 0.001}
-    assert "too close to call" in simulated_race(monkeypatch, costs, "big").conclusion()
+    assert "too close to call" in simulated_benchmark(monkeypatch, costs, "big").conclusion()
 
 
 def test_a_slow_candidate_takes_no_samples_from_a_quick_one(monkeypatch):
-    timings = simulated_race(monkeypatch, {"loop": 5.0, "gather": 0.001})
+    timings = simulated_benchmark(monkeypatch, {"loop": 5.0, "gather": 0.001})
     assert [len(each.samples) for each in timings.measurements] == [3, 13]
 
 
@@ -110,8 +110,8 @@ def test_a_simulated_gpu_is_timed_by_its_work_and_not_by_its_launches(kind, monk
     monkeypatch.setattr(getattr(torch, kind), "synchronize", lambda *_: gpu.synchronize())
     monkeypatch.setattr(device, "perf_counter", gpu.clock)
     monkeypatch.setattr(measure, "peak_bytes", lambda *_: 0)
-    runner = Runner("kernel", gpu.launch, 0)
-    [measured] = measure._take_turns([runner], 1, torch.device(kind), lambda _: None)
+    candidate = BoundCandidate("kernel", gpu.launch, 0)
+    [measured] = measure._time_in_turns([candidate], 1, torch.device(kind), lambda _: None)
     assert set(measured.samples) == {0.25}
     assert {before for before, call in pairwise(gpu.calls) if call == "clock"} == {"synchronize"}
 
@@ -128,8 +128,8 @@ def test_the_first_device_present_is_chosen(cuda, mps, chosen, monkeypatch):
 
 
 def test_sizes_suit_the_device():
-    race = BenchmarkSpec(COPIES, vector, {"cpu": [1], "cuda": [2]})
-    assert [measure._sizes(race, torch.device(d)) for d in ("cpu", "cuda", "mps")] == [
+    spec = BenchmarkSpec(COPIES, vector, {"cpu": [1], "cuda": [2]})
+    assert [measure._sizes_for(spec, torch.device(d)) for d in ("cpu", "cuda", "mps")] == [
         [1],
         [2],
         [1],
@@ -165,7 +165,7 @@ def stub(x):
     "yours, note",
     [(torch.clone, ""), (stub, "not started"), (torch.neg, "different"), (torch.inverse, "raised")],
 )
-def test_a_learners_function_races_only_if_it_is_right(yours, note):
+def test_a_learners_function_is_timed_only_if_it_is_right(yours, note):
     timings = benchmark(COPIES, vector, [5], yours=yours)
     assert ("yours" in [each.candidate for each in timings.measurements]) == (not note)
     assert note in "".join(timings.notes)
@@ -206,12 +206,12 @@ def test_an_operation_that_mps_lacks_costs_that_one_candidate():
             raise RuntimeError("index_add_mps does not have a deterministic implementation")
         return x.clone()
 
-    race = BenchmarkSpec({"plain": torch.clone, "deterministic": deterministic}, vector, [3])
-    runners = rehearse(race, (vector(3),), 3, torch.device("mps"), notes)
-    assert [each.name for each in runners] == ["plain"]
+    spec = BenchmarkSpec({"plain": torch.clone, "deterministic": deterministic}, vector, [3])
+    candidates = dry_run(spec, (vector(3),), 3, torch.device("mps"), notes)
+    assert [each.name for each in candidates] == ["plain"]
     assert notes[0].startswith("'deterministic' does not run on MPS (RuntimeError: index_add_mps")
     with pytest.raises(ZeroDivisionError):
-        rehearse(
+        dry_run(
             BenchmarkSpec({"bug": lambda x: 1 / 0}, vector, [3]),
             (vector(3),),
             3,
