@@ -1,4 +1,4 @@
-"""Fit nbval to the lessons."""
+"""Adapt nbval, the pytest plugin that runs notebooks, to the lessons."""
 
 import sys
 import tempfile
@@ -10,7 +10,10 @@ from jupyter_client import KernelManager
 
 
 def pytest_configure(config):
-    """Kernels that start at once can pick the same TCP port, and one then dies. Files cannot."""
+    """Connect to kernels through socket files, and not through TCP ports.
+
+    Two kernels that start at the same time can pick the same port, and one of them then dies.
+    """
     if sys.platform != "win32":
         folder = tempfile.TemporaryDirectory()
         config.add_cleanup(folder.cleanup)
@@ -20,16 +23,16 @@ def pytest_configure(config):
 
 
 def pytest_collectstart(collector):
-    """Every output has plain text too, and the HTML has ids that differ from run to run."""
+    """Do not compare HTML outputs, whose ids differ between runs. Each has plain text too."""
     if hasattr(collector, "skip_compare"):
         collector.skip_compare += ("text/html",)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
-    """nbval can pass a cell that had to be interrupted."""
-    already = getattr(item.parent, "timed_out", False)
+    """Fail a cell that timed out. nbval lets it pass if it catches the interrupt."""
+    timed_out_before = getattr(item.parent, "timed_out", False)
     result = yield
-    if getattr(item.parent, "timed_out", False) and not already:
+    if getattr(item.parent, "timed_out", False) and not timed_out_before:
         pytest.fail("The cell timed out, and swallowed the interrupt.")
     return result

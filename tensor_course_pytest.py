@@ -1,16 +1,20 @@
-"""`pytest --explain`.
+"""The pytest plugin that adds `pytest --explain`.
 
-pytest loads this in every project. It is outside `checks`, which a project may have one of its own,
-and imports that only when the flag is given.
+Once the course is installed, pytest loads this module in every project. Such a project may have its
+own package called `checks`, so this module is outside ours, and imports it only for `--explain`.
 """
 
 from collections.abc import Generator
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
-FOUND = pytest.StashKey[list[dict[str, Any]]]()
+if TYPE_CHECKING:
+    from checks.pitfalls.explanation import Finding
+
+#: The findings from the phase of a test that has just run: its setup, its call or its teardown.
+PHASE_FINDINGS = pytest.StashKey[list["Finding"]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -21,20 +25,25 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("explain"):
-        config.pluginmanager.register(Explaining())
+        config.pluginmanager.register(ExplainPlugin())
 
 
-class Explaining:
-    """Findings travel on the reports as plain data, so that they come back from xdist's workers."""
+class ExplainPlugin:
+    """Watches every test, and prints all the findings at the end of the run.
+
+    Findings are attached to the test reports as plain data, so that xdist's workers can send them.
+    """
 
     def __init__(self) -> None:
-        self.found: dict[tuple[str, str, int], dict[str, Any]] = {}
+        #: The fields of each finding, by its rule, file and line.
+        self.findings: dict[tuple[str, str, int], dict[str, Any]] = {}
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
         from checks.pitfalls.watcher import Watcher
 
-        watcher, error = Watcher(), None
+        watcher = Watcher()
+        error = None
         try:
             with watcher:
                 return (yield)
@@ -42,24 +51,33 @@ class Explaining:
             error = caught
             raise
         finally:
-            item.stash[FOUND] = [asdict(each) for each in watcher.findings(error)]
+            item.stash[PHASE_FINDINGS] = list(watcher.findings(error))
 
+    # Fixtures are watched in the same way as the test itself.
     pytest_runtest_setup = pytest_runtest_teardown = pytest_runtest_call
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
+    def pytest_runtest_makereport(
+        self, item: pytest.Item
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        report.explained, item.stash[FOUND] = item.stash.get(FOUND, []), []
+        findings = item.stash.get(PHASE_FINDINGS, [])
+        item.stash[PHASE_FINDINGS] = []
+        # pytest serializes whatever is in a report's `__dict__`.
+        vars(report)["explained"] = [asdict(finding) for finding in findings]
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        for each in getattr(report, "explained", ()):
-            key = each["rule"], each["file"], each["line"]
-            self.found.setdefault(key, each | {"count": 0})["count"] += each["count"]
+        for fields in getattr(report, "explained", ()):
+            key = (fields["rule"], fields["file"], fields["line"])
+            if key in self.findings:
+                self.findings[key]["count"] += fields["count"]
+            else:
+                self.findings[key] = dict(fields)
 
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         from checks.pitfalls.explanation import Finding
 
         terminalreporter.section("explain")
-        findings = (str(Finding(**each)) for each in self.found.values())
-        terminalreporter.line("\n\n".join(findings) or "Nothing to report.")
+        paragraphs = [str(Finding(**fields)) for fields in self.findings.values()]
+        terminalreporter.line("\n\n".join(paragraphs) or "Nothing to report.")

@@ -9,9 +9,11 @@ How fast is it? `benchmark`.
 
 import sys
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
+
     from checks.catalog import verify
     from checks.display.benchmark import benchmark
     from checks.display.check import check, hint
@@ -56,7 +58,8 @@ __all__ = [
     "verify",
 ]
 
-_HOMES = {
+#: Each public name is imported on first use, so that importing the package does not load torch.
+_MODULE_OF = {
     "Draw": "judging.draw",
     "Explanation": "pitfalls.explanation",
     "Question": "practising.questions",
@@ -82,18 +85,19 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+def __getattr__(name: str) -> object:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'checks' has no attribute {name!r}")
-    return getattr(import_module(f"checks.{_HOMES[name]}"), name)
+    return getattr(import_module(f"checks.{_MODULE_OF[name]}"), name)
 
 
-def load_ipython_extension(shell: Any) -> None:
-    """Make `%%explain` known. Importing the package in IPython does so by itself."""
+def load_ipython_extension(shell: "InteractiveShell") -> None:
+    """Register the `%%explain` magic. Importing the package in IPython does this automatically."""
     import_module("checks.display.magic").register(shell)
 
 
-if (_ipython := sys.modules.get("IPython")) and _ipython.get_ipython():
+_ipython = sys.modules.get("IPython")
+if _ipython and _ipython.get_ipython():
     load_ipython_extension(_ipython.get_ipython())
 
 

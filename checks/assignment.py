@@ -1,94 +1,125 @@
-"""An instructor's assignment: a TOML file, with their own exercises beside it."""
+"""Read an instructor's assignment: a TOML file, with their own exercises in a file beside it."""
 
 import math
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from traceback import walk_tb
-from typing import Any, get_args
+from typing import get_args
 
 from checks.catalog import Attempts, Course, Lesson, built_in, nearest
 from checks.judging.exercise import Exercise
 from checks.judging.shapes import FaultyExercise
 from checks.runtime.frames import error_text
 
-FILE, OWN = "assignment.toml", "exercises.py"
-#: The notebook that holds the instructor's own exercises.
+#: The file that holds an assignment's settings.
+FILE = "assignment.toml"
+#: The file beside it that declares the instructor's own exercises.
+OWN = "exercises.py"
+#: The name of the notebook in which students answer those exercises.
 OWN_LESSON = "assignment"
-KEYS = ("title", "points", "attempts", "due", "hidden")
+#: The top-level keys that the TOML file may have.
+SETTING_KEYS = ("title", "points", "attempts", "due", "hidden")
 #: The gradebook's columns that are not exercises, in their order.
 COLUMNS = ("student", "total", "notes", "late", "id", "reason")
 
 
 def course_for(assignment: Path | None, lessons: str | None) -> Course:
+    """Return the course that a command's `--assignment` or `--lessons` option selects."""
     if assignment and lessons:
         raise ValueError("An assignment chooses its own exercises. Leave out --lessons.")
     return read_assignment(assignment) if assignment else built_in().numbered(lessons)
 
 
 def read_assignment(path: Path) -> Course:
-    """Raises a `ValueError` with a line for each fault. `exercises.py` is run."""
-    path = path / FILE if path.is_dir() else path
+    """Read an assignment from its TOML file, or from its folder. This runs its `exercises.py`.
+
+    Raises a `ValueError` with a line for each problem.
+    """
+    if path.is_dir():
+        path = path / FILE
     try:
-        data = tomllib.loads(path.read_text("utf-8-sig"))
+        settings = tomllib.loads(path.read_text("utf-8-sig"))
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text. Save it as that.") from None
     except tomllib.TOMLDecodeError as error:
         raise ValueError(f"{path} is not valid TOML: {error}.") from None
-    own = _own_exercises(path.with_name(OWN))
-    if faults := [*_settings_faults(data, own), *_points_faults(data.get("points"), own)]:
-        raise ValueError("\n".join(f"{path}, {each}" for each in faults))
-    lessons = [*built_in().lessons, Lesson(OWN_LESSON, own)]
-    chosen = (
-        replace(each, exercises={n: e for n, e in each.exercises.items() if n in data["points"]})
-        for each in lessons
-    )
+    own = _load_own_exercises(path.with_name(OWN))
+    problems = [
+        *_problems_with_settings(settings),
+        *_problems_with_hidden(settings.get("hidden", []), settings.get("points"), own),
+        *_problems_with_points(settings.get("points"), own),
+    ]
+    if problems:
+        raise ValueError("\n".join(f"{path}, {problem}" for problem in problems))
+
+    points = settings["points"]
+    lessons = []
+    for lesson in [*built_in().lessons, Lesson(OWN_LESSON, own)]:
+        marked = {name: exercise for name, exercise in lesson.exercises.items() if name in points}
+        if marked:
+            lessons.append(replace(lesson, exercises=marked))
     return Course(
-        tuple(lesson for lesson in chosen if lesson.exercises),
-        data["title"].strip(),
-        data["points"],
-        data.get("attempts", "best"),
-        data.get("due"),
-        tuple(data.get("hidden", ())),
-        path,
-        tuple(name for name in own if name not in data["points"]),
+        lessons=tuple(lessons),
+        title=settings["title"].strip(),
+        points=points,
+        attempts=settings.get("attempts", "best"),
+        due=settings.get("due"),
+        hidden=tuple(settings.get("hidden", ())),
+        file=path,
+        left_out=tuple(name for name in own if name not in points),
     )
 
 
 def place_of(exercise: Exercise, course: Course) -> str:
-    """Where an instructor's exercise is declared, for a message."""
-    code = getattr(exercise.truth, "__code__", None)
+    """Say where an instructor's exercise is declared, as in "exercises.py, line 3, `name`"."""
     file = course.file.with_name(OWN) if course.file else OWN
-    return f"{file}, {f'line {code.co_firstlineno}, ' if code else ''}`{exercise.name}`"
+    if code := getattr(exercise.truth, "__code__", None):
+        return f"{file}, line {code.co_firstlineno}, `{exercise.name}`"
+    return f"{file}, `{exercise.name}`"
 
 
-def _own_exercises(path: Path) -> dict[str, Exercise]:
-    names: dict[str, Any] = {"__name__": path.stem, "__file__": str(path)}
+def describe_exercise_error(error: BaseException) -> str:
+    """Describe an error from an instructor's exercise. Our own errors need no class name."""
+    return str(error) if isinstance(error, FaultyExercise) else error_text(error)
+
+
+def _load_own_exercises(path: Path) -> dict[str, Exercise]:
+    """Run the instructor's file, if there is one, and return the exercises that it declares."""
+    namespace: dict[str, object] = {"__name__": path.stem, "__file__": str(path)}
     try:
         if path.exists():
-            exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), names)
+            exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), namespace)
     except (Exception, SystemExit) as error:
-        steps = walk_tb(error.__traceback__)
-        lines = [line for frame, line in steps if frame.f_code.co_filename == str(path)]
+        stack = walk_tb(error.__traceback__)
+        lines = [line for frame, line in stack if frame.f_code.co_filename == str(path)]
+        # A `SyntaxError` has no frame in the file, but knows its own line.
         line = lines[-1] if lines else getattr(error, "lineno", 1)
-        said = error if isinstance(error, FaultyExercise) else error_text(error)
-        raise ValueError(f"{path}, line {line}: {said}") from None
-    return {each.name: each for each in names.values() if isinstance(each, Exercise)}
+        raise ValueError(f"{path}, line {line}: {describe_exercise_error(error)}") from None
+    return {value.name: value for value in namespace.values() if isinstance(value, Exercise)}
 
 
-def _settings_faults(data: dict[str, Any], own: dict[str, Exercise]) -> Iterator[str]:
-    for key in (key for key in data if key not in KEYS):
-        advice = nearest(key, KEYS) or f" The keys are {', '.join(KEYS)}."
-        yield f"`{key}`: there is no such key.{advice}"
-    if not isinstance(data.get("title"), str) or not data["title"].strip():
+def _problems_with_settings(settings: Mapping[str, object]) -> Iterator[str]:
+    for key in settings:
+        if key not in SETTING_KEYS:
+            advice = nearest(key, SETTING_KEYS) or f" The keys are {', '.join(SETTING_KEYS)}."
+            yield f"`{key}`: there is no such key.{advice}"
+    title = settings.get("title")
+    if not isinstance(title, str) or not title.strip():
         yield '`title`: give one in quotes, as in title = "Homework 2".'
-    if (rule := data.get("attempts", "best")) not in get_args(Attempts):
-        yield f'`attempts`: {rule!r} is not "best", "latest" or "on time".'
-    if "due" in data and (not isinstance(data["due"], datetime) or data["due"].tzinfo):
+    attempts = settings.get("attempts", "best")
+    if attempts not in get_args(Attempts):
+        yield f'`attempts`: {attempts!r} is not "best", "latest" or "on time".'
+    due = settings.get("due")
+    if due is not None and (not isinstance(due, datetime) or due.tzinfo):
         yield "`due`: give a local time with no quotes, as in due = 2027-03-01T23:59:00."
-    hidden, points = data.get("hidden", []), data.get("points")
+
+
+def _problems_with_hidden(
+    hidden: object, points: object, own: dict[str, Exercise]
+) -> Iterator[str]:
     if not isinstance(hidden, list) or not all(isinstance(name, str) for name in hidden):
         yield '`hidden`: give a list of names, as in hidden = ["true_logit"].'
         return
@@ -101,20 +132,20 @@ def _settings_faults(data: dict[str, Any], own: dict[str, Exercise]) -> Iterator
             yield f"`hidden`: {name!r} has no line under [points]."
 
 
-def _points_faults(points: Any, own: dict[str, Exercise]) -> Iterator[str]:
+def _problems_with_points(points: object, own: dict[str, Exercise]) -> Iterator[str]:
     if not isinstance(points, dict) or not points:
         yield "[points]: list at least one exercise under it, as in gather_pixels = 2."
         return
     known = built_in().exercises | own
-    for name, worth in points.items():
+    for name, value in points.items():
         key = f"[points] `{name}`"
-        if name in KEYS and name not in known:
+        if name in SETTING_KEYS and name not in known:
             yield f"{key}: move this line above [points]."
         elif name not in known:
             yield f"{key}: neither the course nor {OWN} has that exercise.{nearest(name, known)}"
-        elif type(worth) not in (int, float) or not 0 <= worth < math.inf:
-            yield f"{key}: {worth!r} is not a number of points, such as 2 or 1.5."
+        elif type(value) not in (int, float) or not 0 <= value < math.inf:
+            yield f"{key}: {value!r} is not a number of points, such as 2 or 1.5."
         elif name in own and (name in built_in().exercises or name in COLUMNS):
             yield f"{key}: the course uses that name already. Rename yours in {OWN}."
-    if all(worth == 0 for worth in points.values()):
+    if all(value == 0 for value in points.values()):
         yield "[points]: they are all 0."

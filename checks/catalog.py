@@ -1,4 +1,4 @@
-"""A course as a value, and the one that is built in."""
+"""The `Course` and `Lesson` types, and the built-in course, which is found in `checks.lessons`."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -18,71 +18,88 @@ from checks.judging.verdict import Verdict
 from checks.timing.spec import BenchmarkSpec
 
 Declared = TypeVar("Declared")
+#: Which of a student's attempts at an exercise is marked.
 Attempts = Literal["best", "latest", "on time"]
 
 
-def _declared(path: str, kind: type[Declared]) -> dict[str, Declared]:
-    names = vars(import_module(path)) if find_spec(path) else {}
-    return {name: value for name, value in names.items() if isinstance(value, kind)}
+def _instances_in(module_name: str, kind: type[Declared]) -> dict[str, Declared]:
+    """Return the module's globals of this type, by name. A module that does not exist has none."""
+    if not find_spec(module_name):
+        return {}
+    namespace = vars(import_module(module_name))
+    return {name: value for name, value in namespace.items() if isinstance(value, kind)}
 
 
 @dataclass(frozen=True, eq=False)
 class Lesson:
+    """One notebook, and the exercises in it."""
+
     #: The notebook's name without its suffix, such as "03_gather_4d".
     notebook: str
     exercises: Mapping[str, Exercise]
-    #: Empty for an instructor's own exercises.
+    #: Such as "checks.lessons.gathering". It is empty for an instructor's own exercises.
     package: str = ""
 
     @property
     def number(self) -> str:
+        """Such as "03". An instructor's own lesson has no number, so this is its name."""
         return self.notebook[:2] if self.package else self.notebook
 
     @property
     def races(self) -> dict[str, BenchmarkSpec]:
-        return _declared(f"{self.package}.timings", BenchmarkSpec)
+        """The lesson's benchmarks, by the names that they have in its `timings` module."""
+        return _instances_in(f"{self.package}.timings", BenchmarkSpec)
 
 
 @dataclass(frozen=True, eq=False)
 class Course:
-    """The exercises that count, by lesson, and the terms on which they are marked."""
+    """The exercises that are marked, grouped by lesson, and the rules for marking them."""
 
     lessons: tuple[Lesson, ...]
     title: str = ""
     points: Mapping[str, float] = field(default_factory=dict)
     attempts: Attempts = "best"
     due: datetime | None = None
+    #: The instructor's exercises whose reference loops are not given to the students.
     hidden: tuple[str, ...] = ()
     #: The assignment's file, if it came from one.
     file: Path | None = None
-    #: The instructor's exercises that are declared beside it, and have no points.
+    #: The instructor's exercises that are declared in `exercises.py`, but are given no points.
     left_out: tuple[str, ...] = ()
 
     @cached_property
     def exercises(self) -> dict[str, Exercise]:
-        return {name: each for lesson in self.lessons for name, each in lesson.exercises.items()}
+        """The exercises of all the lessons, by name."""
+        exercises: dict[str, Exercise] = {}
+        for lesson in self.lessons:
+            exercises.update(lesson.exercises)
+        return exercises
 
     def worth(self, name: str) -> float:
+        """Return the points for an exercise. Outside an assignment, each is worth 1."""
         return self.points.get(name, 1)
 
     @property
     def total(self) -> float:
+        """The points for all the exercises together."""
         return sum(map(self.worth, self.exercises))
 
     def numbered(self, numbers: str | None) -> "Course":
-        """Only the lessons in a list such as "03,04". All of them for None."""
+        """Return the course with only the lessons in a list such as "03,04". None keeps all."""
         if numbers is None:
             return self
-        wanted = [each.zfill(2) for each in numbers.replace(",", " ").split()]
+        wanted = [number.zfill(2) for number in numbers.replace(",", " ").split()]
         known = [lesson.number for lesson in self.lessons]
         if not wanted or not set(wanted) <= set(known):
             raise ValueError(
                 f"{numbers!r} is not a list of lessons. They are numbered {known[0]} to "
                 f"{known[-1]}: write, for example, 03,04."
             )
-        return replace(self, lessons=tuple(each for each in self.lessons if each.number in wanted))
+        lessons = tuple(lesson for lesson in self.lessons if lesson.number in wanted)
+        return replace(self, lessons=lessons)
 
     def exercise(self, name: str | Exercise) -> Exercise:
+        """Look up an exercise by its name. An `Exercise` is returned as it is."""
         if isinstance(name, Exercise):
             return name
         if not isinstance(name, str):
@@ -95,22 +112,23 @@ class Course:
 
 
 def nearest(name: str, known: Iterable[str]) -> str:
-    """A question that offers the closest name, with a space before it, or ""."""
-    return "".join(f" Did you mean {each!r}?" for each in get_close_matches(name, known, 1))
+    """Return " Did you mean ...?" with the known name that is closest, or "" if none is close."""
+    matches = get_close_matches(name, known, n=1)
+    return f" Did you mean {matches[0]!r}?" if matches else ""
 
 
 @cache
 def built_in() -> Course:
-    folders = (each.name for each in iter_modules(checks.lessons.__path__) if each.ispkg)
-    lessons = [
-        Lesson(
-            import_module(package).NOTEBOOK,
-            {each.name: each for each in _declared(f"{package}.exercises", Exercise).values()},
-            package,
-        )
-        for package in (f"checks.lessons.{folder}" for folder in folders)
-    ]
+    """Return the course that has one lesson for each package in `checks.lessons`."""
+    folders = [module.name for module in iter_modules(checks.lessons.__path__) if module.ispkg]
+    lessons = [_load_lesson(f"checks.lessons.{folder}") for folder in folders]
     return Course(tuple(sorted(lessons, key=lambda lesson: lesson.notebook)))
+
+
+def _load_lesson(package: str) -> Lesson:
+    notebook = import_module(package).NOTEBOOK
+    exercises = _instances_in(f"{package}.exercises", Exercise).values()
+    return Lesson(notebook, {exercise.name: exercise for exercise in exercises}, package)
 
 
 def verify(name: str | Exercise, fn: Function, seed: int = 0) -> Verdict:

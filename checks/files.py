@@ -1,7 +1,8 @@
-"""Where the course's files are, and how they are written."""
+"""Find the course's files, and write and remove files safely."""
 
 import errno
 import os
+import stat
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -10,80 +11,93 @@ from pathlib import Path
 
 import checks
 
+#: The name under which pip installs the course. A handout's folder and zip have it too.
 NAME = "tensor-course"
 #: The folder in which `update` keeps the notebooks that it replaced.
 EARLIER = "before-update"
+#: These mean a full, broken or read-only disk, too many open files, or too little memory. They are
+#: given by name, because not every system has all of them.
+_DISK_ERRNOS = ("ENOSPC", "EDQUOT", "EFBIG", "EIO", "EROFS", "EMFILE", "ENFILE", "ENOMEM")
 
 
 def write_whole(path: Path, data: bytes) -> None:
-    """An interruption leaves the old file or the new one, and never a part."""
+    """Write a file atomically: an interruption leaves the old file or the new one, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{threading.get_ident()}.partial")
+    temporary = path.with_name(f".{path.name}.{threading.get_ident()}.partial")
     try:
-        with partial.open("wb") as file:
+        with temporary.open("wb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        temporary.replace(path)
     except PermissionError as error:
-        if not partial.exists():
+        if not temporary.exists():
             raise
-        locked = (
+        # The folder is writable, so it is the old file that could not be replaced.
+        message = (
             "It cannot be replaced. If it is open in Excel or elsewhere, close it and try again"
         )
-        raise PermissionError(error.errno, locked, str(path)) from error
+        raise PermissionError(error.errno, message, str(path)) from error
     finally:
-        partial.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def remove_tree(folder: Path) -> None:
-    """Remove what can be removed. `shutil.rmtree` fails on folders that are a thousand deep."""
-    waiting, moved = [folder], 0
-    while waiting:
-        inner = waiting.pop()
+    """Remove `folder` and all that can be removed of its contents, and ignore any errors.
+
+    `shutil.rmtree` fails on folders that are nested a thousand deep. Here, each subfolder is first
+    moved up into `folder`, so no path is ever long.
+    """
+    pending = [folder]
+    moved = 0
+    while pending:
+        current = pending.pop()
         with suppress(OSError):
-            inner.chmod(0o700)
-            for path in list(inner.iterdir()):
+            current.chmod(stat.S_IRWXU)
+            for path in list(current.iterdir()):
                 if path.is_symlink() or not path.is_dir():
                     path.unlink()
                 else:
                     moved += 1
-                    path.chmod(0o700)
-                    waiting.append(path.rename(folder / f"{folder.name}-{moved}"))
-            inner.rmdir()
+                    path.chmod(stat.S_IRWXU)
+                    pending.append(path.rename(folder / f"{folder.name}-{moved}"))
+            current.rmdir()
     with suppress(OSError):
         folder.rmdir()
 
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    made = Path(tempfile.mkdtemp(prefix="submissions"))
+    """Make a temporary folder for students' files, and remove it however deep they are nested."""
+    folder = Path(tempfile.mkdtemp(prefix="submissions"))
     try:
-        yield made
+        yield folder
     finally:
-        remove_tree(made)
+        remove_tree(folder)
 
 
 def is_disk_fault(error: BaseException) -> bool:
-    """Whether this machine failed, and not the file that it was given."""
-    faults = ("ENOSPC", "EDQUOT", "EFBIG", "EIO", "EROFS", "EMFILE", "ENFILE", "ENOMEM")
-    return isinstance(error, OSError) and errno.errorcode.get(error.errno or 0) in faults
+    """Whether `error` is a failure of this machine, and not of the file that it was given."""
+    return isinstance(error, OSError) and errno.errorcode.get(error.errno or 0) in _DISK_ERRNOS
 
 
 def notebooks_folder(folder: Path) -> Path:
-    """In the project or a handout, nothing outside `notebooks` is the learner's."""
+    """Return the subfolder `notebooks` if there is one, and otherwise `folder` itself.
+
+    In the repository or a handout, nothing outside `notebooks` is the learner's work.
+    """
     if not folder.exists():
         raise ValueError(f"There is no folder at {folder}.")
     return folder / "notebooks" if (folder / "notebooks").is_dir() else folder
 
 
 def package_files() -> dict[str, bytes]:
-    """This package, by path, for a handout to carry."""
-    home = Path(checks.__file__).parents[1]
-    found = [*sorted((home / "checks").rglob("*")), home / "tensor_course_pytest.py"]
-    paths = (path.relative_to(home) for path in found if path.is_file())
-    return {
-        path.as_posix(): (home / path).read_bytes()
-        for path in paths
-        if not any(part.startswith((".", "__pycache__")) for part in path.parts)
-    }
+    """Return the contents of this package's files, by relative path, for a handout to include."""
+    root = Path(checks.__file__).parents[1]
+    files = {}
+    for path in [*sorted((root / "checks").rglob("*")), root / "tensor_course_pytest.py"]:
+        relative = path.relative_to(root)
+        is_ignored = any(part.startswith((".", "__pycache__")) for part in relative.parts)
+        if path.is_file() and not is_ignored:
+            files[relative.as_posix()] = path.read_bytes()
+    return files
