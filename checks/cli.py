@@ -19,6 +19,18 @@ from typer import Argument, Option
 
 from checks.files import is_disk_fault
 
+#: By default, `grade` marks one student on each core, up to this many.
+MAX_DEFAULT_JOBS = 8
+DEFAULT_JOBS = min(os.cpu_count() or 1, MAX_DEFAULT_JOBS)
+#: The random seed of a quiz is below this.
+MAX_QUIZ_SEED = 10**15
+
+FAILURE_STATUS = 1
+USAGE_ERROR_STATUS = 2
+#: Typer turns Ctrl-C into this exit status.
+INTERRUPTED_STATUS = 130
+
+# Typer shows the docstring of each command as its help.
 app = typer.Typer(
     help="A course on PyTorch tensor indexing: work on it, hand it out, and mark it.",
     add_completion=False,
@@ -27,20 +39,24 @@ app = typer.Typer(
 
 
 class Platform(StrEnum):
+    """What `release` can make a handout for."""
+
     jupyter = "jupyter"
     colab = "colab"
     gradescope = "gradescope"
 
 
-Lessons = Annotated[str | None, Option(help="Lesson numbers, such as 03,04. By default, all.")]
-Assignment = Annotated[
+LessonsOption = Annotated[
+    str | None, Option(help="Lesson numbers, such as 03,04. By default, all.")
+]
+AssignmentOption = Annotated[
     Path | None, Option(metavar="FILE", help="An assignment, such as `new` writes.")
 ]
 
 
 @contextmanager
 def _progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
-    """Gives a function that takes how much is done, and out of how much."""
+    """Show a progress bar on a terminal. Yield a function that takes the count and the total."""
     console = Console(stderr=True)
     columns = label, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     hidden = not console.is_terminal
@@ -55,23 +71,19 @@ def start(
     launch: Annotated[bool, Option(help="Open JupyterLab afterwards.")] = True,
 ) -> None:
     """Copy the notebooks into DIR, never over a file, and open JupyterLab."""
-    from checks.handout import start
+    from checks.handout.start import copy_course, launch_jupyterlab
 
-    written, kept = start.copy_course(folder)
-    print(
-        f"Wrote {len(written)} files to {folder}"
-        + f", and kept the {len(kept)} that were there" * bool(kept)
-        + ".",
-        flush=True,
-    )
+    written, kept = copy_course(folder)
+    about_kept = f", and kept the {len(kept)} that were there" if kept else ""
+    print(f"Wrote {len(written)} files to {folder}{about_kept}.", flush=True)
     if launch:
-        raise typer.Exit(start.launch(folder))
+        raise typer.Exit(launch_jupyterlab(folder))
 
 
 @app.command()
 def progress(
     folder: Annotated[Path, Argument(metavar="DIR", help="Your notebooks.")] = Path("."),
-    assignment: Assignment = None,
+    assignment: AssignmentOption = None,
 ) -> None:
     """Show which exercises pass in the saved notebooks, and what to do next."""
     import checks
@@ -82,8 +94,8 @@ def progress(
 @app.command()
 def release(
     out: Annotated[Path, Option(metavar="DIR", file_okay=False, help="Where to put the handout.")],
-    lessons: Lessons = None,
-    assignment: Assignment = None,
+    lessons: LessonsOption = None,
+    assignment: AssignmentOption = None,
     platform: Annotated[
         Platform,
         Option("--for", help="colab: notebooks that set themselves up. gradescope: an autograder."),
@@ -103,17 +115,15 @@ def release(
     if platform == Platform.gradescope:
         from checks.grading.gradescope import autograder
 
-        print(
-            f"Wrote {autograder(out, course)}. Upload it to Gradescope, and keep it from students."
-        )
+        archive = autograder(out, course)
+        print(f"Wrote {archive}. Upload it to Gradescope, and keep it from students.")
         return
     folder, archive = release(out, course, url if platform == Platform.colab else None)
     print(f"Wrote {folder} and {archive}.")
-    print(
-        f"Put the zip at {url}, and give your students the notebooks."
-        if url
-        else "Give your students the zip."
-    )
+    if url:
+        print(f"Put the zip at {url}, and give your students the notebooks.")
+    else:
+        print("Give your students the zip.")
 
 
 @app.command()
@@ -131,7 +141,7 @@ def new(
 @app.command()
 def validate(
     file: Annotated[Path | None, Argument(help="The same as --assignment.")] = None,
-    assignment: Assignment = None,
+    assignment: AssignmentOption = None,
 ) -> None:
     """Find an assignment's faults before a student does. By default, assignment.toml's."""
     from checks.assignment import FILE, read_assignment
@@ -141,9 +151,8 @@ def validate(
     for advice in validate(course):
         print(f"Note: {advice}")
     count = len(course.exercises)
-    print(
-        f"{course.title} is valid: {count} exercise{'s' * (count != 1)}, {course.total:g} points."
-    )
+    exercises = "1 exercise" if count == 1 else f"{count} exercises"
+    print(f"{course.title} is valid: {exercises}, {course.total:g} points.")
 
 
 @app.command()
@@ -157,9 +166,10 @@ def update(
     from checks.handout.updating import update
 
     status = 0
-    for well, line in update(folder):
-        print(line, flush=True)
-        status |= not well
+    for report in update(folder):
+        print(report.message, flush=True)
+        if not report.succeeded:
+            status = FAILURE_STATUS
     raise typer.Exit(status)
 
 
@@ -173,8 +183,8 @@ def grade(
         ),
     ],
     out: Annotated[Path, Option(metavar="DIR", file_okay=False, help="Where to put the results.")],
-    lessons: Lessons = None,
-    assignment: Assignment = None,
+    lessons: LessonsOption = None,
+    assignment: AssignmentOption = None,
     roster: Annotated[
         Path | None,
         Option(metavar="FILE", help="Canvas's gradebook or Moodle's worksheet, to fill in."),
@@ -186,9 +196,7 @@ def grade(
         str | None, Option(metavar="NAME", help="Take all of SUBMISSIONS as this student's work.")
     ] = None,
     seed: Annotated[int | None, Option(help="Varies the inputs. By default, random.")] = None,
-    jobs: Annotated[int, Option(min=1, help="Students marked at once.")] = min(
-        os.cpu_count() or 1, 8
-    ),
+    jobs: Annotated[int, Option(min=1, help="Students marked at once.")] = DEFAULT_JOBS,
     time_limit: Annotated[
         float | None, Option(min=1, help="Seconds for one exercise. By default, 20.")
     ] = None,
@@ -209,19 +217,33 @@ def grade(
     """
     from checks.grading import launcher
 
-    # Both processes take seconds to import torch, so they do it side by side.
+    # This process and the launcher each take seconds to import torch, so they do it in parallel.
     launcher.warm_up()
     from checks.grading.grade import Request, grade
 
     if student is not None and not student.strip():
         raise ValueError("--student needs a name.")
-    settings = lessons, assignment, seed, time_limit, memory_limit, roster, column, student
-    with _progress_bar("Marking") as tick:
-        summary = grade(
-            Request(submissions, out, *settings, jobs, confine, repairs),
-            lambda gap: print(f"Not enforced: {gap}", flush=True),
-            tick,
-        )
+    request = Request(
+        submissions,
+        out,
+        lessons,
+        assignment,
+        seed,
+        time_limit,
+        memory_limit,
+        roster,
+        column,
+        student,
+        jobs,
+        confine,
+        repairs,
+    )
+
+    def warn_not_enforced(restriction: str) -> None:
+        print(f"Not enforced: {restriction}", flush=True)
+
+    with _progress_bar("Marking") as show_progress:
+        summary = grade(request, warn_not_enforced, show_progress)
     print("\n".join(summary.lines(out)))
     if ungraded := [row.student.label for row in summary.rows if row.total is None]:
         raise OSError(
@@ -263,15 +285,17 @@ def quiz(
     """
     from checks.quizzing.quiz import Order, set_quiz
 
-    seed = secrets.randbelow(10**15) if seed is None else seed
+    if seed is None:
+        seed = secrets.randbelow(MAX_QUIZ_SEED)
     order = Order(out, title, topics, steps, questions, versions, roster, spare, seed)
-    with _progress_bar("Setting") as tick:
-        papers = set_quiz(order, tick)
+    with _progress_bar("Setting") as show_progress:
+        papers = set_quiz(order, show_progress)
     print(f"Wrote canvas.zip and moodle.xml to {out}, with {versions} versions of each question.")
     if papers:
         names = [paper.student.name for paper in papers if paper.student.name]
-        who = f", from {names[0]} to {names[-1]}" if len(names) > 1 else ""
-        print(f"Print papers.html: {len(papers)} paper{'s' * (len(papers) > 1)}{who}.")
+        name_range = f", from {names[0]} to {names[-1]}" if len(names) > 1 else ""
+        count = "1 paper" if len(papers) == 1 else f"{len(papers)} papers"
+        print(f"Print papers.html: {count}{name_range}.")
         print("Mark them with key.html or key.csv. answers.html explains every option.")
     else:
         print("For printed papers too, add --roster FILE or --spare N.")
@@ -289,6 +313,7 @@ def explain(
     """
     from checks.pitfalls.script import run_script
 
+    # `main` changed how SIGTERM is handled, and the script must behave as it does under `python`.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     run_script(script, arguments or [])
 
@@ -299,7 +324,7 @@ def bench(
         str | None, Option(help="cuda, cuda:N, mps or cpu. By default, the first present.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of tables.")] = False,
-    lessons: Lessons = None,
+    lessons: LessonsOption = None,
 ) -> None:
     """Run the lessons' timings, and record the hardware and versions."""
     from checks.bench import bench
@@ -308,28 +333,35 @@ def bench(
 
 
 def main() -> None:
-    # On Windows, output that is redirected is in a code page that lacks most of the world's names.
+    """Run the command line. An expected error is printed as a message, without a traceback."""
+    # On Windows, redirected output uses a code page that cannot encode many students' names.
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    # A request to stop then tidies up as Ctrl-C does.
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # With this handler, SIGTERM cleans up in the same way as Ctrl-C.
+    original_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         status = app(sys.argv[1:] or ["--help"], prog_name="tensor-course", standalone_mode=False)
-        # Typer turns Ctrl-C into this status.
-        if status != 130:
+        if status != INTERRUPTED_STATUS:
             sys.exit(status)
         message = "Interrupted. Run the same command to go on."
     except OSError as error:
-        message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
-        message, status = "There was a disk error. " * is_disk_fault(error) + message, 1
+        message = _describe_os_error(error)
+        status = FAILURE_STATUS
     except ValueError as error:
-        message, status = str(error), 1
+        message = str(error)
+        status = FAILURE_STATUS
     except Exception as error:
-        # Which class a usage error has depends on Typer's version.
+        # The class of a usage error depends on Typer's version.
         if not hasattr(error, "format_message"):
             raise
-        message, status = f"{error.format_message()} See --help.", 2
+        message = f"{error.format_message()} See --help."
+        status = USAGE_ERROR_STATUS
     finally:
-        signal.signal(signal.SIGTERM, before)
+        signal.signal(signal.SIGTERM, original_handler)
     print(f"tensor-course: {message}", file=sys.stderr)
     sys.exit(status)
+
+
+def _describe_os_error(error: OSError) -> str:
+    message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+    return f"There was a disk error. {message}" if is_disk_fault(error) else message

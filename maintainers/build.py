@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import nbformat
@@ -10,81 +11,102 @@ from nbclient.exceptions import CellExecutionError
 from nbformat import NotebookNode
 
 from checks.files import write_whole
+from checks.handout.notebook_files import read_notebook
 from maintainers.executing import execute
 from maintainers.notebooks import fingerprint, learner_notebook, solutions_notebook
 
+#: The largest notebook that the build will write.
 MAX_BYTES = 1_000_000
 
 
+@dataclass(frozen=True)
+class BuildTarget:
+    """One of the two notebook files that are made from a lesson's source."""
+
+    path: Path
+    #: What the file should hold. It has no outputs until it is run.
+    notebook: NotebookNode
+    #: Only the solutions notebook is stored with its outputs.
+    is_solutions: bool
+
+    @property
+    def label(self) -> str:
+        return f"{self.path.parent.name}/{self.path.name}"
+
+
 def sources(root: Path, lessons: Sequence[str] = ()) -> list[Path]:
-    found = sorted((root / "solutions").glob("[0-9][0-9]_*.py"))
-    for lesson in lessons or [""]:
-        if not any(source.name.startswith(lesson) for source in found):
-            raise ValueError(f"There is no lesson {lesson}*.py in {root / 'solutions'}.")
-    return [source for source in found if source.name.startswith(tuple(lessons) or "")]
+    """Return the source files of the lessons with these numbers, or by default of every lesson."""
+    folder = root / "solutions"
+    paths = sorted(folder.glob("[0-9][0-9]_*.py"))
+    # Every name starts with "".
+    prefixes = tuple(lessons) or ("",)
+    for prefix in prefixes:
+        if not any(path.name.startswith(prefix) for path in paths):
+            raise ValueError(f"There is no lesson {prefix}*.py in {folder}.")
+    return [path for path in paths if path.name.startswith(prefixes)]
 
 
-def _targets(source: Path) -> tuple[tuple[Path, NotebookNode], tuple[Path, NotebookNode]]:
-    solutions, path = solutions_notebook(source), source.with_suffix(".ipynb")
-    learner = source.parents[1] / "notebooks" / path.name
-    return (path, solutions), (learner, learner_notebook(solutions))
+def _targets(source: Path) -> list[BuildTarget]:
+    solutions = solutions_notebook(source)
+    solutions_path = source.with_suffix(".ipynb")
+    learner_path = source.parents[1] / "notebooks" / solutions_path.name
+    return [
+        BuildTarget(solutions_path, solutions, is_solutions=True),
+        BuildTarget(learner_path, learner_notebook(solutions), is_solutions=False),
+    ]
 
 
-def _read(path: Path) -> NotebookNode | None:
-    try:
-        return nbformat.reads(path.read_text(encoding="utf-8-sig"), as_version=4)
-    except (OSError, ValueError, AttributeError, nbformat.ValidationError):
-        return None
-
-
-def holds_work(path: Path, fresh: NotebookNode) -> bool:
-    """Whether somebody has typed in the notebook at `path`. One that cannot be read may have."""
-    if not path.exists():
+def _has_been_edited(target: BuildTarget) -> bool:
+    """Whether somebody has typed in the target's file. A file that cannot be read counts too."""
+    if not target.path.exists():
         return False
-    found = _read(path)
-    if found is None:
+    stored = read_notebook(target.path, upgrade=True)
+    if stored is None:
         return True
-    made = found.metadata.get("tensor_course", {}).get("made")
-    return fingerprint(found) not in (made, fingerprint(fresh))
+    fingerprint_when_built = stored.metadata.get("tensor_course", {}).get("made")
+    return fingerprint(stored) not in (fingerprint_when_built, fingerprint(target.notebook))
 
 
-def _write(path: Path, notebook: NotebookNode) -> None:
-    text = (nbformat.writes(notebook) + "\n").encode()
-    if len(text) > MAX_BYTES:
-        raise ValueError(f"{path.name} would be {len(text):,} bytes; the limit is {MAX_BYTES:,}.")
-    write_whole(path, text)
+def _write(target: BuildTarget) -> None:
+    data = (nbformat.writes(target.notebook) + "\n").encode()
+    if len(data) > MAX_BYTES:
+        raise ValueError(
+            f"{target.path.name} would be {len(data):,} bytes; the limit is {MAX_BYTES:,}."
+        )
+    write_whole(target.path, data)
 
 
 def build(source: Path) -> Iterator[str]:
-    """Write the lesson's notebooks, saying what was done with each."""
-    for path, fresh in _targets(source):
-        name = f"{path.parent.name}/{path.name}"
-        if path.parent == source.parent and not holds_work(path, fresh):
-            execute(fresh, path.parent)
-        if holds_work(path, fresh):
-            yield f"kept  {name}: it has been edited. Move it away to get a fresh one."
+    """Write the lesson's two notebooks, and yield a line that says what was done with each."""
+    for target in _targets(source):
+        if target.is_solutions and not _has_been_edited(target):
+            execute(target.notebook, target.path.parent)
+        # Look again, because the file may have been edited while the lesson ran.
+        if _has_been_edited(target):
+            yield f"kept  {target.label}: it has been edited. Move it away to get a fresh one."
         else:
-            _write(path, fresh)
-            yield f"wrote {name}"
+            _write(target)
+            yield f"wrote {target.label}"
 
 
-def stale(source: Path) -> Iterator[str]:
-    """What is out of date about the lesson's notebooks."""
-
-    def outline(notebook: NotebookNode) -> list[tuple[object, ...]]:
-        return [(c.get("id"), c.cell_type, c.source, c.metadata) for c in notebook.cells]
-
-    for path, fresh in _targets(source):
-        name, found = f"{path.parent.name}/{path.name}", _read(path)
-        if found is None or outline(found) != outline(fresh):
-            yield f"{name} does not match {source.name}"
+def find_outdated(source: Path) -> Iterator[str]:
+    """Yield a line for each of the lesson's notebooks that is not as the build would write it."""
+    for target in _targets(source):
+        stored = read_notebook(target.path, upgrade=True)
+        if stored is None or _without_outputs(stored) != _without_outputs(target.notebook):
+            yield f"{target.label} does not match {source.name}"
             continue
+        was_run = [cell.execution_count is not None for cell in stored.cells if "outputs" in cell]
         # nbval compares nothing for a cell that was stored without being run.
-        run = [cell.execution_count is not None for cell in found.cells if "outputs" in cell]
-        if path.parent == source.parent and not all(run):
-            yield f"{name} has cells that were not run"
-        elif path.parent != source.parent and any(run):
-            yield f"{name} has outputs"
+        if target.is_solutions and not all(was_run):
+            yield f"{target.label} has cells that were not run"
+        elif not target.is_solutions and any(was_run):
+            yield f"{target.label} has outputs"
+
+
+def _without_outputs(notebook: NotebookNode) -> list[tuple[object, ...]]:
+    """Return the parts of each cell that do not change when it is run."""
+    return [(cell.get("id"), cell.cell_type, cell.source, cell.metadata) for cell in notebook.cells]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -92,16 +114,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("lessons", nargs="*", help="lesson numbers, such as 03; by default all")
     parser.add_argument("--check", action="store_true", help="only report what is out of date")
     options = parser.parse_args(arguments)
-    reported = False
+    status = 0
     try:
         for source in sources(Path.cwd(), options.lessons):
-            for line in (stale if options.check else build)(source):
-                print(line, flush=True)
-                reported = True
+            if options.check:
+                for problem in find_outdated(source):
+                    print(problem, flush=True)
+                    status = 1
+            else:
+                for line in build(source):
+                    print(line, flush=True)
     except (ValueError, CellExecutionError) as error:
         print(error, file=sys.stderr)
         return 1
-    return int(options.check and reported)
+    return status
 
 
 if __name__ == "__main__":

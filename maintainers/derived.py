@@ -1,4 +1,4 @@
-"""The second half of `make notebooks`: the other files that are made from the source."""
+"""The second half of `make notebooks`: write the package's data files and the generated docs."""
 
 import json
 from pathlib import Path
@@ -7,51 +7,74 @@ import nbformat
 
 from checks.display.predict import EXPLANATIONS
 from checks.files import write_whole
-from checks.handout.blanks import HISTORY, SOURCES, STORE, cell_digest, history, source_digest
+from checks.handout.blanks import (
+    BLANKS_FILE,
+    HISTORY_FILE,
+    SOURCE_DIGESTS_FILE,
+    cell_digest,
+    cell_history,
+    source_digest,
+)
 from checks.handout.pages import reference_pages
 from maintainers.build import sources
 from maintainers.notebooks import (
-    FOLDED,
+    PREDICTION_HEADER,
     learner_notebook,
     solutions_notebook,
-    without_explanation,
+    split_explanation,
 )
 from maintainers.reference import reference_page
 
 
 def fresh_blanks(root: Path) -> str:
-    made = {source.stem: learner_notebook(solutions_notebook(source)) for source in sources(root)}
-    return json.dumps(made, indent=0, ensure_ascii=False, sort_keys=True) + "\n"
+    """Return the JSON text that holds every blank notebook."""
+    blanks = {source.stem: learner_notebook(solutions_notebook(source)) for source in sources(root)}
+    return json.dumps(blanks, indent=0, ensure_ascii=False, sort_keys=True) + "\n"
 
 
 def fresh_explanations(root: Path) -> str:
-    """Each prediction's explanation, under the question that its cell printed."""
-    stored = (nbformat.read(source.with_suffix(".ipynb"), 4) for source in sources(root))
-    asked = (cell for each in stored for cell in each.cells if cell.source.startswith(FOLDED))
-    made = {c.outputs[-1].data["text/plain"]: without_explanation(c.source)[1] for c in asked}
-    return json.dumps(made, indent=1, ensure_ascii=False) + "\n"
+    """Return the JSON text that maps the question of each prediction to its explanation."""
+    explanations = {}
+    for source in sources(root):
+        for cell in nbformat.read(source.with_suffix(".ipynb"), as_version=4).cells:
+            if cell.source.startswith(PREDICTION_HEADER):
+                question = cell.outputs[-1].data["text/plain"]
+                _, explanation = split_explanation(cell.source)
+                explanations[question] = explanation
+    return json.dumps(explanations, indent=1, ensure_ascii=False) + "\n"
 
 
-def longer_history(blanks: str) -> str:
-    """`update` tells the course's cells from the learner's by this, so it only ever grows."""
-    made = {
-        name: sorted({*history().get(name, ()), *map(cell_digest, notebook["cells"])})
-        for name, notebook in json.loads(blanks).items()
-    }
-    return json.dumps(history() | made, indent=0) + "\n"
+def fresh_source_digests(root: Path) -> str:
+    """Return the JSON text that holds the digest of each lesson's source file."""
+    digests = {source.stem: source_digest(source) for source in sources(root)}
+    return json.dumps(digests, indent=0) + "\n"
+
+
+def extended_history(blanks_json: str) -> str:
+    """Return the JSON text of the cell history, with the cells of these blank notebooks added.
+
+    No digest is ever removed, because `update` would then take an old cell for the learner's own.
+    """
+    history = dict(cell_history())
+    for name, notebook in json.loads(blanks_json).items():
+        digests = {cell_digest(cell["source"]) for cell in notebook["cells"]}
+        history[name] = sorted(digests.union(history.get(name, [])))
+    return json.dumps(history, indent=0) + "\n"
 
 
 def main() -> None:
-    blanks = fresh_blanks(Path.cwd())
-    digests = {source.stem: source_digest(source) for source in sources(Path.cwd())}
-    for path, text in {
-        STORE: blanks,
-        SOURCES: json.dumps(digests, indent=0) + "\n",
-        HISTORY: longer_history(blanks),
-        EXPLANATIONS: fresh_explanations(Path.cwd()),
+    root = Path.cwd()
+    blanks_json = fresh_blanks(root)
+    texts = {
+        BLANKS_FILE: blanks_json,
+        SOURCE_DIGESTS_FILE: fresh_source_digests(root),
+        HISTORY_FILE: extended_history(blanks_json),
+        EXPLANATIONS: fresh_explanations(root),
         Path("docs/errors.md"): reference_page(),
-        **{Path("docs", name): page.decode() for name, page in reference_pages().items()},
-    }.items():
+    }
+    for name, page in reference_pages().items():
+        texts[Path("docs", name)] = page.decode()
+    for path, text in texts.items():
         write_whole(path, text.encode())
         print(f"wrote {path.parent.name}/{path.name}")
 

@@ -1,4 +1,4 @@
-"""Run a solutions notebook, and keep outputs that read well without a kernel."""
+"""Run a solutions notebook, and keep only the outputs that can be read without a kernel."""
 
 import os
 import re
@@ -7,33 +7,48 @@ from pathlib import Path
 from nbclient import NotebookClient
 from nbformat import NotebookNode
 
+#: The MIME type of a widget's output, which shows nothing without a kernel.
 WIDGET = "application/vnd.jupyter.widget-view+json"
-LIVE_PARTS = re.compile(r'<script>.*</script>| data-still="\w+"', re.S)
-CELL_SECONDS = 180
+#: The parts of an HTML output that are of use only in a running notebook.
+INTERACTIVE_HTML = re.compile(r'<script>.*</script>| data-still="\w+"', re.S)
+MAX_CELL_SECONDS = 180
 
 
 def execute(notebook: NotebookNode, folder: Path) -> None:
-    """Fill in the outputs. A failing cell, an unanswered exercise or a warning is an error."""
+    """Run `notebook` in `folder`, and fill in its outputs.
+
+    A cell that fails, an exercise with no answer, or a warning raises an error.
+    """
     metadata = dict(notebook.metadata)
     client = NotebookClient(
         notebook,
-        timeout=CELL_SECONDS,
+        timeout=MAX_CELL_SECONDS,
         record_timing=False,
         store_widget_state=False,
         coalesce_streams=True,
         resources={"metadata": {"path": str(folder)}},
     )
     client.execute(env={**os.environ, "CHECKS_STRICT": "1", "CHECKS_QUICK": "0"})
+    # The kernel has added the details of this machine's Python to the metadata.
     notebook.metadata.update(metadata, language_info={"name": "python"})
     for cell in notebook.cells:
-        for output in cell.get("outputs", []):
-            if output.get("name") == "stderr":
-                raise ValueError(f"This cell wrote to stderr:\n{cell.source}\n{output.text}")
         if "outputs" in cell:
-            cell.outputs = [each for each in cell.outputs if WIDGET not in each.get("data", {})]
-        for data in (output.data for output in cell.get("outputs", []) if "data" in output):
-            # GitHub and untrusted notebooks run no script and drop styles, so they get the PNG.
-            if "image/png" in data:
-                data.pop("text/html", None)
-            elif "text/html" in data:
-                data["text/html"] = LIVE_PARTS.sub("", data["text/html"])
+            _require_no_stderr(cell)
+            _make_outputs_static(cell)
+
+
+def _require_no_stderr(cell: NotebookNode) -> None:
+    for output in cell.outputs:
+        if output.get("name") == "stderr":
+            raise ValueError(f"This cell wrote to stderr:\n{cell.source}\n{output.text}")
+
+
+def _make_outputs_static(cell: NotebookNode) -> None:
+    cell.outputs = [output for output in cell.outputs if WIDGET not in output.get("data", {})]
+    for output in cell.outputs:
+        data = output.get("data", {})
+        # GitHub and untrusted notebooks run no scripts and drop styles, so they get the PNG.
+        if "image/png" in data:
+            data.pop("text/html", None)
+        elif "text/html" in data:
+            data["text/html"] = INTERACTIVE_HTML.sub("", data["text/html"])

@@ -14,7 +14,7 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -22,86 +22,133 @@ from checks import Timings
 from checks.runtime.gpu import trouble_with
 from checks.timing.device import device_name, pick_device
 
-ROOT = Path(__file__).parents[1]
-SECONDS, PART_SECONDS = 460, 150
-#: What a lesson imports to draw with. No timing cell needs these.
-DRAWING = set("check hint playground practice predict progress raises show widgets".split())
+REPOSITORY = Path(__file__).parents[1]
+#: The time limits for the whole report, and for each of its parts.
+MAX_REPORT_SECONDS = 460
+MAX_PART_SECONDS = 150
+#: A part gets this long if the report's time has already run out.
+MIN_PART_SECONDS = 0.01
+#: How much more GPU memory may be reserved after a benchmark than before it. This is not 0, because
+#: cuBLAS never releases its workspace.
+MAX_RETAINED_BYTES = 10**8
+#: Names that a lesson imports for its notebook's output. No timing cell needs them.
+NOTEBOOK_ONLY_IMPORTS = {
+    "check",
+    "hint",
+    "playground",
+    "practice",
+    "predict",
+    "progress",
+    "raises",
+    "show",
+    "widgets",
+}
+
+
+class PartResult(NamedTuple):
+    """The outcome of one part of the report: the GPU tests, or one lesson."""
+
+    passed: bool
+    output: str
 
 
 def lessons() -> list[Path]:
-    sources = sorted((ROOT / "solutions").glob("[0-9][0-9]_*.py"))
+    """Return the source of each lesson that has a cell with the tag "timing"."""
+    sources = sorted((REPOSITORY / "solutions").glob("[0-9][0-9]_*.py"))
     return [source for source in sources if '"timing"' in source.read_text("utf-8")]
 
 
-def _statements(source: Path) -> Iterator[tuple[ast.stmt, bool]]:
-    """The lesson's imports, answers and timing cells, and whether each is of a timing cell."""
+def _statements_to_run(source: Path) -> Iterator[tuple[ast.stmt, bool]]:
+    """Yield the statements of the lesson's imports, answers and timing cells.
+
+    Each comes with whether it is from a timing cell. For an import, that is always False.
+    """
     for cell in re.split(r"^(?=# %%)", source.read_text("utf-8"), flags=re.M):
-        timing = '"timing"' in cell.partition("\n")[0]
+        header, _, _ = cell.partition("\n")
+        is_timing_cell = '"timing"' in header
         for node in ast.parse(cell).body:
             if isinstance(node, ast.Import | ast.ImportFrom):
-                node.names = [each for each in node.names if each.name not in DRAWING]
-                yield from [(node, False)] * bool(node.names)
-            elif timing or "### BEGIN SOLUTION" in cell:
-                yield node, timing
+                node.names = [each for each in node.names if each.name not in NOTEBOOK_ONLY_IMPORTS]
+                if node.names:
+                    yield node, False
+            elif is_timing_cell or "### BEGIN SOLUTION" in cell:
+                yield node, is_timing_cell
 
 
 def run_lesson(source: Path, device: torch.device) -> Iterator[str]:
-    """Print what the timing cells give, and yield what is wrong with it."""
-    names: dict[str, Any] = {}
-    for node, timing in _statements(source):
-        if not (timing and isinstance(node, ast.Expr)):
-            exec(compile(ast.Module([node], []), source.name, "exec"), names)
+    """Run the lesson's timing cells and print their results. Yield a line for each problem."""
+    namespace: dict[str, Any] = {}
+    on_cuda = device.type == "cuda"
+    for node, in_timing_cell in _statements_to_run(source):
+        if not (in_timing_cell and isinstance(node, ast.Expr)):
+            exec(compile(ast.Module([node], []), source.name, "exec"), namespace)
             continue
-        cuda = device.type == "cuda"
-        if cuda:
+        if on_cuda:
             torch.cuda.empty_cache()
-            held = torch.cuda.memory_reserved(device)
-        timings = eval(compile(ast.Expression(node.value), source.name, "eval"), names)
+            reserved_before = torch.cuda.memory_reserved(device)
+        timings = eval(compile(ast.Expression(node.value), source.name, "eval"), namespace)
         if not isinstance(timings, Timings):
             continue
-        race = ast.unparse(node)
-        print(f"{race}\n{timings}\n", flush=True)
-        lost = [note for note in timings.notes if re.search("not timed|CPU was used", note)]
-        yield from (f"{race}: {note}" for note in lost if "does not run on MPS" not in note)
-        # cuBLAS keeps a workspace of its own for good.
-        if cuda and (kept := torch.cuda.memory_reserved(device) - held) > 10**8:
-            yield f"{race} kept {kept:,} bytes."
+        call = ast.unparse(node)
+        print(f"{call}\n{timings}\n", flush=True)
+        for note in timings.notes:
+            if _is_a_problem(note):
+                yield f"{call}: {note}"
+        if on_cuda:
+            retained = torch.cuda.memory_reserved(device) - reserved_before
+            if retained > MAX_RETAINED_BYTES:
+                yield f"{call} kept {retained:,} bytes."
 
 
-def _part(title: str, arguments: list[str], device: torch.device, end: float) -> tuple[bool, str]:
-    variables = os.environ | {"CHECKS_DEVICE": str(device), "PYTHONIOENCODING": "utf-8"}
-    seconds = max(min(PART_SECONDS, end - time.monotonic()), 0.01)
+def _is_a_problem(note: str) -> bool:
+    """Whether a benchmark's note says that something was not timed on the GPU, but should be."""
+    was_skipped = "not timed" in note or "CPU was used" in note
+    return was_skipped and "does not run on MPS" not in note
+
+
+def _run_part(arguments: list[str], device: torch.device, deadline: float) -> PartResult:
+    """Run `python -m` with these arguments, and stop it at the deadline or at its own limit."""
+    environment = os.environ | {"CHECKS_DEVICE": str(device), "PYTHONIOENCODING": "utf-8"}
+    seconds = max(min(MAX_PART_SECONDS, deadline - time.monotonic()), MIN_PART_SECONDS)
     try:
-        done = subprocess.run(
+        process = subprocess.run(
             [sys.executable, "-m", *arguments],
-            cwd=ROOT,
-            env=variables,
+            cwd=REPOSITORY,
+            env=environment,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             timeout=seconds,
         )
-        passed, output = done.returncode == 0, done.stdout
-    except subprocess.TimeoutExpired as late:
-        passed, output = False, (late.stdout or b"") + f"\nStopped after {seconds:.0f} s.".encode()
-    print(f"{title}: {'passed' if passed else 'FAILED'}", flush=True)
-    return passed, output.decode(errors="replace").strip()
+        passed = process.returncode == 0
+        output = process.stdout
+    except subprocess.TimeoutExpired as timeout:
+        passed = False
+        output = (timeout.stdout or b"") + f"\nStopped after {seconds:.0f} s.".encode()
+    return PartResult(passed, output.decode(errors="replace").strip())
 
 
 def report(device: torch.device, sources: list[Path]) -> tuple[str, list[str]]:
-    """The report, and the parts that failed."""
-    end = time.monotonic() + SECONDS
+    """Run the GPU tests and these lessons. Return the report, and the failed parts' titles."""
+    deadline = time.monotonic() + MAX_REPORT_SECONDS
     parts = {"tests": ["unittest", "-v", "tests.gpu.test_cuda"]}
-    parts |= {each.stem: ["maintainers.gpu_report", "--lesson", str(each)] for each in sources}
-    results = {title: _part(title, arguments, device, end) for title, arguments in parts.items()}
-    failed = [title for title, (passed, _) in results.items() if not passed]
-    lines = [
+    for source in sources:
+        parts[source.stem] = ["maintainers.gpu_report", "--lesson", str(source)]
+    failed = []
+    sections = []
+    for title, arguments in parts.items():
+        result = _run_part(arguments, device, deadline)
+        print(f"{title}: {'passed' if result.passed else 'FAILED'}", flush=True)
+        sections.append(f"## {title}\n\n```text\n{result.output}\n```")
+        if not result.passed:
+            failed.append(title)
+    paragraphs = [
         "# The course on a GPU",
         f"{device_name(device)}, torch {torch.__version__}, CUDA {torch.version.cuda}, "
         f"Python {platform.python_version()}, {platform.platform()}.",
         f"Failures: {', '.join(failed) or 'none'}.",
-        *(f"## {title}\n\n```text\n{output}\n```" for title, (_, output) in results.items()),
+        *sections,
     ]
-    return "\n\n".join(lines) + "\n", failed
+    return "\n\n".join(paragraphs) + "\n", failed
 
 
 def main() -> None:
@@ -111,17 +158,19 @@ def main() -> None:
     options = parser.parse_args()
     device = pick_device()
     if options.lesson:
-        sys.exit("\n".join(run_lesson(options.lesson, device)) or 0)
+        problems = list(run_lesson(options.lesson, device))
+        sys.exit("\n".join(problems) if problems else 0)
     if device.type == "cpu":
         sys.exit(f"There is no GPU for torch {torch.__version__} to use, so nothing was tested.")
-    if trouble := trouble_with(device):
-        sys.exit(f"{trouble.removesuffix('so the CPU was used.')}so nothing was tested.")
+    if gpu_problem := trouble_with(device):
+        sys.exit(f"{gpu_problem.removesuffix('so the CPU was used.')}so nothing was tested.")
+    # Either of these would make the benchmarks run only their smallest sizes.
     for name in ("CHECKS_QUICK", "NBGRADER_EXECUTION"):
         os.environ.pop(name, None)
     text, failed = report(device, lessons())
     options.out.write_text(text, "utf-8")
     print(f"The report is in {options.out}.")
-    sys.exit(bool(failed))
+    sys.exit(1 if failed else 0)
 
 
 if __name__ == "__main__":

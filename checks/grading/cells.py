@@ -1,62 +1,56 @@
-"""Read the code cells of a notebook or a script, however it was saved."""
+"""Get the code of each cell of a notebook or a script, however it was saved."""
 
-import json
 import re
-from typing import Any
+from collections.abc import Iterable
 
-#: How jupytext, VS Code and nbconvert begin a cell in a script.
-MARKER = re.compile(r"^# ?(?:%%(?:[ \t].*)?|In ?\[[ \d*]*\]:)$", re.M)
+from checks.handout.notebook_files import NotebookJson, notebook_text, recover_cells
+
+#: The line with which jupytext, VS Code or nbconvert begins a cell in a script.
+CELL_MARKER = re.compile(r"^# ?(?:%%(?:[ \t].*)?|In ?\[[ \d*]*\]:)$", re.M)
 #: Colab's export comments out the whole of a cell that begins with a magic.
-COLAB = re.compile(r"^# Commented out IPython magic.*\n(# %%\w.*\n(?:#.*\n)*)", re.M)
-CELL = re.compile(r'\{\s*"(cell_type|id|metadata|source|execution_count)"\s*:')
-
-
-def notebook_text(data: bytes) -> str:
-    """A damaged byte spoils one character, and not the file."""
-    return data.decode(json.detect_encoding(data), "replace")
+COMMENTED_OUT_CELL = re.compile(r"^# Commented out IPython magic.*\n(# %%\w.*\n(?:#.*\n)*)", re.M)
 
 
 def looks_like_a_notebook(start: bytes) -> bool:
+    """Whether a file that begins with these bytes is a notebook, whatever its name is."""
     text = notebook_text(start).lstrip()
     return text.startswith("{") and bool(re.search(r'"(cells|nbformat|worksheets)"\s*:', text))
 
 
 def script_cells(text: str) -> list[str]:
-    def restored(block: re.Match[str]) -> str:
-        return f"# %%\n{re.sub(r'(?m)^# ?', '', block[1])}# %%\n"
+    """Split a script into cells at the markers that a notebook's export leaves in it."""
+    script = COMMENTED_OUT_CELL.sub(_uncomment_cell, _normalize(text) + "\n")
+    return CELL_MARKER.split(script)
 
-    return MARKER.split(COLAB.sub(restored, _plain(text) + "\n"))
+
+def _uncomment_cell(block: re.Match[str]) -> str:
+    code = re.sub(r"(?m)^# ?", "", block[1])
+    return f"# %%\n{code}# %%\n"
 
 
 def notebook_cells(text: str) -> tuple[list[str], bool]:
-    """The code cells, and whether the file is whole. A damaged one gives those that are intact.
-
-    nbformat is stricter than this job can be: it refuses files whose code is perfectly readable.
-    """
-    try:
-        return code_of(json.loads(text, strict=False)), True
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
-        return code_of({"cells": _salvaged(text)}), False
+    """Return the code of each complete code cell, and whether the file is undamaged."""
+    cells, is_undamaged = recover_cells(text)
+    return _code_in(cells), is_undamaged
 
 
-def code_of(notebook: Any) -> list[str]:
-    cells = notebook["cells"] if "cells" in notebook else notebook["worksheets"][0]["cells"]
-    code = (cell for cell in cells if isinstance(cell, dict) and cell.get("cell_type") == "code")
-    sources = (cell.get("source", cell.get("input")) or "" for cell in code)
-    return [_plain("".join(map(str, s)) if isinstance(s, list) else str(s)) for s in sources]
+def code_of(notebook: NotebookJson) -> list[str]:
+    """Return the code of each code cell in one of the course's own notebooks."""
+    return _code_in(notebook["cells"])
 
 
-def _plain(code: str) -> str:
+def _code_in(cells: Iterable[object]) -> list[str]:
+    code = []
+    for cell in cells:
+        if isinstance(cell, dict) and cell.get("cell_type") == "code":
+            # Before version 4 of the format, a cell's code was under "input".
+            source = cell.get("source", cell.get("input")) or ""
+            lines = source if isinstance(source, list) else [source]
+            code.append(_normalize("".join(map(str, lines))))
+    return code
+
+
+def _normalize(code: str) -> str:
+    """Replace what UTF-8 cannot encode, use Unix line ends, and remove byte order marks."""
     code = code.encode(errors="replace").decode()
     return re.sub(r"\r+\n?", "\n", code).replace("\ufeff", "")
-
-
-def _salvaged(text: str) -> list[Any]:
-    cells, decoder, at = [], json.JSONDecoder(strict=False), 0
-    while found := CELL.search(text, at):
-        try:
-            cell, at = decoder.raw_decode(text, found.start())
-            cells.append(cell)
-        except (ValueError, RecursionError):
-            at = found.end()
-    return cells

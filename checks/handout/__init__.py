@@ -1,1 +1,1 @@
-"""The notebooks that learners get: handed out, copied to a folder, and corrected."""
+"""Make the notebooks that learners get, copy them to a folder, and update them with corrections."""

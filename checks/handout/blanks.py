@@ -1,6 +1,7 @@
-"""The untouched learner notebooks, which travel inside the package.
+"""The blank notebooks: the learner's notebooks with no work in them, stored inside the package.
 
-`notebooks/` will not do for a handout: it is not installed, and somebody may have worked in it.
+A handout cannot be made from `notebooks/`: that folder is not installed, and somebody may have
+worked in it.
 """
 
 import json
@@ -10,70 +11,87 @@ from copy import deepcopy
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
 
-#: Written by `make notebooks`.
-STORE = Path(__file__).with_name("blanks.json")
-HISTORY = Path(__file__).with_name("history.json")
-SOURCES = Path(__file__).with_name("sources.json")
+from checks.handout.notebook_files import NotebookJson, notebook_bytes
+
+# `make notebooks` writes these three files.
+BLANKS_FILE = Path(__file__).with_name("blanks.json")
+HISTORY_FILE = Path(__file__).with_name("history.json")
+SOURCE_DIGESTS_FILE = Path(__file__).with_name("sources.json")
+#: How many hexadecimal digits of a digest those files store.
+DIGEST_LENGTH = 12
+
+#: The id of the cell that holds an answer is the exercise's name followed by this.
+ANSWER_SUFFIX = "-answer"
 #: The lines of a stub that an answer replaces.
-PLACEHOLDER = ("# Your code here", "raise NotImplementedError")
+PLACEHOLDER_LINES = ("# Your code here", "raise NotImplementedError")
 #: nbgrader's marker, which opens each discussion of an answer. No blank notebook has one.
 MARK_SCHEME = "<!-- BEGIN MARK SCHEME -->"
-#: A link to another notebook, whose name is the second group, or to a page of the repository.
-LINK = re.compile(r"\[([^][]+)\]\((?:(\w+)\.ipynb|\.\./docs/)[^)]*\)")
+#: A Markdown link to another notebook, or to a page in the repository's `docs/`.
+RELATIVE_LINK = re.compile(r"\[(?P<text>[^][]+)\]\((?:(?P<notebook>\w+)\.ipynb|\.\./docs/)[^)]*\)")
 
 
 @cache
-def blanks() -> dict[str, Any]:
-    """Each notebook as JSON data, by its name without the suffix."""
-    return json.loads(STORE.read_text(encoding="utf-8"))
+def blanks() -> dict[str, NotebookJson]:
+    """Return every blank notebook, by its file name without the suffix. Do not change them."""
+    return json.loads(BLANKS_FILE.read_text(encoding="utf-8"))
 
 
 @cache
-def history() -> dict[str, list[str]]:
-    """For each notebook, the digest of every cell that it has had."""
-    return json.loads(HISTORY.read_bytes())
+def cell_history() -> dict[str, list[str]]:
+    """Return, for each notebook, the digest of every cell that it has ever had."""
+    return json.loads(HISTORY_FILE.read_bytes())
 
 
 def source_digest(source: Path) -> str:
-    return sha256(source.read_text("utf-8").encode()).hexdigest()[:12]
+    """Return the digest of a lesson's source file in `solutions/`."""
+    return _digest(source.read_text("utf-8"))
 
 
-def refuse_stale(lessons: Mapping[str, Iterable[str]]) -> None:
-    """Raise if a notebook lacks one of its exercises, or in a checkout is older than its source."""
-    built = json.loads(SOURCES.read_bytes())
+def cell_digest(source: str) -> str:
+    """Return a digest of a cell's text, which stays the same if its links or line ends change."""
+    lines = RELATIVE_LINK.sub(r"\g<text>", source).strip().splitlines()
+    return _digest(repr([line.rstrip() for line in lines]))
+
+
+def _digest(text: str) -> str:
+    return sha256(text.encode()).hexdigest()[:DIGEST_LENGTH]
+
+
+def require_up_to_date(lessons: Mapping[str, Iterable[str]]) -> None:
+    """Raise a `ValueError` if a blank notebook lacks an exercise, or is older than its source.
+
+    `lessons` maps each notebook's name to the names of its exercises. Only a checkout of the
+    repository has the sources.
+    """
+    built_from = json.loads(SOURCE_DIGESTS_FILE.read_bytes())
     for name, exercises in lessons.items():
         source = Path(__file__).parents[2] / "solutions" / f"{name}.py"
-        ids = {cell["id"] for cell in blanks().get(name, {"cells": []})["cells"]}
-        changed = source.exists() and source_digest(source) != built.get(name)
-        if changed or not all(f"{each}-answer" in ids for each in exercises):
+        source_changed = source.exists() and source_digest(source) != built_from.get(name)
+        cells = blanks()[name]["cells"] if name in blanks() else []
+        ids = {cell["id"] for cell in cells}
+        lacks_exercise = any(exercise + ANSWER_SUFFIX not in ids for exercise in exercises)
+        if source_changed or lacks_exercise:
             raise ValueError(
                 f"Lesson {name} has changed since it was built. Run `make notebooks` first."
             )
 
 
-def cell_digest(cell: Any) -> str:
-    """The same for a cell whose links were taken out, or whose line ends were changed."""
-    lines = LINK.sub(r"\1", "".join(cell["source"])).strip().splitlines()
-    return sha256(repr([line.rstrip() for line in lines]).encode()).hexdigest()[:12]
+def blank(name: str, neighbours: Collection[str]) -> NotebookJson:
+    """Return a copy of one blank notebook, for a folder that holds the notebooks in `neighbours`.
 
+    A link to any other notebook, or to the docs, would be broken there, so it becomes plain text.
+    """
 
-def blank(name: str, neighbours: Collection[str]) -> Any:
-    """One notebook. A link to any but its `neighbours` becomes plain text."""
+    def link_or_text(link: re.Match[str]) -> str:
+        return link[0] if link["notebook"] in neighbours else link["text"]
+
     notebook = deepcopy(blanks()[name])
     for cell in notebook["cells"]:
-        cell["source"] = LINK.sub(
-            lambda to: to[0] if to[2] in neighbours else to[1], cell["source"]
-        )
+        cell["source"] = RELATIVE_LINK.sub(link_or_text, cell["source"])
     return notebook
 
 
-def notebook_bytes(notebook: Any) -> bytes:
-    return (json.dumps(notebook, indent=1, ensure_ascii=False) + "\n").encode(
-        errors="backslashreplace"
-    )
-
-
 def blank_files(names: Collection[str]) -> dict[str, bytes]:
+    """Return the contents of the named blank notebooks, by file name."""
     return {f"{name}.ipynb": notebook_bytes(blank(name, names)) for name in names}

@@ -1,24 +1,29 @@
-"""Write the cheat sheet. Every entry under "what torch does" comes from running the call."""
-
-from typing import Any
+"""Write the cheat sheet. Each result in its first two tables comes from running the code."""
 
 import torch
 from torch import Tensor
 
-from checks.handout.equivalents import EQUIVALENTS, NAMES
+from checks.handout.equivalents import EQUIVALENTS, EQUIVALENTS_LEGEND
 from checks.runtime.isolation import quietly
 from checks.runtime.tensors import shares_memory
 
-ROWS = 4
-#: Each runs on a matrix `x`, with `i` a list of rows and `index` the same for every column.
-READS = {
+#: The shape of the matrix `x`, on which all the code runs.
+X_ROWS, X_COLUMNS = 4, 2
+#: The rows that the code writes. They are far larger than the values in `x`, so the hundreds digit
+#: of a result shows which of them were used.
+NEW_ROWS = [[300.0, 300.0], [100.0, 100.0], [200.0, 200.0]]
+#: This is too large as an index of a row, and as a flat index.
+OUT_OF_BOUNDS_INDEX = 21
+
+#: Code by task. `i` holds row indices, and `index` repeats them for every column.
+INDEXING_EXAMPLES = {
     "Select rows": "x[i]",
     "Select along any one dimension": "x.index_select(0, i)",
     "Select a different row in each column": "x.gather(0, index)",
     "Gather, with broadcasting": "x.take_along_dim(i[:, None], 0)",
     "Select elements by flat index": "x.take(i)",
 }
-WRITES = {
+ASSIGNMENT_EXAMPLES = {
     "Replace rows": "x[i] = new",
     "Add to rows (wrong with duplicates)": "x[i] += new",
     "Add to rows": "x.index_add_(0, i, new)",
@@ -27,7 +32,7 @@ WRITES = {
     "Add to elements": "x.scatter_add_(0, index, new)",
     "Maximum or mean by group": 'x.scatter_reduce_(0, index, new, "amax", include_self=False)',
 }
-OTHERS = {
+EXAMPLES_WITHOUT_INDEX_TENSOR = {
     "Basic indexing: one row, a range, a new dimension": ["x[0]", "x[1:3]", "x[None]"],
     "Select where a boolean mask is True": ["x[x > 0]"],
     "Replace where a mask is True": [
@@ -45,59 +50,93 @@ OTHERS = {
 
 
 def _run(code: str, rows: list[int]) -> tuple[Tensor, Tensor]:
-    """The result, or else `x` as the code left it, and `x`."""
-    x, i = torch.arange(1.0, 2 * ROWS + 1).reshape(ROWS, 2), torch.tensor(rows)
-    new = torch.tensor([[300.0, 300.0], [100.0, 100.0], [200.0, 200.0]])[: len(rows)]
-    names: dict[str, Any] = {"torch": torch, "F": torch.nn.functional, "x": x, "i": i, "new": new}
+    """Run `code` with `rows` as `i`. Return its result and `x`. An assignment's result is `x`."""
+    x = torch.arange(1.0, X_ROWS * X_COLUMNS + 1).reshape(X_ROWS, X_COLUMNS)
+    row_index = torch.tensor(rows)
+    namespace = {
+        "torch": torch,
+        "F": torch.nn.functional,
+        "x": x,
+        "i": row_index,
+        "index": row_index[:, None].expand(-1, X_COLUMNS),
+        "new": torch.tensor(NEW_ROWS)[: len(rows)],
+    }
     with quietly():
-        names["index"] = i[:, None].expand(-1, 2)
-        exec(code if code in WRITES.values() else f"result = {code}", names)
-    return names.get("result", x), x
+        if code in ASSIGNMENT_EXAMPLES.values():
+            exec(code, namespace)
+            return x, x
+        return eval(code, namespace), x
 
 
-def _memory(code: str) -> str:
-    return "view" if shares_memory(*_run(code, [0])) else "copy"
+def _view_or_copy(code: str) -> str:
+    result, x = _run(code, [0])
+    return "view" if shares_memory(result, x) else "copy"
 
 
-def _repeated(code: str) -> str:
-    together = _run(code, [1, 1, 1])[0]
-    if code in READS.values():
-        return "the element is read twice" if torch.equal(together[:1], together[2:]) else "differs"
-    hundreds = int(together[1, 0]) // 100
-    return {6: "all values are added", 3: "all values are combined"}.get(
-        hundreds, "**only one value remains**"
-    )
+def _effect_of_duplicates(code: str) -> str:
+    result, _ = _run(code, [1, 1, 1])
+    if code in INDEXING_EXAMPLES.values():
+        return "the element is read twice" if torch.equal(result[:1], result[2:]) else "differs"
+    hundreds = int(result[1, 0]) // 100
+    if hundreds == 6:  # The sum of the new rows.
+        return "all values are added"
+    if hundreds == 3:  # Their maximum.
+        return "all values are combined"
+    return "**only one value remains**"
 
 
-def _bad_index(code: str, position: int) -> str:
+def _effect_of_index(code: str, index: int) -> str:
+    """Say what `code` does with an index that is negative or out of bounds."""
     try:
-        result = _run(code, [position])[0]
+        result, _ = _run(code, [index])
     except (IndexError, RuntimeError):
         return "error"
-    size = ROWS * 2 if "take(" in code else ROWS
-    if not torch.equal(result, _run(code, [position % size])[0]):
+    size = X_ROWS * X_COLUMNS if "take(" in code else X_ROWS
+    wrapped_result, _ = _run(code, [index % size])
+    if not torch.equal(result, wrapped_result):
         return "**another element**"
-    return "counts from the end" if position < 0 else "**uses `index % size`**"
+    return "counts from the end" if index < 0 else "**uses `index % size`**"
 
 
-def _table(heading: list[str], rows: list[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in [heading, ["---"] * len(heading), *rows])
+def _markdown_table(heading: list[str], rows: list[list[str]]) -> str:
+    divider = ["---"] * len(heading)
+    return "\n".join(f"| {' | '.join(row)} |" for row in [heading, divider, *rows])
+
+
+def _table_with_index_tensor() -> str:
+    heading = ["task", "code", "result", "duplicate index", "negative index", "out of bounds"]
+    rows = [
+        [
+            task,
+            f"`{code}`",
+            _view_or_copy(code) if task in INDEXING_EXAMPLES else "in place",
+            _effect_of_duplicates(code),
+            _effect_of_index(code, -1),
+            _effect_of_index(code, OUT_OF_BOUNDS_INDEX),
+        ]
+        for task, code in (INDEXING_EXAMPLES | ASSIGNMENT_EXAMPLES).items()
+    ]
+    return _markdown_table(heading, rows)
+
+
+def _table_without_index_tensor() -> str:
+    rows = []
+    for task, examples in EXAMPLES_WITHOUT_INDEX_TENSOR.items():
+        labelled = [f"`{code}` ({_view_or_copy(code)})" for code in examples]
+        rows.append([task, ", ".join(labelled)])
+    return _markdown_table(["task", "code"], rows)
+
+
+def _table_of_equivalents() -> str:
+    rows = []
+    for task, *versions in EQUIVALENTS:
+        quoted = [f"`{code}`" if code else "" for code in versions]
+        rows.append([task, *quoted])
+    return _markdown_table(["task", "PyTorch", "NumPy", "einops"], rows)
 
 
 def cheat_sheet() -> str:
-    indexed = [
-        [job, f"`{code}`", _memory(code) if job in READS else "in place", _repeated(code)]
-        + [_bad_index(code, -1), _bad_index(code, 21)]
-        for job, code in (READS | WRITES).items()
-    ]
-    others = [
-        [job, ", ".join(f"`{code}` ({_memory(code)})" for code in codes)]
-        for job, codes in OTHERS.items()
-    ]
-    equivalents = [
-        [task, *(f"`{code}`" if code else "" for code in codes)] for task, *codes in EQUIVALENTS
-    ]
-    heading = ["task", "code", "result", "duplicate index", "negative index", "out of bounds"]
+    """Return the cheat sheet for the installed version of torch, as Markdown."""
     return f"""\
 # Cheat sheet
 
@@ -110,19 +149,19 @@ on a CPU. **Bold** marks a result that is probably wrong, although there is no e
 `x` is a matrix. `i` is a 1-D tensor of row indices. `index` is a 2-D tensor with one index for each
 element that is read or written. `new` holds the values to write.
 
-{_table(heading, indexed)}
+{_table_with_index_tensor()}
 
 ## Without an index tensor
 
 If you change a view, `x` changes too. If you change a copy, `x` stays the same.
 
-{_table(["task", "code"], others)}
+{_table_without_index_tensor()}
 
 ## The same in NumPy and einops
 
-{NAMES}
+{EQUIVALENTS_LEGEND}
 
-{_table(["task", "PyTorch", "NumPy", "einops"], equivalents)}
+{_table_of_equivalents()}
 
 The three versions give the same values, but they may differ in whether they return a view or a
 copy. Be careful with `repeat`: NumPy's `repeat` is PyTorch's `repeat_interleave`.

@@ -1,4 +1,4 @@
-"""Notebooks that set themselves up, for Google Colab."""
+"""Make notebooks for Google Colab, whose first cell installs the course."""
 
 import io
 import re
@@ -6,16 +6,15 @@ import zipfile
 from base64 import b64encode
 from functools import cache
 from importlib.metadata import version
-from typing import Any
 
 from checks.files import NAME, package_files
 from checks.handout.blanks import blank
+from checks.handout.notebook_files import CellJson, NotebookJson
 from checks.handout.own_exercises import cell
 
-#: The id of the first cell.
-SETUP = "set-up"
+SETUP_CELL_ID = "set-up"
 # With `--no-deps`, pip leaves Colab's own packages alone. Changing those would need a restart.
-SOURCE = """\
+SETUP_CODE = """\
 #@title Run this cell first. It installs the course's checker.
 def set_up_the_course():
     import base64, importlib, pathlib, subprocess, sys, tempfile
@@ -31,48 +30,54 @@ def set_up_the_course():
 
 
 set_up_the_course()"""
-UNPACK = """\
+#: This goes in place of `{fetch}` above, when the cell itself holds the course.
+UNPACK_WHEEL_CODE = """\
 source = pathlib.Path(folder, "{wheel}")
         source.write_bytes(base64.b64decode("{data}"))"""
 
 
-def notebook(name: str, url: str) -> Any:
-    made = blank(name, ())
-    made["cells"].insert(0, set_up_cell(url))
-    made["metadata"]["tensor_course"]["colab"] = url
-    return made
+def colab_notebook(name: str, url: str) -> NotebookJson:
+    """Return a blank notebook that starts with `setup_cell(url)`, and links to no other."""
+    notebook = blank(name, neighbours=())
+    notebook["cells"].insert(0, setup_cell(url))
+    notebook["metadata"]["tensor_course"]["colab"] = url
+    return notebook
 
 
-def folded_cell(name: str, source: str) -> dict[str, Any]:
-    made = cell(name, source, cellView="form", jupyter={"source_hidden": True})
-    made["metadata"]["id"] = name
-    return made
+def collapsed_cell(cell_id: str, source: str) -> CellJson:
+    """Return a code cell whose code is hidden, both in Colab and in JupyterLab."""
+    return cell(cell_id, source, cellView="form", jupyter={"source_hidden": True}, id=cell_id)
 
 
-def set_up_cell(url: str) -> dict[str, Any]:
-    """It installs the course from `url`, or else from the cell itself."""
+def setup_cell(url: str) -> CellJson:
+    """Return a cell that installs the course from `url`. If that is "", the cell holds a wheel."""
     if url and not re.fullmatch(r"(git\+)?(https?|file)://\S+", url):
         raise ValueError(
             f"{url!r} is not a URL. Give that of the zip, such as https://HOST/{NAME}.zip."
         )
-    return folded_cell(SETUP, SOURCE.format(fetch=f"source = {url!r}" if url else _unpacking()))
+    fetch = f"source = {url!r}" if url else _embedded_wheel_code()
+    return collapsed_cell(SETUP_CELL_ID, SETUP_CODE.format(fetch=fetch))
 
 
 @cache
-def _unpacking() -> str:
-    """A wheel needs no build, and so no network."""
+def _embedded_wheel_code() -> str:
+    """Return code that writes the course to a wheel, which needs no build, and so no network."""
     stem = f"{NAME.replace('-', '_')}-{version(NAME)}"
-    about = {
-        "METADATA": f"Metadata-Version: 2.1\nName: {NAME}\nVersion: {version(NAME)}\n",
-        "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-    }
-    files = package_files() | {f"{stem}.dist-info/{n}": text.encode() for n, text in about.items()}
-    record = f"{stem}.dist-info/RECORD"
+    data = b64encode(_build_wheel(f"{stem}.dist-info")).decode()
+    return UNPACK_WHEEL_CODE.format(wheel=f"{stem}-py3-none-any.whl", data=data)
+
+
+def _build_wheel(dist_info: str) -> bytes:
+    """Pack the package as a wheel, with its metadata in the folder `dist_info`."""
+    metadata = f"Metadata-Version: 2.1\nName: {NAME}\nVersion: {version(NAME)}\n"
+    files = package_files()
+    files[f"{dist_info}/METADATA"] = metadata.encode()
+    files[f"{dist_info}/WHEEL"] = b"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+    record = f"{dist_info}/RECORD"
     files[record] = "".join(f"{path},,\n" for path in [*files, record]).encode()
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as wheel:
+
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as wheel:
         for path, data in files.items():
             wheel.writestr(zipfile.ZipInfo(path), data, zipfile.ZIP_DEFLATED)
-    return UNPACK.format(
-        wheel=f"{stem}-py3-none-any.whl", data=b64encode(packed.getvalue()).decode()
-    )
+    return buffer.getvalue()

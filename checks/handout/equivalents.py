@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class Equivalent(NamedTuple):
+    """One row of the table: a task, and the code that does it in each library."""
+
     task: str
     torch: str
     numpy: str
@@ -11,7 +13,8 @@ class Equivalent(NamedTuple):
     einops: str = ""
 
 
-NAMES = (
+#: The paragraph above the table, which explains the names that the code uses.
+EQUIVALENTS_LEGEND = (
     "`x` and `y` are `(4, 6)`, `i` is a 1-D index, `index` is a 2-D index, and `new` has the "
     "values to add. For NumPy, they are arrays. `rearrange` and `repeat` come from einops, a "
     "library that describes shapes with letters. You do not need it for this course."

@@ -1,142 +1,245 @@
-"""Carry a learner's answers and cells from a worked notebook into a corrected one."""
+"""Carry a learner's answers and cells from their old notebook into a fresh, corrected one.
+
+Cells are matched by a *key*. For an answer cell and for Colab's set-up cell, the key is the cell's
+id. For any other cell of the lesson, it is the digest of its text. A cell that the learner added
+has the key "".
+"""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from copy import deepcopy
+from dataclasses import dataclass
 from difflib import SequenceMatcher
-from typing import Any
 
-from checks.handout.blanks import PLACEHOLDER, cell_digest
-from checks.handout.colab import SETUP
+from nbformat import NotebookNode
 
-#: The ids that the build gives. Jupyter's own are longer or shorter.
-OUR_ID = re.compile(r"[0-9a-f]{10}(-\d+)?|\w+-(answer|check)")
+from checks.handout.blanks import ANSWER_SUFFIX, PLACEHOLDER_LINES, cell_digest
+from checks.handout.colab import SETUP_CELL_ID
+
+#: The ids that the build gives to cells. The ids that Jupyter gives are longer or shorter.
+COURSE_CELL_ID = re.compile(r"[0-9a-f]{10}(-\d+)?|\w+-(answer|check)")
+#: The ids that the notebook format allows.
+VALID_CELL_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
+#: In place of the index of a fresh cell, this means "before the first cell".
+BEFORE_FIRST_CELL = -1
 
 
-def merged(old: Any, fresh: Any, known: Collection[str]) -> tuple[Any, list[str]]:
-    """`fresh` with the work from `old` in it, and what that changed.
+@dataclass(frozen=True)
+class _MergedCells:
+    #: One cell for each fresh cell: that cell itself, or the learner's version of it.
+    lesson: list[NotebookNode]
+    #: The learner's other cells, by the index of the lesson's cell that they follow.
+    added: dict[int, list[NotebookNode]]
+    #: How many of the added cells are the learner's edits of a cell that has been corrected.
+    conflicts: int
 
-    `known` has the digest of every cell that the lesson has ever had. Any other is the learner's.
+    def in_order(self) -> list[NotebookNode]:
+        cells = list(self.added.get(BEFORE_FIRST_CELL, []))
+        for index, cell in enumerate(self.lesson):
+            cells.append(cell)
+            cells += self.added.get(index, [])
+        return cells
+
+
+def merge_work(
+    old: NotebookNode, fresh: NotebookNode, known_digests: Collection[str]
+) -> tuple[NotebookNode, list[str]]:
+    """Return `fresh` with the learner's work from `old` in it, and lines that say what changed.
+
+    `known_digests` has the digest of every cell that the lesson has ever had. A cell with any other
+    digest was written or edited by the learner.
     """
-    keys = _keys(old.cells, fresh.cells, known)
-    ours = [place for place, key in enumerate(keys) if key]
-    fresh_keys = [_fresh_key(cell) for cell in fresh.cells]
-    blocks = SequenceMatcher(None, [keys[place] for place in ours], fresh_keys, False)
-    lands = dict(zip(ours, _places([old.cells[place] for place in ours], fresh.cells, blocks)))
-    cells, added, place, edited = list(fresh.cells), defaultdict(list), -1, 0
-    for number, (cell, key) in enumerate(zip(old.cells, keys)):
-        place = lands.get(number, place)
-        untouched = cell_digest(cell) in known or key == SETUP
-        if key not in fresh_keys:
-            if not (key and untouched):
-                added[place].append(cell)
-                edited += bool(key)
-        else:
-            at = place if fresh_keys[place] == key else fresh_keys.index(key)
-            # Where the lesson has moved one of its cells, the learner's notes on it move too.
-            place = at if untouched else place
-            if not untouched or cell.source == fresh.cells[at].source:
-                metadata = cell.metadata | fresh.cells[at].metadata
-                cells[at] = type(cell)(cell | {"id": fresh.cells[at].id, "metadata": metadata})
+    old_keys = _old_keys(old.cells, fresh.cells, known_digests)
+    merged = _merge_cells(old.cells, old_keys, fresh.cells, known_digests)
+    added = [cell for cells in merged.added.values() for cell in cells]
+    _assign_unique_ids(added, {cell.id for cell in merged.lesson})
 
     notebook = deepcopy(fresh)
     notebook.metadata = old.metadata | {"tensor_course": fresh.metadata.tensor_course}
-    notebook.cells = [*added[-1], *(c for at, cell in enumerate(cells) for c in (cell, *added[at]))]
-    _give_ids([cell for each in added.values() for cell in each], {cell.id for cell in cells})
-    before = {cell.source for cell in old.cells}
-    changes = list(_changes(cells, before))
-    answers = sum(
-        k.endswith("-answer") and cell_digest(c) not in known for c, k in zip(old.cells, keys)
+    notebook.cells = merged.in_order()
+
+    answers = [
+        cell
+        for cell, key in zip(old.cells, old_keys)
+        if key.endswith(ANSWER_SUFFIX) and cell_digest(cell.source) not in known_digests
+    ]
+    changes = list(_describe_changed_sections(merged.lesson, {cell.source for cell in old.cells}))
+    changes.append(
+        f"Carried over: {len(answers)} of your answers, and {len(added)} of your own cells."
     )
-    own = sum(map(len, added.values()))
-    changes += [f"Carried over: {answers} of your answers, and {own} of your own cells."]
-    if edited:
-        changes += [f"You had edited {edited} of the corrected cells. Yours follows the new one."]
+    if merged.conflicts:
+        changes.append(
+            f"You had edited {merged.conflicts} of the corrected cells. Yours follows the new one."
+        )
     return notebook, changes
 
 
-def stub_corrections(notebook: Any, fresh: Any) -> Iterator[str]:
-    """Lines that show each stub which has text that the learner's answer lacks.
+def stub_corrections(notebook: NotebookNode, fresh: NotebookNode) -> Iterator[str]:
+    """Yield lines that show each fresh stub which has a line that the learner's answer lacks.
 
     An answer is never edited, so a correction to its stub can reach the learner in no other way.
     """
-    answers = {cell.id: cell.source for cell in notebook.cells}
-    for stub in (cell for cell in fresh.cells if cell.id.endswith("-answer")):
-        has = {line.strip() for line in answers[stub.id].splitlines()}
-        if any(line.strip() not in {*has, *PLACEHOLDER, ""} for line in stub.source.splitlines()):
-            name = stub.id.removesuffix("-answer")
-            yield f"Your answer to {name} was kept. Compare it with the lesson's starting code:"
-            yield from (f"    {line}" for line in stub.source.splitlines())
+    sources = {cell.id: cell.source for cell in notebook.cells}
+    for stub in fresh.cells:
+        if not stub.id.endswith(ANSWER_SUFFIX):
+            continue
+        required = _stripped_lines(stub.source) - {*PLACEHOLDER_LINES, ""}
+        if not required <= _stripped_lines(sources[stub.id]):
+            exercise = stub.id.removesuffix(ANSWER_SUFFIX)
+            yield f"Your answer to {exercise} was kept. Compare it with the lesson's starting code:"
+            for line in stub.source.splitlines():
+                yield f"    {line}"
 
 
-def _fresh_key(cell: Any) -> str:
-    return cell.id if cell.id.endswith("-answer") or cell.id == SETUP else cell_digest(cell)
+def _stripped_lines(source: str) -> set[str]:
+    return {line.strip() for line in source.splitlines()}
 
 
-def _keys(old: list[Any], fresh: list[Any], known: Collection[str]) -> list[str]:
-    """For each old cell, which of the lesson's cells it is or was. "" for one that was added."""
-    by_id = {cell.id: _fresh_key(cell) for cell in fresh}
+def _merge_cells(
+    old: list[NotebookNode],
+    old_keys: list[str],
+    fresh: list[NotebookNode],
+    known_digests: Collection[str],
+) -> _MergedCells:
+    """Decide for each old cell whether it replaces a fresh cell, follows one, or is dropped."""
+    fresh_keys = [_fresh_key(cell) for cell in fresh]
+    aligned = _align(old, old_keys, fresh, fresh_keys)
+    lesson = list(fresh)
+    added = defaultdict(list)
+    conflicts = 0
+    # The index of the fresh cell that the learner's next added cell will follow.
+    anchor = BEFORE_FIRST_CELL
+    for old_index, (cell, key) in enumerate(zip(old, old_keys)):
+        anchor = aligned.get(old_index, anchor)
+        is_edited = cell_digest(cell.source) not in known_digests and key != SETUP_CELL_ID
+        if key in fresh_keys:
+            index = anchor if fresh_keys[anchor] == key else fresh_keys.index(key)
+            if not is_edited:
+                # Where the lesson has moved one of its cells, the learner's notes on it move too.
+                anchor = index
+            if is_edited or cell.source == fresh[index].source:
+                lesson[index] = _with_id_and_metadata(cell, fresh[index])
+        elif not key:
+            added[anchor].append(cell)
+        elif is_edited:
+            added[anchor].append(cell)
+            conflicts += 1
+    return _MergedCells(lesson, added, conflicts)
+
+
+def _with_id_and_metadata(cell: NotebookNode, fresh: NotebookNode) -> NotebookNode:
+    """Copy the learner's `cell`, with its text and outputs, to take the place of `fresh`."""
+    return NotebookNode(cell | {"id": fresh.id, "metadata": cell.metadata | fresh.metadata})
+
+
+def _fresh_key(cell: NotebookNode) -> str:
+    if cell.id.endswith(ANSWER_SUFFIX) or cell.id == SETUP_CELL_ID:
+        return cell.id
+    return cell_digest(cell.source)
+
+
+def _old_keys(
+    old: list[NotebookNode], fresh: list[NotebookNode], known_digests: Collection[str]
+) -> list[str]:
+    """Return the key of each old cell, which says which of the lesson's cells it is or was."""
+    fresh_keys_by_id = {cell.id: _fresh_key(cell) for cell in fresh}
     ids = [str(cell.get("id", "")) for cell in old]
     # Some tools drop the ids, or make their own.
-    has_ids = 2 * sum(bool(OUR_ID.fullmatch(each)) for each in ids) > len(ids) / 2
+    course_ids = [cell_id for cell_id in ids if COURSE_CELL_ID.fullmatch(cell_id)]
+    ids_survived = len(course_ids) > len(ids) / 4
+
     keys: list[str] = []
-    for cell, name in zip(old, ids):
-        is_ours = bool(OUR_ID.fullmatch(name)) and name not in ids[: len(keys)]
-        defined = [f"{each}-answer" for each in re.findall(r"^def (\w+)", cell.source, re.M)]
-        answer = next((each for each in defined if each in by_id and each not in ids + keys), "")
-        if name == SETUP or cell.metadata.get("id") == SETUP:
-            keys.append(SETUP)
-        elif is_ours and name.endswith("-answer"):
-            keys.append(name)
-        elif answer and cell.cell_type == "code":
-            keys.append(answer)
-        elif cell_digest(cell) in known and (is_ours or not has_ids):
-            keys.append(cell_digest(cell))
+    for index, (cell, cell_id) in enumerate(zip(old, ids)):
+        has_course_id = cell_id in course_ids and cell_id not in ids[:index]
+        digest = cell_digest(cell.source)
+        # An answer that has lost its id is recognised by the function that it defines.
+        unclaimed_answers = [
+            answer_id
+            for answer_id in _answer_ids_defined(cell)
+            if answer_id in fresh_keys_by_id and answer_id not in ids + keys
+        ]
+        if cell_id == SETUP_CELL_ID or cell.metadata.get("id") == SETUP_CELL_ID:
+            keys.append(SETUP_CELL_ID)
+        elif has_course_id and cell_id.endswith(ANSWER_SUFFIX):
+            keys.append(cell_id)
+        elif unclaimed_answers and cell.cell_type == "code":
+            keys.append(unclaimed_answers[0])
+        elif digest in known_digests and (has_course_id or not ids_survived):
+            keys.append(digest)
+        elif has_course_id:
+            keys.append(fresh_keys_by_id.get(cell_id, cell_id))
         else:
-            keys.append(by_id.get(name, name) if is_ours else "")
+            keys.append("")
     return keys
 
 
-def _places(old: list[Any], fresh: list[Any], blocks: SequenceMatcher[str]) -> Iterator[int]:
-    """For each old cell, the fresh one that stands where it stood. Their order is kept."""
-    for change, start, stop, first, last in blocks.get_opcodes():
+def _answer_ids_defined(cell: NotebookNode) -> list[str]:
+    """Return the id that an answer cell would have, for each function that `cell` defines."""
+    return [name + ANSWER_SUFFIX for name in re.findall(r"^def (\w+)", cell.source, re.M)]
+
+
+def _align(
+    old: list[NotebookNode], old_keys: list[str], fresh: list[NotebookNode], fresh_keys: list[str]
+) -> dict[int, int]:
+    """Map the index of each old cell of the lesson to that of the fresh cell that takes its place.
+
+    The order of the cells is kept. Cells that the learner added are left out.
+    """
+    old_indices = [index for index, key in enumerate(old_keys) if key]
+    keys = [old_keys[index] for index in old_indices]
+    matcher = SequenceMatcher(None, keys, fresh_keys, autojunk=False)
+    fresh_indices: list[int] = []
+    for change, old_start, old_stop, fresh_start, fresh_stop in matcher.get_opcodes():
         if change == "equal":
-            yield from range(first, last)
+            fresh_indices += range(fresh_start, fresh_stop)
         else:
-            yield from sorted(first + _nearest(cell, fresh[first:last]) for cell in old[start:stop])
+            candidates = fresh[fresh_start:fresh_stop]
+            fresh_indices += sorted(
+                fresh_start + _most_similar(old[index], candidates)
+                for index in old_indices[old_start:old_stop]
+            )
+    return dict(zip(old_indices, fresh_indices))
 
 
-def _nearest(cell: Any, others: list[Any]) -> int:
-    """The index of the cell that is most like `cell`, or -1 if there are no others."""
+def _most_similar(cell: NotebookNode, candidates: list[NotebookNode]) -> int:
+    """Return the index of the candidate that is most like `cell`, or -1 if there are none."""
 
-    def likeness(at: int) -> tuple[bool, float]:
-        words = SequenceMatcher(None, cell.source.split(), others[at].source.split(), False)
-        return cell.cell_type == others[at].cell_type, words.ratio()
+    def similarity(index: int) -> tuple[bool, float]:
+        other = candidates[index]
+        words = SequenceMatcher(None, cell.source.split(), other.source.split(), autojunk=False)
+        return cell.cell_type == other.cell_type, words.ratio()
 
-    return max(range(len(others)), key=likeness, default=-1)
+    return max(range(len(candidates)), key=similarity, default=-1)
 
 
-def _give_ids(cells: list[Any], taken: set[str]) -> None:
-    for number, cell in enumerate(cells):
-        name = str(cell.get("id", ""))
+def _assign_unique_ids(cells: list[NotebookNode], taken: set[str]) -> None:
+    """Give a new id to each cell whose id is taken, is invalid, or looks like the course's."""
+    for index, cell in enumerate(cells):
+        cell_id = str(cell.get("id", ""))
+        number = index
         while (
-            name in taken or OUR_ID.fullmatch(name) or not re.fullmatch(r"[\w-]{1,64}", name, re.A)
+            cell_id in taken
+            or COURSE_CELL_ID.fullmatch(cell_id)
+            or not VALID_CELL_ID.fullmatch(cell_id)
         ):
-            name, number = f"added-{number}", number + 1
-        taken.add(name)
-        cell.id = name
+            cell_id = f"added-{number}"
+            number += 1
+        taken.add(cell_id)
+        cell.id = cell_id
 
 
-def _changes(cells: list[Any], before: set[str]) -> Iterator[str]:
-    """A line for each section that has a new or corrected cell."""
-    sections: dict[str, int] = defaultdict(int)
-    heading = "the start"
+def _describe_changed_sections(cells: list[NotebookNode], old_sources: set[str]) -> Iterator[str]:
+    """Yield a line for each section that has a new or corrected cell."""
+    changed_cells: Counter[str] = Counter()
+    section = "the start"
     for cell in cells:
-        titles = re.findall(r"^#+ (.+)", cell.source, re.M) if cell.cell_type == "markdown" else []
-        heading = titles[0] if titles else heading
-        if cell.source not in before:
-            sections[heading] += 1
-        heading = titles[-1] if titles else heading
-    for heading, count in sections.items():
-        yield f"{heading}: {count} new or corrected cell{'s' * (count != 1)}"
+        headings = []
+        if cell.cell_type == "markdown":
+            headings = re.findall(r"^#+ (.+)", cell.source, re.M)
+        if cell.source not in old_sources:
+            changed_cells[headings[0] if headings else section] += 1
+        if headings:
+            section = headings[-1]
+    for section, count in changed_cells.items():
+        yield f"{section}: {count} new or corrected {'cell' if count == 1 else 'cells'}"

@@ -1,14 +1,19 @@
-"""What a handout has of the instructor's own exercises: their declarations, and a notebook."""
+"""Make the files that a handout needs for an instructor's own exercises.
+
+These are the students' copies of `exercises.py` and `assignment.toml`, and a notebook.
+"""
 
 import ast
 import json
+from collections.abc import Collection, Iterator
 from importlib.util import decode_source
-from typing import Any
+from pathlib import Path
 
 from checks.assignment import OWN
 from checks.catalog import Course
-from checks.handout.blanks import PLACEHOLDER
+from checks.handout.blanks import ANSWER_SUFFIX, PLACEHOLDER_LINES
 from checks.handout.examples import example_markdown, readable_arguments
+from checks.handout.notebook_files import CellJson, NotebookJson
 from checks.handout.pages import rules
 from checks.judging.exercise import Exercise
 from checks.judging.shapes import Shapes
@@ -17,15 +22,17 @@ from checks.judging.suite import Suite
 from checks.runtime.bindings import Statement, statement_of
 from checks.runtime.isolation import known_state
 
-#: The first line of the handout's copy, by which the grader knows that it is not a student's work.
+#: The first line of the handout's `exercises.py`. It tells the grader that this is not a student's
+#: work.
 HEADER = "# The assignment's exercises, for `check`. Write your answers in assignment.ipynb."
+#: The notebook's first code cell.
 IMPORTS = """\
 import torch
 import torch.nn.functional as F
 
 import exercises
 from checks import check, hint, show"""
-OPENING = """\
+INTRODUCTION = """\
 # {title}
 
 Run the cells from the top. In each exercise, replace `raise NotImplementedError` with your answer.
@@ -33,101 +40,164 @@ Run that cell, and then run the `check` cell below it. For a hint, run `hint(exe
 with the name of the exercise that you are working on.
 
 {rules}"""
+#: The notebook format allows no longer id.
+MAX_CELL_ID_LENGTH = 64
 
 
 def own_exercises(course: Course) -> list[Exercise]:
-    return [each for each in course.exercises.values() if not each.vetted]
+    """Return the exercises that the instructor wrote, as opposed to the built-in ones."""
+    return [exercise for exercise in course.exercises.values() if not exercise.vetted]
 
 
 def handout_source(course: Course) -> str:
-    """Only the statements that the visible exercises use, and examples of the hidden ones."""
-    if not (own := own_exercises(course)) or course.file is None:
+    """Return the text of the students' `exercises.py`, or "" if the handout needs none.
+
+    It has only the statements that the visible exercises use. In place of a hidden exercise's
+    reference loop, it has some stored examples.
+    """
+    exercises = own_exercises(course)
+    if not exercises or course.file is None:
         return ""
-    path = course.file.with_name(OWN)
-    text = decode_source(path.read_bytes())
-    lines = text.encode().split(b"\n")
-    every = {statement_of(node, lines): node.lineno for node in ast.parse(text).body}
-    needed: set[Statement] = set()
-    for name in (each.name for each in own if each.name not in course.hidden):
-        needed |= (used := _used_by(name, list(every)))
-        for statement in every:
-            for hidden in (n for n in course.hidden if statement in used and n in _uses(statement)):
-                raise ValueError(
-                    f"{path}, line {every[statement]}: `{name}` needs this statement, which uses "
-                    f"the hidden `{hidden}`. The handout would give that loop away."
-                )
-    parts = [each.code for each in every if each in needed]
+    visible = [exercise.name for exercise in exercises if exercise.name not in course.hidden]
+    parts = [HEADER, *_code_needed_by(visible, course.hidden, course.file.with_name(OWN))]
     if course.hidden:
-        parts += ["import torch\nfrom checks.judging.stored import stored_exercise"]
+        parts.append("import torch\nfrom checks.judging.stored import stored_exercise")
         with known_state(0):
             parts += [stored_source(Suite(course.exercise(name), 0)) for name in course.hidden]
-    return "\n\n\n".join([HEADER, *parts]) + "\n"
+    return "\n\n\n".join(parts) + "\n"
 
 
-def _uses(statement: Statement) -> frozenset[str]:
+def _code_needed_by(visible: list[str], hidden: Collection[str], path: Path) -> list[str]:
+    """Return the code of each statement in `path` that a visible exercise needs, in order.
+
+    Raises a `ValueError` if one of those statements uses a hidden exercise.
+    """
+    text = decode_source(path.read_bytes())
+    lines = text.encode().split(b"\n")
+    line_numbers = {statement_of(node, lines): node.lineno for node in ast.parse(text).body}
+    statements = list(line_numbers)
+    needed: set[Statement] = set()
+    for name in visible:
+        for statement in _dependencies(name, statements):
+            leaked = [other for other in hidden if other in _names_read(statement)]
+            if leaked:
+                raise ValueError(
+                    f"{path}, line {line_numbers[statement]}: `{name}` needs this statement, which "
+                    f"uses the hidden `{leaked[0]}`. The handout would give that loop away."
+                )
+            needed.add(statement)
+    return [statement.code for statement in statements if statement in needed]
+
+
+def _names_read(statement: Statement) -> frozenset[str]:
     return statement.reads | statement.reads_later
 
 
-def _used_by(name: str, every: list[Statement]) -> set[Statement]:
-    modules = {each for statement in every if statement.is_import for each in statement.binds}
-    # `other = exercise(...)(name)` declares it too.
-    used = {s for s in every if {name, "exercise"} <= s.reads or "__future__" in s.code[:16]}
+def _dependencies(name: str, statements: list[Statement]) -> list[Statement]:
+    """Return the statements that declare the exercise `name`, and all that those depend on."""
+    imported: set[str] = set()
+    needed: set[Statement] = set()
+    for statement in statements:
+        if statement.is_import:
+            imported |= statement.binds
+        # `other = exercise(...)(name)` declares the exercise too.
+        if {name, "exercise"} <= statement.reads or _is_future_import(statement):
+            needed.add(statement)
+
     names: set[str] = set()
-    while (wanted := {name, "*", *(n for each in used for n in _uses(each))}) != names:
+    while True:
+        # "*" stands for the names that `from module import *` binds.
+        wanted = {name, "*"}.union(*map(_names_read, needed))
+        if wanted == names:
+            return [statement for statement in statements if statement in needed]
         names = wanted
-        used |= {s for s in every if s.binds & names or s.alters & names - modules - {name}}
-    return used
+        # A call such as `torch.manual_seed(0)` looks like a change to `torch`, but is not needed.
+        variables = names - imported - {name}
+        for statement in statements:
+            if statement.binds & names or statement.alters & variables:
+                needed.add(statement)
+
+
+def _is_future_import(statement: Statement) -> bool:
+    return "__future__" in statement.code[: len("from __future__ ")]
 
 
 def handout_settings(course: Course) -> str:
-    """The assignment's file for `progress`. A JSON string is a TOML string too."""
-    points = "".join(
-        f"{json.dumps(n, ensure_ascii=False)} = {course.worth(n)}\n" for n in course.exercises
-    )
-    return f"title = {json.dumps(course.title, ensure_ascii=False)}\n\n[points]\n{points}"
+    """Return the text of the students' `assignment.toml`, which `progress` reads."""
+    lines = [f"title = {_toml_string(course.title)}", "", "[points]"]
+    lines += [f"{_toml_string(name)} = {course.worth(name)}" for name in course.exercises]
+    return "\n".join(lines) + "\n"
 
 
-def own_notebook(course: Course, first_cells: list[Any]) -> Any:
-    own = own_exercises(course)
-    opening = OPENING.format(title=course.title, first=own[0].name, rules=rules())
-    cells = [*first_cells, cell("opening", opening, "markdown"), cell("imports", IMPORTS)]
-    for each in own:
-        stub = "\n    ".join([f"def {each.signature}:", *PLACEHOLDER])
+def _toml_string(text: str) -> str:
+    # A JSON string is a TOML string too.
+    return json.dumps(text, ensure_ascii=False)
+
+
+def own_notebook(course: Course, first_cells: list[CellJson]) -> NotebookJson:
+    """Return a notebook that has a task, a stub and a check for each instructor's exercise."""
+    exercises = own_exercises(course)
+    introduction = INTRODUCTION.format(title=course.title, first=exercises[0].name, rules=rules())
+    cells = [*first_cells, cell("opening", introduction, "markdown"), cell("imports", IMPORTS)]
+    for exercise in exercises:
+        stub = "\n    ".join([f"def {exercise.signature}:", *PLACEHOLDER_LINES])
         cells += [
-            cell(f"{each.name}-text", _text(each, course), "markdown"),
-            cell(f"{each.name}-answer", stub),
-            cell(f"{each.name}-check", f"check(exercises.{each.name})"),
+            cell(f"{exercise.name}-text", _task_markdown(exercise, course), "markdown"),
+            cell(exercise.name + ANSWER_SUFFIX, stub),
+            cell(f"{exercise.name}-check", f"check(exercises.{exercise.name})"),
         ]
     kernel = {"display_name": "Python 3", "language": "python", "name": "python3"}
-    metadata = {"kernelspec": kernel, "tensor_course": {}}
-    return {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
-
-
-def cell(name: str, text: str, kind: str = "code", **metadata: Any) -> dict[str, Any]:
-    made = {"id": name.encode("punycode").decode().removesuffix("-")[-64:], "cell_type": kind}
-    unrun: dict[str, Any] = {"execution_count": None, "outputs": []} if kind == "code" else {}
-    return made | {"metadata": metadata, "source": text} | unrun
-
-
-def _text(exercise: Exercise, course: Course) -> str:
-    worth = course.worth(exercise.name)
-    parts = [f"## `{exercise.name}` ({worth:g} point{'s' * (worth != 1)})", exercise.text]
-    if isinstance(exercise.inputs, Shapes):
-        parts.append(" ".join(exercise.inputs.in_words()))
-    asked = {
-        f"You may loop over {' or '.join(exercise.may_loop.split())}.": exercise.may_loop,
-        f"Do not use `{'`, `'.join(exercise.banned)}`.": exercise.banned,
-        f"Change `{exercise.parameters[0]}` in place, and return it.": exercise.in_place,
-        f"The result must be a view of `{exercise.parameters[0]}`.": exercise.memory == "view",
-        "The result must share no memory with the arguments.": exercise.memory == "new",
-        "Do not use an operation that makes Python wait for a GPU.": not exercise.may_wait,
-        "The `check` cell tries only a few examples. The grader tries many more inputs.": (
-            exercise.name in course.hidden
-        ),
+    return {
+        "cells": cells,
+        "metadata": {"kernelspec": kernel, "tensor_course": {}},
+        "nbformat": 4,
+        "nbformat_minor": 5,
     }
-    parts.append(" ".join(sentence for sentence, holds in asked.items() if holds))
+
+
+def cell(name: str, source: str, cell_type: str = "code", **metadata: object) -> CellJson:
+    """Return a cell that has not been run. Its id is `name`, made short enough and ASCII."""
+    ascii_name = name.encode("punycode").decode().removesuffix("-")
+    new: CellJson = {
+        "id": ascii_name[-MAX_CELL_ID_LENGTH:],
+        "cell_type": cell_type,
+        "metadata": metadata,
+        "source": source,
+    }
+    if cell_type == "code":
+        new["execution_count"] = None
+        new["outputs"] = []
+    return new
+
+
+def _task_markdown(exercise: Exercise, course: Course) -> str:
+    """Return the text above an exercise's stub: its task, its rules and a worked example."""
+    points = course.worth(exercise.name)
+    unit = "point" if points == 1 else "points"
+    paragraphs = [f"## `{exercise.name}` ({points:g} {unit})", exercise.text]
+    if isinstance(exercise.inputs, Shapes):
+        paragraphs.append(" ".join(exercise.inputs.in_words()))
+    paragraphs.append(" ".join(_special_rules(exercise, course)))
     with known_state(0):
         arguments = readable_arguments(Suite(exercise, 0))
     if arguments:
-        parts.append(example_markdown(exercise, arguments))
-    return "\n\n".join(filter(None, parts))
+        paragraphs.append(example_markdown(exercise, arguments))
+    return "\n\n".join(paragraph for paragraph in paragraphs if paragraph)
+
+
+def _special_rules(exercise: Exercise, course: Course) -> Iterator[str]:
+    """Yield a sentence for each rule that this exercise adds to the general ones."""
+    if exercise.may_loop:
+        yield f"You may loop over {' or '.join(exercise.may_loop.split())}."
+    if exercise.banned:
+        yield f"Do not use `{'`, `'.join(exercise.banned)}`."
+    if exercise.in_place:
+        yield f"Change `{exercise.parameters[0]}` in place, and return it."
+    if exercise.memory == "view":
+        yield f"The result must be a view of `{exercise.parameters[0]}`."
+    if exercise.memory == "new":
+        yield "The result must share no memory with the arguments."
+    if not exercise.may_wait:
+        yield "Do not use an operation that makes Python wait for a GPU."
+    if exercise.name in course.hidden:
+        yield "The `check` cell tries only a few examples. The grader tries many more inputs."

@@ -1,21 +1,23 @@
-"""The pages of text that go with the notebooks."""
+"""The pages of text that go with the notebooks: the rules, the glossary and the cheat sheet."""
 
 from pathlib import Path
 
 from checks.handout.cheatsheet import cheat_sheet
 
-CHEAT_SHEET, GLOSSARY = "cheatsheet.md", "glossary.md"
-_TEMPLATES = Path(__file__).with_name("templates")
+CHEAT_SHEET = "cheatsheet.md"
+GLOSSARY = "glossary.md"
+_TEMPLATES_FOLDER = Path(__file__).with_name("templates")
 
 
 def rules() -> str:
-    """The rules for every exercise, as Markdown. Each notebook and each guide has them in full."""
-    return (_TEMPLATES / "rules.md").read_text("utf-8").strip()
+    """Return the rules for every exercise, as Markdown. Each notebook and README repeats them."""
+    return (_TEMPLATES_FOLDER / "rules.md").read_text("utf-8").strip()
 
 
 def glossary() -> bytes:
-    return (_TEMPLATES / GLOSSARY).read_bytes()
+    return (_TEMPLATES_FOLDER / GLOSSARY).read_bytes()
 
 
 def reference_pages() -> dict[str, bytes]:
+    """Return the contents of the cheat sheet and the glossary, by file name."""
     return {CHEAT_SHEET: cheat_sheet().encode(), GLOSSARY: glossary()}

@@ -1,4 +1,7 @@
-"""`tensor-course release` and `new`: a handout that works alone, and an example assignment."""
+"""`tensor-course release`, which writes a handout, and `new`, which writes an example assignment.
+
+A handout works without the repository: it holds the notebooks, a guide and this whole package.
+"""
 
 import json
 import os
@@ -6,21 +9,21 @@ import shutil
 import tempfile
 from importlib.metadata import distribution
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from checks.assignment import FILE, OWN, OWN_LESSON, read_assignment
 from checks.catalog import Course
 from checks.files import NAME, package_files, write_whole
-from checks.handout import colab
-from checks.handout.blanks import blank_files, notebook_bytes, refuse_stale
+from checks.handout.blanks import blank_files, require_up_to_date
+from checks.handout.colab import colab_notebook, collapsed_cell, setup_cell
+from checks.handout.notebook_files import notebook_bytes
 from checks.handout.own_exercises import handout_settings, handout_source, own_notebook
 from checks.handout.pages import reference_pages, rules
 from checks.handout.validating import validate
 
-# These are Markdown, TOML and YAML, which HTML's escapes would spoil.
-_TEMPLATES = Environment(
+# Autoescaping is off, because the templates are Markdown, TOML and YAML, and not HTML.
+_HANDOUT_TEMPLATES = Environment(
     loader=PackageLoader("checks.handout"),
     undefined=StrictUndefined,
     trim_blocks=True,
@@ -28,16 +31,20 @@ _TEMPLATES = Environment(
 )
 
 
-def filled(name: str, **values: Any) -> bytes:
-    return _TEMPLATES.get_template(f"{name}.jinja").render(values).encode()
+def filled(name: str, **values: object) -> bytes:
+    """Render the template for the file called `name`, and return that file's contents."""
+    return _HANDOUT_TEMPLATES.get_template(f"{name}.jinja").render(values).encode()
 
 
 def refuse_existing(*paths: Path, advice: str = "Choose another --out.") -> None:
-    for path in filter(os.path.lexists, paths):
-        raise ValueError(f"{path} exists, and is left as it is. {advice}")
+    """Raise a `ValueError` if any of the paths exists, even as a broken link."""
+    for path in paths:
+        if os.path.lexists(path):
+            raise ValueError(f"{path} exists, and is left as it is. {advice}")
 
 
 def new_assignment(folder: Path) -> Path:
+    """Write an example assignment into `folder`, and return the path of its TOML file."""
     refuse_existing(folder / FILE, folder / OWN, advice="Choose another folder.")
     for name in (FILE, OWN):
         write_whole(folder / name, filled(name))
@@ -45,16 +52,20 @@ def new_assignment(folder: Path) -> Path:
 
 
 def release(out: Path, course: Course, colab_url: str | None = None) -> tuple[Path, Path]:
-    """Write the handout into `out`, as a folder and as a zip, and give their paths.
+    """Write the handout into `out`, as a folder and as a zip, and return their paths.
 
-    With a `colab_url`, the notebooks install the course from there, or for "" from themselves.
+    With a `colab_url`, each notebook installs the course from that URL. If the URL is "", each
+    notebook holds its own copy of the course.
     """
-    folder, archive = out / NAME, out / f"{NAME}.zip"
+    folder = out / NAME
+    archive = out / f"{NAME}.zip"
     refuse_existing(folder, archive)
-    refuse_stale({each.notebook: each.exercises for each in course.lessons if each.package})
+    require_up_to_date({each.notebook: each.exercises for each in course.lessons if each.package})
     validate(course)
-    files = installable() | _guide(course, colab_url is not None)
-    files |= {f"notebooks/{name}": data for name, data in _notebooks(course, colab_url).items()}
+    files = installable() | _guide_files(course, for_colab=colab_url is not None)
+    for name, data in (_lesson_files(course, colab_url) | _own_files(course, colab_url)).items():
+        files[f"notebooks/{name}"] = data
+
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out, prefix=".partial") as scratch:
         staged = Path(scratch, NAME)
@@ -62,22 +73,25 @@ def release(out: Path, course: Course, colab_url: str | None = None) -> tuple[Pa
             (staged / name).parent.mkdir(parents=True, exist_ok=True)
             (staged / name).write_bytes(data)
         if course.file:
-            # What is left of the instructor's file must still work.
+            # The students' `exercises.py` is only a part of the instructor's, and must still work.
             validate(read_assignment(staged / "notebooks" / FILE))
-        Path(shutil.make_archive(str(staged), "zip", scratch, NAME)).rename(archive)
+        staged_archive = shutil.make_archive(str(staged), "zip", root_dir=scratch, base_dir=NAME)
+        Path(staged_archive).rename(archive)
         staged.rename(folder)
     return folder, archive
 
 
 def installable() -> dict[str, bytes]:
-    """The package, as a folder that pip can install."""
+    """Return the files, by path, of a folder from which pip can install this package."""
     installed = distribution(NAME)
-    needs = json.dumps([n for n in installed.requires or () if "extra ==" not in n], indent=4)
-    project = filled("pyproject.toml", version=installed.version, needs=needs)
-    return package_files() | {"pyproject.toml": project}
+    dependencies = [each for each in installed.requires or [] if "extra ==" not in each]
+    pyproject = filled(
+        "pyproject.toml", version=installed.version, needs=json.dumps(dependencies, indent=4)
+    )
+    return package_files() | {"pyproject.toml": pyproject}
 
 
-def _guide(course: Course, for_colab: bool) -> dict[str, bytes]:
+def _guide_files(course: Course, for_colab: bool) -> dict[str, bytes]:
     return {
         "README.md": filled("README.md", course=course, colab=for_colab, rules=rules()),
         "environment.yml": filled("environment.yml"),
@@ -85,18 +99,26 @@ def _guide(course: Course, for_colab: bool) -> dict[str, bytes]:
     }
 
 
-def _notebooks(course: Course, colab_url: str | None) -> dict[str, bytes]:
+def _lesson_files(course: Course, colab_url: str | None) -> dict[str, bytes]:
+    """Return the notebooks of the built-in lessons that `course` uses, by file name."""
     names = [lesson.notebook for lesson in course.lessons if lesson.package]
-    files = blank_files(names)
-    if colab_url is not None:
-        files = {f"{n}.ipynb": notebook_bytes(colab.notebook(n, colab_url)) for n in names}
+    if colab_url is None:
+        return blank_files(names)
+    return {f"{name}.ipynb": notebook_bytes(colab_notebook(name, colab_url)) for name in names}
+
+
+def _own_files(course: Course, colab_url: str | None) -> dict[str, bytes]:
+    """Return the files for an instructor's assignment and its own exercises, by file name."""
+    files = {}
     if course.file:
         files[FILE] = handout_settings(course).encode()
-    if declared := handout_source(course):
-        first = []
+    if exercises_source := handout_source(course):
+        first_cells = []
         if colab_url is not None:
-            first = [colab.set_up_cell(colab_url)]
-            first += [colab.folded_cell("exercises", f"%%writefile {OWN}\n{declared}")]
-        files[OWN] = declared.encode()
-        files[f"{OWN_LESSON}.ipynb"] = notebook_bytes(own_notebook(course, first))
+            first_cells = [
+                setup_cell(colab_url),
+                collapsed_cell("exercises", f"%%writefile {OWN}\n{exercises_source}"),
+            ]
+        files[OWN] = exercises_source.encode()
+        files[f"{OWN_LESSON}.ipynb"] = notebook_bytes(own_notebook(course, first_cells))
     return files

@@ -1,4 +1,4 @@
-"""`tensor-course start`: a folder to work in, and JupyterLab on it."""
+"""`tensor-course start`: copy the notebooks to a folder, and open JupyterLab there."""
 
 import os
 import subprocess
@@ -12,7 +12,10 @@ from checks.handout.pages import reference_pages
 
 
 def copy_course(folder: Path) -> tuple[list[str], list[str]]:
-    """Put the notebooks in `folder`. Give the names written, and those that were there already."""
+    """Put the notebooks and the reference pages in `folder`, without overwriting any file.
+
+    Returns the names of the files that were written, and of those that were there already.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     files = blank_files(blanks()) | reference_pages()
     kept = [name for name in files if os.path.lexists(folder / name)]
@@ -22,11 +25,16 @@ def copy_course(folder: Path) -> tuple[list[str], list[str]]:
     return written, kept
 
 
-def launch(folder: Path) -> int:
-    """Run JupyterLab on loopback, with its token, until it is closed."""
+def launch_jupyterlab(folder: Path) -> int:
+    """Run JupyterLab until it is closed, and return its exit status.
+
+    It accepts connections only from this machine, and still asks for its token.
+    """
+    first_lesson = list(blanks())[0]
     command = [sys.executable, "-m", "jupyterlab", "--ip=127.0.0.1", "--ServerApp.root_dir=."]
-    command += [f"--LabApp.default_url=/lab/tree/{next(iter(blanks()))}.ipynb"]
-    command += ["--allow-root"] if sys.platform != "win32" and os.getuid() == 0 else []
+    command.append(f"--LabApp.default_url=/lab/tree/{first_lesson}.ipynb")
+    if sys.platform != "win32" and os.getuid() == 0:
+        command.append("--allow-root")
     with subprocess.Popen(command, cwd=folder) as server:
         while True:
             # Ctrl-C reaches JupyterLab too, which asks before it stops.

@@ -1,92 +1,128 @@
-"""`tensor-course update`: corrected lessons, with the learner's work carried over."""
+"""`tensor-course update`: give a learner the corrected notebooks, and keep their work."""
 
 import json
 import os
 from collections import Counter
 from collections.abc import Iterator
-from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import nbformat
+from nbformat import NotebookNode
 
 from checks.files import EARLIER, notebooks_folder, write_whole
-from checks.handout import colab
-from checks.handout.blanks import MARK_SCHEME, blank, blanks, cell_digest, history, notebook_bytes
-from checks.handout.merging import merged, stub_corrections
+from checks.handout.blanks import (
+    ANSWER_SUFFIX,
+    MARK_SCHEME,
+    blank,
+    blanks,
+    cell_digest,
+    cell_history,
+)
+from checks.handout.colab import colab_notebook
+from checks.handout.merging import merge_work, stub_corrections
+from checks.handout.notebook_files import notebook_bytes, read_notebook
 from checks.handout.pages import CHEAT_SHEET, GLOSSARY, glossary
 
 
-def update(folder: Path) -> Iterator[tuple[bool, str]]:
-    """Bring each lesson in `folder` up to date. Give whether all is well with it, and a line."""
+class UpdateReport(NamedTuple):
+    """What `update` did with one file."""
+
+    succeeded: bool
+    message: str
+
+
+def update(folder: Path) -> Iterator[UpdateReport]:
+    """Bring each lesson's notebook in `folder` up to date, and yield a report on it."""
     root = notebooks_folder(folder)
-    found = {path: _read(path) for path in sorted(root.glob("*.ipynb"))}
-    lessons = {path: _lesson_of(path, notebook) for path, notebook in found.items() if notebook}
-    if all(found.values()) and not any(lessons.values()):
+    notebooks = {path: read_notebook(path) for path in sorted(root.glob("*.ipynb"))}
+    lessons = {
+        path: _identify_lesson(path, notebook) for path, notebook in notebooks.items() if notebook
+    }
+    if all(notebooks.values()) and not any(lessons.values()):
         raise ValueError(f"{root.resolve()} holds none of the course's notebooks.")
-    for path, notebook in found.items():
+    neighbours = {path.stem for path in notebooks}
+    for path, notebook in notebooks.items():
+        lesson = lessons.get(path)
         if notebook is None:
-            yield False, f"{path.name} cannot be read as a notebook, and was left alone."
-        elif (name := lessons[path]) and _is_solutions(notebook, name):
-            yield True, f"{path.name} holds the course's worked answers, and was left alone."
-        elif name:
-            yield True, _update(path, notebook, name, {each.stem for each in found})
+            message = f"{path.name} cannot be read as a notebook, and was left alone."
+            yield UpdateReport(False, message)
+        elif lesson and _is_solutions_notebook(notebook, lesson):
+            message = f"{path.name} holds the course's worked answers, and was left alone."
+            yield UpdateReport(True, message)
+        elif lesson:
+            yield UpdateReport(True, _update_notebook(path, notebook, lesson, neighbours))
+
     # The lessons mention the glossary, and a folder from release 0.1 or 0.2 has none.
-    sheets = (home / CHEAT_SHEET for home in (root, root.resolve().parent))
-    sheet = next(filter(Path.is_file, sheets), None)
-    if sheet and not os.path.lexists(sheet.with_name(GLOSSARY)):
-        write_whole(sheet.with_name(GLOSSARY), glossary())
-        yield True, f"{GLOSSARY} was added, beside {CHEAT_SHEET}."
+    cheat_sheet = _find_cheat_sheet(root)
+    if cheat_sheet and not os.path.lexists(cheat_sheet.with_name(GLOSSARY)):
+        write_whole(cheat_sheet.with_name(GLOSSARY), glossary())
+        yield UpdateReport(True, f"{GLOSSARY} was added, beside {CHEAT_SHEET}.")
 
 
-def _read(path: Path) -> Any:
-    try:
-        notebook = json.loads(path.read_bytes())
-        notebook = nbformat.v4.to_notebook_json(notebook)
-        typed = all(isinstance(each.source + each.cell_type, str) for each in notebook.cells)
-        return notebook if typed and notebook.nbformat == 4 else None
-    except (OSError, ValueError, AttributeError, LookupError, TypeError, RecursionError):
-        return None
+def _find_cheat_sheet(root: Path) -> Path | None:
+    for folder in (root, root.resolve().parent):
+        if (folder / CHEAT_SHEET).is_file():
+            return folder / CHEAT_SHEET
+    return None
 
 
-def _lesson_of(path: Path, notebook: Any) -> str | None:
-    """By its cells, since a download may have been renamed. A few copied ones make no lesson."""
-    digests = {cell_digest(cell) for cell in notebook.cells}
-    shared = Counter({name: len(digests & {*history()[name]}) for name in blanks()})
-    [(name, cells)] = shared.most_common(1)
-    if 2 * cells > len(blanks()[name]["cells"]):
-        return name
-    return path.stem if shared[path.stem] else None
+def _identify_lesson(path: Path, notebook: NotebookNode) -> str | None:
+    """Return the name of the lesson that `notebook` is a copy of, or None.
+
+    A download may have been renamed, so the cells decide: it must have more than half of the
+    lesson's cells. If it has fewer, it must also have the lesson's file name.
+    """
+    digests = {cell_digest(cell.source) for cell in notebook.cells}
+    shared_cells = Counter({name: len(digests & set(cell_history()[name])) for name in blanks()})
+    [(closest, count)] = shared_cells.most_common(1)
+    if count > len(blanks()[closest]["cells"]) / 2:
+        return closest
+    return path.stem if shared_cells[path.stem] else None
 
 
-def _is_solutions(notebook: Any, name: str) -> bool:
-    """A learner may paste an answer from `solutions/`, but not every discussion of one as well."""
-    exercises = sum(cell["id"].endswith("-answer") for cell in blanks()[name]["cells"])
-    return sum(MARK_SCHEME in cell.source for cell in notebook.cells) >= exercises
+def _is_solutions_notebook(notebook: NotebookNode, lesson: str) -> bool:
+    """Whether `notebook` has a discussion of an answer for every exercise of the lesson.
+
+    The answers themselves prove nothing, because a learner may paste them from `solutions/`.
+    """
+    exercises = [cell for cell in blanks()[lesson]["cells"] if cell["id"].endswith(ANSWER_SUFFIX)]
+    discussions = [cell for cell in notebook.cells if MARK_SCHEME in cell.source]
+    return len(discussions) >= len(exercises)
 
 
-def _update(path: Path, old: Any, name: str, neighbours: set[str]) -> str:
-    ours = old.metadata.get("tensor_course", {})
-    made = colab.notebook(name, ours["colab"]) if "colab" in ours else blank(name, neighbours)
-    fresh = nbformat.v4.to_notebook_json(made)
-    if ours.get("made") == fresh.metadata.tensor_course.made:
-        return f"{path.name} is up to date."
-    notebook, changes = merged(old, fresh, {*history()[name]})
-    corrections = list(stub_corrections(notebook, fresh))
-    same = [cell.source for cell in notebook.cells] == [cell.source for cell in old.cells]
-    if same and not corrections:
-        return f"{path.name} is up to date."
-    kept = _keep(path)
-    write_whole(path, notebook_bytes(json.loads(nbformat.v4.writes(notebook))))
-    lines = [f"{path.name} was updated. The old file is {EARLIER}/{kept.name}.", *changes]
-    lines += corrections
-    return "\n  ".join(lines)
+def _update_notebook(path: Path, old: NotebookNode, lesson: str, neighbours: set[str]) -> str:
+    """Rewrite the notebook at `path` if its lesson has changed. Return the learner's message."""
+    up_to_date = f"{path.name} is up to date."
+    course_metadata = old.metadata.get("tensor_course", {})
+    if "colab" in course_metadata:
+        fresh_json = colab_notebook(lesson, course_metadata["colab"])
+    else:
+        fresh_json = blank(lesson, neighbours)
+    fresh = nbformat.v4.to_notebook_json(fresh_json)
+    if course_metadata.get("made") == fresh.metadata.tensor_course.made:
+        return up_to_date
+
+    merged, changes = merge_work(old, fresh, set(cell_history()[lesson]))
+    corrections = list(stub_corrections(merged, fresh))
+    same_text = [cell.source for cell in merged.cells] == [cell.source for cell in old.cells]
+    if same_text and not corrections:
+        return up_to_date
+
+    backup = _back_up(path)
+    write_whole(path, notebook_bytes(json.loads(nbformat.v4.writes(merged))))
+    heading = f"{path.name} was updated. The old file is {EARLIER}/{backup.name}."
+    return "\n  ".join([heading, *changes, *corrections])
 
 
-def _keep(path: Path) -> Path:
-    """A run that was killed may have made this very copy already."""
+def _back_up(path: Path) -> Path:
+    """Copy the file to the first free name in the backup folder, and return the copy's path."""
     data = path.read_bytes()
-    copies = (path.parent / EARLIER / f"{path.stem}-{number}.ipynb" for number in count(1))
-    copy = next(each for each in copies if not each.exists() or each.read_bytes() == data)
-    write_whole(copy, data)
-    return copy
+    number = 1
+    while True:
+        backup = path.parent / EARLIER / f"{path.stem}-{number}.ipynb"
+        # A run that was killed may have made an identical copy already.
+        if not backup.exists() or backup.read_bytes() == data:
+            write_whole(backup, data)
+            return backup
+        number += 1

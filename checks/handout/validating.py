@@ -1,80 +1,102 @@
-"""`tensor-course validate`: find an assignment's faults before a student does."""
+"""`tensor-course validate`: find the problems in an assignment before a student does."""
 
 from collections.abc import Iterator
 
 import torch
 
-from checks.assignment import place_of
+from checks.assignment import describe_exercise_error, place_of
 from checks.catalog import Course
 from checks.handout.examples import readable_arguments
-from checks.handout.own_exercises import handout_source
-from checks.judging.exercise import Exercise
+from checks.handout.own_exercises import handout_source, own_exercises
 from checks.judging.judge import judge
-from checks.judging.shapes import FaultyExercise
 from checks.judging.suite import Suite
 from checks.runner import serialization
 from checks.runner.local import LocalRunner
-from checks.runtime.frames import error_text
 from checks.runtime.isolation import known_state
 from checks.runtime.tensors import equal, tensors_in
 
-SEEDS = (0, 1, 2)
+#: Inputs are made with each of these seeds, to see whether the reference loop fails on them. The
+#: other tests use only the inputs from the first seed.
+VALIDATION_SEEDS = (0, 1, 2)
+#: Values that differ by no more than this fraction count as the same constant.
+CONSTANT_TOLERANCE = 1e-5
 
 
 def validate(course: Course) -> list[str]:
-    """Give some advice, or raise a `ValueError` with a line for each fault."""
-    faults, advice = [], []
-    for exercise in (each for each in course.exercises.values() if not each.vetted):
-        place = place_of(exercise, course)
+    """Return lines of advice, or raise a `ValueError` with a line for each problem."""
+    problems = []
+    advice = []
+    for exercise in own_exercises(course):
+        location = place_of(exercise, course)
         try:
             with known_state(0):
-                suites = [Suite(exercise, seed) for seed in SEEDS]
-                faults += [f"{place}: {each}" for each in _faults(suites[0])]
-                advice += [f"{place}: {each}" for each in _advice(suites[0], course)]
+                suites = [Suite(exercise, seed) for seed in VALIDATION_SEEDS]
+                problems += [f"{location}: {line}" for line in _problems(suites[0])]
+                advice += [f"{location}: {line}" for line in _advice(suites[0], course)]
         except Exception as error:
-            said = error if isinstance(error, FaultyExercise) else error_text(error)
-            faults.append(f"{place}: {said}")
-    if faults:
-        raise ValueError("\n".join(faults))
+            problems.append(f"{location}: {describe_exercise_error(error)}")
+    if problems:
+        raise ValueError("\n".join(problems))
+    # This raises an error if the handout would reveal a hidden exercise's reference loop.
     handout_source(course)
-    advice += [
-        f"`{name}` has no line under [points], so it is left out." for name in course.left_out
-    ]
+    for name in course.left_out:
+        advice.append(f"`{name}` has no line under [points], so it is left out.")
     return advice
 
 
-def _faults(suite: Suite) -> Iterator[str]:
-    exercise, cases = suite.exercise, suite.cases
+def _problems(suite: Suite) -> Iterator[str]:
+    exercise = suite.exercise
     if not exercise.text:
         yield "It has no docstring, and that is the text which students get."
     try:
-        serialization.encoded([case.arguments for case in cases], exactly=True)
+        serialization.encoded([case.arguments for case in suite.cases], exactly=True)
     except TypeError as error:
         yield f"Its inputs cannot be sent to a student's process: {error}."
     if exercise.stored:
         return
-    parts = list(zip(*(case.expected for case in cases)))
-    values = (torch.cat([each.flatten().double() for each in part]) for part in parts)
-    if all(equal(v, v[:1].expand_as(v), 1e-5 * float(v[:1].abs().sum())) for v in values) or all(
-        equal(each, part[0]) for part in parts for each in part
-    ):
+    if _result_is_constant(suite):
         yield "The inputs are too weak: the result never varies, so a constant would pass."
-    else:
-        for place, name in enumerate(exercise.parameters):
-            given = [[*tensors_in(case.arguments[place : place + 1])] for case in cases]
-            pairs = zip(given, (case.expected for case in cases))
-            if exercise.memory == "any" and all(
-                len(a) == len(b) and all(map(equal, a, b)) for a, b in pairs
-            ):
+    elif exercise.memory == "any":
+        for index, name in enumerate(exercise.parameters):
+            if _result_equals_argument(suite, index):
                 yield f"The inputs are too weak: `return {name}` would pass."
-    yield from _mistakes_faults(exercise, suite)
+    _run_situations(suite)
+    yield from _problems_with_mistakes(suite)
 
 
-def _mistakes_faults(exercise: Exercise, suite: Suite) -> Iterator[str]:
-    for situation in exercise.situations.values():
+def _result_is_constant(suite: Suite) -> bool:
+    """Whether each returned tensor is filled with one value, or is the same for every input."""
+    # There is an entry for each tensor that the loop returns, with its value in every case.
+    outputs = list(zip(*(case.expected for case in suite.cases)))
+    if all(_hold_one_value(tensors) for tensors in outputs):
+        return True
+    return all(equal(tensor, tensors[0]) for tensors in outputs for tensor in tensors)
+
+
+def _hold_one_value(tensors: tuple[torch.Tensor, ...]) -> bool:
+    values = torch.cat([tensor.flatten().double() for tensor in tensors])
+    # This is a slice, because there may be no values at all.
+    first = values[:1]
+    return equal(values, first.expand_as(values), CONSTANT_TOLERANCE * float(first.abs().sum()))
+
+
+def _result_equals_argument(suite: Suite, index: int) -> bool:
+    for case in suite.cases:
+        argument = list(tensors_in(case.arguments[index : index + 1]))
+        if len(argument) != len(case.expected) or not all(map(equal, argument, case.expected)):
+            return False
+    return True
+
+
+def _run_situations(suite: Suite) -> None:
+    """Run each of the exercise's `situations` on every input, so that a broken one raises."""
+    for situation in suite.exercise.situations.values():
         for case in suite.cases:
             bool(situation(*case.arguments))
-    for mistake in exercise.mistakes:
+
+
+def _problems_with_mistakes(suite: Suite) -> Iterator[str]:
+    for mistake in suite.exercise.mistakes:
         if not mistake.__doc__:
             yield f"The mistake `{mistake.__name__}` has no docstring, which is its diagnosis."
         elif "values" in judge(suite, LocalRunner(mistake), brief=True).kept:
@@ -83,18 +105,29 @@ def _mistakes_faults(exercise: Exercise, suite: Suite) -> Iterator[str]:
 
 def _advice(suite: Suite, course: Course) -> Iterator[str]:
     exercise = suite.exercise
-    lacks = {
-        "the device": not exercise.device,
-        "float64": exercise.float64 == "lost" and bool(suite.cases[-1].floats),
-        "gradients": exercise.gradient and not suite.gradients and bool(suite.cases[-1].floats),
-    }
-    if lost := [what for what, is_lost in lacks.items() if is_lost]:
+    if lost := _properties_lost_by_loop(suite):
         yield f"The loop does not keep {' or '.join(lost)}, so answers need not."
-    for name in exercise.may_change[exercise.in_place :]:
-        if not (exercise.in_place and name == exercise.parameters[0]):
-            yield f"The loop changes `{name}`, so answers may too. Use a `clone` to forbid that."
+    changed = exercise.may_change
+    if exercise.in_place:
+        # An in-place exercise is meant to change its first argument.
+        changed = tuple(name for name in changed[1:] if name != exercise.parameters[0])
+    for name in changed:
+        yield f"The loop changes `{name}`, so answers may too. Use a `clone` to forbid that."
     if not exercise.stored and readable_arguments(suite) is None:
         yield "No input is small enough to print as a worked example. Give one with `examples=`."
     visible = exercise.name not in course.hidden and not exercise.stored
     if visible and judge(suite, LocalRunner(exercise.truth), brief=True).passed:
         yield "The loop is itself a passing answer, and students can read it. Make it `hidden`."
+
+
+def _properties_lost_by_loop(suite: Suite) -> list[str]:
+    """Name the properties of its inputs that the reference loop does not pass on to its result."""
+    exercise = suite.exercise
+    lost = []
+    if not exercise.device:
+        lost.append("the device")
+    if exercise.float64 == "lost" and suite.cases[-1].floats:
+        lost.append("float64")
+    if exercise.gradient and not suite.gradients and suite.cases[-1].floats:
+        lost.append("gradients")
+    return lost

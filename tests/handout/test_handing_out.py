@@ -11,7 +11,7 @@ import pytest
 
 from checks.catalog import built_in
 from checks.grading.cells import code_of
-from checks.handout.blanks import STORE, blanks
+from checks.handout.blanks import BLANKS_FILE, blanks
 from checks.handout.cheatsheet import cheat_sheet
 from checks.handout.release import release
 from checks.handout.start import copy_course
@@ -26,7 +26,7 @@ def handout(tmp_path_factory):
 
 
 def test_the_packaged_notebooks_match_the_source():
-    assert STORE.read_text("utf-8") == fresh_blanks(ROOT), "Run `make notebooks`."
+    assert BLANKS_FILE.read_text("utf-8") == fresh_blanks(ROOT), "Run `make notebooks`."
 
 
 def test_the_zip_is_the_folder_and_has_no_solutions_or_tests(handout):

@@ -9,7 +9,7 @@ import pytest
 
 from checks.catalog import built_in
 from checks.handout import updating
-from checks.handout.blanks import blank, blanks, cell_digest, history
+from checks.handout.blanks import blank, blanks, cell_digest, cell_history
 from checks.handout.release import release
 from tests.grading.students import ROOT, as_bytes, write
 
@@ -127,7 +127,8 @@ def test_a_new_handout_is_up_to_date(url, tmp_path):
 
 def test_the_history_has_every_cell():
     for name, notebook in blanks().items():
-        assert {*map(cell_digest, notebook["cells"])} <= {*history()[name]}, "Run `make notebooks`."
+        digests = {cell_digest(cell["source"]) for cell in notebook["cells"]}
+        assert digests <= {*cell_history()[name]}, "Run `make notebooks`."
 
 
 def test_a_pasted_solution_is_an_answer_like_any_other(worked, tmp_path):
