@@ -1,4 +1,4 @@
-"""How long a check takes, over the lessons' own solutions, beside the first release's."""
+"""Time a check of each of the lessons' own solutions, and compare with the first release."""
 
 import json
 import subprocess
@@ -15,10 +15,12 @@ import torch
 import checks
 from checks.timing.device import device_name
 
+#: The commit of the first release.
 FIRST_RELEASE = "4e1dd0f"
-ROUNDS = 3
+#: Each version is timed this many times, and the two take turns.
+RUNS_PER_VERSION = 3
 #: Each exercise is checked once in a new process, as in a notebook, so nothing is cached.
-TIMING = """
+TIMING_SCRIPT = """
 import json, time, pathlib, checks
 from benchmarks.answers import solutions
 seconds = {}
@@ -30,8 +32,30 @@ print(json.dumps(seconds))
 """
 
 
-def timed(root: Path) -> dict[str, float]:
-    return json.loads(subprocess.check_output([sys.executable, "-c", TIMING], cwd=root))
+def time_checks(root: Path) -> dict[str, float]:
+    """Return the seconds that each exercise's check takes, with the checkout at `root`."""
+    return json.loads(subprocess.check_output([sys.executable, "-c", TIMING_SCRIPT], cwd=root))
+
+
+def median_per_exercise(runs: list[dict[str, float]]) -> dict[str, float]:
+    return {name: median(run[name] for run in runs) for name in runs[0]}
+
+
+def time_both_versions() -> tuple[dict[str, float], dict[str, float]]:
+    """Return the seconds for each exercise in the first release, and in the current checkout."""
+    old_runs = []
+    new_runs = []
+    with tempfile.TemporaryDirectory() as old_checkout:
+        tar_bytes = subprocess.check_output(["git", "archive", FIRST_RELEASE])
+        with tarfile.open(fileobj=BytesIO(tar_bytes)) as archive:
+            archive.extractall(old_checkout, filter="data")
+        for _ in range(RUNS_PER_VERSION):
+            old_runs.append(time_checks(Path(old_checkout)))
+            new_runs.append(time_checks(Path.cwd()))
+    old = median_per_exercise(old_runs)
+    new = median_per_exercise(new_runs)
+    # Later releases have more exercises, which are left out of the comparison.
+    return old, {name: new[name] for name in old}
 
 
 def endless(x: torch.Tensor) -> None:
@@ -40,19 +64,20 @@ def endless(x: torch.Tensor) -> None:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as before:
-        packed = subprocess.check_output(["git", "archive", FIRST_RELEASE])
-        with tarfile.open(fileobj=BytesIO(packed)) as archive:
-            archive.extractall(before, filter="data")
-        runs = [(timed(Path(before)), timed(Path.cwd())) for _ in range(ROUNDS)]
-    old, new = ({n: median(run[side][n] for run in runs) for n in runs[0][0]} for side in (0, 1))
-    first = next(iter(new))
+    old, new = time_both_versions()
+    first_exercise = list(new)[0]
+    first_check = new.pop(first_exercise)
     print(f"{device_name(torch.device('cpu'))}, torch {torch.__version__}")
-    print(f"first check, with its imports: {new.pop(first) * 1000:.0f} ms (target: 1000)")
-    was, now, worst = median(old.values()), median(new.values()), max(new, key=new.__getitem__)
-    print(f"median of the others: {now * 1000:.0f} ms; in {FIRST_RELEASE}, {was * 1000:.0f} ms")
-    print(f"that is {was / now:.1f} times as fast (target: 2)")
-    print(f"worst: {new[worst] * 1000:.0f} ms, for {worst} (target: 400)")
+    print(f"first check, with its imports: {first_check * 1000:.0f} ms (target: 1000)")
+    old_median = median(old.values())
+    new_median = median(new.values())
+    print(
+        f"median of the others: {new_median * 1000:.0f} ms; "
+        f"in {FIRST_RELEASE}, {old_median * 1000:.0f} ms"
+    )
+    print(f"that is {old_median / new_median:.1f} times as fast (target: 2)")
+    slowest = max(new, key=lambda name: new[name])
+    print(f"worst: {new[slowest] * 1000:.0f} ms, for {slowest} (target: 400)")
     start = perf_counter()
     assert checks.verify("last_column", endless).mistake == "endless_loop"
     print(f"an endless loop is stopped after {perf_counter() - start:.1f} s (target: 5)")

@@ -1,4 +1,4 @@
-"""How quickly pictures come and respond in JupyterLab, and how their cost grows with size."""
+"""Measure how quickly pictures appear and respond in JupyterLab, and how that grows with size."""
 
 import tempfile
 from collections.abc import Callable
@@ -9,6 +9,7 @@ from math import log
 from pathlib import Path
 from statistics import median
 from timeit import repeat
+from typing import NamedTuple
 from uuid import uuid4
 
 import nbformat
@@ -18,21 +19,23 @@ from nbformat.v4 import new_code_cell, new_notebook
 from checks import show
 from tests.browser.lab import Notebook, chromium, server
 
-SETUP = """\
+# These three cells draw the same gather twice, each time with a slider: with our widget, and with
+# matplotlib.
+SETUP_CELL = """\
 import torch
 images = torch.arange(120).reshape(2, 3, 4, 5)
 def positions(shift):
     return (torch.tensor([[2, 7, 11, 19], [3, 18, 1, 9]]) + shift) % 20
 CODE = "images.flatten(2).gather(2, flat[:, None].expand(-1, 3, -1))"
 """
-OURS = """\
+EXPLORER_CELL = """\
 from checks.display.show import attempted
 from checks.display.widget import Explorer, slider
 def draw(shift):
     return attempted({"result": CODE}, {"images": images, "flat": positions(shift)})
 Explorer(draw, {"shift": slider("shift", 0, 40, 0)})
 """
-MATPLOTLIB = """\
+MATPLOTLIB_CELL = """\
 import matplotlib.pyplot as plt
 from ipywidgets import IntSlider, interact
 @interact(shift=IntSlider(0, 0, 40))
@@ -48,8 +51,8 @@ def redraw(shift):
     plt.show()
 """
 
-# From a key press on the slider to the frame that has the new picture in it.
-MOVE = """async (cell, selector) => {
+# Gives the milliseconds from a key press on the slider to the frame that has the new picture.
+TIME_SLIDER_JS = """async (cell, selector) => {
     const before = cell.querySelector(selector), start = performance.now();
     const press = new KeyboardEvent("keydown", { key: "ArrowRight", bubbles: true });
     cell.querySelector("[role=slider]").dispatchEvent(press);
@@ -57,15 +60,15 @@ MOVE = """async (cell, selector) => {
     while ([null, before].includes(cell.querySelector(selector)));
     return performance.now() - start;
 }"""
-# From the pointer's arrival to the highlight being styled and laid out.
-HOVER = """cell => [...cell.querySelectorAll("[data-cell]")].map((target) => {
+# For each element, gives the milliseconds from the pointer's arrival to the highlight's layout.
+TIME_HOVERS_JS = """cell => [...cell.querySelectorAll("[data-cell]")].map((target) => {
     const start = performance.now();
     target.dispatchEvent(new PointerEvent("pointermove", { bubbles: true }));
     cell.querySelector(".checks-here").getBoundingClientRect();
     return performance.now() - start;
 })"""
-# From running a cell to the frame that has its picture in it.
-FIRST = """async (cell) => {
+# Gives the milliseconds from running a cell to the frame that has its picture.
+TIME_FIRST_PICTURE_JS = """async (cell) => {
     const start = performance.now();
     jupyterapp.commands.execute("notebook:run-cell");
     do await new Promise(requestAnimationFrame);
@@ -73,45 +76,65 @@ FIRST = """async (cell) => {
     if (!cell.querySelector("[data-cell]")) throw new Error(cell.innerText);
     return performance.now() - start;
 }"""
-WARM_UP, MOVES, KERNELS = 3, 20, 3
 
-#: Each job's code, its inputs for a batch of `B`, and the real batch's size.
-BATCHES = {
-    "patches of (8, 3, 224, 224)": (
-        "x.unfold(2, 16, 16).unfold(3, 16, 16).permute(0, 2, 3, 1, 4, 5).reshape(len(x), 196, -1)",
-        "dict(x=torch.rand(B, 3, 224, 224))",
-        8,
-    ),
-    "gather from (32, 64, 128, 128)": (
-        "x.flatten(2).gather(2, flat[:, None].expand(-1, 64, -1))",
-        "dict(x=torch.rand(B, 64, 128, 128), flat=torch.randint(128 * 128, (B, 100)))",
-        32,
-    ),
+#: The slider is moved a few times to warm up, and then for the timings, with a pause after each.
+WARM_UP_MOVES = 3
+TIMED_MOVES = 20
+PAUSE_MILLISECONDS = 200
+#: A first picture is timed in this many new kernels.
+FRESH_KERNELS = 3
+
+
+class Workload(NamedTuple):
+    """Code to draw, and an expression that makes its inputs for a batch size `B`."""
+
+    code: str
+    inputs: str
+
+
+PATCHES_WORKLOAD = Workload(
+    "x.unfold(2, 16, 16).unfold(3, 16, 16).permute(0, 2, 3, 1, 4, 5).reshape(len(x), 196, -1)",
+    "dict(x=torch.rand(B, 3, 224, 224))",
+)
+GATHER_WORKLOAD = Workload(
+    "x.flatten(2).gather(2, flat[:, None].expand(-1, 64, -1))",
+    "dict(x=torch.rand(B, 64, 128, 128), flat=torch.randint(128 * 128, (B, 100)))",
+)
+FLIP_WORKLOAD = Workload("x.flip(0) * 2 + 1", "dict(x=torch.rand(B))")
+
+#: Workloads with a realistic batch size, by title.
+REALISTIC_BATCHES = {
+    "patches of (8, 3, 224, 224)": (PATCHES_WORKLOAD, 8),
+    "gather from (32, 64, 128, 128)": (GATHER_WORKLOAD, 32),
 }
-#: The same, with the batch sizes at which cost is compared.
-GROWING = {
-    "patches": (*BATCHES["patches of (8, 3, 224, 224)"][:2], (8, 32, 128)),
-    "gather": (*BATCHES["gather from (32, 64, 128, 128)"][:2], (2, 8, 32)),
-    "flip, drawn whole": ("x.flip(0) * 2 + 1", "dict(x=torch.rand(B))", (125, 500, 2000)),
-    "flip": ("x.flip(0) * 2 + 1", "dict(x=torch.rand(B))", (10**6, 4 * 10**6, 16 * 10**6)),
+#: Workloads with the batch sizes at which their cost is compared, by title.
+GROWING_BATCHES = {
+    "patches": (PATCHES_WORKLOAD, (8, 32, 128)),
+    "gather": (GATHER_WORKLOAD, (2, 8, 32)),
+    "flip, drawn whole": (FLIP_WORKLOAD, (125, 500, 2000)),
+    "flip": (FLIP_WORKLOAD, (10**6, 4 * 10**6, 16 * 10**6)),
 }
 
-Opener = Callable[..., Notebook]
+#: Takes the code of each cell, and opens a new notebook with those cells in the browser.
+OpenNotebook = Callable[..., Notebook]
 
 
-def responses(opened: Opener) -> None:
-    notebook = opened(SETUP, OURS, MATPLOTLIB)
+def report_response_times(open_notebook: OpenNotebook) -> None:
+    """Print how quickly a picture responds to the pointer, and to its slider."""
+    notebook = open_notebook(SETUP_CELL, EXPLORER_CELL, MATPLOTLIB_CELL)
     notebook.run_all()
-    rivals = {"table": notebook.cell("Explorer"), "img": notebook.cell("interact")}
-    times: dict[str, list[float]] = {selector: [] for selector in rivals}
-    for _ in range(WARM_UP + MOVES):
-        for selector, cell in rivals.items():
+    # Each key is the CSS selector of the cell's picture: ours is a table, matplotlib's an image.
+    cells = {"table": notebook.cell("Explorer"), "img": notebook.cell("interact")}
+    times: dict[str, list[float]] = {selector: [] for selector in cells}
+    for _ in range(WARM_UP_MOVES + TIMED_MOVES):
+        for selector, cell in cells.items():
             cell.locator(selector).first.wait_for()
-            times[selector].append(cell.evaluate(MOVE, selector))
-            notebook.page.wait_for_timeout(200)
-    hovers = rivals["table"].evaluate(HOVER)
+            times[selector].append(cell.evaluate(TIME_SLIDER_JS, selector))
+            notebook.page.wait_for_timeout(PAUSE_MILLISECONDS)
+    hovers = cells["table"].evaluate(TIME_HOVERS_JS)
     notebook.close()
-    ours, theirs = (median(each[WARM_UP:]) for each in times.values())
+    ours = median(times["table"][WARM_UP_MOVES:])
+    theirs = median(times["img"][WARM_UP_MOVES:])
     print(f"hover to highlight: {median(hovers):.1f} ms, at worst {max(hovers):.1f} (target: 16)")
     print(
         f"control to picture: {ours:.0f} ms, against {theirs:.0f} ms for interact with matplotlib"
@@ -119,46 +142,57 @@ def responses(opened: Opener) -> None:
     print(f"that is {theirs / ours:.1f} times as fast (target: about 10)")
 
 
-def first_pictures(opened: Opener) -> None:
-    """Each is the first that its kernel draws, so nothing has been warmed up."""
-    for name, (code, inputs, batch) in BATCHES.items():
-        setup, times = f"import torch\nfrom checks import show\nB = {batch}\ngiven = {inputs}", []
-        for _ in range(KERNELS):
-            notebook = opened(setup, f"show({code!r}, **given)")
-            notebook.go_to("import torch")
-            notebook.command("notebook:run-cell")
-            notebook.go_to("**given")
-            times.append(notebook.cell("**given").evaluate(FIRST) / 1000)
-            notebook.close()
+def first_picture_seconds(open_notebook: OpenNotebook, workload: Workload, batch: int) -> float:
+    """Time the first picture that a new kernel draws, when nothing has been warmed up."""
+    setup = f"import torch\nfrom checks import show\nB = {batch}\ngiven = {workload.inputs}"
+    notebook = open_notebook(setup, f"show({workload.code!r}, **given)")
+    notebook.go_to("import torch")
+    notebook.command("notebook:run-cell")
+    notebook.go_to("**given")
+    milliseconds = notebook.cell("**given").evaluate(TIME_FIRST_PICTURE_JS)
+    notebook.close()
+    return milliseconds / 1000
+
+
+def report_first_pictures(open_notebook: OpenNotebook) -> None:
+    for title, (workload, batch) in REALISTIC_BATCHES.items():
+        times = [
+            first_picture_seconds(open_notebook, workload, batch) for _ in range(FRESH_KERNELS)
+        ]
         print(
-            f"first picture, {name}: {median(times):.2f} s, at worst {max(times):.2f} (target: 1)"
+            f"first picture, {title}: {median(times):.2f} s, at worst {max(times):.2f} (target: 1)"
         )
 
 
-def growth() -> None:
-    for name, (code, inputs, sizes) in GROWING.items():
-        times = []
-        for size in sizes:
-            given = eval(inputs, {"torch": torch, "B": size})
-            with redirect_stdout(StringIO()):
-                times.append(median(repeat(partial(show, code, **given), repeat=5, number=1)))
-        listed = ", ".join(f"{1000 * each:.0f} ms at {size:,}" for size, each in zip(sizes, times))
+def show_seconds(workload: Workload, batch: int) -> float:
+    """Return the median time of `show`, outside a notebook."""
+    inputs = eval(workload.inputs, {"torch": torch, "B": batch})
+    with redirect_stdout(StringIO()):
+        return median(repeat(partial(show, workload.code, **inputs), repeat=5, number=1))
+
+
+def report_growth() -> None:
+    """Print the time of `show` at each size, and the exponent with which that time grows."""
+    for title, (workload, sizes) in GROWING_BATCHES.items():
+        times = [show_seconds(workload, size) for size in sizes]
+        listed = ", ".join(f"{1000 * time:.0f} ms at {size:,}" for size, time in zip(sizes, times))
         power = log(times[-1] / times[-2], sizes[-1] / sizes[-2])
-        print(f"{name}: {listed}; at the last, as size to the power {power:.2f} (target: 1)")
+        print(f"{title}: {listed}; at the last, as size to the power {power:.2f} (target: 1)")
 
 
 def main() -> None:
-    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    metadata = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
     with tempfile.TemporaryDirectory() as folder, server(folder) as address, chromium() as browser:
 
-        def opened(*sources: str) -> Notebook:
-            name, cells = f"{uuid4().hex}.ipynb", [*map(new_code_cell, sources)]
-            nbformat.write(new_notebook(cells=cells, metadata=kernel), Path(folder, name))
+        def open_notebook(*sources: str) -> Notebook:
+            name = f"{uuid4().hex}.ipynb"
+            cells = [new_code_cell(source) for source in sources]
+            nbformat.write(new_notebook(cells=cells, metadata=metadata), Path(folder, name))
             return Notebook(browser, address, name, height=2000)
 
-        responses(opened)
-        first_pictures(opened)
-    growth()
+        report_response_times(open_notebook)
+        report_first_pictures(open_notebook)
+    report_growth()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""How long a practice question and a class's papers take to make."""
+"""Measure how long it takes to make a practice question, and the quiz papers for a class."""
 
 import tempfile
 from pathlib import Path
@@ -12,31 +12,53 @@ from checks.display.replying import Reply
 from checks.practising.topics import TOPICS
 from checks.quizzing.quiz import Order, set_quiz
 
-SEEDS, STUDENTS = 100, 300
+QUESTIONS_PER_TOPIC = 100
+QUIZ_CLASS_SIZE = 300
 
 
-def drawn(topic: str, seed: int) -> float:
-    """Milliseconds from a seed to the HTML of its answer and picture."""
+def question_milliseconds(topic: str, seed: int) -> float:
+    """Return the time that it takes to make a question, and the HTML of its answer and picture."""
     start = perf_counter()
     asked = question(topic, seed)
-    shown = {"guess": None, "reply": Reply(False), "outcome": "", "scene": picture_of(asked)}
-    render("practice", part="reply", asked=asked, **shown)
+    scene = picture_of(asked)
+    render(
+        "practice",
+        part="reply",
+        asked=asked,
+        guess=None,
+        reply=Reply(False),
+        outcome="",
+        scene=scene,
+    )
     return 1000 * (perf_counter() - start)
 
 
-def main() -> None:
-    print(f"the first question, with its imports: {drawn('views', SEEDS):.0f} ms")
-    times = [drawn(topic, seed) for topic in TOPICS for seed in range(SEEDS)]
+def report_questions() -> None:
+    seeds = range(QUESTIONS_PER_TOPIC)
+    unused_seed = QUESTIONS_PER_TOPIC
+    first = question_milliseconds("views", unused_seed)
+    print(f"the first question, with its imports: {first:.0f} ms")
+    times = [question_milliseconds(topic, seed) for topic in TOPICS for seed in seeds]
     print(
         f"a question with its picture: median {median(times):.0f} ms, 99 in 100 within "
         f"{quantiles(times, n=100)[-1]:.0f} ms, at worst {max(times):.0f} ms (target: 100)"
     )
+
+
+def report_quiz() -> None:
     with tempfile.TemporaryDirectory() as folder:
         roster = Path(folder, "roster.txt")
-        roster.write_text("".join(f"Student {number}\n" for number in range(STUDENTS)))
+        roster.write_text("".join(f"Student {number}\n" for number in range(QUIZ_CLASS_SIZE)))
+        # The topics, steps, questions and versions are the defaults of `tensor-course quiz`.
+        order = Order(Path(folder, "quiz"), "Quiz", "all", "1,2,3", 8, 30, roster, spare=0, seed=0)
         start = perf_counter()
-        papers = set_quiz(Order(Path(folder, "quiz"), "Quiz", "all", "1,2,3", 8, 30, roster, 0, 0))
+        papers = set_quiz(order)
         print(f"{len(papers)} papers and both banks: {perf_counter() - start:.1f} s (target: 60)")
+
+
+def main() -> None:
+    report_questions()
+    report_quiz()
 
 
 if __name__ == "__main__":

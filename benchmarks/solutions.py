@@ -1,8 +1,7 @@
-"""Race the four solutions that learners are likeliest to reuse against other formulations."""
+"""Time the four solutions that learners are most likely to reuse against other ways to do it."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -23,11 +22,28 @@ def by_flat_take(images: Tensor, flat: Tensor) -> Tensor:
 
 
 def by_index_select(images: Tensor, flat: Tensor) -> Tensor:
-    return torch.stack([one.index_select(1, at) for one, at in zip(images.flatten(2), flat)])
+    pairs = zip(images.flatten(2), flat)
+    return torch.stack([image.index_select(1, index) for image, index in pairs])
 
 
-def zeros(values: Tensor, size: int) -> Tensor:
-    return values.new_zeros(size, values.shape[1])
+def zero_sums(values: Tensor, num_segments: int) -> Tensor:
+    return values.new_zeros(num_segments, values.shape[1])
+
+
+def by_index_add(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
+    return zero_sums(values, num_segments).index_add(0, ids, values)
+
+
+def by_index_add_in_place(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
+    return zero_sums(values, num_segments).index_add_(0, ids, values)
+
+
+def by_scatter_add(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
+    return zero_sums(values, num_segments).scatter_add_(0, ids[:, None].expand_as(values), values)
+
+
+def by_index_put(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
+    return zero_sums(values, num_segments).index_put_((ids,), values, accumulate=True)
 
 
 def by_logsumexp(logits: Tensor, ids: Tensor) -> Tensor:
@@ -40,6 +56,8 @@ def by_cross_entropy(logits: Tensor, ids: Tensor) -> Tensor:
 
 
 def in_chunks(steps: int) -> Callable[[Tensor, Tensor], Tensor]:
+    """Return a `token_logprobs` that works on this many time steps at once."""
+
     def chunked(logits: Tensor, ids: Tensor) -> Tensor:
         pieces = zip(logits.flatten(0, 1).split(steps), ids.flatten().split(steps))
         return torch.cat([gathering.all_at_once(*piece) for piece in pieces]).view_as(ids)
@@ -47,15 +65,21 @@ def in_chunks(steps: int) -> Callable[[Tensor, Tensor], Tensor]:
     return chunked
 
 
-def hidden_states(steps: int, device: torch.device) -> tuple[Any, ...]:
-    x, insert = (torch.rand(8, length, 1024, device=device) for length in (steps, 256))
-    return x, 100, 101, insert, 1
+def hidden_states(steps: int, device: torch.device) -> tuple[Tensor, int, int, Tensor, int]:
+    """Return arguments for `splice` that replace one time step with 256 new ones."""
+    x = torch.rand(8, steps, 1024, device=device)
+    insert = torch.rand(8, 256, 1024, device=device)
+    start = 100
+    time_dim = 1
+    return x, start, start + 1, insert, time_dim
 
 
 def by_filling(x: Tensor, start: int, stop: int, insert: Tensor, dim: int) -> Tensor:
     end = start + insert.shape[1]
     result = x.new_empty(len(x), end + x.shape[1] - stop, x.shape[2])
-    result[:, :start], result[:, start:end], result[:, end:] = x[:, :start], insert, x[:, stop:]
+    result[:, :start] = x[:, :start]
+    result[:, start:end] = insert
+    result[:, end:] = x[:, stop:]
     return result
 
 
@@ -65,7 +89,8 @@ def by_selecting(x: Tensor, start: int, stop: int, insert: Tensor, dim: int) -> 
     return torch.cat([x, insert], dim).index_select(dim, order)
 
 
-RACES = {
+#: The alternatives to each solution, by exercise. Each benchmark has a candidate called "loop".
+ALTERNATIVES = {
     "gather_pixels": gathering.FIVE_WAYS._replace(
         candidates={
             **gathering.FIVE_WAYS.candidates,
@@ -76,12 +101,10 @@ RACES = {
     ),
     "segment_sum": BenchmarkSpec(
         {
-            "index_add": lambda v, ids, n: zeros(v, n).index_add(0, ids, v),
-            "index_add_": lambda v, ids, n: zeros(v, n).index_add_(0, ids, v),
-            "scatter_add_": lambda v, ids, n: zeros(v, n).scatter_add_(
-                0, ids[:, None].expand_as(v), v
-            ),
-            "index_put_": lambda v, ids, n: zeros(v, n).index_put_((ids,), v, accumulate=True),
+            "index_add": by_index_add,
+            "index_add_": by_index_add_in_place,
+            "scatter_add_": by_scatter_add,
+            "index_put_": by_index_put,
             "embedding_bag": waiting.by_sorting_first,
             "loop": built_in().exercises["segment_sum"].truth,
         },
@@ -110,18 +133,21 @@ RACES = {
 
 
 def main() -> None:
-    solved = solutions(Path.cwd())
-    for name, race in RACES.items():
-        timings = benchmark(
-            *race._replace(candidates={"solution": solved[name], **race.candidates})
-        )
-        runs = {run.candidate: run for run in timings.measurements}
-        ours, best = runs["solution"], timings.ranking()[0]
+    solution_of = solutions(Path.cwd())
+    for name, spec in ALTERNATIVES.items():
+        candidates = {"solution": solution_of[name], **spec.candidates}
+        timings = benchmark(*spec._replace(candidates=candidates))
+        measurements = {each.candidate: each for each in timings.measurements}
+        solution = measurements["solution"]
+        loop = measurements["loop"]
+        fastest = timings.ranking()[0]
+        plain_copy = timings.copies[0]
         print(
-            f"\n{name}\n{timings}\nThe solution takes {ours.median / best.median:.2f} times the "
-            f"fastest (target: 1.2) and {ours.median / timings.copies[0].median:.1f} times the "
-            f"copy, with a peak of {amount(ours.peak_bytes or 0)}. The loop takes "
-            f"{runs['loop'].median / ours.median:.1f} times the solution."
+            f"\n{name}\n{timings}\n"
+            f"The solution takes {solution.median / fastest.median:.2f} times the fastest "
+            f"(target: 1.2) and {solution.median / plain_copy.median:.1f} times the copy, "
+            f"with a peak of {amount(solution.peak_bytes or 0)}. "
+            f"The loop takes {loop.median / solution.median:.1f} times the solution."
         )
 
 
