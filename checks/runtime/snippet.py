@@ -10,25 +10,7 @@ from zlib import crc32
 import torch
 import torch.nn.functional as F
 
-#: Calls that change no tensor. With a final `_`, they change only the tensor they are called on.
-CALLS_WITH_KNOWN_WRITES = {
-    "gather",
-    "take_along_dim",
-    "index_select",
-    "index_add",
-    "index_put",
-    "scatter",
-    "scatter_add",
-    "stack",
-    "cat",
-    "expand",
-    "flatten",
-    "reshape",
-    "view",
-    "zeros",
-    "new_zeros",
-    "sum",
-}
+from checks.runtime import operation_groups as groups
 
 
 class Snippet:
@@ -86,7 +68,7 @@ class Snippet:
             elif isinstance(node, ast.AugAssign | ast.NamedExpr):
                 targets.append(node.target)
             elif isinstance(node, ast.Call):
-                if not _has_known_writes(node):
+                if not _has_known_side_effects(node):
                     return None
                 if _method_name(node).endswith("_"):
                     targets.append(node.func)
@@ -124,10 +106,10 @@ def _method_name(call: ast.Call) -> str:
     return call.func.attr if isinstance(call.func, ast.Attribute) else ""
 
 
-def _has_known_writes(call: ast.Call) -> bool:
+def _has_known_side_effects(call: ast.Call) -> bool:
     # A keyword with no name is a `**mapping`, which may hold `out`.
     may_pass_out = any(keyword.arg in ("out", None) for keyword in call.keywords)
-    return _method_name(call).removesuffix("_") in CALLS_WITH_KNOWN_WRITES and not may_pass_out
+    return _method_name(call).removesuffix("_") in groups.KNOWN_SIDE_EFFECTS and not may_pass_out
 
 
 def _root_name(node: ast.expr) -> str | None:
