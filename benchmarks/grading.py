@@ -60,7 +60,7 @@ def wrong_answers(student: int) -> dict[str, str]:
     code = {}
     for name in list(built_in().exercises)[student % 3 :: 3]:
         wrong = [answer for answer in ANSWERS if answer.exercise == name and answer.fault]
-        # The answers that have a kind call no helper function.
+        # Prefer the answers that are labelled with a kind, because they call no helper function.
         choices = [answer for answer in wrong if answer.kind] or wrong
         function = choices[student % len(choices)].function
         definition = source_of(function).text.replace(function.__name__, name)
