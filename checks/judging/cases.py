@@ -1,7 +1,11 @@
-"""The cases that an answer is tried on, each with its right result."""
+"""The cases that an answer is tried on, each with its expected result.
+
+An exercise is "vetted" if the project's tests cover its reference loop, as they do for the
+lessons' exercises. Any other reference loop is run with the same care as an answer.
+"""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,21 +15,34 @@ import torch
 from torch import Tensor
 
 from checks.judging.draw import Draw, Scenario
-from checks.judging.exercise import Arguments, Exercise
-from checks.judging.shapes import FaultyExercise, Unfit
+from checks.judging.exercise import Exercise
+from checks.judging.shapes import FaultyExercise, UnsuitableSizes
 from checks.runner.local import TURNS, LocalRunner
 from checks.runner.probes import CallResult, RunForResult
-from checks.runner.protocol import CallOptions, Observation, Probe, ProbeResult
+from checks.runner.protocol import Arguments, CallOptions, Observation, Probe, ProbeResult
 from checks.runtime.formatting import brief
 from checks.runtime.frames import error_text, learner_line
 from checks.runtime.tensors import map_tensors, tensors_in
 
-# Rounding errors allowed in arithmetic, in units of the dtype's precision at the inputs' scale.
+#: The rounding error allowed in arithmetic, in units of the dtype's epsilon at the inputs' scale.
 ROUNDINGS = 64
-LONG = 19
-SEEDED = 5
+#: For a loop that is not vetted: the most of the values' scale that is allowed for rounding, and
+#: how many times the loop's own sensitivity to rounding is allowed on top of that.
+MAX_RELATIVE_ROUNDING = 0.01
+SENSITIVITY_FACTOR = 16
+#: The time limit for one call of a loop that is not vetted.
+MAX_LOOP_SECONDS = 10
 
-ALWAYS = (
+#: Each named size has this value in one case of every run.
+LONG_SIZE = 19
+#: The number of cases that depend on the seed, and the largest size in them.
+RANDOM_SCENARIO_COUNT = 5
+MAX_RANDOM_SIZE = 5
+#: An `inputs` function that is not vetted may branch, so it is run this often to find its sizes.
+SIZE_DISCOVERY_RUNS = 4
+
+#: Every run has these, whatever its seed. A scenario's place in the list is its seed.
+FIXED_SCENARIOS = (
     Scenario(sizes="ones"),
     Scenario(sizes="twos", indices="spread", edges="lh", gradient=True),
     Scenario(sizes="twos", indices="repeated", edges="hl", gradient=True),
@@ -44,196 +61,258 @@ ALWAYS = (
     Scenario(sizes="twos", values="large", dtype=torch.float64),
     Scenario(sizes="twos", values="tiny"),
 )
-
-
-#: The lessons pick hard cases by hand. Any other loop gets more of them by chance.
-MORE = tuple(
-    Scenario(100 + n, sizes="different", values="large", indices="random" if n % 2 else "edges")
-    for n in range(6)
+#: The lessons declare their hard cases as examples. An exercise that is not vetted gets these
+#: extra cases, in the hope that some are hard.
+UNVETTED_SCENARIOS = (
+    Scenario(seed=100, sizes="different", values="large", indices="edges"),
+    Scenario(seed=101, sizes="different", values="large", indices="random"),
+    Scenario(seed=102, sizes="different", values="large", indices="edges"),
+    Scenario(seed=103, sizes="different", values="large", indices="random"),
+    Scenario(seed=104, sizes="different", values="large", indices="edges"),
+    Scenario(seed=105, sizes="different", values="large", indices="random"),
 )
+
+#: What a reference loop returns.
+LoopResult = Tensor | Sequence[Tensor]
 
 
 def widened(tensor: Tensor) -> Tensor:
-    """A copy for the defining loop to work on: float64 if it holds floats."""
+    """Return a copy for the reference loop to work on, in float64 if it holds floats."""
     return tensor.to(torch.float64 if tensor.is_floating_point() else tensor.dtype, copy=True)
 
 
-def _drawn(exercise: Exercise, draw: Draw) -> Arguments:
-    assert exercise.inputs
-    if exercise.vetted:
-        return exercise.inputs(draw)
-    try:
-        # Somebody else's `inputs` may use torch's own random numbers.
-        with TURNS, torch.random.fork_rng([]):
-            torch.default_generator.manual_seed(draw.scenario.seed)
-            made = exercise.inputs(draw)
-    except Unfit:
-        raise
-    except Exception as error:
-        where = f" ({learner_line(error)})" if learner_line(error) else ""
-        raise FaultyExercise(f"`inputs` raised {error_text(error)}{where}") from error
-    if isinstance(made, dict) and made.keys() == set(exercise.parameters):
-        return tuple(made[name] for name in exercise.parameters)
-    count = len(exercise.parameters)
-    made = tuple(made) if isinstance(made, tuple | list) and count > 1 else made
-    made = made if isinstance(made, tuple) else (made,)
-    if len(made) > count or not made:
-        raise FaultyExercise(f"`inputs` gave {len(made)} arguments for `{exercise.signature}`.")
-    return made
+def finite_abs(tensor: Tensor) -> Tensor:
+    """Return the absolute values, with 0 for each NaN and each infinity."""
+    return tensor.nan_to_num(0, 0, 0).abs()
+
+
+def _map_floats(change: Callable[[Tensor], Tensor], value: object) -> Any:
+    """Return `value` with `change` applied to each float tensor in it."""
+    return map_tensors(lambda each: change(each) if each.is_floating_point() else each, value)
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """One call's arguments. They are never handed to an answer, only copies of them."""
+    """The arguments of one call. An answer is only ever given copies of them."""
 
     exercise: Exercise
     arguments: Arguments
-    #: None for a hand-picked example.
+    #: None for one of the exercise's own `examples`.
     scenario: Scenario | None = None
 
     @cached_property
     def named(self) -> dict[str, Any]:
+        """The arguments, by the names of their parameters."""
         return dict(zip(self.exercise.parameters, self.arguments))
 
     @cached_property
     def floats(self) -> list[Tensor]:
+        """The float tensors among the arguments."""
         return [tensor for tensor in tensors_in(self.arguments) if tensor.is_floating_point()]
 
     @cached_property
     def size(self) -> int:
+        """The number of elements in the arguments and the expected results together."""
         return sum(tensor.numel() for tensor in tensors_in((self.arguments, self.expected)))
-
-    def changed(self, change: Any) -> "Case":
-        """The case with `change` applied to each float tensor."""
-        arguments = map_tensors(lambda t: change(t) if t.is_floating_point() else t, self.arguments)
-        return replace(self, arguments=arguments)
-
-    def loop_seen(self, probe: Probe[ProbeResult]) -> Observation[ProbeResult]:
-        options = CallOptions(self.exercise.keywords, seconds=10)
-        return LocalRunner(self.exercise.truth, True).observe([self.arguments], probe, options)[0]
-
-    @cached_property
-    def reference(self) -> Observation[CallResult]:
-        """What a loop that is not vetted did."""
-        return self.loop_seen(RunForResult(self.exercise.in_place))
-
-    @cached_property
-    def _returned(self) -> Any:
-        if self.exercise.vetted:
-            results = self.exercise.truth(*map_tensors(widened, self.arguments))
-            dtype = self.floats[0].dtype if self.floats else torch.float32
-            return map_tensors(lambda t: t.to(dtype) if t.is_floating_point() else t, results)
-        seen, call = self.reference, ", ".join(f"{n}={brief(v)}" for n, v in self.named.items())
-        if failure := seen.failure:
-            what = "did not end" if failure.kind == "endless" else f"raised {failure.text}"
-            where = f" ({failure.line})" if failure.line else ""
-            raise FaultyExercise(f"The loop {what}{where}. It was given {call}.")
-        result = seen.result
-        returned = result.in_place_target if result.returned is None else result.returned
-        for part in returned if isinstance(returned, tuple | list) and returned else [returned]:
-            if not isinstance(part, Tensor):
-                raise FaultyExercise(
-                    f"The loop's result has {part}, and it should be a tensor or a tuple of "
-                    f"tensors. It was given {call}."
-                )
-        return returned
-
-    @cached_property
-    def expected(self) -> tuple[Tensor, ...]:
-        """The loop's results. A vetted loop works in float64, and they get the data's dtype."""
-        return tuple(tensors_in(self._returned))
-
-    @property
-    def several(self) -> bool:
-        return not isinstance(self._returned, Tensor)
-
-    @property
-    def labels(self) -> list[str]:
-        names = self.exercise.results
-        count = len(self.expected)
-        return list(names) if len(names) == count else [f"result[{n}]" for n in range(count)]
 
     @cached_property
     def magnitude(self) -> float:
-        sizes = (data.nan_to_num(0, 0, 0).abs().max() for data in self.floats if data.numel())
-        return max(map(float, sizes), default=0.0)
+        """The largest finite absolute value in the float arguments."""
+        largest = (float(finite_abs(data).max()) for data in self.floats if data.numel())
+        return max(largest, default=0.0)
+
+    def changed(self, change: Callable[[Tensor], Tensor]) -> "Case":
+        """Return the case with `change` applied to each float tensor among its arguments."""
+        return replace(self, arguments=_map_floats(change, self.arguments))
+
+    def loop_seen(self, probe: Probe[ProbeResult]) -> Observation[ProbeResult]:
+        """Run the reference loop on this case, in the way that an answer is run."""
+        runner = LocalRunner(self.exercise.truth, may_borrow=True)
+        options = CallOptions(self.exercise.keywords, seconds=MAX_LOOP_SECONDS)
+        [observation] = runner.observe([self.arguments], probe, options)
+        return observation
+
+    @cached_property
+    def reference(self) -> Observation[CallResult]:
+        """What the reference loop did on this case. It is needed only if the loop is not vetted."""
+        return self.loop_seen(RunForResult(self.exercise.in_place))
+
+    @cached_property
+    def _loop_result(self) -> LoopResult:
+        return self._run_vetted_loop() if self.exercise.vetted else self._run_unvetted_loop()
+
+    def _run_vetted_loop(self) -> LoopResult:
+        """Run the loop in float64, and round its float results to the dtype of the data."""
+        results = self.exercise.truth(*map_tensors(widened, self.arguments))
+        dtype = self.floats[0].dtype if self.floats else torch.float32
+        return _map_floats(lambda result: result.to(dtype), results)
+
+    def _run_unvetted_loop(self) -> LoopResult:
+        """Raises `FaultyExercise` unless the loop returns one or more tensors."""
+        observation = self.reference
+        if failure := observation.failure:
+            what = "did not end" if failure.kind == "endless" else f"raised {failure.text}"
+            where = f" ({failure.line})" if failure.line else ""
+            raise FaultyExercise(f"The loop {what}{where}. It was given {self._format_call()}.")
+        result = observation.result
+        returned = result.in_place_target if result.returned is None else result.returned
+        if isinstance(returned, tuple | list) and returned:
+            return [self._require_tensor(part) for part in returned]
+        return self._require_tensor(returned)
+
+    def _require_tensor(self, result: object) -> Tensor:
+        if not isinstance(result, Tensor):
+            raise FaultyExercise(
+                f"The loop's result has {result}, and it should be a tensor or a tuple of "
+                f"tensors. It was given {self._format_call()}."
+            )
+        return result
+
+    def _format_call(self) -> str:
+        return ", ".join(f"{name}={brief(value)}" for name, value in self.named.items())
+
+    @cached_property
+    def expected(self) -> tuple[Tensor, ...]:
+        """The reference loop's results, as a tuple even if there is only one."""
+        return tuple(tensors_in(self._loop_result))
+
+    @property
+    def several(self) -> bool:
+        """Whether the reference loop returns a tuple or a list, and not a single tensor."""
+        return not isinstance(self._loop_result, Tensor)
+
+    @property
+    def labels(self) -> list[str]:
+        """A name for each of the expected results."""
+        count = len(self.expected)
+        if len(self.exercise.results) == count:
+            return list(self.exercise.results)
+        return [f"result[{index}]" for index in range(count)]
 
     def precision(self, dtype: torch.dtype) -> float:
-        rounded = dtype == torch.float64 and self.exercise.float64 != "kept"
-        return torch.finfo(torch.float32 if rounded else dtype).eps
+        """Return the epsilon of `dtype`, or of float32 if the loop rounds float64 to that."""
+        is_rounded = dtype == torch.float64 and self.exercise.float64 != "kept"
+        return torch.finfo(torch.float32 if is_rounded else dtype).eps
+
+    def tolerance(self, expected: Tensor) -> Tensor | float:
+        """Return how far an answer's result may be from `expected`."""
+        if self.exercise.compare == "exact" or not expected.is_floating_point():
+            return 0.0
+        # An infinite tolerance would let any value pass for an infinity.
+        scale = finite_abs(expected)
+        if self.exercise.compare == "last place":
+            next_float = torch.nextafter(scale, torch.full_like(scale, torch.inf))
+            return (next_float - scale).double()
+        rounding = ROUNDINGS * self.precision(expected.dtype)
+        if self.exercise.vetted:
+            return rounding * (self.magnitude + scale)
+        # Nothing is known of this arithmetic, so small results may be differences of large terms.
+        largest_result = float(scale.max()) if scale.numel() else 0.0
+        overall_scale = max(self.magnitude, 1) + largest_result
+        rounding = min(rounding, MAX_RELATIVE_ROUNDING)
+        return rounding * overall_scale + SENSITIVITY_FACTOR * self._sensitivity
 
     @cached_property
     def _sensitivity(self) -> float:
-        """How far the loop's own results move when its inputs move by a rounding."""
-
-        def nudged(data: Tensor) -> Tensor:
-            signs = (torch.arange(data.numel()).reshape(data.shape) * 7 % 5 % 2) * 2 - 1
-            return data + data * signs * self.precision(data.dtype)
-
-        moves = [0.0]
-        # Equal values would part, which is no matter of rounding.
-        if self.scenario and self.scenario.values not in ("ties", "counting"):
-            with suppress(FaultyExercise):
-                for near, exact in zip(self.changed(nudged).expected, self.expected):
-                    if near.shape == exact.shape and near.numel() and near.is_floating_point():
-                        moves.append(float((near - exact).nan_to_num(0, 0, 0).abs().max()))
-        return max(moves)
-
-    def tolerance(self, expected: Tensor) -> Tensor | float:
-        """How far an answer may be from `expected`."""
-        if self.exercise.compare == "exact" or not expected.is_floating_point():
+        """How far the loop's own results move when its inputs move by one rounding error."""
+        # Perturbing would separate equal values, whose effect is not a rounding error.
+        if self.scenario is None or self.scenario.values in ("ties", "counting"):
             return 0.0
-        # An infinite tolerance would let anything stand for an infinity.
-        size = expected.nan_to_num(0, 0, 0).abs()
-        if self.exercise.compare == "last place":
-            return (torch.nextafter(size, torch.full_like(size, torch.inf)) - size).double()
-        rounding = ROUNDINGS * self.precision(expected.dtype)
-        if self.exercise.vetted:
-            return rounding * (self.magnitude + size)
-        # Nothing is known of this arithmetic, so small results may be differences of large terms.
-        largest = float(size.max()) if size.numel() else 0.0
-        return min(rounding, 0.01) * (max(self.magnitude, 1) + largest) + 16 * self._sensitivity
+        try:
+            pairs = zip(self.changed(self._perturb).expected, self.expected)
+        except FaultyExercise:
+            return 0.0
+        differences = (
+            float(finite_abs(perturbed - exact).max())
+            for perturbed, exact in pairs
+            if perturbed.shape == exact.shape
+            and perturbed.numel()
+            and perturbed.is_floating_point()
+        )
+        return max(differences, default=0.0)
+
+    def _perturb(self, data: Tensor) -> Tensor:
+        """Move each element up or down by one rounding error."""
+        flat_index = torch.arange(data.numel()).reshape(data.shape)
+        # This gives the signs - - - + +, over and over.
+        signs = (flat_index * 7 % 5 % 2) * 2 - 1
+        return data + data * signs * self.precision(data.dtype)
 
 
-def drawn_case(exercise: Exercise, scenario: Scenario) -> Case | None:
-    """None if the scenario's sizes do not suit the exercise."""
+def draw_case(exercise: Exercise, scenario: Scenario) -> Case | None:
+    """Return the case for `scenario`, or None if its sizes do not suit the exercise."""
     try:
-        return Case(exercise, _drawn(exercise, Draw(scenario)), scenario)
-    except Unfit:
+        return Case(exercise, _draw_arguments(exercise, Draw(scenario)), scenario)
+    except UnsuitableSizes:
         return None
 
 
-def size_names(exercise: Exercise) -> list[str]:
-    """Over several scenarios, since `inputs` may branch."""
-    names: dict[str, None] = {}
-    for turn in range(1 if exercise.vetted else 4) if exercise.inputs else ():
+def _draw_arguments(exercise: Exercise, draw: Draw) -> Arguments:
+    assert exercise.inputs
+    if exercise.vetted:
+        return exercise.inputs(draw)
+    try:
+        # A user's own `inputs` may use torch's global random numbers.
+        with TURNS, torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(draw.scenario.seed)
+            inputs = exercise.inputs(draw)
+    except UnsuitableSizes:
+        raise
+    except Exception as error:
+        where = f" ({learner_line(error)})" if learner_line(error) else ""
+        raise FaultyExercise(f"`inputs` raised {error_text(error)}{where}") from error
+    return _as_arguments(exercise, inputs)
+
+
+def _as_arguments(exercise: Exercise, inputs: object) -> Arguments:
+    """Convert what a user's `inputs` returned: a dict, a tuple, a list, or a single argument."""
+    parameters = exercise.parameters
+    if isinstance(inputs, dict) and inputs.keys() == set(parameters):
+        return tuple(inputs[name] for name in parameters)
+    # If there is only one parameter, a list is that parameter's value.
+    if isinstance(inputs, tuple) or (isinstance(inputs, list) and len(parameters) > 1):
+        arguments = tuple(inputs)
+    else:
+        arguments = (inputs,)
+    if not 0 < len(arguments) <= len(parameters):
+        count = len(arguments)
+        raise FaultyExercise(f"`inputs` gave {count} arguments for `{exercise.signature}`.")
+    return arguments
+
+
+def find_size_names(exercise: Exercise) -> list[str]:
+    """Return the names of the sizes that the exercise's `inputs` draws, such as B and T."""
+    if not exercise.inputs:
+        return []
+    names = []
+    for turn in range(1 if exercise.vetted else SIZE_DISCOVERY_RUNS):
         draw = Draw(Scenario(seed=turn, turn=turn))
-        with suppress(Unfit):
-            _drawn(exercise, draw)
-        names |= dict.fromkeys(draw.size_names)
-    return list(names)
+        with suppress(UnsuitableSizes):
+            _draw_arguments(exercise, draw)
+        names += draw.size_names
+    return list(dict.fromkeys(names))
 
 
-def scenarios(names: list[str], seed: int) -> Iterator[Scenario]:
-    """The fixed ones, which every run has, and then a few from `seed`."""
-    fixed = [
-        *ALWAYS,
-        *(Scenario(sizes="threes", set_sizes={name: 1}, indices="spread") for name in names),
-        *(Scenario(sizes="twos", set_sizes={name: LONG}, values="random") for name in names),
-    ]
-    for turn, scenario in enumerate(fixed):
+def fixed_scenarios(size_names: list[str]) -> Iterator[Scenario]:
+    """Yield `FIXED_SCENARIOS`, then one in which each size is 1, and one in which it is long."""
+    scenarios = list(FIXED_SCENARIOS)
+    for name in size_names:
+        scenarios.append(Scenario(sizes="threes", set_sizes={name: 1}, indices="spread"))
+    for name in size_names:
+        scenarios.append(Scenario(sizes="twos", set_sizes={name: LONG_SIZE}, values="random"))
+    for turn, scenario in enumerate(scenarios):
         yield replace(scenario, seed=turn, turn=turn)
-    yield from seeded(names, seed)
 
 
-def seeded(names: list[str], seed: int) -> Iterator[Scenario]:
-    chance = random.Random(seed)
-    for _ in range(SEEDED):
+def random_scenarios(size_names: list[str], seed: int) -> Iterator[Scenario]:
+    """Yield the few scenarios that depend on `seed`."""
+    rng = random.Random(seed)
+    for _ in range(RANDOM_SCENARIO_COUNT):
         yield Scenario(
-            seed=chance.getrandbits(48),
-            turn=chance.getrandbits(16),
-            set_sizes={name: chance.randint(1, 5) for name in names},
+            seed=rng.getrandbits(48),
+            turn=rng.getrandbits(16),
+            set_sizes={name: rng.randint(1, MAX_RANDOM_SIZE) for name in size_names},
             values="random",
-            dtype=chance.choice([torch.float32, torch.float64]),
-            layout=chance.choice(["contiguous", "transposed", "sliced"]),
+            dtype=rng.choice([torch.float32, torch.float64]),
+            layout=rng.choice(["contiguous", "transposed", "sliced"]),
         )

@@ -1,45 +1,79 @@
-"""Any function against its own loop, as an exercise that is made on the spot."""
+"""Make an exercise from the arguments of `compare`: a function, and a reference loop for it."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from types import FunctionType
 from typing import Any
 
 from torch import nn
 
-from checks.judging.exercise import Exercise, Function, exercise, parameters_for, parameters_of
-from checks.judging.shapes import FORMS, FaultyExercise
+from checks.judging.exercise import (
+    Exercise,
+    Function,
+    Inputs,
+    exercise,
+    parameters_of,
+    passed_parameters,
+)
+from checks.judging.shapes import SHAPE_STRING_HELP, FaultyExercise
 from checks.runner.source import values_used_by
 
 
-def exercise_for(fast: Function, loop: Function, shapes: dict[str, Any]) -> Exercise:
-    for role, function in (("first", fast), ("second", loop)):
+def exercise_for(fast: Function, loop: Function, keywords: dict[str, Any]) -> Exercise:
+    """Return the exercise that `fast` must pass in order to agree with `loop`.
+
+    `keywords` are the user's keyword arguments to `compare`: shape strings, constants and options.
+    The options are removed from it. If `loop` has a parameter with the name of an option, the
+    keyword means that parameter.
+    """
+    for ordinal, function in (("first", fast), ("second", loop)):
         if not callable(function):
             kind = type(function).__name__
-            raise TypeError(f"The {role} argument of `compare` is a function, and not a {kind}.")
-    own = parameters_of(loop)
-    may_loop = "" if "may_loop" in own else shapes.pop("may_loop", "")
-    is_option = callable(shapes.get("inputs")) or ("inputs" in shapes and "inputs" not in own)
-    inputs = shapes.pop("inputs") if is_option else shapes
-    if inputs is not shapes and shapes:
-        raise FaultyExercise("Give either `inputs=` or shape strings, and not both.")
+            raise TypeError(f"The {ordinal} argument of `compare` is a function, and not a {kind}.")
+    loop_parameters = parameters_of(loop)
+    may_loop = "" if "may_loop" in loop_parameters else keywords.pop("may_loop", "")
+    inputs = _take_inputs(keywords, loop_parameters)
     if not inputs:
-        example = ", ".join(f'{name}="..."' for name in parameters_for(loop, None)[0])
-        raise FaultyExercise(f"Say what the functions take: {example}. {FORMS}")
-    made = exercise(inputs=inputs, may_loop=may_loop)(loop)
+        parameters, _ = passed_parameters(loop)
+        example = ", ".join(f'{name}="..."' for name in parameters)
+        raise FaultyExercise(f"Say what the functions take: {example}. {SHAPE_STRING_HELP}")
+    return _adapt_to(fast, exercise(inputs=inputs, may_loop=may_loop)(loop))
+
+
+def _take_inputs(
+    keywords: dict[str, Any], loop_parameters: Collection[str]
+) -> Mapping[str, object] | Inputs:
+    """Return the option `inputs=` if there is one, and otherwise the shape strings."""
+    if "inputs" not in keywords:
+        return keywords
+    if "inputs" in loop_parameters and not callable(keywords["inputs"]):
+        return keywords
+    inputs = keywords.pop("inputs")
+    if keywords:
+        raise FaultyExercise("Give either `inputs=` or shape strings, and not both.")
+    return inputs
+
+
+def _adapt_to(fast: Function, declared: Exercise) -> Exercise:
+    """Return `declared`, changed to suit the name, the parameters and the weights of `fast`."""
     name = getattr(fast, "__name__", "")
+    parameters = declared.parameters
+    adapted = replace(declared, name=name if name.isidentifier() else "fast")
     if name.endswith("_") and not name.endswith("__"):
-        made = replace(made, in_place=True, gradient=False, may_change=made.parameters[:1])
-    theirs = tuple(parameters_of(fast))[: len(made.parameters)]
-    # The same names in another order are passed by name.
-    if theirs != made.parameters and set(theirs) == set(made.parameters):
-        made = replace(made, keywords=made.parameters)
-    if _holds_weights(fast):
-        made = replace(made, device=False, float64="lost")
-    return replace(made, name=name if name.isidentifier() else "fast")
+        adapted = replace(adapted, in_place=True, gradient=False, may_change=parameters[:1])
+    fast_parameters = tuple(parameters_of(fast))[: len(parameters)]
+    # If `fast` has the same parameters in another order, they are passed by keyword.
+    if fast_parameters != parameters and set(fast_parameters) == set(parameters):
+        adapted = replace(adapted, keywords=parameters)
+    # Weights have one dtype and one device, so inputs of another kind would not be fair.
+    if _uses_weights(fast):
+        adapted = replace(adapted, device=False, float64="lost")
+    return adapted
 
 
-def _holds_weights(fast: Function) -> bool:
-    """A module has one dtype and one device, until its owner moves it."""
-    used = values_used_by(fast).values() if isinstance(fast, FunctionType) else ()
-    owners = (fast, getattr(fast, "__self__", None), *used)
-    return any(isinstance(each, nn.Module) and each.state_dict() for each in owners)
+def _uses_weights(fast: Function) -> bool:
+    """Return whether `fast` is a module with weights, is a method of one, or refers to one."""
+    candidates = [fast, getattr(fast, "__self__", None)]
+    if isinstance(fast, FunctionType):
+        candidates += values_used_by(fast).values()
+    return any(isinstance(value, nn.Module) and value.state_dict() for value in candidates)

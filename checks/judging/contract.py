@@ -1,11 +1,12 @@
-"""Whether arguments are legal, and if they are not, why."""
+"""Check the arguments that a learner proposes in order to expose a bug in a function."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from checks.judging.shapes import format_sizes
 from checks.runner.proposal import LARGEST, TOO_LARGE, is_too_large
 from checks.runtime.formatting import dtype_name, element, number, shape_of
 from checks.runtime.tensors import laid_out_like, whole_storage
@@ -13,68 +14,117 @@ from checks.runtime.tensors import laid_out_like, whole_storage
 #: For each parameter: `int`, `float`, or a shape such as "B T", "B T float", "B T bool", "B in T".
 Takes = Mapping[str, str | type]
 
-FLOATS = (torch.float32, torch.float64)
-DTYPES = {
-    "": (*FLOATS, torch.int64),
-    "float": FLOATS,
+#: The dtypes that are allowed by the word after the sizes of a shape. The word may be missing.
+ALLOWED_DTYPES = {
+    "": (torch.float32, torch.float64, torch.int64),
+    "float": (torch.float32, torch.float64),
     "bool": (torch.bool,),
     "in": (torch.int64,),
 }
+#: The most characters that are quoted from a string that stands for an argument.
+MAX_DESCRIPTION_LENGTH = 100
 
 
-def objections(takes: Takes, arguments: Mapping[str, Any]) -> Iterator[str]:
-    """Take only the first: each test relies on those before it. No argument is trusted."""
-    sizes: dict[str, tuple[int, str]] = {}
+class _KnownSize(NamedTuple):
+    """The value of a named size, such as B, and the first argument that had it."""
+
+    value: int
+    argument: str
+
+
+def objections(takes: Takes, arguments: Mapping[str, object]) -> Iterator[str]:
+    """Yield a sentence about the first argument that is not valid, if there is one.
+
+    The arguments come from a learner, so nothing about them is assumed.
+    """
+    known_sizes: dict[str, _KnownSize] = {}
     for name, wanted in takes.items():
-        value = arguments[name]
         if isinstance(wanted, str):
-            yield from _of_tensor(name, value, wanted.split(), sizes)
-        elif type(value) not in (int, wanted):
-            yield f"`{name}` is {_kind(value)}, and it should be a Python {wanted.__name__}."
-        elif not abs(value) <= LARGEST:
-            yield f"`{name}` is not between -{LARGEST:,} and {LARGEST:,}."
+            objection = _tensor_objection(name, arguments[name], wanted.split(), known_sizes)
+        else:
+            objection = _number_objection(name, arguments[name], wanted)
+        if objection:
+            yield objection
+            return
 
 
-def _kind(value: Any) -> str:
+def _describe_type(value: object) -> str:
+    # The runner replaces a value that cannot be an argument with a phrase that describes it.
     if isinstance(value, str):
-        return value[:100]
+        return value[:MAX_DESCRIPTION_LENGTH]
     return "a tensor" if isinstance(value, Tensor) else f"of type {type(value).__name__}"
 
 
-def _of_tensor(
-    name: str, value: Any, words: list[str], sizes: dict[str, tuple[int, str]]
-) -> Iterator[str]:
-    kind = next((word for word in words if word in DTYPES), "")
-    axes = words[: words.index(kind)] if kind else words
-    form = f"`({', '.join(axes)}{',' * (len(axes) == 1)})`"
-    if isinstance(value, Tensor) and is_too_large(value) or _kind(value) == TOO_LARGE:
-        yield f"`{name}` is {TOO_LARGE}. A few elements are enough."
+def _number_objection(name: str, value: object, wanted: type) -> str | None:
+    if not isinstance(value, int | float) or type(value) not in (int, wanted):
+        return f"`{name}` is {_describe_type(value)}, and it should be a Python {wanted.__name__}."
+    if not -LARGEST <= value <= LARGEST:  # This rejects NaN too.
+        return f"`{name}` is not between -{LARGEST:,} and {LARGEST:,}."
+    return None
+
+
+def _tensor_objection(
+    name: str, value: object, words: list[str], known_sizes: dict[str, _KnownSize]
+) -> str | None:
+    """Check `value` against the `words` of its shape, and add its sizes to `known_sizes`."""
+    dtype_word = next((word for word in words if word in ALLOWED_DTYPES), "")
+    size_names = words[: words.index(dtype_word)] if dtype_word else words
+    description = _describe_type(value)
+
+    if description == TOO_LARGE or (isinstance(value, Tensor) and is_too_large(value)):
+        return f"`{name}` is {TOO_LARGE}. A few elements are enough."
     if not isinstance(value, Tensor):
-        yield f"`{name}` is {_kind(value)}, and it should be an ordinary tensor of shape {form}."
-    if value.ndim != len(axes):
-        yield f"`{name}` has shape {shape_of(value)}, and it should be {form}."
-    for axis, size in zip(axes, value.shape):
-        known, owner = sizes.setdefault(axis, (size, name))
-        if not size:
-            yield f"`{name}` has shape {shape_of(value)}, and every size is at least 1."
-        if size != known:
-            elsewhere = f"and `{owner}` has made `{axis}` {known}"
-            clash = "with the two sizes equal" if owner == name else elsewhere
-            yield f"`{name}` has shape {shape_of(value)}. It should be {form}, {clash}."
-    if value.dtype not in DTYPES[kind]:
-        allowed = " or ".join(map(dtype_name, DTYPES[kind]))
-        yield f"`{name}` is {dtype_name(value.dtype)}, and it should be {allowed}."
-    if kind == "bool":
+        wanted = f"an ordinary tensor of shape `{format_sizes(size_names)}`"
+        return f"`{name}` is {description}, and it should be {wanted}."
+    if objection := _shape_objection(name, value, size_names, known_sizes):
+        return objection
+    if value.dtype not in ALLOWED_DTYPES[dtype_word]:
+        allowed = " or ".join(map(dtype_name, ALLOWED_DTYPES[dtype_word]))
+        return f"`{name}` is {dtype_name(value.dtype)}, and it should be {allowed}."
+
+    if dtype_word == "bool":
         if (value.view(torch.uint8) > 1).any():
-            yield f"`{name}` holds bytes that are neither True nor False."
-        return
-    low, high = (0, sizes[words[-1]][0] - 1) if kind == "in" else (-LARGEST, LARGEST)
-    for at in (~((value >= low) & (value <= high))).nonzero()[:1].tolist():
-        found = f"`{element(name, at)}` is {number(value[tuple(at)].item())}"
-        why = f", since `{words[-1]}` is {high + 1}" * (kind == "in")
-        yield f"{found}, and it should be from {low:,} to {high:,}{why}."
+            return f"`{name}` holds bytes that are neither True nor False."
+        return None
+    if dtype_word == "in":
+        bound_name = words[-1]
+        bound = known_sizes[bound_name].value
+        return _range_objection(name, value, 0, bound - 1, f", since `{bound_name}` is {bound}")
+    return _range_objection(name, value, -LARGEST, LARGEST)
+
+
+def _shape_objection(
+    name: str, tensor: Tensor, size_names: list[str], known_sizes: dict[str, _KnownSize]
+) -> str | None:
+    has_shape = f"`{name}` has shape {shape_of(tensor)}"
+    wanted = f"`{format_sizes(size_names)}`"
+    if tensor.ndim != len(size_names):
+        return f"{has_shape}, and it should be {wanted}."
+    for size_name, size in zip(size_names, tensor.shape):
+        known = known_sizes.setdefault(size_name, _KnownSize(size, name))
+        if size == 0:
+            return f"{has_shape}, and every size is at least 1."
+        if size != known.value:
+            if known.argument == name:
+                reason = "with the two sizes equal"
+            else:
+                reason = f"and `{known.argument}` has made `{size_name}` {known.value}"
+            return f"{has_shape}. It should be {wanted}, {reason}."
+    return None
+
+
+def _range_objection(
+    name: str, tensor: Tensor, low: int, high: int, reason: str = ""
+) -> str | None:
+    in_range = (tensor >= low) & (tensor <= high)  # This is False for NaN.
+    if in_range.all():
+        return None
+    index = (~in_range).nonzero()[0].tolist()
+    found = f"`{element(name, index)}` is {number(tensor[tuple(index)].item())}"
+    return f"{found}, and it should be from {low:,} to {high:,}{reason}."
 
 
 def overlaps_itself(tensor: Tensor) -> bool:
-    places = laid_out_like(torch.arange(len(whole_storage(tensor))), tensor)
-    return len(places.unique()) < tensor.numel()
+    """Return whether two elements of `tensor` share a place in memory, as after `expand`."""
+    offsets = laid_out_like(torch.arange(len(whole_storage(tensor))), tensor)
+    return len(offsets.unique()) < tensor.numel()

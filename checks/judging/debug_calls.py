@@ -1,25 +1,30 @@
-"""An answer's source without the `print` and `show` calls that were left in it."""
+"""Remove the `print` and `show` calls that a learner left in an answer's source."""
 
 import ast
 
-SHOWING = {"print", "show", "display", "pprint", "playground"}
+from checks.repair.syntax import called_name
+
+DEBUG_FUNCTIONS = {"print", "show", "display", "pprint", "playground"}
 
 
-class _Quiet(ast.NodeTransformer):
-    def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
-        called = node.value.func if isinstance(node.value, ast.Call) else None
-        return None if getattr(called, "id", getattr(called, "attr", "")) in SHOWING else node
+class _DebugCallRemover(ast.NodeTransformer):
+    """Removes each statement that is a debug call, and each `for` or `if` that held only those."""
 
-    def generic_visit(self, node: ast.AST) -> ast.AST:
-        super().generic_visit(node)
-        if getattr(node, "body", None) == []:
+    def visit(self, node: ast.AST) -> ast.AST | None:
+        if isinstance(node, ast.Expr):
+            return None if called_name(node.value) in DEBUG_FUNCTIONS else node
+        self.generic_visit(node)
+        if hasattr(node, "body") and node.body == []:
             if isinstance(node, ast.For | ast.If) and not node.orelse:
-                return None  # type: ignore[return-value]
-            node.body = [ast.Pass()]  # type: ignore[attr-defined]
+                return None
+            node.body = [ast.Pass()]
         return node
 
 
 def without_showing(text: str) -> str:
-    """Empty if there is nothing to take out."""
-    quiet = ast.unparse(_Quiet().visit(ast.parse(text)))
-    return "" if quiet == ast.unparse(ast.parse(text)) else quiet
+    """Return the source `text` without its debug calls, or "" if it has none."""
+    tree = ast.parse(text)
+    before = ast.unparse(tree)
+    _DebugCallRemover().visit(tree)
+    after = ast.unparse(tree)
+    return "" if after == before else after

@@ -1,4 +1,8 @@
-"""Make an exercise's inputs to suit a scenario."""
+"""Make an exercise's inputs to suit a scenario.
+
+The order of the random draws decides every generated case. Some methods draw a number that they
+then do not use, and removing such a draw would change all the cases.
+"""
 
 import math
 import random
@@ -11,26 +15,44 @@ from torch import Tensor
 
 from checks.runtime.formatting import FILLER
 
-Option = TypeVar("Option")
+ChosenOption = TypeVar("ChosenOption")
+
+#: "small" sizes are from 1 to this.
+MAX_SMALL_SIZE = 3
+#: "different" sizes are from 2 to this, or higher if more sizes are needed.
+MAX_DIFFERENT_SIZE = 5
+#: The largest absolute value among "random" floats, and among "tiny" floats.
+RANDOM_VALUE_SCALE = 9
+TINY_VALUE_SCALE = 1e-6
+#: "spread" indices need a permutation of their whole range. In a wider range they are random.
+MAX_SPREAD_RANGE = 10**6
+#: The chance that an element of a random mask is True.
+MASK_DENSITY = 0.6
 
 
 @dataclass(frozen=True)
 class Scenario:
-    """The traits of one generated case."""
+    """What kind of sizes, indices and values one generated case has."""
 
     seed: int = 0
-    #: Which option `Draw.choice` takes, so that a run of scenarios takes each in turn.
+    #: Decides which option `Draw.choice` takes, so that a run of scenarios takes each in turn.
     turn: int = 0
+    #: "small" sizes are random, and "different" sizes are random and distinct.
     sizes: Literal["small", "different", "ones", "twos", "threes"] = "small"
+    #: Sizes, by name, that take the place of the drawn ones.
     set_sizes: Mapping[str, int] = field(default_factory=dict)
-    #: A letter for each call of `Draw.integer`, repeated: low, high, middle or random.
+    #: A letter for each call of `Draw.integer`, used in a cycle: low, high, middle or random.
     edges: str = "r"
+    #: "edges" favours the first and the last index, "repeated" forces duplicates, and "spread"
+    #: has as few duplicates as it can.
     indices: Literal["random", "edges", "repeated", "spread"] = "random"
+    #: "counting" is 1, 2, 3 and so on. "ties" is whole numbers from -2 to 2, with many zeros.
     values: Literal["counting", "random", "ties", "large", "tiny"] = "counting"
     dtype: torch.dtype = torch.float32
     layout: Literal["contiguous", "transposed", "sliced"] = "contiguous"
+    #: Whether the case is one of the few on which gradients and devices are checked.
     gradient: bool = False
-    #: Made to measure work, so sizes must be used as they are given.
+    #: Whether the case measures how work grows with size. Its sizes must then be used as given.
     growing: bool = False
 
 
@@ -50,93 +72,123 @@ class Draw:
         self._sizes: dict[str, int] = {}
         self._random = random.Random(scenario.seed)
         self._generator = torch.Generator().manual_seed(self._random.getrandbits(63))
-        self._counted = self._integers = 0
-        self._options = 1
+        self._last_counting_number = 0
+        self._integer_calls = 0
+        self._choice_combinations = 1
 
     @property
     def size_names(self) -> list[str]:
+        """The names that `sizes` has been given so far."""
         return list(self._sizes)
 
     def sizes(self, names: str) -> list[int]:
-        """One size for each name, the same each time. Python's work must not grow with any."""
-        new = [name for name in dict.fromkeys(names.split()) if name not in self._sizes]
-        count, most = len(new), max(len(new) + len(self._sizes) + 2, 6)
-        unused = [size for size in range(2, most) if size not in self._sizes.values()]
-        drawn = {
-            "small": [self._random.randint(1, 3) for _ in range(count)],
+        """Return a size for each of the names, such as "B T". A name always gets the same size.
+
+        The work that an answer does in Python must not grow with any of these sizes.
+        """
+        new_names = [name for name in dict.fromkeys(names.split()) if name not in self._sizes]
+        for name, size in zip(new_names, self._draw_sizes(len(new_names))):
+            self._sizes[name] = self.scenario.set_sizes.get(name, size)
+        return [self._sizes[name] for name in names.split()]
+
+    def _draw_sizes(self, count: int) -> list[int]:
+        largest = max(len(self._sizes) + count + 1, MAX_DIFFERENT_SIZE)
+        unused = [size for size in range(2, largest + 1) if size not in self._sizes.values()]
+        sizes_of_each_kind = {
+            "small": [self._random.randint(1, MAX_SMALL_SIZE) for _ in range(count)],
             "different": self._random.sample(unused, count),
             "ones": [1] * count,
             "twos": [2] * count,
             "threes": [3] * count,
-        }[self.scenario.sizes]
-        self._sizes |= {name: self.scenario.set_sizes.get(name, n) for name, n in zip(new, drawn)}
-        return [self._sizes[name] for name in names.split()]
+        }
+        return sizes_of_each_kind[self.scenario.sizes]
 
     def integer(self, low: int, high: int) -> int:
-        """An int from `low` to `high`, both included."""
+        """Return an int from `low` to `high`, both included."""
         edges = self.scenario.edges
-        edge = edges[self._integers % len(edges)]
-        self._integers += 1
+        edge = edges[self._integer_calls % len(edges)]
+        self._integer_calls += 1
+        # The "middle" is two thirds of the way from `low` to `high`, to the nearest int.
         middle = low + (2 * (high - low) + 1) // 3
-        return {"l": low, "h": high, "m": middle, "r": self._random.randint(low, high)}[edge]
+        at_random = self._random.randint(low, high)
+        return {"l": low, "h": high, "m": middle, "r": at_random}[edge]
 
-    def choice(self, options: Sequence[Option]) -> Option:
-        """One of `options`. Successive calls go through their combinations like an odometer."""
-        chosen = options[self.scenario.turn // self._options % len(options)]
-        self._options *= len(options)
-        return chosen
+    def choice(self, options: Sequence[ChosenOption]) -> ChosenOption:
+        """Return one of `options`. Over a run of cases, several calls give every combination."""
+        # Each call reads the next digit of `turn`, in the base `len(options)`.
+        digit = self.scenario.turn // self._choice_combinations % len(options)
+        self._choice_combinations *= len(options)
+        return options[digit]
 
     def data(self, *shape: int, signed: bool = False, largest: float = 1e8) -> Tensor:
-        """Floats. `signed` asks for negative ones even among the easily read counting numbers."""
-        count, kind = math.prod(shape), self.scenario.values
+        """Return floats. Some cases hold 1, 2, 3 and so on, and some hold values up to `largest`.
+
+        `signed` gives those counting numbers random signs. Other values always have both signs.
+        """
+        count = math.prod(shape)
         if self.scenario.growing and not signed:
             return torch.arange(1.0, count + 1).reshape(shape)
-        noise = self._noise(count) * 2 - 1
+        noise = self._uniform_float64(count) * 2 - 1
+        kind = self.scenario.values
         if kind == "counting":
-            values = torch.arange(1.0, count + 1) + self._counted
-            values = values * noise.sign() if signed else values
-            self._counted += count
+            values = torch.arange(1.0, count + 1) + self._last_counting_number
+            self._last_counting_number += count
+            if signed:
+                values = values * noise.sign()
         elif kind == "ties":
             values = (noise * 2).round()
             values[::4] = 0
         else:
-            values = noise * {"random": 9, "large": largest, "tiny": 1e-6}[kind]
+            scales = {"random": RANDOM_VALUE_SCALE, "large": largest, "tiny": TINY_VALUE_SCALE}
+            values = noise * scales[kind]
         return self.arrange(values.to(self.scenario.dtype).reshape(shape))
 
     def uniform(self, *shape: int) -> Tensor:
-        """Floats from 0 to 1, for exercises that shape their own data."""
-        return self._noise(*shape).to(self.scenario.dtype)
+        """Return floats from 0 to 1, for an exercise that builds its own data from them."""
+        return self._uniform_float64(*shape).to(self.scenario.dtype)
 
-    def _noise(self, *shape: int) -> Tensor:
+    def _uniform_float64(self, *shape: int) -> Tensor:
         return torch.rand(shape, generator=self._generator, dtype=torch.float64)
 
     def indices(self, *shape: int, stop: int, start: int = 0) -> Tensor:
-        """int64 values from `start` up to, and not including, `stop`."""
-        count, kind, span = math.prod(shape), self.scenario.indices, stop - start
-        values = torch.randint(span, (count,), generator=self._generator)
+        """Return int64 values from `start` up to, and not including, `stop`."""
+        count = math.prod(shape)
+        range_size = stop - start
+        values = torch.randint(range_size, (count,), generator=self._generator)
+        kind = self.scenario.indices
         if kind == "edges":
-            values[::3], values[1::3] = span - 1, 0
+            values[::3] = range_size - 1
+            values[1::3] = 0
         elif kind == "repeated":
-            values[::2] = values[:1].clone()
-            values[-1:] = values[:1].clone()
-        elif kind == "spread" and span <= 10**6:
-            values = torch.randperm(span, generator=self._generator)[torch.arange(count) % span]
+            first = values[:1].clone()  # A slice, because `values` may be empty.
+            values[::2] = first
+            values[-1:] = first
+        elif kind == "spread" and range_size <= MAX_SPREAD_RANGE:
+            permutation = torch.randperm(range_size, generator=self._generator)
+            values = permutation[torch.arange(count) % range_size]
         return self.arrange((values + start).reshape(shape))
 
     def mask(self, *shape: int) -> Tensor:
-        """Bools. In some cases all are False, and in some all are True."""
-        whole = {"l": False, "h": True}.get(self.scenario.edges)
-        values = self.uniform(*shape) < 0.6 if whole is None else torch.full(shape, whole)
+        """Return bools. In some cases all are False, and in some all are True."""
+        if self.scenario.edges == "l":
+            values = torch.full(shape, False)
+        elif self.scenario.edges == "h":
+            values = torch.full(shape, True)
+        else:
+            values = self.uniform(*shape) < MASK_DENSITY
         return self.arrange(values)
 
     def arrange(self, tensor: Tensor) -> Tensor:
-        """The same values, laid out in memory as the scenario asks."""
+        """Return the same values, laid out in memory as the scenario asks."""
         # One element has no layout, and odd strides on it trip torch's own sparse kernels.
         if self.scenario.layout == "contiguous" or tensor.numel() <= 1:
             return tensor
         if self.scenario.layout == "transposed" and tensor.ndim > 1:
-            backwards = list(reversed(range(tensor.ndim)))
-            return tensor.permute(backwards).contiguous().permute(backwards)
-        room = [size + 1 for size in tensor.shape[:-1]] + [2 * tensor.shape[-1] + 1]
-        inner = (*[slice(1, None)] * (tensor.ndim - 1), slice(1, None, 2))
-        return tensor.new_full(room, FILLER)[inner].copy_(tensor)
+            reversed_dims = list(reversed(range(tensor.ndim)))
+            return tensor.permute(reversed_dims).contiguous().permute(reversed_dims)
+        # The result is `padded[1:, 1:, 1::2]`, so it has an offset, and gaps in every dimension.
+        *leading_sizes, last_size = tensor.shape
+        padded_shape = [size + 1 for size in leading_sizes] + [2 * last_size + 1]
+        slices = [slice(1, None) for _ in leading_sizes] + [slice(1, None, 2)]
+        padded = tensor.new_full(padded_shape, FILLER)
+        return padded[tuple(slices)].copy_(tensor)

@@ -1,26 +1,27 @@
-"""What an exercise declares."""
+"""`Exercise`, which holds all that an exercise declares, and the decorator that makes one."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from itertools import takewhile
+from inspect import Parameter
 from typing import Any, Literal, get_args
 
 from checks.judging.draw import Draw
 from checks.judging.shapes import FaultyExercise, Shapes
 from checks.judging.verdict import Verdict
-from checks.runner.protocol import Observation, Probe
+from checks.runner.protocol import Arguments, Observation, Probe
 
+#: An answer, a reference loop or a declared mistake. It may take and return anything.
 Function = Callable[..., Any]
-Arguments = tuple[Any, ...]
+#: Makes the arguments of one case. A user's own may return a tuple, a list, a dict or one value.
 Inputs = Callable[[Draw], Any]
 Comparison = Literal["exact", "arithmetic", "last place"]
-Memory = Literal["view", "new", "any"]
+MemoryRequirement = Literal["view", "new", "any"]
 
 
 def sentence(function: Function) -> str:
-    """A function's docstring on one line."""
+    """Return a function's docstring on one line."""
     return " ".join((function.__doc__ or "").split())
 
 
@@ -30,52 +31,63 @@ class Fault:
 
     mistake: str | None
     message: str
-    #: The figures to show, by name, and code that runs the same simulation.
-    numbers: dict[str, Any]
+    #: The figures to show, by name.
+    numbers: dict[str, int]
+    #: Code that runs the same simulation.
     snippet: str
 
 
+#: Calls the answer once for each tuple of arguments, and reports what it did.
 Observe = Callable[[Sequence[Arguments], Probe], list[Observation]]
-#: Tries an answer through the function that it is given, with a seed for what varies.
+#: Judges an answer, given a way to call it and a seed. It returns None if nothing is wrong.
 Simulation = Callable[[Observe, int], Verdict | Fault | None]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Exercise:
-    """A plain loop that defines the right result, and what else an answer must do."""
+    """A reference loop that defines the right result, and what else an answer must do.
+
+    The docstring of `exercise` describes the fields that have no comment here.
+    """
 
     name: str
     parameters: tuple[str, ...]
+    #: The reference loop.
     truth: Function
     inputs: Inputs | None
     hints: Sequence[str] = ()
     mistakes: Sequence[Function] = ()
     examples: Callable[[], Sequence[Arguments]] = tuple
     situations: Mapping[str, Function] = field(default_factory=dict)
-    #: None until it has been worked out from the loop.
+    #: None until it has been inferred from the reference loop.
     compare: Comparison | None = None
-    memory: Memory = "any"
+    memory: MemoryRequirement = "any"
     may_loop: str = ""
     banned: Sequence[str] = ()
     gradient: bool = False
     may_wait: bool = True
     results: Sequence[str] = ()
+    #: Whether an answer must write its result into its first argument.
     in_place: bool = False
-    #: The parameters that an answer is given by name. They are the last ones.
+    #: The parameters that are passed to an answer by keyword. They are the last ones.
     keywords: tuple[str, ...] = ()
-    #: Takes the place of the inputs and of every rule.
+    #: If there is one, it judges the answer, in place of the inputs and of every rule.
     simulation: Simulation | None = None
-    #: Whether tests have shown that the loop keeps every rule, in any dtype. Of any other loop, the
-    #: next four are worked out by running it.
+    #: Whether tests have shown that the reference loop keeps every rule, in any dtype. For any
+    #: other loop, `compare`, `device`, `float64` and `may_change` are inferred by running it.
     vetted: bool = False
+    #: Whether a result must be on the device of the inputs.
     device: bool = True
+    #: What the reference loop does with float64 inputs. "rounded" means that it returns float64
+    #: but uses a narrower float on the way. With "lost", float64 is not checked at all.
     float64: Literal["kept", "rounded", "lost"] = "kept"
+    #: The parameters whose tensors an answer may write to.
     may_change: tuple[str, ...] = ()
-    #: Whether `truth` only knows the results of the examples.
+    #: Whether `truth` only knows the results of the examples. See `stored.py`.
     stored: bool = False
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
-        """Run the defining loop, so that a mistake can be written as a change to it."""
+        """Run the reference loop, so that a mistake can be written as a change to it."""
         return self.truth(*arguments, **named)
 
     def __repr__(self) -> str:
@@ -91,54 +103,103 @@ class Exercise:
 
     @property
     def text(self) -> str:
+        """The task, which is the reference loop's docstring."""
         return inspect.getdoc(self.truth) or ""
 
 
-def parameters_of(function: Function, guess: Sequence[str] = ()) -> Mapping[str, inspect.Parameter]:
-    """A module's are those of its `forward`. Most of torch's own functions do not say."""
+def parameters_of(function: Function, fallback: Sequence[str] = ()) -> Mapping[str, Parameter]:
+    """Return the parameters of a function, or of a module's `forward`.
+
+    Most of torch's own functions have no signature. They are taken to have the `fallback` names.
+    """
     try:
         return inspect.signature(getattr(function, "forward", function)).parameters
     except (ValueError, TypeError):
-        return {each: inspect.Parameter(each, inspect.Parameter.POSITIONAL_ONLY) for each in guess}
+        return {name: Parameter(name, Parameter.POSITIONAL_ONLY) for name in fallback}
 
 
-def parameters_for(loop: Function, given: Sequence[str] | None) -> tuple[list[str], list[str]]:
-    """The parameters of `loop` that get an argument, and the last few that must get it by name."""
+def passed_parameters(
+    loop: Function, declared: Sequence[str] | None = None
+) -> tuple[list[str], list[str]]:
+    """Return the parameters of `loop` that get an argument, and those that must get it by keyword.
+
+    `declared` names the parameters that have a shape string or a constant. If it is None, every
+    parameter gets an argument.
+    """
     name = getattr(loop, "__name__", "")
-    name = f"`{name}`" if name.isidentifier() else "The loop"
-    every = parameters_of(loop, given or ())
-    known = {n: p for n, p in every.items() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
-    needed = [n for n, p in known.items() if p.default is p.empty]
-    for each in (each for each in given or () if each not in known):
-        near = get_close_matches(each, known, 1)
-        advice = f"Did you mean `{near[0]}`?" if near else f"It takes ({', '.join(known)})."
-        raise FaultyExercise(f"{name} has no parameter called `{each}`. {advice}")
-    for each in (each for each in needed if given is not None and each not in given):
-        raise FaultyExercise(f'{name} takes `{each}`, which has no shape, such as {each}="B N".')
-    used = [each for each in known if given is None or each in given]
-    if not used:
-        raise FaultyExercise(f"{name} takes no arguments, so there is nothing to vary.")
-    places = (n for n, p in known.items() if p.kind is not p.KEYWORD_ONLY)
-    by_place = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(used, places)))
-    return used, used[by_place:]
+    subject = f"`{name}`" if name.isidentifier() else "The loop"
+    parameters = {
+        parameter.name: parameter
+        for parameter in parameters_of(loop, declared or ()).values()
+        if parameter.kind not in (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+    }
+    if declared is not None:
+        _check_declared_names(subject, parameters, declared)
+    passed = [name for name in parameters if declared is None or name in declared]
+    if not passed:
+        raise FaultyExercise(f"{subject} takes no arguments, so there is nothing to vary.")
+
+    # From the first parameter that is skipped or keyword-only, the rest must go by keyword.
+    positional_count = 0
+    for name, parameter in parameters.items():
+        if name not in passed or parameter.kind is Parameter.KEYWORD_ONLY:
+            break
+        positional_count += 1
+    return passed, passed[positional_count:]
 
 
-def _words(option: str, value: Any) -> list[str]:
-    words = value.split() if isinstance(value, str) else value
-    if not isinstance(words, list | tuple) or not all(isinstance(each, str) for each in words):
+def _check_declared_names(
+    subject: str, parameters: Mapping[str, Parameter], declared: Sequence[str]
+) -> None:
+    """Raises `FaultyExercise` if `declared` has an unknown name, or lacks a required one."""
+    for name in declared:
+        if name not in parameters:
+            if close_matches := get_close_matches(name, parameters, n=1):
+                advice = f"Did you mean `{close_matches[0]}`?"
+            else:
+                advice = f"It takes ({', '.join(parameters)})."
+            raise FaultyExercise(f"{subject} has no parameter called `{name}`. {advice}")
+    for name, parameter in parameters.items():
+        if parameter.default is Parameter.empty and name not in declared:
+            raise FaultyExercise(
+                f'{subject} takes `{name}`, which has no shape, such as {name}="B N".'
+            )
+
+
+def _split_names(option: str, value: object) -> list[str]:
+    """Return the names in the value of `option`, which is a string or a list of strings."""
+    names = value.split() if isinstance(value, str) else value
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
         raise FaultyExercise(f"`{option}` takes names, as a string or a list, and not {value!r}.")
-    return list(words)
+    return list(names)
+
+
+def _check_choice(option: str, value: str | None, choices: Collection[str]) -> None:
+    if value is not None and value not in choices:
+        raise FaultyExercise(f"`{option}` is one of {choices}, and not {value!r}.")
+
+
+def _inputs_from_shapes(
+    loop: Function, parameters: list[str], shapes: Mapping[str, object]
+) -> Shapes:
+    # For a parameter that takes a string, a declared string is the value, and not a shape.
+    string_parameters = [
+        name
+        for name, parameter in parameters_of(loop, parameters).items()
+        if isinstance(parameter.default, str) or parameter.annotation is str
+    ]
+    return Shapes({name: shapes[name] for name in parameters}, texts=string_parameters)
 
 
 def exercise(
     *,
-    inputs: Mapping[str, Any] | Inputs,
+    inputs: Mapping[str, object] | Inputs,
     hints: Sequence[str] = (),
     mistakes: Sequence[Function] = (),
     examples: Callable[[], Sequence[Arguments]] = tuple,
     situations: Mapping[str, Function] | None = None,
     compare: Comparison | None = None,
-    memory: Memory = "any",
+    memory: MemoryRequirement = "any",
     may_loop: str = "",
     banned: Sequence[str] = (),
     gradient: bool = True,
@@ -167,42 +228,41 @@ def exercise(
     may_wait: False to ban the calls that would make the host wait for a GPU.
     results: for a tuple, the names that the contract gives its parts, with spaces between.
     """
-    for name, value, legal in (("compare", compare, Comparison), ("memory", memory, Memory)):
-        if value is not None and value not in get_args(legal):
-            raise FaultyExercise(f"`{name}` is one of {get_args(legal)}, and not {value!r}.")
+    _check_choice("compare", compare, get_args(Comparison))
+    _check_choice("memory", memory, get_args(MemoryRequirement))
     if not (isinstance(inputs, Mapping) or callable(inputs)):
         raise FaultyExercise('`inputs` is a dict such as {"x": "B N"}, or a function of a Draw.')
-    picked = examples if callable(examples) else lambda: examples
 
-    def declare(truth: Function) -> Exercise:
-        shapes = inputs if isinstance(inputs, Mapping) else None
-        parameters, keywords = parameters_for(truth, None if shapes is None else list(shapes))
-        name, declared = getattr(truth, "__name__", "loop"), parameters_of(truth, parameters)
-        # For these, a string is a value and no shape.
-        texts = [
-            n for n, p in declared.items() if isinstance(p.default, str) or p.annotation is str
-        ]
+    def declare(loop: Function) -> Exercise:
+        make_inputs: Inputs
+        if isinstance(inputs, Mapping):
+            parameters, keywords = passed_parameters(loop, list(inputs))
+            make_inputs = _inputs_from_shapes(loop, parameters, inputs)
+        else:
+            parameters, keywords = passed_parameters(loop)
+            make_inputs = inputs
+        name = getattr(loop, "__name__", "loop")
+        in_place = name.endswith("_")
         return Exercise(
-            name,
-            tuple(parameters),
-            truth,
-            Shapes({n: inputs[n] for n in parameters}, texts=texts)
-            if isinstance(inputs, Mapping)
-            else inputs,
-            [hints] if isinstance(hints, str) else hints,
-            mistakes,
-            picked,
-            situations or {},
-            compare,
-            memory,
-            " ".join(_words("may_loop", may_loop)),
-            [each.rpartition(".")[2] for each in _words("banned", banned)],
-            gradient and not name.endswith(("_", "_backward")),
-            may_wait,
-            results.split(),
-            in_place=name.endswith("_"),
+            name=name,
+            parameters=tuple(parameters),
+            truth=loop,
+            inputs=make_inputs,
+            # A user may pass one hint as a string, and the examples as a plain list.
+            hints=[hints] if isinstance(hints, str) else hints,
+            mistakes=mistakes,
+            examples=examples if callable(examples) else lambda: examples,
+            situations=situations or {},
+            compare=compare,
+            memory=memory,
+            may_loop=" ".join(_split_names("may_loop", may_loop)),
+            banned=[dotted.split(".")[-1] for dotted in _split_names("banned", banned)],
+            gradient=gradient and not name.endswith(("_", "_backward")),
+            may_wait=may_wait,
+            results=results.split(),
+            in_place=in_place,
             keywords=tuple(keywords),
-            may_change=tuple(parameters[: name.endswith("_")]),
+            may_change=(parameters[0],) if in_place else (),
         )
 
     return declare

@@ -1,8 +1,10 @@
-"""What the failing cases have in common, when no mistake explains them."""
+"""Find what the failing cases have in common, for when no known mistake explains them.
+
+A "situation" is a phrase about a case's arguments that can follow "It fails only when".
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,74 +12,101 @@ from torch import Tensor
 from checks.judging.cases import Case
 from checks.runtime.formatting import dtype_name
 
-# A situation is worth naming when enough cases lie outside it, and most of those inside it fail.
-FEWEST_OUTSIDE = 4
-LEAST_SHARE = 0.5
+#: A situation is worth naming only if this many cases are outside it,
+MIN_CASES_OUTSIDE = 4
+#: and the answer fails on this share of the cases inside it.
+MIN_FAILING_SHARE = 0.5
+#: From this magnitude, a case's values are called large.
+MIN_LARGE_MAGNITUDE = 100
+#: Above this, float32 cannot hold every integer.
+MAX_EXACT_FLOAT32_INTEGER = 2**24
 
 
 def common_situation(cases: Sequence[Case], failing: Sequence[Case]) -> str | None:
-    """The narrowest situation that every failing case is in."""
-    found = {case: list(_situations(case)) for case in cases}
-    inside = {
-        situation: sum(situation in each for each in found.values())
-        for situation in found[failing[0]]
-        if all(situation in found[case] for case in failing)
-    }
-    for situation in sorted(inside, key=inside.__getitem__):
-        count = inside[situation]
-        if len(cases) - count >= FEWEST_OUTSIDE and len(failing) >= LEAST_SHARE * count:
+    """Return the rarest situation that every failing case is in, or None if none is telling."""
+    situations_of = {case: list(_situations(case)) for case in cases}
+    shared = [
+        situation
+        for situation in situations_of[failing[0]]
+        if all(situation in situations_of[case] for case in failing)
+    ]
+
+    def count_inside(situation: str) -> int:
+        return sum(1 for situations in situations_of.values() if situation in situations)
+
+    for situation in sorted(shared, key=count_inside):
+        inside = count_inside(situation)
+        outside = len(cases) - inside
+        if outside >= MIN_CASES_OUTSIDE and len(failing) >= MIN_FAILING_SHARE * inside:
             return situation
     return None
 
 
 def _situations(case: Case) -> Iterator[str]:
+    """Yield every situation that `case` is in, starting with those that the exercise declares."""
     for situation, holds in case.exercise.situations.items():
         if holds(*case.arguments):
             yield situation
-    named = dict(zip(case.exercise.parameters, case.arguments))
-    if case.magnitude >= 100:
+    if case.magnitude >= MIN_LARGE_MAGNITUDE:
         yield "the values are large"
-    for name, value in named.items():
-        yield from _of_argument(f"`{name}`", value)
-    ints = [name for name, value in named.items() if isinstance(value, int)]
+    for name, value in case.named.items():
+        yield from _argument_situations(f"`{name}`", value)
+    ints = {name: value for name, value in case.named.items() if isinstance(value, int)}
     for first, second in combinations(ints, 2):
-        if named[first] == named[second]:
+        if ints[first] == ints[second]:
             yield f"`{first}` equals `{second}`"
 
 
-def _of_argument(name: str, value: Any) -> Iterator[str]:
-    if isinstance(value, int) and value <= 0:
-        yield f"{name} is {'negative' if value else 0}"
-    elif isinstance(value, list) and value and all(isinstance(item, Tensor) for item in value):
-        if len({item.shape for item in value}) > 1:
-            yield f"the tensors in {name} differ in shape"
-        if len(value) > 2:
-            yield f"{name} has more than two tensors"
-    elif isinstance(value, list) and value and all(isinstance(item, int) for item in value):
-        yield from _of_indices(name, torch.tensor(value))
-    elif isinstance(value, Tensor) and not value.numel():
+def _argument_situations(name: str, value: object) -> Iterator[str]:
+    if isinstance(value, Tensor):
+        yield from _tensor_situations(name, value)
+    elif isinstance(value, int):
+        if value < 0:
+            yield f"{name} is negative"
+        elif value == 0:
+            yield f"{name} is 0"
+    elif isinstance(value, list) and value:
+        if all(isinstance(item, Tensor) for item in value):
+            yield from _tensor_list_situations(name, value)
+        elif all(isinstance(item, int) for item in value):
+            yield from _index_situations(name, torch.tensor(value))
+
+
+def _tensor_list_situations(name: str, tensors: list[Tensor]) -> Iterator[str]:
+    if len({tensor.shape for tensor in tensors}) > 1:
+        yield f"the tensors in {name} differ in shape"
+    if len(tensors) > 2:
+        yield f"{name} has more than two tensors"
+
+
+def _tensor_situations(name: str, tensor: Tensor) -> Iterator[str]:
+    if tensor.numel() == 0:
         yield f"{name} is empty"
-    elif isinstance(value, Tensor):
-        if value.dtype != torch.bool:
-            yield from (_of_data if value.is_floating_point() else _of_indices)(name, value)
-        for dim, size in enumerate(value.shape):
-            yield f"dimension {dim} of {name} has size {'1' if size == 1 else '2 or more'}"
+        return
+    if tensor.is_floating_point():
+        yield from _float_situations(name, tensor)
+    elif tensor.dtype != torch.bool:
+        yield from _index_situations(name, tensor)
+    for dim, size in enumerate(tensor.shape):
+        how_many = "1" if size == 1 else "2 or more"
+        yield f"dimension {dim} of {name} has size {how_many}"
 
 
-def _of_data(name: str, data: Tensor) -> Iterator[str]:
+def _float_situations(name: str, data: Tensor) -> Iterator[str]:
     if data.dtype != torch.float32:
         yield f"{name} is {dtype_name(data.dtype)}"
     if data.ndim < 2:
         yield f"{name} has fewer than two dimensions"
-    elif data.shape[-1] != data.shape[-2]:
-        yield f"the last two sizes of {name} differ"
-        wide = data.shape[-1] > data.shape[-2]
-        yield f"{name} is {'wider than tall' if wide else 'taller than wide'}"
+    else:
+        height, width = data.shape[-2:]
+        if height != width:
+            yield f"the last two sizes of {name} differ"
+            yield f"{name} is wider than tall" if width > height else f"{name} is taller than wide"
     if (data == 0).any():
         yield f"{name} holds a zero"
 
 
-def _of_indices(name: str, indices: Tensor) -> Iterator[str]:
+def _index_situations(name: str, indices: Tensor) -> Iterator[str]:
     rows = torch.atleast_2d(indices).flatten(0, -2).tolist()
     if any(len(set(row)) < len(row) for row in rows):
         yield f"{name} repeats a value"
@@ -85,5 +114,5 @@ def _of_indices(name: str, indices: Tensor) -> Iterator[str]:
         yield f"{name} is not sorted"
     if indices.min() < 0:
         yield f"{name} holds a negative number"
-    if indices.max() > 2**24:
+    if indices.max() > MAX_EXACT_FLOAT32_INTEGER:
         yield f"{name} holds a number above 2**24"

@@ -1,8 +1,9 @@
-"""Arguments that were misread: the answer gives what the loop gives for slightly other ones."""
+"""Diagnose an answer that gives what the reference loop would give for slightly other arguments."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,97 +11,148 @@ from torch import Tensor
 from checks.judging.attempt import Attempt
 from checks.judging.cases import Case
 from checks.judging.similarity import Diagnosis, same_results
+from checks.runner.protocol import Arguments
 
-Change = Callable[[Any], Any]
-#: The mistake's name, the change to one argument, and words that follow "what you would get if".
-OF_TENSORS: list[tuple[str, Change, str]] = [
-    (
-        "first_row_only",
-        lambda t: t[:1].expand_as(t),
-        "every row of `{0}` were `{0}[0]`. Each item of the batch has to use its own row",
-    ),
-    (
+#: A change must explain this many wrong attempts, or all of them if there are fewer,
+MIN_EXPLAINED_ATTEMPTS = 3
+#: and this share of the wrong attempts that returned a result.
+MIN_EXPLAINED_SHARE = 0.25
+MISREADING_OPENING = "Your result is what you would get if"
+
+
+class ArgumentChange(NamedTuple):
+    """A way to misread one argument."""
+
+    mistake: str
+    #: Takes the argument and returns the misread one. It may raise an error if it does not apply.
+    apply: Callable[[Any], object]
+    #: Follows `MISREADING_OPENING`. `{name}` stands for the parameter.
+    words: str
+
+
+FIRST_ROW_ONLY = ArgumentChange(
+    "first_row_only",
+    lambda tensor: tensor[:1].expand_as(tensor),
+    "every row of `{name}` were `{name}[0]`. Each item of the batch has to use its own row",
+)
+FLOAT_TENSOR_CHANGES = (
+    FIRST_ROW_ONLY,
+    ArgumentChange(
         "rows_for_columns",
-        lambda t: t.transpose(-2, -1),
-        "the rows and columns of `{0}` were swapped",
+        lambda data: data.transpose(-2, -1),
+        "the rows and columns of `{name}` were swapped",
     ),
-]
-OF_INDICES: list[tuple[str, Change, str]] = [
-    ("off_by_one", lambda t: t + 1, "each entry of `{0}` were 1 more"),
-    ("off_by_one", lambda t: t - 1, "each entry of `{0}` were 1 less"),
-    ("order_lost", lambda t: t.sort().values, "`{0}` were sorted"),
-    (
+)
+INDEX_CHANGES = (
+    FIRST_ROW_ONLY,
+    ArgumentChange("off_by_one", lambda index: index + 1, "each entry of `{name}` were 1 more"),
+    ArgumentChange("off_by_one", lambda index: index - 1, "each entry of `{name}` were 1 less"),
+    ArgumentChange("order_lost", lambda index: index.sort().values, "`{name}` were sorted"),
+    ArgumentChange(
         "order_lost",
-        lambda t: t.unique() if t.ndim == 1 else None,
-        "`{0}` were sorted and had no repeats",
+        lambda index: index.unique() if index.ndim == 1 else None,
+        "`{name}` were sorted and had no repeats",
     ),
-    ("reversed", lambda t: t.flip(-1), "the last dimension of `{0}` were in reverse order"),
-    ("sign_lost", torch.abs, "`{0}` had no minus signs"),
-    ("sign_lost", lambda t: t.clamp(min=0), "the negative entries of `{0}` were 0"),
-]
-OF_MASKS: list[tuple[str, Change, str]] = [
-    ("inverted_mask", torch.logical_not, "`{0}` were True where it is False, and False where True"),
-    ("unused_argument", torch.ones_like, "`{0}` were True everywhere"),
-]
-OF_NUMBERS: list[tuple[str, Change, str]] = [
-    ("unused_argument", lambda n: type(n)(0), "`{0}` were always 0"),
-    ("unused_argument", lambda n: type(n)(1), "`{0}` were always 1"),
-    ("off_by_one", lambda n: n + 1, "`{0}` were 1 more"),
-    ("off_by_one", lambda n: n - 1, "`{0}` were 1 less"),
-    ("wrong_sign", lambda n: -n, "`{0}` had the other sign"),
-    ("applied_twice", lambda n: n * n, "`{0}` were squared"),
-]
-OF_LISTS: list[tuple[str, Change, str]] = [
-    ("reversed", lambda items: items[::-1], "`{0}` were in reverse order"),
-    ("first_row_only", lambda items: items[:1] * len(items), "every item of `{0}` were the first"),
-    (
+    ArgumentChange(
+        "reversed",
+        lambda index: index.flip(-1),
+        "the last dimension of `{name}` were in reverse order",
+    ),
+    ArgumentChange("sign_lost", torch.abs, "`{name}` had no minus signs"),
+    ArgumentChange(
+        "sign_lost", lambda index: index.clamp(min=0), "the negative entries of `{name}` were 0"
+    ),
+)
+MASK_CHANGES = (
+    FIRST_ROW_ONLY,
+    ArgumentChange(
+        "inverted_mask",
+        torch.logical_not,
+        "`{name}` were True where it is False, and False where True",
+    ),
+    ArgumentChange("unused_argument", torch.ones_like, "`{name}` were True everywhere"),
+)
+NUMBER_CHANGES = (
+    ArgumentChange("unused_argument", lambda number: type(number)(0), "`{name}` were always 0"),
+    ArgumentChange("unused_argument", lambda number: type(number)(1), "`{name}` were always 1"),
+    ArgumentChange("off_by_one", lambda number: number + 1, "`{name}` were 1 more"),
+    ArgumentChange("off_by_one", lambda number: number - 1, "`{name}` were 1 less"),
+    ArgumentChange("wrong_sign", lambda number: -number, "`{name}` had the other sign"),
+    ArgumentChange("applied_twice", lambda number: number * number, "`{name}` were squared"),
+)
+LIST_CHANGES = (
+    ArgumentChange("reversed", lambda items: items[::-1], "`{name}` were in reverse order"),
+    ArgumentChange(
+        "first_row_only",
+        lambda items: items[:1] * len(items),
+        "every item of `{name}` were the first",
+    ),
+    ArgumentChange(
         "wrong_sign",
-        lambda items: type(items)(-n for n in items),
-        "each item of `{0}` had the other sign",
+        lambda items: type(items)(-item for item in items),
+        "each item of `{name}` had the other sign",
     ),
-    ("sign_lost", lambda items: type(items)(map(abs, items)), "`{0}` had no minus signs"),
-]
-
-
-def _changes(value: Any) -> list[tuple[str, Change, str]]:
-    if not isinstance(value, Tensor):
-        return OF_LISTS if isinstance(value, list | tuple) else OF_NUMBERS
-    if value.is_floating_point():
-        return OF_TENSORS
-    return OF_TENSORS[:1] + (OF_MASKS if value.dtype == torch.bool else OF_INDICES)
+    ArgumentChange(
+        "sign_lost", lambda items: type(items)(map(abs, items)), "`{name}` had no minus signs"
+    ),
+)
 
 
 def misreadings(attempts: Sequence[Attempt], wrong: list[Attempt]) -> Iterator[Diagnosis]:
-    first = wrong[0].case
-    start = "Your result is what you would get if "
+    """Yield each change to one argument, or swap of two, that explains the `wrong` attempts."""
+    case = wrong[0].case
+    names = list(case.named)
+    changes = [_changes_for(argument) for argument in case.arguments]
 
-    def fits(rearranged: Callable[[list[Any]], None]) -> bool:
-        agreed = 0
-        for made in [*wrong, *(each for each in attempts if each not in wrong)]:
-            arguments = list(made.case.arguments)
-            try:
-                rearranged(arguments)
-                other = Case(first.exercise, tuple(arguments)).expected
-            except Exception:  # Those arguments are illegal, and the answer may do anything.
-                continue
-            if not same_results(made, other):
-                return False
-            agreed += made in wrong
-        return agreed >= min(3, len(wrong)) and 4 * agreed >= sum(bool(m.results) for m in wrong)
+    for position, name in enumerate(names):
+        for change in changes[position]:
+            if _explains(partial(_change_argument, position, change), attempts, wrong):
+                words = change.words.format(name=name)
+                yield Diagnosis(change.mistake, f"{MISREADING_OPENING} {words}.")
+    for first, second in combinations(range(len(names)), 2):
+        are_same_kind = changes[first] is changes[second]
+        if are_same_kind and _explains(partial(_swap_arguments, first, second), attempts, wrong):
+            words = f"`{names[first]}` and `{names[second]}` changed places"
+            yield Diagnosis("swapped_names", f"{MISREADING_OPENING} {words}.")
 
-    for place, (name, value) in enumerate(first.named.items()):
-        for mistake, change, words in _changes(value):
 
-            def changed(arguments: list[Any]) -> None:
-                arguments[place] = change(arguments[place])  # noqa: B023
+def _changes_for(argument: object) -> Sequence[ArgumentChange]:
+    if isinstance(argument, list | tuple):
+        return LIST_CHANGES
+    if not isinstance(argument, Tensor):
+        return NUMBER_CHANGES
+    if argument.is_floating_point():
+        return FLOAT_TENSOR_CHANGES
+    return MASK_CHANGES if argument.dtype == torch.bool else INDEX_CHANGES
 
-            if fits(changed):
-                yield Diagnosis(mistake, f"{start}{words.format(name)}.")
-    for (a, one), (b, other) in combinations(enumerate(first.named), 2):
 
-        def swapped(arguments: list[Any]) -> None:
-            arguments[a], arguments[b] = arguments[b], arguments[a]  # noqa: B023
+def _change_argument(position: int, change: ArgumentChange, arguments: Arguments) -> Arguments:
+    changed = list(arguments)
+    changed[position] = change.apply(arguments[position])
+    return tuple(changed)
 
-        if _changes(first.arguments[a]) == _changes(first.arguments[b]) and fits(swapped):
-            text = f"{start}`{one}` and `{other}` changed places."
-            yield Diagnosis("swapped_names", text)
+
+def _swap_arguments(first: int, second: int, arguments: Arguments) -> Arguments:
+    swapped = list(arguments)
+    swapped[first], swapped[second] = arguments[second], arguments[first]
+    return tuple(swapped)
+
+
+def _explains(
+    misread: Callable[[Arguments], Arguments], attempts: Sequence[Attempt], wrong: list[Attempt]
+) -> bool:
+    """Return whether the answer always gives the reference loop's result for misread arguments."""
+    right = [attempt for attempt in attempts if attempt not in wrong]
+    explained = 0
+    for attempt in [*wrong, *right]:
+        try:
+            expected = Case(wrong[0].case.exercise, misread(attempt.case.arguments)).expected
+        except Exception:  # The misread arguments are not valid, so the answer may do anything.
+            continue
+        if not same_results(attempt, expected):
+            return False
+        if attempt in wrong:
+            explained += 1
+    with_results = [attempt for attempt in wrong if attempt.results]
+    needed = max(min(MIN_EXPLAINED_ATTEMPTS, len(wrong)), MIN_EXPLAINED_SHARE * len(with_results))
+    return explained >= needed

@@ -1,74 +1,294 @@
-"""Ways in which wrong results relate to the right ones, on every case that they are wrong on."""
+"""Diagnose wrong results that always relate to the expected ones in the same simple way."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from itertools import combinations, permutations
 
 import torch
 from torch import Tensor
 
 from checks.judging.attempt import Attempt
-from checks.judging.similarity import Diagnosis, alike, same_results
+from checks.judging.cases import finite_abs
+from checks.judging.similarity import Diagnosis, equal_within_tolerance, same_results
 from checks.runtime.tensors import equal, tensors_in
 
-#: Takes the answer's result and the right one, and gives two tensors that must be alike, or None.
-Relation = Callable[[Tensor, Tensor], tuple[Tensor, Tensor] | None]
-OF_VALUES: dict[str, tuple[Relation, str]] = {
-    "wrong_sign": (lambda y, e: (y, -e.double()), "Every sign is flipped."),
-    "inverted_mask": (
-        lambda y, e: (y, ~e) if e.dtype == torch.bool else None,
-        "True and False have changed places.",
-    ),
-    "counts_once": (
-        lambda y, e: None if e.is_floating_point() else (y, e.long().clamp(max=1)),
-        "No count passes 1: something that occurs several times is counted once.",
-    ),
-    "missing_log": (
-        lambda y, e: (y, e.double().exp()),
-        "Your values are the exponentials of the right ones.",
-    ),
-    "one_too_high": (lambda y, e: (y, (e.double() + 1).to(y.dtype)), "Every value is 1 too high."),
-    "one_too_low": (lambda y, e: (y, (e.double() - 1).to(y.dtype)), "Every value is 1 too low."),
-}
+TensorPair = tuple[Tensor, Tensor]
+#: Takes the actual result and the expected one. It returns two tensors that are equal if the
+#: relation holds, or None if it cannot hold.
+Relation = Callable[[Tensor, Tensor], TensorPair | None]
+
+#: Every order of the dimensions is tried for a result that has up to this many.
+MAX_PERMUTED_NDIM = 5
+#: A wrong result is called close if its error is within this share of the values' scale.
+MAX_CLOSE_RELATIVE_ERROR = 1e-5
+
+
+@dataclass(frozen=True)
+class _Mismatch:
+    """One result of an attempt that differs from the expected one."""
+
+    attempt: Attempt
+    actual: Tensor
+    expected: Tensor
+
+    def satisfies(self, relation: Relation) -> bool:
+        pair = relation(self.actual, self.expected)
+        return pair is not None and equal_within_tolerance(self.attempt, *pair)
+
+    def is_close(self) -> bool:
+        if not self.expected.is_floating_point():
+            return False
+        scale = self.attempt.case.magnitude + finite_abs(self.expected.double())
+        return equal(self.actual, self.expected, MAX_CLOSE_RELATIVE_ERROR * scale)
+
+
+@dataclass(frozen=True)
+class _Mismatches:
+    """Every wrong result of an answer. A pattern counts only if all of them show it."""
+
+    items: list[_Mismatch]
+
+    @property
+    def min_ndim(self) -> int:
+        """The fewest dimensions that an expected result has."""
+        return min(mismatch.expected.ndim for mismatch in self.items)
+
+    def satisfy(self, relation: Relation) -> bool:
+        return all(mismatch.satisfies(relation) for mismatch in self.items)
+
+    def always(self, test: Callable[[Tensor, Tensor], bool]) -> bool:
+        """Return whether `test(actual, expected)` is true for every mismatch."""
+        return all(test(mismatch.actual, mismatch.expected) for mismatch in self.items)
+
+    def format_differing_dims(self) -> str:
+        """Return words such as "dimensions 0 and 2", for the sizes that are sometimes wrong."""
+        dims = [
+            str(dim)
+            for dim in range(self.min_ndim)
+            if any(each.actual.shape[dim] != each.expected.shape[dim] for each in self.items)
+        ]
+        noun = "dimensions" if len(dims) > 1 else "dimension"
+        return f"{noun} {' and '.join(dims)}"
 
 
 def patterns(attempts: Sequence[Attempt], wrong: list[Attempt]) -> Iterator[Diagnosis]:
-    if any(made.results is None for made in attempts):
+    """Yield each pattern that all the `wrong` attempts show. The caller reports the first."""
+    if any(attempt.results is None for attempt in attempts):
         return
-    triples = [
-        (made, yours, right)
-        for made in wrong
-        for yours, right in zip(made.results or (), made.case.expected)
-        if not alike(made, yours, right)
-    ]
-    if not triples:
+    mismatches = _Mismatches(list(_find_mismatches(wrong)))
+    if not mismatches.items:
         return
+    yield from _nothing_written(attempts, wrong)
+    yield from _swapped_results(attempts, wrong)
+    yield from _size_one_dimensions(mismatches)
+    yield from _permuted_dimensions(mismatches)
+    yield from _rearranged_elements(mismatches)
+    yield from _too_short_or_too_long(mismatches)
+    yield from _every_pair(mismatches)
+    yield from _only_first_index_filled(mismatches)
+    yield from _changed_values(mismatches)
 
-    def holds(relation: Relation) -> bool:
-        pairs = ((made, relation(yours, right)) for made, yours, right in triples)
-        return all(pair is not None and alike(made, *pair) for made, pair in pairs)
 
-    def always(test: Callable[[Tensor, Tensor], bool]) -> bool:
-        return all(test(yours, right) for _, yours, right in triples)
+def _find_mismatches(wrong: list[Attempt]) -> Iterator[_Mismatch]:
+    for attempt in wrong:
+        for actual, expected in zip(attempt.results or (), attempt.case.expected):
+            if not equal_within_tolerance(attempt, actual, expected):
+                yield _Mismatch(attempt, actual, expected)
 
-    yield from _unwritten(attempts, wrong)
-    if len(wrong[0].case.expected) == 2 and all(
-        same_results(m, m.case.expected[::-1]) for m in attempts
-    ):
+
+# Patterns in whole attempts.
+
+
+def _nothing_written(attempts: Sequence[Attempt], wrong: list[Attempt]) -> Iterator[Diagnosis]:
+    exercise = wrong[0].case.exercise
+    is_unchanged = all(_returns_first_input(attempt) for attempt in attempts)
+    if is_unchanged and exercise.in_place:
+        first = exercise.parameters[0]
+        text = f"`{first}` is unchanged after your function, so no write reached it."
+        yield Diagnosis("not_in_place", text, adds=False)
+    elif is_unchanged or not any(_first_result(attempt).any() for attempt in attempts):
+        what = "the tensor that you started from" if is_unchanged else "all zeros"
+        text = f"Your result is always {what}, so no write reached it."
+        yield Diagnosis("result_discarded", text)
+
+
+def _first_result(attempt: Attempt) -> Tensor:
+    assert attempt.results
+    return attempt.results[0]
+
+
+def _returns_first_input(attempt: Attempt) -> bool:
+    first_input = next(tensors_in(attempt.case.arguments), None)
+    return first_input is not None and equal(_first_result(attempt), first_input)
+
+
+def _swapped_results(attempts: Sequence[Attempt], wrong: list[Attempt]) -> Iterator[Diagnosis]:
+    if len(wrong[0].case.expected) != 2:
+        return
+    if all(same_results(attempt, attempt.case.expected[::-1]) for attempt in attempts):
         yield Diagnosis("swapped_results", "The two results are right, and in each other's places.")
-    rank = min(right.ndim for _, _, right in triples)
-    yield from _of_shapes(holds, always, rank)
-    yield from _of_parts(holds, always, rank)
-    for name, (relation, text) in OF_VALUES.items():
-        if holds(relation):
-            yield Diagnosis(name, text)
-    if holds(lambda y, e: (y[y.isfinite()], e[y.isfinite()]) if y.shape == e.shape else None):
+
+
+# The right values, in a wrong shape or order.
+
+
+def _size_one_dimensions(mismatches: _Mismatches) -> Iterator[Diagnosis]:
+    if not mismatches.satisfy(lambda actual, expected: (actual.squeeze(), expected.squeeze())):
+        return
+    if mismatches.always(lambda actual, expected: actual.ndim < expected.ndim):
+        yield Diagnosis(
+            "stray_squeeze",
+            "The values are right, but a dimension of size 1 has gone missing.",
+            advice="A bare `squeeze()` removes them all, a batch of one too.",
+        )
+    if mismatches.always(lambda actual, expected: actual.ndim > expected.ndim):
+        text = "The values are right, but a dimension of size 1 is left over."
+        yield Diagnosis("extra_dimension", text)
+
+
+def _permuted_dimensions(mismatches: _Mismatches) -> Iterator[Diagnosis]:
+    ndim = mismatches.min_ndim
+    if ndim > MAX_PERMUTED_NDIM or not mismatches.always(lambda _, expected: expected.ndim == ndim):
+        return
+    for order in permutations(range(ndim)):
+        if mismatches.satisfy(partial(_permuted, order)):
+            text = f"The right values are there, with {_format_permutation(order)}."
+            yield Diagnosis("transposed", text)
+        if mismatches.satisfy(partial(_permuted_and_reshaped, order)):
+            yield Diagnosis(
+                "reshaped_not_permuted",
+                "The shape and the numbers are right, but they are in the order that they would "
+                "have with the dimensions arranged otherwise.",
+                advice="`reshape` and `view` keep the reading order, and move no dimension.",
+            )
+
+
+def _permuted(order: tuple[int, ...], actual: Tensor, expected: Tensor) -> TensorPair:
+    return actual, expected.permute(order)
+
+
+def _permuted_and_reshaped(order: tuple[int, ...], actual: Tensor, expected: Tensor) -> TensorPair:
+    return actual, expected.permute(order).reshape(expected.shape)
+
+
+def _format_permutation(order: tuple[int, ...]) -> str:
+    if len(order) == 2:
+        return "rows and columns swapped"
+    moved = [dim for dim, source in enumerate(order) if dim != source]
+    if len(moved) == 2:
+        return f"dimensions {moved[0]} and {moved[1]} swapped"
+    return "their dimensions in another order"
+
+
+def _rearranged_elements(mismatches: _Mismatches) -> Iterator[Diagnosis]:
+    if mismatches.satisfy(lambda actual, expected: (actual.flatten(), expected.flatten())):
+        text = "The right values are there in the right order, grouped into other dimensions."
+        yield Diagnosis("wrong_grouping", text)
+    for dim in range(mismatches.min_ndim):
+        if mismatches.satisfy(partial(_flipped, dim)):
+            text = f"The right values are there, in reverse order along dimension {dim}."
+            yield Diagnosis("reversed", text)
+
+
+def _flipped(dim: int, actual: Tensor, expected: Tensor) -> TensorPair:
+    return actual, expected.flip(dim)
+
+
+# One result is a part of the other.
+
+
+def _too_short_or_too_long(mismatches: _Mismatches) -> Iterator[Diagnosis]:
+    if mismatches.satisfy(lambda actual, expected: _starts_with(expected, actual)):
+        dims = mismatches.format_differing_dims()
+        if mismatches.always(_wrong_sizes_are_one):
+            yield Diagnosis(
+                "first_position_only",
+                f"Only position 0 along {dims} is there.",
+                advice="The result of `gather` has the shape of its index, which is not broadcast.",
+            )
+        yield Diagnosis("stops_short", f"What is there is right, but it stops short along {dims}.")
+    if mismatches.satisfy(lambda actual, expected: _starts_with(actual, expected)):
+        dims = mismatches.format_differing_dims()
+        yield Diagnosis("runs_over", f"It starts right, and then runs on too far along {dims}.")
+
+
+def _starts_with(whole: Tensor, part: Tensor) -> TensorPair | None:
+    """Pair `part` with the piece of `whole` that has the same shape and starts at index 0."""
+    if whole.ndim != part.ndim or whole.numel() <= part.numel():
+        return None
+    start = tuple(slice(size) for size in part.shape)
+    return whole[start], part
+
+
+def _wrong_sizes_are_one(actual: Tensor, expected: Tensor) -> bool:
+    return all(size in (1, right_size) for size, right_size in zip(actual.shape, expected.shape))
+
+
+def _every_pair(mismatches: _Mismatches) -> Iterator[Diagnosis]:
+    """Recognize `x[:, index]` in place of `x[arange(B), index]`, whose diagonal is right."""
+    if not mismatches.always(lambda actual, expected: actual.ndim == expected.ndim + 1):
+        return
+    for dims in combinations(range(mismatches.min_ndim + 1), 2):
+        if mismatches.satisfy(partial(_diagonal, dims)):
+            yield Diagnosis(
+                "every_pair",
+                "Every item of the batch was read at every item's indices, so the batch is in the "
+                "shape twice. The right values are those where the two agree.",
+            )
+
+
+def _diagonal(dims: tuple[int, int], actual: Tensor, expected: Tensor) -> TensorPair:
+    # `diagonal` puts its new dimension last, and the batch belongs first.
+    return actual.diagonal(0, *dims).movedim(-1, 0), expected
+
+
+def _only_first_index_filled(mismatches: _Mismatches) -> Iterator[Diagnosis]:
+    if not mismatches.always(_have_same_nonempty_shape):
+        return
+    for dim in range(mismatches.min_ndim):
+        if mismatches.satisfy(partial(_zeros_after_first, dim)):
+            yield Diagnosis(
+                "first_position_only",
+                f"Only position 0 along dimension {dim} was filled.",
+                advice="`scatter_add` and `scatter_reduce` do not broadcast their index.",
+            )
+
+
+def _have_same_nonempty_shape(actual: Tensor, expected: Tensor) -> bool:
+    return actual.shape == expected.shape and expected.numel() > 0
+
+
+def _zeros_after_first(dim: int, actual: Tensor, expected: Tensor) -> TensorPair:
+    first = expected.narrow(dim, 0, 1)
+    return actual, torch.zeros_like(expected).slice_scatter(first, dim, start=0, end=1)
+
+
+# The right shape, with each value changed in the same way.
+
+
+def _changed_values(mismatches: _Mismatches) -> Iterator[Diagnosis]:
+    if mismatches.satisfy(lambda actual, expected: (actual, -expected.double())):
+        yield Diagnosis("wrong_sign", "Every sign is flipped.")
+    if mismatches.satisfy(_inverted_mask):
+        yield Diagnosis("inverted_mask", "True and False have changed places.")
+    if mismatches.satisfy(_counted_once):
+        text = "No count passes 1: something that occurs several times is counted once."
+        yield Diagnosis("counts_once", text)
+    if mismatches.satisfy(lambda actual, expected: (actual, expected.double().exp())):
+        yield Diagnosis("missing_log", "Your values are the exponentials of the right ones.")
+    if mismatches.satisfy(partial(_shifted, 1)):
+        yield Diagnosis("one_too_high", "Every value is 1 too high.")
+    if mismatches.satisfy(partial(_shifted, -1)):
+        yield Diagnosis("one_too_low", "Every value is 1 too low.")
+    if mismatches.satisfy(_finite_elements):
         yield Diagnosis(
             "not_a_number",
             "Wherever your result is finite, it is right.",
             advice="NaN comes from 0 / 0, inf / inf, inf - inf or 0 * inf, and inf from an "
             "overflow or the log of 0.",
         )
-    if all(_is_close(*each) for each in triples):
+    if all(mismatch.is_close() for mismatch in mismatches.items):
         yield Diagnosis(
             "lost_precision",
             "That is close, but further off than rounding explains.",
@@ -76,122 +296,20 @@ def patterns(attempts: Sequence[Attempt], wrong: list[Attempt]) -> Iterator[Diag
         )
 
 
-def _is_close(made: Attempt, yours: Tensor, right: Tensor) -> bool:
-    size = right.double().nan_to_num(0, 0, 0).abs()
-    return right.is_floating_point() and equal(yours, right, 1e-5 * (made.case.magnitude + size))
+def _inverted_mask(actual: Tensor, expected: Tensor) -> TensorPair | None:
+    return (actual, ~expected) if expected.dtype == torch.bool else None
 
 
-def _unwritten(attempts: Sequence[Attempt], wrong: list[Attempt]) -> Iterator[Diagnosis]:
-    exercise = wrong[0].case.exercise
-    results = [
-        (made.results or (), next(tensors_in(made.case.arguments), None)) for made in attempts
-    ]
-    untouched = all(start is not None and equal(each[0], start) for each, start in results)
-    if untouched and exercise.in_place:
-        first = exercise.parameters[0]
-        yield Diagnosis(
-            "not_in_place",
-            f"`{first}` is unchanged after your function, so no write reached it.",
-            False,
-        )
-    elif untouched or not any(each[0].any() for each, _ in results):
-        what = "the tensor that you started from" if untouched else "all zeros"
-        yield Diagnosis(
-            "result_discarded", f"Your result is always {what}, so no write reached it."
-        )
+def _counted_once(actual: Tensor, expected: Tensor) -> TensorPair | None:
+    return None if expected.is_floating_point() else (actual, expected.long().clamp(max=1))
 
 
-def _of_shapes(
-    holds: Callable[[Relation], bool], always: Callable[..., bool], rank: int
-) -> Iterator[Diagnosis]:
-    if holds(lambda y, e: (y.squeeze(), e.squeeze())):
-        if always(lambda y, e: y.ndim < e.ndim):
-            yield Diagnosis(
-                "stray_squeeze",
-                "The values are right, but a dimension of size 1 has gone missing.",
-                advice="A bare `squeeze()` removes them all, a batch of one too.",
-            )
-        if always(lambda y, e: y.ndim > e.ndim):
-            yield Diagnosis(
-                "extra_dimension", "The values are right, but a dimension of size 1 is left over."
-            )
-    for order in (
-        permutations(range(rank)) if rank <= 5 and always(lambda _, e: e.ndim == rank) else ()
-    ):
-        if holds(lambda y, e: (y, e.permute(order))):  # noqa: B023
-            moved = [dim for dim, other in enumerate(order) if dim != other]
-            how = (
-                f"dimensions {moved[0]} and {moved[1]} swapped"
-                if len(moved) == 2
-                else "their dimensions in another order"
-            )
-            how = "rows and columns swapped" if rank == 2 else how
-            yield Diagnosis("transposed", f"The right values are there, with {how}.")
-        if holds(lambda y, e: (y, e.permute(order).reshape(e.shape))):  # noqa: B023
-            yield Diagnosis(
-                "reshaped_not_permuted",
-                "The shape and the numbers are right, but they are in the order that they would "
-                "have with the dimensions arranged otherwise.",
-                advice="`reshape` and `view` keep the reading order, and move no dimension.",
-            )
-    if holds(lambda y, e: (y.flatten(), e.flatten())):
-        yield Diagnosis(
-            "wrong_grouping",
-            "The right values are there in the right order, grouped into other dimensions.",
-        )
-    for dim in range(rank):
-        if holds(lambda y, e: (y, e.flip(dim))):  # noqa: B023
-            yield Diagnosis(
-                "reversed", f"The right values are there, in reverse order along dimension {dim}."
-            )
+def _shifted(amount: int, actual: Tensor, expected: Tensor) -> TensorPair:
+    return actual, (expected.double() + amount).to(actual.dtype)
 
 
-def _of_parts(
-    holds: Callable[[Relation], bool], always: Callable[..., bool], rank: int
-) -> Iterator[Diagnosis]:
-    """One result is a part of the other."""
-
-    def corner(whole: Tensor, part: Tensor) -> tuple[Tensor, Tensor] | None:
-        fits = whole.ndim == part.ndim and whole.numel() > part.numel()
-        return (whole[tuple(map(slice, part.shape))], part) if fits else None
-
-    def differing(dims: range) -> str:
-        found = [d for d in dims if not always(lambda y, e: y.shape[d] == e.shape[d])]  # noqa: B023
-        return f"dimension{'s' * (len(found) > 1)} {' and '.join(map(str, found))}"
-
-    if holds(lambda y, e: corner(e, y)):
-        if always(lambda y, e: all(a in (1, b) for a, b in zip(y.shape, e.shape))):
-            yield Diagnosis(
-                "first_position_only",
-                f"Only position 0 along {differing(range(rank))} is there.",
-                advice="The result of `gather` has the shape of its index, which is not broadcast.",
-            )
-        yield Diagnosis(
-            "stops_short",
-            f"What is there is right, but it stops short along {differing(range(rank))}.",
-        )
-    if holds(lambda y, e: corner(y, e)):
-        yield Diagnosis(
-            "runs_over",
-            f"It starts right, and then runs on too far along {differing(range(rank))}.",
-        )
-    for a, b in (
-        combinations(range(rank + 1), 2) if always(lambda y, e: y.ndim == e.ndim + 1) else ()
-    ):
-        if holds(lambda y, e: (y.diagonal(0, a, b).movedim(-1, 0), e)):  # noqa: B023
-            yield Diagnosis(
-                "every_pair",
-                "Every item of the batch was read at every item's indices, so the batch is in the "
-                "shape twice. The right values are those where the two agree.",
-            )
-
-    def first_only(dim: int) -> Relation:
-        return lambda y, e: (y, torch.zeros_like(e).slice_scatter(e.narrow(dim, 0, 1), dim, 0, 1))
-
-    for dim in range(rank) if always(lambda y, e: y.shape == e.shape and e.numel()) else ():
-        if holds(first_only(dim)):
-            yield Diagnosis(
-                "first_position_only",
-                f"Only position 0 along dimension {dim} was filled.",
-                advice="`scatter_add` and `scatter_reduce` do not broadcast their index.",
-            )
+def _finite_elements(actual: Tensor, expected: Tensor) -> TensorPair | None:
+    if actual.shape != expected.shape:
+        return None
+    is_finite = actual.isfinite()
+    return actual[is_finite], expected[is_finite]

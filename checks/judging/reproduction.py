@@ -1,90 +1,114 @@
-"""Code to paste into a cell, which shows an answer's fault and binds none of the lesson's names."""
+"""Write code that a learner can paste into a cell, to see an answer's bug again."""
 
 from textwrap import indent
 
 from checks.judging.attempt import Violation
+from checks.judging.cases import Case
 from checks.runner.gradients import weights_for
 from checks.runtime.formatting import source
 from checks.runtime.tensors import named_tensors, tensors_in
 
-# Inputs with more elements than this are fetched by the snippet, not spelt out in it.
-SPELT_OUT = 500
-SHARES = "{0}.untyped_storage().data_ptr() == {1}.untyped_storage().data_ptr()"
+#: With more elements than this, the code fetches its inputs and does not state its result.
+MAX_WRITTEN_ELEMENTS = 500
 
 
 def in_a_function(lines: list[str]) -> str:
+    """Wrap `lines` in a function and call it, so that they overwrite none of the lesson's names."""
     body = indent("\n".join(lines), "    ")
     return f"def reproduce():\n{body}\n\nreproduce()"
 
 
-def reproduction(violation: Violation, called: str) -> str:
-    """Empty for a fault that one plain call would not show, such as a loop or a wrong device."""
-    case, exercise = violation.attempt.case, violation.attempt.case.exercise
-    names = ", ".join(exercise.parameters)
-    passed = (f"{n}={n}" if n in exercise.keywords else n for n in case.named)
-    showing = _showing(violation, f"{called}({', '.join(passed)})")
-    if not showing or violation.mistake in ("endless_loop", "borrowed_code"):
+def reproduction(violation: Violation, answer_name: str) -> str:
+    """Return code that shows `violation`.
+
+    Return "" if one plain call would not show it, as for a Python loop or a wrong device.
+    """
+    case = violation.attempt.case
+    arguments = [
+        f"{name}={name}" if name in case.exercise.keywords else name for name in case.named
+    ]
+    demonstration = _demonstration_lines(violation, f"{answer_name}({', '.join(arguments)})")
+    if not demonstration or violation.mistake in ("endless_loop", "borrowed_code"):
         return ""
-    if sum(tensor.numel() for tensor in tensors_in(case.arguments)) <= SPELT_OUT:
-        setup = [
-            f"{name} = {source(each)}" for name, each in zip(exercise.parameters, case.arguments)
-        ]
-    elif not exercise.vetted:
-        return ""
-    else:
-        fetched = f'verify("{exercise.name}", {called}).case.arguments.values()'
-        setup = ["from checks import verify", f"[{names}] = {fetched}"]
-    return in_a_function(setup + showing)
+    setup = _setup_lines(case, answer_name)
+    return "" if setup is None else in_a_function(setup + demonstration)
 
 
-def _showing(violation: Violation, call: str) -> list[str]:
-    case, exercise = violation.attempt.case, violation.attempt.case.exercise
-    first, given = (
-        exercise.parameters[0],
-        named_tensors(dict(zip(exercise.parameters, case.arguments))),
-    )
+def _is_small(value: object) -> bool:
+    return sum(tensor.numel() for tensor in tensors_in(value)) <= MAX_WRITTEN_ELEMENTS
+
+
+def _setup_lines(case: Case, answer_name: str) -> list[str] | None:
+    """Return lines that define the arguments, or None if they cannot be written or fetched."""
+    exercise = case.exercise
+    if _is_small(case.arguments):
+        return [f"{name} = {source(value)}" for name, value in case.named.items()]
+    # `verify` can find only the lessons' own exercises by name.
+    if not exercise.vetted:
+        return None
+    arguments = f'verify("{exercise.name}", {answer_name}).case.arguments.values()'
+    return ["from checks import verify", f"[{', '.join(exercise.parameters)}] = {arguments}"]
+
+
+def _demonstration_lines(violation: Violation, call: str) -> list[str]:
+    """Return lines that make `call` and show the broken rule, or [] if there is no such code."""
+    case = violation.attempt.case
+    parameters = case.exercise.parameters
+    first = parameters[0]
     match violation.rule:
         case "runs" | "shape" | "values" | "dtype":
-            small = sum(each.numel() for each in case.expected) <= SPELT_OUT
-            right = ", ".join(source(each.contiguous()) for each in case.expected) if small else ""
-            steps = [call, f"return {first}"] if exercise.in_place else [f"return {call}"]
-            return [f"# It should give {right}", *steps] if right else steps
+            return _result_lines(case, call)
         case "inputs unchanged":
-            names = ", ".join(exercise.parameters[exercise.in_place :])
+            names = ", ".join(parameters[1:] if case.exercise.in_place else parameters)
             return [f'print("before:", {names})', call, f'print("after: ", {names})']
         case "in place":
             return [f"return {call} is {first}  # should be True"]
         case "view":
-            return [
-                f"result = {call}",
-                f"return {SHARES.format('result', first)}  # True for a view",
-            ]
+            return [f"result = {call}", f"return {_shares_storage(first)}  # True for a view"]
         case "new memory" if len(case.expected) == 1:
-            shares = f"any({SHARES.format('result', 'each')} for each in [{', '.join(given)}])"
-            return [f"result = {call}", f"return {shares}  # False for new memory"]
+            tensors = ", ".join(named_tensors(case.named))
+            shares_any = f"any({_shares_storage('each')} for each in [{tensors}])"
+            return [f"result = {call}", f"return {shares_any}  # False for new memory"]
         case "gradient":
-            return _gradient(
-                violation, call, [n for n, each in given.items() if each.is_floating_point()]
-            )
+            return _gradient_lines(violation, call)
     return []
 
 
-def _gradient(violation: Violation, call: str, floats: list[str]) -> list[str]:
-    expected = violation.attempt.case.expected
-    several = violation.attempt.case.several
-    loss = " + ".join(
-        f"(result{f'[{place}]' if several else ''} * {source(weights_for(each))}).sum()"
-        for place, each in enumerate(expected)
-        if each.is_floating_point()
-    )
+def _shares_storage(name: str) -> str:
+    """Return code that tests whether `result` has the same storage as the tensor `name`."""
+    return f"result.untyped_storage().data_ptr() == {name}.untyped_storage().data_ptr()"
+
+
+def _result_lines(case: Case, call: str) -> list[str]:
+    lines = []
+    if case.expected and _is_small(case.expected):
+        expected = ", ".join(source(result.contiguous()) for result in case.expected)
+        lines.append(f"# It should give {expected}")
+    if case.exercise.in_place:
+        return [*lines, call, f"return {case.exercise.parameters[0]}"]
+    return [*lines, f"return {call}"]
+
+
+def _gradient_lines(violation: Violation, call: str) -> list[str]:
+    case = violation.attempt.case
     lines = [
-        *(f"{name}.requires_grad_()" for name in floats),
-        f"result = {call}",
-        f"({loss}).backward()",
+        f"{name}.requires_grad_()"
+        for name, tensor in named_tensors(case.named).items()
+        if tensor.is_floating_point()
     ]
-    for label, right in violation.expected.items():
-        lines += [
-            f"# It should give {source(right.to(violation.actual['yours'].dtype).contiguous())}"
-        ]
-        lines += [f"return {label.removeprefix('expected gradient of ')}.grad"]
+    lines += [f"result = {call}", f"({_loss_code(case)}).backward()"]
+    for label, gradient in violation.expected.items():
+        name = label.removeprefix("expected gradient of ")
+        rounded = gradient.to(violation.actual["yours"].dtype).contiguous()
+        lines += [f"# It should give {source(rounded)}", f"return {name}.grad"]
     return lines
+
+
+def _loss_code(case: Case) -> str:
+    """Return code for the weighted sum of the results that the judge calls `backward` on."""
+    terms = []
+    for index, expected in enumerate(case.expected):
+        if expected.is_floating_point():
+            result = f"result[{index}]" if case.several else "result"
+            terms.append(f"({result} * {source(weights_for(expected))}).sum()")
+    return " + ".join(terms)

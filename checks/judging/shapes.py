@@ -1,4 +1,4 @@
-"""Shape strings, such as "B N in H*W": a call's arguments, declared the way they are spoken of."""
+"""Read shape strings, such as "B N in H*W", and draw arguments that match them."""
 
 import ast
 import math
@@ -6,153 +6,208 @@ import operator
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
+
+from torch import Tensor
 
 from checks.judging.draw import Draw
+from checks.runner.protocol import Arguments
 
-OPERATIONS: dict[type, Callable[..., int]] = {
+#: The operators that a size may use, besides a minus sign.
+SIZE_OPERATORS: dict[type[ast.AST], Callable[[int, int], int]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.FloorDiv: operator.floordiv,
-    ast.USub: operator.neg,
 }
-DTYPES = re.compile(r"bool|long|double|half|in|u?int\d*|b?float\d*")
-MAX_ELEMENTS = 4_000_000
-FORMS = 'The forms are "B C H W", "B N in H*W", "B in 1..T", "B T bool" and "= S".'
+SIZE_NODES = (ast.Name, ast.Load, ast.BinOp, ast.UnaryOp, ast.USub, *SIZE_OPERATORS)
+#: The words that cannot name a size: `in`, and anything that looks like a dtype.
+RESERVED_WORDS = re.compile(r"bool|long|double|half|in|u?int\d*|b?float\d*")
+#: Matches an operator or `..`, with the spaces around it.
+SPACED_OPERATOR = re.compile(r"\s*(\.\.|//|[-+*])\s*")
+MAX_DRAWN_ELEMENTS = 4_000_000
+#: The largest absolute value of drawn floats, unless the data is `plain`.
+MAX_SIGNED_VALUE = 1000
+SHAPE_STRING_HELP = 'The forms are "B C H W", "B N in H*W", "B in 1..T", "B T bool" and "= S".'
 
 
 class FaultyExercise(ValueError):
-    """The fault is in a declaration or its loop, so nothing can be said of an answer."""
+    """An exercise's declaration or reference loop is wrong, so no answer can be judged."""
 
 
-class Unfit(Exception):
-    """These sizes give no legal case: a dimension or a range is empty, or a tensor is too large."""
+class UnsuitableSizes(Exception):
+    """These sizes give no valid case: a dimension or a range is empty, or a tensor is too large."""
 
 
 @dataclass(frozen=True)
-class Shape:
+class ParsedShape:
+    """One shape string. Each size and each bound is an expression, such as `H*W`."""
+
     kind: Literal["floats", "indices", "mask", "int"]
+    #: For an "int", this has one expression, which is the value.
     sizes: tuple[ast.expr, ...]
-    #: For indices: the first value, and the one after the last.
+    #: For "indices": the first valid value, and the one after the last.
     bounds: tuple[ast.expr, ...] = ()
 
     @property
-    def names(self) -> list[str]:
-        nodes = (node for each in (*self.sizes, *self.bounds) for node in _in_order(each))
-        return [node.id for node in nodes if isinstance(node, ast.Name)]
+    def size_names(self) -> Iterator[str]:
+        """The names in the string, from left to right, with repeats."""
+        for expression in (*self.sizes, *self.bounds):
+            yield from _names_in_order(expression)
 
 
-def _in_order(node: ast.AST) -> list[ast.AST]:
-    return [node, *(each for child in ast.iter_child_nodes(node) for each in _in_order(child))]
+def _names_in_order(node: ast.AST) -> Iterator[str]:
+    if isinstance(node, ast.Name):
+        yield node.id
+    for child in ast.iter_child_nodes(node):
+        yield from _names_in_order(child)
 
 
-def _size(word: str) -> ast.expr:
-    if DTYPES.fullmatch(word):
+def _parse_size(word: str) -> ast.expr:
+    """Raises `ValueError` unless `word` is a name, an integer, or arithmetic on those."""
+    if RESERVED_WORDS.fullmatch(word):
         raise ValueError(f"`{word}` is not a size")
     try:
-        node = ast.parse(word, mode="eval").body
+        expression = ast.parse(word, mode="eval").body
     except (SyntaxError, ValueError, RecursionError):
-        node = ast.Tuple([])
-    for each in ast.walk(node):
-        whole = isinstance(each, ast.Constant) and type(each.value) is int
-        arithmetic = isinstance(each, ast.BinOp | ast.UnaryOp) or type(each) in OPERATIONS
-        if not (whole or arithmetic or isinstance(each, ast.Name | ast.Load)):
-            if "," in word:
-                raise ValueError("sizes are parted by spaces, with no commas or brackets")
-            raise ValueError(f"`{word}` is not a name, an integer, or `+ - * //` on those")
-    return node
+        expression = None
+    if expression is not None and all(map(_is_allowed_in_size, ast.walk(expression))):
+        return expression
+    if "," in word:
+        raise ValueError("sizes are parted by spaces, with no commas or brackets")
+    raise ValueError(f"`{word}` is not a name, an integer, or `+ - * //` on those")
 
 
-def _parsed(text: str) -> Shape:
-    head, within, tail = f" {text} ".partition(" in ")
-    head, tail = (re.sub(r"\s*(\.\.|//|[-+*])\s*", r"\1", part) for part in (head, tail))
+def _is_allowed_in_size(node: ast.AST) -> bool:
+    if isinstance(node, ast.Constant):
+        return type(node.value) is int
+    return isinstance(node, SIZE_NODES)
+
+
+def _parse_sizes(words: Sequence[str]) -> tuple[ast.expr, ...]:
+    return tuple(_parse_size(word) for word in words)
+
+
+def _parse_shape(text: str) -> ParsedShape:
+    """Raises `ValueError` if `text` is not a shape string."""
     if text.lstrip().startswith("="):
-        return Shape("int", (_size(text.replace("=", "", 1).strip()),))
-    words = head.split()
-    if within:
-        low, between, high = tail.strip().rpartition("..")
-        if not high or (between and not low):
-            raise ValueError("`in` is followed by a bound, or by two with `..` between them")
-        _size(high)
-        bounds = (low, f"({high})+1") if between else ("0", high)
-        return Shape("indices", tuple(map(_size, words)), tuple(map(_size, bounds)))
-    if words[-1:] == ["bool"]:
-        return Shape("mask", tuple(map(_size, words[:-1])))
-    return Shape("floats", tuple(map(_size, words)))
+        value = text.replace("=", "", 1).strip()
+        return ParsedShape("int", (_parse_size(value),))
+    sizes_text, has_range, range_text = f" {text} ".partition(" in ")
+    # Spaces separate sizes, so "N + 1" is first made into one word.
+    words = SPACED_OPERATOR.sub(r"\1", sizes_text).split()
+    if has_range:
+        bounds = _half_open_bounds(SPACED_OPERATOR.sub(r"\1", range_text).strip())
+        return ParsedShape("indices", _parse_sizes(words), _parse_sizes(bounds))
+    if words and words[-1] == "bool":
+        return ParsedShape("mask", _parse_sizes(words[:-1]))
+    return ParsedShape("floats", _parse_sizes(words))
 
 
-def _value(node: ast.expr, sizes: Mapping[str, int]) -> int:
-    match node:
+def _half_open_bounds(range_text: str) -> tuple[str, str]:
+    """Return the start and the stop of "V", which excludes V, or of "1..T", which includes T."""
+    low, has_low, high = range_text.rpartition("..")
+    if not high or (has_low and not low):
+        raise ValueError("`in` is followed by a bound, or by two with `..` between them")
+    _parse_size(high)  # An error must quote the bound as the user wrote it, without the "+1".
+    return (low, f"({high})+1") if has_low else ("0", high)
+
+
+def _evaluate(expression: ast.expr, sizes: Mapping[str, int]) -> int:
+    match expression:
         case ast.Name(name):
             return sizes[name]
         case ast.BinOp(left, op, right):
             try:
-                return OPERATIONS[type(op)](_value(left, sizes), _value(right, sizes))
+                return SIZE_OPERATORS[type(op)](_evaluate(left, sizes), _evaluate(right, sizes))
             except ZeroDivisionError:
-                raise Unfit from None
+                raise UnsuitableSizes from None
         case ast.UnaryOp(_, operand):
-            return -_value(operand, sizes)
-    return int(ast.literal_eval(node))
+            return -_evaluate(operand, sizes)
+    return int(ast.literal_eval(expression))
 
 
 class Shapes:
-    """An exercise's `inputs`, from a string or a constant for each parameter, in their order."""
+    """An exercise's `inputs`, made from a shape string or a constant for each parameter.
+
+    declared: the string or the constant of each parameter, in the order of the parameters. Other
+        strings can use the name of an int constant as a size.
+    plain: if True, counting numbers are positive and large values reach 1e8. Otherwise all floats
+        have both signs, and reach `MAX_SIGNED_VALUE`.
+    texts: the parameters whose string is a constant, and not a shape.
+    """
 
     def __init__(
-        self, declared: Mapping[str, Any], plain: bool = False, texts: Sequence[str] = ()
+        self, declared: Mapping[str, object], plain: bool = False, texts: Sequence[str] = ()
     ) -> None:
-        """`plain` data counts upwards, and reaches 1e8. Other data has both signs, up to 1000."""
+        self.declared = dict(declared)
         self.texts = tuple(texts)
-        self.declared, self.shapes = dict(declared), dict[str, Shape]()
-        self._data: dict[str, Any] = {} if plain else {"signed": True, "largest": 1000}
-        for name, text in declared.items():
-            try:
-                self.shapes |= (
-                    {name: _parsed(text)} if isinstance(text, str) and name not in texts else {}
-                )
-            except ValueError as error:
-                raise FaultyExercise(
-                    f"The shape {name}={text!r} cannot be read: {error}. {FORMS}"
-                ) from None
-        self._fixed = {name: each for name, each in declared.items() if type(each) is int}
-        names = (name for each in self.shapes.values() for name in each.names)
-        self._free = [name for name in dict.fromkeys(names) if name not in self._fixed]
+        self._plain = plain
+        self._shapes: dict[str, ParsedShape] = {}
+        self._constant_sizes: dict[str, int] = {}
+        for name, value in declared.items():
+            if type(value) is int:
+                self._constant_sizes[name] = value
+            elif isinstance(value, str) and name not in texts:
+                try:
+                    self._shapes[name] = _parse_shape(value)
+                except ValueError as error:
+                    raise FaultyExercise(
+                        f"The shape {name}={value!r} cannot be read: {error}. {SHAPE_STRING_HELP}"
+                    ) from None
+        names = dict.fromkeys(name for shape in self._shapes.values() for name in shape.size_names)
+        self._drawn_size_names = [name for name in names if name not in self._constant_sizes]
 
     def in_words(self) -> Iterator[str]:
-        """A sentence on each parameter."""
-        for name, shape in self.shapes.items():
-            sizes = ", ".join(map(ast.unparse, shape.sizes)) + "," * (len(shape.sizes) == 1)
-            low, between, high = f" {self.declared[name]}".partition(" in ")[2].rpartition("..")
-            last = high.strip() if between else f"{high.strip()} - 1"
-            yield (
-                f"`{name}` is "
-                + {
-                    "int": f"the int `{sizes[:-1]}`.",
-                    "floats": f"`({sizes})` floats.",
-                    "mask": f"`({sizes})` bools.",
-                    "indices": f"`({sizes})` int64, from `{low.strip() or 0}` to `{last}`.",
-                }[shape.kind]
-            )
+        """Yield a sentence about each parameter that has a shape string."""
+        for name, shape in self._shapes.items():
+            yield f"`{name}` is {_describe(shape, str(self.declared[name]))}."
 
-    def __call__(self, draw: Draw) -> tuple[Any, ...]:
-        sizes = dict(zip(self._free, draw.sizes(" ".join(self._free)))) | self._fixed
+    def __call__(self, draw: Draw) -> Arguments:
+        drawn_sizes = draw.sizes(" ".join(self._drawn_size_names))
+        sizes = dict(zip(self._drawn_size_names, drawn_sizes)) | self._constant_sizes
         return tuple(
-            self._drawn(self.shapes[name], sizes, draw) if name in self.shapes else constant
-            for name, constant in self.declared.items()
+            self._draw_argument(self._shapes[name], sizes, draw) if name in self._shapes else value
+            for name, value in self.declared.items()
         )
 
-    def _drawn(self, shape: Shape, sizes: Mapping[str, int], draw: Draw) -> Any:
-        size = [_value(each, sizes) for each in shape.sizes]
-        if shape.kind == "int":
-            return size[0]
-        if min(size, default=1) < 1 or math.prod(size) > MAX_ELEMENTS:
-            raise Unfit
-        if shape.kind == "floats":
-            return draw.data(*size, **self._data)
-        if shape.kind == "mask":
-            return draw.mask(*size)
-        start, stop = (_value(each, sizes) for each in shape.bounds)
+    def _draw_argument(
+        self, parsed: ParsedShape, sizes: Mapping[str, int], draw: Draw
+    ) -> Tensor | int:
+        shape = [_evaluate(size, sizes) for size in parsed.sizes]
+        if parsed.kind == "int":
+            return shape[0]
+        if any(size < 1 for size in shape) or math.prod(shape) > MAX_DRAWN_ELEMENTS:
+            raise UnsuitableSizes
+        if parsed.kind == "floats":
+            if self._plain:
+                return draw.data(*shape)
+            return draw.data(*shape, signed=True, largest=MAX_SIGNED_VALUE)
+        if parsed.kind == "mask":
+            return draw.mask(*shape)
+        start, stop = (_evaluate(bound, sizes) for bound in parsed.bounds)
         if stop <= start:
-            raise Unfit
-        return draw.indices(*size, start=start, stop=stop)
+            raise UnsuitableSizes
+        return draw.indices(*shape, start=start, stop=stop)
+
+
+def _describe(shape: ParsedShape, text: str) -> str:
+    """Return words such as "`(B, T)` floats" for `shape`, which was parsed from `text`."""
+    sizes = [ast.unparse(size) for size in shape.sizes]
+    if shape.kind == "int":
+        return f"the int `{sizes[0]}`"
+    if shape.kind == "floats":
+        return f"`{format_sizes(sizes)}` floats"
+    if shape.kind == "mask":
+        return f"`{format_sizes(sizes)}` bools"
+    # The bounds are quoted as the user wrote them.
+    _, _, range_text = f" {text}".partition(" in ")
+    low, has_low, high = range_text.rpartition("..")
+    first = low.strip() or "0"
+    last = high.strip() if has_low else f"{high.strip()} - 1"
+    return f"`{format_sizes(sizes)}` int64, from `{first}` to `{last}`"
+
+
+def format_sizes(sizes: Sequence[str]) -> str:
+    """Write the names of sizes as a Python tuple, such as `(B, T)` or `(B,)`."""
+    return f"({sizes[0]},)" if len(sizes) == 1 else f"({', '.join(sizes)})"

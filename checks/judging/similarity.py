@@ -1,4 +1,4 @@
-"""What the general diagnoses share."""
+"""The `Diagnosis` type, and the comparisons of results that the ways of diagnosing share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,28 +12,36 @@ from checks.runtime.tensors import equal
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """An explanation of why an answer is wrong."""
+
+    #: The name of the mistake, if it has one.
     name: str | None
     text: str
-    #: Whether the text only adds to the plain account of what went wrong.
+    #: Whether `text` is added to the plain account of what went wrong. If not, it replaces it.
     adds: bool = True
-    #: Where to look. It is left out once the culprit is known.
+    #: Where to look for the mistake. It is left out once the culprit is known.
     advice: str = ""
 
 
-def is_wrong(made: Attempt) -> bool:
-    return any(each.rule in ("runs", "shape", "values", "dtype") for each in violations(made))
+def is_wrong(attempt: Attempt) -> bool:
+    """Return whether the attempt raised an error, or has a wrong shape, value or dtype."""
+    result_rules = ("runs", "shape", "values", "dtype")
+    return any(violation.rule in result_rules for violation in violations(attempt))
 
 
-def alike(made: Attempt, yours: Tensor, other: Tensor) -> bool:
-    """Equal, within what the exercise allows for rounding."""
-    if yours.shape != other.shape:
+def equal_within_tolerance(attempt: Attempt, actual: Tensor, other: Tensor) -> bool:
+    """Return whether two tensors are equal, within the rounding that the attempt's case allows."""
+    if actual.shape != other.shape:
         return False
-    floats = [each.dtype for each in made.case.expected if each.is_floating_point()]
-    rounded = other.to(floats[0]) if floats and other.is_floating_point() else other
-    return equal(yours, other, made.case.tolerance(rounded))
+    # `other` may have been computed in float64, but the tolerance is that of the result's dtype.
+    result_dtypes = [result.dtype for result in attempt.case.expected if result.is_floating_point()]
+    rounded = other.to(result_dtypes[0]) if result_dtypes and other.is_floating_point() else other
+    return equal(actual, other, attempt.case.tolerance(rounded))
 
 
-def same_results(made: Attempt, others: Sequence[Tensor]) -> bool:
-    if made.results is None or len(others) != len(made.results):
+def same_results(attempt: Attempt, others: Sequence[Tensor]) -> bool:
+    """Return whether the attempt's results are `others`, within rounding."""
+    if attempt.results is None or len(others) != len(attempt.results):
         return False
-    return all(alike(made, yours, other) for yours, other in zip(made.results, others))
+    pairs = zip(attempt.results, others)
+    return all(equal_within_tolerance(attempt, actual, other) for actual, other in pairs)

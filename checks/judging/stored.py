@@ -1,77 +1,138 @@
-"""A hidden exercise as a handout has it: its text and a few results, and no loop."""
+"""The form that a hidden exercise has in a handout: its task and a few results, but no loop."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
 from checks.judging.cases import Case
 from checks.judging.draw import Scenario
-from checks.judging.exercise import Arguments, Exercise
+from checks.judging.exercise import Exercise
 from checks.judging.shapes import Shapes
 from checks.judging.suite import Suite
+from checks.runner.protocol import Arguments
 from checks.runtime.formatting import source
 from checks.runtime.tensors import equal, map_tensors, tensors_in
 
-EXAMPLES = 4
-#: What a stored exercise can still ask.
-KEPT = "compare memory may_loop banned may_wait results in_place keywords device float64 may_change"
+#: The arguments of one call, and what the reference loop returns for them.
+StoredExample = tuple[Arguments, Tensor | tuple[Tensor, ...]]
+
+MAX_STORED_EXAMPLES = 4
+#: The fields of `Exercise` whose rules can still be checked without the reference loop.
+STORED_FIELDS = (
+    "compare",
+    "memory",
+    "may_loop",
+    "banned",
+    "may_wait",
+    "results",
+    "in_place",
+    "keywords",
+    "device",
+    "float64",
+    "may_change",
+)
 
 
 def stored_exercise(
     name: str,
     parameters: Sequence[str],
     text: str,
-    cases: Sequence[tuple[Arguments, Any]],
-    shapes: Mapping[str, Any] | None,
+    cases: Sequence[StoredExample],
+    shapes: Mapping[str, object] | None,
     **declared: Any,
 ) -> Exercise:
-    def truth(*given: Any, **named: Any) -> Any:
-        given = (*given, *named.values())
+    """Return an exercise that looks its results up in `cases`. `declared` has its other fields.
+
+    Handouts that students already have call this, so its parameters must not change.
+    """
+
+    def truth(*positional: Any, **named: Any) -> Tensor | tuple[Tensor, ...]:
+        given = (*positional, *named.values())
         for arguments, result in cases:
-            if _outline(arguments) == _outline(given):
-                if all(map(equal, tensors_in(arguments), tensors_in(given))):
-                    return given[0].copy_(result) if declared["in_place"] else result
+            if _same_arguments(arguments, given):
+                return given[0].copy_(result) if declared["in_place"] else result
         raise LookupError(f"`{name}` is hidden, and only the results of its examples are known.")
 
     truth.__doc__ = text
-    inputs, examples = Shapes(shapes) if shapes else None, [each for each, _ in cases]
+    inputs = Shapes(shapes) if shapes else None
+    examples = [arguments for arguments, _ in cases]
     return Exercise(
         name, tuple(parameters), truth, inputs, examples=lambda: examples, stored=True, **declared
     )
 
 
+def _same_arguments(first: Arguments, second: Arguments) -> bool:
+    if _outline(first) != _outline(second):
+        return False
+    return all(map(equal, tensors_in(first), tensors_in(second)))
+
+
 def _outline(arguments: Arguments) -> str:
+    """Return a text that holds everything about `arguments` except their tensors' values."""
     return repr(map_tensors(lambda tensor: (tensor.shape, tensor.dtype), arguments))
 
 
-def examples_of(suite: Suite) -> list[tuple[Arguments, Tensor | tuple[Tensor, ...]]]:
-    """A few cases that can be read, and whose sizes differ enough to show something."""
+class _Drawbacks(NamedTuple):
+    """What makes a case a poor example, the worst first. Sorting by this puts good ones first."""
 
-    def dullness(case: Case) -> tuple[bool, bool, bool, int]:
-        given = list(tensors_in(case.arguments))
-        sizes = {size for tensor in given for size in tensor.shape}
-        trivial = any(not r.any() or any(equal(r, each) for each in given) for r in case.expected)
-        one_index = any(len(each.unique()) < 2 for each in given if not each.is_floating_point())
-        return trivial, one_index, len(sizes - {1}) < min(2, len(suite.size_names)), case.size
+    #: A result is all zeros, or equal to an input.
+    trivial_result: bool
+    #: An index tensor or a mask has only one distinct value.
+    constant_index: bool
+    #: Too few sizes above 1 differ for a reader to tell the dimensions apart.
+    similar_sizes: bool
+    element_count: int
 
-    picked = [case for case in suite.cases if case.scenario is None][:1]
-    drawn = [] if suite.exercise.stored else sorted(suite.small(Scenario()), key=dullness)
-    best = [*{source(case.arguments): case for case in picked + drawn}.values()][:EXAMPLES]
-    results = (tuple(each.contiguous() for each in case.expected) for case in best)
-    return [
-        (case.arguments, each if case.several else each[0]) for case, each in zip(best, results)
-    ]
+
+def _drawbacks(case: Case, size_count: int) -> _Drawbacks:
+    """`size_count` is the number of named sizes that the exercise has."""
+    inputs = list(tensors_in(case.arguments))
+    indices = [tensor for tensor in inputs if not tensor.is_floating_point()]
+    distinct_sizes = {size for tensor in inputs for size in tensor.shape} - {1}
+
+    def is_trivial(result: Tensor) -> bool:
+        return not result.any() or any(equal(result, tensor) for tensor in inputs)
+
+    return _Drawbacks(
+        trivial_result=any(is_trivial(result) for result in case.expected),
+        constant_index=any(len(index.unique()) < 2 for index in indices),
+        similar_sizes=len(distinct_sizes) < min(2, size_count),
+        element_count=case.size,
+    )
+
+
+def examples_of(suite: Suite) -> list[StoredExample]:
+    """Return a few small cases that show what the exercise does, each with its result."""
+    declared_examples = [case for case in suite.cases if case.scenario is None]
+    candidates = declared_examples[:1]
+    if not suite.exercise.stored:
+        small_cases = suite.small(Scenario())
+        candidates += sorted(small_cases, key=lambda case: _drawbacks(case, len(suite.size_names)))
+    distinct = list({source(case.arguments): case for case in candidates}.values())
+    return [_as_example(case) for case in distinct[:MAX_STORED_EXAMPLES]]
+
+
+def _as_example(case: Case) -> StoredExample:
+    results = tuple(result.contiguous() for result in case.expected)
+    return case.arguments, (results if case.several else results[0])
 
 
 def stored_source(suite: Suite) -> str:
-    """The statement that stands for a hidden exercise in a handout."""
+    """Return the call of `stored_exercise` that stands for a hidden exercise in a handout."""
     exercise = suite.exercise
     inputs = exercise.inputs
+    # `stored_exercise` would read a string constant as a shape, so such inputs are left out.
     shapes = inputs.declared if isinstance(inputs, Shapes) and not inputs.texts else None
-    cases = "".join(f"        {source(each)},\n" for each in examples_of(suite))
-    parts = [*map(source, (exercise.name, exercise.parameters, exercise.text)), f"[\n{cases}    ]"]
-    parts += [source(shapes), f"hints={list(exercise.hints)!r}"]
-    parts += [f"{name}={getattr(exercise, name)!r}" for name in KEPT.split()]
-    listed = "".join(f"    {each},\n" for each in parts)
-    return f"{exercise.name} = stored_exercise(\n{listed})"
+    example_lines = "".join(f"        {source(example)},\n" for example in examples_of(suite))
+    arguments = [
+        source(exercise.name),
+        source(exercise.parameters),
+        source(exercise.text),
+        f"[\n{example_lines}    ]",
+        source(shapes),
+        f"hints={list(exercise.hints)!r}",
+        *(f"{name}={getattr(exercise, name)!r}" for name in STORED_FIELDS),
+    ]
+    argument_lines = "".join(f"    {argument},\n" for argument in arguments)
+    return f"{exercise.name} = stored_exercise(\n{argument_lines})"

@@ -1,4 +1,4 @@
-"""All the cases of one exercise and one seed. A class shares one, so each is made once."""
+"""All the cases of one exercise and one seed."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -7,7 +7,15 @@ from functools import cached_property
 
 from torch import Tensor
 
-from checks.judging.cases import MORE, Case, drawn_case, scenarios, seeded, size_names, widened
+from checks.judging.cases import (
+    UNVETTED_SCENARIOS,
+    Case,
+    draw_case,
+    find_size_names,
+    fixed_scenarios,
+    random_scenarios,
+    widened,
+)
 from checks.judging.draw import Scenario
 from checks.judging.exercise import Exercise
 from checks.judging.inferred_rules import is_fair, settled, true_gradients
@@ -15,91 +23,125 @@ from checks.judging.shapes import FaultyExercise
 from checks.runner.gradients import gradients_of
 from checks.runtime.tensors import map_tensors
 
-FEWEST = 5
+#: An exercise is faulty if its reference loop can handle fewer cases than this.
+MIN_FAIR_CASES = 5
+#: The number of cases that `Suite.small` draws.
+SMALL_CASE_COUNT = 45
 
 
 class Suite:
+    """The cases of an exercise. Grading shares one suite among all students, to make each once.
+
+    A case is "fair" if the reference loop itself can handle it. A suite keeps only fair cases.
+    """
+
     def __init__(self, exercise: Exercise, seed: int) -> None:
-        """Raises `FaultyExercise` if the loop or its inputs will not do."""
-        self.exercise, self.seed = exercise, seed
-        self.size_names = size_names(exercise)
+        """Raises `FaultyExercise` if the reference loop or its inputs cannot be used."""
+        self.exercise = exercise
+        self.seed = seed
+        self.size_names = find_size_names(exercise)
         self.cases: list[Case] = []
-        self._ladder: dict[tuple[tuple[str, ...], int], Case | None] = {}
+        self._grown_cases: dict[tuple[tuple[str, ...], int], Case | None] = {}
         if exercise.simulation:
             return
-        examples = (each if isinstance(each, tuple) else (each,) for each in exercise.examples())
-        self.cases = [Case(exercise, each) for each in examples]
-        if not exercise.stored:
-            self.cases += self._drawn(scenarios(self.size_names, seed))
-        if not (exercise.vetted or exercise.stored):
-            self.cases += self._drawn(MORE)
-            self._settle()
+        for example in exercise.examples():
+            arguments = example if isinstance(example, tuple) else (example,)
+            self.cases.append(Case(exercise, arguments))
+        if exercise.stored:
+            return
+        self.cases += self._draw_cases(fixed_scenarios(self.size_names))
+        self.cases += self._draw_cases(random_scenarios(self.size_names, seed))
+        if not exercise.vetted:
+            self.cases += self._draw_cases(UNVETTED_SCENARIOS)
+            self._check_may_loop()
+            self._infer_rules()
 
-    def _drawn(self, chosen: Iterable[Scenario]) -> list[Case]:
-        return [case for each in chosen if (case := drawn_case(self.exercise, each))]
+    def _draw_cases(self, scenarios: Iterable[Scenario]) -> list[Case]:
+        cases = (draw_case(self.exercise, scenario) for scenario in scenarios)
+        return [case for case in cases if case is not None]
 
-    def _settle(self) -> None:
-        for name in set(self.exercise.may_loop.split()).difference(self.size_names):
+    def _check_may_loop(self) -> None:
+        unknown = set(self.exercise.may_loop.split()).difference(self.size_names)
+        if unknown:
             known = " ".join(self.size_names) or "none"
-            raise FaultyExercise(f"`may_loop` names `{name}`, and the sizes are {known}.")
-        fair = list(filter(is_fair, self.cases))
-        if len(fair) < FEWEST:
+            raise FaultyExercise(f"`may_loop` names `{unknown.pop()}`, and the sizes are {known}.")
+
+    def _infer_rules(self) -> None:
+        """Run a loop that is not vetted, to find which rules and which cases are fair to ask."""
+        fair_cases = [case for case in self.cases if is_fair(case)]
+        if len(fair_cases) < MIN_FAIR_CASES:
             raise FaultyExercise(
                 "Hardly any sizes suit these shapes. Most sizes are up to 5, a dimension or a "
                 'range cannot be empty, and a tensor has at most 4 million elements. "N+K" is a '
                 'size that is larger than "K".'
             )
-        self.exercise = settled(self.exercise, fair)
-        self.cases = list(filter(is_fair, (replace(c, exercise=self.exercise) for c in fair)))
+        self.exercise = settled(self.exercise, fair_cases)
+        # The inferred rules can make more cases unfair, such as those in float64.
+        updated_cases = (replace(case, exercise=self.exercise) for case in fair_cases)
+        self.cases = [case for case in updated_cases if is_fair(case)]
 
     @cached_property
     def chosen(self) -> list[Case]:
-        """The few cases that the costlier rules use, the smallest first."""
-        few = (case for case in self.cases if case.scenario is None or case.scenario.gradient)
-        return sorted(few, key=lambda case: case.size)
+        """The few cases on which the slower rules are checked, the smallest first."""
+        cases = (case for case in self.cases if case.scenario is None or case.scenario.gradient)
+        return sorted(cases, key=lambda case: case.size)
 
     @cached_property
     def gradients(self) -> dict[Case, list[Tensor | None]]:
-        """For each case that asks for one, the right gradient of each float input, or None."""
+        """For each case whose gradients are checked, the expected gradient of each float input.
+
+        None stands for a gradient that is not checked.
+        """
+        expected: dict[Case, list[Tensor | None]] = {}
         if not self.exercise.gradient:
-            return {}
-        if self.exercise.vetted:
-            return {
-                case: [*gradients_of(self.exercise.truth, map_tensors(widened, case.arguments))]
-                for case in self.chosen
-            }
-        mild = (c for c in self.chosen if not c.scenario or c.scenario.values != "large")
-        found = {case: true_gradients(case) for case in mild}
-        return {case: each for case, each in found.items() if any(g is not None for g in each)}
+            return expected
+        for case in self.chosen:
+            if self.exercise.vetted:
+                arguments = map_tensors(widened, case.arguments)
+                expected[case] = list(gradients_of(self.exercise.truth, arguments))
+            elif case.scenario is None or case.scenario.values != "large":
+                gradients = true_gradients(case)
+                if any(gradient is not None for gradient in gradients):
+                    expected[case] = gradients
+        return expected
 
     def grown(self, names: tuple[str, ...], size: int) -> Case | None:
-        """A case with those sizes set, for counting steps. Its result is never worked out."""
-        if (names, size) not in self._ladder:
+        """Return a case in which each of the sizes `names` is `size`, or None if there is none.
+
+        It is for counting the steps that an answer takes, so its expected result is never computed.
+        """
+        if (names, size) not in self._grown_cases:
             sizes = dict.fromkeys(names, size)
             scenario = Scenario(
                 sizes="twos", set_sizes=sizes, edges="m", indices="spread", growing=True
             )
-            self._ladder[names, size] = drawn_case(self.exercise, scenario)
-        return self._ladder[names, size]
+            self._grown_cases[names, size] = draw_case(self.exercise, scenario)
+        return self._grown_cases[names, size]
 
     @cached_property
     def fresh(self) -> list[Case]:
-        """More cases, which nothing has been fitted to."""
-        drawn = (seeded(self.size_names, self.seed + step) for step in (1, 2))
-        return self._fair(self._drawn(each for some in drawn for each in some))
+        """Random cases from the next two seeds, to confirm an edit that passes the usual cases."""
+        cases = []
+        for seed in (self.seed + 1, self.seed + 2):
+            cases += self._draw_cases(random_scenarios(self.size_names, seed))
+        return _fair_cases(cases)
 
     def small(self, traits: Scenario) -> list[Case]:
-        """Small, easily read cases with those traits, the smallest first."""
+        """Return small cases that are easy to read and otherwise like `traits`, smallest first."""
         small = replace(traits, sizes="small", set_sizes={})
-        cases = self._drawn(
-            replace(small, seed=turn, turn=turn, values="counting" if turn % 3 else small.values)
-            for turn in range(45)
-        )
-        return sorted(self._fair(cases), key=lambda each: each.size)
+        scenarios = []
+        for turn in range(SMALL_CASE_COUNT):
+            # Every third case keeps the kind of values that `traits` has.
+            values = traits.values if turn % 3 == 0 else "counting"
+            scenarios.append(replace(small, seed=turn, turn=turn, values=values))
+        return sorted(_fair_cases(self._draw_cases(scenarios)), key=lambda case: case.size)
 
-    def _fair(self, cases: list[Case]) -> list[Case]:
-        fair = []
-        for case in cases:
-            with suppress(FaultyExercise):
-                fair += [case] * is_fair(case)
-        return fair
+
+def _fair_cases(cases: list[Case]) -> list[Case]:
+    """Return the fair cases. One that would make the exercise faulty is only left out."""
+    fair = []
+    for case in cases:
+        with suppress(FaultyExercise):
+            if is_fair(case):
+                fair.append(case)
+    return fair
