@@ -2,4 +2,7 @@
 
 The edits rely on knowledge of Python and torch, and on nothing about any one exercise. Start at
 `edits.py`, which collects the edits from the other modules and orders them by `costs.py`.
+
+To add an edit, give it a cost in `costs.py`, and yield `code.replace(...)` from the function that
+looks at that kind of node. An edit need not be valid code: one that raises an error does not pass.
 """

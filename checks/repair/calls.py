@@ -7,7 +7,8 @@ from typing import NamedTuple
 from checks.repair import costs
 from checks.repair.code import Code, Edit
 from checks.repair.syntax import SyntaxNode, called_name, is_variable_read, receiver_of
-from checks.repair.values import CALLS_WITH_A_DIM
+from checks.runtime import operation_groups as groups
+from checks.runtime.operations import op_names
 
 #: Each string lists functions, attributes or values of an option that people confuse.
 CONFUSABLE_GROUPS = (
@@ -120,10 +121,10 @@ FORGOTTEN_OPTIONS = (
     ForgottenOption("pad_sequence", "padding_value", None, "pads with 0"),
 )
 #: The calls that are tried with a `dim=` if they have none, and the dimensions that are tried.
-CALLS_WITH_A_DIM_OPTION = (*CALLS_WITH_A_DIM, "roll", "repeat_interleave", "topk", "count_nonzero")
+CALLS_WITH_A_DIM_OPTION = groups.TAKE_A_DIM | op_names("roll repeat_interleave topk count_nonzero")
 ADDED_DIMS = (0, 1, 2, 3, -1)
-#: The functions that make a tensor on the CPU unless they are given a device.
-FACTORY_FUNCTIONS = "zeros ones empty full arange tensor as_tensor eye linspace".split()
+#: The summaries of a list of timings that are tried as `statistics.median`.
+SUMMARY_FUNCTIONS = ("min", "max", "mean", "fmean", "sum")
 #: The dtypes that are tried after the dtype of the main input.
 COMMON_DTYPES = ("torch.int64", "torch.bool", "torch.float32")
 
@@ -241,7 +242,8 @@ def _missing_dim_edits(code: Code, call: ast.Call) -> Iterator[Edit]:
 
 def _missing_dtype_or_device_edits(code: Code, call: ast.Call) -> Iterator[Edit]:
     name = called_name(call).removesuffix("_")
-    makes_tensor = name in FACTORY_FUNCTIONS or name.startswith("new_") or name.endswith("_like")
+    is_factory = name in groups.COMMON_FACTORIES
+    makes_tensor = is_factory or name.startswith("new_") or name.endswith("_like")
     if not makes_tensor or not code.main_input:
         return
     device = f"device={code.main_input}.device"
@@ -256,7 +258,7 @@ def _missing_dtype_or_device_edits(code: Code, call: ast.Call) -> Iterator[Edit]
     for dtype in (f"{code.main_input}.dtype", *COMMON_DTYPES):
         new = _with_arguments(code, call, f"dtype={dtype}")
         yield code.replace(call, new, "wrong_dtype", costs.MISSING_DTYPE_OPTION, message)
-        if lacks_device and name in FACTORY_FUNCTIONS:
+        if lacks_device and is_factory:
             new = _with_arguments(code, call, f"dtype={dtype}, {device}")
             cost = costs.MISSING_DTYPE_AND_DEVICE_OPTIONS
             yield code.replace(call, new, "wrong_dtype", cost, f"{message}, or the device")
@@ -326,7 +328,7 @@ def _rewritten_function_edits(code: Code, call: ast.Call) -> Iterator[Edit]:
         new = f'torch.full_like({argument}, float("-inf"))'
         message = "the zeros of {it} are not low enough"
         yield code.replace(call, new, "wrong_start", costs.ZEROS_FOR_MINUS_INFINITY, message)
-    elif name in ("min", "max", "mean", "fmean", "sum"):
+    elif name in SUMMARY_FUNCTIONS:
         new = f"statistics.median({argument})"
         message = f"`{name}` is not the right one in {{it}}"
         yield code.replace(call, new, "wrong_function", costs.NEEDS_MEDIAN, message)

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from checks.repair import costs
 from checks.repair.code import METADATA_ATTRIBUTES, Code, Edit
 from checks.repair.syntax import SyntaxNode, attribute_name, called_name, receiver_of
+from checks.runtime.operations import op_names
 
 #: The attributes that are an operation on a tensor, though they are not called.
 OPERATION_ATTRIBUTES = ("T", "mT", "data")
-CONVERTING_METHODS = ("float", "double", "half", "long", "to", "type")
+CONVERTING_METHODS = op_names("float double half long to type")
 #: These can return a pair of tensors, `values` and `indices`.
-CALLS_RETURNING_A_PAIR = ("max", "min", "topk", "sort", "median")
+CALLS_RETURNING_A_PAIR = op_names("max min topk sort median")
 
 
 def extra_operation_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:

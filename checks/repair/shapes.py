@@ -15,9 +15,8 @@ from checks.repair.syntax import (
     receiver_of,
     unsqueeze_index,
 )
+from checks.runtime import operation_groups as groups
 
-#: These do not broadcast their index.
-GATHERS_AND_SCATTERS = ("gather", "scatter", "scatter_add", "scatter_reduce")
 RESHAPING_METHODS = ("reshape", "view")
 PERMUTING_METHODS = ("transpose", "permute", "movedim")
 #: A tensor with more dimensions than this is not given new ones, and is not permuted.
@@ -114,7 +113,7 @@ def _rearranging_suffixes(ndim: int) -> Iterator[_Suffix]:
 def _expanded_index_edits(code: Code, index: SyntaxNode, call: ast.Call) -> Iterator[Edit]:
     """Expand the index of a `gather` or a `scatter` to the sizes of a float operand."""
     name = called_name(call)
-    if name.removesuffix("_") not in GATHERS_AND_SCATTERS:
+    if name.removesuffix("_") not in groups.GATHER_AND_SCATTERS:
         return
     message = f"{{it}} is smaller than it has to be, and `{name}` does not broadcast its index"
     cost = costs.INDEX_NOT_EXPANDED

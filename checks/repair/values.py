@@ -14,14 +14,8 @@ from checks.repair.syntax import (
     literal_number,
     names_in,
 )
+from checks.runtime import operation_groups as groups
 
-#: An int that is passed to one of these is taken to be a dimension.
-CALLS_WITH_A_DIM = """
-    stack cat concat concatenate gather take_along_dim index_select index_add index_copy index_fill
-    index_reduce scatter scatter_add scatter_reduce sum mean amax amin max min argmax softmax
-    log_softmax logsumexp cumsum squeeze unsqueeze flatten unflatten transpose swapaxes permute
-    movedim flip select narrow unbind unfold any all sort argsort diagonal
-""".split()
 #: The dimensions that are tried in place of one that the learner wrote.
 REPLACEMENT_DIMS = (0, 1, 2, 3, -1, -2)
 #: Only this many of the first parts of a call, tuple or list are swapped in pairs.
@@ -55,7 +49,7 @@ def _is_dim_argument(code: Code, number: SyntaxNode) -> bool:
     if name in ("unfold", "narrow", "select"):  # Sizes or indices come after the dimension.
         return number is ints[0]
     # A bare name, such as `max`, is Python's own function.
-    return name in CALLS_WITH_A_DIM and not isinstance(parent.func, ast.Name)
+    return name in groups.TAKE_A_DIM and not isinstance(parent.func, ast.Name)
 
 
 def _is_size(node: ast.AST) -> bool:

@@ -1,8 +1,10 @@
 """The culprit, the repair, and diagnosis with nothing declared."""
 
 import linecache
+import re
 from dataclasses import replace
 from itertools import count
+from pathlib import Path
 from textwrap import indent
 
 import pytest
@@ -13,44 +15,48 @@ from checks.catalog import built_in
 from checks.display import check as feedback
 from checks.judging.judge import judge
 from checks.judging.suite import Suite
+from checks.repair import costs
+from checks.repair.code import Code
+from checks.repair.edits import edits_of
 from checks.runner.local import LocalRunner
 
-FILES = count()
+CELL_NUMBERS = count()
 
 
-def written(name, body, before="", **names):
-    """The answer, as a notebook's cell would define it."""
+def define_answer(name, body, before="", **names):
+    """Define an answer to the exercise `name` as a notebook's cell would, with its source."""
     text = f"{before}def {built_in().exercise(name).signature}:\n{indent(body, '    ')}\n"
-    file = f"<cell {next(FILES)}>.py"
+    file = f"<cell {next(CELL_NUMBERS)}>.py"
     linecache.cache[file] = len(text), None, text.splitlines(True), file
-    exec(compile(text, file, "exec"), scope := {"torch": torch, **names})
+    scope = {"torch": torch, **names}
+    exec(compile(text, file, "exec"), scope)
     return scope[name]
 
 
-def undeclared(name):
+def without_mistakes(name):
     return replace(built_in().exercise(name), mistakes=())
 
 
-COUNTS = """\
+COUNTS_DUPLICATES_ONCE = """\
 total = torch.zeros_like(features).index_add(0, receivers, features[senders])
 deg = features.new_zeros(len(features))
 deg[receivers] += 1
 return total / deg.clamp(min=1)[:, None]"""
-PUTS = """\
+LACKS_ACCUMULATE = """\
 counts = truth.new_zeros(num_classes, num_classes)
 return counts.index_put_((truth, predicted), torch.ones_like(truth))"""
-FILLS = """\
+MASK_LACKS_A_DIMENSION = """\
 pixels = images.flatten(2)
 outside = (flat < 0) | (flat >= pixels.shape[2])
 read = pixels.take_along_dim(flat.clamp(0, pixels.shape[2] - 1)[:, None], 2)
 return read.masked_fill(outside, fill)"""
-PADS = """\
+MASK_IS_ONE_SHORT = """\
 batch = torch.nn.utils.rnn.pad_sequence(sequences, True, pad_value)
 mask = torch.zeros_like(batch, dtype=torch.bool)
 for n, s in enumerate(sequences):
     mask[n, : len(s) - 1] = True
 return batch, mask"""
-WEAVES = """\
+INTERLEAVES_IN_FLOAT32 = """\
 out = torch.empty(2 * len(a), a.shape[1])
 out[0::2] = {}
 out[1::2] = {}
@@ -62,14 +68,26 @@ return out"""
     [
         ("last_column", "return x[:, 3]", "3", "wrong number", "-1"),
         ("subsample", "return images[:, :, ::step, :step]", ":step", "colon", "::step, ::step"),
-        ("neighbour_mean", COUNTS, "deg[receivers] += 1", "count never passes 1", "Divide"),
-        ("confusion_matrix", PUTS, PUTS.partition("return ")[2], "`accumulate`", "+="),
-        ("gather_or_fill", FILLS, "outside", "lacks a dimension", "None"),
-        ("pad_and_stack", PADS, "len(s) - 1", "off by one", "raised"),
-        ("interleave", WEAVES.format("b", "a"), "b", "one of two faults", "dtype"),
+        (
+            "neighbour_mean",
+            COUNTS_DUPLICATES_ONCE,
+            "deg[receivers] += 1",
+            "count never passes 1",
+            "Divide",
+        ),
+        (
+            "confusion_matrix",
+            LACKS_ACCUMULATE,
+            LACKS_ACCUMULATE.partition("return ")[2],
+            "`accumulate`",
+            "+=",
+        ),
+        ("gather_or_fill", MASK_LACKS_A_DIMENSION, "outside", "lacks a dimension", "None"),
+        ("pad_and_stack", MASK_IS_ONE_SHORT, "len(s) - 1", "off by one", "raised"),
+        ("interleave", INTERLEAVES_IN_FLOAT32.format("b", "a"), "b", "one of two faults", "dtype"),
         (
             "interleave",
-            WEAVES.format("a", "b"),
+            INTERLEAVES_IN_FLOAT32.format("a", "b"),
             "torch.empty(2 * len(a), a.shape[1])",
             "dtype",
             "two",
@@ -78,25 +96,40 @@ return out"""
     ],
 )
 def test_the_culprit_is_named_and_the_repair_passes(name, body, culprit, words, absent):
-    answer = written(name, body, before="# a line above\n")
+    answer = define_answer(name, body, before="# a line above\n")
     verdict = verify(name, answer)
     assert verdict.culprit.code == culprit and words in verdict.message, verdict.message
     assert absent not in verdict.message
     assert culprit in linecache.getline(answer.__code__.co_filename, verdict.culprit.line)
-    exec(verdict.repair, names := {"torch": torch})
+    names = {"torch": torch}
+    exec(verdict.repair, names)
     assert all(verify(name, names[name], seed) for seed in (0, 7))
     assert verdict == verify(name, answer)
 
 
+def test_edits_come_cheapest_first_and_all_differ():
+    code = Code("def f(x):\n    return x.sum(0) - 1", notes=[])
+    edits, texts = zip(*edits_of(code, "values", raised=False))
+    assert (edits[0].mistake, edits[0].cost) == ("wrong_dim", costs.WRONG_DIM)
+    assert [edit.cost for edit in edits] == sorted(edit.cost for edit in edits)
+    assert len({code.text, *texts}) == len(texts) + 1
+
+
+def test_every_named_cost_is_used():
+    sources = [path.read_text("utf-8") for path in Path(costs.__file__).parent.glob("*.py")]
+    used = set(re.findall(r"\bcosts\.([A-Z_]+)", "\n".join(sources)))
+    assert used == {name for name in vars(costs) if name.isupper()}
+
+
 def test_numpy_is_blamed_and_detach_is_not_advised():
     body = "return torch.as_tensor(__import__('numpy').stack([s.cpu().numpy() for s in samples]))"
-    message = verify("make_batch", written("make_batch", body)).message
+    message = verify("make_batch", define_answer("make_batch", body)).message
     assert "NumPy, which drops the gradient" in message and "Use tensor.detach" not in message
 
 
 def test_a_half_precision_sum_that_only_the_cpu_gets_right_fails():
     body = "return values.new_zeros(num_segments, 1).index_add(0, ids, values[:, None])[:, 0]"
-    assert not verify("segment_sum_half", written("segment_sum_half", body))
+    assert not verify("segment_sum_half", define_answer("segment_sum_half", body))
 
 
 def test_the_search_leaves_the_learners_variables_and_output_alone(capsys):
@@ -104,7 +137,7 @@ def test_the_search_leaves_the_learners_variables_and_output_alone(capsys):
         log, table = [], torch.zeros(1)
         helper = "def note():\n    log.append(1)\n"
         body = "note()\ntable.add_(1)\nprint('hello')\nreturn x[:, 3]"
-        answer = written("last_column", body, helper, log=log, table=table)
+        answer = define_answer("last_column", body, helper, log=log, table=table)
         verdict = judge(
             Suite(built_in().exercise("last_column"), 0), LocalRunner(answer), edits=edits
         )
@@ -114,16 +147,18 @@ def test_the_search_leaves_the_learners_variables_and_output_alone(capsys):
     assert repaired and searched == without and capsys.readouterr().out == ""
 
 
-def test_one_of_two_lambdas_on_a_line_is_mended():
+def test_one_of_two_lambdas_on_a_line_is_repaired():
     right, wrong = lambda x: x[:, -1], lambda x: x[:, 0]
-    assert verify("last_column", wrong).repair == "lambda x: x[:, -1]" and verify(
-        "last_column", right
-    )
+    assert verify("last_column", wrong).repair == "lambda x: x[:, -1]"
+    assert verify("last_column", right)
 
 
 @pytest.mark.parametrize("line", ["import os; os.getpid()", "x.to_sparse_csr()"])
 def test_code_that_could_reach_outside_or_crash_is_not_edited(line):
-    assert verify("last_column", written("last_column", f"{line}\nreturn x[:, 0]")).culprit is None
+    assert (
+        verify("last_column", define_answer("last_column", f"{line}\nreturn x[:, 0]")).culprit
+        is None
+    )
 
 
 @pytest.mark.parametrize(
@@ -150,11 +185,11 @@ def test_code_that_could_reach_outside_or_crash_is_not_edited(line):
     ],
 )
 def test_diagnosis_needs_no_declaration_and_no_source(name, code, words):
-    verdict = verify(undeclared(name), eval(code))
+    verdict = verify(without_mistakes(name), eval(code))
     assert words in verdict.message and verdict.mistake and verdict.culprit is None
 
 
-def test_a_fault_in_the_explaining_does_not_cost_the_verdict(monkeypatch):
+def test_an_error_while_explaining_does_not_lose_the_verdict(monkeypatch):
     monkeypatch.setattr("checks.judging.judge.FORGIVING", True)
     for name in ("diagnose", "search"):
         monkeypatch.setattr(f"checks.judging.judge.{name}", lambda *_: 1 / 0)
@@ -164,7 +199,7 @@ def test_a_fault_in_the_explaining_does_not_cost_the_verdict(monkeypatch):
 def test_the_card_underlines_the_culprit_and_only_the_last_hint_has_the_repair(shown):
     feedback._hints_given.clear()
     with pytest.raises(AssertionError):
-        check("channel", written("channel", "return images[c]  # <b>"))
+        check("channel", define_answer("channel", "return images[c]  # <b>"))
     card = shown[0]["text/html"]
     assert (
         'border-radius:2px">images[c]</u>  # &lt;b&gt;' in card
