@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args
 from checks.judging.draw import Draw
 from checks.judging.shapes import FaultyExercise, Shapes
 from checks.judging.verdict import Verdict
-from checks.runner.protocol import Arguments, Observation, Probe
+from checks.runner.protocol import Arguments, ObserveCalls
 
 #: An answer, a reference loop or a declared mistake. It may take and return anything.
 Function = Callable[..., Any]
@@ -37,10 +37,8 @@ class Fault:
     snippet: str
 
 
-#: Calls the answer once for each tuple of arguments, and reports what it did.
-Observe = Callable[[Sequence[Arguments], Probe], list[Observation]]
 #: Judges an answer, given a way to call it and a seed. It returns None if nothing is wrong.
-Simulation = Callable[[Observe, int], Verdict | Fault | None]
+Simulation = Callable[[ObserveCalls, int], Verdict | Fault | None]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
