@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from checks.runtime.finite_differences import FAILURES
 from checks.runtime.isolation import known_state, quietly
 from checks.runtime.storage import IntArray
 from checks.tracing import operations
@@ -16,7 +17,6 @@ from checks.tracing.limits import Budget, Untraceable
 from checks.tracing.links import NO_WEIGHT, Links, Pull, Read, Rule
 from checks.tracing.memory import Kind, Operand, Storage
 from checks.tracing.origins import Origin, Source
-from checks.tracing.probing import FAILURES
 from checks.tracing.recorded_op import Step
 from checks.tracing.rules.batch_dims import Ranking, lanes_of
 from checks.tracing.rules.differentiating import Differentiated

@@ -6,12 +6,12 @@ from itertools import product
 
 from torch import Tensor
 
+from checks.runtime.finite_differences import Probe, flat, precision_of, unflat
 from checks.runtime.isolation import torch_state_kept
 from checks.runtime.tensors import equal
 from checks.tracing.execution import Program, Run, as_tensor
-from checks.tracing.limits import MAX_PROBED, Untraceable
+from checks.tracing.limits import MAX_PROBED, Budget, Untraceable
 from checks.tracing.origins import Origin, Source
-from checks.tracing.probing import Probe, flat, precision_of, unflat
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,9 @@ def detours(program: Program, first: Run) -> Detours:
     sources = [(name, at) for name in names for at in product(*map(range, inputs[name].shape))]
     if not sources:
         return Detours()
-    probe = Probe(lambda values: run(dict(zip(names, unflat(values, tensors)))), flat(tensors))
+    probe = Probe(
+        lambda values: run(dict(zip(names, unflat(values, tensors)))), flat(tensors), Budget().allow
+    )
     try:
         linear, precision = probe.is_linear(), precision_of([first.result])
         links = probe.weights(actual, precision) if linear else probe.dependence(far=False)

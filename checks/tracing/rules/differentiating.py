@@ -12,13 +12,13 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from checks.runtime.finite_differences import linear_at, precision_of, random_weights
 from checks.runtime.storage import IntArray
 from checks.runtime.tensors import matching
 from checks.tracing import operations
 from checks.tracing.limits import Budget
 from checks.tracing.links import NO_WEIGHT, Links, Pull, Read, Rule, looked_up
 from checks.tracing.memory import Kind, Operand
-from checks.tracing.probing import linear_at, precision_of, random_weights
 from checks.tracing.recorded_op import Step
 from checks.tracing.rules.batch_dims import Lanes, lanes_read, whole_lanes
 

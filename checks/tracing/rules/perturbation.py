@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from checks.runtime.finite_differences import Link, Probe, flat, precision_of, unflat
 from checks.runtime.tensors import map_tensors, tensors_in
 from checks.tracing import operations
 from checks.tracing.limits import MAX_PROBED, Budget, Untraceable
 from checks.tracing.links import NO_WEIGHT, Links, Pull, Read, Rule, runs
 from checks.tracing.memory import Operand
-from checks.tracing.probing import Link, Probe, flat, precision_of, unflat
 from checks.tracing.recorded_op import Step
 
 
@@ -56,7 +56,7 @@ def nudged(step: Step, number: int) -> Table:
         )
         return flat([step.again(given)[number].view(output.shape)])
 
-    probe = Probe(run, flat([each.values for each in operands]))
+    probe = Probe(run, flat([each.values for each in operands]), Budget().allow)
     if output.dtype.is_floating_point and probe.is_linear():
         return Table(step, number, operands, probe.weights(run(probe.values), 1e-9))
     return Table(step, number, operands, probe.dependence(not output.dtype.is_floating_point))
@@ -81,5 +81,5 @@ def overlapping(step: Step) -> Table:
         arguments = map_tensors(moved, step.arguments, Operand)
         return flat([*tensors_in(operations.call(step.operation, arguments))])
 
-    probe = Probe(run, flat([whole.values]))
+    probe = Probe(run, flat([whole.values]), Budget().allow)
     return Table(step, 0, [whole], probe.weights(run(probe.values), precision_of([whole.values])))

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from checks.runtime.finite_differences import FAILURES, linear_at
 from checks.runtime.storage import IntArray
 from checks.runtime.tensors import matching
 from checks.tracing import operations
 from checks.tracing.limits import Budget
 from checks.tracing.links import NO_WEIGHT, Floats, Links, Pull, Read, Rule, taken
 from checks.tracing.memory import Kind, Operand
-from checks.tracing.probing import FAILURES, linear_at
 
 Values = dict[Operand, Tensor]
 #: A long step keeps a weight's digits beside a large constant, and a power of two adds no rounding.

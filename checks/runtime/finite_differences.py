@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from checks.runtime.tensors import matching
-from checks.tracing.limits import Budget
 
 #: An output element, an input element, and the weight between them if there is one.
 Link = tuple[int, int, float | None]
@@ -49,6 +48,7 @@ class Probe:
 
     run: Callable[[Tensor], Tensor]
     values: Tensor
+    check_count: Callable[[int], None]
 
     def _one_by_one(self, start: Tensor, changed_to: Tensor) -> list[tuple[Tensor, Tensor]]:
         """For each input changed alone, the outputs that moved and by how much."""
@@ -58,7 +58,7 @@ class Probe:
             values[place] = value
             after = self.run(values)
             moved = (~matching(after, before)).nonzero()[:, 0]
-            Budget().allow(count := count + len(moved))
+            self.check_count(count := count + len(moved))
             moves.append((moved, after[moved] - before[moved]))
         return moves
 
