@@ -1,11 +1,11 @@
-"""Where each wrong element came from, against where the loop takes it from.
+"""Explain a wrong element by comparing its inputs in the answer and in the reference loop.
 
-Both are found from outside, by nudging one input element at a time, so no source is needed.
+The inputs of an element are found by finite differences, so no source code is needed.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import product
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,183 +14,322 @@ from checks.judging.attempt import Answer, Attempt
 from checks.judging.cases import Case
 from checks.judging.shapes import FaultyExercise
 from checks.judging.similarity import Diagnosis
+from checks.runtime.finite_differences import output_changes, perturbed_copies
 from checks.runtime.formatting import element, number
-from checks.runtime.tensors import map_tensors, matching, named_tensors
+from checks.runtime.tensors import (
+    NamedElement,
+    map_tensors,
+    matching,
+    named_elements,
+    named_tensors,
+)
 
-MAX_ELEMENTS, MAX_CASES = 60, 4
-STEP = 2.0**-3
-Position = tuple[int, ...]
-#: An input's name and a position in it, each with how much of it the element holds.
-Links = dict[tuple[str, Position], float]
+#: The answer is run once for each float element in the inputs of a case.
+MAX_PERTURBED_ELEMENTS = 60
+MAX_PERTURBED_CASES = 4
+#: What is added to one input element at a time.
+PERTURBATION = 2.0**-3
+#: The perturbation would be lost in rounding beside larger inputs, or in a narrower dtype.
+MAX_INPUT_MAGNITUDE = 1000
+MIN_FLOAT_BYTES = 4
+#: A slope must be larger than this to count as a dependence.
+MIN_WEIGHT = 1e-3
+#: Weights, and sums of them, count as equal if they differ by less than this.
+WEIGHT_TOLERANCE = 0.01
+#: With fewer examples than this, no pattern such as "off by one" is claimed.
+MIN_MISREADS_FOR_PATTERN = 3
+MAX_NAMED_ELEMENTS = 3
+
+#: The input elements that one element of a result is made of, each with its weight.
+InputWeights = dict[NamedElement, float]
 
 
 @dataclass(frozen=True)
-class Stray:
-    """One wrong element of a result."""
+class WrongElement:
+    """What one wrong element is made of in the answer, and in the reference loop."""
 
-    at: Position
-    yours: Links
-    right: Links
+    actual: InputWeights
+    expected: InputWeights
+
+
+class _Misread(NamedTuple):
+    """The index at which the answer read an input, and the index that is correct."""
+
+    actual: tuple[int, ...]
+    expected: tuple[int, ...]
 
 
 def provenance(answer: Answer, shown: Attempt, wrong: list[Attempt]) -> Iterator[Diagnosis]:
-    if not _can_follow(shown):
+    """Yield a diagnosis of the attempt that is shown, if the inputs of its elements suggest one.
+
+    The largest of the other `wrong` attempts must fit the same diagnosis.
+    """
+    if not _can_perturb(shown):
         return
-    others = sorted(
-        (m for m in wrong if m is not shown and _can_follow(m)), key=lambda m: -m.case.size
-    )
+    others = [attempt for attempt in wrong if attempt is not shown and _can_perturb(attempt)]
+    others.sort(key=lambda attempt: -attempt.case.size)
+    attempts = [shown, *others][:MAX_PERTURBED_CASES]
     try:
-        found = [_strays(answer, made) for made in [shown, *others[: MAX_CASES - 1]]]
+        by_attempt = [_wrong_elements(answer, attempt) for attempt in attempts]
     except FaultyExercise:
         return
-    if found[0]:
-        strays = [each for some in found for each in some]
-        if diagnosis := _moved(strays) or _summed(strays):
-            yield diagnosis
+    if not by_attempt[0]:
+        return
+    elements = [each for elements in by_attempt for each in elements]
+    diagnosis = _diagnose_copies(elements) or _diagnose_sums(elements)
+    if diagnosis:
+        yield diagnosis
 
 
-def _can_follow(made: Attempt) -> bool:
-    case = made.case
-    shaped = made.results and all(a.shape == b.shape for a, b in zip(made.results, case.expected))
-    # A nudge would be lost beside large numbers, or in half precision.
-    coarse = case.magnitude > 1000 or any(each.element_size() < 4 for each in case.floats)
-    return (
-        bool(shaped)
-        and not coarse
-        and 0 < sum(each.numel() for each in case.floats) <= MAX_ELEMENTS
-    )
+def _can_perturb(attempt: Attempt) -> bool:
+    case = attempt.case
+    if not attempt.results:
+        return False
+    if any(result.shape != right.shape for result, right in zip(attempt.results, case.expected)):
+        return False
+    if case.magnitude > MAX_INPUT_MAGNITUDE:
+        return False
+    if any(tensor.element_size() < MIN_FLOAT_BYTES for tensor in case.floats):
+        return False
+    return 0 < sum(tensor.numel() for tensor in case.floats) <= MAX_PERTURBED_ELEMENTS
 
 
-def _nudged(case: Case, data: Tensor, position: Position) -> Case:
-    moved = data.clone()
-    moved[position] += STEP
-    return replace(case, arguments=map_tensors(lambda t: moved if t is data else t, case.arguments))
+def _wrong_elements(answer: Answer, attempt: Attempt) -> list[WrongElement]:
+    """Find what each wrong element is made of, in the first result that has a wrong element.
 
-
-def _strays(answer: Answer, made: Attempt) -> list[Stray]:
-    case, results = made.case, made.results or ()
-    wrongs = [~matching(y, e, case.tolerance(e)) for y, e in zip(results, case.expected)]
-    part = next((n for n, each in enumerate(wrongs) if each.any()), 0)
-    if not results[part].is_floating_point() or not results[part].isfinite().all():
-        return []
-    floats = {n: t for n, t in named_tensors(case.named).items() if t.is_floating_point()}
-    places = [(name, at) for name, t in floats.items() for at in product(*map(range, t.shape))]
-    nudged = answer.on([_nudged(case, floats[name], at) for name, at in places])
-    if any(not m.results or m.results[part].shape != results[part].shape for m in nudged):
-        return []
-
-    def links(moved: list[Tensor], base: Tensor) -> list[Links]:
-        slopes = (torch.stack(moved).double() - base.double())[:, wrongs[part]].T / STEP
-        return [{p: s for p, s in zip(places, row) if abs(s) > 1e-3} for row in slopes.tolist()]
-
-    def is_linear(found: list[Links], values: Tensor) -> bool:
-        sums = [sum(w * float(floats[n][at]) for (n, at), w in each.items()) for each in found]
-        pairs = zip(found, sums, values[wrongs[part]].tolist())
-        return all(not each or abs(a - b) <= 0.01 * (1 + abs(b)) for each, a, b in pairs)
-
-    yours = links([(m.results or ())[part] for m in nudged], results[part])
-    right = links([m.case.expected[part] for m in nudged], case.expected[part])
-    # Anything but a weighted sum of the inputs is beyond these words.
-    if not (is_linear(yours, results[part]) and is_linear(right, case.expected[part])):
-        return []
-    return [
-        Stray(tuple(at), *pair) for at, *pair in zip(wrongs[part].nonzero().tolist(), yours, right)
+    The list is empty unless they are all weighted sums of inputs, which is all that a diagnosis
+    here can describe.
+    """
+    case = attempt.case
+    results = attempt.results or ()
+    wrong_masks = [
+        ~matching(result, right, case.tolerance(right))
+        for result, right in zip(results, case.expected)
     ]
+    which = next((position for position, mask in enumerate(wrong_masks) if mask.any()), 0)
+    result = results[which]
+    if not result.is_floating_point() or not result.isfinite().all():
+        return []
+
+    named = named_tensors(case.named)
+    inputs = {name: tensor for name, tensor in named.items() if tensor.is_floating_point()}
+    reruns = answer.on(_perturbed_cases(case, inputs))
+    perturbed_results = []
+    for rerun in reruns:
+        if not rerun.results or rerun.results[which].shape != result.shape:
+            return []
+        perturbed_results.append(rerun.results[which])
+    perturbed_expected = [rerun.case.expected[which] for rerun in reruns]
+
+    is_wrong = wrong_masks[which]
+    actual = _weighted_sums(inputs, result, perturbed_results, is_wrong)
+    expected = _weighted_sums(inputs, case.expected[which], perturbed_expected, is_wrong)
+    if actual is None or expected is None:
+        return []
+    return [WrongElement(*pair) for pair in zip(actual, expected)]
 
 
-def _copied(links: Links) -> bool:
-    return all(abs(weight - 1) < 0.01 for weight in links.values())
+def _perturbed_cases(case: Case, inputs: dict[str, Tensor]) -> list[Case]:
+    """Make a case for each element of `inputs`, in which only that element is perturbed."""
+    cases = []
+    for tensor in inputs.values():
+        for perturbed in perturbed_copies(tensor, tensor + PERTURBATION):
+            cases.append(_with_tensor_replaced(case, tensor, perturbed))
+    return cases
 
 
-def _listed(links: Links) -> str:
-    names = [f"`{element(*place)}`" for place in links]
-    return ", ".join(names[:3]) + " and more" if len(names) > 3 else " and ".join(names)
+def _with_tensor_replaced(case: Case, old: Tensor, new: Tensor) -> Case:
+    arguments = map_tensors(lambda tensor: new if tensor is old else tensor, case.arguments)
+    return replace(case, arguments=arguments)
 
 
-def _moved(strays: list[Stray]) -> Diagnosis | None:
-    """For results that are copies of single elements."""
-    if not all(len(s.yours) <= 1 >= len(s.right) and _copied(s.yours | s.right) for s in strays):
+def _weighted_sums(
+    inputs: dict[str, Tensor], result: Tensor, perturbed_results: list[Tensor], mask: Tensor
+) -> list[InputWeights] | None:
+    """Write each element of `result[mask]` as a weighted sum of inputs, or return None."""
+    values = result[mask].double()
+    changes = output_changes(values, torch.stack(perturbed_results)[:, mask].double())
+    runs, outputs = (indices.tolist() for indices in changes.indices)
+    slopes = (changes.differences / PERTURBATION).tolist()
+
+    input_elements = named_elements(inputs)
+    sums: list[InputWeights] = [{} for _ in range(len(values))]
+    for run, output, slope in zip(runs, outputs, slopes):
+        if abs(slope) > MIN_WEIGHT:
+            sums[output][input_elements[run]] = slope
+
+    for weights, value in zip(sums, values.tolist()):
+        if weights and not _adds_up_to(value, weights, inputs):
+            return None
+    return sums
+
+
+def _adds_up_to(value: float, weights: InputWeights, inputs: dict[str, Tensor]) -> bool:
+    total = sum(weight * float(inputs[name][index]) for (name, index), weight in weights.items())
+    return abs(total - value) <= WEIGHT_TOLERANCE * (1 + abs(value))
+
+
+def _is_near(weight: float, target: float) -> bool:
+    return abs(weight - target) < WEIGHT_TOLERANCE
+
+
+def _format_elements(weights: InputWeights) -> str:
+    names = [f"`{element(name, index)}`" for name, index in weights]
+    if len(names) > MAX_NAMED_ELEMENTS:
+        return ", ".join(names[:MAX_NAMED_ELEMENTS]) + " and more"
+    return " and ".join(names)
+
+
+def _is_copy(wrong: WrongElement) -> bool:
+    """Whether the element is, and should be, a copy of at most one input element."""
+    if len(wrong.actual) > 1 or len(wrong.expected) > 1:
+        return False
+    return all(_is_near(weight, 1) for weight in (wrong.actual | wrong.expected).values())
+
+
+def _diagnose_copies(elements: list[WrongElement]) -> Diagnosis | None:
+    """Diagnose a result whose elements are copies of single input elements."""
+    if not all(map(_is_copy, elements)):
         return None
-    first = strays[0]
-    if not (first.yours and first.right):
-        if first.right:
-            return Diagnosis(
-                "not_read",
-                f"That place should hold {_listed(first.right)}, and holds none of the inputs.",
-            )
-        text = f"That place holds {_listed(first.yours)}, where nothing from the inputs belongs."
-        return Diagnosis("wrongly_read", text) if first.yours else None
-    example = f"That value is {_listed(first.yours)}, and it should be {_listed(first.right)}."
-    pairs = [(*s.yours, *s.right) for s in strays if s.yours and s.right]
-    name = pairs[0][1][0]
-    if any(yours[0] != name or right[0] != name for yours, right in pairs):
-        return Diagnosis("wrong_source", example)
-    moves = [(yours[1], right[1]) for yours, right in pairs]
-    dims = sorted({d for a, b in moves for d in range(len(a)) if a[d] != b[d]})
-    if len(dims) == 2 and all(
-        (a[dims[0]], a[dims[1]]) == (b[dims[1]], b[dims[0]]) for a, b in moves
-    ):
-        last_two = dims[0] == len(moves[0][0]) - 2
-        what = "Rows and columns" if last_two else f"Dimensions {dims[0]} and {dims[1]}"
-        return Diagnosis("rows_for_columns", f"{example} {what} are swapped.")
-    if len(dims) != 1 or len(moves) < 3:
+    first = elements[0]
+    actual = _format_elements(first.actual)
+    expected = _format_elements(first.expected)
+    if not first.actual and not first.expected:
+        return None
+    if not first.actual:
+        text = f"That place should hold {expected}, and holds none of the inputs."
+        return Diagnosis("not_read", text)
+    if not first.expected:
+        text = f"That place holds {actual}, where nothing from the inputs belongs."
+        return Diagnosis("wrongly_read", text)
+
+    example = f"That value is {actual}, and it should be {expected}."
+    [(input_name, _)] = first.expected
+    misreads = []
+    for wrong in elements:
+        if wrong.actual and wrong.expected:
+            [(actual_name, actual_index)] = wrong.actual
+            [(expected_name, expected_index)] = wrong.expected
+            if actual_name != input_name or expected_name != input_name:
+                return Diagnosis("wrong_source", example)
+            misreads.append(_Misread(actual_index, expected_index))
+    return _diagnose_misreads(misreads, input_name, example)
+
+
+def _diagnose_misreads(misreads: list[_Misread], input_name: str, example: str) -> Diagnosis:
+    """Look for a pattern in the wrong indices at which one input was read."""
+    ndim = len(misreads[0].actual)
+    wrong_dims = [
+        dim
+        for dim in range(ndim)
+        if any(misread.actual[dim] != misread.expected[dim] for misread in misreads)
+    ]
+    if len(wrong_dims) == 2 and _are_swapped(misreads, *wrong_dims):
+        if wrong_dims == [ndim - 2, ndim - 1]:
+            swapped = "Rows and columns"
+        else:
+            swapped = f"Dimensions {wrong_dims[0]} and {wrong_dims[1]}"
+        return Diagnosis("rows_for_columns", f"{example} {swapped} are swapped.")
+    if len(wrong_dims) != 1 or len(misreads) < MIN_MISREADS_FOR_PATTERN:
         return Diagnosis("wrong_position", example)
-    [dim] = dims
-    along, steps = f"along dimension {dim} of `{name}`", {a[dim] - b[dim] for a, b in moves}
-    if {a[dim] for a, _ in moves} == {0} and len(steps) > 1:
-        return Diagnosis(
-            "first_row_only", f"{example} Each wrong value was read at position 0 {along}."
-        )
-    if steps in ({1}, {-1}):
-        way = "far" if 1 in steps else "early"
-        return Diagnosis(
-            "off_by_one",
-            f"{example} Each wrong value was read one place too {way} {along}.",
-        )
+
+    [dim] = wrong_dims
+    along = f"along dimension {dim} of `{input_name}`"
+    shifts = {misread.actual[dim] - misread.expected[dim] for misread in misreads}
+    if len(shifts) > 1 and all(misread.actual[dim] == 0 for misread in misreads):
+        text = f"{example} Each wrong value was read at position 0 {along}."
+        return Diagnosis("first_row_only", text)
+    if shifts in ({1}, {-1}):
+        direction = "far" if shifts == {1} else "early"
+        text = f"{example} Each wrong value was read one place too {direction} {along}."
+        return Diagnosis("off_by_one", text)
     return Diagnosis("wrong_position", f"{example} Only the position {along} is wrong.")
 
 
-def _summed(strays: list[Stray]) -> Diagnosis | None:
-    first = strays[0]
-    if all(s.yours.keys() == s.right.keys() and s.right for s in strays):
-        return _weighted(strays)
-    lost = {place: w for place, w in first.right.items() if place not in first.yours}
-    extra = {place: w for place, w in first.yours.items() if place not in first.right}
-    if all(s.yours.keys() < s.right.keys() and _kept_one(s) for s in strays):
-        last = all(max(p for p in s.right if p[0] == _kept_one(s)) in s.yours for s in strays)
-        arrived = f"only {'the last' if last else 'one'} of the repeats arrived"
-        text = f"That place should take in {_listed(first.right)}, and {arrived}."
+def _are_swapped(misreads: list[_Misread], first_dim: int, second_dim: int) -> bool:
+    return all(
+        actual[first_dim] == expected[second_dim] and actual[second_dim] == expected[first_dim]
+        for actual, expected in misreads
+    )
+
+
+def _diagnose_sums(elements: list[WrongElement]) -> Diagnosis | None:
+    """Diagnose a result whose elements are weighted sums of input elements."""
+    if all(wrong.expected and wrong.actual.keys() == wrong.expected.keys() for wrong in elements):
+        return _diagnose_scale(elements)
+    first = elements[0]
+    if all(map(_lost_duplicates, elements)):
+        survivor = "the last" if all(map(_kept_last_duplicate, elements)) else "one"
+        text = (
+            f"That place should take in {_format_elements(first.expected)}, "
+            f"and only {survivor} of the repeats arrived."
+        )
         return Diagnosis("repeats_lost", text)
-    said = [f"leaves out {_listed(lost)}"] * bool(lost)
-    said += [f"takes in {_listed(extra)}, which should not count"] * bool(extra)
-    return Diagnosis("wrong_terms", f"That value {', and '.join(said)}.") if said else None
+
+    problems = []
+    if missing := _without(first.expected, first.actual):
+        problems.append(f"leaves out {_format_elements(missing)}")
+    if extra := _without(first.actual, first.expected):
+        problems.append(f"takes in {_format_elements(extra)}, which should not count")
+    if not problems:
+        return None
+    return Diagnosis("wrong_terms", f"That value {', and '.join(problems)}.")
 
 
-def _kept_one(stray: Stray) -> str:
-    """The input of which several elements should have arrived and just one did, or ""."""
-    lost = {name for name, at in stray.right.keys() - stray.yours.keys()}
-    return next((name for name in lost if [n for n, _ in stray.yours].count(name) == 1), "")
+def _without(weights: InputWeights, others: InputWeights) -> InputWeights:
+    return {source: weight for source, weight in weights.items() if source not in others}
 
 
-def _weighted(strays: list[Stray]) -> Diagnosis | None:
-    """The right elements are added up, and each total is then scaled wrongly."""
-    ratios = [[s.yours[place] / weight for place, weight in s.right.items()] for s in strays]
-    if any(max(each) - min(each) > 0.01 for each in ratios) or abs(ratios[0][0] - 1) < 0.01:
+def _input_with_one_survivor(wrong: WrongElement) -> str:
+    """Name an input of which several elements should have been added and only one was, or ""."""
+    names_added = [name for name, _ in wrong.actual]
+    names_missing = {name for name, _ in wrong.expected.keys() - wrong.actual.keys()}
+    return next((name for name in names_missing if names_added.count(name) == 1), "")
+
+
+def _lost_duplicates(wrong: WrongElement) -> bool:
+    """Whether the element looks like an assignment with duplicate indices, in place of a sum."""
+    only_lacks_terms = wrong.actual.keys() < wrong.expected.keys()
+    return only_lacks_terms and bool(_input_with_one_survivor(wrong))
+
+
+def _kept_last_duplicate(wrong: WrongElement) -> bool:
+    input_name = _input_with_one_survivor(wrong)
+    last_index = max(index for name, index in wrong.expected if name == input_name)
+    return (input_name, last_index) in wrong.actual
+
+
+def _is_sum(weights: InputWeights) -> bool:
+    return all(_is_near(weight, round(weight)) for weight in weights.values())
+
+
+def _is_mean(weights: InputWeights) -> bool:
+    return _is_near(sum(weights.values()), 1)
+
+
+def _weight_ratios(wrong: WrongElement) -> list[float]:
+    return [wrong.actual[source] / weight for source, weight in wrong.expected.items()]
+
+
+def _diagnose_scale(elements: list[WrongElement]) -> Diagnosis | None:
+    """Diagnose a result that adds the correct elements, but scales each total wrongly."""
+    for ratios in map(_weight_ratios, elements):
+        if max(ratios) - min(ratios) > WEIGHT_TOLERANCE:
+            return None
+    first = elements[0]
+    scale = _weight_ratios(first)[0]
+    if _is_near(scale, 1):
         return None
 
-    def is_a_sum(links: Links) -> bool:
-        return all(abs(weight - round(weight)) < 0.01 for weight in links.values())
-
-    def is_a_mean(links: Links) -> bool:
-        return abs(sum(links.values()) - 1) < 0.01
-
-    start, total = "The right elements are added up", sum(strays[0].yours.values())
-    if all(is_a_sum(s.yours) and is_a_mean(s.right) for s in strays):
+    start = "The right elements are added up"
+    if all(_is_sum(wrong.actual) and _is_mean(wrong.expected) for wrong in elements):
         return Diagnosis("undivided", f"{start}, as if the count that divides them were always 1.")
-    if all(is_a_mean(s.yours) and is_a_sum(s.right) for s in strays):
+    if all(_is_mean(wrong.actual) and _is_sum(wrong.expected) for wrong in elements):
         return Diagnosis("mean_for_sum", "That is the mean of the right elements, not their sum.")
-    how = f"the total is {number(round(ratios[0][0], 2))} times what it should be"
-    if is_a_mean(right := strays[0].right) and total > 0:
-        count = round(1 / min(right.values()))
-        how = f"divided by {number(round(count / total, 2))}, where {count} belongs"
-    return Diagnosis("wrong_scale", f"{start}, and {how}.")
+    total_weight = sum(first.actual.values())
+    if _is_mean(first.expected) and total_weight > 0:
+        count = round(1 / min(first.expected.values()))
+        problem = f"divided by {number(round(count / total_weight, 2))}, where {count} belongs"
+    else:
+        problem = f"the total is {number(round(scale, 2))} times what it should be"
+    return Diagnosis("wrong_scale", f"{start}, and {problem}.")

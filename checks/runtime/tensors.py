@@ -1,6 +1,8 @@
-"""Find, copy and compare the tensors inside arguments and results."""
+"""Find, classify, copy and compare the tensors inside arguments and results."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from itertools import product
+from types import UnionType
 from typing import Any, Literal
 
 import torch
@@ -8,32 +10,44 @@ from torch import Tensor, nn
 
 from checks.runtime.formatting import dtype_name
 
-_ORDINARY = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64"
+_ORDINARY_DTYPE_NAMES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64"
 #: The dtypes that torch can compare and do arithmetic on, by name.
-DTYPES: dict[str, torch.dtype] = {name: getattr(torch, name) for name in _ORDINARY.split()}
-_ORDINARY_DTYPES = frozenset(DTYPES.values())
-_CONTAINERS = (list, tuple, dict)
+DTYPES: dict[str, torch.dtype] = {
+    name: getattr(torch, name) for name in _ORDINARY_DTYPE_NAMES.split()
+}
+_ORDINARY_DTYPE_SET = frozenset(DTYPES.values())
+_CONTAINER_TYPES = (list, tuple, dict)
 
-#: How a tensor stores its values. A rare dtype is a real one outside `DTYPES`, such as float8.
+#: The name of a tensor, and the index of one element in it.
+NamedElement = tuple[str, tuple[int, ...]]
+#: How a tensor stores its values. A rare dtype is any other real dtype, such as float8 or uint16.
 TensorKind = Literal["ordinary", "rare dtype", "complex or quantized", "meta", "sparse or nested"]
 #: The kinds that hold one real number for each element, in a strided storage.
 DENSE_REAL_KINDS: frozenset[TensorKind] = frozenset({"ordinary", "rare dtype"})
 
 
-def tensors_in(value: Any) -> Iterator[Tensor]:
-    """Every tensor in `value`, through lists, tuples and dicts."""
+def tensors_in(value: object) -> Iterator[Tensor]:
+    """Yield every tensor in `value`, looking inside lists, tuples and dicts."""
     if isinstance(value, Tensor):
         yield value
-    elif isinstance(value, _CONTAINERS):
-        for item in value.values() if isinstance(value, dict) else value:
+    elif isinstance(value, _CONTAINER_TYPES):
+        items = value.values() if isinstance(value, dict) else value
+        for item in items:
             if isinstance(item, Tensor):
                 yield item
-            elif isinstance(item, _CONTAINERS):
+            elif isinstance(item, _CONTAINER_TYPES):
                 yield from tensors_in(item)
 
 
-def map_tensors(change: Callable[[Any], Any], value: Any, kinds: Any = Tensor) -> Any:
-    """`value` in new containers, with `change` applied to every tensor, or each of `kinds`."""
+def map_tensors(
+    change: Callable[[Any], object],
+    value: Any,
+    kinds: type | UnionType | tuple[type, ...] = Tensor,
+) -> Any:
+    """Rebuild the lists, tuples and dicts in `value`, with `change` applied to every tensor.
+
+    With `kinds`, `change` is applied to every instance of those types instead.
+    """
     if isinstance(value, kinds):
         return change(value)
     if isinstance(value, dict):
@@ -42,20 +56,31 @@ def map_tensors(change: Callable[[Any], Any], value: Any, kinds: Any = Tensor) -
         return type(value)(map_tensors(change, item, kinds) for item in value)
     if isinstance(value, tuple) and not isinstance(value, torch.Size):
         items = [map_tensors(change, item, kinds) for item in value]
-        return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
+        is_named_tuple = hasattr(value, "_fields")
+        return type(value)(*items) if is_named_tuple else type(value)(items)
     return value
 
 
-def named_tensors(names: dict[str, Any]) -> dict[str, Tensor]:
-    """Each tensor under the name that code would use for it, such as `samples[1]`."""
-    found = {}
+def named_tensors(names: Mapping[str, object]) -> dict[str, Tensor]:
+    """Return each tensor under the name that code would use for it, such as `samples[1]`."""
+    tensors = {}
     for name, value in names.items():
         if isinstance(value, Tensor):
-            found[name] = value
-        elif isinstance(value, list | tuple | dict):
+            tensors[name] = value
+        elif isinstance(value, _CONTAINER_TYPES):
             items = value.items() if isinstance(value, dict) else enumerate(value)
-            found |= named_tensors({f"{name}[{key!r}]": item for key, item in items})
-    return found
+            tensors |= named_tensors({f"{name}[{key!r}]": item for key, item in items})
+    return tensors
+
+
+def all_indices(tensor: Tensor) -> list[tuple[int, ...]]:
+    """List the index of every element, in row-major order."""
+    return list(product(*map(range, tensor.shape)))
+
+
+def named_elements(tensors: Mapping[str, Tensor]) -> list[NamedElement]:
+    """List every element of these tensors, one tensor after another, in row-major order."""
+    return [(name, index) for name, tensor in tensors.items() for index in all_indices(tensor)]
 
 
 def tensor_kind(tensor: Tensor) -> TensorKind:
@@ -64,7 +89,7 @@ def tensor_kind(tensor: Tensor) -> TensorKind:
         return "sparse or nested"
     if tensor.is_meta:
         return "meta"
-    if tensor.dtype in _ORDINARY_DTYPES:
+    if tensor.dtype in _ORDINARY_DTYPE_SET:
         return "ordinary"
     if tensor.is_complex() or tensor.is_quantized:
         return "complex or quantized"
@@ -95,70 +120,85 @@ def all_plain_tensors(value: object) -> bool:
 
 
 def storage_id(tensor: Tensor) -> int:
-    """Equal for two live tensors exactly when they share a storage, empty ones included."""
+    """Return a number that two live tensors share exactly when they share a storage.
+
+    Unlike a data pointer, it also tells empty storages apart.
+    """
     return id(tensor.untyped_storage())
 
 
 def shares_memory(first: Tensor, second: Tensor) -> bool:
-    """Whether the two tensors' storages overlap, as they may after a trip through NumPy."""
-    a, b = first.untyped_storage(), second.untyped_storage()
-    return a is b or (
-        a.data_ptr() < b.data_ptr() + b.nbytes() and b.data_ptr() < a.data_ptr() + a.nbytes()
+    """Whether two tensors have the same storage, or overlapping storages, as NumPy can make."""
+    first_storage = first.untyped_storage()
+    second_storage = second.untyped_storage()
+    if first_storage is second_storage:
+        return True
+    first_start = first_storage.data_ptr()
+    second_start = second_storage.data_ptr()
+    return (
+        first_start < second_start + second_storage.nbytes()
+        and second_start < first_start + first_storage.nbytes()
     )
 
 
 def whole_storage(tensor: Tensor) -> Tensor:
-    """The flat run of numbers behind `tensor`, as a view."""
+    """Return a 1-D view of the whole storage behind `tensor`."""
     length = tensor.untyped_storage().nbytes() // tensor.element_size()
     return tensor.detach().as_strided((length,), (1,), 0)
 
 
 def laid_out_like(flat: Tensor, tensor: Tensor) -> Tensor:
-    """`flat` read with the shape, strides and offset of `tensor`."""
+    """View the storage of `flat` with the shape, strides and offset of `tensor`."""
     return flat.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
 
 
-def _is_whole(tensor: Tensor) -> bool:
-    """Whether a `clone` has the same strides and storage, which is the common case."""
-    size = tensor.untyped_storage().nbytes()
-    return tensor.is_contiguous() and 0 < tensor.nbytes == size and not tensor.requires_grad
-
-
 def faithful_copy(value: Any, device: torch.device | str | None = None) -> Any:
-    """A copy on which code behaves as on the original.
+    """Copy the tensors in `value` so that code behaves on the copies as on the originals.
 
-    `clone` would not do: it drops offsets, gaps and expansions, and parts tensors that share
-    memory, all of which decide whether an indexing call works.
+    `clone` is not enough. It drops offsets, gaps and expanded dimensions, and it separates tensors
+    that share memory. All of these decide whether an indexing call works.
     """
-    storages: dict[tuple[int, torch.dtype], Tensor] = {}
-    copies: dict[int, Tensor] = {}
+    storage_copies: dict[tuple[int, torch.dtype], Tensor] = {}
+    tensor_copies: dict[int, Tensor] = {}
 
-    def copy(tensor: Tensor) -> Tensor:
+    def copy_once(tensor: Tensor) -> Tensor:
         if tensor.layout != torch.strided:
             return tensor.detach().to(device, copy=True)
-        if id(tensor) not in copies:
-            key = storage_id(tensor), tensor.dtype
-            if key not in storages and device is None and _is_whole(tensor):
-                copies[id(tensor)] = tensor.clone()
-                storages[key] = copies[id(tensor)]
-                return copies[id(tensor)]
-            if key not in storages:
-                storages[key] = whole_storage(tensor).to(device, copy=True)
-            flat = storages[key]
-            if tensor.requires_grad and not tensor.is_leaf:
-                flat = flat.detach().requires_grad_().clone()
-                copies[id(tensor)] = laid_out_like(flat, tensor)
-            else:
-                fresh = laid_out_like(flat, tensor).detach()
-                copies[id(tensor)] = fresh.requires_grad_(tensor.requires_grad)
-        return copies[id(tensor)]
+        if id(tensor) not in tensor_copies:
+            tensor_copies[id(tensor)] = copy_strided(tensor)
+        return tensor_copies[id(tensor)]
 
-    return map_tensors(copy, value)
+    def copy_strided(tensor: Tensor) -> Tensor:
+        key = (storage_id(tensor), tensor.dtype)
+        if key not in storage_copies:
+            if device is None and _clone_is_faithful(tensor):
+                storage_copies[key] = tensor.clone()
+                return storage_copies[key]
+            storage_copies[key] = whole_storage(tensor).to(device, copy=True)
+        storage = storage_copies[key]
+        if tensor.requires_grad and not tensor.is_leaf:
+            # The `clone` gives the copy a computation graph, so that it is not a leaf either.
+            return laid_out_like(storage.detach().requires_grad_().clone(), tensor)
+        return laid_out_like(storage, tensor).detach().requires_grad_(tensor.requires_grad)
+
+    return map_tensors(copy_once, value)
+
+
+def _clone_is_faithful(tensor: Tensor) -> bool:
+    """Whether `clone` keeps the strides and the whole storage, which is the common case."""
+    storage_bytes = tensor.untyped_storage().nbytes()
+    return (
+        tensor.is_contiguous()
+        and storage_bytes > 0
+        and tensor.nbytes == storage_bytes
+        and not tensor.requires_grad
+    )
 
 
 def matching(first: Tensor, second: Tensor, tolerance: Tensor | float = 0.0) -> Tensor:
-    """Where two tensors of one shape agree. A NaN agrees with a NaN."""
-    a, b = first.detach().cpu(), second.detach().cpu()
+    """Return a mask of the elements at which two tensors agree. A NaN agrees with a NaN."""
+    a = first.detach().cpu()
+    b = second.detach().cpu()
     if not (a.is_floating_point() or b.is_floating_point()):
         return a == b
     a, b = a.double(), b.double()
@@ -166,7 +206,7 @@ def matching(first: Tensor, second: Tensor, tolerance: Tensor | float = 0.0) -> 
 
 
 def equal(first: Tensor, second: Tensor, tolerance: Tensor | float = 0.0) -> bool:
-    """Whether shapes and values agree, with no broadcasting."""
+    """Whether two tensors have the same shape and matching values. Nothing is broadcast."""
     if first.dtype == second.dtype and first.is_cpu and second.is_cpu and first.equal(second):
         return True
     return first.shape == second.shape and bool(matching(first, second, tolerance).all())

@@ -1,12 +1,14 @@
-"""For the calls that take an index: which element each index entry points at.
+"""Find which element each part of an indexed read or write refers to.
 
-Torch does the pointing, on a tensor that holds its own positions. All that is written down here
-is how an index lines up with the values that it reads or writes.
+Such an operation has one *slot* for each value that it reads or writes: `x[[2, 0, 2]]` has three
+slots if `x` is a vector. To find the element of each slot, torch applies the same index to a tensor
+of labels, such as flat indices. This module adds how the index tensors line up with the slots.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,71 +16,116 @@ from torch import Tensor
 
 from checks.tracing.memory import Operand
 from checks.tracing.operations import MASK_DTYPES
-from checks.tracing.recorded_op import Step
+from checks.tracing.recorded_op import RecordedOp
+
+
+class SlotOffsets(NamedTuple):
+    """An operand, and the storage offset of the element that each slot takes from it."""
+
+    operand: Operand
+    offsets: Tensor
 
 
 @dataclass(frozen=True)
 class Addressing:
-    """One slot for each value read or written."""
+    """What the slots of one operation refer to. Each tensor here has an element for each slot."""
 
-    #: What each slot points at, among the numbers that stood for the indexed tensor.
-    cells: Tensor
-    #: Each index tensor, with the place in its storage of the entry behind each slot.
-    entries: Sequence[tuple[Operand, Tensor]]
+    #: The label of the element that each slot reads or writes.
+    elements: Tensor
+    #: For each index tensor or mask, which of its elements chose each slot's element.
+    choosers: Sequence[SlotOffsets]
 
 
-def address(step: Step, numbers: Tensor) -> Addressing:
-    name, arguments = step.name, step.arguments
-    if name == "embedding":
-        return _brackets(numbers, [arguments["indices"]])
-    if name.startswith("max_unpool"):
-        index, rank = arguments["indices"], len(arguments["output_size"])
-        planes = numbers.flatten(-rank).gather(-1, index.values.flatten(-rank))
-        return Addressing(planes.view(index.shape), [(index, index.places)])
+def find_addressing(op: RecordedOp, labels: Tensor) -> Addressing:
+    """Apply the operation's indices to `labels`, which has the shape of the indexed tensor."""
+    arguments = op.arguments
+    if op.name == "embedding":
+        return _advanced_indexing(labels, [arguments["indices"]])
+    if op.name.startswith("max_unpool"):
+        return _max_unpool(labels, arguments["indices"], len(arguments["output_size"]))
     if "indices" in arguments:
-        return _brackets(numbers, arguments["indices"])
+        return _advanced_indexing(labels, arguments["indices"])
     if "mask" in arguments:
-        mask = arguments["mask"]
-        numbers, entries, hits = torch.broadcast_tensors(numbers, mask.places, mask.values)
-        return Addressing(numbers[hits], [(mask, entries[hits])])
+        return _masked(labels, arguments["mask"])
     index = arguments["index"]
-    if name in ("take", "put"):
-        return Addressing(numbers.take(index.values), [(index, index.places)])
-    dim = arguments["dim"]
-    if not name.startswith("index_"):
-        return Addressing(numbers.gather(dim, index.values), [(index, index.places)])
-    if not numbers.ndim:
-        return Addressing(numbers.expand(index.shape), [(index, index.places)])
-    line = index.values.reshape(-1) % max(numbers.size(dim), 1)
-    cells = numbers[(slice(None),) * (dim % numbers.ndim) + (line.long(),)]
-    along = [index.size if axis == dim % cells.ndim else 1 for axis in range(cells.ndim)]
-    return Addressing(cells, [(index, index.places.reshape(along).expand_as(cells))])
+    if op.name in ("take", "put"):
+        return one_slot_per_index(labels.take(index.values), index)
+    if op.name.startswith("index_"):
+        return _index_select(labels, arguments["dim"], index)
+    return one_slot_per_index(labels.gather(arguments["dim"], index.values), index)
 
 
-def _brackets(numbers: Tensor, indices: Sequence[Operand | None]) -> Addressing:
-    given = [e and (e.values.bool() if e.dtype in MASK_DTYPES else e.values) for e in indices]
-    cells = torch.ops.aten.index(numbers, given)
-    entries, used, dim = [], list[int](), 0
+def one_slot_per_index(elements: Tensor, index: Operand) -> Addressing:
+    """Describe an operation whose slots have the same shape as its index tensor."""
+    return Addressing(elements, [SlotOffsets(index, index.offsets)])
+
+
+def _max_unpool(labels: Tensor, index: Operand, spatial_dims: int) -> Addressing:
+    # Each element of the index is a flat index into one plane of the output.
+    elements = labels.flatten(-spatial_dims).gather(-1, index.values.flatten(-spatial_dims))
+    return one_slot_per_index(elements.view(index.shape), index)
+
+
+def _masked(labels: Tensor, mask: Operand) -> Addressing:
+    labels, mask_offsets, selected = torch.broadcast_tensors(labels, mask.offsets, mask.values)
+    return Addressing(labels[selected], [SlotOffsets(mask, mask_offsets[selected])])
+
+
+def _index_select(labels: Tensor, dim: int, index: Operand) -> Addressing:
+    """Describe `index_select`, `index_add` and the others that take a 1-D index along `dim`."""
+    if labels.ndim == 0:
+        return one_slot_per_index(labels.expand(index.shape), index)
+    non_negative = index.values.reshape(-1) % max(labels.size(dim), 1)
+    dim %= labels.ndim
+    elements = labels[(slice(None),) * dim + (non_negative.long(),)]
+    shape = [index.size if axis == dim else 1 for axis in range(elements.ndim)]
+    offsets = index.offsets.reshape(shape).expand_as(elements)
+    return Addressing(elements, [SlotOffsets(index, offsets)])
+
+
+def _advanced_indexing(labels: Tensor, indices: Sequence[Operand | None]) -> Addressing:
+    """Describe `labels[indices]`, where None stands for `:`."""
+    index_tensors: list[Tensor | None] = []
+    index_offsets: dict[Operand, Tensor] = {}
+    indexed_dims: list[int] = []
+    dim = 0
     for index in indices:
-        span = 1
-        if index is not None:
-            is_mask = index.dtype in MASK_DTYPES
-            span = len(index.shape) if is_mask else 1
-            entries.append((index, index.places[index.values.bool()] if is_mask else index.places))
-            used += range(dim, dim + span)
-        dim += span
-    # The indices' common shape takes their place if they are neighbours, and else goes first.
-    block = np.broadcast_shapes(*(entry.shape for _, entry in entries))
-    lead = used[0] if used and used[-1] - used[0] == len(used) - 1 else 0
-    shape = (1,) * lead + block + (1,) * (cells.ndim - lead - len(block))
-    lined_up = [(at, entry.expand(block).reshape(shape).expand_as(cells)) for at, entry in entries]
-    return Addressing(cells, lined_up)
+        if index is None:
+            index_tensors.append(None)
+            dim += 1
+            continue
+        if index.dtype in MASK_DTYPES:
+            mask = index.values.bool()
+            index_tensors.append(mask)
+            index_offsets[index] = index.offsets[mask]
+            dim_count = mask.ndim
+        else:
+            index_tensors.append(index.values)
+            index_offsets[index] = index.offsets
+            dim_count = 1
+        indexed_dims += range(dim, dim + dim_count)
+        dim += dim_count
+    elements = torch.ops.aten.index(labels, index_tensors)
+
+    # The indices' broadcast shape replaces the indexed dimensions if those are adjacent.
+    # Otherwise it comes first.
+    index_shape = np.broadcast_shapes(*(offsets.shape for offsets in index_offsets.values()))
+    are_adjacent = indexed_dims and indexed_dims[-1] - indexed_dims[0] == len(indexed_dims) - 1
+    dims_before = indexed_dims[0] if are_adjacent else 0
+    dims_after = elements.ndim - dims_before - len(index_shape)
+    aligned_shape = (1,) * dims_before + index_shape + (1,) * dims_after
+    choosers = [
+        SlotOffsets(index, offsets.expand(index_shape).reshape(aligned_shape).expand_as(elements))
+        for index, offsets in index_offsets.items()
+    ]
+    return Addressing(elements, choosers)
 
 
-def carried(name: str, source: Tensor, slots: torch.Size) -> Tensor:
-    """The element of a write's source that each slot carries."""
-    if "index_put" in name or not source.ndim:
-        return source.reshape(source.shape[max(source.ndim - len(slots), 0) :]).expand(slots)
-    if name.startswith("scatter") and source.ndim == len(slots):
+def align_with_slots(op_name: str, source: Tensor, slots: torch.Size) -> Tensor:
+    """Return the element of `source` that each slot of a write carries, in the slots' shape."""
+    if "index_put" in op_name or source.ndim == 0:
+        extra_dims = max(source.ndim - len(slots), 0)  # These can only have size 1.
+        return source.reshape(source.shape[extra_dims:]).expand(slots)
+    if op_name.startswith("scatter") and source.ndim == len(slots):
         return source[tuple(slice(size) for size in slots)]
     return source.flatten()[: prod(slots)].reshape(slots)

@@ -1,221 +1,256 @@
-"""Go back through the recorded steps, from some elements of a tensor to the inputs."""
+"""Go back through the recorded operations, from some elements of a tensor to the inputs."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from math import isnan
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from checks.runtime.finite_differences import FAILURES
 from checks.runtime.isolation import known_state, quietly
 from checks.runtime.storage import IntArray
-from checks.tracing import operations
-from checks.tracing.limits import Budget, Untraceable
-from checks.tracing.links import NO_WEIGHT, Links, Pull, Read, Rule
-from checks.tracing.memory import Kind, Operand, Storage
-from checks.tracing.origins import Origin, Source
-from checks.tracing.recorded_op import Step
-from checks.tracing.rules.batch_dims import Ranking, lanes_of
-from checks.tracing.rules.differentiating import Differentiated
-from checks.tracing.rules.embedding import Bags, Renorm
-from checks.tracing.rules.moving import Listing, Lookup, Move
-from checks.tracing.rules.perturbation import nudged, overlapping
-from checks.tracing.rules.pointwise import Pointwise
-from checks.tracing.rules.writing import Write
+from checks.runtime.tensors import NamedElement
+from checks.tracing.limits import Budget
+from checks.tracing.links import NO_WEIGHT, LinkRule, Links, OperandLinks, ReadMask
+from checks.tracing.memory import Operand, StorageKind, TrackedStorage
+from checks.tracing.origins import Origin
+from checks.tracing.recorded_op import RecordedOp
+from checks.tracing.rules.selection import select_rule
 
-_BY_NAME: dict[str, type[Rule]] = {
-    **dict.fromkeys(operations.READS, Lookup),
-    **dict.fromkeys(operations.MOVES, Move),
-    **dict.fromkeys(operations.WRITES, Write),
-    **dict.fromkeys(operations.BAGS, Bags),
-    **dict.fromkeys(("bincount", "max_unpool2d", "max_unpool3d"), Write),
-    **dict.fromkeys(("nonzero", "repeat_interleave"), Listing),
-    "embedding_renorm": Renorm,
-}
-_JUMPING = {"argmax", "argmin", "count_nonzero", "searchsorted", "bucketize", "multinomial"}
+#: Weights are reported with this many significant digits, which hides rounding errors.
+_WEIGHT_DIGITS = 12
+
+#: The rule for each output of an operation. It is None if the output does not depend on any input.
+RulesByOutput = dict[Operand, LinkRule | None]
 
 
-def rule_for(step: Step, number: int) -> Rule:
-    name, output = step.name, step.outputs[number]
-    if name == "as_strided_scatter":  # Its gradient is wrong, and a stand-in has other strides.
-        raise Untraceable(f"`{name}` cannot be followed, so nothing is traced.")
-    if step.overlapped is not None:
-        return overlapping(step)
-    if name in _BY_NAME and not number:
-        return _BY_NAME[name](step, number)
-    if operations.is_pointwise(step.operation) and (step.is_random or len(step.outputs) == 1):
-        return Pointwise(step, number)
-    lanes = lanes_of(step, number)
-    if lanes and name not in operations.SCANS and "pool" not in name:
-        is_position = number and output.dtype == torch.int64
-        if is_position or output.dtype == torch.bool or name in _JUMPING | operations.OF_THE_WHOLE:
-            return Ranking(step, number, lanes)
-    elif lanes and number:
-        # A position that comes with a value changes only with what can change that value.
-        return Positions(rule_for(step, 0))
-    try:
-        if not step.is_random:
-            return Differentiated(step, number, lanes)
-    except FAILURES:
-        pass
-    try:
-        return nudged(step, number)
-    except FAILURES as error:
-        raise Untraceable(f"`{name}` cannot be followed here, so nothing is traced.") from error
+class OpHistory:
+    """The operations that lead to one tensor, each with its rule."""
 
+    def __init__(
+        self,
+        inputs: dict[str, Operand],
+        ops: Sequence[RecordedOp],
+        result: Operand,
+        rule_cache: RulesByOutput,
+    ) -> None:
+        """Select the rules, or raise `Untraceable` if an operation cannot be followed.
 
-class Positions(Rule):
-    """The indices of a pool or of `cummax`, linked to the elements that they name."""
+        The histories of one run can share a `rule_cache`.
+        """
+        self.inputs = inputs
+        self.result = result
+        #: The outputs that the result may depend on, the latest first.
+        self._rules: RulesByOutput = {}
+        needed_storages = {result.storage}
+        with _default_settings():
+            for op in reversed(ops):
+                needed_outputs = [
+                    (number, output)
+                    for number, output in enumerate(op.outputs)
+                    if output.size and output.storage in needed_storages
+                ]
+                for number, output in needed_outputs:
+                    if output not in rule_cache:
+                        is_linked = any(operand.size for operand in op.tracked_operands)
+                        rule_cache[output] = select_rule(op, number) if is_linked else None
+                    self._rules[output] = rule_cache[output]
+                    needed_storages.update(operand.storage for operand in op.tracked_operands)
 
-    def __init__(self, values: Rule) -> None:
-        self.values = values
+    def origins(self, flat_indices: IntArray, budget: Budget) -> list[Origin]:
+        """Return the origins of the elements of the result at these flat indices."""
+        count = len(flat_indices)
+        queries = _Queries(count)
+        pending = _PendingLinks()
+        offsets = self.result.layout.offsets_of(flat_indices)
+        pending.add(self.result, Links(np.arange(count), offsets, np.ones(count)))
 
-    def pull(self, links: Links, budget: Budget) -> Iterator[Pull]:
-        return self.values.pull(links.to(links.at, NO_WEIGHT), budget)
+        with _default_settings():
+            for op_number, (output, rule) in enumerate(self._rules.items()):
+                if not pending.has_links_in(output.storage):
+                    continue
+                # The links are taken even if there is no rule, because this output ends them.
+                links = pending.take(output)
+                if rule is None or len(links) == 0:
+                    continue
+                budget.check_links(len(links))
+                for followed in rule.follow_back(links, budget):
+                    onward = queries.assign(followed, op_order=-op_number)
+                    if len(onward) and followed.operand.kind != StorageKind.CONSTANT:
+                        pending.add(followed.operand, onward)
+            links_by_input = {
+                name: pending.take(operand)
+                for name, operand in self.inputs.items()
+                if pending.has_links_in(operand.storage)
+            }
+        budget.check_links(sum(len(links) for links in links_by_input.values()))
+        return queries.origins(self._answers_by_query(links_by_input))
 
-    def reads(self, wanted: Tensor) -> Iterator[Read]:
-        return self.values.reads(wanted)
+    def _answers_by_query(
+        self, links_by_input: dict[str, Links]
+    ) -> dict[int, dict[NamedElement, float | None]]:
+        """Group the links that reached the inputs by query, as named elements with weights."""
+        answers: dict[int, dict[NamedElement, float | None]] = defaultdict(dict)
+        for name, links in links_by_input.items():
+            indices = _unravel(links.location, self.inputs[name].shape)
+            weights = links.weight.tolist()
+            rounded = {
+                weight: float(f"{weight:.{_WEIGHT_DIGITS}g}")
+                for weight in set(weights)
+                if not isnan(weight)
+            }
+            for query, index, weight in zip(links.query.tolist(), indices, weights):
+                answers[query][name, index] = rounded.get(weight)  # `NO_WEIGHT` becomes None.
+        return answers
+
+    def read_masks(self) -> dict[str, Tensor]:
+        """Return a mask for each input, of the elements that were read to compute the result."""
+        marks = _ReadMarks()
+        with _default_settings():
+            marks.add(ReadMask(self.result, torch.tensor(True).expand(self.result.shape)))
+            for output, rule in self._rules.items():
+                if not marks.has_marks_in(output.storage):
+                    continue
+                wanted = marks.take(output)
+                if rule is None or not wanted.numpy().any():
+                    continue
+                for read in rule.read_masks(wanted.contiguous()):
+                    is_empty = read.operand.size == 0 or read.mask.numel() == 0
+                    if read.operand.kind != StorageKind.CONSTANT and not is_empty:
+                        marks.add(read)
+            return {name: marks.take(operand) for name, operand in self.inputs.items()}
 
 
 @contextmanager
-def _undisturbed() -> Iterator[None]:
-    """Questions come later, under whatever settings the caller then has."""
+def _default_settings() -> Iterator[None]:
+    """Set aside the caller's settings, which may have changed in any way since the code ran."""
     with known_state(0), quietly(), np.errstate(all="ignore"):
         torch.set_anomaly_enabled(False)
         yield
 
 
-class _Threads:
-    """A position asked about has a thread of sources, one of choosers, and one a lost write."""
+def _unravel(flat_indices: IntArray, shape: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
+    if not shape:
+        return (() for _ in flat_indices)
+    return zip(*(column.tolist() for column in np.unravel_index(flat_indices, shape)))
+
+
+class _Queries:
+    """Numbers the questions that one pass answers about `count` elements of the result.
+
+    Query `n` asks for the sources of element `n`, and query `count + n` for its choosers. Each lost
+    write that is found on the way gets a new query, from `2 * count` on.
+    """
 
     def __init__(self, count: int) -> None:
         self.count = count
-        #: The number of each lost write's thread, by its position, its step and its slot.
-        self.lost: dict[tuple[int, int, int], int] = {}
+        self._lost_write_queries: dict[_LostWrite, int] = {}
 
-    def onward(self, pull: Pull, step: int) -> Links:
-        links = pull.links
-        of_sources = links.thread < self.count
-        if pull.role == "source":
+    def assign(self, followed: OperandLinks, op_order: int) -> Links:
+        """Give the links that a rule returned to the queries that suit their role."""
+        links = followed.links
+        if followed.role == "source":
             return links
-        if pull.role == "chooser":
-            thread = np.where(of_sources, links.thread + self.count, links.thread)
-            return Links(thread, links.at, links.weight * NO_WEIGHT)
-        assert pull.slots is not None
-        links, slots = links[of_sources], pull.slots[of_sources].tolist()
-        keys = ((asked, step, slot) for asked, slot in zip(links.thread.tolist(), slots))
-        lost = [self.lost.setdefault(key, 2 * self.count + len(self.lost)) for key in keys]
-        return Links(np.array(lost, np.int64), links.at, links.weight * NO_WEIGHT)
+        is_source_query = links.query < self.count
+        if followed.role == "chooser":
+            queries = np.where(is_source_query, links.query + self.count, links.query)
+            return Links(queries, links.location, links.weight * NO_WEIGHT)
+
+        assert followed.slots is not None
+        links = links[is_source_query]
+        slots = followed.slots[is_source_query]
+        known = self._lost_write_queries
+        lost_queries = [
+            known.setdefault(_LostWrite(element, op_order, slot), 2 * self.count + len(known))
+            for element, slot in zip(links.query.tolist(), slots.tolist())
+        ]
+        return Links(np.array(lost_queries, np.int64), links.location, links.weight * NO_WEIGHT)
+
+    def origins(self, answers: dict[int, dict[NamedElement, float | None]]) -> list[Origin]:
+        """Combine the answers to all the queries about each element."""
+        lost_writes = defaultdict(list)
+        for write, query in sorted(self._lost_write_queries.items()):
+            lost_writes[write.element].append(frozenset(answers.get(query, ())))
+        return [
+            Origin(
+                weights=answers.get(element, {}),
+                choosers=frozenset(answers.get(self.count + element, ())),
+                lost=lost_writes[element],
+            )
+            for element in range(self.count)
+        ]
 
 
-class History:
-    """The steps that lead to one tensor. Making it raises if one of them cannot be followed."""
-
-    def __init__(
-        self,
-        inputs: dict[str, Operand],
-        steps: Sequence[Step],
-        end: Operand,
-        rules: dict[Operand, Rule | None],
-    ) -> None:
-        """The histories of one run share `rules`."""
-        self.inputs, self.end = inputs, end
-        #: The latest first. An output with no rule owes nothing to the inputs.
-        self.path: list[tuple[Operand, Rule | None]] = []
-        needed = {end.storage}
-        with _undisturbed():
-            for step in reversed(steps):
-                used = [n for n, e in enumerate(step.outputs) if e.size and e.storage in needed]
-                for number in used:
-                    if (output := step.outputs[number]) not in rules:
-                        linked = any(each.size for each in step.tracked)
-                        rules[output] = rule_for(step, number) if linked else None
-                    self.path.append((output, rules[output]))
-                    needed.update(each.storage for each in step.tracked)
-
-    def origins(self, positions: IntArray, budget: Budget) -> list[Origin]:
-        """The origins of the elements at these flat positions."""
-        count, threads = len(positions), _Threads(len(positions))
-        pending: dict[Storage, list[Links]] = defaultdict(list)
-        start = Links(np.arange(count), self.end.layout.offsets_of(positions), np.ones(count))
-        pending[self.end.storage].append(start)
-
-        def claimed(operand: Operand) -> Links:
-            """Take the links that have got to the operand, as flat positions in it."""
-            links = Links.joined(pending.pop(operand.storage))
-            at = operand.layout.flat_indices_at(links.at)
-            if (at < 0).any():
-                pending[operand.storage].append(links[at < 0])
-            return links.to(at)[at >= 0].merged()
-
-        with _undisturbed():
-            for number, (output, rule) in enumerate(self.path):
-                if output.storage not in pending or not len(links := claimed(output)) or not rule:
-                    continue
-                budget.allow(len(links))
-                for pull in rule.pull(links, budget):
-                    onward = threads.onward(pull, -number)
-                    if len(onward) and pull.operand.kind != Kind.CONSTANT:
-                        pending[pull.operand.storage].append(onward)
-            arrived = {n: claimed(e) for n, e in self.inputs.items() if e.storage in pending}
-        budget.allow(sum(map(len, arrived.values())))
-
-        found: dict[int, dict[Source, float | None]] = defaultdict(dict)
-        for name, links in arrived.items():
-            shape = self.inputs[name].shape
-            columns = [each.tolist() for each in np.unravel_index(links.at, shape)] if shape else []
-            places = zip(*columns) if shape else [()] * len(links)
-            weights = links.weight.tolist()
-            tidy = {each: float(f"{each:.12g}") for each in set(weights) if not isnan(each)}
-            for thread, at, weight in zip(links.thread.tolist(), places, weights):
-                found[thread][name, at] = tidy.get(weight)
-        lost = defaultdict(list)
-        for (asked, _, _), thread in sorted(threads.lost.items()):
-            lost[asked].append(frozenset(found[thread]))
-        return [Origin(found[at], frozenset(found[count + at]), lost[at]) for at in range(count)]
-
-    def reads(self) -> dict[str, Tensor]:
-        """For each input, which of its elements were read on the way to the end."""
-        marks: dict[Storage, Tensor] = {}
-
-        def claimed(operand: Operand) -> Tensor:
-            seen = operand.layout.view(marks[operand.storage])
-            if operand.layout.is_non_overlapping and operand.size == operand.storage.size:
-                del marks[operand.storage]
-                return seen
-            wanted = seen.clone()
-            seen.fill_(False)
-            return wanted
-
-        with _undisturbed():
-            _mark(marks, Read(self.end, torch.tensor(True).expand(self.end.shape)))
-            for output, rule in self.path:
-                if output.storage in marks and (wanted := claimed(output)).numpy().any() and rule:
-                    for read in rule.reads(wanted.contiguous()):
-                        is_empty = not (read.operand.size and read.wanted.numel())
-                        if read.operand.kind != Kind.CONSTANT and not is_empty:
-                            _mark(marks, read)
-            return {
-                name: claimed(each)
-                if each.storage in marks
-                else torch.tensor(False).expand(each.shape)
-                for name, each in self.inputs.items()
-            }
+class _LostWrite(NamedTuple):
+    #: Which of the elements that were asked about it affects.
+    element: int
+    #: A number that is larger for an operation that ran later.
+    op_order: int
+    slot: int
 
 
-def _mark(marks: dict[Storage, Tensor], read: Read) -> None:
-    operand, wanted = read.operand, read.wanted.numpy()
-    if operand.storage not in marks:
-        marks[operand.storage] = torch.from_numpy(np.zeros(operand.storage.size, bool))
-    flags = marks[operand.storage]
-    if read.places is None and operand.layout.is_non_overlapping and wanted.shape == operand.shape:
-        operand.layout.view(flags).logical_or_(read.wanted)
-        return
-    places = (operand.places if read.places is None else read.places).expand(wanted.shape)
-    # Along a dimension that was expanded, every element is in the same place.
-    repeated = tuple(dim for dim, stride in enumerate(places.stride()) if not stride)
-    once = places[tuple(0 if dim in repeated else slice(None) for dim in range(places.ndim))]
-    flags.numpy()[once.numpy()[wanted.any(repeated)]] = True
+class _PendingLinks:
+    """The links that have reached each storage, and wait for the operation that wrote there."""
+
+    def __init__(self) -> None:
+        self._by_storage: dict[TrackedStorage, list[Links]] = defaultdict(list)
+
+    def has_links_in(self, storage: TrackedStorage) -> bool:
+        return storage in self._by_storage
+
+    def add(self, operand: Operand, links: Links) -> None:
+        self._by_storage[operand.storage].append(links)
+
+    def take(self, operand: Operand) -> Links:
+        """Remove the links that are inside `operand`, and return them at flat indices in it."""
+        links = Links.concatenate(self._by_storage.pop(operand.storage))
+        flat_indices = operand.layout.flat_indices_at(links.location)
+        is_outside = flat_indices < 0
+        if is_outside.any():
+            self.add(operand, links[is_outside])
+        return links.moved_to(flat_indices)[~is_outside].merged()
+
+
+class _ReadMarks:
+    """A flag for each element of each storage, which says that a later operation read it."""
+
+    def __init__(self) -> None:
+        self._by_storage: dict[TrackedStorage, Tensor] = {}
+
+    def has_marks_in(self, storage: TrackedStorage) -> bool:
+        return storage in self._by_storage
+
+    def add(self, read: ReadMask) -> None:
+        operand = read.operand
+        if operand.storage not in self._by_storage:
+            unmarked = np.zeros(operand.storage.size, bool)
+            self._by_storage[operand.storage] = torch.from_numpy(unmarked)
+        flags = self._by_storage[operand.storage]
+        mask = read.mask.numpy()
+        offsets = read.offsets
+        if offsets is None:
+            if operand.layout.is_non_overlapping and mask.shape == operand.shape:
+                operand.layout.view(flags).logical_or_(read.mask)
+                return
+            offsets = operand.offsets
+        offsets = offsets.expand(mask.shape)
+        # Along an expanded dimension all elements have the same offset, so the first is enough.
+        expanded_dims = tuple(dim for dim, stride in enumerate(offsets.stride()) if stride == 0)
+        first = tuple(0 if dim in expanded_dims else slice(None) for dim in range(offsets.ndim))
+        read_offsets = offsets[first].numpy()[mask.any(expanded_dims)]
+        flags.numpy()[read_offsets] = True
+
+    def take(self, operand: Operand) -> Tensor:
+        """Clear the marks that are inside `operand`, and return them as a mask of its shape."""
+        if operand.storage not in self._by_storage:
+            return torch.tensor(False).expand(operand.shape)
+        flags = operand.layout.view(self._by_storage[operand.storage])
+        if operand.layout.is_non_overlapping and operand.size == operand.storage.size:
+            del self._by_storage[operand.storage]
+            return flags
+        mask = flags.clone()
+        flags.fill_(False)
+        return mask

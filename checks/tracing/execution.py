@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -13,95 +13,155 @@ from checks.runtime.isolation import torch_state_kept
 from checks.runtime.model_copies import copy_with_models, named_with_models
 from checks.runtime.snippet import Snippet
 from checks.runtime.tensors import map_tensors, shares_memory
-from checks.tracing.limits import refuse_exotic, refuse_large
-from checks.tracing.recorder import Exits, Recorder
-from checks.tracing.user_calls import Call, Calls
+from checks.tracing.escapes import EscapeWatcher
+from checks.tracing.limits import check_tensor_kind, check_tensor_size
+from checks.tracing.recorder import OpRecorder
+from checks.tracing.user_calls import UserCall, UserCallRecorder
+
+
+class CodeOutcome(NamedTuple):
+    #: What the function returned, or the value of the last expression. Otherwise it is None.
+    value: object
+    #: The object that the last assignment wrote to, such as `x` for `x[i] = 0`, or None.
+    assigned: object
 
 
 @dataclass(frozen=True)
-class Program:
-    code: Snippet | Callable[..., Any]
-    names: dict[str, Any]
+class TracedCode:
+    """The code to trace, with the values that it is run on."""
+
+    code: Snippet | Callable[..., object]
+    namespace: dict[str, Any]
 
     @classmethod
-    def of(cls, code: str | Callable[..., Any], names: dict[str, Any]) -> "Program":
-        return cls(code if callable(code) else Snippet(code), names)
+    def of(cls, code: str | Callable[..., object], namespace: dict[str, Any]) -> "TracedCode":
+        return cls(code if callable(code) else Snippet(code), namespace)
 
     @property
     def inputs(self) -> dict[str, Tensor]:
-        """A module that is itself the code has its tensors under their own names."""
-        own = {"": self.code} if isinstance(self.code, nn.Module) else {}
-        return named_with_models(own | self.names)
+        """The tensors by name. If the code is a module, its own have no prefix, as in `weight`."""
+        if isinstance(self.code, nn.Module):
+            return named_with_models({"": self.code} | self.namespace)
+        return named_with_models(self.namespace)
 
-    def copy(self) -> "Program":
-        return Program(*copy_with_models((self.code, self.names), "cpu"))
+    def copy(self) -> "TracedCode":
+        """Copy every tensor and module to the CPU, so that running the copy changes nothing."""
+        return TracedCode(*copy_with_models((self.code, self.namespace), "cpu"))
 
-    def with_inputs(self, change: Callable[[str, Tensor], Tensor]) -> "Program":
-        """A copy whose inputs have been changed, and no longer share memory."""
-        separate = Program(self.code, map_tensors(Tensor.detach, self.names)).copy()
-        for name, tensor in separate.inputs.items():
-            tensor.data = change(name, tensor.detach()).clone(memory_format=torch.contiguous_format)
-        return separate
+    def with_separate_inputs(self, new_values: dict[str, Tensor]) -> "TracedCode":
+        """Make a copy in which each input is contiguous, and has a storage of its own.
 
-    def run(self) -> tuple[Any, Any]:
-        """The code's value, and the thing that its last assignment named."""
+        The inputs that are named in `new_values` get those values.
+        """
+        copy = TracedCode(self.code, map_tensors(Tensor.detach, self.namespace)).copy()
+        for name, tensor in copy.inputs.items():
+            values = new_values.get(name, tensor.detach())
+            tensor.data = values.clone(memory_format=torch.contiguous_format)
+        return copy
+
+    def run(self) -> CodeOutcome:
         with eagerly():
-            if not isinstance(self.code, Snippet):
-                return self.code(**self.names), None
-            value, scope = self.code.run(self.names)
-            return value, scope.get(self.code.target() or "")
+            if isinstance(self.code, Snippet):
+                value, scope = self.code.run(self.namespace)
+                return CodeOutcome(value, assigned=scope.get(self.code.target() or ""))
+            return CodeOutcome(self.code(**self.namespace), assigned=None)
 
 
 @dataclass(frozen=True)
-class Run:
-    recorder: Recorder
-    #: The copies that the code ran on, as it left them.
-    inputs: dict[str, Tensor]
+class Recording:
+    """All that was recorded in one run of the code."""
+
+    recorder: OpRecorder
     result: Tensor
+    #: The name of the input that `result` is a view of, if any.
     view_of: str | None
+    #: The name of the input that `result` is, if the code wrote to it.
     written: str | None
     #: The inputs that became Python numbers, each with whether it may have come back as data.
-    exits: dict[str, bool]
-    calls: list[Call]
+    escaped_inputs: dict[str, bool]
+    #: This is empty unless the user's calls were asked for.
+    user_calls: list[UserCall]
 
 
-def record(program: Program, by_call: bool = False) -> Run:
-    """Run `program`, which must be a copy, since the code may change it."""
-    inputs = program.inputs
-    recorder = Recorder(inputs)
-    memory, calls = recorder.memory, Calls(recorder)
-    with torch_state_kept(), recorder, Exits(memory) as exits, calls if by_call else nullcontext():
-        value, target = program.run()
+def record(code: TracedCode, with_user_calls: bool = False) -> Recording:
+    """Run `code` and record what it does. Pass a copy, because the run may change its inputs."""
+    inputs = code.inputs
+    recorder = OpRecorder(inputs)
+    escape_watcher = EscapeWatcher(recorder.memory)
+    call_recorder = UserCallRecorder(recorder)
+    recording_calls = call_recorder if with_user_calls else nullcontext()
+    with torch_state_kept(), recorder, escape_watcher, recording_calls:
+        outcome = code.run()
 
-    changed = [each for each in inputs.values() if memory.find(each) in recorder.written]
-    named = next((each for each in inputs.values() if each is target), None)
-    ends_with_it = value is not None and not changed
-    if value is None:
-        aimed = target if isinstance(target, Tensor) else None
-        latest = [*recorder.written.values()][-1:]
-        value = next((each for each in (named, *changed, aimed, *latest) if each is not None), None)
-    result = as_tensor(value)
-    refuse_exotic(result)
-    refuse_large("result", result.numel())
-    calls.use([result])
-    written = next((name for name, each in inputs.items() if each is result), None)
-    if written and memory.find(result) not in recorder.written:
-        if recorder.written and (named is result or ends_with_it):
-            recorder.note(f"The write went into a copy, so `{written}` is unchanged.")
+    result = require_tensor(_choose_result(outcome, inputs, recorder))
+    check_tensor_kind(result)
+    check_tensor_size("result", result.numel())
+    call_recorder.mark_used([result])
+
+    written = _name_among(inputs, result)
+    if written and not _was_written(result, recorder):
+        if _wrote_to_a_copy(result, outcome, inputs, recorder):
+            recorder.add_note(f"The write went into a copy, so `{written}` is unchanged.")
         else:
             written = None
-    memory.close(memory.operand(result).storage)
-    viewed = (name for name, each in inputs.items() if shares_memory(result, each))
-    as_numbers = recorder.read_as_numbers - memory.operand(result).storage.involved
-    as_values = sorted(exits.names | recorder.read_as_data)
-    maybe_data = {name: inputs[name].dtype != torch.bool for name in as_values}
-    left = dict.fromkeys(sorted(as_numbers), False) | maybe_data
-    return Run(
-        recorder, inputs, result, None if written else next(viewed, None), written, left, calls.made
+    result_storage = recorder.memory.operand(result).storage
+    recorder.memory.finish(result_storage)
+
+    # An input that the result is linked to anyway needs no remark about its ints.
+    unlinked = recorder.read_as_ints - result_storage.involved_inputs
+    escaped_inputs = dict.fromkeys(sorted(unlinked), False)
+    for name in sorted(escape_watcher.escaped_inputs | recorder.read_as_floats):
+        escaped_inputs[name] = inputs[name].dtype != torch.bool
+    return Recording(
+        recorder=recorder,
+        result=result,
+        view_of=None if written else _viewed_input(result, inputs),
+        written=written,
+        escaped_inputs=escaped_inputs,
+        user_calls=call_recorder.calls,
     )
 
 
-def as_tensor(value: Any) -> Tensor:
+def _choose_result(outcome: CodeOutcome, inputs: dict[str, Tensor], recorder: OpRecorder) -> object:
+    """Return the code's value, or else the tensor that it most likely meant to write to."""
+    if outcome.value is not None:
+        return outcome.value
+    if _name_among(inputs, outcome.assigned) is not None:
+        return outcome.assigned
+    for tensor in inputs.values():
+        if _was_written(tensor, recorder):
+            return tensor
+    if isinstance(outcome.assigned, Tensor):
+        return outcome.assigned
+    return next(reversed(recorder.written.values()), None)
+
+
+def _wrote_to_a_copy(
+    result: Tensor, outcome: CodeOutcome, inputs: dict[str, Tensor], recorder: OpRecorder
+) -> bool:
+    """Whether the code seems to have meant to change `result`, an input that did not change."""
+    if not recorder.written:
+        return False
+    if outcome.assigned is result:
+        return True
+    any_input_changed = any(_was_written(tensor, recorder) for tensor in inputs.values())
+    return outcome.value is not None and not any_input_changed
+
+
+def _was_written(tensor: Tensor, recorder: OpRecorder) -> bool:
+    return recorder.memory.find(tensor) in recorder.written
+
+
+def _name_among(inputs: dict[str, Tensor], value: object) -> str | None:
+    return next((name for name, tensor in inputs.items() if tensor is value), None)
+
+
+def _viewed_input(result: Tensor, inputs: dict[str, Tensor]) -> str | None:
+    return next((name for name, tensor in inputs.items() if shares_memory(result, tensor)), None)
+
+
+def require_tensor(value: object) -> Tensor:
+    """Return `value` if it is a tensor. Otherwise raise an error that tells the user what to do."""
     if isinstance(value, Tensor):
         return value
     if value is None:

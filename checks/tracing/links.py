@@ -1,4 +1,4 @@
-"""Links in hand while a question is followed back, and what a rule must say about an operation."""
+"""The links that are followed back through a recording, and the rules that move them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,92 +12,119 @@ from torch import Tensor
 from checks.runtime.storage import IntArray
 from checks.tracing.limits import Budget
 from checks.tracing.memory import Operand
-from checks.tracing.recorded_op import Step
+from checks.tracing.recorded_op import RecordedOp
 
-Floats = NDArray[np.float64]
-#: The weight of a link that has none. Like it, NaN survives every sum and product.
+FloatArray = NDArray[np.float64]
+BoolArray = NDArray[np.bool_]
+#: The weight of a link that is not linear. NaN suits this, as it survives every sum and product.
 NO_WEIGHT = np.nan
+#: Weights cancel if their sum is at most this fraction of the sum of their absolute values.
+_CANCELLATION_RTOL = 1e-13
 
 
 @dataclass(frozen=True)
 class Links:
-    """Parallel arrays: the thread of each link, where it has got to, and its weight."""
+    """Many links on their way from a result back to the inputs, as three parallel arrays."""
 
-    thread: IntArray
-    at: IntArray
-    weight: Floats
+    #: The number of the query that each link answers, such as "the sources of element 5".
+    query: IntArray
+    #: The element that each link has reached. It is a flat index in an operation's output when the
+    #: links are passed to a rule, and an offset in an operand's storage when they come back.
+    location: IntArray
+    weight: FloatArray
 
     def __len__(self) -> int:
-        return len(self.at)
+        return len(self.location)
 
-    def __getitem__(self, rows: NDArray) -> "Links":
-        return Links(self.thread[rows], self.at[rows], self.weight[rows])
+    def __getitem__(self, rows: IntArray | BoolArray) -> "Links":
+        return Links(self.query[rows], self.location[rows], self.weight[rows])
 
-    def to(self, at: IntArray, factor: Floats | float = 1.0) -> "Links":
-        return Links(self.thread, at, self.weight * factor)
+    def moved_to(self, location: IntArray, factor: FloatArray | float = 1.0) -> "Links":
+        """Return these links at new locations, with their weights multiplied by `factor`."""
+        return Links(self.query, location, self.weight * factor)
 
     @staticmethod
-    def joined(parts: Sequence["Links"]) -> "Links":
+    def concatenate(parts: Sequence["Links"]) -> "Links":
         if len(parts) == 1:
             return parts[0]
-        columns = zip(*((each.thread, each.at, each.weight) for each in parts))
-        return Links(*map(np.concatenate, columns))
+        return Links(
+            np.concatenate([part.query for part in parts]),
+            np.concatenate([part.location for part in parts]),
+            np.concatenate([part.weight for part in parts]),
+        )
 
     def merged(self) -> "Links":
-        """One link for each thread and place, in order, without those that cancel."""
-        if not len(self):
+        """Add up the links that have the same query and location, and drop those that cancel.
+
+        The result is sorted by query, and then by location.
+        """
+        if len(self) == 0:
             return self
-        keys = self.thread * (self.at.max() + 1) + self.at
-        _, first, group = np.unique(keys, return_index=True, return_inverse=True)
-        total, scale = np.bincount(group, self.weight), np.bincount(group, abs(self.weight))
-        weights = np.where(np.isinf(total), NO_WEIGHT, total).astype(np.float64)
-        return Links(self.thread[first], self.at[first], weights)[~(abs(weights) <= 1e-13 * scale)]
+        keys = self.query * (self.location.max() + 1) + self.location
+        _, first_rows, groups = np.unique(keys, return_index=True, return_inverse=True)
+        totals = np.bincount(groups, self.weight)
+        scales = np.bincount(groups, abs(self.weight))
+        weights = np.where(np.isinf(totals), NO_WEIGHT, totals).astype(np.float64)
+        cancelled = abs(weights) <= _CANCELLATION_RTOL * scales
+        return Links(self.query[first_rows], self.location[first_rows], weights)[~cancelled]
 
 
-class Pull(NamedTuple):
-    """Links that have been taken back through an operation, to places in an operand's storage."""
+class OperandLinks(NamedTuple):
+    """Links that were followed back through an operation, to offsets in an operand's storage."""
 
     operand: Operand
     links: Links
     role: Literal["source", "chooser", "lost"] = "source"
-    #: For lost writes, which write each link is part of.
+    #: For lost writes, the slot of the write that each link belongs to.
     slots: IntArray | None = None
 
 
-class Read(NamedTuple):
-    """The elements of an operand that were read: where `wanted` is True."""
+class ReadMask(NamedTuple):
+    """The elements of an operand that an operation read."""
 
     operand: Operand
-    wanted: Tensor
-    #: The places that `wanted` stands over, if it does not stand over the operand itself.
-    places: Tensor | None = None
+    #: True for each element that was read. Without `offsets`, it broadcasts with the operand.
+    mask: Tensor
+    #: The storage offset that each element of `mask` refers to.
+    offsets: Tensor | None = None
 
 
-class Rule:
-    """How one output of a step follows from its operands."""
+class LinkRule:
+    """Says how one output of a recorded operation depends on the operands."""
 
-    def __init__(self, step: Step, number: int) -> None:
-        self.step, self.number, self.output = step, number, step.outputs[number]
+    def __init__(self, op: RecordedOp, output_number: int) -> None:
+        self.op = op
+        self.output_number = output_number
+        self.output = op.outputs[output_number]
 
-    def pull(self, links: Links, budget: Budget) -> Iterator[Pull]:
-        """Take links back from flat positions in the output. They come sorted by thread."""
+    def follow_back(self, links: Links, budget: Budget) -> Iterator[OperandLinks]:
+        """Move links from flat indices in the output to the operands. They are sorted by query."""
         raise NotImplementedError
 
-    def reads(self, wanted: Tensor) -> Iterator[Read]:
-        """What was read for the outputs that are `wanted`, in time linear in the sizes."""
+    def read_masks(self, wanted: Tensor) -> Iterator[ReadMask]:
+        """Say what was read to compute the elements of the output where `wanted` is True.
+
+        This must take time in proportion to the sizes of the tensors, however many links there are.
+        """
         raise NotImplementedError
 
 
-def taken(tensor: Tensor, positions: IntArray) -> Tensor:
-    return tensor.take(torch.from_numpy(positions))
+def take_values(tensor: Tensor, flat_indices: IntArray) -> Tensor:
+    """Return the elements of `tensor` at these flat indices."""
+    return tensor.take(torch.from_numpy(flat_indices))
 
 
-def looked_up(table: Tensor, positions: IntArray) -> IntArray:
-    return taken(table, positions).long().numpy()
+def take_ints(tensor: Tensor, flat_indices: IntArray) -> IntArray:
+    """Return the elements of an integer tensor at these flat indices, as a NumPy array."""
+    return take_values(tensor, flat_indices).long().numpy()
 
 
-def runs(starts: IntArray, counts: IntArray, budget: Budget) -> tuple[IntArray, IntArray]:
-    """Ranges end to end: the number of the range that each member is in, and the members."""
-    budget.allow(int(counts.sum()))
-    which = np.repeat(np.arange(len(counts)), counts)
-    return which, np.arange(len(which)) + (starts - counts.cumsum() + counts)[which]
+def expand_ranges(starts: IntArray, counts: IntArray, budget: Budget) -> tuple[IntArray, IntArray]:
+    """List the members of several ranges. Return the number of each member's range, and the member.
+
+    With starts [10, 20] and counts [2, 3], it returns [0, 0, 1, 1, 1] and [10, 11, 20, 21, 22].
+    """
+    budget.check_links(int(counts.sum()))
+    range_numbers = np.repeat(np.arange(len(counts)), counts)
+    members_before = counts.cumsum() - counts
+    return range_numbers, np.arange(len(range_numbers)) + (starts - members_before)[range_numbers]

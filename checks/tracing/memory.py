@@ -1,6 +1,7 @@
-"""The tensors of a run, as places in storages.
+"""Keep track of the storages that traced code uses, and of the values that it overwrites.
 
-Links are between places, so a view needs no link of its own and a write reaches every alias.
+Links connect offsets in storages, and not tensors. So a view needs no links of its own, and a write
+is seen through every view of the same storage.
 """
 
 from collections.abc import Sequence
@@ -14,104 +15,139 @@ from checks.runtime.storage import StridedLayout
 from checks.runtime.tensors import storage_id
 from checks.tracing.limits import MAX_HELD, Untraceable
 
+#: The shared `arange` doubles in length as it grows, up to this length. Then it grows as needed.
+MAX_DOUBLED_ARANGE = 2**20
 
-class Kind(IntEnum):
+
+class StorageKind(IntEnum):
+    """How the values in a storage depend on the inputs. A mixture has the largest kind in it."""
+
+    #: The values do not depend on any input.
     CONSTANT = 0
-    #: Made from bools and indices alone, so that multiplying by it counts as choosing.
+    #: The values come only from bools and indices, so multiplying by them counts as choosing.
     MASK = 1
     DATA = 2
 
 
-class Storage:
+class TrackedStorage:
+    """One of torch's storages, with what is known about its values."""
+
     def __init__(self, tensor: Tensor) -> None:
-        # Holding it keeps its id from being reused.
-        self.bytes, self.width = tensor.untyped_storage(), tensor.element_size()
-        self.kind = Kind.CONSTANT
-        #: The inputs that may have given values to it, and those that gave or chose them.
-        self.sources = self.involved = frozenset[str]()
-        #: The operands whose values the next write would spoil.
+        # Holding the storage prevents its id from being reused.
+        self.untyped = tensor.untyped_storage()
+        self.element_size = tensor.element_size()
+        self.kind = StorageKind.CONSTANT
+        #: The names of the inputs that may have given values to this storage.
+        self.source_inputs: frozenset[str] = frozenset()
+        #: The names of the inputs that may have given values to it, or chosen them.
+        self.involved_inputs: frozenset[str] = frozenset()
+        #: The operands whose values must be copied before the next write to this storage.
         self.readers: list[Operand] = []
 
     @property
     def size(self) -> int:
-        return self.bytes.nbytes() // self.width
+        """The number of elements."""
+        return self.untyped.nbytes() // self.element_size
 
 
 class Operand:
     """A tensor at one moment of the run."""
 
-    def __init__(self, tensor: Tensor, storage: Storage, memory: "Memory") -> None:
-        self.storage, self.memory, self.kind = storage, memory, storage.kind
-        self.layout, self.dtype = StridedLayout.of(tensor), tensor.dtype
-        self.shape, self.size = self.layout.shape, tensor.numel()
-        #: True to that moment only if `Memory.keep` was asked.
+    def __init__(self, tensor: Tensor, storage: TrackedStorage, memory: "MemoryTracker") -> None:
+        self.storage = storage
+        self.memory = memory
+        self.kind = storage.kind
+        self.layout = StridedLayout.of(tensor)
+        self.dtype = tensor.dtype
+        self.shape = self.layout.shape
+        self.size = tensor.numel()
+        #: A later write changes these values, unless `MemoryTracker.preserve` was called.
         self.values = tensor.detach()
 
     @property
-    def places(self) -> Tensor:
-        """Each element's place in the storage, in the operand's shape."""
-        return self.layout.view(self.memory.numbers((self.layout.start + self.layout.span,)))
+    def offsets(self) -> Tensor:
+        """The storage offset of each element. It is a read-only view, in the operand's shape."""
+        end = self.layout.start + self.layout.span
+        return self.layout.view(self.memory.arange((end,)))
 
 
-class Memory:
+#: A tensor to use for each operand of an operation.
+OperandValues = dict[Operand, Tensor]
+
+
+class MemoryTracker:
+    """All the storages of one run."""
+
     def __init__(self) -> None:
-        self._storages: dict[int, Storage] = {}
-        self._numbers = torch.empty(0, dtype=torch.int32, device="cpu")
-        self.held = self.largest = 0
+        self._storages: dict[int, TrackedStorage] = {}
+        self._arange = torch.empty(0, dtype=torch.int32, device="cpu")
+        #: The number of elements that the trace keeps in memory.
+        self.held_elements = 0
+        #: The number of elements in the largest tensor so far.
+        self.largest_size = 0
 
-    def find(self, tensor: Tensor) -> Storage | None:
+    def find(self, tensor: Tensor) -> TrackedStorage | None:
+        """Return the storage of `tensor`, or None if the run has not used it."""
         return self._storages.get(storage_id(tensor))
 
     def operand(self, tensor: Tensor) -> Operand:
+        """Describe `tensor` as it is at this moment, and track its storage if that is new."""
         storage = self.find(tensor)
         if storage is None:
-            storage = self._storages[storage_id(tensor)] = Storage(tensor)
-            self.held += min(storage.size, tensor.numel())
-        self.largest = max(self.largest, tensor.numel())
+            storage = TrackedStorage(tensor)
+            self._storages[storage_id(tensor)] = storage
+            self.held_elements += min(storage.size, tensor.numel())
+        self.largest_size = max(self.largest_size, tensor.numel())
         return Operand(tensor, storage, self)
 
-    def make_room(self, count: int) -> None:
-        if self.held + count > MAX_HELD:
+    def check_room_for(self, count: int) -> None:
+        """Raise `Untraceable` if keeping `count` more elements would pass the limit."""
+        if self.held_elements + count > MAX_HELD:
             raise Untraceable(
                 f"The inputs and the tensors made on the way pass {MAX_HELD:,} elements in all, "
                 "which is the limit. Try smaller sizes, or fewer steps."
             )
 
-    def keep(self, operand: Operand) -> Operand:
-        """See that the operand's values stay as they are now. They are copied only if need be."""
+    def preserve(self, operand: Operand) -> Operand:
+        """Protect an operand's values from later writes. They are copied only when necessary."""
         operand.storage.readers.append(operand)
-        # NumPy shares a storage that cannot be resized, and may write to it unseen.
-        if not operand.storage.bytes.resizable():
-            self.before_writing(operand.storage)
+        # A storage that cannot be resized is shared with NumPy, whose writes are not recorded.
+        if not operand.storage.untyped.resizable():
+            self.before_write(operand.storage)
         return operand
 
-    def before_writing(self, storage: Storage) -> None:
+    def before_write(self, storage: TrackedStorage) -> None:
+        """Give each preserved operand in `storage` a copy of its values."""
         copies: dict[StridedLayout, Tensor] = {}
         for reader in storage.readers:
-            layout = reader.layout
-            if layout not in copies:
-                self.make_room(count := min(layout.size, layout.span))
-                self.held += count
-                if layout.size > layout.span:
-                    run = reader.values.as_strided((layout.span,), (1,)).clone()
-                    copies[layout] = run.as_strided(layout.shape, layout.strides)
-                else:
-                    copies[layout] = reader.values.clone()
-            reader.values = copies[layout]
+            if reader.layout not in copies:
+                copies[reader.layout] = self._copy_values(reader)
+            reader.values = copies[reader.layout]
         storage.readers.clear()
 
-    def close(self, handed_out: Storage) -> None:
-        """The run is over. Only the storage that the caller gets can still be written to."""
-        self.before_writing(handed_out)
-        # Readers point back at their storage, and a cycle would keep it until the next collection.
-        for each in self._storages.values():
-            each.readers.clear()
+    def _copy_values(self, operand: Operand) -> Tensor:
+        layout = operand.layout
+        count = min(layout.size, layout.span)
+        self.check_room_for(count)
+        self.held_elements += count
+        if layout.size <= layout.span:
+            return operand.values.clone()
+        # The view repeats elements, so the part of the storage behind it is smaller to copy.
+        storage_part = operand.values.as_strided((layout.span,), (1,)).clone()
+        return storage_part.as_strided(layout.shape, layout.strides)
 
-    def numbers(self, shape: Sequence[int]) -> Tensor:
-        """0, 1, 2 and so on in this shape. All share one tensor, which nobody may write to."""
+    def finish(self, result_storage: TrackedStorage) -> None:
+        """End the run. After this, only the result can be written to, because the caller has it."""
+        self.before_write(result_storage)
+        # Readers refer back to their storage. That cycle would keep it until garbage collection.
+        for storage in self._storages.values():
+            storage.readers.clear()
+
+    def arange(self, shape: Sequence[int]) -> Tensor:
+        """Return 0, 1, 2 and so on in this shape. It is a view of a shared tensor: never write."""
         count = prod(shape)
-        if count > len(self._numbers):
-            length = max(count, min(2 * len(self._numbers), 2**20))
+        if count > len(self._arange):
+            length = max(count, min(2 * len(self._arange), MAX_DOUBLED_ARANGE))
             dtype = torch.int32 if length < 2**31 else torch.int64
-            self._numbers = torch.arange(length, dtype=dtype, device="cpu")
-        return self._numbers[:count].view(tuple(shape))
+            self._arange = torch.arange(length, dtype=dtype, device="cpu")
+        return self._arange[:count].view(tuple(shape))

@@ -1,11 +1,40 @@
-"""What is known of torch's operations by name. One that is not listed is followed by autograd."""
+"""Group torch's operations by how they are traced, and read their schemas.
 
+The names are those below autograd, where `x[i]` is `index` and `F.unfold` is `im2col`. An operation
+that is in none of the groups is followed with autograd.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, Protocol
 
 import torch
+from torch import Tensor
 
+from checks.runtime.tensors import tensors_in
 from checks.runtime.torch_private import parameters_of
+
+#: An operator's arguments by name. The type of each depends on the operator's schema.
+OperatorArguments = dict[str, Any]
+
+
+class TorchOperator(Protocol):
+    """One overload of an operation, such as `torch.ops.aten.add.Tensor`.
+
+    torch's own class for these, `OpOverload`, is private. This lists the parts that are used here.
+    """
+
+    namespace: str
+    tags: Sequence[torch.Tag]
+    is_view: bool
+    #: All the overloads of the operation, such as `torch.ops.aten.add`.
+    overloadpacket: Callable[..., object]
+
+    def __call__(self, *args: object, **kwargs: object) -> object: ...
+
+    def decompose(self, *args: object, **kwargs: object) -> object: ...
+
+    def __hash__(self) -> int: ...
 
 
 def _names(text: str) -> frozenset[str]:
@@ -13,84 +42,121 @@ def _names(text: str) -> frozenset[str]:
 
 
 MASK_DTYPES = (torch.bool, torch.uint8)
-#: The arguments that pick values and give none.
-STEERING = _names("index indices mask condition offsets lengths")
+#: The parameters that choose which values are used, and give no values themselves.
+CHOOSER_PARAMETERS = _names("index indices mask condition offsets lengths")
 
-READS = _names("index _unsafe_index masked_select embedding gather take index_select")
-WRITES = _names(
+INDEXED_READ_OPS = _names("index _unsafe_index masked_select embedding gather take index_select")
+INDEXED_WRITE_OPS = _names(
     "index_put _index_put_impl masked_scatter scatter scatter_add scatter_reduce put index_add "
     "index_copy index_fill index_reduce"
 )
-BAGS = _names("_embedding_bag _embedding_bag_forward_only")
+EMBEDDING_BAG_OPS = _names("_embedding_bag _embedding_bag_forward_only")
 #: These touch only the rows that they are asked for, so their table may be of any size.
-LOOKUPS = READS | BAGS | {"embedding_renorm"}
+LOOKUP_OPS = INDEXED_READ_OPS | EMBEDDING_BAG_OPS | {"embedding_renorm"}
 #: Each element of the result is one of the input's, or a constant.
-MOVES = _names(
+REARRANGING_OPS = _names(
     "cat stack flip roll rot90 repeat tril triu im2col constant_pad_nd diag_embed block_diag "
     "pixel_shuffle pixel_unshuffle channel_shuffle select_scatter slice_scatter diagonal_scatter "
     "reflection_pad1d reflection_pad2d reflection_pad3d replication_pad1d replication_pad2d "
     "replication_pad3d"
 )
-COPIES = _names("clone _to_copy copy fill")
+COPY_OPS = _names("clone _to_copy copy fill")
 #: These write `self` without reading it.
-FILLS = _names(
+OVERWRITING_OPS = _names(
     "copy_ fill_ zero_ uniform_ normal_ bernoulli_ random_ exponential_ geometric_ cauchy_ "
     "log_normal_"
 )
-SCANS = _names("cumsum cumprod logcumsumexp cummax cummin")
-#: These treat each line along `dim` by itself, or with no `dim` the whole tensor.
-ALONG_DIMS = SCANS | _names(
+SCAN_OPS = _names("cumsum cumprod logcumsumexp cummax cummin")
+#: These treat each slice along `dim` separately. With no `dim`, the whole tensor is one slice.
+ALONG_DIM_OPS = SCAN_OPS | _names(
     "sum nansum mean prod amax amin aminmax max min argmax argmin any all count_nonzero var std "
     "var_mean std_mean logsumexp linalg_vector_norm norm median nanmedian mode kthvalue sort topk "
     "_softmax _safe_softmax _log_softmax"
 )
-#: Any element of the input can change any of the result.
-OF_THE_WHOLE = _names("_unique _unique2 unique_dim unique_consecutive histc")
-_UNTAGGED = COPIES | _names(
+#: Any element of the input can change any element of the result.
+WHOLE_TENSOR_OPS = _names("_unique _unique2 unique_dim unique_consecutive histc")
+#: These work element by element, although torch may not tag them as pointwise.
+_UNTAGGED_POINTWISE_OPS = COPY_OPS | _names(
     "masked_fill where floor_divide hardswish _prelu_kernel bernoulli normal poisson binomial "
     "native_dropout rrelu_with_noise _standard_gamma"
 )
 
 
-def name_of(operation: Any) -> str:
-    """Without the `_` of a call in place."""
-    name = operation.overloadpacket.__name__
+def name_of(operator: TorchOperator) -> str:
+    """Return the operation's name, without the `_` that marks an in-place call."""
+    name = operator.overloadpacket.__name__
     return name if name.endswith("__") else name.removesuffix("_")
 
 
-def functional(operation: Any) -> Any:
-    """The form of `operation` that writes to nothing."""
-    return getattr(getattr(torch.ops, operation.namespace), name_of(operation))
+def out_of_place(operator: TorchOperator) -> Callable[..., object]:
+    """Return the form of an operation that writes to none of its arguments."""
+    return getattr(getattr(torch.ops, operator.namespace), name_of(operator))
 
 
 @cache
-def is_pointwise(operation: Any) -> bool:
-    name = name_of(operation)
-    if torch.Tag.pointwise in operation.tags or name in _UNTAGGED:
+def is_pointwise(operator: TorchOperator) -> bool:
+    """Whether each element of the result depends only on the matching element of each operand."""
+    name = name_of(operator)
+    if torch.Tag.pointwise in operator.tags or name in _UNTAGGED_POINTWISE_OPS:
         return True
-    plain = getattr(getattr(getattr(torch.ops, operation.namespace), name, None), "default", None)
-    return plain is not None and torch.Tag.pointwise in plain.tags
+    # Some overloads lack the tag that the default out-of-place overload has.
+    overloads = getattr(getattr(torch.ops, operator.namespace), name, None)
+    default = getattr(overloads, "default", None)
+    return default is not None and torch.Tag.pointwise in default.tags
 
 
 @cache
-def schema(operation: Any) -> list[Any]:
-    return parameters_of(operation)
+def parameters(operator: TorchOperator) -> list[torch.Argument]:
+    """Return the description of each parameter in the operator's schema."""
+    return parameters_of(operator)
 
 
 @cache
-def written_by(operation: Any) -> list[str]:
-    return [each.name for each in schema(operation) if each.alias_info and each.alias_info.is_write]
+def written_parameters(operator: TorchOperator) -> list[str]:
+    """Name the parameters whose tensors the operator writes to."""
+    return [
+        parameter.name
+        for parameter in parameters(operator)
+        if parameter.alias_info and parameter.alias_info.is_write
+    ]
 
 
-def named(operation: Any, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
-    """All the arguments by name, with those left at their defaults."""
-    given = dict(zip((each.name for each in schema(operation)), args)) | kwargs
-    return {each.name: given.get(each.name, each.default_value) for each in schema(operation)}
+@cache
+def out_parameters(operator: TorchOperator) -> set[str]:
+    """Name the parameters that only receive a result, such as `out`."""
+    keyword_only = {parameter.name for parameter in parameters(operator) if parameter.kwarg_only}
+    return keyword_only.intersection(written_parameters(operator))
 
 
-def call(operation: Any, arguments: dict[str, Any], function: Any = None) -> Any:
-    """Call `operation`, or `function` in its place, with arguments that `named` gave."""
-    present = [each for each in schema(operation) if each.name in arguments]
-    places = [arguments[each.name] for each in present if not each.kwarg_only]
-    keywords = {each.name: arguments[each.name] for each in present if each.kwarg_only}
-    return (function or operation)(*places, **keywords)
+def bind_arguments(
+    operator: TorchOperator, args: Sequence[object], kwargs: Mapping[str, object]
+) -> OperatorArguments:
+    """Return all the arguments of a call by name, including those left at their defaults."""
+    schema = parameters(operator)
+    given = {parameter.name: value for parameter, value in zip(schema, args)}
+    given.update(kwargs)
+    return {
+        parameter.name: given.get(parameter.name, parameter.default_value) for parameter in schema
+    }
+
+
+def call_with_named(
+    operator: TorchOperator,
+    arguments: OperatorArguments,
+    substitute: Callable[..., object] | None = None,
+) -> list[Tensor]:
+    """Call an operator with arguments from `bind_arguments`, and list the tensors that it returns.
+
+    If there is a `substitute`, it is called in place of the operator, with the same arguments.
+    """
+    args = []
+    kwargs = {}
+    for parameter in parameters(operator):
+        if parameter.name not in arguments:
+            continue
+        if parameter.kwarg_only:
+            kwargs[parameter.name] = arguments[parameter.name]
+        else:
+            args.append(arguments[parameter.name])
+    function = substitute or operator
+    return list(tensors_in(function(*args, **kwargs)))

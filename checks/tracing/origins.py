@@ -1,4 +1,4 @@
-"""Where one element came from."""
+"""Describe where one element of a result came from."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,19 +6,21 @@ from dataclasses import dataclass, field
 from torch import Tensor
 
 from checks.runtime.storage import storage_offsets
+from checks.runtime.tensors import NamedElement
 
-#: A named tensor and a position in it.
-Source = tuple[str, tuple[int, ...]]
+Source = NamedElement
 
 
 @dataclass(frozen=True)
 class Origin:
-    #: The inputs that the value was made from. None stands for a dependence that is not linear.
-    weights: Mapping[Source, float | None] = field(default_factory=dict)
-    #: The index and mask entries that picked those inputs.
-    choosers: frozenset[Source] = frozenset()
-    #: For each write that was aimed at this element and lost to another, its inputs and entries.
-    lost: Sequence[frozenset[Source]] = ()
+    """The input elements behind one element of a result."""
+
+    #: The elements that gave the value, each with its weight. It is None if that is not linear.
+    weights: Mapping[NamedElement, float | None] = field(default_factory=dict)
+    #: The elements of index tensors and masks that chose those elements.
+    choosers: frozenset[NamedElement] = frozenset()
+    #: The sources and choosers of each write to this element that another write replaced.
+    lost: Sequence[frozenset[NamedElement]] = ()
 
 
 def offsets(tensor: Tensor) -> list[int]:

@@ -1,71 +1,103 @@
-"""Recover the links of data that left torch and came back, by probing the code as a whole."""
+"""Find the links of data that left torch and came back, as in `torch.tensor(x.tolist())`.
+
+No operation was recorded for such data, so finite differences are applied to the whole code.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
-from itertools import product
 
 from torch import Tensor
 
-from checks.runtime.finite_differences import Probe, flat, precision_of, unflat
+from checks.runtime.finite_differences import VectorFunction, from_vector, rtol_for, to_vector
 from checks.runtime.isolation import torch_state_kept
-from checks.runtime.tensors import equal
-from checks.tracing.execution import Program, Run, as_tensor
-from checks.tracing.limits import MAX_PROBED, Budget, Untraceable
-from checks.tracing.origins import Origin, Source
+from checks.runtime.tensors import NamedElement, equal, named_elements
+from checks.tracing.execution import Recording, TracedCode, require_tensor
+from checks.tracing.limits import MAX_FINITE_DIFFERENCE_ELEMENTS, Budget, Untraceable
+from checks.tracing.origins import Origin
+
+#: How far the result may change when an input that is data is converted to float64.
+_CONVERSION_RTOL = 1e-4
+_WEIGHT_DECIMALS = 12
 
 
 @dataclass(frozen=True)
-class Detours:
+class OutsideLinks:
+    """The links that were found by running the whole code again."""
+
     #: The inputs whose links were found in this way.
-    names: tuple[str, ...] = ()
-    #: Those links, by flat position in the result.
-    weights: dict[int, dict[Source, float | None]] = field(default_factory=dict)
+    input_names: tuple[str, ...] = ()
+    #: For each flat index in the result, its sources among those inputs, with their weights.
+    weights: dict[int, dict[NamedElement, float | None]] = field(default_factory=dict)
 
-    def mended(self, position: int, origin: Origin) -> Origin:
-        if not self.names:
+    def apply_to(self, origin: Origin, flat_index: int) -> Origin:
+        """Return `origin` with these links in place of its recorded links to the same inputs."""
+        if not self.input_names:
             return origin
-        others = {s: weight for s, weight in origin.weights.items() if s[0] not in self.names}
-        return replace(origin, weights=others | self.weights.get(position, {}))
+        others = {
+            (name, index): weight
+            for (name, index), weight in origin.weights.items()
+            if name not in self.input_names
+        }
+        return replace(origin, weights=others | self.weights.get(flat_index, {}))
 
 
-def detours(program: Program, first: Run) -> Detours:
-    def run(swaps: dict[str, Tensor]) -> Tensor:
-        changed = program.with_inputs(swaps.get)
-        with torch_state_kept():
-            value, target = changed.run()
-        if first.written:
-            value = changed.inputs[first.written]
-        return flat([as_tensor(target if value is None else value).view(first.result.shape)])
-
-    def is_data(name: str) -> bool:
-        # An index stops working when it is made float, and data does not.
-        try:
-            return equal(run({name: inputs[name].detach().double()}), actual, 1e-4 * actual.abs())
-        except Exception:
-            return False
-
-    if not any(first.exits.values()):
-        return Detours()
-    inputs, actual = program.inputs, flat([first.result])
-    names = [name for name, maybe in first.exits.items() if maybe and is_data(name)]
-    tensors = [inputs[name] for name in names]
-    if sum(each.numel() for each in tensors) > MAX_PROBED:
+def find_outside_links(code: TracedCode, recording: Recording) -> OutsideLinks:
+    """Link the result to each input that left torch and came back as data."""
+    if not any(recording.escaped_inputs.values()):
+        return OutsideLinks()
+    inputs = code.inputs
+    result = to_vector([recording.result])
+    data = {
+        name: inputs[name]
+        for name, may_be_data in recording.escaped_inputs.items()
+        if may_be_data and _is_data(name, code, recording)
+    }
+    names = tuple(data)
+    tensors = list(data.values())
+    if sum(tensor.numel() for tensor in tensors) > MAX_FINITE_DIFFERENCE_ELEMENTS:
         raise Untraceable(
             f"`{names[0]}` leaves torch as Python or NumPy numbers, which are followed only for up "
-            f"to {MAX_PROBED:,} elements. Keep it a tensor, or try a slice."
+            f"to {MAX_FINITE_DIFFERENCE_ELEMENTS:,} elements. Keep it a tensor, or try a slice."
         )
-    sources = [(name, at) for name in names for at in product(*map(range, inputs[name].shape))]
+    sources = named_elements(data)
     if not sources:
-        return Detours()
-    probe = Probe(
-        lambda values: run(dict(zip(names, unflat(values, tensors)))), flat(tensors), Budget().allow
-    )
+        return OutsideLinks()
+
+    def run(vector: Tensor) -> Tensor:
+        return _rerun(code, recording, dict(zip(names, from_vector(vector, tensors))))
+
+    function = VectorFunction(run, to_vector(tensors), Budget().check_links)
     try:
-        linear, precision = probe.is_linear(), precision_of([first.result])
-        links = probe.weights(actual, precision) if linear else probe.dependence(far=False)
+        if function.is_linear():
+            entries = function.linear_jacobian(result, rtol_for(recording.result.dtype))
+        else:
+            entries = function.dependencies(large_step=False)
+    except Exception:  # The user's code may fail in any way on other values.
+        return OutsideLinks()
+    weights: dict[int, dict[NamedElement, float | None]] = defaultdict(dict)
+    for entry in entries:
+        weight = None if entry.weight is None else round(entry.weight, _WEIGHT_DECIMALS)
+        weights[entry.output][sources[entry.input]] = weight
+    return OutsideLinks(names, weights)
+
+
+def _is_data(name: str, code: TracedCode, recording: Recording) -> bool:
+    """Whether the code gives the same result with this input in float64. An index would fail."""
+    result = to_vector([recording.result])
+    try:
+        in_float64 = _rerun(code, recording, {name: code.inputs[name].detach().double()})
+        return equal(in_float64, result, _CONVERSION_RTOL * result.abs())
     except Exception:
-        return Detours()
-    weights: dict[int, dict[Source, float | None]] = defaultdict(dict)
-    for output, source, weight in links:
-        weights[output][sources[source]] = weight and round(weight, 12)
-    return Detours(tuple(names), weights)
+        return False
+
+
+def _rerun(code: TracedCode, recording: Recording, new_values: dict[str, Tensor]) -> Tensor:
+    """Run the code with new values for some inputs, and return its result as a vector."""
+    changed_code = code.with_separate_inputs(new_values)
+    with torch_state_kept():
+        outcome = changed_code.run()
+    if recording.written:
+        result = changed_code.inputs[recording.written]
+    else:
+        result = require_tensor(outcome.assigned if outcome.value is None else outcome.value)
+    return to_vector([result.view(recording.result.shape)])

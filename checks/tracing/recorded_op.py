@@ -3,62 +3,88 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from checks.runtime.tensors import map_tensors, tensors_in
+from checks.runtime.tensors import map_tensors
 from checks.tracing import operations
-from checks.tracing.memory import Kind, Operand
+from checks.tracing.memory import Operand, StorageKind
+from checks.tracing.operations import OperatorArguments, TorchOperator
+
+#: What torch may raise when an operation is run again with arguments that it does not accept.
+RERUN_ERRORS = (RuntimeError, IndexError, ValueError, TypeError, AttributeError)
 
 
 @dataclass(eq=False)
-class Step:
-    operation: Any
-    #: As they were before the call, with an `Operand` for each tensor.
-    arguments: dict[str, Any]
+class RecordedOp:
+    """One call of an operator, with its arguments and outputs."""
+
+    operator: TorchOperator
+    #: The arguments as they were before the call, with an `Operand` in place of each tensor.
+    arguments: OperatorArguments
     outputs: list[Operand]
     is_random: bool = False
-    #: Whether it wrote over something that it had yet to read, and the storage before it did.
-    overlapped: Operand | None = None
-    #: For a write by index, the value that each slot's cell ended with.
-    landed: Tensor | None = None
+    #: If the call overwrote elements that it also read, this is their whole storage before it.
+    overlapped_storage: Operand | None = None
+    #: For an indexed write, the final value of the element that each slot wrote to.
+    final_values: Tensor | None = None
 
     @cached_property
     def name(self) -> str:
-        return operations.name_of(self.operation)
+        return operations.name_of(self.operator)
 
     @cached_property
     def operands(self) -> dict[Operand, str]:
-        """Those whose values it read, each with the name of its argument."""
+        """The tensors whose values the call read, each with the name of its parameter."""
         if self.name.startswith("new_") or self.name.endswith("_like"):
             return {}
-        fills = self.operation.overloadpacket.__name__ in operations.FILLS
-        return {
-            each: key
-            for key, value in self.arguments.items()
-            if not (key == "self" and (fills or self.name in ("copy", "fill")))
-            for each in (value if isinstance(value, list | tuple) else [value])
-            if isinstance(each, Operand)
-        }
+        full_name = self.operator.overloadpacket.__name__
+        ignores_self = full_name in operations.OVERWRITING_OPS or self.name in ("copy", "fill")
+        operands = {}
+        for parameter, value in self.arguments.items():
+            if parameter == "self" and ignores_self:
+                continue
+            items = value if isinstance(value, list | tuple) else [value]
+            for item in items:
+                if isinstance(item, Operand):
+                    operands[item] = parameter
+        return operands
 
     @cached_property
-    def tracked(self) -> list[Operand]:
-        return [each for each in self.operands if each.kind != Kind.CONSTANT]
+    def tracked_operands(self) -> list[Operand]:
+        """The operands that depend on the inputs of the trace."""
+        return [operand for operand in self.operands if operand.kind != StorageKind.CONSTANT]
 
-    def steers(self, operand: Operand) -> bool:
-        key = self.operands[operand]
-        labels = key == "target" and not operand.dtype.is_floating_point
-        return key in operations.STEERING or labels or (key, self.name) == ("self", "bincount")
+    @property
+    def source_operands(self) -> list[Operand]:
+        """The tracked operands that give values."""
+        return [operand for operand in self.tracked_operands if not self.is_chooser(operand)]
 
-    def given(self, value_of: Callable[[Operand], Tensor]) -> dict[str, Any]:
-        """The arguments, for a call in float64 or on other stand-ins."""
-        arguments = map_tensors(value_of, self.arguments, Operand)
-        return arguments | ({"dtype": torch.float64} if arguments.get("dtype") else {})
+    @property
+    def chooser_operands(self) -> list[Operand]:
+        """The tracked operands that only choose values."""
+        return [operand for operand in self.tracked_operands if self.is_chooser(operand)]
 
-    def again(self, arguments: dict[str, Any]) -> list[Tensor]:
-        """Make the call with other arguments, and write to none of them."""
-        writes = operations.written_by(self.operation)
-        function = operations.functional(self.operation) if writes else None
-        return [*tensors_in(operations.call(self.operation, arguments, function))]
+    def is_chooser(self, operand: Operand) -> bool:
+        """Whether an operand only chooses values, as an index tensor, a mask or labels do."""
+        parameter = self.operands[operand]
+        if parameter in operations.CHOOSER_PARAMETERS:
+            return True
+        if parameter == "target":
+            return not operand.dtype.is_floating_point
+        return parameter == "self" and self.name == "bincount"
+
+    def arguments_with(self, tensor_for: Callable[[Operand], Tensor]) -> OperatorArguments:
+        """Return arguments for `rerun`, with a tensor for each operand and float64 for `dtype`."""
+        arguments = map_tensors(tensor_for, self.arguments, Operand)
+        if arguments.get("dtype"):
+            arguments["dtype"] = torch.float64
+        return arguments
+
+    def rerun(self, arguments: OperatorArguments) -> list[Tensor]:
+        """Run the operation out of place on other arguments, and return its outputs."""
+        if operations.written_parameters(self.operator):
+            substitute = operations.out_of_place(self.operator)
+            return operations.call_with_named(self.operator, arguments, substitute)
+        return operations.call_with_named(self.operator, arguments)

@@ -1,192 +1,229 @@
-"""Write down each torch operation as the code runs. No link is worked out yet."""
+"""Record each torch operation while the code runs. Links are found later, from the record."""
 
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.overrides import TorchFunctionMode
 
 from checks.runtime.tensors import map_tensors, tensors_in, whole_storage
-from checks.runtime.torch_private import DispatchMode, unrecorded
+from checks.runtime.torch_private import DispatchMode
 from checks.tracing import operations
-from checks.tracing.limits import MAX_PROBED, Untraceable, coming_size, refuse_exotic, refuse_large
-from checks.tracing.memory import Kind, Memory, Operand, Storage
-from checks.tracing.recorded_op import Step
-from checks.tracing.rules.writing import addressing_of, combining, source_of
+from checks.tracing.limits import (
+    MAX_FINITE_DIFFERENCE_ELEMENTS,
+    Untraceable,
+    check_tensor_kind,
+    check_tensor_size,
+)
+from checks.tracing.memory import MemoryTracker, Operand, StorageKind, TrackedStorage
+from checks.tracing.operations import OperatorArguments, TorchOperator
+from checks.tracing.recorded_op import RecordedOp
+from checks.tracing.result_size import predict_result_size
+from checks.tracing.rules.writing import reduction_of, write_addressing, written_operand
 
 
-class Recorder(DispatchMode):
-    """It sits below autograd, where brackets are plain operations."""
+class OpRecorder(DispatchMode):
+    """Records operations below autograd, where indexing is an operation like any other."""
 
     def __init__(self, inputs: dict[str, Tensor]) -> None:
         super().__init__()
-        self.memory = Memory()
-        self.steps: list[Step] = []
+        self.memory = MemoryTracker()
+        self.ops: list[RecordedOp] = []
+        #: Remarks for the user, such as that the code is random.
         self.notes: list[str] = []
-        #: The inputs of which torch took an element as a plain number, to slice with for example.
-        self.read_as_numbers: set[str] = set()
-        #: Those of which it took a float, which is no position: `torch.full((2,), x[0])`.
-        self.read_as_data: set[str] = set()
-        #: The storages that were written in place, the latest last, each with its tensor.
-        self.written: dict[Storage, Tensor] = {}
-        self.latest_target: Storage | None = None
-        self.inputs = {name: self.memory.operand(each) for name, each in inputs.items()}
-        for name, each in self.inputs.items():
-            each.storage.kind = Kind.MASK if each.dtype == torch.bool else Kind.DATA
-            each.storage.sources = each.storage.involved = each.storage.sources | {name}
+        #: The inputs from which torch took a Python int or bool, for example as a slice's bound.
+        self.read_as_ints: set[str] = set()
+        #: The inputs from which torch took a Python float, as in `torch.full((2,), x[0])`.
+        self.read_as_floats: set[str] = set()
+        #: The storages that were written in place, the latest last, each with the tensor written.
+        self.written: dict[TrackedStorage, Tensor] = {}
+        #: The storage that was written last. `UserCallRecorder` clears it before each call.
+        self.last_written: TrackedStorage | None = None
+        self.inputs = {name: self.memory.operand(tensor) for name, tensor in inputs.items()}
+        for name, operand in self.inputs.items():
+            storage = operand.storage
+            storage.kind = StorageKind.MASK if operand.dtype == torch.bool else StorageKind.DATA
+            storage.source_inputs |= {name}
+            storage.involved_inputs |= {name}
 
-    def note(self, text: str) -> None:
+    def add_note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
 
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs, name = kwargs or {}, operations.name_of(func)
-        given = [*tensors_in((args, kwargs))]
-        # Inference mode skips autograd, which is where `reshape` and the like are taken apart.
-        if torch.is_inference_mode_enabled() or any(each.is_inference() for each in given):
+    def __torch_dispatch__(
+        self,
+        func: TorchOperator,
+        types: Sequence[type],
+        args: Sequence[object] = (),
+        kwargs: Mapping[str, object] | None = None,
+    ) -> object:
+        kwargs = kwargs or {}
+        name = operations.name_of(func)
+        tensors = list(tensors_in((args, kwargs)))
+        # Autograd is what splits `reshape` and similar calls into basic operations. Inference mode
+        # skips autograd, so they must be split here.
+        if torch.is_inference_mode_enabled() or any(tensor.is_inference() for tensor in tensors):
             with self:
-                if (result := func.decompose(*args, **kwargs)) is not NotImplemented:
-                    return result
-        if name == "view" and isinstance(args[1], torch.dtype) and args[1] != args[0].dtype:
+                result = func.decompose(*args, **kwargs)
+            if result is not NotImplemented:
+                return result
+
+        if name == "view" and isinstance(args[1], torch.dtype) and args[1] != tensors[0].dtype:
             raise Untraceable("Reading a tensor's bytes as another dtype cannot be traced.")
-        for each in given:
-            refuse_exotic(each)
-        if name == "lift_fresh":  # A tensor that the code has just made from Python numbers.
-            self.memory.operand(args[0])
-        if not all(map(self.memory.find, given)):
+        self._check_operands(name, tensors)
+        if name in ("_local_scalar_dense", "equal", "allclose"):
+            self._record_python_number(name, tensors)
+            return func(*args, **kwargs)
+
+        arguments = operations.bind_arguments(func, args, kwargs)
+        if func.is_view or torch.Tag.inplace_view in func.tags or name == "_unsafe_view":
+            if name == "resize":
+                check_tensor_size(name, predict_result_size(func, arguments))
+            return func(*args, **kwargs)
+
+        # A lookup may read from a view of any size, such as every patch of an image.
+        limited = tensors[1:] if name in operations.LOOKUP_OPS else tensors
+        check_tensor_size(name, max((tensor.numel() for tensor in limited), default=0))
+        result_size = predict_result_size(func, arguments)
+        check_tensor_size(name, result_size)
+        self.memory.check_room_for(0 if operations.written_parameters(func) else result_size)
+        return self._run_and_record(func, arguments, lambda: func(*args, **kwargs))
+
+    def _check_operands(self, name: str, tensors: list[Tensor]) -> None:
+        for tensor in tensors:
+            check_tensor_kind(tensor)
+        if name == "lift_fresh":  # The code has just made this tensor from Python numbers.
+            self.memory.operand(tensors[0])
+        if not all(map(self.memory.find, tensors)):
             raise Untraceable(
                 "The function uses a tensor from outside it. Make that a parameter, and pass it by "
                 "name, so that it can be copied and drawn."
             )
-        if name in ("_local_scalar_dense", "equal", "allclose"):
-            is_data = name == "_local_scalar_dense" and args[0].is_floating_point()
-            names = self.read_as_data if is_data else self.read_as_numbers
-            names.update(*(self.memory.operand(each).storage.sources for each in given))
-            return func(*args, **kwargs)
-        arguments = operations.named(func, args, kwargs)
-        if func.is_view or torch.Tag.inplace_view in func.tags or name == "_unsafe_view":
-            if name == "resize":
-                refuse_large(name, coming_size(func, arguments))
-            return func(*args, **kwargs)
 
-        # A lookup may read from a view of any size, such as every patch of an image.
-        read = given[1:] if name in operations.LOOKUPS else given
-        refuse_large(name, max((each.numel() for each in read), default=0))
-        refuse_large(name, size := coming_size(func, arguments))
-        self.memory.make_room(0 if operations.written_by(func) else size)
-        return self._record(func, arguments, lambda: func(*args, **kwargs))
+    def _record_python_number(self, name: str, tensors: list[Tensor]) -> None:
+        """Note the inputs behind an operation that returns a Python number, and not a tensor."""
+        is_float = name == "_local_scalar_dense" and tensors[0].is_floating_point()
+        input_names = self.read_as_floats if is_float else self.read_as_ints
+        for tensor in tensors:
+            input_names.update(self.memory.operand(tensor).storage.source_inputs)
 
-    def _record(self, func: Any, arguments: dict[str, Any], run: Any) -> Any:
-        written = operations.written_by(func)
-        targets = [*tensors_in([arguments[key] for key in written])]
-        if operations.name_of(func) == "native_batch_norm" and arguments["training"]:
-            # Its schema does not own up to these.
-            targets += tensors_in([arguments["running_mean"], arguments["running_var"]])
-        outs = {each.name for each in operations.schema(func) if each.kwarg_only} & {*written}
-        inputs = {key: value for key, value in arguments.items() if key not in outs}
-        step = Step(func, map_tensors(self.memory.operand, inputs), [])
-        if step.tracked:
-            self._keep_values(step, [self.memory.operand(each) for each in targets])
-        for each in targets:
-            self.memory.before_writing(self.memory.operand(each).storage)
+    def _run_and_record(
+        self, operator: TorchOperator, arguments: OperatorArguments, run: Callable[[], object]
+    ) -> object:
+        targets = _written_tensors(operator, arguments)
+        outs = operations.out_parameters(operator)
+        inputs = {name: value for name, value in arguments.items() if name not in outs}
+        op = RecordedOp(operator, map_tensors(self.memory.operand, inputs), outputs=[])
+        target_operands = [self.memory.operand(target) for target in targets]
+        if op.tracked_operands:
+            self._preserve_operands(op, target_operands)
+        for operand in target_operands:
+            self.memory.before_write(operand.storage)
 
-        # Attention is marked as random whether or not it drops anything, so the stream is asked.
-        may_draw = torch.Tag.nondeterministic_seeded in func.tags
-        stream = arguments.get("generator") or torch.default_generator
-        before = stream.get_state() if may_draw else None
-        result = run()
-        if before is not None and not before.equal(stream.get_state()):
-            step.is_random = True
-            self.note("The code is random. This is one possible result.")
+        result = self._run_watching_generator(op, run)
 
-        outputs = {id(each): each for each in (*tensors_in(result), *targets)}.values()
-        for each in outputs:
-            refuse_exotic(each)
-            if not any(each is target for target in targets):
-                refuse_large(step.name, each.numel())
-        step.outputs = [self.memory.operand(each) for each in outputs]
-        for each in targets:
-            storage = self.memory.operand(each).storage
-            self.written.pop(storage, None)
-            self.written[storage], self.latest_target = each, storage
-        if step.tracked:
-            self._pass_on(step, next(iter(outputs), None))
-        if step.tracked or any(each.kind != Kind.CONSTANT for each in step.outputs):
-            self.steps.append(step)
+        # An in-place call also returns its target, which must be listed only once.
+        outputs = list({id(tensor): tensor for tensor in (*tensors_in(result), *targets)}.values())
+        for output in outputs:
+            check_tensor_kind(output)
+            if not any(output is target for target in targets):
+                check_tensor_size(op.name, output.numel())
+        op.outputs = [self.memory.operand(output) for output in outputs]
+        for target in targets:
+            storage = self.memory.operand(target).storage
+            self.written.pop(storage, None)  # So that it moves to the end.
+            self.written[storage] = target
+            self.last_written = storage
+
+        if op.tracked_operands:
+            _update_output_storages(op)
+            if _needs_final_values(op):
+                op.final_values = outputs[0].detach().take(write_addressing(op).elements.long())
+                self.memory.held_elements += op.final_values.numel()
+        # Writing constants over tracked values ends their links, so that is recorded too.
+        if op.tracked_operands or any(output.kind != StorageKind.CONSTANT for output in op.outputs):
+            self.ops.append(op)
         return result
 
-    def _keep_values(self, step: Step, targets: list[Operand]) -> None:
-        """Values that are only moved are not kept, which spares a loop of writes many copies."""
-        name = step.name
-        if any(_overlap(target, each) for target in targets for each in step.operands):
-            self.note(
+    def _run_watching_generator(self, op: RecordedOp, run: Callable[[], object]) -> object:
+        """Run an operation, and mark it as random if it draws random numbers."""
+        if torch.Tag.nondeterministic_seeded not in op.operator.tags:
+            return run()
+        # The tag is not enough: attention has it even when there is no dropout.
+        generator = op.arguments.get("generator") or torch.default_generator
+        state_before = generator.get_state()
+        result = run()
+        if not state_before.equal(generator.get_state()):
+            op.is_random = True
+            self.add_note("The code is random. This is one possible result.")
+        return result
+
+    def _preserve_operands(self, op: RecordedOp, targets: list[Operand]) -> None:
+        """Preserve the values that the operation's rule will need.
+
+        Values that are only moved are not needed. That saves many copies in a loop of writes.
+        """
+        if any(_overlaps(target, operand) for target in targets for operand in op.operands):
+            self.add_note(
                 "Source and target overlap, so the result is undefined. This is one possibility."
             )
-            step.overlapped = self.memory.operand(whole_storage(targets[0].values))
-            if step.overlapped.size <= MAX_PROBED:
-                self.memory.keep(step.overlapped)
-        elif name in operations.MOVES | operations.COPIES:
+            op.overlapped_storage = self.memory.operand(whole_storage(targets[0].values))
+            if op.overlapped_storage.size <= MAX_FINITE_DIFFERENCE_ELEMENTS:
+                self.memory.preserve(op.overlapped_storage)
+        elif op.name in operations.REARRANGING_OPS or op.name in operations.COPY_OPS:
             return
-        for operand, key in step.operands.items():
-            only_moved = name in operations.READS or (
-                name in operations.WRITES
-                and key == "self"
-                and combining(step) in ("", "sum", "mean")
-            )
-            if step.steers(operand) or not only_moved:
-                self.memory.keep(operand)
-
-    def _pass_on(self, step: Step, first: Tensor | None) -> None:
-        data = [each for each in step.tracked if not step.steers(each)]
-        kind = max([Kind.MASK, *(each.kind for each in data)])
-        sources = frozenset[str]().union(*(each.storage.sources for each in data))
-        involved = frozenset[str]().union(*(each.storage.involved for each in step.tracked))
-        for output in step.outputs:
-            storage = output.storage
-            storage.kind = Kind.MASK if output.dtype == torch.bool else max(storage.kind, kind)
-            storage.sources, storage.involved = (
-                storage.sources | sources,
-                storage.involved | involved,
-            )
-        writes = step.name in operations.WRITES or step.name.startswith("max_unpool")
-        if writes and source_of(step) and combining(step) not in ("sum", "mean"):
-            assert first is not None
-            step.landed = first.detach().take(addressing_of(step).cells.long())
-            self.memory.held += step.landed.numel()
+        for operand, parameter in op.operands.items():
+            if op.is_chooser(operand) or not _is_only_moved(op, parameter):
+                self.memory.preserve(operand)
 
 
-def _overlap(target: Operand, other: Operand) -> bool:
-    """Whether writing `target` changes elements of `other` that are read for other places."""
-    mine, theirs = target.layout, other.layout
-    if target.storage is not other.storage or mine == theirs or not (mine.size and theirs.size):
+def _written_tensors(operator: TorchOperator, arguments: OperatorArguments) -> list[Tensor]:
+    written = [arguments[name] for name in operations.written_parameters(operator)]
+    if operations.name_of(operator) == "native_batch_norm" and arguments["training"]:
+        # Its schema does not say that it writes to these.
+        written += [arguments["running_mean"], arguments["running_var"]]
+    return list(tensors_in(written))
+
+
+def _is_only_moved(op: RecordedOp, parameter: str) -> bool:
+    """Whether the links of an indexed read or write are the same for any values of `parameter`."""
+    if op.name in operations.INDEXED_READ_OPS:
+        return True
+    is_write_target = op.name in operations.INDEXED_WRITE_OPS and parameter == "self"
+    return is_write_target and reduction_of(op) in ("replace", "sum", "mean")
+
+
+def _needs_final_values(op: RecordedOp) -> bool:
+    """Whether only the result of an indexed write can show which of its values were used."""
+    if op.name not in operations.INDEXED_WRITE_OPS and not op.name.startswith("max_unpool"):
         return False
-    if mine.start + mine.span <= theirs.start or theirs.start + theirs.span <= mine.start:
+    return written_operand(op) is not None and reduction_of(op) not in ("sum", "mean")
+
+
+def _update_output_storages(op: RecordedOp) -> None:
+    """Record in each output's storage which inputs it depends on, and how."""
+    sources = op.source_operands
+    kind = max([StorageKind.MASK, *(operand.kind for operand in sources)])
+    source_inputs = [operand.storage.source_inputs for operand in sources]
+    involved_inputs = [operand.storage.involved_inputs for operand in op.tracked_operands]
+    for output in op.outputs:
+        storage = output.storage
+        storage.kind = StorageKind.MASK if output.dtype == torch.bool else max(storage.kind, kind)
+        storage.source_inputs = storage.source_inputs.union(*source_inputs)
+        storage.involved_inputs = storage.involved_inputs.union(*involved_inputs)
+
+
+def _overlaps(target: Operand, source: Operand) -> bool:
+    """Whether writing one element of `target` changes what another reads from `source`."""
+    if target.storage is not source.storage:
         return False
-    places, positions = theirs.offsets_of(np.arange(theirs.size)), np.arange(mine.size)
-    return bool((mine.flat_indices_at(places) >= 0).any()) and not np.array_equal(
-        places, mine.offsets_of(positions)
-    )
-
-
-class Exits(TorchFunctionMode):
-    """Notices numbers that leave torch for Python, where the recorder cannot follow them."""
-
-    AS_VALUES = {"item", "tolist", "numpy", "__array__", "__float__", "apply_", "map_"}
-
-    def __init__(self, memory: Memory) -> None:
-        super().__init__()
-        self.memory = memory
-        #: The inputs that left. They may come back as data, or as positions.
-        self.names: set[str] = set()
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name = getattr(func, "__name__", "")
-        from_list = name in ("tensor", "as_tensor") and args and not isinstance(args[0], Tensor)
-        if name in self.AS_VALUES or from_list:
-            for storage in filter(None, map(self.memory.find, tensors_in(args[0]))):
-                self.names |= storage.sources
-                if name in ("numpy", "__array__", "apply_", "map_"):
-                    with unrecorded():
-                        self.memory.before_writing(storage)
-        return func(*args, **(kwargs or {}))
+    written = target.layout
+    read = source.layout
+    if written == read or written.size == 0 or read.size == 0:
+        return False
+    if written.start + written.span <= read.start or read.start + read.span <= written.start:
+        return False
+    read_offsets = read.offsets_of(np.arange(read.size))
+    if not (written.flat_indices_at(read_offsets) >= 0).any():
+        return False
+    return not np.array_equal(read_offsets, written.offsets_of(np.arange(written.size)))

@@ -1,12 +1,11 @@
-"""Run code and say which element of its result came from where."""
+"""Run code, and say which input elements each element of its result came from."""
 
 import operator
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import product
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -14,65 +13,80 @@ from torch import Tensor, nn
 
 from checks.runtime.deadline import TooSlow, within
 from checks.runtime.isolation import quietly
-from checks.runtime.tensors import equal
-from checks.tracing.backtracking import History
-from checks.tracing.execution import Program, Run, record
+from checks.runtime.tensors import NamedElement, all_indices, equal
+from checks.tracing.backtracking import OpHistory, RulesByOutput
+from checks.tracing.execution import Recording, TracedCode, record
 from checks.tracing.limits import (
-    MAX_ELEMENTS,
     MAX_HELD,
+    MAX_TRACED_ELEMENTS,
     Budget,
     TooManyLinks,
     Untraceable,
-    refuse_exotic,
+    check_tensor_kind,
 )
-from checks.tracing.origins import Origin, Source
-from checks.tracing.outside_torch import Detours, detours
+from checks.tracing.origins import Origin
+from checks.tracing.outside_torch import OutsideLinks, find_outside_links
 
-SECONDS = 8.0
-#: With no tensor larger than this, one pass finds the links of every position.
-SMALL = 20_000
+MAX_TRACE_SECONDS = 8.0
+#: If no tensor has more elements than this, one pass tries to find the origins of all elements.
+MAX_SINGLE_PASS_ELEMENTS = 20_000
+#: The budget of that pass. Beyond it, each element's origin is found when it is asked for.
+MAX_SINGLE_PASS_LINKS = 200_000
+MAX_SINGLE_PASS_WORK = 5_000_000
 
-Code = str | Callable[..., Any]
-Position = int | Sequence[int]
+Code = str | Callable[..., object]
+#: The index of one element of a result. For a vector, it may be a plain int.
+ResultIndex = int | Sequence[int]
+_TraceOutput = TypeVar("_TraceOutput")
 
 
-class Lineage:
-    """Works out a result's links when they are asked for."""
+class OriginFinder:
+    """Finds the origins of a result's elements when they are asked for."""
 
-    def __init__(self, history: History, detours: Detours) -> None:
-        self.history, self.detours = history, detours
-        #: How many elements it keeps in memory.
-        self.held = history.end.memory.held
+    def __init__(self, history: OpHistory, outside_links: OutsideLinks) -> None:
+        self.history = history
+        self.outside_links = outside_links
+        #: The number of elements that this keeps in memory.
+        self.held = history.result.memory.held_elements
+        #: The origin that was asked for last, under its flat index.
         self._latest: dict[int, Origin] = {}
 
-    def origins(self, positions: Sequence[int], budget: Budget) -> list[Origin]:
-        """For flat positions. One pass serves them all."""
-        found = self.history.origins(np.array(positions, np.int64), budget)
-        return [self.detours.mended(at, origin) for at, origin in zip(positions, found)]
+    def origins(self, flat_indices: Sequence[int], budget: Budget) -> list[Origin]:
+        """Find the origins of several elements, in one pass through the history."""
+        recorded = self.history.origins(np.array(flat_indices, np.int64), budget)
+        return [
+            self.outside_links.apply_to(origin, flat_index)
+            for flat_index, origin in zip(flat_indices, recorded)
+        ]
 
-    def origin(self, position: int) -> Origin:
-        if self._all:
-            return self._all[position]
-        if position not in self._latest:
-            self._latest = {position: self.origins([position], Budget())[0]}
-        return self._latest[position]
+    def origin(self, flat_index: int) -> Origin:
+        if self._all_origins:
+            return self._all_origins[flat_index]
+        if flat_index not in self._latest:
+            [origin] = self.origins([flat_index], Budget())
+            self._latest = {flat_index: origin}
+        return self._latest[flat_index]
 
     @cached_property
-    def _all(self) -> list[Origin]:
-        end = self.history.end
-        if end.memory.largest <= SMALL:
+    def _all_origins(self) -> list[Origin]:
+        """The origin of every element, or an empty list if that would cost too much."""
+        result = self.history.result
+        if result.memory.largest_size <= MAX_SINGLE_PASS_ELEMENTS:
+            budget = Budget(MAX_SINGLE_PASS_LINKS, MAX_SINGLE_PASS_WORK)
             with suppress(TooManyLinks):
-                return self.origins(range(end.size), Budget(200_000, 5_000_000))
+                return self.origins(range(result.size), budget)
         return []
 
     @cached_property
     def reads(self) -> dict[str, Tensor]:
-        """For each input, which of its elements were read."""
-        reads = self.history.reads()
-        reads |= {name: torch.zeros_like(reads[name]).contiguous() for name in self.detours.names}
-        for name, at in {each for found in self.detours.weights.values() for each in found}:
-            reads[name][at] = True
-        return reads
+        """A mask for each input, of the elements that were read to compute the result."""
+        masks = self.history.read_masks()
+        for name in self.outside_links.input_names:
+            masks[name] = torch.zeros_like(masks[name]).contiguous()
+        outside_sources = set[NamedElement]().union(*self.outside_links.weights.values())
+        for name, index in outside_sources:
+            masks[name][index] = True
+        return masks
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,50 +103,55 @@ class Trace:
     written: str | None
     #: Anything that a reader of the links should know.
     notes: tuple[str, ...]
-    _lineage: Lineage = field(repr=False)
+    _origin_finder: OriginFinder = field(repr=False)
 
-    def sources(self, position: Position) -> dict[Source, float | None]:
+    def sources(self, position: ResultIndex) -> dict[NamedElement, float | None]:
         """The inputs behind one element, with weights. A weight is None where none exists."""
         return dict(self._origin(position).weights)
 
-    def choosers(self, position: Position) -> set[Source]:
+    def choosers(self, position: ResultIndex) -> set[NamedElement]:
         """The index and mask entries that picked that element's sources."""
         return set(self._origin(position).choosers)
 
-    def lost(self, position: Position) -> list[set[Source]]:
+    def lost(self, position: ResultIndex) -> list[set[NamedElement]]:
         """For each write to that element that another overwrote, its inputs and index entries."""
-        return [set(each) for each in self._origin(position).lost]
+        return [set(write) for write in self._origin(position).lost]
 
-    def _origin(self, position: Position) -> Origin:
-        if isinstance(position, Tensor | np.ndarray):
-            position = position.tolist()
-        places = tuple(position) if isinstance(position, Sequence) else (position,)
-        shape = self._lineage.history.end.shape
-        if len(places) != len(shape) or any(not -n <= at < n for at, n in zip(places, shape)):
-            raise IndexError(f"A result of shape {shape} has no position {places}.")
-        index = 0
-        for at, size in zip(places, shape):
-            index = index * size + operator.index(at) % size
-        return self._lineage.origin(index)
+    def _origin(self, position: ResultIndex) -> Origin:
+        shape = self._origin_finder.history.result.shape
+        return self._origin_finder.origin(_flat_index(position, shape))
+
+
+def _flat_index(position: ResultIndex, shape: tuple[int, ...]) -> int:
+    """Convert an index from the user, which may count from the end, to a flat index."""
+    if isinstance(position, Tensor | np.ndarray):
+        position = position.tolist()
+    indices = tuple(position) if isinstance(position, Sequence) else (position,)
+    pairs = list(zip(indices, shape))
+    if len(indices) != len(shape) or not all(-size <= index < size for index, size in pairs):
+        raise IndexError(f"A result of shape {shape} has no position {indices}.")
+    flat_index = 0
+    for index, size in pairs:
+        flat_index = flat_index * size + operator.index(index) % size
+    return flat_index
 
 
 @dataclass(frozen=True)
 class Stage:
-    """One call in a chain, and the trace of what it gave."""
+    """One call that the code made, and the trace of the tensor that it returned or wrote to."""
 
     code: str
-    #: "copy", "in place", or "view of" and an input or an earlier step.
+    #: This is "copy", "in place", or "view of" followed by an input or an earlier step.
     kind: str
     traced: Trace
 
 
-def lineage(traced: Trace) -> Lineage:
-    return traced._lineage
+def lineage(traced: Trace) -> OriginFinder:
+    """Return the object behind a trace, which pictures use to ask about many elements at once."""
+    return traced._origin_finder
 
 
-def positions(tensor: Tensor) -> list[tuple[int, ...]]:
-    """Every position, in reading order."""
-    return list(product(*map(range, tensor.shape)))
+positions = all_indices
 
 
 def trace(code: Code, **tensors: Any) -> Trace:
@@ -143,91 +162,128 @@ def trace(code: Code, **tensors: Any) -> Trace:
     A module is copied too, and its tensors go by names such as `table.weight`. Other values are
     passed on as they are. An error in the code is raised as is.
     """
-    return _guarded(code, tensors, lambda program: _traced(program, record(program.copy())))
+    return _within_limits(_trace_result, TracedCode.of(code, tensors))
 
 
 def stages(code: Code, tensors: dict[str, Any]) -> list[Stage]:
-    """A trace for each call that `code` makes, each back to the inputs."""
-    return _guarded(code, tensors, _stages)
+    """Trace each call that `code` makes, all the way back to the inputs."""
+    return _within_limits(_trace_each_call, TracedCode.of(code, tensors))
 
 
-def _guarded(code: Code, tensors: dict[str, Any], work: Callable[[Program], Any]) -> Any:
-    program = Program.of(code, tensors)
-    for name, tensor in program.inputs.items():
-        refuse_exotic(tensor)
-        # Nobody can slice a module's table, and a lookup reads little of it.
-        if tensor.numel() > MAX_ELEMENTS and not isinstance(tensor, nn.Parameter):
+def _within_limits(work: Callable[[TracedCode], _TraceOutput], code: TracedCode) -> _TraceOutput:
+    """Check the inputs, and then do the work silently and under the time limit."""
+    _check_inputs(code.inputs)
+    grad_enabled = torch.is_grad_enabled()
+    try:
+        # Leaving inference mode turns gradients on, so the caller's choice is restored after it.
+        with quietly(), torch.inference_mode(False), torch.set_grad_enabled(grad_enabled):
+            return within(MAX_TRACE_SECONDS, lambda: work(code))
+    except TooSlow:
+        raise TimeoutError(f"The code was stopped after {MAX_TRACE_SECONDS:g} seconds.") from None
+
+
+def _check_inputs(inputs: dict[str, Tensor]) -> None:
+    for name, tensor in inputs.items():
+        check_tensor_kind(tensor)
+        # The user cannot pass a slice of a module's table, and a lookup reads little of it.
+        if tensor.numel() > MAX_TRACED_ELEMENTS and not isinstance(tensor, nn.Parameter):
             raise Untraceable(
-                f"`{name}` has {tensor.numel():,} elements, and the limit is {MAX_ELEMENTS:,}. "
-                "Try a slice of it."
+                f"`{name}` has {tensor.numel():,} elements, and the limit is "
+                f"{MAX_TRACED_ELEMENTS:,}. Try a slice of it."
             )
-    if (count := sum(each.numel() for each in program.inputs.values())) > MAX_HELD:
+    total = sum(tensor.numel() for tensor in inputs.values())
+    if total > MAX_HELD:
         raise Untraceable(
-            f"The inputs have {count:,} elements in all, and the limit is {MAX_HELD:,}. "
+            f"The inputs have {total:,} elements in all, and the limit is {MAX_HELD:,}. "
             "Pass fewer, or slices of them."
         )
-    grad = torch.is_grad_enabled()
-    try:
-        with quietly(), torch.inference_mode(False), torch.set_grad_enabled(grad):
-            return within(SECONDS, lambda: work(program))
-    except TooSlow:
-        raise TimeoutError(f"The code was stopped after {SECONDS:g} seconds.") from None
 
 
-def _parted(program: Program, run: Run, by_call: bool = False) -> Run:
-    """Positions that share memory cannot be told apart by it. Parted copies tell them apart."""
-    inputs = run.recorder.inputs.values()
-    shared = len({each.storage for each in inputs}) < len(inputs)
-    if run.written is None and (
-        shared or not all(each.layout.is_non_overlapping for each in inputs)
-    ):
-        with suppress(RuntimeError):
-            again = record(program.with_inputs(lambda _, tensor: tensor), by_call)
-            if equal(again.result, run.result) and len(again.calls) == len(run.calls):
-                return again
-    return run
+def _trace_result(code: TracedCode) -> Trace:
+    recording = record(code.copy())
+    for_links = _recording_for_links(code, recording, with_user_calls=False)
+    outside_links = find_outside_links(code, recording)
+    recorder = for_links.recorder
+    result = recorder.memory.operand(for_links.result)
+    history = OpHistory(recorder.inputs, recorder.ops, result, rule_cache={})
+    return Trace(
+        result=recording.result,
+        inputs=_original_inputs(code, recording),
+        view_of=recording.view_of,
+        written=recording.written,
+        notes=_notes(recording, linked_inputs=outside_links.input_names),
+        _origin_finder=OriginFinder(history, outside_links),
+    )
 
 
-def _before(program: Program, run: Run) -> dict[str, Tensor]:
-    """The inputs as they were. The run's own copies will do, if nothing can change them."""
-    recorder = run.recorder
-    written = any(each.storage in recorder.written for each in recorder.inputs.values())
-    if written or run.exits or run.view_of:
-        return program.copy().inputs
-    return {name: each.values for name, each in recorder.inputs.items()}
+def _trace_each_call(code: TracedCode) -> list[Stage]:
+    recording = record(code.copy(), with_user_calls=True)
+    for_links = _recording_for_links(code, recording, with_user_calls=True)
+    inputs = _original_inputs(code, recording)
+    notes = _notes(recording, linked_inputs=())
+    input_operands = recording.recorder.inputs
+    # The owner of a storage is the first input that has it, or else the step that made it.
+    owners = {operand.storage: name for name, operand in reversed(input_operands.items())}
+    rule_cache: RulesByOutput = {}
 
-
-def _notes(run: Run, followed: Sequence[str]) -> tuple[str, ...]:
-    left = [name for name in run.exits if name not in followed]
-    text = "`{}` was read as plain Python numbers, so what those chose is not linked to it."
-    return (*run.recorder.notes, *map(text.format, left))
-
-
-def _traced(program: Program, run: Run) -> Trace:
-    linked, found = _parted(program, run), detours(program, run)
-    recorder = linked.recorder
-    end = recorder.memory.operand(linked.result)
-    links = Lineage(History(recorder.inputs, recorder.steps, end, {}), found)
-    notes = _notes(run, found.names)
-    return Trace(run.result, _before(program, run), run.view_of, run.written, notes, links)
-
-
-def _stages(program: Program) -> list[Stage]:
-    run = record(program.copy(), by_call=True)
-    linked, inputs = _parted(program, run, by_call=True), _before(program, run)
-    owners = {each.storage: name for name, each in reversed(run.recorder.inputs.items())}
-    found, notes, rules = [], _notes(run, ()), dict[Any, Any]()
-    for number, (call, twin) in enumerate(zip(run.calls, linked.calls), 1):
+    traced_calls = []
+    calls = zip(recording.user_calls, for_links.user_calls)
+    for number, (call, call_for_links) in enumerate(calls, start=1):
         owner = owners.setdefault(call.value.storage, f"step {number}")
-        kind = "in place" if call.in_place else f"view of {owner}" if call.base else "copy"
-        is_input = owner in inputs and call.value.layout == run.recorder.inputs[owner].layout
-        written = owner if call.in_place and is_input else None
-        view_of = owner if (call.base or call.in_place) and not written else None
-        history = History(
-            linked.recorder.inputs, linked.recorder.steps[: twin.after], twin.value, rules
-        )
-        traced = Trace(
-            call.value.values, inputs, view_of, written, notes, Lineage(history, Detours())
-        )
-        found.append(Stage(call.code, kind, traced))
-    return found
+        written = view_of = None
+        if call.in_place:
+            kind = "in place"
+            if owner in inputs and call.value.layout == input_operands[owner].layout:
+                written = owner
+            else:
+                view_of = owner
+        elif call.is_view:
+            kind = f"view of {owner}"
+            view_of = owner
+        else:
+            kind = "copy"
+        ops = for_links.recorder.ops[: call_for_links.op_count]
+        history = OpHistory(for_links.recorder.inputs, ops, call_for_links.value, rule_cache)
+        origin_finder = OriginFinder(history, OutsideLinks())
+        traced = Trace(call.value.values, inputs, view_of, written, notes, origin_finder)
+        traced_calls.append(Stage(call.code, kind, traced))
+    return traced_calls
+
+
+def _recording_for_links(
+    code: TracedCode, recording: Recording, with_user_calls: bool
+) -> Recording:
+    """Return a recording in which each input element has an offset of its own, if possible.
+
+    Links cannot tell apart input elements that share memory. So the code is run again on separate
+    copies, and that run is used if it gives the same result.
+    """
+    inputs = recording.recorder.inputs.values()
+    share_storage = len({operand.storage for operand in inputs}) < len(inputs)
+    overlap_themselves = not all(operand.layout.is_non_overlapping for operand in inputs)
+    if recording.written is None and (share_storage or overlap_themselves):
+        with suppress(RuntimeError):
+            separate = record(code.with_separate_inputs({}), with_user_calls)
+            same_calls = len(separate.user_calls) == len(recording.user_calls)
+            if same_calls and equal(separate.result, recording.result):
+                return separate
+    return recording
+
+
+def _original_inputs(code: TracedCode, recording: Recording) -> dict[str, Tensor]:
+    """Return the inputs as they were. The run's own copies are used if nothing can change them."""
+    recorder = recording.recorder
+    any_written = any(operand.storage in recorder.written for operand in recorder.inputs.values())
+    if any_written or recording.escaped_inputs or recording.view_of:
+        return code.copy().inputs
+    return {name: operand.values for name, operand in recorder.inputs.items()}
+
+
+def _notes(recording: Recording, linked_inputs: Sequence[str]) -> tuple[str, ...]:
+    """Return the recorder's notes, and a note for each input that left torch and is not linked."""
+    unlinked = [
+        f"`{name}` was read as plain Python numbers, so what those chose is not linked to it."
+        for name in recording.escaped_inputs
+        if name not in linked_inputs
+    ]
+    return (*recording.recorder.notes, *unlinked)

@@ -1,8 +1,9 @@
-"""The calls that the code makes as its author wrote them, for stepping through."""
+"""Record the calls that the code makes as its author wrote them, for `show(steps=True)`."""
 
 import sys
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
@@ -12,70 +13,116 @@ from checks.runtime.frames import is_learner_code, stack_from
 from checks.runtime.tensors import tensors_in
 from checks.runtime.torch_private import is_transforming, unrecorded
 from checks.tracing.limits import Untraceable
-from checks.tracing.memory import Operand
-from checks.tracing.recorder import Recorder
+from checks.tracing.memory import Operand, TrackedStorage
+from checks.tracing.recorder import OpRecorder
 
-MAX_CALLS = 200
+MAX_USER_CALLS = 200
 
 
 @dataclass
-class Call:
+class UserCall:
+    """One call such as `x.flip(0)` or `x[i]`, which may be several operations below autograd."""
+
     code: str
-    #: What it gave or wrote to. Of several tensors, the one that is used next.
+    #: The tensor that the call returned or wrote to. Of several, it is the first that is used.
     value: Operand
-    #: How many operations had been recorded by its end.
-    after: int
+    #: How many operations had been recorded when the call ended.
+    op_count: int
     in_place: bool
-    #: The operand that `value` is a view of, if any.
-    base: Operand | None
+    #: Whether `value` is a view of one of the arguments.
+    is_view: bool
 
 
-class Calls(TorchFunctionMode):
-    def __init__(self, recorder: Recorder) -> None:
+class _CandidateOutput(NamedTuple):
+    """One of several tensors that a call returned."""
+
+    call: UserCall
+    #: Holding the tensor prevents its id from being reused.
+    tensor: Tensor
+    operand: Operand
+
+
+class UserCallRecorder(TorchFunctionMode):
+    """Lists each call that returns a tensor or writes to one."""
+
+    def __init__(self, recorder: OpRecorder) -> None:
         super().__init__()
         self.recorder = recorder
-        self.made: list[Call] = []
-        #: The tensors of calls that gave several, until one of them is used.
-        self._undecided: dict[int, tuple[Call, Tensor, Operand]] = {}
+        self.calls: list[UserCall] = []
+        #: The outputs of calls that returned several tensors, by id, until one of them is used.
+        self._candidates: dict[int, _CandidateOutput] = {}
 
-    def use(self, tensors: list[Tensor]) -> None:
+    def mark_used(self, tensors: list[Tensor]) -> None:
+        """If a tensor is one of several outputs of an earlier call, make it that call's value."""
         for tensor in tensors:
-            if id(tensor) in self._undecided:
-                call, _, value = self._undecided[id(tensor)]
-                call.value = value
-                self._undecided = {k: e for k, e in self._undecided.items() if e[0] is not call}
+            used = self._candidates.get(id(tensor))
+            if used is not None:
+                used.call.value = used.operand
+                self._candidates = {
+                    key: candidate
+                    for key, candidate in self._candidates.items()
+                    if candidate.call is not used.call
+                }
 
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        memory, steps = self.recorder.memory, self.recorder.steps
-        name, given = getattr(func, "__name__", ""), [*tensors_in((args, kwargs))]
-        self.recorder.latest_target = None
+    def __torch_function__(
+        self,
+        func: Callable[..., object],
+        types: Sequence[type],
+        args: Sequence[object] = (),
+        kwargs: Mapping[str, object] | None = None,
+    ) -> object:
+        memory = self.recorder.memory
+        name = getattr(func, "__name__", "")
+        arguments = list(tensors_in((args, kwargs)))
+        self.recorder.last_written = None
         result = func(*args, **(kwargs or {}))
-        outputs = [args[0]] if name == "__setitem__" else [*tensors_in(result)]
+        outputs = list(tensors_in(args[0] if name == "__setitem__" else result))
         if not outputs or is_transforming() or not all(map(memory.find, outputs)):
             return result
-        if len(self.made) == MAX_CALLS:
+        if len(self.calls) == MAX_USER_CALLS:
             raise Untraceable(
-                f"The code makes more than {MAX_CALLS} calls, which is the limit for `steps=True`."
+                f"The code makes more than {MAX_USER_CALLS} calls, which is the limit for "
+                "`steps=True`."
             )
-        self.use(given)
+
+        self.mark_used(arguments)
         with unrecorded():
-            values = [memory.keep(memory.operand(each)) for each in outputs]
-            storage = values[0].storage
-            base = next((memory.operand(e) for e in given if memory.find(e) is storage), None)
-        in_place = self.recorder.latest_target is storage and base is not None
-        call = Call(_written(name), values[0], len(steps), in_place, None if in_place else base)
-        self.made.append(call)
+            operands = [memory.preserve(memory.operand(output)) for output in outputs]
+            storage = operands[0].storage
+            aliases_argument = self._any_in_storage(arguments, storage)
+        in_place = aliases_argument and self.recorder.last_written is storage
+        call = UserCall(
+            code=_describe_running_call(name),
+            value=operands[0],
+            op_count=len(self.recorder.ops),
+            in_place=in_place,
+            is_view=aliases_argument and not in_place,
+        )
+        self.calls.append(call)
         if len(outputs) > 1:
-            self._undecided |= {id(e): (call, e, value) for e, value in zip(outputs, values)}
+            for output, operand in zip(outputs, operands):
+                self._candidates[id(output)] = _CandidateOutput(call, output, operand)
         return result
 
+    def _any_in_storage(self, tensors: list[Tensor], storage: TrackedStorage) -> bool:
+        memory = self.recorder.memory
+        for tensor in tensors:
+            if memory.find(tensor) is storage:
+                memory.operand(tensor)  # So that it counts towards `largest_size`.
+                return True
+        return False
 
-def _written(name: str) -> str:
-    """The call as it stands in the code. One made inside a library also gives its own name."""
-    frames = [*stack_from(sys._getframe(2))]
-    own = next((frame for frame in frames if is_learner_code(frame)), None)
-    text = running_text(own) if own else ""
-    inside = own is None or any(
-        each.f_code.co_name == "forward" for each in frames[: frames.index(own)]
-    )
-    return f"{name}, in {text}" if text and inside else text or name
+
+def _describe_running_call(name: str) -> str:
+    """Quote the call from the user's code. Inside a library's module, give the call's name too."""
+    inside_module = False
+    # The first two frames are this function and `__torch_function__`.
+    for frame in stack_from(sys._getframe(2)):
+        if is_learner_code(frame):
+            text = running_text(frame)
+            if text and inside_module:
+                return f"{name}, in {text}"
+            return text or name
+        if frame.f_code.co_name == "forward":
+            inside_module = True
+    return name

@@ -13,9 +13,10 @@ from torch import nn
 from checks import trace
 from checks.runtime.model_copies import copy_with_models, named_with_models
 from checks.runtime.snippet import Snippet
+from checks.runtime.tensors import all_indices
 from checks.tracing import trace as tracing
 from checks.tracing.rules import differentiating, moving
-from checks.tracing.trace import lineage, positions
+from checks.tracing.trace import lineage
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -50,8 +51,11 @@ def run(code, names, name=None, at=None, by=0):
 def both_routes(code, names):
     """Small tensors are also sent the way that large ones go."""
     yield trace(code, **names)
-    with patch.object(tracing, "SMALL", 0), patch.object(differentiating, "WORTH_NARROWING", 0):
-        with patch.object(moving, "SPARSE", 0):
+    with (
+        patch.object(tracing, "MAX_SINGLE_PASS_ELEMENTS", 0),
+        patch.object(differentiating, "MAX_UNSLICED_ELEMENTS", 0),
+    ):
+        with patch.object(moving, "MAX_LABELS_PER_READ", 0):
             yield trace(code, **names)
 
 
@@ -61,13 +65,13 @@ def agrees(code, seed=0, exactly=True):
     names = {name: each for name, each in given(seed).items() if name in used}
     slopes = {}
     for name, tensor in named_with_models(names).items():
-        for place in positions(tensor) if tensor.is_floating_point() else ():
+        for place in all_indices(tensor) if tensor.is_floating_point() else ():
             up, down = (run(code, names, name, place, by) for by in (1e-6, -1e-6))
             slopes[name, place] = ((up - down) / 2e-6).flatten().tolist()
     for traced in both_routes(code, names):
         torch.testing.assert_close(traced.result, run(code, names), rtol=0, atol=0, equal_nan=True)
         linked = set()
-        for cell, at in enumerate(positions(traced.result)):
+        for cell, at in enumerate(all_indices(traced.result)):
             sources = traced.sources(at)
             linked |= {*sources, *traced.choosers(at)}
             for source, row in slopes.items():

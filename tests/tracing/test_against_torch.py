@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from checks import trace
 from checks.runtime.snippet import Snippet
-from checks.tracing.trace import positions
+from checks.runtime.tensors import all_indices
 
 SETTINGS = settings(max_examples=120, deadline=None, derandomize=True, database=None)
 shapes = st.lists(st.integers(1, 3), max_size=5).map(tuple)
@@ -59,7 +59,7 @@ def holds(code, shapes, indices):
         assume(False)
     traced, other = trace(code, **first, **indices), run(code, second | indices)
     assert torch.equal(traced.result, real)
-    for at in positions(real):
+    for at in all_indices(real):
         total = sum(weight * second[name][p] for (name, p), weight in traced.sources(at).items())
         assert abs(total - other[at]) < 1e-9
     return traced
@@ -78,7 +78,7 @@ def test_reading(case):
 def test_the_choosers_are_the_entries_that_name_the_source(case):
     shape, inside, indices = case
     traced = holds(f"x[{inside}]", {"x": shape}, indices)
-    for at in positions(traced.result):
+    for at in all_indices(traced.result):
         [(_, source)] = traced.sources(at)
         assert sorted(name for name, _ in traced.choosers(at)) == sorted(indices)
         for name, entry in traced.choosers(at):

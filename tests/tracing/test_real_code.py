@@ -41,7 +41,7 @@ def test_the_callers_module_is_untouched():
 @pytest.mark.parametrize("max_norm", [None, 1e6])
 def test_a_table_may_pass_the_limit_on_one_tensor(kind, max_norm, monkeypatch):
     for module in (limits, tracing):
-        monkeypatch.setattr(module, "MAX_ELEMENTS", 100)
+        monkeypatch.setattr(module, "MAX_TRACED_ELEMENTS", 100)
     traced = trace("table(ids)", table=kind(500, 2, max_norm=max_norm), ids=ids)
     assert traced.sources((-1,) * traced.result.ndim) == {("table.weight", (1, 1)): 1.0}
 

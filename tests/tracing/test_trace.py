@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from checks import trace
+from checks.runtime.tensors import all_indices
 from checks.tracing import trace as module
 
 x = torch.arange(12).reshape(3, 4)
@@ -42,7 +43,7 @@ def test_an_overlapping_write_shows_what_really_happened():
     for width in (4, 9, 17):
         wide = torch.arange(2 * width).reshape(2, width)
         traced = trace("x[:, 1:] = x[:, :-1]", x=wide)
-        for at in module.positions(wide):
+        for at in all_indices(wide):
             [(_, source)] = traced.sources(at)
             assert wide[source] == traced.result[at]
         assert "undefined" in traced.notes[0]
@@ -160,7 +161,7 @@ def test_a_position_outside_the_result():
 
 
 def test_endless_code_is_stopped(monkeypatch):
-    monkeypatch.setattr(module, "SECONDS", 0.2)
+    monkeypatch.setattr(module, "MAX_TRACE_SECONDS", 0.2)
     with pytest.raises(TimeoutError):
         trace("while True: x += 1", x=x)
     assert trace("x[0]", x=x).view_of == "x"

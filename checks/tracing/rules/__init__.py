@@ -1,1 +1,1 @@
-"""How each family of operations links its outputs to its operands."""
+"""A `LinkRule` for each family of operations. `selection.py` picks the rule for an operation."""

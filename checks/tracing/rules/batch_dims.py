@@ -1,10 +1,12 @@
-"""Which dimensions an operation carries through untouched, as `x.sum(1)` does dimension 0.
+"""Find an operation's batch dimensions: those that it does not mix, as dimension 0 in `x.sum(1)`.
 
-Along those, an output can depend only on the inputs in its own lane.
+A *slice* is all the elements that have the same indices along the batch dimensions. An element of
+the output can depend only on the matching slice of each operand.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -12,134 +14,205 @@ from torch import Tensor
 from checks.runtime.storage import StridedLayout
 from checks.tracing import operations
 from checks.tracing.limits import Budget
-from checks.tracing.links import NO_WEIGHT, Links, Pull, Read, Rule, runs
+from checks.tracing.links import NO_WEIGHT, Links, ReadMask, expand_ranges
 from checks.tracing.memory import Operand
-from checks.tracing.recorded_op import Step
+from checks.tracing.recorded_op import RecordedOp
+
+#: For each batch dimension of one operand, the dimension of the output that it becomes.
+DimMap = dict[int, int]
 
 
 @dataclass(frozen=True)
-class Lanes:
-    #: For each operand, the output's dimension that each of its own runs along, if any.
-    dims: dict[Operand, dict[int, int]]
-    #: Whether the operation reads the whole of a lane for each output in it.
-    whole: bool
+class BatchDims:
+    """The batch dimensions of all the operands of one operation."""
+
+    by_operand: dict[Operand, DimMap]
+    #: Whether each element of the output reads the whole of its slice. A pool, say, does not.
+    reads_whole_slice: bool
 
 
-#: A letter for each dimension, as for `einsum`. Operands line up at the right, as they broadcast.
-#: Beside each is whether whole lanes are read.
-_SIGNATURES = {
-    "mm": ("self=ik mat2=kj", "ij", True),
-    "addmm": ("self=ij mat1=ik mat2=kj", "ij", True),
-    "bmm": ("self=bik mat2=bkj", "bij", True),
-    "baddbmm": ("self=bij batch1=bik batch2=bkj", "bij", True),
-    "mv": ("self=ik vec=k", "i", True),
-    "addmv": ("self=i mat=ik vec=k", "i", True),
-    "multinomial": ("self=ik", "is", True),
-    "nll_loss_forward": ("self=nc target=n", "n", False),
-    "nll_loss2d_forward": ("self=nchw target=nhw", "nhw", False),
-    "grid_sampler_2d": ("input=ncyx grid=nhwk", "nchw", False),
-    "grid_sampler_3d": ("input=nczyx grid=ndhwk", "ncdhw", False),
-    "_scaled_dot_product_flash_attention_for_cpu": (
-        "query=bhxy key=bhxy value=bhxy attn_mask=bhxy",
+class _DimLetters(NamedTuple):
+    """A letter for each dimension, as in `einsum`. The output's letters are batch dimensions."""
+
+    by_parameter: dict[str, str]
+    output: str
+    reads_whole_slice: bool = True
+
+
+_DIM_LETTERS = {
+    "mm": _DimLetters({"self": "ik", "mat2": "kj"}, "ij"),
+    "addmm": _DimLetters({"self": "ij", "mat1": "ik", "mat2": "kj"}, "ij"),
+    "bmm": _DimLetters({"self": "bik", "mat2": "bkj"}, "bij"),
+    "baddbmm": _DimLetters({"self": "bij", "batch1": "bik", "batch2": "bkj"}, "bij"),
+    "mv": _DimLetters({"self": "ik", "vec": "k"}, "i"),
+    "addmv": _DimLetters({"self": "i", "mat": "ik", "vec": "k"}, "i"),
+    "multinomial": _DimLetters({"self": "ik"}, "is"),
+    "nll_loss_forward": _DimLetters({"self": "nc", "target": "n"}, "n", reads_whole_slice=False),
+    "nll_loss2d_forward": _DimLetters(
+        {"self": "nchw", "target": "nhw"}, "nhw", reads_whole_slice=False
+    ),
+    "grid_sampler_2d": _DimLetters(
+        {"input": "ncyx", "grid": "nhwk"}, "nchw", reads_whole_slice=False
+    ),
+    "grid_sampler_3d": _DimLetters(
+        {"input": "nczyx", "grid": "ndhwk"}, "ncdhw", reads_whole_slice=False
+    ),
+    "_scaled_dot_product_flash_attention_for_cpu": _DimLetters(
+        {"query": "bhxy", "key": "bhxy", "value": "bhxy", "attn_mask": "bhxy"},
         "bhle",
-        False,
+        reads_whole_slice=False,
     ),
 }
 
 
-def lanes_of(step: Step, number: int) -> Lanes | None:
-    name, given, shape = step.name, step.arguments, step.outputs[number].shape
-    first = next(iter(step.operands))
-    rank = len(first.shape)
+def find_batch_dims(op: RecordedOp, output_number: int) -> BatchDims | None:
+    """Return the batch dimensions for one output, or None if they are not known."""
+    nominal = _nominal_batch_dims(op, output_number)
+    if nominal is None:
+        return None
+    output_shape = op.outputs[output_number].shape
+    dim_maps = {operand: nominal.by_operand.get(operand, {}) for operand in op.operands}
 
-    def leading(count: int) -> dict[int, int]:
-        return {dim: dim for dim in range(count)}
-
-    whole = True
-    if name in operations.ALONG_DIMS:
-        named = given.get("dim")
-        along = {
-            dim % max(rank, 1) for dim in np.atleast_1d([] if named is None else named).tolist()
+    # A size of 1 is broadcast. Any other difference in size, as with grouped attention heads,
+    # means that slices share elements. That dimension is then a batch dimension of no operand.
+    mixed_dims = set()
+    for operand, dims in dim_maps.items():
+        for dim, output_dim in dims.items():
+            if operand.shape[dim] not in (1, output_shape[output_dim]):
+                mixed_dims.add(output_dim)
+    by_operand = {}
+    for operand, dims in dim_maps.items():
+        by_operand[operand] = {
+            dim: output_dim
+            for dim, output_dim in dims.items()
+            if output_dim not in mixed_dims and operand.shape[dim] == output_shape[output_dim]
         }
-        kept = [dim for dim in range(rank) if along and dim not in along]
-        dims = {first: {dim: dim if len(shape) == rank else at for at, dim in enumerate(kept)}}
-        whole = name not in operations.SCANS
-    elif name in operations.OF_THE_WHOLE:
-        dims = {}
-    elif name in ("searchsorted", "bucketize", "isin"):
-        sought, rows = given["elements" if name == "isin" else "self"], given.get("sorted_sequence")
-        dims = {sought: leading(len(shape))} | ({rows: leading(rank - 1)} if rows else {})
-    elif name in ("max_pool2d_with_indices", "max_pool3d_with_indices") or (
-        not number and ("pool" in name or "upsample" in name) and name.count("backward") == 0
-    ):
-        sides = next((int(each) for each in name if each in "123"), rank)
-        dims, whole = {first: leading(rank - sides)}, False
-    elif number:
-        return None
-    elif name in _SIGNATURES:
-        spelt, letters, whole = _SIGNATURES[name]
-        letters, dims = letters[len(letters) - len(shape) :], {}
-        for key, own in (each.split("=") for each in spelt.split()):
-            if isinstance(operand := given[key], Operand):
-                own = own[len(own) - len(operand.shape) :]
-                dims[operand] = {d: letters.index(c) for d, c in enumerate(own) if c in letters}
-    elif name == "convolution":
-        dims, whole = {first: leading(1)}, False
-        if given["groups"] == 1:
-            dims |= {given["weight"]: {int(given["transposed"]): 1}, given["bias"]: {0: 1}}
-    elif name in ("segment_reduce", "_pack_padded_sequence"):
-        dims, whole = {}, False
-    elif name == "native_layer_norm":
-        dims, whole = {first: leading(rank - len(given["normalized_shape"]))}, False
-    else:
-        return None
-    # A size of 1 is broadcast. Any other misfit, as of grouped heads, ties the lanes together.
-    pairs = [(e.shape[dim], out) for e in step.operands for dim, out in dims.get(e, {}).items()]
-    tied = {out for size, out in pairs if size not in (1, shape[out])}
-    fitting = {
-        e: {d: o for d, o in dims.get(e, {}).items() if o not in tied and e.shape[d] == shape[o]}
-        for e in step.operands
-    }
-    return Lanes(fitting, whole)
+    return BatchDims(by_operand, nominal.reads_whole_slice)
 
 
-def whole_lanes(
-    operand: Operand, dims: dict[int, int], shape: Sequence[int], links: Links, budget: Budget
+def _nominal_batch_dims(op: RecordedOp, output_number: int) -> BatchDims | None:
+    """Return the batch dimensions that this kind of operation has, without looking at sizes."""
+    name = op.name
+    first = next(iter(op.operands))
+    ndim = len(first.shape)
+    output_ndim = len(op.outputs[output_number].shape)
+
+    if name in operations.ALONG_DIM_OPS:
+        dims = _dims_other_than(op.arguments.get("dim"), ndim, output_ndim)
+        return BatchDims({first: dims}, reads_whole_slice=name not in operations.SCAN_OPS)
+    if name in operations.WHOLE_TENSOR_OPS:
+        return BatchDims({}, reads_whole_slice=True)
+    if name in ("searchsorted", "bucketize", "isin"):
+        return _search_batch_dims(op, ndim, output_ndim)
+    if name in ("max_pool2d_with_indices", "max_pool3d_with_indices"):
+        return _pooling_batch_dims(name, first)
+
+    # For the operations below, only the first output is known.
+    if output_number > 0:
+        return None
+    if ("pool" in name or "upsample" in name) and "backward" not in name:
+        return _pooling_batch_dims(name, first)
+    if name in _DIM_LETTERS:
+        return _batch_dims_from_letters(op, _DIM_LETTERS[name], output_ndim)
+    if name == "convolution":
+        return _convolution_batch_dims(op, first)
+    if name in ("segment_reduce", "_pack_padded_sequence"):
+        return BatchDims({}, reads_whole_slice=False)
+    if name == "native_layer_norm":
+        dims = _leading_dims(ndim - len(op.arguments["normalized_shape"]))
+        return BatchDims({first: dims}, reads_whole_slice=False)
+    return None
+
+
+def _leading_dims(count: int) -> DimMap:
+    return {dim: dim for dim in range(count)}
+
+
+def _dims_other_than(
+    dim_argument: int | Sequence[int] | None, ndim: int, output_ndim: int
+) -> DimMap:
+    """Map the dimensions that an operation with this `dim` argument leaves alone."""
+    named_dims = [dim_argument] if isinstance(dim_argument, int) else dim_argument
+    if not named_dims:
+        return {}
+    used_dims = {dim % max(ndim, 1) for dim in named_dims}
+    other_dims = [dim for dim in range(ndim) if dim not in used_dims]
+    if output_ndim == ndim:
+        return {dim: dim for dim in other_dims}
+    return {dim: output_dim for output_dim, dim in enumerate(other_dims)}
+
+
+def _search_batch_dims(op: RecordedOp, sequence_ndim: int, output_ndim: int) -> BatchDims:
+    searched_for = op.arguments["elements" if op.name == "isin" else "self"]
+    by_operand = {searched_for: _leading_dims(output_ndim)}
+    if sequence := op.arguments.get("sorted_sequence"):
+        by_operand[sequence] = _leading_dims(sequence_ndim - 1)
+    return BatchDims(by_operand, reads_whole_slice=True)
+
+
+def _pooling_batch_dims(name: str, images: Operand) -> BatchDims:
+    ndim = len(images.shape)
+    # The name says how many dimensions are spatial, as in `avg_pool2d`.
+    spatial_ndim = next((int(character) for character in name if character in "123"), ndim)
+    return BatchDims({images: _leading_dims(ndim - spatial_ndim)}, reads_whole_slice=False)
+
+
+def _convolution_batch_dims(op: RecordedOp, images: Operand) -> BatchDims:
+    by_operand = {images: _leading_dims(1)}
+    if op.arguments["groups"] == 1:
+        # Each output channel, along dimension 1, has its own part of the weight and the bias.
+        channel_dim = 1 if op.arguments["transposed"] else 0
+        by_operand[op.arguments["weight"]] = {channel_dim: 1}
+        if op.arguments["bias"] is not None:
+            by_operand[op.arguments["bias"]] = {0: 1}
+    return BatchDims(by_operand, reads_whole_slice=False)
+
+
+def _batch_dims_from_letters(op: RecordedOp, letters: _DimLetters, output_ndim: int) -> BatchDims:
+    output_letters = _last_letters(letters.output, output_ndim)
+    by_operand = {}
+    for parameter, all_letters in letters.by_parameter.items():
+        operand = op.arguments[parameter]
+        if isinstance(operand, Operand):
+            by_operand[operand] = {
+                dim: output_letters.index(letter)
+                for dim, letter in enumerate(_last_letters(all_letters, len(operand.shape)))
+                if letter in output_letters
+            }
+    return BatchDims(by_operand, letters.reads_whole_slice)
+
+
+def _last_letters(letters: str, ndim: int) -> str:
+    """Drop the first letters for a tensor with fewer dimensions, as broadcasting would."""
+    return letters[len(letters) - ndim :]
+
+
+def link_to_slices(
+    operand: Operand, dims: DimMap, output_shape: Sequence[int], links: Links, budget: Budget
 ) -> Links:
-    """Link each output to all of the operand that lies in its lane."""
-    own, strides = operand.layout, [0] * len(shape)
-    for dim, out in dims.items():
-        strides[out] = own.strides[dim]
-    starts = links.to(
-        StridedLayout(tuple(shape), tuple(strides), own.start).offsets_of(links.at), NO_WEIGHT
-    )
-    starts = starts.merged()
-    lane = StridedLayout(
-        tuple(1 if d in dims else n for d, n in enumerate(own.shape)), own.strides, 0
-    )
-    rows, members = runs(np.zeros_like(starts.at), np.full(len(starts), lane.size), budget)
-    return starts[rows].to(starts.at[rows] + lane.offsets_of(members))
+    """Link each element of the output to every element of its slice of `operand`."""
+    layout = operand.layout
+    # This layout takes an element of the output to the first element of its slice.
+    strides = [0] * len(output_shape)
+    for dim, output_dim in dims.items():
+        strides[output_dim] = layout.strides[dim]
+    slice_starts = StridedLayout(tuple(output_shape), tuple(strides), layout.start)
+    at_starts = links.moved_to(slice_starts.offsets_of(links.location), NO_WEIGHT).merged()
+
+    slice_shape = tuple(1 if dim in dims else size for dim, size in enumerate(layout.shape))
+    one_slice = StridedLayout(slice_shape, layout.strides, start=0)
+    counts = np.full(len(at_starts), one_slice.size)
+    rows, indices_in_slice = expand_ranges(np.zeros_like(at_starts.location), counts, budget)
+    repeated = at_starts[rows]
+    return repeated.moved_to(repeated.location + one_slice.offsets_of(indices_in_slice))
 
 
-def lanes_read(operand: Operand, dims: dict[int, int], wanted: Tensor) -> Read:
-    order = [dims[dim] for dim in sorted(dims)]
-    lanes = wanted.new_tensor(wanted.numpy().any(tuple({*range(wanted.ndim)} - {*order})))
-    lanes = lanes.permute([sorted(order).index(out) for out in order])
-    sizes = [size if dim in dims else 1 for dim, size in enumerate(operand.shape)]
-    return Read(operand, lanes.reshape(sizes).expand(operand.shape))
-
-
-class Ranking(Rule):
-    """Outputs that move in jumps, such as `argmax`: anything in the lane can change them."""
-
-    def __init__(self, step: Step, number: int, lanes: Lanes) -> None:
-        super().__init__(step, number)
-        self.lanes = lanes
-
-    def pull(self, links: Links, budget: Budget) -> Iterator[Pull]:
-        for each in self.step.tracked:
-            dims = self.lanes.dims[each]
-            yield Pull(each, whole_lanes(each, dims, self.output.shape, links, budget))
-
-    def reads(self, wanted: Tensor) -> Iterator[Read]:
-        return (lanes_read(each, self.lanes.dims[each], wanted) for each in self.step.tracked)
+def slices_read(operand: Operand, dims: DimMap, wanted: Tensor) -> ReadMask:
+    """Mark every slice of `operand` for which some element of the output is `wanted`."""
+    output_dims = [dims[dim] for dim in sorted(dims)]
+    other_dims = tuple(dim for dim in range(wanted.ndim) if dim not in output_dims)
+    wanted_slices = wanted.new_tensor(wanted.numpy().any(other_dims))
+    # The batch dimensions are in the output's order, which may not be the operand's.
+    wanted_slices = wanted_slices.permute([sorted(output_dims).index(dim) for dim in output_dims])
+    shape = [size if dim in dims else 1 for dim, size in enumerate(operand.shape)]
+    return ReadMask(operand, wanted_slices.reshape(shape).expand(operand.shape))

@@ -1,244 +1,303 @@
-"""Every other operation: autograd finds its links, in float64, on the lanes in question."""
+"""Follow an operation that has no rule of its own, by running it again in float64 with autograd.
+
+A large operation is run again only on the slices that the links have reached.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from math import prod
-from typing import Any
+from typing import NamedTuple
 from weakref import proxy
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from checks.runtime.finite_differences import linear_at, precision_of, random_weights
+from checks.runtime.finite_differences import (
+    linear_outputs,
+    random_weights,
+    rtol_for,
+    with_finite_values,
+)
 from checks.runtime.storage import IntArray
 from checks.runtime.tensors import matching
 from checks.tracing import operations
 from checks.tracing.limits import Budget
-from checks.tracing.links import NO_WEIGHT, Links, Pull, Read, Rule, looked_up
-from checks.tracing.memory import Kind, Operand
-from checks.tracing.recorded_op import Step
-from checks.tracing.rules.batch_dims import Lanes, lanes_read, whole_lanes
+from checks.tracing.links import (
+    NO_WEIGHT,
+    FloatArray,
+    LinkRule,
+    Links,
+    OperandLinks,
+    ReadMask,
+    take_ints,
+)
+from checks.tracing.memory import Operand, OperandValues, StorageKind
+from checks.tracing.recorded_op import RecordedOp
+from checks.tracing.rules.batch_dims import BatchDims, DimMap, link_to_slices, slices_read
+from checks.tracing.rules.substitutes import DIFFERENTIABLE_SUBSTITUTES
 
-#: Up to this many elements, one graph for the whole operation is quicker than one for each lane.
-WORTH_NARROWING = 4_000
+#: Up to this many elements, one graph for the whole operation is faster than one for each slice.
+MAX_UNSLICED_ELEMENTS = 4_000
+#: The largest relative change to a value in `_SlicedOp.nearby_graph`.
+_NEARBY_CHANGE = 1e-10
 
-Values = dict[Operand, Tensor]
-#: For some of the output's dimensions, the positions along it that are in question.
-Part = dict[int, tuple[int, ...]]
-
-
-def _attention(query: Tensor, key: Tensor, value: Tensor, **given: Any) -> Tensor:
-    with sdpa_kernel(SDPBackend.MATH):
-        return F.scaled_dot_product_attention(query, key, value, enable_gqa=True, **given)
-
-
-def _batch_norm(input: Tensor, training: bool, eps: float, **given: Any) -> Tensor:
-    channels = input.movedim(1, -1)
-    mean, variance = given["running_mean"], given["running_var"]
-    if training:
-        variance, mean = torch.var_mean(channels.flatten(0, -2), 0, correction=0)
-    weight, bias = given["weight"], given["bias"]
-    scaled = (channels - mean) / (variance + eps).sqrt() * (1 if weight is None else weight)
-    return (scaled if bias is None else scaled + bias).movedim(-1, 1)
+#: For some batch dimensions of the output, the indices to keep, in rising order.
+SliceSelection = dict[int, tuple[int, ...]]
 
 
-def _nll_loss(self: Tensor, target: Tensor, weight: Tensor | None, **given: Any) -> Tensor:
-    counted = target != given["ignore_index"]
-    labels, classes = (target * counted).long(), min(self.ndim - 1, 1)
-    shares = counted if weight is None else counted * weight[labels]
-    losses = -self.gather(classes, labels.unsqueeze(classes)).squeeze(classes) * shares
-    return (losses, losses.sum() / shares.sum(), losses.sum())[given["reduction"]]
+class AutogradRule(LinkRule):
+    """Links an output element to the operand elements for which its gradient is not zero."""
 
+    def __init__(self, op: RecordedOp, output_number: int, batch_dims: BatchDims | None) -> None:
+        """Try the operation once, so that torch raises its own error if there is no gradient."""
+        super().__init__(op, output_number)
+        self.sources = op.source_operands
+        self.choosers = op.chooser_operands
+        if batch_dims is None:
+            if self.choosers:
+                raise NotImplementedError  # A chooser has no gradient, so it is linked by slice.
+            batch_dims = BatchDims({each: {} for each in op.operands}, reads_whole_slice=False)
+        self.batch_dims = batch_dims
 
-#: The same sums, for kernels that have no gradient for some of their arguments.
-STAND_INS: dict[str, Callable[..., Tensor]] = {
-    "_scaled_dot_product_flash_attention_for_cpu": _attention,
-    "native_batch_norm": _batch_norm,
-    "nll_loss_forward": _nll_loss,
-    "nll_loss2d_forward": _nll_loss,
-}
+        #: The dimensions of the output along which only some slices are run again.
+        self._sliced_dims: list[int] = []
+        if sum(operand.size for operand in op.operands) > MAX_UNSLICED_ELEMENTS:
+            dim_maps = batch_dims.by_operand.values()
+            self._sliced_dims = sorted({dim for dims in dim_maps for dim in dims.values()})
+        #: The slices that were used last. The next query often needs the same ones.
+        self._sliced = _SlicedOp(self, dict.fromkeys(self._sliced_dims, (0,)))
+        if self.sources and op.name not in operations.ALONG_DIM_OPS:
+            self._sliced.gradients(self._sliced.graph, torch.ones(self._sliced.output_shape))
 
+    def run(self, values: OperandValues) -> Tensor:
+        """Compute this rule's output from other values of the operands."""
+        arguments = self.op.arguments_with(lambda operand: values[operand])
+        if self.output_number == 0 and self.op.name in DIFFERENTIABLE_SUBSTITUTES:
+            return DIFFERENTIABLE_SUBSTITUTES[self.op.name](**arguments)
+        return self.op.rerun(arguments)[self.output_number]
 
-class Differentiated(Rule):
-    def __init__(self, step: Step, number: int, lanes: Lanes | None) -> None:
-        """Raises torch's own error if the operation has no gradient."""
-        super().__init__(step, number)
-        self.lanes = lanes or Lanes({each: {} for each in step.operands}, whole=False)
-        self.free = [each for each in step.tracked if not step.steers(each)]
-        self.steering = [each for each in step.tracked if step.steers(each)]
-        if self.steering and lanes is None:
-            raise NotImplementedError
-        large = sum(each.size for each in step.operands) > WORTH_NARROWING
-        parallel = {out for dims in self.lanes.dims.values() for out in dims.values()}
-        self.parallel = sorted(parallel) if large else []
-        self.block = _Block(self, dict.fromkeys(self.parallel, (0,)))
-        if self.free and step.name not in operations.ALONG_DIMS:
-            self.block.gradients(self.block.graph, torch.ones(self.block.shape))
-
-    def run(self, values: Values) -> Tensor:
-        arguments = self.step.given(values.__getitem__)
-        if self.step.name in STAND_INS and not self.number:
-            return STAND_INS[self.step.name](**arguments)
-        return self.step.again(arguments)[self.number]
-
-    def pull(self, links: Links, budget: Budget) -> Iterator[Pull]:
-        shape = self.output.shape
-        for each in self.steering:
-            yield Pull(
-                each, whole_lanes(each, self.lanes.dims[each], shape, links, budget), "chooser"
-            )
-        if not self.free:
+    def follow_back(self, links: Links, budget: Budget) -> Iterator[OperandLinks]:
+        for operand in self.choosers:
+            dims = self.batch_dims.by_operand[operand]
+            choosers = link_to_slices(operand, dims, self.output.shape, links, budget)
+            yield OperandLinks(operand, choosers, "chooser")
+        if not self.sources:
             return
-        count = 0
-        for rows in np.split(np.arange(len(links)), np.flatnonzero(np.diff(links.thread)) + 1):
-            thread = links[rows]
-            position = [*np.unravel_index(thread.at, shape)] if shape else []
-            part = {}
-            for dim in self.parallel:
-                along, position[dim] = np.unique(position[dim], return_inverse=True)
-                part[dim] = tuple(along.tolist())
-            if part != self.block.part:
-                self.block = _Block(self, part)
-            budget.allow(work=self.block.size)
-            at = np.ravel_multi_index(position, self.block.shape) if shape else thread.at
-            for pull in self.block.pull(thread, np.asarray(at), budget):
-                budget.allow(count := count + len(pull.links))
-                yield pull
+        link_count = 0
+        # Each query needs a backward pass of its own.
+        query_starts = np.flatnonzero(np.diff(links.query)) + 1
+        for rows in np.split(np.arange(len(links)), query_starts):
+            query_links = links[rows]
+            flat_indices = self._select_slices(query_links.location)
+            budget.spend_work(self._sliced.size)
+            for followed in self._sliced.follow_back(query_links, flat_indices, budget):
+                link_count += len(followed.links)
+                budget.check_links(link_count)
+                yield followed
 
-    def reads(self, wanted: Tensor) -> Iterator[Read]:
-        by_lane = self.step.tracked if self.lanes.whole else self.steering
-        yield from (lanes_read(each, self.lanes.dims[each], wanted) for each in by_lane)
-        if self.free and not self.lanes.whole:
-            wide = any(each.dtype == torch.float64 for each in self.step.operands)
-            block = _Block(self, {}, torch.float64 if wide else torch.float32)
-            for each, gradient in block.gradients(
-                block.graph, wanted * random_weights(wanted.shape)
-            ).items():
-                yield Read(each, gradient != 0)
+    def _select_slices(self, flat_indices: IntArray) -> IntArray:
+        """Set `_sliced` to the slices that hold these elements, and return their indices in it."""
+        if not self._sliced_dims:
+            return flat_indices
+        indices = list(np.unravel_index(flat_indices, self.output.shape))
+        selection = {}
+        for dim in self._sliced_dims:
+            kept, indices[dim] = np.unique(indices[dim], return_inverse=True)
+            selection[dim] = tuple(kept.tolist())
+        if selection != self._sliced.selection:
+            self._sliced = _SlicedOp(self, selection)
+        return np.asarray(np.ravel_multi_index(indices, self._sliced.output_shape))
+
+    def read_masks(self, wanted: Tensor) -> Iterator[ReadMask]:
+        reads_whole_slice = self.batch_dims.reads_whole_slice
+        read_by_slice = self.op.tracked_operands if reads_whole_slice else self.choosers
+        for operand in read_by_slice:
+            yield slices_read(operand, self.batch_dims.by_operand[operand], wanted)
+        if self.sources and not reads_whole_slice:
+            has_float64 = any(operand.dtype == torch.float64 for operand in self.op.operands)
+            whole = _SlicedOp(self, {}, torch.float64 if has_float64 else torch.float32)
+            gradients = whole.gradients(whole.graph, wanted * random_weights(wanted.shape))
+            for operand, gradient in gradients.items():
+                yield ReadMask(operand, gradient != 0)
 
 
-class _Block:
-    """The operation on some of its lanes."""
+class _AutogradGraph(NamedTuple):
+    """One run of the operation, from a leaf for each source operand to the output."""
+
+    leaves: OperandValues
+    output: Tensor
+
+    def backward(self, upstream: Tensor) -> OperandValues:
+        gradients = torch.autograd.grad(
+            (self.output * upstream).sum(),
+            list(self.leaves.values()),
+            retain_graph=True,
+            materialize_grads=True,
+        )
+        return dict(zip(self.leaves, gradients))
+
+
+class _OperandRoles(NamedTuple):
+    #: The source operands in which the operation is linear. Only their links have weights.
+    linear: list[Operand]
+    #: The source operands that are masks, and count as choosers.
+    masks: list[Operand]
+
+
+class _SlicedOp:
+    """The operation of an `AutogradRule`, on some of its slices."""
 
     def __init__(
-        self, rule: Differentiated, part: Part, dtype: torch.dtype = torch.float64
+        self, rule: AutogradRule, selection: SliceSelection, dtype: torch.dtype = torch.float64
     ) -> None:
-        self.rule: Differentiated = proxy(rule)  # A cycle would keep every tensor alive.
-        self.part, self.dtype = part, dtype
-        self.shape = self._narrowed(rule.output.shape, {dim: dim for dim in part})
-        operands = (self._narrowed(each.shape, dims) for each, dims in rule.lanes.dims.items())
-        self.size = prod(self.shape) + sum(map(prod, operands))
+        self.rule: AutogradRule = proxy(rule)  # A reference cycle would keep every tensor alive.
+        self.selection = selection
+        self.dtype = dtype
+        self.output_shape = self._sliced_shape(rule.output.shape, {dim: dim for dim in selection})
+        #: The number of elements in the sliced output and operands together.
+        self.size = prod(self.output_shape)
+        for operand, dims in rule.batch_dims.by_operand.items():
+            self.size += prod(self._sliced_shape(operand.shape, dims))
 
-    def _narrowed(self, shape: tuple[int, ...], dims: dict[int, int]) -> tuple[int, ...]:
-        cut = {dim: len(self.part[out]) for dim, out in dims.items() if out in self.part}
-        return tuple(cut.get(dim, size) for dim, size in enumerate(shape))
+    def _kept_indices(self, dims: DimMap) -> dict[int, tuple[int, ...]]:
+        """Translate the selection from the output's dimensions to an operand's."""
+        return {
+            dim: self.selection[output_dim]
+            for dim, output_dim in dims.items()
+            if output_dim in self.selection
+        }
 
-    def _cut(self, operand: Operand, tensor: Tensor) -> Tensor:
-        cuts = [
-            (d, self.part[o]) for d, o in self.rule.lanes.dims[operand].items() if o in self.part
-        ]
-        # Unbroken ranges go first, since they copy nothing.
-        for dim, along in sorted(cuts, key=lambda cut: cut[1][-1] - cut[1][0] >= len(cut[1])):
-            tensor = tensor.narrow(dim, along[0], along[-1] - along[0] + 1)
-            if tensor.size(dim) > len(along):
-                tensor = tensor.index_select(dim, torch.tensor(along) - along[0])
+    def _sliced_shape(self, shape: tuple[int, ...], dims: DimMap) -> tuple[int, ...]:
+        kept = self._kept_indices(dims)
+        return tuple(len(kept[dim]) if dim in kept else size for dim, size in enumerate(shape))
+
+    def _slice(self, operand: Operand, tensor: Tensor) -> Tensor:
+        """Return the selected slices of `tensor`, which has the shape of `operand`."""
+        kept = self._kept_indices(self.rule.batch_dims.by_operand[operand])
+        # Ranges with no gaps come first, because they copy nothing.
+        for dim in sorted(kept, key=lambda dim: _has_gaps(kept[dim])):
+            indices = kept[dim]
+            tensor = tensor.narrow(dim, indices[0], indices[-1] - indices[0] + 1)
+            if _has_gaps(indices):
+                tensor = tensor.index_select(dim, torch.tensor(indices) - indices[0])
         return tensor
 
     @cached_property
-    def values(self) -> Values:
-        step = self.rule.step
-        cut = {each: self._cut(each, each.values) for each in step.operands}
-        return {e: v if step.steers(e) else v.to(self.dtype, copy=True) for e, v in cut.items()}
+    def values(self) -> OperandValues:
+        """The sliced operands. All but the choosers are converted to `dtype`."""
+        op = self.rule.op
+        values = {}
+        for operand in op.operands:
+            sliced = self._slice(operand, operand.values)
+            values[operand] = sliced if op.is_chooser(operand) else sliced.to(self.dtype, copy=True)
+        return values
 
-    def _graph(self, change: Callable[[Tensor], Tensor]) -> tuple[Values, Tensor]:
-        values = {e: change(v) if v.is_floating_point() else v for e, v in self.values.items()}
-        leaves = {each: values[each].detach().requires_grad_() for each in self.rule.free}
-        return leaves, self.rule.run(values | leaves)
+    def _build_graph(self, change: Callable[[Tensor], Tensor]) -> _AutogradGraph:
+        values = {
+            operand: change(tensor) if tensor.is_floating_point() else tensor
+            for operand, tensor in self.values.items()
+        }
+        leaves = {source: values[source].detach().requires_grad_() for source in self.rule.sources}
+        return _AutogradGraph(leaves, self.rule.run(values | leaves))
 
     @cached_property
-    def graph(self) -> tuple[Values, Tensor]:
-        return self._graph(lambda values: values)
+    def graph(self) -> _AutogradGraph:
+        """The graph for the real values."""
+        return self._build_graph(lambda tensor: tensor)
 
     @cached_property
-    def finite_graph(self) -> tuple[Values, Tensor]:
-        return self._graph(lambda values: values.nan_to_num(0.5, 1e9, -1e9))
+    def finite_graph(self) -> _AutogradGraph:
+        """The graph with finite numbers in place of NaNs and infinities."""
+        return self._build_graph(with_finite_values)
 
     @cached_property
-    def nearby_graph(self) -> tuple[Values, Tensor]:
-        """A gradient can vanish by chance, as the variance's does at the mean.
+    def nearby_graph(self) -> _AutogradGraph:
+        """The graph for slightly different values, with the same order, ties and zeros.
 
-        This moves the values a little, but keeps their order, their ties and their zeros.
+        A gradient can be zero by chance, as that of the variance is for an element at the mean.
         """
-        return self._graph(lambda values: values * (1 + 1e-10 * values.nan_to_num(0, 0, 0).sin()))
+        return self._build_graph(
+            lambda tensor: tensor * (1 + _NEARBY_CHANGE * tensor.nan_to_num(0, 0, 0).sin())
+        )
 
-    def gradients(self, graph: tuple[Values, Tensor], weights: Tensor) -> Values:
-        def back(leaves: Values, output: Tensor) -> Values:
-            found = torch.autograd.grad(
-                (output * weights).sum(),
-                [*leaves.values()],
-                retain_graph=True,
-                materialize_grads=True,
-            )
-            return dict(zip(leaves, found))
-
-        gradients = back(*graph)
-        # A NaN or an infinity would spread to the gradients of outputs that it has no part in.
-        clean = all(each.isfinite().all() for each in gradients.values())
-        return gradients if clean else back(*self.finite_graph)
+    def gradients(self, graph: _AutogradGraph, upstream: Tensor) -> OperandValues:
+        """Return the gradient of each source operand, for this upstream gradient."""
+        gradients = graph.backward(upstream)
+        if all(gradient.isfinite().all() for gradient in gradients.values()):
+            return gradients
+        # A NaN or an infinity also spoils the gradients of outputs that do not depend on it.
+        return self.finite_graph.backward(upstream)
 
     @cached_property
-    def roles(self) -> tuple[list[Operand], list[Operand]]:
-        """The operands that have weights, and the masks that only choose."""
-        rule = self.rule
-        masks = [each for each in rule.free if each.kind == Kind.MASK]
-        masks = [] if masks == rule.free else masks
-        # A sampler's weights are exact once its grid is fixed, though the grid counts as a source.
-        data = [e for e in rule.free if e not in masks and rule.step.operands[e] != "grid"]
-        if self._is_linear(rule.free):
-            return rule.free, []
-        return data if data and data != rule.free and self._is_linear(data) else [], masks
+    def roles(self) -> _OperandRoles:
+        sources = self.rule.sources
+        if self._is_linear_in(sources):
+            return _OperandRoles(linear=sources, masks=[])
+        masks = [operand for operand in sources if operand.kind == StorageKind.MASK]
+        if masks == sources:
+            masks = []
+        # `grid_sample` is linear once its grid is fixed, although the grid counts as a source.
+        parameters = self.rule.op.operands
+        data = [each for each in sources if each not in masks and parameters[each] != "grid"]
+        if data and data != sources and self._is_linear_in(data):
+            return _OperandRoles(linear=data, masks=masks)
+        return _OperandRoles(linear=[], masks=masks)
 
-    def _is_linear(self, operands: list[Operand]) -> bool:
-        def run(tried: list[Tensor]) -> Tensor:
-            return self.rule.run(self.values | dict(zip(operands, tried)))
+    def _is_linear_in(self, operands: list[Operand]) -> bool:
+        def run(tensors: list[Tensor]) -> Tensor:
+            return self.rule.run(self.values | dict(zip(operands, tensors)))
 
-        if not linear_at(run, [self.values[each].shape for each in operands]).all():
+        if not linear_outputs(run, [self.values[operand].shape for operand in operands]).all():
             return False
-        result, dtype = self.graph[1].detach(), self.rule.output.dtype
-        # Integers are rounded and wrap round, which float64 does not show.
-        exact = matching(result, result.to(dtype), precision_of([result]))
-        return dtype.is_floating_point or bool(exact.all())
+        dtype = self.rule.output.dtype
+        if dtype.is_floating_point:
+            return True
+        # Integer results are rounded and can overflow, which the run in float64 does not show.
+        result = self.graph.output.detach()
+        return bool(matching(result, result.to(dtype), rtol_for(result.dtype)).all())
 
-    def pull(self, thread: Links, at: IntArray, budget: Budget) -> Iterator[Pull]:
-        """`at` are the thread's flat positions in this block's output."""
+    def follow_back(
+        self, links: Links, flat_indices: IntArray, budget: Budget
+    ) -> Iterator[OperandLinks]:
+        """Follow the links of one query, which are at `flat_indices` in the sliced output."""
+        for operand, dense in self._operand_weights(links.weight, flat_indices).items():
+            weights = dense.double().reshape(-1).numpy()
+            linked = np.flatnonzero(weights)
+            budget.check_links(len(linked))
+            offsets = take_ints(self._slice(operand, operand.offsets), linked)
+            followed = Links(np.full(len(linked), links.query[0]), offsets, weights[linked])
+            is_mask = operand in self.roles.masks
+            yield OperandLinks(operand, followed, "chooser" if is_mask else "source")
 
-        def spread(weights: Any) -> Tensor:
-            dense = np.zeros(prod(self.shape))
-            dense[at] = weights
-            return torch.from_numpy(dense).view(self.shape)
+    def _operand_weights(self, link_weights: FloatArray, flat_indices: IntArray) -> OperandValues:
+        """Return the weight of each element of each source operand. It is 0 if there is no link."""
 
-        (weighted, masks), vague = self.roles, np.isnan(thread.weight)
-        found = {each: torch.zeros_like(self.values[each]) for each in self.rule.free}
-        if weighted and not vague.all():
-            found |= self.gradients(self.graph, spread(np.where(vague, 0, thread.weight)))
-        # With random weights, no two outputs cancel.
-        mixed = random_weights((len(at),)).numpy()
-        if weighted and vague.any():
-            for each, gradient in self.gradients(self.graph, spread(mixed * vague)).items():
-                found[each] = found[each].masked_fill(gradient != 0, NO_WEIGHT)
-        if others := [each for each in self.rule.free if each not in weighted]:
-            graphs = (self.graph,) if weighted else (self.graph, self.nearby_graph)
-            tried = [self.gradients(graph, spread(mixed)) for graph in graphs]
-            for each in others:
-                moves = torch.stack([gradients[each] != 0 for gradients in tried]).any(0)
-                found[each] = torch.where(moves, NO_WEIGHT, 0.0)
-        for each, gradient in found.items():
-            flat = gradient.double().reshape(-1).numpy()
-            linked = np.flatnonzero(flat)
-            budget.allow(len(linked))
-            places = looked_up(self._cut(each, each.places), linked)
-            links = Links(np.full(len(linked), thread.thread[0]), places, flat[linked])
-            yield Pull(each, links, "chooser" if each in masks else "source")
+        def backward(graph: _AutogradGraph, upstream_values: FloatArray) -> OperandValues:
+            upstream = np.zeros(prod(self.output_shape))
+            upstream[flat_indices] = upstream_values
+            return self.gradients(graph, torch.from_numpy(upstream).view(self.output_shape))
+
+        linear = self.roles.linear
+        nonlinear = [operand for operand in self.rule.sources if operand not in linear]
+        has_no_weight = np.isnan(link_weights)
+        # With a random upstream gradient, the gradients of two outputs do not cancel.
+        random_upstream = random_weights((len(flat_indices),)).numpy()
+
+        weights = {source: torch.zeros_like(self.values[source]) for source in self.rule.sources}
+        if linear and not has_no_weight.all():
+            weights |= backward(self.graph, np.where(has_no_weight, 0, link_weights))
+        if linear and has_no_weight.any():
+            for operand, gradient in backward(self.graph, random_upstream * has_no_weight).items():
+                weights[operand] = weights[operand].masked_fill(gradient != 0, NO_WEIGHT)
+        if nonlinear:
+            graphs = [self.graph] if linear else [self.graph, self.nearby_graph]
+            runs = [backward(graph, random_upstream) for graph in graphs]
+            for operand in nonlinear:
+                depends = torch.stack([gradients[operand] != 0 for gradients in runs]).any(0)
+                weights[operand] = torch.where(depends, NO_WEIGHT, 0.0)
+        return weights
+
+
+def _has_gaps(rising_indices: tuple[int, ...]) -> bool:
+    return rising_indices[-1] - rising_indices[0] + 1 > len(rising_indices)

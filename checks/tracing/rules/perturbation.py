@@ -1,85 +1,141 @@
-"""The last resort, for small operations: change one input at a time and watch."""
+"""Follow a small operation by finite differences. This is the last resort."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from checks.runtime.finite_differences import Link, Probe, flat, precision_of, unflat
-from checks.runtime.tensors import map_tensors, tensors_in
+from checks.runtime.finite_differences import (
+    FLOAT64_RTOL,
+    JacobianEntry,
+    VectorFunction,
+    from_vector,
+    rtol_for,
+    to_vector,
+)
+from checks.runtime.storage import IntArray
+from checks.runtime.tensors import map_tensors
 from checks.tracing import operations
-from checks.tracing.limits import MAX_PROBED, Budget, Untraceable
-from checks.tracing.links import NO_WEIGHT, Links, Pull, Read, Rule, runs
+from checks.tracing.limits import MAX_FINITE_DIFFERENCE_ELEMENTS, Budget, Untraceable
+from checks.tracing.links import (
+    NO_WEIGHT,
+    FloatArray,
+    LinkRule,
+    Links,
+    OperandLinks,
+    ReadMask,
+    expand_ranges,
+)
 from checks.tracing.memory import Operand
-from checks.tracing.recorded_op import Step
+from checks.tracing.recorded_op import RecordedOp
 
 
-class Table(Rule):
-    """Links that are listed. They number the operands' elements end to end."""
+class _OperandJacobian(NamedTuple):
+    """The entries of a Jacobian that belong to one operand, sorted by output."""
+
+    output_indices: IntArray
+    operand_offsets: IntArray
+    weights: FloatArray
+
+
+class JacobianRule(LinkRule):
+    """Follows an operation whose links are all listed in advance."""
 
     def __init__(
-        self, step: Step, number: int, operands: Sequence[Operand], links: list[Link]
+        self,
+        op: RecordedOp,
+        output_number: int,
+        operands: Sequence[Operand],
+        entries: list[JacobianEntry],
     ) -> None:
-        super().__init__(step, number)
-        rows = np.array([(o, i, NO_WEIGHT if w is None else w) for o, i, w in links]).reshape(-1, 3)
-        outputs, inputs, weights = rows[np.argsort(rows[:, 0], kind="stable")].T
-        self.tables, first = {}, 0
-        for each in operands:
-            own = (first <= inputs) & (inputs < first + each.size)
-            places = each.layout.offsets_of(inputs[own].astype(np.int64) - first)
-            self.tables[each] = outputs[own].astype(np.int64), places, weights[own]
-            first += each.size
+        """Split the entries by operand. Their inputs count the operands' elements end to end."""
+        super().__init__(op, output_number)
+        entries = sorted(entries, key=lambda entry: entry.output)
+        outputs = np.array([entry.output for entry in entries], np.int64)
+        inputs = np.array([entry.input for entry in entries], np.int64)
+        weights = np.array([NO_WEIGHT if each.weight is None else each.weight for each in entries])
+        self._jacobians: dict[Operand, _OperandJacobian] = {}
+        first = 0
+        for operand in operands:
+            rows = (first <= inputs) & (inputs < first + operand.size)
+            offsets = operand.layout.offsets_of(inputs[rows] - first)
+            self._jacobians[operand] = _OperandJacobian(outputs[rows], offsets, weights[rows])
+            first += operand.size
 
-    def pull(self, links: Links, budget: Budget) -> Iterator[Pull]:
-        for operand, (outputs, places, weights) in self.tables.items():
-            starts = np.searchsorted(outputs, links.at)
-            rows, found = runs(starts, np.searchsorted(outputs, links.at, "right") - starts, budget)
-            yield Pull(operand, links[rows].to(places[found], weights[found]))
+    def follow_back(self, links: Links, budget: Budget) -> Iterator[OperandLinks]:
+        for operand, (outputs, offsets, weights) in self._jacobians.items():
+            starts = np.searchsorted(outputs, links.location)
+            ends = np.searchsorted(outputs, links.location, "right")
+            link_rows, entry_rows = expand_ranges(starts, ends - starts, budget)
+            followed = links[link_rows].moved_to(offsets[entry_rows], weights[entry_rows])
+            yield OperandLinks(operand, followed)
 
-    def reads(self, wanted: Tensor) -> Iterator[Read]:
-        for operand, (outputs, places, _) in self.tables.items():
-            yield Read(operand, wanted.flatten()[outputs], torch.from_numpy(places))
+    def read_masks(self, wanted: Tensor) -> Iterator[ReadMask]:
+        for operand, (outputs, offsets, _) in self._jacobians.items():
+            yield ReadMask(operand, wanted.flatten()[outputs], torch.from_numpy(offsets))
 
 
-def nudged(step: Step, number: int) -> Table:
-    """For an operation that autograd cannot follow."""
-    operands, output = step.tracked, step.outputs[number]
-    count = sum(each.size for each in operands)
-    if max(count, output.size) > MAX_PROBED or any(map(step.steers, operands)) or step.is_random:
+def finite_difference_rule(op: RecordedOp, output_number: int) -> JacobianRule:
+    """Make a rule for an operation that autograd cannot follow.
+
+    This raises `NotImplementedError` if the operation is large, takes indices, or is random.
+    """
+    operands = op.tracked_operands
+    output = op.outputs[output_number]
+    input_size = sum(operand.size for operand in operands)
+    is_large = max(input_size, output.size) > MAX_FINITE_DIFFERENCE_ELEMENTS
+    if is_large or op.chooser_operands or op.is_random:
         raise NotImplementedError
+    real_values = [operand.values for operand in operands]
 
-    def run(values: Tensor) -> Tensor:
-        swaps = dict(zip(operands, unflat(values.clone(), [each.values for each in operands])))
-        given = step.given(
-            lambda e: swaps.get(e, e.values if step.steers(e) else e.values.double())
-        )
-        return flat([step.again(given)[number].view(output.shape)])
+    def run(vector: Tensor) -> Tensor:
+        new_values = dict(zip(operands, from_vector(vector.clone(), real_values)))
 
-    probe = Probe(run, flat([each.values for each in operands]), Budget().allow)
-    if output.dtype.is_floating_point and probe.is_linear():
-        return Table(step, number, operands, probe.weights(run(probe.values), 1e-9))
-    return Table(step, number, operands, probe.dependence(not output.dtype.is_floating_point))
+        def tensor_for(operand: Operand) -> Tensor:
+            if operand in new_values:
+                return new_values[operand]
+            return operand.values if op.is_chooser(operand) else operand.values.double()
+
+        outputs = op.rerun(op.arguments_with(tensor_for))
+        return to_vector([outputs[output_number].view(output.shape)])
+
+    function = VectorFunction(run, to_vector(real_values), Budget().check_links)
+    if not output.dtype.is_floating_point:
+        entries = function.dependencies(large_step=True)
+    elif function.is_linear():
+        entries = function.linear_jacobian(run(function.inputs), FLOAT64_RTOL)
+    else:
+        entries = function.dependencies(large_step=False)
+    return JacobianRule(op, output_number, operands, entries)
 
 
-def overlapping(step: Step) -> Table:
-    """What an overlapping write does depends on its dtype and layout, so the probe keeps both."""
-    whole = step.overlapped
+def overlapping_write_rule(op: RecordedOp) -> JacobianRule:
+    """Make a rule for a write whose source and target overlap.
+
+    What torch does then depends on the dtype and the layouts, so every run keeps both.
+    """
+    whole = op.overlapped_storage
     assert whole is not None
-    if whole.size > MAX_PROBED:
+    if whole.size > MAX_FINITE_DIFFERENCE_ELEMENTS:
         raise Untraceable(
             "Source and target overlap, and what torch does then is undefined. Such a write is "
-            f"followed only in a tensor of up to {MAX_PROBED:,} elements. Clone the source first."
+            f"followed only in a tensor of up to {MAX_FINITE_DIFFERENCE_ELEMENTS:,} elements. "
+            "Clone the source first."
         )
 
-    def run(values: Tensor) -> Tensor:
-        copy = values.to(whole.dtype, copy=True)
+    def run(vector: Tensor) -> Tensor:
+        storage_copy = vector.to(whole.dtype, copy=True)
 
-        def moved(each: Operand) -> Tensor:
-            return each.layout.view(copy) if each.storage is whole.storage else each.values
+        def tensor_for(operand: Operand) -> Tensor:
+            if operand.storage is whole.storage:
+                return operand.layout.view(storage_copy)
+            return operand.values
 
-        arguments = map_tensors(moved, step.arguments, Operand)
-        return flat([*tensors_in(operations.call(step.operation, arguments))])
+        arguments = map_tensors(tensor_for, op.arguments, Operand)
+        return to_vector(operations.call_with_named(op.operator, arguments))
 
-    probe = Probe(run, flat([whole.values]), Budget().allow)
-    return Table(step, 0, [whole], probe.weights(run(probe.values), precision_of([whole.values])))
+    function = VectorFunction(run, to_vector([whole.values]), Budget().check_links)
+    entries = function.linear_jacobian(run(function.inputs), rtol_for(whole.dtype))
+    return JacobianRule(op, 0, [whole], entries)

@@ -1,4 +1,4 @@
-"""Operations that work element by element. They are run again on just the elements in question."""
+"""Follow operations that work element by element, by running them again on the linked elements."""
 
 from collections.abc import Iterator
 
@@ -6,105 +6,161 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from checks.runtime.finite_differences import FAILURES, linear_at
+from checks.runtime.finite_differences import linear_outputs, with_finite_values
 from checks.runtime.storage import IntArray
 from checks.runtime.tensors import matching
 from checks.tracing import operations
 from checks.tracing.limits import Budget
-from checks.tracing.links import NO_WEIGHT, Floats, Links, Pull, Read, Rule, taken
-from checks.tracing.memory import Kind, Operand
+from checks.tracing.links import (
+    NO_WEIGHT,
+    FloatArray,
+    LinkRule,
+    Links,
+    OperandLinks,
+    ReadMask,
+    take_values,
+)
+from checks.tracing.memory import Operand, OperandValues, StorageKind
+from checks.tracing.recorded_op import RERUN_ERRORS
 
-Values = dict[Operand, Tensor]
-#: A long step keeps a weight's digits beside a large constant, and a power of two adds no rounding.
-LONG_STEP = 2.0**30
-SELECTS = ("where", "masked_fill")
+#: The step that measures a weight. It is long, so that the weight keeps its digits beside a large
+#: constant. It is a power of two, so that dividing by it adds no rounding error.
+_SLOPE_STEP = 2.0**30
+#: The step that tests whether a float operand matters, relative to its value.
+_DEPENDENCE_STEP = 1e-7
+#: How closely the weights must reproduce the result.
+_WEIGHTED_SUM_RTOL = 1e-6
+#: These take each element from one of two operands, according to a mask.
+_SELECTING_OPS = ("where", "masked_fill")
 
 
-class Pointwise(Rule):
-    def pull(self, links: Links, budget: Budget) -> Iterator[Pull]:
-        weights = self._weights(links.at)
-        for operand in self.step.tracked:
-            reached = links.to(operand.layout.expand(self.output.shape).offsets_of(links.at))
+class PointwiseRule(LinkRule):
+    """Links each element of the output to the matching element of each operand that affects it."""
+
+    def follow_back(self, links: Links, budget: Budget) -> Iterator[OperandLinks]:
+        weights = self._source_weights(links.location)
+        for operand in self.op.tracked_operands:
+            offsets = operand.layout.expand(self.output.shape).offsets_of(links.location)
             if operand in weights:
-                yield Pull(operand, reached.to(reached.at, weights[operand])[weights[operand] != 0])
+                followed = links.moved_to(offsets, weights[operand])
+                yield OperandLinks(operand, followed[weights[operand] != 0])
             else:
-                yield Pull(operand, reached, "chooser")
+                yield OperandLinks(operand, links.moved_to(offsets), "chooser")
 
-    def _weights(self, at: IntArray) -> dict[Operand, Floats]:
-        """For each operand that gives values and does not just choose them."""
-        step, dtype = self.step, self.output.dtype
-        free = [each for each in step.tracked if not step.steers(each)]
-        unknown = {each: np.full(len(at), NO_WEIGHT) for each in free}
-        if step.name in operations.COPIES:
-            return {e: np.ones(len(at)) if _survives(e.dtype, dtype) else unknown[e] for e in free}
-        if step.is_random or not free or (dtype == torch.bool and step.name not in SELECTS):
-            return unknown
-        picked = {each: taken(each.values.expand(self.output.shape), at) for each in step.operands}
-        actual = {each: v if step.steers(each) else v.double() for each, v in picked.items()}
+    def _source_weights(self, flat_indices: IntArray) -> dict[Operand, FloatArray]:
+        """Return the weights, at these elements, of each operand that does more than choose."""
+        op = self.op
+        sources = op.source_operands
+        weights = {operand: np.full(len(flat_indices), NO_WEIGHT) for operand in sources}
+        if op.name in operations.COPY_OPS:
+            for operand in sources:
+                if _cast_keeps_value(operand.dtype, self.output.dtype):
+                    weights[operand] = np.ones(len(flat_indices))
+            return weights
+        computes_bools = self.output.dtype == torch.bool and op.name not in _SELECTING_OPS
+        if op.is_random or computes_bools or not sources:
+            return weights
+
+        values = {}
+        for operand in op.operands:
+            elements = take_values(operand.values.expand(self.output.shape), flat_indices)
+            values[operand] = elements if op.is_chooser(operand) else elements.double()
         try:
-            return self._probed(actual, free)
-        except FAILURES:  # Such as a bitwise operation, which takes no floats.
-            return unknown
+            return self._measure_weights(values, sources)
+        except RERUN_ERRORS:  # A bitwise operation, for example, does not accept floats.
+            return weights
 
-    def _run(self, values: Values) -> Tensor:
-        arguments = self.step.given(values.__getitem__)
-        if self.step.name == "masked_fill" and isinstance(arguments["value"], Tensor):
+    def _run(self, values: OperandValues) -> Tensor:
+        arguments = self.op.arguments_with(lambda operand: values[operand])
+        if self.op.name == "masked_fill" and isinstance(arguments["value"], Tensor):
+            # The value has become a vector here, which `masked_fill` does not accept.
             return torch.where(arguments["mask"], arguments["value"], arguments["self"])
-        return self.step.again(arguments)[0].double()
+        return self.op.rerun(arguments)[0].double()
 
-    def _probed(self, actual: Values, free: list[Operand]) -> dict[Operand, Floats]:
-        def linear_in(operands: list[Operand]) -> Tensor:
-            shapes = [actual[each].shape for each in operands]
-            return linear_at(lambda tried: self._run(actual | dict(zip(operands, tried))), shapes)
-
-        linear, data = linear_in(free), [each for each in free if each.kind == Kind.DATA]
+    def _measure_weights(
+        self, values: OperandValues, sources: list[Operand]
+    ) -> dict[Operand, FloatArray]:
+        """Find the weights by finite differences. An operand that only masks is left out."""
+        is_linear = self._is_linear_in(sources, values)
+        data = [operand for operand in sources if operand.kind == StorageKind.DATA]
         # `x * mask` is linear once the mask is fixed.
-        if not linear.all() and data and data != free:
-            free, linear = data, linear_in(data)
-        result = self._run(actual)
-        if not self.output.dtype.is_floating_point and self.step.name not in SELECTS:
-            linear &= result == result.to(self.output.dtype)  # Integers wrap round.
-        zeros = actual | {each: torch.zeros_like(actual[each]) for each in free}
-        at_zero, weights = self._run(zeros), {}
-        for each in free:
-            far = self._run(zeros | {each: zeros[each] + LONG_STEP})
-            weights[each] = torch.where(matching(far, at_zero), 0, (far - at_zero) / LONG_STEP)
-        # `copysign` and `clamp` can pass for linear, but not as each operand in turn changes sign.
-        for flipped in (None, *free):
-            tried = {e: actual[e] * (-1 if e is flipped else 1) for e in free}
-            terms = torch.stack([at_zero, *(weights[each] * tried[each] for each in free)])
-            holds = matching(self._run(actual | tried), terms.sum(0), 1e-6 * terms.abs().sum(0))
-            linear &= holds | ~terms.isfinite().all(0)
-        if not linear.all():
-            moves = {each: self._moves(actual, each, result) for each in free}
-            # A flat stretch, as of `relu` or `floor`, still depends on its input.
-            flat = ~torch.stack([*moves.values()]).any(0)
-            for each in free:
-                depends = torch.where(moves[each] | flat, NO_WEIGHT, 0.0)
-                weights[each] = torch.where(linear, weights[each], depends)
-        return {each: weight.numpy() for each, weight in weights.items()}
+        if not is_linear.all() and data and data != sources:
+            sources = data
+            is_linear = self._is_linear_in(sources, values)
+        result = self._run(values)
+        if not self.output.dtype.is_floating_point and self.op.name not in _SELECTING_OPS:
+            is_linear &= result == result.to(self.output.dtype)  # Integers can overflow.
 
-    def _moves(self, actual: Values, operand: Operand, result: Tensor) -> Tensor:
-        here = actual[operand].nan_to_num(0.5, 1e9, -1e9)
-        step = 1e-7 * (1 + here.abs()) if operand.dtype.is_floating_point else 1
-        up, down = (self._run(actual | {operand: moved}) for moved in (here + step, here - step))
-        return ~(matching(up, result) & matching(down, result))
+        zeros = values | {operand: torch.zeros_like(values[operand]) for operand in sources}
+        constant = self._run(zeros)
+        weights = {}
+        for operand in sources:
+            stepped = self._run(zeros | {operand: zeros[operand] + _SLOPE_STEP})
+            slope = (stepped - constant) / _SLOPE_STEP
+            weights[operand] = torch.where(matching(stepped, constant), 0, slope)
 
-    def reads(self, wanted: Tensor) -> Iterator[Read]:
-        step = self.step
-        gate = next((each for each in step.operands if step.steers(each)), None)
-        factors = [each for each in step.operands if each.kind != Kind.DATA and step.name == "mul"]
-        for operand in step.tracked:
-            if gate is not None and gate is not operand and step.name in SELECTS:
-                on_true = (step.operands[operand] == "self") == (step.name == "where")
-                yield Read(operand, wanted & (gate.values.bool() == on_true))
-            elif factors and operand.kind == Kind.DATA:
-                yield Read(operand, wanted & (factors[0].values != 0))
-            else:
-                yield Read(operand, wanted)
+        # `copysign` and `clamp` can look linear, until one of their operands changes sign.
+        is_linear &= self._is_weighted_sum(values, constant, weights)
+        for operand in sources:
+            negated = values | {operand: -values[operand]}
+            is_linear &= self._is_weighted_sum(negated, constant, weights)
+
+        if not is_linear.all():
+            affects = {operand: self._affects(operand, values, result) for operand in sources}
+            # Where a function is flat, as parts of `relu` are, it still depends on its operands.
+            is_flat = ~torch.stack(list(affects.values())).any(0)
+            for operand in sources:
+                nonlinear_weight = torch.where(affects[operand] | is_flat, NO_WEIGHT, 0.0)
+                weights[operand] = torch.where(is_linear, weights[operand], nonlinear_weight)
+        return {operand: weight.numpy() for operand, weight in weights.items()}
+
+    def _is_linear_in(self, operands: list[Operand], values: OperandValues) -> Tensor:
+        def run(tensors: list[Tensor]) -> Tensor:
+            return self._run(values | dict(zip(operands, tensors)))
+
+        return linear_outputs(run, [values[operand].shape for operand in operands])
+
+    def _is_weighted_sum(
+        self, values: OperandValues, constant: Tensor, weights: OperandValues
+    ) -> Tensor:
+        """Return where the weights reproduce the result. An element that is not finite passes."""
+        products = [weight * values[operand] for operand, weight in weights.items()]
+        terms = torch.stack([constant, *products])
+        tolerance = _WEIGHTED_SUM_RTOL * terms.abs().sum(0)
+        return matching(self._run(values), terms.sum(0), tolerance) | ~terms.isfinite().all(0)
+
+    def _affects(self, operand: Operand, values: OperandValues, result: Tensor) -> Tensor:
+        """Return where a small change in `operand`, up or down, changes the result."""
+        start = with_finite_values(values[operand])
+        step = _DEPENDENCE_STEP * (1 + start.abs()) if operand.dtype.is_floating_point else 1
+        above = self._run(values | {operand: start + step})
+        below = self._run(values | {operand: start - step})
+        return ~(matching(above, result) & matching(below, result))
+
+    def read_masks(self, wanted: Tensor) -> Iterator[ReadMask]:
+        for operand in self.op.tracked_operands:
+            is_used = self._where_used(operand)
+            yield ReadMask(operand, wanted if is_used is None else wanted & is_used)
+
+    def _where_used(self, operand: Operand) -> Tensor | None:
+        """Return where a mask lets the values of `operand` through, or None for everywhere."""
+        op = self.op
+        if op.name in _SELECTING_OPS:
+            mask = next((each for each in op.operands if op.is_chooser(each)), None)
+            if mask is None or mask is operand:
+                return None
+            # `where` uses `self` where its mask is True, and `masked_fill` where it is False.
+            is_self = op.operands[operand] == "self"
+            used_when = is_self if op.name == "where" else not is_self
+            return mask.values.bool() == used_when
+        if op.name == "mul" and operand.kind == StorageKind.DATA:
+            for factor in op.operands:
+                if factor.kind != StorageKind.DATA:
+                    return factor.values != 0
+        return None
 
 
-def _survives(before: torch.dtype, after: torch.dtype) -> bool:
+def _cast_keeps_value(before: torch.dtype, after: torch.dtype) -> bool:
     """Whether a change of dtype keeps a value, apart from its last digits."""
     if before == after or after.is_floating_point:
         return True
