@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from checks.runtime.tensors import map_tensors
-from checks.tracing import operations
+from checks.tracing import aten
+from checks.tracing.aten import OperatorArguments, TorchOperator
 from checks.tracing.memory import Operand, StorageKind
-from checks.tracing.operations import OperatorArguments, TorchOperator
 
 #: What torch may raise when an operation is run again with arguments that it does not accept.
 RERUN_ERRORS = (RuntimeError, IndexError, ValueError, TypeError, AttributeError)
@@ -32,7 +32,7 @@ class RecordedOp:
 
     @cached_property
     def name(self) -> str:
-        return operations.name_of(self.operator)
+        return aten.name_of(self.operator)
 
     @cached_property
     def operands(self) -> dict[Operand, str]:
@@ -40,7 +40,7 @@ class RecordedOp:
         if self.name.startswith("new_") or self.name.endswith("_like"):
             return {}
         full_name = self.operator.overloadpacket.__name__
-        ignores_self = full_name in operations.OVERWRITING_OPS or self.name in ("copy", "fill")
+        ignores_self = full_name in aten.OVERWRITING_OPS or self.name in ("copy", "fill")
         operands = {}
         for parameter, value in self.arguments.items():
             if parameter == "self" and ignores_self:
@@ -69,7 +69,7 @@ class RecordedOp:
     def is_chooser(self, operand: Operand) -> bool:
         """Whether an operand only chooses values, as an index tensor, a mask or labels do."""
         parameter = self.operands[operand]
-        if parameter in operations.CHOOSER_PARAMETERS:
+        if parameter in aten.CHOOSER_PARAMETERS:
             return True
         if parameter == "target":
             return not operand.dtype.is_floating_point
@@ -84,7 +84,7 @@ class RecordedOp:
 
     def rerun(self, arguments: OperatorArguments) -> list[Tensor]:
         """Run the operation out of place on other arguments, and return its outputs."""
-        if operations.written_parameters(self.operator):
-            substitute = operations.out_of_place(self.operator)
-            return operations.call_with_named(self.operator, arguments, substitute)
-        return operations.call_with_named(self.operator, arguments)
+        if aten.written_parameters(self.operator):
+            substitute = aten.out_of_place(self.operator)
+            return aten.call_with_named(self.operator, arguments, substitute)
+        return aten.call_with_named(self.operator, arguments)

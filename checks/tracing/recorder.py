@@ -8,7 +8,8 @@ from torch import Tensor
 
 from checks.runtime.tensors import map_tensors, tensors_in, whole_storage
 from checks.runtime.torch_private import DispatchMode
-from checks.tracing import operations
+from checks.tracing import aten
+from checks.tracing.aten import OperatorArguments, TorchOperator
 from checks.tracing.limits import (
     MAX_FINITE_DIFFERENCE_ELEMENTS,
     Untraceable,
@@ -16,7 +17,6 @@ from checks.tracing.limits import (
     check_tensor_size,
 )
 from checks.tracing.memory import MemoryTracker, Operand, StorageKind, TrackedStorage
-from checks.tracing.operations import OperatorArguments, TorchOperator
 from checks.tracing.recorded_op import RecordedOp
 from checks.tracing.result_size import predict_result_size
 from checks.tracing.rules.writing import reduction_of, write_addressing, written_operand
@@ -58,7 +58,7 @@ class OpRecorder(DispatchMode):
         kwargs: Mapping[str, object] | None = None,
     ) -> object:
         kwargs = kwargs or {}
-        name = operations.name_of(func)
+        name = aten.name_of(func)
         tensors = list(tensors_in((args, kwargs)))
         # Autograd is what splits `reshape` and similar calls into basic operations. Inference mode
         # skips autograd, so they must be split here.
@@ -75,18 +75,18 @@ class OpRecorder(DispatchMode):
             self._record_python_number(name, tensors)
             return func(*args, **kwargs)
 
-        arguments = operations.bind_arguments(func, args, kwargs)
+        arguments = aten.bind_arguments(func, args, kwargs)
         if func.is_view or torch.Tag.inplace_view in func.tags or name == "_unsafe_view":
             if name == "resize":
                 check_tensor_size(name, predict_result_size(func, arguments))
             return func(*args, **kwargs)
 
         # A lookup may read from a view of any size, such as every patch of an image.
-        limited = tensors[1:] if name in operations.LOOKUP_OPS else tensors
+        limited = tensors[1:] if name in aten.LOOKUP_OPS else tensors
         check_tensor_size(name, max((tensor.numel() for tensor in limited), default=0))
         result_size = predict_result_size(func, arguments)
         check_tensor_size(name, result_size)
-        self.memory.check_room_for(0 if operations.written_parameters(func) else result_size)
+        self.memory.check_room_for(0 if aten.written_parameters(func) else result_size)
         return self._run_and_record(func, arguments, lambda: func(*args, **kwargs))
 
     def _check_operands(self, name: str, tensors: list[Tensor]) -> None:
@@ -111,7 +111,7 @@ class OpRecorder(DispatchMode):
         self, operator: TorchOperator, arguments: OperatorArguments, run: Callable[[], object]
     ) -> object:
         targets = _written_tensors(operator, arguments)
-        outs = operations.out_parameters(operator)
+        outs = aten.out_parameters(operator)
         inputs = {name: value for name, value in arguments.items() if name not in outs}
         op = RecordedOp(operator, map_tensors(self.memory.operand, inputs), outputs=[])
         target_operands = [self.memory.operand(target) for target in targets]
@@ -170,7 +170,7 @@ class OpRecorder(DispatchMode):
             op.overlapped_storage = self.memory.operand(whole_storage(targets[0].values))
             if op.overlapped_storage.size <= MAX_FINITE_DIFFERENCE_ELEMENTS:
                 self.memory.preserve(op.overlapped_storage)
-        elif op.name in operations.REARRANGING_OPS or op.name in operations.COPY_OPS:
+        elif op.name in aten.REARRANGING_OPS or op.name in aten.COPY_OPS:
             return
         for operand, parameter in op.operands.items():
             if op.is_chooser(operand) or not _is_only_moved(op, parameter):
@@ -178,8 +178,8 @@ class OpRecorder(DispatchMode):
 
 
 def _written_tensors(operator: TorchOperator, arguments: OperatorArguments) -> list[Tensor]:
-    written = [arguments[name] for name in operations.written_parameters(operator)]
-    if operations.name_of(operator) == "native_batch_norm" and arguments["training"]:
+    written = [arguments[name] for name in aten.written_parameters(operator)]
+    if aten.name_of(operator) == "native_batch_norm" and arguments["training"]:
         # Its schema does not say that it writes to these.
         written += [arguments["running_mean"], arguments["running_var"]]
     return list(tensors_in(written))
@@ -187,15 +187,15 @@ def _written_tensors(operator: TorchOperator, arguments: OperatorArguments) -> l
 
 def _is_only_moved(op: RecordedOp, parameter: str) -> bool:
     """Whether the links of an indexed read or write are the same for any values of `parameter`."""
-    if op.name in operations.INDEXED_READ_OPS:
+    if op.name in aten.INDEXED_READ_OPS:
         return True
-    is_write_target = op.name in operations.INDEXED_WRITE_OPS and parameter == "self"
+    is_write_target = op.name in aten.INDEXED_WRITE_OPS and parameter == "self"
     return is_write_target and reduction_of(op) in ("replace", "sum", "mean")
 
 
 def _needs_final_values(op: RecordedOp) -> bool:
     """Whether only the result of an indexed write can show which of its values were used."""
-    if op.name not in operations.INDEXED_WRITE_OPS and not op.name.startswith("max_unpool"):
+    if op.name not in aten.INDEXED_WRITE_OPS and not op.name.startswith("max_unpool"):
         return False
     return written_operand(op) is not None and reduction_of(op) not in ("sum", "mean")
 

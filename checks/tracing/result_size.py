@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from checks.runtime.tensors import map_tensors, tensors_in
-from checks.tracing import limits, operations
-from checks.tracing.operations import OperatorArguments, TorchOperator
+from checks.tracing import aten, limits
+from checks.tracing.aten import OperatorArguments, TorchOperator
 
-_SIZE_PRESERVING_OPS = {"flip", "roll", "tril", "triu", *operations.ALONG_DIM_OPS}
-_SIZE_PRESERVING_OPS |= operations.INDEXED_WRITE_OPS
+_SIZE_PRESERVING_OPS = {"flip", "roll", "tril", "triu", *aten.ALONG_DIM_OPS}
+_SIZE_PRESERVING_OPS |= aten.INDEXED_WRITE_OPS
 
 
 def predict_result_size(operator: TorchOperator, arguments: OperatorArguments) -> int:
@@ -31,7 +31,7 @@ def predict_result_size(operator: TorchOperator, arguments: OperatorArguments) -
 
 def _size_by_formula(operator: TorchOperator, arguments: OperatorArguments) -> int | None:
     """Return the size of the result, or None if no formula here gives it."""
-    name = operations.name_of(operator)
+    name = aten.name_of(operator)
     if "size" in arguments:
         return prod(arguments["size"])
     if name == "arange":
@@ -48,7 +48,7 @@ def _size_by_formula(operator: TorchOperator, arguments: OperatorArguments) -> i
         else:
             planes = prod(first.shape[: -len(output_size)])
         return planes * prod(output_size)
-    if operations.is_pointwise(operator) or name == "masked_select":
+    if aten.is_pointwise(operator) or name == "masked_select":
         return prod(np.broadcast_shapes(*(tensor.shape for tensor in tensors if tensor.numel())))
     for formula in (_indexing_size, _rearranging_size, _arithmetic_size):
         size = formula(name, tensors, arguments)
@@ -102,7 +102,7 @@ def _advanced_indexing_size(tensor: Tensor, indices: list[Tensor | None]) -> int
         if index is None:
             sliced_size *= tensor.size(dim)
             dim += 1
-        elif index.dtype in operations.MASK_DTYPES:
+        elif index.dtype in aten.MASK_DTYPES:
             index_shapes.append((int(index.count_nonzero()),))
             dim += index.ndim
         else:
@@ -176,7 +176,7 @@ def _rough_upper_bound(operator: TorchOperator, arguments: OperatorArguments) ->
     for factor in factors:
         bound *= max(abs(factor), 1)
     # `eye(n)` and the Q of a column have n * n elements, and `range` divides by its step.
-    if not tensors or "linalg" in operations.name_of(operator):
+    if not tensors or "linalg" in aten.name_of(operator):
         bound *= bound / min(abs(arguments.get("step", 1)), 1)
     return bound
 
@@ -192,5 +192,5 @@ def _size_on_meta_device(operator: TorchOperator, arguments: OperatorArguments) 
         meta_arguments["device"] = torch.device("meta")
     if "generator" in meta_arguments:
         meta_arguments["generator"] = None
-    results = operations.call_with_named(operator, meta_arguments)
+    results = aten.call_with_named(operator, meta_arguments)
     return max((result.numel() for result in results), default=0)

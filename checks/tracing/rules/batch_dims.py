@@ -12,7 +12,7 @@ import numpy as np
 from torch import Tensor
 
 from checks.runtime.storage import StridedLayout
-from checks.tracing import operations
+from checks.tracing import aten
 from checks.tracing.limits import Budget
 from checks.tracing.links import NO_WEIGHT, Links, ReadMask, expand_ranges
 from checks.tracing.memory import Operand
@@ -97,10 +97,10 @@ def _nominal_batch_dims(op: RecordedOp, output_number: int) -> BatchDims | None:
     ndim = len(first.shape)
     output_ndim = len(op.outputs[output_number].shape)
 
-    if name in operations.ALONG_DIM_OPS:
+    if name in aten.ALONG_DIM_OPS:
         dims = _dims_other_than(op.arguments.get("dim"), ndim, output_ndim)
-        return BatchDims({first: dims}, reads_whole_slice=name not in operations.SCAN_OPS)
-    if name in operations.WHOLE_TENSOR_OPS:
+        return BatchDims({first: dims}, reads_whole_slice=name not in aten.SCAN_OPS)
+    if name in aten.WHOLE_TENSOR_OPS:
         return BatchDims({}, reads_whole_slice=True)
     if name in ("searchsorted", "bucketize", "isin"):
         return _search_batch_dims(op, ndim, output_ndim)

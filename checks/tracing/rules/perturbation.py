@@ -17,7 +17,7 @@ from checks.runtime.finite_differences import (
 )
 from checks.runtime.storage import IntArray
 from checks.runtime.tensors import map_tensors
-from checks.tracing import operations
+from checks.tracing import aten
 from checks.tracing.limits import MAX_FINITE_DIFFERENCE_ELEMENTS, Budget, Untraceable
 from checks.tracing.links import (
     NO_WEIGHT,
@@ -134,7 +134,7 @@ def overlapping_write_rule(op: RecordedOp) -> JacobianRule:
             return operand.values
 
         arguments = map_tensors(tensor_for, op.arguments, Operand)
-        return to_vector(operations.call_with_named(op.operator, arguments))
+        return to_vector(aten.call_with_named(op.operator, arguments))
 
     function = VectorFunction(run, to_vector([whole.values]), Budget().check_links)
     entries = function.linear_jacobian(run(function.inputs), rtol_for(whole.dtype))

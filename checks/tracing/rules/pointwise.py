@@ -9,7 +9,7 @@ from torch import Tensor
 from checks.runtime.finite_differences import linear_outputs, with_finite_values
 from checks.runtime.storage import IntArray
 from checks.runtime.tensors import matching
-from checks.tracing import operations
+from checks.tracing import aten
 from checks.tracing.limits import Budget
 from checks.tracing.links import (
     NO_WEIGHT,
@@ -52,7 +52,7 @@ class PointwiseRule(LinkRule):
         op = self.op
         sources = op.source_operands
         weights = {operand: np.full(len(flat_indices), NO_WEIGHT) for operand in sources}
-        if op.name in operations.COPY_OPS:
+        if op.name in aten.COPY_OPS:
             for operand in sources:
                 if _cast_keeps_value(operand.dtype, self.output.dtype):
                     weights[operand] = np.ones(len(flat_indices))

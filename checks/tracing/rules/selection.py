@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import torch
 
-from checks.tracing import operations
+from checks.tracing import aten
 from checks.tracing.limits import Untraceable
 from checks.tracing.links import LinkRule
 from checks.tracing.recorded_op import RERUN_ERRORS, RecordedOp
@@ -19,10 +19,10 @@ from checks.tracing.rules.writing import IndexedWriteRule
 
 #: The rule for the first output of each of these operations.
 _RULES_BY_OP_NAME: dict[str, type[LinkRule]] = {
-    **dict.fromkeys(operations.INDEXED_READ_OPS, IndexedReadRule),
-    **dict.fromkeys(operations.REARRANGING_OPS, RearrangeRule),
-    **dict.fromkeys(operations.INDEXED_WRITE_OPS, IndexedWriteRule),
-    **dict.fromkeys(operations.EMBEDDING_BAG_OPS, EmbeddingBagRule),
+    **dict.fromkeys(aten.INDEXED_READ_OPS, IndexedReadRule),
+    **dict.fromkeys(aten.REARRANGING_OPS, RearrangeRule),
+    **dict.fromkeys(aten.INDEXED_WRITE_OPS, IndexedWriteRule),
+    **dict.fromkeys(aten.EMBEDDING_BAG_OPS, EmbeddingBagRule),
     "bincount": IndexedWriteRule,
     "max_unpool2d": IndexedWriteRule,
     "max_unpool3d": IndexedWriteRule,
@@ -44,12 +44,12 @@ def select_rule(op: RecordedOp, output_number: int) -> LinkRule:
         return overlapping_write_rule(op)
     if output_number == 0 and name in _RULES_BY_OP_NAME:
         return _RULES_BY_OP_NAME[name](op, output_number)
-    if operations.is_pointwise(op.operator) and (op.is_random or len(op.outputs) == 1):
+    if aten.is_pointwise(op.operator) and (op.is_random or len(op.outputs) == 1):
         return PointwiseRule(op, output_number)
 
     batch_dims = find_batch_dims(op, output_number)
     if batch_dims is not None:
-        if name in operations.SCAN_OPS or "pool" in name:
+        if name in aten.SCAN_OPS or "pool" in name:
             if output_number > 0:
                 return IndexOfValueRule(op, output_number, value_rule=select_rule(op, 0))
         elif _is_discrete(op, output_number):
@@ -69,4 +69,4 @@ def _is_discrete(op: RecordedOp, output_number: int) -> bool:
     holds_indices = output_number > 0 and dtype == torch.int64
     if holds_indices or dtype == torch.bool:
         return True
-    return op.name in _DISCRETE_OPS or op.name in operations.WHOLE_TENSOR_OPS
+    return op.name in _DISCRETE_OPS or op.name in aten.WHOLE_TENSOR_OPS
