@@ -88,7 +88,7 @@ class VectorFunction:
         changes = self._changes_by_input(zeros, zeros + 1)
         outputs = torch.cat([change.indices[0] for change in changes])
         weights = torch.cat([change.differences for change in changes])
-        counts = torch.tensor([len(change.differences) for change in changes])
+        counts = torch.tensor([change.differences.numel() for change in changes])
         inputs = torch.repeat_interleave(counts)
 
         terms = weights * self.inputs[inputs]
@@ -125,7 +125,7 @@ class VectorFunction:
         entry_count = 0
         for perturbed in perturbed_copies(start, new_values):
             change = output_changes(before, self.run(perturbed))
-            entry_count += len(change.differences)
+            entry_count += change.differences.numel()
             self.check_entry_count(entry_count)
             changes.append(change)
         return changes

@@ -161,27 +161,31 @@ def faithful_copy(value: Any, device: torch.device | str | None = None) -> Any:
     storage_copies: dict[tuple[int, torch.dtype], Tensor] = {}
     tensor_copies: dict[int, Tensor] = {}
 
-    def copy_once(tensor: Tensor) -> Tensor:
+    def copy(tensor: Tensor) -> Tensor:
         if tensor.layout != torch.strided:
             return tensor.detach().to(device, copy=True)
-        if id(tensor) not in tensor_copies:
-            tensor_copies[id(tensor)] = copy_strided(tensor)
-        return tensor_copies[id(tensor)]
-
-    def copy_strided(tensor: Tensor) -> Tensor:
+        if id(tensor) in tensor_copies:
+            return tensor_copies[id(tensor)]
         key = (storage_id(tensor), tensor.dtype)
-        if key not in storage_copies:
-            if device is None and _clone_is_faithful(tensor):
-                storage_copies[key] = tensor.clone()
-                return storage_copies[key]
+        if key in storage_copies:
+            result = _view_like(storage_copies[key], tensor)
+        elif device is None and _clone_is_faithful(tensor):
+            result = storage_copies[key] = tensor.clone()
+        else:
             storage_copies[key] = whole_storage(tensor).to(device, copy=True)
-        storage = storage_copies[key]
-        if tensor.requires_grad and not tensor.is_leaf:
-            # The `clone` gives the copy a computation graph, so that it is not a leaf either.
-            return laid_out_like(storage.detach().requires_grad_().clone(), tensor)
-        return laid_out_like(storage, tensor).detach().requires_grad_(tensor.requires_grad)
+            result = _view_like(storage_copies[key], tensor)
+        tensor_copies[id(tensor)] = result
+        return result
 
-    return map_tensors(copy_once, value)
+    return map_tensors(copy, value)
+
+
+def _view_like(storage: Tensor, tensor: Tensor) -> Tensor:
+    """Give a copied storage the layout of `tensor`, and the same status in autograd."""
+    if tensor.requires_grad and not tensor.is_leaf:
+        # The `clone` gives the copy a computation graph, so that it is not a leaf either.
+        return laid_out_like(storage.detach().requires_grad_().clone(), tensor)
+    return laid_out_like(storage, tensor).detach().requires_grad_(tensor.requires_grad)
 
 
 def _clone_is_faithful(tensor: Tensor) -> bool:

@@ -5,13 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from checks.runtime.operations import op_names
 from checks.runtime.tensors import tensors_in
 from checks.runtime.torch_private import unrecorded
 from checks.tracing.memory import MemoryTracker
 
 #: After these calls, a tensor's memory can change without any recorded operation.
-_UNRECORDED_WRITE_CALLS = {"numpy", "__array__", "apply_", "map_"}
-_ESCAPING_CALLS = {"item", "tolist", "__float__", *_UNRECORDED_WRITE_CALLS}
+_UNRECORDED_WRITE_CALLS = op_names("numpy __array__ apply_ map_")
+_ESCAPING_CALLS = op_names("item tolist __float__") | _UNRECORDED_WRITE_CALLS
 
 
 class EscapeWatcher(TorchFunctionMode):

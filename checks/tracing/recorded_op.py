@@ -1,16 +1,23 @@
 """One finished torch operation, which can be run again on other values."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
+from checks.runtime import operation_groups as groups
 from checks.runtime.tensors import map_tensors
 from checks.tracing import aten
-from checks.tracing.aten import OperatorArguments, TorchOperator
+from checks.tracing.aten import OperatorArguments
 from checks.tracing.memory import Operand, StorageKind
+
+if TYPE_CHECKING:
+    from checks.runtime.torch_private import OpOverload
 
 #: What torch may raise when an operation is run again with arguments that it does not accept.
 RERUN_ERRORS = (RuntimeError, IndexError, ValueError, TypeError, AttributeError)
@@ -20,7 +27,7 @@ RERUN_ERRORS = (RuntimeError, IndexError, ValueError, TypeError, AttributeError)
 class RecordedOp:
     """One call of an operator, with its arguments and outputs."""
 
-    operator: TorchOperator
+    operator: OpOverload
     #: The arguments as they were before the call, with an `Operand` in place of each tensor.
     arguments: OperatorArguments
     outputs: list[Operand]
@@ -40,7 +47,7 @@ class RecordedOp:
         if self.name.startswith("new_") or self.name.endswith("_like"):
             return {}
         full_name = self.operator.overloadpacket.__name__
-        ignores_self = full_name in aten.OVERWRITING_OPS or self.name in ("copy", "fill")
+        ignores_self = full_name in groups.ATEN_OVERWRITES or self.name in ("copy", "fill")
         operands = {}
         for parameter, value in self.arguments.items():
             if parameter == "self" and ignores_self:

@@ -1,15 +1,19 @@
 """Record each torch operation while the code runs. Links are found later, from the record."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from checks.runtime import operation_groups as groups
 from checks.runtime.tensors import map_tensors, tensors_in, whole_storage
 from checks.runtime.torch_private import DispatchMode
 from checks.tracing import aten
-from checks.tracing.aten import OperatorArguments, TorchOperator
+from checks.tracing.aten import OperatorArguments
 from checks.tracing.limits import (
     MAX_FINITE_DIFFERENCE_ELEMENTS,
     Untraceable,
@@ -20,6 +24,9 @@ from checks.tracing.memory import MemoryTracker, Operand, StorageKind, TrackedSt
 from checks.tracing.recorded_op import RecordedOp
 from checks.tracing.result_size import predict_result_size
 from checks.tracing.rules.writing import reduction_of, write_addressing, written_operand
+
+if TYPE_CHECKING:
+    from checks.runtime.torch_private import OpOverload
 
 
 class OpRecorder(DispatchMode):
@@ -52,7 +59,7 @@ class OpRecorder(DispatchMode):
 
     def __torch_dispatch__(
         self,
-        func: TorchOperator,
+        func: OpOverload,
         types: Sequence[type],
         args: Sequence[object] = (),
         kwargs: Mapping[str, object] | None = None,
@@ -82,7 +89,7 @@ class OpRecorder(DispatchMode):
             return func(*args, **kwargs)
 
         # A lookup may read from a view of any size, such as every patch of an image.
-        limited = tensors[1:] if name in aten.LOOKUP_OPS else tensors
+        limited = tensors[1:] if name in groups.ATEN_LOOKUPS else tensors
         check_tensor_size(name, max((tensor.numel() for tensor in limited), default=0))
         result_size = predict_result_size(func, arguments)
         check_tensor_size(name, result_size)
@@ -108,7 +115,7 @@ class OpRecorder(DispatchMode):
             input_names.update(self.memory.operand(tensor).storage.source_inputs)
 
     def _run_and_record(
-        self, operator: TorchOperator, arguments: OperatorArguments, run: Callable[[], object]
+        self, operator: OpOverload, arguments: OperatorArguments, run: Callable[[], object]
     ) -> object:
         targets = _written_tensors(operator, arguments)
         outs = aten.out_parameters(operator)
@@ -170,14 +177,14 @@ class OpRecorder(DispatchMode):
             op.overlapped_storage = self.memory.operand(whole_storage(targets[0].values))
             if op.overlapped_storage.size <= MAX_FINITE_DIFFERENCE_ELEMENTS:
                 self.memory.preserve(op.overlapped_storage)
-        elif op.name in aten.REARRANGING_OPS or op.name in aten.COPY_OPS:
+        elif op.name in groups.ATEN_REARRANGEMENTS or op.name in groups.ATEN_COPIES:
             return
         for operand, parameter in op.operands.items():
             if op.is_chooser(operand) or not _is_only_moved(op, parameter):
                 self.memory.preserve(operand)
 
 
-def _written_tensors(operator: TorchOperator, arguments: OperatorArguments) -> list[Tensor]:
+def _written_tensors(operator: OpOverload, arguments: OperatorArguments) -> list[Tensor]:
     written = [arguments[name] for name in aten.written_parameters(operator)]
     if aten.name_of(operator) == "native_batch_norm" and arguments["training"]:
         # Its schema does not say that it writes to these.
@@ -187,15 +194,15 @@ def _written_tensors(operator: TorchOperator, arguments: OperatorArguments) -> l
 
 def _is_only_moved(op: RecordedOp, parameter: str) -> bool:
     """Whether the links of an indexed read or write are the same for any values of `parameter`."""
-    if op.name in aten.INDEXED_READ_OPS:
+    if op.name in groups.ATEN_INDEXED_READS:
         return True
-    is_write_target = op.name in aten.INDEXED_WRITE_OPS and parameter == "self"
+    is_write_target = op.name in groups.ATEN_INDEXED_WRITES and parameter == "self"
     return is_write_target and reduction_of(op) in ("replace", "sum", "mean")
 
 
 def _needs_final_values(op: RecordedOp) -> bool:
     """Whether only the result of an indexed write can show which of its values were used."""
-    if op.name not in aten.INDEXED_WRITE_OPS and not op.name.startswith("max_unpool"):
+    if op.name not in groups.ATEN_INDEXED_WRITES and not op.name.startswith("max_unpool"):
         return False
     return written_operand(op) is not None and reduction_of(op) not in ("sum", "mean")
 

@@ -1,20 +1,30 @@
 """Predict the size of an operation's result, so that a huge one is refused before it is made."""
 
+from __future__ import annotations
+
 from math import ceil, prod
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from checks.runtime import operation_groups as groups
+from checks.runtime.operations import op_names
 from checks.runtime.tensors import map_tensors, tensors_in
 from checks.tracing import aten, limits
-from checks.tracing.aten import OperatorArguments, TorchOperator
+from checks.tracing.aten import OperatorArguments
 
-_SIZE_PRESERVING_OPS = {"flip", "roll", "tril", "triu", *aten.ALONG_DIM_OPS}
-_SIZE_PRESERVING_OPS |= aten.INDEXED_WRITE_OPS
+if TYPE_CHECKING:
+    from checks.runtime.torch_private import OpOverload
+
+#: The result of each of these has no more elements than its first operand.
+_NON_GROWING_OPS = (
+    op_names("flip roll tril triu") | groups.ATEN_ALONG_DIMS | groups.ATEN_INDEXED_WRITES
+)
 
 
-def predict_result_size(operator: TorchOperator, arguments: OperatorArguments) -> int:
+def predict_result_size(operator: OpOverload, arguments: OperatorArguments) -> int:
     """Return the number of elements in the result, or an upper bound that is within the limit."""
     # Meta tensors come last, because their first use takes over a second.
     try:
@@ -29,7 +39,7 @@ def predict_result_size(operator: TorchOperator, arguments: OperatorArguments) -
         return 0  # The call itself will fail, with torch's own message.
 
 
-def _size_by_formula(operator: TorchOperator, arguments: OperatorArguments) -> int | None:
+def _size_by_formula(operator: OpOverload, arguments: OperatorArguments) -> int | None:
     """Return the size of the result, or None if no formula here gives it."""
     name = aten.name_of(operator)
     if "size" in arguments:
@@ -54,7 +64,7 @@ def _size_by_formula(operator: TorchOperator, arguments: OperatorArguments) -> i
         size = formula(name, tensors, arguments)
         if size is not None:
             return size
-    if name in _SIZE_PRESERVING_OPS or name.endswith(("_like", "_norm")):
+    if name in _NON_GROWING_OPS or name.endswith(("_like", "_norm")):
         return first.numel()
     return None
 
@@ -166,7 +176,7 @@ def _bound_if_within_limit(upper_bound: int) -> int | None:
     return upper_bound if upper_bound <= limits.MAX_TRACED_ELEMENTS else None
 
 
-def _rough_upper_bound(operator: TorchOperator, arguments: OperatorArguments) -> float:
+def _rough_upper_bound(operator: OpOverload, arguments: OperatorArguments) -> float:
     """Multiply together every number among the arguments, and the size of every tensor."""
     factors: list[float] = []
     map_tensors(factors.append, arguments, kinds=(int, float))
@@ -181,7 +191,7 @@ def _rough_upper_bound(operator: TorchOperator, arguments: OperatorArguments) ->
     return bound
 
 
-def _size_on_meta_device(operator: TorchOperator, arguments: OperatorArguments) -> int:
+def _size_on_meta_device(operator: OpOverload, arguments: OperatorArguments) -> int:
     """Run the operation on tensors that have shapes but no values."""
 
     def to_meta(tensor: Tensor) -> Tensor:

@@ -167,7 +167,7 @@ def trace(code: Code, **tensors: Any) -> Trace:
 
 def stages(code: Code, tensors: dict[str, Any]) -> list[Stage]:
     """Trace each call that `code` makes, all the way back to the inputs."""
-    return _within_limits(_trace_each_call, TracedCode.of(code, tensors))
+    return _within_limits(_trace_calls, TracedCode.of(code, tensors))
 
 
 def _within_limits(work: Callable[[TracedCode], _TraceOutput], code: TracedCode) -> _TraceOutput:
@@ -216,7 +216,7 @@ def _trace_result(code: TracedCode) -> Trace:
     )
 
 
-def _trace_each_call(code: TracedCode) -> list[Stage]:
+def _trace_calls(code: TracedCode) -> list[Stage]:
     recording = record(code.copy(), with_user_calls=True)
     for_links = _recording_for_links(code, recording, with_user_calls=True)
     inputs = _original_inputs(code, recording)

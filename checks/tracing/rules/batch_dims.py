@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
+from checks.runtime import operation_groups as groups
 from checks.runtime.storage import StridedLayout
-from checks.tracing import aten
 from checks.tracing.limits import Budget
 from checks.tracing.links import NO_WEIGHT, Links, ReadMask, expand_ranges
 from checks.tracing.memory import Operand
@@ -97,10 +97,10 @@ def _nominal_batch_dims(op: RecordedOp, output_number: int) -> BatchDims | None:
     ndim = len(first.shape)
     output_ndim = len(op.outputs[output_number].shape)
 
-    if name in aten.ALONG_DIM_OPS:
+    if name in groups.ATEN_ALONG_DIMS:
         dims = _dims_other_than(op.arguments.get("dim"), ndim, output_ndim)
-        return BatchDims({first: dims}, reads_whole_slice=name not in aten.SCAN_OPS)
-    if name in aten.WHOLE_TENSOR_OPS:
+        return BatchDims({first: dims}, reads_whole_slice=name not in groups.ATEN_SCANS)
+    if name in groups.ATEN_WHOLE_TENSOR:
         return BatchDims({}, reads_whole_slice=True)
     if name in ("searchsorted", "bucketize", "isin"):
         return _search_batch_dims(op, ndim, output_ndim)

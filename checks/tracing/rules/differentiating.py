@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from checks.runtime import operation_groups as groups
 from checks.runtime.finite_differences import (
     linear_outputs,
     random_weights,
@@ -21,7 +22,6 @@ from checks.runtime.finite_differences import (
 )
 from checks.runtime.storage import IntArray
 from checks.runtime.tensors import matching
-from checks.tracing import aten
 from checks.tracing.limits import Budget
 from checks.tracing.links import (
     NO_WEIGHT,
@@ -67,7 +67,7 @@ class AutogradRule(LinkRule):
             self._sliced_dims = sorted({dim for dims in dim_maps for dim in dims.values()})
         #: The slices that were used last. The next query often needs the same ones.
         self._sliced = _SlicedOp(self, dict.fromkeys(self._sliced_dims, (0,)))
-        if self.sources and op.name not in aten.ALONG_DIM_OPS:
+        if self.sources and op.name not in groups.ATEN_ALONG_DIMS:
             self._sliced.gradients(self._sliced.graph, torch.ones(self._sliced.output_shape))
 
     def run(self, values: OperandValues) -> Tensor:

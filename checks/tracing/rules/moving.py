@@ -16,8 +16,8 @@ from checks.tracing.limits import Budget
 from checks.tracing.links import NO_WEIGHT, LinkRule, Links, OperandLinks, ReadMask, take_ints
 from checks.tracing.memory import Operand
 
-#: Every element of an indexed tensor gets a label, unless it has this many times more elements
-#: than the result and each index tensor have.
+#: An indexed tensor gets a label for every element only if it is at most this many times as large
+#: as the result, or as the largest index tensor.
 MAX_LABELS_PER_READ = 8
 #: float32 holds every integer below this exactly.
 _FLOAT32_EXACT_BELOW = 2**24

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from checks.runtime import operation_groups as groups
 from checks.runtime.finite_differences import linear_outputs, with_finite_values
 from checks.runtime.storage import IntArray
 from checks.runtime.tensors import matching
-from checks.tracing import aten
 from checks.tracing.limits import Budget
 from checks.tracing.links import (
     NO_WEIGHT,
@@ -30,8 +30,6 @@ _SLOPE_STEP = 2.0**30
 _DEPENDENCE_STEP = 1e-7
 #: How closely the weights must reproduce the result.
 _WEIGHTED_SUM_RTOL = 1e-6
-#: These take each element from one of two operands, according to a mask.
-_SELECTING_OPS = ("where", "masked_fill")
 
 
 class PointwiseRule(LinkRule):
@@ -52,12 +50,12 @@ class PointwiseRule(LinkRule):
         op = self.op
         sources = op.source_operands
         weights = {operand: np.full(len(flat_indices), NO_WEIGHT) for operand in sources}
-        if op.name in aten.COPY_OPS:
+        if op.name in groups.ATEN_COPIES:
             for operand in sources:
                 if _cast_keeps_value(operand.dtype, self.output.dtype):
                     weights[operand] = np.ones(len(flat_indices))
             return weights
-        computes_bools = self.output.dtype == torch.bool and op.name not in _SELECTING_OPS
+        computes_bools = self.output.dtype == torch.bool and op.name not in groups.ATEN_SELECTS
         if op.is_random or computes_bools or not sources:
             return weights
 
@@ -88,7 +86,7 @@ class PointwiseRule(LinkRule):
             sources = data
             is_linear = self._is_linear_in(sources, values)
         result = self._run(values)
-        if not self.output.dtype.is_floating_point and self.op.name not in _SELECTING_OPS:
+        if not self.output.dtype.is_floating_point and self.op.name not in groups.ATEN_SELECTS:
             is_linear &= result == result.to(self.output.dtype)  # Integers can overflow.
 
         zeros = values | {operand: torch.zeros_like(values[operand]) for operand in sources}
@@ -145,7 +143,7 @@ class PointwiseRule(LinkRule):
     def _where_used(self, operand: Operand) -> Tensor | None:
         """Return where a mask lets the values of `operand` through, or None for everywhere."""
         op = self.op
-        if op.name in _SELECTING_OPS:
+        if op.name in groups.ATEN_SELECTS:
             mask = next((each for each in op.operands if op.is_chooser(each)), None)
             if mask is None or mask is operand:
                 return None

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import torch
 
+from checks.runtime import operation_groups as groups
 from checks.tracing import aten
 from checks.tracing.limits import Untraceable
 from checks.tracing.links import LinkRule
@@ -19,10 +20,10 @@ from checks.tracing.rules.writing import IndexedWriteRule
 
 #: The rule for the first output of each of these operations.
 _RULES_BY_OP_NAME: dict[str, type[LinkRule]] = {
-    **dict.fromkeys(aten.INDEXED_READ_OPS, IndexedReadRule),
-    **dict.fromkeys(aten.REARRANGING_OPS, RearrangeRule),
-    **dict.fromkeys(aten.INDEXED_WRITE_OPS, IndexedWriteRule),
-    **dict.fromkeys(aten.EMBEDDING_BAG_OPS, EmbeddingBagRule),
+    **dict.fromkeys(groups.ATEN_INDEXED_READS, IndexedReadRule),
+    **dict.fromkeys(groups.ATEN_REARRANGEMENTS, RearrangeRule),
+    **dict.fromkeys(groups.ATEN_INDEXED_WRITES, IndexedWriteRule),
+    **dict.fromkeys(groups.ATEN_EMBEDDING_BAGS, EmbeddingBagRule),
     "bincount": IndexedWriteRule,
     "max_unpool2d": IndexedWriteRule,
     "max_unpool3d": IndexedWriteRule,
@@ -30,8 +31,6 @@ _RULES_BY_OP_NAME: dict[str, type[LinkRule]] = {
     "repeat_interleave": IndexListRule,
     "embedding_renorm": EmbeddingRenormRule,
 }
-#: The results of these change in jumps, so a gradient says nothing about them.
-_DISCRETE_OPS = {"argmax", "argmin", "count_nonzero", "searchsorted", "bucketize", "multinomial"}
 
 
 def select_rule(op: RecordedOp, output_number: int) -> LinkRule:
@@ -49,7 +48,7 @@ def select_rule(op: RecordedOp, output_number: int) -> LinkRule:
 
     batch_dims = find_batch_dims(op, output_number)
     if batch_dims is not None:
-        if name in aten.SCAN_OPS or "pool" in name:
+        if name in groups.ATEN_SCANS or "pool" in name:
             if output_number > 0:
                 return IndexOfValueRule(op, output_number, value_rule=select_rule(op, 0))
         elif _is_discrete(op, output_number):
@@ -69,4 +68,4 @@ def _is_discrete(op: RecordedOp, output_number: int) -> bool:
     holds_indices = output_number > 0 and dtype == torch.int64
     if holds_indices or dtype == torch.bool:
         return True
-    return op.name in _DISCRETE_OPS or op.name in aten.WHOLE_TENSOR_OPS
+    return op.name in groups.ATEN_DISCRETE_RESULTS or op.name in groups.ATEN_WHOLE_TENSOR
