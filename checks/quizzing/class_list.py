@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from checks.grading.sheets import Table
-from checks.quizzing.setting import Student
+from checks.quizzing.sampling import Student
 
 #: Headings, in lower case and without spaces or punctuation. Earlier ones are preferred.
 FULL_NAMES = ("fullname", "studentname", "name", "student", "names", "students")

@@ -10,7 +10,7 @@ from markupsafe import Markup, escape
 from checks.grading.gradebook import as_text
 from checks.grading.sheets import Table
 from checks.practising.questions import ERROR
-from checks.quizzing.setting import LETTERS, Item, Option, Paper, Slot
+from checks.quizzing.sampling import LETTERS, Item, Option, Paper, Slot
 
 Bank = Mapping[Slot, Sequence[Item]]
 

@@ -10,7 +10,7 @@ from checks.practising.questions import STEPS
 from checks.practising.topics import TOPICS, topic_called
 from checks.quizzing import exports
 from checks.quizzing.class_list import read_class
-from checks.quizzing.setting import Paper, Setter, Student, slots
+from checks.quizzing.sampling import Paper, Setter, Student, slots
 
 FILES = ("canvas.zip", "moodle.xml", "key.html", "key.csv", "answers.html", "papers.html")
 #: In the banks and the papers together.

@@ -13,8 +13,8 @@ from moodle_xml_parser.parser import parse_file
 
 from checks.practising.questions import ERROR, written
 from checks.practising.topics import TOPICS
-from checks.quizzing import setting
-from checks.quizzing.setting import Setter, Slot, slots
+from checks.quizzing import sampling
+from checks.quizzing.sampling import Setter, Slot, slots
 from tests.commands import run
 
 TITLE = 'Q&A <b>1</b> / "views" ]]> $x$'
@@ -185,7 +185,7 @@ def test_wrong_options_are_misreadings_and_an_error_is_no_safe_guess():
 def test_it_stops_when_the_questions_run_out(monkeypatch):
     setter, slot = Setter(0), Slot(1, "views", "value", 1)
     only = setter.item(slot).asked
-    monkeypatch.setattr(setting, "question", lambda *_, **__: only)
+    monkeypatch.setattr(sampling, "question", lambda *_, **__: only)
     with pytest.raises(ValueError, match="too few different questions"):
         setter.item(slot)
 
