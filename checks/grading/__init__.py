@@ -1,1 +1,12 @@
-"""From a class's download to its marks."""
+"""Grade a class: from the download of its submissions to marks, feedback and a report.
+
+`grade` is the entry point. The work passes through these modules in order:
+
+- `downloads` finds which files belong to which student.
+- `submitted_code` reads the code out of those files.
+- `find_answers` and `slicing` choose the statements to run for each exercise.
+- `marking` judges each answer, while it runs in a confined worker process.
+- `gradebook`, `reports` and `roster` write the results.
+
+`ledger` holds what is remembered between runs, and `class_run` coordinates one run.
+"""

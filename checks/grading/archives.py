@@ -1,113 +1,168 @@
-"""Unpack a zip that somebody else made."""
+"""Unpack a zip that cannot be trusted, within limits on its size and its paths."""
 
 import re
 import zipfile
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import NamedTuple
 
 from checks.files import EARLIER, is_disk_fault
+from checks.grading.names import CODE_SUFFIXES
 
-MAX_ENTRIES, MAX_CLASS_ENTRIES = 20_000, 200_000
-MAX_DEPTH = 50
-MAX_FILE_BYTES = 100_000_000
-#: For a whole class, and for all the archives of one student.
-MAX_CLASS_BYTES, MAX_STUDENT_BYTES = 4_000_000_000, 500_000_000
-LITTER = {"__MACOSX", "__pycache__", "venv", "site-packages", "node_modules", EARLIER}
+MEGABYTE = 10**6
+#: For the zip of a whole class.
+MAX_CLASS_ENTRIES = 200_000
+MAX_CLASS_BYTES = 4000 * MEGABYTE
+#: For one zip from a student.
+MAX_STUDENT_ENTRIES = 20_000
+#: For all of one student's zips together.
+MAX_STUDENT_BYTES = 500 * MEGABYTE
+#: For one file that is not a zip.
+MAX_FILE_BYTES = 100 * MEGABYTE
+
+#: Code that is deeper than this is not read.
+MAX_FOLDER_DEPTH = 50
+#: A longer path is cut short. It stays over the depth limit, so the reader still reports it.
+MAX_PATH_PARTS = MAX_FOLDER_DEPTH + 5
+#: A name of this many bytes or more is shortened to its start and its end.
+LONG_NAME_BYTES = 240
+KEPT_START_BYTES = 200
+KEPT_END_BYTES = 30
+
+#: The bit in a zip entry's flags which says that its name is in UTF-8.
+UTF8_NAME_FLAG = 0x800
+COPY_BLOCK_BYTES = 2**20
+TOOL_FOLDERS = {"__MACOSX", "__pycache__", "venv", "site-packages", "node_modules", EARLIER}
 
 
-class Refused(ValueError):
-    """An archive is not unpacked. The message follows its name."""
+class ArchiveError(ValueError):
+    """An archive cannot be unpacked. The message continues a sentence that starts with its name."""
 
 
-def is_litter(name: str) -> bool:
-    """Whether a file or folder is a tool's, such as `.ipynb_checkpoints`, and never work."""
-    return name in LITTER or name.startswith(".") or name.endswith(".egg-info")
+@dataclass(frozen=True)
+class UnpackResult:
+    bytes_written: int
+    #: The files that are empty or incomplete, because they could not be unpacked.
+    damaged: list[Path]
 
 
-def unpack(
-    archive: Path, folder: Path, most_bytes: int, of_a_class: bool = False
-) -> tuple[int, list[Path]]:
-    """Unpack into `folder`. Give the bytes written, and the files that are damaged.
+class _ZipMember(NamedTuple):
+    entry: zipfile.ZipInfo
+    #: Where it is written, relative to the target folder.
+    path: PurePosixPath
 
-    A class's archive is not refused for anything that one student could have named or sent.
+
+def is_tool_file(name: str) -> bool:
+    """Return whether a tool made this file or folder, as Jupyter makes `.ipynb_checkpoints`."""
+    return name in TOOL_FOLDERS or name.startswith(".") or name.endswith(".egg-info")
+
+
+def unpack(archive: Path, folder: Path, max_bytes: int, whole_class: bool = False) -> UnpackResult:
+    """Unpack `archive` into `folder`, or raise `ArchiveError`.
+
+    The archive of a `whole_class` is not rejected for anything that one student could have named
+    or sent.
     """
+    damaged = []
     try:
         with zipfile.ZipFile(archive) as opened:
-            entries = _checked(opened.infolist(), most_bytes, of_a_class)
+            members = _select_members(opened.infolist(), whole_class)
+            _check_limits(members, max_bytes, whole_class)
             folder.mkdir(parents=True)
-            damaged = [_extract(opened, entry, folder / path) for entry, path in entries]
-    except Refused:
+            for entry, path in members:
+                if damaged_path := _extract(opened, entry, folder / path):
+                    damaged.append(damaged_path)
+    except ArchiveError:
         raise
     except Exception as error:
         if is_disk_fault(error):
             raise
-        raise Refused("is damaged, or is not a zip") from error
-    return sum(_room_for(entry) for entry, _ in entries), list(filter(None, damaged))
+        raise ArchiveError("is damaged, or is not a zip") from error
+    return UnpackResult(_unpacked_size(members), damaged)
 
 
-def _checked(
-    entries: list[zipfile.ZipInfo], most_bytes: int, of_a_class: bool
-) -> list[tuple[zipfile.ZipInfo, PurePosixPath]]:
-    kept = []
+def _select_members(entries: list[zipfile.ZipInfo], whole_class: bool) -> list[_ZipMember]:
+    """Leave out the files that tools made, and give each other entry a path that is safe."""
+    members = []
     for entry in entries:
-        path = PurePosixPath(_name(entry).replace("\\", "/"))
-        parts = path.parts[:1] if of_a_class else path.parts
-        if path.is_absolute() or ".." in parts or any(PureWindowsPath(p).drive for p in parts):
-            raise Refused(f"has a path that leads out of it ({entry.filename[:80]!r})")
-        if path.parts and not any(is_litter(part) for part in path.parts if part != ".."):
-            kept.append((entry, PurePosixPath(*map(_safe, path.parts[: MAX_DEPTH + 5]))))
-    if len(kept) > (most := MAX_CLASS_ENTRIES if of_a_class else MAX_ENTRIES):
-        raise Refused(f"has more than {most:,} entries")
-    if sum(_room_for(entry) for entry, _ in kept) > most_bytes:
-        raise Refused(f"would unpack to more than {most_bytes // 10**6:,} MB")
-    for entry, path in kept if not of_a_class else ():
-        if _too_large(entry) and path.suffix.lower() in (".ipynb", ".py"):
-            raise Refused(f"has a notebook of more than {MAX_FILE_BYTES // 10**6} MB ({path.name})")
-    return kept
+        path = PurePosixPath(_entry_name(entry).replace("\\", "/"))
+        if _escapes_folder(path, whole_class):
+            raise ArchiveError(f"has a path that leads out of it ({entry.filename[:80]!r})")
+        from_a_tool = any(is_tool_file(part) for part in path.parts if part != "..")
+        if path.parts and not from_a_tool:
+            safe_parts = [_safe_name(part) for part in path.parts[:MAX_PATH_PARTS]]
+            members.append(_ZipMember(entry, PurePosixPath(*safe_parts)))
+    return members
 
 
-def _safe(name: str) -> str:
-    """A name that every file system takes."""
+def _escapes_folder(path: PurePosixPath, whole_class: bool) -> bool:
+    # In a class's archive, a student may have chosen the later parts. `_safe_name` handles those.
+    parts = path.parts[:1] if whole_class else path.parts
+    has_drive = any(PureWindowsPath(part).drive for part in parts)
+    return path.is_absolute() or ".." in parts or has_drive
+
+
+def _check_limits(members: list[_ZipMember], max_bytes: int, whole_class: bool) -> None:
+    max_entries = MAX_CLASS_ENTRIES if whole_class else MAX_STUDENT_ENTRIES
+    if len(members) > max_entries:
+        raise ArchiveError(f"has more than {max_entries:,} entries")
+    if _unpacked_size(members) > max_bytes:
+        raise ArchiveError(f"would unpack to more than {max_bytes // MEGABYTE:,} MB")
+    if whole_class:
+        return
+    for entry, path in members:
+        if _is_too_large(entry) and path.suffix.lower() in CODE_SUFFIXES:
+            raise ArchiveError(
+                f"has a notebook of more than {MAX_FILE_BYTES // MEGABYTE} MB ({path.name})"
+            )
+
+
+def _safe_name(name: str) -> str:
+    """Return a name that every file system accepts, and that is not ".."."""
     name = re.sub(r'^\.\.$|[:*?"<>|\x00-\x1f]', "_", name)
-    stored = name.encode(errors="replace")
-    return name if len(stored) < 240 else (stored[:200] + stored[-30:]).decode(errors="ignore")
+    encoded = name.encode(errors="replace")
+    if len(encoded) < LONG_NAME_BYTES:
+        return name
+    return (encoded[:KEPT_START_BYTES] + encoded[-KEPT_END_BYTES:]).decode(errors="ignore")
 
 
-def _too_large(entry: zipfile.ZipInfo) -> bool:
+def _is_too_large(entry: zipfile.ZipInfo) -> bool:
     is_zip = entry.filename.lower().endswith(".zip")
     return entry.file_size > (MAX_CLASS_BYTES if is_zip else MAX_FILE_BYTES)
 
 
-def _room_for(entry: zipfile.ZipInfo) -> int:
-    return 0 if _too_large(entry) else entry.file_size
+def _unpacked_size(members: list[_ZipMember]) -> int:
+    """Return the bytes that will be written. A file that is too large is left empty."""
+    return sum(entry.file_size for entry, _ in members if not _is_too_large(entry))
 
 
-def _name(entry: zipfile.ZipInfo) -> str:
-    """macOS writes names in UTF-8 without setting the flag that says so."""
+def _entry_name(entry: zipfile.ZipInfo) -> str:
+    if entry.flag_bits & UTF8_NAME_FLAG:
+        return entry.filename
+    # macOS writes names in UTF-8 without setting the flag, so `zipfile` decodes them as cp437.
     try:
-        return (
-            entry.filename if entry.flag_bits & 0x800 else entry.filename.encode("cp437").decode()
-        )
+        return entry.filename.encode("cp437").decode()
     except UnicodeError:
         return entry.filename
 
 
 def _extract(opened: zipfile.ZipFile, entry: zipfile.ZipInfo, target: Path) -> Path | None:
-    """Give the file's path if it is damaged."""
+    """Write one entry to `target`. Return the file's path if it is damaged, or else None."""
     try:
         if entry.filename.endswith(("/", "\\")):
             target.mkdir(parents=True, exist_ok=True)
             return None
         target.parent.mkdir(parents=True, exist_ok=True)
-        # A zip may hold one name twice, and so may one that is unpacked where case is ignored.
+        # A zip may hold one name twice. Names may also collide if the file system ignores case.
         while target.exists():
             target = target.with_stem(f"{target.stem} (2)")
-        # An empty file stands for a video, or for a failure, so that its owner is still found.
+        # A large video or a damaged entry leaves an empty file, so that its owner is still found.
         target.touch()
-        if _too_large(entry):
-            return target if target.suffix.lower() in (".ipynb", ".py") else None
+        if _is_too_large(entry):
+            return target if target.suffix.lower() in CODE_SUFFIXES else None
         with target.open("wb") as file, opened.open(entry) as packed:
-            # An entry that lies about its size is cut off there, and fails its checksum.
-            while block := packed.read(1 << 20):
+            # An entry that is larger than it claims is cut off there, and fails its checksum.
+            while block := packed.read(COPY_BLOCK_BYTES):
                 file.write(block)
     except Exception as error:  # Each kind of compression has errors of its own.
         if is_disk_fault(error):

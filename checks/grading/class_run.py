@@ -1,228 +1,346 @@
-"""One run on a marks folder: take in the work, mark what is new, and write the whole class out."""
+"""One run on a marks folder: store the submitted code, mark what is new, and write the results."""
 
 import json
 import os
 import zipfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from checks.catalog import Course, nearest
 from checks.files import is_disk_fault, remove_tree, scratch_folder, write_whole
 from checks.grading import folder, reports
-from checks.grading.changes import note_changes
-from checks.grading.downloads import Submission, readable
-from checks.grading.feedback_upload import returned_file
-from checks.grading.find_answers import find_work, is_late
-from checks.grading.gradebook import Row, gradebook
-from checks.grading.ledger import (
-    FEEDBACK,
-    GRADEBOOK,
-    MARKS,
-    RECORD,
-    REPORT,
-    SAVED,
-    WORK,
-    Student,
+from checks.grading.changes import record_changes
+from checks.grading.downloads import Submission
+from checks.grading.feedback_upload import feedback_file
+from checks.grading.find_answers import StudentAnswers, find_answers, is_late
+from checks.grading.folder_layout import (
+    FEEDBACK_DIR,
+    GRADEBOOK_FILE,
+    OUTCOME_CACHE_DIR,
+    REPORT_FILE,
+    RUN_RECORD_FILE,
+    STAGING_DIR,
+    UPLOAD_CSV,
+    UPLOAD_ZIP,
+    WORK_DIR,
+    RunRecord,
     digest,
     write_json,
 )
-from checks.grading.marking import Marker
-from checks.grading.outcome import MISHAPS, Outcome
+from checks.grading.gradebook import GradebookRow, gradebook_table
+from checks.grading.ledger import StudentRecord
+from checks.grading.marking import Grader
+from checks.grading.names import normalize_name
+from checks.grading.outcome import TRANSIENT_STATES, Outcome
 from checks.grading.roster import Roster
-from checks.grading.submitted_code import HandedIn, read
+from checks.grading.submitted_code import SubmittedCode, read_submission
 from checks.runtime.deadline import TooSlow, within
 from checks.runtime.frames import error_text
 
-Result = TypeVar("Result")
-STAGED = f"{SAVED}/staged"
-Progress = Callable[[int, int], None]
+TaskInput = TypeVar("TaskInput")
+TaskOutput = TypeVar("TaskOutput")
+#: It is called with the number of students who are done, and the number in all.
+StudentsDoneCallback = Callable[[int, int], None]
+
+#: Reading or parsing a submission may take this much longer than one exercise may.
+EXTRA_READING_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class _MarkedStudent:
+    row: GradebookRow
+    #: The name of their feedback in upload.zip, or "" if they have none there.
+    upload_name: str
 
 
 class ClassRun:
+    """Updates the marks folder `out`, which the caller must have locked.
+
+    Call `add_class` or `add_regrade` first, and then `mark_class`.
+    """
+
     def __init__(
-        self, out: Path, course: Course, record: dict[str, Any], marker: Marker, jobs: int
+        self, out: Path, course: Course, record: RunRecord, grader: Grader, jobs: int
     ) -> None:
-        self.out, self.course, self.record, self.marker, self.jobs = (
-            out,
-            course,
-            record,
-            marker,
-            jobs,
+        self.notices = reports.Notices(unenforced_limits=grader.unenforced_limits())
+        self._out = out
+        self._course = course
+        self._record = record
+        self._grader = grader
+        self._jobs = jobs
+        self._dropped_students: list[StudentRecord] = []
+        self._cache_files_in_use: set[str] = set()
+        self._ledger, self._gradebook_backups = folder.open_ledger(out)
+        self._gradebook_at_start = self._read_gradebook()
+        write_json(out / RUN_RECORD_FILE, record)
+
+    def add_class(self, source: Path, submissions: list[Submission]) -> None:
+        """Store the submissions from `source`, and join each to the student's other work."""
+        work_digests = self._map_in_parallel(self._store_submission, submissions)
+        source_digest = digest(os.fsencode(source.resolve()))
+        self._dropped_students = self._ledger.record_source(
+            source_digest, list(zip(submissions, work_digests))
         )
-        self.notices = reports.Notices(marker.gaps())
-        self._kept: list[Path] = []
-        self._gone: list[Student] = []
-        #: The names of the saved marks that are still in use.
-        self._saved: set[str] = set()
-        self.ledger = folder.opened_ledger(out, self._kept)
-        self._opened = self._gradebook()
-        write_json(out / RECORD, record)
+        for student in self._ledger.present_students:
+            if student.sent and not student.regraded:
+                student.work = self._combine_work(list(student.sent.values()))
 
-    def take_class(self, source: Path, found: list[Submission]) -> None:
-        works = self._for_each(self._stored, found)
-        place = digest(os.fsencode(source.resolve()))
-        self._gone = self.ledger.take_class(place, list(zip(found, works)))
-        for student in (each for each in self.ledger.present if each.sent and not each.regraded):
-            *earlier, student.work = student.sent.values()
-            if earlier:
-                student.work = self._kept_as(
-                    self._loaded(student.work).after(map(self._loaded, earlier))
-                )
-
-    def take_one(self, submission: Submission) -> None:
-        labels, name = [each.label for each in self.ledger.present], submission.student
-        if labels and not self.ledger.named(name):
+    def add_regrade(self, submission: Submission) -> None:
+        """Store one student's submission, in place of all their other work."""
+        name = submission.label
+        labels = [student.label for student in self._ledger.present_students]
+        if labels and not self._ledger.find_student(name):
             self.notices.problems.append(f"{name} is new to this class.{nearest(name, labels)}")
-        self.ledger.take_one(name, self._stored(submission))
+        self._ledger.record_regrade(name, self._store_submission(submission))
 
-    def mark(self, roster: Roster | None, progress: Progress) -> list[Row]:
-        out, ledger, students = self.out, self.ledger, self.ledger.present
-        pages = dict(zip(students, reports.page_names(students)))
-        marked = self._for_each(lambda s: self._published(s, pages[s], roster), students, progress)
-        rows = [row for row, _ in marked]
-        if self._gradebook() != self._opened:
+    def mark_class(
+        self, roster: Roster | None, progress: StudentsDoneCallback
+    ) -> list[GradebookRow]:
+        """Mark every student, write all the results, and return the gradebook's rows."""
+        students = self._ledger.present_students
+        pages = dict(zip(students, reports.feedback_page_paths(students)))
+        marked = self._map_in_parallel(
+            lambda student: self._mark_and_stage(student, pages[student], roster),
+            students,
+            progress,
+        )
+        rows = [each.row for each in marked]
+        if self._read_gradebook() != self._gradebook_at_start:
             raise ValueError(
-                f"{out / GRADEBOOK} was edited during this run. Run it again, which will be quick."
+                f"{self._out / GRADEBOOK_FILE} was edited during this run. "
+                "Run it again, which will be quick."
             )
-        if note_changes(ledger, rows, self._gone, self.notices) and self._opened is not None:
-            self._kept.append(folder.keep_gradebook(out))
-        for name in dict.fromkeys(path.name for path in self._kept):
-            self.notices.said.append(f"The earlier gradebook is kept as {name}.")
+        self._record_changes(rows)
         if roster:
             self._write_uploads(roster, marked)
-        table = gradebook(rows, self.course, ledger.own_columns)
-        folder.replace_gradebook(out, ledger, table)
-        (out / FEEDBACK).mkdir(exist_ok=True)
-        for row in rows:
-            (out / STAGED / row.page).replace(out / row.page)
-        folder.keep_only(out / FEEDBACK, "*.html", {Path(row.page).name for row in rows})
-        report = reports.class_report(rows, self.course, self.record, self.notices)
-        write_whole(out / REPORT, report.encode())
-        write_json(out / RECORD, self.record | {"gradebook": digest(table.to_bytes())})
-        works = (each for s in ledger.students for each in (s.work, *s.sent.values()))
-        folder.keep_only(out / WORK, "*.json", {f"{each}.json" for each in works})
-        folder.keep_only(out / MARKS, "*.json", self._saved)
-        remove_tree(out / STAGED)
+        self._write_results(rows)
+        self._delete_unused_files()
         return rows
 
-    def _gradebook(self) -> bytes | None:
-        return (self.out / GRADEBOOK).read_bytes() if (self.out / GRADEBOOK).exists() else None
-
-    def _for_each(
-        self, work: Callable[[Any], Result], items: Sequence[Any], progress: Progress | None = None
-    ) -> list[Result]:
-        pool = ThreadPoolExecutor(self.jobs)
+    def _map_in_parallel(
+        self,
+        task: Callable[[TaskInput], TaskOutput],
+        inputs: Sequence[TaskInput],
+        progress: StudentsDoneCallback | None = None,
+    ) -> list[TaskOutput]:
+        """Run `task` on each input in threads. An error or an interruption stops every worker."""
+        pool = ThreadPoolExecutor(self._jobs)
         try:
-            futures = [pool.submit(work, each) for each in items]
-            for done, future in enumerate(as_completed(futures), 1):
+            futures = [pool.submit(task, each) for each in inputs]
+            for done, future in enumerate(as_completed(futures), start=1):
+                # This raises a task's error at once, without waiting for the other tasks.
                 future.result()
                 if progress:
-                    progress(done, len(items))
+                    progress(done, len(inputs))
         except BaseException:
-            self.marker.terms.stop.set()
+            self._grader.worker_options.stop.set()
             raise
         finally:
             pool.shutdown(cancel_futures=True)
         return [future.result() for future in futures]
 
-    def _stored(self, submission: Submission) -> str:
-        """Read a submission into the folder, and give its digest."""
+    # Storing the students' code
+
+    def _with_reading_limit(self, task: Callable[[], TaskOutput]) -> TaskOutput:
+        """Run a task that reads a student's code, and raise `TooSlow` if it takes too long."""
+        seconds = self._grader.worker_options.limits.seconds + EXTRA_READING_SECONDS
+        # The clock counts the whole process's time, which the parallel jobs share.
+        return within(seconds * self._jobs, task, own_time=True)
+
+    def _store_submission(self, submission: Submission) -> str:
+        """Read a submission's code into the marks folder, and return its digest."""
         try:
             with scratch_folder() as scratch:
-                handed = within(self._reading_seconds, lambda: read(submission, scratch), True)
+                code = self._with_reading_limit(lambda: read_submission(submission, scratch))
         except (Exception, TooSlow) as error:
-            what = "the submission"
-            handed = HandedIn([], [_fault(error)], [what], [what])
-        return self._kept_as(handed)
-
-    def _loaded(self, work: str) -> HandedIn:
-        return HandedIn.from_bytes((self.out / WORK / f"{work}.json").read_bytes())
-
-    def _kept_as(self, handed: HandedIn) -> str:
-        data = handed.to_bytes()
-        if not (path := self.out / WORK / f"{digest(data)}.json").exists():
-            write_whole(path, data)
-        return path.stem
-
-    @property
-    def _reading_seconds(self) -> float:
-        # The clock is the whole process's, which the other students share.
-        return (self.marker.terms.limits.seconds + 5) * self.jobs
-
-    def _published(self, student: Student, page: str, roster: Roster | None) -> tuple[Row, str]:
-        """Mark a student and make their page. Give their row, and the name of a file to return."""
-        row = Row(student, self.course, {}, [], [], False, page)
-        try:
-            row = (
-                self._marked(row, bool(roster and roster.is_late(student))) if student.work else row
+            label = "the submission"
+            code = SubmittedCode(
+                notes=[_describe_failure(error)], damaged=[label], not_their_fault=[label]
             )
-        except (Exception, TooSlow) as error:
-            failed = Outcome("ungraded", f"{_fault(error)}.")
-            row = replace(row, outcomes=dict.fromkeys(self.course.exercises, failed))
-        if not self.record.get("repairs"):
-            row = replace(row, outcomes={n: replace(o, repair="") for n, o in row.outcomes.items()})
-        # Pages are staged, so that a run which is cut short leaves those that match the gradebook.
-        html = reports.feedback_page(row, self.record).encode()
-        write_whole(self.out / STAGED / page, html)
-        name, data = (returned_file(row, html) if roster else None) or ("", b"")
-        if name:
-            write_whole(self.out / STAGED / f"{page}.returned", data)
-        # The cards are large, and keeping a whole class's would let memory grow with it.
-        light = {
-            n: replace(each, card="", text="", code="", repair="")
-            for n, each in row.outcomes.items()
-        }
-        return replace(row, outcomes=light), name
+        return self._save_work(code)
 
-    def _marked(self, row: Row, late: bool) -> Row:
-        """The answers are run, unless this very code was marked on these terms."""
-        handed = self._loaded(row.student.work)
-        handed.files = [replace(each, late=each.late or late) for each in handed.files]
-        work = within(self._reading_seconds, lambda: find_work(handed, self.course), True)
-        terms = [self.record[each] for each in ("seed", "limits", "versions")], self.notices.gaps
-        key = digest(json.dumps([row.student.label, asdict(work), terms]).encode())
-        saved, known = self.out / MARKS / f"{key}.json", {}
-        self._saved.add(saved.name)
-        with suppress(OSError, ValueError, TypeError):
-            known = {name: Outcome(**each) for name, each in json.loads(saved.read_bytes()).items()}
-        left = replace(work, tries=[each for each in work.tries if each.exercise not in known])
-        marked = self.marker.outcomes(left) | known
-        if (
-            sure := {n: asdict(o) for n, o in marked.items() if o.state not in MISHAPS}
-        ).keys() - known:
-            write_json(saved, sure)
-        late = late or any(is_late(each, self.course) for each in handed.files)
-        choices = work.choices(marked, self.course)
+    def _combine_work(self, work_digests: list[str]) -> str:
+        """Merge a student's stored submissions, given the oldest first. Return the new digest."""
+        *earlier, newest = work_digests
+        if not earlier:
+            return newest
+        earlier_code = [self._load_work(work_digest) for work_digest in earlier]
+        return self._save_work(self._load_work(newest).with_earlier_files(earlier_code))
+
+    def _load_work(self, work_digest: str) -> SubmittedCode:
+        return SubmittedCode.from_bytes(self._work_path(work_digest).read_bytes())
+
+    def _save_work(self, code: SubmittedCode) -> str:
+        data = code.to_bytes()
+        work_digest = digest(data)
+        path = self._work_path(work_digest)
+        if not path.exists():
+            write_whole(path, data)
+        return work_digest
+
+    def _work_path(self, work_digest: str) -> Path:
+        return self._out / WORK_DIR / f"{work_digest}.json"
+
+    # Marking one student
+
+    def _mark_and_stage(
+        self, student: StudentRecord, page: str, roster: Roster | None
+    ) -> _MarkedStudent:
+        """Mark a student, and write their feedback into the staging folder.
+
+        If the run is interrupted, the published pages therefore still match the gradebook.
+        """
+        row = GradebookRow(student, self._course, page)
+        if student.work:
+            try:
+                row = self._mark_student(row, roster)
+            except (Exception, TooSlow) as error:
+                ungraded = Outcome("ungraded", f"{_describe_failure(error)}.")
+                row = replace(row, outcomes=dict.fromkeys(self._course.exercises, ungraded))
+        if not self._record.get("repairs"):
+            row = _without_repairs(row)
+
+        html = reports.feedback_page(row, self._record).encode()
+        write_whole(self._out / STAGING_DIR / page, html)
+        upload = feedback_file(row, html) if roster else None
+        if upload:
+            write_whole(self._staged_upload_path(row), upload.data)
+        return _MarkedStudent(_without_feedback(row), upload.name if upload else "")
+
+    def _staged_upload_path(self, row: GradebookRow) -> Path:
+        return self._out / STAGING_DIR / f"{row.page}.returned"
+
+    def _mark_student(self, row: GradebookRow, roster: Roster | None) -> GradebookRow:
+        """Return the row with its outcomes and notes filled in."""
+        late_in_roster = roster is not None and roster.is_late(row.student)
+        code = self._load_work(row.student.work)
+        if late_in_roster:
+            code.files = [replace(file, late=True) for file in code.files]
+        answers = self._with_reading_limit(lambda: find_answers(code, self._course))
+        outcomes = self._mark_with_cache(row.student, answers)
         return replace(
-            row, outcomes=work.final(marked), concerns=work.notes, choices=choices, late=late
+            row,
+            outcomes=answers.final_outcomes(outcomes),
+            concerns=answers.notes,
+            choice_notes=answers.choice_notes(outcomes, self._course),
+            late=late_in_roster or any(is_late(file, self._course) for file in code.files),
         )
 
-    def _write_uploads(self, roster: Roster, marked: list[tuple[Row, str]]) -> None:
-        upload = roster.filled([row for row, _ in marked], self.course)
-        write_whole(self.out / folder.UPLOAD, upload.data)
-        self.notices.said += upload.said
-        self.notices.problems += upload.problems
-        with zipfile.ZipFile(
-            self.out / STAGED / folder.RETURNS, "w", zipfile.ZIP_DEFLATED
-        ) as packed:
-            for row, name in marked:
-                if name:
-                    packed.write(self.out / STAGED / f"{row.page}.returned", readable(name))
-        (self.out / STAGED / folder.RETURNS).replace(self.out / folder.RETURNS)
-        if names := [row.student.label for row, name in marked if not name]:
+    def _mark_with_cache(
+        self, student: StudentRecord, answers: StudentAnswers
+    ) -> dict[str, Outcome]:
+        """Run only the answers that have not been marked before with the same code and settings."""
+        path = self._cache_path(student, answers)
+        self._cache_files_in_use.add(path.name)
+        cached = _read_cached_outcomes(path)
+        unmarked = [each for each in answers.candidates if each.exercise not in cached]
+        outcomes = self._grader.mark(replace(answers, candidates=unmarked)) | cached
+
+        cacheable = {
+            name: asdict(outcome)
+            for name, outcome in outcomes.items()
+            if outcome.state not in TRANSIENT_STATES
+        }
+        if any(name not in cached for name in cacheable):
+            write_json(path, cacheable)
+        return outcomes
+
+    def _cache_path(self, student: StudentRecord, answers: StudentAnswers) -> Path:
+        """Return a path whose name is a digest of everything that the outcomes depend on."""
+        settings = [self._record["seed"], self._record["limits"], self._record["versions"]]
+        key = [student.label, asdict(answers), settings, self.notices.unenforced_limits]
+        return self._out / OUTCOME_CACHE_DIR / f"{digest(json.dumps(key).encode())}.json"
+
+    # Writing the results
+
+    def _read_gradebook(self) -> bytes | None:
+        path = self._out / GRADEBOOK_FILE
+        return path.read_bytes() if path.exists() else None
+
+    def _record_changes(self, rows: list[GradebookRow]) -> None:
+        """Report what differs from the last run, and back up the old gradebook if anything does."""
+        has_changed = record_changes(self._ledger, rows, self._dropped_students, self.notices)
+        if has_changed and self._gradebook_at_start is not None:
+            self._gradebook_backups.append(folder.back_up_gradebook(self._out))
+        for backup in dict.fromkeys(self._gradebook_backups):
+            self.notices.messages.append(f"The earlier gradebook is kept as {backup.name}.")
+
+    def _write_uploads(self, roster: Roster, marked: list[_MarkedStudent]) -> None:
+        """Write upload.csv and upload.zip, which go back into Canvas or Moodle."""
+        table = roster.fill_in([each.row for each in marked], self._course, self.notices)
+        write_whole(self._out / UPLOAD_CSV, table.to_bytes())
+
+        left_out = []
+        staged_zip = self._out / STAGING_DIR / UPLOAD_ZIP
+        with zipfile.ZipFile(staged_zip, "w", zipfile.ZIP_DEFLATED) as archive:
+            for each in marked:
+                if each.upload_name:
+                    path = self._staged_upload_path(each.row)
+                    archive.write(path, normalize_name(each.upload_name))
+                else:
+                    left_out.append(each.row.student.label)
+        staged_zip.replace(self._out / UPLOAD_ZIP)
+        if left_out:
             self.notices.problems.append(
-                f"{folder.RETURNS} has nothing for {'; '.join(names)}, as the system has no "
+                f"{UPLOAD_ZIP} has nothing for {'; '.join(left_out)}, as the system has no "
                 "file of theirs to answer. Send them their pages."
             )
 
+    def _write_results(self, rows: list[GradebookRow]) -> None:
+        """Write the gradebook, then the feedback pages and the report, and run.json last."""
+        out = self._out
+        table = gradebook_table(rows, self._course, self._ledger.own_columns)
+        folder.replace_gradebook(out, self._ledger, table)
 
-def _fault(error: BaseException) -> str:
+        (out / FEEDBACK_DIR).mkdir(exist_ok=True)
+        for row in rows:
+            (out / STAGING_DIR / row.page).replace(out / row.page)
+        page_names = {Path(row.page).name for row in rows}
+        folder.delete_all_except(out / FEEDBACK_DIR, "*.html", page_names)
+
+        report = reports.class_report(rows, self._course, self._record, self.notices)
+        write_whole(out / REPORT_FILE, report.encode())
+        write_json(out / RUN_RECORD_FILE, self._record | {"gradebook": digest(table.to_bytes())})
+
+    def _delete_unused_files(self) -> None:
+        work_files = set()
+        for student in self._ledger.students:
+            for work_digest in (student.work, *student.sent.values()):
+                work_files.add(self._work_path(work_digest).name)
+        folder.delete_all_except(self._out / WORK_DIR, "*.json", work_files)
+        folder.delete_all_except(self._out / OUTCOME_CACHE_DIR, "*.json", self._cache_files_in_use)
+        remove_tree(self._out / STAGING_DIR)
+
+
+def _read_cached_outcomes(path: Path) -> dict[str, Outcome]:
+    """Read outcomes by exercise. A file that is missing or damaged gives none."""
+    try:
+        return {name: Outcome(**fields) for name, fields in json.loads(path.read_bytes()).items()}
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def _without_repairs(row: GradebookRow) -> GradebookRow:
+    outcomes = {name: replace(outcome, repair="") for name, outcome in row.outcomes.items()}
+    return replace(row, outcomes=outcomes)
+
+
+def _without_feedback(row: GradebookRow) -> GradebookRow:
+    """Drop the large texts that only the student's page needs, so that memory use stays low."""
+    outcomes = {
+        name: replace(outcome, card="", text="", code="", repair="")
+        for name, outcome in row.outcomes.items()
+    }
+    return replace(row, outcomes=outcomes)
+
+
+def _describe_failure(error: BaseException) -> str:
+    """Say why the grader could not read or mark a submission."""
     if isinstance(error, TooSlow):
         return "It took too long to read"
-    if is_disk_fault(error):
-        return f"There was a disk error on this machine: {getattr(error, 'strerror', '')}"
+    if isinstance(error, OSError) and is_disk_fault(error):
+        return f"There was a disk error on this machine: {error.strerror}"
     return f"The grader failed on it: {error_text(error)}"

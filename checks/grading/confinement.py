@@ -3,6 +3,7 @@
 import errno
 import os
 import site
+import stat
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy
 import psutil
@@ -18,18 +19,27 @@ import torch
 
 import checks
 
-MAX_FILE_BYTES = 100_000_000
-NOBODY = 65534
+if TYPE_CHECKING:
+    from pyseccomp import SyscallFilter
+
+MAX_WRITTEN_FILE_BYTES = 100_000_000
+MAX_OPEN_FILES = 256
+#: The id of the user `nobody`, and of that user's group.
+NOBODY_ID = 65534
+#: The flag with which the system call `clone` starts a thread, and not a process.
 CLONE_THREAD = 0x10000
 
+# What the instructor is told about each limit that cannot be enforced.
 FILES = "Students' code can read and change your files"
-NETWORK = "Students' code can use the network"
-PROCESSES = "Students' code can start programs, signal yours, and change a file's permissions"
-MEMORY = "Memory and file sizes are watched ten times a second, and not capped"
+NETWORK_WARNING = "Students' code can use the network"
+PROCESSES_WARNING = (
+    "Students' code can start programs, signal yours, and change a file's permissions"
+)
+MEMORY_WARNING = "Memory and file sizes are watched ten times a second, and not capped"
 
-#: What Python and torch need of the kernel. Nothing here reaches another process or the network,
-#: or changes a file in a way that Landlock does not govern.
-SYSTEM_CALLS = """
+#: The system calls that Python and torch need. None of them reaches another process or the network,
+#: or changes a file in a way that Landlock does not control.
+ALLOWED_SYSTEM_CALLS = """
     read readv pread64 write writev pwrite64 open openat close close_range lseek dup dup2 dup3 pipe
     pipe2 stat lstat fstat newfstatat statx statfs fstatfs access faccessat faccessat2 readlink
     readlinkat getdents64 getcwd chdir mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2
@@ -40,111 +50,155 @@ SYSTEM_CALLS = """
     geteuid getgid getegid poll ppoll select pselect6 exit exit_group
 """.split()
 #: F_DUPFD, F_GETFD, F_SETFD, F_GETFL and F_DUPFD_CLOEXEC. F_SETOWN could signal another process.
-FCNTL = (0, 1, 2, 3, 1030)
-SYSTEM = """
+ALLOWED_FCNTL_COMMANDS = (0, 1, 2, 3, 1030)
+READABLE_SYSTEM_PATHS = """
     /usr/lib /usr/lib64 /lib /lib64 /etc/ld.so.cache /etc/localtime /usr/share/zoneinfo /dev/urandom
     /proc/cpuinfo /sys/devices/system/cpu
 """.split()
 
 
 def prepare() -> None:
-    """Do the slow part once, before any fork."""
+    """Do the slow part of `confine` once, before any worker is forked.
+
+    Errors are ignored here, because `confine` meets them again and reports them.
+    """
     with suppress(Exception):
         import_module("py_landlock")
     with suppress(Exception):
-        _filter()
+        _seccomp_filter()
 
 
-def confine(scratch: Path, most_bytes: int, secrets: list[str] | None) -> list[str]:
-    """Give the limits that cannot be enforced. Without `secrets`, only sizes are limited."""
+def confine(scratch: Path, max_bytes: int, secrets: list[str] | None) -> list[str]:
+    """Confine this process for good, and return a warning for each limit that is not enforced.
+
+    It may then write only in `scratch`, and allocate `max_bytes` more memory. It may read only the
+    libraries, except for any of the folders `secrets` that lie among them. If `secrets` is None,
+    only the resource limits are set.
+    """
     if sys.platform != "linux":
-        return [f"{gap}: only Linux is confined." for gap in (FILES, NETWORK, PROCESSES, MEMORY)]
-    _limit_sizes(most_bytes)
+        risks = [FILES, NETWORK_WARNING, PROCESSES_WARNING, MEMORY_WARNING]
+        return [f"{risk}: only Linux is confined." for risk in risks]
+    _set_resource_limits(max_bytes)
     if secrets is None:
-        return [f"{gap}: confinement is turned off." for gap in (FILES, NETWORK, PROCESSES)]
-    gaps = []
+        risks = [FILES, NETWORK_WARNING, PROCESSES_WARNING]
+        return [f"{risk}: confinement is turned off." for risk in risks]
+
+    warnings = []
     try:
-        _limit_files(scratch, [Path(each).resolve() for each in secrets])
+        _restrict_files(scratch, [Path(secret).resolve() for secret in secrets])
     except Exception as error:
-        whose = "any file that every user can" if _become_nobody(scratch) else "your files"
-        gaps += [f"{FILES.replace('your files', whose)}: Landlock is not available ({error})."]
+        risk = FILES
+        if _become_nobody(scratch):
+            risk = risk.replace("your files", "any file that every user can")
+        warnings.append(f"{risk}: Landlock is not available ({error}).")
     try:
-        _filter().load()
+        _seccomp_filter().load()
     except Exception as error:
-        gaps += [f"{gap}: seccomp is not available ({error})." for gap in (NETWORK, PROCESSES)]
-    return gaps
+        for risk in (NETWORK_WARNING, PROCESSES_WARNING):
+            warnings.append(f"{risk}: seccomp is not available ({error}).")
+    return warnings
 
 
-def _limit_sizes(most_bytes: int) -> None:
+def _set_resource_limits(max_bytes: int) -> None:
     import resource
 
-    # Each thread's stack counts as data, so this bounds their number too.
-    data = psutil.Process().memory_info().data + most_bytes
-    limits = {resource.RLIMIT_DATA: data, resource.RLIMIT_FSIZE: MAX_FILE_BYTES}
-    for kind, most in (limits | {resource.RLIMIT_CORE: 0, resource.RLIMIT_NOFILE: 256}).items():
-        if not 0 <= resource.getrlimit(kind)[1] < most:
-            resource.setrlimit(kind, (most, most))
+    limits = {
+        # Each thread's stack counts as data, so this limits the number of threads too.
+        resource.RLIMIT_DATA: psutil.Process().memory_info().data + max_bytes,
+        resource.RLIMIT_FSIZE: MAX_WRITTEN_FILE_BYTES,
+        resource.RLIMIT_CORE: 0,
+        resource.RLIMIT_NOFILE: MAX_OPEN_FILES,
+    }
+    for kind, limit in limits.items():
+        _, hard_limit = resource.getrlimit(kind)
+        # A negative value means that there is no limit.
+        is_already_stricter = 0 <= hard_limit < limit
+        if not is_already_stricter:
+            resource.setrlimit(kind, (limit, limit))
 
 
-def _libraries() -> set[Path]:
-    found = [*SYSTEM, *site.getsitepackages(), sysconfig.get_path("stdlib"), *checks.__path__]
-    found += [each for each in sys.path if each.endswith(("site-packages", "dist-packages"))]
-    found += [os.path.join(each, "lib") for each in (sys.prefix, sys.base_prefix)]
-    found += [*torch.__path__, *numpy.__path__, *os.environ.get("LD_LIBRARY_PATH", "").split(":")]
-    return {Path(each).resolve() for each in found if os.path.isabs(each) and os.path.exists(each)}
+def _library_paths() -> set[Path]:
+    """Return the files and folders that Python, torch and `checks` need to read."""
+    paths = [*READABLE_SYSTEM_PATHS, *site.getsitepackages(), sysconfig.get_path("stdlib")]
+    paths += [path for path in sys.path if path.endswith(("site-packages", "dist-packages"))]
+    paths += [os.path.join(prefix, "lib") for prefix in (sys.prefix, sys.base_prefix)]
+    paths += [*checks.__path__, *torch.__path__, *numpy.__path__]
+    paths += os.environ.get("LD_LIBRARY_PATH", "").split(":")
+    return {Path(path).resolve() for path in paths if os.path.isabs(path) and os.path.exists(path)}
 
 
-def _without(path: Path, secrets: list[Path]) -> Iterator[Path]:
-    """Landlock can only allow, so a folder that holds a secret is allowed piece by piece."""
+def _paths_excluding(path: Path, secrets: list[Path]) -> Iterator[Path]:
+    """Yield paths that cover everything under `path` except `secrets`.
+
+    Landlock has no rule that denies. So in a folder that holds a secret, each other child has to be
+    allowed separately.
+    """
     if not any(secret.is_relative_to(path) for secret in secrets):
         yield path
     elif path not in secrets:
-        for child in (child for child in path.iterdir() if not child.is_symlink()):
-            yield from _without(child, secrets)
+        for child in path.iterdir():
+            if not child.is_symlink():
+                yield from _paths_excluding(child, secrets)
 
 
-def _limit_files(scratch: Path, secrets: list[Path]) -> None:
+def _restrict_files(scratch: Path, secrets: list[Path]) -> None:
     from py_landlock import AccessFs, Landlock
 
-    package, rules = Path(checks.__file__).resolve().parent, Landlock(strict=False)
-    libraries = _libraries()
-    secrets = [package / "lessons", *(each for each in secrets if each not in libraries)]
+    lessons = Path(checks.__file__).resolve().parent / "lessons"
+    rules = Landlock(strict=False)
+    libraries = _library_paths()
+    hidden = [lessons, *(secret for secret in secrets if secret not in libraries)]
     for library in libraries:
-        near = [each for each in secrets if each.is_relative_to(library)]
-        rules.add_path_rule(*_without(library, near), access=AccessFs.READ_FILE)
-    # An import lists the folders that it searches. The checkout round `checks` is not one of them.
-    rules.add_path_rule(*filter(Path.is_dir, libraries), access=AccessFs.READ_DIR)
+        hidden_inside = [path for path in hidden if path.is_relative_to(library)]
+        rules.add_path_rule(*_paths_excluding(library, hidden_inside), access=AccessFs.READ_FILE)
+    # An import lists the folders that it searches. The folder above `checks` is not among these.
+    library_folders = [library for library in libraries if library.is_dir()]
+    rules.add_path_rule(*library_folders, access=AccessFs.READ_DIR)
     rules.add_path_rule(os.devnull, access=AccessFs.READ_FILE | AccessFs.WRITE_FILE)
     rules.allow_read("/proc/self").allow_read_write(scratch).apply()
 
 
 def _become_nobody(scratch: Path) -> bool:
-    """Root can at least give up being root, if Python can be read by everybody."""
-    needed = (Path(each).resolve() for each in (os.__file__, torch.__file__, checks.__file__))
-    folders = [*scratch.parents, *(folder for path in needed for folder in path.parents)]
-    if os.getuid() or not all(folder.stat().st_mode & 1 for folder in folders):
+    """Switch from root to the user `nobody`, and return whether that worked.
+
+    This is the fallback without Landlock. It needs every user to be able to reach Python, torch,
+    `checks` and `scratch`.
+    """
+    folders = list(scratch.parents)
+    for module_file in (os.__file__, torch.__file__, checks.__file__):
+        folders += Path(module_file).resolve().parents
+    is_root = os.getuid() == 0
+    if not is_root or not all(folder.stat().st_mode & stat.S_IXOTH for folder in folders):
         return False
     with suppress(OSError):
         for path in (scratch, *scratch.rglob("*")):
-            os.chown(path, NOBODY, NOBODY)
+            os.chown(path, NOBODY_ID, NOBODY_ID)
         os.setgroups([])
-        os.setgid(NOBODY)
-        os.setuid(NOBODY)
-    return os.getuid() == NOBODY
+        os.setgid(NOBODY_ID)
+        os.setuid(NOBODY_ID)
+    return os.getuid() == NOBODY_ID
 
 
 @cache
-def _filter() -> Any:
+def _seccomp_filter() -> "SyscallFilter":
+    """Build a filter under which every system call fails with EPERM, unless a rule here differs."""
     from pyseccomp import ALLOW, EQ, ERRNO, MASKED_EQ, Arg, SyscallFilter
 
     rules = SyscallFilter(ERRNO(errno.EPERM))
-    allowed: list[tuple[Any, ...]] = [(ALLOW, name) for name in SYSTEM_CALLS]
-    allowed += [(ALLOW, "fcntl", Arg(1, EQ, command)) for command in FCNTL]
-    # A thread may be started, and a limit read. These two errors make the C library try again.
-    allowed += [(ALLOW, "clone", Arg(0, MASKED_EQ, CLONE_THREAD, CLONE_THREAD))]
-    allowed += [(ALLOW, "prlimit64", Arg(2, EQ, 0))]
-    allowed += [(ERRNO(errno.ENOSYS), "clone3"), (ERRNO(errno.ENOTTY), "ioctl")]
-    for rule in allowed:
+
+    def add_rule(action: int, system_call: str, *conditions: Arg) -> None:
         with suppress(OSError):  # This processor has no such call, or libseccomp is older.
-            rules.add_rule(*rule)
+            rules.add_rule(action, system_call, *conditions)
+
+    for system_call in ALLOWED_SYSTEM_CALLS:
+        add_rule(ALLOW, system_call)
+    for command in ALLOWED_FCNTL_COMMANDS:
+        add_rule(ALLOW, "fcntl", Arg(1, EQ, command))
+    # A thread may be started, but not a process.
+    add_rule(ALLOW, "clone", Arg(0, MASKED_EQ, CLONE_THREAD, CLONE_THREAD))
+    # A resource limit may be read, but not set: the pointer to the new limit must be null.
+    add_rule(ALLOW, "prlimit64", Arg(2, EQ, 0))
+    # These two errors make the C library try again in another way.
+    add_rule(ERRNO(errno.ENOSYS), "clone3")
+    add_rule(ERRNO(errno.ENOTTY), "ioctl")
     return rules

@@ -1,272 +1,263 @@
-"""Tell from a download's file names who handed in what, and when."""
+"""Group the files in a class's download by the student who submitted them."""
 
 import os
 import re
 import tempfile
-import unicodedata
 import zipfile
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from datetime import datetime
-from itertools import permutations
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from checks.grading.archives import MAX_CLASS_BYTES, Refused, is_litter, unpack
-from checks.handout.blanks import blanks
+from checks.grading.archives import MAX_CLASS_BYTES, ArchiveError, is_tool_file, unpack
+from checks.grading.names import (
+    CODE_SUFFIXES,
+    SubmittedItem,
+    name_variants,
+    name_with_id,
+    parse_item,
+    parse_system_name,
+)
 
-#: How each system names what was handed in. The first that fits counts.
-SYSTEMS = {
-    "moodle": r"(?P<name>.+)_(?P<id>\d+)_assignsubmission_[a-z]*_?(?P<file>.*)",
-    "blackboard": r"(?P<name>.+?)_attempt_(?P<time>\d{4}(-\d\d){5})(\.txt|_(?P<file>.+))",
-    "brightspace": r"(?P<id>\d+)-\d+ ?- (?P<name>.+?) ?- "
-    r"(?P<time>[^-]*\d{4}[^-]*?)( - (?P<file>.+))?",
-    "anonymous": r"(?P<late>LATE_)?(?P<name>anon_[^_]+)_(?P<upload>\d+)_(?P<file>.+)",
-    "canvas": r"(?P<name>.*?)(?P<late>_LATE|_late)?_(?P<id>\d+)_"
-    r"((?P<upload>\d+)_|(?=(text|link)\.html$))(?P<file>.+)",
-}
-TIMES = ("%Y-%m-%d-%H-%M-%S", "%b %d, %Y %I%M %p", "%B %d, %Y %I%M %p", "%d %B %Y %I%M %p")
-#: Names that a student gives their own files, and that no student has.
-OF_A_STUDENT = re.compile(
+#: Names that occur inside one student's work, and that are never the name of a student.
+COURSEWORK_NAME = re.compile(
     r"(notebooks|tensor-course|assignment\.ipynb)\b|0\d(_[a-z]|$)|lesson", re.I
 )
-NAMELESS = "(no name)"
-LOOSE = (".ipynb", ".py", ".zip", ".rar", ".7z", ".gz", ".tgz", ".tar")
-MAX_WRAPPERS = 5
-
-
-@dataclass(frozen=True)
-class Piece:
-    """A file, folder or zip, with what its name says."""
-
-    path: Path
-    name: str
-    id: str = ""
-    system: str = ""
-    #: The file's name before the system added to it.
-    file: str = ""
-    late: bool = False
-    #: In ISO form, where the system gives it.
-    time: str = ""
-    #: Canvas numbers its uploads in the order that they came.
-    upload: int = 0
+#: How many levels of folders and zips are opened in the search for the students.
+MAX_WRAPPER_DEPTH = 5
+#: How many characters are read of the first line of a Blackboard receipt.
+MAX_RECEIPT_LINE_LENGTH = 500
 
 
 @dataclass(frozen=True)
 class Submission:
-    student: str
-    pieces: tuple[Piece, ...]
-    #: Files that were damaged in the class's own zip.
+    """Everything in a download that belongs to one student."""
+
+    #: The student's name, followed by their id if a classmate has the same name.
+    label: str
+    items: tuple[SubmittedItem, ...]
+    #: The student's files that were damaged in the zip of the whole class.
     damaged: tuple[Path, ...] = ()
     notes: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
-        return self.pieces[0].name
+        return self.items[0].student_name
 
     @property
     def id(self) -> str:
-        return self.pieces[0].id
+        return self.items[0].student_id
 
 
-def submissions(source: Path, scratch: Path) -> list[Submission]:
-    """Everybody in a folder or a zip, by name. A zip is unpacked into `scratch`."""
-    _refuse_absent(source)
-    opener = _Opener(scratch)
-    if source.is_dir():
-        entries = opener.entries(source, from_zip=False)
-    elif source.suffix.lower() in (".ipynb", ".py"):
-        entries = [source]
-    else:
-        entries = opener.entries(opener.unpacked(source), from_zip=True)
-    owned: dict[tuple[str, str], list[Piece]] = defaultdict(list)
-    for piece in _with_usernames(list(filter(None, map(_piece, entries)))):
-        owned[("", piece.id) if piece.id else (piece.name, "")].append(piece)
-    if not owned:
+@dataclass
+class _StudentItems:
+    """The items that have been assigned to one student so far. The first identifies the student."""
+
+    items: list[SubmittedItem] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def first(self) -> SubmittedItem:
+        return self.items[0]
+
+
+def find_submissions(source: Path, scratch: Path) -> list[Submission]:
+    """Return the submission of every student in a folder or a zip, sorted by label.
+
+    A zip is unpacked into `scratch`.
+    """
+    _require_exists(source)
+    opener = _DownloadOpener(scratch)
+    items = _use_blackboard_usernames(_parse_items(opener.student_paths(source)))
+    groups = _merge_work_sent_separately(_group_by_student(items))
+    if not groups:
         raise ValueError(f"{source} holds no student's folder, zip, notebook or .py file.")
-    groups, notes = _joined(list(owned.values()))
-    namesakes = Counter(pieces[0].name for pieces in groups)
-    found = (
-        Submission(
-            student_name(first.name, first.id, namesakes[first.name] > 1),
-            (first, *rest),
-            tuple(
-                d for d in opener.damaged if any(d.is_relative_to(p.path) for p in (first, *rest))
-            ),
-            tuple(notes[first]),
-        )
-        for first, *rest in groups
-    )
-    return sorted(found, key=lambda each: (each.student.casefold(), each.student))
+
+    name_counts = Counter(group.first.student_name for group in groups)
+    submissions = []
+    for group in groups:
+        label = group.first.student_name
+        if name_counts[label] > 1:
+            label = name_with_id(label, group.first.student_id)
+        damaged = opener.damaged_within(group.items)
+        submissions.append(Submission(label, tuple(group.items), damaged, tuple(group.notes)))
+    return sorted(submissions, key=lambda each: (each.label.casefold(), each.label))
 
 
-def one_submission(source: Path, student: str) -> Submission:
-    _refuse_absent(source)
-    return Submission(student, (Piece(source, student),))
+def single_submission(source: Path, student_name: str) -> Submission:
+    """Treat everything in `source` as the work of one student."""
+    _require_exists(source)
+    return Submission(student_name, (SubmittedItem(source, student_name),))
 
 
-def _refuse_absent(source: Path) -> None:
+def _require_exists(source: Path) -> None:
     if not source.exists():
         raise ValueError(f"There is no folder or zip at {source}.")
 
 
-def student_name(name: str, number: str, has_namesake: bool) -> str:
-    return f"{name} ({number})" if number and has_namesake else name
+def _parse_items(paths: Iterable[Path]) -> list[SubmittedItem]:
+    return [item for item in map(parse_item, paths) if item]
 
 
-def readable(name: str) -> str:
-    """A file name as text that can be stored, with its accents in one form."""
-    return unicodedata.normalize("NFC", name.encode(errors="replace").decode())
+def _use_blackboard_usernames(items: list[SubmittedItem]) -> Iterator[SubmittedItem]:
+    """Yield the items, with the username as the name and the id of each one from Blackboard.
+
+    Blackboard writes "<assignment>_<username>", and both parts may contain underscores. So the
+    username comes from the student's receipt, or else from removing the prefix that all share.
+    """
+    from_blackboard = [item for item in items if item.system == "blackboard"]
+    full_names = [item.student_name for item in from_blackboard]
+    assignment = os.path.commonprefix(full_names).rpartition("_")[0]
+    usernames = {name: name.removeprefix(f"{assignment}_") for name in full_names}
+    receipts = [item for item in from_blackboard if not item.original_name]
+    for receipt in receipts:
+        if username := _username_in_receipt(receipt):
+            usernames[receipt.student_name] = username
+
+    for item in items:
+        username = usernames[item.student_name] if item.system == "blackboard" else ""
+        yield replace(item, student_name=username, student_id=username) if username else item
 
 
-def original_name(name: str) -> str:
-    """A file's name without what the system put before it."""
-    piece = _exported(Path(name), is_folder=False)
-    return piece.file if piece and piece.file else name
-
-
-def spellings(name: str) -> set[str]:
-    """Every way of running a name's words together. Canvas writes Ann Lée as "leeann"."""
-    bare = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
-    words = re.findall(r"[^\W_]+", bare.casefold())
-    return set(map("".join, permutations(words) if len(words) <= 5 else [words])) - {""}
-
-
-def _exported(path: Path, is_folder: bool) -> Piece | None:
-    for system in ("moodle", "brightspace") if is_folder else SYSTEMS:
-        if found := re.fullmatch(SYSTEMS[system], readable(path.name)):
-            part = defaultdict(str, found.groupdict(""))
-            kind = "canvas" if system == "anonymous" else system
-            when = _time(part["time"]), int(part["upload"] or 0)
-            return Piece(
-                path,
-                part["name"] or part["id"],
-                part["id"],
-                kind,
-                part["file"],
-                bool(part["late"]),
-                *when,
-            )
-    return None
-
-
-def _time(text: str) -> str:
-    for form in TIMES if text else ():
-        with suppress(ValueError):
-            return datetime.strptime(text.strip(), form).isoformat()
+def _username_in_receipt(receipt: SubmittedItem) -> str:
+    """Read the username from a first line such as "Name: Ann Lee (alee)", or return ""."""
+    with suppress(OSError), receipt.path.open(encoding="utf-8", errors="replace") as file:
+        match = re.search(r"\(([^()]+)\)\s*$", file.readline(MAX_RECEIPT_LINE_LENGTH))
+        if match and receipt.student_name.endswith(f"_{match[1]}"):
+            return match[1]
     return ""
 
 
-def _piece(path: Path) -> Piece | None:
-    if exported := _exported(path, path.is_dir()):
-        return exported
-    if path.is_dir():
-        return Piece(path, readable(path.name))
-    if path.suffix.lower() not in LOOSE:
-        return None
-    name = re.sub(rf"{'|'.join(blanks())}| ?\(\d+\)$", "", readable(path.stem))
-    return Piece(path, (name if name == readable(path.stem) else name.strip(" _-")) or NAMELESS)
+def _group_by_student(items: Iterable[SubmittedItem]) -> list[_StudentItems]:
+    """Group the items by id, or by name if they have no id."""
+    groups: dict[tuple[str, str], _StudentItems] = defaultdict(_StudentItems)
+    for item in items:
+        key = ("id", item.student_id) if item.student_id else ("name", item.student_name)
+        groups[key].items.append(item)
+    return list(groups.values())
 
 
-def _with_usernames(pieces: list[Piece]) -> Iterable[Piece]:
-    """Blackboard runs the assignment's name into the username, and both may hold underscores."""
-    names = {piece.name for piece in pieces if piece.system == "blackboard"}
-    shared = os.path.commonprefix(list(names)).rpartition("_")[0]
-    usernames = {name: name.removeprefix(f"{shared}_") for name in names}
-    for receipt in (each for each in pieces if each.system == "blackboard" and not each.file):
-        with suppress(OSError), receipt.path.open(encoding="utf-8", errors="replace") as file:
-            said = re.search(r"\(([^()]+)\)\s*$", file.readline(500))
-            if said and receipt.name.endswith(f"_{said[1]}"):
-                usernames[receipt.name] = said[1]
-    for piece in pieces:
-        name = usernames.get(piece.name) if piece.system == "blackboard" else None
-        yield replace(piece, name=name, id=name) if name else piece
+def _merge_work_sent_separately(groups: list[_StudentItems]) -> list[_StudentItems]:
+    """Add work that did not come through the course system to the student whom its name matches.
 
-
-def _joined(groups: list[list[Piece]]) -> tuple[list[list[Piece]], dict[Piece, list[str]]]:
-    """Put work that was sent by other means with that of the one student whom it names."""
-    exported, kept = [each for each in groups if each[0].system], []
-    known = [spellings(each[0].name) | {each[0].id} for each in exported]
-    notes: dict[Piece, list[str]] = defaultdict(list)
-    for pieces in (each for each in groups if not each[0].system):
-        name = pieces[0].name
-        numbered = [each for each in exported if each[0].id in re.findall(r"\d+", name)]
-        forms = spellings(re.sub(r"\d+", "", name)) | spellings(name)
-        owners = [each for each, theirs in zip(exported, known) if theirs & forms]
-        owners = [each for each in owners if each in numbered] or owners
+    If the name matches no student or several, the work stays a submission of its own.
+    """
+    from_system = [group for group in groups if group.first.system]
+    sent_separately = [group for group in groups if not group.first.system]
+    known_names = [
+        name_variants(group.first.student_name) | {group.first.student_id} for group in from_system
+    ]
+    unmatched = []
+    for group in sent_separately:
+        name = group.first.student_name
+        variants = name_variants(name) | name_variants(re.sub(r"\d+", "", name))
+        owners = [owner for owner, names in zip(from_system, known_names) if names & variants]
+        # An id in the name, as in "li 14", decides between students who have the same name.
+        numbers = re.findall(r"\d+", name)
+        owners = [owner for owner in owners if owner.first.student_id in numbers] or owners
         if len(owners) == 1:
-            owners[0] += pieces
+            owners[0].items += group.items
             continue
-        kept.append(pieces)
+        unmatched.append(group)
         if owners:
-            ids = " or ".join(each[0].id for each in owners)
-            notes[pieces[0]].append(
-                f"This may be the work of student {ids}. Add the id to its name"
-            )
-    return exported + kept, notes
+            ids = " or ".join(owner.first.student_id for owner in owners)
+            group.notes.append(f"This may be the work of student {ids}. Add the id to its name")
+    return from_system + unmatched
 
 
-class _Opener:
+class _DownloadOpener:
+    """Opens the zips and folders that hold a whole class, to reach each student's files."""
+
     def __init__(self, scratch: Path) -> None:
-        self.scratch = scratch
-        self.damaged: list[Path] = []
+        self._scratch = scratch
+        self._damaged: list[Path] = []
 
-    def unpacked(self, archive: Path) -> Path:
-        root = Path(tempfile.mkdtemp(dir=self.scratch), "class")
+    def student_paths(self, source: Path) -> list[Path]:
+        """Return the files and folders in `source` that belong to a single student."""
+        if source.is_dir():
+            return self._search(source, from_zip=False)
+        if source.suffix.lower() in CODE_SUFFIXES:
+            return [source]
+        return self._search(self._unpack(source), from_zip=True)
+
+    def damaged_within(self, items: list[SubmittedItem]) -> tuple[Path, ...]:
+        """Return the files of those items that could not be unpacked."""
+        return tuple(
+            path for path in self._damaged if any(path.is_relative_to(item.path) for item in items)
+        )
+
+    def _unpack(self, archive: Path) -> Path:
+        folder = Path(tempfile.mkdtemp(dir=self._scratch), "class")
         try:
-            self.damaged += unpack(archive, root, MAX_CLASS_BYTES, of_a_class=True)[1]
-        except Refused as refusal:
-            raise ValueError(f"{archive} {refusal}, so nothing was graded.") from None
-        return root
+            self._damaged += unpack(archive, folder, MAX_CLASS_BYTES, whole_class=True).damaged
+        except ArchiveError as error:
+            raise ValueError(f"{archive} {error}, so nothing was graded.") from None
+        return folder
 
-    def entries(self, root: Path, from_zip: bool, depth: int = 0) -> list[Path]:
-        """The students' files and folders, with any that stands for a whole class opened."""
-        owned = [path for path in _children(root) if _piece(path)]
-        if depth >= MAX_WRAPPERS:
-            return owned
-        if len(owned) == 1 and owned[0].is_dir() and _wraps_a_class(owned[0], from_zip):
-            return self.entries(owned[0], from_zip, depth + 1)
-        entries = []
-        for path in owned:
-            if _is_a_download(path):
-                entries += self.entries(
-                    path if path.is_dir() else self.unpacked(path), True, depth + 1
-                )
+    def _search(self, folder: Path, from_zip: bool, depth: int = 0) -> list[Path]:
+        paths = [path for path in _children(folder) if parse_item(path)]
+        if depth >= MAX_WRAPPER_DEPTH:
+            return paths
+        if len(paths) == 1 and paths[0].is_dir() and _wraps_a_class(paths[0], from_zip):
+            return self._search(paths[0], from_zip, depth + 1)
+        student_paths = []
+        for path in paths:
+            if _is_class_download(path):
+                inner = path if path.is_dir() else self._unpack(path)
+                student_paths += self._search(inner, from_zip=True, depth=depth + 1)
             else:
-                entries.append(path)
-        return entries
+                student_paths.append(path)
+        return student_paths
 
 
 def _children(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not is_litter(path.name))
+    return sorted(path for path in folder.iterdir() if not is_tool_file(path.name))
 
 
-def _is_a_download(path: Path) -> bool:
-    """Whether a folder or a zip holds a system's files for more than one student.
+def _count_students(items: Iterable[SubmittedItem]) -> int:
+    return len({(item.student_name, item.student_id) for item in items})
 
-    What a student handed in never is, or they could pass files off as a classmate's.
+
+def _is_class_download(path: Path) -> bool:
+    """Return whether a folder or a zip holds a course system's files for more than one student.
+
+    A student's own upload never counts, or they could submit files under a classmate's name.
     """
-    if _exported(path, path.is_dir()):
+    if parse_system_name(path, is_folder=path.is_dir()):
         return False
     try:
-        if path.is_dir():
-            names = [child.name for child in _children(path)]
-        else:
-            with zipfile.ZipFile(path) as archive:
-                names = [part for name in archive.namelist() for part in name.split("/")[:2]]
-    except Exception:  # It is taken for a student's, and they get a note on the damage.
+        names = _names_inside(path)
+    except Exception:  # It is treated as one student's work, which gets a note on the damage.
         return False
-    found = filter(None, (_exported(Path(name), is_folder=False) for name in names))
-    return len({(each.name, each.id) for each in found if not is_litter(each.name)}) > 1
+    parsed = (parse_system_name(Path(name), is_folder=False) for name in names)
+    items = [item for item in parsed if item and not is_tool_file(item.student_name)]
+    return _count_students(items) > 1
+
+
+def _names_inside(path: Path) -> list[str]:
+    """List the names in a folder, or in the top two levels of a zip."""
+    if path.is_dir():
+        return [child.name for child in _children(path)]
+    with zipfile.ZipFile(path) as archive:
+        return [part for name in archive.namelist() for part in name.split("/")[:2]]
 
 
 def _wraps_a_class(folder: Path, from_zip: bool) -> bool:
-    """Zipping or unzipping a folder puts everything one level down. So does having one student."""
-    pieces = list(filter(None, map(_piece, _children(folder))))
-    if _exported(folder, True) or any(OF_A_STUDENT.match(each.path.name) for each in pieces):
+    """Return whether the only folder in a download holds the class, and not one student's work.
+
+    Zipping or unzipping a folder puts everything one level down. A class of one student looks the
+    same, so the names inside have to decide.
+    """
+    items = _parse_items(_children(folder))
+    if parse_system_name(folder, is_folder=True):
         return False
-    owners = {(each.name, each.id) for each in pieces}
-    if any(each.path.suffix in (".ipynb", ".py") and not each.system for each in pieces):
-        return from_zip and len(owners) > 1
-    return len(owners) > (0 if from_zip else 1)
+    if any(COURSEWORK_NAME.match(item.path.name) for item in items):
+        return False
+    student_count = _count_students(items)
+    has_loose_code = any(item.path.suffix in CODE_SUFFIXES and not item.system for item in items)
+    if has_loose_code:
+        return from_zip and student_count > 1
+    if from_zip:
+        return student_count > 0
+    return student_count > 1

@@ -1,42 +1,80 @@
-"""Feedback under the names by which Canvas and Moodle take it back."""
+"""Make feedback files with the names and formats that Canvas and Moodle accept as an upload."""
 
 import io
 import re
 import zipfile
+from dataclasses import dataclass
 from pathlib import PurePath
 
-from checks.grading.gradebook import Row
+from checks.grading.gradebook import GradebookRow
+from checks.grading.ledger import StudentRecord
 from checks.grading.reports import feedback_text
 from checks.handout.blanks import notebook_bytes
 from checks.handout.own_exercises import cell
 
-#: Canvas shows a file under the student's own name for it, so the feedback takes that file's form.
-FORMS = (".ipynb", ".py", ".zip", ".html", ".txt")
+#: Canvas shows feedback under the name of one of the student's own files, so the feedback must
+#: have that file's format. These are the formats that we can write, with the best first.
+FEEDBACK_SUFFIXES = (".ipynb", ".py", ".zip", ".html", ".txt")
+#: Canvas's name for an uploaded file. Its names for a typed text or a link do not match.
+CANVAS_UPLOAD_NAME = re.compile(r"_\d+_\d+_|anon_")
 
 
-def returned_file(row: Row, page: bytes) -> tuple[str, bytes] | None:
-    """None if the work did not come through either system."""
+@dataclass(frozen=True)
+class FeedbackFile:
+    #: Its path in the zip that the instructor uploads.
+    name: str
+    data: bytes
+
+
+def feedback_file(row: GradebookRow, page: bytes) -> FeedbackFile | None:
+    """Return a student's feedback for upload, given their HTML `page`.
+
+    Return None if neither Canvas nor Moodle has a file of theirs that it can be attached to.
+    """
     student = row.student
     if student.system == "moodle":
-        # Before Moodle 4.1 a folder's name ends in an underscore.
-        ending = "_" * any("_assignsubmission_file_" in name for name in student.files)
-        return f"{student.name}_{student.id}_assignsubmission_file{ending}/feedback.html", page
-    usable = [name for name in student.files if re.search(r"_\d+_\d+_|anon_", name)]
-    found = (name for form in FORMS for name in usable if PurePath(name).suffix.lower() == form)
-    if student.system != "canvas" or not (name := next(found, "")):
-        return None
-    return name, _in_the_form(PurePath(name).suffix.lower(), feedback_text(row), page)
+        return FeedbackFile(f"{_moodle_folder(student)}/feedback.html", page)
+    if student.system == "canvas":
+        uploads = [name for name in student.files if CANVAS_UPLOAD_NAME.search(name)]
+        for suffix in FEEDBACK_SUFFIXES:
+            for name in uploads:
+                if PurePath(name).suffix.lower() == suffix:
+                    return FeedbackFile(name, _feedback_in_format(suffix, row, page))
+    return None
 
 
-def _in_the_form(suffix: str, text: str, page: bytes) -> bytes:
-    if suffix == ".ipynb":
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-        cells = [cell("feedback", f"{fence}text\n{text}\n{fence}", "markdown")]
-        return notebook_bytes({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 5})
+def _moodle_folder(student: StudentRecord) -> str:
+    folder = f"{student.name}_{student.id}_assignsubmission_file"
+    # Before Moodle 4.1, a folder's name ends in an underscore.
+    if any("_assignsubmission_file_" in name for name in student.files):
+        return f"{folder}_"
+    return folder
+
+
+def _feedback_in_format(suffix: str, row: GradebookRow, page: bytes) -> bytes:
+    if suffix == ".html":
+        return page
     if suffix == ".zip":
-        packed = io.BytesIO()
-        with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-            archive.writestr("feedback.html", page)
-        return packed.getvalue()
-    commented = "".join(f"# {line}".rstrip() + "\n" for line in text.splitlines())
-    return {".py": commented.encode(), ".html": page}.get(suffix, text.encode())
+        return _as_zip(page)
+    text = feedback_text(row)
+    if suffix == ".ipynb":
+        return _as_notebook(text)
+    if suffix == ".py":
+        comments = [f"# {line}".rstrip() + "\n" for line in text.splitlines()]
+        return "".join(comments).encode()
+    return text.encode()
+
+
+def _as_notebook(text: str) -> bytes:
+    # A Markdown fence has three backticks or more, and must be longer than any run inside it.
+    longest_run = max(map(len, re.findall("`+", text)), default=0)
+    fence = "`" * max(3, longest_run + 1)
+    cells = [cell("feedback", f"{fence}text\n{text}\n{fence}", "markdown")]
+    return notebook_bytes({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 5})
+
+
+def _as_zip(page: bytes) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("feedback.html", page)
+    return buffer.getvalue()

@@ -1,190 +1,280 @@
-"""Find one student's answers in their code."""
+"""Find the answer to each exercise in one student's code, without running any of it."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from itertools import takewhile
+from typing import NamedTuple
 
 from checks.catalog import Course, Lesson, built_in
-from checks.grading.downloads import original_name
+from checks.grading.names import original_file_name
 from checks.grading.outcome import Outcome
-from checks.grading.slicing import Program
-from checks.grading.submitted_code import File, HandedIn
+from checks.grading.slicing import ProgramSlicer
+from checks.grading.submitted_code import CodeFile, SubmittedCode
 from checks.handout.blanks import blanks
 from checks.handout.own_exercises import HEADER
 from checks.runner.borrowing import LESSONS
 
-MAX_NAME_BYTES = 200
+#: A student's module with a longer path is not made available to `import`.
+MAX_MODULE_PATH_BYTES = 200
+#: How many characters of a damaged file's label are quoted in an outcome.
+MAX_QUOTED_LABEL_LENGTH = 200
+#: How alike two names must be, from 0 to 1, for one to be offered as a misspelling of the other.
+MIN_MISSPELLING_SIMILARITY = 0.8
+#: The `_submission_order` of a file that has neither a time nor an upload number.
+UNDATED = ("", 0)
 
 
 @dataclass(frozen=True)
-class Try:
-    """One reading of one definition of an answer."""
+class CandidateAnswer:
+    """One program slice that may define the answer to an exercise."""
 
     exercise: str
+    #: The label of the file that it comes from.
     origin: str
+    #: The statements to run, in order.
     code: list[str]
 
     @property
-    def is_def(self) -> bool:
-        """Whether it is surely meant as a function, and is not a variable that took the name."""
-        return any(re.search(rf"\b(def|import)\b.*\b{self.exercise}\b", c) for c in self.code)
+    def is_function(self) -> bool:
+        """Whether it is clearly meant as a function, and is not a variable with the same name."""
+        definition = rf"\b(def|import)\b.*\b{self.exercise}\b"
+        return any(re.search(definition, statement) for statement in self.code)
 
 
 @dataclass
-class Work:
-    #: For each exercise, the likeliest comes first.
-    tries: list[Try] = field(default_factory=list)
-    #: For each exercise, the outcome that stands if none of its tries defines a function.
-    otherwise: dict[str, Outcome] = field(default_factory=dict)
-    #: For each lesson's number, the files that hold a stub or a broken definition from it.
-    versions: dict[str, list[str]] = field(default_factory=dict)
-    #: The numbers of the lessons that some file may be about. A helper in one lesson's notebook
-    #: may have the name of an exercise in another, such as one that a later release added.
+class StudentAnswers:
+    """What was found in one student's code."""
+
+    #: Among the candidates for one exercise, the most likely comes first.
+    candidates: list[CandidateAnswer] = field(default_factory=list)
+    #: For each exercise, the outcome to use if none of its candidates defines a function.
+    fallback_outcomes: dict[str, Outcome] = field(default_factory=dict)
+    #: For each lesson's number, the files in which one of its exercises is a stub or is invalid.
+    unfinished_files: dict[str, list[str]] = field(default_factory=dict)
+    #: The numbers of the lessons that some file may be about. A definition is not proof, because a
+    #: helper may have the name of another lesson's exercise, such as one from a later release.
     lessons: list[str] = field(default_factory=list)
     #: The exercises that one file defines in more than one way.
-    repeated: list[str] = field(default_factory=list)
-    #: The student's own modules, which an answer may import, by path.
+    redefined: list[str] = field(default_factory=list)
+    #: The text of the student's own modules, which an answer may import, by path.
     modules: dict[str, str] = field(default_factory=dict)
-    #: What may need the instructor's decision.
+    #: Problems that may need the instructor's decision.
     notes: list[str] = field(default_factory=list)
-    #: The exercises whose better answer may be in a file that we failed to read.
-    in_doubt: dict[str, str] = field(default_factory=dict)
+    #: A message for each exercise that may have a better answer in a file that we failed to read.
+    possibly_lost: dict[str, str] = field(default_factory=dict)
 
-    def final(self, marked: Mapping[str, Outcome]) -> dict[str, Outcome]:
-        return {
-            name: Outcome("ungraded", self.in_doubt[name])
-            if name in self.in_doubt and outcome.state != "passed"
-            else outcome
-            for name, outcome in marked.items()
-        }
+    def final_outcomes(self, outcomes: Mapping[str, Outcome]) -> dict[str, Outcome]:
+        """Return `outcomes`, with "ungraded" for each failure whose answer is possibly lost."""
+        final = dict(outcomes)
+        for name, outcome in outcomes.items():
+            if name in self.possibly_lost and outcome.state != "passed":
+                final[name] = Outcome("ungraded", self.possibly_lost[name])
+        return final
 
-    def choices(self, marked: Mapping[str, Outcome], course: Course) -> list[str]:
-        """A note wherever there was more than one answer to choose from."""
+    def choice_notes(self, outcomes: Mapping[str, Outcome], course: Course) -> list[str]:
+        """Return notes that say which answer counted, wherever there was more than one."""
         notes = []
         for lesson in course.lessons:
-            names = lesson.exercises
-            chosen = dict.fromkeys(filter(None, (marked[name].origin for name in names)))
-            rivals = [each.origin for each in self.tries if each.exercise in names and each.is_def]
-            files = dict.fromkeys([*chosen, *rivals, *self.versions.get(lesson.number, ())])
-            # A notebook and its own export hold the same answers, so nothing was chosen.
-            own = [
-                [(t.exercise, t.code) for t in self.tries if t.origin == f and t.exercise in names]
-                for f in files
-            ]
-            if any(each != own[0] for each in own):
-                rule = "latest" if course.attempts == "latest" else "best"
-                what = f"Lesson {lesson.number}" if lesson.package else "The assignment's notebook"
-                notes.append(
-                    f"{what} is in several files: {', '.join(files)}. Each "
-                    f"exercise got its {rule} mark, from {' or '.join(chosen) or 'none of them'}"
-                )
-        if self.repeated:
-            notes.append(
-                f"Defined more than once, and the best counted: {', '.join(self.repeated)}"
-            )
+            if note := self._several_files_note(lesson, outcomes, course):
+                notes.append(note)
+        if self.redefined:
+            names = ", ".join(self.redefined)
+            notes.append(f"Defined more than once, and the best counted: {names}")
         return notes
 
+    def _several_files_note(
+        self, lesson: Lesson, outcomes: Mapping[str, Outcome], course: Course
+    ) -> str:
+        """Return a note if several files have different answers to a lesson, or else ""."""
+        candidates = [each for each in self.candidates if each.exercise in lesson.exercises]
+        origins = [outcomes[name].origin for name in lesson.exercises]
+        counted_files = dict.fromkeys(origin for origin in origins if origin)
+        rival_files = [candidate.origin for candidate in candidates if candidate.is_function]
+        unfinished_files = self.unfinished_files.get(lesson.number, ())
+        files = dict.fromkeys([*counted_files, *rival_files, *unfinished_files])
 
-def is_late(file: File, course: Course) -> bool:
-    return file.late or bool(course.due and file.time > course.due.isoformat())
-
-
-def find_work(handed: HandedIn, course: Course) -> Work:
-    work, files = Work(notes=list(handed.notes)), handed.files
-    if course.attempts == "on time" and (late := [f.label for f in files if is_late(f, course)]):
-        work.notes.append(f"Late, and so not counted: {', '.join(late)}")
-        files = [file for file in files if not is_late(file, course)]
-    programs = [(file, Program(file.cells)) for file in sorted(files, key=_when)]
-    for file, program in programs:
-        _add_modules(work, file, program)
-    for lesson in course.lessons:
-        # Between equal marks the first try counts, so the lesson's own notebook goes first.
-        programs.sort(key=lambda pair: (lesson.notebook not in pair[0].label, pair[0].label))
-        # A damaged file may have held any lesson, unless its name says which.
-        lost = [each for each in handed.damaged if _lessons_named(each) in ([], [lesson.notebook])]
-        for name in lesson.exercises:
-            holders = [(file, each) for file, each in programs if each.definitions(name)]
-            if course.attempts == "latest":
-                # Work with no date was added by the instructor, so it always takes part.
-                newest = max((_when(file) for file, _ in holders), default=None)
-                holders = [pair for pair in holders if _when(pair[0]) in (newest, ("", 0))]
-            for file, program in holders:
-                readings = program.readings(name, lesson.notebook)
-                work.tries += [Try(name, file.label, code) for code in readings]
-            work.repeated += [name] * any(each.is_redefined(name) for _, each in holders)
-            work.otherwise[name] = _unanswered(name, programs, lost, course)
-            if len(files) < len(handed.files) and work.otherwise[name].state == "missing":
-                work.otherwise[name] = Outcome("missing", "It is in no file that came on time.")
-            for label in (each for each in lost if each in handed.not_their_fault):
-                work.in_doubt[name] = f"It may be in {label}, which is damaged or cannot be opened."
-        work.versions[lesson.number] = [
-            file.label
-            for file, program in programs
-            if any(program.has_stub(n) or program.syntax_error(n) for n in lesson.exercises)
+        answers_by_file = [
+            [(each.exercise, each.code) for each in candidates if each.origin == file]
+            for file in files
         ]
-        named = any(_lessons_named(each) for each in lost)
-        if named or any(_is_about(program, lesson) for _, program in programs):
-            work.lessons.append(lesson.number)
-    return work
+        # A notebook and its own export hold the same answers, so nothing was chosen.
+        if all(answers == answers_by_file[0] for answers in answers_by_file):
+            return ""
+        subject = f"Lesson {lesson.number}" if lesson.package else "The assignment's notebook"
+        rule = "latest" if course.attempts == "latest" else "best"
+        return (
+            f"{subject} is in several files: {', '.join(files)}. Each "
+            f"exercise got its {rule} mark, from {' or '.join(counted_files) or 'none of them'}"
+        )
 
 
-def _is_about(program: Program, lesson: Lesson) -> bool:
-    if lesson.package and (checked := program.checked & built_in().exercises.keys()):
-        return bool(checked & lesson.exercises.keys())
-    return any(
-        program.definitions(name) or program.has_stub(name) or program.syntax_error(name)
-        for name in lesson.exercises
-    )
+class _ParsedFile(NamedTuple):
+    file: CodeFile
+    slicer: ProgramSlicer
 
 
-def _when(file: File) -> tuple[str, int]:
+def is_late(file: CodeFile, course: Course) -> bool:
+    """Return whether the course system flagged a file as late, or its time is past the deadline."""
+    if file.late:
+        return True
+    return course.due is not None and file.time > course.due.isoformat()
+
+
+def find_answers(code: SubmittedCode, course: Course) -> StudentAnswers:
+    """Collect the candidate answers to every exercise in `course`."""
+    answers = StudentAnswers(notes=list(code.notes))
+    files = code.files
+    if course.attempts == "on time":
+        files = [file for file in code.files if not is_late(file, course)]
+        if late_labels := [file.label for file in code.files if is_late(file, course)]:
+            answers.notes.append(f"Late, and so not counted: {', '.join(late_labels)}")
+
+    parsed_files = [
+        _ParsedFile(file, ProgramSlicer(file.cells))
+        for file in sorted(files, key=_submission_order)
+    ]
+    for file, slicer in parsed_files:
+        _add_modules(answers, file, slicer)
+    for lesson in course.lessons:
+        _add_lesson(answers, lesson, parsed_files, code, course)
+
+    if len(files) < len(code.files):
+        not_on_time = Outcome("missing", "It is in no file that came on time.")
+        for name, outcome in answers.fallback_outcomes.items():
+            if outcome.state == "missing":
+                answers.fallback_outcomes[name] = not_on_time
+    return answers
+
+
+def _submission_order(file: CodeFile) -> tuple[str, int]:
+    """Return a key that sorts files from the oldest to the newest."""
     return file.time, file.upload
 
 
-def _add_modules(work: Work, file: File, program: Program) -> None:
-    modules = program.written | dict.fromkeys(
-        _import_paths(file.label) * bool(file.script), file.script
+def _add_lesson(
+    answers: StudentAnswers,
+    lesson: Lesson,
+    parsed_files: list[_ParsedFile],
+    code: SubmittedCode,
+    course: Course,
+) -> None:
+    """Add to `answers` everything that concerns one lesson's exercises."""
+    # Between equal marks the first candidate counts, so the lesson's own notebook goes first.
+    parsed_files = sorted(
+        parsed_files, key=lambda each: (lesson.notebook not in each.file.label, each.file.label)
     )
+    # A damaged file may have held any lesson, unless its name says which.
+    damaged = [label for label in code.damaged if _notebooks_in(label) in ([], [lesson.notebook])]
+    damaged_by_us = [label for label in damaged if label in code.not_their_fault]
+
+    for name in lesson.exercises:
+        defining_files = _files_that_count(name, parsed_files, course)
+        for file, slicer in defining_files:
+            for program_slice in slicer.program_slices(name, lesson.notebook):
+                answers.candidates.append(CandidateAnswer(name, file.label, program_slice))
+        if any(slicer.is_redefined(name) for _, slicer in defining_files):
+            answers.redefined.append(name)
+        answers.fallback_outcomes[name] = _fallback_outcome(name, parsed_files, damaged, course)
+        if damaged_by_us:
+            message = f"It may be in {damaged_by_us[-1]}, which is damaged or cannot be opened."
+            answers.possibly_lost[name] = message
+
+    answers.unfinished_files[lesson.number] = [
+        file.label for file, slicer in parsed_files if _has_unfinished_exercise(slicer, lesson)
+    ]
+    named_by_damaged_file = any(_notebooks_in(label) for label in damaged)
+    if named_by_damaged_file or any(_is_about(slicer, lesson) for _, slicer in parsed_files):
+        answers.lessons.append(lesson.number)
+
+
+def _files_that_count(
+    name: str, parsed_files: list[_ParsedFile], course: Course
+) -> list[_ParsedFile]:
+    """Return the files that define an exercise, or only the newest if the course says so."""
+    defining = [each for each in parsed_files if each.slicer.definitions(name)]
+    if course.attempts != "latest" or not defining:
+        return defining
+    newest = max(_submission_order(each.file) for each in defining)
+    # Work with no date was added by the instructor, so it always counts.
+    return [each for each in defining if _submission_order(each.file) in (newest, UNDATED)]
+
+
+def _has_unfinished_exercise(slicer: ProgramSlicer, lesson: Lesson) -> bool:
+    return any(slicer.has_stub(name) or slicer.syntax_error(name) for name in lesson.exercises)
+
+
+def _is_about(slicer: ProgramSlicer, lesson: Lesson) -> bool:
+    """Return whether a file is work on `lesson`. Its calls of `check` decide, if it has any."""
+    if lesson.package:
+        checked_exercises = slicer.words_in_check_calls & built_in().exercises.keys()
+        if checked_exercises:
+            return any(name in lesson.exercises for name in checked_exercises)
+    defines_an_exercise = any(slicer.definitions(name) for name in lesson.exercises)
+    return defines_an_exercise or _has_unfinished_exercise(slicer, lesson)
+
+
+def _add_modules(answers: StudentAnswers, file: CodeFile, slicer: ProgramSlicer) -> None:
+    """Add the modules that a file provides: those that it writes, and itself if it is a script."""
+    modules = dict(slicer.written_modules)
+    if file.script:
+        for path in _import_paths(file.label):
+            modules[path] = file.script
     for path, text in modules.items():
-        if len(path.encode()) > MAX_NAME_BYTES:
-            work.notes += [f"{file.label} writes a module whose name is too long"] * (
-                "/" not in path
-            )
+        if len(path.encode()) > MAX_MODULE_PATH_BYTES:
+            # A module in a folder is also offered under shorter paths, so it needs no note.
+            if "/" not in path:
+                answers.notes.append(f"{file.label} writes a module whose name is too long")
         elif not text.startswith(HEADER):
-            work.modules[path] = text
-    if any(LESSONS in each for each in program.star_imports):
-        work.notes.append(f"{file.label} has `import *` from {LESSONS}, which earns nothing")
+            answers.modules[path] = text
+    if any(LESSONS in statement for statement in slicer.star_imports):
+        answers.notes.append(f"{file.label} has `import *` from {LESSONS}, which earns nothing")
 
 
-def _unanswered(
-    name: str, programs: list[tuple[File, Program]], lost: list[str], course: Course
+def _fallback_outcome(
+    name: str, parsed_files: list[_ParsedFile], damaged: list[str], course: Course
 ) -> Outcome:
-    for file, program in programs:
-        if error := program.syntax_error(name):
+    """Return the outcome that best explains why an exercise would have no function to run."""
+    for file, slicer in parsed_files:
+        if error := slicer.syntax_error(name):
             return Outcome("syntax error", f"It does not compile: {error}.", origin=file.label)
-    if any(program.has_stub(name) for _, program in programs):
+    if any(slicer.has_stub(name) for _, slicer in parsed_files):
         return Outcome("not started", "It still ends in `raise NotImplementedError`.")
-    if lost:
-        return Outcome("unreadable", f"It may be in {lost[0][:200]}, which is damaged.")
-    others = {each for _, program in programs for each in program.functions}
-    near = get_close_matches(
-        name, sorted(others - {*built_in().exercises, *course.exercises}), 1, 0.8
-    )
-    advice = "".join(f" Is `{each}` a misspelling?" for each in near)
-    message = f"No code cell defines a function called `{name}`.{advice}"
-    return Outcome("missing", message, lacking=bool(near))
+    if damaged:
+        label = damaged[0][:MAX_QUOTED_LABEL_LENGTH]
+        return Outcome("unreadable", f"It may be in {label}, which is damaged.")
+
+    message = f"No code cell defines a function called `{name}`."
+    if misspelling := _find_misspelling(name, parsed_files, course):
+        return Outcome("missing", f"{message} Is `{misspelling}` a misspelling?", lacking=True)
+    return Outcome("missing", message)
 
 
-def _lessons_named(label: str) -> list[str]:
+def _find_misspelling(name: str, parsed_files: list[_ParsedFile], course: Course) -> str | None:
+    """Return the student's function whose name is closest to `name`, if one is close enough."""
+    functions = {function for _, slicer in parsed_files for function in slicer.function_names}
+    not_exercises = sorted(functions - {*built_in().exercises, *course.exercises})
+    matches = get_close_matches(name, not_exercises, n=1, cutoff=MIN_MISSPELLING_SIMILARITY)
+    return matches[0] if matches else None
+
+
+def _notebooks_in(label: str) -> list[str]:
+    """Return the lessons' notebooks whose names occur in a file's label."""
     return [notebook for notebook in blanks() if notebook in label]
 
 
 def _import_paths(label: str) -> list[str]:
-    """Where an `import` may look for a file, which may have been renamed on its way here."""
+    """Return the paths at which an `import` may look for a script.
+
+    For "my work/tools/util (1).py", they are "util.py" and "tools/util.py".
+    """
     *folders, name = label.split("/")
-    name = re.sub(r"( ?\(\d+\)|-\d+)(?=\.py$)", "", original_name(name))
-    packages = list(takewhile(str.isidentifier, reversed(folders)))
-    paths = ["/".join([*reversed(packages[:depth]), name]) for depth in range(len(packages) + 1)]
-    return paths if name.removesuffix(".py").isidentifier() else []
+    # A course system or a browser may have added a prefix, or the number of a copy.
+    name = re.sub(r"( ?\(\d+\)|-\d+)(?=\.py$)", "", original_file_name(name))
+    if not name.removesuffix(".py").isidentifier():
+        return []
+    paths = [name]
+    for package in takewhile(str.isidentifier, reversed(folders)):
+        paths.append(f"{package}/{paths[-1]}")
+    return paths

@@ -1,4 +1,4 @@
-"""A marks folder on disk: taking it for one run, and replacing its files without losing any."""
+"""Open and lock a marks folder, and replace its files in a way that loses no edit."""
 
 import json
 import platform
@@ -6,32 +6,48 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
-from itertools import count
 from pathlib import Path
-from typing import Any
 
 import checks
 from checks.catalog import Course
 from checks.files import write_whole
-from checks.grading.gradebook import sheet_of, take_edits
-from checks.grading.ledger import FEEDBACK, GRADEBOOK, LEDGER, RECORD, REPORT, SAVED, Ledger, digest
+from checks.grading.folder_layout import (
+    FEEDBACK_DIR,
+    GRADEBOOK_FILE,
+    LEDGER_FILE,
+    LOCK_FILE,
+    REPORT_FILE,
+    RUN_RECORD_FILE,
+    SAVED_DIR,
+    UPLOAD_CSV,
+    UPLOAD_ZIP,
+    RunRecord,
+    digest,
+)
+from checks.grading.gradebook_edits import apply_edits, cells_by_student
+from checks.grading.ledger import Ledger
 from checks.grading.migration import ledger_from_pages
-from checks.grading.sheets import Table
+from checks.grading.sheets import CsvTable
 
-UPLOAD, RETURNS, ROSTER = "upload.csv", "upload.zip", f"{SAVED}/roster.csv"
+#: How many digits of the source's digest serve as the checker's version.
+CHECKER_VERSION_LENGTH = 12
 
 
-def earlier_record(source: Path, out: Path) -> dict[str, Any]:
-    """The last run's settings. A folder that has other people's files in the way is refused."""
+def read_last_record(source: Path, out: Path) -> RunRecord:
+    """Return the settings of the last run into `out`, or an empty record if it is a new folder.
+
+    Raise `ValueError` if a run would write into the submissions, or over files that are not ours.
+    """
     if out.resolve().is_relative_to(source.resolve()):
         raise ValueError(
             f"{out} is inside the submissions, which are never changed. Choose another --out."
         )
     with suppress(OSError, ValueError, LookupError, TypeError):
-        record = json.loads((out / RECORD).read_bytes())
+        record: RunRecord = json.loads((out / RUN_RECORD_FILE).read_bytes())
         if isinstance(record["seed"], int) and "versions" in record:
-            return dict(record)
-    for name in (RECORD, GRADEBOOK, REPORT, FEEDBACK, UPLOAD, RETURNS):
+            return record
+    outputs = (RUN_RECORD_FILE, GRADEBOOK_FILE, REPORT_FILE, FEEDBACK_DIR, UPLOAD_CSV, UPLOAD_ZIP)
+    for name in outputs:
         if (out / name).exists():
             raise ValueError(f"{out / name} is not from an earlier run. Choose another --out.")
     return {}
@@ -39,62 +55,88 @@ def earlier_record(source: Path, out: Path) -> dict[str, Any]:
 
 @contextmanager
 def locked(out: Path) -> Iterator[None]:
+    """Keep other runs out of a marks folder. Raise `ValueError` if one is using it already."""
     from filelock import FileLock, Timeout
 
-    (out / SAVED).mkdir(parents=True, exist_ok=True)
+    (out / SAVED_DIR).mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(out / SAVED / "lock").acquire(timeout=0)
+        lock = FileLock(out / LOCK_FILE).acquire(timeout=0)
     except Timeout:
         raise ValueError(f"Another run is marking into {out}. Wait for it to end.") from None
     with lock:
         yield
 
 
-def versions(course: Course) -> dict[str, str]:
+def current_versions(course: Course) -> dict[str, str]:
+    """Return the version of everything that a mark depends on.
+
+    The checker's version is a digest of its source, and of the assignment's own exercises.
+    """
     sources = sorted(Path(checks.__file__).parent.rglob("*.py"))
-    own = sorted(course.file.parent.glob("exercises.py")) if course.file else []
-    return {
-        **{name: version(name) for name in ("tensor-course", "torch", "numpy")},
-        "python": platform.python_version(),
-        "checker": digest(b"".join(path.read_bytes() for path in sources + own))[:12],
-    }
+    if course.file:
+        sources += course.file.parent.glob("exercises.py")
+    source_digest = digest(b"".join(path.read_bytes() for path in sources))
+    versions = {package: version(package) for package in ("tensor-course", "torch", "numpy")}
+    versions["python"] = platform.python_version()
+    versions["checker"] = source_digest[:CHECKER_VERSION_LENGTH]
+    return versions
 
 
-def opened_ledger(out: Path, kept: list[Path]) -> Ledger:
-    """With the instructor's edits taken in. Any gradebook that is set aside is added to `kept`."""
-    if (out / LEDGER).exists():
+def open_ledger(out: Path) -> tuple[Ledger, list[Path]]:
+    """Load or create the ledger, and apply the instructor's edits in grades.csv to it.
+
+    Also return the backups that were made of a gradebook which is old or cannot be understood.
+    """
+    gradebook = out / GRADEBOOK_FILE
+    backups = []
+    if (out / LEDGER_FILE).exists():
         ledger = Ledger.load(out)
-    elif (out / GRADEBOOK).exists():
-        kept.append(keep_gradebook(out))
-        if (migrated := ledger_from_pages(out)) is None:
-            (out / GRADEBOOK).unlink()
+    elif gradebook.exists():
+        backups.append(back_up_gradebook(out))
+        migrated = ledger_from_pages(out)
+        if migrated is None:
+            gradebook.unlink()
         ledger = migrated or Ledger()
     else:
-        return Ledger()
-    if (out / GRADEBOOK).exists() and not take_edits(out / GRADEBOOK, ledger):
-        kept.append(keep_gradebook(out))
-    return ledger
+        ledger = Ledger()
+
+    if gradebook.exists():
+        is_a_gradebook = apply_edits(gradebook, ledger)
+        if not is_a_gradebook:
+            backups.append(back_up_gradebook(out))
+    return ledger, backups
 
 
-def keep_gradebook(out: Path) -> Path:
-    data = (out / GRADEBOOK).read_bytes()
-    names = (out / f"grades-earlier-{number}.csv" for number in count(1))
-    copy = next(name for name in names if not name.exists() or name.read_bytes() == data)
-    return Path(shutil.copyfile(out / GRADEBOOK, copy))
+def back_up_gradebook(out: Path) -> Path:
+    """Copy grades.csv to a numbered file, and return its path. An identical backup is reused."""
+    data = (out / GRADEBOOK_FILE).read_bytes()
+    number = 1
+    while True:
+        backup = out / f"grades-earlier-{number}.csv"
+        if not backup.exists() or backup.read_bytes() == data:
+            shutil.copyfile(out / GRADEBOOK_FILE, backup)
+            return backup
+        number += 1
 
 
-def replace_gradebook(out: Path, ledger: Ledger, table: Table) -> None:
-    """Whenever this is cut short, the file is one that the ledger knows, and so shows no edits."""
-    ledger.written.append(sheet_of(table))
+def replace_gradebook(out: Path, ledger: Ledger, table: CsvTable) -> None:
+    """Write a new grades.csv, and save the ledger.
+
+    The ledger holds both versions while the file is replaced. So if this is interrupted, the next
+    run recognises whichever version it finds, and does not mistake its cells for edits.
+    """
+    new_cells = cells_by_student(table)
+    ledger.written.append(new_cells)
     ledger.save(out)
-    write_whole(out / GRADEBOOK, table.to_bytes())
-    del ledger.written[:-1]
+    write_whole(out / GRADEBOOK_FILE, table.to_bytes())
+    ledger.written = [new_cells]
     ledger.save(out)
 
 
-def keep_only(folder: Path, pattern: str, names: set[str]) -> None:
+def delete_all_except(folder: Path, pattern: str, names: set[str]) -> None:
+    """Delete the files in `folder` that match `pattern`, unless they are among `names`."""
     # Some file systems ignore case.
-    wanted = {name.casefold() for name in names}
+    kept = {name.casefold() for name in names}
     for path in folder.glob(pattern):
-        if path.name.casefold() not in wanted:
+        if path.name.casefold() not in kept:
             path.unlink()

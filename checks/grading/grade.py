@@ -1,165 +1,238 @@
-"""`tensor-course grade`: from a download to marks, feedback and a class report."""
+"""`tensor-course grade`: turn a download into marks, feedback and a class report."""
 
 import os
-import secrets
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from checks.assignment import course_for
 from checks.catalog import Course
 from checks.files import scratch_folder, write_whole
-from checks.grading import folder, reports
-from checks.grading.class_run import ClassRun
-from checks.grading.downloads import one_submission, submissions
-from checks.grading.gradebook import Row
-from checks.grading.ledger import (
-    GRADEBOOK,
-    REPORT,
+from checks.grading import folder
+from checks.grading.class_run import ClassRun, StudentsDoneCallback
+from checks.grading.downloads import Submission, find_submissions, single_submission
+from checks.grading.folder_layout import (
+    GRADEBOOK_FILE,
+    REPORT_FILE,
+    ROSTER_FILE,
+    RUN_RECORD_FORMAT,
+    UPLOAD_CSV,
+    UPLOAD_ZIP,
+    RunRecord,
+    StoredLimits,
 )
-from checks.grading.marking import marker_for
+from checks.grading.gradebook import GradebookRow
+from checks.grading.marking import random_grading_seed, seeded_grader
+from checks.grading.reports import Notices
 from checks.grading.roster import Roster, read_roster
 from checks.grading.supervisor import Limits, WorkerOptions
-
-#: The version of the layout of run.json.
-FORMAT = 1
 
 
 @dataclass(frozen=True)
 class Request:
-    """What is None here is as in the folder's last run, or else the default."""
+    """The options of `grade`. A setting that is None is as in the last run, or else the default."""
 
+    #: The folder or zip of submissions.
     source: Path
+    #: The marks folder.
     out: Path
+    #: The numbers of the lessons that count, such as "03,04".
     lessons: str | None = None
     assignment: Path | None = None
     seed: int | None = None
+    #: The limits on time and memory.
     seconds: float | None = None
     megabytes: int | None = None
+    #: The gradebook from Canvas or Moodle, and the heading of its column for the marks.
     roster: Path | None = None
     column: str | None = None
+    #: If this is given, all of `source` is that student's work, and replaces their other work.
     student: str | None = None
+    #: How many students are marked at the same time.
     jobs: int = 1
+    #: Whether to keep the students' code away from files, the network and other processes.
     confine: bool = True
+    #: Whether the feedback shows the fix for a wrong answer.
     repairs: bool | None = None
 
 
 @dataclass(frozen=True)
-class Summary:
-    rows: list[Row]
+class GradingSummary:
+    """The results of a run, for the command to print."""
+
+    rows: list[GradebookRow]
     seed: int
-    notices: reports.Notices
+    notices: Notices
 
     @property
     def first_fault(self) -> str:
+        """Why the first student who has no total is ungraded. There must be such a student."""
         row = next(row for row in self.rows if row.total is None)
-        said = (row.outcomes[name].message for name in row.open_with("ungraded"))
-        return " ".join([*(f"{each}." for each in row.concerns[:1]), next(said, "")])
+        ungraded = row.unresolved("ungraded")
+        message = row.outcomes[ungraded[0]].message if ungraded else ""
+        return f"{row.concerns[0]}. {message}" if row.concerns else message
 
     def lines(self, out: Path) -> Iterator[str]:
+        """Yield the lines to print after a run into the marks folder `out`."""
         count = len(self.rows)
-        yield f"Marked {count} student{'s' * (count != 1)} with seed {self.seed}."
-        yield f"The marks are in {out / GRADEBOOK}, and the report in {out / REPORT}."
-        if (out / folder.UPLOAD).exists():
-            yield f"The files to upload are {out / folder.UPLOAD} and {out / folder.RETURNS}."
-        yield from (*self.notices.said, *self.notices.problems)
-        if odd := sum(row.needs_a_look or bool(row.open_with("borrowed")) for row in self.rows):
-            yield f"The report lists {odd} whose work may need a look."
+        students = "student" if count == 1 else "students"
+        yield f"Marked {count} {students} with seed {self.seed}."
+        yield f"The marks are in {out / GRADEBOOK_FILE}, and the report in {out / REPORT_FILE}."
+        if (out / UPLOAD_CSV).exists():
+            yield f"The files to upload are {out / UPLOAD_CSV} and {out / UPLOAD_ZIP}."
+        yield from self.notices.messages
+        yield from self.notices.problems
+        to_review = [row for row in self.rows if row.needs_review or row.unresolved("borrowed")]
+        if to_review:
+            yield f"The report lists {len(to_review)} whose work may need a look."
 
 
 def grade(
-    request: Request,
-    warn: Callable[[str], None] = lambda gap: None,
-    progress: Callable[[int, int], None] = lambda done, total: None,
-) -> Summary:
-    # Whatever is wrong with the arguments is found before the folder is touched.
-    earlier = folder.earlier_record(request.source, request.out)
-    course = _course(request, earlier)
-    roster = _roster(request, course, earlier)
+    options: Request,
+    warn: Callable[[str], None] = lambda limit: None,
+    progress: StudentsDoneCallback = lambda done, total: None,
+) -> GradingSummary:
+    """Mark the submissions, and write the results into the marks folder.
+
+    Before any answer runs, `warn` is called with each limit that this machine cannot enforce.
+    """
+    # Every error in the options is found before the marks folder is touched.
+    last_record = folder.read_last_record(options.source, options.out)
+    course = _choose_course(options, last_record)
+    roster = _load_roster(options, course, last_record)
     with scratch_folder() as scratch:
-        if request.student:
-            found = [one_submission(request.source, request.student)]
+        if options.student:
+            submissions = [single_submission(options.source, options.student)]
         else:
-            found = submissions(request.source, scratch)
-        with folder.locked(request.out):
-            record = _record(request, course, folder.earlier_record(request.source, request.out))
-            hidden = [request.source, request.out, Path(tempfile.gettempdir())]
-            hidden += [each.parent for each in (course.file,) if each]
-            terms = WorkerOptions(
-                Limits(**record["limits"]),
-                [p.resolve() for p in hidden] if request.confine else None,
-            )
-            with marker_for(course, record["seed"], terms) as marker:
-                run = ClassRun(request.out, course, record, marker, request.jobs)
-                for gap in run.notices.gaps:
-                    warn(gap)
-                if request.student:
-                    run.take_one(found[0])
-                else:
-                    run.take_class(request.source, found)
-                rows = run.mark(roster, progress)
-                if not (earlier or request.lessons or course.file):
-                    run.notices.problems += _unset_lessons(rows, course)
-                if request.roster:
-                    write_whole(request.out / folder.ROSTER, request.roster.read_bytes())
-                return Summary(rows, record["seed"], run.notices)
+            submissions = find_submissions(options.source, scratch)
+        with folder.locked(options.out):
+            summary = _grade_in_locked_folder(options, course, roster, submissions, warn, progress)
+
+    counts_every_lesson_by_default = not (last_record or options.lessons or course.file)
+    if counts_every_lesson_by_default:
+        _note_absent_lessons(summary, course)
+    return summary
 
 
-def _course(request: Request, earlier: dict[str, Any]) -> Course:
-    lessons, assignment = request.lessons, request.assignment
-    if lessons is None and assignment is None and "assignment" in earlier:
-        assignment = request.out / earlier["assignment"]
-        if not assignment.exists():
-            raise ValueError(f"{request.out} was marked for an assignment. Give --assignment.")
-    elif lessons is None and assignment is None:
-        lessons = ",".join(earlier.get("lessons", ())) or None
+def _grade_in_locked_folder(
+    options: Request,
+    course: Course,
+    roster: Roster | None,
+    submissions: list[Submission],
+    warn: Callable[[str], None],
+    progress: StudentsDoneCallback,
+) -> GradingSummary:
+    # The record is read again, since another run may have finished before we got the lock.
+    record = _new_record(options, course, folder.read_last_record(options.source, options.out))
+    with seeded_grader(course, record["seed"], _worker_options(options, course, record)) as grader:
+        run = ClassRun(options.out, course, record, grader, options.jobs)
+        for limit in run.notices.unenforced_limits:
+            warn(limit)
+        if options.student:
+            run.add_regrade(submissions[0])
+        else:
+            run.add_class(options.source, submissions)
+        rows = run.mark_class(roster, progress)
+    if options.roster:
+        write_whole(options.out / ROSTER_FILE, options.roster.read_bytes())
+    return GradingSummary(rows, record["seed"], run.notices)
+
+
+def _choose_course(options: Request, last_record: RunRecord) -> Course:
+    """Return the exercises that count. By default, they are those of the last run."""
+    lessons = options.lessons
+    assignment = options.assignment
+    if lessons is None and assignment is None:
+        if "assignment" in last_record:
+            assignment = options.out / last_record["assignment"]
+            if not assignment.exists():
+                raise ValueError(f"{options.out} was marked for an assignment. Give --assignment.")
+        else:
+            lessons = ",".join(last_record.get("lessons", ())) or None
     course = course_for(assignment, lessons)
-    if any(each.stored for each in course.exercises.values()):
+    if any(exercise.stored for exercise in course.exercises.values()):
         raise ValueError(f"{assignment} is a handout's copy, with no loops. Give your own.")
     return course
 
 
-def _unset_lessons(rows: list[Row], course: Course) -> Iterator[str]:
-    """A class may have had only some lessons, or a handout from when there were fewer."""
-    found = {name for row in rows for name, each in row.outcomes.items() if each.state != "missing"}
-    seen = [each.number for each in course.lessons if found & each.exercises.keys()]
-    if seen and (absent := [each.number for each in course.lessons if each.number not in seen]):
-        yield (
-            f"The totals are out of {course.total:g}, and nobody handed in lesson "
-            f"{', '.join(absent)}. To count only the others, run again with --lessons "
-            f"{','.join(seen)}."
-        )
-
-
-def _roster(request: Request, course: Course, earlier: dict[str, Any]) -> Roster | None:
-    path = request.roster or request.out / folder.ROSTER
-    if request.roster or path.exists():
-        return read_roster(path, course.title, request.column or earlier.get("column", ""))
-    if request.column:
+def _load_roster(options: Request, course: Course, last_record: RunRecord) -> Roster | None:
+    """Read the roster that was given, or else the one that an earlier run saved, if any."""
+    path = options.roster or options.out / ROSTER_FILE
+    if options.roster or path.exists():
+        return read_roster(path, course.title, options.column or last_record.get("column", ""))
+    if options.column:
         raise ValueError("--column goes with --roster.")
     return None
 
 
-def _record(request: Request, course: Course, earlier: dict[str, Any]) -> dict[str, Any]:
-    limits = {"seconds": request.seconds, "megabytes": request.megabytes}
-    # Learners see seed 0.
-    seed = earlier.get("seed", 1 + secrets.randbelow(10**9))
-    record = {
-        "format": FORMAT,
-        "seed": seed if request.seed is None else request.seed,
+def _new_record(options: Request, course: Course, last_record: RunRecord) -> RunRecord:
+    """Combine the options with the last run's settings and the defaults."""
+    seed = options.seed
+    if seed is None:
+        seed = last_record["seed"] if "seed" in last_record else random_grading_seed()
+    record: RunRecord = {
+        "format": RUN_RECORD_FORMAT,
+        "seed": seed,
         "lessons": [lesson.number for lesson in course.lessons],
-        "limits": asdict(Limits())
-        | earlier.get("limits", {})
-        | {n: v for n, v in limits.items() if v},
-        "versions": folder.versions(course),
+        "limits": _choose_limits(options, last_record),
+        "versions": folder.current_versions(course),
     }
     if course.file:
-        record["assignment"] = str(course.file.resolve())
-        with suppress(ValueError):  # Windows has no way from one drive to another.
-            record["assignment"] = os.path.relpath(course.file.resolve(), request.out.resolve())
-    repairs = earlier.get("repairs") if request.repairs is None else request.repairs
-    chosen = {"column": request.column or earlier.get("column"), "repairs": repairs}
-    return record | {name: value for name, value in chosen.items() if value}
+        record["assignment"] = _relative_if_possible(course.file.resolve(), options.out.resolve())
+    if column := options.column or last_record.get("column"):
+        record["column"] = column
+    repairs = last_record.get("repairs") if options.repairs is None else options.repairs
+    if repairs:
+        record["repairs"] = repairs
+    return record
+
+
+def _choose_limits(options: Request, last_record: RunRecord) -> StoredLimits:
+    defaults = Limits()
+    limits: StoredLimits = {"seconds": defaults.seconds, "megabytes": defaults.megabytes}
+    if "limits" in last_record:
+        limits.update(last_record["limits"])
+    if options.seconds:
+        limits["seconds"] = options.seconds
+    if options.megabytes:
+        limits["megabytes"] = options.megabytes
+    return limits
+
+
+def _relative_if_possible(path: Path, start: Path) -> str:
+    try:
+        return os.path.relpath(path, start)
+    except ValueError:  # Windows has no relative path from one drive to another.
+        return str(path)
+
+
+def _worker_options(options: Request, course: Course, record: RunRecord) -> WorkerOptions:
+    limits = Limits(**record["limits"])
+    if not options.confine:
+        return WorkerOptions(limits, None)
+    hidden_folders = [options.source, options.out, Path(tempfile.gettempdir())]
+    if course.file:
+        hidden_folders.append(course.file.parent)
+    return WorkerOptions(limits, [path.resolve() for path in hidden_folders])
+
+
+def _note_absent_lessons(summary: GradingSummary, course: Course) -> None:
+    """Add a notice if the totals include lessons that nobody submitted.
+
+    A class may have been given only some lessons, or a handout from a release that had fewer.
+    """
+    submitted_exercises: set[str] = set()
+    for row in summary.rows:
+        for name, outcome in row.outcomes.items():
+            if outcome.state != "missing":
+                submitted_exercises.add(name)
+    lessons = course.lessons
+    submitted = [each.number for each in lessons if submitted_exercises & each.exercises.keys()]
+    absent = [each.number for each in lessons if each.number not in submitted]
+    if submitted and absent:
+        summary.notices.problems.append(
+            f"The totals are out of {course.total:g}, and nobody handed in lesson "
+            f"{', '.join(absent)}. To count only the others, run again with --lessons "
+            f"{','.join(submitted)}."
+        )

@@ -1,180 +1,142 @@
-"""grades.csv: a row for each student, and the edits that an instructor makes to it."""
+"""Each student's marks and notes, and the table of them that is written to grades.csv."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 
 from checks.assignment import COLUMNS
 from checks.catalog import Course
-from checks.grading.ledger import Ledger, Sheet, Student
-from checks.grading.outcome import Outcome
-from checks.grading.sheets import Table, number_in, spelt
+from checks.grading.ledger import StudentRecord
+from checks.grading.outcome import Outcome, OutcomeState
+from checks.grading.sheets import CsvTable, escape_formula, format_points, parse_number
 
-#: What a spreadsheet would take for the start of a formula.
-FORMULA = ("=", "+", "-", "@", "\t", "\r")
-#: Work that could not be judged, so that a person may want to look at it.
-UNJUDGED = ("syntax error", "crashed", "timed out", "out of memory", "unreadable")
+#: The answer could not be judged, so the instructor may want to look at it.
+UNJUDGED_STATES: tuple[OutcomeState, ...] = (
+    "syntax error",
+    "crashed",
+    "timed out",
+    "out of memory",
+    "unreadable",
+)
+#: The mark itself explains these, so they are not listed in the notes.
+STATES_WITHOUT_A_NOTE: tuple[OutcomeState, ...] = ("passed", "half marks", "wrong")
+MAX_NOTES_LENGTH = 5000
 
 
 @dataclass(frozen=True)
-class Row:
-    student: Student
-    course: Course
-    #: Empty for a student whose work this folder has never seen.
-    outcomes: Mapping[str, Outcome]
-    #: On the files: what may need a decision, and which of several answers counted.
-    concerns: Sequence[str]
-    choices: Sequence[str]
-    late: bool
-    page: str
+class GradebookRow:
+    """One student's results. The feedback pages and the class report also read these members."""
 
-    def earned(self, name: str) -> float | None:
-        """The checker's points."""
-        share = self.outcomes[name].mark if self.outcomes else self.student.shares.get(name, 0)
+    student: StudentRecord
+    course: Course
+    #: The path of the student's feedback page, relative to the marks folder.
+    page: str
+    #: By exercise. It is empty for a student whose code this marks folder has never held.
+    outcomes: Mapping[str, Outcome] = field(default_factory=dict)
+    #: Problems with the student's files, which may need the instructor's decision.
+    concerns: list[str] = field(default_factory=list)
+    #: Notes that say which answer counted, where there were several.
+    choice_notes: list[str] = field(default_factory=list)
+    late: bool = False
+
+    def checker_points(self, name: str) -> float | None:
+        """Return the points that the checker gives for an exercise, or None if it is ungraded."""
+        if self.outcomes:
+            share = self.outcomes[name].share
+        else:
+            share = self.student.shares.get(name, 0)
         return None if share is None else share * self.course.worth(name)
 
     def points(self, name: str) -> float | None:
-        return self.student.overrides.get(name, self.earned(name))
-
-    @property
-    def ungraded(self) -> list[str]:
-        return [name for name in self.course.exercises if self.points(name) is None]
+        """Return the points that count for an exercise: the override, or else the checker's."""
+        return self.student.overrides.get(name, self.checker_points(name))
 
     @property
     def total(self) -> float | None:
-        added = None if self.ungraded else sum(self.points(n) or 0 for n in self.course.exercises)
-        return self.student.overrides.get("total", added)
+        """The overridden total, or else the sum. It is None if an exercise is ungraded."""
+        if "total" in self.student.overrides:
+            return self.student.overrides["total"]
+        all_points = [self.points(name) for name in self.course.exercises]
+        known_points = [points for points in all_points if points is not None]
+        return sum(known_points) if len(known_points) == len(all_points) else None
 
     @property
     def overridden(self) -> list[str]:
-        return [n for n in (*self.course.exercises, "total") if n in self.student.overrides]
+        """The headings of the overridden marks, in the order of the columns."""
+        headings = [*self.course.exercises, "total"]
+        return [heading for heading in headings if heading in self.student.overrides]
 
     @property
     def reason(self) -> str:
+        """The instructor's explanation of the overrides."""
         return self.student.typed.get("reason", "")
 
-    def open_with(self, *states: str) -> list[str]:
-        """The exercises in those states that no override has settled."""
-        settled = self.course.exercises if "total" in self.overridden else self.overridden
-        return [n for n, each in self.outcomes.items() if each.state in states and n not in settled]
+    def unresolved(self, *states: OutcomeState) -> list[str]:
+        """Return the exercises that are in one of `states`, and that no override covers."""
+        overridden = self.overridden
+        if "total" in overridden:
+            return []
+        in_state = [name for name, outcome in self.outcomes.items() if outcome.state in states]
+        return [name for name in in_state if name not in overridden]
 
     @property
-    def doubtful(self) -> list[str]:
-        lacking = (name for name, each in self.outcomes.items() if each.lacking)
-        return [*{*self.open_with(*UNJUDGED)}.union(n for n in lacking if n not in self.overridden)]
+    def doubtful_exercises(self) -> set[str]:
+        """The exercises with no override that could not be judged, or that lacked a name."""
+        lacking = {name for name, outcome in self.outcomes.items() if outcome.lacking}
+        return set(self.unresolved(*UNJUDGED_STATES)) | (lacking - set(self.overridden))
 
     @property
-    def needs_a_look(self) -> bool:
-        nothing = len(self.open_with("missing")) == len(self.course.exercises)
-        return bool(self.concerns or self.doubtful or nothing)
+    def needs_review(self) -> bool:
+        """Whether the class report should ask the instructor to look at this student's work."""
+        found_no_answer = len(self.unresolved("missing")) == len(self.course.exercises)
+        return bool(self.concerns or self.doubtful_exercises or found_no_answer)
 
     @property
     def notes(self) -> str:
-        """Every 0 that is not simply a wrong answer, and what was odd about the files."""
+        """The `notes` cell: remarks on the files, and each 0 that is not simply a wrong answer."""
         if not self.outcomes:
             return self.student.old_notes
-        listed: dict[str, list[str]] = defaultdict(list)
+        notes = [*self.concerns, *self.choice_notes]
+        for state, names in self._exercises_by_state().items():
+            if state not in STATES_WITHOUT_A_NOTE:
+                notes.append(f"{state}: {', '.join(names)}")
+        return " | ".join(notes)[:MAX_NOTES_LENGTH]
+
+    def _exercises_by_state(self) -> dict[OutcomeState, list[str]]:
+        """Group the exercises by state. Outside an assignment, a whole lesson is named once."""
+        groups = defaultdict(list)
         for lesson in self.course.lessons:
-            states = {name: self.outcomes[name].state for name in lesson.exercises}
-            whole = len(states) > 1 and len(set(states.values())) == 1 and not self.course.file
-            for name, state in states.items():
-                listed[state].append(f"all of lesson {lesson.number}" if whole else name)
-        parts = [
-            f"{state}: {', '.join(dict.fromkeys(names))}"
-            for state, names in listed.items()
-            if state not in ("passed", "half marks", "wrong")
-        ]
-        return " | ".join([*self.concerns, *self.choices, *parts])[:5000]
+            states = [self.outcomes[name].state for name in lesson.exercises]
+            all_alike = len(states) > 1 and len(set(states)) == 1
+            if all_alike and not self.course.file:
+                groups[states[0]].append(f"all of lesson {lesson.number}")
+            else:
+                for name, state in zip(lesson.exercises, states):
+                    groups[state].append(name)
+        return groups
 
 
-def as_text(value: str) -> str:
-    return f"'{value}" if value.lstrip(" ").startswith(FORMULA) else value
-
-
-def _typed(cell: str) -> str:
-    """Excel may keep or drop the quote that `as_text` puts first."""
-    return cell[1:] if as_text(cell[1:]) == cell else cell
-
-
-def gradebook(rows: Sequence[Row], course: Course, own_columns: Sequence[str]) -> Table:
-    table = Table([["student", *course.exercises, *COLUMNS[1:], *map(as_text, own_columns)]])
+def gradebook_table(
+    rows: Sequence[GradebookRow], course: Course, added_columns: Sequence[str]
+) -> CsvTable:
+    """Lay out grades.csv. `added_columns` are the headings of the instructor's own columns."""
+    name_heading, *other_headings = COLUMNS
+    added_headings = [escape_formula(heading) for heading in added_columns]
+    table = CsvTable([[name_heading, *course.exercises, *other_headings, *added_headings]])
     for row in rows:
-        marks = [*map(row.points, course.exercises), row.total]
-        texts = [row.notes, "late" * row.late, row.student.id, row.reason]
-        own = (row.student.typed.get(name, "") for name in own_columns)
-        cells = [each if number_in(each) is not None else as_text(each) for each in own]
-        table.rows.append(
-            [as_text(row.student.label), *map(spelt, marks), *map(as_text, texts), *cells]
-        )
+        table.rows.append(_row_cells(row, course, added_columns))
     return table
 
 
-def sheet_of(table: Table) -> Sheet:
-    headings, *rows = table.rows or [[]]
-    headings = [_typed(each) for each in headings]
-    cells = (dict(zip(headings, map(_typed, row))) for row in rows)
-    return {each["student"]: each for each in cells if each.get("student", "").strip()}
-
-
-def take_edits(path: Path, ledger: Ledger) -> bool:
-    """Move what the instructor has changed into `ledger`. False if it is no gradebook at all."""
-    table = Table.read(path)
-    if not (sheet := sheet_of(table)):
-        return False
-    ours = {heading for each in ledger.written for row in each.values() for heading in row}
-    exercises = ours - {*COLUMNS, *ledger.own_columns}
-    headings = [each for each in map(_typed, table.rows[0]) if each]
-    ledger.own_columns = [each for each in headings if each not in {*exercises, *COLUMNS}]
-    students, seen = {each.label: each for each in ledger.present}, Sheet()
-    # Excel turns the name 007 into 7.
-    students = {spelt(number_in(name)): each for name, each in students.items()} | students
-    for name, cells in sheet.items():
-        # A name that was corrected in the sheet is still that student's, by the id beside it.
-        same = (
-            s for s in ledger.present if s.id and s.id == cells.get("id") and s.label not in sheet
-        )
-        student = students.get(name) or next(same, None) or ledger.add(name)
-        seen[student.label] = cells
-        before = [each[student.label] for each in ledger.written if student.label in each]
-        _take_row(path, student, cells, before, [each for each in headings if each in exercises])
-        student.typed |= {each: cells.get(each, "") for each in ledger.own_columns}
-    for student in ledger.present:
-        if student.label not in seen and all(student.label in each for each in ledger.written):
-            student.present, student.sent = False, {}
-    ledger.written = [seen]
-    return True
-
-
-def _take_row(
-    path: Path,
-    student: Student,
-    cells: dict[str, str],
-    before: list[dict[str, str]],
-    marks: list[str],
-) -> None:
-    def edited(heading: str) -> bool:
-        now, old = cells.get(heading), [each.get(heading, "") for each in before] or [""]
-        values = [*map(number_in, old)] if number_in(now or "") is not None else []
-        return now is not None and now not in old and number_in(now) not in values
-
-    added = sum(number_in(cells.get(each, "")) or 0 for each in marks)
-    for heading in filter(edited, [*marks, "total"]):
-        points = number_in(cell := cells[heading])
-        if cell.strip() and points is None:
-            raise ValueError(
-                f"{path} has {cell!r} for {student.label} under {heading}. Put a number there, and "
-                "any words under `reason`. An empty cell brings back the checker's mark."
-            )
-        if points is None or (heading == "total" and abs(points - added) < 1e-3):
-            student.overrides.pop(heading, None)
-        else:
-            student.overrides[heading] = points
-            student.edited.append(heading)
-    if edited("reason"):
-        student.typed["reason"] = cells["reason"].strip()
-    # The notes are written afresh by each run, so what was typed there moves to `reason`.
-    if edited("notes"):
-        ours = before[-1].get("notes", "") if before else ""
-        words = [student.typed.get("reason", ""), cells["notes"].replace(ours, "").strip(" |")]
-        student.typed["reason"] = " | ".join(dict.fromkeys(filter(None, words)))
+def _row_cells(row: GradebookRow, course: Course, added_columns: Sequence[str]) -> list[str]:
+    cells = [escape_formula(row.student.label)]
+    cells += [format_points(row.points(name)) for name in course.exercises]
+    cells.append(format_points(row.total))
+    texts = [row.notes, "late" if row.late else "", row.student.id, row.reason]
+    cells += [escape_formula(text) for text in texts]
+    for heading in added_columns:
+        cell = row.student.typed.get(heading, "")
+        # A negative number starts like a formula, but it must stay a number.
+        is_number = parse_number(cell) is not None
+        cells.append(cell if is_number else escape_formula(cell))
+    return cells

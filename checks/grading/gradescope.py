@@ -1,91 +1,136 @@
-"""An autograder for Gradescope: the zip that an instructor uploads, and what it runs there."""
+"""The autograder for Gradescope: the zip that an instructor uploads, and the code that it runs."""
 
 import json
-import secrets
 import shlex
+import stat
 import sys
 import zipfile
 from importlib.metadata import version
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Literal, TypedDict
 
 from checks.assignment import FILE, OWN, course_for
 from checks.catalog import Course
 from checks.files import scratch_folder, write_whole
-from checks.grading.downloads import one_submission
-from checks.grading.find_answers import find_work
+from checks.grading.downloads import single_submission
+from checks.grading.find_answers import find_answers
 from checks.grading.launcher import warm_up
-from checks.grading.marking import marker_for
-from checks.grading.submitted_code import read
+from checks.grading.marking import random_grading_seed, seeded_grader
+from checks.grading.outcome import Outcome
+from checks.grading.submitted_code import read_submission
 from checks.grading.supervisor import Limits, WorkerOptions
 from checks.handout.release import filled, installable, refuse_existing
 from checks.handout.validating import validate
 
 #: Gradescope's default container has 768 MB, of which the two copies of torch take about half.
 LIMITS = Limits(seconds=10, megabytes=300)
+#: Gradescope runs the first to build its image, and the second for each submission.
 SCRIPTS = ("setup.sh", "run_autograder")
+#: The code for Unix in a zip entry's `create_system`. Such an entry has a Unix file mode.
+ZIP_SYSTEM_UNIX = 3
+
+
+class GradescopeTest(TypedDict):
+    """One exercise's entry in results.json."""
+
+    name: str
+    score: float
+    max_score: float
+    status: Literal["passed", "failed"]
+    output: str
+    output_format: Literal["text"]
+    visibility: Literal["visible"]
+
+
+class GradescopeResults(TypedDict):
+    """The contents of results.json, which Gradescope reads."""
+
+    output: str
+    output_format: Literal["text"]
+    tests: list[GradescopeTest]
 
 
 def autograder(out: Path, course: Course) -> Path:
-    archive, packed = out / "autograder.zip", BytesIO()
+    """Write autograder.zip into the folder `out`, and return its path."""
+    archive = out / "autograder.zip"
     refuse_existing(archive)
     validate(course)
-    # Learners see seed 0.
-    seed, lessons = 1 + secrets.randbelow(10**9), [each.number for each in course.lessons]
+
     files = {f"course/{name}": data for name, data in installable().items()}
     if course.file:
         files[FILE] = course.file.read_bytes()
         files |= {path.name: path.read_bytes() for path in course.file.parent.glob(OWN)}
-    chosen = "" if course.file else ",".join(lessons)
-    # The marks were tried out on this version.
-    pinned = f"torch=={version('torch').partition('+')[0]}"
-    values = {"arguments": shlex.join([str(seed), chosen]), "torch": pinned}
-    files |= {name: filled(name, **values) for name in SCRIPTS}
-    with zipfile.ZipFile(packed, "w") as opened:
-        for name, data in files.items():
-            entry = zipfile.ZipInfo(name)
-            entry.create_system, entry.external_attr = (
-                3,
-                (0o100755 if name in SCRIPTS else 0o100644) << 16,
-            )
-            opened.writestr(entry, data, zipfile.ZIP_DEFLATED)
-    write_whole(archive, packed.getvalue())
+        lessons = ""
+    else:
+        lessons = ",".join(lesson.number for lesson in course.lessons)
+    arguments = shlex.join([str(random_grading_seed()), lessons])
+    # The exercises were validated with this version of torch. A suffix such as "+cpu" is dropped.
+    torch_version = version("torch").partition("+")[0]
+    for name in SCRIPTS:
+        files[name] = filled(name, arguments=arguments, torch=f"torch=={torch_version}")
+    write_whole(archive, _zip_with_executable_scripts(files))
     return archive
 
 
-def results(root: Path, seed: int, lessons: str) -> dict[str, Any]:
-    """Raises if an answer could not be judged, which Gradescope shows as a failure and not a 0."""
+def _zip_with_executable_scripts(files: dict[str, bytes]) -> bytes:
+    buffer = BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, data in files.items():
+            permissions = 0o755 if name in SCRIPTS else 0o644
+            entry = zipfile.ZipInfo(name)
+            entry.create_system = ZIP_SYSTEM_UNIX
+            # The file mode goes in the upper 16 bits.
+            entry.external_attr = (stat.S_IFREG | permissions) << 16
+            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+def results(root: Path, seed: int, lessons: str) -> GradescopeResults:
+    """Mark the submission in Gradescope's folder `root`. Without `lessons`, use the assignment.
+
+    Raise `OSError` if an answer could not be judged, so that Gradescope shows a failure and not
+    a mark of 0.
+    """
     warm_up()
-    course = course_for(None if lessons else root / "source" / FILE, lessons or None)
+    if lessons:
+        course = course_for(None, lessons)
+    else:
+        course = course_for(root / "source" / FILE, None)
     with scratch_folder() as scratch:
-        work = find_work(read(one_submission(root / "submission", ""), scratch), course)
-    terms = WorkerOptions(LIMITS, [root / "source", root / "results"])
-    with marker_for(course, seed, terms) as marker:
-        for gap in marker.gaps():
-            print(gap)
-        marked = work.final(marker.outcomes(work))
-    tests = []
-    for name in course.exercises:
-        outcome = marked[name]
-        if outcome.mark is None:
-            raise OSError(f"{name} could not be marked. {outcome.message}")
-        tests.append(
-            {
-                "name": name,
-                "score": outcome.mark * course.worth(name),
-                "max_score": course.worth(name),
-                "status": "passed" if outcome.state == "passed" else "failed",
-                "output": outcome.text or outcome.message,
-                "output_format": "text",
-                "visibility": "visible",
-            }
-        )
-    notes = "\n".join([*work.notes, *work.choices(marked, course)])
-    return {"output": notes, "output_format": "text", "tests": tests}
+        code = read_submission(single_submission(root / "submission", ""), scratch)
+        answers = find_answers(code, course)
+    hidden_folders = [root / "source", root / "results"]
+    with seeded_grader(course, seed, WorkerOptions(LIMITS, hidden_folders)) as grader:
+        for limit in grader.unenforced_limits():
+            print(limit)
+        outcomes = answers.final_outcomes(grader.mark(answers))
+
+    tests = [_test_result(name, outcomes[name], course.worth(name)) for name in course.exercises]
+    notes = [*answers.notes, *answers.choice_notes(outcomes, course)]
+    return {"output": "\n".join(notes), "output_format": "text", "tests": tests}
+
+
+def _test_result(name: str, outcome: Outcome, max_score: float) -> GradescopeTest:
+    if outcome.share is None:
+        raise OSError(f"{name} could not be marked. {outcome.message}")
+    return {
+        "name": name,
+        "score": outcome.share * max_score,
+        "max_score": max_score,
+        "status": "passed" if outcome.state == "passed" else "failed",
+        "output": outcome.text or outcome.message,
+        "output_format": "text",
+        "visibility": "visible",
+    }
+
+
+def _main() -> None:
+    """Write results.json. `run_autograder` passes Gradescope's folder, the seed and the lessons."""
+    root = Path(sys.argv[1]).resolve()
+    contents = results(root, seed=int(sys.argv[2]), lessons=sys.argv[3])
+    write_whole(root / "results/results.json", json.dumps(contents, indent=1).encode())
 
 
 if __name__ == "__main__":
-    home = Path(sys.argv[1]).resolve()
-    found = results(home, int(sys.argv[2]), sys.argv[3])
-    write_whole(home / "results/results.json", json.dumps(found, indent=1).encode())
+    _main()

@@ -1,14 +1,19 @@
-"""What a student's code gets when it imports the course inside the grader."""
+"""The stubs that a student's code gets when it imports the course inside a worker.
+
+The lessons hold the reference loops, so an answer must not be able to use them.
+"""
 
 import sys
+from collections.abc import Sequence
 from functools import cached_property
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import checks
 from checks.judging.comparison import exercise_for
+from checks.judging.exercise import Function
 from checks.judging.judge import judge
 from checks.judging.suite import Suite
 from checks.judging.verdict import Verdict
@@ -17,34 +22,53 @@ from checks.runner.local import LocalRunner
 from checks.runtime.isolation import known_state
 from checks.runtime.model_gpu import ModelGpu
 
-#: These only draw or report, so a call that was left in does nothing.
-SILENT = ("benchmark", "check", "hint", "playground", "practice", "predict", "progress", "show")
-#: What the lessons import for the learner's own use.
-HARMLESS = {"ModelGpu": ModelGpu, "cuda_works": lambda: False}
+#: These only draw or report, so a call that a student left in is made to do nothing.
+SILENCED_FUNCTIONS = (
+    "benchmark",
+    "check",
+    "hint",
+    "playground",
+    "practice",
+    "predict",
+    "progress",
+    "show",
+)
+#: The names that a notebook imports from the lessons for the learner's own use. They still work.
+ALLOWED_LESSON_NAMES = {"ModelGpu": ModelGpu, "cuda_works": lambda: False}
 
 
 class _Withheld(ModuleType):
-    """Stands for a module of the lessons, or for anything in one."""
+    """A stub for a module of the lessons, or for anything in one.
 
-    def __getattr__(self, name: str) -> Any:
+    It can be imported, indexed and asked for attributes. A call or a loop raises `Borrowed`.
+    """
+
+    def __getattr__(self, name: str) -> object:
         if name.startswith("__"):
             raise AttributeError(name)
-        return HARMLESS.get(name) or _Withheld(f"{self.__name__}.{name}")
+        if name in ALLOWED_LESSON_NAMES:
+            return ALLOWED_LESSON_NAMES[name]
+        return _Withheld(f"{self.__name__}.{name}")
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> "_Withheld":
         return self
 
-    def __call__(self, *arguments: Any, **named: Any) -> NoReturn:
+    def __call__(self, *args: object, **kwargs: object) -> NoReturn:
         raise Borrowed(self.__name__)
 
     def __iter__(self) -> NoReturn:
         raise Borrowed(self.__name__)
 
 
-class _Withholding(MetaPathFinder, Loader):
-    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
-        withheld = name.startswith((LESSONS, "checks.catalog"))
-        return ModuleSpec(name, self, is_package=True) if withheld else None
+class _StubImporter(MetaPathFinder, Loader):
+    """An import hook that supplies a stub in place of the lessons and the catalog."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name.startswith((LESSONS, "checks.catalog")):
+            return ModuleSpec(name, self, is_package=True)
+        return None
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
         return _Withheld(spec.name)
@@ -53,18 +77,24 @@ class _Withholding(MetaPathFinder, Loader):
         pass
 
 
-class _Compared:
-    """What `compare` gives. It is worked out only if it is read, as for a failing input."""
+class _LazyVerdict:
+    """The stub for `compare`. The comparison runs only if its result is used.
 
-    def __init__(self, fast: Any, loop: Any, **shapes: Any) -> None:
-        self._call = fast, loop, shapes
+    An answer may use it, for example to get a failing input.
+    """
+
+    def __init__(self, fast: Function, loop: Function, **shapes: object) -> None:
+        self._fast = fast
+        self._loop = loop
+        self._shapes = shapes
 
     @cached_property
     def _verdict(self) -> Verdict:
         with known_state(0):
-            return judge(Suite(exercise_for(*self._call), 0), LocalRunner(self._call[0]), edits=0)
+            exercise = exercise_for(self._fast, self._loop, self._shapes)
+            return judge(Suite(exercise, 0), LocalRunner(self._fast), edits=0)
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         if name.startswith("_"):
             raise AttributeError(name)
         return getattr(self._verdict, name)
@@ -74,5 +104,9 @@ class _Compared:
 
 
 def install() -> None:
-    sys.meta_path.insert(0, _Withholding())
-    vars(checks).update(dict.fromkeys(SILENT, lambda *arguments, **named: None), compare=_Compared)
+    """Put the stubs in place, for the rest of this process's life."""
+    sys.meta_path.insert(0, _StubImporter())
+    public_names = vars(checks)
+    for name in SILENCED_FUNCTIONS:
+        public_names[name] = lambda *args, **kwargs: None
+    public_names["compare"] = _LazyVerdict

@@ -1,7 +1,9 @@
-"""Start the processes in which students' code runs. This imports no torch, so it can go first.
+"""Start the worker processes, in which students' code runs.
 
-They are forked from a server that has imported torch and nothing of the lessons, the assignment or
-the instructor's environment. A fork of the grader itself would hold all three.
+Workers are forked from a fork server. That process has imported torch, but it holds nothing of the
+lessons, the assignment or the instructor's environment. A fork of the grader would hold all three.
+
+This module does not import torch, so the server can be started before the grader imports it.
 """
 
 import json
@@ -10,75 +12,107 @@ import socket
 import subprocess
 import sys
 import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 import checks
 
 CAN_FORK = sys.platform != "win32"
-#: What Python and torch need in order to load.
-INHERITED = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONHOME", "SYSTEMROOT", "KMP_AFFINITY")
-SETTINGS = {
+#: The environment variables that Python and torch need in order to load.
+INHERITED_VARIABLES = (
+    "LD_LIBRARY_PATH",
+    "DYLD_LIBRARY_PATH",
+    "PYTHONHOME",
+    "SYSTEMROOT",
+    "KMP_AFFINITY",
+)
+WORKER_ENVIRONMENT = {
     # Marks must not depend on the instructor's GPU or compiler. Windows ignores an empty list.
     "CUDA_VISIBLE_DEVICES": "-1",
     "TORCHDYNAMO_DISABLE": "1",
     # A fork hangs once torch has used its threads.
-    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
     "MPLBACKEND": "Agg",
     "PYTHONHASHSEED": "0",
     "PYTHONUTF8": "1",
-    **dict.fromkeys(("USER", "USERNAME"), "student"),
+    "USER": "student",
+    "USERNAME": "student",
 }
-BOOT = (
+#: The program of a new process. Its first argument is `sys.path`, and `main` gets the others.
+STARTUP_CODE = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
     "from checks.grading.worker import main; main(*sys.argv[2:])"
 )
 
-_lock = threading.Lock()
-_server: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+
+@dataclass(frozen=True)
+class _ForkServer:
+    process: subprocess.Popen[bytes]
+    #: The server forks a worker for each pair of pipes that is sent over this socket.
+    channel: socket.socket
 
 
-def _python(*arguments: str, **options: object) -> subprocess.Popen[bytes]:
-    # The current folder may hold students' files.
-    paths = [each for each in sys.path if each and Path(each) != Path.cwd()]
-    paths.append(str(Path(checks.__file__).parents[1]))
-    kept = {name: os.environ[name] for name in INHERITED if name in os.environ}
-    kept["PATH"] = os.defpath if CAN_FORK else os.environ.get("PATH", "")
-    return subprocess.Popen(  # type: ignore[call-overload]
-        [sys.executable, "-P", "-c", BOOT, json.dumps(paths), *arguments],
-        env=kept | SETTINGS,
+_server_lock = threading.Lock()
+_server: _ForkServer | None = None
+
+
+def _start_python(
+    arguments: Sequence[str], stdio: int, pass_fds: Sequence[int] = ()
+) -> subprocess.Popen[bytes]:
+    """Run `worker.main(*arguments)` in a new Python, with `stdio` as its stdin and stdout."""
+    # The current folder may hold students' files, so nothing is imported from it.
+    import_paths = [path for path in sys.path if path and Path(path) != Path.cwd()]
+    import_paths.append(str(Path(checks.__file__).parents[1]))
+    inherited = {name: os.environ[name] for name in INHERITED_VARIABLES if name in os.environ}
+    inherited["PATH"] = os.defpath if CAN_FORK else os.environ.get("PATH", "")
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", STARTUP_CODE, json.dumps(import_paths), *arguments],
+        env=inherited | WORKER_ENVIRONMENT,
+        stdin=stdio,
+        stdout=stdio,
         stderr=subprocess.DEVNULL,
+        pass_fds=pass_fds,
         start_new_session=True,
-        **options,
     )
 
 
 def warm_up() -> None:
-    """Start the server if it is not running. It ends when this process does."""
+    """Start the fork server if it is not running. It exits when this process does."""
     global _server
-    with _lock:
-        if CAN_FORK and (_server is None or _server[0].poll() is not None):
-            ours, theirs = socket.socketpair()
-            with theirs:
-                number = theirs.fileno()
-                quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
-                _server = _python(str(number), pass_fds=[number], **quiet), ours
+    with _server_lock:
+        is_running = _server is not None and _server.process.poll() is None
+        if CAN_FORK and not is_running:
+            our_end, server_end = socket.socketpair()
+            with server_end:
+                descriptor = server_end.fileno()
+                process = _start_python([str(descriptor)], subprocess.DEVNULL, [descriptor])
+                _server = _ForkServer(process, our_end)
 
 
 def launch() -> tuple[IO[bytes], IO[bytes]]:
-    """A new process, as the pipe to it and the pipe from it. Its first message is its id."""
+    """Start a worker, and return the pipe for requests to it and the pipe for its replies.
+
+    Its first reply holds its process id.
+    """
     if not CAN_FORK:
-        process = _python(stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        process = _start_python([], subprocess.PIPE)
         assert process.stdin and process.stdout
         return process.stdin, process.stdout
     warm_up()
-    (their_in, our_out), (our_in, their_out) = os.pipe(), os.pipe()
-    pipes = open(our_out, "wb"), open(our_in, "rb")
+    worker_input, our_output = os.pipe()
+    our_input, worker_output = os.pipe()
+    requests = open(our_output, "wb")
+    replies = open(our_input, "rb")
     try:
-        with _lock:
+        with _server_lock:
             assert _server
-            socket.send_fds(_server[1], [b"."], [their_in, their_out])
+            # Descriptors can only be sent along with at least one byte of data.
+            socket.send_fds(_server.channel, [b"."], [worker_input, worker_output])
     finally:
-        os.close(their_in)
-        os.close(their_out)
-    return pipes
+        os.close(worker_input)
+        os.close(worker_output)
+    return requests, replies

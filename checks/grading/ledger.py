@@ -1,168 +1,230 @@
-"""What a marks folder remembers between runs: who is in the class, their work, and overrides."""
+"""What a marks folder remembers between runs: the students, their work, and the overrides.
+
+An override is a mark that the instructor typed into the gradebook. A source is a folder or a zip
+of submissions that was given to `grade`. One class can have several, such as the download and a
+folder of late work.
+"""
 
 import json
 import re
 from collections import Counter
 from dataclasses import asdict, dataclass, field
-from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from checks.files import write_whole
-from checks.grading.downloads import Submission, spellings, student_name
+from checks.grading.downloads import Submission
+from checks.grading.folder_layout import LEDGER_FILE, write_json
+from checks.grading.names import name_variants, name_with_id
 
-RECORD, GRADEBOOK, REPORT, FEEDBACK = "run.json", "grades.csv", "report.html", "feedback"
-SAVED = ".saved"
-LEDGER, WORK, MARKS = f"{SAVED}/class.json", f"{SAVED}/work", f"{SAVED}/marks"
 #: The version of the layout of class.json.
-FORMAT = 1
-#: The cells of a gradebook, by student and heading.
-Sheet = dict[str, dict[str, str]]
+LEDGER_FORMAT = 1
+#: The cells of a gradebook, by the student's label and then by the column's heading.
+GradebookCells = dict[str, dict[str, str]]
 
 
-def digest(data: bytes) -> str:
-    return sha256(data).hexdigest()[:24]
+class MarkChange(NamedTuple):
+    """A change between two runs in the checker's points for one answer. It is stored as a list."""
 
-
-def write_json(path: Path, data: Any) -> None:
-    write_whole(path, json.dumps(data, indent=1).encode() + b"\n")
+    student_label: str
+    exercise: str
+    old_points: float | None
+    new_points: float | None
+    #: Whether the student's code changed. If not, the same code was marked again.
+    is_new_work: bool
 
 
 @dataclass(eq=False)
-class Student:
-    #: As in the gradebook, and then as the download has it, which a namesake shares.
+class StudentRecord:
+    """What is remembered about one student. The names of the fields are keys in class.json."""
+
+    #: The name in the gradebook. It includes the id if a classmate has the same name.
     label: str
+    #: The name in the download.
     name: str
     id: str = ""
+    #: The course system that their work came through, such as "canvas".
     system: str = ""
-    #: The download's names for their files, under which feedback goes back.
+    #: The names that the course system gave their files. Feedback is uploaded under one of them.
     files: list[str] = field(default_factory=list)
+    #: False once their work has been removed, or their row has been deleted from the gradebook.
     present: bool = True
-    #: The digest of the work that counts. It is empty for a row that came from a gradebook.
+    #: The digest of the code that counts. It is empty for a student known only from a gradebook.
     work: str = ""
-    #: The digest of what each place that was ever graded had from them, by that place's digest.
+    #: The digest of their code in each source, by the digest of its path. The newest is last.
     sent: dict[str, str] = field(default_factory=dict)
-    #: Whether `--student` has put other work in place of that.
+    #: Whether `work` was given with `--student`, and so replaces the code in `sent`.
     regraded: bool = False
-    #: The checker's last marks, as shares of the points.
+    #: The checker's last mark for each exercise, as a share of its points.
     shares: dict[str, float | None] = field(default_factory=dict)
-    #: The work that those were for.
+    #: The digest of the code that earned `shares`.
     marked: str = ""
-    #: Points, by exercise or for "total".
+    #: The instructor's points, by exercise or for "total".
     overrides: dict[str, float] = field(default_factory=dict)
-    #: Those of them that no report has listed yet.
+    #: The keys of the overrides that no report has listed yet.
     edited: list[str] = field(default_factory=list)
-    #: The cells under `reason`, and under columns that the instructor added.
+    #: The instructor's text, by heading: under `reason`, and in the columns that they added.
     typed: dict[str, str] = field(default_factory=dict)
-    #: The notes and the page that release 0.1 wrote, until the work is seen again.
+    #: The notes and the feedback page that release 0.1 wrote, until the work is marked again.
     old_notes: str = ""
     old_page: str = ""
+
+    def record_work(self, source_digest: str, work_digest: str) -> None:
+        """Record the code that one source has for this student."""
+        if source_digest in self.sent:
+            is_new_work = self.sent[source_digest] != work_digest
+        else:
+            is_new_work = work_digest not in self.sent.values()
+        if is_new_work or not self.present:
+            # Removing the key moves it to the end when it is set below.
+            self.sent.pop(source_digest, None)
+            # A regrade lasts only until there is new work.
+            self.regraded = False
+        self.sent[source_digest] = work_digest
+        self.present = True
+
+    def update_identity(self, submission: Submission) -> None:
+        """Copy the name, id and file names. Only a course system replaces what one has given."""
+        system = submission.items[0].system
+        if system or not self.system:
+            self.name = submission.name
+            self.id = submission.id
+            self.system = system
+            self.files = [item.path.name for item in submission.items if item.system]
 
 
 @dataclass
 class Ledger:
-    students: list[Student] = field(default_factory=list)
-    #: The gradebook as we last wrote it. While one is being replaced, there are two.
-    written: list[Sheet] = field(default_factory=list)
+    """The contents of class.json, whose keys are the names of these fields."""
+
+    students: list[StudentRecord] = field(default_factory=list)
+    #: The gradebook as we last wrote it, so that the instructor's edits can be detected. While the
+    #: file is being replaced, this holds both the old version and the new one.
+    written: list[GradebookCells] = field(default_factory=list)
+    #: The headings of the columns that the instructor added to the gradebook.
     own_columns: list[str] = field(default_factory=list)
-    #: What each exercise was worth in the last run.
+    #: The points that each exercise was worth in the last run.
     points: dict[str, float] = field(default_factory=dict)
-    #: The latest changes to the checker's marks: student, exercise, old, new, whether work changed.
-    changes: list[list[Any]] = field(default_factory=list)
+    #: The changes in the latest run that changed any of the checker's marks.
+    changes: list[MarkChange] = field(default_factory=list)
 
     @classmethod
     def load(cls, out: Path) -> "Ledger":
+        """Read the ledger of the marks folder `out`."""
+        path = out / LEDGER_FILE
         try:
-            data = json.loads((out / LEDGER).read_bytes())
-            if data.pop("format") == FORMAT:
-                return cls(**data | {"students": [Student(**each) for each in data["students"]]})
+            fields = json.loads(path.read_bytes())
+            if fields.pop("format") == LEDGER_FORMAT:
+                fields["students"] = [StudentRecord(**student) for student in fields["students"]]
+                fields["changes"] = [MarkChange(*change) for change in fields.get("changes", [])]
+                return cls(**fields)
         except (ValueError, LookupError, TypeError, AttributeError):
             pass
-        raise ValueError(
-            f"{out / LEDGER} is damaged, or from a later release. Choose another --out."
-        )
+        raise ValueError(f"{path} is damaged, or from a later release. Choose another --out.")
 
     def save(self, out: Path) -> None:
-        write_json(out / LEDGER, {"format": FORMAT} | asdict(self))
+        write_json(out / LEDGER_FILE, {"format": LEDGER_FORMAT} | asdict(self))
 
     @property
-    def present(self) -> list[Student]:
-        found = (each for each in self.students if each.present)
-        return sorted(found, key=lambda each: (each.label.casefold(), each.label))
+    def present_students(self) -> list[StudentRecord]:
+        """The students who are still in the class, sorted by label."""
+        present = [student for student in self.students if student.present]
+        return sorted(present, key=lambda student: (student.label.casefold(), student.label))
 
-    def named(self, name: str) -> Student | None:
-        """The one student whom the instructor means."""
-        for found in (
-            [each for each in self.present if name == each.label],
-            [each for each in self.present if name == each.id],
-            [each for each in self.present if spellings(name) & spellings(each.name)],
-        ):
-            if len(found) > 1:
-                raise ValueError(
-                    f"{name!r} may be {' or '.join(s.label for s in found)}. Say which."
-                )
-            if found:
-                return found[0]
-        return None
+    def find_student(self, name: str) -> StudentRecord | None:
+        """Find a student by label, id or name. Raise `ValueError` if several of them match."""
+        students = self.present_students
+        variants = name_variants(name)
+        matches = (
+            [student for student in students if student.label == name]
+            or [student for student in students if student.id == name]
+            or [student for student in students if variants & name_variants(student.name)]
+        )
+        if len(matches) > 1:
+            labels = " or ".join(student.label for student in matches)
+            raise ValueError(f"{name!r} may be {labels}. Say which.")
+        return matches[0] if matches else None
 
-    def take_class(self, place: str, found: list[tuple[Submission, str]]) -> list[Student]:
-        """Note the work that `place` has now. Give those who were only there, and have gone."""
-        taken: set[Student] = set()
-        for submission, work in found:
-            student = self._owner(submission, taken)
-            taken.add(student)
-            # A regrade stands until there is new work. The newest place is kept last.
-            is_new = (
-                student.sent.get(place, work if work in student.sent.values() else None) != work
-            )
-            if is_new or not student.present:
-                student.sent.pop(place, "")
-                student.regraded = False
-            student.sent[place], student.present = work, True
-            if (first := submission.pieces[0]).system or not student.system:
-                student.name, student.id, student.system = first.name, first.id, first.system
-                student.files = [each.path.name for each in submission.pieces if each.system]
-        gone = []
-        for student in self.students:
-            if student not in taken and student.sent.pop(place, "") and not student.sent:
-                student.present = False
-                gone.append(student)
-        self._label()
-        return gone
-
-    def take_one(self, name: str, work: str) -> Student:
-        student = self.named(name) or self.add(name)
-        student.work, student.regraded = work, True
+    def add_student(self, name: str) -> StudentRecord:
+        student = StudentRecord(label=name, name=name)
+        self.students.append(student)
         return student
 
-    def add(self, name: str) -> Student:
-        self.students.append(Student(name, name))
-        return self.students[-1]
+    def record_source(
+        self, source_digest: str, submissions: list[tuple[Submission, str]]
+    ) -> list[StudentRecord]:
+        """Record what one source contains, given each submission with the digest of its code.
 
-    def _owner(self, submission: Submission, taken: set[Student]) -> Student:
-        free = [each for each in self.students if each not in taken]
-        labels = {submission.student, student_name(submission.name, submission.id, True)}
-        for found in (
-            [each for each in free if each.id and each.id == submission.id],
-            [each for each in free if each.label in labels and not (each.id and submission.id)],
-        ):
-            if found:
-                return found[-1]
-        # Work that was sent by other means may come before the download, or after it.
-        forms, numbers = spellings(submission.name), re.findall(r"\d+", submission.name)
-        others = [each for each in self.present if bool(each.id) != bool(submission.id)]
-        for found in (
-            [each for each in others if each.id in numbers or each.name == submission.id],
-            [each for each in others if forms & spellings(each.name)],
-        ):
-            if len(found) == 1 and found[0] not in taken and submission.student == submission.name:
-                return found[0]
-        return self.add(submission.student)
+        Return the students who are dropped from the class, because this source no longer has their
+        work and no other source does.
+        """
+        matched: set[StudentRecord] = set()
+        for submission, work_digest in submissions:
+            student = self._find_owner(submission, matched) or self.add_student(submission.label)
+            matched.add(student)
+            student.record_work(source_digest, work_digest)
+            student.update_identity(submission)
 
-    def _label(self) -> None:
-        # A row from release 0.1 may be "li (14)", and its namesake must then stay "li (13)".
-        namesakes = Counter(each.name for each in self.present)
-        for student in self.present:
-            numbered = student_name(student.name, student.id, True)
-            if student.label != numbered:
-                student.label = numbered if namesakes[student.name] > 1 else student.name
+        dropped = []
+        for student in self.students:
+            if student not in matched and source_digest in student.sent:
+                del student.sent[source_digest]
+                if not student.sent:
+                    student.present = False
+                    dropped.append(student)
+        self._update_labels()
+        return dropped
+
+    def record_regrade(self, name: str, work_digest: str) -> None:
+        """Replace one student's work. A student who is not known yet is added."""
+        student = self.find_student(name) or self.add_student(name)
+        student.work = work_digest
+        student.regraded = True
+
+    def _find_owner(
+        self, submission: Submission, matched: set[StudentRecord]
+    ) -> StudentRecord | None:
+        """Find the known student who made a submission, among those not `matched` already."""
+        unmatched = [student for student in self.students if student not in matched]
+        if submission.id:
+            if same_id := [student for student in unmatched if student.id == submission.id]:
+                return same_id[-1]
+            # A student with a different id is someone else, even if the label is the same.
+            unmatched = [student for student in unmatched if not student.id]
+        labels = {submission.label, name_with_id(submission.name, submission.id)}
+        if same_label := [student for student in unmatched if student.label in labels]:
+            return same_label[-1]
+        return self._find_owner_by_name(submission, matched)
+
+    def _find_owner_by_name(
+        self, submission: Submission, matched: set[StudentRecord]
+    ) -> StudentRecord | None:
+        """Match work that has an id to a student who has none, or the other way round.
+
+        Work that was sent by other means has no id, and may come before the download or after it.
+        """
+        has_namesake = submission.label != submission.name
+        if has_namesake:
+            return None
+        students = [each for each in self.present_students if bool(each.id) != bool(submission.id)]
+        numbers = re.findall(r"\d+", submission.name)
+        variants = name_variants(submission.name)
+        # Such work is named after either the student's id or the student's name.
+        by_id = [each for each in students if each.id in numbers or each.name == submission.id]
+        by_name = [each for each in students if variants & name_variants(each.name)]
+        for matches in (by_id, by_name):
+            if len(matches) == 1 and matches[0] not in matched:
+                return matches[0]
+        return None
+
+    def _update_labels(self) -> None:
+        """Label each student by name, and add the id where two students have the same name."""
+        students = self.present_students
+        name_counts = Counter(student.name for student in students)
+        for student in students:
+            label_with_id = name_with_id(student.name, student.id)
+            # A label never loses its id. A row from release 0.1 may be named "li (14)", and the
+            # other student called li must then stay "li (13)".
+            if name_counts[student.name] > 1 or student.label == label_with_id:
+                student.label = label_with_id
+            else:
+                student.label = student.name

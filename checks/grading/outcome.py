@@ -1,11 +1,11 @@
-"""What became of one answer, and the mark that it earns."""
+"""The result of marking one answer, and the share of the points that it earns."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from checks.judging.verdict import RuleName, Verdict
 
-State = Literal[
+OutcomeState = Literal[
     "passed",
     "half marks",
     "wrong",
@@ -17,51 +17,74 @@ State = Literal[
     "not started",
     "missing",
     "unreadable",
+    # It uses the course's own code from `checks.lessons`.
     "borrowed",
+    # The checker, this machine or the download failed, so the mark is unknown.
     "ungraded",
 ]
-#: These may be the machine's doing. They are tried again, and are never saved for a later run.
-MISHAPS: tuple[State, ...] = ("crashed", "timed out", "out of memory", "ungraded")
+#: This machine may be the cause of these, so the answer is run again and they are never cached.
+TRANSIENT_STATES: tuple[OutcomeState, ...] = ("crashed", "timed out", "out of memory", "ungraded")
 
-#: Breaking only these leaves the values right, and the method sound.
-LESSER: frozenset[RuleName] = frozenset(
+#: An answer that breaks only these rules still has the right values and a sound method.
+HALF_MARK_RULES: frozenset[RuleName] = frozenset(
     ["dtype", "inputs unchanged", "in place", "view", "new memory", "gradient", "device"]
 )
 
 
 @dataclass(frozen=True)
 class Outcome:
-    state: State
+    """What happened when one answer was marked. The names of the fields are keys in stored JSON."""
+
+    state: OutcomeState
     message: str
+    #: The name of the known mistake that the answer makes, if any.
     mistake: str | None = None
-    #: The card that the notebook would show, as HTML and as text.
+    #: The verdict as the notebook would show it, in HTML and as plain text.
     card: str = ""
     text: str = ""
-    #: The file that the answer came from, and the code that was run.
+    #: The label of the file that the answer came from, and the code that was run.
     origin: str = ""
     code: str = ""
-    #: Whether a name or a package was absent, which the student's own session may have had.
+    #: Whether a name or a package was missing, which the student's own session may have had.
     lacking: bool = False
+    #: The expression that causes the failure, if it was found.
     culprit: str = ""
+    #: A version of the answer that passes after a small edit, if one was found.
     repair: str = ""
 
     @property
-    def mark(self) -> float | None:
-        """The share of the exercise's points, or None if we failed to find out."""
-        return {"passed": 1, "half marks": 0.5, "ungraded": None}.get(self.state, 0)
+    def share(self) -> float | None:
+        """The share of the exercise's points that it earns, or None if it is ungraded."""
+        if self.state == "passed":
+            return 1
+        if self.state == "half marks":
+            return 0.5
+        if self.state == "ungraded":
+            return None
+        return 0
 
     @property
     def rank(self) -> float:
-        """For choosing between tries. One that we failed to judge might have passed."""
-        return {"ungraded": 0.9, "borrowed": 0.1}.get(self.state, self.mark or 0)
+        """Of several candidate answers to one exercise, the one with the highest rank counts."""
+        if self.share is None:
+            # It might have passed, so only a pass ranks higher.
+            return 0.9
+        if self.state == "borrowed":
+            # It ranks above the other zeros, so it is the one that is reported.
+            return 0.1
+        return self.share
 
 
-def state_of(verdict: Verdict) -> State:
+def state_of(verdict: Verdict) -> OutcomeState:
+    """Convert the checker's verdict to the state that the gradebook shows."""
     if verdict.status != "failed":
         return verdict.status
     if verdict.mistake == "borrowed_code":
         return "borrowed"
-    if verdict.broken[0] == "runs" and verdict.case and (failure_kind := verdict.case.failure_kind):
-        states: dict[str, State] = {"endless": "timed out", "memory": "out of memory"}
-        return states.get(failure_kind, "raised an error")
-    return "half marks" if LESSER.issuperset(verdict.broken) else "wrong"
+    if verdict.broken[0] == "runs" and verdict.case and verdict.case.failure_kind:
+        if verdict.case.failure_kind == "endless":
+            return "timed out"
+        if verdict.case.failure_kind == "memory":
+            return "out of memory"
+        return "raised an error"
+    return "half marks" if HALF_MARK_RULES.issuperset(verdict.broken) else "wrong"

@@ -1,4 +1,4 @@
-"""Find and stop whatever a student's code has started."""
+"""Measure and kill a worker, together with any processes that a student's code has started."""
 
 import os
 import sys
@@ -6,11 +6,13 @@ from contextlib import suppress
 
 import psutil
 
-#: An environment variable that a worker's descendants inherit, even once they are orphans.
+#: An environment variable whose value identifies a worker. The worker's descendants inherit it, so
+#: they can be found even after their parent has exited.
 MARK = "TENSOR_COURSE_WORKER"
 
 
 def family(pid: int) -> list[psutil.Process]:
+    """Return a process and all its descendants, or nothing if it has exited."""
     try:
         process = psutil.Process(pid)
         return [process, *process.children(recursive=True)]
@@ -19,24 +21,31 @@ def family(pid: int) -> list[psutil.Process]:
 
 
 def resident_bytes(worker: psutil.Process, may_fork: bool) -> int:
+    """Return the memory that a worker uses. If it `may_fork`, its descendants are included."""
+    processes = family(worker.pid) if may_fork else [worker]
     total = 0
-    for process in family(worker.pid) if may_fork else [worker]:
+    for process in processes:
         with suppress(psutil.Error):
             total += process.memory_info().rss
     return total
 
 
-def stop_marked(worker: int, mark: str) -> None:
-    """Kill the worker, its descendants and its orphans, except for the calling process."""
-    found = set(family(worker))
+def stop_marked(worker_pid: int, tag: str) -> None:
+    """Kill a worker, its descendants and its orphans, but never the calling process.
+
+    An orphan is recognised by its session, or by having `tag` as the worker's environment variable.
+    """
+    targets = set(family(worker_pid))
     for process in psutil.process_iter():
-        # On macOS, pid 0 is listed, and stands for the caller. Reading another process's
-        # environment can raise a SystemError there.
+        # On macOS, pid 0 is listed, and stands for the caller.
+        if process.pid == 0:
+            continue
+        # On macOS, reading another process's environment can raise a SystemError.
         with suppress(psutil.Error, OSError, SystemError):
-            in_session = sys.platform != "win32" and os.getsid(process.pid) == worker
-            if process.pid and (in_session or process.environ().get(MARK) == mark):
-                found.add(process)
-    for process in found:
-        with suppress(psutil.Error):
-            if process.pid != os.getpid():
+            in_session = sys.platform != "win32" and os.getsid(process.pid) == worker_pid
+            if in_session or process.environ().get(MARK) == tag:
+                targets.add(process)
+    for process in targets:
+        if process.pid != os.getpid():
+            with suppress(psutil.Error):
                 process.kill()

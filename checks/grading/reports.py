@@ -1,90 +1,113 @@
-"""Marks as a page for each student, and as a report on the class."""
+"""Render the marks as a feedback page for each student, and as a report on the class."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from checks.catalog import Course
 from checks.display.markup import render
-from checks.grading.gradebook import Row
-from checks.grading.ledger import FEEDBACK, Student
-from checks.grading.sheets import spelt
+from checks.grading.folder_layout import FEEDBACK_DIR, RunRecord
+from checks.grading.gradebook import GradebookRow
+from checks.grading.ledger import MarkChange, StudentRecord
+from checks.grading.sheets import format_points
 from checks.judging.exercise import sentence
+
+#: How many characters of a student's label go into the file name of their page.
+MAX_PAGE_NAME_LENGTH = 60
+#: Windows does not allow a file to have one of these names.
+WINDOWS_DEVICE_NAME = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.I)
 
 
 @dataclass
 class Notices:
-    """What the report opens with, beyond what the rows themselves hold."""
+    """What a run has to tell the instructor, apart from what is in the gradebook's rows."""
 
-    gaps: Sequence[str] = ()
-    changes: Sequence[Sequence[Any]] = ()
+    unenforced_limits: Sequence[str] = ()
+    mark_changes: Sequence[MarkChange] = ()
+    #: These may need a decision.
     problems: list[str] = field(default_factory=list)
-    said: list[str] = field(default_factory=list)
+    #: These only say what was done.
+    messages: list[str] = field(default_factory=list)
 
 
-def page_names(students: Sequence[Student]) -> list[str]:
-    """File names that every system accepts, and that differ by more than case."""
-    names: dict[str, str] = {}
+@dataclass(frozen=True)
+class ClassMistake:
+    """One known mistake in one exercise, and the students who made it."""
+
+    exercise: str
+    name: str
+    description: str
+    rows: list[GradebookRow]
+
+    @property
+    def rows_by_culprit(self) -> list[tuple[str, list[GradebookRow]]]:
+        """Each faulty expression with the students who wrote it. The most common comes first."""
+        groups = defaultdict(list)
+        for row in self.rows:
+            groups[row.outcomes[self.exercise].culprit].append(row)
+        return sorted(groups.items(), key=lambda group: len(group[1]), reverse=True)
+
+
+def feedback_page_paths(students: Sequence[StudentRecord]) -> list[str]:
+    """Return a path for each student's page that is valid and unique on every file system."""
+    paths = []
+    # Some file systems ignore case.
+    used_names: set[str] = set()
     for student in students:
-        stem = name = re.sub(r"[^\w ()',-]", "_", student.label)[:60].strip() or "_"
+        safe_label = re.sub(r"[^\w ()',-]", "_", student.label)
+        stem = safe_label[:MAX_PAGE_NAME_LENGTH].strip() or "_"
+        name = stem
         number = 1
-        while name.casefold() in names or re.fullmatch(r"con|prn|aux|nul|(com|lpt)\d", name, re.I):
+        while name.casefold() in used_names or WINDOWS_DEVICE_NAME.fullmatch(name):
             number += 1
             name = f"{stem} ({number})"
-        names[name.casefold()] = f"{FEEDBACK}/{name}.html"
-    return list(names.values())
+        used_names.add(name.casefold())
+        paths.append(f"{FEEDBACK_DIR}/{name}.html")
+    return paths
 
 
-def feedback_page(row: Row, record: dict[str, Any]) -> str:
+def feedback_page(row: GradebookRow, record: RunRecord) -> str:
+    """Render a student's feedback as HTML."""
     if row.student.old_page and not row.outcomes:
-        notice = render("overrides", row=row, spelt=spelt)
-        return row.student.old_page.replace("</h1>", f"</h1>{notice}", 1)
-    return render("feedback", row=row, record=record, spelt=spelt)
+        # There is only the page from release 0.1, so the overrides are inserted below its title.
+        overrides = render("overrides", row=row, format_points=format_points)
+        return row.student.old_page.replace("</h1>", f"</h1>{overrides}", 1)
+    return render("feedback", row=row, record=record, format_points=format_points)
 
 
-def feedback_text(row: Row) -> str:
-    """The same as the page, for systems that show no HTML."""
-    course = row.course
-    total = (
-        "Not fully marked yet"
-        if row.total is None
-        else f"{spelt(row.total)} of {spelt(course.total)}"
-    )
-    parts = [f"Feedback for {row.student.label}: {total}.", *row.concerns, *row.choices]
+def feedback_text(row: GradebookRow) -> str:
+    """Render a student's feedback as plain text, for course systems that show no HTML."""
+    if row.total is None:
+        total = "Not fully marked yet"
+    else:
+        total = f"{format_points(row.total)} of {format_points(row.course.total)}"
+    paragraphs = [f"Feedback for {row.student.label}: {total}.", *row.concerns, *row.choice_notes]
     if row.overridden:
-        parts.append(f"Your instructor set the mark for {', '.join(row.overridden)}. {row.reason}")
-    for name in course.exercises:
-        mark = f"{name}: {spelt(row.points(name)) or 'no mark'} of {spelt(course.worth(name))}"
-        outcome = row.outcomes.get(name)
-        said = (outcome.text or outcome.message) if outcome and outcome.state != "passed" else ""
-        mended = f"This passes:\n{outcome.repair}" if outcome and outcome.repair else ""
-        parts.append(f"{mark}\n{said}\n{mended}".strip())
-    return "\n\n".join(parts)
+        overridden = ", ".join(row.overridden)
+        paragraphs.append(f"Your instructor set the mark for {overridden}. {row.reason}")
+    paragraphs += [_exercise_feedback_text(row, name) for name in row.course.exercises]
+    return "\n\n".join(paragraphs)
 
 
-def _mistakes(rows: Sequence[Row], course: Course) -> Iterator[tuple[str, str, str, list[Row]]]:
-    """The exercise, the mistake, what was said of it, and who made it. The commonest come first."""
-    made: dict[tuple[str, str], list[Row]] = defaultdict(list)
-    for row in rows:
-        for name, outcome in row.outcomes.items():
-            if outcome.mistake:
-                made[name, outcome.mistake].append(row)
-    for (name, mistake), who in sorted(made.items(), key=lambda pair: -len(pair[1])):
-        declared = {each.__name__: sentence(each) for each in course.exercise(name).mistakes}
-        yield name, mistake, declared.get(mistake, who[0].outcomes[name].message), who
+def _exercise_feedback_text(row: GradebookRow, name: str) -> str:
+    points = format_points(row.points(name)) or "no mark"
+    heading = f"{name}: {points} of {format_points(row.course.worth(name))}"
+    outcome = row.outcomes.get(name)
+    if outcome is None:
+        return heading
+    diagnosis = ""
+    if outcome.state != "passed":
+        diagnosis = outcome.text or outcome.message
+    fix = f"This passes:\n{outcome.repair}" if outcome.repair else ""
+    return f"{heading}\n{diagnosis}\n{fix}".strip()
 
 
-def _by_culprit(name: str, rows: Sequence[Row]) -> list[tuple[str, list[Row]]]:
-    groups: dict[str, list[Row]] = defaultdict(list)
-    for row in rows:
-        groups[row.outcomes[name].culprit].append(row)
-    return sorted(groups.items(), key=lambda pair: -len(pair[1]))
-
-
-def class_report(rows: Sequence[Row], course: Course, record: Any, notices: Notices) -> str:
-    tallies = {
+def class_report(
+    rows: Sequence[GradebookRow], course: Course, record: RunRecord, notices: Notices
+) -> str:
+    """Render the report for the instructor as HTML."""
+    state_counts = {
         name: Counter(row.outcomes[name].state for row in rows if row.outcomes)
         for name in course.exercises
     }
@@ -94,10 +117,26 @@ def class_report(rows: Sequence[Row], course: Course, record: Any, notices: Noti
         course=course,
         totals=[row.total for row in rows if row.total is not None],
         pages={row.student.label: row.page for row in rows},
-        tallies=tallies,
-        mistakes=list(_mistakes(rows, course)),
-        by_culprit=_by_culprit,
+        state_counts=state_counts,
+        mistakes=_class_mistakes(rows, course),
         record=record,
         notices=notices,
-        spelt=spelt,
+        format_points=format_points,
     )
+
+
+def _class_mistakes(rows: Sequence[GradebookRow], course: Course) -> list[ClassMistake]:
+    """Return the known mistakes that the class made. The most common comes first."""
+    rows_by_mistake: dict[tuple[str, str], list[GradebookRow]] = defaultdict(list)
+    for row in rows:
+        for exercise, outcome in row.outcomes.items():
+            if outcome.mistake:
+                rows_by_mistake[exercise, outcome.mistake].append(row)
+
+    mistakes = []
+    for (exercise, name), mistaken_rows in rows_by_mistake.items():
+        declared = {each.__name__: sentence(each) for each in course.exercise(exercise).mistakes}
+        # A mistake that the exercise does not declare is described by one student's message.
+        description = declared.get(name, mistaken_rows[0].outcomes[exercise].message)
+        mistakes.append(ClassMistake(exercise, name, description, mistaken_rows))
+    return sorted(mistakes, key=lambda mistake: len(mistake.rows), reverse=True)

@@ -1,10 +1,15 @@
-"""Pick out of a notebook the statements that one answer needs, so that nothing else is run."""
+"""Select the statements of a notebook that one answer needs, so that nothing else is run.
+
+This is program slicing. A program slice is a definition together with every statement that it
+depends on, in the order of the file.
+"""
 
 import builtins
 import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache, cached_property
 
 from checks.grading.cells import code_of
@@ -13,150 +18,253 @@ from checks.handout.blanks import blanks
 from checks.handout.own_exercises import IMPORTS
 from checks.runtime.bindings import Statement
 
-#: Of one name in one file, counted from the last.
+#: Only this many definitions of one name in one file are tried, counted from the last.
 MAX_DEFINITIONS = 25
-MODULES = ("torch", "F")
+#: The names under which the lessons import modules.
+LESSON_MODULE_NAMES = ("torch", "F")
 
 
 @cache
-def _course_forms() -> set[str]:
-    """The statements of the untouched notebooks."""
-    return {each.form for book in blanks().values() for each in statements(code_of(book))}
+def _blank_notebook_forms() -> set[str]:
+    """Return the `form` of every statement in the notebooks as they are handed out."""
+    forms: set[str] = set()
+    for notebook in blanks().values():
+        forms.update(statement.form for statement in statements(code_of(notebook)))
+    return forms
 
 
 @cache
-def _imports_of(notebook: str) -> list[Statement]:
+def _lesson_imports(notebook: str) -> list[Statement]:
+    """Return the imports of a lesson's notebook, or else those of an assignment's notebook."""
     cells = code_of(blanks()[notebook]) if notebook in blanks() else [IMPORTS]
-    return [
-        each for each in statements(cells) if each.is_import and each.code != "import exercises"
-    ]
+    imports = [statement for statement in statements(cells) if statement.is_import]
+    return [statement for statement in imports if statement.code != "import exercises"]
 
 
-class Program:
-    """One file's code. A place is a statement's number in it."""
+@dataclass(frozen=True)
+class _NameHistory:
+    """The indices of the statements that affect one name. Each list is in ascending order."""
+
+    bindings: list[int]
+    #: The bindings that are imports.
+    imports: list[int]
+    #: The bindings, and the statements that mutate the name's value.
+    changes: list[int]
+
+
+class ProgramSlicer:
+    """Finds the definitions in one file, and the statements that they depend on.
+
+    An index is the number of a statement in the file, counted from 0.
+    """
 
     def __init__(self, cells: Sequence[str]) -> None:
-        self._all = statements(cells)
-        self._binders: dict[str, list[int]] = defaultdict(list)
-        self._changers: dict[str, set[int]] = defaultdict(set)
-        self._events: dict[str, tuple[list[int], list[int], list[int]]] = {}
-        sets: dict[str, set[str]] = defaultdict(set)
-        for place, statement in enumerate(self._all):
+        self._statements = statements(cells)
+        self._bindings = self._find_bindings()
+        self._mutations = self._find_mutations()
+        self._check_calls = [
+            index for index, statement in enumerate(self._statements) if "check" in statement.calls
+        ]
+        self._histories: dict[str, _NameHistory] = {}
+
+    def _find_bindings(self) -> dict[str, list[int]]:
+        """Map each name to the statements that bind it. `from m import *` binds the name "*"."""
+        bindings = defaultdict(list)
+        for index, statement in enumerate(self._statements):
             for name in statement.binds:
-                self._binders[name].append(place)
-                sets[name] |= statement.sets_later
-        for place, statement in enumerate(self._all):
-            for name in statement.alters.union(*(sets[each] for each in statement.calls)):
-                self._changers[name] |= {place} if self._is_own(place) else set()
-        self._checks = [place for place, each in enumerate(self._all) if "check" in each.calls]
+                bindings[name].append(index)
+        return bindings
+
+    def _find_mutations(self) -> dict[str, set[int]]:
+        """Map each name to the student's statements that change it, directly or through a call."""
+        globals_set_by: dict[str, set[str]] = defaultdict(set)
+        for statement in self._statements:
+            for function in statement.binds:
+                globals_set_by[function] |= statement.sets_later
+
+        mutations = defaultdict(set)
+        for index, statement in enumerate(self._statements):
+            changed_names = set(statement.alters)
+            for function in statement.calls:
+                changed_names |= globals_set_by[function]
+            if changed_names and self._is_by_student(index):
+                for name in changed_names:
+                    mutations[name].add(index)
+        return mutations
 
     @property
-    def written(self) -> dict[str, str]:
-        """The modules that the notebook makes with `%%writefile`."""
-        return {each.writes: each.code for each in self._all if each.writes}
+    def written_modules(self) -> dict[str, str]:
+        """The text of each module that the notebook makes with `%%writefile`, by file name."""
+        return {each.writes: each.code for each in self._statements if each.writes}
 
     @property
     def star_imports(self) -> list[str]:
-        return [self._all[place].code for place in self._binders.get("*", ())]
+        return [statement.code for statement in self._statements_binding("*")]
 
     @cached_property
-    def functions(self) -> list[str]:
-        return [name for name in self._binders if self.definitions(name)]
+    def function_names(self) -> list[str]:
+        """The names that the file may define as functions."""
+        return [name for name in self._bindings if self.definitions(name)]
 
     @cached_property
-    def checked(self) -> set[str]:
-        """The words in its calls of `check`."""
-        return {word for p in self._checks for word in re.findall(r"\w+", self._all[p].code)}
+    def words_in_check_calls(self) -> set[str]:
+        """The words in the file's calls of `check`, which include the exercises' names."""
+        words: set[str] = set()
+        for index in self._check_calls:
+            words.update(re.findall(r"\w+", self._statements[index].code))
+        return words
 
     def has_stub(self, name: str) -> bool:
-        return any(self._all[place].is_stub for place in self._binders.get(name, ()))
+        return any(statement.is_stub for statement in self._statements_binding(name))
 
     def syntax_error(self, name: str) -> str:
-        errors = (self._all[place].syntax_error for place in self._binders.get(name, ()))
-        return next(filter(None, reversed(list(errors))), "")
+        """Describe the error in the last definition of `name` that has one, or return ""."""
+        for statement in reversed(self._statements_binding(name)):
+            if statement.syntax_error:
+                return statement.syntax_error
+        return ""
 
     def definitions(self, name: str) -> list[int]:
-        binders = ((place, self._all[place]) for place in self._binders.get(name, ()))
-        return [p for p, each in binders if each.may_define and not each.is_stub and each.form]
+        """Return the indices of the statements that may define `name` as a function.
+
+        Stubs are left out. So is code with a syntax error, which has no `form`.
+        """
+        indices = []
+        for index in self._bindings.get(name, ()):
+            statement = self._statements[index]
+            if statement.may_define and not statement.is_stub and statement.form:
+                indices.append(index)
+        return indices
 
     def is_redefined(self, name: str) -> bool:
-        sure = (self._all[p] for p in self.definitions(name) if self._is_def(p))
-        return len({each.form for each in sure}) > 1
+        """Return whether the file has two or more different functions called `name`."""
+        functions = [index for index in self.definitions(name) if self._is_def_or_lambda(index)]
+        return len({self._statements[index].form for index in functions}) > 1
 
-    def readings(self, name: str, notebook: str = "") -> list[list[str]]:
-        """For each definition of `name`, the last first: it and all that it uses, in file order.
+    def program_slices(self, name: str, notebook: str = "") -> list[list[str]]:
+        """Return the code to run for each definition of `name`, with the last definition first.
 
-        A helper's name may be used again further down, for a better helper or for something else.
-        So each can have two readings: as things stand at the answer's check, and at the end. The
-        imports of the lesson's `notebook` are supplied, in case their cell was deleted.
+        A helper's name may be bound again further down, to a better helper or to something else.
+        So a definition can have two slices: one with the names as they are at the answer's call of
+        `check`, and one with the names as they are at the end of the file.
+
+        The imports of the lesson's `notebook` are added, in case their cell was deleted.
         """
-        places, found = self.definitions(name), dict[tuple[str, ...], None]()
-        latest = {self._all[place].form: place for place in places}
-        for last in sorted(latest.values(), reverse=True)[:MAX_DEFINITIONS]:
-            # `name = other(...)` may or may not give a function, so the `def` before it runs too.
-            start = max((p for p in places if p <= last and self._is_def(p)), default=0)
-            chain = [p for p in places if start <= p <= last]
-            checks = self._checks[bisect_left(self._checks, last) :]
-            at_check = next((p for p in checks if name in self._all[p].code), last + 1)
-            for moment in (at_check, len(self._all)):
-                found[self._needed(name, chain, moment, notebook)] = None
-        return list(map(list, found))
+        definitions = self.definitions(name)
+        last_of_each_form = {self._statements[index].form: index for index in definitions}
+        slices = []
+        for index in sorted(last_of_each_form.values(), reverse=True)[:MAX_DEFINITIONS]:
+            roots = self._definition_chain(definitions, index)
+            for called_at in (self._next_check(name, index), len(self._statements)):
+                slices.append(self._slice(name, roots, called_at, notebook))
+        return [list(code) for code in dict.fromkeys(slices)]
 
-    def _is_def(self, place: int) -> bool:
-        return (
-            self._all[place].code.startswith(("def ", "@")) or "= lambda" in self._all[place].code
-        )
+    def _statements_binding(self, name: str) -> list[Statement]:
+        return [self._statements[index] for index in self._bindings.get(name, ())]
 
-    def _needed(self, name: str, places: list[int], moment: int, notebook: str) -> tuple[str, ...]:
-        needed, seen = {*self._binders.get("*", ())}, {(name, moment)}
-        followed: set[tuple[str, int]] = set()
-        waiting = [(place, moment) for place in places]
-        while waiting:
-            place, called_at = waiting.pop()
-            needed.add(place)
-            statement = self._all[place]
-            wanted = {(each, place) for each in statement.reads}
-            wanted |= {(each, called_at) for each in statement.reads_later}
-            for each, at in sorted(wanted - seen):
-                waiting += [(maker, at) for maker in self._makers(each, at, followed)]
-            seen |= wanted
-        own = [self._all[place].code for place in sorted(needed)]
-        names = {each for each, _ in seen}
-        supplied = (each.code for each in _imports_of(notebook) if each.binds & names)
-        return (*(code for code in supplied if code not in own), *own)
+    def _is_def_or_lambda(self, index: int) -> bool:
+        code = self._statements[index].code
+        return code.startswith(("def ", "@")) or "= lambda" in code
 
-    def _makers(self, name: str, at: int, followed: set[tuple[str, int]]) -> Iterator[int]:
-        """The statements that give `name` the value it has at the place `at`."""
-        binders, imports, events = self._history(name)
-        if not binders or binders[0] >= at:
-            # Cells may have been moved. A built-in or a lesson's module has a value already.
-            has_value = hasattr(builtins, name) or name in MODULES
-            yield from [p for p in (imports if has_value else binders)[-2:] if p != at][-1:]
-            if binders:
-                return
-        for step in range(bisect_left(events, at) - 1, -1, -1):
-            place, statement = events[step], self._all[events[step]]
+    def _is_by_student(self, index: int) -> bool:
+        statement = self._statements[index]
+        return not statement.is_stub and statement.form not in _blank_notebook_forms()
+
+    def _definition_chain(self, definitions: list[int], last: int) -> list[int]:
+        """Return the definitions up to `last`, starting at the nearest `def` or lambda.
+
+        `name = other(...)` may or may not give a function, so the `def` before it must run too.
+        """
+        earlier = [index for index in definitions if index <= last]
+        start = max((index for index in earlier if self._is_def_or_lambda(index)), default=0)
+        return [index for index in earlier if index >= start]
+
+    def _next_check(self, name: str, definition: int) -> int:
+        """Return the index at which a definition is checked. By default, it is the next index."""
+        for index in self._check_calls[bisect_left(self._check_calls, definition) :]:
+            if name in self._statements[index].code:
+                return index
+        return definition + 1
+
+    def _slice(self, name: str, roots: list[int], called_at: int, notebook: str) -> tuple[str, ...]:
+        """Return the code of `roots` and all their dependencies, for a call at `called_at`."""
+        needed = set(self._bindings.get("*", ()))
+        # A use is a name, and the index at which its value is read.
+        known_uses = {(name, called_at)}
+        visited_changes: set[tuple[str, int]] = set()
+        # Each statement comes with the index at which the functions that it defines are called.
+        pending = [(index, called_at) for index in roots]
+        while pending:
+            index, call_index = pending.pop()
+            needed.add(index)
+            statement = self._statements[index]
+            uses = {(used_name, index) for used_name in statement.reads}
+            uses |= {(used_name, call_index) for used_name in statement.reads_later}
+            for used_name, used_at in sorted(uses - known_uses):
+                for dependency in self._reaching_definitions(used_name, used_at, visited_changes):
+                    pending.append((dependency, used_at))
+            known_uses |= uses
+
+        code = [self._statements[index].code for index in sorted(needed)]
+        used_names = {used_name for used_name, _ in known_uses}
+        missing_imports = [
+            statement.code
+            for statement in _lesson_imports(notebook)
+            if statement.binds & used_names and statement.code not in code
+        ]
+        return (*missing_imports, *code)
+
+    def _reaching_definitions(
+        self, name: str, used_at: int, visited_changes: set[tuple[str, int]]
+    ) -> Iterator[int]:
+        """Yield the statements that give `name` the value that it has at the index `used_at`.
+
+        The search goes up the file. It stops at a change that is in `visited_changes`, because an
+        earlier search has gone on from there, and it adds the changes that it passes.
+        """
+        history = self._history(name)
+        if history.bindings and history.bindings[0] >= used_at:
+            # The name is bound only further down, so the cells may have been moved. A built-in or
+            # a lesson's module has a value already, and only an import is allowed to replace it.
+            has_value = hasattr(builtins, name) or name in LESSON_MODULE_NAMES
+            for index in reversed(history.imports if has_value else history.bindings):
+                if index != used_at:
+                    yield index
+                    break
+            return
+
+        changes_above = bisect_left(history.changes, used_at)
+        for position in reversed(range(changes_above)):
+            index = history.changes[position]
+            statement = self._statements[index]
             if name in statement.binds and statement.is_import:
-                # `import a.b` and `import a.c` both bind `a`.
-                yield from imports[: bisect_left(imports, at)]
-            if (name, place) in followed:
+                # `import a.b` and `import a.c` both bind `a`, so every import above is needed.
+                yield from history.imports[: bisect_left(history.imports, used_at)]
+            if (name, index) in visited_changes:
                 return
-            yield place
+            yield index
             if name in statement.binds and statement.replaces:
                 return
-            followed.add((name, place))
+            visited_changes.add((name, index))
 
-    def _history(self, name: str) -> tuple[list[int], list[int], list[int]]:
-        """The places that bind `name`, those that import it, and those that bind or change it."""
-        if name not in self._events:
-            valid = [p for p in self._binders.get(name, ()) if not self._all[p].syntax_error]
-            imports = [p for p in valid if self._all[p].is_import]
-            # A stub, or a lesson's demonstration, never displaces what the student wrote.
-            binders = [p for p in valid if self._is_own(p) or self._all[p].is_import] or valid
-            # A call on a module is never the making of a constant.
-            changers = () if imports or name in MODULES else self._changers.get(name, ())
-            self._events[name] = binders, imports, sorted({*binders, *changers})
-        return self._events[name]
+    def _history(self, name: str) -> _NameHistory:
+        if name not in self._histories:
+            self._histories[name] = self._build_history(name)
+        return self._histories[name]
 
-    def _is_own(self, place: int) -> bool:
-        return not self._all[place].is_stub and self._all[place].form not in _course_forms()
+    def _build_history(self, name: str) -> _NameHistory:
+        all_bindings = self._bindings.get(name, ())
+        valid = [index for index in all_bindings if not self._statements[index].syntax_error]
+        imports = [index for index in valid if self._statements[index].is_import]
+        # A stub, or a lesson's demonstration, never replaces what the student wrote.
+        preferred = [
+            index
+            for index in valid
+            if self._is_by_student(index) or self._statements[index].is_import
+        ]
+        bindings = preferred or valid
+        changes = set(bindings)
+        # A call on a module, such as `time.sleep(1)`, is never part of building a constant.
+        if not imports and name not in LESSON_MODULE_NAMES:
+            changes.update(self._mutations.get(name, ()))
+        return _NameHistory(bindings, imports, sorted(changes))

@@ -1,4 +1,4 @@
-"""Split cells into top-level statements, whatever magics and typos they hold."""
+"""Split notebook cells into top-level statements, even if they hold magics or syntax errors."""
 
 import ast
 import re
@@ -12,82 +12,104 @@ from IPython.core.inputtransformer2 import TransformerManager
 from checks.runtime.bindings import UNPARSABLE, Statement, statement_of
 
 #: Magics that run their body as ordinary code.
-TRANSPARENT = {"explain", "time", "capture", "prun"}
-#: Where a cell that does not compile is cut, so that one typo spoils one definition.
-STARTS = re.compile(r"^(?=(?:def|class|import|from) |@|\w+ *=)", re.M)
+TRANSPARENT_MAGICS = {"explain", "time", "capture", "prun"}
+#: Where a cell that does not compile is split, so that one typo spoils only one definition.
+DEFINITION_START = re.compile(r"^(?=(?:def|class|import|from) |@|\w+ *=)", re.M)
+#: How many characters of the line are quoted in the description of a syntax error.
+MAX_QUOTED_LINE_LENGTH = 200
 
 
 def statements(cells: Iterable[str]) -> list[Statement]:
-    joined: list[str] = []
+    """Return the top-level statements of all the cells, in order."""
     with warnings.catch_warnings(action="ignore"):
-        for cell in cells:
-            # A cell that was split inside a function.
-            indented = cell.lstrip("\n").startswith((" ", "\t"))
-            if indented and joined and not _error(f"{joined[-1]}\n{cell}"):
-                joined[-1] += f"\n{cell}"
-            else:
-                joined.append(cell)
-        return [each for cell in joined for each in _remembered(cell)]
+        whole_cells = _rejoin_split_cells(cells)
+        return [statement for cell in whole_cells for statement in _parse_cell_cached(cell)]
 
 
+def _rejoin_split_cells(cells: Iterable[str]) -> list[str]:
+    """Join an indented cell to the cell above, as is needed if a function was split in two."""
+    joined: list[str] = []
+    for cell in cells:
+        is_indented = cell.lstrip("\n").startswith((" ", "\t"))
+        if is_indented and joined and not _syntax_error(f"{joined[-1]}\n{cell}"):
+            joined[-1] += f"\n{cell}"
+        else:
+            joined.append(cell)
+    return joined
+
+
+# Most of a class's cells come from the lessons, and so are the same for every student.
 @lru_cache(maxsize=2048)
-def _remembered(cell: str) -> list[Statement]:
-    """Most of a class's cells are the lessons' own."""
-    return list(_of_cell(cell))
+def _parse_cell_cached(cell: str) -> list[Statement]:
+    return list(_parse_cell(cell))
 
 
-def _error(code: str) -> str:
+def _syntax_error(code: str) -> str:
+    """Describe why `code` does not compile. Return "" if it does."""
     try:
         compile(code, "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    except SyntaxError as error:
+        line = (error.text or "").strip()[:MAX_QUOTED_LINE_LENGTH]
+        return f"{error.msg}, in `{line}`" if line else f"{error.msg}"
     except UNPARSABLE as error:
-        line = (getattr(error, "text", None) or "").strip()[:200]
-        return f"{getattr(error, 'msg', error)}" + (f", in `{line}`" if line else "")
+        return str(error)
     return ""
 
 
-def _without_magics(code: str) -> str:
+def _translate_magics(code: str) -> str:
+    """Turn IPython's syntax into Python, in which each magic is a method call."""
     try:
-        return TransformerManager().transform_cell(code) if _error(code) else code
+        return TransformerManager().transform_cell(code) if _syntax_error(code) else code
     except (*UNPARSABLE, RuntimeError):
         return code
 
 
-def _of_cell(cell: str, may_cut: bool = True) -> Iterator[Statement]:
-    code = _without_magics(cell)
-    if not (error := _error(code)):
+def _parse_cell(cell: str, may_split: bool = True) -> Iterator[Statement]:
+    """Yield a cell's statements. Code that does not compile becomes one with a `syntax_error`."""
+    code = _translate_magics(cell)
+    error = _syntax_error(code)
+    if not error:
         lines = code.encode().split(b"\n")
         for node in ast.parse(code).body:
-            yield from _of_node(node, lines)
-    elif may_cut:
-        for piece in STARTS.split(cell):
-            whole = _error(_without_magics(piece)) and _before_the_damage(piece)
-            yield from _of_cell(whole or piece, may_cut=False)
+            yield from _parse_node(node, lines)
+    elif may_split:
+        for part in DEFINITION_START.split(cell):
+            yield from _parse_cell(_drop_typo_after_function(part), may_split=False)
     else:
-        names = re.findall(r"^\s*def\s+(\w+)", cell, re.M)
-        yield Statement(cell, frozenset(names), syntax_error=error)
+        function_names = re.findall(r"^\s*def\s+(\w+)", cell, re.M)
+        yield Statement(cell, frozenset(function_names), syntax_error=error)
 
 
-def _before_the_damage(piece: str) -> str:
-    """A whole function that is followed, at the margin, by a line that does not compile."""
-    margin = re.search(r"\n(?=[^\s#)])", piece)
-    start = piece[: margin.start()] if margin else ""
-    return start if start.startswith("def ") and not _error(start) else ""
+def _drop_typo_after_function(code: str) -> str:
+    """If `code` is a valid function followed by unindented code that is invalid, drop the latter.
+
+    Any other code is returned unchanged.
+    """
+    if not _syntax_error(_translate_magics(code)):
+        return code
+    if next_unindented_line := re.search(r"\n(?=[^\s#)])", code):
+        function = code[: next_unindented_line.start()]
+        if function.startswith("def ") and not _syntax_error(function):
+            return function
+    return code
 
 
-def _of_magic(magic: str = "", line: str = "", body: str = "") -> Iterator[Statement]:
-    module = re.search(r"(\w+)\.py\b", line)
-    if magic in TRANSPARENT:
-        yield from _of_cell(body or line)
-    elif magic == "run" and module:
-        yield from _of_cell(f"from {module[1]} import *")
-    elif magic == "writefile" and module:
-        yield Statement(body, frozenset(), writes=module[0])
-
-
-def _of_node(node: ast.stmt, lines: list[bytes]) -> Iterator[Statement]:
+def _parse_node(node: ast.stmt, lines: list[bytes]) -> Iterator[Statement]:
     match node:
         case ast.Expr(ast.Call(ast.Attribute(_, "run_cell_magic" | "run_line_magic"), arguments)):
-            yield from _of_magic(*(str(getattr(each, "value", "")) for each in arguments[:3]))
+            texts = [str(getattr(argument, "value", "")) for argument in arguments]
+            yield from _parse_magic(*texts[:3])
         case _:
             with suppress(*UNPARSABLE):
                 yield statement_of(node, lines)
+
+
+def _parse_magic(magic: str = "", line: str = "", body: str = "") -> Iterator[Statement]:
+    """Yield the statements that have the same effect as a magic. Most magics have none."""
+    script = re.search(r"(?P<module>\w+)\.py\b", line)
+    if magic in TRANSPARENT_MAGICS:
+        yield from _parse_cell(body or line)
+    elif magic == "run" and script:
+        yield from _parse_cell(f"from {script['module']} import *")
+    elif magic == "writefile" and script:
+        yield Statement(body, frozenset(), writes=script[0])

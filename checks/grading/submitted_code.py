@@ -1,4 +1,4 @@
-"""Read the code out of whatever one student handed in."""
+"""Read the code out of the files, folders and zips that one student submitted."""
 
 import json
 import re
@@ -10,167 +10,251 @@ from pathlib import Path
 
 from checks.files import is_disk_fault
 from checks.grading import archives, cells
-from checks.grading.downloads import Piece, Submission, readable
+from checks.grading.downloads import Submission
+from checks.grading.names import CODE_SUFFIXES, SubmittedItem, normalize_name
 from checks.handout.own_exercises import HEADER
 
-MAX_NESTED_ZIPS = 3
-MAX_CODE = 2_000_000
+MAX_ZIP_DEPTH = 3
+MAX_ZIPS_PER_STUDENT = 200
+#: In characters.
+MAX_CODE_PER_FILE = 2_000_000
+MAX_CODE_PER_STUDENT = 5 * MAX_CODE_PER_FILE
+#: How much of a file is read to decide whether it is a notebook.
+NOTEBOOK_PROBE_BYTES = 4096
+#: How many ignored files are named in the note for a submission that has no code.
+MAX_IGNORED_FILES_NAMED = 5
+#: In a note, a label of this many characters or more is cut to `SHORTENED_LABEL_LENGTH`.
+LONG_LABEL_LENGTH = 200
+SHORTENED_LABEL_LENGTH = 60
 #: In a copy of the whole project, these hold the course's answers and not the student's.
 COURSE_FOLDERS = {"solutions", "tests", "benchmarks", "docs", "build", "maintainers"}
 
 
 @dataclass
-class File:
+class CodeFile:
+    """One notebook or script. The names of the fields are keys in stored JSON."""
+
+    #: Its path within the submission, as the feedback shows it.
     label: str
     cells: list[str]
-    #: A script's whole text, which another file may import.
+    #: The whole text of a .py file, which another file may import.
     script: str = ""
+    #: These three come from the `SubmittedItem` that held the file.
     late: bool = False
     time: str = ""
     upload: int = 0
 
 
 @dataclass
-class HandedIn:
-    """All of a submission that marking needs, so that it can be marked again without the files."""
+class SubmittedCode:
+    """All that marking needs from a submission, so that it can be marked again without the files.
 
-    files: list[File] = field(default_factory=list)
+    The names of the fields are keys in stored JSON.
+    """
+
+    files: list[CodeFile] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    #: The files that could not be read whole.
+    #: The labels of the files that could not be read completely.
     damaged: list[str] = field(default_factory=list)
-    #: Those among them where the fault is the download's or this machine's.
+    #: The part of `damaged` for which the download or this machine is to blame.
     not_their_fault: list[str] = field(default_factory=list)
 
-    def after(self, earlier: Iterable["HandedIn"]) -> "HandedIn":
-        """With the files that came before. Any damage to those has been told, or made good."""
+    def with_earlier_files(self, earlier: Iterable["SubmittedCode"]) -> "SubmittedCode":
+        """Return a copy that also has the files of the student's earlier submissions.
+
+        Damage to those is left out, because it has already been reported or fixed.
+        """
         files = list(self.files)
-        files += [each for before in earlier for each in before.files if each not in files]
+        for submission in earlier:
+            files += [file for file in submission.files if file not in self.files]
         return replace(self, files=files)
 
     def to_bytes(self) -> bytes:
         return json.dumps(asdict(self)).encode()
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "HandedIn":
-        parts = json.loads(data)
-        return cls(**parts | {"files": [File(**each) for each in parts["files"]]})
+    def from_bytes(cls, data: bytes) -> "SubmittedCode":
+        fields = json.loads(data)
+        fields["files"] = [CodeFile(**file) for file in fields["files"]]
+        return cls(**fields)
 
 
-def read(submission: Submission, scratch: Path) -> HandedIn:
-    """Raises `OSError` if this machine's disk fails."""
-    reader = _Reader(scratch, set(submission.damaged))
-    for piece in submission.pieces:
-        reader.piece = piece
-        named = not piece.path.is_dir() or bool(piece.time)
-        if piece.system != "blackboard" or piece.file:
-            reader.visit(piece.path, piece.path.name if named else "", 0)
-    found = reader.found
-    if not found.files and reader.ignored:
-        found.notes.append(f"Not a notebook, .py file or zip: {', '.join(reader.ignored[:5])}")
-    found.notes += submission.notes
-    return found
+def read_submission(submission: Submission, scratch: Path) -> SubmittedCode:
+    """Read all the code in a submission, and unpack its zips into `scratch`.
+
+    A problem with a file becomes a note. If this machine's disk fails, `OSError` is raised.
+    """
+    reader = _SubmissionReader(scratch, set(submission.damaged))
+    for item in submission.items:
+        is_receipt = item.system == "blackboard" and not item.original_name
+        if not is_receipt:
+            reader.read_item(item)
+    code = reader.code
+    if not code.files and reader.ignored:
+        names = ", ".join(reader.ignored[:MAX_IGNORED_FILES_NAMED])
+        code.notes.append(f"Not a notebook, .py file or zip: {names}")
+    code.notes += submission.notes
+    return code
 
 
-def _is_a_zip(path: Path) -> bool:
-    """People rename a file to get it past an upload form."""
-    with path.open("rb") as opened:
-        is_notebook = cells.looks_like_a_notebook(opened.read(4096))
+def _starts_like_a_notebook(path: Path) -> bool:
+    with path.open("rb") as file:
+        return cells.looks_like_a_notebook(file.read(NOTEBOOK_PROBE_BYTES))
+
+
+def _is_zip(path: Path) -> bool:
+    """Decide by the contents, because people rename a file to get it past an upload form."""
+    is_notebook = _starts_like_a_notebook(path)
     return zipfile.is_zipfile(path) or (path.suffix.lower() == ".zip" and not is_notebook)
 
 
-class _Reader:
-    piece: Piece
+def _is_course_code(path: Path, in_project_root: bool) -> bool:
+    """Return whether `path` is a copy of a part of the course, and so not the student's work."""
+    if in_project_root and path.name in COURSE_FOLDERS:
+        return True
+    if path.name == "checks":
+        return not any(path.glob("*.ipynb"))
+    return path.name == "build" and (path / "lib/checks").exists()
 
-    def __init__(self, scratch: Path, spoilt: set[Path]) -> None:
-        self.scratch, self.spoilt, self.found = scratch, spoilt, HandedIn()
+
+class _SubmissionReader:
+    """Walks through one student's files, and collects their code in `code`.
+
+    In every method, `label` is the path that the feedback shows, and `zip_depth` is the number of
+    zips that the path is inside.
+    """
+
+    #: The item that is being read.
+    _item: SubmittedItem
+
+    def __init__(self, scratch: Path, damaged_in_download: set[Path]) -> None:
+        self.code = SubmittedCode()
+        #: The labels of the files that are not code.
         self.ignored: list[str] = []
-        self._zips, self._room, self._code = 0, archives.MAX_STUDENT_BYTES, 5 * MAX_CODE
+        self._scratch = scratch
+        self._damaged_in_download = damaged_in_download
+        self._zip_count = 0
+        self._unpacked_bytes_left = archives.MAX_STUDENT_BYTES
+        self._characters_left = MAX_CODE_PER_STUDENT
 
-    def visit(self, path: Path, label: str, zips: int) -> None:
-        label = readable(label)
+    def read_item(self, item: SubmittedItem) -> None:
+        self._item = item
+        # A folder's name is part of the labels only if it says when the folder was submitted.
+        label = "" if item.path.is_dir() and not item.time else item.path.name
+        self._read_path(item.path, label, zip_depth=0)
+
+    def _read_path(self, path: Path, label: str, zip_depth: int) -> None:
+        label = normalize_name(label)
         try:
-            if path in self.spoilt:
-                self._damage(label, "is damaged in the download, or too large", ours=True)
+            if path in self._damaged_in_download:
+                problem = "is damaged in the download, or too large"
+                self._note_damage(label, problem, students_fault=False)
             elif path.is_dir():
-                self._folder(path, label, zips)
+                self._read_folder(path, label, zip_depth)
             elif not path.is_file():
                 self.ignored.append(label)
-            elif path.suffix.lower() in (".zip", ".ipynb") and _is_a_zip(path):
-                self._archive(path, label, zips)
+            elif path.suffix.lower() in (".zip", ".ipynb") and _is_zip(path):
+                self._read_zip(path, label, zip_depth)
             else:
-                self._file(path, label)
+                self._read_file(path, label)
         except OSError as error:
             if is_disk_fault(error):
                 raise
-            self._damage(label or path.name, f"could not be opened ({error.strerror})", ours=True)
+            problem = f"could not be opened ({error.strerror})"
+            self._note_damage(label or path.name, problem, students_fault=False)
 
-    def _damage(self, label: str, what: str, ours: bool = False) -> None:
-        self.found.damaged.append(label)
-        self.found.not_their_fault += [label] * ours
-        self.found.notes.append(f"{label if len(label) < 200 else label[:60] + '…'} {what}")
+    def _note_damage(self, label: str, problem: str, students_fault: bool = True) -> None:
+        self.code.damaged.append(label)
+        if not students_fault:
+            self.code.not_their_fault.append(label)
+        if len(label) >= LONG_LABEL_LENGTH:
+            label = label[:SHORTENED_LABEL_LENGTH] + "…"
+        self.code.notes.append(f"{label} {problem}")
 
-    def _folder(self, folder: Path, label: str, zips: int) -> None:
-        if label.count("/") >= archives.MAX_DEPTH:
-            self._damage(label, f"is more than {archives.MAX_DEPTH} folders deep")
+    def _read_folder(self, folder: Path, label: str, zip_depth: int) -> None:
+        if label.count("/") >= archives.MAX_FOLDER_DEPTH:
+            self._note_damage(label, f"is more than {archives.MAX_FOLDER_DEPTH} folders deep")
             return
-        in_course = (folder / "notebooks").is_dir() and (folder / "Makefile").exists()
+        is_project_root = (folder / "notebooks").is_dir() and (folder / "Makefile").exists()
         for path in sorted(folder.iterdir()):
-            name = f"{label}/{path.name}".removeprefix("/")
-            ours = (path.name == "checks" and not any(path.glob("*.ipynb"))) or (
-                in_course and path.name in COURSE_FOLDERS
-            )
-            ours |= path.name == "build" and (path / "lib/checks").exists()
-            if ours or archives.is_litter(path.name):
+            if _is_course_code(path, is_project_root) or archives.is_tool_file(path.name):
                 continue
+            child_label = f"{label}/{path.name}".removeprefix("/")
             if path.is_symlink():
-                self.found.notes.append(f"{readable(name)} is a link, and was not followed")
-            elif not (path / "pyvenv.cfg").exists():
-                self.visit(path, name, zips)
+                note = f"{normalize_name(child_label)} is a link, and was not followed"
+                self.code.notes.append(note)
+                continue
+            is_virtual_environment = (path / "pyvenv.cfg").exists()
+            if not is_virtual_environment:
+                self._read_path(path, child_label, zip_depth)
 
-    def _archive(self, path: Path, label: str, zips: int) -> None:
-        self._zips += 1
-        folder = self.scratch / f"zip{self._zips}"
+    def _read_zip(self, path: Path, label: str, zip_depth: int) -> None:
+        self._zip_count += 1
+        folder = self._scratch / f"zip{self._zip_count}"
         try:
-            if zips >= MAX_NESTED_ZIPS or self._zips > 200:
-                raise archives.Refused(f"is inside {zips} other zips, or among too many")
-            written, damaged = archives.unpack(path, folder, self._room)
-        except archives.Refused as refusal:
-            self._damage(label, f"was refused: it {refusal}")
+            if zip_depth >= MAX_ZIP_DEPTH or self._zip_count > MAX_ZIPS_PER_STUDENT:
+                raise archives.ArchiveError(f"is inside {zip_depth} other zips, or among too many")
+            unpacked = archives.unpack(path, folder, self._unpacked_bytes_left)
+        except archives.ArchiveError as error:
+            self._note_damage(label, f"was refused: it {error}")
             return
-        self._room -= written
-        for each in damaged:
-            self._damage(f"{label}/{readable(each.name)}", "is damaged, and could not be unpacked")
-        self._folder(folder, label, zips + 1)
+        self._unpacked_bytes_left -= unpacked.bytes_written
+        for damaged in unpacked.damaged:
+            damaged_label = f"{label}/{normalize_name(damaged.name)}"
+            self._note_damage(damaged_label, "is damaged, and could not be unpacked")
+        self._read_folder(folder, label, zip_depth + 1)
 
-    def _file(self, path: Path, label: str) -> None:
-        suffix, script = path.suffix.lower(), ""
-        with path.open("rb") as opened:
-            is_notebook = cells.looks_like_a_notebook(opened.read(4096))
-        if not is_notebook and suffix not in (".ipynb", ".py") and not label.endswith(".py.txt"):
+    def _read_file(self, path: Path, label: str) -> None:
+        suffix = path.suffix.lower()
+        is_notebook = _starts_like_a_notebook(path)
+        if not (is_notebook or suffix in CODE_SUFFIXES or label.endswith(".py.txt")):
             self.ignored.append(label)
             return
         if path.stat().st_size > archives.MAX_FILE_BYTES:
-            self._damage(label, f"is larger than {archives.MAX_FILE_BYTES // 10**6} MB")
+            megabytes = archives.MAX_FILE_BYTES // archives.MEGABYTE
+            self._note_damage(label, f"is larger than {megabytes} MB")
             return
         data = path.read_bytes()
-        if is_notebook or (suffix == ".ipynb" and not re.search(rb"^def \w+\(", data, re.M)):
-            code, whole = cells.notebook_cells(cells.notebook_text(data))
-            if not whole:
-                got = f"its {len(code)} whole code cells were" if code else "none of it could be"
-                self._damage(label, f"is truncated or damaged: {got} read")
+        if suffix == ".ipynb" and not is_notebook:
+            # It is a damaged notebook, unless a `def` shows that it is a renamed script.
+            is_notebook = not re.search(rb"^def \w+\(", data, re.M)
+        if is_notebook:
+            self._read_notebook(data, label)
         else:
-            try:
-                script = decode_source(data)
-            except (SyntaxError, ValueError, LookupError):
-                self._damage(
-                    label, "is not UTF-8 and has no coding line that fits, so Python cannot read it"
-                )
-                return
-            code = cells.script_cells(script)
-        size = sum(map(len, code))
-        if size > min(MAX_CODE, self._code):
-            self._damage(label, f"is beyond the limit of {MAX_CODE:,} characters of code")
-        elif not script.startswith(HEADER):
-            self._code -= size
-            when = self.piece.late, self.piece.time, self.piece.upload
-            self.found.files.append(File(label, code, script if suffix == ".py" else "", *when))
+            self._read_script(data, label, importable=suffix == ".py")
+
+    def _read_notebook(self, data: bytes, label: str) -> None:
+        code_cells, is_intact = cells.notebook_cells(cells.notebook_text(data))
+        if not is_intact:
+            if code_cells:
+                recovered = f"its {len(code_cells)} whole code cells were read"
+            else:
+                recovered = "none of it could be read"
+            self._note_damage(label, f"is truncated or damaged: {recovered}")
+        if self._check_size(code_cells, label):
+            self._add_file(label, code_cells, script="")
+
+    def _read_script(self, data: bytes, label: str, importable: bool) -> None:
+        try:
+            script = decode_source(data)
+        except (SyntaxError, ValueError, LookupError):
+            problem = "is not UTF-8 and has no coding line that fits, so Python cannot read it"
+            self._note_damage(label, problem)
+            return
+        code_cells = cells.script_cells(script)
+        is_from_handout = script.startswith(HEADER)
+        if self._check_size(code_cells, label) and not is_from_handout:
+            self._add_file(label, code_cells, script if importable else "")
+
+    def _check_size(self, code_cells: list[str], label: str) -> bool:
+        """Return whether a file's code is within the limits. If it is not, add a note."""
+        if sum(map(len, code_cells)) <= min(MAX_CODE_PER_FILE, self._characters_left):
+            return True
+        self._note_damage(label, f"is beyond the limit of {MAX_CODE_PER_FILE:,} characters of code")
+        return False
+
+    def _add_file(self, label: str, code_cells: list[str], script: str) -> None:
+        self._characters_left -= sum(map(len, code_cells))
+        item = self._item
+        file = CodeFile(label, code_cells, script, item.late, item.time, item.upload_number)
+        self.code.files.append(file)

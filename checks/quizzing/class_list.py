@@ -1,64 +1,128 @@
-"""Who gets a paper: from a list of names, a spreadsheet, or a course system's gradebook."""
+"""Read who gets a paper, from a list of names, a spreadsheet, or a course system's gradebook."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from checks.grading.sheets import Table
-from checks.quizzing.sampling import Student
+from checks.grading.sheets import CsvTable
+from checks.quizzing.sampling import QuizTaker
 
-#: Headings, in lower case and without spaces or punctuation. Earlier ones are preferred.
-FULL_NAMES = ("fullname", "studentname", "name", "student", "names", "students")
-LAST_NAMES, FIRST_NAMES = ("lastname", "surname", "familyname"), ("firstname", "givenname")
-IDS = "id studentid studentnumber identifier orgdefinedid idnumber username emailaddress email"
-#: Rows of Canvas's gradebook that are nobody.
-NOBODY = ("Points Possible", "Student, Test", "Test Student")
+# Headings, in lower case and without spaces or punctuation. In each tuple, earlier ones are
+# preferred.
+FULL_NAME_HEADINGS = ("fullname", "studentname", "name", "student", "names", "students")
+LAST_NAME_HEADINGS = ("lastname", "surname", "familyname")
+FIRST_NAME_HEADINGS = ("firstname", "givenname")
+ID_HEADINGS = (
+    "id",
+    "studentid",
+    "studentnumber",
+    "identifier",
+    "orgdefinedid",
+    "idnumber",
+    "username",
+    "emailaddress",
+    "email",
+)
+#: The rows of Canvas's gradebook with these names are not students.
+NOT_STUDENTS = ("Points Possible", "Student, Test", "Test Student")
 #: How many rows, such as a title, may stand above the headings.
-ABOVE = 5
-WHOLE_LINE = [0, 1, 2]
-MAX_BYTES, LONGEST_NAME = 20_000_000, 120
+MAX_ROWS_ABOVE_HEADINGS = 5
+#: In a plain list, nobody puts quotes round "Last, First". So one name can span several columns.
+PLAIN_NAME_COLUMNS = (0, 1, 2)
+MAX_CLASS_LIST_BYTES = 20_000_000
+MAX_STUDENT_NAME_LENGTH = 120
 
 
-def read_class(path: Path) -> list[Student]:
-    if path.stat().st_size > MAX_BYTES:
+@dataclass(frozen=True)
+class _ClassListLayout:
+    """Where the students are in a file."""
+
+    student_rows: list[list[str]]
+    name_columns: Sequence[int]
+    id_column: int | None
+
+
+def read_class(path: Path) -> list[QuizTaker]:
+    """Return the students in a file, in its order. Raise `ValueError` if it is not a class list."""
+    if path.stat().st_size > MAX_CLASS_LIST_BYTES:
         raise ValueError(
-            f"{path} is over {MAX_BYTES // 10**6} MB, which is too large for a roster."
+            f"{path} is over {MAX_CLASS_LIST_BYTES // 10**6} MB, which is too large for a roster."
         )
-    rows = [[" ".join(cell.split()) for cell in row] for row in Table.read(path).rows]
-    rows, names, ids = _columns(path, [row for row in rows if any(row)])
-    students, seen = [], set()
-    for row in rows:
-        name, id = (
-            ", ".join(filter(None, (row[n] for n in at if n < len(row)))) for at in (names, ids)
-        )
-        if len(name) > LONGEST_NAME or "\0" in name:
+    rows = [[" ".join(cell.split()) for cell in row] for row in CsvTable.read(path).rows]
+    layout = _detect_layout(path, [row for row in rows if any(row)])
+
+    students = []
+    listed: set[tuple[str, str]] = set()
+    for row in layout.student_rows:
+        name_parts = [_cell_at(row, column) for column in layout.name_columns]
+        name = ", ".join(part for part in name_parts if part)
+        student_id = _cell_at(row, layout.id_column)
+        if len(name) > MAX_STUDENT_NAME_LENGTH or "\0" in name:
             raise ValueError(f'{path} has {name[:40]!r} for a name. Save it as "CSV UTF-8".')
-        # Two lines with one name are two students, unless an id says otherwise.
-        if (name or id) and name not in NOBODY and not (id and (name, id) in seen):
-            students.append(Student(name or id, id))
-            seen.add((name, id))
+        if not (name or student_id) or name in NOT_STUDENTS:
+            continue
+        # Two rows with the same name are two students, unless they also have the same id.
+        if student_id and (name, student_id) in listed:
+            continue
+        listed.add((name, student_id))
+        students.append(QuizTaker(name or student_id, student_id))
     if not students:
         raise ValueError(f"{path} has no students in it.")
     return students
 
 
-def _columns(path: Path, rows: list[list[str]]) -> tuple[list[list[str]], list[int], list[int]]:
-    """The students' rows, the columns of their names, and the column of their ids if any."""
-    for at, row in enumerate(rows[: ABOVE + 1]):
+def _cell_at(row: list[str], column: int | None) -> str:
+    return row[column] if column is not None and column < len(row) else ""
+
+
+def _detect_layout(path: Path, rows: list[list[str]]) -> _ClassListLayout:
+    for index, row in enumerate(rows[: MAX_ROWS_ABOVE_HEADINGS + 1]):
         headings = [re.sub(r"[\W_]", "", cell.casefold()) for cell in row]
-        full, last, first, ids = (
-            [headings.index(each) for each in known if each in headings][:1]
-            for known in (FULL_NAMES, LAST_NAMES, FIRST_NAMES, IDS.split())
-        )
-        if names := last + first if last and first else last + full + first:
-            # In a single column, nobody puts quotes round "Last, First".
-            return rows[at + 1 :], names if len(row) > 1 else WHOLE_LINE, ids
-    # Moodle's worksheet has translated headings, and rows that start like "Participant 5501".
-    numbered = [len(row) > 3 and bool(re.fullmatch(r"\D+\d+", row[0])) for row in rows]
-    if len(rows) > 1 and all(numbered[1:]) and not numbered[0]:
-        return rows[1:], [1], [0]
-    if any(any(row[3:]) or (any(row[1:]) and re.search(r"[\d@]", "".join(row))) for row in rows):
+        if name_columns := _find_name_columns(headings):
+            if len(headings) == 1:
+                name_columns = PLAIN_NAME_COLUMNS
+            id_column = _find_column(headings, ID_HEADINGS)
+            return _ClassListLayout(rows[index + 1 :], name_columns, id_column)
+
+    # Moodle translates its worksheet's headings, so the worksheet is recognised by its other rows.
+    if len(rows) > 1 and not _is_moodle_row(rows[0]) and all(map(_is_moodle_row, rows[1:])):
+        return _ClassListLayout(rows[1:], name_columns=[1], id_column=0)
+
+    if not all(map(_is_only_a_name, rows)):
         raise ValueError(
             f'{path} has several columns, and none is headed "Name", or "First name" and '
             '"Last name". Add that heading, or give a file with one name on each line.'
         )
-    return rows, WHOLE_LINE, []
+    return _ClassListLayout(rows, PLAIN_NAME_COLUMNS, id_column=None)
+
+
+def _find_column(headings: list[str], known_headings: Sequence[str]) -> int | None:
+    for heading in known_headings:
+        if heading in headings:
+            return headings.index(heading)
+    return None
+
+
+def _find_name_columns(headings: list[str]) -> Sequence[int]:
+    """Return the columns that make up a name, with the last name first. There may be none."""
+    last = _find_column(headings, LAST_NAME_HEADINGS)
+    first = _find_column(headings, FIRST_NAME_HEADINGS)
+    if last is not None and first is not None:
+        return [last, first]
+    full = _find_column(headings, FULL_NAME_HEADINGS)
+    return [column for column in (last, full, first) if column is not None]
+
+
+def _is_moodle_row(row: list[str]) -> bool:
+    """Return whether a row has four cells or more, and starts like "Participant 5501"."""
+    return len(row) >= 4 and re.fullmatch(r"\D+\d+", row[0]) is not None
+
+
+def _is_only_a_name(row: list[str]) -> bool:
+    """Return whether a row can be one name that its commas have split into cells."""
+    if any(row[len(PLAIN_NAME_COLUMNS) :]):
+        return False
+    has_several_cells = any(row[1:])
+    has_id_or_email = re.search(r"[\d@]", "".join(row)) is not None
+    return not (has_several_cells and has_id_or_email)

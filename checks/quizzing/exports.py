@@ -1,69 +1,85 @@
-"""A quiz in each format that it leaves in."""
+"""Write a quiz in each of its formats: Canvas, Moodle, HTML for printing, and a CSV key."""
 
 from collections.abc import Mapping, Sequence
 from textwrap import indent
-from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from checks.grading.gradebook import as_text
-from checks.grading.sheets import Table
+from checks.grading.sheets import CsvTable, escape_formula
 from checks.practising.questions import ERROR
-from checks.quizzing.sampling import LETTERS, Item, Option, Paper, Slot
+from checks.quizzing.sampling import CHOICE_LETTERS, AnswerChoice, Paper, QuestionSpec, QuizItem
 
-Bank = Mapping[Slot, Sequence[Item]]
-
-
-def _prose(text: str) -> Markup:
-    """The class keeps Moodle's filters from making links and emoticons out of code."""
-    code = Markup('<span class="nolink"><code>{}</code></span>')
-    parts = enumerate(text.split("`"))
-    return Markup().join(code.format(part) if at % 2 else escape(part) for at, part in parts)
+#: The versions of each question. The course system picks one of them for each student.
+QuestionBank = Mapping[QuestionSpec, Sequence[QuizItem]]
 
 
-def _spelt(option: Option) -> str:
-    return "It raises an error." if option.text == ERROR else f"`{option.text}`"
+def _prose_html(text: str) -> Markup:
+    """Escape text for HTML, and show each part between backticks as code."""
+    # The class "nolink" keeps Moodle's filters from making links and emoticons out of code.
+    code_html = Markup('<span class="nolink"><code>{}</code></span>')
+    html = Markup()
+    for index, part in enumerate(text.split("`")):
+        is_code = index % 2 == 1
+        html += code_html.format(part) if is_code else escape(part)
+    return html
 
 
-_TEMPLATES = Environment(
+def _format_choice(choice: AnswerChoice) -> str:
+    return "It raises an error." if choice.text == ERROR else f"`{choice.text}`"
+
+
+_QUIZ_TEMPLATES = Environment(
     loader=PackageLoader("checks.quizzing"),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(prose=_prose, spelt=_spelt)
-_TEMPLATES.globals["letters"] = LETTERS
+_QUIZ_TEMPLATES.filters.update(prose=_prose_html, format_choice=_format_choice)
+_QUIZ_TEMPLATES.globals["choice_letters"] = CHOICE_LETTERS
 
 
-def filled(template: str, **values: Any) -> bytes:
-    return _TEMPLATES.get_template(template).render(**values).encode()
+def render_template(template: str, **values: object) -> bytes:
+    """Fill in one of the files in `templates/`."""
+    return _QUIZ_TEMPLATES.get_template(template).render(**values).encode()
 
 
-def canvas(title: str, bank: Bank) -> bytes:
-    """A QTI 1.2 package: one quiz, which draws a question from each group."""
+def canvas_package(title: str, bank: QuestionBank) -> bytes:
+    """Return a QTI 1.2 package with one quiz, which picks one version of each question."""
     from text2qti.config import Config
     from text2qti.qti import QTI
     from text2qti.quiz import Quiz
 
     lines = [f"Quiz title: {title}", "Shuffle answers: true", "Show correct answers: false"]
-    for slot, items in bank.items():
+    for spec, items in bank.items():
         lines += ["GROUP", "pick: 1", "points per question: 1"]
-        for version, item in enumerate(items, 1):
-            asked = item.asked
-            body = indent(f"\n```\n{asked.text}\n```\n\n{asked.reminder}", " " * 4)
-            lines += [f"Title: {slot.name}, version {version}", f"1.  {asked.prompt}", body]
-            for letter, option in zip(LETTERS, item.options):
-                lines.append(f"{'*' * option.right}{letter}) {_spelt(option)}")
-                lines += [f"... {option.explanation}"] * (not option.right)
+        for version, item in enumerate(items, start=1):
+            lines += _text2qti_lines(f"{spec.title}, version {version}", item)
         lines.append("END_GROUP")
     return QTI(Quiz("\n".join(lines), config=Config())).zip_bytes()
 
 
-def key_sheet(plan: Sequence[Slot], papers: Sequence[Paper]) -> bytes:
-    rows = [["student", "id", "paper", *(f"q{slot.number}" for slot in plan)]]
+def _text2qti_lines(title: str, item: QuizItem) -> list[str]:
+    """Write one question in text2qti's syntax: `*` marks the right choice, and `...` feedback."""
+    question = item.question
+    body = indent(f"\n```\n{question.text}\n```\n\n{question.reminder}", "    ")
+    lines = [f"Title: {title}", f"1.  {question.prompt}", body]
+    for letter, choice in zip(CHOICE_LETTERS, item.choices):
+        line = f"{letter}) {_format_choice(choice)}"
+        if choice.is_correct:
+            lines.append(f"*{line}")
+        else:
+            lines += [line, f"... {choice.explanation}"]
+    return lines
+
+
+def key_csv(plan: Sequence[QuestionSpec], papers: Sequence[Paper]) -> bytes:
+    """Return a table with a row for each paper: its student, its code and its correct letters."""
+    rows = [["student", "id", "paper", *(f"q{spec.number}" for spec in plan)]]
     for paper in papers:
-        who = as_text(paper.student.name), as_text(paper.student.id)
-        rows.append([*who, paper.code, *(item.letter for item in paper.items)])
-    return Table(rows).to_bytes()
+        name = escape_formula(paper.student.name)
+        student_id = escape_formula(paper.student.id)
+        letters = [item.correct_letter for item in paper.items]
+        rows.append([name, student_id, paper.code, *letters])
+    return CsvTable(rows).to_bytes()

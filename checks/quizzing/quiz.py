@@ -1,4 +1,4 @@
-"""From the command's options to the files in its folder."""
+"""`tensor-course quiz`: check the options, draw the questions, and write the files."""
 
 import re
 from collections.abc import Callable
@@ -8,91 +8,131 @@ from pathlib import Path
 from checks.files import write_whole
 from checks.practising.questions import STEPS
 from checks.practising.topics import TOPICS, topic_called
-from checks.quizzing import exports
 from checks.quizzing.class_list import read_class
-from checks.quizzing.sampling import Paper, Setter, Student, slots
+from checks.quizzing.exports import canvas_package, key_csv, render_template
+from checks.quizzing.sampling import Paper, QuestionSampler, QuizTaker, plan_quiz
 
-FILES = ("canvas.zip", "moodle.xml", "key.html", "key.csv", "answers.html", "papers.html")
-#: In the banks and the papers together.
+QUIZ_FILES = ("canvas.zip", "moodle.xml", "key.html", "key.csv", "answers.html", "papers.html")
+#: In the bank and the papers together.
 MAX_QUESTIONS = 20_000
+MAX_TITLE_LENGTH = 100
 
 
 @dataclass(frozen=True)
 class Order:
+    """The options of `quiz`, as they were typed."""
+
+    #: The folder for the files.
     out: Path
     title: str
+    #: "all", or a list of topics or lesson numbers, such as "gather,04".
     topics: str
+    #: How many operations a question may have, such as "1,2".
     steps: str
+    #: How many questions each student gets.
     questions: int
+    #: How many versions of each question the bank holds.
     versions: int
+    #: The list of the students who get a printed paper.
     roster: Path | None
+    #: How many more papers to print, with no name on them.
     spare: int
     seed: int
 
 
-def set_quiz(order: Order, tick: Callable[[int, int], None] = lambda *_: None) -> list[Paper]:
-    """`tick` is told how many questions are drawn, and out of how many."""
-    topics, title = _topics(order.topics), " ".join(order.title.split())
-    if not (title.isprintable() and 0 < len(title) <= 100):
-        raise ValueError("--title needs 1 to 100 printable characters.")
-    if order.questions < len(topics):
+def set_quiz(
+    options: Order, progress: Callable[[int, int], None] = lambda done, total: None
+) -> list[Paper]:
+    """Write a quiz into its folder, and return the papers.
+
+    `progress` is called with the number of questions drawn so far, and the number in all.
+    """
+    topics = _parse_topics(options.topics)
+    title = _parse_title(options.title)
+    if options.questions < len(topics):
         raise ValueError(
-            f"{order.questions} questions cannot cover {len(topics)} topics. Choose some with "
+            f"{options.questions} questions cannot cover {len(topics)} topics. Choose some with "
             "--topics, or raise --questions."
         )
-    steps = _steps(order.steps)
-    plan = slots(topics, order.questions, steps, order.seed)
-    students = (read_class(order.roster) if order.roster else []) + [Student("")] * order.spare
-    total = len(plan) * (order.versions + len(students))
+    steps = _parse_steps(options.steps)
+    plan = plan_quiz(topics, options.questions, steps, options.seed)
+    students = read_class(options.roster) if options.roster else []
+    students += [QuizTaker(name="") for _ in range(options.spare)]
+    total = len(plan) * (options.versions + len(students))
     if total > MAX_QUESTIONS:
         raise ValueError(
             f"That is {total:,} different questions, and the most is {MAX_QUESTIONS:,}. Ask for "
             "fewer questions or versions, or split the roster."
         )
-    if taken := [name for name in FILES if (order.out / name).exists()]:
-        raise ValueError(
-            f"{order.out} has a quiz already ({', '.join(taken)}), and its key may be needed. "
-            "Choose another --out."
-        )
-    order.out.mkdir(parents=True, exist_ok=True)
+    _create_folder(options.out)
 
-    setter, bank, papers = Setter(order.seed), {}, []
-    for slot in plan:
-        bank[slot] = [setter.item(slot, "bank", version) for version in range(order.versions)]
-        tick(len(bank) * order.versions, total)
+    sampler = QuestionSampler(options.seed)
+    drawn_count = 0
+    bank = {}
+    for spec in plan:
+        bank[spec] = [sampler.draw_item(spec, "bank", index) for index in range(options.versions)]
+        drawn_count += options.versions
+        progress(drawn_count, total)
+    papers = []
     for student in students:
-        papers.append(setter.paper(plan, student))
-        tick(len(plan) * (order.versions + len(papers)), total)
+        papers.append(sampler.draw_paper(plan, student))
+        drawn_count += len(plan)
+        progress(drawn_count, total)
 
-    shared = {"title": title, "plan": plan, "papers": papers, "order": order}
+    printed = {"title": title, "plan": plan, "papers": papers, "options": options}
     files = {
-        "canvas.zip": exports.canvas(title, bank),
-        "moodle.xml": exports.filled("moodle.xml", title=title, bank=bank),
-        "key.html": exports.filled("key.html", topics=topics, steps=steps, **shared),
+        "canvas.zip": canvas_package(title, bank),
+        "moodle.xml": render_template("moodle.xml", title=title, bank=bank),
+        "key.html": render_template("key.html", topics=topics, steps=steps, **printed),
     }
     if papers:
-        files["key.csv"] = exports.key_sheet(plan, papers)
-        files["answers.html"] = exports.filled("papers.html", answered=True, **shared)
-        files["papers.html"] = exports.filled("papers.html", answered=False, **shared)
+        files["key.csv"] = key_csv(plan, papers)
+        files["answers.html"] = render_template("papers.html", with_answers=True, **printed)
+        files["papers.html"] = render_template("papers.html", with_answers=False, **printed)
     for name, data in files.items():
-        write_whole(order.out / name, data)
+        write_whole(options.out / name, data)
     return papers
 
 
-def _listed(text: str) -> list[str]:
+def _create_folder(out: Path) -> None:
+    """Make sure that `out` exists. Raise `ValueError` if it holds a quiz already."""
+    if existing := [name for name in QUIZ_FILES if (out / name).exists()]:
+        raise ValueError(
+            f"{out} has a quiz already ({', '.join(existing)}), and its key may be needed. "
+            "Choose another --out."
+        )
+    out.mkdir(parents=True, exist_ok=True)
+
+
+def _split_list(text: str) -> list[str]:
+    """Split at spaces, commas and semicolons, and return the parts in lower case."""
     return re.findall(r"[^\s,;]+", text.lower())
 
 
-def _topics(text: str) -> list[str]:
-    """A lesson's number stands for its topic. The order in which they are typed does not matter."""
-    by_lesson = {topic.lesson: name for name, topic in TOPICS.items()}
-    chosen = [by_lesson.get(each.zfill(2), each) for each in _listed(text) or [text]]
-    for name in chosen if chosen != ["all"] else ():
-        topic_called(name)
-    return [name for name in TOPICS if name in chosen or chosen == ["all"]]
+def _parse_title(text: str) -> str:
+    title = " ".join(text.split())
+    if not title or len(title) > MAX_TITLE_LENGTH or not title.isprintable():
+        raise ValueError(f"--title needs 1 to {MAX_TITLE_LENGTH} printable characters.")
+    return title
 
 
-def _steps(text: str) -> list[int]:
-    if not (chosen := _listed(text)) or not {*chosen} <= {*map(str, STEPS)}:
+def _parse_topics(text: str) -> list[str]:
+    """Return the chosen topics in the order of `TOPICS`. A lesson's number stands for its topic."""
+    # An empty list is treated as one unknown topic, so that it gets the same error.
+    words = _split_list(text) or [text]
+    if words == ["all"]:
+        return list(TOPICS)
+    topic_of_lesson = {topic.lesson: name for name, topic in TOPICS.items()}
+    chosen = [topic_of_lesson.get(word.zfill(2), word) for word in words]
+    for name in chosen:
+        topic_called(name)  # This raises an error for an unknown topic.
+    return [name for name in TOPICS if name in chosen]
+
+
+def _parse_steps(text: str) -> list[int]:
+    """Return the chosen numbers of steps in ascending order, so that short questions come first."""
+    words = _split_list(text)
+    valid = {str(count) for count in STEPS}
+    if not words or not valid.issuperset(words):
         raise ValueError(f"--steps takes some of 1, 2 and 3, such as 1,2, and not {text!r:.60}.")
-    return sorted(map(int, chosen))
+    return sorted(int(word) for word in words)

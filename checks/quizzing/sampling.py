@@ -1,6 +1,7 @@
-"""Choose what a quiz asks, and draw different questions of those kinds for each reader."""
+"""Plan what a quiz asks, and draw different questions that fit the plan for each student."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,56 +9,67 @@ from checks.practising.questions import ERROR, Question, question, written
 from checks.practising.seeded_random import SeededRandom
 from checks.practising.topics import TOPICS, Kind
 
-LETTERS = "ABCD"
-#: Longer questions are passed over, which evens out the work and lets four fit on a page.
-MAX_LINES = 11
-MAX_TRIES = 2000
+CHOICE_LETTERS = "ABCD"
+#: A question with more code is skipped, which evens out the work and lets four fit on a page.
+MAX_QUESTION_LINES = 11
+#: How many questions are drawn in the search for one that is suitable and new.
+MAX_DRAWS_PER_ITEM = 2000
+MAX_QUESTION_SEED = 2**48
+#: How often the code does raise an error, among the questions that ask whether it does. If this
+#: were left to the generator, "it raises" would be right so often that it would be a good guess.
+ERROR_PROBABILITY = 1 / 3
+#: How many hexadecimal digits a paper's code has.
+PAPER_CODE_DIGITS = 5
 
 
 @dataclass(frozen=True)
-class Slot:
-    """What every student's question of one number has in common."""
+class QuestionSpec:
+    """What one question, such as question 3, has in common on every paper."""
 
     number: int
     topic: str
     kind: Kind
+    #: How many operations its code has.
     steps: int
 
     @property
-    def options(self) -> int:
-        """One step can seldom be misread in three ways."""
+    def choice_count(self) -> int:
+        # A single operation can seldom be misread in three different ways.
         return 3 if self.steps == 1 else 4
 
     @property
-    def name(self) -> str:
-        steps = f"{self.steps} step{'s' * (self.steps > 1)}"
-        return f"Question {self.number:02}: {self.topic}, {self.kind}, {steps}"
+    def title(self) -> str:
+        unit = "steps" if self.steps > 1 else "step"
+        return f"Question {self.number:02}: {self.topic}, {self.kind}, {self.steps} {unit}"
 
 
 @dataclass(frozen=True)
-class Option:
+class AnswerChoice:
     text: str
-    #: The misreading that leads to it. The right option has none.
+    #: The misreading that leads to this choice. It is empty for the correct choice.
     explanation: str = ""
 
     @property
-    def right(self) -> bool:
+    def is_correct(self) -> bool:
         return not self.explanation
 
 
 @dataclass(frozen=True)
-class Item:
-    asked: Question
-    options: Sequence[Option]
+class QuizItem:
+    """A multiple-choice question, with its choices in the order in which they are shown."""
+
+    question: Question
+    choices: Sequence[AnswerChoice]
 
     @property
-    def letter(self) -> str:
-        return LETTERS[[each.right for each in self.options].index(True)]
+    def correct_letter(self) -> str:
+        index = [choice.is_correct for choice in self.choices].index(True)
+        return CHOICE_LETTERS[index]
 
 
 @dataclass(frozen=True)
-class Student:
-    """A spare paper's student has no name."""
+class QuizTaker:
+    """The student who gets a paper. For a spare paper, the name is empty."""
 
     name: str
     id: str = ""
@@ -65,65 +77,98 @@ class Student:
 
 @dataclass(frozen=True)
 class Paper:
-    student: Student
-    items: Sequence[Item]
+    """One student's printed quiz."""
+
+    student: QuizTaker
+    items: Sequence[QuizItem]
 
     @property
     def code(self) -> str:
-        """Printed on the paper and in the key, so that a key from another run shows as one."""
-        parts = [(item.asked.text, [each.text for each in item.options]) for item in self.items]
-        # A spreadsheet would take some codes for numbers, but for the letter.
-        return "P" + hashlib.sha256(repr(parts).encode()).hexdigest()[:5].upper()
+        """A hash of the questions. It is on the paper and in the key, to expose a wrong key."""
+        contents = [
+            (item.question.text, [choice.text for choice in item.choices]) for item in self.items
+        ]
+        digits = hashlib.sha256(repr(contents).encode()).hexdigest()[:PAPER_CODE_DIGITS]
+        # Without the letter, a spreadsheet would read some codes as numbers.
+        return f"P{digits.upper()}"
 
 
-def slots(topics: Sequence[str], count: int, steps: Sequence[int], seed: int) -> list[Slot]:
-    """Topics take turns, kinds are spread as evenly as they allow, and short questions lead."""
-    dice = SeededRandom("slots", seed)
-    order, made = dice.shuffled(topics), list[Slot]()
-    for at in range(count):
-        topic = order[at % len(order)]
-        # Whether memory is shared has two options. A question on a write asks the same with more.
-        kinds = dice.shuffled(each for each in TOPICS[topic].kinds if each != "memory")
-        used, own = [each.kind for each in made], [s.kind for s in made if s.topic == topic]
-        *_, kind = min((own.count(k), used.count(k), n, k) for n, k in enumerate(kinds))
-        made.append(Slot(at + 1, topic, kind, steps[(2 * at + 1) * len(steps) // (2 * count)]))
-    return made
+def plan_quiz(
+    topics: Sequence[str], question_count: int, step_counts: Sequence[int], seed: int
+) -> list[QuestionSpec]:
+    """Choose the topic, the kind and the number of steps of each question.
+
+    The topics take turns, and the kinds are spread as evenly as the topics allow. Each of
+    `step_counts` gets an equal share of the questions, in the given order.
+    """
+    rng = SeededRandom("slots", seed)
+    topic_order = rng.shuffled(topics)
+    plan: list[QuestionSpec] = []
+    for index in range(question_count):
+        topic = topic_order[index % len(topic_order)]
+        # "Is memory shared?" has only two choices. A question on assignment tests the same idea.
+        kinds = rng.shuffled(kind for kind in TOPICS[topic].kinds if kind != "memory")
+        kind = _least_used_kind(kinds, topic, plan)
+        # This is floor((index + 0.5) / question_count * len(step_counts)), in exact arithmetic.
+        share = (2 * index + 1) * len(step_counts) // (2 * question_count)
+        plan.append(QuestionSpec(index + 1, topic, kind, step_counts[share]))
+    return plan
 
 
-class Setter:
-    """Never gives the same question twice."""
+def _least_used_kind(kinds: Sequence[Kind], topic: str, plan: list[QuestionSpec]) -> Kind:
+    """Return the kind that is rarest in `topic` so far, and then the rarest in the whole plan."""
+    uses_in_topic = Counter(spec.kind for spec in plan if spec.topic == topic)
+    uses_in_plan = Counter(spec.kind for spec in plan)
+    return min(kinds, key=lambda kind: (uses_in_topic[kind], uses_in_plan[kind]))
+
+
+class QuestionSampler:
+    """Draws multiple-choice questions, and never returns the same question twice."""
 
     def __init__(self, seed: int) -> None:
-        self.seed = seed
-        self._given: set[str] = set()
+        self._seed = seed
+        self._used_texts: set[str] = set()
 
-    def item(self, slot: Slot, *reader: object) -> Item:
-        dice = SeededRandom(self.seed, slot.number, *reader)
-        # Left to chance, "it raises" would be right so often that it paid to guess it.
-        fails = slot.kind == "raises" and dice.chance(1 / 3)
-        for _ in range(MAX_TRIES):
-            asked = question(slot.topic, dice.between(0, 2**48), kind=slot.kind, steps=slot.steps)
-            if isinstance(asked.answer, Exception) != fails:
+    def draw_item(self, spec: QuestionSpec, *recipient: str | int) -> QuizItem:
+        """Draw a question that fits `spec`.
+
+        `recipient` identifies a student or a version in the bank. It is part of the random seed, so
+        each recipient has a random sequence of their own.
+        """
+        rng = SeededRandom(self._seed, spec.number, *recipient)
+        should_raise = spec.kind == "raises" and rng.chance(ERROR_PROBABILITY)
+        for _ in range(MAX_DRAWS_PER_ITEM):
+            question_seed = rng.between(0, MAX_QUESTION_SEED)
+            drawn = question(spec.topic, question_seed, kind=spec.kind, steps=spec.steps)
+            if isinstance(drawn.answer, Exception) != should_raise:
                 continue
-            wrong, text = _wrong_options(asked, slot.options - 1), asked.text
-            if wrong and text not in self._given and text.count("\n") < MAX_LINES:
-                self._given.add(text)
-                return Item(asked, dice.shuffled([Option(written(asked.answer)), *wrong]))
+            wrong_choices = _wrong_choices(drawn, spec.choice_count - 1)
+            text = drawn.text
+            line_count = text.count("\n") + 1
+            if wrong_choices and text not in self._used_texts and line_count <= MAX_QUESTION_LINES:
+                self._used_texts.add(text)
+                correct_choice = AnswerChoice(written(drawn.answer))
+                return QuizItem(drawn, rng.shuffled([correct_choice, *wrong_choices]))
         raise ValueError(
-            f"There are too few different questions for this many students ({slot.name}). "
+            f"There are too few different questions for this many students ({spec.title}). "
             "Choose more topics, more steps or fewer questions."
         )
 
-    def paper(self, plan: Sequence[Slot], student: Student) -> Paper:
-        return Paper(student, [self.item(slot, student.id, student.name) for slot in plan])
+    def draw_paper(self, plan: Sequence[QuestionSpec], student: QuizTaker) -> Paper:
+        return Paper(student, [self.draw_item(spec, student.id, student.name) for spec in plan])
 
 
-def _wrong_options(asked: Question, count: int) -> list[Option]:
-    """That many, or none. An error is on offer exactly where the prompt asks about one."""
-    found = [Option(written(each.answer), each.explanation) for each in asked.misreadings]
-    options = [each for each in found if each.text != ERROR]
-    if asked.kind == "raises" and not isinstance(asked.answer, Exception):
-        if len(options) == len(found):
+def _wrong_choices(drawn: Question, count: int) -> list[AnswerChoice]:
+    """Return `count` wrong choices from the question's misreadings, or [] if it has too few.
+
+    "It raises an error" is a choice if, and only if, the prompt asks whether the code does.
+    """
+    choices = [AnswerChoice(written(each.answer), each.explanation) for each in drawn.misreadings]
+    errors = [choice for choice in choices if choice.text == ERROR]
+    allowed = [choice for choice in choices if choice.text != ERROR]
+    needs_error_choice = drawn.kind == "raises" and not isinstance(drawn.answer, Exception)
+    if needs_error_choice:
+        if not errors:
             return []
-        options = sorted(found, key=lambda each: each.text != ERROR)
-    return options[:count] if len(options) >= count else []
+        allowed = errors + allowed
+    return allowed[:count] if len(allowed) >= count else []

@@ -10,9 +10,9 @@ from nbconvert import PythonExporter
 
 from checks.catalog import built_in
 from checks.grading import archives
-from checks.grading.downloads import one_submission, submissions
-from checks.grading.find_answers import find_work
-from checks.grading.submitted_code import read
+from checks.grading.downloads import find_submissions, single_submission
+from checks.grading.find_answers import find_answers
+from checks.grading.submitted_code import read_submission
 from tests.grading.students import ROOT, as_bytes, solved_cells, worked, write, zipped
 
 NAME = "04_index_add_pitfalls"
@@ -20,8 +20,9 @@ FILE, CLEAN, BLANK = f"{NAME}.ipynb", as_bytes(worked(NAME)), as_bytes(worked(NA
 
 
 def work_in(folder, files):
-    handed = read(one_submission(write(folder / "ann", files), "ann"), folder / "scratch")
-    return find_work(handed, built_in().numbered("04"))
+    submission = single_submission(write(folder / "ann", files), "ann")
+    code = read_submission(submission, folder / "scratch")
+    return find_answers(code, built_in().numbered("04"))
 
 
 def with_cells(change):
@@ -79,7 +80,7 @@ MESSY = {
 @pytest.mark.parametrize("files", MESSY.values(), ids=MESSY)
 def test_a_messy_file_gives_the_same_code_and_no_note(files, tmp_path):
     def code(work):
-        return {each.exercise: sorted(set(each.code)) for each in work.tries}
+        return {each.exercise: sorted(set(each.code)) for each in work.candidates}
 
     messy = work_in(tmp_path / "messy", files())
     assert code(messy) == code(work_in(tmp_path / "clean", {FILE: CLEAN}))
@@ -88,25 +89,24 @@ def test_a_messy_file_gives_the_same_code_and_no_note(files, tmp_path):
 
 def test_a_truncated_file_is_named_and_its_whole_cells_are_read(tmp_path):
     work = work_in(tmp_path, {FILE: CLEAN[: CLEAN.index(b"def segment_mean")]})
-    assert [each.exercise for each in work.tries] == ["segment_sum", "add_columns_"]
-    assert work.otherwise["segment_mean"].state == "unreadable"
+    assert [each.exercise for each in work.candidates] == ["segment_sum", "add_columns_"]
+    assert work.fallback_outcomes["segment_mean"].state == "unreadable"
     assert f"{FILE} is truncated" in work.notes[0]
 
 
 def test_the_cells_after_a_merge_conflict_are_read(tmp_path):
     work = work_in(tmp_path, {FILE: CLEAN.replace(b'"metadata"', b'<<<<<<< HEAD\n"metadata"', 1)})
-    assert len(work.tries) == 7 and "damaged" in work.notes[0]
+    assert len(work.candidates) == 7 and "damaged" in work.notes[0]
 
 
 @pytest.mark.parametrize("content", [b"", b"\0\xff" * 99, b"[]", b'{"cells": 3}', b"[" * 10**5])
 def test_a_file_that_is_no_notebook_is_unreadable(content, tmp_path):
-    assert work_in(tmp_path, {FILE: content}).otherwise["segment_sum"].state == "unreadable"
+    assert work_in(tmp_path, {FILE: content}).fallback_outcomes["segment_sum"].state == "unreadable"
 
 
 def test_another_lessons_damage_leaves_this_one_missing(tmp_path):
-    assert (
-        work_in(tmp_path, {"03_gather_4d.ipynb": "{"}).otherwise["segment_sum"].state == "missing"
-    )
+    work = work_in(tmp_path, {"03_gather_4d.ipynb": "{"})
+    assert work.fallback_outcomes["segment_sum"].state == "missing"
 
 
 def test_a_pdf_alone_is_named(tmp_path):
@@ -117,7 +117,7 @@ def test_a_link_is_not_followed(tmp_path):
     write(tmp_path, {"elsewhere.ipynb": CLEAN, "ann/empty.txt": ""})
     (tmp_path / "ann" / FILE).symlink_to(tmp_path / "elsewhere.ipynb")
     work = work_in(tmp_path, {})
-    assert not work.tries and "is a link" in work.notes[0]
+    assert not work.candidates and "is a link" in work.notes[0]
 
 
 DOWNLOADS = {
@@ -201,12 +201,12 @@ def test_students_are_found_in_a_folder_or_a_zip(files, expected, wrapper, tmp_p
             {wrapper + name: each for name, each in files.items()} | {"__MACOSX/._x": ""}
         )
         source = write(tmp_path, {"in.zip": packed}) / "in.zip"
-    assert {each.student: len(each.pieces) for each in submissions(source, tmp_path)} == expected
+    assert {each.label: len(each.items) for each in find_submissions(source, tmp_path)} == expected
 
 
 def test_a_zip_of_one_student_is_not_taken_for_a_class(tmp_path):
     write(tmp_path, {"in.zip": zipped({f"ann/{FILE}": "", "ann/helpers.py": ""})})
-    assert [each.student for each in submissions(tmp_path / "in.zip", tmp_path)] == ["ann"]
+    assert [each.label for each in find_submissions(tmp_path / "in.zip", tmp_path)] == ["ann"]
 
 
 @pytest.mark.parametrize(
@@ -222,10 +222,10 @@ def test_a_zip_of_one_student_is_not_taken_for_a_class(tmp_path):
     ],
 )
 def test_a_bad_archive_is_refused_before_anything_is_written(files, said, tmp_path, monkeypatch):
-    monkeypatch.setattr(archives, "MAX_ENTRIES", 5)
+    monkeypatch.setattr(archives, "MAX_STUDENT_ENTRIES", 5)
     monkeypatch.setattr(archives, "MAX_FILE_BYTES", 2_000_000)
     write(tmp_path, {"a.zip": zipped({"first.py": "", **files})})
-    with pytest.raises(archives.Refused, match=said):
+    with pytest.raises(archives.ArchiveError, match=said):
         archives.unpack(tmp_path / "a.zip", tmp_path / "deep/out", 5_000_000)
     assert [path.name for path in tmp_path.iterdir()] == ["a.zip"]
 
@@ -233,21 +233,21 @@ def test_a_bad_archive_is_refused_before_anything_is_written(files, said, tmp_pa
 def test_one_students_bad_archive_is_a_note_and_the_whole_classes_an_error(tmp_path):
     bad = zipped({"../x.py": ""})
     work = work_in(tmp_path, {"bad.zip": bad, FILE: CLEAN})
-    assert "bad.zip was refused" in work.notes[0] and len(work.tries) == 7
+    assert "bad.zip was refused" in work.notes[0] and len(work.candidates) == 7
     with pytest.raises(ValueError, match="leads out of it.*nothing was graded"):
-        submissions(tmp_path / "ann/bad.zip", tmp_path)
+        find_submissions(tmp_path / "ann/bad.zip", tmp_path)
 
 
 def test_a_large_file_that_is_not_work_is_passed_over(tmp_path, monkeypatch):
     monkeypatch.setattr(archives, "MAX_FILE_BYTES", 2_000_000)
     work = work_in(tmp_path, {"a.zip": zipped({FILE: CLEAN, "demo.mp4": bytes(3_000_000)})})
-    assert len(work.tries) == 7 and work.notes == []
+    assert len(work.candidates) == 7 and work.notes == []
 
 
 def test_a_script_that_python_could_not_read_is_named_with_the_cause(tmp_path):
     work = work_in(tmp_path, {"a.py": "# résumé\ndef segment_sum(): pass".encode("cp1252")})
     assert "a.py is not UTF-8" in work.notes[0]
-    assert work.otherwise["segment_sum"].state == "unreadable"
+    assert work.fallback_outcomes["segment_sum"].state == "unreadable"
 
 
 @pytest.mark.parametrize("line", ["K = K + 1", "K += 1", "T[{n}] = K", "def f{n}(): return K"])

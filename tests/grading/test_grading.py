@@ -171,17 +171,17 @@ def test_grading_works_without_fork(tmp_path, monkeypatch):
 
 def test_an_interrupted_run_resumes_with_its_seed_and_writes_no_gradebook(tmp_path, monkeypatch):
     source = write(tmp_path / "in", {f"{n}/a.py": RIGHT for n in range(4)})
-    out, real, seeds = tmp_path / "out", marking.Marker.outcomes, []
+    out, real, seeds = tmp_path / "out", marking.Grader.mark, []
 
-    def counted(marker, work):
-        if not work.tries:
-            return real(marker, work)
+    def counted(grader, answers):
+        if not answers.candidates:
+            return real(grader, answers)
         if len(seeds) == 2 and not resumed:
             raise KeyboardInterrupt
-        seeds.append(marker.suites["last_column"].seed)
-        return real(marker, work)
+        seeds.append(grader.suites["last_column"].seed)
+        return real(grader, answers)
 
-    monkeypatch.setattr(marking.Marker, "outcomes", counted)
+    monkeypatch.setattr(marking.Grader, "mark", counted)
     resumed = False
     with pytest.raises(KeyboardInterrupt):
         grading.grade(grading.Request(source, out, "00"))
@@ -330,7 +330,7 @@ def test_damage_in_the_class_zip_is_not_the_students_zero(tmp_path):
     [
         ("checks.grading.marking.judge", ZeroDivisionError(), "The checker failed"),
         ("checks.grading.archives._extract", OSError(errno.ENOSPC, "No space"), "disk error"),
-        ("checks.grading.class_run.find_work", KeyError(), "The grader failed"),
+        ("checks.grading.class_run.find_answers", KeyError(), "The grader failed"),
     ],
 )
 def test_our_own_fault_is_ungraded_until_a_later_run(target, error, words, tmp_path):

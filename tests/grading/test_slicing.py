@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from checks.grading.slicing import Program
+from checks.grading.slicing import ProgramSlicer
 from checks.grading.worker import define
 
 LESSON = "05_slice_replacement"
@@ -63,17 +63,17 @@ NOTEBOOKS = {
 }
 
 
-def last_reading(cells):
+def last_slice(cells):
     """The last definition, with its helpers as they stand at the end."""
-    readings = Program(cells).readings("f", LESSON)
-    own = [[code for code in each if re.search(r"\bf\b", code)] for each in readings]
-    return [each for each, its in zip(readings, own) if its == own[0]][-1]
+    slices = ProgramSlicer(cells).program_slices("f", LESSON)
+    own = [[code for code in each if re.search(r"\bf\b", code)] for each in slices]
+    return [each for each, its in zip(slices, own) if its == own[0]][-1]
 
 
 @pytest.mark.parametrize("cells", NOTEBOOKS.values(), ids=NOTEBOOKS)
 def test_an_answer_gets_what_it_needs_and_nothing_else(cells):
     names = {"boom": lambda: pytest.fail("This statement should not have been run.")}
-    assert define("f", last_reading(cells), names) == []
+    assert define("f", last_slice(cells), names) == []
     assert names["f"]() == 1
 
 
@@ -87,13 +87,13 @@ def test_an_answer_gets_what_it_needs_and_nothing_else(cells):
         ["def f(): return int(F.relu(torch.tensor(1)))", "N, F = 2, 3"],
     ],
 )
-def test_a_name_that_is_used_again_below_gives_a_reading_as_at_the_check(cells):
-    at_check, at_end = Program(cells).readings("f", LESSON)
+def test_a_name_that_is_used_again_below_gives_a_slice_as_at_the_check(cells):
+    at_check, at_end = ProgramSlicer(cells).program_slices("f", LESSON)
     names = {}
     assert define("f", at_check, names) == [] and names["f"]() == 1 and cells[-1] in at_end
 
 
 def test_a_stub_and_a_syntax_error_are_told_from_an_attempt():
-    assert Program([STUB]).has_stub("f") and not Program([STUB]).readings("f")
-    assert "`return (`" in Program([STUB, "def f():\n    return ("]).syntax_error("f")
-    assert not Program(["'def f(): pass'", "# def f():", "f = 3"]).readings("f")
+    assert ProgramSlicer([STUB]).has_stub("f") and not ProgramSlicer([STUB]).program_slices("f")
+    assert "`return (`" in ProgramSlicer([STUB, "def f():\n    return ("]).syntax_error("f")
+    assert not ProgramSlicer(["'def f(): pass'", "# def f():", "f = 3"]).program_slices("f")

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from checks.grading.sheets import Table
+from checks.grading.sheets import CsvTable
 from tests.commands import run
 from tests.grading.students import RIGHT, ROOT, WRONG, gradebook, graded, totals, write
 
@@ -181,4 +181,4 @@ def test_one_regrade_in_such_a_folder_keeps_the_others_and_their_pages(tmp_path)
 def test_a_sheet_in_another_encoding_is_named(tmp_path):
     (tmp_path / "a.csv").write_bytes("student\nJosé".encode("cp1252"))
     with pytest.raises(ValueError, match="CSV UTF-8"):
-        Table.read(tmp_path / "a.csv")
+        CsvTable.read(tmp_path / "a.csv")

@@ -14,7 +14,7 @@ from moodle_xml_parser.parser import parse_file
 from checks.practising.questions import ERROR, written
 from checks.practising.topics import TOPICS
 from checks.quizzing import sampling
-from checks.quizzing.sampling import Setter, Slot, slots
+from checks.quizzing.sampling import QuestionSampler, QuestionSpec, plan_quiz
 from tests.commands import run
 
 TITLE = 'Q&A <b>1</b> / "views" ]]> $x$'
@@ -165,29 +165,30 @@ def test_a_seed_of_its_own_is_told_and_spare_papers_need_no_roster(tmp_path):
 
 def test_a_plan_covers_its_topics_and_kinds_and_grows_longer():
     for seed in range(20):
-        plan = slots(list(TOPICS), 8, [1, 2, 3], seed)
+        plan = plan_quiz(list(TOPICS), 8, [1, 2, 3], seed)
         assert {each.topic for each in plan} == {*TOPICS}
         assert [each.steps for each in plan] == [1, 1, 1, 2, 2, 3, 3, 3]
         assert max(Counter(each.kind for each in plan).values()) <= 3
-        assert len({each.kind for each in slots(["gather"], 4, [2], seed)}) == 4
+        assert len({each.kind for each in plan_quiz(["gather"], 4, [2], seed)}) == 4
 
 
 def test_wrong_options_are_misreadings_and_an_error_is_no_safe_guess():
-    items = [Setter(0).item(Slot(1, "stack", "raises", 1), n) for n in range(45)]
+    spec = QuestionSpec(1, "stack", "raises", 1)
+    items = [QuestionSampler(0).draw_item(spec, n) for n in range(45)]
     for item in items:
-        assert (item.asked.kind, item.asked.steps, len(item.options)) == ("raises", 1, 3)
-        misread = {(written(each.answer), each.explanation) for each in item.asked.misreadings}
-        assert sum((each.text, each.explanation) in misread for each in item.options) == 2
-        assert ERROR in [each.text for each in item.options]
-    assert 8 < sum(isinstance(item.asked.answer, Exception) for item in items) < 23
+        assert (item.question.kind, item.question.steps, len(item.choices)) == ("raises", 1, 3)
+        misread = {(written(each.answer), each.explanation) for each in item.question.misreadings}
+        assert sum((each.text, each.explanation) in misread for each in item.choices) == 2
+        assert ERROR in [each.text for each in item.choices]
+    assert 8 < sum(isinstance(item.question.answer, Exception) for item in items) < 23
 
 
 def test_it_stops_when_the_questions_run_out(monkeypatch):
-    setter, slot = Setter(0), Slot(1, "views", "value", 1)
-    only = setter.item(slot).asked
+    sampler, spec = QuestionSampler(0), QuestionSpec(1, "views", "value", 1)
+    only = sampler.draw_item(spec).question
     monkeypatch.setattr(sampling, "question", lambda *_, **__: only)
     with pytest.raises(ValueError, match="too few different questions"):
-        setter.item(slot)
+        sampler.draw_item(spec)
 
 
 def test_a_quiz_is_never_written_over(quiz):
