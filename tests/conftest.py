@@ -61,4 +61,4 @@ def shown(monkeypatch):
 @pytest.fixture(autouse=True)
 def no_fault_of_ours_is_hidden(monkeypatch):
     monkeypatch.setattr("checks.judging.judge.FORGIVING", False)
-    monkeypatch.setattr("checks.pitfalls.evaluation.FORGIVING", False)
+    monkeypatch.setattr("checks.pitfalls.evaluation.IGNORE_RULE_ERRORS", False)

@@ -1,291 +1,266 @@
-"""One torch call, with its real arguments and the user's own words for them."""
+"""One torch call, as a rule sees it: its real arguments, and the user's code for them."""
 
 import ast
+import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from types import FrameType
-from typing import Any
+from typing import TYPE_CHECKING, SupportsIndex, TypeVar
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from checks.pitfalls.argument_syntax import LAYER, ArgumentNodes, argument_nodes
+from checks.pitfalls.arguments import ArgumentKey, GivenArguments, Value, bind, part_key
 from checks.pitfalls.tensor_notes import TensorNotes
+from checks.runtime import operation_groups as groups
 from checks.runtime.call_site import CallSite
-from checks.runtime.formatting import dtype_name, shape_of
+from checks.runtime.formatting import dtype_name
+from checks.runtime.operations import operation_of
 
-# Families of calls, as a rule names them.
-BY_SLICE = "index_add index_copy index_reduce"
-SCATTERS = "scatter scatter_add scatter_reduce"
-BY_ELEMENT = f"gather {SCATTERS}"
-ALONG_A_DIM = f"take_along_dim index_select index_fill {BY_SLICE} {BY_ELEMENT}"
-FIXED_JOINS = "vstack row_stack hstack dstack column_stack"
-JOINS = f"stack cat {FIXED_JOINS}"
-BRACKETS = "getitem setitem index_put"
-MASKED = "masked_fill masked_scatter masked_select where"
-CLASS_LOSSES = "cross_entropy nll_loss"
-PAIR_LOSSES = (
-    "mse_loss l1_loss smooth_l1_loss huber_loss binary_cross_entropy "
-    "binary_cross_entropy_with_logits"
-)
-LAYERS = f"embedding embedding_bag {CLASS_LOSSES} {PAIR_LOSSES}"
-COMPARISONS = "eq ne lt le gt ge"
-ELEMENTWISE = f"add sub rsub mul div and or xor maximum minimum {COMPARISONS}"
-#: Not a call of torch's: it stands for every call that writes in place.
-WRITES = "write"
+if TYPE_CHECKING:
+    from checks.pitfalls.index_parts import IndexPart
 
-SIGNATURES = {
-    "getitem": "input index",
-    "setitem": "input index source",
-    "index_put": "input index source accumulate",
-    "take_along_dim": "input index dim",
-    **dict.fromkeys(["gather", "index_select"], "input dim index"),
-    **dict.fromkeys(
-        ["index_add", "index_copy", "index_fill", "scatter", "scatter_add"],
-        "input dim index source",
-    ),
-    **dict.fromkeys(["index_reduce", "scatter_reduce"], "input dim index source reduce"),
-    **dict.fromkeys(["masked_fill", "masked_scatter"], "input mask source"),
-    **dict.fromkeys(JOINS.split(), "tensors dim"),
-    "new_full": "input size source",
-    **dict.fromkeys(["view", "reshape", "expand"], "input"),
-    **dict.fromkeys(["tensor", "as_tensor"], "data"),
-    "interpolate": "input size scale_factor mode align_corners",
-    "pad": "input pad mode value",
-    "masked_select": "input mask",
-    "where": "mask input source",
-    "embedding": "index input",
-    "embedding_bag": "index input offsets",
-    "one_hot": "index num_classes",
-    **dict.fromkeys(f"{CLASS_LOSSES} {PAIR_LOSSES}".split(), "input target"),
-    **dict.fromkeys(["topk", "kthvalue"], "input k dim"),
-    **dict.fromkeys(
-        "sort argsort argmax argmin max min amax amin sum mean var std median softmax log_softmax "
-        "squeeze unsqueeze".split(),
-        "input dim",
-    ),
-    "repeat_interleave": "input repeats dim",
-    **dict.fromkeys(["repeat", "tile", "permute"], "input"),
-    **dict.fromkeys(["split", "split_with_sizes"], "input sections dim"),
-    "narrow": "input dim start length",
-    "multinomial": "input num_samples replacement",
-    "scaled_dot_product_attention": "input key source attn_mask",
-}
-SYNONYMS = {
-    "indices": "index",
-    "src": "source",
-    "values": "source",
-    "other": "source",
-    "fill_value": "source",
-    "axis": "dim",
-    "condition": "mask",
-    "query": "input",
-    "split_size_or_sections": "sections",
-}
-OTHER_NAMES = {
-    **{"iadd": "add_", "isub": "sub_", "imul": "mul_", "itruediv": "div_", "idiv": "div_"},
-    **{"iand": "and_", "ior": "or_", "rand": "and", "ror": "or", "rxor": "xor"},
-    **{"bitwise_and": "and", "bitwise_or": "or", "bitwise_xor": "xor"},
-    **{"truediv": "div", "true_divide": "div"},
-    **{"concat": "cat", "concatenate": "cat", "bitwise_not": "invert", "argwhere": "nonzero"},
-}
+StateType = TypeVar("StateType")
+#: A message repeats the user's code for an argument, or for a call, only up to this length.
+MAX_QUOTED_ARGUMENT = 48
+MAX_QUOTED_CALL = 60
 
 
-@cache
-def named(name: str) -> tuple[str, bool]:
-    """The name by which rules know a function of torch's, and whether it writes in place."""
-    bare = name.strip("_") if name.endswith("__") else name
-    # To a rule, `x.bool()` and `bool(x)` are different calls.
-    bare = "number" if name in ("__bool__", "__int__", "__float__", "__index__") else bare
-    bare = OTHER_NAMES.get(bare, bare)
-    return bare.removesuffix("_"), bare.endswith("_") or bare == "setitem"
-
-
-def bind(op: str, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
-    """Arguments, or their syntax, by name. Those past the signature are `extra0`, `extra1`, ..."""
-    names = SIGNATURES.get(op, "input source").split()
-    if not kwargs and len(args) <= len(names):
-        return dict(zip(names, args))
-    names += [f"extra{number}" for number in range(len(args) - len(names))]
-    synonyms = SYNONYMS | ({} if op == "pad" else {"value": "source"})
-    if op.startswith("embedding"):
-        synonyms |= {"input": "index", "weight": "input"}
-    return dict(zip(names, args)) | {synonyms.get(key, key): each for key, each in kwargs.items()}
+class NotApplicable(Exception):
+    """A rule read an argument as a type that it does not have. The rule is then skipped."""
 
 
 @dataclass(eq=False)
 class Call:
-    """`call.index` is that argument, or None. `call["index"]` is how the user wrote it."""
+    """A call that is about to run, or that has just raised an error.
 
+    A user can pass anything, so there are two ways to read an argument:
+
+    - `call.index` and the other typed properties give a tensor or an int. If the argument is
+      missing or has another type, they raise `NotApplicable`, and the rule is skipped.
+    - `call.given.index` gives whatever was passed, or None. Use it for a rule about a wrong type,
+      and for an optional argument.
+    """
+
+    #: The function's own name, such as `index_add_` or `__getitem__`.
     name: str
-    args: Sequence[Any]
-    kwargs: dict[str, Any]
+    args: Sequence[object]
+    kwargs: Mapping[str, object]
     site: CallSite
     #: The calls that the same statement has just made.
     earlier: Sequence["Call"] = ()
-    #: Whatever rules want to remember from call to call, each under a key of its own.
-    memory: dict[str, Any] = field(default_factory=dict)
-    lineage: TensorNotes = field(default_factory=TensorNotes)
-    #: The user's frame, for as long as the rules are looking.
+    #: What rules remember from one call to the next. See `state`.
+    states: dict[type, object] = field(default_factory=dict)
+    notes: TensorNotes = field(default_factory=TensorNotes)
+    #: The user's frame. It is kept only while the rules look at the call.
     frame: FrameType | None = None
-    result: Any = None
+    #: What the call returned, once it has run.
+    returned: object = None
     error: BaseException | None = None
-    #: For `where`, whose method takes its arguments in another order than its function.
-    is_method: bool = False
-    #: False if a library made the call, on behalf of the user's line.
-    own: bool = True
-    #: What stands between the brackets, once a rule has asked.
-    parts: Any = None
+    #: `x.where(mask, y)` takes its arguments in another order than `torch.where(mask, x, y)`.
+    is_where_method: bool = False
+    #: False if a library made the call, while the user's line was running.
+    in_user_code: bool = True
+    #: The cache of `index_parts.index_parts`.
+    parts: "list[IndexPart] | None" = field(default=None, init=False)
 
     def __post_init__(self) -> None:
-        self.op, in_place = named(self.name)
-        self.in_place = in_place or self.kwargs.get("inplace") is True
+        self.operation = operation_of(self.name)
+        #: The operation's name: `index_add` for `index_add_`, and `getitem` for `x[i]`.
+        self.op = self.operation.name
+        self.in_place = self.operation.in_place or self.kwargs.get("inplace") is True
         self.grad_enabled = torch.is_grad_enabled()
 
+    # The arguments and the result.
+
+    def bind(self, args: Sequence[Value], kwargs: Mapping[str, Value]) -> dict[ArgumentKey, Value]:
+        """Name arguments, or their syntax, as the parameters of this call."""
+        bound = bind(self.operation, args, kwargs)
+        if self.is_where_method and "input" in bound:
+            bound["mask"], bound["input"] = bound["input"], bound["mask"]
+        return bound
+
     @cached_property
-    def values(self) -> dict[str, Any]:
-        values = bind(self.op, self.args, self.kwargs)
-        if self.op in ("getitem", "setitem", "index_put"):
+    def values(self) -> dict[ArgumentKey, object]:
+        """Every argument that was passed. Each part of an index has a key of its own too."""
+        values = self.bind(self.args, self.kwargs)
+        if self.op in groups.INDEXING:
             index = values.get("index")
-            is_several = isinstance(index, tuple) or (
-                self.op == "index_put" and isinstance(index, list)
-            )
-            parts: Any = index if is_several else [index]
-            values |= {f"index{number}": part for number, part in enumerate(parts)}
-        if self.op == "where" and self.is_method and "input" in values:
-            values["mask"], values["input"] = values["input"], values["mask"]
+            if isinstance(index, tuple) or (isinstance(index, list) and self.op == "index_put"):
+                values.update({part_key(number): part for number, part in enumerate(index)})
+            else:
+                values[part_key(0)] = index
         return values
 
-    def __getattr__(self, parameter: str) -> Any:
-        if parameter.startswith("_") or parameter in ("values", "nodes"):
-            raise AttributeError(parameter)
-        return self.values.get(parameter)
-
     @cached_property
-    def nodes(self) -> dict[str, ast.expr]:
-        """The syntax of each argument. Empty if the user's line made this call only indirectly."""
-        node, statement = self.site.node, self.site.statement
-        nodes: dict[str, ast.expr] = {}
-        if isinstance(node, ast.Subscript) and self.op in ("getitem", "setitem"):
-            nodes = {"input": node.value, "index": node.slice}
-            if self.op == "setitem" and isinstance(statement, ast.Assign):
-                nodes |= _assigned(statement, node)
-        elif isinstance(node, ast.AugAssign) and self.in_place:
-            nodes = {"input": node.target, "source": node.value}
-        elif isinstance(node, ast.Call) and _last_name(node.func) == self.name:
-            keywords = {each.arg or "": each.value for each in node.keywords}
-            if "" in keywords or any(isinstance(each, ast.Starred) for each in node.args):
-                return {}
-            is_method = isinstance(node.func, ast.Attribute) and len(self.args) > len(node.args)
-            receiver = [getattr(node.func, "value", node)] if is_method else []
-            nodes = bind(self.op, [*receiver, *node.args], keywords)
-            if self.op == "where" and self.is_method and "input" in nodes:
-                nodes["mask"], nodes["input"] = nodes["input"], nodes["mask"]
-        elif isinstance(node, ast.Call) and self.own and self.op in LAYERS.split():
-            nodes = self._through_a_layer(node)
-        elif isinstance(node, ast.UnaryOp) and self.op in ("neg", "invert"):
-            nodes = {"input": node.operand}
-        elif isinstance(node, ast.BinOp | ast.Compare) and self.op in ELEMENTWISE.split():
-            nodes = self._operands(node)
-        if "index0" in self.values and "index" in nodes:
-            is_one = self.values["index"] is self.values["index0"]
-            parts = [nodes["index"]] if is_one else getattr(nodes["index"], "elts", [])
-            if not any(isinstance(part, ast.Starred) for part in parts):
-                nodes |= {f"index{number}": part for number, part in enumerate(parts)}
-        return nodes
+    def given(self) -> GivenArguments:
+        return GivenArguments(self.values)
 
-    def _through_a_layer(self, node: ast.Call) -> dict[str, ast.expr]:
-        """A layer such as `nn.Embedding` hands on its arguments, and adds some of its own."""
-        count = 1 if self.op.startswith("embedding") else 2
-        if len(node.args) != count or any(isinstance(each, ast.Starred) for each in node.args):
-            return {}
-        function, rest, keywords = getattr(F, self.name), self.args[count:], self.kwargs
-        self.values["layer"] = lambda *given: function(*given, *rest, **keywords)
-        return bind(self.op, node.args, {}) | {"layer": node.func}
+    def has(self, key: ArgumentKey) -> bool:
+        """Whether the argument was passed."""
+        return key in self.values
 
-    def _operands(self, node: ast.BinOp | ast.Compare) -> dict[str, ast.expr]:
-        """Whichever side of an operator the tensor stands on, torch gets it first."""
-        left, right = node.left, [node.right] if isinstance(node, ast.BinOp) else node.comparators
-        if len(right) > 1:
-            return {}
-        if self.op == "rsub" or isinstance(left, ast.Constant):
-            return {"input": right[0], "source": left}
-        is_plain = isinstance(self.source, Tensor) or isinstance(right[0], ast.Constant)
-        return {"input": left, "source": right[0]} if is_plain else {}
+    def tensor(self, key: ArgumentKey) -> Tensor:
+        """An argument that must be a tensor for the rule to apply."""
+        value = self.values.get(key)
+        if not isinstance(value, Tensor):
+            raise NotApplicable(f"`{key}` is not a tensor.")
+        return value
 
-    def text(self, parameter: str) -> str:
-        """The user's code for an argument, or "" if that is unknown or too long to repeat."""
-        text = ast.unparse(self.nodes[parameter]) if parameter in self.nodes else ""
-        if not text and self.frame and isinstance(value := self.values.get(parameter), Tensor):
-            # A library made this call, with a tensor that the user may have a name for.
-            visible = {**self.frame.f_globals, **self.frame.f_locals}
-            text = next((key for key, each in visible.items() if each is value), "")
-        return text if len(text) <= 48 else ""
-
-    def __getitem__(self, parameter: str) -> str:
-        text = self.text(parameter)
-        role = "table" if self.op.startswith("embedding") and parameter == "input" else parameter
-        return f"`{text}`" if text else f"the {role.rstrip('0123456789')}"
-
-    def borrow(self, key: str, other: "Call", parameter: str) -> None:
-        """Let a fix use, as `key`, an argument of an earlier call."""
-        self.values[key], self.nodes[key] = other.values[parameter], other.nodes[parameter]
-
-    def maker_of(self, parameter: str) -> "Call | None":
-        """The call in this statement that gave that argument."""
-        return next((c for c in self.earlier if c.result is self.values.get(parameter)), None)
-
-    def is_named(self, parameter: str, words: str) -> bool:
-        """Whether the user's code for an argument has one of these words. It only breaks ties."""
-        spelt = re.findall("[A-Z]?[a-z]+", self.text(parameter))
-        return not set(words.split()).isdisjoint(word.lower() for word in spelt)
+    def shape(self, key: ArgumentKey) -> tuple[int, ...]:
+        """The shape of an argument, which may be a tensor or a NumPy array."""
+        value = self.values.get(key)
+        if not isinstance(value, Tensor | np.ndarray | np.generic):
+            raise NotApplicable(f"`{key}` has no shape.")
+        return tuple(value.shape)
 
     @property
-    def said(self) -> str:
-        """The call and its line, for a later call to refer to."""
-        code = self.site.code or self.name
-        return f"On line {self.site.line}, `{code if len(code) <= 60 else self.name}`"
+    def input(self) -> Tensor:
+        return self.tensor("input")
 
-    def after_the_input(self) -> str:
-        """The other arguments, as they would stand in a fix."""
-        keys = list(bind(self.op, self.args, self.kwargs))
-        keywords = [f"{name}={key}" for name, key in zip(self.kwargs, keys[len(self.args) :])]
-        return ", ".join([*keys[1 : len(self.args)], *keywords])
+    @property
+    def index(self) -> Tensor:
+        return self.tensor("index")
 
-    def shaped(self, parameter: str) -> str:
-        return f"{self[parameter]} is {shape_of(self.values[parameter])}"
+    @property
+    def source(self) -> Tensor:
+        return self.tensor("source")
 
-    def typed(self, parameter: str) -> str:
-        value = self.values[parameter]
-        kind = (
-            dtype_name(value.dtype)
-            if isinstance(value, Tensor)
-            else f"of type {type(value).__name__}"
-        )
-        return f"{self[parameter]} is {kind}"
+    @property
+    def mask(self) -> Tensor:
+        return self.tensor("mask")
 
-    def entry(self, parameter: str, tensor: Tensor, where: Tensor) -> str:
-        """The first entry of `tensor` at which `where` holds, as in "`ids` has 7 at [2]"."""
-        position = where.nonzero()[0].tolist()
-        value = tensor[tuple(position)].item()
+    @property
+    def target(self) -> Tensor:
+        return self.tensor("target")
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        pieces = self.values.get("tensors")
+        if isinstance(pieces, list | tuple) and all(isinstance(each, Tensor) for each in pieces):
+            return list(pieces)
+        raise NotApplicable("`tensors` is not a list of tensors.")
+
+    @property
+    def dim(self) -> int:
+        dim = self.values.get("dim")
+        if isinstance(dim, int):
+            return dim
+        if isinstance(dim, SupportsIndex):
+            # Every tensor has `__index__`, but it works only for a single integer.
+            with suppress(TypeError):
+                return operator.index(dim)
+        raise NotApplicable("`dim` is not an integer.")
+
+    def dim_or(self, default: int) -> int:
+        """`dim`, for an operation in which it is optional."""
+        return default if self.values.get("dim") is None else self.dim
+
+    @property
+    def result(self) -> Tensor:
+        """The tensor that the call returned. Use `returned` for a result of another type."""
+        if not isinstance(self.returned, Tensor):
+            raise NotApplicable("The result is not a tensor.")
+        return self.returned
+
+    # What happened before this call.
+
+    def producer_of(self, key: ArgumentKey) -> "Call | None":
+        """The call in this statement that returned the argument."""
+        value = self.values.get(key)
+        return next((call for call in self.earlier if call.returned is value), None)
+
+    def state(self, kind: type[StateType]) -> StateType:
+        """The one instance of `kind` that the calls of this run share. It starts as `kind()`."""
+        state = self.states.get(kind)
+        if not isinstance(state, kind):
+            state = self.states[kind] = kind()
+        return state
+
+    # The user's code.
+
+    @cached_property
+    def nodes(self) -> ArgumentNodes:
+        """The syntax of each argument. It is empty if the user's line made the call indirectly."""
+        nodes = argument_nodes(self)
+        if LAYER in nodes:
+            # A fix calls the user's module. When the fix is tried, this function stands in for it.
+            function, options = getattr(F, self.name), self.kwargs
+            added_by_layer = self.args[len(nodes) - 1 :]
+            self.values[LAYER] = lambda *given: function(*given, *added_by_layer, **options)
+        return nodes
+
+    def has_code(self, key: ArgumentKey) -> bool:
+        """Whether the argument is written in the user's line."""
+        return key in self.nodes
+
+    def code_of(self, key: ArgumentKey) -> str:
+        """The user's code for an argument, or "" if that is unknown or too long to repeat."""
+        code = ast.unparse(self.nodes[key]) if key in self.nodes else self._variable_name(key)
+        return code if len(code) <= MAX_QUOTED_ARGUMENT else ""
+
+    def _variable_name(self, key: ArgumentKey) -> str:
+        """The user's name for a tensor that a library passed on, or ""."""
+        value = self.values.get(key)
+        if self.frame is None or not isinstance(value, Tensor):
+            return ""
+        variables = {**self.frame.f_globals, **self.frame.f_locals}
+        return next((name for name, each in variables.items() if each is value), "")
+
+    def name_suggests(self, key: ArgumentKey, words: str) -> bool:
+        """Whether the user's code for an argument has one of `words`. Use it only to break ties."""
+        written = re.findall("[A-Z]?[a-z]+", self.code_of(key))
+        return not set(words.split()).isdisjoint(word.lower() for word in written)
+
+    def add_argument(self, key: ArgumentKey, value: object, node: ast.expr) -> None:
+        """Let a fix refer to one more expression of the user's line, under the name `key`."""
+        self.values[key] = value
+        self.nodes[key] = node
+
+    def remaining_arguments(self) -> str:
+        """The arguments after the first, as a fix writes them: `dim, index, alpha=alpha`."""
+        keys = list(bind(self.operation, self.args, self.kwargs))
+        positional, by_keyword = keys[1 : len(self.args)], keys[len(self.args) :]
+        keywords = [f"{name}={key}" for name, key in zip(self.kwargs, by_keyword)]
+        return ", ".join([*positional, *keywords])
+
+    # Phrases for messages.
+
+    def quote(self, key: ArgumentKey) -> str:
+        """The user's code for an argument, such as "`ids`", or else its role: "the index"."""
+        if code := self.code_of(key):
+            return f"`{code}`"
+        if key == "input" and self.op in groups.EMBEDDINGS:
+            return "the table"
+        return f"the {key.rstrip('0123456789')}"
+
+    def describe_shape(self, key: ArgumentKey) -> str:
+        """A phrase such as "`x` is (3, 4)"."""
+        return f"{self.quote(key)} is {self.shape(key)}"
+
+    def describe_type(self, key: ArgumentKey) -> str:
+        """A phrase such as "`ids` is float32" or "`ids` is of type list"."""
+        value = self.values[key]
+        if isinstance(value, Tensor):
+            return f"{self.quote(key)} is {dtype_name(value.dtype)}"
+        return f"{self.quote(key)} is of type {type(value).__name__}"
+
+    def describe_entry(self, key: ArgumentKey, tensor: Tensor, where: Tensor) -> str:
+        """A phrase such as "`ids` has 7 at [2]", for the first entry at which `where` is True."""
+        index = where.nonzero()[0].tolist()
+        value = tensor[tuple(index)].item()
         shown = f"{value:g}" if isinstance(value, float) else value
-        return (
-            f"{self[parameter]} has {shown} at {position}" if position else f"the value is {shown}"
-        )
+        return f"{self.quote(key)} has {shown} at {index}" if index else f"the value is {shown}"
 
-
-def _last_name(node: ast.expr) -> str:
-    return getattr(node, "attr", None) or getattr(node, "id", "")
-
-
-def _assigned(statement: ast.Assign, target: ast.expr) -> dict[str, ast.expr]:
-    """The value that `statement` gives `target`, also when it assigns several at once."""
-    for whole in statement.targets:
-        if whole is target:
-            return {"source": statement.value}
-        for part, value in zip(getattr(whole, "elts", []), getattr(statement.value, "elts", [])):
-            if part is target:
-                return {"source": value}
-    return {}
+    def describe_site(self) -> str:
+        """A phrase such as "On line 3, `x[mask]`", by which a later message refers to this call."""
+        code = self.site.code
+        if not code or len(code) > MAX_QUOTED_CALL:
+            code = self.name
+        return f"On line {self.site.line}, `{code}`"

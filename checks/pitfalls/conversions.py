@@ -1,4 +1,4 @@
-"""What a change of dtype or device loses, and the ways to convert that lose nothing."""
+"""Find the values that a change of dtype would alter, and write the fixes that convert safely."""
 
 import ast
 
@@ -6,69 +6,89 @@ import torch
 from torch import Tensor
 
 from checks.pitfalls.call import Call
-from checks.pitfalls.fixes import Fix, change, instead
+from checks.pitfalls.fixes import Fix, change_arguments, replace_call
+from checks.pitfalls.index_dtypes import is_bool_tensor
 from checks.pitfalls.rule import Advice
 from checks.runtime.formatting import dtype_name
 
-OFF_META = "A meta tensor holds no values. Make it on the device that the others are on."
+META_DEVICE_REMEDY = "A meta tensor holds no values. Make it on the device that the others are on."
 
 
-def changed_by(value: Tensor, dtype: torch.dtype) -> Tensor | None:
-    """Where converting `value` does more than round a float's last digits, or None."""
-    if value.dtype == dtype or value.dtype == torch.bool:
+def changed_by_cast(tensor: Tensor, dtype: torch.dtype) -> Tensor | None:
+    """A mask of the elements that converting to `dtype` changes, or None if there are none.
+
+    Rounding the last digits of a float does not count as a change.
+    """
+    if tensor.dtype in (dtype, torch.bool):
         return None
-    value = value.detach()
-    if value.is_complex() or dtype.is_complex:
-        changed = value.to(dtype).to(value.dtype) != value
-    elif value.is_floating_point() and dtype.is_floating_point:
-        changed = value.isfinite() & ~value.to(dtype).isfinite()
+    tensor = tensor.detach()
+    converted = tensor.to(dtype)
+    if tensor.is_complex() or dtype.is_complex:
+        changed = converted.to(tensor.dtype) != tensor
+    elif tensor.is_floating_point() and dtype.is_floating_point:
+        changed = tensor.isfinite() & ~converted.isfinite()
     else:
-        changed = (value.to(dtype).to(value.dtype) != value) | (
-            (value.to(dtype) < 0) != (value < 0)
-        )
+        # From int8 to uint8 and back gives the same value, so the signs are compared too.
+        changed = (converted.to(tensor.dtype) != tensor) | ((converted < 0) != (tensor < 0))
     return changed if changed.any() else None
 
 
-def rounding(c: Call, value: Tensor) -> Fix | None:
-    """The fix that rounds the source, if fractions are all that keep `value` out of the target."""
-    fractions = value.is_floating_point() and not c.input.is_floating_point()
-    if not fractions or changed_by(value.round(), c.input.dtype) is not None:
+def rounding_fix(call: Call, source: Tensor) -> Fix | None:
+    """The fix that rounds the source, if the input's dtype can hold the rounded values."""
+    if not source.is_floating_point() or call.input.is_floating_point():
         return None
-    is_tensor = isinstance(c.source, Tensor)
+    if changed_by_cast(source.round(), call.input.dtype) is not None:
+        return None
+    is_tensor = isinstance(call.given.source, Tensor)
     code = "source.round().to(input.dtype)" if is_tensor else "round(source)"
-    return change("if rounding is meant", source=code)
+    return change_arguments("if rounding is meant", source=code)
 
 
-def _widening(c: Call) -> Fix | None:
-    wider = c.source.dtype
-    if torch.promote_types(c.input.dtype, wider) != wider or changed_by(c.input, wider) is not None:
+def common_dtype_advice(call: Call, cause: str, remedy: str) -> Advice:
+    """Advice on giving the source and the input one dtype. A fix that changes a value says so."""
+    source = call.source.detach()
+    input_dtype = dtype_name(call.input.dtype)
+    changed = changed_by_cast(source, call.input.dtype)
+    if changed is not None:
+        entry = call.describe_entry("source", source, changed)
+        cause += f" {entry}, which {input_dtype} cannot hold."
+        remedy = f"Give {call.quote('input')} a dtype that can hold these values."
+        widen = _widening_fix(call)
+        if widen is None:
+            # If rounding were the only fix, it would hide the remedy, which keeps the values.
+            return Advice(cause, remedy)
+        return Advice(cause, remedy, widen, rounding_fix(call, source))
+    # Floats may be whole numbers by chance. Widening is then offered even for a write in place.
+    may_lose_fractions = source.is_floating_point() and not call.input.is_floating_point()
+    widen = _widening_fix(call) if may_lose_fractions or not call.in_place else None
+    when = f"to work in {input_dtype}" if widen else ""
+    return Advice(cause, remedy, change_arguments(when, source="source.to(input.dtype)"), widen)
+
+
+def _widening_fix(call: Call) -> Fix | None:
+    """The fix that converts the input to the source's dtype, if that dtype is the wider one."""
+    wider = call.source.dtype
+    if torch.promote_types(call.input.dtype, wider) != wider:
+        return None
+    if changed_by_cast(call.input, wider) is not None:
         return None
     when = f"to work in {dtype_name(wider)}"
-    if not c.in_place:
-        return change(when, input="input.to(source.dtype)")
-    # The name is bound anew, which would also change positions that are made from it.
-    if "source" not in c.nodes or "index" not in c.nodes or not c.text("input").isidentifier():
+    if not call.in_place:
+        return change_arguments(when, input="input.to(source.dtype)")
+    if not _can_reassign_input(call):
         return None
-    used = {getattr(node, "id", "") for node in ast.walk(c.nodes["index"])}
-    if c.text("input") in used and getattr(c.index, "dtype", None) != torch.bool:
-        return None
-    write = (
-        "input[index] = source" if c.op == "setitem" else f"input.{c.name}({c.after_the_input()})"
-    )
-    return instead(f"input = input.to({wider}); {write}", f"{when}, in a new tensor")
+    if call.op == "setitem":
+        write = "input[index] = source"
+    else:
+        write = f"input.{call.name}({call.remaining_arguments()})"
+    return replace_call(f"input = input.to({wider}); {write}", f"{when}, in a new tensor")
 
 
-def one_dtype(c: Call, cause: str, remedy: str) -> Advice:
-    """How to give the source and the target one dtype, without changing a value unasked."""
-    own = dtype_name(c.input.dtype)
-    if (changed := changed_by(c.source, c.input.dtype)) is not None:
-        cause += f" {c.entry('source', c.source.detach(), changed)}, which {own} cannot hold."
-        remedy = f"Give {c['input']} a dtype that can hold these values."
-        # Alone, rounding would stand in place of the advice that keeps the values.
-        widened = _widening(c)
-        return Advice(cause, remedy, widened, widened and rounding(c, c.source))
-    # Whole numbers in a float tensor may be chance, so that target is worth a new tensor too.
-    may_lose = c.source.is_floating_point() and not c.input.is_floating_point()
-    widened = _widening(c) if may_lose or not c.in_place else None
-    narrowed = change(f"to work in {own}" if widened else "", source="source.to(input.dtype)")
-    return Advice(cause, remedy, narrowed, widened)
+def _can_reassign_input(call: Call) -> bool:
+    """Whether a fix can assign a converted tensor to the input's variable, before the write."""
+    variable = call.code_of("input")
+    if not (call.has_code("source") and call.has_code("index") and variable.isidentifier()):
+        return False
+    # An index that is computed from the variable would get the new dtype too. A mask would not.
+    used = {node.id for node in ast.walk(call.nodes["index"]) if isinstance(node, ast.Name)}
+    return variable not in used or is_bool_tensor(call.given.index)

@@ -1,180 +1,126 @@
-"""Put a call before the rules, and keep count of what they say."""
+"""Ask the rules about one call: before it runs, after it has run, or after it has raised."""
 
-import ast
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from checks.pitfalls.call import Call
-from checks.pitfalls.explanation import Finding
-from checks.pitfalls.fixes import Trial, offered, torchs_names
-from checks.pitfalls.rule import CHANCE, Advice, Answer, Rule, rules_for
-from checks.runtime.call_site import CallSite
-from checks.runtime.tensors import map_tensors, tensors_in
+from checks.pitfalls.call import Call, NotApplicable
+from checks.pitfalls.detections import Detection, TrapLog
+from checks.pitfalls.rule import Advice, Rule, RuleResult, error_rules
+from checks.runtime.tensors import all_plain_tensors, map_tensors, tensors_in
 from checks.runtime.torch_private import is_transforming, sample_of, untransformed
 
-#: A rule that fails has nothing to say, and the user's program goes on. The tests turn this off.
-FORGIVING = True
-#: How many of `vmap`'s samples are looked at.
-SAMPLES = 8
+#: A rule that raises is skipped, so that the user's program goes on. The tests turn this off.
+IGNORE_RULE_ERRORS = True
+#: Under `vmap`, the rules look at this many samples of the batch at most.
+MAX_VMAP_SAMPLES = 8
+
+#: Takes a call's result, and finishes asking the rules about that call.
+ResultHandler = Callable[[object], None]
 
 
-@dataclass(eq=False)
-class Sighting:
-    rule: Rule
-    site: CallSite
-    lesson: str
-    cause: str
-    remedy: str
-    #: Fixes are tried once the watching is over, where they cannot disturb it.
-    fixes: Sequence[Callable[[Trial], str | None]]
-    count: int = 0
-
-    @classmethod
-    def of(cls, rule: Rule, call: Call, advice: Advice) -> "Sighting":
-        names = torchs_names(call.frame) if advice.fixes else {}
-        fixes = [partial(offered, call, fix, names) for fix in advice.fixes]
-        return cls(rule, call.site, rule.lesson_for(call.op), advice.cause, advice.remedy, fixes)
-
-    def recount(self, change: int) -> None:
-        self.count += change
-
-    def finding(self, trial: Trial | None) -> Finding:
-        lines = list(filter(None, (fix(trial) for fix in self.fixes))) if trial else []
-        return Finding(
-            self.rule.name,
-            self.site.line,
-            ast.unparse(self.site.shown) if self.site.shown else "",
-            self.cause[0].upper() + self.cause[1:],
-            "\n".join(dict.fromkeys(lines)) or self.remedy,
-            bool(lines),
-            self.lesson,
-            self.rule.silent,
-            self.site.file,
-            self.site.function,
-            max(self.count, 1),
-        )
+class RuleError(SystemError):
+    """A rule raised an exception, while `IGNORE_RULE_ERRORS` was off."""
 
 
-class Traps:
-    """One sighting for each rule and line, however often that line runs."""
-
-    def __init__(self) -> None:
-        self._seen: dict[tuple[Rule, str, int], Sighting] = {}
-        self._by_chance: set[tuple[Rule, CallSite]] = set()
-
-    def add(self, rule: Rule, call: Call, advice: Advice) -> None:
-        if advice is CHANCE:
-            self._by_chance.add((rule, call.site))
-            return
-        key = rule, call.site.file, call.site.line
-        if key not in self._seen:
-            self._seen[key] = Sighting.of(rule, call, advice)
-        elif not self._seen[key].count:
-            # What was said before has been taken back, or is still waiting.
-            vars(self._seen[key]).update(vars(Sighting.of(rule, call, advice)))
-        advice.recount = self._seen[key].recount
-        advice.recount(advice.stands)
-
-    def standing(self) -> Iterator[Sighting]:
-        for each in self._seen.values():
-            if each.count and (each.rule, each.site) not in self._by_chance:
-                yield each
-
-
-def _ask(question: Callable[..., Any], *about: Call) -> Answer:
-    try:
-        return question(*about)
-    except Exception as error:
-        if FORGIVING:
-            return None
-        raise SystemError(f"A rule failed: {question}") from error
-
-
-def _is_ordinary(value: Any) -> bool:
-    """Whether every tensor holds its own values, where a rule can read them without effect."""
-    return all(
-        type(each) in (Tensor, nn.Parameter)
-        and each.layout is torch.strided
-        and not (each.is_meta or each.is_nested or each.is_quantized or each.is_complex())
-        for each in tensors_in(value)
-    )
-
-
-def ask_before(call: Call, rules: Sequence[Rule], traps: Traps) -> Callable[[Any], None]:
-    """Ask about a call that is yet to be made. Gives the function to tell its result to."""
+def ask_before_call(call: Call, rules: Sequence[Rule], traps: TrapLog) -> ResultHandler:
+    """Ask the silent rules about a call that is about to run."""
     if is_transforming():
-        return _ask_of_samples(call, rules, traps)
-    return _ask_before(call, rules, traps)
+        return _ask_about_samples(call, rules, traps)
+    return _ask_about_tensors(call, rules, traps)
 
 
-def _ask_before(call: Call, rules: Sequence[Rule], traps: Traps) -> Callable[[Any], None]:
-    if not _is_ordinary((*call.args, *call.kwargs.values())):
+def explain_error(call: Call) -> Detection | None:
+    """Find the first rule that knows why the call raised, and add the history of its operands."""
+    with torch.no_grad():
+        for rule in error_rules(call.op, call.in_place):
+            advice = _guarded(rule.check, call)
+            if isinstance(advice, Advice):
+                operands = tensors_in((call.args, call.kwargs))
+                notes = [note for operand in operands for note in call.notes.all_on(operand)]
+                histories = dict.fromkeys(note.history for note in notes if note.history)
+                advice.cause = " ".join([advice.cause, *histories])
+                return Detection(rule, call, advice)
+    return None
+
+
+def call_for_sample(call: Call, number: int, unwrapped: dict[int, Tensor]) -> Call:
+    """The call as it is for one sample of a `vmap`.
+
+    `unwrapped` remembers each tensor's sample, so that a tensor that is used twice stays one.
+    """
+
+    def unwrap(tensor: Tensor) -> Tensor:
+        return unwrapped.setdefault(id(tensor), _sample(number, tensor))
+
+    earlier = [call_for_sample(each, number, unwrapped) for each in call.earlier]
+    args, kwargs, returned = map_tensors(unwrap, (call.args, call.kwargs, call.returned))
+    return replace(call, args=args, kwargs=kwargs, returned=returned, earlier=earlier, states={})
+
+
+def _sample(number: int, tensor: Tensor) -> Tensor:
+    return sample_of(tensor, number)[0]
+
+
+def _guarded(function: Callable[..., RuleResult], *arguments: Call) -> RuleResult:
+    try:
+        return function(*arguments)
+    except NotApplicable:
+        return None
+    except Exception as error:
+        if IGNORE_RULE_ERRORS:
+            return None
+        raise RuleError(f"A rule failed: {function}") from error
+
+
+def _ask_about_tensors(call: Call, rules: Sequence[Rule], traps: TrapLog) -> ResultHandler:
+    if not all_plain_tensors((*call.args, *call.kwargs.values())):
         return lambda result: None
-    # A node of a rule's making would be counted by activation checkpointing.
-    answers, faults = [], []
+    answers: list[tuple[Rule, RuleResult]] = []
+    errors: list[RuleError] = []
+    # Activation checkpointing would count an autograd node that a rule made.
     with torch.no_grad():
         for rule in rules:
             try:
-                answers.append((rule, _ask(rule.check, call)))
-            except SystemError as fault:
-                # A rule may trip over arguments that torch is about to refuse.
-                faults.append(fault)
+                answers.append((rule, _guarded(rule.check, call)))
+            except RuleError as error:
+                # A rule may fail on arguments that torch is about to reject. That is not a bug,
+                # so the error is raised only if the call succeeds.
+                errors.append(error)
 
-    def afterwards(result: Any) -> None:
-        call.result = result
-        if faults:
-            raise faults[0]
+    def handle_result(result: object) -> None:
+        call.returned = result
+        if errors:
+            raise errors[0]
         with torch.no_grad():
-            if call.lineage.marked:
-                _ask(call.lineage.pass_on, call)
+            if call.notes.by_id:
+                _guarded(call.notes.propagate, call)
             for rule, answer in answers:
-                if isinstance(advice := _ask(answer) if callable(answer) else answer, Advice):
+                advice = _guarded(answer) if callable(answer) else answer
+                if isinstance(advice, Advice):
                     traps.add(rule, call, advice)
 
-    return afterwards
+    return handle_result
 
 
-def sample(call: Call, number: int, plain: dict[int, Tensor]) -> Call:
-    """The call as it is for one of `vmap`'s samples."""
-
-    def unwrap(value: Any) -> Any:
-        return map_tensors(lambda t: plain.setdefault(id(t), sample_of(t, number)[0]), value)
-
-    earlier = [sample(each, number, plain) for each in call.earlier]
-    args, kwargs, result = unwrap((call.args, call.kwargs, call.result))
-    given = {"args": args, "kwargs": kwargs, "result": result, "earlier": earlier}
-    return replace(call, **given, memory={}, parts=None)
-
-
-def _ask_of_samples(call: Call, rules: Sequence[Rule], traps: Traps) -> Callable[[Any], None]:
+def _ask_about_samples(call: Call, rules: Sequence[Rule], traps: TrapLog) -> ResultHandler:
+    """Under `vmap`, ask about one sample after another, until one of them shows a trap."""
     with untransformed():
-        count = max((sample_of(t, 0)[1] for t in tensors_in(call.args)), default=1)
-        samples = [sample(call, number, {}) for number in range(min(count, SAMPLES))]
-        waiting = [_ask_before(each, rules, traps) for each in samples]
+        batch_size = max((sample_of(tensor, 0)[1] for tensor in tensors_in(call.args)), default=1)
+        numbers = range(min(batch_size, MAX_VMAP_SAMPLES))
+        samples = [call_for_sample(call, number, {}) for number in numbers]
+        handlers = [_ask_about_tensors(sample, rules, traps) for sample in samples]
 
-    def afterwards(result: Any) -> None:
-        call.result, before = result, sum(each.count for each in traps.standing())
+    def handle_result(result: object) -> None:
+        call.returned = result
+        count_before = traps.total_count()
         with untransformed():
-            for number, tell in enumerate(waiting):
-                tell(map_tensors(lambda t, n=number: sample_of(t, n)[0], result))  # type: ignore[misc]
-                if sum(each.count for each in traps.standing()) > before:
+            for number, handle_sample in enumerate(handlers):
+                handle_sample(map_tensors(partial(_sample, number), result))
+                if traps.total_count() > count_before:
                     return
 
-    return afterwards
-
-
-def cause_of(call: Call) -> Sighting | None:
-    """The first rule that knows why the call failed, with what is known of its operands' past."""
-    with torch.no_grad():
-        for rule in rules_for(call.op, False, call.in_place):
-            if isinstance(advice := _ask(rule.check, call), Advice):
-                operands = tensors_in((call.args, call.kwargs))
-                pasts = (mark.history for each in operands for mark in call.lineage.all_of(each))
-                advice.cause = " ".join([advice.cause, *filter(None, dict.fromkeys(pasts))])
-                return Sighting.of(rule, call, advice)
-    return None
+    return handle_result

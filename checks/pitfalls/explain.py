@@ -1,4 +1,4 @@
-"""Say why indexing code failed, or where it went wrong in silence."""
+"""Say why indexing code raised an error, or where it gave a wrong result without one."""
 
 from collections.abc import Callable
 from typing import Any
@@ -18,18 +18,18 @@ def explain(code: str | Callable[..., Any], *arguments: Any, **names: Any) -> Ex
     """
     if callable(code):
         function, arguments, names = copy_with_models((code, arguments, names))
-        return _watched(lambda: function(*arguments, **names))
+        return _run_watched(lambda: function(*arguments, **names))
     if arguments:
         raise TypeError('Give a string of code its tensors by name: explain("x[0]", x=x).')
     try:
         snippet = Snippet(code)
     except SyntaxError as error:
         return Explanation(error, ())
-    given = names | copy_with_models(_at_risk(names, snippet.written_names()))
-    return _watched(lambda: snippet.run(given))
+    given = names | copy_with_models(_values_to_copy(names, snippet.written_names()))
+    return _run_watched(lambda: snippet.run(given))
 
 
-def _watched(run: Callable[[], Any]) -> Explanation:
+def _run_watched(run: Callable[[], object]) -> Explanation:
     with quietly(), torch_state_kept():
         watcher = Watcher()
         try:
@@ -40,13 +40,18 @@ def _watched(run: Callable[[], Any]) -> Explanation:
         return Explanation(None, watcher.findings(None))
 
 
-def _at_risk(names: dict[str, Any], written: set[str] | None) -> dict[str, Any]:
-    """The values that must be copied. Copying the rest could cost more than the code itself."""
+def _values_to_copy(names: dict[str, Any], written: set[str] | None) -> dict[str, Any]:
+    """The values that the code could change. Copying the rest could cost more than the code does.
+
+    `written` has the names that the code writes to, or is None if those cannot be known.
+    """
     if written is None:
         return names
     targets = [*tensors_in([names.get(name) for name in written])]
+
+    def overlaps_a_target(value: object) -> bool:
+        return any(shares_memory(each, target) for each in tensors_in(value) for target in targets)
+
     return {
-        name: value
-        for name, value in names.items()
-        if name in written or any(shares_memory(a, b) for a in tensors_in(value) for b in targets)
+        name: value for name, value in names.items() if name in written or overlaps_a_target(value)
     }

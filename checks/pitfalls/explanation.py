@@ -9,21 +9,23 @@ from checks.runtime.frames import error_text
 
 @dataclass(frozen=True)
 class Finding:
+    """The cause of an error, or one silent trap, with the way to fix it."""
+
     #: The name of the rule that found it.
     rule: str
     #: The line's number, and its code.
     line: int
     code: str
     cause: str
-    #: A line of code that ran on copies; or several, each with a comment, where the intent is
-    #: not clear; or else a sentence.
+    #: A line of code that worked on copies. If the intent is not clear, there are several lines,
+    #: each with a comment. If no code worked, it is a sentence.
     fix: str
     fix_is_code: bool
     #: The notebook that teaches it, without `.ipynb`.
     lesson: str
     #: True if the code ran without an error.
     silent: bool
-    #: As a traceback would name them.
+    #: The file and the function, as a traceback would name them.
     file: str = ""
     function: str = ""
     #: How many times it happened on that line.
@@ -34,12 +36,16 @@ class Finding:
         """Such as "train.py, line 73, in step". A cell or a string of code has no file to name."""
         path = Path(self.file)
         if os.path.isfile(path):
-            near = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
-            line = f"{near}, line {self.line}"
+            if path.is_relative_to(Path.cwd()):
+                path = path.relative_to(Path.cwd())
+            place = f"{path}, line {self.line}"
         else:
-            line = f"Line {self.line}"
-        inside = f", in {self.function}" * (self.function not in ("", "<module>"))
-        return line + inside + f" ({self.count:,} times)" * (self.count > 1)
+            place = f"Line {self.line}"
+        if self.function not in ("", "<module>"):
+            place += f", in {self.function}"
+        if self.count > 1:
+            place += f" ({self.count:,} times)"
+        return place
 
     def __str__(self) -> str:
         fix = "".join(f"\n    {line}" for line in self.fix.splitlines())
@@ -48,6 +54,8 @@ class Finding:
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
+    """The result of `explain`."""
+
     #: What the code raised, unchanged.
     error: Exception | None
     findings: tuple[Finding, ...]

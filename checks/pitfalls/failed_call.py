@@ -1,8 +1,11 @@
-"""Rebuild a call that failed before torch would show it: a `TypeError`, or a missing function."""
+"""Rebuild a call that failed before the watcher could see it.
+
+Torch raises `TypeError` for arguments of the wrong type before it tells a function mode about the
+call. A function that does not exist raises `AttributeError`, and is never called at all.
+"""
 
 import ast
-from types import ModuleType
-from typing import Any
+from types import ModuleType, TracebackType
 
 import torch
 from torch import Tensor
@@ -13,47 +16,66 @@ from checks.runtime.frames import is_learner_code
 from checks.runtime.isolation import quietly, torch_state_kept
 from checks.runtime.tensors import faithful_copy
 
-HARMLESS = (len, range, int, float, list, tuple, zip, min, max, slice)
+PURE_BUILTINS = (len, range, int, float, list, tuple, zip, min, max, slice)
+PLAIN_TYPES = (Tensor, int, float, str, range, slice, torch.dtype, torch.device, type(None))
 
 
-def unseen_call(error: BaseException) -> Call | None:
-    """The arguments are worked out again, on copies, and only from tensors, numbers and torch."""
-    last, step = None, error.__traceback__
-    while step is not None:
-        last, step = step if is_learner_code(step.tb_frame) else last, step.tb_next
-    if last is None or not isinstance(error, TypeError | AttributeError):
+def rebuild_failed_call(error: BaseException) -> Call | None:
+    """Evaluate the failed call's arguments again, on copies, if that can have no side effects."""
+    if not isinstance(error, TypeError | AttributeError):
         return None
-    frame, site = last.tb_frame, site_of(last.tb_frame, last.tb_lasti)
+    entry = _last_user_entry(error.__traceback__)
+    if entry is None:
+        return None
+    frame = entry.tb_frame
+    site = site_of(frame, entry.tb_lasti)
     node = site.node
     if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)):
         return None
-    known = {**frame.f_builtins, **frame.f_globals, **frame.f_locals}
+
+    variables = {**frame.f_builtins, **frame.f_globals, **frame.f_locals}
     used = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
-    scope = {name: known[name] for name in used if name in known}
-    if not all(map(_is_inert, scope.values())):
+    scope = {name: variables[name] for name in used if name in variables}
+    if not all(_is_safe_to_use(value) for value in scope.values()):
         return None
     try:
         with quietly(), torch_state_kept():
             scope = faithful_copy(scope)
-            owner, *args = (
-                eval(ast.unparse(each), scope) for each in (node.func.value, *node.args)
-            )
+            owner = eval(ast.unparse(node.func.value), scope)
+            args = [eval(ast.unparse(argument), scope) for argument in node.args]
             kwargs = {
-                each.arg or "": eval(ast.unparse(each.value), scope) for each in node.keywords
+                keyword.arg or "": eval(ast.unparse(keyword.value), scope)
+                for keyword in node.keywords
             }
     except Exception:
         return None
-    if not isinstance(owner, Tensor | ModuleType):
+
+    if isinstance(owner, Tensor):
+        args.insert(0, owner)
+    elif not isinstance(owner, ModuleType):
         return None
-    given = [owner, *args] if isinstance(owner, Tensor) else args
-    return Call(node.func.attr, given, kwargs, site, frame=frame, error=error)
+    return Call(node.func.attr, args, kwargs, site, frame=frame, error=error)
 
 
-def _is_inert(value: Any) -> bool:
-    if isinstance(value, list | tuple | dict):
-        return all(map(_is_inert, value.values() if isinstance(value, dict) else value))
+def _last_user_entry(traceback: TracebackType | None) -> TracebackType | None:
+    last = None
+    while traceback is not None:
+        if is_learner_code(traceback.tb_frame):
+            last = traceback
+        traceback = traceback.tb_next
+    return last
+
+
+def _is_safe_to_use(value: object) -> bool:
+    """Whether an expression can use `value` without running any of the user's code."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        return all(_is_safe_to_use(item) for item in value)
     if isinstance(value, ModuleType):
         return value in (torch, torch.nn.functional)
-    plain = Tensor | int | float | str | range | slice | torch.dtype | torch.device | None
-    is_array = type(value).__module__ == "numpy"
-    return isinstance(value, plain) or is_array or any(value is each for each in HARMLESS)
+    return (
+        isinstance(value, PLAIN_TYPES)
+        or type(value).__module__ == "numpy"
+        or any(value is builtin for builtin in PURE_BUILTINS)
+    )

@@ -1,9 +1,9 @@
-"""Turn a rule's idea for a fix into a line of the user's own code, once it has been seen to run."""
+"""Turn a rule's fix into a line of the user's own code, after checking that it works."""
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from inspect import ismodule, isroutine
 from types import FrameType
 from typing import Any
@@ -11,90 +11,125 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
+from checks.pitfalls.arguments import ArgumentKey, is_part_key, part_key
 from checks.pitfalls.call import Call
 from checks.runtime.isolation import quietly, torch_state_kept
 from checks.runtime.tensors import faithful_copy
 
+#: The expression that each name in a fix stands for.
+Substitutions = dict[str, ast.expr]
+#: Runs code with the given variables, and says whether `explain` finds nothing to report in it.
+FixTester = Callable[[str, dict[str, Any]], bool]
+
 
 @dataclass(frozen=True)
 class Fix:
-    """Python in which a parameter's name, such as `index`, stands for the user's argument."""
+    """Python code in which a parameter's name, such as `index`, stands for the user's argument.
 
-    #: New code for some arguments. One that the call lacks is added as a keyword.
-    arguments: dict[str, str]
-    #: Or new code for the whole call; for an assignment, the whole statement.
-    whole: str = ""
-    #: Tells one choice from another.
+    Make one with `change_arguments`, `change_by_key` or `replace_call`.
+    """
+
+    arguments: Mapping[str, str] = field(default_factory=dict)
+    replacement: str = ""
+    #: A comment for the end of the line, which tells the user when this fix is the right one.
     when: str = ""
 
 
-def change(when: str = "", /, **arguments: str) -> Fix:
-    return Fix(arguments, "", when)
+def change_arguments(when: str = "", /, **arguments: str) -> Fix:
+    """A fix with new code for some arguments: `change_arguments(index="index.long()")`.
+
+    An argument that the call does not have is added as a keyword.
+    """
+    return Fix(arguments=arguments, when=when)
 
 
-def instead(code: str, when: str = "") -> Fix:
-    return Fix({}, code, when)
+def change_by_key(arguments: Mapping[ArgumentKey, str], when: str = "") -> Fix:
+    """The same as `change_arguments`, for keys that are in variables."""
+    return Fix(arguments={key: code for key, code in arguments.items()}, when=when)
 
 
-#: Runs code in a scope, and says whether it fell into no trap.
-Trial = Callable[[str, dict[str, Any]], bool]
+def replace_call(code: str, when: str = "") -> Fix:
+    """A fix with new code for the whole call. For `x[i] = v`, it replaces the whole statement."""
+    return Fix(replacement=code, when=when)
 
 
-def offered(call: Call, fix: Fix, visible: dict[str, Any], is_sound: Trial) -> str | None:
-    """The user's line with `fix` in it, or None if on copies that fails or falls into a trap.
+def commas(items: Iterable[object]) -> str:
+    """The items as code lists them: `2, -1, None`."""
+    return ", ".join(map(str, items))
 
-    `visible` has the names that torch and its functions go by on that line.
+
+def method_like(call: Call, op: str) -> str:
+    """The name of the method for `op`, with a final `_` if `call` writes in place."""
+    return f"{op}_" if call.in_place else op
+
+
+def fixed_line(
+    call: Call, fix: Fix, torch_names: dict[str, object], is_clean: FixTester
+) -> str | None:
+    """The user's line with `fix` applied, or None if on copies that raises or falls into a trap.
+
+    `torch_names` has the names by which that line can refer to torch and its functions.
     """
     if not call.nodes or call.site.shown is None:
         return None
-    unit = _unit(call, fix)
-    if unit is None:
+    replaced = _replaced_node(call, fix)
+    if replaced is None or not _works(call, fix, replaced, torch_names, is_clean):
         return None
-    # Stand-ins for the arguments let the call be tried without running the user's code again.
-    names: dict[str, ast.expr] = {key: ast.Name(key) for key in call.nodes}
-    try:
-        with quietly(), torch_state_kept(), torch.set_grad_enabled(call.grad_enabled):
-            # An argument that the line does not spell out cannot be named in it.
-            given = faithful_copy({key: call.values[key] for key in names.keys() & call.values})
-            scope = {**visible, "torch": torch, "F": F, **given}
-            if not is_sound(ast.unparse(_fixed(call, fix, unit, names)), scope):
-                return None
-    except Exception:
-        return None
-    words = dict(call.nodes)
-    if visible.get("F") is not F:
-        words["F"] = _parsed("torch.nn.functional", {})
-    line = ast.unparse(deepcopy(call.site.shown, {id(unit): _fixed(call, fix, unit, words)}))
-    line = "; ".join(line.replace(":\n    ", ": ").splitlines())
+    users_code: Substitutions = {key: node for key, node in call.nodes.items()}
+    if torch_names.get("F") is not F:
+        users_code["F"] = _parse_expression("torch.nn.functional", {})
+    # `deepcopy` uses a node's entry in its memo in place of a copy of that node.
+    memo = {id(replaced): _apply(call, fix, replaced, users_code)}
+    code = ast.unparse(deepcopy(call.site.shown, memo))
+    line = "; ".join(code.replace(":\n    ", ": ").splitlines())
     return f"{line}  # {fix.when}" if fix.when else line
 
 
-def torchs_names(frame: FrameType | None) -> dict[str, Any]:
-    visible = {**frame.f_globals, **frame.f_locals} if frame else {}
-    return {name: value for name, value in visible.items() if _is_torchs(value)}
+def torch_names_in(frame: FrameType | None) -> dict[str, object]:
+    """The frame's variables that hold one of torch's modules or functions."""
+    variables = {**frame.f_globals, **frame.f_locals} if frame else {}
+    return {name: value for name, value in variables.items() if _is_from_torch(value)}
 
 
-def _is_torchs(value: Any) -> bool:
-    home = (
-        value.__name__
-        if ismodule(value)
-        else getattr(value, "__module__", "")
-        if isroutine(value)
-        else ""
-    )
-    return (home or "").partition(".")[0] == "torch"
+def _is_from_torch(value: object) -> bool:
+    if ismodule(value):
+        module = value.__name__
+    elif isroutine(value):
+        module = getattr(value, "__module__", None) or ""
+    else:
+        return False
+    return module.partition(".")[0] == "torch"
 
 
-def _unit(call: Call, fix: Fix) -> ast.AST | None:
-    """The part of the user's line that is replaced, or None if more than the call would go."""
+def _works(
+    call: Call, fix: Fix, replaced: ast.AST, torch_names: dict[str, object], is_clean: FixTester
+) -> bool:
+    """Try the fix with a variable for each argument, so that the user's code does not run again."""
+    variables: Substitutions = {key: ast.Name(key) for key in call.nodes}
+    # A fix cannot use an argument that the user's line does not spell out.
+    written = {key: value for key, value in call.values.items() if key in call.nodes}
+    try:
+        with quietly(), torch_state_kept(), torch.set_grad_enabled(call.grad_enabled):
+            scope = {**torch_names, "torch": torch, "F": F, **faithful_copy(written)}
+            return is_clean(ast.unparse(_apply(call, fix, replaced, variables)), scope)
+    except Exception:
+        return False
+
+
+def _replaced_node(call: Call, fix: Fix) -> ast.AST | None:
+    """The part of the user's line that the fix replaces, or None if more than the call would go."""
     node, statement = call.site.node, call.site.statement
     if call.op == "setitem":
-        is_alone = not isinstance(statement, ast.Assign) or statement.targets == [node]
-        return statement if is_alone or not fix.whole or _assigns_several(fix.whole) else None
-    if not fix.whole or _is_expression(fix.whole):
+        has_other_targets = isinstance(statement, ast.Assign) and statement.targets != [node]
+        if has_other_targets and fix.replacement and not _assigns_several(fix.replacement):
+            return None
+        return statement
+    if not fix.replacement or _is_expression(fix.replacement):
         return node
-    is_bare = statement is node or (isinstance(statement, ast.Expr) and statement.value is node)
-    return statement if is_bare else None
+    call_is_the_statement = statement is node or (
+        isinstance(statement, ast.Expr) and statement.value is node
+    )
+    return statement if call_is_the_statement else None
 
 
 def _assigns_several(code: str) -> bool:
@@ -107,33 +142,42 @@ def _is_expression(code: str) -> bool:
     return isinstance(first, ast.Expr) and not others
 
 
-def _fixed(call: Call, fix: Fix, unit: ast.AST, words: dict[str, ast.expr]) -> ast.AST:
-    if fix.whole:
-        expression = _is_expression(fix.whole) and isinstance(unit, ast.expr)
-        return (
-            _parsed(fix.whole, words) if expression else _Words(words).visit(ast.parse(fix.whole))
-        )
-    new = words | {key: _parsed(code, words) for key, code in fix.arguments.items()}
+def _apply(call: Call, fix: Fix, replaced: ast.AST, names: Substitutions) -> ast.AST:
+    """The syntax that takes the place of `replaced`."""
+    if not fix.replacement:
+        return _with_new_arguments(call, fix.arguments, replaced, names)
+    if _is_expression(fix.replacement) and isinstance(replaced, ast.expr):
+        return _parse_expression(fix.replacement, names)
+    return _Substitute(names).visit(ast.parse(fix.replacement))
+
+
+def _with_new_arguments(
+    call: Call, arguments: Mapping[str, str], replaced: ast.AST, names: Substitutions
+) -> ast.AST:
+    new_nodes = names | {key: _parse_expression(code, names) for key, code in arguments.items()}
     # An index is replaced either whole or part by part.
-    by_parts = "index0" in call.nodes and "index" not in fix.arguments
-    skipped = {"index"} if by_parts else {key for key in call.nodes if key[:-1] == "index"}
-    swaps = {id(node): new[key] for key, node in call.nodes.items() if key not in skipped}
-    fixed = deepcopy(unit, swaps)
-    for key in fix.arguments.keys() - call.nodes.keys():
-        if not isinstance(fixed, ast.Call):
-            raise ValueError(f"The line has no {key} to change.")
-        fixed.keywords.append(ast.keyword(key, new[key]))
+    keys: list[ArgumentKey]
+    if part_key(0) in call.nodes and "index" not in arguments:
+        keys = [key for key in call.nodes if key != "index"]
+    else:
+        keys = [key for key in call.nodes if not is_part_key(key)]
+    fixed = deepcopy(replaced, {id(call.nodes[key]): new_nodes[key] for key in keys})
+    for name in arguments:
+        if name not in call.nodes:
+            if not isinstance(fixed, ast.Call):
+                raise ValueError(f"The line has no {name} to change.")
+            fixed.keywords.append(ast.keyword(name, new_nodes[name]))
     return fixed
 
 
-def _parsed(code: str, words: dict[str, ast.expr]) -> ast.expr:
-    """An expression, or what can stand between brackets."""
-    return _Words(words).visit(ast.parse(f"_[{code}]", mode="eval")).body.slice
+def _parse_expression(code: str, names: Substitutions) -> ast.expr:
+    """Parse `code` as an index, so that a slice such as `1:n` is accepted too."""
+    return _Substitute(names).visit(ast.parse(f"_[{code}]", mode="eval")).body.slice
 
 
-class _Words(ast.NodeTransformer):
-    def __init__(self, words: dict[str, ast.expr]) -> None:
-        self.words = words
+class _Substitute(ast.NodeTransformer):
+    def __init__(self, names: Substitutions) -> None:
+        self.names = names
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
-        return self.words.get(node.id, node)
+        return self.names.get(node.id, node)

@@ -1,67 +1,109 @@
-"""What a rule is, and the list of them all."""
+"""How a rule of `explain` is declared, and what it can answer.
+
+docs/maintaining.md has a worked example of adding one.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cache
 from importlib import import_module
 
 from checks.pitfalls import rules
-from checks.pitfalls.call import WRITES, Call
+from checks.pitfalls.call import Call
 from checks.pitfalls.fixes import Fix
+from checks.runtime import operation_groups as groups
+from checks.runtime.operations import op_names
 
-VIEWS = "01_indexing_views_and_copies"
-STACK = "02_indexing_vs_stack"
-GATHER = "03_gather_4d"
-INDEX_ADD = "04_index_add_pitfalls"
-SLICES = "05_slice_replacement"
-GRADIENTS = "06_gradients_through_indexing"
-LANGUAGE = "09_language_models"
-LAST = 2
+
+class TaughtIn(Enum):
+    """The lesson that a finding sends the user to. The value is the notebook's name."""
+
+    VIEWS = "01_indexing_views_and_copies"
+    STACK = "02_indexing_vs_stack"
+    GATHER = "03_gather_4d"
+    INDEX_ADD = "04_index_add_pitfalls"
+    SLICES = "05_slice_replacement"
+    GRADIENTS = "06_gradients_through_indexing"
+    LANGUAGE = "09_language_models"
+    #: `GATHER` if the call reads through an index, and otherwise `INDEX_ADD`.
+    GATHER_OR_INDEX_ADD = ""
+
+
+class AnyCall(Enum):
+    """For a rule that looks at more calls than can be listed."""
+
+    AT_ALL = auto()
+    #: Every call that writes in place, or that has an `out=` argument.
+    THAT_WRITES = auto()
+
+
+#: The calls that a rule looks at: names with spaces between them, a group, or an `AnyCall`.
+WatchedOps = str | frozenset[str] | AnyCall
+
+
+class Priority(Enum):
+    """When a rule about an error is tried, compared with the others."""
+
+    NORMAL = auto()
+    #: After the normal rules. For example, torch checks shapes and dtypes before an index's values.
+    LATE = auto()
+    #: Only if no other rule answers.
+    LAST_RESORT = auto()
 
 
 class Advice:
-    """The cause; what to do, in words; and ways to do it in code, if any turn out to run.
+    """What a rule tells the user.
 
-    Advice that does not yet `stand` waits for a later call to bear it out.
+    `cause` says what went wrong, and `remedy` says in words what to do. Each fix is tried on
+    copies, and the fixes that work are shown in place of `remedy`. A fix may be None.
+
+    Advice with `confirmed=False` is reported only if a later call leads a rule to `confirm` it.
     """
 
-    def __init__(self, cause: str, remedy: str, *fixes: Fix | None, stands: bool = True) -> None:
-        self.cause, self.remedy, self.fixes = cause, remedy, [fix for fix in fixes if fix]
-        self.stands = stands
-        #: Told of a change of mind, with 1 or -1.
-        self.recount: Callable[[int], None] = lambda change: None
+    def __init__(self, cause: str, remedy: str, *fixes: Fix | None, confirmed: bool = True) -> None:
+        self.cause = cause
+        self.remedy = remedy
+        self.fixes = [fix for fix in fixes if fix]
+        self.confirmed = confirmed
+        #: Called with 1 when the advice is confirmed, and with -1 when it is withdrawn.
+        self.on_change: Callable[[int], None] = lambda change: None
 
-    def settle(self, stands: bool) -> None:
-        """Bear it out, or take it back, in the light of a later call."""
-        self.recount(stands - self.stands)
-        self.stands = stands
+    def confirm(self) -> None:
+        if not self.confirmed:
+            self.confirmed = True
+            self.on_change(1)
+
+    def withdraw(self) -> None:
+        """Take the advice back, because a later call shows that the code is as the user meant."""
+        if self.confirmed:
+            self.confirmed = False
+            self.on_change(-1)
 
 
-#: The answer of a rule that rests on sizes or values that match, to a call in which they do not.
-#: The same place in the code is then not reported, since a match there is chance.
-CHANCE = Advice("", "")
+#: Some rules suspect a bug because two sizes are equal. Such a rule returns this when the sizes
+#: differ. It then reports nothing for that place in the code, where equal sizes are a coincidence.
+COINCIDENCE = Advice("", "")
 
-#: A trap's rule is asked before the call. It may answer with a function to ask afterwards.
-Answer = Advice | Callable[[], Advice | None] | None
-Check = Callable[[Call], Answer]
+#: A rule about a silent trap is asked before the call runs. If it needs the call's result, it
+#: returns a function, which is called afterwards.
+RuleResult = Advice | Callable[[], Advice | None] | None
+RuleFunction = Callable[[Call], RuleResult]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rule:
-    check: Check
-    #: The calls that it looks at, without a final `_`. Empty for all of them.
-    ops: frozenset[str]
-    #: The lesson that teaches it. Empty for the lesson of whichever call it fires on.
-    lesson: str
-    #: Code that it fires on. The reference page and the tests run this.
-    example: str
-    #: For a silent trap, similar code that is right.
-    innocent: str
-    #: Asked before every call, and not only after one that failed.
+    check: RuleFunction
+    ops: frozenset[str] | AnyCall
+    #: True if it is asked before every call, and False if only after a call that raised.
     silent: bool
-    #: True for a rule about an index's values, which torch reads only once the shapes and dtypes
-    #: are in order. `LAST` for the rule that answers when no other does.
-    late: int = False
+    lesson: TaughtIn = TaughtIn.GATHER_OR_INDEX_ADD
+    #: Code that the rule reports. The error page and the tests run it. An observer has none.
+    example: str = ""
+    #: For a silent trap, similar code that is correct and must not be reported.
+    innocent: str = ""
+    priority: Priority = Priority.NORMAL
+    #: Whether a silent rule is also asked about the calls that libraries make.
     sees_libraries: bool = False
 
     @property
@@ -70,63 +112,85 @@ class Rule:
 
     @property
     def title(self) -> str:
+        """The first line of the docstring, which is the rule's heading on the error page."""
         return (self.check.__doc__ or "").partition("\n")[0].rstrip(".")
 
-    def lesson_for(self, op: str) -> str:
-        if self.lesson:
-            return self.lesson
-        return (
-            GATHER if op in ("gather", "take_along_dim", "index_select", "getitem") else INDEX_ADD
-        )
+    def notebook_for(self, op: str) -> str:
+        if self.lesson is not TaughtIn.GATHER_OR_INDEX_ADD:
+            return self.lesson.value
+        return (TaughtIn.GATHER if op in groups.INDEXED_READS else TaughtIn.INDEX_ADD).value
+
+    def names(self, op: str) -> bool:
+        return not isinstance(self.ops, AnyCall) and op in self.ops
+
+    def watches(self, op: str, writes: bool) -> bool:
+        if self.ops is AnyCall.THAT_WRITES:
+            return writes
+        return self.ops is AnyCall.AT_ALL or self.names(op)
 
 
 _declared: list[Rule] = []
 
 
 def rule(
-    ops: str, lesson: str, example: str, innocent: str = "", late: int = False
-) -> Callable[[Check], Check]:
-    """Declare a rule: about an error, or with an `innocent` twin, about a silent trap.
+    ops: WatchedOps,
+    *,
+    lesson: TaughtIn,
+    example: str,
+    innocent: str = "",
+    priority: Priority = Priority.NORMAL,
+) -> Callable[[RuleFunction], RuleFunction]:
+    """Declare a rule. It is about an error, or about a silent trap if it has `innocent` code."""
 
-    Of the rules about errors, only the first that answers is heard.
-    """
-
-    def declare(check: Check) -> Check:
-        _declared.append(
-            Rule(check, frozenset(ops.split()), lesson, example, innocent, bool(innocent), late)
-        )
+    def declare(check: RuleFunction) -> RuleFunction:
+        silent = bool(innocent)
+        _declared.append(Rule(check, _parse(ops), silent, lesson, example, innocent, priority))
         return check
 
     return declare
 
 
-def observer(ops: str, sees_libraries: bool = False) -> Callable[[Check], Check]:
-    """Declare a function that only keeps a record, for a rule to read."""
+def observer(
+    ops: WatchedOps, sees_libraries: bool = False
+) -> Callable[[RuleFunction], RuleFunction]:
+    """Declare a function that reports nothing itself, and records facts for a rule to read."""
 
-    def declare(check: Check) -> Check:
-        _declared.append(
-            Rule(check, frozenset(ops.split()), "", "", "", True, False, sees_libraries)
-        )
+    def declare(check: RuleFunction) -> RuleFunction:
+        _declared.append(Rule(check, _parse(ops), silent=True, sees_libraries=sees_libraries))
         return check
 
     return declare
+
+
+def _parse(ops: WatchedOps) -> frozenset[str] | AnyCall:
+    return op_names(ops) if isinstance(ops, str) else ops
 
 
 @cache
 def all_rules() -> tuple[Rule, ...]:
+    """Every rule and observer, in the order of `rules.MODULES`."""
     modules = [import_module(f"{rules.__name__}.{name}").__name__ for name in rules.MODULES]
     return tuple(sorted(_declared, key=lambda each: modules.index(each.check.__module__)))
 
 
 @cache
-def rules_for(op: str, silent: bool, writes: bool, own: bool = True) -> tuple[Rule, ...]:
-    """`own` is false for a library's call. What a library does on purpose is no trap."""
-    fitting = (
-        each
-        for each in all_rules()
-        if each.silent == silent
-        and (own or each.sees_libraries)
-        and (not each.ops or op in each.ops or (writes and WRITES in each.ops))
-    )
-    # A rule for one kind of call knows more than a rule for all of them.
-    return tuple(sorted(fitting, key=lambda r: (r.late == LAST, op not in r.ops, r.late)))
+def silent_rules(op: str, writes: bool, in_user_code: bool) -> tuple[Rule, ...]:
+    """The rules to ask before a call. What a library does on purpose is not a trap."""
+    visible = [each for each in all_rules() if in_user_code or each.sees_libraries]
+    return _in_order([each for each in visible if each.silent and each.watches(op, writes)], op)
+
+
+@cache
+def error_rules(op: str, writes: bool) -> tuple[Rule, ...]:
+    """The rules to ask about a call that raised, wherever it was made."""
+    watching = [each for each in all_rules() if each.watches(op, writes)]
+    return _in_order([each for each in watching if not each.silent], op)
+
+
+def _in_order(watching: list[Rule], op: str) -> tuple[Rule, ...]:
+    def rank(each: Rule) -> tuple[bool, bool, bool]:
+        # A rule that names the operation knows more about it than a rule for any call.
+        is_general = not each.names(op)
+        return each.priority is Priority.LAST_RESORT, is_general, each.priority is Priority.LATE
+
+    return tuple(sorted(watching, key=rank))

@@ -8,29 +8,40 @@ from types import ModuleType
 
 from checks.pitfalls.watcher import Watcher
 
-HERE = str(Path(__file__).parent)
+PACKAGE_FOLDER = str(Path(__file__).parent)
+#: The exit status of a program that Ctrl-C stopped.
+INTERRUPTED_STATUS = 130
 
 
 def run_script(script: str, arguments: Sequence[str]) -> None:
-    """The findings go to stderr, after the script's own output. It ends as the script does."""
+    """Run the script, print the findings to stderr, and exit with the script's own status."""
     path = Path(script).absolute()
-    source, module = path.read_bytes(), ModuleType("__main__")
+    source = path.read_bytes()
+    module = ModuleType("__main__")
     module.__file__ = str(path)
-    sys.modules["__main__"], sys.argv = module, [script, *arguments]
+    sys.modules["__main__"] = module
+    sys.argv = [script, *arguments]
     sys.path[0] = str(path.resolve().parent)
-    watcher, error = Watcher(), None
+    watcher = Watcher()
+    error = None
     try:
         with watcher:
             exec(compile(source, path, "exec", dont_inherit=True), vars(module))
     except (Exception, KeyboardInterrupt) as caught:
-        error, report = caught, TracebackException.from_exception(caught)
-        theirs = [step for step in report.stack if not step.filename.startswith(HERE)]
-        report.stack = StackSummary.from_list(theirs)
-        sys.stdout.flush()
-        report.print()
-        sys.exit(130 if isinstance(caught, KeyboardInterrupt) else 1)
+        error = caught
+        _print_traceback(caught)
+        sys.exit(INTERRUPTED_STATUS if isinstance(caught, KeyboardInterrupt) else 1)
     finally:
         if not sys.stdout.closed:
             sys.stdout.flush()
         for finding in watcher.findings(error):
             print(f"\n{finding}", file=sys.stderr)
+
+
+def _print_traceback(error: BaseException) -> None:
+    """Print the traceback without the watcher's frames, as Python would have printed it."""
+    report = TracebackException.from_exception(error)
+    frames = [frame for frame in report.stack if not frame.filename.startswith(PACKAGE_FOLDER)]
+    report.stack = StackSummary.from_list(frames)
+    sys.stdout.flush()
+    report.print()

@@ -1,6 +1,7 @@
-"""What the run has shown about a tensor, kept for as long as the tensor lives."""
+"""Facts that rules have learned about tensors, each kept for as long as its tensor lives."""
 
-from typing import TYPE_CHECKING, Any, TypeVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypeVar
 from weakref import ref
 
 from torch import Tensor
@@ -10,48 +11,62 @@ from checks.runtime.tensors import tensors_in
 if TYPE_CHECKING:
     from checks.pitfalls.call import Call
 
-#: These give the same elements again, at most in another dtype or with other dimensions of 1.
-KEEPING = frozenset(
-    "to type long int float cpu cuda clone detach contiguous squeeze unsqueeze expand expand_as "
-    "view reshape flatten".split()
-)
 
+class TensorNote:
+    """One fact about a tensor. A tensor has at most one note of each class."""
 
-class Mark:
-    """One fact. A tensor has at most one of each class."""
-
-    #: For a mark that helps to explain an error in a later call: how the tensor came to be so.
+    #: A sentence on how the tensor was made. It is added to the cause of a later error.
     history = ""
 
-    def passes(self, c: "Call", old: Tensor, new: Tensor) -> bool:
-        """Whether it also holds of `new`, which the call made from `old`."""
+    def carries_over(self, call: "Call", old: Tensor, new: Tensor) -> bool:
+        """Whether the fact is also true of `new`, which `call` made from `old`."""
         return False
 
 
-M = TypeVar("M", bound=Mark)
+NoteType = TypeVar("NoteType", bound=TensorNote)
+
+
+@dataclass
+class _NotedTensor:
+    #: Its callback removes this entry when the tensor dies.
+    reference: ref[Tensor]
+    notes: dict[type[TensorNote], TensorNote] = field(default_factory=dict)
 
 
 class TensorNotes:
+    """The notes on every tensor of one watched run."""
+
     def __init__(self) -> None:
-        #: By the tensor's id. A weak dictionary would compare tensors with `==`.
-        self.marked: dict[int, tuple[ref[Tensor], dict[type, Any]]] = {}
+        #: By the tensor's `id`, because a weak dictionary would compare tensors with `==`.
+        self.by_id: dict[int, _NotedTensor] = {}
 
-    def all_of(self, value: Any) -> list[Mark]:
-        return [*self.marked[id(value)][1].values()] if id(value) in self.marked else []
+    def all_on(self, value: object) -> list[TensorNote]:
+        entry = self.by_id.get(id(value))
+        return list(entry.notes.values()) if entry else []
 
-    def of(self, value: Any, kind: type[M]) -> M | None:
-        return self.marked[id(value)][1].get(kind) if id(value) in self.marked else None
+    def get(self, value: object, kind: type[NoteType]) -> NoteType | None:
+        entry = self.by_id.get(id(value))
+        note = entry.notes.get(kind) if entry else None
+        return note if isinstance(note, kind) else None
 
-    def give(self, tensor: Tensor, mark: Mark) -> None:
-        if (key := id(tensor)) not in self.marked:
-            self.marked[key] = ref(tensor, lambda _: self.marked.pop(key, None)), {}
-        self.marked[key][1][type(mark)] = mark
+    def add(self, tensor: Tensor, note: TensorNote) -> None:
+        key = id(tensor)
+        if key not in self.by_id:
+            self.by_id[key] = _NotedTensor(ref(tensor, lambda _: self.by_id.pop(key, None)))
+        self.by_id[key].notes[type(note)] = note
 
-    def pass_on(self, c: "Call") -> None:
-        for old in tensors_in((c.args, c.kwargs)):
-            for mark in self.all_of(old):
-                for new in tensors_in(c.input if c.in_place else c.result):
-                    if mark.passes(c, old, new):
-                        self.give(new, mark)
-                    elif new is old and c.in_place:
-                        self.marked[id(old)][1].pop(type(mark), None)
+    def propagate(self, call: "Call") -> None:
+        """Copy the notes on a call's arguments to its results, where they are still true."""
+        outputs = call.values.get("input") if call.in_place else call.returned
+        for old in tensors_in((call.args, call.kwargs)):
+            for note in self.all_on(old):
+                for new in tensors_in(outputs):
+                    if note.carries_over(call, old, new):
+                        self.add(new, note)
+                    elif new is old and call.in_place:
+                        self.by_id[id(old)].notes.pop(type(note), None)
+
+
+def takes_only_the_shape(call: "Call") -> bool:
+    """Whether the call is like `zeros_like` or `new_ones`, which use none of a tensor's values."""
+    return call.op.endswith("_like") or call.op.startswith("new_")

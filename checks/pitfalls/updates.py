@@ -1,80 +1,115 @@
-"""Recognise a write through brackets that updates what it has read, as `x[i] += v` does."""
+"""Recognise an indexed assignment that updates the elements it has read, as `x[i] += v` does."""
 
 import ast
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from torch import Tensor
 
 from checks.pitfalls.call import Call
 
-OPERATORS = {ast.Add: "sum", ast.Sub: "sum", ast.Mult: "prod", ast.Div: "prod"}
-INVERSES = {ast.Sub: "-amount", ast.Div: "1 / amount"}
-FUNCTIONS = {
-    **dict.fromkeys(["maximum", "max", "clamp_min"], "amax"),
-    **dict.fromkeys(["minimum", "min", "clamp_max"], "amin"),
+#: The names that `scatter_reduce` has for the ways to combine values.
+Reduction = Literal["sum", "prod", "amax", "amin"]
+
+REDUCTION_OF_OPERATOR: dict[type[ast.operator], Reduction] = {
+    ast.Add: "sum",
+    ast.Sub: "sum",
+    ast.Mult: "prod",
+    ast.Div: "prod",
 }
+REDUCTION_OF_FUNCTION: dict[str, Reduction] = {
+    "maximum": "amax",
+    "max": "amax",
+    "clamp_min": "amax",
+    "minimum": "amin",
+    "min": "amin",
+    "clamp_max": "amin",
+}
+#: `clamp` with only a lower bound takes a maximum, and with only an upper bound a minimum.
+REDUCTION_OF_CLAMP_BOUND: dict[str, Reduction] = {"min": "amax", "max": "amin"}
 
 
 @dataclass(frozen=True)
-class Update:
-    #: How `scatter_reduce` names it.
-    reduce: str
-    #: What the old values are combined with, and its syntax.
+class IndexedUpdate:
+    """How an assignment combines the old elements with an amount."""
+
+    reduction: Reduction
+    #: The user's value, such as a number or a tensor: the `v` in `x[i] += v`.
     amount: Any
-    node: ast.expr
-    #: The operand of the reduction, in terms of `amount`.
-    code: str = "amount"
+    amount_node: ast.expr
+    #: True for `-` and `/`, which are a sum and a product with the inverse of the amount.
+    is_inverse: bool = False
 
     @property
     def operand(self) -> Any:
-        if self.code == "amount":
+        """The value that the reduction combines with the old elements."""
+        if not self.is_inverse:
             return self.amount
-        return -self.amount if self.reduce == "sum" else 1 / self.amount
+        return -self.amount if self.reduction == "sum" else 1 / self.amount
+
+    @property
+    def operand_code(self) -> str:
+        """`operand` as the code of a fix."""
+        if not self.is_inverse:
+            return "amount"
+        return "-amount" if self.reduction == "sum" else "1 / amount"
 
 
-def _is_target(c: Call, node: ast.AST) -> bool:
-    return c.site.node is not None and ast.unparse(node) == ast.unparse(c.site.node)
-
-
-def reads_its_target(c: Call) -> bool:
-    """Whether the value assigned is worked out from the very place that it is assigned to."""
-    statement = c.site.statement
+def reads_its_target(call: Call) -> bool:
+    """Whether the assigned value is computed from the elements that it is assigned to."""
+    statement = call.site.statement
     if isinstance(statement, ast.Assign):
-        return any(_is_target(c, node) for node in ast.walk(statement.value))
+        return any(_is_target(call, node) for node in ast.walk(statement.value))
     return isinstance(statement, ast.AugAssign)
 
 
-def update_in(c: Call) -> Update | None:
-    statement = c.site.statement
-    if c.op != "setitem" or not c.earlier or c.earlier[-1].result is not c.source:
+def update_in(call: Call) -> IndexedUpdate | None:
+    """The update that an assignment makes, or None if it is not one that a reduction can make."""
+    if call.op != "setitem" or not call.earlier:
         return None
-    last, step = c.earlier[-1], statement.value if isinstance(statement, ast.Assign) else statement
-    if isinstance(step, ast.Call):
-        return _bounded(c, last)
-    if not isinstance(step, ast.AugAssign | ast.BinOp) or type(step.op) not in OPERATORS:
+    # This is the call that computed the new values.
+    last = call.earlier[-1]
+    if last.returned is not call.given.source:
         return None
-    reduce, code = OPERATORS[type(step.op)], INVERSES.get(type(step.op), "amount")
-    if isinstance(step, ast.AugAssign):
-        return Update(reduce, last.source, step.value, code)
-    if _is_target(c, step.left):
-        return Update(reduce, last.source, step.right, code)
-    if _is_target(c, step.right) and code == "amount":
-        # With a number on the left, the tensor is still the first argument of the call.
-        return Update(
-            reduce, last.input if isinstance(last.source, Tensor) else last.source, step.left
-        )
+    statement = call.site.statement
+    computation = statement.value if isinstance(statement, ast.Assign) else statement
+    if isinstance(computation, ast.Call):
+        return _maximum_or_minimum(call, last)
+    if isinstance(computation, ast.AugAssign | ast.BinOp):
+        return _arithmetic(call, last, computation)
     return None
 
 
-def _bounded(c: Call, last: Call) -> Update | None:
-    """A running maximum or minimum."""
-    others = [key for key, node in last.nodes.items() if not _is_target(c, node)]
-    if len(last.nodes) != 2 or len(others) != 1:
+def _arithmetic(call: Call, last: Call, node: ast.AugAssign | ast.BinOp) -> IndexedUpdate | None:
+    reduction = REDUCTION_OF_OPERATOR.get(type(node.op))
+    if reduction is None:
         return None
-    [key] = others
-    clamps = (
-        {"min": "amax", "source": "amax", "max": "amin"} if last.op in ("clamp", "clip") else {}
-    )
-    reduce = clamps.get(key) or FUNCTIONS.get(last.op)
-    return Update(reduce, last.values[key], last.nodes[key]) if reduce else None
+    is_inverse = isinstance(node.op, ast.Sub | ast.Div)
+    second_argument = last.given.source
+    if isinstance(node, ast.AugAssign):
+        return IndexedUpdate(reduction, second_argument, node.value, is_inverse)
+    if _is_target(call, node.left):
+        return IndexedUpdate(reduction, second_argument, node.right, is_inverse)
+    if _is_target(call, node.right) and not is_inverse:
+        # With a number on the left, the tensor is still the first argument of the call.
+        amount = last.given.input if isinstance(second_argument, Tensor) else second_argument
+        return IndexedUpdate(reduction, amount, node.left)
+    return None
+
+
+def _maximum_or_minimum(call: Call, last: Call) -> IndexedUpdate | None:
+    """An update such as `x[i] = torch.maximum(x[i], v)`."""
+    other_keys = [key for key, node in last.nodes.items() if not _is_target(call, node)]
+    if len(last.nodes) != 2 or len(other_keys) != 1:
+        return None
+    [key] = other_keys
+    if last.op in ("clamp", "clip"):
+        reduction = REDUCTION_OF_CLAMP_BOUND.get(key)
+    else:
+        reduction = REDUCTION_OF_FUNCTION.get(last.op)
+    return IndexedUpdate(reduction, last.values[key], last.nodes[key]) if reduction else None
+
+
+def _is_target(call: Call, node: ast.AST) -> bool:
+    """Whether `node` is the same code as the left side of the assignment."""
+    return call.site.node is not None and ast.unparse(node) == call.site.code

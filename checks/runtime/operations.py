@@ -55,7 +55,7 @@ HANDWRITTEN_PARAMETERS = {
 DEFAULT_PARAMETERS = ("self", "other")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Operation:
     """One operation, under the name that all of its spellings share."""
 

@@ -93,7 +93,7 @@ def test_a_rule_that_fails_stops_the_tests_and_not_the_user(monkeypatch):
     monkeypatch.setitem(vars(rule), "check", lambda call: 1 / 0)
     with pytest.raises(SystemError, match="A rule failed"):
         outcome(vote, explaining())
-    monkeypatch.setattr("checks.pitfalls.evaluation.FORGIVING", True)
+    monkeypatch.setattr("checks.pitfalls.evaluation.IGNORE_RULE_ERRORS", True)
     torch.testing.assert_close(outcome(vote, explaining())[0], outcome(vote, nullcontext())[0])
 
 

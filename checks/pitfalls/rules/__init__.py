@@ -22,6 +22,7 @@ MODULES = (
     "duplicate_indices",
     "reshaping",
     "resizing",
+    "padding",
     "shared_memory",
     "scatter_sources",
     "stale_reads",

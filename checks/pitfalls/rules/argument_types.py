@@ -1,33 +1,45 @@
-"""Errors from an argument of the wrong type, which make every other question idle."""
+"""Errors from an argument of the wrong type.
+
+These rules are tried first, because the rules about shapes and values assume the right types.
+"""
 
 import numpy as np
 from torch import Tensor
 
-from checks.pitfalls.call import ALONG_A_DIM, Call
-from checks.pitfalls.fixes import change
-from checks.pitfalls.rule import STACK, VIEWS, Advice, Answer, rule
+from checks.pitfalls.call import Call
+from checks.pitfalls.fixes import change_arguments
+from checks.pitfalls.rule import Advice, RuleResult, TaughtIn, rule
+from checks.runtime import operation_groups as groups
+from checks.runtime.operations import op_names
 
 
 @rule(
-    f"{ALONG_A_DIM} interpolate pad reshape",
-    VIEWS,
-    "table = torch.ones(3, 4).numpy()\ntorch.index_select(table, 0, torch.tensor([2, 0]))",
+    groups.INDEXED_ALONG_DIM | op_names("interpolate pad reshape"),
+    lesson=TaughtIn.VIEWS,
+    example="table = torch.ones(3, 4).numpy()\ntorch.index_select(table, 0, torch.tensor([2, 0]))",
 )
-def input_is_not_a_tensor(c: Call) -> Answer:
+def input_is_not_a_tensor(call: Call) -> RuleResult:
     """The input is a NumPy array or a list."""
-    if not isinstance(c.input, np.ndarray | list | tuple):
+    given = call.given.input
+    if not isinstance(given, np.ndarray | list | tuple):
         return None
-    cause = f"{c.typed('input')}, and `{c.name}` takes only a tensor."
-    holds_tensors = len(c.input) and isinstance(c.input[0], Tensor)
-    fix = change(input="torch.stack(input)" if holds_tensors else "torch.tensor(input)")
-    return Advice(cause, "Make it a tensor.", None if c.in_place else fix)
+    cause = f"{call.describe_type('input')}, and `{call.name}` takes only a tensor."
+    holds_tensors = len(given) > 0 and isinstance(given[0], Tensor)
+    fix = change_arguments(input="torch.stack(input)" if holds_tensors else "torch.tensor(input)")
+    # A write in place would go into the new tensor, and be lost.
+    return Advice(cause, "Make it a tensor.", None if call.in_place else fix)
 
 
-@rule(f"{ALONG_A_DIM} stack cat", STACK, "a = torch.ones(3)\ntorch.stack([a, a], dim=2 / 2)")
-def dim_is_a_float(c: Call) -> Answer:
+@rule(
+    groups.INDEXED_ALONG_DIM | op_names("stack cat"),
+    lesson=TaughtIn.STACK,
+    example="a = torch.ones(3)\ntorch.stack([a, a], dim=2 / 2)",
+)
+def dim_is_a_float(call: Call) -> RuleResult:
     """`dim` is a float."""
-    if not isinstance(c.dim, float):
+    dim = call.given.dim
+    if not isinstance(dim, float):
         return None
-    cause = f"The `dim` comes to {c.dim}, and it must be an int, even when the number is whole."
-    fix = change(dim="int(dim)") if c.dim.is_integer() else None
+    cause = f"The `dim` comes to {dim}, and it must be an int, even when the number is whole."
+    fix = change_arguments(dim="int(dim)") if dim.is_integer() else None
     return Advice(cause, "Give an int. To divide, use `//`.", fix)

@@ -1,84 +1,87 @@
-"""Errors in the value assigned through brackets or `index_put`."""
+"""Errors in the value that is assigned by `x[...] = value` or by `index_put`."""
 
 from torch import Tensor
 
 from checks.pitfalls.call import Call
-from checks.pitfalls.conversions import OFF_META, changed_by, one_dtype
-from checks.pitfalls.fixes import change
-from checks.pitfalls.indices import broadcast, parts, rearranged, window
-from checks.pitfalls.rule import SLICES, Advice, Answer, rule
+from checks.pitfalls.conversions import META_DEVICE_REMEDY, changed_by_cast, common_dtype_advice
+from checks.pitfalls.fixes import change_arguments
+from checks.pitfalls.index_parts import (
+    SlicePart,
+    TensorPart,
+    advanced_parts,
+    index_parts,
+    mask_parts,
+    whole_index,
+)
+from checks.pitfalls.rule import Advice, RuleResult, TaughtIn, rule
+from checks.pitfalls.shape_fixes import broadcast_shape, rearranging_fixes
+from checks.runtime import operation_groups as groups
+from checks.runtime.operations import op_names
 
-X = "x = torch.zeros(3, 4)\nids = torch.tensor([2, 0])\n"
+TARGET_AND_ROWS = "x = torch.zeros(3, 4)\nids = torch.tensor([2, 0])\n"
 
 
-@rule("setitem index_put", SLICES, X + "x[0] = [1, 2, 3, 4]")
-def value_is_not_a_tensor(c: Call) -> Answer:
+@rule("setitem index_put", lesson=TaughtIn.SLICES, example=TARGET_AND_ROWS + "x[0] = [1, 2, 3, 4]")
+def value_is_not_a_tensor(call: Call) -> RuleResult:
     """A list or an array is assigned."""
-    if isinstance(c.source, Tensor) or (c.op == "setitem" and isinstance(c.source, int | float)):
+    value = call.given.source
+    accepts_numbers = call.op == "setitem"
+    if isinstance(value, Tensor) or (accepts_numbers and isinstance(value, int | float)):
         return None
-    cause = (
-        f"{c.typed('source')}, and the value must be a "
-        f"tensor{' or a number' * (c.op == 'setitem')}."
-    )
-    listed = isinstance(c.source, list | tuple) and all(
-        isinstance(each, Tensor) for each in c.source
-    )
-    return Advice(
-        cause,
-        "Make it a tensor.",
-        change(source="torch.stack(source)" if listed else "input.new_tensor(source)"),
-    )
+    accepted = "a tensor or a number" if accepts_numbers else "a tensor"
+    cause = f"{call.describe_type('source')}, and the value must be {accepted}."
+    if isinstance(value, list | tuple) and all(isinstance(item, Tensor) for item in value):
+        code = "torch.stack(source)"
+    else:
+        code = "input.new_tensor(source)"
+    return Advice(cause, "Make it a tensor.", change_arguments(source=code))
 
 
 @rule(
-    "setitem index_put copy add sub mul div",
-    SLICES,
-    "canvas = torch.zeros(1, 1, 6, 6)\npatch = torch.ones(1, 1, 4, 4)\n"
-    "canvas[..., 1:4, 1:4] = patch",
+    groups.ARITHMETIC | op_names("setitem index_put copy"),
+    lesson=TaughtIn.SLICES,
+    example=(
+        "canvas = torch.zeros(1, 1, 6, 6)\npatch = torch.ones(1, 1, 4, 4)\n"
+        "canvas[..., 1:4, 1:4] = patch"
+    ),
 )
-def value_has_another_shape(c: Call) -> Answer:
+def value_has_another_shape(call: Call) -> RuleResult:
     """The value does not fit the place that it is assigned to."""
-    if not (c.in_place and isinstance(c.source, Tensor)):
+    if not call.in_place:
         return None
-    room, have = tuple(window(c)), tuple(c.source.shape)
-    if broadcast(room, have) == (1,) * (len(have) - len(room)) + room and c.op in (
-        "setitem",
-        "index_put",
-    ):
-        return None
-    if broadcast(room, have) == room:
+    shape = tuple(call.source.shape)
+    if call.op in groups.INDEXING:
+        wanted = tuple(call.input.detach()[whole_index(call)].shape)
+        # An assignment drops extra sizes of 1 from the front of the value's shape.
+        accepted = (1,) * (len(shape) - len(wanted)) + wanted
+    else:
+        wanted = accepted = call.shape("input")
+    if broadcast_shape(wanted, shape) == accepted:
         return None
     cause = (
-        f"{c.shaped('source')}, and the place that it is written to is {room}. A write "
-        "broadcasts, and never resizes."
+        f"{call.describe_shape('source')}, and the place that it is written to is {wanted}. A "
+        "write broadcasts, and never resizes."
     )
-    for part in parts(c):
-        if isinstance(part.value, slice):
-            start, stop, size = part.value.start or 0, part.value.stop, c.input.shape[part.dim]
-            if stop is not None and (stop > size or start < 0 < stop):
-                edge = (
-                    "runs past the edge, and stops there"
-                    if stop > size
-                    else "has a negative start, which counts from the end"
-                )
-                cause += f" The slice {start}:{stop} of a dimension of size {size} {edge}."
-                return Advice(
-                    cause,
-                    "If all of the value must be kept, enlarge the tensor, or for a ring write at "
-                    "positions modulo its size. If the overhang may go, cut both the slice and "
-                    "the value down to the overlap.",
-                )
-        if part.is_mask and c.source.shape == c.input.shape:
-            return Advice(cause, "Mask the value too.", change(source="source[index]"))
-    if fixes := rearranged("source", have, room):
+
+    for part in index_parts(call):
+        if isinstance(part, SlicePart) and (overhang := _describe_overhang(call, part)):
+            return Advice(
+                f"{cause} {overhang}",
+                "If all of the value must be kept, enlarge the tensor, or for a ring write at "
+                "positions modulo its size. If the overhang may go, cut both the slice and the "
+                "value down to the overlap.",
+            )
+        if isinstance(part, TensorPart) and part.is_mask and shape == call.input.shape:
+            return Advice(cause, "Mask the value too.", change_arguments(source="source[index]"))
+    if fixes := rearranging_fixes("source", shape, wanted):
         return Advice(cause, "The sizes are all there. Put them in the same order.", *fixes)
-    masks = [part for part in parts(c) if part.is_mask]
-    if len(masks) == 1 and masks[0].dim == 0 and have and have[1:] == room[1:]:
-        cause = (
-            f"{c[masks[0].key]} picks {room[0]} places, and {c.shaped('source')}, which is "
-            f"enough for {have[0]}."
+    masks = mask_parts(call)
+    if len(masks) == 1 and masks[0].dim == 0 and shape and shape[1:] == wanted[1:]:
+        return Advice(
+            f"{call.quote(masks[0].key)} picks {wanted[0]} places, and "
+            f"{call.describe_shape('source')}, which is enough for {shape[0]}.",
+            "Find out which of the two counts is wrong.",
         )
-        return Advice(cause, "Find out which of the two counts is wrong.")
     return Advice(
         cause,
         "Find out which of the two is the wrong size. If they are meant to differ, resize, crop "
@@ -86,24 +89,48 @@ def value_has_another_shape(c: Call) -> Answer:
     )
 
 
-@rule("setitem index_put", SLICES, X + "x[ids] = torch.ones(2, 4, dtype=torch.float64)")
-def value_has_another_dtype(c: Call) -> Answer:
-    """A value of another dtype or device is assigned through an index tensor."""
-    by_tensor = any(isinstance(part.value, Tensor) and part.value.ndim for part in parts(c))
-    if not (by_tensor and isinstance(c.source, Tensor)):
+def _describe_overhang(call: Call, part: SlicePart) -> str | None:
+    """A sentence about a slice that reaches over an edge of its dimension, if it does."""
+    start = part.value.start or 0
+    stop = part.value.stop
+    size = call.input.shape[part.dim]
+    if stop is None:
         return None
-    why = (
+    if stop > size:
+        problem = "runs past the edge, and stops there"
+    elif start < 0 < stop:
+        problem = "has a negative start, which counts from the end"
+    else:
+        return None
+    return f"The slice {start}:{stop} of a dimension of size {size} {problem}."
+
+
+@rule(
+    "setitem index_put",
+    lesson=TaughtIn.SLICES,
+    example=TARGET_AND_ROWS + "x[ids] = torch.ones(2, 4, dtype=torch.float64)",
+)
+def value_has_another_dtype(call: Call) -> RuleResult:
+    """A value of another dtype or device is assigned through an index tensor."""
+    if not advanced_parts(call):
+        return None
+    target, value = call.input, call.source
+    reason = (
         "A write through a slice would convert the value; one through an index tensor or a mask "
         "does not."
     )
     remedy = "Convert it with `.to(...)`."
-    if c.source.device != c.input.device and c.source.ndim:
-        cause = f"{c['input']} is on {c.input.device} and {c['source']} is on {c.source.device}."
-        if c.input.is_meta or c.source.is_meta:
-            return Advice(cause, OFF_META)
-        lossless = changed_by(c.source, c.input.dtype) is None
-        fix = change(source="source.to(input)" if lossless else "source.to(input.device)")
-        return Advice(f"{cause} {why}", remedy, fix)
-    if c.source.dtype == c.input.dtype:
+    if value.device != target.device and value.ndim:
+        cause = (
+            f"{call.quote('input')} is on {target.device} and {call.quote('source')} is on "
+            f"{value.device}."
+        )
+        if target.is_meta or value.is_meta:
+            return Advice(cause, META_DEVICE_REMEDY)
+        is_lossless = changed_by_cast(value, target.dtype) is None
+        code = "source.to(input)" if is_lossless else "source.to(input.device)"
+        return Advice(f"{cause} {reason}", remedy, change_arguments(source=code))
+    if value.dtype == target.dtype:
         return None
-    return one_dtype(c, f"{c.typed('input')} and {c.typed('source')}. {why}", remedy)
+    cause = f"{call.describe_type('input')} and {call.describe_type('source')}. {reason}"
+    return common_dtype_advice(call, cause, remedy)

@@ -1,158 +1,221 @@
-"""Shapes that do not broadcast, and shapes that do where nobody meant it."""
+"""Shapes that do not broadcast, and shapes that broadcast where the user did not mean them to."""
 
+import math
 from dataclasses import dataclass
 from itertools import permutations
 
 import torch
 from torch import Tensor
 
-from checks.pitfalls.call import ELEMENTWISE, MASKED, PAIR_LOSSES, Call
-from checks.pitfalls.fixes import change
-from checks.pitfalls.indices import broadcast, lined_up, rearranged
-from checks.pitfalls.rule import CHANCE, GATHER, LANGUAGE, Advice, Answer, observer, rule
-from checks.pitfalls.tensor_notes import Mark
+from checks.pitfalls.arguments import OPERAND_KEYS, Parameter
+from checks.pitfalls.call import Call
+from checks.pitfalls.fixes import change_arguments
+from checks.pitfalls.rule import (
+    COINCIDENCE,
+    Advice,
+    Priority,
+    RuleResult,
+    TaughtIn,
+    observer,
+    rule,
+)
+from checks.pitfalls.shape_fixes import (
+    broadcast_shape,
+    broadcasting_fixes,
+    new_dims,
+    rearranging_fixes,
+)
+from checks.pitfalls.tensor_notes import TensorNote
+from checks.runtime import operation_groups as groups
+from checks.runtime.operations import op_names
 from checks.runtime.tensors import shares_memory, tensors_in
 
-STEPS = "h = torch.ones(2, 3, 4)\npad = torch.tensor([[0, 0, 1], [0, 1, 1]]).bool()\n"
-GUESS = "guess, labels = torch.tensor([[1], [0], [1]]), torch.tensor([1, 0, 0])\n"
-SCORES = "scores = torch.ones(2, 2, 3, 3)\npad = torch.tensor([[0, 0, 1], [0, 1, 1]]).bool()\n"
-ADDS_A_DIMENSION = ("getitem", "unsqueeze", "view", "reshape", "t")
+PADDING_MASK = "pad = torch.tensor([[0, 0, 1], [0, 1, 1]]).bool()\n"
+STATES_AND_PADDING = "h = torch.ones(2, 3, 4)\n" + PADDING_MASK
+HEAD_SCORES_AND_PADDING = "scores = torch.ones(2, 2, 3, 3)\n" + PADDING_MASK
+COLUMN_AND_ROW = "guess, labels = torch.tensor([[1], [0], [1]]), torch.tensor([1, 0, 0])\n"
 
 
-def _operands(c: Call) -> dict[str, Tensor]:
-    keys = ("mask", "input", "source" * (c.op != "masked_scatter"), "target")
-    return {key: c.values[key] for key in keys if isinstance(c.values.get(key), Tensor)}
+def _broadcast_operands(call: Call) -> dict[Parameter, Tensor]:
+    """The tensors that the call broadcasts together."""
+    operands: dict[Parameter, Tensor] = {}
+    for key in ("mask", "input", "source", "target"):
+        value = call.values.get(key)
+        if isinstance(value, Tensor):
+            operands[key] = value
+    if call.op == "masked_scatter":  # It reads its source as a flat list.
+        operands.pop("source", None)
+    return operands
 
 
-@rule(MASKED, LANGUAGE, STEPS + "h.masked_fill(pad, 0)")
-def mask_does_not_broadcast(c: Call) -> Answer:
+@rule(groups.MASKED, lesson=TaughtIn.LANGUAGE, example=STATES_AND_PADDING + "h.masked_fill(pad, 0)")
+def mask_does_not_broadcast(call: Call) -> RuleResult:
     """A mask does not line up with its tensor."""
-    given = _operands(c)
-    if "mask" not in given:
-        return None
-    mask = tuple(given.pop("mask").shape)
-    for key, data in given.items():
-        whole = broadcast(mask, data.shape)
-        if whole is None or (c.in_place and whole != data.shape):
+    mask_shape = tuple(call.mask.shape)
+    for key in _broadcast_operands(call):
+        if key == "mask":
+            continue
+        shape = call.shape(key)
+        result_shape = broadcast_shape(mask_shape, shape)
+        if result_shape is None or (call.in_place and result_shape != shape):
             cause = (
-                f"The mask {c['mask']} is {mask} and {c.shaped(key)}. Shapes line up from the "
-                "right, where each of the mask's sizes must be 1 or the tensor's."
+                f"The mask {call.quote('mask')} is {mask_shape} and {call.describe_shape(key)}. "
+                "Shapes line up from the right, where each of the mask's sizes must be 1 or the "
+                "tensor's."
             )
-            fixes = lined_up("mask", mask, data.shape) or rearranged("mask", mask, data.shape)
-            remedy = "Add the mask's missing dimensions with `None`."
-            return Advice(cause, remedy if fixes else "Make the mask from this tensor.", *fixes)
+            fixes = broadcasting_fixes("mask", mask_shape, shape)
+            fixes = fixes or rearranging_fixes("mask", mask_shape, shape)
+            if not fixes:
+                return Advice(cause, "Make the mask from this tensor.")
+            return Advice(cause, "Add the mask's missing dimensions with `None`.", *fixes)
     return None
-
-
-@rule(f"{ELEMENTWISE} where", GATHER, STEPS + "h * pad", late=True)
-def shapes_do_not_broadcast(c: Call) -> Answer:
-    """Two tensors do not broadcast."""
-    pair = [c.values.get(key) for key in ("input", "source")]
-    if not all(isinstance(each, Tensor) for each in pair):
-        return None
-    shapes = {"input": tuple(c.input.shape), "source": tuple(c.source.shape)}
-    if broadcast(*shapes.values()) is not None:
-        return None
-    backwards = zip(*map(reversed, shapes.values()))
-    first, second = next(sizes for sizes in backwards if broadcast(*zip(sizes)) is None)
-    cause = (
-        f"{c.shaped('input')} and {c.shaped('source')}. Shapes line up from the right, which "
-        f"sets {first} against {second}."
-    )
-    small, large = sorted(shapes, key=lambda key: c.values[key].numel())
-    fixes = lined_up(small, shapes[small], shapes[large])
-    remedy = "Add the missing dimensions with `None`."
-    return Advice(cause, remedy if fixes else "Find out which is the wrong size.", *fixes)
-
-
-def _crossed(c: Call) -> tuple[str, str] | None:
-    """Two operands that start with one size, which broadcasting has put in two dimensions."""
-    for (long, a), (short, b) in permutations(_operands(c).items(), 2):
-        extra = a.ndim - b.ndim
-        if extra > 0 and b.ndim and len(a) == len(b) > 1 and a.shape[extra] == 1:
-            return long, short
-    return None
-
-
-def _every_pair(c: Call, long: str, short: str) -> Advice:
-    whole = broadcast(*(each.shape for each in _operands(c).values()))
-    cause = (
-        f"{c.shaped(long)} and {c.shaped(short)}. Shapes line up from the right, so each of the "
-        f"{len(c.values[long])} rows of one met every row of the other, in a result of {whole}."
-    )
-    fixes = lined_up(long, c.values[long].shape, c.values[short].shape)
-    fixes = fixes or lined_up(short, c.values[short].shape, c.values[long].shape)
-    return Advice(cause, "Give them the same number of dimensions.", *fixes)
-
-
-@dataclass
-class Crossed(Mark):
-    """Every pair of two columns. That is a usual thing to make, but not just to total it."""
-
-    advice: Advice
-
-    def passes(self, c: Call, old: Tensor, new: Tensor) -> bool:
-        others = (each for each in tensors_in(c.args) if each.numel() == old.numel())
-        return new.shape == old.shape and all(c.lineage.of(each, Crossed) for each in others)
 
 
 @rule(
-    f"{ELEMENTWISE} {MASKED} {PAIR_LOSSES}",
-    LANGUAGE,
-    GUESS + "(guess == labels).sum()",
-    GUESS + "(guess[:, 0] == labels).sum()",
+    groups.BINARY_ELEMENTWISE | op_names("where"),
+    lesson=TaughtIn.GATHER,
+    example=STATES_AND_PADDING + "h * pad",
+    priority=Priority.LATE,
 )
-def column_meets_a_row(c: Call) -> Answer:
-    """A column and a row broadcast to every pair."""
-    if not (found := _crossed(c)):
-        return CHANCE
-    long, short = found
-    maker, column, row = c.maker_of(long), c.values[long], c.values[short]
-    is_loss = c.op in PAIR_LOSSES.split()
-    is_made = maker and maker.op in ADDS_A_DIMENSION and maker.input.ndim <= column.ndim
-    is_meant = is_made or shares_memory(column, row)
-    if "mask" in found and (long == "mask" or column.shape[1:].numel() == 1):
-        return None if is_meant and row.ndim == 1 else _every_pair(c, long, short)
-    if column.numel() != row.numel() or (is_meant and not is_loss):
+def shapes_do_not_broadcast(call: Call) -> RuleResult:
+    """Two tensors do not broadcast."""
+    sizes_from_right = zip(reversed(call.input.shape), reversed(call.source.shape))
+    clashes = [sizes for sizes in sizes_from_right if sizes[0] != sizes[1] and 1 not in sizes]
+    if not clashes:
         return None
-    advice = _every_pair(c, long, short)
-    advice.stands = is_loss
+    input_size, source_size = clashes[0]
+    cause = (
+        f"{call.describe_shape('input')} and {call.describe_shape('source')}. Shapes line up from "
+        f"the right, which sets {input_size} against {source_size}."
+    )
+    smaller, larger = sorted(OPERAND_KEYS, key=lambda key: call.tensor(key).numel())
+    fixes = broadcasting_fixes(smaller, call.shape(smaller), call.shape(larger))
+    if not fixes:
+        return Advice(cause, "Find out which is the wrong size.")
+    return Advice(cause, "Add the missing dimensions with `None`.", *fixes)
 
-    def afterwards() -> Advice:
-        c.lineage.give(c.result, Crossed(advice))
+
+@dataclass
+class ColumnTimesRow(TensorNote):
+    """The tensor has an element for every pair of a column's entry and a row's entry.
+
+    Programs often make such a tensor on purpose. It is reported only if it is then summed whole.
+    """
+
+    advice: Advice
+
+    def carries_over(self, call: Call, old: Tensor, new: Tensor) -> bool:
+        if new.shape != old.shape:
+            return False
+        same_size = (each for each in tensors_in(call.args) if each.numel() == old.numel())
+        return all(call.notes.get(each, ColumnTimesRow) for each in same_size)
+
+
+@rule(
+    groups.BINARY_ELEMENTWISE | groups.MASKED | groups.ELEMENTWISE_LOSSES,
+    lesson=TaughtIn.LANGUAGE,
+    example=COLUMN_AND_ROW + "(guess == labels).sum()",
+    innocent=COLUMN_AND_ROW + "(guess[:, 0] == labels).sum()",
+)
+def column_meets_a_row(call: Call) -> RuleResult:
+    """A column and a row broadcast to every pair."""
+    keys = _column_and_row(call)
+    if keys is None:
+        return COINCIDENCE
+    column_key, row_key = keys
+    column, row = call.tensor(column_key), call.tensor(row_key)
+    is_deliberate = _was_just_made_a_column(call, column_key) or shares_memory(column, row)
+
+    if column_key == "mask" or (row_key == "mask" and math.prod(column.shape[1:]) == 1):
+        if is_deliberate and row.ndim == 1:
+            return None
+        return _every_pair_advice(call, column_key, row_key)
+    if column.numel() != row.numel():
+        return None
+    if call.op in groups.ELEMENTWISE_LOSSES:
+        return _every_pair_advice(call, column_key, row_key)
+    if is_deliberate:
+        return None
+    advice = _every_pair_advice(call, column_key, row_key, confirmed=False)
+
+    def after_call() -> Advice:
+        call.notes.add(call.result, ColumnTimesRow(advice))
         return advice
 
-    return advice if is_loss else afterwards
+    return after_call
+
+
+def _column_and_row(call: Call) -> tuple[Parameter, Parameter] | None:
+    """Two operands whose first sizes are equal, but which broadcasting does not line up.
+
+    The column is the one with more dimensions, such as `(n, 1)` beside `(n,)`.
+    """
+    for (column_key, column), (row_key, row) in permutations(_broadcast_operands(call).items(), 2):
+        extra_dims = column.ndim - row.ndim
+        if extra_dims <= 0 or not row.ndim:
+            continue
+        if len(row) > 1 and len(column) == len(row) and column.shape[extra_dims] == 1:
+            return column_key, row_key
+    return None
+
+
+def _was_just_made_a_column(call: Call, key: Parameter) -> bool:
+    """Whether the same statement gave the argument its shape, as `x[:, None]` does."""
+    producer = call.producer_of(key)
+    if producer is None or producer.op not in groups.ADD_A_DIMENSION:
+        return False
+    return producer.input.ndim <= call.tensor(key).ndim
+
+
+def _every_pair_advice(
+    call: Call, column_key: Parameter, row_key: Parameter, confirmed: bool = True
+) -> Advice:
+    column_shape, row_shape = call.shape(column_key), call.shape(row_key)
+    result_shape = broadcast_shape(*(each.shape for each in _broadcast_operands(call).values()))
+    cause = (
+        f"{call.describe_shape(column_key)} and {call.describe_shape(row_key)}. Shapes line up "
+        f"from the right, so each of the {column_shape[0]} rows of one met every row of the other, "
+        f"in a result of {result_shape}."
+    )
+    fixes = broadcasting_fixes(column_key, column_shape, row_shape)
+    fixes = fixes or broadcasting_fixes(row_key, row_shape, column_shape)
+    return Advice(cause, "Give them the same number of dimensions.", *fixes, confirmed=confirmed)
 
 
 @observer("sum mean count_nonzero")
-def note_totals(c: Call) -> Answer:
-    """Bears out `column_meets_a_row`."""
-    if (mark := c.lineage.of(c.input, Crossed)) and c.dim is None and c.source is None:
-        mark.advice.settle(True)
+def note_totals(call: Call) -> RuleResult:
+    """Confirm `column_meets_a_row` when all the pairs are reduced to one number."""
+    note = call.notes.get(call.input, ColumnTimesRow)
+    if note and call.given.dim is None:
+        note.advice.confirm()
     return None
 
 
 @rule(
     "masked_fill where",
-    LANGUAGE,
-    SCORES + "scores.masked_fill(pad[:, None], -1e9)",
-    SCORES + "scores.masked_fill(pad[:, None, None], -1e9)",
+    lesson=TaughtIn.LANGUAGE,
+    example=HEAD_SCORES_AND_PADDING + "scores.masked_fill(pad[:, None], -1e9)",
+    innocent=HEAD_SCORES_AND_PADDING + "scores.masked_fill(pad[:, None, None], -1e9)",
 )
-def mask_slips_off_the_batch(c: Call) -> Answer:
+def mask_slips_off_the_batch(call: Call) -> RuleResult:
     """A mask's batch lines up with another dimension of the same size."""
-    data = max(tensors_in((c.input, c.source)), key=Tensor.dim, default=None)
-    if data is None or not 2 < c.mask.ndim < data.ndim or 1 not in c.mask.shape[1:]:
+    mask = call.mask
+    if mask.ndim <= 2 or 1 not in mask.shape[1:]:
         return None
-    landed = data.ndim - c.mask.ndim
-    if not len(c.mask) == len(data) == data.shape[landed] > 1:
-        return CHANCE
-    if torch.equal(c.mask, c.mask[:1].expand_as(c.mask)):
+    data = max(tensors_in((call.given.input, call.given.source)), key=Tensor.dim, default=None)
+    if data is None or data.ndim <= mask.ndim:
+        return None
+    # Broadcasting lines the mask's first dimension up with this dimension of the data.
+    landing_dim = data.ndim - mask.ndim
+    batch_size = len(mask)
+    if batch_size <= 1 or len(data) != batch_size or data.shape[landing_dim] != batch_size:
+        return COINCIDENCE
+    if torch.equal(mask, mask[:1].expand_as(mask)):  # Every item has the same mask.
         return None
     cause = (
-        f"The mask {c['mask']} is {tuple(c.mask.shape)} and the tensor is {tuple(data.shape)}. "
-        f"Shapes line up from the right, so the mask's first dimension fell on dimension {landed}, "
-        "and not on the batch."
+        f"The mask {call.quote('mask')} is {tuple(mask.shape)} and the tensor is "
+        f"{tuple(data.shape)}. Shapes line up from the right, so the mask's first dimension fell "
+        f"on dimension {landing_dim}, and not on the batch."
     )
-    fix = change("if it is one mask an item", mask=f"mask[:{', None' * landed}]")
+    fix = change_arguments("if it is one mask an item", mask=f"mask[:, {new_dims(landing_dim)}]")
     return Advice(cause, "Add the mask's missing dimension with `None`.", fix)

@@ -1,4 +1,4 @@
-"""Values that do not survive the dtype that they are put into."""
+"""Values that change, or are rejected, when they are converted to another dtype."""
 
 import math
 
@@ -6,23 +6,24 @@ import torch
 from torch import Tensor
 
 from checks.pitfalls.call import Call
-from checks.pitfalls.conversions import changed_by, rounding
-from checks.pitfalls.fixes import change
-from checks.pitfalls.rule import SLICES, STACK, Advice, Answer, rule
+from checks.pitfalls.conversions import changed_by_cast, rounding_fix
+from checks.pitfalls.fixes import change_arguments
+from checks.pitfalls.rule import Advice, RuleResult, TaughtIn, rule
+from checks.runtime import operation_groups as groups
 from checks.runtime.formatting import dtype_name
+from checks.runtime.operations import op_names
 
-FILLS = "setitem fill masked_fill index_fill scatter new_full"
-X = "x = torch.arange(12).reshape(3, 4)\n"
+INTEGER_MATRIX = "x = torch.arange(12).reshape(3, 4)\n"
 
 
-def _limits(dtype: torch.dtype) -> tuple[float, float]:
+def _range_of(dtype: torch.dtype) -> tuple[float, float]:
     if dtype == torch.bool:
         return 0, 1
     info = torch.finfo(dtype) if dtype.is_floating_point else torch.iinfo(dtype)
     return info.min, info.max
 
 
-def _is_refused(number: float, dtype: torch.dtype) -> bool:
+def _torch_rejects(number: float, dtype: torch.dtype) -> bool:
     try:
         torch.full((2,), number, dtype=dtype, device="cpu")
     except (RuntimeError, OverflowError):
@@ -30,77 +31,97 @@ def _is_refused(number: float, dtype: torch.dtype) -> bool:
     return False
 
 
-@rule(FILLS, SLICES, "photo = torch.zeros(3, dtype=torch.uint8)\nphoto[0] = 300")
-def number_does_not_fit_the_dtype(c: Call) -> Answer:
+@rule(
+    groups.NUMBER_FILLS,
+    lesson=TaughtIn.SLICES,
+    example="photo = torch.zeros(3, dtype=torch.uint8)\nphoto[0] = 300",
+)
+def number_does_not_fit_the_dtype(call: Call) -> RuleResult:
     """A number is outside the range of the dtype."""
-    dtype = c.dtype or c.input.dtype
-    if not isinstance(c.source, int | float) or not _is_refused(c.source, dtype):
+    number = call.given.source
+    dtype = call.given.dtype or call.input.dtype
+    if not (isinstance(number, int | float) and isinstance(dtype, torch.dtype)):
         return None
-    if c.op == "setitem" and dtype.is_floating_point and c.input.is_cpu:
-        return None  # Brackets make it infinite instead.
-    low, high = _limits(dtype)
-    shown = f"{low:g} to {high:g}" if dtype.is_floating_point else f"{low} to {high}"
-    cause = f"The value is {c.source}, and {dtype_name(dtype)} holds only {shown}."
-    cause += f" That is the dtype of {c['input']}." * (c.dtype is None)
-    info, end = "finfo" if dtype.is_floating_point else "iinfo", "min" if c.source < 0 else "max"
-    furthest = change("if any extreme will do", source=f"torch.{info}(input.dtype).{end}")
-    is_extreme = dtype.is_floating_point or math.isinf(c.source)
-    return Advice(cause, "Use a dtype that can hold this value.", furthest if is_extreme else None)
+    if not _torch_rejects(number, dtype):
+        return None
+    if call.op == "setitem" and dtype.is_floating_point and call.input.is_cpu:
+        return None  # This assignment raises no error. It stores infinity.
+
+    low, high = _range_of(dtype)
+    limits = f"{low:g} to {high:g}" if dtype.is_floating_point else f"{low} to {high}"
+    cause = f"The value is {number}, and {dtype_name(dtype)} holds only {limits}."
+    if call.given.dtype is None:
+        cause += f" That is the dtype of {call.quote('input')}."
+    remedy = "Use a dtype that can hold this value."
+    if not (dtype.is_floating_point or math.isinf(number)):
+        return Advice(cause, remedy)
+    info = "finfo" if dtype.is_floating_point else "iinfo"
+    extreme = f"torch.{info}(input.dtype).{'min' if number < 0 else 'max'}"
+    return Advice(cause, remedy, change_arguments("if any extreme will do", source=extreme))
 
 
 @rule(
-    f"{FILLS} copy new_tensor",
-    SLICES,
-    X + "x[0, :2] = torch.tensor([0.9, 2.7])",
-    X + "x[0, :2] = torch.tensor([1.0, 3.0])",
+    groups.NUMBER_FILLS | op_names("copy new_tensor"),
+    lesson=TaughtIn.SLICES,
+    example=INTEGER_MATRIX + "x[0, :2] = torch.tensor([0.9, 2.7])",
+    innocent=INTEGER_MATRIX + "x[0, :2] = torch.tensor([1.0, 3.0])",
 )
-def cast_changes_values(c: Call) -> Answer:
+def cast_changes_values(call: Call) -> RuleResult:
     """An assignment's conversion changes the values."""
-    value, dtype = c.source, c.input.dtype
-    if c.dtype is not None:
+    if call.given.dtype is not None:
         return None
-    if isinstance(value, int | float):
-        low, high = _limits(dtype)
-        if low <= value <= high and (dtype.is_floating_point or value == int(value)):
-            return None
-    if not isinstance(value, Tensor):
-        if dtype.is_floating_point and not isinstance(value, int | float):
-            return None
-        is_float = isinstance(value, float) or dtype.is_floating_point
-        value = torch.as_tensor(value, dtype=torch.float64 if is_float else None)
-    if (changed := changed_by(value, dtype)) is None:
+    dtype = call.input.dtype
+    source = _tensor_to_check(call.given.source, dtype)
+    if source is None:
+        return None
+    changed = changed_by_cast(source, dtype)
+    if changed is None:
         return None
     cause = (
-        f"{c.entry('source', value, changed)}, and {c.typed('input')}, so it is stored as "
-        f"{value[changed][0].to(dtype).item()}."
+        f"{call.describe_entry('source', source, changed)}, and {call.describe_type('input')}, so "
+        f"it is stored as {source[changed][0].to(dtype).item()}."
     )
-    remedy = f"Give {c['input']} a dtype that can hold these values."
-    return Advice(cause, remedy, rounding(c, value))
+    remedy = f"Give {call.quote('input')} a dtype that can hold these values."
+    return Advice(cause, remedy, rounding_fix(call, source))
+
+
+def _tensor_to_check(source: object, dtype: torch.dtype) -> Tensor | None:
+    """The source as a tensor, or None if it needs no check before it is stored as `dtype`."""
+    if isinstance(source, Tensor):
+        return source
+    if isinstance(source, int | float):
+        low, high = _range_of(dtype)
+        if low <= source <= high and (dtype.is_floating_point or source == int(source)):
+            return None
+    elif dtype.is_floating_point:
+        return None
+    needs_float64 = isinstance(source, float) or dtype.is_floating_point
+    return torch.as_tensor(source, dtype=torch.float64 if needs_float64 else None)
 
 
 @rule(
     "stack cat",
-    STACK,
-    "user, score = torch.tensor(16_777_217), torch.tensor(0.5)\ntorch.stack([user, score])",
-    "torch.stack([torch.tensor(17), torch.tensor(0.5)])",
+    lesson=TaughtIn.STACK,
+    example="user, score = torch.tensor(16_777_217), torch.tensor(0.5)\ntorch.stack([user, score])",
+    innocent="torch.stack([torch.tensor(17), torch.tensor(0.5)])",
 )
-def promotion_changes_values(c: Call) -> Answer:
+def promotion_changes_values(call: Call) -> RuleResult:
     """Joining mixed dtypes changes an integer."""
 
-    def afterwards() -> Advice | None:
-        for number, piece in enumerate(c.tensors):
-            if (changed := changed_by(piece, c.result.dtype)) is not None:
-                was, now = piece[changed][0], dtype_name(c.result.dtype)
-                cause = (
-                    f"Item {number} of {c['tensors']} is {dtype_name(piece.dtype)}. `{c.name}` "
-                    f"converted it to {now}, in which {was.item()} became "
-                    f"{was.to(c.result.dtype).item():.0f}."
-                )
-                return Advice(
-                    cause,
-                    "Keep them in separate tensors.",
-                    change(tensors="[t.double() for t in tensors]"),
-                )
+    def after_call() -> Advice | None:
+        dtype = call.result.dtype
+        for number, piece in enumerate(call.tensors):
+            changed = changed_by_cast(piece, dtype)
+            if changed is None:
+                continue
+            value = piece[changed][0]
+            cause = (
+                f"Item {number} of {call.quote('tensors')} is {dtype_name(piece.dtype)}. "
+                f"`{call.name}` converted it to {dtype_name(dtype)}, in which {value.item()} "
+                f"became {value.to(dtype).item():.0f}."
+            )
+            fix = change_arguments(tensors="[t.double() for t in tensors]")
+            return Advice(cause, "Keep them in separate tensors.", fix)
         return None
 
-    return afterwards
+    return after_call

@@ -1,165 +1,213 @@
-"""Errors in a `dim` or a count, in any call, and what can be said of every other indexing error."""
+"""Errors in a `dim` or a count, and a last rule for every indexing error that no other explains."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
 
-from checks.pitfalls.call import ALONG_A_DIM, BRACKETS, JOINS, LAYERS, MASKED, Call
-from checks.pitfalls.fixes import change
-from checks.pitfalls.indices import outside
-from checks.pitfalls.rule import GATHER, LANGUAGE, LAST, VIEWS, Advice, Answer, rule
+from checks.pitfalls.arguments import Parameter, part_key
+from checks.pitfalls.call import Call
+from checks.pitfalls.fixes import change_arguments
+from checks.pitfalls.out_of_bounds import out_of_bounds
+from checks.pitfalls.rule import Advice, AnyCall, Priority, RuleResult, TaughtIn, rule
+from checks.runtime import operation_groups as groups
 from checks.runtime.formatting import dtype_name, shape_of
 from checks.runtime.tensors import tensors_in
 
-X = "x = torch.zeros(3, 4)\n"
-INDEXING = (
-    f"{BRACKETS} {ALONG_A_DIM} {JOINS} {MASKED} {LAYERS} one_hot topk kthvalue sort argsort take "
-    "put view view_as reshape reshape_as expand expand_as repeat tile repeat_interleave permute "
-    "transpose t movedim flatten unflatten squeeze unsqueeze narrow select split split_with_sizes "
-    "chunk unbind unfold as_strided diagonal flip roll nonzero bincount searchsorted bucketize "
-    "multinomial unique unravel_index broadcast_to pad grid_sample scaled_dot_product_attention "
-    "multi_head_attention_forward"
+ZERO_MATRIX = "x = torch.zeros(3, 4)\n"
+#: `call_is_refused` describes at most this many items of an argument that is a list.
+MAX_DESCRIBED_ITEMS = 4
+
+
+@rule(
+    AnyCall.AT_ALL,
+    lesson=TaughtIn.VIEWS,
+    example=ZERO_MATRIX + "x[0].argmax(dim=1)",
+    priority=Priority.LATE,
 )
-
-
-@rule("", VIEWS, X + "x[0].argmax(dim=1)", late=True)
-def dimension_is_missing(c: Call) -> Answer:
+def dimension_is_missing(call: Call) -> RuleResult:
     """A call names a dimension that the tensor does not have."""
-    if not (isinstance(c.input, Tensor) and "Dimension out of range" in str(c.error)):
+    if "Dimension out of range" not in str(call.error):
         return None
-    rank = c.input.ndim
-    named = f", and it has no dimension {c.dim}" if isinstance(c.dim, int) else ""
-    cause = f"{c.shaped('input')}, which is {rank} dimension{'s' * (rank != 1)}{named}."
+    rank = call.input.ndim
+    noun = "dimension" if rank == 1 else "dimensions"
+    cause = f"{call.describe_shape('input')}, which is {rank} {noun}"
+    dim = call.given.dim
+    # The error may be about another argument, as in `count_nonzero(0, 5)`.
+    if isinstance(dim, int) and not -rank <= dim < rank:
+        cause += f", and it has no dimension {dim}"
     return Advice(
-        cause,
+        f"{cause}.",
         "Dimensions count from 0. If it should have more, look for where one was lost: an "
         "integer index, a mask, `squeeze`, or one item passed without its batch.",
     )
 
 
-@rule("permute repeat", VIEWS, X + "x.permute(2, 0, 1)")
-def entries_are_not_one_a_dimension(c: Call) -> Answer:
+@rule("permute repeat", lesson=TaughtIn.VIEWS, example=ZERO_MATRIX + "x.permute(2, 0, 1)")
+def entries_are_not_one_a_dimension(call: Call) -> RuleResult:
     """`permute` or `repeat` is not given one entry for each dimension."""
-    given = [value for key, value in c.values.items() if key != "input"]
-    given = list(given[0]) if given and isinstance(given[0], Sequence) else given
-    if len(given) == c.input.ndim or (c.op == "repeat" and len(given) > c.input.ndim):
+    entries = [value for key, value in call.values.items() if key != "input"]
+    if entries and isinstance(entries[0], Sequence):
+        entries = list(entries[0])
+    rank = len(call.shape("input"))
+    if len(entries) == rank or (call.op == "repeat" and len(entries) > rank):
         return None
     cause = (
-        f"{c.shaped('input')}, and `{c.name}` has {len(given)} entries where it needs one for each "
-        f"of the {c.input.ndim} dimensions."
+        f"{call.describe_shape('input')}, and `{call.name}` has {len(entries)} entries where it "
+        f"needs one for each of the {rank} dimensions."
     )
     return Advice(cause, "Check whether the tensor has gained or lost a batch or a channel.")
 
 
-@rule("topk kthvalue multinomial", LANGUAGE, X + "x.topk(5, dim=1)")
-def too_many_are_asked_for(c: Call) -> Answer:
+@rule(
+    "topk kthvalue multinomial", lesson=TaughtIn.LANGUAGE, example=ZERO_MATRIX + "x.topk(5, dim=1)"
+)
+def too_many_are_asked_for(call: Call) -> RuleResult:
     """`topk` or `multinomial` asks for more than there are."""
-    key, dim = "num_samples" if c.op == "multinomial" else "k", -1 if c.dim is None else c.dim
-    count, rank = c.values.get(key), c.input.ndim
-    if not isinstance(count, int) or not -rank <= dim < rank or c.replacement:
+    key: Parameter = "num_samples" if call.op == "multinomial" else "k"
+    count = call.values.get(key)
+    shape = call.shape("input")
+    dim = call.dim_or(-1)
+    if not isinstance(count, int) or not -len(shape) <= dim < len(shape) or call.given.replacement:
         return None
-    if count <= c.input.shape[dim]:
+    if count <= shape[dim]:
         return None
     cause = (
-        f"`{key}` is {count}, and {c.shaped('input')}, with only {c.input.shape[dim]} along "
-        f"dimension {dim % rank}."
+        f"`{key}` is {count}, and {call.describe_shape('input')}, with only {shape[dim]} along "
+        f"dimension {dim % len(shape)}."
     )
-    fewer = change("if fewer will do", **{key: f"min({key}, input.shape[{dim}])"})
-    return Advice(cause, "Check `dim`, or ask for fewer.", fewer if c.op == "topk" else None)
+    fewer = change_arguments("if fewer will do", k=f"min(k, input.shape[{dim}])")
+    return Advice(cause, "Check `dim`, or ask for fewer.", fewer if call.op == "topk" else None)
 
 
-@rule("multinomial", LANGUAGE, X + "torch.multinomial(x, 1)", late=True)
-def weights_are_no_distribution(c: Call) -> Answer:
+@rule(
+    "multinomial",
+    lesson=TaughtIn.LANGUAGE,
+    example=ZERO_MATRIX + "torch.multinomial(x, 1)",
+    priority=Priority.LATE,
+)
+def weights_are_no_distribution(call: Call) -> RuleResult:
     """`multinomial` has nothing to draw from."""
-    if not (c.input.is_floating_point() and c.input.ndim in (1, 2)):
+    weights = call.input
+    if not (weights.is_floating_point() and weights.ndim in (1, 2)):
         return None
-    if (broken := ~c.input.isfinite() | (c.input < 0)).any():
-        cause = f"{c.entry('input', c.input, broken)}, and weights must be finite and at least 0."
+    invalid = ~weights.isfinite() | (weights < 0)
+    if invalid.any():
+        entry = call.describe_entry("input", weights, invalid)
+        cause = f"{entry}, and weights must be finite and at least 0."
         return Advice(cause, "Pass probabilities, from a softmax with a place open in every row.")
-    if (c.input.sum(-1) > 0).all():
+    if (weights.sum(-1) > 0).all():
         return None
-    cause = f"A row of {c['input']} is all 0, so there is nothing to draw."
+    cause = f"A row of {call.quote('input')} is all 0, so there is nothing to draw."
     return Advice(cause, "Keep at least one entry of each row when you mask or cut it.")
 
 
-@rule("split split_with_sizes", VIEWS, X + "x.split([1, 2], dim=1)")
-def pieces_do_not_add_up(c: Call) -> Answer:
+@rule(
+    "split split_with_sizes", lesson=TaughtIn.VIEWS, example=ZERO_MATRIX + "x.split([1, 2], dim=1)"
+)
+def pieces_do_not_add_up(call: Call) -> RuleResult:
     """The sizes given to `split` do not add up."""
-    dim = c.dim or 0
-    if not (isinstance(c.sections, Sequence) and -c.input.ndim <= dim < c.input.ndim):
+    sizes = call.given.sections
+    shape = call.shape("input")
+    dim = call.dim_or(0)
+    if not (isinstance(sizes, Sequence) and -len(shape) <= dim < len(shape)):
         return None
-    if (total := int(sum(c.sections))) == c.input.shape[dim]:
+    total = int(sum(sizes))
+    if total == shape[dim]:
         return None
     cause = (
-        f"The sizes add up to {total}, and {c.shaped('input')}, with {c.input.shape[dim]} along "
+        f"The sizes add up to {total}, and {call.describe_shape('input')}, with {shape[dim]} along "
         f"dimension {dim}."
     )
     return Advice(cause, "Check `dim`. The list holds the pieces' sizes, and not where to cut.")
 
 
-@rule("narrow unfold", VIEWS, X + "x.narrow(1, 2, 3)")
-def window_does_not_fit(c: Call) -> Answer:
+@rule("narrow unfold", lesson=TaughtIn.VIEWS, example=ZERO_MATRIX + "x.narrow(1, 2, 3)")
+def window_does_not_fit(call: Call) -> RuleResult:
     """`narrow` or `unfold` runs past the end."""
-    if len(c.args) != 4 or not all(isinstance(each, int) for each in c.args[1:]):
-        return None
-    tensor, dim, first, second = c.args
-    need = first + second if c.op == "narrow" else first
-    if not -tensor.ndim <= dim < tensor.ndim or need <= tensor.shape[dim]:
+    remedy = "Check the window's size, or pad the tensor first."
+    match call.op, call.args[1:]:
+        case "narrow", [int(dim), int(start), int(length)]:
+            needed = start + length
+            remedy += " Its last argument is a length, and not an end."
+        case "unfold", [int(dim), int(size), int()]:
+            needed = size
+        case _:
+            return None
+    shape = call.shape("input")
+    if not -len(shape) <= dim < len(shape) or needed <= shape[dim]:
         return None
     cause = (
-        f"{c.shaped('input')}, with {tensor.shape[dim]} along dimension {dim}, and the window "
-        f"needs {need}. Unlike a slice, `{c.name}` does not stop at the edge."
+        f"{call.describe_shape('input')}, with {shape[dim]} along dimension {dim}, and the window "
+        f"needs {needed}. Unlike a slice, `{call.name}` does not stop at the edge."
     )
-    ends = " Its last argument is a length, and not an end." * (c.op == "narrow")
-    return Advice(cause, f"Check the window's size, or pad the tensor first.{ends}")
+    return Advice(cause, remedy)
 
 
-@rule("bincount", GATHER, "torch.bincount(torch.tensor([2, -1, 0]))")
-def values_cannot_be_counted(c: Call) -> Answer:
+@rule("bincount", lesson=TaughtIn.GATHER, example="torch.bincount(torch.tensor([2, -1, 0]))")
+def values_cannot_be_counted(call: Call) -> RuleResult:
     """`bincount` gets something other than a list of positions."""
-    if c.input.is_floating_point() or c.input.dtype == torch.bool:
-        return Advice(f"{c.typed('input')}, and `bincount` counts integers.", "Convert it.")
-    if (stray := outside(c.input, 0, int(torch.iinfo(c.input.dtype).max))) is not None:
-        cause = f"{c.entry('input', c.input, stray)}, and `bincount` has no bin below 0."
+    values = call.input
+    if values.is_floating_point() or values.dtype == torch.bool:
+        cause = f"{call.describe_type('input')}, and `bincount` counts integers."
+        return Advice(cause, "Convert it.")
+    negative = out_of_bounds(values, 0, torch.iinfo(values.dtype).max)
+    if negative is not None:
+        entry = call.describe_entry("input", values, negative)
+        cause = f"{entry}, and `bincount` has no bin below 0."
         return Advice(cause, "If it marks an entry to skip, mask it.")
-    if c.input.ndim == 1:
+    if values.ndim == 1:
         return None
-    cause = f"{c.shaped('input')}, and `bincount` counts one flat list."
-    return Advice(cause, "Flatten it.", change("all rows together", input="input.flatten()"))
+    cause = f"{call.describe_shape('input')}, and `bincount` counts one flat list."
+    fix = change_arguments("all rows together", input="input.flatten()")
+    return Advice(cause, "Flatten it.", fix)
 
 
-@rule("number item", VIEWS, X + "x[x[:, 0] > 0 and x[:, 1] > 0]")
-def tensor_is_not_one_number(c: Call) -> Answer:
+@rule("number item", lesson=TaughtIn.VIEWS, example=ZERO_MATRIX + "x[x[:, 0] > 0 and x[:, 1] > 0]")
+def tensor_is_not_one_number(call: Call) -> RuleResult:
     """A tensor is used where Python needs one number."""
-    if c.input.numel() == 1:
+    if call.input.numel() == 1:
         return None
-    has = f"{c['input'] if c.text('input') else 'The tensor'} is {shape_of(c.input)}"
-    if c.name != "__bool__":
-        cause = f"{has}, and only a tensor of one element can stand for a number."
+    subject = call.quote("input") if call.code_of("input") else "The tensor"
+    fact = f"{subject} is {shape_of(call.input)}"
+    if call.name != "__bool__":
+        cause = f"{fact}, and only a tensor of one element can stand for a number."
         return Advice(cause, "Pick an element, or use `tolist()` for all of them.")
     return Advice(
-        f"{has}, and `if`, `and`, `or`, `not`, `a < x < b` and Python's `max` and `min` need a "
+        f"{fact}, and `if`, `and`, `or`, `not`, `a < x < b` and Python's `max` and `min` need a "
         "single True or False.",
         "Combine masks with `&`, `|` and `~`. Ask about a whole one with `.any()` or `.all()`, "
         "and choose element by element with `torch.where` or `clamp`.",
     )
 
 
-@rule(INDEXING, GATHER, X + "x.unflatten(1, (3, 2))", late=LAST)
-def call_is_refused(c: Call) -> Answer:
+@rule(
+    groups.COURSE_SUBJECTS,
+    lesson=TaughtIn.GATHER,
+    example=ZERO_MATRIX + "x.unflatten(1, (3, 2))",
+    priority=Priority.LAST_RESORT,
+)
+def call_is_refused(call: Call) -> RuleResult:
     """Any other indexing call fails."""
-    operands = []
-    for key, value in c.values.items():
-        if key == "index" and "index0" in c.values:
-            continue
-        pieces = value[:4] if isinstance(value, list | tuple) else [value]
-        for number, each in enumerate(pieces):
-            if isinstance(each, Tensor):
-                name = c[key] if each is value else f"item {number} of {c[key]}"
-                operands.append(f"{name} is {shape_of(each)} of {dtype_name(each.dtype)}")
-    call = "the brackets" if c.op.endswith("item") else f"`{c.name}`"
-    cause = f"Torch refused {call}, where {', and '.join(operands) or 'no operand is a tensor'}."
-    if any(each.is_meta for each in tensors_in(c.args)):
+    operands = [
+        f"{name} is {shape_of(tensor)} of {dtype_name(tensor.dtype)}"
+        for name, tensor in _named_operands(call)
+    ]
+    subject = "the brackets" if call.op in groups.SUBSCRIPTS else f"`{call.name}`"
+    cause = f"Torch refused {subject}, where {', and '.join(operands) or 'no operand is a tensor'}."
+    if any(tensor.is_meta for tensor in tensors_in(call.args)):
         cause += " A meta tensor has no values, so no shape can be worked out from them."
     return Advice(cause, "Compare these with torch's message.")
+
+
+def _named_operands(call: Call) -> Iterator[tuple[str, Tensor]]:
+    """Each tensor among the arguments, after the words by which a message refers to it."""
+    for key, value in call.values.items():
+        if key == "index" and call.has(part_key(0)):
+            continue  # Its parts come one by one.
+        if isinstance(value, Tensor):
+            yield call.quote(key), value
+        elif isinstance(value, list | tuple):
+            for number, item in enumerate(value[:MAX_DESCRIBED_ITEMS]):
+                if isinstance(item, Tensor):
+                    yield f"item {number} of {call.quote(key)}", item

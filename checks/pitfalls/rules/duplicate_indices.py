@@ -1,212 +1,292 @@
-"""Silent traps in which one write names a position more than once."""
+"""Silent traps in which one write has duplicate indices."""
 
 import ast
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from checks.pitfalls.arguments import ArgumentKey, DerivedKey, part_key
 from checks.pitfalls.call import Call
-from checks.pitfalls.fixes import Fix, instead
-from checks.pitfalls.indices import parts, sizes
-from checks.pitfalls.rule import INDEX_ADD, Advice, Answer, rule
-from checks.pitfalls.updates import Update, reads_its_target, update_in
+from checks.pitfalls.fixes import Fix, commas, method_like, replace_call
+from checks.pitfalls.index_parts import (
+    TensorPart,
+    advanced_parts,
+    index_parts,
+    is_full_slice,
+    mask_parts,
+    tensor_parts,
+    whole_index,
+)
+from checks.pitfalls.rule import Advice, RuleResult, TaughtIn, rule
+from checks.pitfalls.updates import IndexedUpdate, Reduction, reads_its_target, update_in
+from checks.runtime import operation_groups as groups
 from checks.runtime.tensors import matching
 
-VOTES = "votes = torch.zeros(3)\nids = torch.tensor([2, 0, 2])\n"
-ODDS = "odds = torch.ones(3)\nids = torch.tensor([2, 0, 2])\n"
-BEST = (
-    "best, score = torch.zeros(3), torch.tensor([9.0, 4.0, 5.0])\nids = torch.tensor([2, 0, 2])\n"
+DUPLICATE_IDS = "ids = torch.tensor([2, 0, 2])\n"
+VOTES_AND_DUPLICATES = "votes = torch.zeros(3)\n" + DUPLICATE_IDS
+ODDS_AND_DUPLICATES = "odds = torch.ones(3)\n" + DUPLICATE_IDS
+SCORES_AND_DUPLICATES = (
+    "best, score = torch.zeros(3), torch.tensor([9.0, 4.0, 5.0])\n" + DUPLICATE_IDS
 )
 
 
-def _repeated(c: Call) -> str | None:
-    """Words for a position that the brackets name more than once."""
-    picks = [part for part in parts(c) if part.is_positions and part.value.ndim]
-    if not picks or any(part.is_mask for part in parts(c)):
+def _describe_duplicate(call: Call) -> str | None:
+    """Words for the element that `x[...]` selects most often, or None if there is no duplicate."""
+    parts = advanced_parts(call)
+    if not parts or mask_parts(call):
         return None
-    keys = sum(
-        p.value.to(c.input.device) % c.input.shape[p.dim] * c.input.shape[p.dim + 1 :].numel()
-        for p in picks
-    )
-    _, which, counts = torch.as_tensor(keys).unique(return_inverse=True, return_counts=True)
+    flat_indices = torch.as_tensor(sum(_share_of_flat_index(call, part) for part in parts))
+    _, group_of_entry, counts = flat_indices.unique(return_inverse=True, return_counts=True)
     if not counts.numel() or counts.max() == 1:
         return None
-    at = which == counts.argmax()
-    position = [int(p.value.to(at.device).expand_as(at)[at][0]) for p in picks]
-    names = " with ".join(c[part.key] for part in picks) if "index0" in c.nodes else c["index"]
-    place = position[0] if len(picks) == 1 else tuple(position)
-    return f"{names} repeats position {place} ({int(counts.max())} times)"
-
-
-def _differs_from(c: Call, start: Tensor, values: Tensor, reduce: str) -> bool:
-    """Whether, at a repeated position, a value written is not the reduction of all of `values`."""
-    numbered = torch.arange(c.input.numel(), device=c.input.device).view(c.input.shape)
-    _, which, counts = numbered[c.index].flatten().unique(return_inverse=True, return_counts=True)
-    start, values, written = (
-        each.detach().to(c.input).expand(numbered[c.index].shape).flatten()
-        for each in (start, values, c.source)
+    duplicates = group_of_entry == counts.argmax()
+    indices = tuple(
+        int(part.value.to(duplicates.device).expand_as(duplicates)[duplicates][0]) for part in parts
     )
-    whole = start.new_empty(len(counts)).scatter(0, which, start)
-    whole = whole.scatter_reduce(0, which, values, reduce)
-    return not matching(whole[which], written)[counts[which].cpu() > 1].all()
+    if call.has_code(part_key(0)):
+        subject = " with ".join(call.quote(part.key) for part in parts)
+    else:
+        subject = call.quote("index")
+    position = indices[0] if len(indices) == 1 else indices
+    return f"{subject} repeats position {position} ({int(counts.max())} times)"
 
 
-def _lost_update(c: Call, *reductions: str) -> tuple[Update, str] | None:
-    """The update and words for its repeat, if taking every repeat would give something else."""
-    update = update_in(c)
-    if update is None or update.reduce not in reductions or not (repeat := _repeated(c)):
+def _share_of_flat_index(call: Call, part: TensorPart) -> Tensor:
+    shape = call.input.shape
+    from_the_start = part.value.to(call.input.device) % shape[part.dim]
+    return from_the_start * shape[part.dim + 1 :].numel()
+
+
+def _reduction_would_differ(
+    call: Call, old_values: Tensor, operand: Tensor, reduction: Reduction
+) -> bool:
+    """Whether reducing over all the duplicates of an index gives another value than is written."""
+    target = call.input
+    all_flat_indices = torch.arange(target.numel(), device=target.device).view(target.shape)
+    selected = all_flat_indices[whole_index(call)]
+    _, group_of_entry, counts = selected.flatten().unique(return_inverse=True, return_counts=True)
+
+    def for_each_entry(values: Tensor) -> Tensor:
+        return values.detach().to(target).expand(selected.shape).flatten()
+
+    reduced = target.new_empty(len(counts)).scatter(0, group_of_entry, for_each_entry(old_values))
+    reduced = reduced.scatter_reduce(0, group_of_entry, for_each_entry(operand), reduction)
+    is_right = matching(reduced[group_of_entry], for_each_entry(call.source))
+    is_duplicate = counts[group_of_entry].cpu() > 1
+    return not is_right[is_duplicate].all()
+
+
+@dataclass(frozen=True)
+class LostUpdate:
+    """An update such as `x[i] += v`, in which only one of some duplicate indices has an effect."""
+
+    update: IndexedUpdate
+    #: Words such as "`ids` repeats position 2 (3 times)".
+    duplicate: str
+
+
+def _lost_update(call: Call, *reductions: Reduction) -> LostUpdate | None:
+    """Find a lost update of one of these kinds. A fix can then refer to its `amount`."""
+    update = update_in(call)
+    if update is None or update.reduction not in reductions:
         return None
+    duplicate = _describe_duplicate(call)
+    if duplicate is None:
+        return None
+    old_values = call.input.detach()[whole_index(call)]
     operand = torch.as_tensor(update.operand)
-    if not _differs_from(c, c.input.detach()[c.index], operand, update.reduce):
+    if not _reduction_would_differ(call, old_values, operand, update.reduction):
         return None
-    c.values["amount"], c.nodes["amount"] = update.amount, update.node
-    return update, repeat
+    call.add_argument(DerivedKey("amount"), update.amount, update.amount_node)
+    return LostUpdate(update, duplicate)
 
 
-def _operand(c: Call, update: Update, whole: bool) -> str:
-    """Code for the operand as a tensor of the target's dtype, and if `whole`, of full shape."""
-    fits = isinstance(update.operand, Tensor) and update.operand.dtype == c.input.dtype
-    value = update.code if fits else f"torch.as_tensor({update.code}).to(input)"
-    if not whole or (fits and update.amount.shape == c.source.shape):
-        return value
-    return f"({value}).expand({sizes(c.source.shape)})"
+def _operand_code(call: Call, update: IndexedUpdate, expand: bool) -> str:
+    """Code for the operand as a tensor of the input's dtype. `expand` gives it the full shape."""
+    operand = update.operand
+    if isinstance(operand, Tensor) and operand.dtype == call.input.dtype:
+        code = update.operand_code
+        if operand.shape == call.source.shape:
+            return code
+    else:
+        code = f"torch.as_tensor({update.operand_code}).to(input)"
+    return f"({code}).expand({commas(call.source.shape)})" if expand else code
 
 
-def _as_tensor(c: Call, key: str) -> str:
-    return key if isinstance(c.values[key], Tensor) else f"torch.tensor({key})"
+def _tensor_code(call: Call, key: ArgumentKey) -> str:
+    return key if isinstance(call.values[key], Tensor) else f"torch.tensor({key})"
 
 
-def _by_slice(c: Call, update: Update, when: str = "") -> Fix | None:
-    """The reduction along one dimension, if the brackets pick along only one."""
-    picks = [part for part in parts(c) if isinstance(part.value, Tensor)]
-    others = [part.value for part in parts(c) if not isinstance(part.value, Tensor)]
-    if len(picks) != 1 or not all(each is Ellipsis or each == slice(None) for each in others):
+def _reduce_along_dim_fix(call: Call, update: IndexedUpdate, when: str = "") -> Fix | None:
+    """The fix that reduces along one dimension, if the index takes all of the other dimensions."""
+    selecting = [part for part in index_parts(call) if not is_full_slice(part.value)]
+    if len(selecting) != 1 or not isinstance(selecting[0], TensorPart):
         return None
-    given = sizes([picks[0].dim, _as_tensor(c, picks[0].key), _operand(c, update, whole=True)])
-    if update.reduce == "sum":
-        return instead(f"input.index_add_({given})", when)
-    method = "scatter_reduce_" if c.input.ndim == 1 else "index_reduce_"
-    # The old values take part on purpose, and the fix says so.
-    return instead(f"input.{method}({given}, {update.reduce!r}, include_self=True)", when)
+    [part] = selecting
+    index = _tensor_code(call, part.key)
+    arguments = f"{part.dim}, {index}, {_operand_code(call, update, expand=True)}"
+    if update.reduction == "sum":
+        return replace_call(f"input.index_add_({arguments})", when)
+    method = "scatter_reduce_" if call.input.ndim == 1 else "index_reduce_"
+    # The old values are meant to take part, so the fix says `include_self=True`.
+    code = f"input.{method}({arguments}, {update.reduction!r}, include_self=True)"
+    return replace_call(code, when)
 
 
-@rule("setitem", INDEX_ADD, VOTES + "votes[ids] += 1", VOTES + "votes[ids[:2]] += 1")
-def repeats_are_added_once(c: Call) -> Answer:
+@rule(
+    "setitem",
+    lesson=TaughtIn.INDEX_ADD,
+    example=VOTES_AND_DUPLICATES + "votes[ids] += 1",
+    innocent=VOTES_AND_DUPLICATES + "votes[ids[:2]] += 1",
+)
+def repeats_are_added_once(call: Call) -> RuleResult:
     """`+=` through brackets counts a repeated index once."""
-    if not (found := _lost_update(c, "sum")):
+    lost = _lost_update(call, "sum")
+    if lost is None:
         return None
-    update, repeat = found
     cause = (
-        f"{repeat}, and only one of those additions is kept: brackets read once, add once and "
-        "write once."
-    )
-    if all(isinstance(part.value, Tensor | int) for part in parts(c)):
-        keys = sizes(_as_tensor(c, part.key) for part in parts(c))
-        keys = f"({keys},)" if "index0" in c.nodes else "index"
-        code = f"input.index_put_({keys}, {_operand(c, update, whole=False)}, accumulate=True)"
-        return Advice(cause, "Use `index_add_`.", instead(code))
-    remedy = "Use `index_add_`, or `index_put_` with `accumulate=True`."
-    return Advice(cause, remedy, _by_slice(c, update))
-
-
-@rule("setitem", INDEX_ADD, ODDS + "odds[ids] *= 2", ODDS + "odds[ids.unique()] *= 2")
-def repeats_are_multiplied_once(c: Call) -> Answer:
-    """`*=` through brackets counts a repeated index once."""
-    if not (found := _lost_update(c, "prod")):
-        return None
-    # Spelt out, with one new value for each position, it reads as a plain assignment.
-    is_plain = isinstance(c.site.statement, ast.Assign)
-    if is_plain and not _differs_from(c, c.source, c.source, "amax"):
-        return None
-    update, repeat = found
-    cause = (
-        f"{repeat}, and only one of those factors is applied: brackets read once, multiply once "
+        f"{lost.duplicate}, and only one of those additions is kept: brackets read once, add once "
         "and write once."
     )
+    parts = index_parts(call)
+    if not all(isinstance(part.value, Tensor | int) for part in parts):
+        remedy = "Use `index_add_`, or `index_put_` with `accumulate=True`."
+        return Advice(cause, remedy, _reduce_along_dim_fix(call, lost.update))
+    if call.has_code(part_key(0)):
+        index = f"({commas(_tensor_code(call, part.key) for part in parts)},)"
+    else:
+        index = "index"
+    operand = _operand_code(call, lost.update, expand=False)
+    fix = replace_call(f"input.index_put_({index}, {operand}, accumulate=True)")
+    return Advice(cause, "Use `index_add_`.", fix)
+
+
+@rule(
+    "setitem",
+    lesson=TaughtIn.INDEX_ADD,
+    example=ODDS_AND_DUPLICATES + "odds[ids] *= 2",
+    innocent=ODDS_AND_DUPLICATES + "odds[ids.unique()] *= 2",
+)
+def repeats_are_multiplied_once(call: Call) -> RuleResult:
+    """`*=` through brackets counts a repeated index once."""
+    lost = _lost_update(call, "prod")
+    if lost is None:
+        return None
+    # `x[i] = x[i] * 2` reads as a plain assignment, if all duplicates get the same value. They do
+    # exactly when the largest of their values is the one that each of them writes.
+    is_assignment = isinstance(call.site.statement, ast.Assign)
+    if is_assignment and not _reduction_would_differ(call, call.source, call.source, "amax"):
+        return None
+    when = "if each should count; else remove the repeats first"
     return Advice(
-        cause,
+        f"{lost.duplicate}, and only one of those factors is applied: brackets read once, multiply "
+        "once and write once.",
         "Use `scatter_reduce_` with 'prod' if each should count, or else remove the repeats first.",
-        _by_slice(c, update, "if each should count; else remove the repeats first"),
+        _reduce_along_dim_fix(call, lost.update, when),
     )
 
 
 @rule(
     "setitem",
-    INDEX_ADD,
-    BEST + "best[ids] = torch.maximum(best[ids], score)",
-    BEST + "best[ids[:2]] = torch.maximum(best[ids[:2]], score[:2])",
+    lesson=TaughtIn.INDEX_ADD,
+    example=SCORES_AND_DUPLICATES + "best[ids] = torch.maximum(best[ids], score)",
+    innocent=SCORES_AND_DUPLICATES + "best[ids[:2]] = torch.maximum(best[ids[:2]], score[:2])",
 )
-def repeats_are_not_compared(c: Call) -> Answer:
+def repeats_are_not_compared(call: Call) -> RuleResult:
     """A maximum or minimum through brackets misses a repeated index."""
-    if not (found := _lost_update(c, "amax", "amin")):
+    lost = _lost_update(call, "amax", "amin")
+    if lost is None:
         return None
-    update, repeat = found
-    cause = (
-        f"{repeat}. Each new value is compared with the old one and not with the others, so the "
-        f"one that is kept need not be the {'largest' if update.reduce == 'amax' else 'smallest'}."
+    reduction = lost.update.reduction
+    return Advice(
+        f"{lost.duplicate}. Each new value is compared with the old one and not with the others, "
+        f"so the one that is kept need not be the "
+        f"{'largest' if reduction == 'amax' else 'smallest'}.",
+        f"Use `scatter_reduce_` with {reduction!r}.",
+        _reduce_along_dim_fix(call, lost.update),
     )
-    return Advice(cause, f"Use `scatter_reduce_` with {update.reduce!r}.", _by_slice(c, update))
-
-
-def _extremes(c: Call) -> list[Fix]:
-    """Integers are often positions, of which the first or the last is wanted."""
-    if c.op != "scatter" or c.source.is_floating_point():
-        return []
-    call = f"input.scatter_reduce{'_' * c.in_place}(dim, index, source, %r, include_self=False)"
-    return [instead(call % "amin", "to keep the least"), instead(call % "amax", "the greatest")]
 
 
 @rule(
     "setitem index_put scatter index_copy",
-    INDEX_ADD,
-    VOTES + "votes[ids] = torch.tensor([1.0, 2.0, 3.0])",
-    VOTES + "votes[ids] = torch.tensor([1.0, 2.0, 1.0])",
+    lesson=TaughtIn.INDEX_ADD,
+    example=VOTES_AND_DUPLICATES + "votes[ids] = torch.tensor([1.0, 2.0, 3.0])",
+    innocent=VOTES_AND_DUPLICATES + "votes[ids] = torch.tensor([1.0, 2.0, 1.0])",
 )
-def repeats_overwrite_each_other(c: Call) -> Answer:
+def repeats_overwrite_each_other(call: Call) -> RuleResult:
     """Different values are written to one position."""
-    if not isinstance(c.source, Tensor) or c.source.numel() < 2 or c.accumulate or c.reduce:
+    source = call.given.source
+    if not isinstance(source, Tensor) or source.numel() < 2:
         return None
-    by_brackets = c.op in ("setitem", "index_put")
-    is_spelt_out = "source" in c.nodes or isinstance(c.site.statement, ast.AugAssign)
-    if by_brackets and not (is_spelt_out and any(p.is_positions for p in parts(c))):
+    if call.given.accumulate or call.given.reduce:
         return None
-    if update_in(c):
-        return None
-
-    def afterwards() -> Advice | None:
-        after = (c.input if c.in_place else c.result).detach()
-        if not after.numel() or not (by_brackets or c.index.numel()):
+    if call.op in groups.INDEXING:
+        is_in_the_line = call.has_code("source") or isinstance(call.site.statement, ast.AugAssign)
+        if not is_in_the_line or all(part.is_mask for part in tensor_parts(call)):
             return None
-        if by_brackets:
-            kept, sent = after[tuple(c.index) if c.op == "index_put" else c.index], c.source
-        elif c.op == "scatter":
-            kept, sent = after.gather(c.dim, c.index), c.source[tuple(map(slice, c.index.shape))]
-        else:
-            kept, sent = after.index_select(c.dim, c.index), c.source
-        kept, sent = torch.broadcast_tensors(kept, sent.detach().to(kept))
-        lost = ~matching(kept, sent)
-        repeat = lost.any() and (
-            _repeated(c) if by_brackets else f"{c['index']} names a position more than once"
-        )
-        if not repeat:
-            return None
-        cause = (
-            f"{repeat}, with different values. {sent[lost][0].item():g} was overwritten by "
-            f"{kept[lost][0].item():g}, and which one survives is not defined."
-        )
-        if c.op == "setitem" and reads_its_target(c):
-            # Accumulating these values would count the old one again.
-            return Advice(cause, "Combine the repeats first, with `scatter_reduce` for example.")
-        twin = {"scatter": "scatter_add", "index_copy": "index_add"}.get(c.op, "index_put")
-        given = "dim, index, source"
-        if by_brackets:
-            given = f"({sizes(part.key for part in parts(c))},), source, accumulate=True"
-        code = f"input.{twin}{'_' * c.in_place}({given})"
-        return Advice(
-            cause,
-            "Accumulate if they should add up, or else remove the repeats first.",
-            instead(code, "if they should add up; else remove the repeats first"),
-            *_extremes(c),
-        )
+    if update_in(call):  # The rules above are about those.
+        return None
+    return lambda: _overwriting_advice(call)
 
-    return afterwards
+
+def _overwriting_advice(call: Call) -> Advice | None:
+    """After the write, look for a value of the source that is not in the result."""
+    result = (call.input if call.in_place else call.result).detach()
+    if not result.numel() or (call.op not in groups.INDEXING and not call.index.numel()):
+        return None
+    stored, written = _stored_and_written(call, result)
+    overwritten = ~matching(stored, written)
+    if not overwritten.any():
+        return None
+    if call.op in groups.INDEXING:
+        duplicate = _describe_duplicate(call)
+    else:
+        duplicate = f"{call.quote('index')} names a position more than once"
+    if duplicate is None:
+        return None
+    cause = (
+        f"{duplicate}, with different values. {written[overwritten][0].item():g} was overwritten "
+        f"by {stored[overwritten][0].item():g}, and which one survives is not defined."
+    )
+    if call.op == "setitem" and reads_its_target(call):
+        # Accumulating these values would count the old value more than once.
+        return Advice(cause, "Combine the repeats first, with `scatter_reduce` for example.")
+    remedy = "Accumulate if they should add up, or else remove the repeats first."
+    return Advice(cause, remedy, _accumulating_fix(call), *_smallest_or_largest_fixes(call))
+
+
+def _stored_and_written(call: Call, result: Tensor) -> tuple[Tensor, Tensor]:
+    """For each entry of the index: the value that the result has there, and the source's value."""
+    written = call.source.detach()
+    if call.op in groups.INDEXING:
+        stored = result[whole_index(call)]
+    elif call.op == "scatter":
+        stored = result.gather(call.dim, call.index)
+        # `scatter` uses only as much of the source as the index covers.
+        written = written[tuple(slice(size) for size in call.index.shape)]
+    else:
+        stored = result.index_select(call.dim, call.index)
+    return torch.broadcast_tensors(stored, written.to(stored))
+
+
+def _accumulating_fix(call: Call) -> Fix:
+    if call.op in groups.INDEXING:
+        op = "index_put"
+        arguments = f"({commas(part.key for part in index_parts(call))},), source, accumulate=True"
+    else:
+        op = "scatter_add" if call.op == "scatter" else "index_add"
+        arguments = "dim, index, source"
+    code = f"input.{method_like(call, op)}({arguments})"
+    return replace_call(code, "if they should add up; else remove the repeats first")
+
+
+def _smallest_or_largest_fixes(call: Call) -> list[Fix]:
+    """Integers that are scattered are often indices, of which the first or the last is wanted."""
+    if call.op != "scatter" or call.source.is_floating_point():
+        return []
+    start = f"input.{method_like(call, 'scatter_reduce')}(dim, index, source"
+    return [
+        replace_call(f"{start}, 'amin', include_self=False)", "to keep the least"),
+        replace_call(f"{start}, 'amax', include_self=False)", "the greatest"),
+    ]

@@ -1,6 +1,5 @@
-"""Silent traps in which the shape comes out right and the values are in another order."""
+"""Silent traps in which the result has the right shape, but its elements are in the wrong order."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise, permutations
@@ -8,143 +7,192 @@ from operator import mul
 
 from torch import Tensor
 
-from checks.pitfalls.call import ELEMENTWISE, LAYERS, Call
-from checks.pitfalls.fixes import instead
-from checks.pitfalls.indices import sizes
-from checks.pitfalls.rule import CHANCE, LANGUAGE, STACK, Advice, Answer, observer, rule
-from checks.pitfalls.tensor_notes import Mark
+from checks.pitfalls.call import Call
+from checks.pitfalls.fixes import commas, replace_call
+from checks.pitfalls.rule import COINCIDENCE, Advice, RuleResult, TaughtIn, observer, rule
+from checks.pitfalls.shape_fixes import AMBIGUOUS_ORDER, moved_dims, reordering_method
+from checks.pitfalls.tensor_notes import TensorNote, takes_only_the_shape
+from checks.runtime import operation_groups as groups
+from checks.runtime.operations import op_names
 from checks.runtime.tensors import tensors_in
 
-HEADS = "x = torch.arange(60.0).view(2, 5, 6)\n"
-ITEMS = "items = torch.tensor([[1.0], [2.0]])\n"
-MAX_DIMENSIONS = 5
+JOINED_HEADS = "x = torch.arange(60.0).view(2, 5, 6)\n"
+TWO_ITEMS = "items = torch.tensor([[1.0], [2.0]])\n"
+#: Every order of a reshape's dimensions is tried, but only if it has at most this many.
+MAX_RESHAPED_DIMS = 5
+RESHAPING_OPS = op_names("view reshape unflatten")
+#: These can move rows without changing how many there are. So can any kind of sort.
+ROW_MOVING_OPS = op_names("getitem gather index_select flip roll transpose t")
 
 
-def _cuts(shape: Sequence[int]) -> set[int]:
-    """The number of pieces that the first dimensions make. Splitting one only adds to these."""
+def _block_counts(shape: Sequence[int]) -> set[int]:
+    """How many blocks the first 0, 1, 2, ... dimensions cut a tensor into.
+
+    For `(2, 5, 6)`, this is `{1, 2, 10, 60}`. Splitting a dimension only adds counts, and merging
+    neighbours only removes counts. A reshape that does both may be meant as a transpose.
+    """
     return {1, *accumulate(shape, mul)}
 
 
 @rule(
     "view reshape",
-    LANGUAGE,
-    HEADS + "x.view(2, 3, 5, 2)",
-    HEADS + "x.view(2, 5, 3, 2).transpose(1, 2)",
+    lesson=TaughtIn.LANGUAGE,
+    example=JOINED_HEADS + "x.view(2, 3, 5, 2)",
+    innocent=JOINED_HEADS + "x.view(2, 5, 3, 2).transpose(1, 2)",
 )
-def reshape_is_no_transpose(c: Call) -> Answer:
+def reshape_is_no_transpose(call: Call) -> RuleResult:
     """`view` or `reshape` is used to reorder dimensions."""
 
-    def afterwards() -> Advice | None:
-        old, new = tuple(c.input.shape), tuple(c.result.shape)
-        before, after = _cuts(old), _cuts(new)
-        if before <= after or after <= before or c.result.dtype != c.input.dtype:
+    def after_call() -> Advice | None:
+        old_shape, new_shape = tuple(call.input.shape), tuple(call.result.shape)
+        old_counts, new_counts = _block_counts(old_shape), _block_counts(new_shape)
+        only_splits_or_merges = old_counts <= new_counts or new_counts <= old_counts
+        if only_splits_or_merges or call.result.dtype != call.input.dtype:
             return None
-        splits = len(after) >= len(before)
-        fine, coarse = (new, before) if splits else (old, after)
-        if len(fine) > MAX_DIMENSIONS or not c.input.numel():
+        splits = len(new_counts) >= len(old_counts)
+        fine_shape, coarse_shape = (new_shape, old_shape) if splits else (old_shape, new_shape)
+        if len(fine_shape) > MAX_RESHAPED_DIMS or not call.input.numel():
             return None
-        orders = [
-            order
-            for order in permutations(range(len(fine)))
-            if coarse <= _cuts([fine[dim] for dim in order])
-        ]
-        if not orders:
-            return CHANCE
-        # Rows that stay whole may be meant as a merge and a split, unless every size is spelt out.
-        rows_stay_whole = not any(b % a for a, b in pairwise(sorted(before | after)))
-        asked = c.args[1] if c.args[1:] and isinstance(c.args[1], Sequence) else c.args[1:]
-        is_spelt_out = splits and len(after) > 3 and -1 not in asked[:-1]
-        if (rows_stay_whole and not is_spelt_out) or c.input.min() == c.input.max():
+        order = _simplest_order(fine_shape, coarse_shape)
+        if order is None:
+            return COINCIDENCE
+        if _may_be_merge_and_split(call, splits) or call.input.min() == call.input.max():
             return None
-        order = min(orders, key=lambda order: sum(dim != to for dim, to in enumerate(order)))
+
         cause = (
-            f"{c.shaped('input')}, and {new} has its sizes in another order. `{c.name}` keeps the "
-            "elements in their order, so values of different rows are now mixed."
+            f"{call.describe_shape('input')}, and {new_shape} has its sizes in another order. "
+            f"`{call.name}` keeps the elements in their order, so values of different rows are now "
+            "mixed."
         )
         if splits:
-            first = [fine[dim] for dim in order]
-            code = "input" + f".reshape({sizes(first)})" * (tuple(first) != old)
-            code += _moved([order.index(dim) for dim in range(len(order))])
+            code = _split_and_reorder(old_shape, new_shape, order)
         else:
-            code = f"input{_moved(order)}.reshape({sizes(new)})"
-        fix = instead(
-            code, "some sizes are equal, so check the order" * (len(set(fine)) < len(fine))
-        )
+            code = f"input.{reordering_method(order)}.reshape({commas(new_shape)})"
+        has_equal_sizes = len(set(fine_shape)) < len(fine_shape)
+        fix = replace_call(code, AMBIGUOUS_ORDER if has_equal_sizes else "")
         return Advice(cause, "Move dimensions with `transpose` or `permute`.", fix)
 
-    return afterwards
+    return after_call
 
 
-def _moved(order: Sequence[int]) -> str:
-    moved = [dim for dim, to in enumerate(order) if dim != to]
-    return f".transpose({sizes(moved)})" if len(moved) == 2 else f".permute({sizes(order)})"
+def _simplest_order(
+    fine_shape: Sequence[int], coarse_shape: Sequence[int]
+) -> tuple[int, ...] | None:
+    """An order of the fine shape's dimensions in which merging neighbours gives the coarse one."""
+    coarse_counts = _block_counts(coarse_shape)
+    orders = [
+        order
+        for order in permutations(range(len(fine_shape)))
+        if coarse_counts <= _block_counts([fine_shape[dim] for dim in order])
+    ]
+    return min(orders, key=lambda order: len(moved_dims(order)), default=None)
+
+
+def _may_be_merge_and_split(call: Call, splits: bool) -> bool:
+    """Whether the reshape keeps rows whole, and so may be meant to merge some and split others.
+
+    It is not taken so if it makes three or more dimensions, and has no -1 before the last size.
+    """
+    new_counts = _block_counts(call.result.shape)
+    counts = sorted(_block_counts(call.input.shape) | new_counts)
+    rows_stay_whole = all(larger % smaller == 0 for smaller, larger in pairwise(counts))
+    sizes = call.args[1:]
+    if sizes and isinstance(sizes[0], Sequence):
+        sizes = sizes[0]
+    # The counts include the 1 for no dimensions.
+    states_every_size = splits and len(new_counts) > 3 and -1 not in sizes[:-1]
+    return rows_stay_whole and not states_every_size
+
+
+def _split_and_reorder(
+    old_shape: tuple[int, ...], new_shape: tuple[int, ...], order: tuple[int, ...]
+) -> str:
+    """Code that splits the input's dimensions where they are, and then moves them."""
+    split_shape = tuple(new_shape[dim] for dim in order)
+    split = "input" if split_shape == old_shape else f"input.reshape({commas(split_shape)})"
+    inverse_order = [order.index(dim) for dim in range(len(order))]
+    return f"{split}.{reordering_method(inverse_order)}"
 
 
 @dataclass
-class Repeated(Mark):
-    """Each of some rows, several times: the whole lot over again if `tiled`, or else row by row."""
+class RepeatedRows(TensorNote):
+    """The tensor holds each of `rows` rows `times` times."""
 
     rows: int
     times: int
-    tiled: bool
-    words: str
+    #: True for the order 0, 1, 0, 1 of `repeat`. False for the 0, 0, 1, 1 of `repeat_interleave`.
+    is_tiled: bool
+    #: Words that say which line chose that order.
+    description: str
 
-    def passes(self, c: Call, old: Tensor, new: Tensor) -> bool:
-        is_blank = c.op.endswith("_like") or c.op.startswith("new_")
-        may_move = c.op in ("getitem", "gather", "index_select", "flip", "roll", "transpose", "t")
-        return new.shape[:1] == old.shape[:1] and not (is_blank or may_move or "sort" in c.op)
+    def carries_over(self, call: Call, old: Tensor, new: Tensor) -> bool:
+        may_move_rows = call.op in ROW_MOVING_OPS or "sort" in call.op
+        return new.shape[:1] == old.shape[:1] and not (may_move_rows or takes_only_the_shape(call))
 
 
 @observer("repeat tile repeat_interleave")
-def note_repeats(c: Call) -> Answer:
-    """Keeps the record that `repeats_are_in_another_order` reads."""
+def note_repeats(call: Call) -> RuleResult:
+    """Record the order in which rows were repeated, for `repeats_are_in_another_order`."""
 
-    def afterwards() -> None:
-        old, new, tiled = c.input.shape, c.result.shape, c.op != "repeat_interleave"
-        is_even = tiled or isinstance(c.repeats, int)
-        if is_even and old and len(old) == len(new) and old[1:] == new[1:] and 1 < old[0] < new[0]:
-            how = "0, 1, ..., 0, 1, ..." if tiled else "0, 0, ..., 1, 1, ..."
-            words = f"{c.said} laid the rows out as {how}"
-            # With as many repeats as rows, the two orders together make every pair.
-            if (times := new[0] // old[0]) != old[0] or c.input.ndim > 2:
-                c.lineage.give(c.result, Repeated(old[0], times, tiled, words))
+    def after_call() -> None:
+        is_tiled = call.op != "repeat_interleave"
+        if not is_tiled and not isinstance(call.given.repeats, int):
+            return  # Each row has a count of its own.
+        old_shape, new_shape = call.input.shape, call.result.shape
+        if not old_shape or len(old_shape) != len(new_shape) or old_shape[1:] != new_shape[1:]:
+            return
+        rows = old_shape[0]
+        if not 1 < rows < new_shape[0]:
+            return
+        times = new_shape[0] // rows
+        if times == rows and len(old_shape) <= 2:
+            return  # With as many repeats as rows, programs use both orders to make every pair.
+        pattern = "0, 1, ..., 0, 1, ..." if is_tiled else "0, 0, ..., 1, 1, ..."
+        description = f"{call.describe_site()} laid the rows out as {pattern}"
+        call.notes.add(call.result, RepeatedRows(rows, times, is_tiled, description))
 
-    return afterwards
+    return after_call
 
 
 @rule(
-    f"view reshape unflatten cat stack masked_fill where bmm multi_head_attention_forward "
-    f"{ELEMENTWISE} {LAYERS}",
-    STACK,
-    ITEMS + "beams = items.repeat(3, 1)\nbeams.view(2, 3, 1)",
-    ITEMS + "beams = items.repeat_interleave(3, 0)\nbeams.view(2, 3, 1)",
+    RESHAPING_OPS
+    | groups.BINARY_ELEMENTWISE
+    | groups.LAYER_FUNCTIONS
+    | op_names("cat stack masked_fill where bmm multi_head_attention_forward"),
+    lesson=TaughtIn.STACK,
+    example=TWO_ITEMS + "beams = items.repeat(3, 1)\nbeams.view(2, 3, 1)",
+    innocent=TWO_ITEMS + "beams = items.repeat_interleave(3, 0)\nbeams.view(2, 3, 1)",
 )
-def repeats_are_in_another_order(c: Call) -> Answer:
+def repeats_are_in_another_order(call: Call) -> RuleResult:
     """`repeat` and `repeat_interleave` are mixed up."""
-    if not c.lineage.marked:
+    if not call.notes.by_id:  # This is the usual case, and it must be quick.
         return None
-    found = (c.lineage.of(each, Repeated) for each in tensors_in((c.args, c.kwargs)))
-    if not (marks := [mark for mark in found if mark]):
+    found = (call.notes.get(each, RepeatedRows) for each in tensors_in((call.args, call.kwargs)))
+    notes = [note for note in found if note]
+    if not notes:
         return None
-    mark = marks[0]
-    rows, times = mark.rows, mark.times
     remedy = "`repeat` tiles the whole tensor, and `repeat_interleave` repeats each row in turn."
-    if c.op == "multi_head_attention_forward":
-        mask = c.lineage.of(c.attn_mask, Repeated)
-        if mask and mask.tiled and mask.times == c.args[4]:
-            return Advice(f"{mask.words}, and attention reads each item's heads together.", remedy)
+    if call.op == "multi_head_attention_forward":
+        mask_note = call.notes.get(call.given.attn_mask, RepeatedRows)
+        if mask_note and mask_note.is_tiled and mask_note.times == call.given.num_heads:
+            cause = f"{mask_note.description}, and attention reads each item's heads together."
+            return Advice(cause, remedy)
         return None
+
+    first, *others = notes
+    rows, times = first.rows, first.times
     if rows == times:
         return None
-    for other in marks[1:]:
-        if (other.rows, other.times) == (rows, times) and other.tiled != mark.tiled:
-            return Advice(f"{mark.words}. {other.words}. This line pairs the two.", remedy)
+    for other in others:
+        if (other.rows, other.times) == (rows, times) and other.is_tiled != first.is_tiled:
+            cause = f"{first.description}. {other.description}. This line pairs the two."
+            return Advice(cause, remedy)
 
-    def afterwards() -> Advice | None:
-        wrong = (rows, times) if mark.tiled else (times, rows)
-        if c.result.shape[:2] != wrong or math.prod(wrong) != len(c.input):
+    def after_reshape() -> Advice | None:
+        wrong_sizes = (rows, times) if first.is_tiled else (times, rows)
+        if call.result.shape[:2] != wrong_sizes or rows * times != len(call.input):
             return None
-        cause = f"{mark.words}. Read as {wrong}, the copies of one row do not line up."
+        cause = f"{first.description}. Read as {wrong_sizes}, the copies of one row do not line up."
         return Advice(cause, remedy)
 
-    return afterwards if c.op in ("view", "reshape", "unflatten") else None
+    return after_reshape if call.op in RESHAPING_OPS else None

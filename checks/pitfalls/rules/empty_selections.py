@@ -1,145 +1,193 @@
-"""Selections that come out empty or short, and the calls that cannot take one."""
+"""Selections that are empty or shorter than expected, and the calls that then fail."""
 
 import ast
 from dataclasses import dataclass
 
 from torch import Tensor
 
+from checks.pitfalls.arguments import DerivedKey, Parameter
 from checks.pitfalls.call import Call
-from checks.pitfalls.fixes import change
-from checks.pitfalls.indices import Part, parts
-from checks.pitfalls.rule import SLICES, VIEWS, Advice, Answer, observer, rule
-from checks.pitfalls.tensor_notes import KEEPING, Mark
+from checks.pitfalls.fixes import Fix, change_by_key
+from checks.pitfalls.index_parts import SlicePart, mask_parts, slice_parts
+from checks.pitfalls.rule import Advice, RuleResult, TaughtIn, observer, rule
+from checks.pitfalls.tensor_notes import TensorNote
+from checks.runtime import operation_groups as groups
+from checks.runtime.formatting import shape_of
 
-X = "x = torch.arange(6.0)\n"
+SIX_FLOATS = "x = torch.arange(6.0)\n"
 
 
 @dataclass
-class Reshaped(Mark):
-    """A shape that the user may not have expected. It lasts while later results have it."""
+class SurprisingShape(TensorNote):
+    """The tensor has a shape that the user may not expect. Results with that shape inherit this."""
 
     history: str
 
-    def passes(self, c: Call, old: Tensor, new: Tensor) -> bool:
+    def carries_over(self, call: Call, old: Tensor, new: Tensor) -> bool:
         if not old.numel():
             return not new.numel()
-        if c.op == "getitem" and old is not c.input and not old.ndim:
-            # As an index, it takes a dimension from the result too.
+        if call.op == "getitem" and old is not call.input and not old.ndim:
+            # A 0-D index removes a dimension from the result too.
             return True
-        return new.shape == old.shape or (c.op in KEEPING and c.op not in ("squeeze", "unsqueeze"))
+        if new.shape == old.shape:
+            return True
+        return call.op in groups.KEEP_ELEMENTS and call.op not in ("squeeze", "unsqueeze")
 
 
-def _bounds(part: Part) -> tuple[int | None, int | None]:
+def _start_and_stop(part: SlicePart) -> tuple[int | None, int | None]:
+    """The bounds of a slice as ints. The user may have given them as tensors."""
     start, stop = part.value.start, part.value.stop
-    return (start if start is None else int(start)), (stop if stop is None else int(stop))
+    return (None if start is None else int(start)), (None if stop is None else int(stop))
 
 
-def _spelt(part: Part) -> str:
-    return ":".join("" if bound is None else str(bound) for bound in _bounds(part))
-
-
-def _surprise(c: Call) -> str:
-    """What is unusual about the shape that a selection gave."""
-    shape = tuple(c.result.shape)
-    if c.op == "squeeze":
-        drops_a_batch = c.dim is None and c.input.ndim > 1 and len(c.input) == 1
-        was = tuple(c.input.shape)
-        return f"removed every size of 1, the first too: {was} became {shape}" * drops_a_batch
-    found = parts(c) if c.op == "getitem" else []
-    for part in found:
-        if isinstance(part.value, slice):
-            size, (start, stop) = c.input.shape[part.dim], _bounds(part)
-            if (stop or 0) > size or (start or 0) < -size:
-                return f"asked for {_spelt(part)} of a size of {size}, and stopped at the edge"
-    if not c.result.numel():
-        return "selected nothing"
-    if c.op == "masked_select" or any(part.is_mask and part.value.ndim > 1 for part in found):
-        return f"put all that its mask picked into one dimension, which gave {shape}"
-    return ""
+def _format_bounds(part: SlicePart) -> str:
+    return ":".join("" if bound is None else str(bound) for bound in _start_and_stop(part))
 
 
 @observer("getitem masked_select nonzero index_select squeeze")
-def note_surprising_shapes(c: Call) -> Answer:
-    """Keeps the record that a later error's cause ends with."""
+def note_surprising_shapes(call: Call) -> RuleResult:
+    """Record how a tensor got an unusual shape. The cause of a later error then ends with that."""
 
-    def afterwards() -> None:
-        if isinstance(c.result, Tensor) and c.input.numel() and (surprise := _surprise(c)):
-            c.lineage.give(c.result, Reshaped(f"{c.said} {surprise}."))
+    def after_call() -> None:
+        if not (isinstance(call.returned, Tensor) and call.input.numel()):
+            return
+        surprise = _squeeze_surprise(call) if call.op == "squeeze" else _selection_surprise(call)
+        if surprise:
+            call.notes.add(call.result, SurprisingShape(f"{call.describe_site()} {surprise}."))
 
-    return afterwards
+    return after_call
+
+
+def _squeeze_surprise(call: Call) -> str | None:
+    """Words for a `squeeze` that also removed a batch of size 1."""
+    if call.given.dim is not None or call.input.ndim <= 1 or len(call.input) != 1:
+        return None
+    before, after = shape_of(call.input), shape_of(call.result)
+    return f"removed every size of 1, the first too: {before} became {after}"
+
+
+def _selection_surprise(call: Call) -> str | None:
+    """Words for a selection that was cut short, that is empty, or that lost dimensions."""
+    for part in slice_parts(call):
+        size = call.input.shape[part.dim]
+        start, stop = _start_and_stop(part)
+        if (stop or 0) > size or (start or 0) < -size:
+            return f"asked for {_format_bounds(part)} of a size of {size}, and stopped at the edge"
+    if not call.result.numel():
+        return "selected nothing"
+    if call.op == "masked_select" or any(mask.value.ndim > 1 for mask in mask_parts(call)):
+        shape = shape_of(call.result)
+        return f"put all that its mask picked into one dimension, which gave {shape}"
+    return None
 
 
 @rule(
     "max min amax amin argmax argmin aminmax median mode kthvalue view reshape one_hot",
-    VIEWS,
-    X + "large = x[x > 9]\nlarge.max()",
+    lesson=TaughtIn.VIEWS,
+    example=SIX_FLOATS + "large = x[x > 9]\nlarge.max()",
 )
-def tensor_is_empty(c: Call) -> Answer:
+def tensor_is_empty(call: Call) -> RuleResult:
     """A call that needs an element gets an empty tensor."""
-    key = "index" if c.op == "one_hot" else "input"
-    if not isinstance(c.values.get(key), Tensor) or c.values[key].numel():
+    key: Parameter = "index" if call.op == "one_hot" else "input"
+    if call.tensor(key).numel():
         return None
-    lacks = "work out a shape" if c.op in ("view", "reshape", "one_hot") else "choose an element"
-    cause = f"{c.shaped(key)}, which is empty, so `{c.name}` cannot {lacks}."
+    task = "work out a shape" if call.op in ("view", "reshape", "one_hot") else "choose an element"
+    cause = f"{call.describe_shape(key)}, which is empty, so `{call.name}` cannot {task}."
     return Advice(cause, "Find out why it is empty, or handle that case before this line.")
 
 
-def _negated(node: ast.expr | None) -> ast.expr | None:
-    is_minus = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub)
-    return getattr(node, "operand", None) if is_minus else None
-
-
-@rule("getitem setitem", SLICES, X + "n = 0\nx[:-n]", X + "n = 1\nx[:-n]")
-def minus_zero_is_zero(c: Call) -> Answer:
+@rule(
+    groups.SUBSCRIPTS,
+    lesson=TaughtIn.SLICES,
+    example=SIX_FLOATS + "n = 0\nx[:-n]",
+    innocent=SIX_FLOATS + "n = 1\nx[:-n]",
+)
+def minus_zero_is_zero(call: Call) -> RuleResult:
     """A slice counts from the end by 0."""
-    for part in parts(c):
-        if not (isinstance(part.value, slice) and 0 in _bounds(part)):
+    for part in slice_parts(call):
+        start, stop = _start_and_stop(part)
+        if 0 not in (start, stop):
             continue
-        node, size = c.nodes.get(part.key), c.input.shape[part.dim]
-        if not (isinstance(node, ast.Slice) and size):
+        node = call.nodes.get(part.key)
+        size = call.input.shape[part.dim]
+        if not isinstance(node, ast.Slice) or size == 0:
             continue
-        start, stop = _bounds(part)
-        if stop == 0 and (amount := _negated(node.upper)):
-            effect, side = "ends at the start, and selects nothing", "upper"
-        elif start == 0 and stop is None and (amount := _negated(node.lower)):
-            effect, side = f"starts at the start, and selects all {size}", "lower"
+        if stop == 0 and (amount := _after_minus_sign(node.upper)):
+            bound, effect = "stop", "ends at the start, and selects nothing"
+        elif start == 0 and stop is None and (amount := _after_minus_sign(node.lower)):
+            bound, effect = "start", f"starts at the start, and selects all {size}"
         else:
             continue
-        name = ast.unparse(amount)
-        cause = f"`{name}` is 0, and -0 is 0. So the slice {c[part.key]} {effect}."
-        others = {key: getattr(node, key) for key in ("lower", "upper", "step")}
-        known = dict(zip(others, (part.value.start, part.value.stop, part.value.step)))
-        c.values |= known | {side: 0}
-        c.nodes.update({key: each for key, each in (others | {side: amount}).items() if each})
-        words = {key: key * bool(each) for key, each in others.items()}
-        words[side] = f"input.shape[{part.dim}] - {side}"
-        code = ":".join(words.values()).removesuffix(":")
-        return Advice(cause, f"Count from the start: `size - {name}`.", change(**{part.key: code}))
+        code = ast.unparse(amount)
+        return Advice(
+            f"`{code}` is 0, and -0 is 0. So the slice {call.quote(part.key)} {effect}.",
+            f"Count from the start: `size - {code}`.",
+            _count_from_the_start_fix(call, part, node, bound, amount),
+        )
     return None
 
 
-@rule("getitem setitem", SLICES, X + "at = 1\nx[at - 2 : at + 2]", X + "at = 2\nx[at - 2 : at + 2]")
-def window_starts_before_the_edge(c: Call) -> Answer:
+def _after_minus_sign(node: ast.expr | None) -> ast.expr | None:
+    """The `n` of `-n`, or None for any other expression."""
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
+        return node.operand
+    return None
+
+
+def _count_from_the_start_fix(
+    call: Call, part: SlicePart, node: ast.Slice, bound: str, amount: ast.expr
+) -> Fix:
+    """The fix that writes `size - n` for the `-n` at the slice's "start" or "stop"."""
+    call.add_argument(DerivedKey("amount"), 0, amount)
+    codes = []
+    for name, written in {"start": node.lower, "stop": node.upper, "step": node.step}.items():
+        if name == bound:
+            codes.append(f"input.shape[{part.dim}] - amount")
+        elif written:
+            call.add_argument(DerivedKey(name), getattr(part.value, name), written)
+            codes.append(name)
+        else:
+            codes.append("")
+    return change_by_key({part.key: ":".join(codes).removesuffix(":")})
+
+
+@rule(
+    groups.SUBSCRIPTS,
+    lesson=TaughtIn.SLICES,
+    example=SIX_FLOATS + "at = 1\nx[at - 2 : at + 2]",
+    innocent=SIX_FLOATS + "at = 2\nx[at - 2 : at + 2]",
+)
+def window_starts_before_the_edge(call: Call) -> RuleResult:
     """A window's start goes below 0, and it comes out empty."""
-    for part in parts(c):
-        if isinstance(part.value, slice):
-            (start, stop), size = _bounds(part), c.input.shape[part.dim]
-            if start and stop and start < 0 < stop and not range(size)[start:stop]:
-                cause = (
-                    f"The slice {c[part.key]} comes to {_spelt(part)}. A negative start counts "
-                    f"from the end, so it runs from {size + start} to {stop}, and selects nothing."
-                )
-                return Advice(cause, "Start at `max(start, 0)`, or pad the tensor first.")
+    for part in slice_parts(call):
+        start, stop = _start_and_stop(part)
+        if start is None or stop is None or start >= 0 or stop <= 0:
+            continue
+        size = call.input.shape[part.dim]
+        if not range(size)[start:stop]:
+            cause = (
+                f"The slice {call.quote(part.key)} comes to {start}:{stop}. A negative start "
+                f"counts from the end, so it runs from {size + start} to {stop}, and selects "
+                "nothing."
+            )
+            return Advice(cause, "Start at `max(start, 0)`, or pad the tensor first.")
     return None
 
 
-@rule("repeat", VIEWS, X + "x[None].repeat(3, 0)", X + "x[None].repeat(3, 1)")
-def repeat_is_given_a_dim(c: Call) -> Answer:
+@rule(
+    "repeat",
+    lesson=TaughtIn.VIEWS,
+    example=SIX_FLOATS + "x[None].repeat(3, 0)",
+    innocent=SIX_FLOATS + "x[None].repeat(3, 1)",
+)
+def repeat_is_given_a_dim(call: Call) -> RuleResult:
     """`repeat` is given a dimension, as in NumPy."""
-    written = getattr(c.site.node, "args", [])
-    if len(written) != 2 or getattr(written[1], "value", None) != 0 or not c.input.numel():
-        return None
-    return Advice(
-        "`repeat` takes a count for each dimension, and no `dim`. A count of 0 leaves nothing.",
-        "Give 1 for a dimension that stays as it is. NumPy's `repeat` is `repeat_interleave` here.",
-    )
+    match call.site.node:
+        case ast.Call(args=[_, ast.Constant(value=0)]) if call.input.numel():
+            return Advice(
+                "`repeat` takes a count for each dimension, and no `dim`. A count of 0 leaves "
+                "nothing.",
+                "Give 1 for a dimension that stays as it is. NumPy's `repeat` is "
+                "`repeat_interleave` here.",
+            )
+    return None

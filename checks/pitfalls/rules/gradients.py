@@ -1,232 +1,284 @@
-"""Autograd: the writes that it refuses, and the graph that is dropped in silence."""
+"""Writes in place that autograd does not allow, and code that drops the graph without an error."""
 
 import ast
 from collections import deque
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import NamedTuple
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from torch import Tensor
+from torch import Tensor, UntypedStorage
+from torch.autograd.graph import Node
 
-from checks.pitfalls.autograd_graph import is_freed, spoilt
-from checks.pitfalls.call import WRITES, Call
-from checks.pitfalls.fixes import change, instead
-from checks.pitfalls.rule import GRADIENTS, Advice, Answer, observer, rule
+from checks.pitfalls.autograd_graph import UnusableSave, graph_is_freed, overwritten_saves
+from checks.pitfalls.call import Call
+from checks.pitfalls.common_fixes import stacking_fix
+from checks.pitfalls.fixes import change_arguments, replace_call
+from checks.pitfalls.rule import Advice, AnyCall, RuleResult, TaughtIn, observer, rule
+from checks.runtime import operation_groups as groups
+from checks.runtime.call_site import CallSite
 from checks.runtime.formatting import shape_of
 from checks.runtime.tensors import tensors_in
 from checks.runtime.torch_private import base_of, node_number, nodes_made, version_of
 
-LOSSES = "weight = torch.tensor(2.0, requires_grad=True)\nlosses = [weight * 1, weight * 3]\n"
-ENDS_THE_GRAPH = ("detach", "detach_", "data", "item", "tolist", "numpy")
-TAKES_THE_NUMBERS = ("print", "float", "int", "str")
-CALLS_REMEMBERED = 10_000
-
-
-@rule(WRITES, GRADIENTS, "weight = torch.zeros(3, requires_grad=True)\nweight[0] = 1")
-def leaf_is_written(c: Call) -> Answer:
-    """A leaf that needs gradients is changed in place."""
-    base = base_of(c.input)
-    if not (isinstance(base, Tensor) and c.grad_enabled and base.is_leaf and base.requires_grad):
-        return None
-    what = "a leaf" if base is c.input else "a view of a leaf"
-    cause = (
-        f"{c['input']} is {what} that requires gradients, like a model's parameter. Autograd does "
-        "not allow a write into one."
-    )
-    through, update = "for gradients to flow through the change", "to update the values"
-    remedy = f"Write into a `clone()` {through}, or under `with torch.no_grad():` {update}."
-    if c.inplace:
-        return Advice(cause, "Leave out `inplace=True`.", change(inplace="False"))
-    if c.op == "setitem":
-        write, new = "input[index] = source", "input = input.clone(); input[index] = source"
-    else:
-        write, new = (
-            f"input.{c.op}_({c.after_the_input()})",
-            f"input = input.{c.op}({c.after_the_input()})",
-        )
-    rebound = instead(new, through) if c.text("input").isidentifier() else None
-    return Advice(cause, remedy, rebound, instead(f"with torch.no_grad(): {write}", update))
+LIST_OF_LOSSES = (
+    "weight = torch.tensor(2.0, requires_grad=True)\nlosses = [weight * 1, weight * 3]\n"
+)
+#: Code that uses one of these on a tensor does not want the tensor's gradient.
+DETACHING_ATTRIBUTES = ("detach", "detach_", "data", "item", "tolist", "numpy")
+DETACHING_BUILTINS = ("print", "float", "int", "str")
+#: How many of the latest calls are remembered, to name the one that made a node of the graph.
+MAX_NODE_ORIGINS = 10_000
 
 
 @rule(
-    WRITES, GRADIENTS, "x = torch.ones(2, 3, requires_grad=True) * 2\nfor row in x:\n    row += 1"
+    AnyCall.THAT_WRITES,
+    lesson=TaughtIn.GRADIENTS,
+    example="weight = torch.zeros(3, requires_grad=True)\nweight[0] = 1",
 )
-def one_of_several_views_is_written(c: Call) -> Answer:
+def leaf_is_written(call: Call) -> RuleResult:
+    """A leaf that needs gradients is changed in place."""
+    base = base_of(call.input)
+    if not (call.grad_enabled and base.is_leaf and base.requires_grad):
+        return None
+    kind = "a leaf" if base is call.input else "a view of a leaf"
+    cause = (
+        f"{call.quote('input')} is {kind} that requires gradients, like a model's parameter. "
+        "Autograd does not allow a write into one."
+    )
+    if call.given.inplace:
+        return Advice(cause, "Leave out `inplace=True`.", change_arguments(inplace="False"))
+
+    if call.op == "setitem":
+        in_place = "input[index] = source"
+        out_of_place = f"input = input.clone(); {in_place}"
+    else:
+        in_place = f"input.{call.op}_({call.remaining_arguments()})"
+        out_of_place = f"input = input.{call.op}({call.remaining_arguments()})"
+    for_gradients = "for gradients to flow through the change"
+    for_update = "to update the values"
+    return Advice(
+        cause,
+        f"Write into a `clone()` {for_gradients}, or under `with torch.no_grad():` {for_update}.",
+        replace_call(out_of_place, for_gradients) if call.code_of("input").isidentifier() else None,
+        replace_call(f"with torch.no_grad(): {in_place}", for_update),
+    )
+
+
+@rule(
+    AnyCall.THAT_WRITES,
+    lesson=TaughtIn.GRADIENTS,
+    example="x = torch.ones(2, 3, requires_grad=True) * 2\nfor row in x:\n    row += 1",
+)
+def one_of_several_views_is_written(call: Call) -> RuleResult:
     """A piece from `unbind`, `split` or a loop over a tensor is changed in place."""
-    maker = type(getattr(c.input, "grad_fn", None)).__name__
-    if not (c.grad_enabled and maker.startswith(("Unbind", "Split"))):
+    node_name = type(call.input.grad_fn).__name__
+    if not (call.grad_enabled and node_name.startswith(("Unbind", "Split"))):
         return None
     cause = (
-        f"{c['input']} is one of several views made at once, by `unbind`, `split`, `chunk` or a "
-        "`for` over a tensor. Autograd cannot follow a write into one."
+        f"{call.quote('input')} is one of several views made at once, by `unbind`, `split`, "
+        "`chunk` or a `for` over a tensor. Autograd cannot follow a write into one."
     )
     return Advice(
         cause, "Index the whole tensor, as in `x[i] += 1`, or build new pieces and `stack` them."
     )
 
 
+class NodeOrigin(NamedTuple):
+    """A call that added nodes to the graph. Autograd numbers its nodes as it makes them."""
+
+    node_numbers: range
+    function_name: str
+    line: int
+
+
 @dataclass
-class Write:
-    #: How many nodes autograd had made before it.
-    time: int
-    words: str
+class InPlaceWrite:
+    """The latest write that one place in the code made to one storage."""
+
+    #: Words such as "line 3 changed `y` in place".
+    description: str
     remedy: str
+    #: How many nodes autograd had made before the write.
+    nodes_before: int = 0
 
 
-def _described(c: Call, target: Tensor) -> Write:
-    line = f"line {c.site.line}"
-    remedy = "On that line, write into a `clone()`, or use the form that returns a new tensor."
-    if "input" in c.nodes and c.out is None:
-        words = f"{line} changed {c['input']} in place"
+@dataclass
+class AutogradHistory:
+    """What the observers in this module record during a run."""
+
+    origins: deque[NodeOrigin] = field(default_factory=lambda: deque(maxlen=MAX_NODE_ORIGINS))
+    writes: WeakKeyDictionary[UntypedStorage, dict[CallSite, InPlaceWrite]] = field(
+        default_factory=WeakKeyDictionary
+    )
+    #: The tensors from which a backward pass has started, by their `id`.
+    finished_losses: WeakValueDictionary[int, Tensor] = field(default_factory=WeakValueDictionary)
+
+
+@observer(AnyCall.AT_ALL)
+def note_nodes(call: Call) -> RuleResult:
+    """Record which line made each node of the graph."""
+    if not call.grad_enabled:
+        return None
+    nodes_before = nodes_made()
+
+    def after_call() -> None:
+        nodes_after = nodes_made()
+        if nodes_after > nodes_before:
+            origin = NodeOrigin(range(nodes_before, nodes_after), call.name, call.site.line)
+            call.state(AutogradHistory).origins.append(origin)
+
+    return after_call
+
+
+@observer(AnyCall.THAT_WRITES, sees_libraries=True)
+def note_writes(call: Call) -> RuleResult:
+    """Record each write in place, for `saved_tensor_is_written`."""
+    nodes_before = nodes_made()
+    targets = tensors_in(call.args[:1] if call.in_place else call.kwargs.get("out"))
+    versions_before = [(target, version_of(target)) for target in targets]
+
+    def after_call() -> None:
+        for target, version in versions_before:
+            if version_of(target) == version:
+                continue
+            by_site = call.state(AutogradHistory).writes.setdefault(target.untyped_storage(), {})
+            if call.site not in by_site:
+                by_site[call.site] = _describe_write(call, target)
+            by_site[call.site].nodes_before = nodes_before
+
+    return after_call
+
+
+def _describe_write(call: Call, target: Tensor) -> InPlaceWrite:
+    line = f"line {call.site.line}"
+    if call.has_code("input") and call.given.out is None:
+        description = f"{line} changed {call.quote('input')} in place"
     else:
-        code = f", `{c.site.code}`," if c.site.code else ""
-        words = f"{line}{code} changed a tensor of shape {shape_of(target)} in place"
-    if c.inplace:
-        words += f", through `{c.name}` with `inplace=True`"
+        code = f", `{call.site.code}`," if call.site.code else ""
+        description = f"{line}{code} changed a tensor of shape {shape_of(target)} in place"
+
+    if call.given.inplace:
+        description += f", through `{call.name}` with `inplace=True`"
         remedy = "Leave out `inplace=True`."
     elif target.is_leaf and target.requires_grad:
         remedy = "Finish every backward pass before the update, or run the forward pass again."
-    return Write(0, words, remedy)
-
-
-@observer("")
-def note_nodes(c: Call) -> Answer:
-    """Keeps the record of which line made each of autograd's nodes."""
-    time = nodes_made()
-
-    def afterwards() -> None:
-        if (now := nodes_made()) > time:
-            if "makers" not in c.memory:
-                c.memory["makers"] = deque(maxlen=CALLS_REMEMBERED)
-            c.memory["makers"].append((range(time, now), c.name, c.site.line))
-
-    return afterwards if c.grad_enabled else None
-
-
-@observer(WRITES, sees_libraries=True)
-def note_writes(c: Call) -> Answer:
-    """Keeps the record that `saved_tensor_is_written` reads."""
-    time = nodes_made()
-    targets = tensors_in(c.args[:1] if c.in_place else c.kwargs.get("out"))
-    versions = [(target, version_of(target)) for target in targets]
-
-    def afterwards() -> None:
-        if "writes" not in c.memory:
-            c.memory["writes"] = WeakKeyDictionary()
-        for target, version in versions:
-            if version_of(target) != version:
-                by_site = c.memory["writes"].setdefault(target.untyped_storage(), {})
-                if c.site not in by_site:
-                    by_site[c.site] = _described(c, target)
-                by_site[c.site].time = time
-
-    return afterwards
-
-
-def _maker(c: Call, node: Any) -> str:
-    for made, name, line in c.memory.get("makers", ()):
-        if node_number(node) in made:
-            return f"`{name.strip('_') if name.endswith('__') else name}` on line {line}"
-    return f"`{node.name()}`"
-
-
-def _writes_since(c: Call, node: Any, tensors: list[Tensor]) -> list[Any]:
-    """The writes to `tensors` since `node` was made. With none named, to the only one written."""
-    since = {
-        storage: later
-        for storage, writes in c.memory.get("writes", {}).items()
-        if (later := [write for write in writes.values() if write.time > node_number(node)])
-    }
-    storages = [each.untyped_storage() for each in tensors] or (since if len(since) == 1 else ())
-    return [write for storage in storages for write in since.get(storage, ())]
+    else:
+        remedy = "On that line, write into a `clone()`, or use the form that returns a new tensor."
+    return InPlaceWrite(description, remedy)
 
 
 @rule(
-    "backward grad",
-    GRADIENTS,
-    "x = torch.ones(3, requires_grad=True)\ny = x.exp()\ny[0] = 0\ny.sum().backward()",
+    groups.BACKWARD_PASSES,
+    lesson=TaughtIn.GRADIENTS,
+    example="x = torch.ones(3, requires_grad=True)\ny = x.exp()\ny[0] = 0\ny.sum().backward()",
 )
-def saved_tensor_is_written(c: Call) -> Answer:
+def saved_tensor_is_written(call: Call) -> RuleResult:
     """A tensor that the backward pass needs was changed in place."""
-    roots = list(tensors_in(c.input))
-    seeded = all(root.numel() == 1 for root in roots) or any(
-        seed is not None for seed in (c.gradient, c.grad_outputs, c.grad_tensors)
-    )
-    if not seeded or not all(root.requires_grad for root in roots):
+    roots = list(tensors_in(call.given.input))
+    if not _backward_pass_can_start(call, roots):
         return None
-    found = list(spoilt(roots))
-    for node, tensors in found:
-        if later := _writes_since(c, node, tensors):
-            first = min(later, key=lambda write: write.time)
-            cause = f"{first.words}, after {_maker(c, node)} had saved it for the backward pass."
+    saves = overwritten_saves(roots)
+    if not saves:
+        return None
+    history = call.state(AutogradHistory)
+    for save in saves:
+        if writes := _writes_after(history, save):
+            first = min(writes, key=lambda write: write.nodes_before)
+            saver = _describe_node(history, save.node)
+            cause = f"{first.description}, after {saver} had saved it for the backward pass."
             return Advice(cause, first.remedy)
-    if not found:
-        return None
     cause = (
-        f"{_maker(c, found[0][0])} saved a tensor for the backward pass, and an earlier line has "
-        "since changed it in place."
+        f"{_describe_node(history, saves[0].node)} saved a tensor for the backward pass, and an "
+        "earlier line has since changed it in place."
     )
     return Advice(cause, "Find that write, and make it into a `clone()` or after `backward`.")
 
 
-@observer("backward grad", sees_libraries=True)
-def note_finished_losses(c: Call) -> Answer:
-    """Keeps the record that `graph_is_dropped` reads."""
-    finished = c.memory.setdefault("finished", WeakValueDictionary())
-    if not c.create_graph:
-        finished.update({id(root): root for root in tensors_in(c.input)})
+def _backward_pass_can_start(call: Call, roots: list[Tensor]) -> bool:
+    """If it cannot, torch raises its error before it reads any saved tensor."""
+    if not all(root.requires_grad for root in roots):
+        return False
+    gradients = (call.given.gradient, call.given.grad_outputs, call.given.grad_tensors)
+    has_upstream_gradient = any(gradient is not None for gradient in gradients)
+    return has_upstream_gradient or all(root.numel() == 1 for root in roots)
+
+
+def _writes_after(history: AutogradHistory, save: UnusableSave) -> list[InPlaceWrite]:
+    """The writes to a saved tensor's storage that came after it was saved."""
+    saved_at = node_number(save.node)
+    later_writes = {}
+    for storage, by_site in history.writes.items():
+        if later := [write for write in by_site.values() if write.nodes_before > saved_at]:
+            later_writes[storage] = later
+    storages = [tensor.untyped_storage() for tensor in save.tensors]
+    if not storages and len(later_writes) == 1:
+        # Torch did not say which tensor it saved, but only one has been written since.
+        storages = list(later_writes)
+    return [write for storage in storages for write in later_writes.get(storage, [])]
+
+
+def _describe_node(history: AutogradHistory, node: Node) -> str:
+    """Words such as "`exp` on line 2", or else autograd's own name for the node."""
+    for origin in history.origins:
+        if node_number(node) in origin.node_numbers:
+            name = origin.function_name
+            return f"`{name.strip('_') if name.endswith('__') else name}` on line {origin.line}"
+    return f"`{node.name()}`"
+
+
+@observer(groups.BACKWARD_PASSES, sees_libraries=True)
+def note_finished_losses(call: Call) -> RuleResult:
+    """Record the losses whose graph is no longer needed, for `graph_is_dropped`."""
+    if not call.given.create_graph:
+        for root in tensors_in(call.given.input):
+            call.state(AutogradHistory).finished_losses[id(root)] = root
     return None
 
 
-def _is_only_read(c: Call) -> bool:
-    """Whether the line goes on to detach the result, print it or make it a number."""
-    inner = c.site.node
-    for outer in c.site.parents:
+@rule(
+    "tensor as_tensor",
+    lesson=TaughtIn.GRADIENTS,
+    example=LIST_OF_LOSSES + "torch.tensor(losses)",
+    innocent=LIST_OF_LOSSES + "torch.tensor([loss.item() for loss in losses])",
+)
+def graph_is_dropped(call: Call) -> RuleResult:
+    """`torch.tensor` cuts its data off from autograd."""
+    data = call.given.data
+    is_one_tensor = isinstance(data, Tensor)
+    if not call.grad_enabled or (is_one_tensor and call.op == "as_tensor"):
+        return None
+    with_gradients = [tensor for tensor in tensors_in(data) if tensor.requires_grad]
+    if not with_gradients or _result_is_only_read(call.site):
+        return None
+    finished = call.state(AutogradHistory).finished_losses
+    if all(id(tensor) in finished or graph_is_freed(tensor) for tensor in with_gradients):
+        return None
+    cause = (
+        f"{call.quote('data')} {'needs' if is_one_tensor else 'holds tensors that need'} "
+        f"gradients. `torch.{call.name}` takes only the numbers, so no gradient can flow back."
+    )
+    return Advice(
+        cause,
+        "Join tensors with `stack`. To drop the gradient on purpose, `detach()` first.",
+        replace_call("data.clone()") if is_one_tensor else stacking_fix(call),
+    )
+
+
+def _result_is_only_read(site: CallSite) -> bool:
+    """Whether the line goes on to detach the call's result, print it or make it a number."""
+    inner = site.node
+    for outer in site.parents:
         if isinstance(outer, ast.Attribute):
-            if outer.attr in ENDS_THE_GRAPH:
+            if outer.attr in DETACHING_ATTRIBUTES:
                 return True
         elif isinstance(outer, ast.Call) and outer.func is not inner:
-            if (name := ast.unparse(outer.func)) in TAKES_THE_NUMBERS:
+            # The result is an argument of this call.
+            function = ast.unparse(outer.func)
+            if function in DETACHING_BUILTINS:
                 return True
-            if not name.startswith("torch.") or name.startswith("torch.autograd."):
+            if not function.startswith("torch.") or function.startswith("torch.autograd."):
                 return False
         elif not isinstance(outer, ast.Call | ast.Subscript | ast.BinOp | ast.UnaryOp):
             return isinstance(outer, ast.FormattedValue)
         inner = outer
     return False
-
-
-@rule(
-    "tensor as_tensor",
-    GRADIENTS,
-    LOSSES + "torch.tensor(losses)",
-    LOSSES + "torch.tensor([loss.item() for loss in losses])",
-)
-def graph_is_dropped(c: Call) -> Answer:
-    """`torch.tensor` cuts its data off from autograd."""
-    is_one = isinstance(c.data, Tensor)
-    if not c.grad_enabled or (is_one and c.op == "as_tensor"):
-        return None
-    needing = [each for each in tensors_in(c.data) if each.requires_grad]
-    if not needing or _is_only_read(c):
-        return None
-    finished = c.memory.get("finished", {})
-    if all(id(each) in finished or is_freed(each) for each in needing):
-        return None
-    cause = (
-        f"{c['data']} {'needs' if is_one else 'holds tensors that need'} gradients. "
-        f"`torch.{c.name}` takes only the numbers, so no gradient can flow back."
-    )
-    nested = not is_one and isinstance(c.data[0], list | tuple)
-    kept = (
-        "data.clone()"
-        if is_one
-        else "torch.stack([torch.stack(row) for row in data])"
-        if nested
-        else "torch.stack(data)"
-    )
-    return Advice(
-        cause,
-        "Join tensors with `stack`. To drop the gradient on purpose, `detach()` first.",
-        instead(kept),
-    )

@@ -1,44 +1,45 @@
-"""Errors from writing in place: dtypes, and missing functions."""
+"""Errors from an operation in place: it would change the dtype, or it exists only as a method."""
 
 import torch
 from torch import Tensor
 
 from checks.pitfalls.call import Call
-from checks.pitfalls.fixes import instead
-from checks.pitfalls.rule import INDEX_ADD, SLICES, Advice, Answer, rule
+from checks.pitfalls.fixes import replace_call
+from checks.pitfalls.rule import Advice, AnyCall, RuleResult, TaughtIn, rule
+from checks.runtime import operation_groups as groups
 from checks.runtime.formatting import dtype_name
 
 
-@rule("", INDEX_ADD, "x = torch.zeros(3)\ntorch.index_add_(x, 0, torch.tensor([2]), torch.ones(1))")
-def function_is_only_a_method(c: Call) -> Answer:
+@rule(
+    AnyCall.AT_ALL,
+    lesson=TaughtIn.INDEX_ADD,
+    example="x = torch.zeros(3)\ntorch.index_add_(x, 0, torch.tensor([2]), torch.ones(1))",
+)
+def function_is_only_a_method(call: Call) -> RuleResult:
     """`torch.index_add_` does not exist."""
-    if (
-        not isinstance(c.error, AttributeError)
-        or hasattr(torch, c.name)
-        or not hasattr(Tensor, c.name)
-    ):
+    is_only_a_method = hasattr(Tensor, call.name) and not hasattr(torch, call.name)
+    if not (isinstance(call.error, AttributeError) and is_only_a_method):
         return None
-    cause = f"There is no function `torch.{c.name}`. It exists only as a method of a tensor."
-    return Advice(
-        cause, f"Call `tensor.{c.name}(...)`.", instead(f"input.{c.name}({c.after_the_input()})")
-    )
+    cause = f"There is no function `torch.{call.name}`. It exists only as a method of a tensor."
+    fix = replace_call(f"input.{call.name}({call.remaining_arguments()})")
+    return Advice(cause, f"Call `tensor.{call.name}(...)`.", fix)
 
 
-@rule("add sub mul div", SLICES, "counts = torch.tensor([1, 2])\ncounts /= 2")
-def result_does_not_fit_the_dtype(c: Call) -> Answer:
+@rule(
+    groups.ARITHMETIC, lesson=TaughtIn.SLICES, example="counts = torch.tensor([1, 2])\ncounts /= 2"
+)
+def result_does_not_fit_the_dtype(call: Call) -> RuleResult:
     """Arithmetic in place would change the dtype."""
-    if not isinstance(c.source, torch.Tensor | int | float):
+    other = call.given.source
+    if not (call.in_place and isinstance(other, Tensor | int | float)):
         return None
-    result = torch.result_type(c.input, c.source)
-    result = (
-        torch.promote_types(result, torch.float32)
-        if c.op == "div" and not result.is_floating_point
-        else result
-    )
-    if not c.in_place or torch.can_cast(result, c.input.dtype):
+    result_dtype = torch.result_type(call.input, other)
+    if call.op == "div" and not result_dtype.is_floating_point:
+        result_dtype = torch.promote_types(result_dtype, torch.float32)
+    if torch.can_cast(result_dtype, call.input.dtype):
         return None
     cause = (
-        f"{c.typed('input')}, and the result would be {dtype_name(result)}. A write in place "
-        "cannot change the dtype."
+        f"{call.describe_type('input')}, and the result would be {dtype_name(result_dtype)}. A "
+        "write in place cannot change the dtype."
     )
     return Advice(cause, "Convert the tensor first, or write `x = x / y` in place of `x /= y`.")

@@ -1,263 +1,341 @@
-"""Errors from the calls that take a `dim` and an index: gather, index_add and their kin."""
+"""Errors from the calls that take a `dim` and an index, such as `gather` and `index_add`."""
 
 from itertools import combinations
 
 import torch
 from torch import Tensor
 
-from checks.pitfalls.call import ALONG_A_DIM, BY_ELEMENT, BY_SLICE, Call
-from checks.pitfalls.conversions import OFF_META
-from checks.pitfalls.fixes import Fix, change, instead
-from checks.pitfalls.indices import IGNORED, as_positions, broadcast, outside, sizes, stray_advice
-from checks.pitfalls.rule import GATHER, INDEX_ADD, Advice, Answer, rule
+from checks.pitfalls.arguments import ArgumentKey
+from checks.pitfalls.call import Call
+from checks.pitfalls.conversions import META_DEVICE_REMEDY
+from checks.pitfalls.fixes import (
+    Fix,
+    change_arguments,
+    change_by_key,
+    commas,
+    method_like,
+    replace_call,
+)
+from checks.pitfalls.index_dtypes import integer_index_advice
+from checks.pitfalls.out_of_bounds import DEFAULT_IGNORE_INDEX, out_of_bounds, out_of_bounds_advice
+from checks.pitfalls.rule import Advice, Priority, RuleResult, TaughtIn, rule
+from checks.pitfalls.shape_fixes import broadcast_shape, new_dims, placing_index
+from checks.runtime import operation_groups as groups
+from checks.runtime.operations import op_names
 
-X = "x = torch.zeros(3, 4)\nids = torch.tensor([2, 0, 2])\n"
+MATRIX_AND_IDS = "x = torch.zeros(3, 4)\nids = torch.tensor([2, 0, 2])\n"
+#: The comment on a fix that goes from a 1-D index to `gather` or a scatter.
+WHEN_ROWS_DIFFER = "for positions that differ from row to row"
 
 
-@rule(ALONG_A_DIM, "", X + "x.index_add(ids, torch.ones(3, 4))")
-def dim_is_missing(c: Call) -> Answer:
+@rule(
+    groups.INDEXED_ALONG_DIM,
+    lesson=TaughtIn.GATHER_OR_INDEX_ADD,
+    example=MATRIX_AND_IDS + "x.index_add(ids, torch.ones(3, 4))",
+)
+def dim_is_missing(call: Call) -> RuleResult:
     """`dim` is missing, or in the wrong place."""
-    if isinstance(c.error, AttributeError) or isinstance(c.dim, int):
+    if isinstance(call.error, AttributeError) or isinstance(call.given.dim, int):
         return None
-    if c.op == "take_along_dim":
-        if not isinstance(c.index, int):
-            return None
-        cause = "`take_along_dim` takes the index first and `dim` second, unlike `gather`."
-        return Advice(cause, "Swap them.", change(index="dim", dim="index"))
-    if isinstance(c.index, int):
-        cause = f"`{c.name}` takes `dim` first and the index second."
-        return Advice(cause, "Swap them.", change(index="dim", dim="index"))
-    given = [key for key in ("dim", "index", "source") if key in c.values]
+    if isinstance(call.given.index, int):
+        if call.op == "take_along_dim":
+            cause = "`take_along_dim` takes the index first and `dim` second, unlike `gather`."
+        else:
+            cause = f"`{call.name}` takes `dim` first and the index second."
+        return Advice(cause, "Swap them.", change_arguments(index="dim", dim="index"))
+    if call.op == "take_along_dim":  # Its `dim` is optional.
+        return None
+    # Without `dim`, each argument has the name of the parameter before its own.
+    arguments = commas(key for key in ("dim", "index", "source") if key in call.values)
     fixes = [
-        instead(f"input.{c.name}({dim}, {', '.join(given)})", f"along dimension {dim}")
-        for dim in range(c.input.ndim)
+        replace_call(f"input.{call.name}({dim}, {arguments})", f"along dimension {dim}")
+        for dim in range(len(call.shape("input")))
     ]
-    cause = f"`{c.name}` needs an int `dim` before the index, and it has no default."
+    cause = f"`{call.name}` needs an int `dim` before the index, and it has no default."
     return Advice(cause, "Say which dimension the index counts along.", *fixes)
 
 
-@rule(ALONG_A_DIM, "", X + "x.index_select(2, ids)")
-def dim_is_out_of_range(c: Call) -> Answer:
+@rule(
+    groups.INDEXED_ALONG_DIM,
+    lesson=TaughtIn.GATHER_OR_INDEX_ADD,
+    example=MATRIX_AND_IDS + "x.index_select(2, ids)",
+)
+def dim_is_out_of_range(call: Call) -> RuleResult:
     """`dim` is not a dimension of the tensor."""
-    rank = max(c.input.ndim, 1)
-    if c.dim is None or -rank <= c.dim < rank:
+    rank = max(len(call.shape("input")), 1)
+    if -rank <= call.dim < rank:
         return None
-    cause = f"{c.shaped('input')}, so `dim` runs from {-rank} to {rank - 1}, and it is {c.dim}."
+    cause = (
+        f"{call.describe_shape('input')}, so `dim` runs from {-rank} to {rank - 1}, and it is "
+        f"{call.dim}."
+    )
     return Advice(cause, "Dimensions count from 0. If the tensor should have more, one was lost.")
 
 
-@rule("gather take_along_dim", GATHER, X + "x.gather(1, (ids, ids))")
-def index_is_a_tuple(c: Call) -> Answer:
+@rule(
+    "gather take_along_dim",
+    lesson=TaughtIn.GATHER,
+    example=MATRIX_AND_IDS + "x.gather(1, (ids, ids))",
+)
+def index_is_a_tuple(call: Call) -> RuleResult:
     """`gather` is given a tuple of index tensors."""
-    if not (
-        isinstance(c.index, tuple | list) and all(isinstance(each, Tensor) for each in c.index)
-    ):
+    index = call.given.index
+    if not (isinstance(index, tuple | list) and all(isinstance(each, Tensor) for each in index)):
         return None
     cause = (
-        f"`{c.name}` takes one index tensor and chooses along one dimension, and {c['index']} is "
-        f"{len(c.index)} tensors. It is brackets that take one tensor for each dimension."
+        f"`{call.name}` takes one index tensor and chooses along one dimension, and "
+        f"{call.quote('index')} is {len(index)} tensors. It is brackets that take one tensor for "
+        "each dimension."
     )
-    spread = "index" if isinstance(c.index, tuple) else "tuple(index)"
-    # With dimensions left over, a `:` for the batch would run, and pair every item with every row.
-    return Advice(
-        cause,
+    remedy = (
         "Use brackets, with an `arange` for the batch if each item has its own positions. Or "
-        "flatten those dimensions, and give one index of flat positions.",
-        instead(f"input[{spread}]") if c.input.ndim == len(c.index) else None,
+        "flatten those dimensions, and give one index of flat positions."
     )
-
-
-@rule(ALONG_A_DIM, "", X + "x.index_select(0, [2, 0])")
-def index_is_not_a_tensor(c: Call) -> Answer:
-    """The index is a list or a number."""
-    if isinstance(c.index, Tensor) or "index" not in c.values:
-        return None
-    cause = f"{c.typed('index')}, and `{c.name}` takes only a tensor."
-    return Advice(
-        cause, "Make it a tensor.", change(index="torch.tensor(index, device=input.device)")
-    )
-
-
-@rule(ALONG_A_DIM, "", X + "x.gather(1, torch.tensor([[3.0], [1.0]]))")
-def index_is_not_integer(c: Call) -> Answer:
-    """The index has the wrong dtype."""
-    strict = c.op in ("take_along_dim", "index_copy", "index_fill")
-    if c.index.dtype == torch.int64 or (c.index.dtype == torch.int32 and not strict):
-        return None
-    cause = f"{c.typed('index')}, and `{c.name}` needs integer positions, as int64."
-    if c.index.dtype == torch.bool:
-        fix = change(index="index.nonzero()[:, 0]") if c.index.ndim == 1 else None
-        return Advice(cause, "A mask goes in brackets, or through `nonzero`.", fix)
-    return as_positions(c, "index", cause)
-
-
-@rule(ALONG_A_DIM, "", X + "x.index_add(0, ids, torch.ones(3, 4, device='meta'))")
-def devices_differ(c: Call) -> Answer:
-    """The tensors are on different devices."""
-    strays = [
-        k
-        for k in ("index", "source")
-        if isinstance(c.values.get(k), Tensor) and c.values[k].device != c.input.device
-    ]
-    if not strays:
-        return None
-    there = c.values[strays[0]].device
-    cause = (
-        f"{c['input']} is on {c.input.device} and {c[strays[0]]} is on {there}. `{c.name}` needs "
-        "all its tensors on one device."
-    )
-    if c.input.is_meta:
-        return Advice(cause, OFF_META)
-    moved = change(**{key: f"{key}.to(input.device)" for key in strays})
-    return Advice(
-        cause, "Make the target on the data's device, with `new_zeros` for example.", moved
-    )
+    if len(call.shape("input")) != len(index):
+        # A fix with `:` for the batch would run, but it would pair every item with every row.
+        return Advice(cause, remedy)
+    code = "input[index]" if isinstance(index, tuple) else "input[tuple(index)]"
+    return Advice(cause, remedy, replace_call(code))
 
 
 @rule(
-    f"index_select index_fill {BY_SLICE}",
-    INDEX_ADD,
-    X + "x.index_add(1, torch.stack([ids, ids + 1, ids]), torch.ones(3, 3))",
+    groups.INDEXED_ALONG_DIM,
+    lesson=TaughtIn.GATHER_OR_INDEX_ADD,
+    example=MATRIX_AND_IDS + "x.index_select(0, [2, 0])",
 )
-def index_is_not_a_vector(c: Call) -> Answer:
+def index_is_not_a_tensor(call: Call) -> RuleResult:
+    """The index is a list or a number."""
+    if not call.has("index") or isinstance(call.given.index, Tensor):
+        return None
+    cause = f"{call.describe_type('index')}, and `{call.name}` takes only a tensor."
+    fix = change_arguments(index="torch.tensor(index, device=input.device)")
+    return Advice(cause, "Make it a tensor.", fix)
+
+
+@rule(
+    groups.INDEXED_ALONG_DIM,
+    lesson=TaughtIn.GATHER_OR_INDEX_ADD,
+    example=MATRIX_AND_IDS + "x.gather(1, torch.tensor([[3.0], [1.0]]))",
+)
+def index_is_not_integer(call: Call) -> RuleResult:
+    """The index has the wrong dtype."""
+    dtype = call.index.dtype
+    accepts_int32 = call.op not in ("take_along_dim", "index_copy", "index_fill")
+    if dtype == torch.int64 or (dtype == torch.int32 and accepts_int32):
+        return None
+    cause = f"{call.describe_type('index')}, and `{call.name}` needs integer positions, as int64."
+    if dtype == torch.bool:
+        fix = change_arguments(index="index.nonzero()[:, 0]") if call.index.ndim == 1 else None
+        return Advice(cause, "A mask goes in brackets, or through `nonzero`.", fix)
+    return integer_index_advice(call, "index", cause)
+
+
+@rule(
+    groups.INDEXED_ALONG_DIM,
+    lesson=TaughtIn.GATHER_OR_INDEX_ADD,
+    example=MATRIX_AND_IDS + "x.index_add(0, ids, torch.ones(3, 4, device='meta'))",
+)
+def devices_differ(call: Call) -> RuleResult:
+    """The tensors are on different devices."""
+    elsewhere: list[ArgumentKey] = []
+    for key in ("index", "source"):
+        value = call.values.get(key)
+        if isinstance(value, Tensor) and value.device != call.input.device:
+            elsewhere.append(key)
+    if not elsewhere:
+        return None
+    first = elsewhere[0]
+    cause = (
+        f"{call.quote('input')} is on {call.input.device} and {call.quote(first)} is on "
+        f"{call.tensor(first).device}. `{call.name}` needs all its tensors on one device."
+    )
+    if call.input.is_meta:
+        return Advice(cause, META_DEVICE_REMEDY)
+    fix = change_by_key({key: f"{key}.to(input.device)" for key in elsewhere})
+    return Advice(cause, "Make the target on the data's device, with `new_zeros` for example.", fix)
+
+
+@rule(
+    groups.SLICE_WRITES | op_names("index_select index_fill"),
+    lesson=TaughtIn.INDEX_ADD,
+    example=MATRIX_AND_IDS + "x.index_add(1, torch.stack([ids, ids + 1, ids]), torch.ones(3, 3))",
+)
+def index_is_not_a_vector(call: Call) -> RuleResult:
     """The index of `index_add` or `index_select` is not 1-D."""
-    if c.index.ndim < 2:
+    index = call.index
+    if index.ndim < 2:
         return None
     cause = (
-        f"{c.shaped('index')}, and `{c.name}` takes one 1-D list of positions, however many "
-        f"dimensions {c['input']} has."
+        f"{call.describe_shape('index')}, and `{call.name}` takes one 1-D list of positions, "
+        f"however many dimensions {call.quote('input')} has."
     )
-    if c.index.numel() == max(c.index.shape):
-        return Advice(cause, "Flatten it.", change(index="index.flatten()"))
-    rows = c.index.flatten(0, -2)
-    if c.op != "index_select" and len(rows) and (rows == rows[0]).all():
-        first = change(index=f"index[{sizes([0] * (c.index.ndim - 1))}]")
-        return Advice(f"{cause} Its rows are all the same.", "Give just one of them.", first)
-    each = "for positions that differ from row to row"
-    if c.op == "index_select":
+    if index.numel() == max(index.shape):
+        return Advice(cause, "Flatten it.", change_arguments(index="index.flatten()"))
+    if call.op == "index_select":
         return Advice(
             cause,
             "Use `gather`.",
-            change("as one list", index="index.flatten()"),
-            instead("input.gather(dim, index)", each),
+            change_arguments("as one list", index="index.flatten()"),
+            replace_call("input.gather(dim, index)", WHEN_ROWS_DIFFER),
         )
-    if not isinstance(c.source, Tensor):
-        return Advice(cause, "Use one of the scatters.")
-    wide = (
-        "index"
-        if c.index.ndim == c.source.ndim
-        else f"index[..., {sizes([None] * (c.source.ndim - c.index.ndim))}].expand_as(source)"
-    )
-    twin = {"index_add": "scatter_add", "index_copy": "scatter"}.get(c.op, "") + "_" * c.in_place
-    return Advice(
-        cause,
-        "Use one of the scatters.",
-        instead(f"input.{twin or 'scatter'}(dim, {wide}, source)", each)
-        if c.op != "index_reduce" and not c.alpha
-        else None,
-    )
+    rows = index.flatten(0, -2)
+    if len(rows) and (rows == rows[0]).all():
+        first_row = change_arguments(index=f"index[{commas([0] * (index.ndim - 1))}]")
+        return Advice(f"{cause} Its rows are all the same.", "Give just one of them.", first_row)
+    return Advice(cause, "Use one of the scatters.", _scatter_fix(call))
+
+
+def _scatter_fix(call: Call) -> Fix | None:
+    """The scatter that makes the same write, with an index of several dimensions."""
+    if not isinstance(call.given.source, Tensor) or call.op == "index_reduce" or call.given.alpha:
+        return None
+    missing = call.source.ndim - call.index.ndim
+    index = f"index[..., {new_dims(missing)}].expand_as(source)" if missing else "index"
+    method = method_like(call, "scatter_add" if call.op == "index_add" else "scatter")
+    return replace_call(f"input.{method}(dim, {index}, source)", WHEN_ROWS_DIFFER)
 
 
 @rule(
-    f"take_along_dim {BY_ELEMENT}",
-    "",
-    "x = torch.zeros(2, 5, 3, 4)\nids = torch.tensor([[4, 0], [1, 3]])\nx.gather(1, ids)",
+    groups.GATHER_AND_SCATTERS | op_names("take_along_dim"),
+    lesson=TaughtIn.GATHER_OR_INDEX_ADD,
+    example="x = torch.zeros(2, 5, 3, 4)\nids = torch.tensor([[4, 0], [1, 3]])\nx.gather(1, ids)",
 )
-def index_has_another_rank(c: Call) -> Answer:
+def index_has_another_rank(call: Call) -> RuleResult:
     """The index of `gather` or `scatter` has too few or too many dimensions."""
-    if c.dim is None or max(c.index.ndim, 1) == max(c.input.ndim, 1):
+    rank = len(call.shape("input"))
+    if call.given.dim is None or max(call.index.ndim, 1) == max(rank, 1):
         return None
-    rank, dim = c.input.ndim, c.dim % max(c.input.ndim, 1)
-    has_more = c.index.ndim > rank
+    has_too_many = call.index.ndim > rank
     cause = (
-        f"{c.shaped('index')} and {c.shaped('input')}. `{c.name}` needs an index with the same "
-        f"number of dimensions, {rank}, and {'drops' if has_more else 'adds'} none itself."
+        f"{call.describe_shape('index')} and {call.describe_shape('input')}. `{call.name}` needs "
+        f"an index with the same number of dimensions, {rank}, and "
+        f"{'drops' if has_too_many else 'adds'} none itself."
     )
-    if has_more:
-        ones = [axis for axis, size in enumerate(c.index.shape) if size == 1]
-        ways = {
-            c.index.squeeze(axes).shape: change(index=f"index.squeeze({sizes(axes)})")
-            for axes in combinations(ones, c.index.ndim - rank)
-        }
+    if has_too_many:
         remedy = "Take the extra dimensions out of the index, or add them to the tensor."
-        return Advice(cause, remedy, *ways.values())
-    whole = (
-        c.source.shape if isinstance(c.source, Tensor) and c.source.ndim == rank else c.input.shape
-    )
-    fixes = []
-    # The index's last dimension lists the picks, or every row has one pick. The rest line up.
-    for kept, when in (
-        ([*range(c.index.ndim - 1), dim], "the last dimension lists the positions"),
-        ([axis for axis in range(rank) if axis != dim][: c.index.ndim], "one position each"),
-    ):
-        lines_up = all(
-            axis == dim or size == whole[axis] for axis, size in zip(kept, c.index.shape)
-        )
-        if lines_up and kept == sorted(set(kept)):
-            code = f"index[{sizes(':' if axis in kept else None for axis in range(rank))}]"
-            grown = [-1 if axis in kept or axis == dim else whole[axis] for axis in range(rank)]
-            code += (
-                f".expand({sizes(grown)})" if c.op != "take_along_dim" and max(grown) > 1 else ""
-            )
-            fixes.append((when, code))
-    choices = (change(when if len(fixes) > 1 else "", index=code) for when, code in fixes)
-    return Advice(
-        cause,
-        "Add dimensions with `None`, and `expand` the index to the shape that you want.",
-        *choices,
-    )
+        return Advice(cause, remedy, *_squeezing_fixes(call.index, rank))
+    remedy = "Add dimensions with `None`, and `expand` the index to the shape that you want."
+    return Advice(cause, remedy, *_unsqueezing_fixes(call))
 
 
-@rule(f"take_along_dim {BY_ELEMENT}", "", X + "x.gather(1, torch.zeros(5, 4, dtype=torch.int64))")
-def index_is_too_large(c: Call) -> Answer:
+def _squeezing_fixes(index: Tensor, rank: int) -> list[Fix]:
+    """One fix for each shape of `rank` dimensions that `squeeze` can give the index."""
+    dims_of_size_1 = [dim for dim, size in enumerate(index.shape) if size == 1]
+    fix_for_shape = {
+        index.squeeze(dims).shape: change_arguments(index=f"index.squeeze({commas(dims)})")
+        for dims in combinations(dims_of_size_1, index.ndim - rank)
+    }
+    return list(fix_for_shape.values())
+
+
+def _unsqueezing_fixes(call: Call) -> list[Fix]:
+    """One fix for each likely meaning of an index that has too few dimensions."""
+    rank = call.input.ndim
+    dim = call.dim % rank
+    other_dims = [each for each in range(rank) if each != dim]
+    # Each meaning says which of the input's dimensions the index's dimensions stand for.
+    meanings = {
+        "the last dimension lists the positions": [*range(call.index.ndim - 1), dim],
+        "one position each": other_dims[: call.index.ndim],
+    }
+    codes = {when: _index_placed_at(call, dims) for when, dims in meanings.items()}
+    possible = {when: code for when, code in codes.items() if code}
+    return [
+        change_arguments(when if len(possible) > 1 else "", index=code)
+        for when, code in possible.items()
+    ]
+
+
+def _index_placed_at(call: Call, dims: list[int]) -> str | None:
+    """Code that puts the index's dimensions at `dims`, or None if their sizes do not fit there."""
+    rank = call.input.ndim
+    indexed_dim = call.dim % rank
+    source = call.given.source
+    data = source if isinstance(source, Tensor) and source.ndim == rank else call.input
+    sizes_fit = all(
+        dim == indexed_dim or size == data.shape[dim] for dim, size in zip(dims, call.index.shape)
+    )
+    if not sizes_fit or dims != sorted(set(dims)):
+        return None
+    code = f"index[{placing_index(dims, rank)}]"
+    sizes = [-1 if dim in dims or dim == indexed_dim else data.shape[dim] for dim in range(rank)]
+    # `take_along_dim` broadcasts its index, and the others do not.
+    if call.op != "take_along_dim" and max(sizes) > 1:
+        code += f".expand({commas(sizes)})"
+    return code
+
+
+@rule(
+    groups.GATHER_AND_SCATTERS | op_names("take_along_dim"),
+    lesson=TaughtIn.GATHER_OR_INDEX_ADD,
+    example=MATRIX_AND_IDS + "x.gather(1, torch.zeros(5, 4, dtype=torch.int64))",
+)
+def index_is_too_large(call: Call) -> RuleResult:
     """The index is larger than the tensor in a dimension other than `dim`."""
-    for axis, (have, need) in enumerate(zip(c.input.shape, c.index.shape)):
-        clash = broadcast([have], [need]) is None if c.op == "take_along_dim" else need > have
-        if clash and c.dim is not None and axis != c.dim % c.input.ndim:
-            cause = (
-                f"{c.shaped('index')} and {c.shaped('input')}. Outside dimension {c.dim}, each "
-                "entry keeps its own "
-                f"position, so in dimension {axis} the {need} of the index has to fit the {have} "
-                "of the tensor."
-            )
-            wide = [need if each == axis else -1 for each in range(c.input.ndim)]
-            shared = change("if one serves them all", input=f"input.expand({sizes(wide)})")
-            return Advice(
-                cause,
-                "Find out which of the two is the wrong size there. If the entries are meant as "
-                f"positions along dimension {axis}, that is the `dim` to give.",
-                shared if have == 1 and c.op == "gather" else None,
-            )
+    rank = call.input.ndim
+    for dim, (input_size, index_size) in enumerate(zip(call.input.shape, call.index.shape)):
+        if call.op == "take_along_dim":
+            fits = broadcast_shape([input_size], [index_size]) is not None
+        else:
+            fits = index_size <= input_size
+        if fits or dim == call.dim % rank:
+            continue
+        cause = (
+            f"{call.describe_shape('index')} and {call.describe_shape('input')}. Outside dimension "
+            f"{call.dim}, each entry keeps its own position, so in dimension {dim} the "
+            f"{index_size} of the index has to fit the {input_size} of the tensor."
+        )
+        remedy = (
+            "Find out which of the two is the wrong size there. If the entries are meant as "
+            f"positions along dimension {dim}, that is the `dim` to give."
+        )
+        if input_size != 1 or call.op != "gather":
+            return Advice(cause, remedy)
+        sizes = [index_size if each == dim else -1 for each in range(rank)]
+        fix = change_arguments("if one serves them all", input=f"input.expand({commas(sizes)})")
+        return Advice(cause, remedy, fix)
     return None
 
 
-@rule(ALONG_A_DIM, "", X + "x.index_add(0, torch.tensor([0, -1]), torch.ones(2, 4))", late=True)
-def index_is_out_of_range(c: Call) -> Answer:
+@rule(
+    groups.INDEXED_ALONG_DIM,
+    lesson=TaughtIn.GATHER_OR_INDEX_ADD,
+    example=MATRIX_AND_IDS + "x.index_add(0, torch.tensor([0, -1]), torch.ones(2, 4))",
+    priority=Priority.LATE,
+)
+def index_is_out_of_range(call: Call) -> RuleResult:
     """An index entry is negative or too large."""
-    is_flat = c.op == "take_along_dim" and c.dim is None
-    size = c.input.numel() if is_flat or not c.input.ndim else c.input.shape[c.dim]
-    stray = outside(c.index, -size if c.op == "index_fill" else 0, size)
-    if stray is None:
+    is_flattened = call.op == "take_along_dim" and call.given.dim is None
+    size = call.input.numel() if is_flattened or not call.input.ndim else call.input.shape[call.dim]
+    # Of these operations, only `index_fill` counts a negative index from the end.
+    lowest = -size if call.op == "index_fill" else 0
+    outside = out_of_bounds(call.index, lowest, size)
+    if outside is None:
         return None
-    where = (
-        f"with no `dim`, {c['input']} is flattened and"
-        if is_flat
-        else f"dimension {c.dim} of {c['input']}"
-    )
-    has = f"has only the positions 0 to {size - 1}" if size else "is empty"
-    cause = f"{c.entry('index', c.index, stray)}, and {where} {has}."
-    advice = stray_advice(c, cause, c.index, stray, size)
-    if (c.index[stray] == IGNORED).all() and (fix := _without_ignored(c)):
-        advice.fixes.append(fix)
+    if is_flattened:
+        subject = f"with no `dim`, {call.quote('input')} is flattened and"
+    else:
+        subject = f"dimension {call.dim} of {call.quote('input')}"
+    bounds = f"has only the positions 0 to {size - 1}" if size else "is empty"
+    cause = f"{call.describe_entry('index', call.index, outside)}, and {subject} {bounds}."
+    advice = out_of_bounds_advice(call, cause, call.index, outside, size)
+    if (call.index[outside] == DEFAULT_IGNORE_INDEX).all():
+        advice.fixes += _fixes_for_ignored_labels(call)
     return advice
 
 
-def _without_ignored(c: Call) -> Fix | None:
-    kept, ignored = f"index != {IGNORED}", f"index == {IGNORED}"
-    if c.op in ("gather", "take_along_dim"):
-        safe = f"index.masked_fill({ignored}, 0)"
-        given = f"dim, {safe}" if c.op == "gather" else safe + ", dim" * (c.dim is not None)
-        return instead(f"input.{c.op}({given}).masked_fill({ignored}, 0)", "0 where it is ignored")
-    if c.op in BY_SLICE.split() and c.dim == 0:
-        return change(index=f"index[{kept}]", source=f"source[{kept}]")
-    return None
+def _fixes_for_ignored_labels(call: Call) -> list[Fix]:
+    """A read gives 0 for a label that is to be ignored, and a write leaves that label out."""
+    if call.op in ("gather", "take_along_dim"):
+        ignored = f"index == {DEFAULT_IGNORE_INDEX}"
+        safe_index = f"index.masked_fill({ignored}, 0)"
+        if call.op == "gather":
+            arguments = f"dim, {safe_index}"
+        else:
+            arguments = safe_index if call.given.dim is None else f"{safe_index}, dim"
+        code = f"input.{call.op}({arguments}).masked_fill({ignored}, 0)"
+        return [replace_call(code, "0 where it is ignored")]
+    if call.op in groups.SLICE_WRITES and call.dim == 0:
+        kept = f"index != {DEFAULT_IGNORE_INDEX}"
+        return [change_arguments(index=f"index[{kept}]", source=f"source[{kept}]")]
+    return []

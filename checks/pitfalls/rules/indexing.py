@@ -1,284 +1,340 @@
-"""Errors in the index of brackets and of `index_put`."""
+"""Errors in the index of `x[...]` and of `index_put`."""
 
 import math
 from collections.abc import Iterable, Iterator, Set
 from numbers import Real
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from checks.pitfalls.call import BRACKETS, Call
-from checks.pitfalls.fixes import change, instead
-from checks.pitfalls.indices import (
-    about_uint8,
-    as_positions,
-    broadcast,
+from checks.pitfalls.arguments import ArgumentKey, is_part_key, part_key
+from checks.pitfalls.call import Call
+from checks.pitfalls.fixes import Fix, change_arguments, change_by_key, commas, replace_call
+from checks.pitfalls.index_dtypes import integer_index_advice, is_numeric_mask, uint8_index_advice
+from checks.pitfalls.index_parts import (
+    IndexPart,
+    SlicePart,
+    TensorPart,
     dimensions_used,
-    is_flags,
-    outside,
-    parts,
-    rearranged,
-    sizes,
-    stray_advice,
+    index_parts,
+    is_full_slice,
+    mask_parts,
+    shape_under,
+    slice_parts,
+    tensor_parts,
 )
-from checks.pitfalls.rule import GATHER, INDEX_ADD, VIEWS, Advice, Answer, rule
+from checks.pitfalls.out_of_bounds import out_of_bounds, out_of_bounds_advice
+from checks.pitfalls.rule import Advice, RuleResult, TaughtIn, rule
+from checks.pitfalls.shape_fixes import broadcast_shape, new_dims, rearranging_fixes
+from checks.runtime import operation_groups as groups
 
-X = "x = torch.zeros(3, 4)\nids = torch.tensor([2, 0])\n"
+MATRIX_AND_ROWS = "x = torch.zeros(3, 4)\nids = torch.tensor([2, 0])\n"
 
 
-@rule("index_put", INDEX_ADD, X + "x.index_put_(ids, torch.ones(4))")
-def indices_are_not_a_tuple(c: Call) -> Answer:
+@rule(
+    "index_put",
+    lesson=TaughtIn.INDEX_ADD,
+    example=MATRIX_AND_ROWS + "x.index_put_(ids, torch.ones(4))",
+)
+def indices_are_not_a_tuple(call: Call) -> RuleResult:
     """`index_put` is not given a tuple of tensors."""
-    if isinstance(c.index, tuple | list) and all(isinstance(each, Tensor) for each in c.index):
+    index = call.given.index
+    if isinstance(index, tuple | list) and all(isinstance(each, Tensor) for each in index):
         return None
     cause = (
-        f"`{c.name}` takes a tuple with one index tensor for each dimension, and {c['index']} is "
-        "not one."
+        f"`{call.name}` takes a tuple with one index tensor for each dimension, and "
+        f"{call.quote('index')} is not one."
     )
-    return Advice(
-        cause, "Pass a tuple of tensors. For slices, use brackets.", change(index="(index,)")
-    )
+    fix = change_arguments(index="(index,)")
+    return Advice(cause, "Pass a tuple of tensors. For slices, use brackets.", fix)
 
 
-def _foreign(value: Any) -> Iterator[Any]:
-    """Whatever in one part of an index is no kind of number."""
-    if isinstance(value, slice):
-        value = [value.start, value.stop, value.step]
-    if isinstance(value, list | tuple):
-        for each in value:
-            yield from _foreign(each)
-    elif value is not None and value is not Ellipsis and not hasattr(value, "__index__"):
-        yield from [] if isinstance(value, Real | range | np.bool_) else [value]
-
-
-@rule("getitem setitem", VIEWS, X + "x[{2, 0}]")
-def index_has_another_type(c: Call) -> Answer:
+@rule(groups.SUBSCRIPTS, lesson=TaughtIn.VIEWS, example=MATRIX_AND_ROWS + "x[{2, 0}]")
+def index_has_another_type(call: Call) -> RuleResult:
     """An index is a string, a set or a generator."""
-    for key in (key for key in c.values if key.startswith("index") and key != "index"):
-        for value in _foreign(c.values[key]):
-            is_whole = value is c.values[key]
-            cause = (
-                f"{c[key]} {'is' if is_whole else 'holds a value'} of type {type(value).__name__}. "
-                "Brackets take ints, slices of ints, lists and tensors."
-            )
-            if isinstance(value, str):
-                return Advice(cause, "A tensor has no labels. Look the position up, and use that.")
-            if not (is_whole and isinstance(value, Iterable)):
-                return Advice(cause, "Use the position, as an int.")
-            # Trying a fix on an iterator would use it up.
-            listed = (
-                "sorted" if isinstance(value, Set) and not hasattr(value, "mapping") else "list"
-            )
-            fix = None if isinstance(value, Iterator) else change(**{key: f"{listed}({key})"})
-            return Advice(cause, "Collect the positions first, with `list(...)`.", fix)
+    for key, part in call.values.items():
+        if is_part_key(key):
+            for value in _non_numbers_in(part):
+                return _non_number_advice(call, key, value)
     return None
 
 
-@rule(BRACKETS, VIEWS, X + "x[0, 1, 2]")
-def too_many_indices(c: Call) -> Answer:
+def _non_numbers_in(value: object) -> Iterator[object]:
+    """Whatever is not a number of any kind, in one part of an index."""
+    if isinstance(value, slice):
+        value = [value.start, value.stop, value.step]
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _non_numbers_in(item)
+        return
+    is_numeric = hasattr(value, "__index__") or isinstance(value, Real | range | np.bool_)
+    if not (is_numeric or value is None or value is Ellipsis):
+        yield value
+
+
+def _non_number_advice(call: Call, key: ArgumentKey, value: object) -> Advice:
+    is_whole_part = value is call.values[key]
+    cause = (
+        f"{call.quote(key)} {'is' if is_whole_part else 'holds a value'} of type "
+        f"{type(value).__name__}. Brackets take ints, slices of ints, lists and tensors."
+    )
+    if isinstance(value, str):
+        return Advice(cause, "A tensor has no labels. Look the position up, and use that.")
+    if not (is_whole_part and isinstance(value, Iterable)):
+        return Advice(cause, "Use the position, as an int.")
+    remedy = "Collect the positions first, with `list(...)`."
+    if isinstance(value, Iterator):
+        # Trying a fix on an iterator would use it up.
+        return Advice(cause, remedy)
+    # The keys of a dict are a `Set` too, but they have an order. Only they have `mapping`.
+    is_unordered = isinstance(value, Set) and not hasattr(value, "mapping")
+    code = f"sorted({key})" if is_unordered else f"list({key})"
+    return Advice(cause, remedy, change_by_key({key: code}))
+
+
+@rule(groups.INDEXING, lesson=TaughtIn.VIEWS, example=MATRIX_AND_ROWS + "x[0, 1, 2]")
+def too_many_indices(call: Call) -> RuleResult:
     """There are more indices than dimensions."""
-    if (used := dimensions_used(c)) <= c.input.ndim:
+    used = dimensions_used(call)
+    shape = call.shape("input")
+    if used <= len(shape):
         return None
-    cause = f"{c.shaped('input')}, and the index asks for {used} dimension{'s' * (used > 1)}."
-    if c.input.shape == (0,):
+    noun = "dimension" if used == 1 else "dimensions"
+    cause = f"{call.describe_shape('input')}, and the index asks for {used} {noun}."
+    if shape == (0,):
         cause += " It is empty, and a tensor made from an empty list has just one dimension."
         return Advice(cause, "Give it its columns with `reshape(-1, n)`, or handle the empty case.")
-    if any(part.is_mask and part.value.ndim > 1 for part in parts(c)):
+    if any(mask.value.ndim > 1 for mask in mask_parts(call)):
         cause += " A mask uses up as many as it has."
-    is_first = c.op == "getitem" and isinstance(c.index, int)
-    number = instead("input.item()") if is_first and c.input.ndim == 0 else None
+    reads_a_scalar = call.op == "getitem" and isinstance(call.given.index, int) and shape == ()
     return Advice(
         cause,
         "Remove an entry, or look for where a dimension was lost: an integer index, `squeeze` or "
         "a sum.",
-        number,
+        replace_call("input.item()") if reads_a_scalar else None,
     )
 
 
-@rule(BRACKETS, VIEWS, X + "x[:: len(x) // 4]")
-def step_is_zero(c: Call) -> Answer:
+@rule(groups.INDEXING, lesson=TaughtIn.VIEWS, example=MATRIX_AND_ROWS + "x[:: len(x) // 4]")
+def step_is_zero(call: Call) -> RuleResult:
     """A slice has a step of 0."""
-    for part in parts(c):
-        if isinstance(part.value, slice) and part.value.step == 0:
+    for part in slice_parts(call):
+        if part.value.step == 0:
             cause = f"The slice of dimension {part.dim} has a step of 0, so it would never move on."
             return Advice(cause, "Use a step of at least 1: `max(1, step)` if it is worked out.")
     return None
 
 
-@rule(BRACKETS, VIEWS, X + "x[:, ::-1]")
-def step_is_not_positive(c: Call) -> Answer:
+@rule(groups.INDEXING, lesson=TaughtIn.VIEWS, example=MATRIX_AND_ROWS + "x[:, ::-1]")
+def step_is_not_positive(call: Call) -> RuleResult:
     """A slice has a negative step."""
-    found = parts(c)
-    back = [
-        p
-        for p in found
-        if isinstance(p.value, slice) and p.value.step is not None and p.value.step < 0
+    backward = [
+        part for part in slice_parts(call) if part.value.step is not None and part.value.step < 0
     ]
-    if not back:
+    if not backward:
         return None
     cause = (
-        f"The slice of dimension {back[0].dim} has a step of {back[0].value.step}. Torch has no "
-        "negative strides, so a step must be positive."
+        f"The slice of dimension {backward[0].dim} has a step of {backward[0].value.step}. Torch "
+        "has no negative strides, so a step must be positive."
     )
-    plain = all(
-        p.value is Ellipsis or p.value in (slice(None), slice(None, None, -1))
-        for p in found
-        if not isinstance(p.value, Tensor)
-    )
-    whole = plain and c.op == "getitem" and not any(isinstance(p.value, Tensor) for p in found)
-    flip = instead(f"input.flip({sizes(p.dim for p in back)})") if whole else None
-    return Advice(cause, "Slice forwards, and reverse the result with `flip`, which copies.", flip)
+    remedy = "Slice forwards, and reverse the result with `flip`, which copies."
+    if call.op != "getitem" or not all(map(_takes_every_element, index_parts(call))):
+        return Advice(cause, remedy)
+    dims = commas(part.dim for part in backward)
+    return Advice(cause, remedy, replace_call(f"input.flip({dims})"))
 
 
-@rule(BRACKETS, VIEWS, X + "x[: len(x) / 2]")
-def index_is_not_whole(c: Call) -> Answer:
+def _takes_every_element(part: IndexPart) -> bool:
+    is_reversal = isinstance(part, SlicePart) and part.value == slice(None, None, -1)
+    return is_reversal or is_full_slice(part.value)
+
+
+@rule(groups.INDEXING, lesson=TaughtIn.VIEWS, example=MATRIX_AND_ROWS + "x[: len(x) / 2]")
+def index_is_not_whole(call: Call) -> RuleResult:
     """An index or a slice's bound is a float."""
-    for part in parts(c):
-        value = part.value
-        if isinstance(value, Tensor):
-            if value.is_floating_point() or value.dtype in (torch.int8, torch.int16):
-                cause = f"{c.typed(part.key)}, and an index must be int64 positions or a bool mask."
-                if not value.numel():
-                    cause += " It is empty, and a tensor made from an empty list is float."
-                if not (is_flags(value) and value.shape == c.input.shape[part.dim :][: value.ndim]):
-                    return as_positions(c, part.key, cause)
-                return Advice(
-                    cause,
-                    "Convert it with `.bool()` if it is a mask, or else with `.long()`.",
-                    change("as a mask", **{part.key: f"{part.key}.bool()"}),
-                    change("as positions", **{part.key: f"{part.key}.long()"}),
-                )
-            continue
-        for each in (value.start, value.stop, value.step) if isinstance(value, slice) else (value,):
-            inexact = isinstance(each, Tensor) and (each.is_floating_point() or each.numel() != 1)
-            if inexact or isinstance(each, float | np.floating):
-                if isinstance(each, Tensor) and each.numel() != 1:
-                    cause = (
-                        f"The slice {c[part.key]} has a bound with {each.numel()} values. A slice "
-                        "starts and stops at one place for all rows."
-                    )
-                    return Advice(
-                        cause,
-                        "Build an index tensor, such as `starts[:, None] + torch.arange(size)`.",
-                    )
-                cause = (
-                    f"{c[part.key]} comes to {each!r}, and positions must be ints. `/` always "
-                    "gives a float."
-                )
-                return Advice(
-                    cause,
-                    "Divide with `//`, or convert with `int(...)`.",
-                    change(**{part.key: f"int({part.key})"}) if each == int(each) else None,
-                )
+    for part in index_parts(call):
+        if isinstance(part, TensorPart):
+            advice = _tensor_dtype_advice(call, part)
+        else:
+            advice = _non_int_advice(call, part)
+        if advice:
+            return advice
     return None
 
 
-@rule(BRACKETS, GATHER, X + "x[ids.to('cuda')]")
-def index_is_on_another_device(c: Call) -> Answer:
-    """The index is on a device that the tensor is not."""
-    for part in parts(c):
-        if isinstance(part.value, Tensor) and part.value.device not in (
-            torch.device("cpu"),
-            c.input.device,
-        ):
-            cause = (
-                f"{c[part.key]} is on {part.value.device} and {c['input']} is on "
-                f"{c.input.device}. An index must be on the tensor's device, or on the CPU."
-            )
-            return Advice(
-                cause,
-                "Move one of them with `.to(...)`.",
-                change(**{part.key: f"{part.key}.to(input.device)"}),
-            )
-    return None
-
-
-@rule(BRACKETS, GATHER, X + "x[ids.byte()]")
-def uint8_fails_as_a_mask(c: Call) -> Answer:
-    """A uint8 index does not work as the mask that it is taken for."""
-    tensors = [part for part in parts(c) if isinstance(part.value, Tensor)]
-    fills = c.op == "setitem" and len(tensors) == 1 and isinstance(c.source, int | float)
-    for part in tensors:
-        misfits = c.input.shape[part.dim :][: part.value.ndim] != part.value.shape
-        if part.value.dtype == torch.uint8 and (misfits or fills):
-            return about_uint8(c)
-    return None
-
-
-@rule(BRACKETS, VIEWS, X + "x[torch.tensor([True, False, True, True])]")
-def mask_has_another_shape(c: Call) -> Answer:
-    """A mask does not have the shape of what it masks."""
-    for part in parts(c):
-        covered = tuple(c.input.shape[part.dim :][: part.value.ndim]) if part.is_mask else None
-        if covered is not None and covered != part.value.shape:
-            cause = (
-                f"The mask {c[part.key]} is {tuple(part.value.shape)}, and it stands over "
-                f"dimensions of {c['input']} that are {covered}. A mask in brackets is not "
-                "broadcast."
-            )
-            remedy = "Make the mask from the tensor that it is used on."
-            if part.value.numel() == math.prod(covered):
-                same = rearranged(part.key, tuple(part.value.shape), covered)
-                if not same and part.value.numel() in (*covered, *part.value.shape):
-                    cause += " They have as many entries, and one of the two is flattened."
-                    reshaped = {part.key: f"{part.key}.reshape({sizes(covered)})"}
-                    same = [change("if they are in the same order", **reshaped)]
-                return Advice(cause, remedy, *same)
-            if "index1" not in c.values and part.value.numel() == c.input.numel():
-                cause += f" It has as many entries as all of {c['input']}, {tuple(c.input.shape)}."
-                whole = change("if they are in the same order", index="index.reshape(input.shape)")
-                return Advice(cause, "Give it that shape.", whole)
-            last = (
-                change("to mask the last dimensions", index="(..., index)")
-                if "index1" not in c.values
-                else None
-            )
-            spread = change(
-                "to repeat the mask", **{part.key: f"{part.key}.expand({sizes(covered)})"}
-            )
-            return Advice(cause, remedy, last, spread)
-    return None
-
-
-@rule(BRACKETS, GATHER, X + "x[ids, torch.tensor([0, 1, 3])]")
-def indices_do_not_broadcast(c: Call) -> Answer:
-    """Index tensors cannot be paired."""
-    tensors = [part for part in parts(c) if isinstance(part.value, Tensor)]
-    shapes = [
-        (int(p.value.count_nonzero()),) if p.is_mask else tuple(p.value.shape) for p in tensors
-    ]
-    if broadcast(*shapes) is not None:
+def _tensor_dtype_advice(call: Call, part: TensorPart) -> Advice | None:
+    key, index = part.key, part.value
+    if not (index.is_floating_point() or index.dtype in (torch.int8, torch.int16)):
         return None
-    said = " and ".join(
-        f"{c[p.key]} {'picks' if p.is_mask else 'is'} {shape}" for p, shape in zip(tensors, shapes)
-    )
-    first, extra = tensors[0], max(map(len, shapes[1:]))
-    column = f"{first.key}.nonzero()"
-    if not first.is_mask:
-        is_tensor = isinstance(c.values[first.key], Tensor)
-        added = sizes([None] * (extra - len(shapes[0]) or 1))
-        column = f"{first.key if is_tensor else f'torch.as_tensor({first.key})'}[..., {added}]"
-    cause = f"Index tensors are read in pairs, so their shapes must broadcast, but {said}."
-    fix = change("for every combination" * (len(shapes[0]) >= extra), **{first.key: column})
+    cause = f"{call.describe_type(key)}, and an index must be int64 positions or a bool mask."
+    if not index.numel():
+        cause += " It is empty, and a tensor made from an empty list is float."
+    could_be_a_mask = is_numeric_mask(index) and index.shape == shape_under(call, part)
+    if not could_be_a_mask:
+        return integer_index_advice(call, key, cause)
     return Advice(
-        cause, "Give them one length, or for every combination add a dimension with `None`.", fix
+        cause,
+        "Convert it with `.bool()` if it is a mask, or else with `.long()`.",
+        change_by_key({key: f"{key}.bool()"}, "as a mask"),
+        change_by_key({key: f"{key}.long()"}, "as positions"),
     )
 
 
-@rule(BRACKETS, GATHER, X + "x[ids + 1]")
-def position_is_out_of_range(c: Call) -> Answer:
-    """A position is outside its dimension."""
-    for part in parts(c):
-        if part.is_positions or (
-            hasattr(part.value, "__index__") and not isinstance(part.value, bool | Tensor)
-        ):
-            size, index = c.input.shape[part.dim], torch.as_tensor(part.value)
-            if (stray := outside(index, -size, size)) is not None:
-                found = (
-                    c.entry(part.key, index, stray) if index.ndim else f"The index is {int(index)}"
-                )
-                cause = f"{found}, and dimension {part.dim} of {c['input']} has size {size}."
-                return stray_advice(c, cause, index, stray, size)
+def _non_int_advice(call: Call, part: IndexPart) -> Advice | None:
+    """Advice about a single index, or a bound of a slice, that is not one integer."""
+    key = part.key
+    numbers = [part.value]
+    if isinstance(part, SlicePart):
+        numbers = [part.value.start, part.value.stop, part.value.step]
+    for number in numbers:
+        if not isinstance(number, Tensor | float | np.floating):
+            continue
+        if isinstance(number, Tensor) and number.numel() != 1:
+            return Advice(
+                f"The slice {call.quote(key)} has a bound with {number.numel()} values. A slice "
+                "starts and stops at one place for all rows.",
+                "Build an index tensor, such as `starts[:, None] + torch.arange(size)`.",
+            )
+        if isinstance(number, Tensor) and not number.is_floating_point():
+            continue
+        return Advice(
+            f"{call.quote(key)} comes to {number!r}, and positions must be ints. `/` always gives "
+            "a float.",
+            "Divide with `//`, or convert with `int(...)`.",
+            change_by_key({key: f"int({key})"}) if number == int(number) else None,
+        )
     return None
+
+
+@rule(groups.INDEXING, lesson=TaughtIn.GATHER, example=MATRIX_AND_ROWS + "x[ids.to('cuda')]")
+def index_is_on_another_device(call: Call) -> RuleResult:
+    """The index is on a device that the tensor is not."""
+    for part in tensor_parts(call):
+        device = part.value.device
+        if device not in (torch.device("cpu"), call.input.device):
+            cause = (
+                f"{call.quote(part.key)} is on {device} and {call.quote('input')} is on "
+                f"{call.input.device}. An index must be on the tensor's device, or on the CPU."
+            )
+            fix = change_by_key({part.key: f"{part.key}.to(input.device)"})
+            return Advice(cause, "Move one of them with `.to(...)`.", fix)
+    return None
+
+
+@rule(groups.INDEXING, lesson=TaughtIn.GATHER, example=MATRIX_AND_ROWS + "x[ids.byte()]")
+def uint8_fails_as_a_mask(call: Call) -> RuleResult:
+    """A uint8 index does not work as the mask that it is taken for."""
+    parts = tensor_parts(call)
+    # `x[mask] = number` fails for a uint8 mask even if the shape is right.
+    fills = call.op == "setitem" and len(parts) == 1 and isinstance(call.given.source, int | float)
+    for part in parts:
+        has_wrong_shape = part.value.shape != shape_under(call, part)
+        if part.value.dtype == torch.uint8 and (has_wrong_shape or fills):
+            return uint8_index_advice(call)
+    return None
+
+
+@rule(
+    groups.INDEXING,
+    lesson=TaughtIn.VIEWS,
+    example=MATRIX_AND_ROWS + "x[torch.tensor([True, False, True, True])]",
+)
+def mask_has_another_shape(call: Call) -> RuleResult:
+    """A mask does not have the shape of what it masks."""
+    for part in mask_parts(call):
+        if part.value.shape != shape_under(call, part):
+            return _mask_shape_advice(call, part)
+    return None
+
+
+def _mask_shape_advice(call: Call, part: TensorPart) -> Advice:
+    key, mask = part.key, part.value
+    wanted = shape_under(call, part)
+    cause = (
+        f"The mask {call.quote(key)} is {tuple(mask.shape)}, and it stands over dimensions of "
+        f"{call.quote('input')} that are {wanted}. A mask in brackets is not broadcast."
+    )
+    remedy = "Make the mask from the tensor that it is used on."
+    if_same_order = "if they are in the same order"
+    if mask.numel() == math.prod(wanted):
+        fixes = rearranging_fixes(key, tuple(mask.shape), wanted)
+        if not fixes and mask.numel() in (*wanted, *mask.shape):
+            cause += " They have as many entries, and one of the two is flattened."
+            fixes = [change_by_key({key: f"{key}.reshape({commas(wanted)})"}, if_same_order)]
+        return Advice(cause, remedy, *fixes)
+
+    expand = change_by_key({key: f"{key}.expand({commas(wanted)})"}, "to repeat the mask")
+    if call.has(part_key(1)):  # The fixes below need the mask to be the whole index.
+        return Advice(cause, remedy, expand)
+    if mask.numel() == call.input.numel():
+        cause += f" It has as many entries as all of {call.quote('input')}, {call.shape('input')}."
+        reshape = change_arguments(if_same_order, index="index.reshape(input.shape)")
+        return Advice(cause, "Give it that shape.", reshape)
+    mask_last_dims = change_arguments("to mask the last dimensions", index="(..., index)")
+    return Advice(cause, remedy, mask_last_dims, expand)
+
+
+@rule(
+    groups.INDEXING,
+    lesson=TaughtIn.GATHER,
+    example=MATRIX_AND_ROWS + "x[ids, torch.tensor([0, 1, 3])]",
+)
+def indices_do_not_broadcast(call: Call) -> RuleResult:
+    """Index tensors cannot be paired."""
+    parts = tensor_parts(call)
+    shapes = [_shape_as_indices(part) for part in parts]
+    if broadcast_shape(*shapes) is not None:
+        return None
+    facts = " and ".join(
+        f"{call.quote(part.key)} {'picks' if part.is_mask else 'is'} {shape}"
+        for part, shape in zip(parts, shapes)
+    )
+    return Advice(
+        f"Index tensors are read in pairs, so their shapes must broadcast, but {facts}.",
+        "Give them one length, or for every combination add a dimension with `None`.",
+        _column_fix(call, parts[0], missing_dims=max(map(len, shapes[1:])) - len(shapes[0])),
+    )
+
+
+def _shape_as_indices(part: TensorPart) -> tuple[int, ...]:
+    """A mask is broadcast as the list of the indices at which it is True."""
+    return (int(part.value.count_nonzero()),) if part.is_mask else tuple(part.value.shape)
+
+
+def _column_fix(call: Call, part: TensorPart, missing_dims: int) -> Fix:
+    """The fix that adds dimensions after a part that has `missing_dims` fewer than the others."""
+    key = part.key
+    if part.is_mask:
+        code = f"{key}.nonzero()"
+    else:
+        tensor_code = key if isinstance(call.values[key], Tensor) else f"torch.as_tensor({key})"
+        code = f"{tensor_code}[..., {new_dims(missing_dims or 1)}]"
+    return change_by_key({key: code}, "for every combination" if missing_dims <= 0 else "")
+
+
+@rule(groups.INDEXING, lesson=TaughtIn.GATHER, example=MATRIX_AND_ROWS + "x[ids + 1]")
+def position_is_out_of_range(call: Call) -> RuleResult:
+    """A position is outside its dimension."""
+    for part in index_parts(call):
+        if not _holds_indices(part):
+            continue
+        size = call.shape("input")[part.dim]
+        index = torch.as_tensor(part.value)
+        outside = out_of_bounds(index, -size, size)
+        if outside is None:
+            continue
+        if index.ndim:
+            entry = call.describe_entry(part.key, index, outside)
+        else:
+            entry = f"The index is {int(index)}"
+        cause = f"{entry}, and dimension {part.dim} of {call.quote('input')} has size {size}."
+        return out_of_bounds_advice(call, cause, index, outside, size)
+    return None
+
+
+def _holds_indices(part: IndexPart) -> bool:
+    """Whether the part is an integer or an index tensor."""
+    if isinstance(part, TensorPart):
+        return not part.is_mask
+    return hasattr(part.value, "__index__") and not isinstance(part.value, bool)

@@ -1,161 +1,159 @@
 """Errors from `stack`, `cat` and `torch.tensor`."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
-from checks.pitfalls.call import FIXED_JOINS, JOINS, Call
-from checks.pitfalls.conversions import OFF_META
-from checks.pitfalls.fixes import Fix, change, instead
-from checks.pitfalls.indices import sizes
-from checks.pitfalls.rule import STACK, Advice, Answer, rule
+from checks.pitfalls.call import Call
+from checks.pitfalls.common_fixes import stacking_fix
+from checks.pitfalls.conversions import META_DEVICE_REMEDY
+from checks.pitfalls.fixes import Fix, change_arguments, commas, replace_call
+from checks.pitfalls.rule import Advice, RuleResult, TaughtIn, rule
+from checks.runtime import operation_groups as groups
 from checks.runtime.formatting import shape_of
 from checks.runtime.tensors import tensors_in
 
-AB = "a, b = torch.ones(3, 4), torch.ones(1, 4)\n"
+UNEQUAL_PIECES = "a, b = torch.ones(3, 4), torch.ones(1, 4)\n"
+#: The dimension along which each of `groups.FIXED_DIM_JOINS` joins pieces that have it.
+JOINED_DIM = {"vstack": 0, "row_stack": 0, "hstack": 1, "column_stack": 1, "dstack": 2}
 
 
-def _item(c: Call, number: int) -> str:
-    return f"item {number} of {c['tensors']}"
+def _quote_item(call: Call, number: int) -> str:
+    return f"item {number} of {call.quote('tensors')}"
 
 
-@rule(JOINS, STACK, AB + "torch.cat(a, b)")
-def pieces_are_not_a_list(c: Call) -> Answer:
+def _differing_dims(first: Sequence[int], second: Sequence[int]) -> list[int]:
+    return [dim for dim, (size, other) in enumerate(zip(first, second)) if size != other]
+
+
+@rule(groups.JOINS, lesson=TaughtIn.STACK, example=UNEQUAL_PIECES + "torch.cat(a, b)")
+def pieces_are_not_a_list(call: Call) -> RuleResult:
     """The tensors are not in a list."""
-    if isinstance(c.tensors, list | tuple):
+    given = call.given.tensors
+    if isinstance(given, list | tuple):
         return None
     cause = (
-        f"`{c.name}` takes its pieces as one list or tuple, and {c['tensors']} is a "
-        f"{type(c.tensors).__name__}."
+        f"`{call.name}` takes its pieces as one list or tuple, and {call.quote('tensors')} is a "
+        f"{type(given).__name__}."
     )
-    if isinstance(c.dim, Tensor):
-        pieces = [key for key, value in c.values.items() if isinstance(value, Tensor)]
-        rest = "".join(f", {key}" for key in c.values if key not in pieces)
-        return Advice(
-            cause, "Put them in a list.", instead(f"torch.{c.name}([{', '.join(pieces)}]{rest})")
-        )
-    return Advice(cause, "Pass a list.", change(tensors="list(tensors)"))
+    second_argument = call.args[1] if len(call.args) > 1 else call.given.dim
+    if not isinstance(second_argument, Tensor):
+        return Advice(cause, "Pass a list.", change_arguments(tensors="list(tensors)"))
+    pieces = [key for key, value in call.values.items() if isinstance(value, Tensor)]
+    others = [key for key in call.values if key not in pieces]
+    arguments = commas([f"[{commas(pieces)}]", *others])
+    return Advice(cause, "Put them in a list.", replace_call(f"torch.{call.name}({arguments})"))
 
 
-@rule(JOINS, STACK, "rows = []\ntorch.stack(rows)")
-def list_is_empty(c: Call) -> Answer:
+@rule(groups.JOINS, lesson=TaughtIn.STACK, example="rows = []\ntorch.stack(rows)")
+def list_is_empty(call: Call) -> RuleResult:
     """The list is empty."""
-    if c.tensors:
+    if call.tensors:
         return None
-    cause = (
-        f"{c['tensors']} is empty, so `{c.name}` cannot know the shape, the dtype or the device."
-    )
     return Advice(
-        cause, "Find out why nothing was collected, or handle the empty case before this line."
+        f"{call.quote('tensors')} is empty, so `{call.name}` cannot know the shape, the dtype or "
+        "the device.",
+        "Find out why nothing was collected, or handle the empty case before this line.",
     )
 
 
-@rule(JOINS, STACK, "torch.stack([torch.tensor(1.0), 2.0])")
-def piece_is_not_a_tensor(c: Call) -> Answer:
+@rule(groups.JOINS, lesson=TaughtIn.STACK, example="torch.stack([torch.tensor(1.0), 2.0])")
+def piece_is_not_a_tensor(call: Call) -> RuleResult:
     """An item of the list is not a tensor."""
-    for number, piece in enumerate(c.tensors):
-        if not isinstance(piece, Tensor):
-            cause = (
-                f"{_item(c, number)} is of type {type(piece).__name__}, and `{c.name}` joins only "
-                "tensors."
-            )
-            inner = (
-                "torch.stack(t)" if any(True for _ in tensors_in(piece)) else "torch.as_tensor(t)"
-            )
-            return Advice(
-                cause, "Make every item a tensor.", change(tensors=f"[{inner} for t in tensors]")
-            )
-    return None
-
-
-@rule(JOINS, STACK, AB + "torch.cat([a, b.to('meta')])")
-def pieces_are_on_different_devices(c: Call) -> Answer:
-    """The pieces are on different devices."""
-    for number, piece in enumerate(c.tensors):
-        if piece.device != c.tensors[0].device:
-            cause = (
-                f"{_item(c, number)} is on {piece.device}, and item 0 is on {c.tensors[0].device}."
-            )
-            if any(each.is_meta for each in c.tensors):
-                return Advice(cause, OFF_META)
-            home = piece.device if c.tensors[0].is_cpu else c.tensors[0].device
-            return Advice(
-                cause,
-                "Move them to one device.",
-                change(tensors=f"[t.to({str(home)!r}) for t in tensors]"),
-            )
-    return None
-
-
-@rule("cat", STACK, "totals = [row.sum() for row in torch.ones(3, 2)]\ntorch.cat(totals)")
-def piece_has_no_dimensions(c: Call) -> Answer:
-    """`cat` is given single numbers."""
-    scalars = [number for number, piece in enumerate(c.tensors) if not piece.ndim]
-    if not scalars:
+    pieces = call.given.tensors
+    if not isinstance(pieces, list | tuple):
         return None
-    cause = f"{_item(c, scalars[0])} has no dimensions, so there is none for `cat` to extend."
-    if len(scalars) == len(c.tensors):
-        return Advice(cause, "`stack` adds a dimension.", instead("torch.stack(tensors)"))
-    ones = ", ".join("1" * max(piece.ndim for piece in c.tensors))
-    fix = change(tensors=f"[t if t.ndim else t.reshape({ones}) for t in tensors]")
+    for number, piece in enumerate(pieces):
+        if isinstance(piece, Tensor):
+            continue
+        cause = (
+            f"{_quote_item(call, number)} is of type {type(piece).__name__}, and `{call.name}` "
+            "joins only tensors."
+        )
+        convert = "torch.stack" if list(tensors_in(piece)) else "torch.as_tensor"
+        fix = change_arguments(tensors=f"[{convert}(t) for t in tensors]")
+        return Advice(cause, "Make every item a tensor.", fix)
+    return None
+
+
+@rule(groups.JOINS, lesson=TaughtIn.STACK, example=UNEQUAL_PIECES + "torch.cat([a, b.to('meta')])")
+def pieces_are_on_different_devices(call: Call) -> RuleResult:
+    """The pieces are on different devices."""
+    pieces = call.tensors
+    first = pieces[0]
+    for number, piece in enumerate(pieces):
+        if piece.device == first.device:
+            continue
+        cause = (
+            f"{_quote_item(call, number)} is on {piece.device}, and item 0 is on {first.device}."
+        )
+        if any(each.is_meta for each in pieces):
+            return Advice(cause, META_DEVICE_REMEDY)
+        accelerator = piece.device if first.is_cpu else first.device
+        fix = change_arguments(tensors=f"[t.to('{accelerator}') for t in tensors]")
+        return Advice(cause, "Move them to one device.", fix)
+    return None
+
+
+@rule(
+    "cat",
+    lesson=TaughtIn.STACK,
+    example="totals = [row.sum() for row in torch.ones(3, 2)]\ntorch.cat(totals)",
+)
+def piece_has_no_dimensions(call: Call) -> RuleResult:
+    """`cat` is given single numbers."""
+    ranks = [piece.ndim for piece in call.tensors]
+    if 0 not in ranks:
+        return None
+    item = _quote_item(call, ranks.index(0))
+    cause = f"{item} has no dimensions, so there is none for `cat` to extend."
+    if max(ranks) == 0:
+        return Advice(cause, "`stack` adds a dimension.", replace_call("torch.stack(tensors)"))
+    ones = commas([1] * max(ranks))
+    fix = change_arguments(tensors=f"[t if t.ndim else t.reshape({ones}) for t in tensors]")
     return Advice(cause, "Give it as many dimensions as the others have.", fix)
 
 
-@rule("stack cat", STACK, AB + "torch.cat([a, a], dim=2)")
-def join_dim_is_out_of_range(c: Call) -> Answer:
+@rule("stack cat", lesson=TaughtIn.STACK, example=UNEQUAL_PIECES + "torch.cat([a, a], dim=2)")
+def join_dim_is_out_of_range(call: Call) -> RuleResult:
     """`dim` is not a place where the pieces can be joined."""
-    choices = c.tensors[0].ndim + (c.op == "stack")
-    if -choices <= (c.dim or 0) < choices:
+    first = call.tensors[0]
+    result_rank = first.ndim + 1 if call.op == "stack" else first.ndim
+    if -result_rank <= call.dim_or(0) < result_rank:
         return None
     cause = (
-        f"The pieces are {shape_of(c.tensors[0])}, so the `dim` of `{c.name}` runs from "
-        f"{-choices} to {choices - 1}, and it is {c.dim}."
+        f"The pieces are {shape_of(first)}, so the `dim` of `{call.name}` runs from "
+        f"{-result_rank} to {result_rank - 1}, and it is {call.given.dim}."
     )
-    new = instead("torch.stack(tensors, dim)", "for a new dimension") if c.op == "cat" else None
-    return Advice(cause, "Choose a `dim` in that range.", change("at the end", dim="-1"), new)
+    fixes = [change_arguments("at the end", dim="-1")]
+    if call.op == "cat":
+        fixes.append(replace_call("torch.stack(tensors, dim)", "for a new dimension"))
+    return Advice(cause, "Choose a `dim` in that range.", *fixes)
 
 
-def _raised(c: Call) -> list[Fix]:
-    """Each place at which a dimension of 1 would bring the lower pieces up to the others."""
-    rank = max(each.ndim for each in c.tensors)
-    code = f"[t if t.ndim == {rank} else t.unsqueeze(%d) for t in tensors]"
-    return [change(f"adding dimension {dim}", tensors=code % dim) for dim in range(rank)]
-
-
-def _choices(c: Call, axes: list[int]) -> list[Fix]:
-    """The readings of pieces that differ along one axis, each of which keeps every value."""
-    if len(axes) != 1:
-        return []
-    axis, fixes = axes[0], []
-    lengths, rank = {each.shape[axes[0]] for each in c.tensors}, c.tensors[0].ndim
-    if len(lengths) == 2 and 1 in lengths:
-        grown = sizes(max(lengths) if dim == axis else -1 for dim in range(rank))
-        fixes.append(change("to repeat the 1", tensors=f"[t.expand({grown}) for t in tensors]"))
-    if c.op == "stack" and not c.dim and axis == 0 and rank <= 2:
-        padded = "torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True)"
-        fixes.append(instead(padded, "if they are sequences, to pad with 0"))
-    # A `dim` that was written out says what was meant.
-    if fixes or (c.op == "cat" and "dim" not in c.nodes):
-        joined = f"torch.cat(tensors, {axis})"
-        fixes.append(instead(joined, f"to run them together along dimension {axis}"))
-    return fixes
-
-
-@rule("stack cat", STACK, AB + "torch.stack([a, b])")
-def pieces_differ_in_shape(c: Call) -> Answer:
+@rule("stack cat", lesson=TaughtIn.STACK, example=UNEQUAL_PIECES + "torch.stack([a, b])")
+def pieces_differ_in_shape(call: Call) -> RuleResult:
     """The pieces differ in shape."""
-    first = c.tensors[0]
-    free = None if c.op == "stack" else (c.dim or 0) % first.ndim
-    for number, piece in enumerate(c.tensors):
-        differing = [axis for axis, (a, b) in enumerate(zip(first.shape, piece.shape)) if a != b]
-        if piece.ndim == first.ndim and not set(differing) - {free}:
+    first = call.tensors[0]
+    if call.op == "stack":
+        joined_dim = None
+        requirement = "equal shapes"
+    else:
+        joined_dim = call.dim_or(0) % first.ndim
+        requirement = f"equal sizes in every dimension but {joined_dim}"
+
+    for number, piece in enumerate(call.tensors):
+        differing = _differing_dims(first.shape, piece.shape)
+        wrong_dims = [dim for dim in differing if dim != joined_dim]
+        if piece.ndim == first.ndim and not wrong_dims:
             continue
-        need = "equal shapes" if free is None else f"equal sizes in every dimension but {free}"
         cause = (
-            f"{_item(c, number)} is {shape_of(piece)}, and item 0 is {shape_of(first)}. "
-            f"`{c.name}` needs {need}."
+            f"{_quote_item(call, number)} is {shape_of(piece)}, and item 0 is {shape_of(first)}. "
+            f"`{call.name}` needs {requirement}."
         )
         if piece.ndim != first.ndim:
-            return Advice(cause, "Give them the same number of dimensions.", *_raised(c))
+            return Advice(cause, "Give them the same number of dimensions.", *_rank_fixes(call))
         if sorted(piece.shape) == sorted(first.shape):
             cause += " These are the same sizes in another order."
             return Advice(cause, "Transpose the pieces that are the other way round.")
@@ -163,57 +161,99 @@ def pieces_differ_in_shape(c: Call) -> Answer:
             "Find out which piece is the wrong size. If they are meant to differ, pad, crop or "
             "resize them to one shape."
         )
-        if c.op == "cat" and len(differing) == 1:
+        if call.op == "cat" and len(differing) == 1:
             remedy += f" Or join them along dimension {differing[0]}."
-        return Advice(cause, remedy, *_choices(c, [axis for axis in differing if axis != free]))
+        fixes = _size_fixes(call, wrong_dims[0]) if len(wrong_dims) == 1 else []
+        return Advice(cause, remedy, *fixes)
     return None
 
 
-def _as_joined(op: str, piece: Tensor) -> torch.Size:
-    """The shape that `vstack` and its kin give a piece before they join it."""
-    if op == "column_stack" and piece.ndim < 2:
-        return torch.Size([piece.numel(), 1])
-    grow = {"hstack": torch.atleast_1d, "dstack": torch.atleast_3d}.get(op, torch.atleast_2d)
-    return grow(piece).shape
+def _rank_fixes(call: Call) -> list[Fix]:
+    """One fix for each dimension at which the pieces with fewer dimensions could get a new one."""
+    rank = max(piece.ndim for piece in call.tensors)
+    return [
+        change_arguments(
+            f"adding dimension {dim}",
+            tensors=f"[t if t.ndim == {rank} else t.unsqueeze({dim}) for t in tensors]",
+        )
+        for dim in range(rank)
+    ]
 
 
-@rule(FIXED_JOINS, STACK, AB + "torch.hstack([a, b])")
-def pieces_do_not_line_up(c: Call) -> Answer:
+def _size_fixes(call: Call, dim: int) -> list[Fix]:
+    """Fixes for pieces that differ only along `dim`. Each of them keeps every value."""
+    lengths = {piece.shape[dim] for piece in call.tensors}
+    rank = call.tensors[0].ndim
+    fixes = []
+    if len(lengths) == 2 and 1 in lengths:
+        sizes = commas(max(lengths) if each == dim else -1 for each in range(rank))
+        expanded = f"[t.expand({sizes}) for t in tensors]"
+        fixes.append(change_arguments("to repeat the 1", tensors=expanded))
+    if call.op == "stack" and not call.given.dim and dim == 0 and rank <= 2:
+        padded = "torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True)"
+        fixes.append(replace_call(padded, "if they are sequences, to pad with 0"))
+    # A user who wrote a `dim` probably meant it, so another `dim` is never the only fix then.
+    if fixes or (call.op == "cat" and not call.has_code("dim")):
+        when = f"to run them together along dimension {dim}"
+        fixes.append(replace_call(f"torch.cat(tensors, {dim})", when))
+    return fixes
+
+
+@rule(
+    groups.FIXED_DIM_JOINS, lesson=TaughtIn.STACK, example=UNEQUAL_PIECES + "torch.hstack([a, b])"
+)
+def pieces_do_not_line_up(call: Call) -> RuleResult:
     """The pieces of `vstack` or `hstack` differ in shape."""
-    shapes = [tuple(_as_joined(c.op, piece)) for piece in c.tensors]
-    free = min({"hstack": 1, "column_stack": 1, "dstack": 2}.get(c.op, 0), len(shapes[0]) - 1)
-
-    def said(number: int) -> str:
-        own = tuple(c.tensors[number].shape)
-        return f"{own}" + f", read as {shapes[number]}" * (own != shapes[number])
-
-    for number, shape in enumerate(shapes):
-        differing = [axis for axis, (a, b) in enumerate(zip(shapes[0], shape)) if a != b]
-        if len(shape) != len(shapes[0]) or set(differing) - {free}:
-            cause = (
-                f"{_item(c, number)} is {said(number)}, and item 0 is {said(0)}. `{c.name}` joins "
-                f"along dimension {free}, and needs the same other dimensions in every piece."
-            )
-            other = [
-                instead(f"torch.cat(tensors, {axis})", f"run them together along dimension {axis}")
-                for axis in differing
-            ]
-            return Advice(cause, "Find out which piece is the wrong shape.", *other)
+    first = call.tensors[0]
+    first_shape = _shape_when_joined(call.op, first)
+    joined_dim = min(JOINED_DIM[call.op], len(first_shape) - 1)
+    for number, piece in enumerate(call.tensors):
+        shape = _shape_when_joined(call.op, piece)
+        differing = _differing_dims(first_shape, shape)
+        if len(shape) == len(first_shape) and all(dim == joined_dim for dim in differing):
+            continue
+        cause = (
+            f"{_quote_item(call, number)} is {_describe_piece(call.op, piece)}, and item 0 is "
+            f"{_describe_piece(call.op, first)}. `{call.name}` joins along dimension {joined_dim}, "
+            "and needs the same other dimensions in every piece."
+        )
+        fixes = [
+            replace_call(f"torch.cat(tensors, {dim})", f"run them together along dimension {dim}")
+            for dim in differing
+        ]
+        return Advice(cause, "Find out which piece is the wrong shape.", *fixes)
     return None
 
 
-@rule("tensor as_tensor", STACK, "rows = [torch.zeros(2), torch.ones(2)]\ntorch.tensor(rows)")
-def tensor_of_tensors(c: Call) -> Answer:
+def _shape_when_joined(op: str, piece: Tensor) -> tuple[int, ...]:
+    """The shape that a function such as `vstack` gives a piece before it joins it."""
+    if op == "column_stack" and piece.ndim < 2:
+        return piece.numel(), 1
+    if op == "hstack":
+        return tuple(torch.atleast_1d(piece).shape)
+    if op == "dstack":
+        return tuple(torch.atleast_3d(piece).shape)
+    return tuple(torch.atleast_2d(piece).shape)
+
+
+def _describe_piece(op: str, piece: Tensor) -> str:
+    shape = _shape_when_joined(op, piece)
+    return str(shape) if shape == piece.shape else f"{shape_of(piece)}, read as {shape}"
+
+
+@rule(
+    "tensor as_tensor",
+    lesson=TaughtIn.STACK,
+    example="rows = [torch.zeros(2), torch.ones(2)]\ntorch.tensor(rows)",
+)
+def tensor_of_tensors(call: Call) -> RuleResult:
     """`torch.tensor` is given a list of tensors."""
-    large = [each for each in tensors_in(c.data) if each.numel() != 1]
-    if isinstance(c.data, Tensor) or not large:
+    data = call.given.data
+    not_numbers = [tensor for tensor in tensors_in(data) if tensor.numel() != 1]
+    if isinstance(data, Tensor) or not not_numbers:
         return None
     cause = (
-        f"`torch.{c.name}` reads each item of {c['data']} as one number, and one of them is a "
-        f"tensor of shape {shape_of(large[0])}."
+        f"`torch.{call.name}` reads each item of {call.quote('data')} as one number, and one of "
+        f"them is a tensor of shape {shape_of(not_numbers[0])}."
     )
-    nested = isinstance(c.data[0], list | tuple)
-    fix = instead(
-        "torch.stack([torch.stack(row) for row in data])" if nested else "torch.stack(data)"
-    )
-    return Advice(cause, "Join tensors with `stack` or `cat`.", fix)
+    return Advice(cause, "Join tensors with `stack` or `cat`.", stacking_fix(call))

@@ -4,158 +4,198 @@ import ast
 
 from torch import Tensor
 
-from checks.pitfalls.call import WRITES, Call
-from checks.pitfalls.fixes import Fix, instead
-from checks.pitfalls.indices import parts, sizes
-from checks.pitfalls.rule import INDEX_ADD, VIEWS, Advice, Answer, rule
+from checks.pitfalls.arguments import DerivedKey, part_key
+from checks.pitfalls.call import Call
+from checks.pitfalls.fixes import Fix, commas, replace_call
+from checks.pitfalls.index_parts import index_parts, is_full_slice
+from checks.pitfalls.rule import Advice, AnyCall, RuleResult, TaughtIn, rule
+from checks.runtime import operation_groups as groups
+from checks.runtime.call_site import CallSite
+from checks.runtime.operations import op_names
 from checks.runtime.tensors import shares_memory
 
-MAY_COPY = (
-    *("getitem", "index_select", "gather", "masked_select", "take_along_dim", "take"),
-    *("reshape", "flatten", "ravel", "contiguous", "flip", "fliplr", "flipud", "rot90"),
+MATRIX_AND_ROW_MASK = (
+    "x = torch.arange(6).reshape(3, 2)\nkeep = torch.tensor([True, False, True])\n"
 )
-# These copy too, and are also the usual first step towards a new tensor: `x.float().div_(255)`.
-REMAKES = (
-    *("to", "type", "type_as", "cpu", "cuda", "float", "double", "half", "bfloat16"),
-    *("long", "int", "short", "char", "byte", "bool", "roll", "repeat", "tile"),
-)
-ONLY_RETURN = ("pad", "interpolate", "cat", "stack", "slice_scatter", "where", "roll", "flip")
-X = "x = torch.arange(6).reshape(3, 2)\nkeep = torch.tensor([True, False, True])\n"
-VOTES = "votes = torch.zeros(3)\nids = torch.tensor([2, 0, 2])\n"
+VOTES_TO_ADD = "votes = torch.zeros(3)\nids = torch.tensor([2, 0, 2])\n"
+COPYING_OPS = groups.UNEXPECTED_COPIES | groups.USUAL_COPIES
+#: These replace values, so nobody calls them on a copy in order to look at the result.
+OVERWRITING_OPS = op_names("setitem zero fill copy")
 
 
-@rule(WRITES, VIEWS, X + "x[keep][:, 1] = 9", X + "x[1:][:, 1] = 9")
-def write_goes_into_a_copy(c: Call) -> Answer:
+def _is_whole_statement(site: CallSite) -> bool:
+    """Whether the call stands alone, so that nothing receives its result."""
+    return isinstance(site.statement, ast.Expr) and site.statement.value is site.node
+
+
+@rule(
+    AnyCall.THAT_WRITES,
+    lesson=TaughtIn.VIEWS,
+    example=MATRIX_AND_ROW_MASK + "x[keep][:, 1] = 9",
+    innocent=MATRIX_AND_ROW_MASK + "x[1:][:, 1] = 9",
+)
+def write_goes_into_a_copy(call: Call) -> RuleResult:
     """A write lands in a temporary copy."""
-    statement = c.site.statement
-    if not (c.in_place and c.earlier and "input" in c.nodes):
+    if not (call.in_place and call.earlier and call.has_code("input")):
         return None
-    if c.op != "setitem" and not (
-        isinstance(statement, ast.Expr) and statement.value is c.site.node
-    ):
+    if call.op != "setitem" and not _is_whole_statement(call.site):
         return None
-    is_shown = c.site.is_last and c.op not in ("setitem", "zero", "fill", "copy")
-    copying = MAY_COPY if is_shown else MAY_COPY + REMAKES
-    for read in c.earlier:
-        copied = read.op in copying and not shares_memory(read.result, read.input)
-        if (
-            copied
-            and any(node is read.site.node for node in ast.walk(c.nodes["input"]))
-            and shares_memory(read.result, c.input)
-        ):
-            cause = (
-                f"`{ast.unparse(read.site.node or ast.Pass())}` is a copy, so the write lands in "
-                f"a temporary and {read['input']} does not change."
-            )
-            return Advice(
-                cause,
-                "Write with one pair of brackets, or keep the copy and assign it back."
-                if read.op not in REMAKES
-                else "Write to the original, or keep the copy under a name and use that.",
-                _in_one_step(c, read),
-            )
+    # A notebook shows the value of a last line such as `x.float().div_(255)`, so it is not lost.
+    result_is_shown = call.site.is_last and call.op not in OVERWRITING_OPS
+    copying_ops = groups.UNEXPECTED_COPIES if result_is_shown else COPYING_OPS
+    for read in call.earlier:
+        if read.op not in copying_ops or not _is_written_copy(read, call):
+            continue
+        cause = (
+            f"`{read.site.code}` is a copy, so the write lands in a temporary and "
+            f"{read.quote('input')} does not change."
+        )
+        if read.op in groups.USUAL_COPIES:
+            remedy = "Write to the original, or keep the copy under a name and use that."
+        else:
+            remedy = "Write with one pair of brackets, or keep the copy and assign it back."
+        return Advice(cause, remedy, _direct_write_fix(read, call))
     return None
 
 
-def _in_one_step(c: Call, read: Call) -> Fix | None:
-    if read.op != "getitem" or read.site.node is not c.nodes["input"] or "source" not in c.nodes:
+def _is_written_copy(read: Call, write: Call) -> bool:
+    """Whether `read` made a copy inside the expression that `write` writes to."""
+    return (
+        not shares_memory(read.result, read.input)
+        and any(node is read.site.node for node in ast.walk(write.nodes["input"]))
+        and shares_memory(read.result, write.input)
+    )
+
+
+def _direct_write_fix(read: Call, write: Call) -> Fix | None:
+    """For chained indexing such as `whole[chosen][i] = v`, a fix that writes to `whole`."""
+    is_chained = read.op == "getitem" and read.site.node is write.nodes["input"]
+    if not is_chained or not write.has_code("source"):
         return None
-    c.borrow("whole", read, "input")
-    c.borrow("chosen", read, "index")
-    if c.op != "setitem":
-        plain = len(c.args) == 2 and not c.kwargs
-        return instead(f"whole[chosen] = whole[chosen].{c.name}(source)") if plain else None
-    rest = parts(c)
-    keeps_rows = len(rest) > 1 and isinstance(rest[0].value, slice) and rest[0].value == slice(None)
-    basic = all(isinstance(part.value, int | slice) for part in rest)
-    if keeps_rows and basic and "index1" not in read.values and read.result.ndim == read.input.ndim:
-        return instead(f"whole[chosen, {sizes(part.key for part in rest[1:])}] = source")
-    return instead("picked = whole[chosen]; picked[index] = source; whole[chosen] = picked")
+    write.add_argument(DerivedKey("whole"), read.given.input, read.nodes["input"])
+    write.add_argument(DerivedKey("chosen"), read.given.index, read.nodes["index"])
+    if write.op != "setitem":
+        if len(write.args) != 2 or write.kwargs:
+            return None
+        return replace_call(f"whole[chosen] = whole[chosen].{write.name}(source)")
+    if _indices_can_merge(read, write):
+        columns = commas(part.key for part in index_parts(write)[1:])
+        return replace_call(f"whole[chosen, {columns}] = source")
+    return replace_call("picked = whole[chosen]; picked[index] = source; whole[chosen] = picked")
 
 
-def _loop_over(c: Call) -> tuple[ast.For, str] | None:
+def _indices_can_merge(read: Call, write: Call) -> bool:
+    """Whether the line is like `x[rows][:, 1]`, which means the same elements as `x[rows, 1]`."""
+    values = [part.value for part in index_parts(write)]
+    is_basic = all(isinstance(value, int | slice) for value in values)
+    takes_all_rows = len(values) > 1 and is_full_slice(values[0])
+    selects_only_rows = not read.has(part_key(1)) and read.result.ndim == read.input.ndim
+    return is_basic and takes_all_rows and selects_only_rows
+
+
+@rule(
+    COPYING_OPS,
+    lesson=TaughtIn.VIEWS,
+    example=MATRIX_AND_ROW_MASK + "for row in x[keep]:\n    row.zero_()",
+    innocent=MATRIX_AND_ROW_MASK + "for row in x[1:]:\n    row.zero_()",
+)
+def loop_writes_into_a_copy(call: Call) -> RuleResult:
+    """A loop writes into the rows of a temporary copy."""
+    found = _loop_over_result(call.site)
+    if found is None:
+        return None
+    loop, row = found
+    writes = [
+        node for node in ast.walk(loop) if isinstance(node, ast.stmt) and _writes_to(node, row)
+    ]
+    if not writes or _may_use_new_values(call.site, loop, row, writes):
+        return None
+    first_line = min(write.lineno for write in writes)
+    cause = (
+        f"`{call.site.code}` is a copy, so each `{row}` is a row of a temporary. The write on line "
+        f"{first_line} lands there, and {call.quote('input')} does not change."
+    )
+    advice = Advice(cause, "Loop over the positions and write through them, or assign all at once.")
+
+    def after_call() -> Advice | None:
+        is_copy = len(call.result) > 0 and not shares_memory(call.result, call.input)
+        return advice if is_copy else None
+
+    return after_call
+
+
+def _loop_over_result(site: CallSite) -> tuple[ast.For, str] | None:
     """The `for` that runs over the call's result, and the name that it gives to each row."""
-    match c.site.parents:
+    match site.parents:
         case (ast.For(target=ast.Name(id=name)) as loop, *_):
             return loop, name
         case (
-            ast.Call(func=ast.Name(id="enumerate" | "zip" as function), args=args),
-            ast.For(target=ast.Tuple(elts=names)) as loop,
+            ast.Call(func=ast.Name(id="enumerate" | "zip" as function), args=arguments),
+            ast.For(target=ast.Tuple(elts=targets)) as loop,
             *_,
         ):
-            pairs = zip(args, names[function == "enumerate" :])
-            row = next((target for given, target in pairs if given is c.site.node), None)
-            return (loop, row.id) if isinstance(row, ast.Name) else None
+            if function == "enumerate":
+                targets = targets[1:]  # The first target gets the count.
+            for argument, target in zip(arguments, targets):
+                if argument is site.node and isinstance(target, ast.Name):
+                    return loop, target.id
     return None
 
 
-def _writes_to(statement: ast.AST, name: str) -> bool:
+def _writes_to(statement: ast.stmt, name: str) -> bool:
+    """Whether the statement is like `name += 1`, `name[0] = 1` or `name.zero_()`."""
     match statement:
         case ast.AugAssign(target=target) | ast.Assign(targets=[ast.Subscript() as target]):
-            pass
-        case ast.Expr(value=ast.Call(func=ast.Attribute(value=target, attr=method))):
-            if not method.endswith("_"):
-                return False
-        case _:
-            return False
-    while isinstance(target, ast.Subscript):
-        target = target.value
-    return isinstance(target, ast.Name) and target.id == name
+            return _is_variable_or_its_element(target, name)
+        case ast.Expr(value=ast.Call(func=ast.Attribute(value=owner, attr=method))):
+            return method.endswith("_") and _is_variable_or_its_element(owner, name)
+    return False
 
 
-@rule(
-    " ".join(MAY_COPY + REMAKES),
-    VIEWS,
-    X + "for row in x[keep]:\n    row.zero_()",
-    X + "for row in x[1:]:\n    row.zero_()",
-)
-def loop_writes_into_a_copy(c: Call) -> Answer:
-    """A loop writes into the rows of a temporary copy."""
-    if not (found := _loop_over(c)):
-        return None
-    loop, name = found
-    writes = [
-        node for node in ast.walk(loop) if isinstance(node, ast.stmt) and _writes_to(node, name)
+def _is_variable_or_its_element(node: ast.expr, name: str) -> bool:
+    while isinstance(node, ast.Subscript):
+        node = node.value
+    return isinstance(node, ast.Name) and node.id == name
+
+
+def _may_use_new_values(site: CallSite, loop: ast.For, row: str, writes: list[ast.stmt]) -> bool:
+    """Whether the row is read in or after the loop, other than to write it or to test it first."""
+    first_line = min(write.lineno for write in writes)
+    tests_before_write = [
+        node.test
+        for node in ast.walk(loop)
+        if isinstance(node, ast.If) and node.lineno <= first_line
     ]
-    if not writes:
-        return None
-    first = min(write.lineno for write in writes)
-    tests = [n.test for n in ast.walk(loop) if isinstance(n, ast.If) and n.lineno <= first]
-    harmless = {node for each in (*writes, *tests, loop.target) for node in ast.walk(each)}
-    # A row that is read anywhere else may be wanted for its new values.
-    for node in ast.walk(c.site.parents[-1]):
-        is_row = isinstance(node, ast.Name) and node.id == name and node.lineno >= loop.lineno
-        if is_row and node not in harmless:
-            return None
-    cause = (
-        f"`{ast.unparse(c.site.node or ast.Pass())}` is a copy, so each `{name}` is a row of a "
-        f"temporary. The write on line {first} lands there, and {c['input']} does not change."
-    )
-    advice = Advice(cause, "Loop over the positions and write through them, or assign all at once.")
-    return lambda: advice if len(c.result) and not shares_memory(c.result, c.input) else None
+    expected_uses: set[ast.AST] = set()
+    for node in (*writes, *tests_before_write, loop.target):
+        expected_uses.update(ast.walk(node))
+    module = site.parents[-1]
+    uses = [node for node in ast.walk(module) if isinstance(node, ast.Name) and node.id == row]
+    return any(use.lineno >= loop.lineno and use not in expected_uses for use in uses)
 
 
 @rule(
-    "",
-    INDEX_ADD,
-    VOTES + "votes.index_add(0, ids, torch.ones(3))\nvotes",
-    VOTES + "votes.index_add(0, ids, torch.ones(3))",
+    AnyCall.AT_ALL,
+    lesson=TaughtIn.INDEX_ADD,
+    example=VOTES_TO_ADD + "votes.index_add(0, ids, torch.ones(3))\nvotes",
+    innocent=VOTES_TO_ADD + "votes.index_add(0, ids, torch.ones(3))",
 )
-def result_is_thrown_away(c: Call) -> Answer:
+def result_is_thrown_away(call: Call) -> RuleResult:
     """The result of a call without `_` is thrown away."""
-    statement = c.site.statement
-    if (
-        c.in_place
-        or c.site.is_last
-        or not (isinstance(statement, ast.Expr) and statement.value is c.site.node)
-    ):
+    site = call.site
+    if call.in_place or site.is_last or not _is_whole_statement(site):
         return None
-    if not isinstance(c.site.node, ast.Call):
+    if not isinstance(site.node, ast.Call):
         return None
-    has_twin = hasattr(Tensor, f"{c.name}_")
-    if not c.nodes or c.out is not None or c.inplace or not (has_twin or c.op in ONLY_RETURN):
+    has_in_place_form = hasattr(Tensor, f"{call.name}_")
+    if not (has_in_place_form or call.op in groups.MISTAKEN_FOR_IN_PLACE):
         return None
-    changed = f"{c['input']} does not change" if "input" in c.values else "its inputs do not change"
-    cause = f"`{c.name}` returns a new tensor, and this line does not keep it, so {changed}."
-    twin = instead(f"input.{c.name}_({c.after_the_input()})") if has_twin else None
-    return Advice(cause, "Assign the result to a name.", twin)
+    if not call.nodes or call.given.out is not None or call.given.inplace:
+        return None
+    if call.has("input"):
+        effect = f"{call.quote('input')} does not change"
+    else:
+        effect = "its inputs do not change"
+    cause = f"`{call.name}` returns a new tensor, and this line does not keep it, so {effect}."
+    fix = replace_call(f"input.{call.name}_({call.remaining_arguments()})")
+    return Advice(cause, "Assign the result to a name.", fix if has_in_place_form else None)

@@ -1,173 +1,227 @@
-"""Masks that are not bools, and `masked_scatter` taken for `where`."""
+"""Masks that do not hold bools, and `masked_scatter` that is used as if it were `where`."""
 
 import ast
 
 import torch
 from torch import Tensor
 
-from checks.pitfalls.call import MASKED, Call
-from checks.pitfalls.fixes import change, instead
-from checks.pitfalls.indices import is_flags, is_whole, parts
-from checks.pitfalls.rule import CHANCE, LANGUAGE, SLICES, Advice, Answer, observer, rule
-from checks.pitfalls.tensor_notes import KEEPING, Mark
+from checks.pitfalls.arguments import OPERAND_KEYS
+from checks.pitfalls.call import Call
+from checks.pitfalls.common_fixes import where_fix
+from checks.pitfalls.fixes import change_arguments, change_by_key, replace_call
+from checks.pitfalls.index_dtypes import is_bool_tensor, is_integer_tensor, is_numeric_mask
+from checks.pitfalls.index_parts import only_index_tensor, shape_under
+from checks.pitfalls.rule import COINCIDENCE, Advice, RuleResult, TaughtIn, observer, rule
+from checks.pitfalls.tensor_notes import TensorNote
+from checks.runtime import operation_groups as groups
 from checks.runtime.tensors import equal
 
-X = "x = torch.tensor([5.0, 6.0, 7.0])\nmask = torch.tensor([1, 0, 1])\n"
-KEEP = "x = torch.tensor([5.0, 6.0, 7.0])\nkeep = x != 6\n"
-HEADS = "q = torch.ones(1, 1, 3, 2)\nallowed = torch.ones(3, 3).tril()\n"
+INTEGER_MASK = "x = torch.tensor([5.0, 6.0, 7.0])\nmask = torch.tensor([1, 0, 1])\n"
+BOOL_MASK = "x = torch.tensor([5.0, 6.0, 7.0])\nkeep = x != 6\n"
+FLOAT_ATTENTION_MASK = "q = torch.ones(1, 1, 3, 2)\nallowed = torch.ones(3, 3).tril()\n"
+#: Words in a variable's name which suggest that it is a mask.
 MASK_WORDS = "mask masks keep valid flag flags is pad padding attention attn"
-#: Below this, it is no coincidence that positions are all 0 or 1.
-UNLIKELY = 0.002
+#: Words which suggest that a mask is 1 at the elements to fill.
+HIDING_WORDS = "hide hidden drop blocked"
+#: Indices that are all 0 or 1 are taken for a mask, if random indices would be so less often.
+MAX_CHANCE_OF_ZEROS_AND_ONES = 0.002
 
 
-@rule(MASKED, LANGUAGE, X + "x.masked_fill(mask, 0)")
-def mask_is_not_bool(c: Call) -> Answer:
+@rule(groups.MASKED, lesson=TaughtIn.LANGUAGE, example=INTEGER_MASK + "x.masked_fill(mask, 0)")
+def mask_is_not_bool(call: Call) -> RuleResult:
     """A mask holds integers or floats."""
-    if "mask" not in c.values or getattr(c.mask, "dtype", None) is torch.bool:
+    mask = call.given.mask
+    if not call.has("mask") or is_bool_tensor(mask):
         return None
-    cause = f"{c.typed('mask')}, and `{c.name}` takes only a tensor of bools as its mask."
-    if not isinstance(c.mask, Tensor):
+    cause = (
+        f"{call.describe_type('mask')}, and `{call.name}` takes only a tensor of bools as its mask."
+    )
+    if not isinstance(mask, Tensor):
         return Advice(cause, "Make it one. A plain True or False may come from comparing a list.")
-    if c.op == "where" and c.mask.dtype == torch.uint8:
+    if call.op == "where" and mask.dtype == torch.uint8:  # Torch accepts this.
         return None
-    if not is_flags(c.mask):
+    if not is_numeric_mask(mask):
         return Advice(cause, "It is not all 0s and 1s, so say what you mean with a comparison.")
-    if c.op != "masked_fill" or c.is_named("mask", "hide hidden drop blocked"):
-        return Advice(cause, "Convert it with `.bool()`.", change(mask="mask.bool()"))
+    if call.op != "masked_fill" or call.name_suggests("mask", HIDING_WORDS):
+        return Advice(cause, "Convert it with `.bool()`.", change_arguments(mask="mask.bool()"))
     return Advice(
         cause,
         "Use `mask == 1` to fill at the 1s, or `mask == 0` to keep them.",
-        change("to fill at the 1s", mask="mask.bool()"),
-        change("to keep the 1s", mask="mask == 0"),
+        change_arguments("to fill at the 1s", mask="mask.bool()"),
+        change_arguments("to keep the 1s", mask="mask == 0"),
     )
 
 
-@rule("sub rsub neg", LANGUAGE, KEEP + "x.masked_fill(1 - keep, 0)")
-def bools_are_subtracted(c: Call) -> Answer:
+@rule("sub rsub neg", lesson=TaughtIn.LANGUAGE, example=BOOL_MASK + "x.masked_fill(1 - keep, 0)")
+def bools_are_subtracted(call: Call) -> RuleResult:
     """A bool mask is subtracted or negated."""
-    bools = [k for k in ("input", "source") if getattr(c.values.get(k), "dtype", 0) == torch.bool]
-    if not bools:
+    bool_keys = [key for key in OPERAND_KEYS if is_bool_tensor(call.values.get(key))]
+    if not bool_keys:
         return None
-    cause = f"{c.typed(bools[0])}, and torch does not subtract or negate bools."
+    cause = f"{call.describe_type(bool_keys[0])}, and torch does not subtract or negate bools."
     remedy = "Invert a mask with `~`, take one from another with `a & ~b`, or convert to numbers."
-    if c.op == "neg" or (c.op == "rsub" and not isinstance(c.source, Tensor) and c.source == 1):
-        inverts = c.op == "rsub"
-        as_number = None if inverts else instead("-input.float()", "for -1 and 0")
-        return Advice(cause, remedy, instead("~input", "" if inverts else "to invert"), as_number)
-    numbers = change("as numbers" * (len(bools) > 1), **{key: f"{key}.long()" for key in bools})
-    without = instead("input & ~source", "in the first and not the second")
-    return Advice(cause, remedy, without if len(bools) > 1 and not c.in_place else None, numbers)
+    if call.op == "neg":
+        invert = replace_call("~input", "to invert")
+        return Advice(cause, remedy, invert, replace_call("-input.float()", "for -1 and 0"))
+    other = call.given.source
+    if call.op == "rsub" and not isinstance(other, Tensor) and other == 1:  # This is `1 - mask`.
+        return Advice(cause, remedy, replace_call("~input"))
+    both_are_bools = len(bool_keys) == 2
+    when = "as numbers" if both_are_bools else ""
+    as_numbers = change_by_key({key: f"{key}.long()" for key in bool_keys}, when)
+    if not both_are_bools or call.in_place:
+        return Advice(cause, remedy, as_numbers)
+    as_sets = replace_call("input & ~source", "in the first and not the second")
+    return Advice(cause, remedy, as_sets, as_numbers)
 
 
-@rule("invert and or xor", LANGUAGE, KEEP + "~keep.float()")
-def logic_needs_bools(c: Call) -> Answer:
+@rule("invert and or xor", lesson=TaughtIn.LANGUAGE, example=BOOL_MASK + "~keep.float()")
+def logic_needs_bools(call: Call) -> RuleResult:
     """`~`, `&` or `|` is used on floats."""
-    given = {key: c.values.get(key) for key in ("input", "source")}
-    floats = [k for k, v in given.items() if isinstance(v, Tensor) and v.is_floating_point()]
-    if not floats:
+    tensor_keys = [key for key in OPERAND_KEYS if isinstance(call.values.get(key), Tensor)]
+    float_keys = [key for key in tensor_keys if call.tensor(key).is_floating_point()]
+    if not float_keys:
         return None
-    cause = f"{c.typed(floats[0])}, and `~`, `&` and `|` are for bools."
-    if any(isinstance(outer, ast.Compare) for outer in c.site.parents[:1]):
+    cause = f"{call.describe_type(float_keys[0])}, and `~`, `&` and `|` are for bools."
+    if isinstance(_parent_node(call), ast.Compare):
         cause += " They bind more tightly than a comparison."
         return Advice(cause, "Put each comparison in parentheses: `(a > 0) & (a < 1)`.")
-    fix = change(**{key: f"{key}.bool()" for key in floats})
-    flags = all(is_flags(given[key]) for key in floats) and not c.in_place
-    return Advice(cause, "Make a mask first, with a comparison.", fix if flags else None)
+    remedy = "Make a mask first, with a comparison."
+    if call.in_place or not all(is_numeric_mask(call.tensor(key)) for key in float_keys):
+        return Advice(cause, remedy)
+    return Advice(cause, remedy, change_by_key({key: f"{key}.bool()" for key in float_keys}))
 
 
-@rule("invert", LANGUAGE, X + "~mask", X + "~mask.bool()")
-def integer_mask_is_inverted(c: Call) -> Answer:
-    """`~` flips the bits of a 0/1 integer mask."""
-    outer = c.site.parents[0] if c.site.parents else None
-    # Under `&`, only the last bit counts, and that one is right.
-    if isinstance(getattr(outer, "op", None), ast.BitAnd):
-        return None
-    if not (is_whole(c.input) and is_flags(c.input)):
-        return None
-    zero, one = (~c.input.new_tensor([0, 1])).tolist()
-    cause = (
-        f"{c.typed('input')}, so `~` flips every bit: 0 becomes {zero} and 1 becomes {one}, and "
-        "both count as true."
-    )
-    return Advice(cause, "Make it bool first, with `.bool()`.", change(input="input.bool()"))
-
-
-class WasBool(Mark):
-    def passes(self, c: Call, old: Tensor, new: Tensor) -> bool:
-        return c.op in KEEPING or c.op == "rsub"
-
-
-@observer("long int to type")
-def note_bools_made_integers(c: Call) -> Answer:
-    """Keeps the record that `integer_mask_is_read_as_positions` reads."""
-    was_bool = getattr(c.input, "dtype", None) == torch.bool
-    return lambda: c.lineage.give(c.result, WasBool()) if was_bool and is_whole(c.result) else None
-
-
-@rule("getitem setitem", LANGUAGE, X + "x[mask]", X + "x[mask.bool()]")
-def integer_mask_is_read_as_positions(c: Call) -> Answer:
-    """A 0/1 integer mask in brackets picks positions 0 and 1."""
-    picks = [part for part in parts(c) if isinstance(part.value, Tensor) and part.value.ndim]
-    if len(picks) != 1 or not picks[0].is_positions:
-        return None
-    key, flags, dim = picks[0].key, picks[0].value, picks[0].dim
-    if flags.shape != c.input.shape[dim:][: flags.ndim] or not is_flags(flags):
-        return CHANCE
-    is_a_mask = c.is_named(key, MASK_WORDS) or c.lineage.of(flags, WasBool)
-    # Two rows may well be a lookup table, even for what was a mask.
-    if max(flags.shape) <= 2 or not (is_a_mask or (2 / len(flags)) ** flags.numel() < UNLIKELY):
-        return None
-    if not is_a_mask and flags.min() == flags.max():
-        return None
-    cause = (
-        f"{c[key]} holds 0s and 1s in the shape of a mask, but they are integers. Brackets read "
-        f"them as positions, and use only 0 and 1 of dimension {dim}."
-    )
-    as_mask = f"{key}.bool()" if flags is c.values[key] else f"torch.as_tensor({key}).bool()"
-    return Advice(cause, "Make it bool, with `.bool()`.", change(**{key: as_mask}))
+def _parent_node(call: Call) -> ast.AST | None:
+    return call.site.parents[0] if call.site.parents else None
 
 
 @rule(
-    "scaled_dot_product_attention multi_head_attention_forward",
-    LANGUAGE,
-    HEADS + "F.scaled_dot_product_attention(q, q, q, attn_mask=allowed)",
-    HEADS + "F.scaled_dot_product_attention(q, q, q, attn_mask=allowed.bool())",
+    "invert",
+    lesson=TaughtIn.LANGUAGE,
+    example=INTEGER_MASK + "~mask",
+    innocent=INTEGER_MASK + "~mask.bool()",
 )
-def float_mask_is_added(c: Call) -> Answer:
+def integer_mask_is_inverted(call: Call) -> RuleResult:
+    """`~` flips the bits of a 0/1 integer mask."""
+    parent = _parent_node(call)
+    if isinstance(parent, ast.BinOp | ast.AugAssign) and isinstance(parent.op, ast.BitAnd):
+        # In `a & ~b`, only the last bit counts, and that bit is right.
+        return None
+    mask = call.input
+    if not (is_integer_tensor(mask) and is_numeric_mask(mask)):
+        return None
+    inverted_zero, inverted_one = (~mask.new_tensor([0, 1])).tolist()
+    cause = (
+        f"{call.describe_type('input')}, so `~` flips every bit: 0 becomes {inverted_zero} and 1 "
+        f"becomes {inverted_one}, and both count as true."
+    )
+    fix = change_arguments(input="input.bool()")
+    return Advice(cause, "Make it bool first, with `.bool()`.", fix)
+
+
+class WasBool(TensorNote):
+    """The tensor holds integers that were converted from bools."""
+
+    def carries_over(self, call: Call, old: Tensor, new: Tensor) -> bool:
+        return call.op in groups.KEEP_ELEMENTS or call.op == "rsub"
+
+
+@observer("long int to type")
+def note_bools_made_integers(call: Call) -> RuleResult:
+    """Record that a mask was converted to integers, for `integer_mask_is_read_as_positions`."""
+    if call.input.dtype != torch.bool:
+        return None
+
+    def after_call() -> None:
+        if is_integer_tensor(call.returned):
+            call.notes.add(call.returned, WasBool())
+
+    return after_call
+
+
+@rule(
+    groups.SUBSCRIPTS,
+    lesson=TaughtIn.LANGUAGE,
+    example=INTEGER_MASK + "x[mask]",
+    innocent=INTEGER_MASK + "x[mask.bool()]",
+)
+def integer_mask_is_read_as_positions(call: Call) -> RuleResult:
+    """A 0/1 integer mask in brackets picks positions 0 and 1."""
+    part = only_index_tensor(call)
+    if part is None:
+        return None
+    key, index = part.key, part.value
+    if index.shape != shape_under(call, part) or not is_numeric_mask(index):
+        return COINCIDENCE
+    is_known_mask = call.name_suggests(key, MASK_WORDS) or call.notes.get(index, WasBool)
+    # A tensor with two rows may be a lookup table, even for an index that was a mask.
+    if max(index.shape) <= 2 or not (is_known_mask or _is_unlikely_as_indices(index)):
+        return None
+    cause = (
+        f"{call.quote(key)} holds 0s and 1s in the shape of a mask, but they are integers. "
+        f"Brackets read them as positions, and use only 0 and 1 of dimension {part.dim}."
+    )
+    tensor_code = key if index is call.values[key] else f"torch.as_tensor({key})"
+    fix = change_by_key({key: f"{tensor_code}.bool()"})
+    return Advice(cause, "Make it bool, with `.bool()`.", fix)
+
+
+def _is_unlikely_as_indices(zeros_and_ones: Tensor) -> bool:
+    """Whether both values occur, and there are too many entries for that to be chance."""
+    chance = (2 / len(zeros_and_ones)) ** zeros_and_ones.numel()
+    if chance >= MAX_CHANCE_OF_ZEROS_AND_ONES:
+        return False
+    return bool(zeros_and_ones.min() != zeros_and_ones.max())
+
+
+@rule(
+    groups.ATTENTION,
+    lesson=TaughtIn.LANGUAGE,
+    example=FLOAT_ATTENTION_MASK + "F.scaled_dot_product_attention(q, q, q, attn_mask=allowed)",
+    innocent=(
+        FLOAT_ATTENTION_MASK + "F.scaled_dot_product_attention(q, q, q, attn_mask=allowed.bool())"
+    ),
+)
+def float_mask_is_added(call: Call) -> RuleResult:
     """A 0/1 float mask is added to attention's scores."""
     for key in ("attn_mask", "key_padding_mask"):
-        mask = c.values.get(key)
-        varies = is_flags(mask) and c.values[key].ndim and c.values[key].diff().any()
-        if varies and not c.values[key].requires_grad:
-            means = "takes part" if c.op.startswith("scaled") else "is hidden"
-            cause = (
-                f"{c.typed(key)}, so attention adds its 0s and 1s to the scores, and hides nothing."
-            )
-            fix = change(f"True {means}", **{key: f"{key}.bool()"})
-            return Advice(cause, f"Pass bools. Here a place that is True {means}.", fix)
+        mask = call.values.get(key)
+        if not (isinstance(mask, Tensor) and is_numeric_mask(mask)):
+            continue
+        # A bias that is learned, or that is constant along each row, is not meant as a mask.
+        if mask.requires_grad or not mask.ndim or not mask.diff().any():
+            continue
+        meaning = "takes part" if call.op == "scaled_dot_product_attention" else "is hidden"
+        return Advice(
+            f"{call.describe_type(key)}, so attention adds its 0s and 1s to the scores, and hides "
+            "nothing.",
+            f"Pass bools. Here a place that is True {meaning}.",
+            change_by_key({key: f"{key}.bool()"}, f"True {meaning}"),
+        )
     return None
 
 
 @rule(
     "masked_scatter",
-    SLICES,
-    KEEP + "torch.zeros(3).masked_scatter(keep, x)",
-    KEEP + "torch.zeros(3).masked_scatter(keep, x[keep])",
+    lesson=TaughtIn.SLICES,
+    example=BOOL_MASK + "torch.zeros(3).masked_scatter(keep, x)",
+    innocent=BOOL_MASK + "torch.zeros(3).masked_scatter(keep, x[keep])",
 )
-def values_are_left_over(c: Call) -> Answer:
+def values_are_left_over(call: Call) -> RuleResult:
     """`masked_scatter` takes its values from the start, whatever their places."""
-    mask = torch.broadcast_tensors(c.mask, c.input)[0]
-    places = int(mask.count_nonzero())
-    if not 0 < places < c.source.numel():
+    source = call.source
+    mask, _ = torch.broadcast_tensors(call.mask, call.input)
+    selected = int(mask.count_nonzero())
+    if not 0 < selected < source.numel():
         return None
     cause = (
-        f"{c['mask']} picks {places} places, and {c['source']} has {c.source.numel()} values. "
-        f"`{c.name}` takes the first {places} in order, and not those at the same places."
+        f"{call.quote('mask')} picks {selected} places, and {call.quote('source')} has "
+        f"{source.numel()} values. `{call.name}` takes the first {selected} in order, and not "
+        "those at the same places."
     )
-    if c.source.shape != mask.shape:
+    if source.shape != mask.shape:
         return Advice(cause, "Find out which of the two counts is wrong.")
-    if equal(c.source[mask], c.source.flatten()[:places]):
+    if equal(source[mask], source.flatten()[:selected]):
         return None
-    chosen = "torch.where(mask, source, input)"
-    fix = instead(f"input.copy_({chosen})" if c.in_place else chosen)
-    return Advice(cause, "Use `torch.where`.", fix)
+    return Advice(cause, "Use `torch.where`.", where_fix(call))

@@ -1,212 +1,269 @@
-"""Positions that are used in the wrong way: for every row, along another dimension, or twice."""
+"""Indices that are used in the wrong way: for every row, along another dimension, or twice."""
 
 from dataclasses import dataclass
-from typing import Any
 from weakref import ref
 
 import torch
 from torch import Tensor
 
+from checks.pitfalls.arguments import ArgumentKey, part_key
 from checks.pitfalls.call import Call
-from checks.pitfalls.fixes import change
-from checks.pitfalls.indices import is_whole, parts
-from checks.pitfalls.rule import CHANCE, GATHER, LANGUAGE, Advice, Answer, observer, rule
-from checks.pitfalls.tensor_notes import KEEPING, Mark
+from checks.pitfalls.fixes import Fix, change_by_key
+from checks.pitfalls.index_dtypes import is_bool_tensor, is_integer_tensor
+from checks.pitfalls.index_parts import TensorPart, is_full_slice, only_index_tensor
+from checks.pitfalls.rule import COINCIDENCE, Advice, RuleResult, TaughtIn, observer, rule
+from checks.pitfalls.tensor_notes import TensorNote, takes_only_the_shape
+from checks.runtime import operation_groups as groups
+from checks.runtime.operations import op_names
 from checks.runtime.tensors import tensors_in
 
-X = "x = torch.tensor([[3.0, 1.0, 2.0], [4.0, 6.0, 5.0]])\n"
-STEPS = (
+UNSORTED_ROWS = "x = torch.tensor([[3.0, 1.0, 2.0], [4.0, 6.0, 5.0]])\n"
+STATES_AND_LAST_TOKENS = (
     "h, mask = torch.ones(2, 3, 4), torch.tensor([[1, 1, 0], [1, 1, 1]])\nlast = mask.sum(1) - 1\n"
 )
-SORTED = "x = torch.tensor([3.0, 1.0, 2.0])\nranked, order = x.sort()\ntotals = ranked.cumsum(0)\n"
-ROW_WORDS = "last length lengths len lens label labels target targets action actions eos"
-READS = "getitem gather take_along_dim index_select"
-#: Calls that may move elements along a dimension without changing the shape.
-MOVES = frozenset(
-    "flip roll sort argsort topk transpose t permute movedim matmul mm bmm einsum".split()
+SORTED_TOTALS = (
+    "x = torch.tensor([3.0, 1.0, 2.0])\nranked, order = x.sort()\ntotals = ranked.cumsum(0)\n"
 )
+#: Words in a variable's name which suggest that it has one index for each row.
+PER_ROW_WORDS = "last length lengths len lens label labels target targets action actions eos"
 
 
 @dataclass
-class Found(Mark):
-    """Positions or counts that were found along one dimension of a tensor."""
+class FoundAlongDim(TensorNote):
+    """The tensor holds indices or counts that were found along one dimension of another tensor."""
 
+    #: The shape of that other tensor.
     shape: tuple[int, ...]
-    #: None for the flattened tensor.
+    #: None if that tensor was flattened.
     dim: int | None
-    are_positions: bool
-    #: The tensor that was sorted, if they are its order.
-    sorted_from: ref[Tensor] | None
+    are_counts: bool
+    #: That tensor, if these are the indices that sort it.
+    unsorted: ref[Tensor] | None
+    #: It is empty for counts, and if that tensor has only one dimension.
     history: str
 
-    def passes(self, c: Call, old: Tensor, new: Tensor) -> bool:
-        is_count = not self.are_positions and c.op in ("add", "sub", "clamp")
-        return is_whole(new) and old is c.input and (c.op in KEEPING or is_count)
+    def carries_over(self, call: Call, old: Tensor, new: Tensor) -> bool:
+        if not is_integer_tensor(new) or old is not call.given.input:
+            return False
+        # A count often becomes an index, as in `lengths - 1`.
+        adjusts_a_count = self.are_counts and call.op in ("add", "sub", "clamp")
+        return adjusts_a_count or call.op in groups.KEEP_ELEMENTS
 
 
 @dataclass
-class InOrder(Mark):
-    """Values that have been put in an order, and have not moved since."""
+class InSortedOrder(TensorNote):
+    """The tensor's elements were put in a sorted order along `dim`, and have not moved since."""
 
-    order: Found
+    #: The note on the indices of that order.
+    order: FoundAlongDim
     dim: int
 
-    def passes(self, c: Call, old: Tensor, new: Tensor) -> bool:
-        by_positions = any(is_whole(each) and each is not old for each in tensors_in(c.args))
-        is_blank = c.op.endswith("_like") or c.op.startswith("new_")
-        same = new.ndim == old.ndim and new.shape[self.dim] == old.shape[self.dim]
-        return same and not (c.op in MOVES or by_positions or is_blank)
+    def carries_over(self, call: Call, old: Tensor, new: Tensor) -> bool:
+        if new.ndim != old.ndim or new.shape[self.dim] != old.shape[self.dim]:
+            return False
+        if call.op in groups.REORDER_ELEMENTS or takes_only_the_shape(call):
+            return False
+        # Another argument that holds integers may be an index, which moves the elements.
+        others = (tensor for tensor in tensors_in(call.args) if tensor is not old)
+        return not any(is_integer_tensor(tensor) for tensor in others)
 
 
 @observer("argmax argmin max min topk sort argsort sum")
-def note_positions(c: Call) -> Answer:
-    """Keeps the record of what integers were found along which dimension."""
+def note_positions(call: Call) -> RuleResult:
+    """Record along which dimension a tensor of indices or counts was found."""
 
-    def afterwards() -> None:
-        *values, found = c.result if isinstance(c.result, tuple) else [c.result]
-        is_pair = c.op in ("max", "min") and not values
-        if is_pair or not (is_whole(found) and c.input.ndim and isinstance(c.dim, int | None)):
+    def after_call() -> None:
+        if isinstance(call.returned, tuple):
+            values, integers = call.returned
+        elif call.op in ("max", "min"):  # This form returns values, and no indices.
             return
-        dim = -1 if c.dim is None and c.op in ("topk", "sort", "argsort") else c.dim
-        dim, shape = dim if dim is None else dim % c.input.ndim, tuple(c.input.shape)
-        where = f"in {shape} flattened" if dim is None else f"along dimension {dim} of {shape}"
-        history = f"{c.said} found positions {where}." * (c.op != "sum" and len(shape) > 1)
-        origin = ref(c.input) if c.op.endswith("sort") else None
-        c.lineage.give(found, mark := Found(shape, dim, c.op != "sum", origin, history))
-        if c.op == "sort":
-            c.lineage.give(values[0], InOrder(mark, dim or 0))
+        else:
+            values, integers = None, call.returned
+        dim = call.given.dim
+        if not (is_integer_tensor(integers) and call.input.ndim and isinstance(dim, int | None)):
+            return
+        note = _found_along(call, dim)
+        call.notes.add(integers, note)
+        if call.op == "sort":
+            call.notes.add(values, InSortedOrder(note, note.dim or 0))
 
-    return afterwards
+    return after_call
 
 
-def _one_index(c: Call) -> tuple[str, Any, int] | None:
-    """The only index tensor of a call, and the dimension that it counts along."""
-    if c.op not in ("getitem", "setitem"):
-        return (
-            ("index", c.index, c.dim % c.input.ndim)
-            if isinstance(c.dim, int) and c.input.ndim
-            else None
-        )
-    picks = [part for part in parts(c) if isinstance(part.value, Tensor) and part.value.ndim]
-    if len(picks) != 1 or not picks[0].is_positions:
-        return None
-    return picks[0].key, picks[0].value, picks[0].dim
+def _found_along(call: Call, dim: int | None) -> FoundAlongDim:
+    shape = call.shape("input")
+    if dim is None and call.op in ("topk", "sort", "argsort"):
+        dim = -1
+    if dim is None:
+        where = f"in {shape} flattened"
+    else:
+        dim %= len(shape)
+        where = f"along dimension {dim} of {shape}"
+    are_counts = call.op == "sum"
+    history = ""
+    if not are_counts and len(shape) > 1:
+        history = f"{call.describe_site()} found positions {where}."
+    unsorted = ref(call.input) if call.op in ("sort", "argsort") else None
+    return FoundAlongDim(shape, dim, are_counts, unsorted, history)
+
+
+def _index_of(call: Call) -> TensorPart | None:
+    """The only index tensor of `x[...]` or of a call such as `gather`, with its dimension."""
+    if call.op in groups.SUBSCRIPTS:
+        return only_index_tensor(call)
+    if isinstance(call.given.dim, int) and call.input.ndim:
+        return TensorPart("index", call.index, call.dim % call.input.ndim)
+    return None
 
 
 @dataclass
-class Square(Mark):
+class EveryRowWithEveryIndex(TensorNote):
+    """The tensor is a result that `one_position_a_row_selects_every_pair` reported."""
+
     advice: Advice
 
 
-@rule("getitem setitem", LANGUAGE, STEPS + "h[:, last]", STEPS + "h[torch.arange(2), last]")
-def one_position_a_row_selects_every_pair(c: Call) -> Answer:
+@rule(
+    groups.SUBSCRIPTS,
+    lesson=TaughtIn.LANGUAGE,
+    example=STATES_AND_LAST_TOKENS + "h[:, last]",
+    innocent=STATES_AND_LAST_TOKENS + "h[torch.arange(2), last]",
+)
+def one_position_a_row_selects_every_pair(call: Call) -> RuleResult:
     """One position for each row is applied to every row."""
-    if not (found := _one_index(c)) or not found[2] or not _takes_all_rows(c.index0):
+    part = only_index_tensor(call)
+    if part is None or part.dim == 0 or not is_full_slice(call.values.get(part_key(0))):
         return None
-    key, index, dim = found
-    mark = c.lineage.of(index, Found)
-    by_row = mark and mark.dim and mark.shape[0] == len(c.input)
-    if len(index) != len(c.input):
-        return CHANCE
-    if len(index) < 2 or not (by_row or (index.ndim == 1 and c.is_named(key, ROW_WORDS))):
+    index = part.value
+    if len(index) != len(call.input):
+        return COINCIDENCE
+    if len(index) < 2 or not _has_an_entry_for_each_row(call, part):
         return None
-    if index.ndim == 1 and index.sort().values.tolist() == list(range(c.input.shape[dim])):
-        return None
-    cause = (
-        f"{c[key]} is {tuple(index.shape)}, with an entry for each row of {c['input']}. The slice "
-        f"before it takes every row, so each of the {len(index)} rows got the positions of all."
-    )
-    rows = "torch.arange(len(input))" + "[:, None]" * (index.ndim == 2)
-    paired = change(index0=rows) if dim == 1 and index.ndim <= 2 else None
+    size = call.input.shape[part.dim]
+    if index.ndim == 1 and index.sort().values.tolist() == list(range(size)):
+        return None  # A permutation of the columns is meant for every row.
     advice = Advice(
-        cause, "Pair the positions with `torch.arange(len(x))`, or use `gather`.", paired
+        f"{call.quote(part.key)} is {tuple(index.shape)}, with an entry for each row of "
+        f"{call.quote('input')}. The slice before it takes every row, so each of the {len(index)} "
+        "rows got the positions of all.",
+        "Pair the positions with `torch.arange(len(x))`, or use `gather`.",
+        _row_numbers_fix(part),
     )
 
-    def afterwards() -> Advice:
-        if c.op == "getitem":
-            c.lineage.give(c.result, Square(advice))
+    def after_call() -> Advice:
+        if call.op == "getitem":
+            call.notes.add(call.result, EveryRowWithEveryIndex(advice))
         return advice
 
-    return afterwards
+    return after_call
 
 
-def _takes_all_rows(first: Any) -> bool:
-    return first is Ellipsis or (isinstance(first, slice) and first == slice(None))
+def _has_an_entry_for_each_row(call: Call, part: TensorPart) -> bool:
+    """Whether the index was found row by row, or else has a name which suggests that."""
+    note = call.notes.get(part.value, FoundAlongDim)
+    if note and note.dim not in (None, 0) and note.shape[0] == len(call.input):
+        return True
+    return part.value.ndim == 1 and call.name_suggests(part.key, PER_ROW_WORDS)
+
+
+def _row_numbers_fix(part: TensorPart) -> Fix | None:
+    """The fix that puts the numbers of the rows in place of the `:` before `part`."""
+    if part.dim != 1 or part.value.ndim > 2:
+        return None
+    rows = "torch.arange(len(input))"
+    return change_by_key({part_key(0): f"{rows}[:, None]" if part.value.ndim == 2 else rows})
 
 
 @observer("diag diagonal trace getitem")
-def note_diagonals(c: Call) -> Answer:
-    """Code that goes on to the diagonal knows that it has every pair."""
-    if mark := c.lineage.of(c.input, Square):
-        if c.op != "getitem" or isinstance(c.index1, Tensor):
-            mark.advice.settle(False)
+def note_diagonals(call: Call) -> RuleResult:
+    """Withdraw the rule above when the program takes the diagonal, which is the right result."""
+    note = call.notes.get(call.input, EveryRowWithEveryIndex)
+    if note and (call.op != "getitem" or isinstance(call.values.get(part_key(1)), Tensor)):
+        note.advice.withdraw()
     return None
 
 
 @rule(
-    f"{READS} setitem scatter",
-    GATHER,
-    X + "best = x.argmin(1)\nx[best]",
-    X + "best = x.argmin(1)\nx[torch.arange(2), best]",
+    groups.INDEXED_READS | op_names("setitem scatter"),
+    lesson=TaughtIn.GATHER,
+    example=UNSORTED_ROWS + "best = x.argmin(1)\nx[best]",
+    innocent=UNSORTED_ROWS + "best = x.argmin(1)\nx[torch.arange(2), best]",
 )
-def positions_are_for_another_dimension(c: Call) -> Answer:
+def positions_are_for_another_dimension(call: Call) -> RuleResult:
     """Positions found along one dimension are used along another."""
-    if not (found := _one_index(c)) or not (mark := c.lineage.of(found[1], Found)):
+    part = _index_of(call)
+    if part is None:
         return None
-    key, _, dim = found
-    if not mark.history or dim == mark.dim or c.input.shape[: len(mark.shape)] != mark.shape:
+    found = call.notes.get(part.value, FoundAlongDim)
+    if found is None or not found.history or found.dim is None or found.dim == part.dim:
         return None
-    # In a square, a position along one side is also one along the other.
-    if mark.dim is None or mark.shape[mark.dim] == c.input.shape[dim]:
+    shape = call.input.shape
+    if shape[: len(found.shape)] != found.shape:
         return None
-    cause = f"{mark.history} Here {c[key]} counts along dimension {dim} of {c['input']}."
-    return Advice(cause, f"Use them along dimension {mark.dim}, with `take_along_dim` or `gather`.")
-
-
-@rule(READS, LANGUAGE, SORTED + "totals[order]", SORTED + "totals[order.argsort()]")
-def order_is_applied_twice(c: Call) -> Answer:
-    """A sort is undone with its own order."""
-    found = _one_index(c)
-    if not found or not (mark := c.lineage.of(found[1], Found)) or not mark.sorted_from:
-        return None
-    key, order, dim = found
-    before = c.lineage.of(c.input, InOrder)
-    if not (before and before.order is mark and before.dim == dim):
-
-        def afterwards() -> None:
-            if c.result.ndim == c.input.ndim and c.input is not order:
-                c.lineage.give(c.result, InOrder(mark, dim))
-
-        return afterwards
-    along = dim if order.ndim > 1 else 0
-    if torch.equal(order, order.argsort(dim=along)):
-        return None
-    cause = (
-        f"{c['input']} is already in the order {c[key]}. Reading through that order again does not "
-        "undo the sort, but shuffles the values once more."
-    )
+    if shape[found.dim] == shape[part.dim]:
+        return None  # In a square, an index along one side is also an index along the other.
     return Advice(
-        cause, "Use the order's `argsort`.", change(**{key: f"{key}.argsort(dim={along})"})
+        f"{found.history} Here {call.quote(part.key)} counts along dimension {part.dim} of "
+        f"{call.quote('input')}.",
+        f"Use them along dimension {found.dim}, with `take_along_dim` or `gather`.",
     )
 
 
 @rule(
-    "masked_fill masked_select where getitem setitem",
-    LANGUAGE,
-    SORTED + "x.masked_fill(totals > 3, 0)",
-    SORTED + "x.masked_fill((totals > 3)[order.argsort()], 0)",
+    groups.INDEXED_READS,
+    lesson=TaughtIn.LANGUAGE,
+    example=SORTED_TOTALS + "totals[order]",
+    innocent=SORTED_TOTALS + "totals[order.argsort()]",
 )
-def mask_is_in_sorted_order(c: Call) -> Answer:
+def order_is_applied_twice(call: Call) -> RuleResult:
+    """A sort is undone with its own order."""
+    part = _index_of(call)
+    if part is None:
+        return None
+    key, order = part.key, part.value
+    found = call.notes.get(order, FoundAlongDim)
+    if found is None or found.unsorted is None:
+        return None
+
+    def note_first_use() -> None:
+        if call.result.ndim == call.input.ndim and call.input is not order:
+            call.notes.add(call.result, InSortedOrder(found, part.dim))
+
+    current = call.notes.get(call.input, InSortedOrder)
+    if current is None or current.order is not found or current.dim != part.dim:
+        return note_first_use
+    order_dim = part.dim if order.ndim > 1 else 0
+    if torch.equal(order, order.argsort(dim=order_dim)):  # This order is its own inverse.
+        return None
+    cause = (
+        f"{call.quote('input')} is already in the order {call.quote(key)}. Reading through that "
+        "order again does not undo the sort, but shuffles the values once more."
+    )
+    fix = change_by_key({key: f"{key}.argsort(dim={order_dim})"})
+    return Advice(cause, "Use the order's `argsort`.", fix)
+
+
+@rule(
+    groups.SUBSCRIPTS | op_names("masked_fill masked_select where"),
+    lesson=TaughtIn.LANGUAGE,
+    example=SORTED_TOTALS + "x.masked_fill(totals > 3, 0)",
+    innocent=SORTED_TOTALS + "x.masked_fill((totals > 3)[order.argsort()], 0)",
+)
+def mask_is_in_sorted_order(call: Call) -> RuleResult:
     """A mask made from sorted values is used on the unsorted ones."""
-    key = "index0" if c.op.endswith("item") else "mask"
-    mask = c.values.get(key)
-    if not (mark := c.lineage.of(mask, InOrder)) or c.values[key].dtype != torch.bool:
+    key: ArgumentKey = part_key(0) if call.op in groups.SUBSCRIPTS else "mask"
+    mask = call.values.get(key)
+    note = call.notes.get(mask, InSortedOrder)
+    if note is None or not is_bool_tensor(mask):
         return None
-    origin = mark.order.sorted_from and mark.order.sorted_from()
-    if not isinstance(origin, Tensor) or not any(origin is each for each in (c.input, c.source)):
+    unsorted = note.order.unsorted() if note.order.unsorted else None
+    if unsorted is None or not (unsorted is call.given.input or unsorted is call.given.source):
         return None
-    steps = origin.diff(dim=mark.dim)
-    if (steps >= 0).all() or (steps <= 0).all():
+    differences = unsorted.diff(dim=note.dim)
+    if (differences >= 0).all() or (differences <= 0).all():  # The values were in order already.
         return None
-    cause = f"{c[key]} was made from sorted values, and here it masks them in their first order."
-    return Advice(cause, "Put the mask back first: `mask.scatter(dim, order, mask)`.")
+    return Advice(
+        f"{call.quote(key)} was made from sorted values, and here it masks them in their first "
+        "order.",
+        "Put the mask back first: `mask.scatter(dim, order, mask)`.",
+    )

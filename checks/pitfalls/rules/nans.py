@@ -1,231 +1,285 @@
-"""NaN that comes of an empty selection or a mask, forward or backward."""
+"""NaN that comes from an empty selection or from a mask, in the forward or the backward pass."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
 
 from torch import Tensor
+from torch.autograd.graph import Node
 
+from checks.pitfalls.arguments import OPERAND_KEYS, Parameter
 from checks.pitfalls.autograd_graph import nodes_behind
-from checks.pitfalls.call import CLASS_LOSSES, PAIR_LOSSES, Call
-from checks.pitfalls.indices import IGNORED, is_flags, parts
-from checks.pitfalls.rule import GRADIENTS, LANGUAGE, Advice, Answer, observer, rule
-from checks.pitfalls.tensor_notes import Mark
+from checks.pitfalls.call import Call
+from checks.pitfalls.index_dtypes import is_numeric_mask
+from checks.pitfalls.index_parts import mask_parts
+from checks.pitfalls.out_of_bounds import ignore_index_of
+from checks.pitfalls.rule import Advice, RuleResult, TaughtIn, observer, rule
+from checks.pitfalls.tensor_notes import TensorNote
+from checks.runtime import operation_groups as groups
+from checks.runtime.operations import op_names
 from checks.runtime.tensors import tensors_in
 
-X = "x = torch.tensor([1.0, 2.0])\n"
-PAD = "scores = torch.ones(2, 2)\npad = torch.tensor([[False, True], [True, True]])\n"
-ROOT = "x = torch.tensor([0.0, 4.0], requires_grad=True)\n"
-CLEANING = frozenset(
-    "nan_to_num nanmean nansum nanmedian where masked_fill masked_select index_fill setitem".split()
-)
-#: Autograd's nodes whose derivative can be infinite where their value is not.
-STEEP = ("Sqrt", "Pow", "Acos", "Asin", "Div", "Exp", "Log")
-NODES_WATCHED = 8
+TWO_FLOATS = "x = torch.tensor([1.0, 2.0])\n"
+FULLY_PADDED_ROW = "scores = torch.ones(2, 2)\npad = torch.tensor([[False, True], [True, True]])\n"
+LEAF_WITH_A_ZERO = "x = torch.tensor([0.0, 4.0], requires_grad=True)\n"
+ATTENTION_LAYER = "attend, x = torch.nn.MultiheadAttention(2, 1), torch.ones(3, 2, 2)\n"
+#: How the names begin of autograd's nodes whose derivative can be infinite at a finite value.
+STEEP_NODES = ("Sqrt", "Pow", "Acos", "Asin", "Div", "Exp", "Log")
+#: How many nodes behind a masked tensor are searched for the one that makes a NaN gradient.
+MAX_SEARCHED_NODES = 8
+#: How many causes of a NaN gradient are remembered during one backward pass.
+MAX_NAN_SUSPECTS = 64
 
 
-def _has_nan(value: Any) -> bool:
-    # A sum is quicker than a test of each element, and rules out nearly every tensor.
-    floats = (each.detach() for each in tensors_in(value) if each.is_floating_point())
-    return any(each.sum().isnan() and each.isnan().any() for each in floats)
+def _has_nan(value: object) -> bool:
+    """Whether any tensor in `value` holds a NaN."""
+    floats = (tensor.detach() for tensor in tensors_in(value) if tensor.is_floating_point())
+    # A sum is quicker than a test of each element, and it rules out nearly every tensor.
+    return any(tensor.sum().isnan() and tensor.isnan().any() for tensor in floats)
 
 
 @dataclass
-class Spoilt(Mark):
-    """NaN that has been reported. The report is taken back if the program removes it."""
+class ReportedNan(TensorNote):
+    """The tensor holds a NaN that was reported. If the program removes it, that is withdrawn."""
 
     advice: Advice
     history: str
 
-    def passes(self, c: Call, old: Tensor, new: Tensor) -> bool:
+    def carries_over(self, call: Call, old: Tensor, new: Tensor) -> bool:
         if _has_nan(new):
             return True
-        is_read = c.op == "getitem" and any(part.is_mask for part in parts(c))
-        if c.op in CLEANING or is_read:
-            self.advice.settle(False)
+        if call.op in groups.REMOVE_NAN or (call.op == "getitem" and mask_parts(call)):
+            self.advice.withdraw()
         return False
 
 
-def _born(c: Call, cause: str, remedy: str) -> Advice | None:
-    if not _has_nan(c.result) or (not c.in_place and _has_nan(c.args)):
-        return None
-    pasts = (mark.history for mark in c.lineage.all_of(c.input))
-    return _spoil(c, c.result, Advice(" ".join([cause, *filter(None, pasts)]), remedy))
-
-
-def _spoil(c: Call, result: Tensor, advice: Advice) -> Advice:
-    """Mark the NaN, so that a later call which masks it takes the advice back."""
-    c.lineage.give(result, Spoilt(advice, f"{c.said} gave NaN."))
+def _report_nan(call: Call, result: Tensor, advice: Advice) -> Advice:
+    call.notes.add(result, ReportedNan(advice, f"{call.describe_site()} gave NaN."))
     return advice
 
 
+def _report_new_nan(call: Call, cause: str, remedy: str) -> Advice | None:
+    """Report a NaN in the call's result, unless it came from a NaN in an argument."""
+    # After a write in place, the first argument is the result.
+    if not _has_nan(call.returned) or (not call.in_place and _has_nan(call.args)):
+        return None
+    histories = [note.history for note in call.notes.all_on(call.input) if note.history]
+    return _report_nan(call, call.result, Advice(" ".join([cause, *histories]), remedy))
+
+
 @rule(
-    f"mean var std median {CLASS_LOSSES} {PAIR_LOSSES}",
-    LANGUAGE,
-    X + "x[x > 2].mean()",
-    X + "x[x > 1].mean()",
+    op_names("mean var std median") | groups.CLASS_LOSSES | groups.ELEMENTWISE_LOSSES,
+    lesson=TaughtIn.LANGUAGE,
+    example=TWO_FLOATS + "x[x > 2].mean()",
+    innocent=TWO_FLOATS + "x[x > 1].mean()",
 )
-def mean_of_nothing(c: Call) -> Answer:
+def mean_of_nothing(call: Call) -> RuleResult:
     """A mean or a loss over nothing is NaN."""
     remedy = "Handle that case, or divide a sum by a count that is at least 1."
-    if not c.input.numel():
-        cause = f"{c['input']} is empty, so `{c.name}` divides 0 by 0 and gives NaN."
-        return lambda: _born(c, cause, remedy)
-    if c.op in CLASS_LOSSES.split():
-        ignored = IGNORED if c.ignore_index is None else c.ignore_index
-        if (c.target == ignored).all():
-            cause = f"Every label in {c['target']} is {ignored}, and a mean of no losses is NaN."
-            return lambda: _born(c, cause, f"Find out why all are ignored. {remedy}")
-    return None
+    if not call.input.numel():
+        cause = f"{call.quote('input')} is empty, so `{call.name}` divides 0 by 0 and gives NaN."
+    elif call.op in groups.CLASS_LOSSES and (call.target == ignore_index_of(call)).all():
+        cause = (
+            f"Every label in {call.quote('target')} is {ignore_index_of(call)}, and a mean of no "
+            "losses is NaN."
+        )
+        remedy = f"Find out why all are ignored. {remedy}"
+    else:
+        return None
+    return lambda: _report_new_nan(call, cause, remedy)
 
 
 @rule(
     "softmax log_softmax",
-    LANGUAGE,
-    PAD + "scores.masked_fill(pad, -torch.inf).softmax(-1)",
-    PAD + "scores.masked_fill(pad, -torch.inf).softmax(-1).masked_fill(pad, 0)",
+    lesson=TaughtIn.LANGUAGE,
+    example=FULLY_PADDED_ROW + "scores.masked_fill(pad, -torch.inf).softmax(-1)",
+    innocent=(
+        FULLY_PADDED_ROW + "scores.masked_fill(pad, -torch.inf).softmax(-1).masked_fill(pad, 0)"
+    ),
 )
-def row_is_all_masked(c: Call) -> Answer:
+def row_is_all_masked(call: Call) -> RuleResult:
     """A softmax is NaN over a row that is all masked, or that holds +inf."""
 
-    def afterwards() -> Advice | None:
-        if not isinstance(c.dim, int) or not c.result.numel() or not c.result.ndim:
+    def after_call() -> Advice | None:
+        dim = call.given.dim
+        if not isinstance(dim, int) or not call.result.numel() or not call.result.ndim:
             return None
-        if not _has_nan(c.result.select(c.dim, 0)):
+        # Such a row is NaN everywhere, so its first element is enough to find it.
+        if not _has_nan(call.result.select(dim, 0)):
             return None
-        if (endless := c.input.isposinf()).any():
-            cause = f"{c.entry('input', c.input, endless)}, and inf / inf makes its whole row NaN."
-            remedy = "To hide a score, fill it with -inf. If it overflowed, use a wider dtype."
-            return _born(c, cause, remedy)
-        if not (hidden := c.input.isneginf().all(c.dim)).any():
+        scores = call.input
+        infinite = scores.isposinf()
+        if infinite.any():
+            entry = call.describe_entry("input", scores, infinite)
+            return _report_new_nan(
+                call,
+                f"{entry}, and inf / inf makes its whole row NaN.",
+                "To hide a score, fill it with -inf. If it overflowed, use a wider dtype.",
+            )
+        hidden_rows = scores.isneginf().all(dim)
+        if not hidden_rows.any():
             return None
-        row = f"Row {hidden.nonzero()[0].tolist()}" if hidden.ndim else "The one row"
-        cause = f"{row} of the scores is -inf everywhere, so its softmax is 0 / 0, which is NaN."
-        return _born(
-            c,
-            cause,
+        row = f"Row {hidden_rows.nonzero()[0].tolist()}" if hidden_rows.ndim else "The one row"
+        return _report_new_nan(
+            call,
+            f"{row} of the scores is -inf everywhere, so its softmax is 0 / 0, which is NaN.",
             "Check that the mask is not the wrong way round. If such a row is padding, leave one "
             "place in it open, or set its weights to 0 after the softmax.",
         )
 
-    return afterwards
+    return after_call
 
 
 @rule(
     "div mul",
-    LANGUAGE,
-    X + "keep = x > 2\n(x * keep).sum() / keep.sum()",
-    X + "keep = x > 2\n(x * keep).sum() / keep.sum().clamp(min=1)",
+    lesson=TaughtIn.LANGUAGE,
+    example=TWO_FLOATS + "keep = x > 2\n(x * keep).sum() / keep.sum()",
+    innocent=TWO_FLOATS + "keep = x > 2\n(x * keep).sum() / keep.sum().clamp(min=1)",
 )
-def masking_by_arithmetic_gives_nan(c: Call) -> Answer:
+def masking_by_arithmetic_gives_nan(call: Call) -> RuleResult:
     """A count of 0, or a mask times infinity, gives NaN."""
-    if not (isinstance(c.input, Tensor) and "source" in c.values):
+    if not (isinstance(call.given.input, Tensor) and call.has("source")):
         return None
-    if c.op == "div":
-        if not isinstance(c.source, Tensor) or c.source.all() or _has_nan(c.input):
-            return None
-        cause = f"{c['source']} has a 0 where {c['input']} has one too, and 0 / 0 is NaN."
-        remedy = "If it counts what was selected, handle a count of 0, or use `clamp(min=1)`."
-        return lambda: _born(c, cause, remedy)
-
-    def afterwards() -> Advice | None:
-        if c.lineage.of(c.result, Spoilt) or not _has_nan(c.result):
-            return None
-        for mask, other in (("input", "source"), ("source", "input")):
-            flags = c.values[mask]
-            if isinstance(flags, Tensor) and is_flags(flags.float()):
-                if not (spoilt := c.result.isnan() & (flags == 0)).any():
-                    return None
-                cause = (
-                    f"{c[mask]} is 0 at {spoilt.nonzero()[0].tolist()}, but there {c[other]} is "
-                    "infinite or NaN, and 0 times either is NaN."
-                )
-                advice = Advice(cause, "Choose with `torch.where` or `masked_fill`, not with `*`.")
-                c.lineage.give(c.result, Spoilt(advice, f"{c.said} gave NaN."))
-                return advice
+    if call.op == "mul":
+        return lambda: _zero_times_infinity(call)
+    divisor = call.given.source
+    if not isinstance(divisor, Tensor) or divisor.all() or _has_nan(call.input):
         return None
+    cause = (
+        f"{call.quote('source')} has a 0 where {call.quote('input')} has one too, and 0 / 0 is NaN."
+    )
+    remedy = "If it counts what was selected, handle a count of 0, or use `clamp(min=1)`."
+    return lambda: _report_new_nan(call, cause, remedy)
 
-    return afterwards
+
+def _zero_times_infinity(call: Call) -> Advice | None:
+    """Report a product that is NaN where one of its factors is a mask that holds 0."""
+    if call.notes.get(call.returned, ReportedNan) or not _has_nan(call.returned):
+        return None
+    for mask_key, other_key in (OPERAND_KEYS, OPERAND_KEYS[::-1]):
+        mask = call.values[mask_key]
+        if not (isinstance(mask, Tensor) and is_numeric_mask(mask.float())):
+            continue
+        masked_nans = call.result.isnan() & (mask == 0)
+        if not masked_nans.any():
+            return None
+        advice = Advice(
+            f"{call.quote(mask_key)} is 0 at {masked_nans.nonzero()[0].tolist()}, but there "
+            f"{call.quote(other_key)} is infinite or NaN, and 0 times either is NaN.",
+            "Choose with `torch.where` or `masked_fill`, not with `*`.",
+        )
+        return _report_nan(call, call.result, advice)
+    return None
+
+
+@dataclass
+class NanGradientSuspects:
+    """The advice about each mask behind which the running backward pass has made a NaN."""
+
+    advice: deque[Advice] = field(default_factory=lambda: deque(maxlen=MAX_NAN_SUSPECTS))
 
 
 @rule(
-    "where masked_fill masked_select getitem setitem",
-    GRADIENTS,
-    ROOT + "y = torch.where(x > 0, x.sqrt(), 0)\ny.sum().backward()",
-    ROOT + "y = torch.where(x > 0, x.where(x > 0, 1).sqrt(), 0)\ny.sum().backward()",
+    groups.SUBSCRIPTS | op_names("where masked_fill masked_select"),
+    lesson=TaughtIn.GRADIENTS,
+    example=LEAF_WITH_A_ZERO + "y = torch.where(x > 0, x.sqrt(), 0)\ny.sum().backward()",
+    innocent=(
+        LEAF_WITH_A_ZERO + "y = torch.where(x > 0, x.where(x > 0, 1).sqrt(), 0)\ny.sum().backward()"
+    ),
 )
-def dropped_values_spoil_the_gradient(c: Call) -> Answer:
+def dropped_values_spoil_the_gradient(call: Call) -> RuleResult:
     """Values that a mask drops still put NaN in a gradient."""
-    keys = ("input", "source") if c.op == "where" else ("input",)
-    branches = [key for key in keys if getattr(c.values.get(key), "grad_fn", None)]
-    if not branches or (c.op.endswith("item") and not any(part.is_mask for part in parts(c))):
+    if call.op in groups.SUBSCRIPTS and not (call.input.grad_fn and mask_parts(call)):
         return None
-    watched = []
-    for key in branches:
-        is_finite = bool(c.values[key].sum().isfinite())
-        for node in islice(nodes_behind([c.values[key]]), NODES_WATCHED):
-            if not is_finite or node.name().startswith(STEEP):
-                watched.append((key, node))
-    if not watched:
+    masked_keys: tuple[Parameter, ...] = OPERAND_KEYS if call.op == "where" else ("input",)
+    risky_nodes = {key: _risky_nodes(call.values.get(key)) for key in masked_keys}
+    names = dict.fromkeys(call.quote(key) for key in masked_keys if risky_nodes[key])
+    if not names:
         return None
-    names = " or ".join(dict.fromkeys(c[key] for key, _ in watched))
     advice = Advice(
-        f"This line drops part of {names}, but that part was still worked out. In the backward "
-        "pass its gradient of 0 met an infinite or NaN derivative, and the product is NaN.",
+        f"This line drops part of {' or '.join(names)}, but that part was still worked out. In "
+        "the backward pass its gradient of 0 met an infinite or NaN derivative, and the product "
+        "is NaN.",
         "Mask before the risky step too: give it a safe value, such as 1, where you drop it.",
-        stands=False,
+        confirmed=False,
     )
-    suspects = c.memory.setdefault("suspects", deque(maxlen=64))
+    suspects = call.state(NanGradientSuspects)
 
-    def hook(onward: tuple[Any, ...], arrived: tuple[Any, ...]) -> None:
-        if _has_nan(onward) and not _has_nan(arrived):
-            if not all(each.all() for each in tensors_in(arrived)):
-                suspects.append(advice)
+    def check_gradients(outgoing: object, incoming: object) -> None:
+        made_nan = _has_nan(outgoing) and not _has_nan(incoming)
+        if made_nan and any((gradient == 0).any() for gradient in tensors_in(incoming)):
+            suspects.advice.append(advice)
 
-    for _, node in watched:
-        node.register_hook(hook)
+    for nodes in risky_nodes.values():
+        for node in nodes:
+            node.register_hook(check_gradients)
     return advice
 
 
-@observer("backward grad", sees_libraries=True)
-def note_nan_gradients(c: Call) -> Answer:
-    """Bears out `dropped_values_spoil_the_gradient`, unless a later step stopped the NaN."""
-
-    def afterwards() -> None:
-        if suspects := c.memory.get("suspects"):
-            nodes = nodes_behind(list(tensors_in(c.input)))
-            left = [node.variable.grad for node in nodes if hasattr(node, "variable")]
-            if _has_nan(c.result if c.op == "grad" else left):
-                suspects[0].settle(True)
-            suspects.clear()
-
-    return afterwards
+def _risky_nodes(value: object) -> list[Node]:
+    """The nodes just behind a tensor whose derivative may be infinite or NaN."""
+    if not isinstance(value, Tensor) or value.grad_fn is None:
+        return []
+    nodes = list(islice(nodes_behind([value]), MAX_SEARCHED_NODES))
+    if not value.sum().isfinite():
+        return nodes
+    return [node for node in nodes if node.name().startswith(STEEP_NODES)]
 
 
-ATTENDS = "attend, x = torch.nn.MultiheadAttention(2, 1), torch.ones(3, 2, 2)\n"
+@observer(groups.BACKWARD_PASSES, sees_libraries=True)
+def note_nan_gradients(call: Call) -> RuleResult:
+    """Confirm `dropped_values_spoil_the_gradient` if the NaN reached a final gradient."""
+
+    def after_call() -> None:
+        suspects = call.state(NanGradientSuspects).advice
+        if not suspects:
+            return
+        if _has_nan(call.returned if call.op == "grad" else _leaf_gradients(call)):
+            suspects[0].confirm()
+        suspects.clear()
+
+    return after_call
+
+
+def _leaf_gradients(call: Call) -> list[Tensor | None]:
+    """The `grad` of each leaf that a call of `backward` reached."""
+    nodes = nodes_behind(tensors_in(call.given.input))
+    return [node.variable.grad for node in nodes if hasattr(node, "variable")]
 
 
 @rule(
     "multi_head_attention_forward",
-    LANGUAGE,
-    ATTENDS + "attend(x, x, x, key_padding_mask=torch.arange(3) >= torch.tensor([[3], [0]]))",
-    ATTENDS + "attend(x, x, x, key_padding_mask=torch.arange(3) >= torch.tensor([[3], [1]]))",
+    lesson=TaughtIn.LANGUAGE,
+    example=(
+        ATTENTION_LAYER
+        + "attend(x, x, x, key_padding_mask=torch.arange(3) >= torch.tensor([[3], [0]]))"
+    ),
+    innocent=(
+        ATTENTION_LAYER
+        + "attend(x, x, x, key_padding_mask=torch.arange(3) >= torch.tensor([[3], [1]]))"
+    ),
 )
-def every_key_is_hidden(c: Call) -> Answer:
+def every_key_is_hidden(call: Call) -> RuleResult:
     """Attention is NaN where its mask hides every key."""
 
-    def afterwards() -> Advice | None:
-        for key in ("key_padding_mask", "attn_mask") if _has_nan(c.result[0]) else ():
-            if (mask := c.values.get(key)) is None:
+    def after_call() -> Advice | None:
+        # The call returns the output, and then the attention weights.
+        output = next(tensors_in(call.returned))
+        if not _has_nan(output):
+            return None
+        for key in ("key_padding_mask", "attn_mask"):
+            mask = call.values.get(key)
+            if not isinstance(mask, Tensor):
                 continue
-            if (rows := (mask.isneginf() if mask.is_floating_point() else mask).all(-1)).any():
+            hidden = mask.isneginf() if mask.is_floating_point() else mask
+            hidden_rows = hidden.all(-1)
+            if hidden_rows.any():
                 advice = Advice(
-                    f"Row {rows.nonzero()[0].tolist()} of `{key}` hides every key, so its "
+                    f"Row {hidden_rows.nonzero()[0].tolist()} of `{key}` hides every key, so its "
                     "attention is 0 / 0, which is NaN.",
                     "Here True means hidden. If such a row is padding, leave one place in it open.",
                 )
-                return _spoil(c, c.result[0], advice)
+                return _report_nan(call, output, advice)
         return None
 
-    return afterwards
+    return after_call

@@ -3,143 +3,201 @@
 import math
 from typing import Any
 
+from checks.pitfalls.arguments import ArgumentKey
 from checks.pitfalls.call import Call
-from checks.pitfalls.fixes import instead
-from checks.pitfalls.indices import sizes
-from checks.pitfalls.rule import VIEWS, Advice, Answer, rule
+from checks.pitfalls.fixes import Fix, commas, replace_call
+from checks.pitfalls.rule import Advice, RuleResult, TaughtIn, rule
 
-X = "x = torch.arange(6).reshape(2, 3)\n"
-
-
-def _keys(c: Call) -> list[str]:
-    return [key for key in c.values if key != "input"]
+TWO_BY_THREE = "x = torch.arange(6).reshape(2, 3)\n"
 
 
-def _asked(c: Call) -> tuple[Any, ...]:
-    if c.op.endswith("_as"):
-        return tuple(c.source.shape)
-    given = [c.values[key] for key in _keys(c)]
-    return tuple(given[0] if isinstance(given[0], tuple | list) else given)
+def _size_keys(call: Call) -> list[ArgumentKey]:
+    """The arguments after the input. They are single sizes, or one sequence of sizes."""
+    return [key for key in call.values if key != "input"]
 
 
-def _spelt(c: Call) -> str:
-    return "source.shape" if c.op.endswith("_as") else sizes(_keys(c))
+def _copies_a_shape(call: Call) -> bool:
+    """Whether the call is like `view_as`, which takes the shape of another tensor."""
+    return call.op.endswith("_as")
 
 
-@rule("view reshape expand", VIEWS, X + "x.view(x.shape[:1], -1)")
-def shape_is_not_unpacked(c: Call) -> Answer:
+def _requested_sizes(call: Call) -> tuple[Any, ...]:
+    """The sizes as the user gave them, which need not be ints."""
+    if _copies_a_shape(call):
+        return call.shape("source")
+    arguments = [call.values[key] for key in _size_keys(call)]
+    return tuple(arguments[0] if isinstance(arguments[0], tuple | list) else arguments)
+
+
+def _sizes_code(call: Call) -> str:
+    return "source.shape" if _copies_a_shape(call) else commas(_size_keys(call))
+
+
+@rule(
+    "view reshape expand", lesson=TaughtIn.VIEWS, example=TWO_BY_THREE + "x.view(x.shape[:1], -1)"
+)
+def shape_is_not_unpacked(call: Call) -> RuleResult:
     """A shape stands among single sizes, without its `*`."""
-    nested = [key for key in _keys(c) if isinstance(c.values[key], tuple | list)]
-    if len(_keys(c)) == 1 and nested:
-        inner = [size for size in _asked(c) if isinstance(size, tuple | list)]
-        if not inner:
-            return None
-        cause = f"The shape holds {tuple(inner[0])} where one size should be."
-        return Advice(cause, "Unpack it with `*`.")
-    if not nested:
+    keys = _size_keys(call)
+    sequences: dict[ArgumentKey, tuple[object, ...]] = {}
+    for key in keys:
+        value = call.values[key]
+        if isinstance(value, tuple | list):
+            sequences[key] = tuple(value)
+    if not sequences:
         return None
+    first_key, first = next(iter(sequences.items()))
+    remedy = "Unpack it with `*`."
+    if len(keys) == 1:
+        for size in first:
+            if isinstance(size, tuple | list):
+                return Advice(f"The shape holds {tuple(size)} where one size should be.", remedy)
+        return None
+    subject = call.quote(first_key) if call.code_of(first_key) else "one argument"
     cause = (
-        f"{c[nested[0]] if c.text(nested[0]) else 'one argument'} is the whole sequence "
-        f"{tuple(c.values[nested[0]])}. `{c.name}` takes one sequence or single sizes, not both."
+        f"{subject} is the whole sequence {first}. `{call.name}` takes one sequence or single "
+        "sizes, not both."
     )
-    unpacked = sizes("*" * (key in nested) + key for key in _keys(c))
-    return Advice(cause, "Unpack it with `*`.", instead(f"input.{c.name}({unpacked})"))
+    unpacked = commas(f"*{key}" if key in sequences else key for key in keys)
+    return Advice(cause, remedy, replace_call(f"input.{call.name}({unpacked})"))
 
 
-@rule("view reshape expand", VIEWS, X + "x.view(6 / 2, 2)")
-def size_is_not_an_int(c: Call) -> Answer:
+@rule("view reshape expand", lesson=TaughtIn.VIEWS, example=TWO_BY_THREE + "x.view(6 / 2, 2)")
+def size_is_not_an_int(call: Call) -> RuleResult:
     """A size is a float."""
-    if not any(isinstance(size, float) for size in _asked(c)):
+    sizes = _requested_sizes(call)
+    if not any(isinstance(size, float) for size in sizes):
         return None
-    cause = f"The sizes come to {_asked(c)}, and they must be ints. `/` always gives a float."
-    whole = (f"int({key})" if isinstance(c.values[key], float) else key for key in _keys(c))
-    exact = all(size == int(size) for size in _asked(c))
-    fix = instead(f"input.{c.name}({sizes(whole)})") if exact else None
-    return Advice(cause, "Divide with `//`.", fix)
+    cause = f"The sizes come to {sizes}, and they must be ints. `/` always gives a float."
+    remedy = "Divide with `//`."
+    if any(size != int(size) for size in sizes):
+        return Advice(cause, remedy)
+    arguments = commas(
+        f"int({key})" if isinstance(call.values[key], float) else key for key in _size_keys(call)
+    )
+    return Advice(cause, remedy, replace_call(f"input.{call.name}({arguments})"))
 
 
-@rule("view reshape view_as reshape_as", VIEWS, X + "x.view(4, 2)")
-def element_count_differs(c: Call) -> Answer:
+@rule(
+    "view reshape view_as reshape_as", lesson=TaughtIn.VIEWS, example=TWO_BY_THREE + "x.view(4, 2)"
+)
+def element_count_differs(call: Call) -> RuleResult:
     """The new shape has another number of elements."""
-    asked, count = _asked(c), c.input.numel()
-    if not asked or not all(isinstance(size, int) for size in asked):
+    sizes = _requested_sizes(call)
+    count = call.input.numel()
+    if not sizes or not all(isinstance(size, int) for size in sizes):
         return None
-    known = math.prod(size for size in asked if size != -1)
-    if asked.count(-1) > 1 or min(asked) < -1:
+    if sizes.count(-1) > 1 or min(sizes) < -1:
         return Advice(
-            f"The shape {asked} leaves more than torch can work out: one size may be -1, and no "
+            f"The shape {sizes} leaves more than torch can work out: one size may be -1, and no "
             "other negative.",
             "Give the other sizes.",
         )
-    if known == count if -1 not in asked else known and count % known == 0:
+    product = math.prod(size for size in sizes if size != -1)
+    if -1 in sizes:
+        fits = product != 0 and count % product == 0
+        capacity = f"needs a multiple of {product}"
+    else:
+        fits = product == count
+        capacity = f"holds {product}"
+    if fits:
         return None
-    holds = f"needs a multiple of {known}" if -1 in asked else f"holds {known}"
     cause = (
-        f"{c.shaped('input')}, which is {count} elements, and the shape {asked} {holds}. "
-        f"`{c.name}` neither adds nor drops any."
+        f"{call.describe_shape('input')}, which is {count} elements, and the shape {sizes} "
+        f"{capacity}. `{call.name}` neither adds nor drops any."
     )
-    # A -1 anywhere else would run too, and move values from one item of a batch to another.
-    fix, rows = None, c.input.shape[:1]
-    if rows and not c.op.endswith("_as") and math.prod(asked[1:]) * rows[0] == count:
-        fix = instead(f"input.reshape({sizes(['len(input)', *asked[1:]])})", "keep the first size")
-    return Advice(cause, "Work the sizes out from the tensor's own shape.", fix)
+    remedy = "Work the sizes out from the tensor's own shape."
+    return Advice(cause, remedy, _batch_size_fix(call, sizes))
 
 
-@rule("view view_as", VIEWS, X + "x.T.view(6)")
-def view_needs_other_strides(c: Call) -> Answer:
+def _batch_size_fix(call: Call, sizes: tuple[int, ...]) -> Fix | None:
+    """The fix for a shape in which only the first size is wrong.
+
+    A -1 in another place could run too, but it would move values from one item to another.
+    """
+    if not call.input.ndim or _copies_a_shape(call):
+        return None
+    if len(call.input) * math.prod(sizes[1:]) != call.input.numel():
+        return None
+    code = f"input.reshape({commas(['len(input)', *sizes[1:]])})"
+    return replace_call(code, "keep the first size")
+
+
+@rule("view view_as", lesson=TaughtIn.VIEWS, example=TWO_BY_THREE + "x.T.view(6)")
+def view_needs_other_strides(call: Call) -> RuleResult:
     """`view` is used on a tensor that is not contiguous."""
-    if c.input.is_contiguous() or not isinstance(_asked(c)[0], int):
+    if call.input.is_contiguous():
+        return None
+    sizes = _requested_sizes(call)
+    if not isinstance(sizes[0], int):  # `view` also takes a dtype.
         return None
     cause = (
-        f"{c.shaped('input')} with strides {c.input.stride()}, as after a transpose or a slice. "
-        f"No strides can read that as {_asked(c)}, and `view` never copies."
+        f"{call.describe_shape('input')} with strides {call.input.stride()}, as after a transpose "
+        f"or a slice. No strides can read that as {sizes}, and `view` never copies."
     )
-    return Advice(
-        cause,
-        "Use `reshape`, which copies when it must.",
-        instead(f"input.reshape({_spelt(c)})"),
-    )
+    fix = replace_call(f"input.reshape({_sizes_code(call)})")
+    return Advice(cause, "Use `reshape`, which copies when it must.", fix)
 
 
-@rule("expand expand_as", VIEWS, "ids = torch.tensor([2, 0, 1])\nids.expand(3, 4)")
-def expand_cannot_stretch(c: Call) -> Answer:
+@rule(
+    "expand expand_as",
+    lesson=TaughtIn.VIEWS,
+    example="ids = torch.tensor([2, 0, 1])\nids.expand(3, 4)",
+)
+def expand_cannot_stretch(call: Call) -> RuleResult:
     """`expand` is asked to change a size that is not 1."""
-    asked, have = _asked(c), tuple(c.input.shape)
-    new = len(asked) - len(have)
-    if new < 0:
+    sizes = _requested_sizes(call)
+    shape = call.shape("input")
+    subject = call.describe_shape("input")
+    added_dims = len(sizes) - len(shape)
+    if added_dims < 0:
         return Advice(
-            f"{c.shaped('input')}, and the sizes are {asked}. `expand` never removes a dimension.",
+            f"{subject}, and the sizes are {sizes}. `expand` never removes a dimension.",
             "Give a size for every dimension, or `squeeze` one that should not be there.",
         )
-    if any(size < 0 for size in asked[:new]):
-        cause = f"{c.shaped('input')}, and the sizes are {asked}. A new one in front cannot be -1."
-    elif any(
-        want not in (-1, size) and (size != 1 or want < 0) for size, want in zip(have, asked[new:])
-    ):
+    if any(size < 0 for size in sizes[:added_dims]):
+        cause = f"{subject}, and the sizes are {sizes}. A new one in front cannot be -1."
+    elif not all(_can_expand(old, new) for old, new in zip(shape, sizes[added_dims:])):
         cause = (
-            f"{c.shaped('input')}, and it lines up with {asked} from the right. `expand` repeats "
-            "only dimensions of size 1."
+            f"{subject}, and it lines up with {sizes} from the right. `expand` repeats only "
+            "dimensions of size 1."
         )
     else:
         return None
-    left, spread = list(have), []
-    for want in asked:
-        spread.append(":" if left and want in (-1, left[0]) and left.pop(0) is not None else "None")
-    placed = (
-        instead(f"input[{sizes(spread)}].expand({_spelt(c)})") if new > 0 and not left else None
-    )
-    tiles = [max(want, size) // max(size, 1) for size, want in zip(have, asked)]
-    whole = not new and all(
-        want == -1 or want == size * n for size, want, n in zip(have, asked, tiles)
-    )
-    grown = [dim for dim, times in enumerate(tiles) if times > 1] if whole else []
-    copies = [
-        fix
-        for dim in grown[:1] * (len(grown) == 1)
-        for fix in (
-            instead(f"input.repeat({sizes(tiles)})", "copies in the order a b a b"),
-            instead(f"input.repeat_interleave({tiles[dim]}, {dim})", "or a a b b"),
-        )
-    ]
     remedy = "If a dimension is missing, add it with `None`. Otherwise one of the sizes is wrong."
-    return Advice(cause, remedy, placed, *copies)
+    if added_dims:
+        return Advice(cause, remedy, _new_dims_fix(call, shape, sizes))
+    return Advice(cause, remedy, *_repeating_fixes(shape, sizes))
+
+
+def _can_expand(old_size: int, new_size: int) -> bool:
+    return new_size in (-1, old_size) or (old_size == 1 and new_size >= 0)
+
+
+def _new_dims_fix(call: Call, shape: tuple[int, ...], sizes: tuple[int, ...]) -> Fix | None:
+    """The fix that adds dimensions first, if the input's sizes occur in order among `sizes`."""
+    unplaced = list(shape)
+    index = []
+    for size in sizes:
+        if unplaced and size in (-1, unplaced[0]):
+            unplaced.pop(0)
+            index.append(":")
+        else:
+            index.append("None")
+    if unplaced:
+        return None
+    return replace_call(f"input[{commas(index)}].expand({_sizes_code(call)})")
+
+
+def _repeating_fixes(shape: tuple[int, ...], sizes: tuple[int, ...]) -> list[Fix]:
+    """The fixes that copy, if exactly one dimension grows, and it grows by a whole factor."""
+    factors = [max(new, old) // max(old, 1) for old, new in zip(shape, sizes)]
+    are_exact = all(new in (-1, old * factor) for old, new, factor in zip(shape, sizes, factors))
+    growing_dims = [dim for dim, factor in enumerate(factors) if factor > 1]
+    if not are_exact or len(growing_dims) != 1:
+        return []
+    [dim] = growing_dims
+    return [
+        replace_call(f"input.repeat({commas(factors)})", "copies in the order a b a b"),
+        replace_call(f"input.repeat_interleave({factors[dim]}, {dim})", "or a a b b"),
+    ]

@@ -1,89 +1,126 @@
-"""Errors in what `index_add` and the scatters are given to write, and in how to combine it."""
+"""Errors in the source of `index_add` or of a scatter, and in the name of its reduction."""
 
 import torch
 from torch import Tensor
 
-from checks.pitfalls.call import BY_SLICE, SCATTERS, Call
-from checks.pitfalls.conversions import one_dtype
-from checks.pitfalls.fixes import change, instead
-from checks.pitfalls.indices import rearranged, sizes
-from checks.pitfalls.rule import INDEX_ADD, SLICES, Advice, Answer, rule
+from checks.pitfalls.call import Call
+from checks.pitfalls.common_fixes import where_fix
+from checks.pitfalls.conversions import common_dtype_advice
+from checks.pitfalls.fixes import change_arguments, commas, method_like, replace_call
+from checks.pitfalls.rule import Advice, RuleResult, TaughtIn, rule
+from checks.pitfalls.shape_fixes import placing_index, rearranging_fixes
+from checks.runtime import operation_groups as groups
+from checks.runtime.operations import op_names
 
-X = "x = torch.zeros(3, 4)\nids = torch.tensor([2, 0, 2])\n"
+TARGET_AND_IDS = "x = torch.zeros(3, 4)\nids = torch.tensor([2, 0, 2])\n"
+#: These write the values of a source tensor, at an index along one dimension.
+SOURCE_WRITING_OPS = groups.SLICE_WRITES | groups.SCATTERS
+#: The names that `scatter_reduce` has for reductions that users call something else.
+TORCH_REDUCTION: dict[object, str] = {"add": "sum", "avg": "mean", "multiply": "prod"}
 
 
-@rule(f"{BY_SLICE} {SCATTERS}", INDEX_ADD, X + "x.index_add(0, ids, 1.0)")
-def source_is_not_a_tensor(c: Call) -> Answer:
+def _required_source_shape(call: Call) -> tuple[int, ...]:
+    """A scatter needs a value for each entry of the index. The others need a whole slice."""
+    if call.op in groups.SCATTERS:
+        return call.shape("index")
+    shape = list(call.shape("input"))
+    if shape:
+        shape[call.dim] = call.index.numel()
+    return tuple(shape)
+
+
+@rule(
+    SOURCE_WRITING_OPS,
+    lesson=TaughtIn.INDEX_ADD,
+    example=TARGET_AND_IDS + "x.index_add(0, ids, 1.0)",
+)
+def source_is_not_a_tensor(call: Call) -> RuleResult:
     """The source is a number or a list."""
-    if isinstance(c.source, Tensor) or (c.op == "scatter" and isinstance(c.source, int | float)):
+    is_number = isinstance(call.given.source, int | float)
+    if isinstance(call.given.source, Tensor) or (call.op == "scatter" and is_number):
         return None
-    if "source" not in c.values:
-        return Advice(
-            f"`{c.name}` is missing its source: the values to write.", "Pass it after the index."
-        )
-    shape = list(c.index.shape if c.op in SCATTERS.split() else c.input.shape)
-    if shape and c.op not in SCATTERS.split():
-        shape[c.dim] = c.index.numel()
-    code = (
-        f"input.new_full({tuple(shape)}, source)"
-        if isinstance(c.source, int | float)
-        else "input.new_tensor(source)"
+    if not call.has("source"):
+        cause = f"`{call.name}` is missing its source: the values to write."
+        return Advice(cause, "Pass it after the index.")
+    shape = _required_source_shape(call)
+    cause = (
+        f"{call.describe_type('source')}, and `{call.name}` needs a tensor, here of shape {shape}."
     )
-    cause = f"{c.typed('source')}, and `{c.name}` needs a tensor, here of shape {tuple(shape)}."
-    return Advice(cause, "Make it a tensor.", change(source=code))
+    code = f"input.new_full({shape}, source)" if is_number else "input.new_tensor(source)"
+    return Advice(cause, "Make it a tensor.", change_arguments(source=code))
 
 
-@rule(f"index_fill {BY_SLICE} {SCATTERS}", INDEX_ADD, X + "x[0].scatter_(0, ids, src=1.0)")
-def source_has_another_keyword(c: Call) -> Answer:
+@rule(
+    SOURCE_WRITING_OPS | op_names("index_fill"),
+    lesson=TaughtIn.INDEX_ADD,
+    example=TARGET_AND_IDS + "x[0].scatter_(0, ids, src=1.0)",
+)
+def source_has_another_keyword(call: Call) -> RuleResult:
     """The source is passed under the wrong keyword."""
-    is_number = c.op == "scatter" and not isinstance(c.source, Tensor)
-    is_value = is_number or c.op == "index_fill"
-    right = "value" if is_value else "src" if c.op in SCATTERS.split() else "source"
-    wrong = next((key for key in ("src", "source", "value", "values") if key in c.kwargs), right)
-    if wrong == right or not isinstance(c.error, TypeError):
+    scatters_a_number = call.op == "scatter" and not isinstance(call.given.source, Tensor)
+    if scatters_a_number or call.op == "index_fill":
+        right = "value"
+    elif call.op in groups.SCATTERS:
+        right = "src"
+    else:
+        right = "source"
+    used = [keyword for keyword in ("src", "source", "value", "values") if keyword in call.kwargs]
+    if not used or used[0] == right or not isinstance(call.error, TypeError):
         return None
-    cause = f"`{c.name}` takes {'a number' if is_number else 'this'} as `{right}=`, not `{wrong}=`."
-    rest = [f"{key}={key}" for key in c.kwargs if key in ("alpha", "reduce", "include_self")]
-    fix = instead(f"input.{c.name}({sizes(['dim', 'index', f'{right}=source', *rest])})")
+    subject = "a number" if scatters_a_number else "this"
+    cause = f"`{call.name}` takes {subject} as `{right}=`, not `{used[0]}=`."
+    options = [f"{key}={key}" for key in call.kwargs if key in ("alpha", "reduce", "include_self")]
+    arguments = commas(["dim", "index", f"{right}=source", *options])
+    fix = replace_call(f"input.{call.name}({arguments})")
     return Advice(cause, f"Write `{right}=`, or pass it by position.", fix)
 
 
 @rule(
-    f"masked_scatter {BY_SLICE} {SCATTERS}",
-    INDEX_ADD,
-    X + "x.index_add(0, ids, torch.ones(3, 4).double())",
+    SOURCE_WRITING_OPS | op_names("masked_scatter"),
+    lesson=TaughtIn.INDEX_ADD,
+    example=TARGET_AND_IDS + "x.index_add(0, ids, torch.ones(3, 4).double())",
 )
-def source_has_another_dtype(c: Call) -> Answer:
+def source_has_another_dtype(call: Call) -> RuleResult:
     """The source and the target differ in dtype."""
-    if not isinstance(c.source, Tensor) or c.source.dtype == c.input.dtype:
-        return None
-    cause = f"{c.typed('input')} and {c.typed('source')}. `{c.name}` converts neither."
-    return one_dtype(c, cause, "Give them one dtype.")
-
-
-@rule(BY_SLICE, INDEX_ADD, X + "x.index_add_(0, ids, torch.ones(3))")
-def source_has_another_shape(c: Call) -> Answer:
-    """The source of `index_add` is not one whole slice for each index entry."""
-    if not c.input.ndim:
-        return None
-    wanted, dim = list(c.input.shape), c.dim % c.input.ndim
-    wanted[dim] = c.index.numel()
-    if list(c.source.shape) == wanted:
+    if call.source.dtype == call.input.dtype:
         return None
     cause = (
-        f"{c.shaped('source')}, and it must be {tuple(wanted)}: one whole slice of {c['input']} "
-        f"along dimension {dim} for each entry of {c['index']}, which has {c.index.numel()}. "
-        f"`{c.name}` does not broadcast."
+        f"{call.describe_type('input')} and {call.describe_type('source')}. `{call.name}` converts "
+        "neither."
     )
-    if c.source.shape == (c.index.numel(),):
-        spread = sizes(":" if axis == dim else None for axis in range(len(wanted)))
-        grown = sizes(-1 if axis == dim else size for axis, size in enumerate(wanted))
-        fix = change("one value for each whole slice", source=f"source[{spread}].expand({grown})")
-    elif sorted(c.source.shape) == sorted(wanted):
-        fixes = rearranged("source", tuple(c.source.shape), tuple(wanted))
+    return common_dtype_advice(call, cause, "Give them one dtype.")
+
+
+@rule(
+    groups.SLICE_WRITES,
+    lesson=TaughtIn.INDEX_ADD,
+    example=TARGET_AND_IDS + "x.index_add_(0, ids, torch.ones(3))",
+)
+def source_has_another_shape(call: Call) -> RuleResult:
+    """The source of `index_add` is not one whole slice for each index entry."""
+    rank = call.input.ndim
+    if rank == 0:
+        return None
+    shape = call.shape("source")
+    wanted = _required_source_shape(call)
+    if shape == wanted:
+        return None
+    dim = call.dim % rank
+    count = call.index.numel()
+    cause = (
+        f"{call.describe_shape('source')}, and it must be {wanted}: one whole slice of "
+        f"{call.quote('input')} along dimension {dim} for each entry of {call.quote('index')}, "
+        f"which has {count}. `{call.name}` does not broadcast."
+    )
+    if shape == (count,):
+        sizes = commas(-1 if each == dim else size for each, size in enumerate(wanted))
+        code = f"source[{placing_index([dim], rank)}].expand({sizes})"
+        fix = change_arguments("one value for each whole slice", source=code)
+    elif sorted(shape) == sorted(wanted):
+        fixes = rearranging_fixes("source", shape, wanted)
         return Advice(cause, "The sizes are all there. Put them in that order.", *fixes)
     else:
-        fix = change("to repeat the values", source=f"source.expand({sizes(wanted)})")
+        fix = change_arguments("to repeat the values", source=f"source.expand({commas(wanted)})")
     return Advice(
         cause,
         "If you filtered or reshaped one of the index and the source, do the same to the other.",
@@ -91,70 +128,89 @@ def source_has_another_shape(c: Call) -> Answer:
     )
 
 
-@rule(SCATTERS, INDEX_ADD, X + "x.scatter_add(1, ids.expand(3, 3), torch.ones(3, 1))")
-def source_is_too_small(c: Call) -> Answer:
+@rule(
+    groups.SCATTERS,
+    lesson=TaughtIn.INDEX_ADD,
+    example=TARGET_AND_IDS + "x.scatter_add(1, ids.expand(3, 3), torch.ones(3, 1))",
+)
+def source_is_too_small(call: Call) -> RuleResult:
     """The source of a scatter is smaller than the index."""
-    if not isinstance(c.source, Tensor):
-        return None
-    same_rank = max(c.source.ndim, 1) == max(c.index.ndim, 1)
-    if same_rank and all(have >= need for have, need in zip(c.source.shape, c.index.shape)):
+    source, index = call.source, call.index
+    has_same_rank = max(source.ndim, 1) == max(index.ndim, 1)
+    if has_same_rank and all(size >= needed for size, needed in zip(source.shape, index.shape)):
         return None
     cause = (
-        f"{c.shaped('source')} and {c.shaped('index')}. `{c.name}` needs a value for every entry "
-        "of the index, and does not broadcast."
+        f"{call.describe_shape('source')} and {call.describe_shape('index')}. `{call.name}` needs "
+        "a value for every entry of the index, and does not broadcast."
     )
-    fix = change("to repeat the values", source="source.expand_as(index)")
+    fix = change_arguments("to repeat the values", source="source.expand_as(index)")
     return Advice(cause, "Give them one shape.", fix)
 
 
 @rule(
     "scatter_reduce index_reduce",
-    INDEX_ADD,
-    X + "x[0].scatter_reduce(0, ids, torch.ones(3), 'add')",
+    lesson=TaughtIn.INDEX_ADD,
+    example=TARGET_AND_IDS + "x[0].scatter_reduce(0, ids, torch.ones(3), 'add')",
 )
-def reduction_is_unknown(c: Call) -> Answer:
+def reduction_is_unknown(call: Call) -> RuleResult:
     """`scatter_reduce` does not know the reduction."""
-    known = ["prod", "mean", "amax", "amin", *["sum"] * (c.op == "scatter_reduce")]
-    if c.reduce in (*known, "max", "min"):
+    reduction = call.given.reduce
+    known = ["prod", "mean", "amax", "amin"]
+    if call.op == "scatter_reduce":
+        known.append("sum")
+    if reduction in (*known, "max", "min"):  # Torch also accepts these two.
         return None
-    meant = {"add": "sum", "avg": "mean", "multiply": "prod"}.get(c.reduce)
-    cause = f"The reduction is {c.reduce!r}, and `{c.name}` needs one of {sizes(map(repr, known))}."
-    return Advice(cause, "Name one of those.", change(reduce=repr(meant)) if meant else None)
+    choices = commas(map(repr, known))
+    cause = f"The reduction is {reduction!r}, and `{call.name}` needs one of {choices}."
+    meant = TORCH_REDUCTION.get(reduction)
+    fix = change_arguments(reduce=repr(meant)) if meant else None
+    return Advice(cause, "Name one of those.", fix)
 
 
-@rule("scatter", INDEX_ADD, X + "x[0].scatter_(0, ids, torch.ones(3), reduce='sum')")
-def scatter_cannot_reduce_so(c: Call) -> Answer:
+@rule(
+    "scatter",
+    lesson=TaughtIn.INDEX_ADD,
+    example=TARGET_AND_IDS + "x[0].scatter_(0, ids, torch.ones(3), reduce='sum')",
+)
+def scatter_cannot_reduce_so(call: Call) -> RuleResult:
     """`scatter` is given a reduction of `scatter_reduce`."""
-    if c.reduce in (None, "add", "multiply"):
+    reduction = call.given.reduce
+    if reduction in (None, "add", "multiply"):
         return None
     cause = (
-        f"The reduction is {c.reduce!r}, and `{c.name}` knows only 'add' and 'multiply'. It is "
+        f"The reduction is {reduction!r}, and `{call.name}` knows only 'add' and 'multiply'. It is "
         "`scatter_reduce` that takes 'sum', 'prod', 'mean', 'amax' and 'amin'."
     )
-    source = "source" if isinstance(c.source, Tensor) else "input.new_full(index.shape, source)"
-    call = f"input.scatter_reduce{'_' * c.in_place}(dim, index, {source}, reduce"
-    if c.reduce == "sum":
-        return Advice(cause, "Use `scatter_add`.", instead(f"{call})"))
+    is_tensor = isinstance(call.given.source, Tensor)
+    source = "source" if is_tensor else "input.new_full(index.shape, source)"
+    method = f"input.{method_like(call, 'scatter_reduce')}"
+    arguments = f"dim, index, {source}, reduce"
+    if reduction == "sum":
+        return Advice(cause, "Use `scatter_add`.", replace_call(f"{method}({arguments})"))
     return Advice(
         cause,
         "Use `scatter_reduce`.",
-        instead(f"{call}, include_self=False)", "of the new values alone"),
-        instead(f"{call}, include_self=True)", "with the old value too"),
+        replace_call(f"{method}({arguments}, include_self=False)", "of the new values alone"),
+        replace_call(f"{method}({arguments}, include_self=True)", "with the old value too"),
     )
 
 
-@rule("masked_scatter", SLICES, X + "x.masked_scatter(x == 0, torch.ones(4))")
-def source_runs_out(c: Call) -> Answer:
+@rule(
+    "masked_scatter",
+    lesson=TaughtIn.SLICES,
+    example=TARGET_AND_IDS + "x.masked_scatter(x == 0, torch.ones(4))",
+)
+def source_runs_out(call: Call) -> RuleResult:
     """`masked_scatter` has fewer values than places."""
-    if not isinstance(c.source, Tensor):
+    available = call.source.numel()
+    mask, _ = torch.broadcast_tensors(call.mask, call.input)
+    selected = int(mask.count_nonzero())
+    if mask.dtype != torch.bool or available >= selected:
         return None
-    places = int(torch.broadcast_tensors(c.mask, c.input)[0].count_nonzero())
-    if c.mask.dtype != torch.bool or c.source.numel() >= places:
-        return None
-    cause = (
-        f"{c['mask']} picks {places} places, and {c['source']} has only {c.source.numel()}. "
-        f"`{c.name}` uses up one value for each place, in order, and does not broadcast."
+    return Advice(
+        f"{call.quote('mask')} picks {selected} places, and {call.quote('source')} has only "
+        f"{available}. `{call.name}` uses up one value for each place, in order, and does not "
+        "broadcast.",
+        "Give one value for each place that the mask picks.",
+        where_fix(call, "to broadcast the values"),
     )
-    chosen = "torch.where(mask, source, input)"
-    fix = instead(f"input.copy_({chosen})" if c.in_place else chosen, "to broadcast the values")
-    return Advice(cause, "Give one value for each place that the mask picks.", fix)

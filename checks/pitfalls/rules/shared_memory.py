@@ -1,124 +1,152 @@
-"""Writes into memory that several elements, or the write's own arguments, share."""
+"""Writes into memory that several elements share, or that the write's own arguments share."""
 
 import ast
 
 import torch
 from torch import Tensor
 
-from checks.pitfalls.call import BY_SLICE, SCATTERS, WRITES, Call
-from checks.pitfalls.fixes import change
-from checks.pitfalls.rule import VIEWS, Advice, Answer, rule
+from checks.pitfalls.arguments import ArgumentKey, is_part_key, part_key
+from checks.pitfalls.call import Call
+from checks.pitfalls.fixes import change_by_key
+from checks.pitfalls.index_parts import whole_index
+from checks.pitfalls.rule import Advice, AnyCall, RuleResult, TaughtIn, rule
+from checks.runtime import operation_groups as groups
+from checks.runtime.operations import op_names
 from checks.runtime.tensors import matching, shares_memory
 
-CLONE = "`clone()` it after the `expand`, or make it with `repeat`, and write to that."
-SEEN = "seen = torch.ones(2, 3, dtype=torch.bool)\n"
-LARGEST = 10_000_000
-GRID = "grid, hit = torch.zeros(2, 1), torch.tensor([[False, True], [False, False]])\n"
+COLUMN_AND_ONE_HIT = (
+    "grid, hit = torch.zeros(2, 1), torch.tensor([[False, True], [False, False]])\n"
+)
+ALL_TRUE_MASK = "seen = torch.ones(2, 3, dtype=torch.bool)\n"
+EXPANSION_REMEDY = "`clone()` it after the `expand`, or make it with `repeat`, and write to that."
+OVERLAP_REMEDY = "Copy it first, with `clone()`."
+#: These words are in each of torch's errors about memory that overlaps.
+OVERLAP_ERROR_TEXT = "single memory location"
+#: A write is repeated on a copy only if its target has at most this many elements.
+MAX_REPLAYED_ELEMENTS = 10_000_000
 
 
-def _stretched(c: Call, target: Tensor) -> str:
-    """Words for a tensor in which several elements are one, or "" if none are."""
-    for size, stride in zip(target.shape, target.stride()):
-        if size > 1 and not stride:
+def _describe_expansion(call: Call) -> str | None:
+    """A sentence about an input in which several elements are one in memory, if it is one."""
+    for size, stride in zip(call.input.shape, call.input.stride()):
+        if size > 1 and stride == 0:
             return (
-                f"{c['input']} is expanded: it has a stride of 0, so {size} of its elements are "
-                "one number in memory."
+                f"{call.quote('input')} is expanded: it has a stride of 0, so {size} of its "
+                "elements are one number in memory."
             )
-    return ""
+    return None
 
 
-def _on_a_copy(c: Call) -> Tensor:
-    """What the write would leave in a tensor that shares nothing."""
-    alone = c.input.detach().clone(memory_format=torch.contiguous_format)
-    getattr(alone, c.name)(*c.args[1:], **c.kwargs)
-    return alone
-
-
-@rule(WRITES, VIEWS, "row = torch.zeros(3).expand(2, 3)\nrow += 1")
-def expanded_tensor_is_written(c: Call) -> Answer:
-    """An expanded tensor is written to."""
-    if not isinstance(c.input, Tensor) or "single memory location" not in str(c.error):
-        return None
-    return Advice(cause, CLONE) if (cause := _stretched(c, c.input)) else None
+def _write_to_a_copy(call: Call) -> Tensor:
+    """What the write would leave in a tensor that shares no memory."""
+    copy = call.input.detach().clone(memory_format=torch.contiguous_format)
+    getattr(copy, call.name)(*call.args[1:], **call.kwargs)
+    return copy
 
 
 @rule(
-    f"setitem index_put index_fill masked_fill masked_scatter fill_diagonal {BY_SLICE} {SCATTERS}",
-    VIEWS,
-    GRID + "grid.expand(2, 2).masked_fill_(hit, 9)",
-    GRID + "grid.expand(2, 2).clone().masked_fill_(hit, 9)",
+    AnyCall.THAT_WRITES,
+    lesson=TaughtIn.VIEWS,
+    example="row = torch.zeros(3).expand(2, 3)\nrow += 1",
 )
-def write_spreads_through_an_expansion(c: Call) -> Answer:
+def expanded_tensor_is_written(call: Call) -> RuleResult:
+    """An expanded tensor is written to."""
+    if OVERLAP_ERROR_TEXT not in str(call.error):
+        return None
+    cause = _describe_expansion(call)
+    return Advice(cause, EXPANSION_REMEDY) if cause else None
+
+
+@rule(
+    groups.SLICE_WRITES
+    | groups.SCATTERS
+    | op_names("setitem index_put index_fill masked_fill masked_scatter fill_diagonal"),
+    lesson=TaughtIn.VIEWS,
+    example=COLUMN_AND_ONE_HIT + "grid.expand(2, 2).masked_fill_(hit, 9)",
+    innocent=COLUMN_AND_ONE_HIT + "grid.expand(2, 2).clone().masked_fill_(hit, 9)",
+)
+def write_spreads_through_an_expansion(call: Call) -> RuleResult:
     """A write to an expanded tensor changes other elements too."""
-    if not (c.in_place and (cause := _stretched(c, c.input)) and c.input.numel() <= LARGEST):
+    cause = _describe_expansion(call) if call.in_place else None
+    if cause is None or call.input.numel() > MAX_REPLAYED_ELEMENTS:
         return None
-    if c.op == "setitem" and isinstance(c.site.statement, ast.AugAssign):
-        # The `+=` has changed the memory already, so go by which elements it named.
-        named = c.input.new_zeros(c.input.shape, dtype=torch.bool)
-        named[c.index] = True
-        shared = [dim for dim, stride in enumerate(c.input.stride()) if not stride]
-        if (others := named.any(shared, keepdim=True) & ~named).any():
-            return Advice(f"{cause} This also changes {others.nonzero()[0].tolist()}.", CLONE)
-    alone = _on_a_copy(c)
+    if call.op == "setitem" and isinstance(call.site.statement, ast.AugAssign):
+        # The `+=` may have changed the memory already, so a copy would have the wrong values too.
+        others = _unselected_aliases(call)
+        if others.any():
+            first = others.nonzero()[0].tolist()
+            return Advice(f"{cause} This also changes {first}.", EXPANSION_REMEDY)
+    expected = _write_to_a_copy(call)
 
-    def afterwards() -> Advice | None:
-        if not (spread := ~matching(c.input.detach(), alone)).any():
+    def after_call() -> Advice | None:
+        actual = call.input.detach()
+        differs = ~matching(actual, expected)
+        if not differs.any():
             return None
-        position = spread.nonzero()[0].tolist()
-        now, meant = (each[tuple(position)].item() for each in (c.input, alone))
-        found = f"{position} now holds {now:g}, where a tensor of its own would have {meant:g}."
-        return Advice(f"{cause} {found}", CLONE)
+        index = differs.nonzero()[0].tolist()
+        return Advice(
+            f"{cause} {index} now holds {actual[tuple(index)].item():g}, where a tensor of its own "
+            f"would have {expected[tuple(index)].item():g}.",
+            EXPANSION_REMEDY,
+        )
 
-    return afterwards
+    return after_call
 
 
-@rule(WRITES, VIEWS, "x = torch.arange(5)\nx[1:] = x[:-1]")
-def source_is_the_target(c: Call) -> Answer:
+def _unselected_aliases(call: Call) -> Tensor:
+    """A mask of the elements that are not selected, but share memory with one that is."""
+    selected = call.input.new_zeros(call.input.shape, dtype=torch.bool)
+    selected[whole_index(call)] = True
+    expanded_dims = [dim for dim, stride in enumerate(call.input.stride()) if stride == 0]
+    return selected.any(expanded_dims, keepdim=True) & ~selected
+
+
+@rule(AnyCall.THAT_WRITES, lesson=TaughtIn.VIEWS, example="x = torch.arange(5)\nx[1:] = x[:-1]")
+def source_is_the_target(call: Call) -> RuleResult:
     """The source, mask or index of a write shares memory with its target."""
-    if "single memory location" not in str(c.error) or not isinstance(c.input, Tensor):
+    if OVERLAP_ERROR_TEXT not in str(call.error):
         return None
-    shared = [
-        key
-        for key, value in c.values.items()
-        if key not in ("input", "index" * ("index0" in c.values))
-        and isinstance(value, Tensor)
-        and shares_memory(c.input, value)
-    ]
+    shared = [key for key in call.values if key != "input" and _shares_with_input(call, key)]
+    if "index" in shared and call.has(part_key(0)):
+        shared.remove("index")  # It is also there as its only part.
     if not shared:
         return None
     cause = (
-        f"{c[shared[0]]} is a view of the memory being written, so elements could be overwritten "
-        "before they are read."
+        f"{call.quote(shared[0])} is a view of the memory being written, so elements could be "
+        "overwritten before they are read."
     )
-    cloned = change(**{key: f"{key}.clone()" for key in shared})
-    return Advice(cause, "Copy it first, with `clone()`.", cloned)
+    return Advice(cause, OVERLAP_REMEDY, change_by_key({key: f"{key}.clone()" for key in shared}))
+
+
+def _shares_with_input(call: Call, key: ArgumentKey) -> bool:
+    value = call.values[key]
+    return isinstance(value, Tensor) and shares_memory(call.input, value)
 
 
 @rule(
     "setitem index_put index_fill masked_fill",
-    VIEWS,
-    SEEN + "seen.masked_fill_(seen[:, :1], False)",
-    SEEN + "seen.masked_fill_(seen[:, :1].clone(), False)",
+    lesson=TaughtIn.VIEWS,
+    example=ALL_TRUE_MASK + "seen.masked_fill_(seen[:, :1], False)",
+    innocent=ALL_TRUE_MASK + "seen.masked_fill_(seen[:, :1].clone(), False)",
 )
-def index_is_the_target(c: Call) -> Answer:
+def index_is_the_target(call: Call) -> RuleResult:
     """A mask or an index changes while it is being used."""
-    keys = [
-        key
-        for key, value in c.values.items()
-        if key.startswith(("mask", "index")) and isinstance(value, Tensor) and value.ndim
-    ]
-    shared = [key for key in keys if c.in_place and shares_memory(c.input, c.values[key])]
-    if not shared or c.input.numel() > LARGEST:
+    if not call.in_place:
         return None
-    key, alone = shared[-1], _on_a_copy(c)
+    selectors = [key for key in call.values if key in ("mask", "index") or is_part_key(key)]
+    shared = [key for key in selectors if _shares_with_input(call, key) and call.tensor(key).ndim]
+    if not shared or call.input.numel() > MAX_REPLAYED_ELEMENTS:
+        return None
+    key = shared[-1]
+    expected = _write_to_a_copy(call)
 
-    def afterwards() -> Advice | None:
-        if matching(c.input.detach(), alone).all():
+    def after_call() -> Advice | None:
+        if matching(call.input.detach(), expected).all():
             return None
         cause = (
-            f"{c[key]} is a view of the memory being written. It changed during the write, so "
-            "other places were written than it first named."
+            f"{call.quote(key)} is a view of the memory being written. It changed during the "
+            "write, so other places were written than it first named."
         )
-        return Advice(cause, "Copy it first, with `clone()`.", change(**{key: f"{key}.clone()"}))
+        return Advice(cause, OVERLAP_REMEDY, change_by_key({key: f"{key}.clone()"}))
 
-    return afterwards
+    return after_call

@@ -1,142 +1,224 @@
 """Silent traps in which a write reads something that has already been overwritten."""
 
 import ast
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import NamedTuple
 from weakref import ref
 
 import torch
-from torch import Tensor
+from torch import Tensor, UntypedStorage
 
+from checks.pitfalls.argument_syntax import items_of
+from checks.pitfalls.arguments import DerivedKey
 from checks.pitfalls.call import Call
-from checks.pitfalls.fixes import Fix, change, instead
-from checks.pitfalls.indices import reads_what_it_writes, sizes, written_view
-from checks.pitfalls.rule import VIEWS, Advice, Answer, observer, rule
+from checks.pitfalls.fixes import Fix, change_arguments, commas, replace_call
+from checks.pitfalls.index_parts import advanced_parts, whole_index
+from checks.pitfalls.rule import Advice, AnyCall, RuleResult, TaughtIn, observer, rule
+from checks.runtime import operation_groups as groups
+from checks.runtime.operations import op_names
+from checks.runtime.storage import storage_offsets
 from checks.runtime.tensors import shares_memory, tensors_in
 from checks.runtime.torch_private import base_of
 
-X = "x = torch.arange(6).reshape(3, 2)\n"
-LONGEST_ROTATION = 64
-Place = tuple[Any, ...]
+THREE_ROWS = "x = torch.arange(6).reshape(3, 2)\n"
+#: `x[i] = source` and `x.copy_(source)`, which store the source unchanged.
+ASSIGNING_OPS = op_names("setitem copy")
+#: A rotation such as `a, b, c = b, c, a` is recognised if it has at most this many writes.
+MAX_ROTATION_LENGTH = 64
+
+
+class ViewLocation(NamedTuple):
+    """Which memory a view reads. Two views with the same location have the same elements."""
+
+    storage: ref[UntypedStorage]
+    offset: int
+    shape: torch.Size
+    strides: tuple[int, ...]
+
+
+def _location_of(view: Tensor) -> ViewLocation:
+    storage = ref(view.untyped_storage())
+    return ViewLocation(storage, int(view.storage_offset()), view.shape, view.stride())
 
 
 @dataclass
-class Move:
-    """A write from one view to another, filed under the place written."""
+class ViewAssignment:
+    """A write of one view into another."""
 
-    source: Place
-    #: The tensor that was written through.
-    through: ref[Tensor]
+    source: ViewLocation
+    #: The tensor that the write was called on: the `x` of `x[0] = ...`.
+    input: ref[Tensor]
     changed_values: bool
-    #: Whether the place has been indexed since, so that its new values may be the ones meant.
-    read_since: bool = False
+    #: Whether the target has been indexed since, so that its new values may be the ones meant.
+    was_read_since: bool = False
 
 
-def _place(tensor: Tensor) -> Place:
-    return ref(tensor.untyped_storage()), tensor.storage_offset(), tensor.shape, tensor.stride()
+#: Assignments from the oldest to the latest, each under the location that it wrote to.
+AssignmentsByTarget = dict[ViewLocation, ViewAssignment]
 
 
-@observer("")
-def note_what_follows_a_move(c: Call) -> Answer:
-    """Keeps the record that `swap_reads_a_view` reads."""
-    if not (moves := c.memory.get("moves")) or c.op in ("setitem", "copy"):
+@dataclass
+class RecentAssignments:
+    """The latest assignments between views. Any other write in place clears them."""
+
+    by_target: AssignmentsByTarget = field(default_factory=dict)
+
+
+def _written_view(call: Call) -> Tensor | None:
+    """The view that the call writes into. Advanced indexing has none."""
+    if call.op != "setitem":
+        return call.input if call.in_place else None
+    return None if advanced_parts(call) else call.input.detach()[whole_index(call)]
+
+
+@observer(AnyCall.AT_ALL)
+def note_what_follows_a_move(call: Call) -> RuleResult:
+    """Record what happens after an assignment between views, for `swap_reads_a_view`."""
+    assignments = call.state(RecentAssignments).by_target
+    if not assignments or call.op in ASSIGNING_OPS:
         return None
-    if c.in_place:
-        moves.clear()
+    if call.in_place:
+        assignments.clear()
         return None
 
-    def afterwards() -> None:
-        for view in tensors_in(c.result):
-            if move := moves.get(_place(view)):
-                move.read_since = True
+    def after_call() -> None:
+        for view in tensors_in(call.returned):
+            if assignment := assignments.get(_location_of(view)):
+                assignment.was_read_since = True
 
-    return afterwards
+    return after_call
 
 
-def _leads_to(moves: dict[Place, Move], start: Place, end: Place) -> bool:
-    for _ in moves:
-        if start not in moves:
+@rule(
+    ASSIGNING_OPS,
+    lesson=TaughtIn.VIEWS,
+    example=THREE_ROWS + "x[0], x[2] = x[2], x[0]",
+    innocent=THREE_ROWS + "x[0], x[2] = x[2].clone(), x[0].clone()",
+)
+def swap_reads_a_view(call: Call) -> RuleResult:
+    """A swap through views loses one side."""
+    # The record is put back at the end, only if this write could be one more step of a rotation.
+    recent = call.state(RecentAssignments)
+    assignments = recent.by_target
+    recent.by_target = {}
+
+    source_view = call.given.source
+    if not isinstance(source_view, Tensor):
+        return None
+    if base_of(source_view) is source_view and not assignments:
+        return None
+    target_view = _written_view(call)
+    if target_view is None:
+        return None
+    target, source = _location_of(target_view), _location_of(source_view)
+    if target == source:
+        return None
+    changes_values = not torch.equal(target_view, source_view)
+    if _completes_a_swap(call, assignments, target, source, changes_values):
+        return _swap_advice(call, is_swap_of_two=assignments[source].source == target)
+
+    assignments.pop(target, None)  # So that the new entry comes last.
+    assignments[target] = ViewAssignment(source, ref(call.input), changes_values)
+    if len(assignments) > MAX_ROTATION_LENGTH:
+        oldest = next(iter(assignments))
+        del assignments[oldest]
+    recent.by_target = assignments
+    return None
+
+
+def _completes_a_swap(
+    call: Call,
+    assignments: AssignmentsByTarget,
+    target: ViewLocation,
+    source: ViewLocation,
+    changes_values: bool,
+) -> bool:
+    """Whether the source has been overwritten with values that came from the target."""
+    into_source = assignments.get(source)
+    if into_source is None or not into_source.changed_values:
+        return False
+    if into_source.input() is call.source:
+        return False  # A tensor that is itself written to, and is then read, is a buffer.
+    is_latest = next(reversed(assignments)) == source
+    copies_straight_back = is_latest and into_source.source == target and not changes_values
+    if call.op == "setitem" and copies_straight_back:
+        return True
+    return not into_source.was_read_since and _chain_reaches(assignments, source, target)
+
+
+def _chain_reaches(
+    assignments: AssignmentsByTarget, start: ViewLocation, end: ViewLocation
+) -> bool:
+    """Whether going from each target to its source leads from `start` to `end`."""
+    location = start
+    for _ in range(len(assignments)):  # The chain may have a cycle.
+        if location not in assignments:
             return False
-        if (start := moves[start].source) == end:
+        location = assignments[location].source
+        if location == end:
             return True
     return False
 
 
-def _closes_a_swap(
-    c: Call, moves: dict[Place, Move], here: Place, there: Place, same: bool
-) -> bool:
-    move = moves.get(there)
-    # A tensor that was itself written to, and is then read, is scratch space.
-    if not move or not move.changed_values or move.through() is c.source:
-        return False
-    undoes_nothing = same and move.source == here and next(reversed(moves)) == there
-    if c.op == "setitem" and undoes_nothing:
-        return True
-    return not move.read_since and _leads_to(moves, there, here)
+def _swap_advice(call: Call, is_swap_of_two: bool) -> Advice:
+    if is_swap_of_two:
+        reason = "The write before this one has already changed it, so both places"
+    else:
+        reason = "An earlier write has already changed it, so two places"
+    return Advice(
+        f"{call.quote('source')} is a view, not a saved value. {reason} end up the same and one "
+        "value is lost.",
+        "`clone()` the value at the point where you put it aside.",
+        _clone_every_value_fix(call),
+    )
 
 
-def _all_cloned(c: Call) -> Fix | None:
-    """An assignment of several values at once, with each of them cloned."""
-    statement = c.site.statement
+def _clone_every_value_fix(call: Call) -> Fix | None:
+    """For a statement that assigns several values at once, the fix that clones each of them."""
+    statement = call.site.statement
     if not (isinstance(statement, ast.Assign) and isinstance(statement.value, ast.Tuple)):
         return None
-    pairs = list(zip(getattr(statement.targets[0], "elts", []), statement.value.elts))
+    targets, clones = [], []
+    pairs = zip(items_of(statement.targets[0]), statement.value.elts)
     for number, (target, value) in enumerate(pairs):
-        c.values[f"value{number}"] = c.source
-        c.nodes.update({f"target{number}": target, f"value{number}": value})
-    targets = sizes(f"target{number}" for number in range(len(pairs)))
-    return instead(f"{targets} = {sizes(f'value{n}.clone()' for n in range(len(pairs)))}")
+        # Only this call's source is known. When the fix is tried, it stands in for every value.
+        call.add_argument(DerivedKey(f"target{number}"), None, target)
+        call.add_argument(DerivedKey(f"value{number}"), call.source, value)
+        targets.append(f"target{number}")
+        clones.append(f"value{number}.clone()")
+    return replace_call(f"{commas(targets)} = {commas(clones)}")
 
 
 @rule(
-    "setitem copy",
-    VIEWS,
-    X + "x[0], x[2] = x[2], x[0]",
-    X + "x[0], x[2] = x[2].clone(), x[0].clone()",
+    ASSIGNING_OPS | groups.ARITHMETIC,
+    lesson=TaughtIn.VIEWS,
+    example="x = torch.arange(8).reshape(2, 4)\nx[:, 1:] = x[:, :-1]",
+    innocent="x = torch.arange(8).reshape(2, 4)\nx[:, 2:] = x[:, :2]",
 )
-def swap_reads_a_view(c: Call) -> Answer:
-    """A swap through views loses one side."""
-    moves = c.memory.pop("moves", {})
-    if not isinstance(c.source, Tensor) or (base_of(c.source) is c.source and not moves):
-        return None
-    if (target := written_view(c)) is None or (here := _place(target)) == _place(c.source):
-        return None
-    there, same = _place(c.source), torch.equal(target, c.source)
-    if _closes_a_swap(c, moves, here, there, same):
-        lost = (
-            "The write before this one has already changed it, so both places"
-            if moves[there].source == here
-            else "An earlier write has already changed it, so two places"
-        )
-        cause = (
-            f"{c['source']} is a view, not a saved value. {lost} end up the same and one value is "
-            "lost."
-        )
-        remedy = "`clone()` the value at the point where you put it aside."
-        return Advice(cause, remedy, _all_cloned(c))
-    moves.pop(here, None)
-    moves[here] = Move(there, ref(c.input), not same)
-    if len(moves) > LONGEST_ROTATION:
-        del moves[next(iter(moves))]
-    c.memory["moves"] = moves
-    return None
-
-
-@rule(
-    "setitem copy add sub mul div",
-    VIEWS,
-    "x = torch.arange(8).reshape(2, 4)\nx[:, 1:] = x[:, :-1]",
-    "x = torch.arange(8).reshape(2, 4)\nx[:, 2:] = x[:, :2]",
-)
-def source_overlaps_the_target(c: Call) -> Answer:
+def source_overlaps_the_target(call: Call) -> RuleResult:
     """The source of a write overlaps its target."""
-    if not (c.in_place and isinstance(c.source, Tensor) and shares_memory(c.input, c.source)):
+    if not call.in_place:
         return None
-    target = written_view(c)
-    if target is None or not reads_what_it_writes(target, c.source, c.op in ("setitem", "copy")):
+    source = call.given.source
+    if not (isinstance(source, Tensor) and shares_memory(call.input, source)):
+        return None
+    target = _written_view(call)
+    if target is None or not _reads_what_it_writes(target, source, call.op in ASSIGNING_OPS):
         return None
     cause = (
-        f"{c['source']} overlaps the part being written, so elements may be overwritten before "
-        "they are read. The result is undefined, even where it looks right."
+        f"{call.quote('source')} overlaps the part being written, so elements may be overwritten "
+        "before they are read. The result is undefined, even where it looks right."
     )
-    return Advice(cause, "Copy the source first, with `clone()`.", change(source="source.clone()"))
+    fix = change_arguments(source="source.clone()")
+    return Advice(cause, "Copy the source first, with `clone()`.", fix)
+
+
+def _reads_what_it_writes(target: Tensor, source: Tensor, only_copies: bool) -> bool:
+    """Whether an element of `source` may be overwritten before it is read for another element."""
+    if source.untyped_storage() is not target.untyped_storage():
+        return False
+    written, read = torch.broadcast_tensors(storage_offsets(target), storage_offsets(source))
+    moves = written != read
+    # An element that is copied onto itself does not change. One that is added to itself does.
+    changed = written[moves] if only_copies else written
+    return bool(torch.isin(read[moves], changed).any())

@@ -1,181 +1,267 @@
-"""Silent traps in which a sum outgrows the precision of its dtype."""
+"""Silent traps in which a sum needs more precision than its dtype has.
 
+Both rules repeat the user's additions in float64, and compare the two totals.
+"""
+
+import ast
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 import torch
-from torch import Tensor
+from torch import Tensor, UntypedStorage
 
 from checks.pitfalls.call import Call
-from checks.pitfalls.fixes import change
-from checks.pitfalls.rule import INDEX_ADD, Advice, Answer, rule
+from checks.pitfalls.fixes import change_arguments
+from checks.pitfalls.index_parts import whole_index
+from checks.pitfalls.rule import Advice, RuleResult, TaughtIn, rule
 from checks.pitfalls.updates import update_in
+from checks.runtime import operation_groups as groups
 from checks.runtime.call_site import CallSite
 from checks.runtime.formatting import dtype_name
+from checks.runtime.operations import op_names
 from checks.runtime.tensors import laid_out_like, map_tensors, shares_memory, whole_storage
 from checks.runtime.torch_private import version_of
 
-HALVES = (
+MANY_HALF_ONES = (
     "ones = torch.ones(5000, dtype=torch.float16)\nids = torch.zeros(5000, dtype=torch.int64)\n"
 )
-TOTAL = "total = torch.zeros(2, dtype=torch.bfloat16)\n"
-# A total this many of its last digits away has been rounded one way again and again.
-DRIFT = 8
-# A large total is compared with its exact twin less often: one step in so many, up to a limit.
-ELEMENTS_A_STEP, LONGEST_GAP = 4096, 64
+BFLOAT16_TOTAL = "total = torch.zeros(2, dtype=torch.bfloat16)\n"
 
+#: The total of one call is wrong if its error is more than both of these: a number of roundings
+#: of the exact total, and a share of the sum of the absolute values that were added.
+MAX_ROUNDINGS_OF_TOTAL = 2
+MAX_ERROR_SHARE = 0.01
+#: A float32 total is not checked while one rounding is less than this share of a typical addend.
+MAX_ROUNDING_SHARE = 0.1
+#: The typical addend is estimated from at most this many entries along each dimension.
+MAX_SAMPLES_PER_DIM = 32
+#: A running total that is off by more roundings than this was rounded one way again and again.
+MAX_DRIFT_IN_ROUNDINGS = 8
+#: A large running total is checked less often: one more addition is skipped for each
+#: `ELEMENTS_PER_SKIPPED_CHECK` elements, up to a limit.
+ELEMENTS_PER_SKIPPED_CHECK = 4096
+MAX_ADDITIONS_PER_CHECK = 64
 
-@rule(
-    "index_add scatter_add scatter_reduce index_put",
-    INDEX_ADD,
-    HALVES + "ones.new_zeros(1).index_add(0, ids, ones)",
-    HALVES + "ones.new_zeros(1).index_add(0, ids[:900], ones[:900])",
-)
-def total_is_too_coarse(c: Call) -> Answer:
-    """The total's dtype is too coarse for the sum."""
-    adds = c.accumulate if c.op == "index_put" else c.reduce in (None, "sum")
-    if (
-        not adds
-        or c.input.element_size() > 4
-        or c.input.dtype in (torch.bool, torch.int32)
-        or not (c.source.numel() and c.input.numel())
-    ):
-        return None
-    start, floats = (
-        c.input.detach().clone() if c.in_place else c.input.detach(),
-        c.input.is_floating_point(),
-    )
-
-    def again(target: Tensor, source: Tensor) -> Tensor:
-        arguments = [source if each is c.source else each for each in c.args[1:]]
-        keywords = {key: source if each is c.source else each for key, each in c.kwargs.items()}
-        return getattr(Tensor, c.op)(target, *_doubled(arguments), **_doubled(keywords))
-
-    def afterwards() -> Advice | None:
-        got, source = c.result.detach(), c.source.detach()
-        step = torch.finfo(got.dtype).eps if floats else 0.0
-        if got.dtype == torch.float32:
-            # Summing again in float64 is slow, and needless while every total feels each addition.
-            sample = source[tuple(slice(None, None, n // 32 + 1) for n in source.shape)].abs()
-            if max(
-                map(abs, got.aminmax())
-            ) * step < 0.1 * sample.sum() / sample.count_nonzero().clamp(min=1):
-                return None
-        # Integers too, since theirs is a total that wraps round.
-        wide_start, wide_source = (each.double() for each in _doubled((start, source)))
-        exact = again(wide_start, wide_source)
-        moved = again(torch.zeros_like(wide_start), wide_source.abs()).abs()
-        error = (_doubled(got) - exact).abs()
-        wrong = (error > 2 * step * exact.abs()) & (error > 0.01 * moved * floats)
-        if not wrong.any():
-            return None
-        c.memory.setdefault("coarse", {})[c.site.shown] = None
-        worst = error.where(wrong, 0).argmax()
-        why = "rounds the running total after every addition" if floats else "wraps round"
-        cause = (
-            f"{c.typed('input')}, which {why}. One total came out as "
-            f"{got.flatten()[worst].item():.9g}, and it should be "
-            f"{exact.flatten()[worst].item():.9g}."
-        )
-        wider = "long" if not floats else "double" if got.dtype == torch.float32 else "float"
-        fix = None if c.in_place else change(input=f"input.{wider}()", source=f"source.{wider}()")
-        return Advice(
-            cause,
-            f"Make the target and the source `.{wider}()`, and convert back once at the end.",
-            fix,
-        )
-
-    return afterwards
+Nested = TypeVar("Nested")
 
 
 @dataclass
-class Running:
-    """A storage that additions have been made to."""
+class RunningTotal:
+    """A storage to which the program has been adding."""
 
     site: CallSite
     #: The tensor's version after the last addition. Any other write ends the record.
     version: int
-    #: The storage as it would be in float64. It is kept from the second addition on.
-    exact: Tensor | None = None
-    steps: int = 0
+    #: The whole storage as it would be in float64. It is kept from the second addition on.
+    exact_storage: Tensor | None = None
+    #: How many additions have been repeated in float64.
+    additions: int = 0
+    #: The largest absolute value that a check has found in the exact total.
     peak: float = 0.0
 
 
-def _doubled(value: Any) -> Any:
-    """Floats in float64. MPS has none, so everything leaves it for the CPU."""
-    moved = map_tensors(lambda t: t.detach().cpu() if t.is_mps else t.detach(), value)
-    return map_tensors(lambda t: t.double() if t.is_floating_point() else t, moved)
+@dataclass
+class SumHistory:
+    """What the two rules of this module remember during a run."""
+
+    totals: WeakKeyDictionary[UntypedStorage, RunningTotal] = field(
+        default_factory=WeakKeyDictionary
+    )
+    #: For each statement, the one call in it that `running_total_drifts` may report. It is None
+    #: if `total_is_too_coarse` has reported the statement.
+    reporting_site: dict[ast.AST | None, CallSite | None] = field(default_factory=dict)
 
 
-def _addition(c: Call) -> Callable[[Tensor], Tensor] | None:
-    """The call as a function of a float64 target, or None if it does not add."""
-    if c.op != "setitem":
-        if c.reduce not in (None, "sum") or (c.op == "index_put" and not c.accumulate):
-            return None
-        method = getattr(Tensor, c.op + "_" * c.in_place)
-        args, kwargs = _doubled((c.args[1:], c.kwargs))
-        return lambda target: method(target, *args, **kwargs)
-    if (update := update_in(c)) is None or update.reduce != "sum":
-        return None
-    if shares_memory(c.input, c.source):
-        # `+=` on a view has added already, and this only writes the view onto itself.
-        return lambda target: target
+def _in_float64(value: Nested) -> Nested:
+    """`value` with its tensors detached, and with those that hold floats in float64."""
 
-    def through_brackets(target: Tensor) -> Tensor:
-        target[_doubled(c.index)] += _doubled(update.operand)
-        return target
+    def convert(tensor: Tensor) -> Tensor:
+        # MPS has no float64.
+        tensor = tensor.detach().cpu() if tensor.is_mps else tensor.detach()
+        return tensor.double() if tensor.is_floating_point() else tensor
 
-    return through_brackets
+    return map_tensors(convert, value)
+
+
+def _adds_its_source(call: Call) -> bool:
+    """False for a `scatter_reduce` or an `index_put` that does something other than add."""
+    if call.op == "index_put":
+        return bool(call.given.accumulate)
+    return call.given.reduce in (None, "sum")
 
 
 @rule(
-    "add sub setitem index_add scatter_add scatter_reduce index_put",
-    INDEX_ADD,
-    TOTAL + "for _ in range(400):\n    total[0] += 1",
-    TOTAL + "for _ in range(200):\n    total[0] += 1",
+    groups.INDEXED_ADDS,
+    lesson=TaughtIn.INDEX_ADD,
+    example=MANY_HALF_ONES + "ones.new_zeros(1).index_add(0, ids, ones)",
+    innocent=MANY_HALF_ONES + "ones.new_zeros(1).index_add(0, ids[:900], ones[:900])",
 )
-def running_total_drifts(c: Call) -> Answer:
-    """A half-precision total is fed in a loop."""
-    halves = getattr(c.input, "dtype", None) in (torch.float16, torch.bfloat16)
-    if not (halves and c.input.numel()) or (add := _addition(c)) is None:
+def total_is_too_coarse(call: Call) -> RuleResult:
+    """The total's dtype is too coarse for the sum."""
+    target = call.input
+    if target.element_size() > 4 or target.dtype in (torch.bool, torch.int32):
         return None
-    records = c.memory.setdefault("running", WeakKeyDictionary())
-    record = records.get(c.input.untyped_storage())
-    if record and record.version == version_of(c.input) and (c.in_place or record.site is c.site):
-        flat = _doubled(whole_storage(c.input)) if record.exact is None else record.exact
-        exact = add(laid_out_like(flat, c.input))
+    if not (_adds_its_source(call) and call.source.numel() and target.numel()):
+        return None
+    start = target.detach().clone() if call.in_place else target.detach()
+    return lambda: _check_total(call, start)
+
+
+def _check_total(call: Call, start: Tensor) -> Advice | None:
+    """Compare the call's result with the exact total. `start` is the input before the call."""
+    total, source = call.result.detach(), call.source.detach()
+    if total.dtype == torch.float32 and _rounding_is_negligible(total, source):
+        return None
+    # Integers are converted too, because their total can wrap round.
+    wide_start, wide_source = _in_float64(start).double(), _in_float64(source).double()
+    exact = _repeat_call(call, wide_start, wide_source)
+    error = (_in_float64(total) - exact).abs()
+    if total.is_floating_point():
+        added = _repeat_call(call, torch.zeros_like(wide_start), wide_source.abs()).abs()
+        rounding_error = MAX_ROUNDINGS_OF_TOTAL * torch.finfo(total.dtype).eps * exact.abs()
+        wrong = (error > rounding_error) & (error > MAX_ERROR_SHARE * added)
+        problem = "rounds the running total after every addition"
+        wider = "double" if total.dtype == torch.float32 else "float"
     else:
-        record = None
+        wrong = error > 0
+        problem = "wraps round"
+        wider = "long"
+    if not wrong.any():
+        return None
 
-    def afterwards() -> Advice | None:
-        got = c.input if c.in_place else c.result
-        if got.dtype != c.input.dtype:
+    call.state(SumHistory).reporting_site[call.site.shown] = None
+    worst = error.where(wrong, 0).argmax()
+    cause = (
+        f"{call.describe_type('input')}, which {problem}. One total came out as "
+        f"{total.flatten()[worst].item():.9g}, and it should be "
+        f"{exact.flatten()[worst].item():.9g}."
+    )
+    remedy = f"Make the target and the source `.{wider}()`, and convert back once at the end."
+    fix = change_arguments(input=f"input.{wider}()", source=f"source.{wider}()")
+    return Advice(cause, remedy, None if call.in_place else fix)
+
+
+def _rounding_is_negligible(total: Tensor, source: Tensor) -> bool:
+    """Whether a typical addend still changes the largest total. This avoids a slow exact sum."""
+    spaced = tuple(slice(None, None, size // MAX_SAMPLES_PER_DIM + 1) for size in source.shape)
+    sample = source[spaced].abs()
+    smallest, largest = total.aminmax()
+    rounding = max(smallest.abs(), largest.abs()) * torch.finfo(total.dtype).eps
+    return bool(rounding < MAX_ROUNDING_SHARE * sample.sum() / sample.count_nonzero().clamp(min=1))
+
+
+def _repeat_call(call: Call, target: Tensor, source: Tensor) -> Tensor:
+    """Make the same call out of place, with another target and another source."""
+
+    def swap_source(argument: object) -> object:
+        return source if argument is call.source else argument
+
+    args = [swap_source(argument) for argument in call.args[1:]]
+    kwargs = {name: swap_source(argument) for name, argument in call.kwargs.items()}
+    return getattr(Tensor, call.op)(target, *_in_float64(args), **_in_float64(kwargs))
+
+
+@rule(
+    groups.INDEXED_ADDS | op_names("add sub setitem"),
+    lesson=TaughtIn.INDEX_ADD,
+    example=BFLOAT16_TOTAL + "for _ in range(400):\n    total[0] += 1",
+    innocent=BFLOAT16_TOTAL + "for _ in range(200):\n    total[0] += 1",
+)
+def running_total_drifts(call: Call) -> RuleResult:
+    """A half-precision total is fed in a loop."""
+    target = call.input
+    if target.dtype not in (torch.float16, torch.bfloat16) or not target.numel():
+        return None
+    add = _exact_addition(call)
+    if add is None:
+        return None
+    previous = _total_so_far(call)
+    if previous is None:
+        return lambda: _start_total(call)
+    exact_storage = previous.exact_storage
+    if exact_storage is None:
+        exact_storage = _in_float64(whole_storage(target))
+    exact = add(laid_out_like(exact_storage, target))
+
+    def after_call() -> Advice | None:
+        total = _updated_total(call)
+        if total.dtype != target.dtype:
             return None
-        now = records[got.untyped_storage()] = Running(c.site, version_of(got))
-        if record is None:
-            return None
-        now.exact, now.steps, now.peak = flat, record.steps + 1, record.peak
-        if not c.in_place:
-            now.exact = _doubled(whole_storage(got))
-            laid_out_like(now.exact, got).copy_(exact)
-        if now.steps % min(1 + got.numel() // ELEMENTS_A_STEP, LONGEST_GAP):
-            return None
-        now.peak = max(now.peak, exact.abs().max().item())
-        error = (_doubled(got) - exact).abs().flatten()
-        if not error.max() > DRIFT * torch.finfo(got.dtype).eps * now.peak:
-            return None
-        # One call of a statement speaks for it.
-        if c.memory.setdefault("coarse", {}).setdefault(c.site.shown, c.site) is not c.site:
-            return None
-        worst = error.argmax()
-        cause = (
-            f"{c['input'] if c.nodes else 'the total'} is {dtype_name(got.dtype)}, which rounds "
-            "after every addition. One running total "
-            f"had come to {got.detach().flatten()[worst].item():.5g} when it should have been "
-            f"about {exact.flatten()[worst].item():.5g}."
+        record = RunningTotal(
+            call.site, version_of(total), exact_storage, previous.additions + 1, previous.peak
         )
-        return Advice(cause, "Keep the total in float32, and convert it once after the loop.")
+        call.state(SumHistory).totals[total.untyped_storage()] = record
+        if not call.in_place:  # The total has moved to a new storage.
+            record.exact_storage = _in_float64(whole_storage(total))
+            laid_out_like(record.exact_storage, total).copy_(exact)
+        return _check_drift(call, record, total, exact)
 
-    return afterwards
+    return after_call
+
+
+def _exact_addition(call: Call) -> Callable[[Tensor], Tensor] | None:
+    """The call as a function of a float64 target, or None if the call does not add."""
+    if call.op != "setitem":
+        if not _adds_its_source(call):
+            return None
+        method = getattr(Tensor, f"{call.op}_" if call.in_place else call.op)
+        args, kwargs = _in_float64((call.args[1:], call.kwargs))
+        return lambda target: method(target, *args, **kwargs)
+    update = update_in(call)
+    if update is None or update.reduction != "sum":
+        return None
+    if shares_memory(call.input, call.source):
+        # `+=` on a view has added already, and this call only writes the view onto itself.
+        return lambda target: target
+
+    def add_at_index(target: Tensor) -> Tensor:
+        target[_in_float64(whole_index(call))] += _in_float64(update.operand)
+        return target
+
+    return add_at_index
+
+
+def _total_so_far(call: Call) -> RunningTotal | None:
+    """The record of the running total that this call continues, if it continues one."""
+    record = call.state(SumHistory).totals.get(call.input.untyped_storage())
+    if record is None or record.version != version_of(call.input):
+        return None
+    # Additions out of place form a running total only if they come from one place in the code.
+    return record if call.in_place or record.site is call.site else None
+
+
+def _updated_total(call: Call) -> Tensor:
+    return call.input if call.in_place else call.result
+
+
+def _start_total(call: Call) -> None:
+    total = _updated_total(call)
+    if total.dtype == call.input.dtype:
+        record = RunningTotal(call.site, version_of(total))
+        call.state(SumHistory).totals[total.untyped_storage()] = record
+
+
+def _check_drift(call: Call, record: RunningTotal, total: Tensor, exact: Tensor) -> Advice | None:
+    interval = min(1 + total.numel() // ELEMENTS_PER_SKIPPED_CHECK, MAX_ADDITIONS_PER_CHECK)
+    if record.additions % interval:
+        return None
+    record.peak = max(record.peak, exact.abs().max().item())
+    error = (_in_float64(total) - exact).abs().flatten()
+    # This is false for NaN, which is not drift.
+    has_drifted = error.max() > MAX_DRIFT_IN_ROUNDINGS * torch.finfo(total.dtype).eps * record.peak
+    if not has_drifted:
+        return None
+    # `total[0] += 1` makes two calls that both add, and only one of them is reported.
+    reporting_site = call.state(SumHistory).reporting_site.setdefault(call.site.shown, call.site)
+    if reporting_site is not call.site:
+        return None
+    worst = error.argmax()
+    subject = call.quote("input") if call.nodes else "the total"
+    cause = (
+        f"{subject} is {dtype_name(total.dtype)}, which rounds after every addition. One running "
+        f"total had come to {total.detach().flatten()[worst].item():.5g} when it should have been "
+        f"about {exact.flatten()[worst].item():.5g}."
+    )
+    return Advice(cause, "Keep the total in float32, and convert it once after the loop.")

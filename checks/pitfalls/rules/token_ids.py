@@ -1,45 +1,66 @@
-"""Ids that are looked up: embeddings, `one_hot`, and negative ids in brackets."""
+"""Ids that are looked up: in an embedding, by `one_hot`, or by indexing with negative ids."""
 
 from collections import deque
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 import torch
-from torch import Tensor
+from torch import Tensor, UntypedStorage
 
-from checks.pitfalls.call import BRACKETS, COMPARISONS, Call
-from checks.pitfalls.fixes import instead
-from checks.pitfalls.indices import IGNORED, as_positions, is_whole, outside, parts
-from checks.pitfalls.rule import LANGUAGE, Advice, Answer, observer, rule
+from checks.pitfalls.call import Call
+from checks.pitfalls.fixes import replace_call
+from checks.pitfalls.index_dtypes import integer_index_advice, is_integer_tensor
+from checks.pitfalls.index_parts import tensor_parts
+from checks.pitfalls.out_of_bounds import DEFAULT_IGNORE_INDEX, out_of_bounds
+from checks.pitfalls.rule import Advice, Priority, RuleResult, TaughtIn, observer, rule
+from checks.runtime import operation_groups as groups
+from checks.runtime.operations import op_names
 
-TABLE = "table = torch.nn.Embedding(6, 2)\nids = torch.tensor([2, 5, 0])\n"
-SCORES = "scores = torch.ones(2, 120)\nlabels = torch.tensor([7, -100])\n"
+EMBEDDING_AND_IDS = "table = torch.nn.Embedding(6, 2)\nids = torch.tensor([2, 5, 0])\n"
+SCORES_AND_IGNORED_LABEL = "scores = torch.ones(2, 120)\nlabels = torch.tensor([7, -100])\n"
+#: For one storage, this many of the latest reports about negative ids can still be withdrawn.
+MAX_WITHDRAWABLE_REPORTS = 64
 
 
-@rule("embedding embedding_bag one_hot", LANGUAGE, TABLE + "table(ids.float())")
-def ids_are_not_integers(c: Call) -> Answer:
+@rule(
+    groups.EMBEDDINGS | op_names("one_hot"),
+    lesson=TaughtIn.LANGUAGE,
+    example=EMBEDDING_AND_IDS + "table(ids.float())",
+)
+def ids_are_not_integers(call: Call) -> RuleResult:
     """Ids for an embedding or `one_hot` are not integers."""
-    if not isinstance(c.index, Tensor):
-        cause = f"{c.typed('index')}, and `{c.name}` takes only a tensor of ids."
+    ids = call.given.index
+    if not isinstance(ids, Tensor):
+        cause = f"{call.describe_type('index')}, and `{call.name}` takes only a tensor of ids."
         return Advice(cause, "Make it one, with `torch.tensor`.")
-    if c.index.dtype == torch.int64 or (c.index.dtype == torch.int32 and c.op != "one_hot"):
+    if ids.dtype == torch.int64 or (ids.dtype == torch.int32 and call.op != "one_hot"):
         return None
-    return as_positions(c, "index", f"{c.typed('index')}, and `{c.name}` needs ids, as int64.")
+    cause = f"{call.describe_type('index')}, and `{call.name}` needs ids, as int64."
+    return integer_index_advice(call, "index", cause)
 
 
-@rule("embedding embedding_bag", LANGUAGE, TABLE + "table(ids + 1)", late=True)
-def id_is_not_in_the_table(c: Call) -> Answer:
+@rule(
+    groups.EMBEDDINGS,
+    lesson=TaughtIn.LANGUAGE,
+    example=EMBEDDING_AND_IDS + "table(ids + 1)",
+    priority=Priority.LATE,
+)
+def id_is_not_in_the_table(call: Call) -> RuleResult:
     """An id is outside an embedding."""
-    if c.input.ndim != 2 or not is_whole(c.index):
+    ids = call.index
+    table_shape = call.shape("input")
+    if len(table_shape) != 2 or not is_integer_tensor(ids):
         return None
-    if (stray := outside(c.index, 0, len(c.input))) is None:
+    rows = table_shape[0]
+    outside = out_of_bounds(ids, 0, rows)
+    if outside is None:
         return None
-    rows, first, most = len(c.input), int(c.index[stray][0]), int(c.index.max())
     cause = (
-        f"{c.entry('index', c.index, stray)}, and the embedding has {rows} rows, for the ids 0 to "
-        f"{rows - 1}."
+        f"{call.describe_entry('index', ids, outside)}, and the embedding has {rows} rows, for the "
+        f"ids 0 to {rows - 1}."
     )
-    if first == IGNORED:
+    first = int(ids[outside][0])
+    if first == DEFAULT_IGNORE_INDEX:
         return Advice(
             f"{cause} That value marks a label to ignore, and is no token.",
             "Keep it in the labels alone. If they were made from the ids, `clone()` before you "
@@ -50,108 +71,129 @@ def id_is_not_in_the_table(c: Call) -> Answer:
             f"{cause} An embedding does not count from the end.",
             "If it marks padding, give padding an id of its own and name it as `padding_idx`.",
         )
-    if c.index.ndim and c.index.shape[-1] > rows and _counts_up(c.index):
+    if ids.ndim and ids.shape[-1] > rows and (ids.diff() == 1).all():
         return Advice(
-            f"{cause} They count up like the positions of a sequence of {c.index.shape[-1]}.",
+            f"{cause} They count up like the positions of a sequence of {ids.shape[-1]}.",
             "If this is a table of positions, the sequence is longer than the model allows. Split "
             "it, or make a longer table.",
         )
+    largest = int(ids.max())
     return Advice(
         cause,
-        f"The largest id is {most}, which takes {most + 1} rows. Check that the ids and the table "
-        "are for one vocabulary, added tokens included. Clamping would read another token.",
+        f"The largest id is {largest}, which takes {largest + 1} rows. Check that the ids and the "
+        "table are for one vocabulary, added tokens included. Clamping would read another token.",
     )
-
-
-def _counts_up(ids: Tensor) -> bool:
-    return bool((ids.diff() == 1).all())
-
-
-@rule("one_hot", LANGUAGE, SCORES + "F.one_hot(labels, 120)", late=True)
-def class_has_no_column(c: Call) -> Answer:
-    """A class is outside the range of `one_hot`."""
-    count = c.num_classes if c.num_classes not in (None, -1) else torch.iinfo(torch.int64).max
-    if not isinstance(count, int) or (stray := outside(c.index, 0, count)) is None:
-        return None
-    found, most = c.entry("index", c.index, stray), int(c.index.max())
-    if (first := int(c.index[stray][0])) >= 0:
-        return Advice(
-            f"{found}, and with `num_classes={count}` the last class is {count - 1}.",
-            "If the classes count from 1, or skip numbers, number them from 0. If it is a class of "
-            f"its own, `num_classes` must be at least {most + 1}. If it means no class, mask it.",
-        )
-    given = "index.clamp(min=0)" + ", num_classes" * ("num_classes" in c.nodes)
-    zeros = instead(
-        f"F.one_hot({given}) * (index >= 0)[..., None]", f"a row of zeros where it is {first}"
-    )
-    return Advice(
-        f"{found}, and `one_hot` has no column for a negative class.",
-        "If it marks a label to ignore, mask it. Otherwise number the classes from 0.",
-        zeros if first == IGNORED else None,
-    )
-
-
-@dataclass
-class Negatives:
-    """What the program has done about the negative values in one piece of memory."""
-
-    are_known: bool = False
-    reported: deque[Advice] = field(default_factory=lambda: deque(maxlen=64))
-
-
-def _negatives(c: Call, ids: Tensor) -> Negatives:
-    if "negatives" not in c.memory:
-        c.memory["negatives"] = WeakKeyDictionary()
-    return c.memory["negatives"].setdefault(ids.untyped_storage(), Negatives())
-
-
-@observer(f"{COMPARISONS} add sub rsub neg arange")
-def note_negatives_are_known(c: Call) -> Answer:
-    """Code that tests for negative ids, or works them out, knows that it has them."""
-    if c.op in COMPARISONS.split():
-        if is_whole(c.input) and isinstance(c.source, int) and c.source <= 0:
-            record = _negatives(c, c.input)
-            record.are_known = True
-            while record.reported:
-                record.reported.pop().settle(False)
-        return None
-
-    def afterwards() -> None:
-        if is_whole(c.result):
-            _negatives(c, c.result).are_known = True
-
-    return afterwards
 
 
 @rule(
-    BRACKETS,
-    LANGUAGE,
-    SCORES + "scores[torch.arange(2), labels]",
-    SCORES + "scores[torch.arange(2), labels] * (labels != -100)",
+    "one_hot",
+    lesson=TaughtIn.LANGUAGE,
+    example=SCORES_AND_IGNORED_LABEL + "F.one_hot(labels, 120)",
+    priority=Priority.LATE,
 )
-def marker_wraps_round(c: Call) -> Answer:
+def class_has_no_column(call: Call) -> RuleResult:
+    """A class is outside the range of `one_hot`."""
+    labels = call.index
+    count = call.given.num_classes
+    if count in (None, -1):  # Torch then makes as many columns as the largest label needs.
+        count = torch.iinfo(torch.int64).max
+    if not isinstance(count, int):
+        return None
+    outside = out_of_bounds(labels, 0, count)
+    if outside is None:
+        return None
+    entry = call.describe_entry("index", labels, outside)
+    first = int(labels[outside][0])
+    if first >= 0:
+        return Advice(
+            f"{entry}, and with `num_classes={count}` the last class is {count - 1}.",
+            "If the classes count from 1, or skip numbers, number them from 0. If it is a class of "
+            f"its own, `num_classes` must be at least {int(labels.max()) + 1}. If it means no "
+            "class, mask it.",
+        )
+    cause = f"{entry}, and `one_hot` has no column for a negative class."
+    remedy = "If it marks a label to ignore, mask it. Otherwise number the classes from 0."
+    if first != DEFAULT_IGNORE_INDEX:
+        return Advice(cause, remedy)
+    arguments = "index.clamp(min=0)"
+    if call.has_code("num_classes"):
+        arguments += ", num_classes"
+    code = f"F.one_hot({arguments}) * (index >= 0)[..., None]"
+    return Advice(cause, remedy, replace_call(code, f"a row of zeros where it is {first}"))
+
+
+@dataclass
+class NegativeIds:
+    """What the program has done about the negative values in one storage."""
+
+    #: Whether the program has shown that it expects negative values there.
+    are_expected: bool = False
+    reports: deque[Advice] = field(default_factory=lambda: deque(maxlen=MAX_WITHDRAWABLE_REPORTS))
+
+
+class NegativeIdsByStorage(WeakKeyDictionary[UntypedStorage, NegativeIds]):
+    """The state that `note_negatives_are_known` and `marker_wraps_round` share."""
+
+
+def _negative_ids(call: Call, ids: Tensor) -> NegativeIds:
+    return call.state(NegativeIdsByStorage).setdefault(ids.untyped_storage(), NegativeIds())
+
+
+@observer(groups.COMPARISONS | op_names("add sub rsub neg arange"))
+def note_negatives_are_known(call: Call) -> RuleResult:
+    """Record that the program expects negative ids, because it tests for them or computes them."""
+    if call.op in groups.COMPARISONS:
+        threshold = call.given.source
+        if is_integer_tensor(call.input) and isinstance(threshold, int) and threshold <= 0:
+            record = _negative_ids(call, call.input)
+            record.are_expected = True
+            while record.reports:
+                record.reports.pop().withdraw()
+        return None
+
+    def after_call() -> None:
+        if is_integer_tensor(call.returned):
+            _negative_ids(call, call.returned).are_expected = True
+
+    return after_call
+
+
+@rule(
+    groups.INDEXING,
+    lesson=TaughtIn.LANGUAGE,
+    example=SCORES_AND_IGNORED_LABEL + "scores[torch.arange(2), labels]",
+    innocent=SCORES_AND_IGNORED_LABEL + "scores[torch.arange(2), labels] * (labels != -100)",
+)
+def marker_wraps_round(call: Call) -> RuleResult:
     """A -100 or a -1 among ids counts from the end."""
-    for part in parts(c):
-        ids = c.values[part.key]
-        if not (is_whole(ids) and ids.ndim and ids.numel()) or (least := int(ids.min())) >= 0:
+    for part in tensor_parts(call):
+        # This is the user's own value, so that a list such as `[0, -1]` is not reported.
+        ids = call.values[part.key]
+        if not (is_integer_tensor(ids) and ids.ndim and ids.numel()):
             continue
-        record, marked, maker = _negatives(c, ids), ids == least, c.maker_of(part.key)
-        if record.are_known or (maker and maker.op in ("tensor", "as_tensor")):
+        marker = int(ids.min())
+        if marker not in (DEFAULT_IGNORE_INDEX, -1):
             continue
-        if least != IGNORED:
-            # The two ends are a usual thing to ask for, and so is a spare last row for the -1.
-            spare = c.op == "getitem" and not c.input.select(part.dim, -1).any()
-            if least != -1 or ids.max() < 0 or ids.tolist() in ([0, -1], [-1, 0]) or spare:
-                continue
-        size = c.input.shape[part.dim]
-        cause = (
-            f"{c.entry(part.key, ids, marked)}. Brackets count a negative id from the end, so it "
-            f"{'read' if c.op == 'getitem' else 'wrote to'} position {size + least} of {size}."
-        )
+        record = _negative_ids(call, ids)
+        producer = call.producer_of(part.key)
+        is_written_out = producer is not None and producer.op in ("tensor", "as_tensor")
+        if record.are_expected or is_written_out:
+            continue
+        if marker == -1 and _minus_one_means_the_last(call, ids, part.dim):
+            continue
+        size = call.input.shape[part.dim]
+        verb = "read" if call.op == "getitem" else "wrote to"
         advice = Advice(
-            cause,
-            f"If {least} marks an entry to skip, leave those out with a mask, `ids != {least}`.",
+            f"{call.describe_entry(part.key, ids, ids == marker)}. Brackets count a negative id "
+            f"from the end, so it {verb} position {size + marker} of {size}.",
+            f"If {marker} marks an entry to skip, leave those out with a mask, `ids != {marker}`.",
         )
-        record.reported.append(advice)
+        record.reports.append(advice)
         return advice
     return None
+
+
+def _minus_one_means_the_last(call: Call, ids: Tensor, dim: int) -> bool:
+    """Whether the ids select only the ends, or the table has a last row of zeros for the -1."""
+    has_spare_row = call.op == "getitem" and not call.input.select(dim, -1).any()
+    return has_spare_row or bool(ids.max() < 0) or ids.tolist() in ([0, -1], [-1, 0])

@@ -1,108 +1,121 @@
-"""Silent traps in which other elements are read than was meant."""
+"""Silent traps in which a call uses other elements than the user meant."""
 
 import torch
 from torch import Tensor
 
+from checks.pitfalls.arguments import Parameter
 from checks.pitfalls.call import Call
-from checks.pitfalls.fixes import change
-from checks.pitfalls.indices import about_uint8, outside, sizes
-from checks.pitfalls.rule import GATHER, INDEX_ADD, Advice, Answer, rule
+from checks.pitfalls.fixes import change_arguments, commas
+from checks.pitfalls.index_dtypes import uint8_index_advice
+from checks.pitfalls.out_of_bounds import out_of_bounds
+from checks.pitfalls.rule import Advice, RuleResult, TaughtIn, rule
+from checks.runtime import operation_groups as groups
 
-X = "x = torch.arange(12).reshape(3, 4)\nids = torch.tensor([[3, 0]])\n"
-MARKS = "marks, ids = torch.tensor([3.0, 9.0]), torch.tensor([0, 0])\n"
+MATRIX_AND_ONE_ROW_OF_IDS = "x = torch.arange(12).reshape(3, 4)\nids = torch.tensor([[3, 0]])\n"
+MARKS_OF_ONE_GROUP = "marks, ids = torch.tensor([3.0, 9.0]), torch.tensor([0, 0])\n"
 
 
 @rule(
-    "gather scatter scatter_add scatter_reduce",
-    "",
-    X + "x.gather(1, ids)",
-    X + "x.gather(1, ids.expand(3, -1))",
+    groups.GATHER_AND_SCATTERS,
+    lesson=TaughtIn.GATHER_OR_INDEX_ADD,
+    example=MATRIX_AND_ONE_ROW_OF_IDS + "x.gather(1, ids)",
+    innocent=MATRIX_AND_ONE_ROW_OF_IDS + "x.gather(1, ids.expand(3, -1))",
 )
-def index_is_not_broadcast(c: Call) -> Answer:
+def index_is_not_broadcast(call: Call) -> RuleResult:
     """`gather` or a scatter uses only the first slice."""
-    key = "input" if c.op == "gather" else "source"
-    data, dim = c.values[key], c.dim % max(c.input.ndim, 1)
-    if not isinstance(data, Tensor):
-        return None
-    wide = [
-        n if size == 1 and axis != dim and n > 1 else -1
-        for axis, (size, n) in enumerate(zip(c.index.shape, data.shape))
+    key: Parameter = "input" if call.op == "gather" else "source"
+    data = call.tensor(key)
+    indexed_dim = call.dim % max(call.input.ndim, 1)
+    size_pairs = list(zip(call.index.shape, data.shape))
+    short_dims = [
+        dim
+        for dim, (index_size, data_size) in enumerate(size_pairs)
+        if dim != indexed_dim and index_size == 1 and data_size > 1
     ]
-    short = [axis for axis, size in enumerate(wide) if size > 1]
-    if not short:
+    if not short_dims:
         return None
     cause = (
-        f"{c.shaped('index')} and {c.shaped(key)}. `{c.name}` does not broadcast, so in dimension "
-        f"{' and '.join(map(str, short))} it used only position 0."
+        f"{call.describe_shape('index')} and {call.describe_shape(key)}. `{call.name}` does not "
+        f"broadcast, so in dimension {' and '.join(map(str, short_dims))} it used only position 0."
     )
-    remedy, spread = "`expand` the index over those dimensions.", f"index.expand({sizes(wide)})"
-    if len(short) > 1 or c.index.shape[dim] != data.shape[short[0]]:
-        return Advice(cause, remedy, change(index=spread))
+    remedy = "`expand` the index over those dimensions."
+    sizes = [data.shape[dim] if dim in short_dims else -1 for dim in range(len(size_pairs))]
+    expanded = f"index.expand({commas(sizes)})"
+    if len(short_dims) > 1 or call.index.shape[indexed_dim] != data.shape[short_dims[0]]:
+        return Advice(cause, remedy, change_arguments(index=expanded))
+    transposed = f"index.transpose({commas(sorted([indexed_dim, *short_dims]))})"
     return Advice(
         cause,
         f"If it has one position for each slice, transpose it. Otherwise {remedy}",
-        change("one position for each", index=f"index.transpose({sizes(sorted([dim, *short]))})"),
-        change("all the positions for each", index=spread),
+        change_arguments("one position for each", index=transposed),
+        change_arguments("all the positions for each", index=expanded),
     )
 
 
 @rule(
     "take_along_dim",
-    GATHER,
-    X + "x[:1].take_along_dim(ids + 40, 1)",
-    X + "x[:1].take_along_dim(ids, 1)",
+    lesson=TaughtIn.GATHER,
+    example=MATRIX_AND_ONE_ROW_OF_IDS + "x[:1].take_along_dim(ids + 40, 1)",
+    innocent=MATRIX_AND_ONE_ROW_OF_IDS + "x[:1].take_along_dim(ids, 1)",
 )
-def index_wraps_round(c: Call) -> Answer:
+def index_wraps_round(call: Call) -> RuleResult:
     """`take_along_dim` wraps an index that is out of range."""
-    size = c.input.numel() if c.dim is None else c.input.shape[c.dim]
-    if (stray := outside(c.index, -size, size)) is None:
+    size = call.input.numel() if call.given.dim is None else call.input.shape[call.dim]
+    outside = out_of_bounds(call.index, -size, size)
+    if outside is None:
         return None
-    read = int(c.index[stray][0]) % size
-    cause = (
-        f"{c.entry('index', c.index, stray)}, in a dimension of size {size}. `take_along_dim` "
-        f"wrapped it round and read position {read}."
-    )
+    wrapped = int(call.index[outside][0]) % size
     return Advice(
-        cause, "Find out where it came from. If it marks padding, mask it. `gather` would raise."
+        f"{call.describe_entry('index', call.index, outside)}, in a dimension of size {size}. "
+        f"`take_along_dim` wrapped it round and read position {wrapped}.",
+        "Find out where it came from. If it marks padding, mask it. `gather` would raise.",
     )
 
 
 @rule(
-    "getitem setitem index_put",
-    GATHER,
-    X + "order = torch.tensor([2, 0, 1], dtype=torch.uint8)\nx[order]",
-    X + "order = torch.tensor([2, 0, 1])\nx[order]",
+    groups.INDEXING,
+    lesson=TaughtIn.GATHER,
+    example=(
+        MATRIX_AND_ONE_ROW_OF_IDS + "order = torch.tensor([2, 0, 1], dtype=torch.uint8)\nx[order]"
+    ),
+    innocent=MATRIX_AND_ONE_ROW_OF_IDS + "order = torch.tensor([2, 0, 1])\nx[order]",
 )
-def uint8_is_read_as_a_mask(c: Call) -> Answer:
+def uint8_is_read_as_a_mask(call: Call) -> RuleResult:
     """A uint8 index is read as a mask."""
-    return about_uint8(c)
+    return uint8_index_advice(call)
 
 
 @rule(
     "scatter_reduce index_reduce",
-    INDEX_ADD,
-    MARKS + "torch.zeros(1).scatter_reduce(0, ids, marks, 'mean')",
-    MARKS + "torch.zeros(1).scatter_reduce(0, ids, marks, 'amax')",
+    lesson=TaughtIn.INDEX_ADD,
+    example=MARKS_OF_ONE_GROUP + "torch.zeros(1).scatter_reduce(0, ids, marks, 'mean')",
+    innocent=MARKS_OF_ONE_GROUP + "torch.zeros(1).scatter_reduce(0, ids, marks, 'amax')",
 )
-def blank_target_joins_the_reduction(c: Call) -> Answer:
+def blank_target_joins_the_reduction(call: Call) -> RuleResult:
     """`include_self` lets a blank target skew a reduction."""
-    if c.include_self is not None or c.reduce == "sum" or not c.input.numel():
+    reduction = call.given.reduce
+    if call.given.include_self is not None or reduction == "sum" or not call.input.numel():
         return None
-    start = c.input.detach()
-    blank = start.flatten()[0].item()
-    if (start != blank).any() or (blank != 0 and c.reduce != "mean"):
+    target = call.input.detach()
+    fill = target.flatten()[0].item()
+    # A fill other than 0, such as -inf for "amax", is probably chosen. No fill is right for a mean.
+    if (target != fill).any() or (fill != 0 and reduction != "mean"):
         return None
-    without = getattr(start, c.op)(c.dim, c.index, c.source.detach(), c.reduce, include_self=False)
+    reduce = getattr(target, call.op)
+    expected: Tensor = reduce(
+        call.dim, call.index, call.source.detach(), reduction, include_self=False
+    )
 
-    def afterwards() -> Advice | None:
-        skewed = ~torch.isclose(c.result.detach(), without, equal_nan=True)
-        if not skewed.any():
+    def after_call() -> Advice | None:
+        result = call.result.detach()
+        differs = ~torch.isclose(result, expected, equal_nan=True)
+        if not differs.any():
             return None
         cause = (
-            f"The {blank:g} that {c['input']} started with took part in the {c.reduce!r}. One "
-            f"result is {c.result[skewed][0].item():g}, and the values alone give "
-            f"{without[skewed][0].item():g}."
+            f"The {fill:g} that {call.quote('input')} started with took part in the {reduction!r}. "
+            f"One result is {result[differs][0].item():g}, and the values alone give "
+            f"{expected[differs][0].item():g}."
         )
-        return Advice(cause, "Pass `include_self=False`.", change(include_self="False"))
+        return Advice(cause, "Pass `include_self=False`.", change_arguments(include_self="False"))
 
-    return afterwards
+    return after_call

@@ -1,0 +1,81 @@
+"""Tell indices from masks, and give advice about an index that has the wrong dtype."""
+
+import ast
+from typing import TypeGuard
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from checks.pitfalls.arguments import ArgumentKey, DerivedKey, is_part_key
+from checks.pitfalls.call import Call
+from checks.pitfalls.fixes import Fix, change_by_key
+from checks.pitfalls.rule import Advice
+
+
+def is_integer_tensor(value: object) -> TypeGuard[Tensor]:
+    return isinstance(value, Tensor) and not value.is_floating_point() and value.dtype != torch.bool
+
+
+def is_bool_tensor(value: object) -> TypeGuard[Tensor]:
+    return isinstance(value, Tensor) and value.dtype == torch.bool
+
+
+def is_numeric_mask(tensor: Tensor) -> bool:
+    """Whether the tensor holds integers or floats, and all of them are 0 or 1."""
+    if tensor.dtype == torch.bool or not tensor.numel():
+        return False
+    return bool(((tensor == 0) | (tensor == 1)).all())
+
+
+def uint8_index_advice(call: Call) -> Advice | None:
+    """Advice about the first part of the index that is a uint8 tensor or array, if there is one."""
+    for key, value in call.values.items():
+        if not is_part_key(key):
+            continue
+        if isinstance(value, Tensor) and value.dtype == torch.uint8:
+            to_integers, to_mask = "long()", "bool()"
+        elif isinstance(value, np.ndarray) and value.dtype == np.uint8:
+            to_integers, to_mask = "astype('int64')", "astype(bool)"
+        else:
+            continue
+        cause = (
+            f"{call.quote(key)} is uint8, which brackets read as a mask: every entry but 0 means "
+            "keep, and none is a position."
+        )
+        remedy = f"Convert it with `.{to_integers}`."
+        if (value > 1).any():
+            return Advice(cause, remedy, change_by_key({key: f"{key}.{to_integers}"}))
+        return Advice(
+            cause,
+            remedy,
+            change_by_key({key: f"{key}.{to_integers}"}, "as positions"),
+            change_by_key({key: f"{key}.{to_mask}"}, "as a mask"),
+        )
+    return None
+
+
+def integer_index_advice(call: Call, key: ArgumentKey, cause: str) -> Advice:
+    """Advice about an argument that must be int64. It is converted only if no value changes."""
+    given = call.values[key]
+    index = given if isinstance(given, Tensor) else torch.as_tensor(given)
+    fractional = index != index.long()
+    if not fractional.any():
+        tensor_code = key if index is given else f"torch.as_tensor({key})"
+        fix = change_by_key({key: f"{tensor_code}.long()"})
+        return Advice(cause, "Convert it with `.long()`.", fix)
+    entry = call.describe_entry(key, index, fractional)
+    cause += f" {entry[0].upper()}{entry[1:]}, which is not a whole number."
+    remedy = "If it comes from `/`, divide with `//`. Otherwise check that it holds positions."
+    return Advice(cause, remedy, _floor_division_fix(call, key))
+
+
+def _floor_division_fix(call: Call, key: ArgumentKey) -> Fix | None:
+    """If the user wrote the argument as `a / b`, the fix that writes `a // b`."""
+    node = call.nodes.get(key)
+    division = call.producer_of(key)
+    if not (division and isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div)):
+        return None
+    call.add_argument(DerivedKey("dividend"), division.given.input, node.left)
+    call.add_argument(DerivedKey("divisor"), division.given.source, node.right)
+    return change_by_key({key: "dividend // divisor"})

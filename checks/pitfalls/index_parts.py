@@ -1,0 +1,121 @@
+"""Split an index such as `x[0, 1:, ids]` into its parts, and find the dimension of each part."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from checks.pitfalls.arguments import ArgumentKey, is_part_key
+from checks.pitfalls.call import Call
+
+#: Indexing reads a tensor of these dtypes as a mask.
+MASK_DTYPES = (torch.bool, torch.uint8)
+
+
+@dataclass(frozen=True)
+class IndexPart:
+    """What stands between two commas of an index."""
+
+    #: Its key among the call's arguments, such as `index1`.
+    key: ArgumentKey
+    value: object
+    #: The first dimension of the input that it indexes.
+    dim: int
+
+
+class SlicePart(IndexPart):
+    value: slice
+
+
+class TensorPart(IndexPart):
+    """A mask or an index tensor. The user may have written it as a list or a NumPy array."""
+
+    value: Tensor
+
+    @property
+    def is_mask(self) -> bool:
+        return self.value.dtype in MASK_DTYPES
+
+
+def index_parts(call: Call) -> list[IndexPart]:
+    """The parts of the call's index. Only the operations in `groups.INDEXING` have any."""
+    if call.parts is None:
+        call.parts = _split_index(call)
+    return call.parts
+
+
+def slice_parts(call: Call) -> list[SlicePart]:
+    return [part for part in index_parts(call) if isinstance(part, SlicePart)]
+
+
+def tensor_parts(call: Call) -> list[TensorPart]:
+    return [part for part in index_parts(call) if isinstance(part, TensorPart)]
+
+
+def mask_parts(call: Call) -> list[TensorPart]:
+    return [part for part in tensor_parts(call) if part.is_mask]
+
+
+def advanced_parts(call: Call) -> list[TensorPart]:
+    """The parts that make this advanced indexing. A 0-D tensor does not: it acts as an int."""
+    return [part for part in index_parts(call) if isinstance(part, TensorPart) and part.value.ndim]
+
+
+def only_index_tensor(call: Call) -> TensorPart | None:
+    """The index tensor, if the index has exactly one and has no mask."""
+    parts = advanced_parts(call)
+    return parts[0] if len(parts) == 1 and not parts[0].is_mask else None
+
+
+def shape_under(call: Call, part: TensorPart) -> tuple[int, ...]:
+    """The sizes of the dimensions that `part` indexes if it is read as a mask."""
+    return call.shape("input")[part.dim :][: part.value.ndim]
+
+
+def dimensions_used(call: Call) -> int:
+    """How many dimensions the index names. Those that `...` stands for do not count."""
+    return sum(_dimensions_used_by(part.value) for part in index_parts(call))
+
+
+def whole_index(call: Call) -> Any:
+    """The user's index, in a form with which another tensor can be indexed."""
+    index = call.values["index"]
+    return tuple(index) if call.op == "index_put" and isinstance(index, list) else index
+
+
+def is_full_slice(value: object) -> bool:
+    """Whether one part of an index is `:` or `...`."""
+    return value is Ellipsis or (isinstance(value, slice) and value == slice(None))
+
+
+def _split_index(call: Call) -> list[IndexPart]:
+    values = {key: _listed_to_tensor(each) for key, each in call.values.items() if is_part_key(key)}
+    parts: list[IndexPart] = []
+    dim = 0
+    for key, value in values.items():
+        if isinstance(value, slice):
+            parts.append(SlicePart(key, value, dim))
+        elif isinstance(value, Tensor):
+            parts.append(TensorPart(key, value, dim))
+        else:
+            parts.append(IndexPart(key, value, dim))
+
+        if value is Ellipsis:
+            dim += call.input.ndim - sum(map(_dimensions_used_by, values.values()))
+        else:
+            dim += _dimensions_used_by(value)
+    return parts
+
+
+def _listed_to_tensor(value: object) -> object:
+    return torch.as_tensor(value) if isinstance(value, (list, tuple, range, np.ndarray)) else value
+
+
+def _dimensions_used_by(value: object) -> int:
+    if value is None or value is Ellipsis or isinstance(value, bool):
+        return 0
+    if isinstance(value, Tensor) and value.dtype in MASK_DTYPES:
+        return value.ndim
+    return 1

@@ -1,0 +1,80 @@
+"""Find out-of-bounds indices, and give advice about them.
+
+The advice has no fix that moves an index into range, because that would use another element.
+"""
+
+from typing import SupportsInt
+
+import torch
+from torch import Tensor
+
+from checks.pitfalls.call import Call
+from checks.pitfalls.rule import Advice
+
+#: The default `ignore_index` of torch's losses.
+DEFAULT_IGNORE_INDEX = -100
+#: What segmentation data sets store for a pixel that has no class.
+VOID_LABEL = 255
+
+
+def ignore_index_of(call: Call) -> int:
+    """The label that a call of a loss ignores."""
+    given = call.given.ignore_index
+    return int(given) if isinstance(given, SupportsInt) else DEFAULT_IGNORE_INDEX
+
+
+def out_of_bounds(index: Tensor, start: int, stop: int) -> Tensor | None:
+    """A mask of the entries that are not in `range(start, stop)`, or None if there are none."""
+    if not index.numel():
+        return None
+    smallest, largest = torch.aminmax(index)
+    if smallest < start or largest >= stop:
+        return (index < start) | (index >= stop)
+    return None
+
+
+def out_of_bounds_advice(
+    call: Call, cause: str, index: Tensor, outside: Tensor, size: int
+) -> Advice:
+    """Advice about the first entry of `index` that the mask `outside` selects."""
+    first = int(index[outside].flatten()[0])
+    if size == 0:
+        return Advice(cause, "Find out why it is empty, or handle that case before this line.")
+    if first >= 0:
+        return Advice(cause, _remedy_for_too_large(call, index[index >= 0], size))
+    if first == DEFAULT_IGNORE_INDEX:
+        cause += " That is how a label says that it is to be ignored."
+        return Advice(cause, f"Leave those entries out, with a mask such as `labels != {first}`.")
+    if first < -size:
+        return Advice(cause, "Find out where it came from. If it marks padding, mask it.")
+    cause += f" Unlike brackets, `{call.name}` does not count from the end here."
+    return Advice(
+        cause, "If it marks padding, mask it. If it means from the end, add the size to it."
+    )
+
+
+def _remedy_for_too_large(call: Call, index: Tensor, size: int) -> str:
+    largest = int(index.max())
+    writes = call.in_place or call.has("source")
+    if largest == size and index.min() > 0 and not writes:
+        return (
+            "The last position is one less than the size. Check whether these count from 1, or "
+            "are lengths, or the dimension is one too short."
+        )
+    if largest == VOID_LABEL and size < VOID_LABEL and (index[index != VOID_LABEL] < size).all():
+        return (
+            f"Label images often use {VOID_LABEL} for no class, or for True. Mask it, or "
+            "renumber it."
+        )
+    enlarge = f"make that dimension at least {largest + 1} long"
+    if call.in_place and call.op in ("index_copy", "setitem"):
+        return (
+            f"If it is filled step by step, as a cache is, it is full: {enlarge}. Otherwise check "
+            "the positions. A lower one would overwrite what is there."
+        )
+    if size == 1:
+        return f"Check whether that dimension is one too many. If it belongs there, {enlarge}."
+    return (
+        f"Check the positions and the dimension. If both are right, {enlarge}. Clamping would use "
+        "another element."
+    )

@@ -1,0 +1,92 @@
+"""Compare shapes, and write the fixes that give an argument another shape."""
+
+from collections.abc import Container, Sequence
+from itertools import combinations, permutations
+
+import numpy as np
+
+from checks.pitfalls.arguments import ArgumentKey
+from checks.pitfalls.fixes import Fix, change_by_key, commas
+
+#: Every order of the dimensions is tried, but only for a tensor with at most this many.
+MAX_PERMUTED_DIMS = 6
+#: If an argument can be lined up in more ways than this, none of them is offered.
+MAX_ALIGNMENTS = 3
+#: The comment on a fix that is one of several orders with the same shape.
+AMBIGUOUS_ORDER = "some sizes are equal, so check the order"
+
+
+def broadcast_shape(*shapes: Sequence[int]) -> tuple[int, ...] | None:
+    """The shape that these broadcast to, or None if they do not broadcast."""
+    try:
+        return np.broadcast_shapes(*map(tuple, shapes))
+    except ValueError:
+        return None
+
+
+def without_ones(shape: Sequence[int]) -> list[int]:
+    return [size for size in shape if size != 1]
+
+
+def new_dims(count: int) -> str:
+    """The code `None, None, ...`, which adds `count` dimensions when it is used in an index."""
+    return commas([None] * count)
+
+
+def placing_index(dims: Container[int], rank: int) -> str:
+    """An index such as `:, None, :`, which puts a tensor's dimensions at `dims` out of `rank`."""
+    return commas(":" if dim in dims else None for dim in range(rank))
+
+
+def moved_dims(order: Sequence[int]) -> list[int]:
+    """The dimensions that `permute(order)` changes."""
+    return [dim for dim, old_dim in enumerate(order) if dim != old_dim]
+
+
+def reordering_method(order: Sequence[int]) -> str:
+    """The code `permute(...)` for this order, or `transpose(...)` if two dimensions swap."""
+    moved = moved_dims(order)
+    return f"transpose({commas(moved)})" if len(moved) == 2 else f"permute({commas(order)})"
+
+
+def rearranging_fixes(
+    key: ArgumentKey, shape: tuple[int, ...], wanted: tuple[int, ...]
+) -> list[Fix]:
+    """Fixes that fit an argument to the shape `wanted`, and neither drop nor invent a value."""
+    if without_ones(shape) == without_ones(wanted):
+        return [change_by_key({key: f"{key}.reshape({commas(wanted)})"})]
+    if shape and shape == wanted[: len(shape)]:
+        return [change_by_key({key: f"{key}[..., {new_dims(len(wanted) - len(shape))}]"})]
+    if sorted(shape) != sorted(wanted) or len(shape) > MAX_PERMUTED_DIMS:
+        return []
+    orders = [
+        order
+        for order in permutations(range(len(shape)))
+        if tuple(shape[dim] for dim in order) == wanted
+    ]
+    fewest_moves = min(len(moved_dims(order)) for order in orders)
+    simplest = [order for order in orders if len(moved_dims(order)) == fewest_moves]
+    when = AMBIGUOUS_ORDER if len(orders) > 1 else ""
+    return [change_by_key({key: f"{key}.{reordering_method(order)}"}, when) for order in simplest]
+
+
+def broadcasting_fixes(key: ArgumentKey, shape: Sequence[int], wanted: Sequence[int]) -> list[Fix]:
+    """Fixes that make an argument broadcast to `wanted`, by adding or dropping sizes of 1."""
+    sizes = without_ones(shape)
+    alignments = [
+        dims
+        for dims in combinations(range(len(wanted)), len(sizes))
+        if [wanted[dim] for dim in dims] == sizes
+    ]
+    if not sizes or len(alignments) > MAX_ALIGNMENTS:
+        return []
+    fixes = []
+    for dims in alignments:
+        if 1 in shape:
+            new_shape = [size if dim in dims else 1 for dim, size in enumerate(wanted)]
+            code = f"{key}.reshape({commas(new_shape)})"
+        else:
+            code = f"{key}[{placing_index(dims, len(wanted))}]"
+        when = f"if it runs along dimension {' and '.join(map(str, dims))}"
+        fixes.append(change_by_key({key: code}, when if len(alignments) > 1 else ""))
+    return fixes
