@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 from torch import Tensor
 
 from checks.display.scene import PALETTE, Overview, Window
-from checks.display.still import png
+from checks.display.scene_png import png
 from checks.display.windows import Pane, Place, sheets
 
 WIDTH, HEIGHT, THINNEST = 150, 112, 14

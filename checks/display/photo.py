@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 from torch import Tensor
 
 from checks.display.scene import PALETTE, Photo
-from checks.display.still import font, png
+from checks.display.scene_png import font, png
 
 
 @cache

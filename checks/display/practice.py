@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from checks.display.arguments import argument_grids
-from checks.display.live import output_html
 from checks.display.markup import render
 from checks.display.output import notebook, publish
 from checks.display.replying import Reply, form_of, reply_to
 from checks.display.scene import Scene, plain_grid
+from checks.display.scene_output import output_html
 from checks.display.show import attempted
 from checks.practising.questions import Question, written
 from checks.practising.record import FILE, Answer, Record

@@ -9,10 +9,10 @@ from typing import Any
 import torch
 
 from checks.display.arguments import argument_grids, argument_numbers
-from checks.display.guessing import TRUE_OR_FALSE_FORM, VALUE_FORM, Form, mark
-from checks.display.live import output_html
+from checks.display.guess_marking import TRUE_OR_FALSE_FORM, VALUE_FORM, Form, mark
 from checks.display.markup import render
 from checks.display.output import notebook, publish
+from checks.display.scene_output import output_html
 from checks.display.text import grid_text
 from checks.runtime.frames import error_text
 from checks.runtime.isolation import quietly, torch_state_kept

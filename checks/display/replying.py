@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from checks.display.guessing import VALUE_FORM, YES_OR_NO_FORM, Form, mark
+from checks.display.guess_marking import VALUE_FORM, YES_OR_NO_FORM, Form, mark
 from checks.practising.questions import Question
 from checks.runtime.formatting import shape_of
 

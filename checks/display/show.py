@@ -11,11 +11,11 @@ from typing import Any
 
 from torch import nn
 
-from checks.display.linking import Axes, scene_of
-from checks.display.live import publish_scene
 from checks.display.output import notebook
 from checks.display.scene import Grid, Scene, Window, plain_grid
+from checks.display.scene_output import publish_scene
 from checks.display.text import grid_text, scene_text
+from checks.display.traced_scene import Axes, scene_of
 from checks.display.windows import WHOLE, Pane, Windows
 from checks.pitfalls.explain import explain
 from checks.runtime.formatting import shape_of

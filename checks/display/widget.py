@@ -7,10 +7,10 @@ from uuid import uuid4
 
 import ipywidgets
 
-from checks.display.live import publish_scene
 from checks.display.markup import render
 from checks.display.output import notebook
 from checks.display.scene import Scene
+from checks.display.scene_output import publish_scene
 from checks.runtime.frames import error_text
 
 WIDGET = "application/vnd.jupyter.widget-view+json"

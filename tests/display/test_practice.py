@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from checks import practice, question
-from checks.display.guessing import RAISES
+from checks.display.guess_marking import RAISES
 from checks.display.practice import Drill, picture_of
 from checks.display.replying import Reply, reply_to
 from checks.practising.questions import Misreading, written

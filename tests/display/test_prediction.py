@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from checks import predict
-from checks.display.guessing import VALUE_FORM
+from checks.display.guess_marking import VALUE_FORM
 from checks.display.predict import EXPLANATIONS, Prediction
 from maintainers.derived import fresh_explanations
 from tests.grading.students import ROOT

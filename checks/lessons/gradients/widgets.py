@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from checks.display.linking import scene_of
 from checks.display.scene import Cell, Grid, Scene, cell_texts, plain_grid
+from checks.display.traced_scene import scene_of
 from checks.display.widget import Explorer, choice, slider
 from checks.runtime.formatting import number
 from checks.runtime.frames import error_text

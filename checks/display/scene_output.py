@@ -11,7 +11,7 @@ from pathlib import Path
 from checks.display.markup import render
 from checks.display.output import notebook, publish
 from checks.display.scene import Scene
-from checks.display.still import still
+from checks.display.scene_png import still
 from checks.display.text import scene_text
 
 

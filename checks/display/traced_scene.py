@@ -11,8 +11,8 @@ from typing import Literal
 import numpy as np
 import torch
 
-from checks.display.colouring import Drawn, result_colours
 from checks.display.overview import window_of
+from checks.display.result_colours import Drawn, result_colours
 from checks.display.scene import Cell, Grid, Scene, cell_texts, dtype_badges
 from checks.display.windows import BESIDE, WHOLE, WHOLE_INPUTS, Pane, Place, Windows
 from checks.runtime.formatting import element, number
