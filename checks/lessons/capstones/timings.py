@@ -1,32 +1,44 @@
-"""The timing of lesson 08: a mixture of experts, with and without dispatch."""
+"""The benchmark of lesson 08, which runs a mixture of experts with and without dispatch."""
 
 import torch
 from torch import Tensor
 
 from checks.timing.spec import BenchmarkSpec
 
+_TOKEN_COUNT = 2048
+_TOKEN_FEATURES = 256
+_EXPERTS_PER_TOKEN = 2
+
 
 def layer(experts: int, device: torch.device) -> tuple[Tensor, Tensor, Tensor, int]:
-    tokens, scores = torch.rand(2048, 256, device=device), torch.rand(2048, experts, device=device)
-    # Distinct scores, so that every method chooses the same experts.
-    return tokens, scores.argsort(1) / 4, torch.rand(experts, 256, 256, device=device), 2
+    """Return the tokens, the router's scores, each expert's weights, and `k`."""
+    tokens = torch.rand(_TOKEN_COUNT, _TOKEN_FEATURES, device=device)
+    # `argsort` makes a token's scores all different, so that every method chooses the same experts.
+    scores = torch.rand(_TOKEN_COUNT, experts, device=device).argsort(1) / 4
+    weights = torch.rand(experts, _TOKEN_FEATURES, _TOKEN_FEATURES, device=device)
+    return tokens, scores, weights, _EXPERTS_PER_TOKEN
 
 
 def every_expert(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
-    gates = scores.where(scores >= scores.topk(k).values[:, -1:], -torch.inf).softmax(1)
+    """Run every expert on every token. An expert that was not chosen has a gate of 0."""
+    kth_score = scores.topk(k).values[:, -1:]
+    gates = scores.where(scores >= kth_score, -torch.inf).softmax(1)
     return (gates.T[..., None] * (tokens @ weights)).sum(0)
 
 
 def by_sorting(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
-    best, chosen = scores.topk(k)
+    """Sort the tokens by their chosen experts, and run each expert only on its own group."""
+    top_scores, chosen = scores.topk(k)
     order = chosen.flatten().argsort()
-    groups = tokens[order // k].split(chosen.flatten().bincount(minlength=len(weights)).tolist())
+    group_sizes = chosen.flatten().bincount(minlength=len(weights)).tolist()
+    groups = tokens[order // k].split(group_sizes)
     outputs = torch.cat([group @ expert for group, expert in zip(groups, weights)])
-    return (best.softmax(1)[..., None] * outputs[order.argsort()].unflatten(0, (-1, k))).sum(1)
+    gates = top_scores.softmax(1)[..., None]
+    return (gates * outputs[order.argsort()].unflatten(0, (-1, k))).sum(1)
 
 
 DENSE_OR_DISPATCHED = BenchmarkSpec(
-    {"every expert on every token": every_expert, "tokens sorted by expert": by_sorting},
-    layer,
-    {"cpu": [2, 8, 32], "cuda": [2, 8, 32, 128]},
+    candidates={"every expert on every token": every_expert, "tokens sorted by expert": by_sorting},
+    make_inputs=layer,
+    sizes={"cpu": [2, 8, 32], "cuda": [2, 8, 32, 128]},
 )

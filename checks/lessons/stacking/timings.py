@@ -1,13 +1,15 @@
-"""The timing of lesson 02: three ways to build a batch from samples that arrive one by one."""
+"""The benchmark of lesson 02, which builds a batch from samples that arrive one by one."""
 
 import torch
 from torch import Tensor
 
 from checks.timing.spec import BenchmarkSpec
 
+_FRAME_SHAPE = (3, 64, 64)
+
 
 def frames(samples: int, device: torch.device) -> Tensor:
-    return torch.rand(samples, 3, 64, 64, device=device)
+    return torch.rand(samples, *_FRAME_SHAPE, device=device)
 
 
 def collect_then_stack(frames: Tensor) -> Tensor:
@@ -16,8 +18,8 @@ def collect_then_stack(frames: Tensor) -> Tensor:
 
 def preallocate_and_fill(frames: Tensor) -> Tensor:
     batch = torch.empty_like(frames)
-    for n, frame in enumerate(frames):
-        batch[n] = frame * 2
+    for index, frame in enumerate(frames):
+        batch[index] = frame * 2
     return batch
 
 
@@ -29,11 +31,11 @@ def cat_in_a_loop(frames: Tensor) -> Tensor:
 
 
 THREE_WAYS = BenchmarkSpec(
-    {
+    candidates={
         "collect, then stack": collect_then_stack,
         "preallocate and fill": preallocate_and_fill,
         "cat in a loop": cat_in_a_loop,
     },
-    frames,
-    {"cpu": [8, 32, 128, 256], "cuda": [32, 128, 256, 1024]},
+    make_inputs=frames,
+    sizes={"cpu": [8, 32, 128, 256], "cuda": [32, 128, 256, 1024]},
 )
