@@ -1,1 +1,1 @@
-"""The shared look: cards, grids, widgets and charts."""
+"""Everything that a learner sees: cards, pictures of tensors, widgets and charts."""

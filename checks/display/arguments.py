@@ -1,16 +1,24 @@
-"""Show a call's arguments: tensors as grids, everything else as a line of text."""
+"""Show the arguments of a call: tensors as grids, and other values as a line of text."""
 
-from typing import Any
+from collections.abc import Mapping
 
 from checks.display.scene import Grid, plain_grid
 from checks.runtime.tensors import named_tensors, tensors_in
 
+#: The `repr` of an argument is cut off after this many characters.
+MAX_ARGUMENT_REPR_LENGTH = 200
 
-def argument_grids(arguments: dict[str, Any]) -> list[Grid]:
-    return [plain_grid(name, tensor) for name, tensor in named_tensors(arguments).items()]
+
+def argument_grids(arguments: Mapping[str, object]) -> list[Grid]:
+    """Return a grid for each tensor, including the tensors inside lists, tuples and dicts."""
+    tensors = named_tensors(dict(arguments))
+    return [plain_grid(name, tensor) for name, tensor in tensors.items()]
 
 
-def argument_numbers(arguments: dict[str, Any]) -> str:
-    plain = {name: each for name, each in arguments.items() if not [*tensors_in(each)]}
-    shown = {name: each for name, each in plain.items() if not callable(each)}
-    return ", ".join(f"`{name} = {value!r:.200}`" for name, value in shown.items())
+def other_arguments_text(arguments: Mapping[str, object]) -> str:
+    """List the arguments that hold no tensor and are not callable, such as "`dim = 1`"."""
+    parts = []
+    for name, value in arguments.items():
+        if not list(tensors_in(value)) and not callable(value):
+            parts.append(f"`{name} = {repr(value)[:MAX_ARGUMENT_REPR_LENGTH]}`")
+    return ", ".join(parts)

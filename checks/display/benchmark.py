@@ -1,8 +1,7 @@
-"""`benchmark`: timings that show a progress bar, and then a chart, in a notebook."""
+"""`benchmark` times functions. In a notebook it shows a progress bar, and then a chart."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 
 from checks.display.output import notebook
 from checks.timing.device import pick_device
@@ -14,36 +13,42 @@ from checks.timing.timings import Timings
 
 def benchmark(
     candidates: Candidates,
-    make_inputs: Callable[..., Any],
+    make_inputs: Callable[..., object],
     sizes: Sizes,
     agree: bool = True,
     bytes_moved: Callable[..., int] | None = None,
     *,
-    yours: Callable[..., Any] | None = None,
+    yours: Callable[..., object] | None = None,
 ) -> Timings:
     """Time each named function on `make_inputs(size)`: on CUDA, else on MPS, else on the CPU.
 
-    `make_inputs` returns the arguments as a tuple. They are moved to the device, or it can take a
-    `device` parameter and make them there. The results must agree, unless `agree` is False.
-    `yours` joins the race, and is left out with a note if it fails or disagrees.
+    `make_inputs` returns the arguments as a tuple, and they are then moved to the device. It can
+    also take a `device` parameter, and create them there. The functions must give the same result,
+    unless `agree` is False. `yours` is timed together with the candidates. If it fails or gives a
+    different result, it is left out, and a note says so.
     """
     if yours is not None and isinstance(candidates, Mapping):
         candidates = {**candidates, YOURS: yours}
-    if shell := notebook():
+    shell = notebook()
+    if shell is not None:
         from checks.display.chart import chart
 
+        # This makes IPython show the returned `Timings` as a chart.
         shell.display_formatter.formatters["image/png"].for_type(Timings, chart)
-    race, device = BenchmarkSpec(candidates, make_inputs, sizes, agree, bytes_moved), pick_device()
-    with _in_notebook() if shell else on_terminal() as progress:
-        return measure(race, device, progress)
+    spec = BenchmarkSpec(candidates, make_inputs, sizes, agree, bytes_moved)
+    device = pick_device()
+    progress_bar = on_terminal() if shell is None else _notebook_progress_bar()
+    with progress_bar as progress:
+        return measure(spec, device, progress)
 
 
 @contextmanager
-def _in_notebook() -> Iterator[Progress]:
+def _notebook_progress_bar() -> Iterator[Progress]:
+    """Show a progress bar as an output of the cell, and clear it at the end."""
     from IPython.display import display
 
     handle = display({"text/plain": bar(0)}, raw=True, display_id=True)
     try:
-        yield lambda share: handle.update({"text/plain": bar(share)}, raw=True)
+        yield lambda fraction_done: handle.update({"text/plain": bar(fraction_done)}, raw=True)
     finally:
         handle.update({"text/plain": ""}, raw=True)

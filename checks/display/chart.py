@@ -1,127 +1,207 @@
-"""Timings as a chart."""
+"""Draw the timings of a benchmark as a chart."""
 
 from collections.abc import Callable, Sequence
 from io import BytesIO
 from itertools import cycle
 from math import log
-from typing import Any, ParamSpec, TypeVar
+from typing import NamedTuple, ParamSpec, TypeVar
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from checks.display.scene import PALETTE, WRONG, Photo
+from checks.display.scene import PALETTE, WRONG_RGB, ImagePanel
 from checks.timing.timings import COPY, Measurement, Timings, amount, duration, size_text
 
-Given = ParamSpec("Given")
-Made = TypeVar("Made")
+DrawParams = ParamSpec("DrawParams")
+DrawResult = TypeVar("DrawResult")
 
-# Yellow is left out: a thin line of it is lost on white.
-COLOURS = [f"#{r:02x}{g:02x}{b:02x}" for r, g, b in (PALETTE[0], *PALETTE[1:4], WRONG, PALETTE[5])]
-MARKERS = "os^Dv*"
-#: A chart has no background, and this ink stands out equally from a white page and a dark one.
-GREY = "#7c7c7c"
-INKED: tuple[Any, ...] = (
-    "text.color",
-    "axes.labelcolor",
-    "axes.edgecolor",
-    "xtick.color",
-    "ytick.color",
-)
+#: The palette with red in place of yellow, since a thin yellow line is hard to see on white.
+CHART_COLOURS = [
+    f"#{red:02x}{green:02x}{blue:02x}" for red, green, blue in (*PALETTE[:4], WRONG_RGB, PALETTE[5])
+]
+CHART_MARKERS = "os^Dv*"
+#: A chart has no background. This grey is equally readable on a white page and on a dark one.
+CHART_GREY = "#7c7c7c"
+CHART_DPI = 90
+CHART_FONT_SIZE = 10
+CHART_TITLE_FONT_SIZE = 11
+CHART_INCHES = (9.6, 3.9)
+SWEEP_PANEL_INCHES = (7, 3)
+#: Where the title and the footer start, as a fraction of the figure's width.
+FIGURE_TEXT_LEFT = 0.01
+
+#: If the longest time on the axis is more than this many times the shortest, only the powers of 10
+#: get a tick. Otherwise, 2 and 5 times each power get one too.
+MAX_RATIO_FOR_FINE_TICKS = 50
+#: A tick at 1 ms may be slightly less after rounding, and must not be labelled "1000 µs".
+TICK_ROUNDING_FACTOR = 1.00001
+
+# In the bar chart, each bar has a row of height 1, and x is a fraction of the chart's width.
+BAR_HEIGHT = 0.3
+BAR_MARKER_X = -0.03
+BAR_LABEL_X = 0.01
+BAR_LABEL_RISE = 0.22
+SPACE_ABOVE_FIRST_BAR = 0.65
+SPACE_BELOW_LAST_BAR = 0.4
+MAX_TIME_AXIS_INTERVALS = 5
 
 
-def in_any_theme(draw: Callable[Given, Made]) -> Callable[Given, Made]:
-    return matplotlib.rc_context(dict.fromkeys(INKED, GREY))(draw)
+class SeriesStyle(NamedTuple):
+    """How one candidate is drawn."""
+
+    colour: str
+    marker: str
 
 
-@in_any_theme
+COPY_STYLE = SeriesStyle(CHART_GREY, "x")
+
+
+def with_grey_text(draw: Callable[DrawParams, DrawResult]) -> Callable[DrawParams, DrawResult]:
+    """Decorate a drawing function, so that its text and its axes are readable in any theme."""
+    grey_settings = matplotlib.rc_context(
+        {
+            "text.color": CHART_GREY,
+            "axes.labelcolor": CHART_GREY,
+            "axes.edgecolor": CHART_GREY,
+            "xtick.color": CHART_GREY,
+            "ytick.color": CHART_GREY,
+        }
+    )
+    return grey_settings(draw)
+
+
+@with_grey_text
 def chart(timings: Timings) -> bytes | None:
-    """A PNG: time against size, if there are several, beside the last size's time and memory."""
+    """Return a PNG of the timings, or None if nothing was measured.
+
+    It has a bar chart of the time and the memory at the last size. If there are several sizes, a
+    line chart of time against size is beside that.
+    """
     if not timings.measurements:
         return None
-    styles = _styles(timings)
-    swept = len(timings.measurements) > len(timings.ranking())
-    figure = Figure(figsize=(9.6, 3.9), dpi=90, layout="constrained")
-    *sweep, bars = figure.subplots(1, 1 + swept, squeeze=False)[0]
-    for axes in sweep:
-        _sweep(axes, timings, styles)
-    _ranking(bars, timings, styles)
+    styles = _series_styles(timings)
+    figure = Figure(figsize=CHART_INCHES, dpi=CHART_DPI, layout="constrained")
+    has_several_sizes = len(timings.measurements) > len(timings.ranking())
+    if has_several_sizes:
+        line_axes, bar_axes = figure.subplots(1, 2)
+        _draw_time_against_size(line_axes, timings, styles)
+    else:
+        bar_axes = figure.subplots()
+    _draw_bars(bar_axes, timings, styles)
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
-        axes.tick_params(labelsize=10)
-    figure.suptitle(
-        timings.conclusion(), x=0.01, ha="left", fontsize=11, parse_math=False, wrap=True
-    )
+        axes.tick_params(labelsize=CHART_FONT_SIZE)
+
     footer = [f"{timings.setting}. Median times. Error bars cover the middle 50%.", *timings.notes]
-    figure.supxlabel("\n".join(footer), x=0.01, ha="left", fontsize=10, parse_math=False, wrap=True)
+    text_options = {"x": FIGURE_TEXT_LEFT, "ha": "left", "parse_math": False, "wrap": True}
+    figure.suptitle(timings.conclusion(), fontsize=CHART_TITLE_FONT_SIZE, **text_options)
+    figure.supxlabel("\n".join(footer), fontsize=CHART_FONT_SIZE, **text_options)
     return figure_png(figure)
 
 
-@in_any_theme
-def sweep_panel(timings: Timings) -> Photo:
-    """The chart of time against size alone, for a widget."""
-    figure = Figure(figsize=(7, 3), dpi=90, layout="constrained")
+@with_grey_text
+def sweep_panel(timings: Timings) -> ImagePanel:
+    """Return only the line chart of time against size, as a panel for a widget."""
+    figure = Figure(figsize=SWEEP_PANEL_INCHES, dpi=CHART_DPI, layout="constrained")
     axes = figure.subplots()
-    _sweep(axes, timings, _styles(timings))
+    _draw_time_against_size(axes, timings, _series_styles(timings))
     axes.spines[["top", "right"]].set_visible(False)
-    return Photo("time against size", "", figure_png(figure), 270, 630, 1)
-
-
-def _styles(timings: Timings) -> dict[str, tuple[str, str]]:
-    names = dict.fromkeys(each.candidate for each in timings.measurements)
-    return dict(zip(names, cycle(zip(COLOURS, MARKERS))))
+    width, height = (inches * CHART_DPI for inches in SWEEP_PANEL_INCHES)
+    return ImagePanel("time against size", "", figure_png(figure), height, width, zoom=1)
 
 
 def figure_png(figure: Figure) -> bytes:
+    """Return a transparent PNG that does not record the version of matplotlib."""
     buffer = BytesIO()
     figure.savefig(buffer, format="png", transparent=True, metadata={"Software": None})
     return buffer.getvalue()
 
 
-def _errors(runs: list[Measurement]) -> list[list[float]]:
-    below = [max(run.median - run.spread[0], 0) for run in runs]
-    return [below, [max(run.spread[1] - run.median, 0) for run in runs]]
+def _series_styles(timings: Timings) -> dict[str, SeriesStyle]:
+    candidates = dict.fromkeys(run.candidate for run in timings.measurements)
+    styles = map(SeriesStyle, CHART_COLOURS, CHART_MARKERS)
+    return dict(zip(candidates, cycle(styles)))
 
 
-def _sweep(axes: Axes, timings: Timings, styles: dict[str, tuple[str, str]]) -> None:
-    sizes = {size_text(each.size): each.size for each in timings.measurements}
-    numeric = all(isinstance(size, int | float) and size > 0 for size in sizes.values())
-    places = {text: log(size) if numeric else n for n, (text, size) in enumerate(sizes.items())}
+def _error_bars(runs: Sequence[Measurement]) -> list[list[float]]:
+    """Return the distances from each median down to the first quartile, and up to the third."""
+    below = []
+    above = []
+    for run in runs:
+        first_quartile, third_quartile = run.spread
+        below.append(max(run.median - first_quartile, 0))
+        above.append(max(third_quartile - run.median, 0))
+    return [below, above]
+
+
+def _size_coordinates(timings: Timings) -> dict[str, float]:
+    """Return the x coordinate for each size's label: a log scale if possible, else equal steps."""
+    sizes = {size_text(run.size): run.size for run in timings.measurements}
+    if all(isinstance(size, int | float) and size > 0 for size in sizes.values()):
+        return {label: log(size) for label, size in sizes.items()}
+    return {label: order for order, label in enumerate(sizes)}
+
+
+def _draw_time_against_size(axes: Axes, timings: Timings, styles: dict[str, SeriesStyle]) -> None:
+    coordinates = _size_coordinates(timings)
 
     def points(runs: Sequence[Measurement]) -> tuple[list[float], list[float]]:
-        return [places[size_text(run.size)] for run in runs], [run.median for run in runs]
+        return [coordinates[size_text(run.size)] for run in runs], [run.median for run in runs]
 
-    for name, (colour, marker) in styles.items():
-        runs = [each for each in timings.measurements if each.candidate == name]
-        axes.errorbar(*points(runs), _errors(runs), color=colour, marker=marker, capsize=3)
-    axes.plot(*points(timings.copies), "x--", color=GREY, linewidth=1)
-    axes.set_xticks(list(places.values()), list(places))
+    for candidate, (colour, marker) in styles.items():
+        runs = [run for run in timings.measurements if run.candidate == candidate]
+        axes.errorbar(*points(runs), _error_bars(runs), color=colour, marker=marker, capsize=3)
+    dashed = f"{COPY_STYLE.marker}--"
+    axes.plot(*points(timings.copies), dashed, color=COPY_STYLE.colour, linewidth=1)
+
+    axes.set_xticks(list(coordinates.values()), labels=list(coordinates))
     axes.set_yscale("log")
-    low, high = axes.get_ylim()
-    axes.yaxis.set_major_locator(LogLocator(subs=(1,) if high > 50 * low else (1, 2, 5)))
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda seconds, _: duration(seconds * 1.00001)))
+    shortest, longest = axes.get_ylim()
+    tick_multiples = (1,) if longest > MAX_RATIO_FOR_FINE_TICKS * shortest else (1, 2, 5)
+    axes.yaxis.set_major_locator(LogLocator(subs=tick_multiples))
+    axes.yaxis.set_major_formatter(
+        FuncFormatter(lambda seconds, _: duration(seconds * TICK_ROUNDING_FACTOR))
+    )
     axes.yaxis.set_minor_formatter(NullFormatter())
-    axes.set_xlabel(timings.size_name, fontsize=10)
-    axes.set_title("Time per call (log scale)", loc="left", fontsize=10)
-    axes.grid(axis="y", color=GREY, alpha=0.25)
+    axes.set_xlabel(timings.size_name, fontsize=CHART_FONT_SIZE)
+    axes.set_title("Time per call (log scale)", loc="left", fontsize=CHART_FONT_SIZE)
+    axes.grid(axis="y", color=CHART_GREY, alpha=0.25)
 
 
-def _ranking(axes: Axes, timings: Timings, styles: dict[str, tuple[str, str]]) -> None:
-    runs = timings.ranking()
-    runs += [copy for copy in timings.copies if copy.size is runs[0].size]
-    for place, run in enumerate(runs):
-        colour, marker = styles.get(run.candidate, (GREY, "x"))
-        axes.barh(place, run.median, 0.3, xerr=_errors([run]), color=colour, ecolor=GREY)
-        # The marker makes this panel the legend of the other.
-        edge = axes.get_yaxis_transform()
-        axes.plot(-0.03, place, marker, color=colour, transform=edge, clip_on=False)
-        name = f"{COPY} of {amount(run.bytes_moved / 2)}" if marker == "x" else run.candidate
-        label = f"{name}:  {duration(run.median)}, {run.costs()}".rstrip(", ")
-        axes.text(0.01, place - 0.22, label, fontsize=10, transform=edge, parse_math=False)
-    axes.set_ylim(len(runs) - 0.6, -0.65)
+def _draw_bars(axes: Axes, timings: Timings, styles: dict[str, SeriesStyle]) -> None:
+    """Draw the candidates at the last size, the fastest first, and then the plain copy."""
+    ranking = timings.ranking()
+    last_size = ranking[0].size
+    runs = ranking + [copy for copy in timings.copies if copy.size is last_size]
+    for row, run in enumerate(runs):
+        if run.candidate in styles:
+            colour, marker = styles[run.candidate]
+            name = run.candidate
+        else:
+            colour, marker = COPY_STYLE
+            # A copy both reads and writes each byte.
+            name = f"{COPY} of {amount(run.bytes_moved / 2)}"
+        errors = _error_bars([run])
+        axes.barh(row, run.median, BAR_HEIGHT, xerr=errors, color=colour, ecolor=CHART_GREY)
+        # With these markers, the bar chart is also the legend of the line chart.
+        transform = axes.get_yaxis_transform()
+        axes.plot(BAR_MARKER_X, row, marker, color=colour, transform=transform, clip_on=False)
+        axes.text(
+            BAR_LABEL_X,
+            row - BAR_LABEL_RISE,
+            f"{name}:  {duration(run.median)}, {run.costs()}".rstrip(", "),
+            fontsize=CHART_FONT_SIZE,
+            transform=transform,
+            parse_math=False,
+        )
+    last_row = len(runs) - 1
+    axes.set_ylim(bottom=last_row + SPACE_BELOW_LAST_BAR, top=-SPACE_ABOVE_FIRST_BAR)
     axes.set_yticks([])
-    axes.locator_params(axis="x", nbins=5)
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda at, _: duration(at) if at else "0"))
-    title = f"Time and extra memory at {timings.size_name} = {size_text(runs[0].size)}"
-    axes.set_title(title, loc="left", fontsize=10)
+    axes.locator_params(axis="x", nbins=MAX_TIME_AXIS_INTERVALS)
+    axes.xaxis.set_major_formatter(
+        FuncFormatter(lambda seconds, _: duration(seconds) if seconds else "0")
+    )
+    title = f"Time and extra memory at {timings.size_name} = {size_text(last_size)}"
+    axes.set_title(title, loc="left", fontsize=CHART_FONT_SIZE)

@@ -1,20 +1,25 @@
-"""`check` and `hint`: a verdict, and the next nudge, shown to the learner."""
+"""`check` shows the verdict on a learner's answer, and `hint` shows the next hint."""
 
 import os
 import sys
 from collections import Counter
+from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
 from checks.catalog import built_in, verify
-from checks.display.card import STATUS, verdict_html, verdict_text
+from checks.display.card import STATUS_LABELS, verdict_html, verdict_text
 from checks.display.markup import render
 from checks.display.output import OneLineError, publish
-from checks.display.raises import DEMONSTRATING
+from checks.display.raises import INSIDE_RAISES
 from checks.judging.exercise import Exercise, Function
 from checks.judging.verdict import RuleName, Verdict
 
-# With the values right, the exercise's own hints would only repeat what the learner knows.
+#: How similar, from 0 to 1, a function's name must be to count as a possible misspelling.
+MIN_MISSPELLING_SIMILARITY = 0.7
+
+#: Hints for an answer that has the right values, but breaks another rule. The exercise's own hints
+#: would then only repeat what the learner knows.
 RULE_HINTS: dict[RuleName, str] = {
     "dtype": "Which line creates or converts a tensor? Which dtype does that tensor get?",
     "allowed calls": "What does the banned function compute? Compute it with other functions.",
@@ -32,85 +37,117 @@ RULE_HINTS: dict[RuleName, str] = {
     "one must be on the same device as the data.",
 }
 
-_last: dict[str, Verdict] = {}
+# What has happened so far in this process, by the name of the exercise.
+_last_verdicts: dict[str, Verdict] = {}
 _hints_given: Counter[str] = Counter()
 _rule_hints_given: set[tuple[str, RuleName]] = set()
 
 
 class NotYet(OneLineError):
-    """The answer is wrong. The card above says how."""
+    """The answer is wrong. The card that was shown just before says why."""
 
 
-def _exercise(name: str | Exercise | Function) -> Exercise:
-    if callable(name) and not isinstance(name, Exercise):
-        name = getattr(name, "__name__", repr(name))
-    return built_in().exercise(name)
+@dataclass(frozen=True)
+class HintCard:
+    """The contents of the card that `hint` shows."""
+
+    title: str
+    lines: list[str]
+    code: str = ""
 
 
 def check(name: str | Exercise | Function, fn: Function | None = None) -> None:
     """Judge the caller's function of that name, or `fn`, and show the verdict.
 
-    A wrong answer raises an `AssertionError`. An exercise that is not started does so only under
-    nbgrader or `CHECKS_STRICT=1`.
+    A wrong answer raises an `AssertionError`. An exercise that is not started raises one only
+    under nbgrader, or with `CHECKS_STRICT=1`.
     """
     if isinstance(fn, Exercise) and callable(name) and not isinstance(name, Exercise):
         raise TypeError("The exercise comes first, and then your function.")
-    exercise = _exercise(name)
+    exercise = _find_exercise(name)
     caller = sys._getframe(1)
-    names = {**caller.f_globals, **caller.f_locals}
+    namespace = {**caller.f_globals, **caller.f_locals}
     if fn is not None:
         verdict = verify(exercise, fn)
     elif callable(name) and name is not exercise:
         verdict = verify(exercise, name)
-    elif names.get(exercise.name) is exercise and not exercise.vetted:
+    elif namespace.get(exercise.name) is exercise and not exercise.vetted:
         raise TypeError(
             f"`{exercise.name}` is the exercise itself here. Give your answer too: "
             f"check({exercise.name}, my_function)."
         )
-    elif exercise.name in names:
-        verdict = verify(exercise, names[exercise.name])
+    elif exercise.name in namespace:
+        verdict = verify(exercise, namespace[exercise.name])
     else:
-        verdict = _undefined(exercise.name, names)
-    if not DEMONSTRATING.get():
-        _last[exercise.name] = verdict
+        verdict = _undefined_function_verdict(exercise.name, namespace)
+
+    if not INSIDE_RAISES.get():
+        _last_verdicts[exercise.name] = verdict
     publish(verdict_text(verdict), {"text/html": verdict_html(verdict, exercise.hints)})
     strict = os.environ.get("CHECKS_STRICT") == "1" or "NBGRADER_EXECUTION" in os.environ
     if verdict.status == "failed" or (strict and not verdict.passed):
-        raise NotYet(f"{exercise.name}: {STATUS[verdict.status]}.", verdict.message)
-
-
-def _undefined(name: str, names: dict[str, Any]) -> Verdict:
-    functions = [
-        each for each in names if callable(names[each]) and each not in built_in().exercises
-    ]
-    near = get_close_matches(name, functions, 1, 0.7)
-    advice = f"There is a `{near[0]}`: is that a misspelling?" if near else "Run its cell first."
-    message = f"No function called `{name}` is defined. {advice}"
-    return Verdict(name, "failed", message, "undefined", ("runs",))
+        raise NotYet(f"{exercise.name}: {STATUS_LABELS[verdict.status]}.", verdict.message)
 
 
 def hint(name: str | Exercise | Function) -> None:
-    """Show the next hint for an exercise, in the light of its last check."""
-    exercise = _exercise(name)
-    name, hints, last = exercise.name, exercise.hints, _last.get(exercise.name)
-    rule = last.broken[0] if last is not None and last.broken else None
-    lines = [f"Your last try: {last.message}"] if last is not None and rule else []
-    code = ""
-    if rule in RULE_HINTS and (name, rule) not in _rule_hints_given:
-        _rule_hints_given.add((name, rule))
-        title, lines = f"Hint for `{name}`", [*lines, RULE_HINTS[rule]]
-    elif last is not None and last.repair and _hints_given[name] >= len(hints):
-        title, code = f"The last hint for `{name}`", last.repair
-        lines += ["This is the smallest change found that makes your function pass:"]
-    elif not hints:
-        title = f"`{name}` has no written hints"
-        lines += ["Compute the smallest failing case by hand, and compare it with your result."]
+    """Show the next hint for an exercise. Which hint that is depends on the last `check`."""
+    exercise = _find_exercise(name)
+    verdict = _last_verdicts.get(exercise.name)
+    card = _take_next_hint(exercise, verdict)
+    lines = card.lines
+    if verdict is not None and verdict.broken:
+        lines = [f"Your last try: {verdict.message}", *lines]
+    text = "\n".join([card.title, *lines, card.code]).rstrip()
+    publish(text, {"text/html": render("hint", title=card.title, lines=lines, code=card.code)})
+
+
+def _find_exercise(name: str | Exercise | Function) -> Exercise:
+    """Look up an exercise. A function stands for the exercise that has the same name."""
+    if callable(name) and not isinstance(name, Exercise):
+        name = getattr(name, "__name__", repr(name))
+    return built_in().exercise(name)
+
+
+def _undefined_function_verdict(name: str, namespace: dict[str, Any]) -> Verdict:
+    other_functions = [
+        key
+        for key, value in namespace.items()
+        if callable(value) and key not in built_in().exercises
+    ]
+    similar = get_close_matches(name, other_functions, n=1, cutoff=MIN_MISSPELLING_SIMILARITY)
+    if similar:
+        advice = f"There is a `{similar[0]}`: is that a misspelling?"
     else:
-        number = _hints_given[name] = min(_hints_given[name] + 1, len(hints))
-        title = f"Hint {number} of {len(hints)} for `{name}`"
-        # Running the cell again replaces its output, so the earlier hints are shown again.
-        lines += [f"{place}. {text}" for place, text in enumerate(hints[:number], 1)]
-        if last is not None and last.repair and number == len(hints):
-            lines += ["Ask for one more hint to see your own function with a fix."]
-    html = render("hint", title=title, lines=lines, code=code)
-    publish("\n".join([title, *lines, code]).rstrip(), {"text/html": html})
+        advice = "Run its cell first."
+    message = f"No function called `{name}` is defined. {advice}"
+    return Verdict(name, "failed", message, mistake="undefined", broken=("runs",))
+
+
+def _take_next_hint(exercise: Exercise, verdict: Verdict | None) -> HintCard:
+    """Return the next hint, and record that it was given.
+
+    A hint about the broken rule comes first, then the exercise's own hints, and last the fix.
+    """
+    name = exercise.name
+    hints = exercise.hints
+    if verdict is not None and verdict.broken:
+        rule = verdict.broken[0]
+        if rule in RULE_HINTS and (name, rule) not in _rule_hints_given:
+            _rule_hints_given.add((name, rule))
+            return HintCard(f"Hint for `{name}`", [RULE_HINTS[rule]])
+
+    fixed_code = verdict.repair if verdict is not None else None
+    if fixed_code and _hints_given[name] >= len(hints):
+        introduction = "This is the smallest change found that makes your function pass:"
+        return HintCard(f"The last hint for `{name}`", [introduction], fixed_code)
+    if not hints:
+        advice = "Compute the smallest failing case by hand, and compare it with your result."
+        return HintCard(f"`{name}` has no written hints", [advice])
+
+    count = min(_hints_given[name] + 1, len(hints))
+    _hints_given[name] = count
+    # Running the cell again replaces its output, so the earlier hints are shown again.
+    lines = [f"{number}. {text}" for number, text in enumerate(hints[:count], 1)]
+    if fixed_code and count == len(hints):
+        lines.append("Ask for one more hint to see your own function with a fix.")
+    return HintCard(f"Hint {count} of {len(hints)} for `{name}`", lines)

@@ -1,4 +1,4 @@
-"""`compare`: a function against its own loop, as a card."""
+"""`compare` judges a function against the user's own reference loop, and shows the verdict."""
 
 from dataclasses import replace
 from typing import Any
@@ -10,49 +10,55 @@ from checks.judging.judge import judge_here
 from checks.judging.shapes import FaultyExercise
 from checks.judging.verdict import Verdict
 
-
-def _show(verdict: Verdict) -> None:
-    from checks.display.card import verdict_html, verdict_text
-
-    publish(verdict_text(verdict), {"text/html": verdict_html(verdict, ())} if notebook() else {})
+#: The seed for the inputs is fixed, so that the same call gives the same verdict.
+COMPARE_SEED = 0
 
 
-def _cell() -> int | None:
-    return getattr(notebook(), "execution_count", None)
+class ShownVerdict(Verdict):
+    """A verdict that `compare` has shown, and that is not shown again as the value of that cell."""
 
-
-class Compared(Verdict):
-    """A verdict that has been shown once."""
-
+    #: The execution count of the notebook cell that called `compare`.
     shown_in: int | None = None
 
     def __repr__(self) -> str:
-        """This is what a failed `assert` shows."""
+        """Return one line, since this is what a failed `assert` shows."""
         return f"<{self.exercise} {self.status}: {self.message}>"
 
     def _ipython_display_(self) -> None:
-        if self.shown_in != _cell():
-            _show(self)
+        if self.shown_in != _execution_count():
+            _publish_verdict(self)
 
 
 def compare(fast: Function, loop: Function, **shapes: Any) -> Verdict:
-    """Judge `fast` as an exercise whose truth is `loop`, show the verdict, and return it.
+    """Judge `fast` against the reference loop `loop`, show the verdict, and return it.
 
         assert compare(mine, my_loop, images="B C H W", flat="B N in H*W")
 
-    Each keyword is a parameter, with a shape string or a constant. `inputs=` takes a function of a
-    `Draw` instead, and `may_loop="K"` allows a Python loop over that size. A fault in the loop or
-    the shapes is a `ValueError`.
+    Each keyword names a parameter, and gives a shape string or a constant for it. You can instead
+    pass `inputs=`, a function that takes a `Draw`. `may_loop="K"` allows a Python loop over the
+    size `K`. A mistake in the loop or in the shapes raises a `ValueError`.
     """
     try:
-        found = judge_here(exercise_for(fast, loop, shapes), fast, 0)
+        verdict = judge_here(exercise_for(fast, loop, shapes), fast, COMPARE_SEED)
     except FaultyExercise as error:
-        # Our own frames would only bury the message.
+        # The frames inside this package would only make the message harder to find.
         raise error.with_traceback(None) from None
-    if found.case and found.exercise != getattr(fast, "__name__", ""):
+    if verdict.case and verdict.exercise != getattr(fast, "__name__", ""):
         # A lambda or a module has no name by which the snippet could call it.
-        found = replace(found, case=replace(found.case, snippet=""))
-    verdict = Compared(**vars(found))
-    _show(verdict)
-    verdict.shown_in = _cell()
-    return verdict
+        verdict = replace(verdict, case=replace(verdict.case, snippet=""))
+    shown = ShownVerdict(**vars(verdict))
+    _publish_verdict(shown)
+    shown.shown_in = _execution_count()
+    return shown
+
+
+def _publish_verdict(verdict: Verdict) -> None:
+    from checks.display.card import verdict_html, verdict_text
+
+    rich_formats = {"text/html": verdict_html(verdict, hints=())} if notebook() else {}
+    publish(verdict_text(verdict), rich_formats)
+
+
+def _execution_count() -> int | None:
+    """Return the number of the cell that is running, or None outside a notebook."""
+    return getattr(notebook(), "execution_count", None)

@@ -1,4 +1,4 @@
-"""`explaining`: watch a block of any program."""
+"""`explaining` watches a block of any program for indexing mistakes."""
 
 import sys
 from collections.abc import Iterator
@@ -16,9 +16,11 @@ def explaining() -> Iterator[Explanation]:
     >>> with explaining() as explanation:
     ...     votes[ids] += 1
 
-    The explanation is filled in when the block ends. An error goes on its way, unchanged.
+    The explanation is filled in when the block ends. An error in the block is raised unchanged.
     """
-    explanation, watcher, error = Explanation(None, ()), Watcher(), None
+    explanation = Explanation(error=None, findings=())
+    watcher = Watcher()
+    error = None
     try:
         with watcher:
             yield explanation
@@ -27,6 +29,7 @@ def explaining() -> Iterator[Explanation]:
         raise
     finally:
         findings = watcher.findings(error)
+        # The caller already holds this object. It is frozen, so plain assignment would fail.
         vars(explanation).update(error=error, findings=findings)
         if findings and notebook():
             from checks.display.findings import publish_findings

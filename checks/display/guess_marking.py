@@ -1,4 +1,4 @@
-"""Read a guess, and compare it with what the code really gave.
+"""Parse a learner's guess, and compare it with what the code really gave.
 
 A guess is a value, a shape, or the label of a button. Any other text is not marked, because a
 phrase such as "no it's a copy" can be read in more than one way.
@@ -12,132 +12,164 @@ import unicodedata
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 
-MAX_LENGTH = 1000
-#: A float may be this far off, as a share of its size, so that 0.333 counts as a third.
-TOLERANCE = 5e-3
-RAISES = "It raises an error"
-CONSTANTS = {"true": True, "false": False, "inf": math.inf, "nan": math.nan}
-#: How torch prints a value: `tensor([1, 2])` or `torch.Size([2, 3])`.
-PRINTED = re.compile(r"(?:torch\.)?(?:tensor|Size)\((.*)\)", re.S)
+#: A guess with more characters is not marked.
+MAX_GUESS_LENGTH = 1000
+#: The relative error that is allowed in a float, so that 0.333 counts as a third.
+GUESS_TOLERANCE = 5e-3
+RAISES_LABEL = "It raises an error"
+NAMED_VALUES = {"true": True, "false": False, "inf": math.inf, "nan": math.nan}
+YES_OR_NO_VALUES = {"yes": True, "true": True, "no": False, "false": False}
+
+#: A value as torch prints it: `tensor([1, 2])` or `torch.Size([2, 3])`.
+TORCH_REPR = re.compile(r"(?:torch\.)?(?:tensor|Size)\((.*)\)", re.DOTALL)
+#: A shape such as `2x3` or `2 × 3`.
 SHAPE_WITH_X = re.compile(r"\d+( ?[x×] ?\d+)+")
-THOUSANDS = re.compile(r"-?\d{1,3}(,\d{3})+")
+#: A number such as `16,777,217`.
+NUMBER_WITH_COMMAS = re.compile(r"-?\d{1,3}(,\d{3})+")
 #: The space between two items that have no comma, as in `[3 4 5]`.
-ITEM_GAP = re.compile(r"(?<=[\w.\]])\s+(?=-?\.?[\w[])")
+SPACE_BETWEEN_ITEMS = re.compile(r"(?<=[\w.\]])\s+(?=-?\.?[\w[])")
+
+#: A parsed guess. A `float` here may also be an int or a bool.
+GuessValue = float | torch.dtype | list["GuessValue"]
 
 
 @dataclass(frozen=True)
-class Form:
-    """What a question offers: a text box, and a button for each choice."""
+class GuessForm:
+    """How a question is answered: in a text box, or with a button for each choice."""
 
     placeholder: str
     choices: tuple[str, ...]
-    #: The reply to text that is not marked.
+    #: The reply to a guess that is not marked.
     advice: str
 
 
-VALUE_FORM = Form(
-    "a number, [a list] or (a shape)",
-    (RAISES,),
-    "That was not marked. Type only a number such as `7`, a list such as `[1, 2]` or "
+VALUE_FORM = GuessForm(
+    placeholder="a number, [a list] or (a shape)",
+    choices=(RAISES_LABEL,),
+    advice="That was not marked. Type only a number such as `7`, a list such as `[1, 2]` or "
     "`[[1, 2], [3, 4]]`, or a shape such as `(2, 3)`. If you expect an error, press its button.",
 )
-TRUE_OR_FALSE_FORM = Form(
-    "True or False", ("True", "False", RAISES), "That was not marked. Press one of the buttons."
+TRUE_OR_FALSE_FORM = GuessForm(
+    placeholder="True or False",
+    choices=("True", "False", RAISES_LABEL),
+    advice="That was not marked. Press one of the buttons.",
 )
-YES_OR_NO_FORM = Form("yes or no", ("Yes", "No"), "That was not marked. Press Yes or No.")
+YES_OR_NO_FORM = GuessForm(
+    placeholder="yes or no",
+    choices=("Yes", "No"),
+    advice="That was not marked. Press Yes or No.",
+)
 
 
-def mark(guess: str, answer: Any, form: Form = VALUE_FORM) -> bool | None:
-    """Whether `guess` equals `answer`, which may be an exception. None if it is not marked."""
+def mark_guess(guess: str, answer: object, form: GuessForm = VALUE_FORM) -> bool | None:
+    """Return whether `guess` is right, or None if it is not marked. `answer` may be an error."""
+    # This turns full-width digits and the Unicode minus sign into ASCII.
     text = unicodedata.normalize("NFKC", guess).replace("−", "-").strip()
     label = text.lower().removesuffix(".")
     if form is YES_OR_NO_FORM:
-        said = {"yes": True, "true": True, "no": False, "false": False}.get(label)
-        return None if said is None else said == answer
-    if label in (RAISES.lower(), "error"):
+        if label not in YES_OR_NO_VALUES:
+            return None
+        return YES_OR_NO_VALUES[label] == answer
+    if label in (RAISES_LABEL.lower(), "error"):
         return isinstance(answer, Exception)
-    actual = _as_lists(answer)
-    if not isinstance(actual, list) and THOUSANDS.fullmatch(text):
+
+    actual = _as_nested_lists(answer)
+    if not isinstance(actual, list) and NUMBER_WITH_COMMAS.fullmatch(text):
         text = text.replace(",", "")
     try:
-        guessed = _value(text)
+        guessed = _parse_guess(text)
     except ValueError:
         return None
     if isinstance(answer, Exception):
         return False
-    if not _comparable(guessed, actual, has_brackets=text.endswith(("]", ")"))):
+    if _is_ambiguous(guessed, actual, has_brackets=text.endswith(("]", ")"))):
         return None
-    # In Python, `(3)` is the number 3, but the reader means the shape `(3,)`.
-    return _same(guessed, actual) or (not isinstance(guessed, list) and _same([guessed], actual))
+    if _values_match(guessed, actual):
+        return True
+    # In Python, `(3)` is the number 3, but the learner means the shape `(3,)`.
+    return not isinstance(guessed, list) and _values_match([guessed], actual)
 
 
-def _value(text: str) -> Any:
-    """A number, a bool, a dtype or nested lists of them. Raises ValueError for anything else."""
-    if len(text) > MAX_LENGTH:
+def _parse_guess(text: str) -> GuessValue:
+    """Parse a number, a bool, a dtype or nested lists of them. Otherwise raise a `ValueError`."""
+    if len(text) > MAX_GUESS_LENGTH:
         raise ValueError("too long")
-    if printed := PRINTED.fullmatch(text):
-        text = printed[1].strip()
+    if torch_repr := TORCH_REPR.fullmatch(text):
+        text = torch_repr[1].strip()
     if SHAPE_WITH_X.fullmatch(text):
         text = re.sub("[x×]", ",", text)
+    text = SPACE_BETWEEN_ITEMS.sub(",", text)
     try:
         with warnings.catch_warnings(action="ignore"):
-            return _literal(ast.parse(ITEM_GAP.sub(",", text), mode="eval").body)
+            return _evaluate(ast.parse(text, mode="eval").body)
     except (SyntaxError, TypeError, ArithmeticError, RecursionError, MemoryError) as error:
         raise ValueError("not a value") from error
 
 
-def _literal(node: ast.expr) -> Any:
+def _evaluate(node: ast.expr) -> GuessValue:
+    """Evaluate a literal. The only operators allowed are a minus sign and division."""
     match node:
         case ast.Constant(int() | float() as value) if abs(value) <= sys.float_info.max:
             return value
         case ast.List(items) | ast.Tuple(items):
-            return [_literal(item) for item in items]
+            return [_evaluate(item) for item in items]
         case ast.UnaryOp(ast.USub(), operand):
-            return -_literal(operand)
-        case ast.BinOp(top, ast.Div(), bottom):
-            return _literal(top) / _literal(bottom)
+            return -_require_number(_evaluate(operand))
+        case ast.BinOp(numerator, ast.Div(), denominator):
+            return _require_number(_evaluate(numerator)) / _require_number(_evaluate(denominator))
         case ast.Name(name) | ast.Attribute(ast.Name("torch"), name):
-            if name.lower() in CONSTANTS:
-                return CONSTANTS[name.lower()]
-            if isinstance(vars(torch).get(name), torch.dtype):
-                return vars(torch)[name]
+            if name.lower() in NAMED_VALUES:
+                return NAMED_VALUES[name.lower()]
+            dtype = vars(torch).get(name)
+            if isinstance(dtype, torch.dtype):
+                return dtype
     raise ValueError("not a value")
 
 
-def _as_lists(value: Any) -> Any:
+def _require_number(value: GuessValue) -> float:
+    if not isinstance(value, int | float):
+        raise ValueError("not a number")
+    return value
+
+
+def _as_nested_lists(value: object) -> object:
+    """Turn each tensor and each tuple in `value` into a list."""
     if isinstance(value, torch.Tensor):
         return value.tolist()
-    return [_as_lists(item) for item in value] if isinstance(value, tuple | list) else value
+    if isinstance(value, tuple | list):
+        return [_as_nested_lists(item) for item in value]
+    return value
 
 
-def _comparable(guessed: Any, actual: Any, has_brackets: bool) -> bool:
-    """False where a mark would depend on what the reader meant."""
-    # Without brackets, `0,5` may be a half, and `1 2 3 4` may be a matrix.
+def _is_ambiguous(guessed: GuessValue, actual: object, has_brackets: bool) -> bool:
+    """Return whether the mark would depend on what the learner meant."""
+    # Without brackets, `0,5` may mean one half, and `1 2 3 4` may mean a matrix.
     is_flat_list = isinstance(actual, list) and not any(isinstance(item, list) for item in actual)
     if isinstance(guessed, list) and not has_brackets and not is_flat_list:
-        return False
-    # Python counts True as 1, and the reader may not.
-    guessed_kinds, actual_kinds = set(_kinds(guessed)), set(_kinds(actual))
-    return not actual_kinds or guessed_kinds <= actual_kinds
+        return True
+    # Python counts True as 1, but the learner may not.
+    guessed_types = set(_item_types(guessed))
+    actual_types = set(_item_types(actual))
+    return bool(actual_types) and not guessed_types.issubset(actual_types)
 
 
-def _kinds(value: Any) -> Iterator[type]:
-    """The type of each item, with ints counted as floats."""
+def _item_types(value: object) -> Iterator[type]:
+    """Yield the type of each item in nested lists. An int counts as a float. A bool does not."""
     if isinstance(value, list):
         for item in value:
-            yield from _kinds(item)
+            yield from _item_types(item)
     else:
         yield float if type(value) is int else type(value)
 
 
-def _same(guessed: Any, actual: Any) -> bool:
+def _values_match(guessed: GuessValue, actual: object) -> bool:
+    """Compare nested lists. A whole number must be exact, and any other float must be close."""
     if isinstance(guessed, list) and isinstance(actual, list):
-        return len(guessed) == len(actual) and all(map(_same, guessed, actual))
+        return len(guessed) == len(actual) and all(map(_values_match, guessed, actual))
     if isinstance(guessed, int | float) and isinstance(actual, float) and not actual.is_integer():
         both_nan = math.isnan(guessed) and math.isnan(actual)
-        return both_nan or math.isclose(guessed, actual, rel_tol=TOLERANCE)
+        return both_nan or math.isclose(guessed, actual, rel_tol=GUESS_TOLERANCE)
     return bool(guessed == actual)

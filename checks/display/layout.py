@@ -1,87 +1,126 @@
-"""Arrange a tensor of any rank as rows of cells, labels and gaps."""
+"""Lay out a grid of any rank as a table of squares, labels and gaps."""
 
 from dataclasses import dataclass
 from itertools import product
 from typing import Literal
 
-from checks.display.scene import Grid, Window
+from checks.display.scene import Grid, WindowInfo
 
-MAX_COLUMNS = 24
+#: A 1-D tensor wraps after this many squares. Planes are side by side only if they fit in as many.
+MAX_SQUARES_PER_ROW = 24
 
 
 @dataclass(frozen=True)
-class Slot:
-    kind: Literal["cell", "label", "ruler", "gap"]
+class TableEntry:
+    """One entry in a row of the table. A label names a plane. A ruler numbers a row or a column."""
+
+    kind: Literal["square", "label", "ruler", "gap"]
     text: str = ""
-    #: For a cell, its number in the grid.
-    cell: int = 0
+    #: For a square, its index in `Grid.squares`.
+    square_index: int = 0
+    #: How many columns of the table it covers.
     span: int = 1
 
 
-GAP = Slot("gap")
+TableRow = list[TableEntry]
+
+GAP_ENTRY = TableEntry("gap")
 
 
-def arrange(grid: Grid, tall: bool = False) -> list[list[Slot]]:
-    """Rows of slots; an empty row is a gap.
+def table_rows(grid: Grid, stack_planes: bool = False) -> list[TableRow]:
+    """Return the rows of the table that shows `grid`. An empty row is a vertical gap.
 
-    The last two dimensions make a plane. The one before them runs across the page if it fits, and
-    the rest run down. `tall` sends a 3-D tensor's planes down, to line up with a batch beside it.
+    The last two dimensions make a plane. The dimension before them runs across the page if it
+    fits, and the others run down. With `stack_planes`, the planes of a 3-D tensor always run down,
+    so that they line up with a batch beside them.
     """
-    if not grid.cells:
+    if not grid.squares:
         return []
     if grid.window is not None:
-        return _window(grid.window)
+        return _window_rows(grid.window)
     if len(grid.shape) < 2:
-        return _line(grid)
-    *outer, height, width = grid.shape
-    across = bool(outer) and outer[-1] * width <= MAX_COLUMNS and not (tall and len(outer) == 1)
-    down, planes = (outer[:-1], outer[-1]) if across else (outer, 1)
-    margin = [Slot("label")] if down else []
+        return _vector_rows(grid)
+    return _plane_rows(grid, stack_planes)
 
-    def row(start: list[Slot], blocks: list[list[Slot]]) -> list[Slot]:
-        return [*start, *[slot for block in blocks for slot in (GAP, *block)][1:]]
 
-    corner = [*margin, Slot("ruler")]
+def has_squares(row: TableRow) -> bool:
+    return any(entry.kind == "square" for entry in row)
+
+
+def _plane_rows(grid: Grid, stack_planes: bool) -> list[TableRow]:
+    """Lay out a tensor of rank 2 or more. A band is a group of planes that are side by side."""
+    *leading_shape, height, width = grid.shape
+    if not leading_shape or (stack_planes and len(leading_shape) == 1):
+        side_by_side = False
+    else:
+        side_by_side = leading_shape[-1] * width <= MAX_SQUARES_PER_ROW
+    band_shape = leading_shape[:-1] if side_by_side else leading_shape
+    planes_per_band = leading_shape[-1] if side_by_side else 1
+
+    def left_margin(band_label: str = "", row_number: str = "") -> TableRow:
+        ruler = TableEntry("ruler", row_number)
+        return [TableEntry("label", band_label), ruler] if band_shape else [ruler]
+
     rows = []
-    if across:
-        names = (_label(grid, len(down), (plane,)) for plane in range(planes))
-        rows.append(row(corner, [[Slot("label", name, span=width)] for name in names]))
-    rows.append(row(corner, [[Slot("ruler", str(column)) for column in range(width)]] * planes))
-    for block, position in enumerate(product(*map(range, down))):
-        rows += [[]] if block else []
-        for line in range(height):
-            name = _label(grid, 0, position) if line == (height - 1) // 2 else ""
-            start = [*(Slot("label", name) for _ in margin), Slot("ruler", str(line))]
-            firsts = (((block * planes + at) * height + line) * width for at in range(planes))
-            rows.append(row(start, [_cells(first, first + width) for first in firsts]))
+    if side_by_side:
+        labels = [_slice_label(grid, len(band_shape), (plane,)) for plane in range(planes_per_band)]
+        headings = [[TableEntry("label", label, span=width)] for label in labels]
+        rows.append(left_margin() + _join_with_gaps(headings))
+    column_numbers = _rulers(0, width)
+    rows.append(left_margin() + _join_with_gaps([column_numbers] * planes_per_band))
+
+    middle_row = (height - 1) // 2
+    for band, band_index in enumerate(product(*map(range, band_shape))):
+        if band > 0:
+            rows.append([])
+        planes = range(band * planes_per_band, (band + 1) * planes_per_band)
+        for row in range(height):
+            label = _slice_label(grid, 0, band_index) if row == middle_row else ""
+            parts = [_squares((plane * height + row) * width, width) for plane in planes]
+            rows.append(left_margin(label, str(row)) + _join_with_gaps(parts))
     return rows
 
 
-def _cells(start: int, stop: int) -> list[Slot]:
-    return [Slot("cell", cell=number) for number in range(start, stop)]
-
-
-def _window(window: Window) -> list[list[Slot]]:
-    *_, top, left = 0, *window.start
-    *_, height, width = 1, *window.sizes
-    rows = [[Slot("ruler", str(left + column)) for column in range(width)]]
-    rows += [_cells(line * width, (line + 1) * width) for line in range(height)]
-    if len(window.start) == 1:
-        return rows
-    names = ["", *map(str, range(top, top + height))]
-    return [[Slot("ruler", name), *row] for name, row in zip(names, rows)]
-
-
-def _line(grid: Grid) -> list[list[Slot]]:
-    rows = []
-    for start in range(0, len(grid.cells), MAX_COLUMNS):
-        cells = _cells(start, min(start + MAX_COLUMNS, len(grid.cells)))
-        rows += [[Slot("ruler", str(slot.cell) if grid.shape else "") for slot in cells], cells]
+def _window_rows(window: WindowInfo) -> list[TableRow]:
+    width = window.sizes[-1]
+    column_numbers = _rulers(window.start[-1], width)
+    if len(window.sizes) == 1:
+        return [column_numbers, _squares(0, width)]
+    rows = [[TableEntry("ruler"), *column_numbers]]
+    for row, row_number in enumerate(_rulers(window.start[-2], window.sizes[-2])):
+        rows.append([row_number, *_squares(row * width, width)])
     return rows
 
 
-def _label(grid: Grid, first_dim: int, position: tuple[int, ...]) -> str:
+def _vector_rows(grid: Grid) -> list[TableRow]:
+    """Lay out a tensor of rank 0 or 1, with a row of indices above each row of squares."""
+    rows = []
+    for start in range(0, len(grid.squares), MAX_SQUARES_PER_ROW):
+        count = min(MAX_SQUARES_PER_ROW, len(grid.squares) - start)
+        rows.append(_rulers(start, count) if grid.shape else [TableEntry("ruler")])
+        rows.append(_squares(start, count))
+    return rows
+
+
+def _squares(start: int, count: int) -> TableRow:
+    return [TableEntry("square", square_index=index) for index in range(start, start + count)]
+
+
+def _rulers(start: int, count: int) -> TableRow:
+    return [TableEntry("ruler", str(index)) for index in range(start, start + count)]
+
+
+def _join_with_gaps(parts: list[TableRow]) -> TableRow:
+    row = list(parts[0])
+    for part in parts[1:]:
+        row += [GAP_ENTRY, *part]
+    return row
+
+
+def _slice_label(grid: Grid, first_dim: int, indices: tuple[int, ...]) -> str:
+    """Name the slice that has `indices` from `first_dim` on, such as "[:, 2]" or "c=2"."""
     if grid.axes:
         names = grid.axes[first_dim:]
-        return ", ".join(f"{name.lower()}={at}" for name, at in zip(names, position))
-    return f"[{', '.join([':'] * first_dim + [str(at) for at in position])}]"
+        return ", ".join(f"{name.lower()}={index}" for name, index in zip(names, indices))
+    parts = [":"] * first_dim + [str(index) for index in indices]
+    return f"[{', '.join(parts)}]"

@@ -1,14 +1,26 @@
-"""`%%explain`. This is loaded with the package, so it leaves torch until a cell uses it."""
+"""The `%%explain` cell magic.
 
-from typing import Any
+This module is imported together with the package, so it imports torch only when a cell uses it.
+"""
+
+from typing import TYPE_CHECKING
 
 from IPython.core import magic
 from IPython.core.error import UsageError
 
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
 
-def register(shell: Any) -> None:
+#: Line 1 of the cell is `%%explain` itself.
+FIRST_LINE_OF_CELL_BODY = 2
+
+
+def register(shell: "InteractiveShell") -> None:
+    """Add `%%explain` to an IPython shell."""
+
+    # IPython shows this function's name and docstring to the user.
     @magic.no_var_expand
-    def explain(line: str, cell: str) -> Any:
+    def explain(line: str, cell: str) -> object:
         """Run the cell as usual, and say why its indexing failed or where it misleads."""
         from checks.display.findings import publish_findings
         from checks.pitfalls.watcher import Watcher
@@ -19,9 +31,11 @@ def register(shell: Any) -> None:
         code = shell.transform_cell(cell)
         if all(text.lstrip().startswith("#") or not text.strip() for text in code.splitlines()):
             return None
-        # IPython drops a cell's leading blank lines, and they count in the line numbers.
-        blank = cell[: len(cell) - len(cell.lstrip())].count("\n")
-        snippet, watcher, error = Snippet(code, first_line=2 + blank), Watcher(), None
+        # IPython drops a cell's leading blank lines, but they count in the line numbers.
+        leading_whitespace = cell.removesuffix(cell.lstrip())
+        snippet = Snippet(code, first_line=FIRST_LINE_OF_CELL_BODY + leading_whitespace.count("\n"))
+        watcher = Watcher()
+        error = None
         try:
             with watcher:
                 value = snippet.run_in(shell.user_ns)

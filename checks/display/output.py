@@ -1,28 +1,44 @@
-"""Send something to the notebook, or as plain text to wherever prints go."""
+"""Send output to the notebook, or print it as plain text if there is no notebook."""
 
 import sys
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from IPython.core.formatters import DisplayFormatter
+    from IPython.core.history import HistoryManager
 
 
-def notebook() -> Any:
-    """The IPython shell of the running kernel, or None in a script or a terminal."""
+class KernelShell(Protocol):
+    """The parts of a kernel's IPython shell that this package uses."""
+
+    display_formatter: "DisplayFormatter"
+    history_manager: "HistoryManager"
+
+
+# `Any` stands for None, since mypy cannot follow the test for None in `grading/progress.py`.
+def notebook() -> KernelShell | Any:
+    """Return the IPython shell of the running kernel, or None in a script or a terminal."""
     ipython = sys.modules.get("IPython")
     shell = ipython.get_ipython() if ipython else None
     return shell if hasattr(shell, "kernel") else None
 
 
-def publish(text: str, forms: dict[str, Any]) -> None:
-    """Show the richest of `forms`, keyed by MIME type, that the reader's tool can."""
+def publish(text: str, rich_formats: Mapping[str, str]) -> None:
+    """Show one output. The notebook picks from `text` and `rich_formats`, keyed by MIME type."""
     if notebook() is None:
         print(text)
         return
     from IPython.display import display
 
-    display({"text/plain": text, **forms}, raw=True)
+    display({"text/plain": text, **rich_formats}, raw=True)
 
 
 class OneLineError(AssertionError):
-    """A failure that has been explained already, so a traceback would only bury the explanation."""
+    """A failure that has been explained already, so IPython shows only its first argument.
+
+    A traceback would make the explanation harder to find.
+    """
 
     def __str__(self) -> str:
         return " ".join(self.args)

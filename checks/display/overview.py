@@ -1,4 +1,4 @@
-"""Small maps of a large tensor: what was read, and where the window is."""
+"""Draw the overviews of a large tensor: small maps of what was read, and of where the window is."""
 
 from collections.abc import Collection, Sequence
 from math import prod
@@ -8,78 +8,149 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 from torch import Tensor
 
-from checks.display.scene import PALETTE, Overview, Window
-from checks.display.scene_png import png
-from checks.display.windows import Pane, Place, sheets
+from checks.display.images import encode_png
+from checks.display.scene import FRAME_RGB, NEUTRAL_RGB, Overview, WindowInfo
+from checks.display.windows import PLANE_OVERVIEW, MultiIndex, OverviewDims, Window, overview_dims
 
-WIDTH, HEIGHT, THINNEST = 150, 112, 14
-MARKED, FRAME, LINKED = (40, 140, 215), PALETTE[1], (214, 60, 140)
+# All sizes are in pixels.
+MAX_OVERVIEW_WIDTH = 150
+MAX_OVERVIEW_HEIGHT = 112
+MAX_PIXELS_PER_ELEMENT = 14
+MIN_OVERVIEW_SIDE = 14
+# The short side of a long, thin overview is stretched to 3 pixels for each element, up to a limit.
+STRETCHED_PIXELS_PER_ELEMENT = 3
+MAX_STRETCHED_SIDE = 42
+MIN_DOT_SIDE = 3
+MIN_FRAME_SIDE = 9
+FRAME_LINE_WIDTH = 2
+
+#: Blue, for the elements that were read or changed.
+MARKED_RGB = (40, 140, 215)
+#: Pink, for the elements that are linked to a visible square.
+LINKED_RGB = (214, 60, 140)
+# An overview is translucent, to suit any theme. Alpha runs from 0 to 255.
+UNMARKED_ALPHA = 40
+#: One marked element in a million must still be visible, so it starts at this alpha.
+MIN_MARKED_ALPHA = 100
+#: This much is added if all the elements in a pixel are marked.
+MARKED_ALPHA_RANGE = 110
 
 
-def window_of(
-    pane: Pane, axes: Sequence[str], marked: Tensor | None, verb: str, linked: Collection[Place]
-) -> Window | None:
-    """`marked` are the elements to tint, and `verb` says what happened to them."""
-    if pane.is_whole:
+def describe_window(
+    window: Window,
+    axes: Sequence[str],
+    marked: Tensor | None,
+    marked_as: str,
+    linked: Collection[MultiIndex] = (),
+) -> WindowInfo | None:
+    """Return the summary and the overviews of a window, or None if the whole tensor is drawn.
+
+    `marked` is a mask of the elements to colour blue, and `marked_as` says what happened to them,
+    such as "read". The elements in `linked` get pink dots.
+    """
+    if window.is_whole:
         return None
-    shape, about = pane.shape, ""
-    plane, counts = np.zeros((1, 1)), np.zeros(prod(shape[:-2]))
-    if marked is not None:
+    shape = window.shape
+    plane_index = window.start[:-2]
+    if marked is None:
+        marked_in_plane = np.zeros((1, 1))
+        counts_per_plane = np.zeros(prod(shape[:-2]))
+        summary = ""
+    else:
         flags = marked.numpy().view(np.uint8)
-        plane = np.atleast_2d(flags[pane.start[:-2]])
-        counts = flags.sum(tuple(range(len(shape))[-2:]), dtype=np.uint32).reshape(-1)
-        about = f"{int(counts.sum()):,} of {prod(shape):,} {verb}"
+        marked_in_plane = np.atleast_2d(flags[plane_index])
+        plane_dims = tuple(range(len(shape))[-2:])
+        counts_per_plane = flags.sum(plane_dims, dtype=np.uint32).reshape(-1)
+        summary = f"{int(counts_per_plane.sum()):,} of {prod(shape):,} {marked_as}"
+
     overviews = []
-    for number, sides in enumerate(sheets(shape)):
-        height, width = (prod(shape[dim] for dim in dims) for dims in sides)
-        shares = (counts / prod(shape[-2:])).reshape(height, width) if number else plane
-        dots = {_on(sides, shape, at) for at in linked if number or at[:-2] == pane.start[:-2]}
-        box = (1, 1) if number else (1, *pane.sizes)[-2:]
-        image = _drawn(shares, (height, width), _on(sides, shape, pane.start), box, dots)
-        label = " × ".join(_named(dims, axes) for dims in sides if dims)
-        label = label if axes else f"dim{'s' * (len(sides[0]) + len(sides[1]) > 1)} {label}"
-        overviews.append(Overview(label, png(image), image.height, image.width))
-    return Window(pane.start, pane.sizes, about, overviews)
+    for overview, dims in enumerate(overview_dims(shape)):
+        size = dims.size(shape)
+        if overview == PLANE_OVERVIEW:
+            marked_fractions = marked_in_plane
+            dots = {dims.locate(index, shape) for index in linked if index[:-2] == plane_index}
+            frame_size = window.rows_and_columns
+        else:
+            marked_fractions = (counts_per_plane / prod(shape[-2:])).reshape(size)
+            dots = {dims.locate(index, shape) for index in linked}
+            frame_size = (1, 1)
+        frame_start = dims.locate(window.start, shape)
+        image = _draw_overview(marked_fractions, size, frame_start, frame_size, dots)
+        overviews.append(Overview(_label(dims, axes), encode_png(image), image.height, image.width))
+    return WindowInfo(window.start, window.sizes, summary, overviews)
 
 
-def _named(dims: range, axes: Sequence[str]) -> str:
+def _label(dims: OverviewDims, axes: Sequence[str]) -> str:
+    """Name the dimensions of an overview, such as "B × C·H", "dim 0" or "dims 0 × 1–2"."""
+    label = " × ".join(_side_label(side, axes) for side in dims if side)
     if axes:
-        return "·".join(axes[dim] for dim in dims)
-    return str(dims[0]) if len(dims) == 1 else f"{dims[0]}–{dims[-1]}"
+        return label
+    return f"dims {label}" if len(dims.down) + len(dims.across) > 1 else f"dim {label}"
 
 
-def _on(sides: tuple[range, range], shape: Place, at: Place) -> Place:
-    """The row and the column of an element on an overview."""
-    return tuple(sum(at[dim] * prod(shape[dim + 1 : dims.stop]) for dim in dims) for dims in sides)
+def _side_label(side: range, axes: Sequence[str]) -> str:
+    if axes:
+        return "·".join(axes[dim] for dim in side)
+    return str(side[0]) if len(side) == 1 else f"{side[0]}–{side[-1]}"
 
 
-def _drawn(
-    shares: NDArray, sizes: Place, corner: Place, box: Place, dots: Collection[Place]
+def _draw_overview(
+    marked_fractions: NDArray,
+    size: tuple[int, int],
+    frame_start: tuple[int, int],
+    frame_size: tuple[int, int],
+    dots: Collection[tuple[int, int]],
 ) -> Image.Image:
-    zoom = min(HEIGHT / sizes[0], WIDTH / sizes[1], THINNEST)
-    pixels = [max(round(size * zoom), THINNEST, min(3 * size, 42)) for size in sizes]
-    for side, count in enumerate(pixels):
-        length = shares.shape[side]
-        edges = np.arange(count) * length // count
-        widths = np.diff(edges, append=length).clip(1)
-        shares = np.add.reduceat(shares, edges, side, np.float32) / np.expand_dims(widths, 1 - side)
-    # Translucent, to suit any theme. One element in a million must still show.
-    colours = np.full((*pixels, 4), (128, 128, 128, 40), np.uint8)
-    colours[shares > 0, :3] = MARKED
-    colours[shares > 0, 3] = 100 + 110 * shares[shares > 0]
-    image = Image.fromarray(colours)
-    draw = ImageDraw.Draw(image)
+    """Draw one overview. Each pair is (row, column), in elements or planes and not in pixels."""
+    rows, columns = size
+    zoom = min(MAX_OVERVIEW_HEIGHT / rows, MAX_OVERVIEW_WIDTH / columns, MAX_PIXELS_PER_ELEMENT)
+    height = _side_in_pixels(rows, zoom)
+    width = _side_in_pixels(columns, zoom)
 
-    def outline(first: Place, extent: Place, least: int) -> list[float]:
-        spans = []
-        for at, length, size, count in zip(first, extent, sizes, pixels):
-            wide = max(length * count / size, least)
-            begin = max(0, min((at + length / 2) * count / size - wide / 2, count - wide))
-            spans.append((round(begin), round(begin + wide) - 1))
-        (top, bottom), (left, right) = spans
+    fractions = _resample(marked_fractions, height, axis=0)
+    fractions = _resample(fractions, width, axis=1)
+    has_marks = fractions > 0
+    rgba = np.full((height, width, 4), (*NEUTRAL_RGB, UNMARKED_ALPHA), np.uint8)
+    rgba[has_marks, :3] = MARKED_RGB
+    rgba[has_marks, 3] = MIN_MARKED_ALPHA + MARKED_ALPHA_RANGE * fractions[has_marks]
+    image = Image.fromarray(rgba)
+
+    def pixel_box(start: tuple[int, int], extent: tuple[int, int], min_side: int) -> list[int]:
+        top, bottom = _pixel_range(start[0], extent[0], rows, height, min_side)
+        left, right = _pixel_range(start[1], extent[1], columns, width, min_side)
         return [left, top, right, bottom]
 
+    draw = ImageDraw.Draw(image)
     for dot in dots:
-        draw.rectangle(outline(dot, (1, 1), 3), LINKED)
-    draw.rectangle(outline(corner, box, 9), outline=FRAME, width=2)
+        draw.rectangle(pixel_box(dot, (1, 1), MIN_DOT_SIDE), fill=LINKED_RGB)
+    frame = pixel_box(frame_start, frame_size, MIN_FRAME_SIDE)
+    draw.rectangle(frame, outline=FRAME_RGB, width=FRAME_LINE_WIDTH)
     return image
+
+
+def _side_in_pixels(elements: int, zoom: float) -> int:
+    stretched = min(STRETCHED_PIXELS_PER_ELEMENT * elements, MAX_STRETCHED_SIDE)
+    return max(round(elements * zoom), MIN_OVERVIEW_SIDE, stretched)
+
+
+def _resample(values: NDArray, pixels: int, axis: int) -> NDArray:
+    """Resize one axis of a matrix. Each pixel gets the mean of the values that it covers."""
+    length = values.shape[axis]
+    starts = np.arange(pixels) * length // pixels
+    counts = np.diff(starts, append=length).clip(min=1)
+    sums = np.add.reduceat(values, starts, axis, np.float32)
+    other_axis = 1 - axis
+    return sums / np.expand_dims(counts, other_axis)
+
+
+def _pixel_range(
+    start: int, length: int, elements: int, pixels: int, min_pixels: int
+) -> tuple[int, int]:
+    """Return the first and the last pixel of a run of elements, on a side of the overview.
+
+    The side shows `elements` elements in `pixels` pixels. A short run is widened to `min_pixels`.
+    """
+    extent = max(length * pixels / elements, min_pixels)
+    centre = (start + length / 2) * pixels / elements
+    first = max(0, min(centre - extent / 2, pixels - extent))
+    return round(first), round(first + extent) - 1

@@ -1,4 +1,4 @@
-"""The course's photograph, and panels made from images."""
+"""Load the photograph that the lessons use, and turn image tensors into panels."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -9,16 +9,26 @@ from matplotlib.cbook import get_sample_data
 from PIL import Image, ImageDraw
 from torch import Tensor
 
-from checks.display.scene import PALETTE, Photo
-from checks.display.scene_png import font, png
+from checks.display.images import encode_png, monospace_font
+from checks.display.scene import FRAME_RGB, PALETTE, ImagePanel
+
+# These sizes are in screen pixels.
+BOX_LINE_WIDTH = 2
+POINT_LINE_WIDTH = 3
+POINT_NUMBER_FONT_SIZE = 16
+POINT_NUMBER_STROKE_WIDTH = 2
+#: The distance from the edge of a point to the centre of its number.
+POINT_NUMBER_DISTANCE = 12
+#: A point in this many last columns of the image has its number on the left, and not on the right.
+RIGHT_EDGE_COLUMNS = 3
 
 
 @cache
 def photograph(height: int, width: int, crop: tuple[int, int, int, int] | None = None) -> Tensor:
-    """Grace Hopper's portrait (U.S. Navy, public domain), which comes with matplotlib.
+    """Return Grace Hopper's portrait (U.S. Navy, public domain), which comes with matplotlib.
 
-    It is `(1, 3, height, width)`, with whole numbers from 0 to 255 in float32. `crop` is the
-    (left, top, right, bottom) of the part to take from the 512 by 600 original.
+    The result has shape `(1, 3, height, width)`, and holds whole numbers from 0 to 255 in float32.
+    `crop` is the (left, top, right, bottom) of the part to take from the 512 by 600 original.
     """
     with Image.open(get_sample_data("grace_hopper.jpg", asfileobj=False)) as original:
         pixels = np.array(original.resize((width, height), Image.Resampling.LANCZOS, crop))
@@ -31,28 +41,52 @@ def photo_panel(
     zoom: int,
     box: tuple[int, int, int, int] | None = None,
     points: Sequence[tuple[int, int]] | None = None,
-) -> Photo:
-    """The first of `images`, with an outline round `box`. With `points`, it takes clicks."""
+) -> ImagePanel:
+    """Return a panel that shows the first image of a batch, enlarged `zoom` times.
+
+    `box` is the (top, left, height, width) of a part to outline. `points` holds the (row, column)
+    of pixels to outline and number. The panel is clickable if `points` is given, even if empty.
+    """
     height, width = images.shape[2:]
     pixels = images[0].permute(1, 2, 0).round().clamp(0, 255).to(torch.uint8).numpy()
     image = Image.fromarray(pixels).resize((width * zoom, height * zoom), Image.Resampling.NEAREST)
     draw = ImageDraw.Draw(image)
+
     if box is not None:
-        top, left, rows, cols = (side * zoom for side in box)
-        draw.rectangle((left - 2, top - 2, left + cols + 1, top + rows + 1), None, PALETTE[1], 2)
-    for number, (row, col) in enumerate(points or ()):
-        colour, x, y = PALETTE[number % len(PALETTE)], col * zoom, row * zoom
-        draw.rectangle((x - 3, y - 3, x + zoom + 2, y + zoom + 2), None, colour, 3)
-        beside = x + zoom + 12 if col < width - 3 else x - 12
+        _outline(draw, box, zoom, FRAME_RGB, BOX_LINE_WIDTH)
+    for point_number, (row, column) in enumerate(points or ()):
+        colour = PALETTE[point_number % len(PALETTE)]
+        _outline(draw, (row, column, 1, 1), zoom, colour, POINT_LINE_WIDTH)
+        if column < width - RIGHT_EDGE_COLUMNS:
+            number_x = (column + 1) * zoom + POINT_NUMBER_DISTANCE
+        else:
+            number_x = column * zoom - POINT_NUMBER_DISTANCE
         draw.text(
-            (beside, y + zoom / 2),
-            str(number),
-            colour,
-            font(16, bold=True),
-            "mm",
-            stroke_width=2,
+            (number_x, row * zoom + zoom / 2),
+            str(point_number),
+            fill=colour,
+            font=monospace_font(POINT_NUMBER_FONT_SIZE, bold=True),
+            anchor="mm",
+            stroke_width=POINT_NUMBER_STROKE_WIDTH,
             stroke_fill="black",
         )
-    return Photo(
-        name, str(tuple(images.shape)), png(image), height, width, zoom, points is not None
-    )
+
+    shape_text = str(tuple(images.shape))
+    clickable = points is not None
+    return ImagePanel(name, shape_text, encode_png(image), height, width, zoom, clickable)
+
+
+def _outline(
+    draw: ImageDraw.ImageDraw,
+    box: tuple[int, int, int, int],
+    zoom: int,
+    colour: tuple[int, int, int],
+    line_width: int,
+) -> None:
+    """Draw a line just outside `box`, which is (top, left, height, width) before the zoom."""
+    top, left, height, width = (value * zoom for value in box)
+    # Pillow's rectangles include their right and bottom edges.
+    right = left + width - 1
+    bottom = top + height - 1
+    corners = (left - line_width, top - line_width, right + line_width, bottom + line_width)
+    draw.rectangle(corners, outline=colour, width=line_width)

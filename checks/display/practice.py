@@ -1,17 +1,17 @@
-"""`practice`: one generated question after another."""
+"""`practice` asks one generated question after another."""
 
 import secrets
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from checks.display.arguments import argument_grids
 from checks.display.markup import render
+from checks.display.messages import PageMessage
 from checks.display.output import notebook, publish
-from checks.display.replying import Reply, form_of, reply_to
+from checks.display.replying import Reply, form_for, reply_to
 from checks.display.scene import Scene, plain_grid
-from checks.display.scene_output import output_html
+from checks.display.scene_output import html_with_script
 from checks.display.show import attempted
 from checks.practising.questions import Question, written
 from checks.practising.record import FILE, Answer, Record
@@ -20,6 +20,8 @@ from checks.practising.topics import TOPICS, topic_called
 from checks.runtime.frames import error_text
 from checks.runtime.isolation import known_state
 
+#: The size of the random seed that chooses each question.
+QUESTION_SEED_BITS = 40
 GRADIENT_NOTE = (
     "`result` is the tensor that is summed or averaged. Point at an element of `x` to see which "
     "elements of `result` use it. Its gradient is the sum of the gradients from those elements."
@@ -32,101 +34,134 @@ def practice(topic: str | Sequence[str] | None = None) -> None:
         practice("gather")
 
     The topics are views, stack, gather, index_add, slices, gradients and masks. Your answers are
-    kept in `practice-record.jsonl`, beside the notebook. Delete it to start afresh.
+    kept in `practice-record.jsonl`, beside the notebook. Delete that file to start again.
     """
-    chosen: Sequence[Any] = topic if isinstance(topic, list | tuple) and topic else [topic]
-    topics = list(TOPICS) if topic is None else [each for each in chosen if topic_called(each)]
+    topics = _topic_names(topic)
     record = Record(Path(FILE).absolute())
     if notebook() is None:
-        print(_text(next_question(record.answers, topics, secrets.randbits(40))))
+        print(_question_text(_choose_question(record, topics)))
     else:
-        Drill(topics, record).publish()
+        PracticeWidget(topics, record).publish()
 
 
-def _text(asked: Question) -> str:
-    return f"Practice: {asked.topic}. {asked.prompt}\n{asked.text}\n{asked.reminder}".strip()
-
-
-def _outcome(asked: Question) -> str:
-    if isinstance(asked.answer, Exception):
-        return "It raises an error."
-    if asked.kind == "memory":
-        return "They share memory." if asked.answer else "They do not share memory."
-    return f"It gives `{written(asked.answer)}`."
-
-
-def picture_of(asked: Question) -> Scene:
-    failed = isinstance(asked.answer, Exception)
+def picture_of(question: Question) -> Scene:
+    """Return the scene that explains a question's answer."""
+    raises_error = isinstance(question.answer, Exception)
+    code = question.code if raises_error else question.picture
     with known_state(0):
-        scene = attempted(
-            {"result": asked.code if failed else asked.picture}, asked.tensors, title=""
-        )
-    if failed or not asked.code.endswith(".grad"):
+        scene = attempted({"result": code}, question.tensors, title="")
+    if raises_error or not question.code.endswith(".grad"):
         return scene
-    panels = [*scene.panels, plain_grid("x.grad", asked.answer)]
+    panels = [*scene.panels, plain_grid("x.grad", question.answer)]
     return replace(scene, panels=panels, notes=[*scene.notes, GRADIENT_NOTE])
 
 
-class Drill:
-    """A guess counts only while a question is open, and "next" only once it is answered, so a key
-    pressed twice in a slow browser does no harm."""
+class PracticeWidget:
+    """Shows a question, marks the guess, records it, and then offers the next question.
+
+    A guess counts only while a question is open, and "next" only after it is answered. A key that
+    is pressed twice in a slow browser therefore does no harm.
+    """
 
     def __init__(self, topics: Sequence[str], record: Record) -> None:
         import ipywidgets
 
-        self.topics, self.record = topics, record
-        self.question, self.reply, self.table = (ipywidgets.HTML() for _ in range(3))
-        self.reply.add_class("checks-reply")
-        self._ask()
-        self.table.value = self._standings()
-
-    def _part(self, name: str, **values: Any) -> str:
-        return render("practice", part=name, asked=self.asked, form=form_of(self.asked), **values)
-
-    def _standings(self) -> str:
-        rows = [standing(self.record.answers, each) for each in TOPICS]
-        shown = [each for each in rows if each.results or each.topic in self.topics]
-        return self._part("standings", rows=shown, record=self.record)
-
-    def _ask(self) -> None:
-        self.asked = next_question(self.record.answers, self.topics, secrets.randbits(40))
-        self.is_open = True
-        self.reply.value = ""
-        self.question.value = self._part("question", grids=argument_grids(self.asked.tensors))
-
-    def _answer(self, guess: str | None) -> None:
-        asked = self.asked
-        reply = Reply(False) if guess is None else reply_to(asked, guess)
-        if reply.right is None:
-            self.reply.value = self._part("nudge", text=reply.remark)
-            return
-        self.is_open = False
-        self.record.add(Answer(asked.topic, asked.kind, asked.steps, asked.plan, reply.right))
-        outcome, scene = _outcome(asked), picture_of(asked)
-        said = self._part("reply", guess=guess, reply=reply, outcome=outcome, scene=scene)
-        self.question.value, self.reply.value = self._part("question", grids=[]), said
-        self.table.value = self._standings()
-
-    def receive(self, message: dict[str, Any]) -> None:
-        # An exception in a widget's callback shows nowhere in the notebook unless it is drawn.
-        try:
-            if self.is_open and "guess" in message:
-                self._answer(message["guess"])
-            elif not self.is_open and "next" in message:
-                self._ask()
-        except Exception as error:
-            text = f"{error_text(error)} Run this cell again to continue."
-            self.reply.value = self._part("nudge", text=text)
+        self.topics = topics
+        self.record = record
+        self.question_html = ipywidgets.HTML()
+        self.reply_html = ipywidgets.HTML().add_class("checks-reply")
+        self.standings_html = ipywidgets.HTML()
+        self._ask_next_question()
+        self._update_standings()
 
     def publish(self) -> None:
         import ipywidgets
 
         from checks.display.widget import mailbox, publish_widget
 
-        def publish_still(name: str) -> None:
-            still = output_html(self.question.value + self._part("box"), name, "practise")
-            publish(_text(self.asked), {"text/html": still + self._part("script")})
+        def publish_static(widget_id: str) -> None:
+            body = self.question_html.value + self._render("box")
+            html = html_with_script(body, widget_id, "practise") + self._render("script")
+            publish(_question_text(self.question), {"text/html": html})
 
-        box = ipywidgets.HTML(self._part("box") + self._part("next"))
-        parts = [self.question, self.reply, box, self.table, mailbox(self.receive)]
-        publish_widget(publish_still, parts)
+        guess_box = ipywidgets.HTML(self._render("box") + self._render("next"))
+        parts = [self.question_html, self.reply_html, guess_box, self.standings_html]
+        publish_widget(publish_static, [*parts, mailbox(self.receive)])
+
+    def receive(self, message: PageMessage) -> None:
+        # A notebook does not show an exception in a widget's callback, so the widget must.
+        try:
+            if self.is_open and "guess" in message:
+                self._answer(message["guess"])
+            elif not self.is_open and "next" in message:
+                self._ask_next_question()
+        except Exception as error:
+            text = f"{error_text(error)} Run this cell again to continue."
+            self.reply_html.value = self._render("notice", text=text)
+
+    def _ask_next_question(self) -> None:
+        self.question = _choose_question(self.record, self.topics)
+        self.is_open = True
+        self.reply_html.value = ""
+        grids = argument_grids(self.question.tensors)
+        self.question_html.value = self._render("question", grids=grids)
+
+    def _answer(self, guess: str | None) -> None:
+        """Mark a guess, and show the answer. None is the "Show me" button, and counts as wrong."""
+        question = self.question
+        reply = Reply(right=False) if guess is None else reply_to(question, guess)
+        if reply.right is None:
+            self.reply_html.value = self._render("notice", text=reply.remark)
+            return
+        self.is_open = False
+        self.record.add(
+            Answer(question.topic, question.kind, question.steps, question.plan, reply.right)
+        )
+        outcome = _outcome_text(question)
+        scene = picture_of(question)
+        html = self._render("reply", guess=guess, reply=reply, outcome=outcome, scene=scene)
+        # The scene in the reply shows the inputs, so the question does not need its grids.
+        self.question_html.value = self._render("question", grids=[])
+        self.reply_html.value = html
+        self._update_standings()
+
+    def _update_standings(self) -> None:
+        """Show the results for the chosen topics, and for any other topic that has answers."""
+        standings = [standing(self.record.answers, topic) for topic in TOPICS]
+        rows = [row for row in standings if row.results or row.topic in self.topics]
+        self.standings_html.value = self._render("standings", rows=rows, record=self.record)
+
+    def _render(self, part: str, **values: object) -> str:
+        """Return the HTML of one part of `assets/practice.html`."""
+        form = form_for(self.question)
+        return render("practice", part=part, asked=self.question, form=form, **values)
+
+
+def _topic_names(topic: str | Sequence[str] | None) -> list[str]:
+    """Return the chosen topics as a list. `topic_called` raises an error for an unknown one."""
+    if topic is None:
+        return list(TOPICS)
+    if isinstance(topic, list | tuple) and topic:
+        for name in topic:
+            topic_called(name)
+        return list(topic)
+    topic_called(topic)
+    assert isinstance(topic, str)
+    return [topic]
+
+
+def _choose_question(record: Record, topics: Sequence[str]) -> Question:
+    return next_question(record.answers, topics, secrets.randbits(QUESTION_SEED_BITS))
+
+
+def _question_text(question: Question) -> str:
+    heading = f"Practice: {question.topic}. {question.prompt}"
+    return f"{heading}\n{question.text}\n{question.reminder}".strip()
+
+
+def _outcome_text(question: Question) -> str:
+    if isinstance(question.answer, Exception):
+        return "It raises an error."
+    if question.kind == "memory":
+        return "They share memory." if question.answer else "They do not share memory."
+    return f"It gives `{written(question.answer)}`."

@@ -1,4 +1,4 @@
-"""`predict`: ask what code gives before showing it."""
+"""`predict` asks what some code gives, and only then shows the answer."""
 
 import json
 from dataclasses import dataclass, replace
@@ -8,93 +8,114 @@ from typing import Any
 
 import torch
 
-from checks.display.arguments import argument_grids, argument_numbers
-from checks.display.guess_marking import TRUE_OR_FALSE_FORM, VALUE_FORM, Form, mark
+from checks.display.arguments import argument_grids, other_arguments_text
+from checks.display.guess_marking import TRUE_OR_FALSE_FORM, VALUE_FORM, GuessForm, mark_guess
 from checks.display.markup import render
+from checks.display.messages import PageMessage
 from checks.display.output import notebook, publish
-from checks.display.scene_output import output_html
-from checks.display.text import grid_text
+from checks.display.scene_output import html_with_script
+from checks.display.text import grid_text, join_nonempty
 from checks.runtime.frames import error_text
 from checks.runtime.isolation import quietly, torch_state_kept
 from checks.runtime.snippet import Snippet
 from checks.runtime.tensors import faithful_copy
 
-#: The lessons' explanations, each under the text of its question. `make notebooks` moves them here,
-#: since many editors show the source of a folded cell.
+#: The file of the lessons' explanations, keyed by the text of each question. `make notebooks` moves
+#: them there from the cells, since many editors show the source of a folded cell.
 EXPLANATIONS = Path(__file__).parents[1] / "lessons" / "explanations.json"
-REPLIES = {True: "Yes. It gives:", False: "Not quite. It gives:"}
 
 
 @dataclass(frozen=True)
 class Prediction:
+    """Code whose result the learner is asked to guess, together with that result."""
+
     code: str
     explanation: str
     #: The code's value, or the exception that it raised.
-    answer: Any
+    answer: object
 
     @classmethod
     def run(cls, code: str, explanation: str, tensors: dict[str, Any]) -> "Prediction":
+        """Run `code` on copies of `tensors`. After an assignment, the answer is its target."""
         snippet = Snippet(code)
         try:
             with quietly(), torch_state_kept():
-                value, scope = snippet.run(faithful_copy(tensors))
+                value, namespace = snippet.run(faithful_copy(tensors))
         except NameError:  # The author forgot to pass a tensor, so this is not the answer.
             raise
         except Exception as error:
             return cls(snippet.text, explanation, error)
-        value = scope.get(snippet.target() or "") if value is None else value
+        if value is None:
+            value = namespace.get(snippet.target() or "")
         return cls(snippet.text, explanation, value)
 
     @property
-    def outcome(self) -> str:
+    def answer_text(self) -> str:
         if isinstance(self.answer, Exception):
             return error_text(self.answer)
-        return repr(tuple(self.answer) if isinstance(self.answer, torch.Size) else self.answer)
+        if isinstance(self.answer, torch.Size):
+            return repr(tuple(self.answer))
+        return repr(self.answer)
 
     @property
-    def form(self) -> Form:
+    def form(self) -> GuessForm:
         return TRUE_OR_FALSE_FORM if isinstance(self.answer, bool) else VALUE_FORM
 
     def matches(self, guess: str) -> bool | None:
-        """Whether `guess` is right, or None if it is not marked."""
-        return mark(guess, self.answer, self.form)
-
-
-@cache
-def _explanations() -> dict[str, str]:
-    return json.loads(EXPLANATIONS.read_bytes())
+        """Return whether `guess` is right, or None if it is not marked."""
+        return mark_guess(guess, self.answer, self.form)
 
 
 def predict(code: str, explanation: str = "", **tensors: Any) -> None:
     """Run `code` on copies of `tensors`, and hide what it gave until the reader guesses or asks."""
     prediction = Prediction.run(code, explanation, tensors)
-    grids, numbers = argument_grids(tensors), argument_numbers(tensors)
-    lines = ["Predict. What does this give?", prediction.code, *map(grid_text, grids), numbers]
-    text = "\n".join(filter(None, lines))
+    grids = argument_grids(tensors)
+    other_arguments = other_arguments_text(tensors)
+    question = join_nonempty(
+        "Predict. What does this give?", prediction.code, *map(grid_text, grids), other_arguments
+    )
     if notebook() is None:
-        print(text)
+        print(question)
         return
     import ipywidgets
 
     from checks.display.widget import mailbox, publish_widget
 
-    prediction = replace(prediction, explanation=explanation or _explanations().get(text, ""))
+    if not explanation:
+        prediction = replace(prediction, explanation=_lesson_explanations().get(question, ""))
 
-    def part(name: str, **values: Any) -> str:
+    def render_question(part: str) -> str:
         return render(
-            "prediction", part=name, prediction=prediction, grids=grids, numbers=numbers, **values
+            "prediction", part=part, prediction=prediction, grids=grids, numbers=other_arguments
         )
 
-    def answer(message: dict[str, Any]) -> None:
-        if message["guess"] is None:
-            reply.value = part("reply", reply="It gives:", revealed=True)
-        elif (right := prediction.matches(message["guess"])) is None:
-            reply.value = part("reply", reply=prediction.form.advice, revealed=False)
+    def publish_static(widget_id: str) -> None:
+        html = html_with_script(render_question("static"), widget_id, "check your guess")
+        publish(question, {"text/html": html})
+
+    def receive(message: PageMessage) -> None:
+        reply_html.value = _render_reply(prediction, message["guess"])
+
+    reply_html = ipywidgets.HTML().add_class("checks-reply")
+    question_html = ipywidgets.HTML(render_question("question"))
+    publish_widget(publish_static, [question_html, reply_html, mailbox(receive)])
+
+
+def _render_reply(prediction: Prediction, guess: str | None) -> str:
+    """Return the HTML that replies to a guess. None is the "Show me" button."""
+    revealed = True
+    if guess is None:
+        reply = "It gives:"
+    else:
+        right = prediction.matches(guess)
+        if right is None:
+            reply = prediction.form.advice
+            revealed = False
         else:
-            reply.value = part("reply", reply=REPLIES[right], revealed=True)
+            reply = "Yes. It gives:" if right else "Not quite. It gives:"
+    return render("prediction", part="reply", prediction=prediction, reply=reply, revealed=revealed)
 
-    def publish_still(name: str) -> None:
-        publish(text, {"text/html": output_html(part("still"), name, "check your guess")})
 
-    reply = ipywidgets.HTML().add_class("checks-reply")
-    publish_widget(publish_still, [ipywidgets.HTML(part("question")), reply, mailbox(answer)])
+@cache
+def _lesson_explanations() -> dict[str, str]:
+    return json.loads(EXPLANATIONS.read_bytes())

@@ -1,4 +1,4 @@
-"""`raises`: show an error without stopping the notebook."""
+"""`raises` shows an expected error without stopping the notebook."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,20 +9,21 @@ from checks.display.output import OneLineError
 from checks.pitfalls.watcher import Watcher
 from checks.runtime.frames import error_text
 
-#: True inside `with raises(...)`, where a failure is shown on purpose.
-DEMONSTRATING = ContextVar("demonstrating", default=False)
+#: True inside `with raises(...)`, where a lesson fails on purpose.
+INSIDE_RAISES = ContextVar("inside_raises", default=False)
 
 
 class DidNotRaise(OneLineError):
-    """The code ran, so the error that the cell was written to show is gone."""
+    """The block ran without the error that the cell was written to show."""
 
 
 @contextmanager
 def raises(*errors: type[Exception]) -> Iterator[None]:
-    """Show the error that the block raises and its cause, and go on. Fail if there is none."""
-    if not errors or not all(isinstance(e, type) and issubclass(e, Exception) for e in errors):
+    """Show the error that the block raises and its cause, and continue. Fail if there is none."""
+    if not errors or not all(map(_is_exception_class, errors)):
         raise TypeError("Say which error to expect, as in `with raises(RuntimeError):`.")
-    watcher, token = Watcher(), DEMONSTRATING.set(True)
+    watcher = Watcher()
+    token = INSIDE_RAISES.set(True)
     try:
         with watcher:
             yield
@@ -36,4 +37,8 @@ def raises(*errors: type[Exception]) -> Iterator[None]:
             f"This ran without raising {names}. If you fixed it, remove the `with raises` line."
         )
     finally:
-        DEMONSTRATING.reset(token)
+        INSIDE_RAISES.reset(token)
+
+
+def _is_exception_class(value: object) -> bool:
+    return isinstance(value, type) and issubclass(value, Exception)

@@ -1,41 +1,47 @@
-"""What to say to a guess at a generated question."""
+"""Decide how to reply to a guess at a practice question."""
 
 from dataclasses import dataclass
 
 from torch import Tensor
 
-from checks.display.guess_marking import VALUE_FORM, YES_OR_NO_FORM, Form, mark
+from checks.display.guess_marking import VALUE_FORM, YES_OR_NO_FORM, GuessForm, mark_guess
 from checks.practising.questions import Question
 from checks.runtime.formatting import shape_of
 
 
 @dataclass(frozen=True)
 class Reply:
-    #: None if the guess is not marked, and the question stays open.
+    """The mark for one guess, and what to tell the learner about it."""
+
+    #: None if the guess is not marked. The question then stays open.
     right: bool | None
-    #: With code between backticks.
+    #: Code in it is between backticks.
     remark: str = ""
 
 
-def form_of(asked: Question) -> Form:
-    return YES_OR_NO_FORM if asked.kind == "memory" else VALUE_FORM
+def form_for(question: Question) -> GuessForm:
+    return YES_OR_NO_FORM if question.kind == "memory" else VALUE_FORM
 
 
-def reply_to(asked: Question, guess: str) -> Reply:
-    form, answer = form_of(asked), asked.answer
-    right = mark(guess, answer, form)
+def reply_to(question: Question, guess: str) -> Reply:
+    """Mark a guess. If it is a known wrong answer, or has only the wrong shape, say so."""
+    form = form_for(question)
+    answer = question.answer
+    right = mark_guess(guess, answer, form)
     if right is None:
         return Reply(None, form.advice)
     if right:
         return Reply(True)
-    for misreading in asked.misreadings:
-        if mark(guess, misreading.answer, form):
+    for misreading in question.misreadings:
+        if mark_guess(guess, misreading.answer, form):
             return Reply(False, misreading.explanation)
-    if isinstance(answer, Tensor) and any(mark(guess, each) for each in _other_shapes(answer)):
+    if isinstance(answer, Tensor) and _matches_after_reshape(guess, answer):
         return Reply(False, f"The values are right, but the shape is `{shape_of(answer)}`.")
     return Reply(False)
 
 
-def _other_shapes(answer: Tensor) -> list[Tensor]:
-    size = answer.numel()
-    return [answer.flatten(), *(answer.reshape(n, -1) for n in range(1, size + 1) if size % n == 0)]
+def _matches_after_reshape(guess: str, answer: Tensor) -> bool:
+    """Return whether `guess` equals `answer` as a vector, or as a matrix of any shape."""
+    count = answer.numel()
+    matrices = [answer.reshape(rows, -1) for rows in range(1, count + 1) if count % rows == 0]
+    return any(mark_guess(guess, reshaped) for reshaped in [answer.flatten(), *matrices])

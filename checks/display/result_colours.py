@@ -1,64 +1,99 @@
-"""Choose the colours of a result's cells. Their sources then take the same."""
+"""Choose a colour for each element of a result. Its sources later get the same colour."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 import torch
 
+from checks.display.windows import MultiIndex
 from checks.runtime.tensors import matching
-from checks.tracing.origins import Origin
+from checks.tracing.origins import Origin, Source
 from checks.tracing.trace import Trace
 
-Colours = list[int | None]
-#: The origins of the cells that are drawn, by position.
-Drawn = dict[tuple[int, ...], Origin]
+#: The origin of each element of a result that is drawn with links.
+OriginsByIndex = dict[MultiIndex, Origin]
+#: One value of `Square.colour` for each of those elements, in the same order.
+SquareColours = list[int | None]
+
+SELECTED_COLOUR = 0
+CHANGED_COLOUR = 1
 
 
-def result_colours(traced: Trace, drawn: Drawn) -> Colours:
-    """By the index entry that chose each cell, else by the tensor or the row that it came from."""
-    return _by_index(traced, drawn) or (
-        _by_change(traced, drawn) if traced.written else _by_source(traced, drawn)
+def result_colours(traced: Trace, origins: OriginsByIndex) -> SquareColours:
+    """Colour each element by the index that selected it, or else by where its value came from."""
+    if any(origin.choosers for origin in origins.values()):
+        return _colours_by_index(traced, origins)
+    if traced.written:
+        return _colours_by_change(traced, origins, traced.written)
+    return _colours_by_source(traced, origins)
+
+
+def _colours_by_index(traced: Trace, origins: OriginsByIndex) -> SquareColours:
+    """Colour by the index tensor or the mask of which the most elements were used."""
+    index_names = {name for origin in origins.values() for name, _ in origin.choosers}
+    choosers = [_choosers_with_lost(origin, index_names) for origin in origins.values()]
+    # Sorting makes the choice repeatable when two tensors have the same count.
+    counts = Counter(name for name, _ in sorted(set[Source]().union(*choosers)))
+    [(main_name, _)] = counts.most_common(1)
+
+    is_also_data = any(
+        name == main_name for origin in origins.values() for name, _ in origin.weights
     )
+    is_mask = traced.inputs[main_name].dtype in (torch.bool, torch.uint8)
+    if is_also_data or is_mask:
+        return [SELECTED_COLOUR if sources else None for sources in choosers]
+
+    first_indices = []
+    for sources in choosers:
+        indices = [index for name, index in sources if name == main_name]
+        first_indices.append(min(indices, default=None))
+    return _colours_along_last_varying_dim(first_indices)
 
 
-def _by_index(traced: Trace, drawn: Drawn) -> Colours:
-    indices = {name for at in drawn for name, _ in drawn[at].choosers}
-    # An entry whose write was lost still belongs with the others that aimed at its cell.
-    choosers = [
-        drawn[at].choosers
-        | {each for lost in drawn[at].lost for each in lost if each[0] in indices}
-        for at in drawn
-    ]
-    counts = Counter(name for name, _ in sorted(frozenset().union(*choosers)))
-    if not counts:
-        return []
-    [(lead, _)] = counts.most_common(1)
-    is_data = any(name == lead for at in drawn for name, _ in drawn[at].weights)
-    if is_data or traced.inputs[lead].dtype in (torch.bool, torch.uint8):
-        return [0 if entries else None for entries in choosers]
-    picks = [min((at for name, at in each if name == lead), default=None) for each in choosers]
-    # The last dimension along which the entries differ is the one that counts the picks.
-    along = zip(*(pick for pick in picks if pick is not None))
-    varying = [dim for dim, places in enumerate(along) if len(set(places)) > 1]
-    keys = [None if pick is None else pick[varying[-1]] if varying else 0 for pick in picks]
-    ranks = {key: rank for rank, key in enumerate(sorted({k for k in keys if k is not None}))}
-    return [None if key is None else ranks[key] for key in keys]
+def _choosers_with_lost(origin: Origin, index_names: set[str]) -> set[Source]:
+    """Return the index elements that point at one element, even those whose write was lost."""
+    choosers = set(origin.choosers)
+    for lost_write in origin.lost:
+        choosers.update((name, index) for name, index in lost_write if name in index_names)
+    return choosers
 
 
-def _by_change(traced: Trace, drawn: Drawn) -> Colours:
-    before = traced.inputs[str(traced.written)]
-    return [
-        None
-        if drawn[at].weights == {(traced.written, at): 1}
-        and matching(before[at], traced.result[at])
-        else 1
-        for at in drawn
-    ]
+def _colours_along_last_varying_dim(indices: Sequence[MultiIndex | None]) -> SquareColours:
+    """Give two indices the same colour if they agree in the last dimension in which any differ.
+
+    In an index tensor of shape `(B, N)`, that is usually `N`, which counts the selected elements.
+    """
+    present = [index for index in indices if index is not None]
+    varying_dims = [dim for dim, values in enumerate(zip(*present)) if len(set(values)) > 1]
+    if not varying_dims:
+        return [None if index is None else SELECTED_COLOUR for index in indices]
+    dim = varying_dims[-1]
+    distinct_values = sorted({index[dim] for index in present})
+    colour_of = {value: colour for colour, value in enumerate(distinct_values)}
+    return [None if index is None else colour_of[index[dim]] for index in indices]
 
 
-def _by_source(traced: Trace, drawn: Drawn) -> Colours:
-    names, colours = list(traced.inputs), Colours()
-    for at in drawn:
-        tensors = [names.index(name) for name, _ in drawn[at].weights]
-        row = at[0] if len(at) > 1 else 0
-        colours.append(None if not tensors else max(tensors) if len(names) > 1 else row)
+def _colours_by_change(traced: Trace, origins: OriginsByIndex, written: str) -> SquareColours:
+    """Colour the elements that an in-place operation changed in the input named `written`."""
+    before = traced.inputs[written]
+    colours: SquareColours = []
+    for index, origin in origins.items():
+        comes_from_itself = origin.weights == {(written, index): 1}
+        is_unchanged = comes_from_itself and matching(before[index], traced.result[index])
+        colours.append(None if is_unchanged else CHANGED_COLOUR)
+    return colours
+
+
+def _colours_by_source(traced: Trace, origins: OriginsByIndex) -> SquareColours:
+    """Colour each element by the last input that it uses, or by its row if there is one input."""
+    input_names = list(traced.inputs)
+    colours: SquareColours = []
+    for index, origin in origins.items():
+        if not origin.weights:
+            colours.append(None)
+        elif len(input_names) > 1:
+            colours.append(max(input_names.index(name) for name, _ in origin.weights))
+        else:
+            row = index[0] if len(index) > 1 else 0
+            colours.append(row)
     return colours

@@ -1,54 +1,80 @@
-"""What a picture holds, apart from how it is drawn."""
+"""The contents of a picture, as plain data.
+
+A `Scene` is some code with panels below it. A panel is a `Grid`, which shows each element of a
+tensor as a `Square`, or an `ImagePanel`. Three renderers read a scene: `assets/scene.html`,
+`scene_png.py` and `text.py`. The HTML and its scripts call a square a "cell", as tables do.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 from torch import Tensor
 
 from checks.runtime.formatting import dtype_name, number
 
-#: Okabe and Ito's colours, which stay apart for colour-blind readers.
+#: Okabe and Ito's colours, which colour-blind readers can tell apart.
 PALETTE = (
-    (86, 180, 233),
-    (230, 159, 0),
-    (0, 158, 115),
-    (204, 121, 167),
-    (240, 228, 66),
-    (0, 114, 178),
+    (86, 180, 233),  # sky blue
+    (230, 159, 0),  # orange
+    (0, 158, 115),  # green
+    (204, 121, 167),  # purple
+    (240, 228, 66),  # yellow
+    (0, 114, 178),  # dark blue
 )
-WRONG = (240, 70, 40)
+#: The orange outline that marks one part of an image.
+FRAME_RGB = PALETTE[1]
+WRONG_RGB = (240, 70, 40)
+NEUTRAL_RGB = (128, 128, 128)
+
+# The opacity of a square's background.
+WRONG_OPACITY = 0.42
+COLOURED_OPACITY = 0.36
+NEUTRAL_OPACITY = 0.11
+
+#: By default, `plain_grid` draws only the heading of a tensor with more elements than this.
+MAX_PLAIN_SQUARES = 400
+#: How many steps a scene lists. The current step is in the middle where that is possible.
+MAX_LISTED_STEPS = 9
+
+#: The index of a panel in `Scene.panels`, and the index of a square in that panel's `squares`.
+SquareId = tuple[int, int]
+#: A "faint" square is pale, a "wrong" one is red, and a "lost" one is crossed out.
+SquareMark = Literal["", "faint", "wrong", "lost"]
 
 
 @dataclass(frozen=True)
-class Cell:
+class Square:
+    """One element of a tensor, as it is drawn."""
+
     text: str
-    #: A place in the palette, or None for grey.
+    #: An index into `PALETTE`, which wraps around. None is grey.
     colour: int | None = None
-    mark: Literal["", "faint", "wrong", "lost"] = ""
-    #: Said when the cell is pointed at. Code in it stands between backticks.
+    mark: SquareMark = ""
+    #: Shown while the reader points at this square. Code in it is between backticks.
     caption: str = ""
-    #: The cells that light up with it, each as (panel, cell).
-    links: Sequence[tuple[int, int]] = ()
+    #: The squares that are highlighted together with this one.
+    links: Sequence[SquareId] = ()
 
     @property
-    def linked(self) -> str:
-        return "".join(f"{panel}.{cell} " for panel, cell in self.links)
+    def links_text(self) -> str:
+        """The links in the format that `assets/picture.js` reads."""
+        return "".join(f"{panel}.{square} " for panel, square in self.links)
 
     @property
-    def tint(self) -> tuple[int, int, int, float]:
-        """Translucent, so that the page's own text colour reads on it in any theme."""
+    def background(self) -> tuple[int, int, int, float]:
+        """The RGBA colour. It is translucent, so that the text is readable in any theme."""
         if self.mark == "wrong":
-            return (*WRONG, 0.42)
+            return (*WRONG_RGB, WRONG_OPACITY)
         if self.colour is None:
-            return (128, 128, 128, 0.11)
-        return (*PALETTE[self.colour % len(PALETTE)], 0.36)
+            return (*NEUTRAL_RGB, NEUTRAL_OPACITY)
+        return (*PALETTE[self.colour % len(PALETTE)], COLOURED_OPACITY)
 
 
 @dataclass(frozen=True)
 class Overview:
-    """A small map of some of a tensor's dimensions."""
+    """A small map of some dimensions of a large tensor, which shows where the window is."""
 
     label: str
     png: bytes
@@ -57,100 +83,126 @@ class Overview:
 
 
 @dataclass(frozen=True)
-class Window:
-    """The part of a large tensor that is drawn: some rows and columns of one plane."""
+class WindowInfo:
+    """Describes the window of a large tensor: the rows and columns of one plane that are drawn.
+
+    A plane is a 2-D slice along the last two dimensions.
+    """
 
     start: tuple[int, ...]
     sizes: tuple[int, ...]
-    #: How much of the whole tensor was read or changed.
-    about: str
+    #: Says how much of the whole tensor was read or changed, such as "40 of 5,000 read".
+    summary: str
     overviews: Sequence[Overview]
 
     @property
-    def brackets(self) -> str:
-        cuts = [f"{first}:{first + size}" for first, size in zip(self.start, self.sizes)][-2:]
-        return f"[{', '.join([*map(str, self.start[:-2]), *cuts])}]"
+    def index_text(self) -> str:
+        """The indexing that selects the window, such as "[3, 0:6, 8:16]"."""
+        plane = [str(index) for index in self.start[:-2]]
+        slices = [f"{first}:{first + size}" for first, size in zip(self.start, self.sizes)]
+        return f"[{', '.join(plane + slices[-2:])}]"
 
 
 @dataclass(frozen=True)
 class Grid:
-    """A tensor's cells in row-major order. With no cells, only the heading is drawn."""
+    """A tensor as squares in row-major order. With no squares, only the heading is drawn."""
 
     name: str
     shape: tuple[int, ...]
-    cells: Sequence[Cell]
+    squares: Sequence[Square]
+    #: A name for each dimension, or no names.
     axes: Sequence[str] = ()
+    #: Short labels beside the heading, such as "copy" or "float16".
     badges: Sequence[str] = ()
-    #: With a window, `cells` are only those in it.
-    window: Window | None = None
-    #: The cell that the keyboard starts from.
+    #: If there is a window, `squares` holds only the elements inside it.
+    window: WindowInfo | None = None
+    #: The index of the square that gets the keyboard focus first.
     cursor: int = 0
 
-    def caption(self, number: int) -> str:
-        """What to say when that cell is pointed at."""
-        cell = self.cells[number]
-        if cell.caption:
-            return cell.caption
-        index = [int(each) for each in np.unravel_index(number, self.shape)]
-        return f"Element `{index}` of `{self.name}` is `{cell.text}`"
+    def caption_of(self, square_index: int) -> str:
+        """Return the caption of one square, or a default caption if it has none."""
+        square = self.squares[square_index]
+        if square.caption:
+            return square.caption
+        index = [int(each) for each in np.unravel_index(square_index, self.shape)]
+        return f"Element `{index}` of `{self.name}` is `{square.text}`"
 
     @property
-    def dimensions(self) -> str:
+    def shape_text(self) -> str:
+        """The shape for the heading, such as "(3, 4)" or "(R=3, C=4)"."""
         if not self.axes:
             return str(self.shape)
-        return f"({', '.join(f'{axis}={size}' for axis, size in zip(self.axes, self.shape))})"
+        sizes = [f"{axis}={size}" for axis, size in zip(self.axes, self.shape)]
+        return f"({', '.join(sizes)})"
 
 
 @dataclass(frozen=True)
-class Photo:
+class ImagePanel:
+    """A panel that shows a photograph or a chart."""
+
     name: str
-    dimensions: str
+    shape_text: str
     png: bytes
-    #: The picture's own size in pixels, and how many screen pixels each is drawn with.
+    #: The size of the image in its own pixels.
     height: int
     width: int
+    #: How many screen pixels wide and high each pixel of the image is drawn.
     zoom: int
-    pickable: bool = False
+    #: Whether the page tells the kernel which pixel the reader clicked.
+    clickable: bool = False
+
+
+class StepSummary(NamedTuple):
+    """One line in the list of calls that `show(..., steps=True)` draws."""
+
+    code: str
+    shape: str
+    #: Such as "copy", "in place" or "view of x".
+    kind: str
 
 
 @dataclass(frozen=True)
 class Scene:
+    """A whole picture: code, then panels, then an error and notes."""
+
     code: str = ""
-    panels: Sequence[Grid | Photo] = ()
-    #: Always on show, below the panels.
+    panels: Sequence[Grid | ImagePanel] = ()
     notes: Sequence[str] = ()
     error: str = ""
-    #: The cell that a still picture points at, as (panel, cell).
-    example: tuple[int, int] | None = None
-    #: The panel that starts a new row, so that results to be compared stay side by side.
+    #: The square that the PNG highlights as an example, since a reader cannot point at a PNG.
+    #: In a scene with windows, the HTML highlights it too.
+    example: SquareId | None = None
+    #: The index of a panel that must start a new row, so that results stay side by side.
     second_row: int | None = None
-    #: For a chain, each call's code, shape and kind; and the one that is drawn, counted from 1.
-    steps: Sequence[tuple[str, str, str]] = ()
-    step: int = 0
+    steps: Sequence[StepSummary] = ()
+    #: The step that the panels show, counted from 1.
+    current_step: int = 0
 
     @property
     def has_windows(self) -> bool:
         return any(isinstance(panel, Grid) and panel.window for panel in self.panels)
 
     @property
-    def invitation(self) -> str:
-        """The caption while nothing is pointed at. It is empty if there is nothing to point at."""
-        if any(isinstance(panel, Photo) and panel.pickable for panel in self.panels):
+    def idle_caption(self) -> str:
+        """The caption while the reader points at nothing, or "" if there is nothing to point at."""
+        if any(isinstance(panel, ImagePanel) and panel.clickable for panel in self.panels):
             return "Click a pixel. Or press Tab to reach the photograph, then arrow keys and Enter."
-        if any(isinstance(panel, Grid) and panel.cells for panel in self.panels):
+        if any(isinstance(panel, Grid) and panel.squares for panel in self.panels):
             return "Point at an element. Or press Tab to reach one, and then use the arrow keys."
         return ""
 
     @property
-    def example_cell(self) -> Cell | None:
+    def example_square(self) -> Square | None:
         if self.example is None:
             return None
-        panel = self.panels[self.example[0]]
+        panel_index, square_index = self.example
+        panel = self.panels[panel_index]
         assert isinstance(panel, Grid)
-        return panel.cells[self.example[1]]
+        return panel.squares[square_index]
 
     @property
     def legend(self) -> str:
+        """Explains the colours on the overviews, if there are any."""
         if not self.has_windows:
             return ""
         return (
@@ -159,23 +211,37 @@ class Scene:
         )
 
     @property
-    def steps_near(self) -> list[tuple[int, tuple[str, str, str]]]:
-        """The numbered steps that there is room to list."""
-        first = max(0, min(self.step - 5, len(self.steps) - 9))
-        return list(enumerate(self.steps, 1))[first : first + 9]
+    def listed_steps(self) -> list[tuple[int, StepSummary]]:
+        """The steps around the current one, each with its number."""
+        centred_start = self.current_step - 1 - MAX_LISTED_STEPS // 2
+        latest_start = len(self.steps) - MAX_LISTED_STEPS
+        start = max(0, min(centred_start, latest_start))
+        return list(enumerate(self.steps, 1))[start : start + MAX_LISTED_STEPS]
 
 
-def cell_texts(tensor: Tensor) -> list[str]:
+def square_texts(tensor: Tensor) -> list[str]:
+    """Return the text of each element in row-major order. A bool is "T" or "F"."""
     values = tensor.detach().flatten().tolist()
     return [str(value)[0] if isinstance(value, bool) else number(value) for value in values]
 
 
 def dtype_badges(tensor: Tensor) -> list[str]:
+    """Return a badge with the dtype, unless it is one of torch's two default dtypes."""
     name = dtype_name(tensor.dtype)
     return [] if name in ("float32", "int64") else [name]
 
 
-def plain_grid(name: str, tensor: Tensor, most: int = 400) -> Grid:
-    """A tensor with no links, or just its heading if it has more than `most` elements."""
-    cells = [Cell(text) for text in cell_texts(tensor)] if tensor.numel() <= most else []
-    return Grid(name, tuple(tensor.shape), cells, badges=dtype_badges(tensor))
+def plain_grid(name: str, tensor: Tensor, max_squares: int = MAX_PLAIN_SQUARES) -> Grid:
+    """Return a grid with no colours or links. A tensor that is too large gets only a heading."""
+    texts = square_texts(tensor) if tensor.numel() <= max_squares else []
+    squares = [Square(text) for text in texts]
+    return Grid(name, tuple(tensor.shape), squares, badges=dtype_badges(tensor))
+
+
+def mark_wrong(grid: Grid, wrong: Tensor) -> Grid:
+    """Return `grid` with a square marked as wrong wherever the mask `wrong` is True."""
+    squares = [
+        replace(square, mark="wrong") if is_wrong else square
+        for square, is_wrong in zip(grid.squares, wrong.flatten().tolist())
+    ]
+    return replace(grid, squares=squares)

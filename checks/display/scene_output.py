@@ -1,7 +1,8 @@
-"""Pictures that respond in the page, with or without a kernel behind them.
+"""Publish pictures that respond to the pointer in the page, with or without a running kernel.
 
-They are plain HTML and one script. A widget library's own modules would have to be loaded for each
-picture, against a time limit that a slow browser misses. Only ipywidgets' built-in models are used.
+A picture is plain HTML and one script. A widget library with its own JavaScript modules would have
+to load them for each picture, within a time limit that a slow browser misses. For that reason, the
+course uses only the models that are built into ipywidgets.
 """
 
 from base64 import b64encode
@@ -11,28 +12,35 @@ from pathlib import Path
 from checks.display.markup import render
 from checks.display.output import notebook, publish
 from checks.display.scene import Scene
-from checks.display.scene_png import still
+from checks.display.scene_png import scene_png
 from checks.display.text import scene_text
+
+PAGE_SCRIPTS = ("kernel.js", "guess.js", "picture.js")
 
 
 @cache
-def _assets() -> dict[str, str]:
-    folder = Path(__file__).parent / "assets"
-    scripts = (folder / name for name in ("kernel.js", "guess.js", "picture.js"))
-    return {
-        "script": "\n".join(path.read_text("utf-8") for path in scripts),
-        "styles": (folder / "picture.css").read_text("utf-8"),
-    }
+def _read_asset(name: str) -> str:
+    return (Path(__file__).parent / "assets" / name).read_text("utf-8")
 
 
-def output_html(body: str, widget: str = "", purpose: str = "") -> str:
-    """`body` and its script. With `widget`, it gives way to the widget of that id."""
-    return render("output", body=body, widget=widget, purpose=purpose, **_assets())
+def html_with_script(body: str, widget_id: str = "", purpose: str = "") -> str:
+    """Return the HTML `body`, together with the script and the styles that make it interactive.
+
+    With a `widget_id`, the result is the static output that this widget replaces while a kernel
+    runs. It then ends with the sentence "Run this cell to <purpose>."
+    """
+    script = "\n".join(_read_asset(name) for name in PAGE_SCRIPTS)
+    styles = _read_asset("picture.css")
+    return render(
+        "output", body=body, widget=widget_id, purpose=purpose, script=script, styles=styles
+    )
 
 
-def publish_scene(scene: Scene, widget: str = "", text: str = "") -> None:
-    forms = {}
+def publish_scene(scene: Scene, widget_id: str = "", text: str = "") -> None:
+    """Show a scene as HTML, as a PNG and as text. A given `text` replaces the scene's own."""
+    rich_formats = {}
     if notebook():
-        forms["text/html"] = output_html(render("scene", scene=scene), widget, "get its controls")
-        forms["image/png"] = b64encode(still(scene)).decode()
-    publish(text or scene_text(scene), forms)
+        body = render("scene", scene=scene)
+        rich_formats["text/html"] = html_with_script(body, widget_id, "get its controls")
+        rich_formats["image/png"] = b64encode(scene_png(scene)).decode()
+    publish(text or scene_text(scene), rich_formats)

@@ -1,194 +1,256 @@
-"""`show` and `playground`: a picture of what code really does."""
+"""`show` and `playground` draw what code really does to tensors."""
 
 import ast
 import inspect
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from textwrap import dedent
 from typing import Any
 
 from torch import nn
 
+from checks.display.linked_grids import AxisNames
 from checks.display.output import notebook
-from checks.display.scene import Grid, Scene, Window, plain_grid
+from checks.display.scene import MAX_PLAIN_SQUARES, Grid, Scene, StepSummary, WindowInfo, plain_grid
 from checks.display.scene_output import publish_scene
 from checks.display.text import grid_text, scene_text
-from checks.display.traced_scene import Axes, scene_of
-from checks.display.windows import WHOLE, Pane, Windows
+from checks.display.traced_scene import scene_from_traces
+from checks.display.windows import MAX_WHOLE_TENSOR_ELEMENTS, Window, WindowSet
 from checks.pitfalls.explain import explain
 from checks.runtime.formatting import shape_of
 from checks.runtime.frames import error_text
 from checks.runtime.isolation import ANSWERING
 from checks.runtime.model_copies import named_with_models
 from checks.tracing.limits import Untraceable
-from checks.tracing.trace import Code, Trace, lineage, stages, trace
+from checks.tracing.trace import Code, Stage, Trace, lineage, stages, trace
 
 
-def show(code: Code, *, axes: Axes | None = None, **tensors: Any) -> None:
-    """Draw `code`, a string or a function, with every result cell linked to its sources.
+def show(code: Code, *, axes: AxisNames | None = None, **tensors: Any) -> None:
+    """Draw `code`, a string or a function, with each element of the result linked to its sources.
 
         show("x.T.reshape(-1)[ids]", x=x, ids=ids, steps=True)
 
     `axes` names dimensions, as in `{"flat": "B N", "result": "B C N"}`. `steps=True` draws one
     picture for each call. A large tensor is seen through a window that can be moved.
     """
-    if ANSWERING.get():
+    if ANSWERING.get():  # The checker is running an answer that calls `show`.
         return
-    # `steps` is no parameter, since code may have a value of that name, which must keep its place.
-    by_call = (
-        isinstance(tensors.get("steps"), bool) and not _uses(code, "steps") and tensors.pop("steps")
-    )
-    title, named, windows = _title(code, tensors), _checked(axes, code, tensors), Windows()
-    if by_call and _step_through(title, code, tensors, named):
-        return
-    traced = trace(code, **tensors)
-    scene = scene_of(title, {"result": traced}, named, (), windows)
-    if not (scene.has_windows and notebook()):
-        return publish_scene(scene)
-    from checks.display.viewer import Viewer
-
-    first = [scene]
-
-    def draw() -> Scene:
-        return first.pop() if first else scene_of(title, {"result": traced}, named, (), windows)
-
-    Viewer(draw, {}, windows, lineage(traced).held).publish()
+    # `steps` is not a parameter, because the code may have its own argument of that name. That
+    # argument must then stay in `tensors`, in the same position.
+    by_steps = False
+    if isinstance(tensors.get("steps"), bool) and not _reads_name(code, "steps"):
+        by_steps = tensors.pop("steps")
+    title = _title(code, tensors)
+    axes = _validate_axes(axes, code, tensors)
+    steps = stages(code, tensors) if by_steps else []
+    if steps:
+        _show_steps(title, steps, axes)
+    else:
+        _show_trace(title, trace(code, **tensors), axes)
 
 
-def _step_through(title: str, code: Code, tensors: dict[str, Any], axes: Axes) -> bool:
-    """False if the code makes no call."""
-    chain, windows = stages(code, tensors), Windows()
-    if not chain:
-        return False
-    steps = [(each.code, shape_of(each.traced.result), each.kind) for each in chain]
-
-    def draw(step: int) -> Scene:
-        name, named = f"step {step}", {key: each for key, each in axes.items() if key != "result"}
-        if step == len(chain) and "result" in axes:
-            named[name] = axes["result"]
-        scene = scene_of(title, {name: chain[step - 1].traced}, named, (), windows)
-        return replace(scene, steps=steps, step=step)
-
-    start = draw(1)
-    lines = [scene_text(replace(start, panels=start.panels[:-1], example=None, notes=()))]
-    for number, stage in enumerate(chain, 1):
-        lines += [f"step {number}: {stage.code}", grid_text(_corner(stage.traced, stage.kind))]
-    text = "\n".join([*lines, *start.notes])
-    if not notebook():
-        publish_scene(start, text=text)
-        return True
-    from checks.display.viewer import Viewer
-    from checks.display.widget import slider
-
-    controls = {"step": slider("step", 1, len(chain), 1)}
-    Viewer(draw, controls, windows, lineage(chain[0].traced).held).publish(text)
-    return True
-
-
-def _corner(traced: Trace, kind: str) -> Grid:
-    """A step's values without their links, or those in its first window."""
-    pane = Pane.of(traced.result, 400)
-    whole = plain_grid(" ", traced.result[pane.slices])
-    window = None if pane.is_whole else Window(pane.start, pane.sizes, "", ())
-    return replace(whole, shape=pane.shape, badges=[kind, *whole.badges], window=window)
-
-
-def playground(code: str, *, axes: Axes | None = None, **tensors: Any) -> None:
-    """`show`, with a box in which to edit the code. An error appears in place of the picture."""
-    from checks.display.viewer import Viewer
-    from checks.display.widget import editor
+def playground(code: str, *, axes: AxisNames | None = None, **tensors: Any) -> None:
+    """Draw `code` as `show` does, with a box in which to edit it. An error replaces the result."""
+    from checks.display.viewer import TraceViewer
+    from checks.display.widget import code_editor
 
     if not isinstance(code, str):
         raise TypeError('A playground starts from a string of code, such as "x[0]".')
-    # The result's rank changes with the code, so only the inputs keep their names.
-    named = {name: each for name, each in _checked(axes, code, tensors).items() if name != "result"}
-    windows = Windows()
+    # The result's rank changes with the code, so only the inputs keep their axis names.
+    input_axes = _without_result(_validate_axes(axes, code, tensors))
+    windows = WindowSet()
 
+    # Moving a window redraws the same code, which need not be traced again.
     @lru_cache(maxsize=1)
-    def tried(code: str) -> tuple[dict[str, Trace], str]:
-        return _tried({"result": code}, tensors)
+    def trace_edited(code: str) -> _TracesAndErrors:
+        return _trace_each({"result": code}, tensors)
 
     def draw(code: str) -> Scene:
-        return _drawn("", *tried(code), tensors, named, (), windows)
+        return _scene_with_errors("", trace_edited(code), tensors, input_axes, (), windows)
 
-    held = sum(each.numel() for each in named_with_models(tensors).values())
-    Viewer(draw, {"code": editor(dedent(code).strip())}, windows, held * (held > WHOLE)).publish()
+    input_elements = sum(tensor.numel() for tensor in named_with_models(tensors).values())
+    # A playground with small inputs never has to free them.
+    held_elements = input_elements if input_elements > MAX_WHOLE_TENSOR_ELEMENTS else 0
+    controls = {"code": code_editor(dedent(code).strip())}
+    TraceViewer(draw, controls, windows, held_elements).publish()
 
 
 def attempted(
     codes: Mapping[str, str],
     tensors: dict[str, Any],
-    axes: Axes | None = None,
+    axes: AxisNames | None = None,
     notes: Sequence[str] = (),
     title: str | None = None,
 ) -> Scene:
-    """One scene for several pieces of code on the same inputs, with torch's errors drawn in."""
-    title = "\n".join(codes.values()) if title is None else title
-    return _drawn(title, *_tried(codes, tensors), tensors, axes or {}, notes, Windows())
+    """Return one scene for several pieces of code that run on the same inputs.
+
+    `codes` maps each result's name to its code. An error is shown in the scene, and is not raised.
+    The title is the code itself, unless one is given.
+    """
+    if title is None:
+        title = "\n".join(codes.values())
+    outcome = _trace_each(codes, tensors)
+    return _scene_with_errors(title, outcome, tensors, axes or {}, notes, WindowSet())
 
 
-def _tried(codes: Mapping[str, str], tensors: dict[str, Any]) -> tuple[dict[str, Trace], str]:
-    traces, errors = {}, []
+def _show_trace(title: str, traced: Trace, axes: AxisNames) -> None:
+    """Show one result. It needs a widget only if it has windows to move."""
+    traces = {"result": traced}
+    windows = WindowSet()
+    scene = scene_from_traces(title, traces, axes, windows=windows)
+    if not (scene.has_windows and notebook()):
+        publish_scene(scene)
+        return
+    from checks.display.viewer import TraceViewer
+
+    # The viewer's first drawing reuses the scene from above.
+    unused_scenes = [scene]
+
+    def draw() -> Scene:
+        if unused_scenes:
+            return unused_scenes.pop()
+        return scene_from_traces(title, traces, axes, windows=windows)
+
+    TraceViewer(draw, {}, windows, lineage(traced).held).publish()
+
+
+def _show_steps(title: str, steps: Sequence[Stage], axes: AxisNames) -> None:
+    """Show the result of one call at a time, with a slider that chooses the call."""
+    windows = WindowSet()
+    summaries = [StepSummary(step.code, shape_of(step.traced.result), step.kind) for step in steps]
+
+    def draw(step: int) -> Scene:
+        name = f"step {step}"
+        step_axes = _without_result(axes)
+        if step == len(steps) and "result" in axes:
+            step_axes[name] = axes["result"]
+        traces = {name: steps[step - 1].traced}
+        scene = scene_from_traces(title, traces, step_axes, windows=windows)
+        return replace(scene, steps=summaries, current_step=step)
+
+    first_scene = draw(1)
+    text = _steps_text(first_scene, steps)
+    if not notebook():
+        publish_scene(first_scene, text=text)
+        return
+    from checks.display.viewer import TraceViewer
+    from checks.display.widget import slider
+
+    controls = {"step": slider("step", low=1, high=len(steps), value=1)}
+    TraceViewer(draw, controls, windows, lineage(steps[0].traced).held).publish(text)
+
+
+def _steps_text(first_scene: Scene, steps: Sequence[Stage]) -> str:
+    """Return the inputs and then the result of every step, since plain text has no slider."""
+    only_inputs = replace(first_scene, panels=first_scene.panels[:-1], example=None, notes=())
+    lines = [scene_text(only_inputs)]
+    for number, step in enumerate(steps, 1):
+        lines += [f"step {number}: {step.code}", grid_text(_unlinked_grid(step))]
+    return "\n".join([*lines, *first_scene.notes])
+
+
+def _unlinked_grid(step: Stage) -> Grid:
+    """Return the values of a step's result, or only those of its first window if it is large."""
+    result = step.traced.result
+    window = Window.at_start_of(result, MAX_PLAIN_SQUARES)
+    grid = plain_grid(" ", result[window.slices])
+    info = None
+    if not window.is_whole:
+        info = WindowInfo(window.start, window.sizes, summary="", overviews=())
+    return replace(grid, shape=window.shape, badges=[step.kind, *grid.badges], window=info)
+
+
+@dataclass(frozen=True)
+class _TracesAndErrors:
+    #: The trace of each piece of code that ran, by the name of its result.
+    traces: dict[str, Trace]
+    #: The errors of the other pieces, with their causes and fixes.
+    errors: str
+
+
+def _trace_each(codes: Mapping[str, str], tensors: dict[str, Any]) -> _TracesAndErrors:
+    traces = {}
+    error_lines = []
     for name, code in codes.items():
         try:
             traces[name] = trace(code, **tensors)
         except Exception as error:
-            errors.append(f"{name}: " * (len(codes) > 1) + error_text(error))
-            errors += _causes(code, tensors, error)
-    return traces, "\n".join(errors)
+            prefix = f"{name}: " if len(codes) > 1 else ""
+            error_lines.append(prefix + error_text(error))
+            error_lines += _causes_and_fixes(code, tensors, error)
+    return _TracesAndErrors(traces, "\n".join(error_lines))
 
 
-def _drawn(
-    title: str,
-    traces: dict[str, Trace],
-    error: str,
-    tensors: dict[str, Any],
-    axes: Axes,
-    notes: Sequence[str],
-    windows: Windows,
-) -> Scene:
-    if traces:
-        return replace(scene_of(title, traces, axes, notes, windows), error=error)
-    grids = [plain_grid(*each, WHOLE) for each in named_with_models(tensors).items()]
-    return Scene(title, grids, notes, error)
-
-
-def _uses(code: Code, name: str) -> bool:
-    with suppress(SyntaxError, TypeError, ValueError):
-        if not isinstance(code, str):
-            return name in inspect.signature(getattr(code, "forward", code)).parameters
-        nodes = ast.walk(ast.parse(dedent(code).strip()))
-        uses = [each.ctx for each in nodes if isinstance(each, ast.Name) and each.id == name]
-        return bool(uses) and not isinstance(uses[0], ast.Store)
-    return False
-
-
-def _causes(code: str, tensors: dict[str, Any], error: Exception) -> list[str]:
-    # Where the tracer gave up early, running the code to its end might never finish.
+def _causes_and_fixes(code: str, tensors: dict[str, Any], error: Exception) -> list[str]:
+    # `explain` runs the code to its end. If the tracer gave up early, that might never finish.
     if isinstance(error, TimeoutError | Untraceable) or not code.strip():
         return []
     lines = []
     for finding in explain(code, **tensors).findings:
-        tries = [f"Try `{line}`" for line in finding.fix.splitlines()]
-        lines += [finding.cause, *(tries if finding.fix_is_code else [finding.fix])]
+        lines.append(finding.cause)
+        if finding.fix_is_code:
+            lines += [f"Try `{line}`" for line in finding.fix.splitlines()]
+        else:
+            lines.append(finding.fix)
     return lines
 
 
-def _checked(axes: Axes | None, code: Code, tensors: dict[str, Any]) -> Axes:
+def _scene_with_errors(
+    title: str,
+    outcome: _TracesAndErrors,
+    tensors: dict[str, Any],
+    axes: AxisNames,
+    notes: Sequence[str],
+    windows: WindowSet,
+) -> Scene:
+    """Return a scene of the results and the errors. If no code ran, it shows only the inputs."""
+    if outcome.traces:
+        scene = scene_from_traces(title, outcome.traces, axes, notes, windows)
+        return replace(scene, error=outcome.errors)
+    inputs = named_with_models(tensors)
+    grids = [plain_grid(name, tensor, MAX_WHOLE_TENSOR_ELEMENTS) for name, tensor in inputs.items()]
+    return Scene(title, grids, notes, outcome.errors)
+
+
+def _reads_name(code: Code, name: str) -> bool:
+    """Return whether `code` expects a value called `name`: as a parameter, or as a variable."""
+    try:
+        if not isinstance(code, str):
+            return name in inspect.signature(getattr(code, "forward", code)).parameters
+        tree = ast.parse(dedent(code).strip())
+    except (SyntaxError, TypeError, ValueError):
+        return False
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name) and node.id == name:
+            # Code that starts by assigning to the name does not need it to be passed.
+            return not isinstance(node.ctx, ast.Store)
+    return False
+
+
+def _validate_axes(axes: AxisNames | None, code: Code, tensors: dict[str, Any]) -> AxisNames:
+    """Return `axes`, or {} for None. Raise an error if it has the wrong type or an unknown name."""
     if axes is None:
         return {}
     if not isinstance(axes, Mapping) or not all(isinstance(each, str) for each in axes.values()):
         raise TypeError('`axes` maps a tensor\'s name to a string, such as {"x": "R C"}.')
-    given = named_with_models({"": code} | tensors)
-    for name in axes.keys() - {"result", *given}:
+    # If `code` is a module, its own parameters can have axis names too.
+    inputs = named_with_models({"": code} | tensors)
+    for name in axes.keys() - {"result", *inputs}:
         raise ValueError(f"`axes` names {name!r}, which is neither a given tensor nor 'result'.")
     return axes
 
 
+def _without_result(axes: AxisNames) -> dict[str, str]:
+    return {name: names for name, names in axes.items() if name != "result"}
+
+
 def _title(code: Code, tensors: dict[str, Any]) -> str:
+    """Return the code itself if it is a string, and otherwise a call such as "f(x, ids)"."""
     if isinstance(code, str):
         return dedent(code).strip()
-    name = getattr(code, "__name__", type(code).__name__ if isinstance(code, nn.Module) else "")
-    return f"{name if name.isidentifier() else 'function'}({', '.join(tensors)})"
+    class_name = type(code).__name__ if isinstance(code, nn.Module) else ""
+    name = getattr(code, "__name__", class_name)
+    if not name.isidentifier():
+        name = "function"
+    return f"{name}({', '.join(tensors)})"

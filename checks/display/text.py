@@ -1,30 +1,51 @@
-"""A scene as plain text."""
+"""Render a scene as plain text."""
 
-from checks.display.layout import arrange
+from checks.display.layout import has_squares, table_rows
 from checks.display.scene import Grid, Scene
 
 
+def join_nonempty(*texts: str) -> str:
+    """Put each text on a new line, and leave out the empty ones."""
+    return "\n".join(text for text in texts if text)
+
+
 def grid_text(grid: Grid) -> str:
-    heading = " ".join([grid.name, grid.dimensions, *(f"[{badge}]" for badge in grid.badges)])
-    texts = [cell.text + "*" * (cell.mark == "wrong") for cell in grid.cells]
+    """Return a heading and rows of values. `*` follows a wrong value, and `|` separates planes."""
+    texts = [
+        f"{square.text}*" if square.mark == "wrong" else square.text for square in grid.squares
+    ]
     width = max(map(len, texts), default=0)
-    lines = [heading]
+    lines = [_heading(grid)]
     if grid.window is not None:
-        lines = [", ".join(filter(None, [heading, grid.window.about]))]
-        lines.append(f"  window {grid.window.brackets}")
-    for row in arrange(grid):
-        if not row or any(slot.kind == "cell" for slot in row):
-            shown = (slot for slot in row if slot.kind in ("cell", "gap"))
-            parts = ("|" if slot.kind == "gap" else texts[slot.cell].rjust(width) for slot in shown)
+        lines.append(f"  window {grid.window.index_text}")
+    for row in table_rows(grid):
+        if not row:
+            lines.append("")
+        elif has_squares(row):
+            parts = []
+            for entry in row:
+                if entry.kind == "square":
+                    parts.append(texts[entry.square_index].rjust(width))
+                elif entry.kind == "gap":
+                    parts.append("|")
             lines.append(f"  {' '.join(parts)}".rstrip())
     return "\n".join(lines)
 
 
+def _heading(grid: Grid) -> str:
+    badges = [f"[{badge}]" for badge in grid.badges]
+    heading = " ".join([grid.name, grid.shape_text, *badges])
+    if grid.window is not None and grid.window.summary:
+        return f"{heading}, {grid.window.summary}"
+    return heading
+
+
 def scene_text(scene: Scene) -> str:
     panels = [
-        grid_text(panel) if isinstance(panel, Grid) else f"{panel.name} {panel.dimensions}"
+        grid_text(panel) if isinstance(panel, Grid) else f"{panel.name} {panel.shape_text}"
         for panel in scene.panels
     ]
-    # A window's numbers say little by themselves.
-    example = scene.example_cell.caption if scene.has_windows and scene.example_cell else ""
-    return "\n".join(filter(None, [scene.code, *panels, scene.error, *scene.notes, example]))
+    # The values in a window say little by themselves, so a caption explains one of them.
+    example = scene.example_square if scene.has_windows else None
+    caption = example.caption if example else ""
+    return join_nonempty(scene.code, *panels, scene.error, *scene.notes, caption)

@@ -1,77 +1,119 @@
-"""A traced picture that the reader can move about in: windows, and the steps of a chain."""
+"""The widget for traced code, in which the reader moves windows and goes from step to step."""
 
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
 
 import ipywidgets
 
 from checks.display.markup import render
+from checks.display.messages import PageMessage
 from checks.display.scene import Scene
-from checks.display.widget import Explorer, mailbox
-from checks.display.windows import Windows
+from checks.display.widget import Explorer, TextChange, mailbox
+from checks.display.windows import MultiIndex, WindowSet
 from checks.tracing.limits import MAX_HELD
 
-#: ipywidgets never lets go of a widget, so old pictures must let go of their tensors themselves.
-_LIVE: list["Viewer"] = []
+GO_TO_BOX_WIDTH = "260px"
+#: An error message quotes at most this many characters of what was typed in the "go to" box.
+MAX_QUOTED_INDEX_LENGTH = 60
+#: One part of a typed index. Spaces, commas, parentheses and brackets separate the parts.
+TYPED_INDEX_PART = re.compile(r"[^\s,()\[\]]+")
+#: An integer that is short enough to fit in 64 bits.
+TYPED_INTEGER = re.compile(r"-?[0-9]{1,18}")
+
+#: The viewers that keep tensors in memory, the oldest first. ipywidgets never frees a widget, so
+#: old viewers must free their tensors themselves.
+_viewers_with_tensors: list["TraceViewer"] = []
 
 
-class Viewer(Explorer):
+class TraceViewer(Explorer):
+    """An `Explorer` whose windows move when the reader clicks, presses a key or types an index."""
+
     def __init__(
         self,
         draw: Callable[..., Scene],
         controls: Mapping[str, ipywidgets.ValueWidget],
-        windows: Windows,
-        held: int = 0,
+        windows: WindowSet,
+        held_elements: int,
     ) -> None:
-        """`held` is the number of elements that `draw` keeps alive."""
-        self.windows, self.held, self.complaint = windows, held, ""
-        self.box = ipywidgets.Text(description="go to", continuous_update=False)
-        self.box.layout.width, self.box.style.description_width = "260px", "initial"
+        """`draw` must use `windows`. It keeps `held_elements` tensor elements in memory."""
+        self.windows = windows
+        self.held_elements = held_elements
+        #: An error about the typed index, which only the next drawing shows.
+        self.index_error = ""
+        self.go_to_box = ipywidgets.Text(description="go to", continuous_update=False)
+        self.go_to_box.layout.width = GO_TO_BOX_WIDTH
+        self.go_to_box.style.description_width = "initial"
+        # These observers must run before those of `Explorer`, which redraw the scene.
         for control in controls.values():
-            control.observe(lambda _: setattr(windows, "following", True), "value")
+            control.observe(self._follow_result, "value")
         super().__init__(draw, controls)
-        self.box.observe(lambda change: self._typed(change.new), "value")
-        self.buttons = [self.box]
+        self.go_to_box.observe(self._go_to_typed_index, "value")
+        # The box takes the place of the buttons, after the controls.
+        self.buttons = [self.go_to_box]
         self.parts.append(mailbox(self._receive))
-        _LIVE.extend([self] * bool(held))
-        while sum(each.held for each in _LIVE) > MAX_HELD and len(_LIVE) > 1:
-            _LIVE.pop(0).retire()
+        if held_elements:
+            _viewers_with_tensors.append(self)
+        _free_oldest_viewers()
 
     @property
-    def position(self) -> str:
-        pane = self.windows.results.get(self.windows.leader)
-        return ", ".join(map(str, pane.cursor)) if pane else ""
+    def cursor_text(self) -> str:
+        """The index of the selected element of the result, such as "3, 0"."""
+        window = self.windows.results.get(self.windows.active_result)
+        return ", ".join(map(str, window.cursor)) if window else ""
 
-    def _scene(self) -> Scene:
-        scene = super()._scene()
-        self.box.value = self.position
-        self.box.layout.display = None if scene.has_windows else "none"
-        complaint, self.complaint = self.complaint, ""
-        return replace(scene, error=complaint or scene.error)
+    def free_tensors(self) -> None:
+        """Keep only the current scene, and drop the `draw` function that holds the tensors."""
+        note = "This picture freed its tensors to save memory. Run its cell again to use it."
+        last_scene = replace(self.scene, error=note)
+        self.draw = lambda **_: last_scene
+        self.picture.value = render("scene", scene=last_scene)
 
-    def _receive(self, message: dict[str, Any]) -> None:
+    def _draw_scene(self) -> Scene:
+        scene = super()._draw_scene()
+        self.go_to_box.value = self.cursor_text
+        self.go_to_box.layout.display = None if scene.has_windows else "none"
+        error = self.index_error or scene.error
+        self.index_error = ""
+        return replace(scene, error=error)
+
+    def _follow_result(self, _change: object) -> None:
+        self.windows.inputs_follow_result = True
+
+    def _receive(self, message: PageMessage) -> None:
         if "stage" in message:
             self.controls["step"].value = message["stage"]
         else:
             self.redraw(lambda: self.windows.move(message))
 
-    def _typed(self, text: str) -> None:
-        if text == self.position:
+    def _go_to_typed_index(self, change: TextChange) -> None:
+        text = change.new
+        if text == self.cursor_text:  # Each drawing writes the cursor into the box.
             return
-        pane, parts = self.windows.results[self.windows.leader], re.findall(r"[^\s,()\[\]]+", text)
-        places = [int(each) for each in parts if re.fullmatch(r"-?[0-9]{1,18}", each)]
-        inside = all(-size <= at < size for at, size in zip(places, pane.shape))
-        if inside and len(parts) == len(places) == len(pane.shape):
-            pane.go([at % size for at, size in zip(places, pane.shape)], centred=True)
-            self.windows.following = True
+        window = self.windows.active_window
+        index = _parse_index(text, window.shape)
+        if index is None:
+            quoted = repr(text)[:MAX_QUOTED_INDEX_LENGTH]
+            self.index_error = f"A result of shape {window.shape} has no index {quoted}."
         else:
-            self.complaint = f"A result of shape {pane.shape} has no index {text!r:.60}."
+            window.move_cursor(index, centred=True)
+            self.windows.inputs_follow_result = True
         self.redraw()
 
-    def retire(self) -> None:
-        note = "This picture freed its tensors to save memory. Run its cell again to use it."
-        last = replace(self.scene, error=note)
-        self.draw = lambda **_: last
-        self.picture.value = render("scene", scene=last)
+
+def _parse_index(text: str, shape: tuple[int, ...]) -> MultiIndex | None:
+    """Parse text such as "[2, -1]". Return None unless it is a valid index into `shape`."""
+    parts = TYPED_INDEX_PART.findall(text)
+    if len(parts) != len(shape) or not all(map(TYPED_INTEGER.fullmatch, parts)):
+        return None
+    indices = [int(part) for part in parts]
+    if not all(-size <= index < size for index, size in zip(indices, shape)):
+        return None
+    return tuple(index % size for index, size in zip(indices, shape))
+
+
+def _free_oldest_viewers() -> None:
+    """Free tensors until the rest are within the tracer's limit. Never free the newest viewer."""
+    viewers = _viewers_with_tensors
+    while len(viewers) > 1 and sum(viewer.held_elements for viewer in viewers) > MAX_HELD:
+        viewers.pop(0).free_tensors()

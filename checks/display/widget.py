@@ -1,27 +1,47 @@
-"""Controls that redraw a picture."""
+"""Build widgets: controls that redraw a picture, and the channel from the page to the kernel."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Protocol
 from uuid import uuid4
 
 import ipywidgets
 
 from checks.display.markup import render
+from checks.display.messages import PageMessage
 from checks.display.output import notebook
 from checks.display.scene import Scene
 from checks.display.scene_output import publish_scene
 from checks.runtime.frames import error_text
 
-WIDGET = "application/vnd.jupyter.widget-view+json"
+WIDGET_VIEW_MIME_TYPE = "application/vnd.jupyter.widget-view+json"
+
+# A slider's width in pixels, without its label, and what each character of the label adds.
+SLIDER_WIDTH = 220
+RANGE_SLIDER_WIDTH = 240
+LABEL_CHARACTER_WIDTH = 7
+MIN_EDITOR_ROWS = 2
+#: With this style, a label takes the width that its text needs.
+FULL_LABEL_STYLE = {"description_width": "initial"}
 
 
-def mailbox(receive: Callable[[dict[str, Any]], None]) -> ipywidgets.Text:
-    """A hidden box, through which the page's script sends messages. It holds them all, in order."""
+class TextChange(Protocol):
+    """What ipywidgets passes to a function that observes a text box."""
 
-    def deliver(change: Any) -> None:
-        before, now = (json.loads(text or "[]") for text in (change.old, change.new))
-        for message in now[len(before) :]:
+    old: str
+    new: str
+
+
+def mailbox(receive: Callable[[PageMessage], None]) -> ipywidgets.Text:
+    """Return a hidden text box that calls `receive` with each message from the page's script.
+
+    The box holds a JSON list of all the messages so far, in order.
+    """
+
+    def deliver(change: TextChange) -> None:
+        delivered = json.loads(change.old or "[]")
+        messages = json.loads(change.new or "[]")
+        for message in messages[len(delivered) :]:
             receive(message)
 
     box = ipywidgets.Text().add_class("checks-mailbox")
@@ -30,37 +50,43 @@ def mailbox(receive: Callable[[dict[str, Any]], None]) -> ipywidgets.Text:
 
 
 def publish_widget(
-    publish_still: Callable[[str], None],
+    publish_static: Callable[[str], None],
     parts: Sequence[ipywidgets.DOMWidget],
     controls: Sequence[ipywidgets.DOMWidget] = (),
 ) -> None:
-    """Show a still, and then the widget that takes its place for as long as there is a kernel.
+    """Show a static output, and then a widget that replaces it for as long as a kernel runs.
 
-    They are two outputs because a saved widget reopens as an error, whatever else its output holds.
+    `publish_static` is called with the widget's id. The scripts call its output a "still". There
+    are two outputs because a saved widget reopens as an error, whatever else its output holds.
     """
-    name = uuid4().hex
-    publish_still(name)
+    widget_id = uuid4().hex
+    publish_static(widget_id)
     if notebook() is None:
         return
     from IPython.display import display
 
-    # The page shows the widget once the kernel has sent back what it typed into `ping`.
+    # The page waits until all the parts have arrived, and then types a number into `ping`. It shows
+    # the widget when the kernel has sent that number back in `ready`.
     ping = ipywidgets.Text(layout={"display": "none"}).add_class("checks-ping")
-    counted = [each.add_class("checks-part") for each in (*controls, *parts, ping)]
+    awaited_parts = [*controls, *parts, ping]
+    for part in awaited_parts:
+        part.add_class("checks-part")
 
-    def ready_html(answer: str) -> str:
-        return render("ready", widget=name, parts=len(counted), answer=answer)
+    def ready_html(ping_text: str) -> str:
+        return render("ready", widget=widget_id, parts=len(awaited_parts), answer=ping_text)
 
     ready = ipywidgets.HTML()
     ipywidgets.dlink((ping, "value"), (ready, "value"), ready_html)
-    row = [ipywidgets.Box(controls).add_class("checks-controls")] if controls else []
-    frame = ipywidgets.VBox([*row, *parts, ping, ready]).add_class("checks-frame")
+    children = [*parts, ping, ready]
+    if controls:
+        children.insert(0, ipywidgets.Box(controls).add_class("checks-controls"))
+    frame = ipywidgets.VBox(children).add_class("checks-frame")
     view = {"model_id": frame.model_id, "version_major": 2, "version_minor": 0}
-    display({WIDGET: view, "text/html": ""}, raw=True)
+    display({WIDGET_VIEW_MIME_TYPE: view, "text/html": ""}, raw=True)
 
 
 class Explorer:
-    """A picture that `draw` makes from the values of `controls`, and makes again as they move."""
+    """A widget that shows a scene, and redraws it whenever one of its controls changes."""
 
     def __init__(
         self,
@@ -69,71 +95,92 @@ class Explorer:
         buttons: Mapping[str, Callable[[], None]] | None = None,
         on_pixel: Callable[[int, int], None] | None = None,
     ) -> None:
-        self.draw, self.controls = draw, controls
-        # The first drawing is unguarded, so that a broken widget fails its cell.
-        self.scene = self._scene()
+        """`draw` gets each control's value as a keyword argument, named by its key in `controls`.
+
+        `buttons` maps each button's label to its action. `on_pixel` gets the row and the column of
+        a click on a photograph. The scene is redrawn after each of these actions.
+        """
+        self.draw = draw
+        self.controls = controls
+        # An error in the first drawing is not caught, so that a broken widget fails its cell.
+        self.scene = self._draw_scene()
         self.picture = ipywidgets.HTML(render("scene", scene=self.scene))
         for control in controls.values():
             control.observe(lambda _: self.redraw(), "value")
-        self.buttons = [self._button(label, act) for label, act in (buttons or {}).items()]
+        self.buttons = [self._button(label, action) for label, action in (buttons or {}).items()]
         self.parts = [self.picture]
         if on_pixel is not None:
-            self.parts.append(mailbox(lambda sent: self.redraw(lambda: on_pixel(*sent["pixel"]))))
 
-    def _button(self, label: str, act: Callable[[], None]) -> ipywidgets.Button:
-        button = ipywidgets.Button(description=label)
-        button.on_click(lambda _: self.redraw(act))
-        return button
+            def receive_click(message: PageMessage) -> None:
+                self.redraw(lambda: on_pixel(*message["pixel"]))
 
-    def _scene(self) -> Scene:
-        return self.draw(**{name: control.value for name, control in self.controls.items()})
+            self.parts.append(mailbox(receive_click))
 
-    def redraw(self, first: Callable[[], None] = lambda: None) -> None:
-        # An exception in a widget's callback shows nowhere in the notebook unless it is drawn.
+    def redraw(self, action: Callable[[], None] | None = None) -> None:
+        """Run `action`, if there is one, and then draw the scene again."""
+        # A notebook does not show an exception in a widget's callback, so the widget must.
         try:
-            first()
-            self.scene = self._scene()
+            if action is not None:
+                action()
+            self.scene = self._draw_scene()
             self.picture.value = render("scene", scene=self.scene)
         except (Exception, SystemExit) as error:
             self.scene = Scene(error=error_text(error))
             self.picture.value = render("scene", scene=self.scene)
 
     def publish(self, text: str = "") -> None:
-        """`text` takes the place of the scene's own, for readers without pictures."""
-        controls = [*self.controls.values(), *self.buttons]
-        publish_widget(lambda name: publish_scene(self.scene, name, text), self.parts, controls)
+        """Show the widget. A given `text` replaces the scene's own plain-text form."""
+
+        def publish_static(widget_id: str) -> None:
+            publish_scene(self.scene, widget_id, text)
+
+        publish_widget(publish_static, self.parts, [*self.controls.values(), *self.buttons])
 
     def _ipython_display_(self) -> None:
         self.publish()
 
+    def _draw_scene(self) -> Scene:
+        values = {name: control.value for name, control in self.controls.items()}
+        return self.draw(**values)
 
-_LABEL = {"description_width": "initial"}
+    def _button(self, label: str, action: Callable[[], None]) -> ipywidgets.Button:
+        button = ipywidgets.Button(description=label)
+        button.on_click(lambda _: self.redraw(action))
+        return button
 
 
 def slider(label: str, low: int, high: int, value: int) -> ipywidgets.IntSlider:
-    layout = {"width": f"{220 + 7 * len(label)}px"}
-    return ipywidgets.IntSlider(value, low, high, description=label, style=_LABEL, layout=layout)
+    """Return a slider from `low` to `high`, both included, that starts at `value`."""
+    layout = {"width": f"{SLIDER_WIDTH + LABEL_CHARACTER_WIDTH * len(label)}px"}
+    return ipywidgets.IntSlider(
+        value=value, min=low, max=high, description=label, style=FULL_LABEL_STYLE, layout=layout
+    )
 
 
-def span(label: str, high: int, value: tuple[int, int]) -> ipywidgets.IntRangeSlider:
-    layout = {"width": f"{240 + 7 * len(label)}px"}
+def range_slider(label: str, high: int, value: tuple[int, int]) -> ipywidgets.IntRangeSlider:
+    """Return a slider with two handles, from 0 to `high`, whose value is (start, stop)."""
+    layout = {"width": f"{RANGE_SLIDER_WIDTH + LABEL_CHARACTER_WIDTH * len(label)}px"}
     return ipywidgets.IntRangeSlider(
-        value=value, min=0, max=high, description=label, style=_LABEL, layout=layout
+        value=value, min=0, max=high, description=label, style=FULL_LABEL_STYLE, layout=layout
     )
 
 
-def choice(label: str, options: Sequence[str]) -> ipywidgets.Dropdown:
+def dropdown(label: str, options: Sequence[str]) -> ipywidgets.Dropdown:
     return ipywidgets.Dropdown(
-        options=options, description=label, style=_LABEL, layout={"width": "auto"}
+        options=options, description=label, style=FULL_LABEL_STYLE, layout={"width": "auto"}
     )
 
 
-def switch(label: str, value: bool = False) -> ipywidgets.Checkbox:
-    return ipywidgets.Checkbox(value, description=label, indent=False, layout={"width": "auto"})
+def checkbox(label: str) -> ipywidgets.Checkbox:
+    return ipywidgets.Checkbox(False, description=label, indent=False, layout={"width": "auto"})
 
 
-def editor(code: str) -> ipywidgets.Textarea:
-    rows = max(2, code.count("\n") + 1)
+def code_editor(code: str) -> ipywidgets.Textarea:
+    rows = max(MIN_EDITOR_ROWS, code.count("\n") + 1)
     return ipywidgets.Textarea(
-        code, description="Edit the code", rows=rows, style=_LABEL, layout={"width": "99%"}
+        code,
+        description="Edit the code",
+        rows=rows,
+        style=FULL_LABEL_STYLE,
+        layout={"width": "99%"},
     )

@@ -1,131 +1,241 @@
-"""Which part of each large tensor is drawn, and how it moves."""
+"""Keep track of which part of each large tensor is drawn, and move that part.
 
-from collections.abc import Collection, Sequence
+A plane is a 2-D slice along the last two dimensions. A window is a few rows and columns of one
+plane. An overview is a small map that shows where the window is.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from math import prod
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
 
-Place = tuple[int, ...]
+from checks.display.messages import PageMessage
 
-#: A picture is drawn whole up to these numbers of elements, in one tensor and in all its inputs.
-WHOLE, WHOLE_INPUTS = 2_000, 6_000
-#: Beside a window, a tensor is drawn whole up to this many.
-BESIDE = 60
-ROWS = 6
+#: The index of one element, with one integer for each dimension.
+MultiIndex = tuple[int, ...]
+
+# A picture needs no windows if each tensor, and all the inputs together, are within these limits.
+MAX_WHOLE_TENSOR_ELEMENTS = 2_000
+MAX_WHOLE_INPUTS_ELEMENTS = 6_000
+#: In a picture that has windows, a tensor with at most this many elements is still drawn whole.
+MAX_ELEMENTS_BESIDE_WINDOW = 60
+
+WINDOW_ROWS = 6
+WINDOW_COLUMNS = 8
+WINDOW_COLUMNS_FOR_FLOATS = 6
+
+#: The index of the overview that shows the window's own plane.
+PLANE_OVERVIEW = 0
 
 
-def sheets(shape: Sequence[int]) -> list[tuple[range, range]]:
-    """For each overview, the dimensions that run down it and across it.
+class OverviewDims(NamedTuple):
+    """The dimensions of a tensor that are flattened along each side of an overview."""
 
-    The first is of the window's own plane. The second has a point for each plane.
+    down: range
+    across: range
+
+    def size(self, shape: Sequence[int]) -> tuple[int, int]:
+        """Return how many rows and columns the overview has."""
+        return prod(shape[dim] for dim in self.down), prod(shape[dim] for dim in self.across)
+
+    def locate(self, index: MultiIndex, shape: Sequence[int]) -> tuple[int, int]:
+        """Return the row and the column of an element on the overview."""
+        return _flat_index(index, shape, self.down), _flat_index(index, shape, self.across)
+
+
+def overview_dims(shape: Sequence[int]) -> list[OverviewDims]:
+    """Return the dimensions of each overview of a tensor.
+
+    The first overview shows the window's own plane. A tensor with several planes has a second
+    overview, with one point for each plane.
     """
     rank = len(shape)
-    plane = range(max(rank - 2, 0), rank - 1), range(rank - 1, rank)
+    plane = OverviewDims(down=range(max(rank - 2, 0), rank - 1), across=range(rank - 1, rank))
     if prod(shape[:-2]) == 1:
         return [plane]
-    split = 1 if rank > 3 and shape[0] > 1 else 0
-    return [plane, (range(split), range(split, rank - 2))]
+    if rank > 3 and shape[0] > 1:
+        return [plane, OverviewDims(down=range(1), across=range(1, rank - 2))]
+    return [plane, OverviewDims(down=range(0), across=range(rank - 2))]
+
+
+def _flat_index(index: MultiIndex, shape: Sequence[int], dims: range) -> int:
+    """Return the row-major flat index of an element, counting only the dimensions `dims`."""
+    return sum(index[dim] * prod(shape[dim + 1 : dims.stop]) for dim in dims)
+
+
+def _with_flat_index(index: MultiIndex, shape: Sequence[int], dims: range, flat: int) -> MultiIndex:
+    """Return `index` with its dimensions `dims` set from a flat index, which is first clamped."""
+    if not dims:
+        return index
+    sizes = [shape[dim] for dim in dims]
+    middle = np.unravel_index(_clamp(flat, prod(sizes) - 1), sizes)
+    return (*index[: dims.start], *map(int, middle), *index[dims.stop :])
+
+
+def _clamp(value: int, highest: int) -> int:
+    return max(0, min(value, highest))
 
 
 @dataclass
-class Pane:
-    """One tensor's window, and the element in it that is in question."""
+class Window:
+    """The part of one tensor that is drawn. For a small tensor, that is all of it."""
 
-    shape: Place
-    sizes: Place
-    cursor: Place
-    start: Place
+    #: The shape of the whole tensor.
+    shape: tuple[int, ...]
+    #: The size of the window in each dimension.
+    sizes: tuple[int, ...]
+    #: The selected element, which is always inside the window.
+    cursor: MultiIndex
+    #: The first element of the window.
+    start: MultiIndex
 
     @classmethod
-    def of(cls, tensor: Tensor, most: int) -> "Pane":
-        shape, origin = tuple(tensor.shape), (0,) * tensor.ndim
-        if tensor.numel() <= most:
-            return cls(shape, shape, origin, origin)
-        limits = (*(1,) * len(shape), ROWS, 6 if tensor.is_floating_point() else 8)[-len(shape) :]
-        return cls(shape, tuple(map(min, shape, limits)), origin, origin)
+    def at_start_of(cls, tensor: Tensor, max_whole: int) -> "Window":
+        """Return a window that covers all of `tensor`, if that has at most `max_whole` elements."""
+        shape = tuple(tensor.shape)
+        sizes = shape
+        if tensor.numel() > max_whole:
+            columns = WINDOW_COLUMNS_FOR_FLOATS if tensor.is_floating_point() else WINDOW_COLUMNS
+            limits = [columns] if tensor.ndim == 1 else [WINDOW_ROWS, columns]
+            limits = [1] * (tensor.ndim - len(limits)) + limits
+            sizes = tuple(map(min, shape, limits))
+        first = (0,) * tensor.ndim
+        return cls(shape, sizes, cursor=first, start=first)
 
     @property
     def is_whole(self) -> bool:
         return self.sizes == self.shape
 
     @property
+    def rows_and_columns(self) -> tuple[int, int]:
+        """The height and the width of the window. A 1-D tensor has one row."""
+        rows = self.sizes[-2] if len(self.sizes) > 1 else 1
+        return rows, self.sizes[-1]
+
+    @property
     def slices(self) -> tuple[slice, ...]:
         return tuple(slice(first, first + size) for first, size in zip(self.start, self.sizes))
 
     @property
-    def positions(self) -> list[Place]:
+    def indices(self) -> list[MultiIndex]:
+        """The index of each element in the window, in row-major order."""
         return list(product(*(range(each.start, each.stop) for each in self.slices)))
 
-    def go(self, to: Sequence[int], centred: bool = False) -> None:
-        """Move the cursor, and the window as little as it takes unless it is to be `centred`."""
-        self.cursor = tuple(max(0, min(int(at), size - 1)) for at, size in zip(to, self.shape))
-        self.start = tuple(
-            max(0, min(at - (n - 1) // 2 if centred else min(max(first, at - n + 1), at), size - n))
-            for at, first, n, size in zip(self.cursor, self.start, self.sizes, self.shape)
-        )
+    @property
+    def cursor_square(self) -> int:
+        """The index of the cursor among the window's squares, or 0 for an empty tensor."""
+        return 0 if 0 in self.shape else self.indices.index(self.cursor)
 
-    def follow(self, linked: Collection[Place]) -> None:
-        """Show the middle one of these elements, unless they are all on show."""
-        if linked:
-            shown = set(self.positions).issuperset(linked)
-            self.go(sorted(linked)[(len(linked) - 1) // 2], centred=not shown)
+    def move_cursor(self, target: Sequence[int], centred: bool = False) -> None:
+        """Move the cursor, and scroll just enough to show it, or until it is `centred`."""
+        self.cursor = tuple(_clamp(int(index), size - 1) for index, size in zip(target, self.shape))
+        starts = []
+        for dim, index in enumerate(self.cursor):
+            length = self.sizes[dim]
+            if centred:
+                start = index - (length - 1) // 2
+            else:
+                start = min(max(self.start[dim], index - length + 1), index)
+            starts.append(_clamp(start, self.shape[dim] - length))
+        self.start = tuple(starts)
 
-    def slide(self, sheet: int, step: Sequence[int], to: Sequence[float] | None = None) -> None:
-        """Move by a step down and across an overview, or to fractions of its height and width."""
-        cursor = list(self.cursor)
-        for side, dims in enumerate(sheets(self.shape)[sheet]):
-            if sizes := [self.shape[dim] for dim in dims]:
-                at = int(np.ravel_multi_index([cursor[dim] for dim in dims], sizes)) + step[side]
-                at = max(0, min(at if to is None else int(to[side] * prod(sizes)), prod(sizes) - 1))
-                cursor[dims.start : dims.stop] = map(int, np.unravel_index(at, sizes))
-        self.go(cursor, centred=to is not None)
+    def reveal(self, indices: Collection[MultiIndex]) -> None:
+        """Move the cursor to the middle one of `indices`, and centre it unless all are visible."""
+        if indices:
+            all_visible = set(self.indices).issuperset(indices)
+            middle = sorted(indices)[(len(indices) - 1) // 2]
+            self.move_cursor(middle, centred=not all_visible)
+
+    def step_on_overview(self, overview: int, down: int, across: int) -> None:
+        """Move the cursor by a number of an overview's rows and columns."""
+        dims = overview_dims(self.shape)[overview]
+        row, column = dims.locate(self.cursor, self.shape)
+        self.move_cursor(self._index_at(dims, row + down, column + across))
+
+    def jump_on_overview(self, overview: int, down: float, across: float) -> None:
+        """Centre the window on a point, given as fractions of an overview's height and width."""
+        dims = overview_dims(self.shape)[overview]
+        rows, columns = dims.size(self.shape)
+        target = self._index_at(dims, int(down * rows), int(across * columns))
+        self.move_cursor(target, centred=True)
+
+    def step_by_windows(self, down: int, across: int) -> None:
+        """Move within the plane by multiples of the window's own height and width."""
+        rows, columns = self.rows_and_columns
+        self.step_on_overview(PLANE_OVERVIEW, down * rows, across * columns)
+        self.move_cursor(self.cursor, centred=True)
+
+    def step_by_planes(self, count: int) -> None:
+        """Move to an earlier or a later plane, in row-major order, if the tensor has any."""
+        leading_dims = range(len(self.shape) - 2)
+        if leading_dims:
+            plane = _flat_index(self.cursor, self.shape, leading_dims) + count
+            self.move_cursor(_with_flat_index(self.cursor, self.shape, leading_dims, plane))
+
+    def _index_at(self, dims: OverviewDims, row: int, column: int) -> MultiIndex:
+        """Return the element at a point of an overview. Other dimensions stay as in the cursor."""
+        index = _with_flat_index(self.cursor, self.shape, dims.down, row)
+        return _with_flat_index(index, self.shape, dims.across, column)
 
 
 @dataclass
-class Windows:
-    """The panes of a picture, which last from one drawing to the next."""
+class WindowSet:
+    """The windows of one picture. They keep their positions when the picture is redrawn."""
 
-    #: The latest drawing's, in the order of its panels.
-    inputs: dict[str, Pane] = field(default_factory=dict)
-    results: dict[str, Pane] = field(default_factory=dict)
-    #: The result whose cursor the inputs' windows follow, and whether they have yet to.
-    leader: str = ""
-    following: bool = True
+    #: The windows of the latest drawing, in the order of its panels.
+    inputs: dict[str, Window] = field(default_factory=dict)
+    results: dict[str, Window] = field(default_factory=dict)
+    #: The name of the result that the reader moved last.
+    active_result: str = ""
+    #: Whether the next drawing moves each input's window to the sources of that result's cursor.
+    inputs_follow_result: bool = True
 
-    def open(self, inputs: dict[str, Tensor], results: dict[str, Tensor], most: int) -> None:
-        def pane(before: Pane | None, tensor: Tensor) -> Pane:
-            new = Pane.of(tensor, most)
-            return (
-                before if before and (before.shape, before.sizes) == (new.shape, new.sizes) else new
-            )
+    @property
+    def active_window(self) -> Window:
+        return self.results[self.active_result]
 
-        self.inputs = {name: pane(self.inputs.get(name), each) for name, each in inputs.items()}
-        self.results = {name: pane(self.results.get(name), each) for name, each in results.items()}
-        self.leader = self.leader if self.leader in results else next(iter(results))
+    def fit(
+        self, inputs: Mapping[str, Tensor], results: Mapping[str, Tensor], max_whole: int
+    ) -> None:
+        """Give each tensor a window. A tensor keeps its previous window if that still fits."""
+        self.inputs = _fit_windows(self.inputs, inputs, max_whole)
+        self.results = _fit_windows(self.results, results, max_whole)
+        if self.active_result not in results:
+            self.active_result = next(iter(results))
 
-    def move(self, message: dict[str, Any]) -> None:
-        """Do what the page asks. `picture.js` makes the messages."""
-        panes = [*self.inputs.items(), *self.results.items()]
-        name, pane = panes[message["panel"]]
+    def move(self, message: PageMessage) -> None:
+        """Move one window as a click or a key press asks. `assets/picture.js` sends the message."""
+        panels = [*self.inputs.items(), *self.results.items()]
+        name, window = panels[message["panel"]]
         if "cell" in message:
-            pane.go(pane.positions[message["cell"]])
+            window.move_cursor(window.indices[message["cell"]])
         elif "to" in message:
-            pane.slide(message["sheet"], (0, 0), message["to"])
+            window.jump_on_overview(message["sheet"], *message["to"])
         elif "planes" in message:
-            if len(pane.shape) > 2:
-                at = np.ravel_multi_index(pane.cursor[:-2], pane.shape[:-2]) + message["planes"]
-                at = max(0, min(at, prod(pane.shape[:-2]) - 1))
-                pane.go((*np.unravel_index(at, pane.shape[:-2]), *pane.cursor[-2:]))
-        elif message.get("sheet") == 0:
-            down, across = (1, *pane.sizes)[-2:]
-            pane.slide(0, (message["step"][0] * down, message["step"][1] * across))
-            pane.go(pane.cursor, centred=True)
+            window.step_by_planes(message["planes"])
+        elif "sheet" not in message:  # An arrow key was pressed on a square.
+            window.step_on_overview(PLANE_OVERVIEW, *message["step"])
+        elif message["sheet"] == PLANE_OVERVIEW:
+            window.step_by_windows(*message["step"])
         else:
-            pane.slide(message.get("sheet", 0), message["step"])
-        self.following = message["panel"] >= len(self.inputs)
-        if self.following:
-            self.leader = name
+            window.step_on_overview(message["sheet"], *message["step"])
+        is_result = message["panel"] >= len(self.inputs)
+        self.inputs_follow_result = is_result
+        if is_result:
+            self.active_result = name
+
+
+def _fit_windows(
+    previous: Mapping[str, Window], tensors: Mapping[str, Tensor], max_whole: int
+) -> dict[str, Window]:
+    windows = {}
+    for name, tensor in tensors.items():
+        new = Window.at_start_of(tensor, max_whole)
+        old = previous.get(name, new)
+        still_fits = old.shape == new.shape and old.sizes == new.sizes
+        windows[name] = old if still_fits else new
+    return windows

@@ -7,7 +7,7 @@ from checks.display import check as feedback
 
 @pytest.fixture(autouse=True)
 def no_history():
-    for record in (feedback._last, feedback._hints_given, feedback._rule_hints_given):
+    for record in (feedback._last_verdicts, feedback._hints_given, feedback._rule_hints_given):
         record.clear()
 
 

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from checks import practice, question
-from checks.display.guess_marking import RAISES
-from checks.display.practice import Drill, picture_of
+from checks.display.guess_marking import RAISES_LABEL
+from checks.display.practice import PracticeWidget, picture_of
 from checks.display.replying import Reply, reply_to
 from checks.practising.questions import Misreading, written
 from checks.practising.record import FILE, Record
@@ -22,7 +22,7 @@ def asking(kind, answer, *misreadings):
 
 
 def typed(answer):
-    return RAISES if isinstance(answer, Exception) else written(answer)
+    return RAISES_LABEL if isinstance(answer, Exception) else written(answer)
 
 
 @pytest.fixture(autouse=True)
@@ -76,37 +76,43 @@ def test_each_answer_is_accepted_each_misreading_is_named_and_the_picture_agrees
         scene = picture_of(asked)
         assert bool(scene.error) == isinstance(asked.answer, Exception)
         if isinstance(asked.answer, torch.Tensor):
-            drawn = [float(cell.text) for cell in scene.panels[-1].cells]
+            drawn = [float(square.text) for square in scene.panels[-1].squares]
             assert drawn == asked.answer.flatten().tolist()
 
 
 def test_a_question_counts_once_and_its_answer_waits_for_a_guess():
-    drill = Drill(["masks"], Record(Path(FILE)))
-    first = drill.asked
+    widget = PracticeWidget(["masks"], Record(Path(FILE)))
+    first = widget.question
     for message in ({"next": True}, {"guess": "?"}):
-        drill.receive(message)
-    assert drill.asked is first and "not marked" in drill.reply.value and not Path(FILE).exists()
-    assert "result" not in drill.question.value + drill.reply.value
+        widget.receive(message)
+    assert (
+        widget.question is first
+        and "not marked" in widget.reply_html.value
+        and not Path(FILE).exists()
+    )
+    assert "result" not in widget.question_html.value + widget.reply_html.value
     for guess in (typed(first.answer), "[99]", None):
-        drill.receive({"guess": guess})
-    assert "Right." in drill.reply.value and "checks-picture" in drill.reply.value
-    assert json.loads(Path(FILE).read_text())["right"] and "1 of 1" in drill.table.value
-    drill.receive({"next": True})
-    second = drill.asked
-    drill.receive({"next": True})
-    assert drill.asked is second is not first and drill.reply.value == ""
-    drill.receive({"guess": "error <img src=x> no"})
-    assert "<img" not in drill.reply.value
+        widget.receive({"guess": guess})
+    assert "Right." in widget.reply_html.value and "checks-picture" in widget.reply_html.value
+    assert json.loads(Path(FILE).read_text())["right"] and "1 of 1" in widget.standings_html.value
+    widget.receive({"next": True})
+    second = widget.question
+    widget.receive({"next": True})
+    assert widget.question is second is not first and widget.reply_html.value == ""
+    widget.receive({"guess": "error <img src=x> no"})
+    assert "<img" not in widget.reply_html.value
 
 
 def test_it_says_when_nothing_can_be_saved_and_goes_on():
-    drill = Drill(["stack"], Record(Path("nowhere", FILE)))
-    drill.receive({"guess": None})
-    assert "cannot be saved" in drill.table.value and "0 of 1" in drill.table.value
+    widget = PracticeWidget(["stack"], Record(Path("nowhere", FILE)))
+    widget.receive({"guess": None})
+    assert (
+        "cannot be saved" in widget.standings_html.value and "0 of 1" in widget.standings_html.value
+    )
 
 
 def test_the_saved_output_has_the_question_and_not_the_record(shown):
-    Drill(["slices"], Record(Path(FILE))).receive({"guess": None})
+    PracticeWidget(["slices"], Record(Path(FILE))).receive({"guess": None})
     practice(["views", "stack"])
     still, widget = shown
     assert still["text/plain"].startswith(("Practice: views.", "Practice: stack."))

@@ -6,7 +6,7 @@ import torch
 from PIL import Image
 
 from checks import playground, show
-from checks.display.layout import arrange
+from checks.display.layout import table_rows
 from checks.display.markup import render
 from checks.display.scene import Scene, plain_grid
 from checks.display.show import attempted
@@ -22,7 +22,7 @@ def scene(code, **tensors):
 
 
 @pytest.mark.parametrize(
-    "code, cell, caption",
+    "code, square, caption",
     [
         ("x[i]", 1, "`result[0, 1] = x[2, 1] = 9`, chosen by `i[0] = 2`"),
         (
@@ -42,21 +42,21 @@ def scene(code, **tensors):
         ),
     ],
 )
-def test_captions(code, cell, caption):
-    assert scene(code, x=x, i=i, v=v).panels[-1].cells[cell].caption == caption
+def test_captions(code, square, caption):
+    assert scene(code, x=x, i=i, v=v).panels[-1].squares[square].caption == caption
 
 
 def test_links_run_both_ways():
     source, index, result = scene("x[i, 1]", x=x, i=i).panels
-    assert result.cells[2].links == [(0, 9), (1, 2)]
-    assert source.cells[9].links == [(2, 0), (2, 2)]
-    assert source.cells[9].caption == "`x[2, 1] = 9` goes to `result[0]`, `result[2]`"
-    assert source.cells[9].colour is not None and source.cells[0].mark == "faint"
+    assert result.squares[2].links == [(0, 9), (1, 2)]
+    assert source.squares[9].links == [(2, 0), (2, 2)]
+    assert source.squares[9].caption == "`x[2, 1] = 9` goes to `result[0]`, `result[2]`"
+    assert source.squares[9].colour is not None and source.squares[0].mark == "faint"
 
 
 def test_a_lost_write_is_struck_out():
     _, values, _ = scene("torch.zeros(3).scatter(0, i, v)", i=i, v=v).panels
-    assert [cell.mark for cell in values.cells] == ["lost", "", ""]
+    assert [square.mark for square in values.squares] == ["lost", "", ""]
 
 
 def test_view_or_copy():
@@ -69,9 +69,10 @@ def test_view_or_copy():
 )
 def test_every_rank_is_drawn_whole(shape, shown):
     tensor = torch.rand(shape)
-    for tall in (False, True):
-        slots = [slot for row in arrange(plain_grid("t", tensor), tall) for slot in row]
-        assert sorted(s.cell for s in slots if s.kind == "cell") == list(range(tensor.numel()))
+    for stack_planes in (False, True):
+        rows = table_rows(plain_grid("t", tensor), stack_planes)
+        drawn = [entry.square_index for row in rows for entry in row if entry.kind == "square"]
+        assert sorted(drawn) == list(range(tensor.numel()))
     show("t * 2", t=tensor)
     still = Image.open(BytesIO(b64decode(shown[0]["image/png"])))
     assert still.width >= 900 and "checks-picture" in shown[0]["text/html"] and len(shown) == 1

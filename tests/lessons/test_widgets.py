@@ -34,7 +34,7 @@ def settings(control):
     )
 
 
-def turned(widget, **values):
+def scene_with(widget, **values):
     explorer = widget()
     for name, value in values.items():
         explorer.controls[name].value = value
@@ -42,7 +42,7 @@ def turned(widget, **values):
 
 
 def numbers(panel):
-    return [int(cell.text) for cell in panel.cells]
+    return [int(square.text) for square in panel.squares]
 
 
 @pytest.mark.parametrize("widget", WITH_CONTROLS)
@@ -59,7 +59,7 @@ def test_every_control_changes_the_picture_and_none_breaks_it(widget):
 
 
 def test_the_slice_builders_formula_finds_the_result_in_the_storage():
-    scene = turned(slice_builder, rows=(1, 4), row_step=2, turned=True)
+    scene = scene_with(slice_builder, rows=(1, 4), row_step=2, turned=True)
     offset, down, across = map(int, re.findall(r"\d+", scene.notes[0])[:3])
     _, result, storage = scene.panels
     rows, cols = result.shape
@@ -70,27 +70,28 @@ def test_the_slice_builders_formula_finds_the_result_in_the_storage():
 
 
 def test_a_write_through_a_copy_is_lost_and_a_direct_one_is_not():
-    assert -1 not in numbers(turned(write_through, part="x[[0, 2]]").panels[-1])
+    assert -1 not in numbers(scene_with(write_through, part="x[[0, 2]]").panels[-1])
     assert (
-        numbers(turned(write_through, part="x[[0, 2]]", way="directly").panels[-1]).count(-1) == 8
+        numbers(scene_with(write_through, part="x[[0, 2]]", way="directly").panels[-1]).count(-1)
+        == 8
     )
 
 
 def test_only_cat_takes_a_short_piece():
-    scene = turned(stack_beside_cat, short=True)
+    scene = scene_with(stack_beside_cat, short=True)
     assert scene.error.startswith("stack: RuntimeError") and scene.panels[-1].shape == (5, 4)
 
 
 @pytest.mark.parametrize("way, first", [("x[0::2]", 50), ("torch.stack([a, b])", 0)])
 def test_a_change_spreads_only_through_shared_memory(way, first):
-    assert numbers(turned(who_shares_memory, way=way, written="y").panels[0])[0] == first
+    assert numbers(scene_with(who_shares_memory, way=way, written="y").panels[0])[0] == first
 
 
 @pytest.mark.parametrize(
     "policy, value", [("clamp", 119), ("clamp row and column", 115), ("wrap", 100), ("mask", -1)]
 )
 def test_each_policy_at_position_20(policy, value):
-    assert numbers(turned(out_of_range, policy=policy).panels[-1]) == [107, value]
+    assert numbers(scene_with(out_of_range, policy=policy).panels[-1]) == [107, value]
 
 
 def test_picking_and_clearing_pixels():
@@ -102,34 +103,36 @@ def test_picking_and_clearing_pixels():
 
 
 def test_index_add_and_brackets_part_at_the_first_repeat():
-    *_, added, assigned = turned(step_through, count=3).panels
+    *_, added, assigned = scene_with(step_through, count=3).panels
     assert (numbers(added), numbers(assigned)) == ([3, 0, 25], [3, 0, 20])
 
 
 def test_the_broken_call_can_be_mended_along_dimension_1():
-    assert turned(break_the_call, dim=1).error
-    assert not turned(break_the_call, dim=1, rows=4).error
+    assert scene_with(break_the_call, dim=1).error
+    assert not scene_with(break_the_call, dim=1, rows=4).error
 
 
 def test_each_strategy_fits_only_its_own_kind_of_window():
     def fits(side):
         options = patch_window().controls["strategy"].options
         sizes = {"top": 0, "height": side, "width": side}
-        return [each for each in options if not turned(patch_window, strategy=each, **sizes).error]
+        return [
+            each for each in options if not scene_with(patch_window, strategy=each, **sizes).error
+        ]
 
     assert (fits(21), fits(51)) == (["resize", "crop"], ["resize", "pad"])
 
 
 def test_a_gradient_is_linked_to_the_reads_that_it_came_back_along():
-    *_, back, sent = turned(flow_back).panels
+    *_, back, sent = scene_with(flow_back).panels
     assert numbers(back) == [10, 0, 101, 1000, 0]
-    assert set(back.cells[2].links) == {(0, 2), (2, 0), (2, 2), (4, 0), (4, 2)}
-    assert sent.cells[1].caption == "`grad[1]` is added to `x.grad[0]`"
-    assert numbers(turned(flow_back, count=2).panels[-2]) == [10, 0, 1, 0, 0]
+    assert set(back.squares[2].links) == {(0, 2), (2, 0), (2, 2), (4, 0), (4, 2)}
+    assert sent.squares[1].caption == "`grad[1]` is added to `x.grad[0]`"
+    assert numbers(scene_with(flow_back, count=2).panels[-2]) == [10, 0, 1, 0, 0]
 
 
 def test_a_gradient_that_is_not_in_use_yet_says_where_it_will_go():
-    waiting = turned(flow_back, count=2).panels[-1].cells[2]
+    waiting = scene_with(flow_back, count=2).panels[-1].squares[2]
     assert (
         waiting.caption == "`grad[2]` is 0 for now. Move the slider right to add it to `x.grad[2]`"
     )
@@ -137,8 +140,10 @@ def test_a_gradient_that_is_not_in_use_yet_says_where_it_will_go():
 
 @pytest.mark.parametrize("way", language.WAYS_BACK)
 def test_the_caption_of_a_top_p_mask_is_about_the_token_at_that_index(way):
-    for token, cell in enumerate(turned(language.sort_cut_unsort, way=way).panels[-1].cells):
-        assert re.search(r"token (\d)", cell.caption)[1] == str(token)
+    for token, square in enumerate(
+        scene_with(language.sort_cut_unsort, way=way).panels[-1].squares
+    ):
+        assert re.search(r"token (\d)", square.caption)[1] == str(token)
 
 
 @pytest.mark.parametrize("widget", [*WITH_CONTROLS, pixel_picker, size_sweep])
@@ -152,7 +157,7 @@ def test_only_an_edit_of_what_was_saved_breaks_backward():
     controls = edit_then_backward().controls
     pairs = [(s, e) for s in controls["step"].options for e in controls["edit"].options]
     assert [
-        pair for pair in pairs if turned(edit_then_backward, step=pair[0], edit=pair[1]).error
+        pair for pair in pairs if scene_with(edit_then_backward, step=pair[0], edit=pair[1]).error
     ] == [
         ("y = h * h", "h[0] = 0"),
         ("y = h * h", "h[1:].zero_()"),
@@ -166,14 +171,16 @@ def test_only_masking_first_is_safe_at_every_value():
         code
         for code in mask_before_or_after().controls["code"].options
         if not any(
-            "nan" in turned(mask_before_or_after, code=code, hidden=x).notes[0] for x in (-1, 0)
+            "nan" in scene_with(mask_before_or_after, code=code, hidden=x).notes[0] for x in (-1, 0)
         )
     ]
     assert safe == ["torch.where(mask, x, 1).sqrt() * mask"]
 
 
 def test_the_timeline_shows_what_each_wait_does_to_the_stopwatch():
-    said = [turned(timeline, wait=wait).notes[0] for wait in timeline().controls["wait"].options]
+    said = [
+        scene_with(timeline, wait=wait).notes[0] for wait in timeline().controls["wait"].options
+    ]
     assert [re.findall(r"\d+", note)[:2] for note in said] == [
         ["4", "13"],
         ["13", "13"],
@@ -182,8 +189,8 @@ def test_the_timeline_shows_what_each_wait_does_to_the_stopwatch():
 
 
 def test_the_sweep_measures_the_size_that_is_asked_for():
-    assert turned(size_sweep, power=2).notes[0].startswith("100 elements take")
-    assert turned(size_sweep, power=0).notes[0].startswith("One element takes")
+    assert scene_with(size_sweep, power=2).notes[0].startswith("100 elements take")
+    assert scene_with(size_sweep, power=0).notes[0].startswith("One element takes")
 
 
 def test_a_capstone_waits_until_it_is_solved(capsys):
@@ -192,19 +199,19 @@ def test_a_capstone_waits_until_it_is_solved(capsys):
 
 
 def test_nothing_is_struck_out_that_one_side_keeps():
-    scene = turned(step_through, count=3)
-    assert all(cell.mark != "lost" for panel in scene.panels for cell in panel.cells)
+    scene = scene_with(step_through, count=3)
+    assert all(square.mark != "lost" for panel in scene.panels for square in panel.squares)
     assert scene.notes == [
         "`by_plus_equals` lost `values[0] = 5`: another write went to the same index."
     ]
 
 
 def test_an_empty_slice_has_no_offset_to_tell():
-    assert "is empty" in turned(slice_builder, rows=(4, 4)).notes[0]
+    assert "is empty" in scene_with(slice_builder, rows=(4, 4)).notes[0]
 
 
 def test_the_clone_is_drawn_beside_the_tensor_that_it_spares():
-    clone, old, *_ = turned(edit_then_backward, edit="h = h.clone(); h[0] = 0").panels
+    clone, old, *_ = scene_with(edit_then_backward, edit="h = h.clone(); h[0] = 0").panels
     assert (clone.name, numbers(clone), numbers(old)) == ("h, the clone", [0, 2, 3], [1, 2, 3])
 
 
@@ -237,15 +244,17 @@ def test_with_several_faults_the_cause_is_that_of_the_error_shown():
     ],
 )
 def test_top_p_marks_the_places_that_a_wrong_way_back_changes(percent, way, mask):
-    right = turned(language.sort_cut_unsort, percent=percent).panels[-1].cells
-    cells = turned(language.sort_cut_unsort, percent=percent, way=way).panels[-1].cells
-    assert "".join(cell.text for cell in cells) == mask
-    assert [c.mark == "wrong" for c in cells] == [a.text != b.text for a, b in zip(cells, right)]
+    right = scene_with(language.sort_cut_unsort, percent=percent).panels[-1].squares
+    squares = scene_with(language.sort_cut_unsort, percent=percent, way=way).panels[-1].squares
+    assert "".join(square.text for square in squares) == mask
+    assert [c.mark == "wrong" for c in squares] == [
+        a.text != b.text for a, b in zip(squares, right)
+    ]
 
 
 @pytest.mark.parametrize("length, size, shared", [(5, 3, False), (8, 2, True), (1, 4, True)])
 def test_the_page_table_draws_what_read_pages_reads(length, size, shared):
-    panels = turned(language.page_table, length=length, size=size, shared=shared).panels
+    panels = scene_with(language.page_table, length=length, size=size, shared=shared).panels
     pool, table, sequences = (torch.tensor(numbers(each)).view(each.shape) for each in panels)
     assert torch.equal(pool[table].flatten(1)[:, :length], sequences)
     assert (table[0, 0] == table[1, 0]) == shared
@@ -258,8 +267,8 @@ def test_the_tiny_model_names_the_answers_that_it_waits_for(capsys):
 
 def test_the_map_shows_which_shapes_and_values_hide_a_fault():
     def missed(**values):
-        cells = turned(blind_spots, **values).panels[0].cells
-        return [cell.text for cell in cells if "misses" in cell.caption]
+        squares = scene_with(blind_spots, **values).panels[0].squares
+        return [square.text for square in squares if "misses" in square.caption]
 
     assert missed(job="take the last column") == [f"{n}×{n}" for n in range(1, 7)]
     assert missed(job="repeat each row twice") == [f"1×{n}" for n in range(1, 7)]
@@ -273,7 +282,7 @@ def test_only_brackets_work_alike_on_every_layout():
         line
         for line in lines
         if all(
-            "the code works" in turned(same_values, line=line, layout=each).notes[0]
+            "the code works" in scene_with(same_values, line=line, layout=each).notes[0]
             for each in layouts
         )
     ]

@@ -1,4 +1,4 @@
-"""The widgets of lesson 08, and the data and pictures that its finished functions work on."""
+"""The widgets of lesson 08, and the data and the figures for trying out the finished functions."""
 
 from base64 import b64encode
 from collections.abc import Mapping
@@ -13,202 +13,262 @@ from matplotlib.patches import Rectangle
 from torch import Tensor
 
 from checks.catalog import verify
-from checks.display.chart import COLOURS, GREY, figure_png, in_any_theme
+from checks.display.chart import (
+    CHART_COLOURS,
+    CHART_DPI,
+    CHART_FONT_SIZE,
+    CHART_GREY,
+    figure_png,
+    with_grey_text,
+)
 from checks.display.output import publish
 from checks.display.photo import photograph
-from checks.display.scene import Cell, Grid, Scene, cell_texts
+from checks.display.scene import Grid, Scene, Square, square_texts
 from checks.display.show import attempted
-from checks.display.widget import Explorer, slider, switch
+from checks.display.widget import Explorer, checkbox, slider
 from checks.judging.exercise import Function
+
+_FIGURE_WIDTH_INCHES = 9.2
+_SMALL_FONT_SIZE = 8
 
 
 def routing() -> Explorer:
-    """Which experts each token chooses, and with what gates."""
+    """Show which experts each token chooses, and with which gates."""
     scores = torch.tensor([[2.0, 0, 1, -1], [0, 3, 2, 1], [1, -1, 2, 0], [3, 1, 2, 0]])
 
     def draw(k: int, first: bool) -> Scene:
-        best, chosen = (scores.softmax(1) if first else scores).topk(k)
-        gates = torch.zeros(4, 4).scatter(1, chosen, best if first else best.softmax(1))
-        taken = (gates > 0).flatten().tolist()
+        if first:  # The softmax comes first, before `topk`.
+            code = f"scores.softmax(1).topk({k}).values"
+            top_gates, experts = scores.softmax(1).topk(k)
+        else:
+            code = f"scores.topk({k}).values.softmax(1)"
+            top_scores, experts = scores.topk(k)
+            top_gates = top_scores.softmax(1)
+        gates = torch.zeros_like(scores).scatter(1, experts, top_gates)
+        routed = gates > 0
 
-        def grid(name: str, tensor: Tensor, other: int) -> Grid:
-            cells = [
-                Cell(
-                    text,
-                    at % 4 if taken[at] else None,
-                    "" if taken[at] else "faint",
-                    f"Token {at // 4} {'goes' if taken[at] else 'does not go'} to expert {at % 4}",
-                    [(other, at)],
-                )
-                for at, text in enumerate(cell_texts(tensor.round(decimals=2)))
-            ]
-            return Grid(name, (4, 4), cells, ["T", "E"])
-
-        sums = ", ".join(cell_texts(gates.sum(1).round(decimals=2)))
+        panels = [
+            _routing_grid("scores", scores, routed, linked_panel=1),
+            _routing_grid("gates", gates, routed, linked_panel=0),
+        ]
+        sums = ", ".join(square_texts(gates.sum(1).round(decimals=2)))
         notes = [
             "The code returns `(T, k)` gates. The picture puts each gate in its expert's column.",
-            f"Number of tokens for each expert: `{(gates > 0).sum(0).tolist()}`.",
+            f"Number of tokens for each expert: `{routed.sum(0).tolist()}`.",
             f"Sum of each token's gates: `[{sums}]`.",
         ]
-        code = (
-            f"scores.softmax(1).topk({k}).values"
-            if first
-            else f"scores.topk({k}).values.softmax(1)"
-        )
-        return Scene(code, [grid("scores", scores, 1), grid("gates", gates, 0)], notes)
+        return Scene(code, panels, notes)
 
-    return Explorer(draw, {"k": slider("k", 1, 4, 2), "first": switch("softmax before topk")})
+    controls = {"k": slider("k", low=1, high=4, value=2), "first": checkbox("softmax before topk")}
+    return Explorer(draw, controls)
+
+
+def _routing_grid(name: str, values: Tensor, routed: Tensor, linked_panel: int) -> Grid:
+    """Draw a (tokens, experts) matrix, in each expert's colour where the mask `routed` is True."""
+    squares = []
+    for flat_index, text in enumerate(square_texts(values.round(decimals=2))):
+        token, expert = divmod(flat_index, values.shape[1])
+        links = [(linked_panel, flat_index)]
+        if routed[token, expert]:
+            caption = f"Token {token} goes to expert {expert}"
+            squares.append(Square(text, colour=expert, caption=caption, links=links))
+        else:
+            caption = f"Token {token} does not go to expert {expert}"
+            squares.append(Square(text, mark="faint", caption=caption, links=links))
+    return Grid(name, tuple(values.shape), squares, axes=["T", "E"])
 
 
 def cache_writes() -> Explorer:
-    """Two sequences of different lengths, each with new keys for its own row of the cache."""
+    """Write new keys for two sequences of different lengths, each into its row of a KV cache."""
+    cache_length = 8
 
     def draw(first: int, second: int, steps: int) -> Scene:
-        code = "\n".join(
-            f"cache[{row}, {start}:{start + steps}] = new[{row}]"
-            for row, start in enumerate((first, second))
+        code = (
+            f"cache[0, {first}:{first + steps}] = new[0]\n"
+            f"cache[1, {second}:{second + steps}] = new[1]"
         )
-        cache = (torch.arange(8) < torch.tensor([[first], [second]])).long()
+        cache = (torch.arange(cache_length) < torch.tensor([[first], [second]])).long()
         new = torch.tensor([[10], [20]]) + torch.arange(1, steps + 1)
-        scene = attempted(
-            {"result": code}, {"cache": cache, "new": new}, {"cache": "B L", "new": "B T"}
-        )
+        axes = {"cache": "B L", "new": "B T"}
+        scene = attempted({"result": code}, {"cache": cache, "new": new}, axes)
         return replace(scene, notes=["Each 1 stands for the key of an earlier token."])
 
-    return Explorer(
-        draw,
-        {
-            "first": slider("positions[0]", 0, 5, 4),
-            "second": slider("positions[1]", 0, 5, 1),
-            "steps": slider("new tokens", 1, 3, 2),
-        },
-    )
+    controls = {
+        "first": slider("positions[0]", low=0, high=5, value=4),
+        "second": slider("positions[1]", low=0, high=5, value=1),
+        "steps": slider("new tokens", low=1, high=3, value=2),
+    }
+    return Explorer(draw, controls)
 
 
 def solved(name: str, answer: Function) -> bool:
-    """Whether `answer` passes the exercise `name`. If not, the reader is told so."""
+    """Return whether `answer` passes the exercise `name`. If it does not, print a line about it."""
     passed = verify(name, answer).passed
     if not passed:
         print(f"{name} is not solved yet. When its check passes, run this cell again.")
     return passed
 
 
-def _panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(9.2, height), dpi=90, layout="constrained")
+def _row_of_axes(count: int, height_inches: float) -> tuple[Figure, list[Axes]]:
+    size = (_FIGURE_WIDTH_INCHES, height_inches)
+    figure = Figure(figsize=size, dpi=CHART_DPI, layout="constrained")
     return figure, list(figure.subplots(1, count, squeeze=False)[0])
 
 
-def _show(figure: Figure, description: str) -> None:
+def _publish_figure(figure: Figure, description: str) -> None:
     publish(description, {"image/png": b64encode(figure_png(figure)).decode()})
 
 
-def _photo(axes: Axes, image: Tensor, title: str) -> None:
-    axes.imshow(image.permute(1, 2, 0).clamp(0, 255).to(torch.uint8))
-    axes.set_title(title, fontsize=10)
+def _show_only_title(axes: Axes, title: str) -> None:
+    axes.set_title(title, fontsize=CHART_FONT_SIZE)
     axes.set_axis_off()
 
 
+def _draw_photo(axes: Axes, image: Tensor, title: str) -> None:
+    axes.imshow(image.permute(1, 2, 0).clamp(0, 255).to(torch.uint8))
+    _show_only_title(axes, title)
+
+
 def karate_club() -> tuple[Tensor, Tensor, Tensor]:
-    """Zachary's karate club (1977), from networkx: edges both ways, and each member's side."""
+    """Return Zachary's karate club (1977), from networkx.
+
+    The results are the source and the target of each edge, in both directions, and the group
+    (0 or 1) of each member.
+    """
     graph = networkx.karate_club_graph()
     source, target = torch.tensor(list(graph.to_directed().edges)).T
-    return source, target, torch.tensor([int(graph.nodes[n]["club"] == "Officer") for n in graph])
+    groups = [1 if graph.nodes[member]["club"] == "Officer" else 0 for member in graph]
+    return source, target, torch.tensor(groups)
 
 
-@in_any_theme
+#: The marker and the colour of each group: pale blue circles, and pale orange squares.
+_GROUP_STYLES = (("o", "#9ed2f1"), ("s", "#f2c566"))
+_RING_COLOUR = CHART_COLOURS[4]  # red
+
+
+@with_grey_text
 def draw_club(real: Tensor, predicted: Tensor, leaders: Tensor) -> None:
-    """The club's two sides, which differ in colour and in shape."""
+    """Draw the club's real groups beside the predicted ones. Groups differ in colour and shape."""
     graph = networkx.karate_club_graph()
-    places = networkx.spring_layout(graph, seed=2)
-    figure, panels = _panels(2, 3.8)
-    views = {
-        "real groups (circles mark the two leaders)": (real, leaders),
-        "predicted groups (circles mark the mistakes)": (
-            predicted,
-            (predicted != real).nonzero()[:, 0],
-        ),
-    }
-    for axes, (title, (side, ringed)) in zip(panels, views.items()):
-        networkx.draw_networkx_edges(graph, places, ax=axes, edge_color=GREY, alpha=0.5)
-        for number, (shape, colour) in enumerate(zip("os", ("#9ed2f1", "#f2c566"))):
-            members = (side == number).nonzero().flatten().tolist()
-            networkx.draw_networkx_nodes(graph, places, members, 150, colour, shape, ax=axes)
+    layout = networkx.spring_layout(graph, seed=2)
+
+    def draw_groups(axes: Axes, groups: Tensor, ringed: Tensor, title: str) -> None:
+        networkx.draw_networkx_edges(graph, layout, ax=axes, edge_color=CHART_GREY, alpha=0.5)
+        for group, (marker, colour) in enumerate(_GROUP_STYLES):
+            members = (groups == group).nonzero().flatten().tolist()
+            networkx.draw_networkx_nodes(
+                graph, layout, members, node_size=150, node_color=colour, node_shape=marker, ax=axes
+            )
         for member in ringed.tolist():
-            axes.plot(*places[member], "o", markersize=20, fillstyle="none", color=COLOURS[4])
-        networkx.draw_networkx_labels(graph, places, font_size=8, ax=axes)
-        axes.set_title(title, fontsize=10)
-        axes.set_axis_off()
-    _show(figure, "The karate club's two groups, real and predicted.")
+            axes.plot(*layout[member], "o", markersize=20, fillstyle="none", color=_RING_COLOUR)
+        networkx.draw_networkx_labels(graph, layout, font_size=_SMALL_FONT_SIZE, ax=axes)
+        _show_only_title(axes, title)
+
+    figure, (left, right) = _row_of_axes(2, height_inches=3.8)
+    mistakes = (predicted != real).nonzero()[:, 0]
+    draw_groups(left, real, leaders, "real groups (circles mark the two leaders)")
+    draw_groups(right, predicted, mistakes, "predicted groups (circles mark the mistakes)")
+    _publish_figure(figure, "The karate club's two groups, real and predicted.")
 
 
-def _matrices(matrices: Mapping[str, Tensor], rows: str) -> Figure:
-    figure, panels = _panels(len(matrices), 2.9)
-    reach = max(matrix.abs().max().item() for matrix in matrices.values())
-    for axes, (title, matrix) in zip(panels, matrices.items()):
-        drawn = axes.imshow(matrix.detach(), "RdBu_r", vmin=-reach, vmax=reach, aspect="auto")
-        axes.set_title(title, fontsize=10)
+def _matrices_figure(matrices: Mapping[str, Tensor], row_label: str) -> Figure:
+    figure, all_axes = _row_of_axes(len(matrices), height_inches=2.9)
+    largest = max(matrix.abs().max().item() for matrix in matrices.values())
+    for axes, (title, matrix) in zip(all_axes, matrices.items()):
+        image = axes.imshow(matrix.detach(), "RdBu_r", vmin=-largest, vmax=largest, aspect="auto")
+        axes.set_title(title, fontsize=CHART_FONT_SIZE)
         axes.locator_params(integer=True)
-    panels[0].set_ylabel(rows)
-    figure.colorbar(drawn)
+    all_axes[0].set_ylabel(row_label)
+    figure.colorbar(image)
     return figure
 
 
-@in_any_theme
+@with_grey_text
 def draw_matrices(matrices: Mapping[str, Tensor], rows: str) -> None:
-    """Matrices side by side, on one colour scale."""
-    _show(_matrices(matrices, rows), f"Matrices, as colours: {', '.join(matrices)}.")
+    """Draw matrices side by side, on one colour scale. `rows` labels the vertical axis."""
+    description = f"Matrices, as colours: {', '.join(matrices)}."
+    _publish_figure(_matrices_figure(matrices, rows), description)
 
 
-@in_any_theme
+@with_grey_text
 def draw_cache(cache: Tensor, starts: Tensor, steps: int) -> None:
-    """The first head of each sequence, with an outline round the steps that were written."""
-    heads = {
-        f"keys of sequence {b} (you wrote the framed part)": each[0].T
-        for b, each in enumerate(cache)
+    """Draw the first head of each sequence, with a frame around the newly written time steps."""
+    first_heads = {
+        f"keys of sequence {sequence} (you wrote the framed part)": heads[0].T
+        for sequence, heads in enumerate(cache)
     }
-    figure = _matrices(heads, "feature")
+    figure = _matrices_figure(first_heads, "feature")
+    features = cache.shape[3]
     for axes, start in zip(figure.axes, starts.tolist()):
-        corner, height = (start - 0.5, -0.5), cache.shape[3]
-        axes.add_patch(Rectangle(corner, steps, height, fill=False, linewidth=2.5, clip_on=False))
+        # `imshow` centres each element on its index, so its edges are 0.5 away.
+        corner = (start - 0.5, -0.5)
+        axes.add_patch(Rectangle(corner, steps, features, fill=False, linewidth=2.5, clip_on=False))
         axes.set_xlabel("time step")
-    _show(figure, "Each sequence's key cache, with a frame around the new keys.")
+    _publish_figure(figure, "Each sequence's key cache, with a frame around the new keys.")
 
 
-#: Class, score, centre row, centre column, height and width.
+#: Three things in the photograph: class, score, centre row, centre column, height and width.
 OBJECTS = ((0, 0.9, 42, 55, 46, 38), (1, 0.7, 14, 52, 22, 42), (2, 0.5, 102, 78, 14, 32))
 CLASSES = ("face", "cap", "ribbons")
 
+_DETECTOR_IMAGE_SHAPE = (120, 102)
+#: A peak falls to 1/e of its height at this squared distance in pixels.
+_PEAK_SPREAD = 40
+#: This makes each peak a little narrower than it is high.
+_PEAK_COLUMN_WEIGHT = 1.1
+#: An object's size is stored wherever its peak is above this fraction of its height.
+_MIN_PEAK_FOR_SIZE = 0.2
+
 
 def detector_output() -> tuple[Tensor, Tensor, Tensor]:
-    """The photograph, and a made-up heatmap and sizes with a blob on each of three things in it."""
-    rows, cols = torch.arange(120.0)[:, None], torch.arange(102.0)
-    heatmap, sizes = torch.zeros(1, 3, 120, 102), torch.zeros(1, 2, 120, 102)
-    for kind, score, row, col, height, width in OBJECTS:
-        blob = torch.exp(-((rows - row) ** 2 + (cols - col) ** 2 * 1.1) / 40)
-        heatmap[0, kind] = score * blob
-        sizes[0][:, blob > 0.2] = torch.tensor([[float(height)], [float(width)]])
-    return photograph(120, 102).clone(), heatmap, sizes
+    """Return the photograph, with a made-up heatmap and sizes that have a peak at each object."""
+    image_height, image_width = _DETECTOR_IMAGE_SHAPE
+    rows = torch.arange(float(image_height))[:, None]
+    cols = torch.arange(float(image_width))
+    heatmap = torch.zeros(1, len(CLASSES), image_height, image_width)
+    sizes = torch.zeros(1, 2, image_height, image_width)
+    for class_index, score, row, col, height, width in OBJECTS:
+        squared_distance = (rows - row) ** 2 + (cols - col) ** 2 * _PEAK_COLUMN_WEIGHT
+        peak = torch.exp(-squared_distance / _PEAK_SPREAD)
+        heatmap[0, class_index] = score * peak
+        sizes[0][:, peak > _MIN_PEAK_FOR_SIZE] = torch.tensor([[float(height)], [float(width)]])
+    return photograph(image_height, image_width).clone(), heatmap, sizes
 
 
-@in_any_theme
+@with_grey_text
 def draw_boxes(image: Tensor, heatmap: Tensor, found: Mapping[str, tuple[Tensor, ...]]) -> None:
-    """The heatmap, and the first image with each set of scores, classes and boxes drawn on it."""
-    figure, (first, *panels) = _panels(1 + len(found), 3.4)
-    first.imshow(heatmap[0].amax(0), "magma")
-    first.set_title("heatmap, all classes", fontsize=10)
-    first.set_axis_off()
-    for axes, (title, results) in zip(panels, found.items()):
-        names = ", ".join(CLASSES[kind] for kind in results[1][0].tolist())
-        _photo(axes, image[0], f"{title}: {names}")
-        for score, kind, box in reversed([*zip(*(each[0].tolist() for each in results))]):
-            (top, left, bottom, right), colour = box, COLOURS[kind]
-            size = right - left, bottom - top
-            axes.add_patch(Rectangle((left, top), *size, fill=False, color=colour, linewidth=2))
-            tag = {"facecolor": "white", "edgecolor": colour, "pad": 1.5}
-            axes.text(left, top, f"{score:.2f}", size=8, c="k", ha="right", va="top", bbox=tag)
-    _show(figure, f"A heatmap, and boxes on a photograph: {', '.join(found)}.")
+    """Draw the heatmap, and the first image once for each (scores, classes, boxes) in `found`."""
+    figure, (heatmap_axes, *photo_axes) = _row_of_axes(1 + len(found), height_inches=3.4)
+    heatmap_axes.imshow(heatmap[0].amax(0), "magma")
+    _show_only_title(heatmap_axes, "heatmap, all classes")
+    for axes, (title, results) in zip(photo_axes, found.items()):
+        scores, classes, boxes = (batch[0].tolist() for batch in results)
+        names = ", ".join(CLASSES[class_index] for class_index in classes)
+        _draw_photo(axes, image[0], f"{title}: {names}")
+        # The first box is drawn last, so that it is on top.
+        for score, class_index, box in reversed(list(zip(scores, classes, boxes))):
+            _draw_scored_box(axes, box, score, CHART_COLOURS[class_index])
+    _publish_figure(figure, f"A heatmap, and boxes on a photograph: {', '.join(found)}.")
 
 
+def _draw_scored_box(axes: Axes, box: list[float], score: float, colour: str) -> None:
+    top, left, bottom, right = box
+    axes.add_patch(
+        Rectangle((left, top), right - left, bottom - top, fill=False, color=colour, linewidth=2)
+    )
+    axes.text(
+        left,
+        top,
+        f"{score:.2f}",
+        size=_SMALL_FONT_SIZE,
+        color="black",
+        ha="right",
+        va="top",
+        bbox={"facecolor": "white", "edgecolor": colour, "pad": 1.5},
+    )
+
+
+#: The (left, top, right, bottom) of four parts of the original photograph.
 SUBJECTS = {
     "face": (150, 90, 390, 330),
     "flag": (0, 0, 140, 140),
@@ -218,15 +278,17 @@ SUBJECTS = {
 
 
 def labelled_photos() -> tuple[Tensor, Tensor]:
-    """Four 64 by 64 parts of the photograph, and their one-hot labels."""
+    """Return four 64 by 64 parts of the photograph, and their one-hot labels."""
     images = torch.cat([photograph(64, 64, crop) for crop in SUBJECTS.values()])
     return images, F.one_hot(torch.arange(len(images))).float()
 
 
-@in_any_theme
+@with_grey_text
 def draw_batch(images: Tensor, labels: Tensor) -> None:
-    figure, panels = _panels(len(images), 2.6)
-    for axes, image, label in zip(panels, images, labels.tolist()):
-        shares = sorted(zip(label, SUBJECTS), reverse=True)
-        _photo(axes, image, ", ".join(f"{share:.0%} {name}" for share, name in shares if share))
-    _show(figure, "A batch of pictures, each under its label.")
+    """Draw each image below its label, such as "75% face, 25% flag"."""
+    figure, all_axes = _row_of_axes(len(images), height_inches=2.6)
+    for axes, image, label in zip(all_axes, images, labels.tolist()):
+        largest_first = sorted(zip(label, SUBJECTS), reverse=True)
+        title = ", ".join(f"{weight:.0%} {name}" for weight, name in largest_first if weight)
+        _draw_photo(axes, image, title)
+    _publish_figure(figure, "A batch of pictures, each under its label.")

@@ -3,57 +3,74 @@
 from dataclasses import replace
 
 import torch
+from torch import Tensor
 
 from checks.display.photo import photo_panel, photograph
-from checks.display.scene import PALETTE, Cell, Grid, Scene, cell_texts
+from checks.display.scene import PALETTE, Grid, Scene, Square, square_texts
 from checks.display.show import attempted
-from checks.display.widget import Explorer, choice, slider
+from checks.display.widget import Explorer, dropdown, slider
 
+#: The name of each channel of an image.
 COLOURS = ("red", "green", "blue")
+
+#: Each point needs a colour of its own.
+_MAX_POINTS = len(PALETTE)
+# The first panel of both widgets is the image.
+_FLAT_PANEL = 1
+_RESULT_PANEL = 2
 
 
 def pixel_picker() -> Explorer:
-    """Click a photograph, and watch the index and the gathered values fill."""
-    images = photograph(36, 30)
+    """Let the reader click pixels of a photograph, and show their flat indices and their values."""
+    images = photograph(height=36, width=30)
     width = images.shape[3]
     points = [(5, 3), (15, 16), (30, 22)]
 
     def draw() -> Scene:
         flat = torch.tensor([row * width + col for row, col in points], dtype=torch.int64)
         result = images[0].flatten(1).gather(1, flat[None, :].expand(3, -1))
-        count = len(points)
-        index = [
-            Cell(
-                text,
-                n,
-                caption=f"`flat[{n}] = {points[n][0]} * {width} + {points[n][1]} = {text}`",
-                links=[(2, c * count + n) for c in range(3)],
-            )
-            for n, text in enumerate(cell_texts(flat))
-        ]
-        values = []
-        for place, text in enumerate(cell_texts(result)):
-            c, n = divmod(place, count)
-            source = f"images[0, {c}, {points[n][0]}, {points[n][1]}]"
-            caption = f"`result[{c}, {n}] = {source} = {text}`, the {COLOURS[c]} value of point {n}"
-            values.append(Cell(text, n, caption=caption, links=[(1, n)]))
         return Scene(
             "images[0].flatten(1).gather(1, flat[None, :].expand(3, -1))",
-            [
-                photo_panel("images", images, 8, points=points),
-                Grid("flat", tuple(flat.shape), index, ("N",)),
-                Grid("result", tuple(result.shape), values, ("C", "N")),
+            panels=[
+                photo_panel("images", images, zoom=8, points=points),
+                _flat_index_grid(flat, points, width),
+                _pixel_values_grid(result, points),
             ],
-            example=(2, 1) if count > 1 else None,
+            example=(_RESULT_PANEL, 1) if len(points) > 1 else None,
         )
 
-    def pick(row: int, col: int) -> None:
+    def add_point(row: int, col: int) -> None:
         points.append((row, col))
-        del points[: -len(PALETTE)]
+        if len(points) > _MAX_POINTS:
+            points.pop(0)
 
-    return Explorer(draw, {}, {"Clear the points": points.clear}, on_pixel=pick)
+    return Explorer(draw, {}, buttons={"Clear the points": points.clear}, on_pixel=add_point)
 
 
+def _flat_index_grid(flat: Tensor, points: list[tuple[int, int]], width: int) -> Grid:
+    squares = []
+    for point, text in enumerate(square_texts(flat)):
+        row, col = points[point]
+        caption = f"`flat[{point}] = {row} * {width} + {col} = {text}`"
+        links = [(_RESULT_PANEL, channel * len(points) + point) for channel in range(len(COLOURS))]
+        squares.append(Square(text, colour=point, caption=caption, links=links))
+    return Grid("flat", tuple(flat.shape), squares, axes=("N",))
+
+
+def _pixel_values_grid(result: Tensor, points: list[tuple[int, int]]) -> Grid:
+    squares = []
+    for flat_index, text in enumerate(square_texts(result)):
+        channel, point = divmod(flat_index, len(points))
+        row, col = points[point]
+        caption = (
+            f"`result[{channel}, {point}] = images[0, {channel}, {row}, {col}] = {text}`, "
+            f"the {COLOURS[channel]} value of point {point}"
+        )
+        squares.append(Square(text, colour=point, caption=caption, links=[(_FLAT_PANEL, point)]))
+    return Grid("result", tuple(result.shape), squares, axes=("C", "N"))
+
+
+#: The code for each way of handling an out-of-bounds flat index into a 4 by 5 image.
 POLICIES = {
     "raise": "image.flatten().gather(0, flat)",
     "clamp": "image.flatten().gather(0, flat.clamp(0, 19))",
@@ -65,18 +82,19 @@ POLICIES = {
 
 
 def out_of_range() -> Explorer:
-    """Slide one position off the image, under each way of dealing with that."""
+    """Move one flat index out of bounds, and show what each way of handling that gives."""
     image = torch.arange(100, 120).reshape(4, 5)
 
     def draw(policy: str, position: int) -> Scene:
-        flat = torch.tensor([7, position])
+        tensors = {"image": image, "flat": torch.tensor([7, position])}
         where = "inside" if 0 <= position < image.numel() else "outside"
         note = f"Flat index {position} is {where} the image. The valid indices are 0 to 19."
-        scene = attempted(
-            {"result": POLICIES[policy]}, {"image": image, "flat": flat}, notes=[note]
-        )
-        return replace(scene, example=None if scene.error else (2, 1))
+        scene = attempted({"result": POLICIES[policy]}, tensors, notes=[note])
+        return replace(scene, example=None if scene.error else (_RESULT_PANEL, 1))
 
-    policy = choice("policy", list(POLICIES))
-    policy.value = "clamp row and column"
-    return Explorer(draw, {"policy": policy, "position": slider("flat index", -8, 27, 20)})
+    controls = {
+        "policy": dropdown("policy", list(POLICIES)),
+        "position": slider("flat index", low=-8, high=27, value=20),
+    }
+    controls["policy"].value = "clamp row and column"
+    return Explorer(draw, controls)

@@ -1,12 +1,14 @@
 """The widgets of lesson 02."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 import torch
+from torch import Tensor
 
-from checks.display.scene import Cell, Grid, Scene, plain_grid
+from checks.display.scene import Grid, Scene, SquareId, plain_grid
 from checks.display.show import attempted
-from checks.display.widget import Explorer, choice, slider, switch
+from checks.display.widget import Explorer, checkbox, dropdown, slider
 from checks.runtime.formatting import element
 from checks.runtime.snippet import Snippet
 from checks.runtime.tensors import storage_id
@@ -15,44 +17,67 @@ from checks.tracing.trace import positions
 
 
 def stack_beside_cat() -> Explorer:
-    """The same two tensors joined both ways, along any dimension."""
+    """Join the same two tensors with `stack` and with `cat`, along any dimension."""
+    a = torch.arange(12).reshape(3, 4)
+    b = torch.arange(50, 62).reshape(3, 4)
 
     def draw(dim: int, short: bool) -> Scene:
-        a, b = torch.arange(12).reshape(3, 4), torch.arange(50, 62).reshape(3, 4)
-        codes = {name: f"torch.{name}([a, b], dim={dim})" for name in ("stack", "cat")}
+        codes = {
+            "stack": f"torch.stack([a, b], dim={dim})",
+            "cat": f"torch.cat([a, b], dim={dim})",
+        }
         return attempted(codes, {"a": a, "b": b[:2] if short else b})
 
-    return Explorer(draw, {"dim": slider("dim", -3, 2, 0), "short": switch("b has only 2 rows")})
+    controls = {
+        "dim": slider("dim", low=-3, high=2, value=0),
+        "short": checkbox("b has only 2 rows"),
+    }
+    return Explorer(draw, controls)
 
 
 def who_shares_memory() -> Explorer:
-    """Four tensors coloured by the storage that they live in, and a write to one of them."""
+    """Colour four tensors by their storage, and show what a change to one does to the others."""
     ways = ["torch.stack([a, b])", "torch.cat([a[None], b[None]])", "x[[0, 2]]", "x[0::2]"]
 
     def draw(way: str, written: str) -> Scene:
         code = f"a, _, b = x.unbind(0)\ny = {way}"
-        code += "" if written == "nothing" else f"\n{written} += 50"
-        _, scope = Snippet(code).run({"x": torch.arange(12).reshape(3, 4)})
-        tensors = {name: scope[name] for name in ("x", "a", "b", "y")}
-        storages = list(dict.fromkeys(map(storage_id, tensors.values())))
-        homes = [
-            (storages.index(storage_id(tensor)), place, panel, cell, element(name, at))
-            for panel, (name, tensor) in enumerate(tensors.items())
-            for cell, (place, at) in enumerate(zip(offsets(tensor), positions(tensor)))
-        ]
+        if written != "nothing":
+            code += f"\n{written} += 50"
+        _, namespace = Snippet(code).run({"x": torch.arange(12).reshape(3, 4)})
+        tensors = {name: namespace[name] for name in ("x", "a", "b", "y")}
+        # The example is `a[1]`.
+        return Scene(code, _grids_linked_by_memory(tensors), example=(1, 1))
 
-        def linked(cell: Cell, storage: int, place: int) -> Cell:
-            same = [home for home in homes if home[:2] == (storage, place)]
-            names = " and ".join(f"`{home[4]}`" for home in same)
-            caption = f"Element {place} of storage {storage + 1} is {names}"
-            return replace(cell, colour=storage, caption=caption, links=[h[2:4] for h in same])
+    controls = {
+        "way": dropdown("y =", ways),
+        "written": dropdown("add 50 to", ["nothing", "a", "y", "x"]),
+    }
+    return Explorer(draw, controls)
 
-        panels: list[Grid] = []
-        for name, tensor in tensors.items():
-            grid, storage = plain_grid(name, tensor), storages.index(storage_id(tensor))
-            cells = [linked(cell, storage, at) for cell, at in zip(grid.cells, offsets(tensor))]
-            panels.append(replace(grid, cells=cells, badges=[f"storage {storage + 1}"]))
-        return Scene(code, panels, example=(1, 1))
 
-    targets = ["nothing", "a", "y", "x"]
-    return Explorer(draw, {"way": choice("y =", ways), "written": choice("add 50 to", targets)})
+def _grids_linked_by_memory(tensors: dict[str, Tensor]) -> list[Grid]:
+    """Draw tensors with one colour for each storage, and link the elements that share memory."""
+    storage_ids = list(dict.fromkeys(map(storage_id, tensors.values())))
+    storage_of = {name: storage_ids.index(storage_id(tensor)) for name, tensor in tensors.items()}
+
+    # The elements that are stored at each (storage, offset).
+    names_at: dict[tuple[int, int], list[str]] = defaultdict(list)
+    squares_at: dict[tuple[int, int], list[SquareId]] = defaultdict(list)
+    for panel, (name, tensor) in enumerate(tensors.items()):
+        for flat_index, (offset, index) in enumerate(zip(offsets(tensor), positions(tensor))):
+            names_at[storage_of[name], offset].append(f"`{element(name, index)}`")
+            squares_at[storage_of[name], offset].append((panel, flat_index))
+
+    grids = []
+    for name, tensor in tensors.items():
+        grid = plain_grid(name, tensor)
+        storage = storage_of[name]
+        storage_label = f"storage {storage + 1}"
+        squares = []
+        for square, offset in zip(grid.squares, offsets(tensor)):
+            names = " and ".join(names_at[storage, offset])
+            caption = f"Element {offset} of {storage_label} is {names}"
+            links = squares_at[storage, offset]
+            squares.append(replace(square, colour=storage, caption=caption, links=links))
+        grids.append(replace(grid, squares=squares, badges=[storage_label]))
+    return grids

@@ -2,98 +2,134 @@
 
 from dataclasses import replace
 
-import torch
+from torch import Tensor
 
 from checks.display.chart import sweep_panel
-from checks.display.scene import Cell, Grid, Scene
-from checks.display.widget import Explorer, choice, slider
+from checks.display.scene import Grid, Scene, Square
+from checks.display.widget import Explorer, dropdown, slider
 from checks.lessons.waiting.timings import SORTED_OR_RANDOM
 from checks.runtime.model_gpu import ModelGpu
 from checks.timing.device import pick_device
 from checks.timing.measure import measure
-from checks.timing.timings import Timings, duration
+from checks.timing.timings import Measurement, Timings, duration
 
+#: How many kernels each of the programs launches.
 KERNELS = 4
+_SYNCHRONIZE_AT_END = "synchronize() at the end"
+_SYNCHRONIZE_EACH_STEP = ".item() in every step"
+#: The code that `timeline` shows for each way of synchronizing.
 PROGRAMS = {
     "nothing": "for step in range(4):\n    y = kernel(x)",
-    "synchronize() at the end": "for step in range(4):\n    y = kernel(x)\nsynchronize()",
-    ".item() in every step": "for step in range(4):\n    y = kernel(x).item()",
+    _SYNCHRONIZE_AT_END: "for step in range(4):\n    y = kernel(x)\nsynchronize()",
+    _SYNCHRONIZE_EACH_STEP: "for step in range(4):\n    y = kernel(x).item()",
 }
+
+_HOST_PANEL = 0
+_DEVICE_PANEL = 1
 
 
 def timeline() -> Explorer:
-    """Four kernels on a model of a GPU, one cell to a tick."""
+    """Run four kernels on a model of a GPU, and draw each tick of its clock as a square."""
 
     def draw(wait: str, kernel: int, launch: int) -> Scene:
         gpu = ModelGpu([kernel], launch=launch)
         for _ in range(KERNELS):
             gpu.launch()
-            if "item" in wait:
+            if wait == _SYNCHRONIZE_EACH_STEP:
                 gpu.synchronize()
-        if "end" in wait:
+        if wait == _SYNCHRONIZE_AT_END:
             gpu.synchronize()
-        stop, end = int(gpu.clock()), int(gpu.idle_from)
-        host = [Cell("", mark="faint", caption="The host runs other code")] * end
-        device = [Cell("", mark="faint", caption="The device has nothing to do")] * end
-        for start, until in gpu.waits:
-            for tick in range(int(start), int(until)):
-                host[tick] = Cell("w", caption="The host waits until the queue is empty")
-        for n, each in enumerate(gpu.launches):
-            queuing = range(int(each.queued) - launch, int(each.queued))
-            running = range(int(each.start), int(each.end))
-            for tick in queuing:
-                links = [(1, at) for at in running]
-                host[tick] = Cell(f"q{n}", n, caption=f"The host queues kernel {n}", links=links)
-            for tick in running:
-                links = [(0, at) for at in queuing]
-                device[tick] = Cell(f"r{n}", n, caption=f"The device runs kernel {n}", links=links)
+
+        code = f"start = clock()\n{PROGRAMS[wait]}\nmeasured = clock() - start"
         notes = [
-            f"The measured time is {stop} ticks. The work ends after {end} ticks, and the device "
-            f"is busy for {KERNELS * kernel} of them.",
+            f"The measured time is {int(gpu.clock())} ticks. The work ends after "
+            f"{int(gpu.idle_from)} ticks, and the device is busy for {KERNELS * kernel} of them.",
             "This is a simulation. `q`: queue a kernel. `r`: run a kernel. `w`: wait.",
         ]
-        grids = [Grid("host", (end,), host, ["ticks"]), Grid("device", (end,), device, ["ticks"])]
-        code = f"start = clock()\n{PROGRAMS[wait]}\nmeasured = clock() - start"
-        return Scene(code, grids, notes, second_row=1)
+        return Scene(code, _timeline_grids(gpu, launch), notes, second_row=_DEVICE_PANEL)
 
-    return Explorer(
-        draw,
-        {
-            "wait": choice("synchronize with", list(PROGRAMS)),
-            "kernel": slider("ticks to run a kernel", 1, 4, 3),
-            "launch": slider("ticks to queue a kernel", 1, 2, 1),
-        },
-    )
+    controls = {
+        "wait": dropdown("synchronize with", list(PROGRAMS)),
+        "kernel": slider("ticks to run a kernel", low=1, high=4, value=3),
+        "launch": slider("ticks to queue a kernel", low=1, high=2, value=1),
+    }
+    return Explorer(draw, controls)
+
+
+def _timeline_grids(gpu: ModelGpu, launch_ticks: int) -> list[Grid]:
+    """Return what the host did in each tick, and what the device did."""
+    ticks = int(gpu.idle_from)
+    host = [Square("", mark="faint", caption="The host runs other code")] * ticks
+    device = [Square("", mark="faint", caption="The device has nothing to do")] * ticks
+    for start, end in gpu.waits:
+        for tick in range(int(start), int(end)):
+            host[tick] = Square("w", caption="The host waits until the queue is empty")
+    for kernel, launch in enumerate(gpu.launches):
+        queuing = range(int(launch.queued) - launch_ticks, int(launch.queued))
+        running = range(int(launch.start), int(launch.end))
+        for tick in queuing:
+            host[tick] = Square(
+                f"q{kernel}",
+                colour=kernel,
+                caption=f"The host queues kernel {kernel}",
+                links=[(_DEVICE_PANEL, other_tick) for other_tick in running],
+            )
+        for tick in running:
+            device[tick] = Square(
+                f"r{kernel}",
+                colour=kernel,
+                caption=f"The device runs kernel {kernel}",
+                links=[(_HOST_PANEL, other_tick) for other_tick in queuing],
+            )
+    return [
+        Grid("host", (ticks,), host, axes=["ticks"]),
+        Grid("device", (ticks,), device, axes=["ticks"]),
+    ]
+
+
+#: `size_sweep` always measures these powers of 10, so that its first chart is already a line.
+_INITIAL_POWERS = (1, 3)
 
 
 def size_sweep() -> Explorer:
-    """A gather, measured on this machine at each size that the slider has visited."""
-    measured: dict[int, Timings] = {}
+    """Time a gather on this machine, and chart every size that the slider has visited."""
+    timings_by_power: dict[int, Timings] = {}
 
-    def gather(x: torch.Tensor, ordered: torch.Tensor, shuffled: torch.Tensor) -> torch.Tensor:
+    def gather(x: Tensor, ordered: Tensor, shuffled: Tensor) -> Tensor:
         return x.gather(0, shuffled)
 
     def draw(power: int) -> Scene:
-        for each in {1, 3, power} - measured.keys():
-            race = SORTED_OR_RANDOM._replace(candidates={"gather": gather}, sizes=[10**each])
-            measured[each] = measure(race, pick_device())
-        ordered = [measured[each] for each in sorted(measured)]
-        sweep = replace(
-            ordered[0],
-            measurements=tuple(run for each in ordered for run in each.measurements),
-            copies=tuple(run for each in ordered for run in each.copies),
-        )
-        notes = [
-            f"{run.size:,} elements take {duration(run.median)}, which is "
-            f"{duration(run.median / run.size)} per element."
-            if run.size > 1
-            else f"One element takes {duration(run.median)}. That is the fixed cost of a call."
-            for run in measured[power].measurements
-        ] or [f"{10**power:,} elements do not fit in memory."]
+        for new_power in {*_INITIAL_POWERS, power} - timings_by_power.keys():
+            spec = SORTED_OR_RANDOM._replace(candidates={"gather": gather}, sizes=[10**new_power])
+            timings_by_power[new_power] = measure(spec, pick_device())
+        sweep = _merge_timings([timings_by_power[each] for each in sorted(timings_by_power)])
+
+        notes = [_time_note(run) for run in timings_by_power[power].measurements]
+        if not notes:
+            notes.append(f"{10**power:,} elements do not fit in memory.")
         notes.append(f"Measured on {sweep.setting}. The dashed line is a plain copy.")
         notes += [note for note in sweep.notes if "GPU" in note]
         return Scene("x.gather(0, index)", [sweep_panel(sweep)], notes)
 
-    power = slider("length, as a power of 10", 0, 7, 5)
-    power.continuous_update = False
-    return Explorer(draw, {"power": power})
+    power_slider = slider("length, as a power of 10", low=0, high=7, value=5)
+    power_slider.continuous_update = False
+    return Explorer(draw, {"power": power_slider})
+
+
+def _merge_timings(parts: list[Timings]) -> Timings:
+    """Put the measurements of several benchmarks together. All else is taken from the first."""
+    measurements: list[Measurement] = []
+    copies: list[Measurement] = []
+    for part in parts:
+        measurements += part.measurements
+        copies += part.copies
+    return replace(parts[0], measurements=tuple(measurements), copies=tuple(copies))
+
+
+def _time_note(run: Measurement) -> str:
+    if run.size == 1:
+        return f"One element takes {duration(run.median)}. That is the fixed cost of a call."
+    return (
+        f"{run.size:,} elements take {duration(run.median)}, which is "
+        f"{duration(run.median / run.size)} per element."
+    )

@@ -1,0 +1,134 @@
+"""Write the captions that say where an element of a result came from."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from heapq import nsmallest
+
+from torch import Tensor
+
+from checks.display.windows import MultiIndex
+from checks.runtime.formatting import element, number
+from checks.tracing.origins import Origin, Source
+
+#: A caption lists this many items, and then only counts the others.
+MAX_CAPTION_ITEMS = 4
+#: The significant digits of a weight in a formula.
+CAPTION_WEIGHT_DIGITS = 3
+#: A formula's remainder is a rounding error if it is at most this fraction of the terms' size.
+REMAINDER_TOLERANCE = 1e-3
+#: An input with smaller elements stays a tensor, since NumPy lacks small dtypes such as bfloat16.
+MIN_NUMPY_ELEMENT_BYTES = 4
+
+
+def join_abbreviated(items: Sequence[str], separator: str = ", ", total: int | None = None) -> str:
+    """Join the first few items, and count the others: "a, b, c, d, 7 more".
+
+    One last item is listed, and not counted. Pass `total` if `items` holds only the first items.
+    """
+    if total is None:
+        total = len(items)
+    if total <= MAX_CAPTION_ITEMS + 1:
+        return separator.join(items)
+    return separator.join([*items[:MAX_CAPTION_ITEMS], f"{total - MAX_CAPTION_ITEMS:,} more"])
+
+
+def lost_sources(origin: Origin) -> set[Source]:
+    """Return the input elements that took part only in the lost writes to one element."""
+    return set[Source]().union(*origin.lost) - {*origin.weights, *origin.choosers}
+
+
+class CaptionWriter:
+    """Writes captions that quote the values of `inputs`."""
+
+    def __init__(self, inputs: Mapping[str, Tensor]) -> None:
+        self._input_order = {name: order for order, name in enumerate(inputs)}
+        # NumPy reads a single element far more quickly than torch does.
+        self._arrays = {
+            name: tensor.detach().numpy()
+            if tensor.element_size() >= MIN_NUMPY_ELEMENT_BYTES
+            else tensor.detach()
+            for name, tensor in inputs.items()
+        }
+
+    def list_elements(self, sources: Collection[Source]) -> str:
+        """List input elements with their values, such as "`i[0] = 2`, `i[2] = 2`"."""
+        first_sources = nsmallest(MAX_CAPTION_ITEMS + 1, sources)
+        items = [
+            f"`{element(*source)} = {number(self._value(source))}`" for source in first_sources
+        ]
+        return join_abbreviated(items, total=len(sources))
+
+    def result_caption(
+        self, name: str, index: MultiIndex, value: float, origin: Origin, written: str | None
+    ) -> str:
+        """Say how `name[index]` got its value, which indices chose it, and which writes were lost.
+
+        `written` is the name of the input that the code changed in place, if there is one.
+        """
+        target = element(name, index)
+        if not origin.weights:
+            caption = f"`{target} = {number(value)}`, which comes from no input"
+        elif written is not None and self._is_unchanged((written, index), value, origin):
+            caption = f"`{target} = {number(value)}`, unchanged"
+        else:
+            caption = self._formula(target, value, origin.weights, written)
+        if origin.choosers:
+            caption += f", chosen by {self.list_elements(origin.choosers)}"
+        if origin.lost:
+            caption += f". {self._describe_lost_writes(origin)}"
+        return caption
+
+    def _value(self, source: Source) -> float:
+        name, index = source
+        return self._arrays[name][index].item()
+
+    def _is_unchanged(self, old_element: Source, value: float, origin: Origin) -> bool:
+        if origin.weights != {old_element: 1}:
+            return False
+        return value == self._value(old_element) or math.isnan(value)
+
+    def _formula(
+        self, target: str, value: float, weights: Mapping[Source, float | None], written: str | None
+    ) -> str:
+        """Write `value` as a weighted sum of its sources. A nonlinear source is only named."""
+        linear = {source: weight for source, weight in weights.items() if weight is not None}
+        nonlinear = weights.keys() - linear.keys()
+        terms = []
+        total = 0.0
+        magnitude = 0.0
+        for source in sorted(linear, key=self._sort_key):
+            name, index = source
+            weight = linear[source]
+            term = f"old {element(name, index)}" if name == written else element(name, index)
+            terms.append(
+                term if weight == 1 else f"{number(weight, CAPTION_WEIGHT_DIGITS)} * {term}"
+            )
+            contribution = weight * self._value(source)
+            total += contribution
+            magnitude += abs(contribution)
+
+        remainder = value - total
+        are_integers = float(value).is_integer() and total.is_integer()
+        tolerance = 0 if are_integers else REMAINDER_TOLERANCE * magnitude
+        has_remainder = abs(remainder) > tolerance
+        if nonlinear and (has_remainder or not linear):
+            return f"`{target} = {number(value)}` depends on {self.list_elements(weights)}"
+        if has_remainder:
+            terms.append(number(remainder))
+        weighted_sum = join_abbreviated(terms, " + ").replace("+ -", "- ")
+        formula = f"`{target} = {weighted_sum} = {number(value)}`"
+        if nonlinear:
+            return f"{formula}, and depends on {self.list_elements(nonlinear)}"
+        return formula
+
+    def _sort_key(self, source: Source) -> tuple[int, MultiIndex]:
+        name, index = source
+        return self._input_order[name], index
+
+    def _describe_lost_writes(self, origin: Origin) -> str:
+        if len(origin.lost) == 1:
+            text = "1 other write here was lost"
+        else:
+            text = f"{len(origin.lost)} other writes here were lost"
+        sources = lost_sources(origin)
+        return f"{text}: {self.list_elements(sources)}" if sources else text
