@@ -10,7 +10,8 @@ from torch import Tensor
 from checks.display.scene import Grid, Scene, Square, mark_wrong, plain_grid, square_texts
 from checks.display.widget import Explorer, dropdown, slider
 from checks.runtime.frames import error_text
-from checks.runtime.tensors import laid_out_like, whole_storage
+from checks.runtime.storage import storage_offsets
+from checks.runtime.tensors import whole_storage
 
 #: `blind_spots` tests every matrix with up to this many rows, and up to this many columns.
 MOST = 6
@@ -154,7 +155,7 @@ def _matrix_and_storage_grids(x: Tensor) -> list[Grid]:
     x_panel = 0
     storage_panel = 1
     storage_size = len(whole_storage(x))
-    offsets = laid_out_like(torch.arange(storage_size), x).flatten().tolist()
+    offsets = storage_offsets(x).flatten().tolist()
     unused = Square("0", mark="faint", caption="This element is not part of `x`")
 
     x_squares = []

@@ -11,8 +11,8 @@ from checks.display.show import attempted
 from checks.display.widget import Explorer, checkbox, dropdown, slider
 from checks.runtime.formatting import element
 from checks.runtime.snippet import Snippet
+from checks.runtime.storage import storage_offsets
 from checks.runtime.tensors import storage_id
-from checks.tracing.origins import offsets
 from checks.tracing.trace import positions
 
 
@@ -59,12 +59,13 @@ def _grids_linked_by_memory(tensors: dict[str, Tensor]) -> list[Grid]:
     """Draw tensors with one colour for each storage, and link the elements that share memory."""
     storage_ids = list(dict.fromkeys(map(storage_id, tensors.values())))
     storage_of = {name: storage_ids.index(storage_id(tensor)) for name, tensor in tensors.items()}
+    offsets = {name: storage_offsets(tensor).flatten().tolist() for name, tensor in tensors.items()}
 
     # The elements that are stored at each (storage, offset).
     names_at: dict[tuple[int, int], list[str]] = defaultdict(list)
     squares_at: dict[tuple[int, int], list[SquareId]] = defaultdict(list)
     for panel, (name, tensor) in enumerate(tensors.items()):
-        for flat_index, (offset, index) in enumerate(zip(offsets(tensor), positions(tensor))):
+        for flat_index, (offset, index) in enumerate(zip(offsets[name], positions(tensor))):
             names_at[storage_of[name], offset].append(f"`{element(name, index)}`")
             squares_at[storage_of[name], offset].append((panel, flat_index))
 
@@ -74,7 +75,7 @@ def _grids_linked_by_memory(tensors: dict[str, Tensor]) -> list[Grid]:
         storage = storage_of[name]
         storage_label = f"storage {storage + 1}"
         squares = []
-        for square, offset in zip(grid.squares, offsets(tensor)):
+        for square, offset in zip(grid.squares, offsets[name]):
             names = " and ".join(names_at[storage, offset])
             caption = f"Element {offset} of {storage_label} is {names}"
             links = squares_at[storage, offset]

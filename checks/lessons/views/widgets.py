@@ -9,7 +9,7 @@ from checks.display.scene import Grid, Scene
 from checks.display.show import attempted
 from checks.display.widget import Explorer, checkbox, dropdown, range_slider, slider
 from checks.runtime.snippet import Snippet
-from checks.tracing.origins import offsets
+from checks.runtime.storage import storage_offsets
 
 # The panels of `slice_builder` are `x`, the result and the storage.
 _X_PANEL = 0
@@ -64,9 +64,10 @@ def _strides_note(view: Tensor) -> str:
 
 
 def _link_to_storage(grid: Grid, tensor: Tensor) -> Grid:
+    offsets = storage_offsets(tensor).flatten().tolist()
     squares = [
         replace(square, links=[*square.links, (_STORAGE_PANEL, offset)])
-        for square, offset in zip(grid.squares, offsets(tensor))
+        for square, offset in zip(grid.squares, offsets)
     ]
     return replace(grid, squares=squares)
 
