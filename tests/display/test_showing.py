@@ -54,7 +54,7 @@ def test_links_run_both_ways():
     assert source.squares[9].colour is not None and source.squares[0].mark == "faint"
 
 
-def test_a_lost_write_is_struck_out():
+def test_a_lost_write_is_crossed_out():
     _, values, _ = scene("torch.zeros(3).scatter(0, i, v)", i=i, v=v).panels
     assert [square.mark for square in values.squares] == ["lost", "", ""]
 

@@ -23,7 +23,7 @@ WITH_CONTROLS = [
 ]
 
 
-def settings(control):
+def values_to_try(control):
     if hasattr(control, "options"):
         return control.options
     if isinstance(control.value, bool):
@@ -35,6 +35,7 @@ def settings(control):
 
 
 def scene_with(widget, **values):
+    """Return the scene that a new widget draws after its controls are set to `values`."""
     explorer = widget()
     for name, value in values.items():
         explorer.controls[name].value = value
@@ -50,11 +51,11 @@ def test_every_control_changes_the_picture_and_none_breaks_it(widget):
     explorer = widget()
     for control in explorer.controls.values():
         start, pictures = control.value, set()
-        for value in settings(control):
+        for value in values_to_try(control):
             control.value = value
             assert explorer.scene.panels, explorer.scene.error
             pictures.add(explorer.picture.value)
-        assert len(pictures) == len(settings(control)), control.description
+        assert len(pictures) == len(values_to_try(control)), control.description
         control.value = start
 
 
@@ -63,10 +64,8 @@ def test_the_slice_builders_formula_finds_the_result_in_the_storage():
     offset, down, across = map(int, re.findall(r"\d+", scene.notes[0])[:3])
     _, result, storage = scene.panels
     rows, cols = result.shape
-    places = [offset + down * i + across * j for i in range(rows) for j in range(cols)]
-    assert (
-        numbers(result) == [numbers(storage)[place] for place in places] == [7, 19, 9, 21, 11, 23]
-    )
+    offsets = [offset + down * i + across * j for i in range(rows) for j in range(cols)]
+    assert numbers(result) == [numbers(storage)[each] for each in offsets] == [7, 19, 9, 21, 11, 23]
 
 
 def test_a_write_through_a_copy_is_lost_and_a_direct_one_is_not():
@@ -90,7 +89,7 @@ def test_a_change_spreads_only_through_shared_memory(way, first):
 @pytest.mark.parametrize(
     "policy, value", [("clamp", 119), ("clamp row and column", 115), ("wrap", 100), ("mask", -1)]
 )
-def test_each_policy_at_position_20(policy, value):
+def test_each_policy_at_flat_index_20(policy, value):
     assert numbers(scene_with(out_of_range, policy=policy).panels[-1]) == [107, value]
 
 
@@ -102,12 +101,12 @@ def test_picking_and_clearing_pixels():
     assert numbers(explorer.scene.panels[1]) == [67] and explorer.scene.panels[2].shape == (3, 1)
 
 
-def test_index_add_and_brackets_part_at_the_first_repeat():
+def test_index_add_and_plus_equals_differ_from_the_first_duplicate_index():
     *_, added, assigned = scene_with(step_through, count=3).panels
     assert (numbers(added), numbers(assigned)) == ([3, 0, 25], [3, 0, 20])
 
 
-def test_the_broken_call_can_be_mended_along_dimension_1():
+def test_the_broken_call_can_be_fixed_along_dimension_1():
     assert scene_with(break_the_call, dim=1).error
     assert not scene_with(break_the_call, dim=1, rows=4).error
 
@@ -177,11 +176,11 @@ def test_only_masking_first_is_safe_at_every_value():
     assert safe == ["torch.where(mask, x, 1).sqrt() * mask"]
 
 
-def test_the_timeline_shows_what_each_wait_does_to_the_stopwatch():
-    said = [
+def test_the_timeline_shows_what_each_synchronization_does_to_the_measured_time():
+    notes = [
         scene_with(timeline, wait=wait).notes[0] for wait in timeline().controls["wait"].options
     ]
-    assert [re.findall(r"\d+", note)[:2] for note in said] == [
+    assert [re.findall(r"\d+", note)[:2] for note in notes] == [
         ["4", "13"],
         ["13", "13"],
         ["16", "16"],
@@ -198,7 +197,7 @@ def test_a_capstone_waits_until_it_is_solved(capsys):
     assert capsys.readouterr().out.startswith("last_column is not solved yet")
 
 
-def test_nothing_is_struck_out_that_one_side_keeps():
+def test_nothing_is_crossed_out_that_one_result_keeps():
     scene = scene_with(step_through, count=3)
     assert all(square.mark != "lost" for panel in scene.panels for square in panel.squares)
     assert scene.notes == [
@@ -215,7 +214,7 @@ def test_the_clone_is_drawn_beside_the_tensor_that_it_spares():
     assert (clone.name, numbers(clone), numbers(old)) == ("h, the clone", [0, 2, 3], [1, 2, 3])
 
 
-def test_with_several_faults_the_cause_is_that_of_the_error_shown():
+def test_with_several_mistakes_the_cause_is_that_of_the_error_shown():
     causes = {
         "Dimension out of range": "so `dim` runs",
         "supposed to be a vector": "one 1-D list",
@@ -243,7 +242,7 @@ def test_with_several_faults_the_cause_is_that_of_the_error_shown():
         (70, "leave it sorted", "TTTFFF"),
     ],
 )
-def test_top_p_marks_the_places_that_a_wrong_way_back_changes(percent, way, mask):
+def test_top_p_marks_the_elements_that_a_wrong_way_back_changes(percent, way, mask):
     right = scene_with(language.sort_cut_unsort, percent=percent).panels[-1].squares
     squares = scene_with(language.sort_cut_unsort, percent=percent, way=way).panels[-1].squares
     assert "".join(square.text for square in squares) == mask
@@ -265,7 +264,7 @@ def test_the_tiny_model_names_the_answers_that_it_waits_for(capsys):
     assert capsys.readouterr().out.startswith("Not solved yet: split_heads.")
 
 
-def test_the_map_shows_which_shapes_and_values_hide_a_fault():
+def test_the_map_shows_which_shapes_and_values_hide_a_bug():
     def missed(**values):
         squares = scene_with(blind_spots, **values).panels[0].squares
         return [square.text for square in squares if "misses" in square.caption]
@@ -276,7 +275,7 @@ def test_the_map_shows_which_shapes_and_values_hide_a_fault():
     assert len(missed(job="transpose", values="all ones")) == 36
 
 
-def test_only_brackets_work_alike_on_every_layout():
+def test_only_indexing_works_alike_on_every_layout():
     layouts, lines = (each.options for each in same_values().controls.values())
     alike = [
         line
