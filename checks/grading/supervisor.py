@@ -62,7 +62,7 @@ BATCH_BYTES = 2_000_000
 #: The outcome when a reply is not what was asked for.
 GARBLED = Outcome("crashed", "It interfered with the process that was running it.")
 
-Reply = TypeVar("Reply")
+ExpectedReply = TypeVar("ExpectedReply")
 
 
 @dataclass(frozen=True)
@@ -172,7 +172,7 @@ class Worker:
                 raise Lost(GARBLED)
         return observations
 
-    def _ask(self, request: WorkerRequest, reply_type: type[Reply]) -> Reply:
+    def _ask(self, request: WorkerRequest, reply_type: type[ExpectedReply]) -> ExpectedReply:
         """Send a request and wait. Raise `Lost` unless a well-formed `reply_type` comes back."""
         message = serialization.encoded(request, exactly=True)
         self._awaiting_reply = True

@@ -11,8 +11,8 @@ from torch import Tensor
 from checks.judging.attempt import Answer, Attempt, Violation
 from checks.judging.cases import Case
 from checks.judging.suite import Suite
-from checks.runner.meter import PER_ELEMENT_METHODS
 from checks.runner.probes import CountSteps, StepCount
+from checks.runtime import operation_groups as groups
 
 #: A branch on the data may add this many steps between two sizes, without suggesting a loop.
 MAX_EXTRA_STEPS = 6
@@ -98,7 +98,7 @@ def _describe_growth(small: Case, large: Case) -> str | None:
 
 
 def _loop_message(growth: str, count: StepCount) -> str:
-    if methods := PER_ELEMENT_METHODS.intersection(count.called):
+    if methods := groups.PYTHON_PER_ELEMENT.intersection(count.called):
         name = max(methods)  # Any of them would do, but the choice must be the same in every run.
         advice = f"`{name}` makes one Python number for every element; keep them in the tensor."
     else:

@@ -12,6 +12,7 @@ from checks.judging.suite import Suite
 from checks.judging.verdict import RuleName
 from checks.judging.violations import RESULT_RULES, violations, violations_of_all
 from checks.runner.probes import CountSteps
+from checks.runtime import operation_groups as groups
 
 EXPOSE_ONLY_RULES: tuple[RuleName, ...] = ("legal input", "exposes the fault")
 #: The rules that a trial can test, the most basic first.
@@ -20,8 +21,6 @@ TRIAL_RULES: tuple[RuleName, ...] = tuple(
 )
 #: While one of these is broken, the rules that need calls of their own are not tested.
 BLOCKING_RULES: tuple[RuleName, ...] = ("runs", "shape", "values")
-#: torch does not specify in which order these functions put equal values.
-TIE_BREAKERS = {"topk", "sort", "argsort", "kthvalue", "median", "mode"}
 
 
 def run_trial(suite: Suite, answer: Answer) -> tuple[list[Attempt], list[Violation]]:
@@ -72,7 +71,7 @@ def _fair_attempts(suite: Suite, answer: Answer) -> list[Attempt]:
     tied = [attempt for attempt in attempts if _has_ties(attempt)]
     if any(violations(attempt) for attempt in tied):
         called = answer.observe(tied[0].case, CountSteps()).result.called
-        if TIE_BREAKERS.intersection(called):
+        if groups.UNSTABLE_ON_TIES.intersection(called):
             return [attempt for attempt in attempts if not _has_ties(attempt)]
     return attempts
 

@@ -12,10 +12,8 @@ from torch.overrides import TorchFunctionMode
 
 from checks.runner.borrowing import LESSONS, Borrowed
 from checks.runner.protocol import Arguments
+from checks.runtime import operation_groups as groups
 from checks.runtime.frames import is_learner_code
-
-#: These methods make a Python number from every element.
-PER_ELEMENT_METHODS = {"tolist", "apply_", "map_"}
 
 #: A function for `sys.settrace`. It returns the function that traces the same frame next.
 TraceFunction = Callable[[FrameType, str, object], "TraceFunction | None"]
@@ -66,7 +64,7 @@ class Meter(TorchFunctionMode):
         # The name of an ATen operator includes its overload, as in `add.Tensor`.
         self.called.add(name.partition(".")[0])
         result = func(*args, **(kwargs or {}))
-        if name in PER_ELEMENT_METHODS:
+        if name in groups.PYTHON_PER_ELEMENT:
             self.steps += args[0].numel()
         elif args and isinstance(args[0], tuple | list):
             self.steps += len([item for item in args[0] if isinstance(item, Tensor)])

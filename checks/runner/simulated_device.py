@@ -8,28 +8,15 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from checks.runner.protocol import Arguments
+from checks.runtime import operation_groups as groups
 from checks.runtime.gpu import CPU
+from checks.runtime.operations import op_names
 from checks.runtime.tensors import tensors_in
 
 NEW_TENSOR_ADVICE = "A new tensor is on the CPU unless it is given the data's device."
 
-#: These read a tensor argument as a plain number, so without `device=` their result is on the CPU.
-CPU_BY_DEFAULT = {
-    *("arange", "empty", "eye", "full", "linspace", "logspace", "ones", "rand", "randint"),
-    *("randn", "randperm", "scalar_tensor", "tril_indices", "triu_indices", "zeros"),
-}
-#: These take only a shape, a dtype or a copy of the values from their other tensors.
-MAY_MIX_DEVICES = {
-    *("copy_", "expand_as", "view_as", "reshape_as", "resize_as_", "is_set_to", "is_same_size"),
-    *("new_tensor", "tensor_split", "pad_sequence", "result_type", "_pack_padded_sequence"),
-}
-#: On a GPU, these round a half-precision total after every addition.
-ATOMIC_ADDS = {"index_add", "scatter_add"}
-INDEXING_CALLS = {"__getitem__", "__setitem__", "index_put", "index_put_"}
-#: Most calls accept a 0-D CPU tensor as a number. These do not.
-NO_CPU_SCALARS = {"stack", "cat", "concat", "concatenate", "hstack", "vstack", "index_select"}
-#: These return their input itself if it needs no conversion, and here it is always on the CPU.
-DEVICE_CONVERSIONS = {"to", "cpu", "cuda", "type", "type_as", "as_tensor", "asarray"}
+#: These may return their input itself. It is then copied if the simulated device has changed.
+DEVICE_CONVERSIONS = op_names("to cpu cuda type type_as as_tensor asarray")
 #: Adding more values than this into one half-precision element is reported.
 MAX_HALF_PRECISION_ADDITIONS = 256
 
@@ -83,7 +70,8 @@ class SimulatedGpu(TorchFunctionMode):
                 raise WouldFailOnGpu(
                     "NumPy cannot read a tensor that is on the GPU. Stay with torch."
                 )
-        if name.removesuffix("_") in ATOMIC_ADDS and any(on_gpu) and _adds_many_halves(inputs):
+        is_atomic_add = name.removesuffix("_") in groups.ATOMIC_ADDS
+        if is_atomic_add and any(on_gpu) and _adds_many_halves(inputs):
             raise WouldFailOnGpu(
                 f"On a GPU, `{name}` rounds a half-precision total after every addition, whatever "
                 "the target's shape. Keep the total in a wider dtype."
@@ -93,7 +81,9 @@ class SimulatedGpu(TorchFunctionMode):
         if result_on_gpu is None:
             if any(on_gpu) and not all(on_gpu):
                 self._check_mixed_devices(name, args, inputs)
-            follows_first_input = name in MAY_MIX_DEVICES or name in INDEXING_CALLS
+            follows_first_input = (
+                name in groups.ACCEPT_MIXED_DEVICES or name in groups.INDEXING_FUNCTIONS
+            )
             result_on_gpu = on_gpu[0] if follows_first_input and on_gpu else any(on_gpu)
         result = args[0] if name == "cuda" else func(*args, **kwargs)
         if name in DEVICE_CONVERSIONS and any(result is tensor for tensor in inputs):
@@ -105,9 +95,9 @@ class SimulatedGpu(TorchFunctionMode):
 
     def _check_mixed_devices(self, name: str, args: Arguments, inputs: list[Tensor]) -> None:
         """Raise `WouldFailOnGpu` unless CUDA accepts this mix of CPU and GPU tensors."""
-        if name in MAY_MIX_DEVICES:
+        if name in groups.ACCEPT_MIXED_DEVICES:
             return
-        if name in INDEXING_CALLS:
+        if name in groups.INDEXING_FUNCTIONS:
             is_valid = self._is_valid_mixed_indexing(args)
         else:
             is_valid = self._uses_cpu_tensors_as_numbers(name, inputs)
@@ -132,7 +122,7 @@ class SimulatedGpu(TorchFunctionMode):
 
     def _uses_cpu_tensors_as_numbers(self, name: str, inputs: list[Tensor]) -> bool:
         is_in_place = name.endswith("_") and not name.endswith("__")
-        if name in NO_CPU_SCALARS or (is_in_place and not self.is_on_gpu(inputs[0])):
+        if name in groups.REJECT_CPU_SCALARS or (is_in_place and not self.is_on_gpu(inputs[0])):
             return False
         return all(tensor.ndim == 0 for tensor in inputs if not self.is_on_gpu(tensor))
 
@@ -181,7 +171,7 @@ def _redirect_to_cpu(
     if name == "type" and isinstance(destination, type):
         return False, args
     from_python_data = name in ("tensor", "as_tensor") and args and not isinstance(args[0], Tensor)
-    if name in CPU_BY_DEFAULT or from_python_data:
+    if name in groups.SIZE_FACTORIES or from_python_data:
         return False, args
     return None, args
 

@@ -6,16 +6,10 @@ import torch
 from torch import Tensor
 
 from checks.runner.protocol import Arguments
-from checks.runner.simulated_device import INDEXING_CALLS, SimulatedGpu
+from checks.runner.simulated_device import SimulatedGpu
+from checks.runtime import operation_groups as groups
 from checks.runtime.tensors import tensors_in
 
-#: These bring a tensor's values to Python.
-TO_PYTHON = {
-    *("item", "tolist", "numpy", "__array__", "cpu", "equal", "allclose", "is_nonzero"),
-    *("__int__", "__float__", "__index__", "__contains__"),
-}
-#: The result of these has a data-dependent shape.
-SIZED_BY_DATA = {"nonzero", "argwhere", "masked_select", "unique", "unique_consecutive", "bincount"}
 #: The calls that can copy to the GPU, each with the index of the argument that it copies.
 COPIED_ARGUMENT = {
     "tensor": 0,
@@ -93,11 +87,11 @@ class SynchronizationDetector(SimulatedGpu):
             raise WouldSynchronize(
                 "A tensor in an `if`, `and`, `or` or `max`", "Python needs its value to go on"
             )
-        elif name in TO_PYTHON:
+        elif name in groups.VALUES_TO_PYTHON:
             raise WouldSynchronize(f"`{name.strip('_')}`", "it brings values to Python")
         elif _has_data_dependent_shape(name, args, kwargs):
             raise WouldSynchronize(f"`{name}`", UNKNOWN_SIZE_REASON)
-        elif name in INDEXING_CALLS and _has_mask_in_index(args):
+        elif name in groups.INDEXING_FUNCTIONS and _has_mask_in_index(args):
             if name == "__getitem__":
                 raise WouldSynchronize("Reading through a mask", UNKNOWN_SIZE_REASON)
             # torch turns the assignment of a plain number into `masked_fill_`, which does not wait.
@@ -121,7 +115,7 @@ def _has_data_dependent_shape(name: str, args: Arguments, kwargs: dict[str, Any]
         return len(args) + len(kwargs) == 1
     if name == "repeat_interleave":
         return kwargs.get("output_size") is None and isinstance(_repeats(args, kwargs), Tensor)
-    return name in SIZED_BY_DATA
+    return name in groups.DATA_DEPENDENT_SHAPE
 
 
 def _repeats(args: Arguments, kwargs: dict[str, Any]) -> object:
