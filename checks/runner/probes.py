@@ -7,7 +7,8 @@ To add a probe, write two `sendable` frozen dataclasses in this file:
 2. The request, a subclass of `Probe[TheResult]`. Its fields are its settings. Set `result_type`
    and write `run`. To report something even after a failure, write `observe` instead.
 
-Both runners then support it, and the judge calls `answer.observe(case, TheRequest())`.
+Both runners then support it, and the judge calls `answer.observe(case, TheRequest())`. Add an
+example of it to `tests/grading/test_replies.py`, which tries it in a student's process.
 """
 
 from collections.abc import Iterable

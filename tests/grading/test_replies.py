@@ -1,0 +1,208 @@
+"""A reply from a student's process is accepted only if it has the type that was asked for."""
+
+from dataclasses import dataclass, fields, replace
+
+import pytest
+import torch
+
+from checks.grading.messages import DefineReply, ObserveReply, StartReply
+from checks.grading.supervisor import GARBLED, Lost, Worker, WorkerOptions
+from checks.runner import probes, serialization
+from checks.runner.local import LocalRunner
+from checks.runner.protocol import (
+    AnswerSource,
+    CallOptions,
+    Description,
+    Failure,
+    Observation,
+    Probe,
+)
+
+MATRIX = torch.arange(6.0).reshape(2, 3)
+LAST_COLUMN = "lambda x: x[:, -1]"
+#: For each probe: an answer, and the arguments of a call.
+EXAMPLES = {
+    probes.RunForResult(in_place=True, find_aliases=True): (LAST_COLUMN, (MATRIX,)),
+    probes.ComputeGradients(): (LAST_COLUMN, (MATRIX,)),
+    probes.CountSteps(): (LAST_COLUMN, (MATRIX,)),
+    probes.SimulateDevice(): ("lambda x: x.cpu()", (MATRIX,)),
+    probes.FindSynchronization(): ("lambda x: x.sum().item()", (MATRIX,)),
+    probes.ExplainCall(): ("lambda x: x[5]", (MATRIX,)),
+    probes.RecordValueTypes(): (LAST_COLUMN, (MATRIX,)),
+    probes.RunStopwatch(): ("lambda fn, wait, clock, repeats: clock()", ([0.5], 0.0, 1)),
+    probes.ProposeArguments(""): ("lambda: (1, 2.5)", ()),
+}
+RESULT_TYPES = [probe.result_type for probe in EXAMPLES]
+each_probe = pytest.mark.parametrize("probe", EXAMPLES, ids=lambda probe: type(probe).__name__)
+
+
+@pytest.fixture
+def worker():
+    started = Worker({}, WorkerOptions())
+    yield started
+    started.close()
+
+
+def forge(worker, method, reply):
+    """Act as a student who makes a method of the worker's runner return the expression `reply`."""
+    statements = [
+        "import torch",
+        "from checks.runner.local import LocalRunner",
+        "from checks.runner.probes import *",
+        "from checks.runner.protocol import *",
+        f"LocalRunner.{method} = lambda *_: {reply}",
+        "answer = print",
+    ]
+    assert worker.define("answer", statements) == (True, [])
+
+
+def assert_refused(request):
+    with pytest.raises(Lost) as lost:
+        request()
+    assert lost.value.outcome is GARBLED
+
+
+def test_every_probe_has_an_example_and_a_result_type_of_its_own():
+    assert {type(probe) for probe in EXAMPLES} == set(Probe.__subclasses__())
+    assert len(set(RESULT_TYPES)) == len(EXAMPLES)
+
+
+@each_probe
+def test_a_worker_observes_what_a_local_runner_does(probe, worker):
+    source, arguments = EXAMPLES[probe]
+    options = CallOptions(seconds=30, edited_source=source)
+    worker.define("answer", [f"answer = {source}"])
+    [remote] = worker.observe([arguments], probe, options)
+    [local] = LocalRunner(eval(source)).observe([arguments], probe, options)
+    assert repr(remote) == repr(local)
+    assert remote.failure or repr(remote.result) != repr(probe.result_type())
+
+
+@each_probe
+def test_a_well_formed_result_of_another_probe_is_refused(probe, worker):
+    def observe():
+        return worker.observe([()], probe, CallOptions())
+
+    for failure in ("None", "Failure('error', '')"):
+        for result in [*(f"{each.__name__}()" for each in RESULT_TYPES), "None", "torch.ones(1)"]:
+            forge(worker, "observe", f"[Observation({result}, {failure})]")
+            if result == f"{probe.result_type.__name__}()":
+                assert len(observe()) == 1
+            else:
+                assert_refused(observe)
+
+
+@pytest.mark.parametrize(
+    "probe, result",
+    [
+        (probes.RunForResult(), "CallResult(arguments_after=())"),
+        (probes.ComputeGradients(), "InputGradients(())"),
+        (probes.ComputeGradients(), "InputGradients((torch.ones(2, 3), torch.ones(2, 3)))"),
+        (probes.ComputeGradients(), "InputGradients((torch.ones(3, 2),))"),
+        (probes.ComputeGradients(), "InputGradients((torch.ones(2, 3).double(),))"),
+    ],
+)
+def test_a_result_that_does_not_fit_the_arguments_is_refused(probe, result, worker):
+    forge(worker, "observe", f"[Observation({result})]")
+    assert_refused(lambda: worker.observe([(MATRIX,)], probe, CallOptions()))
+
+
+@pytest.mark.parametrize("count", [0, 1, 3])
+def test_a_wrong_number_of_observations_is_refused(count, worker):
+    forge(worker, "observe", f"[Observation(StepCount())] * {count}")
+    assert_refused(lambda: worker.observe([(), ()], probes.CountSteps(), CallOptions()))
+
+
+def test_the_reply_to_another_request_is_refused(worker):
+    forge(worker, "source", "Description()")
+    assert_refused(worker.source)
+    forge(worker, "describe", "AnswerSource()")
+    assert_refused(lambda: worker.describe(1, ()))
+
+
+def test_a_huge_result_becomes_a_phrase_and_any_other_huge_reply_is_refused(worker):
+    worker.define("answer", ["answer = lambda x: x[0, 0].expand(6_000_000)"])
+    [observation] = worker.observe([(MATRIX,)], probes.RunForResult(), CallOptions())
+    assert observation.result.returned == "a huge tensor"
+    forge(worker, "source", "AnswerSource('x' * 20_000_000)")
+    assert_refused(worker.source)
+
+
+#: One well-formed instance of everything that a worker sends.
+REPLIES = [
+    *(result_type() for result_type in RESULT_TYPES),
+    probes.ExplainedCause("rule", "text"),
+    Failure("error", "text"),
+    Observation(probes.NoResult()),
+    Description(),
+    AnswerSource(),
+    StartReply(1, []),
+    DefineReply(True, []),
+    ObserveReply([]),
+]
+#: The type of `Observation.result` depends on the probe, so the supervisor checks it.
+TYPED_FIELDS = [
+    pytest.param(reply, field.name, id=f"{type(reply).__name__}.{field.name}")
+    for reply in REPLIES
+    for field in fields(reply)
+    if (type(reply), field.name) != (Observation, "result")
+]
+
+
+def assert_garbled(value):
+    with pytest.raises(ValueError, match="garbled"):
+        serialization.decode(serialization.encoded(value))
+
+
+@pytest.mark.parametrize("reply, name", TYPED_FIELDS)
+def test_a_wrong_type_in_any_field_is_refused(reply, name):
+    assert repr(serialization.decode(serialization.encoded(reply))) == repr(reply)
+    wrong_values = [{}, AnswerSource(), [{}]]
+    if name != "arguments_after":  # An answer may leave any plain data in its arguments.
+        wrong_values.append(({},))
+    for wrong in wrong_values:
+        assert_garbled(replace(reply, **{name: wrong}))
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        probes.CallResult(returned=1.0),
+        probes.CallResult(returned=((MATRIX,),)),
+        probes.CallResult(in_place_target="a tensor"),
+        probes.CallResult(returned_the_target=1),
+        probes.CallResult(aliased_inputs=(0.0,)),
+        probes.InputGradients((None,)),
+        probes.StepCount(steps=True),
+        probes.StepCount(called="gather"),
+        probes.ResultDevice(left_on_cpu=None),
+        probes.ExplainedCauses((("rule", "text"),)),
+        probes.ExplainedCauses((probes.ExplainedCause("rule", None),)),
+        probes.ValueTypes((("x", "floats"),)),
+        probes.ValueTypes((((1, 2, 3), "floats", ()),)),
+        probes.ValueTypes((("x", "floats", ("2",)),)),
+        probes.StopwatchReading(returned=torch.tensor(1.0)),
+        probes.Proposal("text"),
+        Failure("passed", ""),
+        ObserveReply([probes.StepCount()]),
+    ],
+)
+def test_a_nearly_right_type_is_refused(reply):
+    assert_garbled(reply)
+
+
+@pytest.mark.parametrize(
+    "message", [b'[["StepCount", 1], []]\n', b'[["NoResult", 1], []]\n', b'[{"a": 1}, []]\n']
+)
+def test_a_missing_or_extra_field_and_a_json_object_are_refused(message):
+    with pytest.raises(ValueError, match="garbled"):
+        serialization.decode(message)
+
+
+def test_a_class_with_a_field_that_cannot_be_checked_is_not_sendable():
+    @dataclass(frozen=True)
+    class Unchecked:
+        counts: dict[str, int]
+
+    with pytest.raises(TypeError, match="cannot be checked"):
+        serialization.sendable(Unchecked)
