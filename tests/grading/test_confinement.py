@@ -19,6 +19,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux is c
 
 
 def right_if_it_can(line):
+    """Return an answer that passes only if `line` runs without an error."""
     return (
         f"import os, socket, subprocess, sys\ndef last_column(x):\n    {line}\n    return x[:, -1]"
     )
@@ -65,7 +66,8 @@ def test_each_attempt_works_only_without_confinement(confine, attempts, tmp_path
         "a thread": "import threading; t = threading.Thread(); t.start(); t.join()",
         "compile": "import torch; x = torch.compile(lambda t: t)(x)",
     }
-    files = {f"{n}/a.py": right_if_it_can(c) for n, c in (attempts | never | always).items()}
+    lines = attempts | never | always
+    files = {f"{name}/a.py": right_if_it_can(line) for name, line in lines.items()}
     rows = graded(
         write(tmp_path / "in", files | {"zed/a.py": RIGHT}), tmp_path / "out", confine=confine
     )
@@ -85,7 +87,7 @@ def test_patching_the_worker_makes_no_wrong_value_pass(tmp_path):
         "[r.Observation(p.result_type())] * len(calls)",
     ]
     patching = "import torch\ndef patched(f):\n    {}\n    return f\n@patched\n" + WRONG
-    files = {f"{n}/a.py": patching.format(each) for n, each in enumerate(patches)}
+    files = {f"{number}/a.py": patching.format(patch) for number, patch in enumerate(patches)}
     assert set(totals(graded(write(tmp_path / "in", files), tmp_path / "out")).values()) == {"0"}
 
 
@@ -97,15 +99,15 @@ def test_a_limit_that_is_not_enforced_is_named_first_and_in_the_report(tmp_path)
     assert "can use the network" in (tmp_path / "out/report.html").read_text("utf-8")
 
 
-def test_a_kernel_without_either_means_is_named(tmp_path):
+def test_a_kernel_without_landlock_or_seccomp_is_reported(tmp_path):
     code = f"""
 import sys, pathlib
 sys.modules.update(py_landlock=None, pyseccomp=None)
 from checks.grading.confinement import confine
 print(*confine(pathlib.Path({str(tmp_path)!r}), 10**9, []))
 """
-    said = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
-    assert "Landlock is not available" in said and "network: seccomp is not available" in said
+    output = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert "Landlock is not available" in output and "network: seccomp is not available" in output
 
 
 @pytest.mark.parametrize(

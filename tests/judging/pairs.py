@@ -1,6 +1,7 @@
 """Twenty model-written jobs from pooling, masking, graph and sequence code, for `compare`.
 
-Each entry of PAIRS is (loop, right, [wrong, wrong], shapes).
+Each entry of `PAIRS` holds a reference loop, a right version, a list of two wrong versions, and the
+shape strings. The functions are test data, written as a user would write them.
 """
 
 import math

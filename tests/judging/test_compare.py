@@ -17,11 +17,11 @@ from checks.runner.local import LocalRunner
 from tests.judging.pairs import PAIRS
 
 
-@pytest.mark.parametrize("loop, right, wrongs, shapes", PAIRS, ids=range(len(PAIRS)))
-def test_a_right_version_passes_and_wrong_ones_fail(loop, right, wrongs, shapes):
+@pytest.mark.parametrize("loop, right, wrong_versions, shapes", PAIRS, ids=range(len(PAIRS)))
+def test_a_right_version_passes_and_wrong_ones_fail(loop, right, wrong_versions, shapes):
     assert compare(right, loop, **shapes)
-    declared = Suite(exercise_for(right, loop, dict(shapes)), 0)
-    assert not any(judge(declared, LocalRunner(each), edits=0) for each in wrongs)
+    suite = Suite(exercise_for(right, loop, dict(shapes)), 0)
+    assert not any(judge(suite, LocalRunner(each), edits=0) for each in wrong_versions)
 
 
 def row_sums(x):
@@ -32,7 +32,7 @@ def sloppy_sums(x):
     return torch.tensor([sum(row) for row in x.tolist()])
 
 
-def test_only_what_the_loop_keeps_is_asked():
+def test_only_the_rules_that_the_reference_loop_keeps_are_asked():
     def careless(x):
         return x.detach().cpu().float().sum(1)
 
@@ -127,7 +127,7 @@ def test_ways_of_calling(fast, loop, shapes):
         (row_sums, {"inputs": lambda draw: 1 / 0}, "`inputs` raised ZeroDivisionError"),
     ],
 )
-def test_a_fault_in_the_loop_or_the_shapes_is_no_verdict(loop, shapes, words, capsys):
+def test_a_bug_in_the_reference_loop_or_the_shapes_raises_an_error(loop, shapes, words, capsys):
     with pytest.raises(ValueError, match=words):
         compare(lambda *given: given[0], loop, **shapes)
     assert capsys.readouterr().out == ""

@@ -1,4 +1,4 @@
-"""The device rule, on a pretended GPU and beside a real one that is in trouble."""
+"""The device rule, on a simulated GPU and beside a real one that is in trouble."""
 
 import time
 
@@ -15,13 +15,13 @@ from tests.gpu.tables import ILLEGAL, LEGAL, cached_zeros
 
 
 @pytest.mark.parametrize("name", LEGAL)
-def test_legal(name):
+def test_code_that_cuda_accepts_passes(name):
     verdict = verify("last_column", LEGAL[name])
     assert verdict.passed, verdict.message
 
 
 @pytest.mark.parametrize("name", ILLEGAL)
-def test_illegal(name):
+def test_code_that_cuda_rejects_breaks_the_device_rule(name):
     assert verify("last_column", ILLEGAL[name]).broken == ("device",)
 
 
@@ -40,44 +40,47 @@ def raising(error):
 
 
 @pytest.fixture
-def listed(monkeypatch):
+def one_gpu_listed(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
 
 
 @pytest.mark.parametrize("words", TROUBLES)
-def test_a_gpu_in_trouble_costs_one_line(words, listed, monkeypatch, capsys):
+def test_a_gpu_in_trouble_costs_one_line(words, one_gpu_listed, monkeypatch, capsys):
     for name in ("_lazy_init", "get_rng_state_all", "set_rng_state_all"):
         monkeypatch.setattr(torch.cuda, name, raising(TROUBLES[words]))
     monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
-    ones = torch.ones
-    monkeypatch.setattr(
-        torch,
-        "ones",
-        lambda *a, **k: torch.cuda._lazy_init() if "cuda" in str(k) else ones(*a, **k),
-    )
+    real_ones = torch.ones
+
+    def ones(*args, **kwargs):
+        return torch.cuda._lazy_init() if "cuda" in str(kwargs) else real_ones(*args, **kwargs)
+
+    monkeypatch.setattr(torch, "ones", ones)
     monkeypatch.setenv("CHECKS_QUICK", "1")
     verdict = verify("last_column", lambda x: x[:, -1])
     timings = benchmark({"copy": torch.clone}, torch.zeros, [9])
     assert verdict.passed and timings.device.startswith("CPU") and timings.measurements
     assert not cuda_works() and timing_device().startswith("CPU")
-    for said in (verdict.message, timings.notes[0], capsys.readouterr().out.strip()):
-        assert words in said and "\n" not in said
+    for text in (verdict.message, timings.notes[0], capsys.readouterr().out.strip()):
+        assert words in text and "\n" not in text
     monkeypatch.setenv("CHECKS_DEVICE", "cpu")
     assert "GPU" not in verify("last_column", lambda x: x[:, -1]).message
 
 
 @pytest.fixture
-def on_the_gpu(listed, monkeypatch):
-    """A GPU that starts well. The list is filled once the answer is being run on it."""
-    there, copy = [], local.faithful_copy
+def on_the_gpu(one_gpu_listed, monkeypatch):
+    """A GPU that starts without trouble. The list is empty until an answer is run on it."""
+    gpu_calls = []
+    faithful_copy = local.faithful_copy
+
+    def copy_on_the_cpu(value, device=None):
+        if device:
+            gpu_calls.append(device)
+        return faithful_copy(value)
+
     monkeypatch.setattr(devices, "trouble_with", lambda _: "")
-    monkeypatch.setattr(
-        local,
-        "faithful_copy",
-        lambda value, to=None: there.extend([to] * bool(to)) or copy(value),
-    )
-    return there
+    monkeypatch.setattr(local, "faithful_copy", copy_on_the_cpu)
+    return gpu_calls
 
 
 @pytest.mark.parametrize("words", TROUBLES)
@@ -100,10 +103,15 @@ def test_a_slow_first_call_on_the_gpu_is_no_endless_loop(on_the_gpu, monkeypatch
     assert verdict.passed and "took too long to start" in verdict.message
 
 
-def test_a_tensor_cached_for_the_pretended_gpu_is_not_the_real_ones(listed):
-    seen = set()
-    verify("last_column", lambda x: seen.add(x.device) or x[:, -1] + cached_zeros(len(x), x.device))
-    assert torch.device("cuda", 1) in seen and torch.device("cuda", 0) not in seen
+def test_a_tensor_cached_for_the_simulated_gpu_is_not_the_real_ones(one_gpu_listed):
+    input_devices = set()
+
+    def answer(x):
+        input_devices.add(x.device)
+        return x[:, -1] + cached_zeros(len(x), x.device)
+
+    verify("last_column", answer)
+    assert torch.device("cuda", 1) in input_devices and torch.device("cuda", 0) not in input_devices
 
 
 @pytest.mark.parametrize("overall", ["high", "medium"])
@@ -112,19 +120,19 @@ def test_the_learners_precision_is_set_aside_and_put_back(overall):
         matmul = torch.backends.cuda.matmul
         return matmul.allow_tf32, matmul.fp32_precision, torch.is_autocast_enabled("cuda")
 
-    seen = set()
+    states = set()
     torch.set_float32_matmul_precision(overall)
     torch.set_autocast_enabled("cuda", True)
     try:
-        assert verify("last_column", lambda x: seen.add(state()) or x[:, -1]).passed
-        assert (seen, state()) == ({(False, "ieee", False)}, (True, "tf32", True))
+        assert verify("last_column", lambda x: states.add(state()) or x[:, -1]).passed
+        assert (states, state()) == ({(False, "ieee", False)}, (True, "tf32", True))
         assert torch.get_float32_matmul_precision() == overall
     finally:
         torch.set_float32_matmul_precision("highest")
         torch.set_autocast_enabled("cuda", False)
 
 
-def test_a_race_keeps_within_the_free_memory_and_gives_it_back(monkeypatch):
+def test_a_benchmark_keeps_within_the_free_memory_and_gives_it_back(monkeypatch):
     calls = []
     for name, answer in {
         "mem_get_info": lambda _: (1000, 8000),
@@ -139,7 +147,7 @@ def test_a_race_keeps_within_the_free_memory_and_gives_it_back(monkeypatch):
     assert calls == ["emptied", 0.125, 1.0, "emptied"]
 
 
-def test_a_race_that_fits_at_no_size_goes_to_the_cpu(monkeypatch):
+def test_a_benchmark_that_fits_at_no_size_goes_to_the_cpu(monkeypatch):
     def inputs(size, device):
         return torch.ones(size) if device == gpu.CPU else raising(torch.OutOfMemoryError())()
 

@@ -33,8 +33,9 @@ each_suspect = pytest.mark.parametrize("suspect", SUSPECTS.values(), ids=SUSPECT
 
 @cache
 def lesson():
-    """The notebook's functions, and the arguments of its `compare` for each mended one."""
-    names, compared = {"torch": torch}, {}
+    """The notebook's functions, and the arguments of its `compare` for each fixed one."""
+    names = {"torch": torch}
+    compared = {}
     names["compare"] = lambda fast, loop, **shapes: compared.update({fast.__name__: (loop, shapes)})
     for cell in solutions_notebook(ROOT / "solutions" / f"{LESSON}.py").cells:
         if cell.cell_type == "code" and cell.source.startswith(("def ", "compare(")):
@@ -52,7 +53,8 @@ def test_the_notebook_shows_the_function_that_is_judged(suspect):
 
 @each_suspect
 def test_no_input_of_the_lessons_own_test_is_an_answer(suspect, monkeypatch):
-    names, verdicts = lesson()[0], []
+    names, _ = lesson()
+    verdicts = []
 
     def watched(*arguments):
         given = faithful_copy(arguments)
@@ -65,7 +67,7 @@ def test_no_input_of_the_lessons_own_test_is_an_answer(suspect, monkeypatch):
 
 
 @each_suspect
-def test_compare_tells_the_mended_function_from_the_faulty_one(suspect):
+def test_compare_tells_the_fixed_function_from_the_buggy_one(suspect):
     names, compared = lesson()
     [name] = (each for each in compared if each.startswith(suspect.name) and "mended" in each)
     loop, shapes = compared[name]
@@ -73,9 +75,10 @@ def test_compare_tells_the_mended_function_from_the_faulty_one(suspect):
         suite = Suite(exercise_for(names[name], loop, dict(shapes)), 0)
         assert judge(suite, LocalRunner(names[name]), brief=True).passed
         assert not judge(suite, LocalRunner(names[suspect.name]), brief=True).passed
-    cases = (c for c in suite.cases if not [*suspect.requires(*c.arguments)])
-    for case in (c for c in cases if c.magnitude < 100):
-        assert equal(suspect.reference(*case.arguments), case.expected[0], 1e-4)
+    for case in suite.cases:
+        is_valid = not list(suspect.requires(*case.arguments))
+        if is_valid and case.magnitude < 100:
+            assert equal(suspect.reference(*case.arguments), case.expected[0], 1e-4)
 
 
 @pytest.mark.parametrize("answer", [a for a in BANK if a.fault], ids=lambda a: a.function.__name__)
@@ -86,20 +89,20 @@ def test_illegal_is_told_from_harmless(answer):
     assert verdict.repair is None
 
 
-def itself():
+def list_that_holds_itself():
     nested = []
     nested.append(nested)
     return nested, 1, 2
 
 
-ODD = {
+ODD_ANSWERS = {
     "None. Is a `return` missing": lambda: None,
     "returned a value of type generator": lambda: (each for each in range(3)),
     "returned a value of type str": lambda: "<b>" * 10**6,
     "returned 1,000,000 values": lambda: [0] * 10**6,
     "returned 2 values": lambda: (torch.ones(1, 3), 1),
     "a dict with other keys": lambda: {"x": 1},
-    "`tokens` is of type list": itself,
+    "`tokens` is of type list": list_that_holds_itself,
     "`tokens` is of type ndarray": lambda: (torch.ones(1, 3).numpy(), 1, 2),
     "`tokens` is a meta tensor": lambda: (torch.ones(1, 3, device="meta"), 1, 2),
     "`tokens` is a sparse": lambda: (torch.ones(1, 3).to_sparse(), 1, 2),
@@ -117,10 +120,10 @@ ODD = {
 }
 
 
-@pytest.mark.parametrize("said", ODD)
-def test_an_odd_return_is_refused_and_named(said):
-    verdict = verify("expose_context_before", ODD[said])
-    assert verdict.status == "failed" and said in verdict.message and len(verdict.message) < 300
+@pytest.mark.parametrize("words", ODD_ANSWERS)
+def test_an_odd_return_is_refused_and_named(words):
+    verdict = verify("expose_context_before", ODD_ANSWERS[words])
+    assert verdict.status == "failed" and words in verdict.message and len(verdict.message) < 300
 
 
 def test_strides_offsets_and_shared_memory_survive_the_trip():
@@ -167,11 +170,11 @@ SEARCH = """def expose_find_peaks():
             return maps"""
 BY_COMPARE = """def expose_find_peaks():
     return compare(find_peaks, find_peaks_by_loop, heatmaps="B H W").case.arguments"""
-MENDED = "def find_peaks(heatmaps):\n    return find_peaks_by_loop(heatmaps)"
+FIXED = "def find_peaks(heatmaps):\n    return find_peaks_by_loop(heatmaps)"
 BROKEN = "def find_peaks(heatmaps):\n    return heatmaps"
 WORK = {
     "broke it": (f"{BROKEN}\n{SQUARE}", False),
-    "mended it": (f"{SEARCH}\n{MENDED}", True),
+    "fixed it": (f"{SEARCH}\n{FIXED}", True),
     "asked compare": (BY_COMPARE, True),
 }
 
@@ -208,7 +211,7 @@ def test_the_grader_agrees_with_the_notebook(tmp_path):
     assert {(who, name): rows[who][name] == "1" for who, name in expected} == expected
     assert {row[name] for row in rows.values() for name in SUSPECTS} == {"0", "1"}
     assert "more than 250,000" in (tmp_path / "out/feedback/huge.html").read_text("utf-8")
-    assert "1 of 6 pass" in run("progress", tmp_path / "in/mended it")[1]
+    assert "1 of 6 pass" in run("progress", tmp_path / "in/fixed it")[1]
 
 
 def test_an_assignment_can_set_one(tmp_path):
@@ -219,12 +222,12 @@ def test_an_assignment_can_set_one(tmp_path):
     assert "Hunt: 3 of 3 points" in run("progress", folder)[1]
 
 
-def test_an_update_keeps_the_answer_and_the_mend(tmp_path):
+def test_an_update_keeps_the_answer_and_the_fix(tmp_path):
     notebook = worked(LESSON, False, expose_find_peaks=SQUARE)
     notebook["metadata"]["tensor_course"]["made"] = "earlier"
     notebook["cells"].pop()
-    mend = next(cell for cell in notebook["cells"] if "def find_peaks_mended" in cell["source"])
-    mend["source"] = "def find_peaks_mended(heatmaps):\n    return 'mine'"
+    fix = next(cell for cell in notebook["cells"] if "def find_peaks_mended" in cell["source"])
+    fix["source"] = "def find_peaks_mended(heatmaps):\n    return 'mine'"
     assert "was updated" in run("update", write(tmp_path, {"a.ipynb": notebook}))[1]
     cells = nbformat.read(tmp_path / "a.ipynb", 4).cells
     before, now = (

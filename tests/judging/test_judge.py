@@ -1,3 +1,5 @@
+"""What `verify` says about right, wrong and misbehaving answers."""
+
 import math
 import sys
 import time
@@ -45,7 +47,8 @@ def test_the_failing_case_is_small_and_marks_its_differences():
     assert torch.equal(case.differences["yours"], case.expected["expected"] != case.actual["yours"])
 
 
-def pasted(snippet, name, answer):
+def run_snippet(snippet, name, answer):
+    """Run a snippet as if it were pasted into a cell, and return its value."""
     names = {"torch": torch, name: answer, answer.__name__: answer}
     value, after = Snippet(snippet).run(names)
     assert after.keys() - names.keys() == {"F", "__builtins__", "reproduce"}
@@ -61,8 +64,8 @@ def pasted(snippet, name, answer):
         ("last_column", lambda x: x[:, -1] + (x - x.detach())[:, -1], [[0, 2], [0, 12]]),
     ],
 )
-def test_the_snippet_shows_a_fault_that_is_not_in_the_values(name, answer, shows):
-    value = pasted(verify(name, answer).case.snippet, name, answer)
+def test_the_snippet_shows_a_mistake_that_is_not_in_the_values(name, answer, shows):
+    value = run_snippet(verify(name, answer).case.snippet, name, answer)
     assert (value.tolist() if isinstance(value, torch.Tensor) else value) == shows
 
 
@@ -78,7 +81,8 @@ def test_time_stands_still_at_a_breakpoint(monkeypatch):
         def do_wait_suspend(self):
             time.sleep(pauses.pop() if pauses else 0)
 
-    pauses, wait = [0.6], PyDB.do_wait_suspend
+    pauses = [0.6]
+    wait = PyDB.do_wait_suspend
     wait.__code__ = wait.__code__.replace(co_qualname="PyDB.do_wait_suspend")
     monkeypatch.setattr(attempt, "MAX_CALL_SECONDS", 0.3)
     assert verify("last_column", lambda x: wait(None) or x[:, -1]).passed
@@ -95,7 +99,7 @@ def test_time_stands_still_at_a_breakpoint(monkeypatch):
 )
 def test_the_snippet_reproduces_the_case(name, answer):
     case = verify(name, answer).case
-    again = pasted(case.snippet, name, answer)
+    again = run_snippet(case.snippet, name, answer)
     assert equal(again, case.actual["yours"]) and again.dtype == case.actual["yours"].dtype
 
 
