@@ -11,7 +11,7 @@ import json
 from collections.abc import Callable
 from dataclasses import fields
 from itertools import accumulate
-from types import UnionType
+from types import NoneType, UnionType
 from typing import Any, Generic, Literal, TypeVar, Union, get_args, get_origin
 
 import torch
@@ -23,6 +23,8 @@ from checks.runtime.tensors import DTYPES
 Dataclass = TypeVar("Dataclass", bound=type)
 TypeTest = Callable[[object], bool]
 
+#: The values that stand for themselves in an outline.
+_JSON_SCALARS = (str, int, float, NoneType)
 #: The `sendable` classes, by name. A message can hold no other class.
 _SENDABLE_CLASSES: dict[str, type] = {}
 #: For each of those classes, its fields in order, each with a test of the field's declared type.
@@ -53,8 +55,7 @@ def _type_test(declared: object) -> TypeTest:
     if origin is Literal:
         return lambda value: isinstance(value, str) and value in parameters
     if origin in (Union, UnionType):
-        options = [_type_test(option) for option in parameters]
-        return lambda value: any(test(value) for test in options)
+        return _union_test([_type_test(option) for option in parameters])
     if origin is list or (origin is tuple and parameters[-1] is Ellipsis):
         item_test = _type_test(parameters[0])
         return lambda value: isinstance(value, origin) and all(map(item_test, value))
@@ -66,6 +67,16 @@ def _type_test(declared: object) -> TypeTest:
     if origin is None and isinstance(declared, type):
         return lambda value: isinstance(value, declared)
     raise TypeError(f"A field of type {declared} cannot be checked.")
+
+
+def _union_test(option_tests: list[TypeTest]) -> TypeTest:
+    def test(value: object) -> bool:
+        for option_test in option_tests:
+            if option_test(value):
+                return True
+        return False
+
+    return test
 
 
 def _fixed_tuple_test(item_tests: list[TypeTest]) -> TypeTest:
@@ -109,11 +120,8 @@ class _Encoder:
 
     def outline(self, value: object) -> object:
         """Return the JSON form of `value`, and add its raw bytes to `blobs`."""
-        if value is None or isinstance(value, str | int | float):
+        if isinstance(value, _JSON_SCALARS):
             return value
-        if isinstance(value, Tensor) and dtype_name(value.dtype) in DTYPES:
-            data = self._add_storage(value) if self.exactly else [self._add_elements(value)]
-            return ["tensor", dtype_name(value.dtype), list(value.shape), *data]
         if isinstance(value, list):
             return ["list", *map(self.outline, value)]
         if isinstance(value, tuple):
@@ -123,6 +131,9 @@ class _Encoder:
         if type(value) in _FIELD_TESTS:
             field_values = [getattr(value, name) for name in _FIELD_TESTS[type(value)]]
             return [type(value).__name__, *map(self.outline, field_values)]
+        if isinstance(value, Tensor) and dtype_name(value.dtype) in DTYPES:
+            data = self._add_storage(value) if self.exactly else [self._add_elements(value)]
+            return ["tensor", dtype_name(value.dtype), list(value.shape), *data]
         if self.exactly:
             raise TypeError(
                 f"a {type(value).__name__} is not a tensor, number, string or container"
@@ -163,7 +174,7 @@ class _Decoder:
         if isinstance(outline, str):
             # Text with half a surrogate pair in it could not be saved to a file.
             return outline.encode(errors="backslashreplace").decode()
-        if outline is None or isinstance(outline, int | float):
+        if isinstance(outline, _JSON_SCALARS):
             return outline
         if not isinstance(outline, list):
             raise TypeError("An outline holds no JSON objects.")
