@@ -15,8 +15,8 @@ from checks.display.raises import INSIDE_RAISES
 from checks.judging.exercise import Exercise, Function
 from checks.judging.verdict import RuleName, Verdict
 
-#: How similar, from 0 to 1, a function's name must be to count as a possible misspelling.
-MIN_MISSPELLING_SIMILARITY = 0.7
+#: How similar, from 0 to 1, a function's name must be for `check` to suggest it as a misspelling.
+MIN_SUGGESTED_NAME_SIMILARITY = 0.7
 
 #: Hints for an answer that has the right values, but breaks another rule. The exercise's own hints
 #: would then only repeat what the learner knows.
@@ -114,7 +114,7 @@ def _undefined_function_verdict(name: str, namespace: dict[str, Any]) -> Verdict
         for key, value in namespace.items()
         if callable(value) and key not in built_in().exercises
     ]
-    similar = get_close_matches(name, other_functions, n=1, cutoff=MIN_MISSPELLING_SIMILARITY)
+    similar = get_close_matches(name, other_functions, n=1, cutoff=MIN_SUGGESTED_NAME_SIMILARITY)
     if similar:
         advice = f"There is a `{similar[0]}`: is that a misspelling?"
     else:
