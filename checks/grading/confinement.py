@@ -69,7 +69,7 @@ def prepare() -> None:
 
 
 def confine(scratch: Path, max_bytes: int, secrets: list[str] | None) -> list[str]:
-    """Confine this process for good, and return a warning for each limit that is not enforced.
+    """Confine this process permanently. Return a warning for each limit that is not enforced.
 
     It may then write only in `scratch`, and allocate `max_bytes` more memory. It may read only the
     libraries, except for any of the folders `secrets` that lie among them. If `secrets` is None,
@@ -181,7 +181,7 @@ def _become_nobody(scratch: Path) -> bool:
 
 @cache
 def _seccomp_filter() -> "SyscallFilter":
-    """Build a filter under which every system call fails with EPERM, unless a rule here differs."""
+    """Build the seccomp filter. A system call that has no rule in it fails with EPERM."""
     from pyseccomp import ALLOW, EQ, ERRNO, MASKED_EQ, Arg, SyscallFilter
 
     rules = SyscallFilter(ERRNO(errno.EPERM))

@@ -109,8 +109,8 @@ def grade(
         with folder.locked(options.out):
             summary = _grade_in_locked_folder(options, course, roster, submissions, warn, progress)
 
-    counts_every_lesson_by_default = not (last_record or options.lessons or course.file)
-    if counts_every_lesson_by_default:
+    lessons_were_chosen = last_record or options.lessons or course.file
+    if not lessons_were_chosen:
         _note_absent_lessons(summary, course)
     return summary
 

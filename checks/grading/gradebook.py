@@ -81,7 +81,7 @@ class GradebookRow:
 
     @property
     def doubtful_exercises(self) -> set[str]:
-        """The exercises with no override that could not be judged, or that lacked a name."""
+        """The exercises with no override that were not judged, or that used a missing name."""
         lacking = {name for name, outcome in self.outcomes.items() if outcome.lacking}
         return set(self.unresolved(*UNJUDGED_STATES)) | (lacking - set(self.overridden))
 

@@ -83,7 +83,10 @@ class StudentRecord:
         self.present = True
 
     def update_identity(self, submission: Submission) -> None:
-        """Copy the name, id and file names. Only a course system replaces what one has given."""
+        """Copy the name, the id and the file names from a submission.
+
+        Details that came from a course system are never replaced by those of work sent separately.
+        """
         system = submission.items[0].system
         if system or not self.system:
             self.name = submission.name

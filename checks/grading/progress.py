@@ -88,7 +88,7 @@ def _group_by_notebook(
         lesson_outcomes = {name: outcomes[name] for name in lesson.exercises}
         if all(outcome.state == "missing" for outcome in lesson_outcomes.values()):
             continue
-        # Otherwise every file is about another lesson, and a helper has an exercise's name.
+        # A lesson is hidden if its only answers are helpers in another lesson's notebook.
         if course.file or lesson.number in answers.lessons or not answers.lessons:
             by_notebook[lesson.notebook] = lesson_outcomes
     return by_notebook

@@ -55,7 +55,10 @@ class Roster:
     maximum_cell: str
 
     def entries_for(self, student: StudentRecord) -> list[RosterEntry]:
-        """Return the entries that match a student: by id if it has one from here, else by name."""
+        """Return the entries that match a student.
+
+        Work that came through this course system is matched by id, and other work by its name.
+        """
         if student.system == self.system and student.id:
             return [entry for entry in self.entries if entry.id == student.id]
         name = student.name.casefold()

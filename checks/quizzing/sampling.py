@@ -84,7 +84,10 @@ class Paper:
 
     @property
     def code(self) -> str:
-        """A hash of the questions. It is on the paper and in the key, to expose a wrong key."""
+        """A short hash of the questions.
+
+        It is printed on the paper and in the key, so that a key from another run is noticed.
+        """
         contents = [
             (item.question.text, [choice.text for choice in item.choices]) for item in self.items
         ]
@@ -116,7 +119,7 @@ def plan_quiz(
 
 
 def _least_used_kind(kinds: Sequence[Kind], topic: str, plan: list[QuestionSpec]) -> Kind:
-    """Return the kind that is rarest in `topic` so far, and then the rarest in the whole plan."""
+    """Return the kind used least in `topic` so far. Its uses in the whole plan break a tie."""
     uses_in_topic = Counter(spec.kind for spec in plan if spec.topic == topic)
     uses_in_plan = Counter(spec.kind for spec in plan)
     return min(kinds, key=lambda kind: (uses_in_topic[kind], uses_in_plan[kind]))
