@@ -31,7 +31,7 @@ STAGING_DIR = f"{SAVED_DIR}/staged"
 #: The version of the layout of run.json.
 RUN_RECORD_FORMAT = 1
 #: How many hexadecimal digits of a SHA-256 hash make a digest.
-DIGEST_LENGTH = 24
+DIGEST_HEX_DIGITS = 24
 
 
 class StoredLimits(TypedDict):
@@ -66,7 +66,7 @@ class RunRecord(TypedDict, total=False):
 
 def digest(data: bytes) -> str:
     """Return a short hash of `data`, which can serve as a file name."""
-    return sha256(data).hexdigest()[:DIGEST_LENGTH]
+    return sha256(data).hexdigest()[:DIGEST_HEX_DIGITS]
 
 
 def write_json(path: Path, data: object) -> None:
