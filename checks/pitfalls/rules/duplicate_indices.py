@@ -199,10 +199,10 @@ def repeats_are_not_compared(call: Call) -> RuleResult:
     if lost is None:
         return None
     reduction = lost.update.reduction
+    extreme = "largest" if reduction == "amax" else "smallest"
     return Advice(
         f"{lost.duplicate}. Each new value is compared with the old one and not with the others, "
-        f"so the one that is kept need not be the "
-        f"{'largest' if reduction == 'amax' else 'smallest'}.",
+        f"so the one that is kept need not be the {extreme}.",
         f"Use `scatter_reduce_` with {reduction!r}.",
         _reduce_along_dim_fix(call, lost.update),
     )

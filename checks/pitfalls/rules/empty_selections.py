@@ -138,11 +138,11 @@ def _count_from_the_start_fix(
     call: Call, part: SlicePart, node: ast.Slice, bound: str, amount: ast.expr
 ) -> Fix:
     """The fix that writes `size - n` for the `-n` at the slice's "start" or "stop"."""
-    call.add_argument(DerivedKey("amount"), 0, amount)
+    call.add_argument(DerivedKey("distance"), 0, amount)
     codes = []
     for name, written in {"start": node.lower, "stop": node.upper, "step": node.step}.items():
         if name == bound:
-            codes.append(f"input.shape[{part.dim}] - amount")
+            codes.append(f"input.shape[{part.dim}] - distance")
         elif written:
             call.add_argument(DerivedKey(name), getattr(part.value, name), written)
             codes.append(name)

@@ -197,7 +197,8 @@ def target_has_another_shape(call: Call) -> RuleResult:
     if scores.numel() == target.numel():
         fixes = rearranging_fixes("target", call.shape("target"), call.shape("input"))
         return Advice(cause, "Give them one shape.", *fixes)
-    if target.shape == _label_shape(scores) and call.op.startswith("binary"):
+    is_binary = call.op in ("binary_cross_entropy", "binary_cross_entropy_with_logits")
+    if is_binary and target.shape == _label_shape(scores):
         return Advice(cause, "If the targets are class numbers, use `cross_entropy`.")
     return Advice(cause, "Find out which of the two is the wrong size.")
 

@@ -18,7 +18,7 @@ def _size_keys(call: Call) -> list[ArgumentKey]:
 
 def _copies_a_shape(call: Call) -> bool:
     """Whether the call is like `view_as`, which takes the shape of another tensor."""
-    return call.op.endswith("_as")
+    return call.op in ("view_as", "reshape_as", "expand_as")
 
 
 def _requested_sizes(call: Call) -> tuple[Any, ...]:
