@@ -9,7 +9,7 @@ from nbformat import NotebookNode
 
 from checks.handout.blanks import ANSWER_SUFFIX
 from checks.judging.exercise import Function
-from maintainers.build import sources
+from maintainers.build import lesson_sources
 from maintainers.notebooks import solutions_notebook
 
 
@@ -27,6 +27,6 @@ def answers(notebook: NotebookNode) -> dict[str, Function]:
 def solutions(root: Path) -> dict[str, Function]:
     """Return the solution of every exercise in the repository at `root`, by exercise."""
     functions: dict[str, Function] = {}
-    for source in sources(root):
+    for source in lesson_sources(root):
         functions |= answers(solutions_notebook(source))
     return functions

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from checks import benchmark, explain, explaining
 from checks.timing.spec import Candidates
-from checks.timing.timings import duration
+from checks.timing.timings import format_duration
 from tests.installed.models import MODELS
 
 #: Each model is timed at these multiples of its smallest size.
@@ -52,7 +52,7 @@ def report_one_call() -> None:
         ratio = measurement.median / plain_seconds[measurement.size]
         print(
             f"{measurement.size:,} values, {measurement.candidate}: "
-            f"{duration(measurement.median)}, {ratio:.2f} times the plain call, "
+            f"{format_duration(measurement.median)}, {ratio:.2f} times the plain call, "
             f"{measurement.costs()}"
         )
     print("(target: under 3 times)")
@@ -71,7 +71,7 @@ def describe_slowdown(step: TrainingStep) -> str:
         plain.append(seconds_per_step(step))
         with explaining():
             ratios.append(seconds_per_step(step) / plain[-1])
-    return f"{duration(median(plain))} plain, {median(ratios):.2f} times that when watched"
+    return f"{format_duration(median(plain))} plain, {median(ratios):.2f} times that when watched"
 
 
 def memory_after(step: TrainingStep, count: int) -> tuple[int, int]:

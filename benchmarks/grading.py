@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 from checks.catalog import built_in
-from checks.grading.processes import family
+from checks.grading.processes import process_tree
 from checks.runner.source import source_of
 from tests.bank import ANSWERS
 from tests.grading.students import gradebook, solved_cells, worked, write
@@ -50,7 +50,7 @@ def run_our_grader(submissions: Path, out: Path, all_right: bool = True) -> tupl
 
 def memory_in_use(pid: int) -> int:
     """Return the bytes that a process and its descendants hold."""
-    usages = [process.memory_full_info() for process in family(pid)]
+    usages = [process.memory_full_info() for process in process_tree(pid)]
     # PSS counts shared memory only once in the sum, but only Linux reports it.
     return sum(getattr(usage, "pss", usage.rss) for usage in usages)
 

@@ -7,10 +7,10 @@ from time import perf_counter
 
 from checks import question
 from checks.display.markup import render
-from checks.display.practice import picture_of
-from checks.display.replying import Reply
+from checks.display.practice import answer_scene
+from checks.display.practice_reply import PracticeReply
 from checks.practising.topics import TOPICS
-from checks.quizzing.quiz import Order, set_quiz
+from checks.quizzing.quiz import QuizOptions, write_quiz
 
 QUESTIONS_PER_TOPIC = 100
 QUIZ_CLASS_SIZE = 300
@@ -20,13 +20,13 @@ def question_milliseconds(topic: str, seed: int) -> float:
     """Return the time that it takes to make a question, and the HTML of its answer and picture."""
     start = perf_counter()
     asked = question(topic, seed)
-    scene = picture_of(asked)
+    scene = answer_scene(asked)
     render(
         "practice",
         part="reply",
         asked=asked,
         guess=None,
-        reply=Reply(False),
+        reply=PracticeReply(False),
         outcome="",
         scene=scene,
     )
@@ -50,9 +50,11 @@ def report_quiz() -> None:
         roster = Path(folder, "roster.txt")
         roster.write_text("".join(f"Student {number}\n" for number in range(QUIZ_CLASS_SIZE)))
         # The topics, steps, questions and versions are the defaults of `tensor-course quiz`.
-        order = Order(Path(folder, "quiz"), "Quiz", "all", "1,2,3", 8, 30, roster, spare=0, seed=0)
+        order = QuizOptions(
+            Path(folder, "quiz"), "Quiz", "all", "1,2,3", 8, 30, roster, spare=0, seed=0
+        )
         start = perf_counter()
-        papers = set_quiz(order)
+        papers = write_quiz(order)
         print(f"{len(papers)} papers and both banks: {perf_counter() - start:.1f} s (target: 60)")
 
 

@@ -13,7 +13,7 @@ from checks.catalog import built_in
 from checks.lessons.gathering import timings as gathering
 from checks.lessons.waiting import timings as waiting
 from checks.timing.spec import BenchmarkSpec
-from checks.timing.timings import amount
+from checks.timing.timings import format_bytes
 
 
 def by_flat_take(images: Tensor, flat: Tensor) -> Tensor:
@@ -146,7 +146,7 @@ def main() -> None:
             f"\n{name}\n{timings}\n"
             f"The solution takes {solution.median / fastest.median:.2f} times the fastest "
             f"(target: 1.2) and {solution.median / plain_copy.median:.1f} times the copy, "
-            f"with a peak of {amount(solution.peak_bytes or 0)}. "
+            f"with a peak of {format_bytes(solution.peak_bytes or 0)}. "
             f"The loop takes {loop.median / solution.median:.1f} times the solution."
         )
 

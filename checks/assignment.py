@@ -9,28 +9,28 @@ from pathlib import Path
 from traceback import walk_tb
 from typing import get_args
 
-from checks.catalog import Attempts, Course, Lesson, built_in, nearest
+from checks.catalog import Attempts, Course, Lesson, built_in, did_you_mean
 from checks.judging.exercise import Exercise
 from checks.judging.shapes import FaultyExercise
 from checks.runtime.frames import error_text
 
 #: The file that holds an assignment's settings.
-FILE = "assignment.toml"
+ASSIGNMENT_FILE = "assignment.toml"
 #: The file beside it that declares the instructor's own exercises.
-OWN = "exercises.py"
+EXERCISES_FILE = "exercises.py"
 #: The name of the notebook in which students answer those exercises.
 OWN_LESSON = "assignment"
 #: The top-level keys that the TOML file may have.
 SETTING_KEYS = ("title", "points", "attempts", "due", "hidden")
 #: The gradebook's columns that are not exercises, in their order.
-COLUMNS = ("student", "total", "notes", "late", "id", "reason")
+GRADEBOOK_COLUMNS = ("student", "total", "notes", "late", "id", "reason")
 
 
 def course_for(assignment: Path | None, lessons: str | None) -> Course:
     """Return the course that a command's `--assignment` or `--lessons` option selects."""
     if assignment and lessons:
         raise ValueError("An assignment chooses its own exercises. Leave out --lessons.")
-    return read_assignment(assignment) if assignment else built_in().numbered(lessons)
+    return read_assignment(assignment) if assignment else built_in().select_lessons(lessons)
 
 
 def read_assignment(path: Path) -> Course:
@@ -39,14 +39,14 @@ def read_assignment(path: Path) -> Course:
     Raises a `ValueError` with a line for each problem.
     """
     if path.is_dir():
-        path = path / FILE
+        path = path / ASSIGNMENT_FILE
     try:
         settings = tomllib.loads(path.read_text("utf-8-sig"))
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text. Save it as that.") from None
     except tomllib.TOMLDecodeError as error:
         raise ValueError(f"{path} is not valid TOML: {error}.") from None
-    own = _load_own_exercises(path.with_name(OWN))
+    own = _load_own_exercises(path.with_name(EXERCISES_FILE))
     problems = [
         *_problems_with_settings(settings),
         *_problems_with_hidden(settings.get("hidden", []), settings.get("points"), own),
@@ -73,9 +73,9 @@ def read_assignment(path: Path) -> Course:
     )
 
 
-def place_of(exercise: Exercise, course: Course) -> str:
+def exercise_location(exercise: Exercise, course: Course) -> str:
     """Say where an instructor's exercise is declared, as in "exercises.py, line 3, `name`"."""
-    file = course.file.with_name(OWN) if course.file else OWN
+    file = course.file.with_name(EXERCISES_FILE) if course.file else EXERCISES_FILE
     if code := getattr(exercise.truth, "__code__", None):
         return f"{file}, line {code.co_firstlineno}, `{exercise.name}`"
     return f"{file}, `{exercise.name}`"
@@ -104,7 +104,7 @@ def _load_own_exercises(path: Path) -> dict[str, Exercise]:
 def _problems_with_settings(settings: Mapping[str, object]) -> Iterator[str]:
     for key in settings:
         if key not in SETTING_KEYS:
-            advice = nearest(key, SETTING_KEYS) or f" The keys are {', '.join(SETTING_KEYS)}."
+            advice = did_you_mean(key, SETTING_KEYS) or f" The keys are {', '.join(SETTING_KEYS)}."
             yield f"`{key}`: there is no such key.{advice}"
     title = settings.get("title")
     if not isinstance(title, str) or not title.strip():
@@ -127,7 +127,7 @@ def _problems_with_hidden(
         if name in built_in().exercises:
             yield f"`hidden`: {name!r} is the course's, and is public. Only your own can be hidden."
         elif name not in own:
-            yield f"`hidden`: {OWN} declares no {name!r}.{nearest(name, own)}"
+            yield f"`hidden`: {EXERCISES_FILE} declares no {name!r}.{did_you_mean(name, own)}"
         elif isinstance(points, dict) and name not in points:
             yield f"`hidden`: {name!r} has no line under [points]."
 
@@ -142,10 +142,11 @@ def _problems_with_points(points: object, own: dict[str, Exercise]) -> Iterator[
         if name in SETTING_KEYS and name not in known:
             yield f"{key}: move this line above [points]."
         elif name not in known:
-            yield f"{key}: neither the course nor {OWN} has that exercise.{nearest(name, known)}"
+            suggestion = did_you_mean(name, known)
+            yield f"{key}: neither the course nor {EXERCISES_FILE} has that exercise.{suggestion}"
         elif type(value) not in (int, float) or not 0 <= value < math.inf:
             yield f"{key}: {value!r} is not a number of points, such as 2 or 1.5."
-        elif name in own and (name in built_in().exercises or name in COLUMNS):
-            yield f"{key}: the course uses that name already. Rename yours in {OWN}."
+        elif name in own and (name in built_in().exercises or name in GRADEBOOK_COLUMNS):
+            yield f"{key}: the course uses that name already. Rename yours in {EXERCISES_FILE}."
     if all(value == 0 for value in points.values()):
         yield "[points]: they are all 0."

@@ -11,10 +11,10 @@ import numpy as np
 import torch
 
 from checks.catalog import built_in
-from checks.runtime.gpu import CPU, trouble_with
+from checks.runtime.gpu import CPU, find_gpu_problem
 from checks.timing.device import device_name, pick_device
 from checks.timing.measure import measure
-from checks.timing.progress_bar import on_terminal
+from checks.timing.progress_bar import terminal_progress_bar
 from checks.timing.timings import Measurement, Timings
 
 #: The version of the layout that `--json` prints.
@@ -23,9 +23,9 @@ BENCH_JSON_FORMAT = 1
 
 def bench(device: str | None = None, as_json: bool = False, lessons: str | None = None) -> None:
     """Run the chosen lessons' benchmarks. Print the timings, the hardware and the versions."""
-    course = built_in().numbered(lessons)
+    course = built_in().select_lessons(lessons)
     chosen_device = pick_device(device)
-    if gpu_problem := trouble_with(chosen_device):
+    if gpu_problem := find_gpu_problem(chosen_device):
         print(gpu_problem, file=sys.stderr)
         chosen_device = CPU
     environment = _describe_environment(chosen_device)
@@ -33,9 +33,9 @@ def bench(device: str | None = None, as_json: bool = False, lessons: str | None 
         print("\n".join(f"{name}: {value}" for name, value in environment.items() if value))
     records = []
     for lesson in course.lessons:
-        for constant_name, spec in lesson.races.items():
+        for constant_name, spec in lesson.benchmarks.items():
             name = constant_name.lower()
-            with on_terminal() as progress:
+            with terminal_progress_bar() as progress:
                 timings = measure(spec, chosen_device, progress)
             records.append({"lesson": lesson.notebook, "name": name, **_timings_json(timings)})
             if not as_json:

@@ -46,7 +46,7 @@ class Lesson:
         return self.notebook[:2] if self.package else self.notebook
 
     @property
-    def races(self) -> dict[str, BenchmarkSpec]:
+    def benchmarks(self) -> dict[str, BenchmarkSpec]:
         """The lesson's benchmarks, by the names that they have in its `timings` module."""
         return _instances_in(f"{self.package}.timings", BenchmarkSpec)
 
@@ -75,16 +75,16 @@ class Course:
             exercises.update(lesson.exercises)
         return exercises
 
-    def worth(self, name: str) -> float:
+    def points_for(self, name: str) -> float:
         """Return the points for an exercise. Outside an assignment, each is worth 1."""
         return self.points.get(name, 1)
 
     @property
     def total(self) -> float:
         """The points for all the exercises together."""
-        return sum(map(self.worth, self.exercises))
+        return sum(map(self.points_for, self.exercises))
 
-    def numbered(self, numbers: str | None) -> "Course":
+    def select_lessons(self, numbers: str | None) -> "Course":
         """Return the course with only the lessons in a list such as "03,04". None keeps all."""
         if numbers is None:
             return self
@@ -106,12 +106,12 @@ class Course:
             raise TypeError(f"Name the exercise with a string, not with a {type(name).__name__}.")
         if name not in self.exercises:
             raise ValueError(
-                f"There is no exercise called {name!r}.{nearest(name, self.exercises)}"
+                f"There is no exercise called {name!r}.{did_you_mean(name, self.exercises)}"
             )
         return self.exercises[name]
 
 
-def nearest(name: str, known: Iterable[str]) -> str:
+def did_you_mean(name: str, known: Iterable[str]) -> str:
     """Return " Did you mean ...?" with the known name that is closest, or "" if none is close."""
     matches = get_close_matches(name, known, n=1)
     return f" Did you mean {matches[0]!r}?" if matches else ""

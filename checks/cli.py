@@ -17,7 +17,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 from typer import Argument, Option
 
-from checks.files import is_disk_fault
+from checks.files import is_disk_error
 
 #: By default, `grade` marks one student on each core, up to this many.
 MAX_DEFAULT_JOBS = 8
@@ -144,10 +144,10 @@ def validate(
     assignment: AssignmentOption = None,
 ) -> None:
     """Find an assignment's faults before a student does. By default, assignment.toml's."""
-    from checks.assignment import FILE, read_assignment
+    from checks.assignment import ASSIGNMENT_FILE, read_assignment
     from checks.handout.validating import validate
 
-    course = read_assignment(assignment or file or Path(FILE))
+    course = read_assignment(assignment or file or Path(ASSIGNMENT_FILE))
     for advice in validate(course):
         print(f"Note: {advice}")
     count = len(course.exercises)
@@ -218,12 +218,12 @@ def grade(
     from checks.grading import launcher
 
     # This process and the launcher each take seconds to import torch, so they do it in parallel.
-    launcher.warm_up()
-    from checks.grading.grade import Request, grade
+    launcher.start_fork_server()
+    from checks.grading.grade import GradingOptions, grade
 
     if student is not None and not student.strip():
         raise ValueError("--student needs a name.")
-    request = Request(
+    request = GradingOptions(
         submissions,
         out,
         lessons,
@@ -248,7 +248,7 @@ def grade(
     if ungraded := [row.student.label for row in summary.rows if row.total is None]:
         raise OSError(
             f"Some work is ungraded, through no fault of its own: {'; '.join(ungraded)}. "
-            f"{summary.first_fault} See the report."
+            f"{summary.first_ungraded_reason} See the report."
         )
 
 
@@ -283,13 +283,13 @@ def quiz(
 
     Nothing is overwritten.
     """
-    from checks.quizzing.quiz import Order, set_quiz
+    from checks.quizzing.quiz import QuizOptions, write_quiz
 
     if seed is None:
         seed = secrets.randbelow(MAX_QUIZ_SEED)
-    order = Order(out, title, topics, steps, questions, versions, roster, spare, seed)
+    order = QuizOptions(out, title, topics, steps, questions, versions, roster, spare, seed)
     with _progress_bar("Setting") as show_progress:
-        papers = set_quiz(order, show_progress)
+        papers = write_quiz(order, show_progress)
     print(f"Wrote canvas.zip and moodle.xml to {out}, with {versions} versions of each question.")
     if papers:
         names = [paper.student.name for paper in papers if paper.student.name]
@@ -364,4 +364,4 @@ def main() -> None:
 
 def _describe_os_error(error: OSError) -> str:
     message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
-    return f"There was a disk error. {message}" if is_disk_fault(error) else message
+    return f"There was a disk error. {message}" if is_disk_error(error) else message

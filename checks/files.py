@@ -12,15 +12,15 @@ from pathlib import Path
 import checks
 
 #: The name under which pip installs the course. A handout's folder and zip have it too.
-NAME = "tensor-course"
+DISTRIBUTION_NAME = "tensor-course"
 #: The folder in which `update` keeps the notebooks that it replaced.
-EARLIER = "before-update"
+BACKUP_FOLDER = "before-update"
 #: These mean a full, broken or read-only disk, too many open files, or too little memory. They are
 #: given by name, because not every system has all of them.
 _DISK_ERRNOS = ("ENOSPC", "EDQUOT", "EFBIG", "EIO", "EROFS", "EMFILE", "ENFILE", "ENOMEM")
 
 
-def write_whole(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes) -> None:
     """Write a file atomically: an interruption leaves the old file or the new one, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{threading.get_ident()}.partial")
@@ -76,7 +76,7 @@ def scratch_folder() -> Iterator[Path]:
         remove_tree(folder)
 
 
-def is_disk_fault(error: BaseException) -> bool:
+def is_disk_error(error: BaseException) -> bool:
     """Whether `error` is a failure of this machine, and not of the file that it was given."""
     return isinstance(error, OSError) and errno.errorcode.get(error.errno or 0) in _DISK_ERRNOS
 

@@ -10,13 +10,13 @@ import nbformat
 from nbclient.exceptions import CellExecutionError
 from nbformat import NotebookNode
 
-from checks.files import write_whole
+from checks.files import write_atomically
 from checks.handout.notebook_files import read_notebook
 from maintainers.executing import execute
 from maintainers.notebooks import fingerprint, learner_notebook, solutions_notebook
 
 #: The largest notebook that the build will write.
-MAX_BYTES = 1_000_000
+MAX_NOTEBOOK_BYTES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class BuildTarget:
         return f"{self.path.parent.name}/{self.path.name}"
 
 
-def sources(root: Path, lessons: Sequence[str] = ()) -> list[Path]:
+def lesson_sources(root: Path, lessons: Sequence[str] = ()) -> list[Path]:
     """Return the source files of the lessons with these numbers, or by default of every lesson."""
     folder = root / "solutions"
     paths = sorted(folder.glob("[0-9][0-9]_*.py"))
@@ -69,11 +69,11 @@ def _has_been_edited(target: BuildTarget) -> bool:
 
 def _write(target: BuildTarget) -> None:
     data = (nbformat.writes(target.notebook) + "\n").encode()
-    if len(data) > MAX_BYTES:
+    if len(data) > MAX_NOTEBOOK_BYTES:
         raise ValueError(
-            f"{target.path.name} would be {len(data):,} bytes; the limit is {MAX_BYTES:,}."
+            f"{target.path.name} would be {len(data):,} bytes; the limit is {MAX_NOTEBOOK_BYTES:,}."
         )
-    write_whole(target.path, data)
+    write_atomically(target.path, data)
 
 
 def build(source: Path) -> Iterator[str]:
@@ -116,7 +116,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     status = 0
     try:
-        for source in sources(Path.cwd(), options.lessons):
+        for source in lesson_sources(Path.cwd(), options.lessons):
             if options.check:
                 for problem in find_outdated(source):
                     print(problem, flush=True)

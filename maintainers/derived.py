@@ -5,8 +5,8 @@ from pathlib import Path
 
 import nbformat
 
-from checks.display.predict import EXPLANATIONS
-from checks.files import write_whole
+from checks.display.predict import EXPLANATIONS_FILE
+from checks.files import write_atomically
 from checks.handout.blanks import (
     BLANKS_FILE,
     HISTORY_FILE,
@@ -16,7 +16,7 @@ from checks.handout.blanks import (
     source_digest,
 )
 from checks.handout.pages import reference_pages
-from maintainers.build import sources
+from maintainers.build import lesson_sources
 from maintainers.notebooks import (
     PREDICTION_HEADER,
     learner_notebook,
@@ -28,14 +28,16 @@ from maintainers.reference import reference_page
 
 def fresh_blanks(root: Path) -> str:
     """Return the JSON text that holds every blank notebook."""
-    blanks = {source.stem: learner_notebook(solutions_notebook(source)) for source in sources(root)}
+    blanks = {
+        source.stem: learner_notebook(solutions_notebook(source)) for source in lesson_sources(root)
+    }
     return json.dumps(blanks, indent=0, ensure_ascii=False, sort_keys=True) + "\n"
 
 
 def fresh_explanations(root: Path) -> str:
     """Return the JSON text that maps the question of each prediction to its explanation."""
     explanations = {}
-    for source in sources(root):
+    for source in lesson_sources(root):
         for cell in nbformat.read(source.with_suffix(".ipynb"), as_version=4).cells:
             if cell.source.startswith(PREDICTION_HEADER):
                 question = cell.outputs[-1].data["text/plain"]
@@ -46,7 +48,7 @@ def fresh_explanations(root: Path) -> str:
 
 def fresh_source_digests(root: Path) -> str:
     """Return the JSON text that holds the digest of each lesson's source file."""
-    digests = {source.stem: source_digest(source) for source in sources(root)}
+    digests = {source.stem: source_digest(source) for source in lesson_sources(root)}
     return json.dumps(digests, indent=0) + "\n"
 
 
@@ -69,13 +71,13 @@ def main() -> None:
         BLANKS_FILE: blanks_json,
         SOURCE_DIGESTS_FILE: fresh_source_digests(root),
         HISTORY_FILE: extended_history(blanks_json),
-        EXPLANATIONS: fresh_explanations(root),
+        EXPLANATIONS_FILE: fresh_explanations(root),
         Path("docs/errors.md"): reference_page(),
     }
     for name, page in reference_pages().items():
         texts[Path("docs", name)] = page.decode()
     for path, text in texts.items():
-        write_whole(path, text.encode())
+        write_atomically(path, text.encode())
         print(f"wrote {path.parent.name}/{path.name}")
 
 

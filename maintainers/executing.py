@@ -8,7 +8,7 @@ from nbclient import NotebookClient
 from nbformat import NotebookNode
 
 #: The MIME type of a widget's output, which shows nothing without a kernel.
-WIDGET = "application/vnd.jupyter.widget-view+json"
+WIDGET_MIME_TYPE = "application/vnd.jupyter.widget-view+json"
 #: The parts of an HTML output that are of use only in a running notebook.
 INTERACTIVE_HTML = re.compile(r'<script>.*</script>| data-still="\w+"', re.S)
 MAX_CELL_SECONDS = 180
@@ -44,7 +44,9 @@ def _require_no_stderr(cell: NotebookNode) -> None:
 
 
 def _make_outputs_static(cell: NotebookNode) -> None:
-    cell.outputs = [output for output in cell.outputs if WIDGET not in output.get("data", {})]
+    cell.outputs = [
+        output for output in cell.outputs if WIDGET_MIME_TYPE not in output.get("data", {})
+    ]
     for output in cell.outputs:
         data = output.get("data", {})
         # GitHub and untrusted notebooks run no scripts and drop styles, so they get the PNG.

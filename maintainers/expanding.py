@@ -9,7 +9,8 @@ from torch import Tensor
 from checks.catalog import built_in
 from checks.handout.examples import example_markdown
 from checks.handout.pages import rules
-from checks.judging.exercise import Arguments, Exercise
+from checks.judging.exercise import Exercise
+from checks.runner.protocol import Arguments
 
 RULES_PLACEHOLDER = "<!-- rules -->"
 COLLAPSED_RULES = """\
@@ -26,7 +27,7 @@ END_OF_CODE_LINK = re.compile(r"(?<=`)(?=\]\(https:)")
 LINK_ARROW = "↗\N{VARIATION SELECTOR-15}"
 
 
-def expanded(markdown: str) -> str:
+def expand_markdown(markdown: str) -> str:
     """Return the text of a Markdown cell, with all its generated parts filled in."""
     markdown = END_OF_CODE_LINK.sub(LINK_ARROW, markdown)
     markdown = markdown.replace(RULES_PLACEHOLDER, COLLAPSED_RULES.format(rules=rules()))

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import torch
 
 from checks import Timings
-from checks.runtime.gpu import trouble_with
+from checks.runtime.gpu import find_gpu_problem
 from checks.timing.device import device_name, pick_device
 
 REPOSITORY = Path(__file__).parents[1]
@@ -162,7 +162,7 @@ def main() -> None:
         sys.exit("\n".join(problems) if problems else 0)
     if device.type == "cpu":
         sys.exit(f"There is no GPU for torch {torch.__version__} to use, so nothing was tested.")
-    if gpu_problem := trouble_with(device):
+    if gpu_problem := find_gpu_problem(device):
         sys.exit(f"{gpu_problem.removesuffix('so the CPU was used.')}so nothing was tested.")
     # Either of these would make the benchmarks run only their smallest sizes.
     for name in ("CHECKS_QUICK", "NBGRADER_EXECUTION"):

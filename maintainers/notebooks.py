@@ -14,10 +14,10 @@ import nbformat
 from nbformat import NotebookNode
 
 from checks.handout.blanks import MARK_SCHEME, PLACEHOLDER_LINES
-from maintainers.expanding import expanded
+from maintainers.expanding import expand_markdown
 
 #: The lines of an answer, with their markers. The first group is their indentation.
-SOLUTION = re.compile(r"^( *)### BEGIN SOLUTION\n.*?^ *### END SOLUTION$", re.M | re.S)
+SOLUTION_BLOCK = re.compile(r"^( *)### BEGIN SOLUTION\n.*?^ *### END SOLUTION$", re.M | re.S)
 #: The whole of a cell that checks an answer. The first group is the exercise's name.
 CHECK_CALL = re.compile(r'check\("(\w+)"\)')
 #: The first line of a prediction's cell in a solutions notebook. It shows when the cell is folded.
@@ -82,7 +82,7 @@ def learner_notebook(solutions: NotebookNode) -> NotebookNode:
     cells = [deepcopy(cell) for cell in solutions.cells if CellRole.WHY not in _tags(cell)]
     for cell in cells:
         if cell.cell_type == "code":
-            cell.source = SOLUTION.sub(stub, cell.source)
+            cell.source = SOLUTION_BLOCK.sub(stub, cell.source)
             cell.outputs = []
             cell.execution_count = None
             if cell.source.startswith(PREDICTION_HEADER):
@@ -110,7 +110,7 @@ def _prepare_cell(cell: NotebookNode) -> None:
     tags = _tags(cell)
     cell.metadata = nbformat.from_dict({"tags": tags} if tags else {})
     if cell.cell_type == "markdown":
-        cell.source = expanded(cell.source)
+        cell.source = expand_markdown(cell.source)
     cell.id = sha256(cell.source.encode()).hexdigest()[:CELL_ID_LENGTH]
     if cell.cell_type == "code" and re.search(r"^predict\(", cell.source, re.M):
         cell.source = f"{PREDICTION_HEADER}\n{cell.source}"
@@ -122,7 +122,7 @@ def _classify(cell: NotebookNode, latest_exercise: str) -> ExerciseCell | None:
     is_code = cell.cell_type == "code"
     if is_code and "SOLUTION" in cell.source:
         functions = re.findall(r"^def (\w+)", cell.source, re.M)
-        if not functions or "SOLUTION" in SOLUTION.sub("", cell.source):
+        if not functions or "SOLUTION" in SOLUTION_BLOCK.sub("", cell.source):
             raise ValueError(f"This answer needs a function and paired markers:\n{cell.source}")
         role = CellRole.UNMARKED if CellRole.UNMARKED in _tags(cell) else CellRole.ANSWER
         return ExerciseCell(functions[-1], role)

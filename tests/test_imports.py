@@ -104,7 +104,7 @@ def test_bench_works_with_only_torch_and_numpy():
 import os, runpy, sys
 sys.modules.update(dict.fromkeys({NOTEBOOK_LIBRARIES}))
 from checks.catalog import built_in
-assert sum(len(lesson.races) for lesson in built_in().lessons) > 8
+assert sum(len(lesson.benchmarks) for lesson in built_in().lessons) > 8
 os.environ["CHECKS_QUICK"], sys.argv[1:] = "1", ["--lessons", "02"]
 runpy.run_module("checks.bench", run_name="__main__")
 """)

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
-from checks.display.output import notebook
+from checks.display.output import notebook_shell
 from checks.timing.device import pick_device
-from checks.timing.measure import Progress, measure
-from checks.timing.progress_bar import bar, on_terminal
-from checks.timing.spec import YOURS, BenchmarkSpec, Candidates, Sizes
+from checks.timing.measure import ProgressCallback, measure
+from checks.timing.progress_bar import format_progress_bar, terminal_progress_bar
+from checks.timing.spec import LEARNER_CANDIDATE, BenchmarkSpec, Candidates, Sizes
 from checks.timing.timings import Timings
 
 
@@ -28,27 +28,29 @@ def benchmark(
     different result, it is left out, and a note says so.
     """
     if yours is not None and isinstance(candidates, Mapping):
-        candidates = {**candidates, YOURS: yours}
-    shell = notebook()
+        candidates = {**candidates, LEARNER_CANDIDATE: yours}
+    shell = notebook_shell()
     if shell is not None:
-        from checks.display.chart import chart
+        from checks.display.chart import timings_png
 
         # This makes IPython show the returned `Timings` as a chart.
-        shell.display_formatter.formatters["image/png"].for_type(Timings, chart)
+        shell.display_formatter.formatters["image/png"].for_type(Timings, timings_png)
     spec = BenchmarkSpec(candidates, make_inputs, sizes, agree, bytes_moved)
     device = pick_device()
-    progress_bar = on_terminal() if shell is None else _notebook_progress_bar()
+    progress_bar = terminal_progress_bar() if shell is None else _notebook_progress_bar()
     with progress_bar as progress:
         return measure(spec, device, progress)
 
 
 @contextmanager
-def _notebook_progress_bar() -> Iterator[Progress]:
+def _notebook_progress_bar() -> Iterator[ProgressCallback]:
     """Show a progress bar as an output of the cell, and clear it at the end."""
     from IPython.display import display
 
-    handle = display({"text/plain": bar(0)}, raw=True, display_id=True)
+    handle = display({"text/plain": format_progress_bar(0)}, raw=True, display_id=True)
     try:
-        yield lambda fraction_done: handle.update({"text/plain": bar(fraction_done)}, raw=True)
+        yield lambda fraction_done: handle.update(
+            {"text/plain": format_progress_bar(fraction_done)}, raw=True
+        )
     finally:
         handle.update({"text/plain": ""}, raw=True)

@@ -7,8 +7,9 @@ from heapq import nsmallest
 from torch import Tensor
 
 from checks.display.windows import MultiIndex
-from checks.runtime.formatting import element, number
-from checks.tracing.origins import Origin, Source
+from checks.runtime.formatting import format_element, format_number
+from checks.runtime.tensors import NamedElement
+from checks.tracing.origins import Origin
 
 #: A caption lists this many items, and then only counts the others.
 MAX_CAPTION_ITEMS = 4
@@ -32,9 +33,9 @@ def join_abbreviated(items: Sequence[str], separator: str = ", ", total: int | N
     return separator.join([*items[:MAX_CAPTION_ITEMS], f"{total - MAX_CAPTION_ITEMS:,} more"])
 
 
-def lost_sources(origin: Origin) -> set[Source]:
+def lost_sources(origin: Origin) -> set[NamedElement]:
     """Return the input elements that took part only in the lost writes to one element."""
-    return set[Source]().union(*origin.lost) - {*origin.weights, *origin.choosers}
+    return set[NamedElement]().union(*origin.lost) - {*origin.weights, *origin.choosers}
 
 
 class CaptionWriter:
@@ -50,11 +51,12 @@ class CaptionWriter:
             for name, tensor in inputs.items()
         }
 
-    def list_elements(self, sources: Collection[Source]) -> str:
+    def list_elements(self, sources: Collection[NamedElement]) -> str:
         """List input elements with their values, such as "`i[0] = 2`, `i[2] = 2`"."""
         first_sources = nsmallest(MAX_CAPTION_ITEMS + 1, sources)
         items = [
-            f"`{element(*source)} = {number(self._value(source))}`" for source in first_sources
+            f"`{format_element(*source)} = {format_number(self._value(source))}`"
+            for source in first_sources
         ]
         return join_abbreviated(items, total=len(sources))
 
@@ -65,11 +67,11 @@ class CaptionWriter:
 
         `written` is the name of the input that the code changed in place, if there is one.
         """
-        target = element(name, index)
+        target = format_element(name, index)
         if not origin.weights:
-            caption = f"`{target} = {number(value)}`, which comes from no input"
+            caption = f"`{target} = {format_number(value)}`, which comes from no input"
         elif written is not None and self._is_unchanged((written, index), value, origin):
-            caption = f"`{target} = {number(value)}`, unchanged"
+            caption = f"`{target} = {format_number(value)}`, unchanged"
         else:
             caption = self._formula(target, value, origin.weights, written)
         if origin.choosers:
@@ -78,17 +80,21 @@ class CaptionWriter:
             caption += f". {self._describe_lost_writes(origin)}"
         return caption
 
-    def _value(self, source: Source) -> float:
+    def _value(self, source: NamedElement) -> float:
         name, index = source
         return self._arrays[name][index].item()
 
-    def _is_unchanged(self, old_element: Source, value: float, origin: Origin) -> bool:
+    def _is_unchanged(self, old_element: NamedElement, value: float, origin: Origin) -> bool:
         if origin.weights != {old_element: 1}:
             return False
         return value == self._value(old_element) or math.isnan(value)
 
     def _formula(
-        self, target: str, value: float, weights: Mapping[Source, float | None], written: str | None
+        self,
+        target: str,
+        value: float,
+        weights: Mapping[NamedElement, float | None],
+        written: str | None,
     ) -> str:
         """Write `value` as a weighted sum of its sources. A nonlinear source is only named."""
         linear = {source: weight for source, weight in weights.items() if weight is not None}
@@ -99,9 +105,13 @@ class CaptionWriter:
         for source in sorted(linear, key=self._sort_key):
             name, index = source
             weight = linear[source]
-            term = f"old {element(name, index)}" if name == written else element(name, index)
+            term = (
+                f"old {format_element(name, index)}"
+                if name == written
+                else format_element(name, index)
+            )
             terms.append(
-                term if weight == 1 else f"{number(weight, CAPTION_WEIGHT_DIGITS)} * {term}"
+                term if weight == 1 else f"{format_number(weight, CAPTION_WEIGHT_DIGITS)} * {term}"
             )
             contribution = weight * self._value(source)
             total += contribution
@@ -112,16 +122,16 @@ class CaptionWriter:
         tolerance = 0 if are_integers else REMAINDER_TOLERANCE * magnitude
         has_remainder = abs(remainder) > tolerance
         if nonlinear and (has_remainder or not linear):
-            return f"`{target} = {number(value)}` depends on {self.list_elements(weights)}"
+            return f"`{target} = {format_number(value)}` depends on {self.list_elements(weights)}"
         if has_remainder:
-            terms.append(number(remainder))
+            terms.append(format_number(remainder))
         weighted_sum = join_abbreviated(terms, " + ").replace("+ -", "- ")
-        formula = f"`{target} = {weighted_sum} = {number(value)}`"
+        formula = f"`{target} = {weighted_sum} = {format_number(value)}`"
         if nonlinear:
             return f"{formula}, and depends on {self.list_elements(nonlinear)}"
         return formula
 
-    def _sort_key(self, source: Source) -> tuple[int, MultiIndex]:
+    def _sort_key(self, source: NamedElement) -> tuple[int, MultiIndex]:
         name, index = source
         return self._input_order[name], index
 

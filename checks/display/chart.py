@@ -12,7 +12,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from checks.display.scene import PALETTE, WRONG_RGB, ImagePanel
-from checks.timing.timings import COPY, Measurement, Timings, amount, duration, size_text
+from checks.timing.timings import (
+    BASELINE_COPY,
+    Measurement,
+    Timings,
+    format_bytes,
+    format_duration,
+    format_size,
+)
 
 DrawParams = ParamSpec("DrawParams")
 DrawResult = TypeVar("DrawResult")
@@ -73,7 +80,7 @@ def with_grey_text(draw: Callable[DrawParams, DrawResult]) -> Callable[DrawParam
 
 
 @with_grey_text
-def chart(timings: Timings) -> bytes | None:
+def timings_png(timings: Timings) -> bytes | None:
     """Return a PNG of the timings, or None if nothing was measured.
 
     It has a bar chart of the time and the memory at the last size. If there are several sizes, a
@@ -138,7 +145,7 @@ def _error_bars(runs: Sequence[Measurement]) -> list[list[float]]:
 
 def _size_coordinates(timings: Timings) -> dict[str, float]:
     """Return the x coordinate for each size's label: a log scale if possible, else equal steps."""
-    sizes = {size_text(run.size): run.size for run in timings.measurements}
+    sizes = {format_size(run.size): run.size for run in timings.measurements}
     if all(isinstance(size, int | float) and size > 0 for size in sizes.values()):
         return {label: log(size) for label, size in sizes.items()}
     return {label: order for order, label in enumerate(sizes)}
@@ -148,7 +155,7 @@ def _draw_time_against_size(axes: Axes, timings: Timings, styles: dict[str, Seri
     coordinates = _size_coordinates(timings)
 
     def points(runs: Sequence[Measurement]) -> tuple[list[float], list[float]]:
-        return [coordinates[size_text(run.size)] for run in runs], [run.median for run in runs]
+        return [coordinates[format_size(run.size)] for run in runs], [run.median for run in runs]
 
     for candidate, (colour, marker) in styles.items():
         runs = [run for run in timings.measurements if run.candidate == candidate]
@@ -162,7 +169,7 @@ def _draw_time_against_size(axes: Axes, timings: Timings, styles: dict[str, Seri
     tick_multiples = (1,) if longest > MAX_RATIO_FOR_FINE_TICKS * shortest else (1, 2, 5)
     axes.yaxis.set_major_locator(LogLocator(subs=tick_multiples))
     axes.yaxis.set_major_formatter(
-        FuncFormatter(lambda seconds, _: duration(seconds * TICK_ROUNDING_FACTOR))
+        FuncFormatter(lambda seconds, _: format_duration(seconds * TICK_ROUNDING_FACTOR))
     )
     axes.yaxis.set_minor_formatter(NullFormatter())
     axes.set_xlabel(timings.size_name, fontsize=CHART_FONT_SIZE)
@@ -182,7 +189,7 @@ def _draw_bars(axes: Axes, timings: Timings, styles: dict[str, SeriesStyle]) -> 
         else:
             colour, marker = COPY_STYLE
             # A copy both reads and writes each byte.
-            name = f"{COPY} of {amount(run.bytes_moved / 2)}"
+            name = f"{BASELINE_COPY} of {format_bytes(run.bytes_moved / 2)}"
         errors = _error_bars([run])
         axes.barh(row, run.median, BAR_HEIGHT, xerr=errors, color=colour, ecolor=CHART_GREY)
         # With these markers, the bar chart is also the legend of the line chart.
@@ -191,7 +198,7 @@ def _draw_bars(axes: Axes, timings: Timings, styles: dict[str, SeriesStyle]) -> 
         axes.text(
             BAR_LABEL_X,
             row - BAR_LABEL_RISE,
-            f"{name}:  {duration(run.median)}, {run.costs()}".rstrip(", "),
+            f"{name}:  {format_duration(run.median)}, {run.costs()}".rstrip(", "),
             fontsize=CHART_FONT_SIZE,
             transform=transform,
             parse_math=False,
@@ -201,7 +208,7 @@ def _draw_bars(axes: Axes, timings: Timings, styles: dict[str, SeriesStyle]) -> 
     axes.set_yticks([])
     axes.locator_params(axis="x", nbins=MAX_TIME_AXIS_INTERVALS)
     axes.xaxis.set_major_formatter(
-        FuncFormatter(lambda seconds, _: duration(seconds) if seconds else "0")
+        FuncFormatter(lambda seconds, _: format_duration(seconds) if seconds else "0")
     )
-    title = f"Time and extra memory at {timings.size_name} = {size_text(last_size)}"
+    title = f"Time and extra memory at {timings.size_name} = {format_size(last_size)}"
     axes.set_title(title, loc="left", fontsize=CHART_FONT_SIZE)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from checks.display.output import notebook, publish
+from checks.display.output import notebook_shell, publish
 from checks.judging.comparison import exercise_for
 from checks.judging.exercise import Function
 from checks.judging.judge import judge_here
@@ -55,10 +55,10 @@ def compare(fast: Function, loop: Function, **shapes: Any) -> Verdict:
 def _publish_verdict(verdict: Verdict) -> None:
     from checks.display.card import verdict_html, verdict_text
 
-    rich_formats = {"text/html": verdict_html(verdict, hints=())} if notebook() else {}
+    rich_formats = {"text/html": verdict_html(verdict, hints=())} if notebook_shell() else {}
     publish(verdict_text(verdict), rich_formats)
 
 
 def _execution_count() -> int | None:
     """Return the number of the cell that is running, or None outside a notebook."""
-    return getattr(notebook(), "execution_count", None)
+    return getattr(notebook_shell(), "execution_count", None)

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from checks.display.output import notebook
+from checks.display.output import notebook_shell
 from checks.pitfalls.explanation import Explanation
 from checks.pitfalls.watcher import Watcher
 
@@ -31,7 +31,7 @@ def explaining() -> Iterator[Explanation]:
         findings = watcher.findings(error)
         # The caller already holds this object. It is frozen, so plain assignment would fail.
         vars(explanation).update(error=error, findings=findings)
-        if findings and notebook():
+        if findings and notebook_shell():
             from checks.display.findings import publish_findings
 
             publish_findings(findings)

@@ -12,9 +12,10 @@ from checks.display.overview import describe_window
 from checks.display.result_colours import OriginsByIndex, result_colours
 from checks.display.scene import Grid, Square, SquareId, SquareMark, dtype_badges, square_texts
 from checks.display.windows import WindowSet
-from checks.runtime.formatting import element
-from checks.tracing.origins import Origin, Source
-from checks.tracing.trace import Trace, lineage
+from checks.runtime.formatting import format_element
+from checks.runtime.tensors import NamedElement
+from checks.tracing.origins import Origin
+from checks.tracing.trace import Trace, origin_finder_of
 
 #: For each tensor's name, the names of its dimensions, as in `{"flat": "B N"}`.
 AxisNames = Mapping[str, str]
@@ -44,20 +45,20 @@ class GridLinker:
         self._inputs = shared_inputs(traces)
         self._captions = CaptionWriter(self._inputs)
 
-        self._visible_inputs: dict[Source, SquareId] = {}
+        self._visible_inputs: dict[NamedElement, SquareId] = {}
         for panel, (name, window) in enumerate(windows.inputs.items()):
             for square, index in enumerate(window.indices):
                 self._visible_inputs[name, index] = (panel, square)
 
         # For each input element, the result squares that use it, and their colours.
-        self._links: dict[Source, set[SquareId]] = defaultdict(set)
-        self._colours: dict[Source, list[int]] = defaultdict(list)
+        self._links: dict[NamedElement, set[SquareId]] = defaultdict(set)
+        self._colours: dict[NamedElement, list[int]] = defaultdict(list)
         # For each input element, the names of those squares, by the way in which they use it.
-        self._goes_to: dict[Source, list[str]] = defaultdict(list)
-        self._chooses: dict[Source, list[str]] = defaultdict(list)
-        self._overwritten_at: dict[Source, list[str]] = defaultdict(list)
+        self._goes_to: dict[NamedElement, list[str]] = defaultdict(list)
+        self._chooses: dict[NamedElement, list[str]] = defaultdict(list)
+        self._overwritten_at: dict[NamedElement, list[str]] = defaultdict(list)
         #: For each result, the input elements that it used only in writes that were lost.
-        self._lost_by_result: dict[str, set[Source]] = {}
+        self._lost_by_result: dict[str, set[NamedElement]] = {}
 
     def result_grid(self, name: str, panel: int) -> Grid:
         """Build the grid of one result, which will be the scene's panel number `panel`."""
@@ -71,7 +72,7 @@ class GridLinker:
         squares: list[Square] = []
         values = visible.flatten().tolist()
         for index, text, value in zip(window.indices, square_texts(visible), values):
-            target = element(label, index)
+            target = format_element(label, index)
             if index in origins:
                 origin = origins[index]
                 caption = self._captions.result_caption(label, index, value, origin, traced.written)
@@ -98,7 +99,9 @@ class GridLinker:
         crossed_out = self._crossed_out()
         read = None
         if not self._is_whole:
-            read = reduce(torch.logical_or, (lineage(traced).reads[name] for traced in traces))
+            read = reduce(
+                torch.logical_or, (origin_finder_of(traced).read_masks[name] for traced in traces)
+            )
 
         squares = []
         for index, text in zip(window.indices, square_texts(tensor.detach()[window.slices])):
@@ -147,13 +150,13 @@ class GridLinker:
         visible = {*origin.weights, *origin.choosers, *lost} & self._visible_inputs.keys()
         return sorted(self._visible_inputs[source] for source in visible)
 
-    def _crossed_out(self) -> set[Source]:
+    def _crossed_out(self) -> set[NamedElement]:
         """Return the lost input elements. The results share the inputs, so none may use them."""
-        lost = set[Source]().union(*self._lost_by_result.values())
+        lost = set[NamedElement]().union(*self._lost_by_result.values())
         return lost - self._goes_to.keys() - self._chooses.keys()
 
     def _input_square(
-        self, source: Source, text: str, read: Tensor | None, is_crossed_out: bool
+        self, source: NamedElement, text: str, read: Tensor | None, is_crossed_out: bool
     ) -> Square:
         """`read` is a mask of the elements that the code read, or None if all are linked anyway."""
         _, index = source
@@ -177,7 +180,7 @@ class GridLinker:
         links = sorted(self._links.get(source, ()))
         return Square(text, self._input_colour(source), mark, caption, links)
 
-    def _input_colour(self, source: Source) -> int | None:
+    def _input_colour(self, source: NamedElement) -> int | None:
         """Return the colour of the first result square that uses an input element."""
         colours = self._colours.get(source)
         if not colours:
@@ -193,9 +196,9 @@ def shared_inputs(traces: Mapping[str, Trace]) -> dict[str, Tensor]:
     return next(iter(traces.values())).inputs
 
 
-def _used_only_in_lost_writes(origins: OriginsByIndex) -> set[Source]:
-    used: set[Source] = set()
-    lost: set[Source] = set()
+def _used_only_in_lost_writes(origins: OriginsByIndex) -> set[NamedElement]:
+    used: set[NamedElement] = set()
+    lost: set[NamedElement] = set()
     for origin in origins.values():
         used.update(origin.weights, origin.choosers)
         lost.update(*origin.lost)

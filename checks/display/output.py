@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
     from IPython.core.formatters import DisplayFormatter
@@ -16,8 +16,7 @@ class KernelShell(Protocol):
     history_manager: "HistoryManager"
 
 
-# `Any` stands for None, since mypy cannot follow the test for None in `grading/progress.py`.
-def notebook() -> KernelShell | Any:
+def notebook_shell() -> KernelShell | None:
     """Return the IPython shell of the running kernel, or None in a script or a terminal."""
     ipython = sys.modules.get("IPython")
     shell = ipython.get_ipython() if ipython else None
@@ -26,7 +25,7 @@ def notebook() -> KernelShell | Any:
 
 def publish(text: str, rich_formats: Mapping[str, str]) -> None:
     """Show one output. The notebook picks from `text` and `rich_formats`, keyed by MIME type."""
-    if notebook() is None:
+    if notebook_shell() is None:
         print(text)
         return
     from IPython.display import display

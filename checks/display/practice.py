@@ -8,17 +8,17 @@ from pathlib import Path
 from checks.display.arguments import argument_grids
 from checks.display.markup import render
 from checks.display.messages import PageMessage
-from checks.display.output import notebook, publish
-from checks.display.replying import Reply, form_for, reply_to
+from checks.display.output import notebook_shell, publish
+from checks.display.practice_reply import PracticeReply, form_for, reply_to
 from checks.display.scene import Scene, plain_grid
 from checks.display.scene_output import html_with_script
-from checks.display.show import attempted
-from checks.practising.questions import Question, written
-from checks.practising.record import FILE, Answer, Record
-from checks.practising.scheduling import next_question, standing
-from checks.practising.topics import TOPICS, topic_called
+from checks.display.show import scene_from_code
+from checks.practising.questions import Question, format_answer
+from checks.practising.record import RECORD_FILE, PracticeRecord, RecordedAnswer
+from checks.practising.scheduling import next_question, topic_progress
+from checks.practising.topics import TOPICS, find_topic
 from checks.runtime.frames import error_text
-from checks.runtime.isolation import known_state
+from checks.runtime.isolation import standard_torch_state
 
 #: The size of the random seed that chooses each question.
 QUESTION_SEED_BITS = 40
@@ -37,19 +37,19 @@ def practice(topic: str | Sequence[str] | None = None) -> None:
     kept in `practice-record.jsonl`, beside the notebook. Delete that file to start again.
     """
     topics = _topic_names(topic)
-    record = Record(Path(FILE).absolute())
-    if notebook() is None:
+    record = PracticeRecord(Path(RECORD_FILE).absolute())
+    if notebook_shell() is None:
         print(_question_text(_choose_question(record, topics)))
     else:
         PracticeWidget(topics, record).publish()
 
 
-def picture_of(question: Question) -> Scene:
+def answer_scene(question: Question) -> Scene:
     """Return the scene that explains a question's answer."""
     raises_error = isinstance(question.answer, Exception)
     code = question.code if raises_error else question.picture
-    with known_state(0):
-        scene = attempted({"result": code}, question.tensors, title="")
+    with standard_torch_state(0):
+        scene = scene_from_code({"result": code}, question.tensors, title="")
     if raises_error or not question.code.endswith(".grad"):
         return scene
     panels = [*scene.panels, plain_grid("x.grad", question.answer)]
@@ -63,7 +63,7 @@ class PracticeWidget:
     is pressed twice in a slow browser therefore does no harm.
     """
 
-    def __init__(self, topics: Sequence[str], record: Record) -> None:
+    def __init__(self, topics: Sequence[str], record: PracticeRecord) -> None:
         import ipywidgets
 
         self.topics = topics
@@ -109,16 +109,18 @@ class PracticeWidget:
     def _answer(self, guess: str | None) -> None:
         """Mark a guess, and show the answer. None is the "Show me" button, and counts as wrong."""
         question = self.question
-        reply = Reply(right=False) if guess is None else reply_to(question, guess)
+        reply = PracticeReply(right=False) if guess is None else reply_to(question, guess)
         if reply.right is None:
             self.reply_html.value = self._render("notice", text=reply.remark)
             return
         self.is_open = False
         self.record.add(
-            Answer(question.topic, question.kind, question.steps, question.plan, reply.right)
+            RecordedAnswer(
+                question.topic, question.kind, question.steps, question.plan, reply.right
+            )
         )
         outcome = _outcome_text(question)
-        scene = picture_of(question)
+        scene = answer_scene(question)
         html = self._render("reply", guess=guess, reply=reply, outcome=outcome, scene=scene)
         # The scene in the reply shows the inputs, so the question does not need its grids.
         self.question_html.value = self._render("question", grids=[])
@@ -127,7 +129,7 @@ class PracticeWidget:
 
     def _update_standings(self) -> None:
         """Show the results for the chosen topics, and for any other topic that has answers."""
-        standings = [standing(self.record.answers, topic) for topic in TOPICS]
+        standings = [topic_progress(self.record.answers, topic) for topic in TOPICS]
         rows = [row for row in standings if row.results or row.topic in self.topics]
         self.standings_html.value = self._render("standings", rows=rows, record=self.record)
 
@@ -138,19 +140,19 @@ class PracticeWidget:
 
 
 def _topic_names(topic: str | Sequence[str] | None) -> list[str]:
-    """Return the chosen topics as a list. `topic_called` raises an error for an unknown one."""
+    """Return the chosen topics as a list. `find_topic` raises an error for an unknown one."""
     if topic is None:
         return list(TOPICS)
     if isinstance(topic, list | tuple) and topic:
         for name in topic:
-            topic_called(name)
+            find_topic(name)
         return list(topic)
-    topic_called(topic)
+    find_topic(topic)
     assert isinstance(topic, str)
     return [topic]
 
 
-def _choose_question(record: Record, topics: Sequence[str]) -> Question:
+def _choose_question(record: PracticeRecord, topics: Sequence[str]) -> Question:
     return next_question(record.answers, topics, secrets.randbits(QUESTION_SEED_BITS))
 
 
@@ -164,4 +166,4 @@ def _outcome_text(question: Question) -> str:
         return "It raises an error."
     if question.kind == "memory":
         return "They share memory." if question.answer else "They do not share memory."
-    return f"It gives `{written(question.answer)}`."
+    return f"It gives `{format_answer(question.answer)}`."

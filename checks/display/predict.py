@@ -12,17 +12,17 @@ from checks.display.arguments import argument_grids, other_arguments_text
 from checks.display.guess_marking import TRUE_OR_FALSE_FORM, VALUE_FORM, GuessForm, mark_guess
 from checks.display.markup import render
 from checks.display.messages import PageMessage
-from checks.display.output import notebook, publish
+from checks.display.output import notebook_shell, publish
 from checks.display.scene_output import html_with_script
 from checks.display.text import grid_text, join_nonempty
 from checks.runtime.frames import error_text
-from checks.runtime.isolation import quietly, torch_state_kept
+from checks.runtime.isolation import capture_output, preserve_torch_state
 from checks.runtime.snippet import Snippet
 from checks.runtime.tensors import faithful_copy
 
 #: The file of the lessons' explanations, keyed by the text of each question. `make notebooks` moves
 #: them there from the cells, since many editors show the source of a folded cell.
-EXPLANATIONS = Path(__file__).parents[1] / "lessons" / "explanations.json"
+EXPLANATIONS_FILE = Path(__file__).parents[1] / "lessons" / "explanations.json"
 
 
 @dataclass(frozen=True)
@@ -39,14 +39,14 @@ class Prediction:
         """Run `code` on copies of `tensors`. After an assignment, the answer is its target."""
         snippet = Snippet(code)
         try:
-            with quietly(), torch_state_kept():
+            with capture_output(), preserve_torch_state():
                 value, namespace = snippet.run(faithful_copy(tensors))
         except NameError:  # The author forgot to pass a tensor, so this is not the answer.
             raise
         except Exception as error:
             return cls(snippet.text, explanation, error)
         if value is None:
-            value = namespace.get(snippet.target() or "")
+            value = namespace.get(snippet.last_assigned_name() or "")
         return cls(snippet.text, explanation, value)
 
     @property
@@ -74,7 +74,7 @@ def predict(code: str, explanation: str = "", **tensors: Any) -> None:
     question = join_nonempty(
         "Predict. What does this give?", prediction.code, *map(grid_text, grids), other_arguments
     )
-    if notebook() is None:
+    if notebook_shell() is None:
         print(question)
         return
     import ipywidgets
@@ -118,4 +118,4 @@ def _render_reply(prediction: Prediction, guess: str | None) -> str:
 
 @cache
 def _lesson_explanations() -> dict[str, str]:
-    return json.loads(EXPLANATIONS.read_bytes())
+    return json.loads(EXPLANATIONS_FILE.read_bytes())

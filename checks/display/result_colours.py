@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import torch
 
 from checks.display.windows import MultiIndex
-from checks.runtime.tensors import matching
-from checks.tracing.origins import Origin, Source
+from checks.runtime.tensors import NamedElement, elements_match
+from checks.tracing.origins import Origin
 from checks.tracing.trace import Trace
 
 #: The origin of each element of a result that is drawn with links.
@@ -33,7 +33,7 @@ def _colours_by_index(traced: Trace, origins: OriginsByIndex) -> SquareColours:
     index_names = {name for origin in origins.values() for name, _ in origin.choosers}
     choosers = [_choosers_with_lost(origin, index_names) for origin in origins.values()]
     # Sorting makes the choice repeatable when two tensors have the same count.
-    counts = Counter(name for name, _ in sorted(set[Source]().union(*choosers)))
+    counts = Counter(name for name, _ in sorted(set[NamedElement]().union(*choosers)))
     [(main_name, _)] = counts.most_common(1)
 
     is_also_data = any(
@@ -50,7 +50,7 @@ def _colours_by_index(traced: Trace, origins: OriginsByIndex) -> SquareColours:
     return _colours_along_last_varying_dim(first_indices)
 
 
-def _choosers_with_lost(origin: Origin, index_names: set[str]) -> set[Source]:
+def _choosers_with_lost(origin: Origin, index_names: set[str]) -> set[NamedElement]:
     """Return the index elements that point at one element, even those whose write was lost."""
     choosers = set(origin.choosers)
     for lost_write in origin.lost:
@@ -79,7 +79,7 @@ def _colours_by_change(traced: Trace, origins: OriginsByIndex, written: str) -> 
     colours: SquareColours = []
     for index, origin in origins.items():
         comes_from_itself = origin.weights == {(written, index): 1}
-        is_unchanged = comes_from_itself and matching(before[index], traced.result[index])
+        is_unchanged = comes_from_itself and elements_match(before[index], traced.result[index])
         colours.append(None if is_unchanged else CHANGED_COLOUR)
     return colours
 

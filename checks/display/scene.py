@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from torch import Tensor
 
-from checks.runtime.formatting import dtype_name, number
+from checks.runtime.formatting import dtype_name, format_number
 
 #: Okabe and Ito's colours, which colour-blind readers can tell apart.
 PALETTE = (
@@ -222,7 +222,7 @@ class Scene:
 def square_texts(tensor: Tensor) -> list[str]:
     """Return the text of each element in row-major order. A bool is "T" or "F"."""
     values = tensor.detach().flatten().tolist()
-    return [str(value)[0] if isinstance(value, bool) else number(value) for value in values]
+    return [str(value)[0] if isinstance(value, bool) else format_number(value) for value in values]
 
 
 def dtype_badges(tensor: Tensor) -> list[str]:

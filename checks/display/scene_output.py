@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from checks.display.markup import render
-from checks.display.output import notebook, publish
+from checks.display.output import notebook_shell, publish
 from checks.display.scene import Scene
 from checks.display.scene_png import scene_png
 from checks.display.text import scene_text
@@ -39,7 +39,7 @@ def html_with_script(body: str, widget_id: str = "", purpose: str = "") -> str:
 def publish_scene(scene: Scene, widget_id: str = "", text: str = "") -> None:
     """Show a scene as HTML, as a PNG and as text. A given `text` replaces the scene's own."""
     rich_formats = {}
-    if notebook():
+    if notebook_shell():
         body = render("scene", scene=scene)
         rich_formats["text/html"] = html_with_script(body, widget_id, "get its controls")
         rich_formats["image/png"] = b64encode(scene_png(scene)).decode()

@@ -11,22 +11,29 @@ from typing import Any
 from torch import nn
 
 from checks.display.linked_grids import AxisNames
-from checks.display.output import notebook
+from checks.display.output import notebook_shell
 from checks.display.scene import MAX_PLAIN_SQUARES, Grid, Scene, StepSummary, WindowInfo, plain_grid
 from checks.display.scene_output import publish_scene
 from checks.display.text import grid_text, scene_text
 from checks.display.traced_scene import scene_from_traces
 from checks.display.windows import MAX_WHOLE_TENSOR_ELEMENTS, Window, WindowSet
 from checks.pitfalls.explain import explain
-from checks.runtime.formatting import shape_of
+from checks.runtime.formatting import format_shape
 from checks.runtime.frames import error_text
-from checks.runtime.isolation import ANSWERING
-from checks.runtime.model_copies import named_with_models
+from checks.runtime.isolation import IS_RUNNING_AN_ANSWER
+from checks.runtime.model_copies import named_tensors_with_models
 from checks.tracing.limits import Untraceable
-from checks.tracing.trace import Code, Stage, Trace, lineage, stages, trace
+from checks.tracing.trace import (
+    CodeOrFunction,
+    Trace,
+    TracedCall,
+    origin_finder_of,
+    trace,
+    trace_each_call,
+)
 
 
-def show(code: Code, *, axes: AxisNames | None = None, **tensors: Any) -> None:
+def show(code: CodeOrFunction, *, axes: AxisNames | None = None, **tensors: Any) -> None:
     """Draw `code`, a string or a function, with each element of the result linked to its sources.
 
         show("x.T.reshape(-1)[ids]", x=x, ids=ids, steps=True)
@@ -34,7 +41,7 @@ def show(code: Code, *, axes: AxisNames | None = None, **tensors: Any) -> None:
     `axes` names dimensions, as in `{"flat": "B N", "result": "B C N"}`. `steps=True` draws one
     picture for each call. A large tensor is seen through a window that can be moved.
     """
-    if ANSWERING.get():  # The checker is running an answer that calls `show`.
+    if IS_RUNNING_AN_ANSWER.get():  # The checker is running an answer that calls `show`.
         return
     # `steps` is not a parameter, because the code may have its own argument of that name. That
     # argument must then stay in `tensors`, in the same position.
@@ -43,7 +50,7 @@ def show(code: Code, *, axes: AxisNames | None = None, **tensors: Any) -> None:
         by_steps = tensors.pop("steps")
     title = _title(code, tensors)
     axes = _validate_axes(axes, code, tensors)
-    steps = stages(code, tensors) if by_steps else []
+    steps = trace_each_call(code, tensors) if by_steps else []
     if steps:
         _show_steps(title, steps, axes)
     else:
@@ -69,14 +76,14 @@ def playground(code: str, *, axes: AxisNames | None = None, **tensors: Any) -> N
     def draw(code: str) -> Scene:
         return _scene_with_errors("", trace_edited(code), tensors, input_axes, (), windows)
 
-    input_elements = sum(tensor.numel() for tensor in named_with_models(tensors).values())
+    input_elements = sum(tensor.numel() for tensor in named_tensors_with_models(tensors).values())
     # A playground with small inputs never has to free them.
     held_elements = input_elements if input_elements > MAX_WHOLE_TENSOR_ELEMENTS else 0
     controls = {"code": code_editor(dedent(code).strip())}
     TraceViewer(draw, controls, windows, held_elements).publish()
 
 
-def attempted(
+def scene_from_code(
     codes: Mapping[str, str],
     tensors: dict[str, Any],
     axes: AxisNames | None = None,
@@ -99,7 +106,7 @@ def _show_trace(title: str, traced: Trace, axes: AxisNames) -> None:
     traces = {"result": traced}
     windows = WindowSet()
     scene = scene_from_traces(title, traces, axes, windows=windows)
-    if not (scene.has_windows and notebook()):
+    if not (scene.has_windows and notebook_shell()):
         publish_scene(scene)
         return
     from checks.display.viewer import TraceViewer
@@ -112,13 +119,15 @@ def _show_trace(title: str, traced: Trace, axes: AxisNames) -> None:
             return unused_scenes.pop()
         return scene_from_traces(title, traces, axes, windows=windows)
 
-    TraceViewer(draw, {}, windows, lineage(traced).held).publish()
+    TraceViewer(draw, {}, windows, origin_finder_of(traced).held_elements).publish()
 
 
-def _show_steps(title: str, steps: Sequence[Stage], axes: AxisNames) -> None:
+def _show_steps(title: str, steps: Sequence[TracedCall], axes: AxisNames) -> None:
     """Show the result of one call at a time, with a slider that chooses the call."""
     windows = WindowSet()
-    summaries = [StepSummary(step.code, shape_of(step.traced.result), step.kind) for step in steps]
+    summaries = [
+        StepSummary(step.code, format_shape(step.traced.result), step.kind) for step in steps
+    ]
 
     def draw(step: int) -> Scene:
         name = f"step {step}"
@@ -131,17 +140,19 @@ def _show_steps(title: str, steps: Sequence[Stage], axes: AxisNames) -> None:
 
     first_scene = draw(1)
     text = _steps_text(first_scene, steps)
-    if not notebook():
+    if not notebook_shell():
         publish_scene(first_scene, text=text)
         return
     from checks.display.viewer import TraceViewer
     from checks.display.widget import slider
 
     controls = {"step": slider("step", low=1, high=len(steps), value=1)}
-    TraceViewer(draw, controls, windows, lineage(steps[0].traced).held).publish(text)
+    TraceViewer(draw, controls, windows, origin_finder_of(steps[0].traced).held_elements).publish(
+        text
+    )
 
 
-def _steps_text(first_scene: Scene, steps: Sequence[Stage]) -> str:
+def _steps_text(first_scene: Scene, steps: Sequence[TracedCall]) -> str:
     """Return the inputs and then the result of every step, since plain text has no slider."""
     only_inputs = replace(first_scene, panels=first_scene.panels[:-1], example=None, notes=())
     lines = [scene_text(only_inputs)]
@@ -150,7 +161,7 @@ def _steps_text(first_scene: Scene, steps: Sequence[Stage]) -> str:
     return "\n".join([*lines, *first_scene.notes])
 
 
-def _unlinked_grid(step: Stage) -> Grid:
+def _unlinked_grid(step: TracedCall) -> Grid:
     """Return the values of a step's result, or only those of its first window if it is large."""
     result = step.traced.result
     window = Window.at_start_of(result, MAX_PLAIN_SQUARES)
@@ -208,12 +219,12 @@ def _scene_with_errors(
     if outcome.traces:
         scene = scene_from_traces(title, outcome.traces, axes, notes, windows)
         return replace(scene, error=outcome.errors)
-    inputs = named_with_models(tensors)
+    inputs = named_tensors_with_models(tensors)
     grids = [plain_grid(name, tensor, MAX_WHOLE_TENSOR_ELEMENTS) for name, tensor in inputs.items()]
     return Scene(title, grids, notes, outcome.errors)
 
 
-def _reads_name(code: Code, name: str) -> bool:
+def _reads_name(code: CodeOrFunction, name: str) -> bool:
     """Return whether `code` expects a value called `name`: as a parameter, or as a variable."""
     try:
         if not isinstance(code, str):
@@ -228,14 +239,16 @@ def _reads_name(code: Code, name: str) -> bool:
     return False
 
 
-def _validate_axes(axes: AxisNames | None, code: Code, tensors: dict[str, Any]) -> AxisNames:
+def _validate_axes(
+    axes: AxisNames | None, code: CodeOrFunction, tensors: dict[str, Any]
+) -> AxisNames:
     """Return `axes`, or {} for None. Raise an error if it has the wrong type or an unknown name."""
     if axes is None:
         return {}
     if not isinstance(axes, Mapping) or not all(isinstance(each, str) for each in axes.values()):
         raise TypeError('`axes` maps a tensor\'s name to a string, such as {"x": "R C"}.')
     # If `code` is a module, its own parameters can have axis names too.
-    inputs = named_with_models({"": code} | tensors)
+    inputs = named_tensors_with_models({"": code} | tensors)
     for name in axes.keys() - {"result", *inputs}:
         raise ValueError(f"`axes` names {name!r}, which is neither a given tensor nor 'result'.")
     return axes
@@ -245,7 +258,7 @@ def _without_result(axes: AxisNames) -> dict[str, str]:
     return {name: names for name, names in axes.items() if name != "result"}
 
 
-def _title(code: Code, tensors: dict[str, Any]) -> str:
+def _title(code: CodeOrFunction, tensors: dict[str, Any]) -> str:
     """Return the code itself if it is a string, and otherwise a call such as "f(x, ids)"."""
     if isinstance(code, str):
         return dedent(code).strip()

@@ -19,9 +19,10 @@ from checks.display.windows import (
     Window,
     WindowSet,
 )
+from checks.runtime.tensors import all_indices
 from checks.tracing.limits import Budget, TooManyLinks
 from checks.tracing.origins import Origin
-from checks.tracing.trace import Trace, lineage, positions
+from checks.tracing.trace import Trace, origin_finder_of
 
 #: A picture with windows has room for this many inputs.
 MAX_INPUT_PANELS = 8
@@ -99,7 +100,7 @@ def _all_origins(traces: Mapping[str, Trace]) -> dict[str, OriginsByIndex] | Non
         return None
     try:
         return {
-            name: _find_origins(traced, positions(traced.result), WHOLE_RESULT_BUDGET)
+            name: _find_origins(traced, all_indices(traced.result), WHOLE_RESULT_BUDGET)
             for name, traced in traces.items()
         }
     except TooManyLinks:
@@ -119,7 +120,7 @@ def _find_origins(traced: Trace, indices: list[MultiIndex], budget: Budget) -> O
     shape = traced.result.shape
     flat_indices = [int(np.ravel_multi_index(index, shape)) if index else 0 for index in indices]
     # The search uses up the budget that it is given, so it gets a copy.
-    return dict(zip(indices, lineage(traced).origins(flat_indices, replace(budget))))
+    return dict(zip(indices, origin_finder_of(traced).origins(flat_indices, replace(budget))))
 
 
 def _inputs_to_draw(traces: Mapping[str, Trace]) -> dict[str, Tensor]:
@@ -130,7 +131,9 @@ def _inputs_to_draw(traces: Mapping[str, Trace]) -> dict[str, Tensor]:
 
     def priority(name: str) -> tuple[bool, bool]:
         """An input that was read comes first. After that, a module's parameters come last."""
-        was_read = any(lineage(traced).reads[name].numpy().any() for traced in traces.values())
+        was_read = any(
+            origin_finder_of(traced).read_masks[name].numpy().any() for traced in traces.values()
+        )
         belongs_to_module = "." in name
         return not was_read, belongs_to_module
 

@@ -11,7 +11,7 @@ from checks.display.messages import PageMessage
 from checks.display.scene import Scene
 from checks.display.widget import Explorer, TextChange, mailbox
 from checks.display.windows import MultiIndex, WindowSet
-from checks.tracing.limits import MAX_HELD
+from checks.tracing.limits import MAX_HELD_ELEMENTS
 
 GO_TO_BOX_WIDTH = "260px"
 #: An error message quotes at most this many characters of what was typed in the "go to" box.
@@ -115,5 +115,5 @@ def _parse_index(text: str, shape: tuple[int, ...]) -> MultiIndex | None:
 def _free_oldest_viewers() -> None:
     """Free tensors until the rest are within the tracer's limit. Never free the newest viewer."""
     viewers = _viewers_with_tensors
-    while len(viewers) > 1 and sum(viewer.held_elements for viewer in viewers) > MAX_HELD:
+    while len(viewers) > 1 and sum(viewer.held_elements for viewer in viewers) > MAX_HELD_ELEMENTS:
         viewers.pop(0).free_tensors()

@@ -9,7 +9,7 @@ import ipywidgets
 
 from checks.display.markup import render
 from checks.display.messages import PageMessage
-from checks.display.output import notebook
+from checks.display.output import notebook_shell
 from checks.display.scene import Scene
 from checks.display.scene_output import publish_scene
 from checks.runtime.frames import error_text
@@ -61,7 +61,7 @@ def publish_widget(
     """
     widget_id = uuid4().hex
     publish_static(widget_id)
-    if notebook() is None:
+    if notebook_shell() is None:
         return
     from IPython.display import display
 

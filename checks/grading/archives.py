@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import NamedTuple
 
-from checks.files import EARLIER, is_disk_fault
+from checks.files import BACKUP_FOLDER, is_disk_error
 from checks.grading.names import CODE_SUFFIXES
 
 MEGABYTE = 10**6
@@ -32,7 +32,7 @@ KEPT_END_BYTES = 30
 #: The bit in a zip entry's flags which says that its name is in UTF-8.
 UTF8_NAME_FLAG = 0x800
 COPY_BLOCK_BYTES = 2**20
-TOOL_FOLDERS = {"__MACOSX", "__pycache__", "venv", "site-packages", "node_modules", EARLIER}
+TOOL_FOLDERS = {"__MACOSX", "__pycache__", "venv", "site-packages", "node_modules", BACKUP_FOLDER}
 
 
 class ArchiveError(ValueError):
@@ -75,7 +75,7 @@ def unpack(archive: Path, folder: Path, max_bytes: int, whole_class: bool = Fals
     except ArchiveError:
         raise
     except Exception as error:
-        if is_disk_fault(error):
+        if is_disk_error(error):
             raise
         raise ArchiveError("is damaged, or is not a zip") from error
     return UnpackResult(_unpacked_size(members), damaged)
@@ -165,7 +165,7 @@ def _extract(opened: zipfile.ZipFile, entry: zipfile.ZipInfo, target: Path) -> P
             while block := packed.read(COPY_BLOCK_BYTES):
                 file.write(block)
     except Exception as error:  # Each kind of compression has errors of its own.
-        if is_disk_fault(error):
+        if is_disk_error(error):
             raise
         return target
     return None

@@ -34,7 +34,7 @@ def notebook_cells(text: str) -> tuple[list[str], bool]:
     return _code_in(cells), is_undamaged
 
 
-def code_of(notebook: NotebookJson) -> list[str]:
+def code_cells(notebook: NotebookJson) -> list[str]:
     """Return the code of each code cell in one of the course's own notebooks."""
     return _code_in(notebook["cells"])
 

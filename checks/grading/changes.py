@@ -48,7 +48,7 @@ def _store_points(ledger: Ledger, rows: Sequence[GradebookRow]) -> bool:
     ledger.points = {}
     if rows:
         course = rows[0].course
-        ledger.points = {name: course.worth(name) for name in course.exercises}
+        ledger.points = {name: course.points_for(name) for name in course.exercises}
     return bool(old_points) and old_points != ledger.points
 
 
@@ -59,7 +59,7 @@ def _changed_marks(row: GradebookRow) -> list[MarkChange]:
     for name, outcome in row.outcomes.items():
         if name in student.shares and student.shares[name] != outcome.share:
             old_share = student.shares[name]
-            old_points = None if old_share is None else old_share * row.course.worth(name)
+            old_points = None if old_share is None else old_share * row.course.points_for(name)
             new_points = row.checker_points(name)
             changes.append(MarkChange(student.label, name, old_points, new_points, is_new_work))
     return changes
@@ -127,7 +127,7 @@ def _describe_overrides(row: GradebookRow, headings: Collection[str]) -> list[st
 def _overrides_above_maximum(row: GradebookRow) -> list[str]:
     headings = []
     for heading, points in row.student.overrides.items():
-        maximum = row.course.total if heading == "total" else row.course.worth(heading)
+        maximum = row.course.total if heading == "total" else row.course.points_for(heading)
         if points > maximum:
             headings.append(heading)
     return headings

@@ -9,8 +9,8 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-from checks.catalog import Course, nearest
-from checks.files import is_disk_fault, remove_tree, scratch_folder, write_whole
+from checks.catalog import Course, did_you_mean
+from checks.files import is_disk_error, remove_tree, scratch_folder, write_atomically
 from checks.grading import folder, reports
 from checks.grading.changes import record_changes
 from checks.grading.downloads import Submission
@@ -37,7 +37,7 @@ from checks.grading.names import normalize_name
 from checks.grading.outcome import TRANSIENT_STATES, Outcome
 from checks.grading.roster import Roster
 from checks.grading.submitted_code import SubmittedCode, read_submission
-from checks.runtime.deadline import TooSlow, within
+from checks.runtime.deadline import TimeLimitExceeded, run_with_time_limit
 from checks.runtime.frames import error_text
 
 TaskInput = TypeVar("TaskInput")
@@ -93,7 +93,9 @@ class ClassRun:
         name = submission.label
         labels = [student.label for student in self._ledger.present_students]
         if labels and not self._ledger.find_student(name):
-            self.notices.problems.append(f"{name} is new to this class.{nearest(name, labels)}")
+            self.notices.problems.append(
+                f"{name} is new to this class.{did_you_mean(name, labels)}"
+            )
         self._ledger.record_regrade(name, self._store_submission(submission))
 
     def mark_class(
@@ -145,17 +147,17 @@ class ClassRun:
     # Storing the students' code
 
     def _with_reading_limit(self, task: Callable[[], TaskOutput]) -> TaskOutput:
-        """Run a task that reads a student's code, and raise `TooSlow` if it takes too long."""
+        """Run a task that reads a student's code. It may raise `TimeLimitExceeded`."""
         seconds = self._grader.worker_options.limits.seconds + EXTRA_READING_SECONDS
         # The clock counts the whole process's time, which the parallel jobs share.
-        return within(seconds * self._jobs, task, own_time=True)
+        return run_with_time_limit(seconds * self._jobs, task, cpu_time=True)
 
     def _store_submission(self, submission: Submission) -> str:
         """Read a submission's code into the marks folder, and return its digest."""
         try:
             with scratch_folder() as scratch:
                 code = self._with_reading_limit(lambda: read_submission(submission, scratch))
-        except (Exception, TooSlow) as error:
+        except (Exception, TimeLimitExceeded) as error:
             label = "the submission"
             code = SubmittedCode(
                 notes=[_describe_failure(error)], damaged=[label], not_their_fault=[label]
@@ -178,7 +180,7 @@ class ClassRun:
         work_digest = digest(data)
         path = self._work_path(work_digest)
         if not path.exists():
-            write_whole(path, data)
+            write_atomically(path, data)
         return work_digest
 
     def _work_path(self, work_digest: str) -> Path:
@@ -197,17 +199,17 @@ class ClassRun:
         if student.work:
             try:
                 row = self._mark_student(row, roster)
-            except (Exception, TooSlow) as error:
+            except (Exception, TimeLimitExceeded) as error:
                 ungraded = Outcome("ungraded", f"{_describe_failure(error)}.")
                 row = replace(row, outcomes=dict.fromkeys(self._course.exercises, ungraded))
         if not self._record.get("repairs"):
             row = _without_repairs(row)
 
         html = reports.feedback_page(row, self._record).encode()
-        write_whole(self._out / STAGING_DIR / page, html)
+        write_atomically(self._out / STAGING_DIR / page, html)
         upload = feedback_file(row, html) if roster else None
         if upload:
-            write_whole(self._staged_upload_path(row), upload.data)
+            write_atomically(self._staged_upload_path(row), upload.data)
         return _MarkedStudent(_without_feedback(row), upload.name if upload else "")
 
     def _staged_upload_path(self, row: GradebookRow) -> Path:
@@ -271,7 +273,7 @@ class ClassRun:
     def _write_uploads(self, roster: Roster, marked: list[_MarkedStudent]) -> None:
         """Write upload.csv and upload.zip, which go back into Canvas or Moodle."""
         table = roster.fill_in([each.row for each in marked], self._course, self.notices)
-        write_whole(self._out / UPLOAD_CSV, table.to_bytes())
+        write_atomically(self._out / UPLOAD_CSV, table.to_bytes())
 
         left_out = []
         staged_zip = self._out / STAGING_DIR / UPLOAD_ZIP
@@ -302,7 +304,7 @@ class ClassRun:
         folder.delete_all_except(out / FEEDBACK_DIR, "*.html", page_names)
 
         report = reports.class_report(rows, self._course, self._record, self.notices)
-        write_whole(out / REPORT_FILE, report.encode())
+        write_atomically(out / REPORT_FILE, report.encode())
         write_json(out / RUN_RECORD_FILE, self._record | {"gradebook": digest(table.to_bytes())})
 
     def _delete_unused_files(self) -> None:
@@ -339,8 +341,8 @@ def _without_feedback(row: GradebookRow) -> GradebookRow:
 
 def _describe_failure(error: BaseException) -> str:
     """Say why the grader could not read or mark a submission."""
-    if isinstance(error, TooSlow):
+    if isinstance(error, TimeLimitExceeded):
         return "It took too long to read"
-    if isinstance(error, OSError) and is_disk_fault(error):
+    if isinstance(error, OSError) and is_disk_error(error):
         return f"There was a disk error on this machine: {error.strerror}"
     return f"The grader failed on it: {error_text(error)}"

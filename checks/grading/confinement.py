@@ -30,7 +30,7 @@ NOBODY_ID = 65534
 CLONE_THREAD = 0x10000
 
 # What the instructor is told about each limit that cannot be enforced.
-FILES = "Students' code can read and change your files"
+FILES_WARNING = "Students' code can read and change your files"
 NETWORK_WARNING = "Students' code can use the network"
 PROCESSES_WARNING = (
     "Students' code can start programs, signal yours, and change a file's permissions"
@@ -57,7 +57,7 @@ READABLE_SYSTEM_PATHS = """
 """.split()
 
 
-def prepare() -> None:
+def prepare_confinement() -> None:
     """Do the slow part of `confine` once, before any worker is forked.
 
     Errors are ignored here, because `confine` meets them again and reports them.
@@ -76,18 +76,18 @@ def confine(scratch: Path, max_bytes: int, secrets: list[str] | None) -> list[st
     only the resource limits are set.
     """
     if sys.platform != "linux":
-        risks = [FILES, NETWORK_WARNING, PROCESSES_WARNING, MEMORY_WARNING]
+        risks = [FILES_WARNING, NETWORK_WARNING, PROCESSES_WARNING, MEMORY_WARNING]
         return [f"{risk}: only Linux is confined." for risk in risks]
     _set_resource_limits(max_bytes)
     if secrets is None:
-        risks = [FILES, NETWORK_WARNING, PROCESSES_WARNING]
+        risks = [FILES_WARNING, NETWORK_WARNING, PROCESSES_WARNING]
         return [f"{risk}: confinement is turned off." for risk in risks]
 
     warnings = []
     try:
         _restrict_files(scratch, [Path(secret).resolve() for secret in secrets])
     except Exception as error:
-        risk = FILES
+        risk = FILES_WARNING
         if _become_nobody(scratch):
             risk = risk.replace("your files", "any file that every user can")
         warnings.append(f"{risk}: Landlock is not available ({error}).")

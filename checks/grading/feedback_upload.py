@@ -9,8 +9,8 @@ from pathlib import PurePath
 from checks.grading.gradebook import GradebookRow
 from checks.grading.ledger import StudentRecord
 from checks.grading.reports import feedback_text
-from checks.handout.blanks import notebook_bytes
-from checks.handout.own_exercises import cell
+from checks.handout.notebook_files import notebook_bytes
+from checks.handout.own_exercises import new_cell
 
 #: Canvas shows feedback under the name of one of the student's own files, so the feedback must
 #: have that file's format. These are the formats that we can write, with the best first.
@@ -69,7 +69,7 @@ def _as_notebook(text: str) -> bytes:
     # A Markdown fence has three backticks or more, and must be longer than any run inside it.
     longest_run = max(map(len, re.findall("`+", text)), default=0)
     fence = "`" * max(3, longest_run + 1)
-    cells = [cell("feedback", f"{fence}text\n{text}\n{fence}", "markdown")]
+    cells = [new_cell("feedback", f"{fence}text\n{text}\n{fence}", "markdown")]
     return notebook_bytes({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 5})
 
 

@@ -12,9 +12,9 @@ from checks.grading.names import original_file_name
 from checks.grading.outcome import Outcome
 from checks.grading.slicing import ProgramSlicer
 from checks.grading.submitted_code import CodeFile, SubmittedCode
-from checks.handout.blanks import blanks
-from checks.handout.own_exercises import HEADER
-from checks.runner.borrowing import LESSONS
+from checks.handout.blanks import blank_notebooks
+from checks.handout.own_exercises import HANDOUT_EXERCISES_HEADER
+from checks.runner.borrowing import LESSONS_PACKAGE
 
 #: A student's module with a longer path is not made available to `import`.
 MAX_MODULE_PATH_BYTES = 200
@@ -226,10 +226,12 @@ def _add_modules(answers: StudentAnswers, file: CodeFile, slicer: ProgramSlicer)
             # A module in a folder is also offered under shorter paths, so it needs no note.
             if "/" not in path:
                 answers.notes.append(f"{file.label} writes a module whose name is too long")
-        elif not text.startswith(HEADER):
+        elif not text.startswith(HANDOUT_EXERCISES_HEADER):
             answers.modules[path] = text
-    if any(LESSONS in statement for statement in slicer.star_imports):
-        answers.notes.append(f"{file.label} has `import *` from {LESSONS}, which earns nothing")
+    if any(LESSONS_PACKAGE in statement for statement in slicer.star_imports):
+        answers.notes.append(
+            f"{file.label} has `import *` from {LESSONS_PACKAGE}, which earns nothing"
+        )
 
 
 def _fallback_outcome(
@@ -261,7 +263,7 @@ def _find_misspelling(name: str, parsed_files: list[_ParsedFile], course: Course
 
 def _notebooks_in(label: str) -> list[str]:
     """Return the lessons' notebooks whose names occur in a file's label."""
-    return [notebook for notebook in blanks() if notebook in label]
+    return [notebook for notebook in blank_notebooks() if notebook in label]
 
 
 def _import_paths(label: str) -> list[str]:

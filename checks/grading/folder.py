@@ -10,7 +10,7 @@ from pathlib import Path
 
 import checks
 from checks.catalog import Course
-from checks.files import write_whole
+from checks.files import write_atomically
 from checks.grading.folder_layout import (
     FEEDBACK_DIR,
     GRADEBOOK_FILE,
@@ -128,7 +128,7 @@ def replace_gradebook(out: Path, ledger: Ledger, table: CsvTable) -> None:
     new_cells = cells_by_student(table)
     ledger.written.append(new_cells)
     ledger.save(out)
-    write_whole(out / GRADEBOOK_FILE, table.to_bytes())
+    write_atomically(out / GRADEBOOK_FILE, table.to_bytes())
     ledger.written = [new_cells]
     ledger.save(out)
 

@@ -5,7 +5,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TypedDict
 
-from checks.files import write_whole
+from checks.files import write_atomically
 
 # For the instructor. Every path is relative to the marks folder.
 RUN_RECORD_FILE = "run.json"
@@ -70,4 +70,4 @@ def digest(data: bytes) -> str:
 
 
 def write_json(path: Path, data: object) -> None:
-    write_whole(path, json.dumps(data, indent=1).encode() + b"\n")
+    write_atomically(path, json.dumps(data, indent=1).encode() + b"\n")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from checks.assignment import course_for
 from checks.catalog import Course
-from checks.files import scratch_folder, write_whole
+from checks.files import scratch_folder, write_atomically
 from checks.grading import folder
 from checks.grading.class_run import ClassRun, StudentsDoneCallback
 from checks.grading.downloads import Submission, find_submissions, single_submission
@@ -30,7 +30,7 @@ from checks.grading.supervisor import Limits, WorkerOptions
 
 
 @dataclass(frozen=True)
-class Request:
+class GradingOptions:
     """The options of `grade`. A setting that is None is as in the last run, or else the default."""
 
     #: The folder or zip of submissions.
@@ -66,7 +66,7 @@ class GradingSummary:
     notices: Notices
 
     @property
-    def first_fault(self) -> str:
+    def first_ungraded_reason(self) -> str:
         """Why the first student who has no total is ungraded. There must be such a student."""
         row = next(row for row in self.rows if row.total is None)
         ungraded = row.unresolved("ungraded")
@@ -89,7 +89,7 @@ class GradingSummary:
 
 
 def grade(
-    options: Request,
+    options: GradingOptions,
     warn: Callable[[str], None] = lambda limit: None,
     progress: StudentsDoneCallback = lambda done, total: None,
 ) -> GradingSummary:
@@ -116,7 +116,7 @@ def grade(
 
 
 def _grade_in_locked_folder(
-    options: Request,
+    options: GradingOptions,
     course: Course,
     roster: Roster | None,
     submissions: list[Submission],
@@ -135,11 +135,11 @@ def _grade_in_locked_folder(
             run.add_class(options.source, submissions)
         rows = run.mark_class(roster, progress)
     if options.roster:
-        write_whole(options.out / ROSTER_FILE, options.roster.read_bytes())
+        write_atomically(options.out / ROSTER_FILE, options.roster.read_bytes())
     return GradingSummary(rows, record["seed"], run.notices)
 
 
-def _choose_course(options: Request, last_record: RunRecord) -> Course:
+def _choose_course(options: GradingOptions, last_record: RunRecord) -> Course:
     """Return the exercises that count. By default, they are those of the last run."""
     lessons = options.lessons
     assignment = options.assignment
@@ -156,7 +156,7 @@ def _choose_course(options: Request, last_record: RunRecord) -> Course:
     return course
 
 
-def _load_roster(options: Request, course: Course, last_record: RunRecord) -> Roster | None:
+def _load_roster(options: GradingOptions, course: Course, last_record: RunRecord) -> Roster | None:
     """Read the roster that was given, or else the one that an earlier run saved, if any."""
     path = options.roster or options.out / ROSTER_FILE
     if options.roster or path.exists():
@@ -166,7 +166,7 @@ def _load_roster(options: Request, course: Course, last_record: RunRecord) -> Ro
     return None
 
 
-def _new_record(options: Request, course: Course, last_record: RunRecord) -> RunRecord:
+def _new_record(options: GradingOptions, course: Course, last_record: RunRecord) -> RunRecord:
     """Combine the options with the last run's settings and the defaults."""
     seed = options.seed
     if seed is None:
@@ -188,7 +188,7 @@ def _new_record(options: Request, course: Course, last_record: RunRecord) -> Run
     return record
 
 
-def _choose_limits(options: Request, last_record: RunRecord) -> StoredLimits:
+def _choose_limits(options: GradingOptions, last_record: RunRecord) -> StoredLimits:
     defaults = Limits()
     limits: StoredLimits = {"seconds": defaults.seconds, "megabytes": defaults.megabytes}
     if "limits" in last_record:
@@ -207,7 +207,7 @@ def _relative_if_possible(path: Path, start: Path) -> str:
         return str(path)
 
 
-def _worker_options(options: Request, course: Course, record: RunRecord) -> WorkerOptions:
+def _worker_options(options: GradingOptions, course: Course, record: RunRecord) -> WorkerOptions:
     limits = Limits(**record["limits"])
     if not options.confine:
         return WorkerOptions(limits, None)

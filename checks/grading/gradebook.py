@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from checks.assignment import COLUMNS
+from checks.assignment import GRADEBOOK_COLUMNS
 from checks.catalog import Course
 from checks.grading.ledger import StudentRecord
 from checks.grading.outcome import Outcome, OutcomeState
@@ -45,7 +45,7 @@ class GradebookRow:
             share = self.outcomes[name].share
         else:
             share = self.student.shares.get(name, 0)
-        return None if share is None else share * self.course.worth(name)
+        return None if share is None else share * self.course.points_for(name)
 
     def points(self, name: str) -> float | None:
         """Return the points that count for an exercise: the override, or else the checker's."""
@@ -120,7 +120,7 @@ def gradebook_table(
     rows: Sequence[GradebookRow], course: Course, added_columns: Sequence[str]
 ) -> CsvTable:
     """Lay out grades.csv. `added_columns` are the headings of the instructor's own columns."""
-    name_heading, *other_headings = COLUMNS
+    name_heading, *other_headings = GRADEBOOK_COLUMNS
     added_headings = [escape_formula(heading) for heading in added_columns]
     table = CsvTable([[name_heading, *course.exercises, *other_headings, *added_headings]])
     for row in rows:

@@ -6,7 +6,7 @@ An edit is a cell that differs from the copy of the gradebook that the ledger ke
 from dataclasses import dataclass
 from pathlib import Path
 
-from checks.assignment import COLUMNS
+from checks.assignment import GRADEBOOK_COLUMNS
 from checks.grading.ledger import GradebookCells, Ledger, StudentRecord
 from checks.grading.sheets import CsvTable, format_points, parse_number, unescape_formula
 
@@ -52,10 +52,12 @@ def apply_edits(path: Path, ledger: Ledger) -> bool:
     if not gradebook:
         return False
 
-    exercises = _written_headings(ledger) - {*COLUMNS, *ledger.own_columns}
+    exercises = _written_headings(ledger) - {*GRADEBOOK_COLUMNS, *ledger.own_columns}
     headings = [unescape_formula(heading) for heading in table.rows[0] if heading]
     exercise_headings = [heading for heading in headings if heading in exercises]
-    ledger.own_columns = [each for each in headings if each not in exercises.union(COLUMNS)]
+    ledger.own_columns = [
+        each for each in headings if each not in exercises.union(GRADEBOOK_COLUMNS)
+    ]
 
     students = _students_by_cell_text(ledger)
     current: GradebookCells = {}

@@ -10,17 +10,17 @@ from io import BytesIO
 from pathlib import Path
 from typing import Literal, TypedDict
 
-from checks.assignment import FILE, OWN, course_for
+from checks.assignment import ASSIGNMENT_FILE, EXERCISES_FILE, course_for
 from checks.catalog import Course
-from checks.files import scratch_folder, write_whole
+from checks.files import scratch_folder, write_atomically
 from checks.grading.downloads import single_submission
 from checks.grading.find_answers import find_answers
-from checks.grading.launcher import warm_up
+from checks.grading.launcher import start_fork_server
 from checks.grading.marking import random_grading_seed, seeded_grader
 from checks.grading.outcome import Outcome
 from checks.grading.submitted_code import read_submission
 from checks.grading.supervisor import Limits, WorkerOptions
-from checks.handout.release import filled, installable, refuse_existing
+from checks.handout.release import installable_files, render_template, require_absent
 from checks.handout.validating import validate
 
 #: Gradescope's default container has 768 MB, of which the two copies of torch take about half.
@@ -54,13 +54,13 @@ class GradescopeResults(TypedDict):
 def autograder(out: Path, course: Course) -> Path:
     """Write autograder.zip into the folder `out`, and return its path."""
     archive = out / "autograder.zip"
-    refuse_existing(archive)
+    require_absent(archive)
     validate(course)
 
-    files = {f"course/{name}": data for name, data in installable().items()}
+    files = {f"course/{name}": data for name, data in installable_files().items()}
     if course.file:
-        files[FILE] = course.file.read_bytes()
-        files |= {path.name: path.read_bytes() for path in course.file.parent.glob(OWN)}
+        files[ASSIGNMENT_FILE] = course.file.read_bytes()
+        files |= {path.name: path.read_bytes() for path in course.file.parent.glob(EXERCISES_FILE)}
         lessons = ""
     else:
         lessons = ",".join(lesson.number for lesson in course.lessons)
@@ -68,8 +68,8 @@ def autograder(out: Path, course: Course) -> Path:
     # The exercises were validated with this version of torch. A suffix such as "+cpu" is dropped.
     torch_version = version("torch").partition("+")[0]
     for name in SCRIPTS:
-        files[name] = filled(name, arguments=arguments, torch=f"torch=={torch_version}")
-    write_whole(archive, _zip_with_executable_scripts(files))
+        files[name] = render_template(name, arguments=arguments, torch=f"torch=={torch_version}")
+    write_atomically(archive, _zip_with_executable_scripts(files))
     return archive
 
 
@@ -92,11 +92,11 @@ def results(root: Path, seed: int, lessons: str) -> GradescopeResults:
     Raise `OSError` if an answer could not be judged, so that Gradescope shows a failure and not
     a mark of 0.
     """
-    warm_up()
+    start_fork_server()
     if lessons:
         course = course_for(None, lessons)
     else:
-        course = course_for(root / "source" / FILE, None)
+        course = course_for(root / "source" / ASSIGNMENT_FILE, None)
     with scratch_folder() as scratch:
         code = read_submission(single_submission(root / "submission", ""), scratch)
         answers = find_answers(code, course)
@@ -106,7 +106,9 @@ def results(root: Path, seed: int, lessons: str) -> GradescopeResults:
             print(limit)
         outcomes = answers.final_outcomes(grader.mark(answers))
 
-    tests = [_test_result(name, outcomes[name], course.worth(name)) for name in course.exercises]
+    tests = [
+        _test_result(name, outcomes[name], course.points_for(name)) for name in course.exercises
+    ]
     notes = [*answers.notes, *answers.choice_notes(outcomes, course)]
     return {"output": "\n".join(notes), "output_format": "text", "tests": tests}
 
@@ -129,7 +131,7 @@ def _main() -> None:
     """Write results.json. `run_autograder` passes Gradescope's folder, the seed and the lessons."""
     root = Path(sys.argv[1]).resolve()
     contents = results(root, seed=int(sys.argv[2]), lessons=sys.argv[3])
-    write_whole(root / "results/results.json", json.dumps(contents, indent=1).encode())
+    write_atomically(root / "results/results.json", json.dumps(contents, indent=1).encode())
 
 
 if __name__ == "__main__":

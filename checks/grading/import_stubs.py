@@ -17,9 +17,9 @@ from checks.judging.exercise import Function
 from checks.judging.judge import judge
 from checks.judging.suite import Suite
 from checks.judging.verdict import Verdict
-from checks.runner.borrowing import LESSONS, Borrowed
+from checks.runner.borrowing import LESSONS_PACKAGE, Borrowed
 from checks.runner.local import LocalRunner
-from checks.runtime.isolation import known_state
+from checks.runtime.isolation import standard_torch_state
 from checks.runtime.model_gpu import ModelGpu
 
 #: These only draw or report, so a call that a student left in is made to do nothing.
@@ -66,7 +66,7 @@ class _StubImporter(MetaPathFinder, Loader):
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name.startswith((LESSONS, "checks.catalog")):
+        if name.startswith((LESSONS_PACKAGE, "checks.catalog")):
             return ModuleSpec(name, self, is_package=True)
         return None
 
@@ -90,9 +90,9 @@ class _LazyVerdict:
 
     @cached_property
     def _verdict(self) -> Verdict:
-        with known_state(0):
+        with standard_torch_state(0):
             exercise = exercise_for(self._fast, self._loop, self._shapes)
-            return judge(Suite(exercise, 0), LocalRunner(self._fast), edits=0)
+            return judge(Suite(exercise, 0), LocalRunner(self._fast), max_edits=0)
 
     def __getattr__(self, name: str) -> object:
         if name.startswith("_"):

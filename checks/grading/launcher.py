@@ -80,7 +80,7 @@ def _start_python(
     )
 
 
-def warm_up() -> None:
+def start_fork_server() -> None:
     """Start the fork server if it is not running. It exits when this process does."""
     global _server
     with _server_lock:
@@ -93,7 +93,7 @@ def warm_up() -> None:
                 _server = _ForkServer(process, our_end)
 
 
-def launch() -> tuple[IO[bytes], IO[bytes]]:
+def start_worker() -> tuple[IO[bytes], IO[bytes]]:
     """Start a worker, and return the pipe for requests to it and the pipe for its replies.
 
     Its first reply holds its process id.
@@ -102,7 +102,7 @@ def launch() -> tuple[IO[bytes], IO[bytes]]:
         process = _start_python([], subprocess.PIPE)
         assert process.stdin and process.stdout
         return process.stdin, process.stdout
-    warm_up()
+    start_fork_server()
     worker_input, our_output = os.pipe()
     our_input, worker_output = os.pipe()
     requests = open(our_output, "wb")

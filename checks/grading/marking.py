@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
-from checks.assignment import place_of
+from checks.assignment import exercise_location
 from checks.catalog import Course
 from checks.display.card import verdict_html, verdict_text
 from checks.grading.find_answers import CandidateAnswer, StudentAnswers
 from checks.grading.launcher import CAN_FORK
 from checks.grading.outcome import TRANSIENT_STATES, Outcome, state_of
-from checks.grading.supervisor import Lost, Worker, WorkerOptions
+from checks.grading.supervisor import Worker, WorkerLost, WorkerOptions
 from checks.judging.judge import judge
 from checks.judging.shapes import FaultyExercise
 from checks.judging.suite import Suite
 from checks.runtime.frames import error_text
-from checks.runtime.isolation import known_state
+from checks.runtime.isolation import standard_torch_state
 
 #: How many edits of a wrong answer are tried in the search for its bug. A notebook tries more, but
 #: a class has many wrong answers.
@@ -41,13 +41,13 @@ class Grader:
             try:
                 self.suites[name] = Suite(exercise, seed)
             except FaultyExercise as error:
-                raise ValueError(f"{place_of(exercise, course)}: {error}") from None
+                raise ValueError(f"{exercise_location(exercise, course)}: {error}") from None
 
     def unenforced_limits(self) -> list[str]:
         """Start an empty worker, and return the limits that this machine cannot enforce on it."""
         worker = Worker({}, self.worker_options)
         worker.close()
-        return list(worker.gaps)
+        return list(worker.unenforced_limits)
 
     def mark(self, answers: StudentAnswers) -> dict[str, Outcome]:
         """Run the candidate answers, and return the best outcome for each exercise."""
@@ -69,7 +69,7 @@ class Grader:
 @contextmanager
 def seeded_grader(course: Course, seed: int, worker_options: WorkerOptions) -> Iterator[Grader]:
     """Provide a `Grader`, and keep torch in a known, seeded state while it is in use."""
-    with known_state(seed):
+    with standard_torch_state(seed):
         yield Grader(course, seed, worker_options)
 
 
@@ -109,7 +109,7 @@ class _WorkerSession:
                 self._worker = Worker(self._modules, self._grader.worker_options)
             suite = self._grader.suites[candidate.exercise]
             return _judge_candidate(candidate, suite, self._worker, brief)
-        except Lost as lost:
+        except WorkerLost as lost:
             return lost.outcome
         except Exception as error:
             blamed = "This machine" if isinstance(error, OSError | MemoryError) else "The checker"
@@ -138,7 +138,7 @@ def _judge_candidate(
             return Outcome("raised an error", message, lacking=lacking)
         return Outcome("missing", f"`{name}` is not a function.")
 
-    verdict = judge(suite, worker, brief=brief, edits=MAX_EDITS_WHEN_GRADING)
+    verdict = judge(suite, worker, brief=brief, max_edits=MAX_EDITS_WHEN_GRADING)
     if verdict.passed or brief:
         return Outcome(state_of(verdict), verdict.message)
     if errors:

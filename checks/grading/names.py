@@ -12,7 +12,7 @@ from datetime import datetime
 from itertools import permutations
 from pathlib import Path
 
-from checks.handout.blanks import blanks
+from checks.handout.blanks import blank_notebooks
 
 #: How each course system names an upload. The first pattern that matches is used.
 UPLOAD_NAME_PATTERNS = {
@@ -72,7 +72,7 @@ def parse_item(path: Path) -> SubmittedItem | None:
 
 def _student_name_in(stem: str) -> str:
     """Remove a lesson's name and a copy's number: "ann_03_gather_4d (1)" becomes "ann"."""
-    any_lesson = "|".join(blanks())
+    any_lesson = "|".join(blank_notebooks())
     name = re.sub(rf"{any_lesson}| ?\(\d+\)$", "", stem)
     if name != stem:
         name = name.strip(" _-")

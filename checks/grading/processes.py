@@ -8,10 +8,10 @@ import psutil
 
 #: An environment variable whose value identifies a worker. The worker's descendants inherit it, so
 #: they can be found even after their parent has exited.
-MARK = "TENSOR_COURSE_WORKER"
+WORKER_TAG_VARIABLE = "TENSOR_COURSE_WORKER"
 
 
-def family(pid: int) -> list[psutil.Process]:
+def process_tree(pid: int) -> list[psutil.Process]:
     """Return a process and all its descendants, or nothing if it has exited."""
     try:
         process = psutil.Process(pid)
@@ -22,7 +22,7 @@ def family(pid: int) -> list[psutil.Process]:
 
 def resident_bytes(worker: psutil.Process, may_fork: bool) -> int:
     """Return the memory that a worker uses. If it `may_fork`, its descendants are included."""
-    processes = family(worker.pid) if may_fork else [worker]
+    processes = process_tree(worker.pid) if may_fork else [worker]
     total = 0
     for process in processes:
         with suppress(psutil.Error):
@@ -30,12 +30,12 @@ def resident_bytes(worker: psutil.Process, may_fork: bool) -> int:
     return total
 
 
-def stop_marked(worker_pid: int, tag: str) -> None:
+def kill_worker_processes(worker_pid: int, tag: str) -> None:
     """Kill a worker, its descendants and its orphans, but never the calling process.
 
     An orphan is recognised by its session, or by having `tag` as the worker's environment variable.
     """
-    targets = set(family(worker_pid))
+    targets = set(process_tree(worker_pid))
     for process in psutil.process_iter():
         # On macOS, pid 0 is listed, and stands for the caller.
         if process.pid == 0:
@@ -43,7 +43,7 @@ def stop_marked(worker_pid: int, tag: str) -> None:
         # On macOS, reading another process's environment can raise a SystemError.
         with suppress(psutil.Error, OSError, SystemError):
             in_session = sys.platform != "win32" and os.getsid(process.pid) == worker_pid
-            if in_session or process.environ().get(MARK) == tag:
+            if in_session or process.environ().get(WORKER_TAG_VARIABLE) == tag:
                 targets.add(process)
     for process in targets:
         if process.pid != os.getpid():

@@ -4,14 +4,14 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-from checks.assignment import FILE, course_for
+from checks.assignment import ASSIGNMENT_FILE, course_for
 from checks.catalog import Course
 from checks.display.markup import render
-from checks.display.output import notebook, publish
+from checks.display.output import notebook_shell, publish
 from checks.files import notebooks_folder, scratch_folder
 from checks.grading.downloads import single_submission
 from checks.grading.find_answers import StudentAnswers, find_answers
-from checks.grading.launcher import warm_up
+from checks.grading.launcher import start_fork_server
 from checks.grading.marking import seeded_grader
 from checks.grading.outcome import Outcome
 from checks.grading.sheets import format_points
@@ -40,11 +40,11 @@ def progress(
     Where the open notebook is not on this disk, as on Colab, it marks the cells that have been run.
     """
     root = notebooks_folder(Path(folder))
-    shell = notebook()
-    warm_up()
+    shell = notebook_shell()
+    start_fork_server()
     course = _choose_course(root, assignment)
     from_history = shell is not None and folder == "." and not any(root.glob("*.ipynb"))
-    if from_history:
+    if shell is not None and from_history:
         code = SubmittedCode([CodeFile("this notebook", shell.history_manager.input_hist_raw)])
     else:
         with scratch_folder() as scratch:
@@ -74,8 +74,8 @@ def progress(
 def _choose_course(root: Path, assignment: str | PathLike[str] | None) -> Course:
     if assignment:
         return course_for(Path(assignment), None)
-    if (root / FILE).is_file():
-        return course_for(root / FILE, None)
+    if (root / ASSIGNMENT_FILE).is_file():
+        return course_for(root / ASSIGNMENT_FILE, None)
     return course_for(None, None)
 
 
@@ -126,7 +126,9 @@ def _describe_remaining(outcomes: dict[str, Outcome]) -> str:
 
 
 def _describe_points(outcomes: dict[str, Outcome], course: Course) -> str:
-    earned = sum((outcome.share or 0) * course.worth(name) for name, outcome in outcomes.items())
+    earned = sum(
+        (outcome.share or 0) * course.points_for(name) for name, outcome in outcomes.items()
+    )
     return f"{course.title}: {format_points(earned)} of {format_points(course.total)} points."
 
 

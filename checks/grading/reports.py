@@ -11,7 +11,7 @@ from checks.grading.folder_layout import FEEDBACK_DIR, RunRecord
 from checks.grading.gradebook import GradebookRow
 from checks.grading.ledger import MarkChange, StudentRecord
 from checks.grading.sheets import format_points
-from checks.judging.exercise import sentence
+from checks.judging.exercise import one_line_docstring
 
 #: How many characters of a student's label go into the file name of their page.
 MAX_PAGE_NAME_LENGTH = 60
@@ -92,7 +92,7 @@ def feedback_text(row: GradebookRow) -> str:
 
 def _exercise_feedback_text(row: GradebookRow, name: str) -> str:
     points = format_points(row.points(name)) or "no mark"
-    heading = f"{name}: {points} of {format_points(row.course.worth(name))}"
+    heading = f"{name}: {points} of {format_points(row.course.points_for(name))}"
     outcome = row.outcomes.get(name)
     if outcome is None:
         return heading
@@ -135,7 +135,9 @@ def _class_mistakes(rows: Sequence[GradebookRow], course: Course) -> list[ClassM
 
     mistakes = []
     for (exercise, name), mistaken_rows in rows_by_mistake.items():
-        declared = {each.__name__: sentence(each) for each in course.exercise(exercise).mistakes}
+        declared = {
+            each.__name__: one_line_docstring(each) for each in course.exercise(exercise).mistakes
+        }
         # A mistake that the exercise does not declare is described by one student's message.
         description = declared.get(name, mistaken_rows[0].outcomes[exercise].message)
         mistakes.append(ClassMistake(exercise, name, description, mistaken_rows))

@@ -12,10 +12,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-from checks.grading.cells import code_of
-from checks.grading.statements import statements
-from checks.handout.blanks import blanks
-from checks.handout.own_exercises import IMPORTS
+from checks.grading.cells import code_cells
+from checks.grading.statements import parse_statements
+from checks.handout.blanks import blank_notebooks
+from checks.handout.own_exercises import ASSIGNMENT_IMPORTS
 from checks.runtime.bindings import Statement
 
 #: Only this many definitions of one name in one file are tried, counted from the last.
@@ -28,16 +28,20 @@ LESSON_MODULE_NAMES = ("torch", "F")
 def _blank_notebook_forms() -> set[str]:
     """Return the `form` of every statement in the notebooks as they are handed out."""
     forms: set[str] = set()
-    for notebook in blanks().values():
-        forms.update(statement.form for statement in statements(code_of(notebook)))
+    for notebook in blank_notebooks().values():
+        forms.update(statement.ast_dump for statement in parse_statements(code_cells(notebook)))
     return forms
 
 
 @cache
 def _lesson_imports(notebook: str) -> list[Statement]:
     """Return the imports of a lesson's notebook, or else those of an assignment's notebook."""
-    cells = code_of(blanks()[notebook]) if notebook in blanks() else [IMPORTS]
-    imports = [statement for statement in statements(cells) if statement.is_import]
+    cells = (
+        code_cells(blank_notebooks()[notebook])
+        if notebook in blank_notebooks()
+        else [ASSIGNMENT_IMPORTS]
+    )
+    imports = [statement for statement in parse_statements(cells) if statement.is_import]
     return [statement for statement in imports if statement.code != "import exercises"]
 
 
@@ -59,7 +63,7 @@ class ProgramSlicer:
     """
 
     def __init__(self, cells: Sequence[str]) -> None:
-        self._statements = statements(cells)
+        self._statements = parse_statements(cells)
         self._bindings = self._find_bindings()
         self._mutations = self._find_mutations()
         self._check_calls = [
@@ -95,7 +99,7 @@ class ProgramSlicer:
     @property
     def written_modules(self) -> dict[str, str]:
         """The text of each module that the notebook makes with `%%writefile`, by file name."""
-        return {each.writes: each.code for each in self._statements if each.writes}
+        return {each.written_file: each.code for each in self._statements if each.written_file}
 
     @property
     def star_imports(self) -> list[str]:
@@ -132,14 +136,14 @@ class ProgramSlicer:
         indices = []
         for index in self._bindings.get(name, ()):
             statement = self._statements[index]
-            if statement.may_define and not statement.is_stub and statement.form:
+            if statement.may_define_function and not statement.is_stub and statement.ast_dump:
                 indices.append(index)
         return indices
 
     def is_redefined(self, name: str) -> bool:
         """Return whether the file has two or more different functions called `name`."""
         functions = [index for index in self.definitions(name) if self._is_def_or_lambda(index)]
-        return len({self._statements[index].form for index in functions}) > 1
+        return len({self._statements[index].ast_dump for index in functions}) > 1
 
     def program_slices(self, name: str, notebook: str = "") -> list[list[str]]:
         """Return the code to run for each definition of `name`, with the last definition first.
@@ -151,7 +155,7 @@ class ProgramSlicer:
         The imports of the lesson's `notebook` are added, in case their cell was deleted.
         """
         definitions = self.definitions(name)
-        last_of_each_form = {self._statements[index].form: index for index in definitions}
+        last_of_each_form = {self._statements[index].ast_dump: index for index in definitions}
         slices = []
         for index in sorted(last_of_each_form.values(), reverse=True)[:MAX_DEFINITIONS]:
             roots = self._definition_chain(definitions, index)
@@ -168,7 +172,7 @@ class ProgramSlicer:
 
     def _is_by_student(self, index: int) -> bool:
         statement = self._statements[index]
-        return not statement.is_stub and statement.form not in _blank_notebook_forms()
+        return not statement.is_stub and statement.ast_dump not in _blank_notebook_forms()
 
     def _definition_chain(self, definitions: list[int], last: int) -> list[int]:
         """Return the definitions up to `last`, starting at the nearest `def` or lambda.
@@ -243,7 +247,7 @@ class ProgramSlicer:
             if (name, index) in visited_changes:
                 return
             yield index
-            if name in statement.binds and statement.replaces:
+            if name in statement.binds and statement.always_binds:
                 return
             visited_changes.add((name, index))
 

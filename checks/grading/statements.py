@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from IPython.core.inputtransformer2 import TransformerManager
 
-from checks.runtime.bindings import UNPARSABLE, Statement, statement_of
+from checks.runtime.bindings import PARSE_ERRORS, Statement, analyse_statement
 
 #: Magics that run their body as ordinary code.
 TRANSPARENT_MAGICS = {"explain", "time", "capture", "prun"}
@@ -19,7 +19,7 @@ DEFINITION_START = re.compile(r"^(?=(?:def|class|import|from) |@|\w+ *=)", re.M)
 MAX_QUOTED_LINE_LENGTH = 200
 
 
-def statements(cells: Iterable[str]) -> list[Statement]:
+def parse_statements(cells: Iterable[str]) -> list[Statement]:
     """Return the top-level statements of all the cells, in order."""
     with warnings.catch_warnings(action="ignore"):
         whole_cells = _rejoin_split_cells(cells)
@@ -51,7 +51,7 @@ def _syntax_error(code: str) -> str:
     except SyntaxError as error:
         line = (error.text or "").strip()[:MAX_QUOTED_LINE_LENGTH]
         return f"{error.msg}, in `{line}`" if line else f"{error.msg}"
-    except UNPARSABLE as error:
+    except PARSE_ERRORS as error:
         return str(error)
     return ""
 
@@ -60,7 +60,7 @@ def _translate_magics(code: str) -> str:
     """Turn IPython's syntax into Python, in which each magic is a method call."""
     try:
         return TransformerManager().transform_cell(code) if _syntax_error(code) else code
-    except (*UNPARSABLE, RuntimeError):
+    except (*PARSE_ERRORS, RuntimeError):
         return code
 
 
@@ -100,8 +100,8 @@ def _parse_node(node: ast.stmt, lines: list[bytes]) -> Iterator[Statement]:
             texts = [str(getattr(argument, "value", "")) for argument in arguments]
             yield from _parse_magic(*texts[:3])
         case _:
-            with suppress(*UNPARSABLE):
-                yield statement_of(node, lines)
+            with suppress(*PARSE_ERRORS):
+                yield analyse_statement(node, lines)
 
 
 def _parse_magic(magic: str = "", line: str = "", body: str = "") -> Iterator[Statement]:
@@ -112,4 +112,4 @@ def _parse_magic(magic: str = "", line: str = "", body: str = "") -> Iterator[St
     elif magic == "run" and script:
         yield from _parse_cell(f"from {script['module']} import *")
     elif magic == "writefile" and script:
-        yield Statement(body, frozenset(), writes=script[0])
+        yield Statement(body, frozenset(), written_file=script[0])

@@ -8,11 +8,12 @@ from dataclasses import asdict, dataclass, field, replace
 from importlib.util import decode_source
 from pathlib import Path
 
-from checks.files import is_disk_fault
+from checks.files import is_disk_error
 from checks.grading import archives, cells
 from checks.grading.downloads import Submission
 from checks.grading.names import CODE_SUFFIXES, SubmittedItem, normalize_name
-from checks.handout.own_exercises import HEADER
+from checks.handout.notebook_files import notebook_text
+from checks.handout.own_exercises import HANDOUT_EXERCISES_HEADER
 
 MAX_ZIP_DEPTH = 3
 MAX_ZIPS_PER_STUDENT = 200
@@ -158,7 +159,7 @@ class _SubmissionReader:
             else:
                 self._read_file(path, label)
         except OSError as error:
-            if is_disk_fault(error):
+            if is_disk_error(error):
                 raise
             problem = f"could not be opened ({error.strerror})"
             self._note_damage(label or path.name, problem, students_fault=False)
@@ -224,7 +225,7 @@ class _SubmissionReader:
             self._read_script(data, label, importable=suffix == ".py")
 
     def _read_notebook(self, data: bytes, label: str) -> None:
-        code_cells, is_intact = cells.notebook_cells(cells.notebook_text(data))
+        code_cells, is_intact = cells.notebook_cells(notebook_text(data))
         if not is_intact:
             if code_cells:
                 recovered = f"its {len(code_cells)} whole code cells were read"
@@ -242,7 +243,7 @@ class _SubmissionReader:
             self._note_damage(label, problem)
             return
         code_cells = cells.script_cells(script)
-        is_from_handout = script.startswith(HEADER)
+        is_from_handout = script.startswith(HANDOUT_EXERCISES_HEADER)
         if self._check_size(code_cells, label) and not is_from_handout:
             self._add_file(label, code_cells, script if importable else "")
 

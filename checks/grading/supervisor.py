@@ -16,7 +16,7 @@ from typing import TypeVar
 import psutil
 
 from checks.files import remove_tree
-from checks.grading.launcher import launch
+from checks.grading.launcher import start_worker
 from checks.grading.messages import (
     DefineReply,
     DefineRequest,
@@ -33,7 +33,7 @@ from checks.grading.messages import (
     tensor_bytes,
 )
 from checks.grading.outcome import Outcome
-from checks.grading.processes import resident_bytes, stop_marked
+from checks.grading.processes import kill_worker_processes, resident_bytes
 from checks.runner import serialization
 from checks.runner.protocol import (
     AnswerSource,
@@ -83,7 +83,7 @@ class WorkerOptions:
     stop: threading.Event = field(default_factory=threading.Event)
 
 
-class Lost(RunnerLost):
+class WorkerLost(RunnerLost):
     """The process has ended, or had to be ended. `outcome` says why."""
 
     def __init__(self, outcome: Outcome) -> None:
@@ -126,12 +126,12 @@ class Worker:
         secret_folders = None if secrets is None else [str(folder) for folder in secrets]
         max_memory_bytes = self.options.limits.megabytes * 10**6
         request = StartRequest(str(self._folder), max_memory_bytes, secret_folders)
-        self._requests, self._replies = launch()
-        send(self._requests, serialization.encoded(request))
+        self._requests, self._replies = start_worker()
+        send(self._requests, serialization.encode(request))
         reply = serialization.decode(receive(self._replies))
         assert isinstance(reply, StartReply)  # None of the student's code has run yet.
         #: A sentence for each limit that this machine cannot enforce.
-        self.gaps = reply.unenforced_limits
+        self.unenforced_limits = reply.unenforced_limits
         self._process = psutil.Process(reply.pid)
         self._max_resident_bytes = max_memory_bytes + self._process.memory_info().rss
 
@@ -160,21 +160,21 @@ class Worker:
         for batch in _batches(calls):
             received = self._ask(ObserveRequest(batch, probe, options), ObserveReply).observations
             if not received:
-                raise Lost(GARBLED)
+                raise WorkerLost(GARBLED)
             for observation, arguments in zip(received, batch):
                 if not _is_valid_observation(observation, probe, arguments):
-                    raise Lost(GARBLED)
+                    raise WorkerLost(GARBLED)
                 observations.append(observation)
             if observations[-1].failed_with("endless"):
                 break
             # The judge would count the cases that were left out as passed.
             if len(received) != len(batch):
-                raise Lost(GARBLED)
+                raise WorkerLost(GARBLED)
         return observations
 
     def _ask(self, request: WorkerRequest, reply_type: type[ExpectedReply]) -> ExpectedReply:
-        """Send a request and wait. Raise `Lost` unless a well-formed `reply_type` comes back."""
-        message = serialization.encoded(request, exactly=True)
+        """Send a request and wait. Raise `WorkerLost` unless a valid `reply_type` comes back."""
+        message = serialization.encode(request, exactly=True)
         self._awaiting_reply = True
         try:
             send(self._requests, message)
@@ -182,13 +182,13 @@ class Worker:
         except (EOFError, OSError):
             if self.options.stop.is_set():
                 raise KeyboardInterrupt from None
-            raise Lost(self._exit_outcome) from None
+            raise WorkerLost(self._exit_outcome) from None
         except ValueError:
-            raise Lost(GARBLED) from None
+            raise WorkerLost(GARBLED) from None
         finally:
             self._awaiting_reply = False
         if not isinstance(reply, reply_type):
-            raise Lost(GARBLED)
+            raise WorkerLost(GARBLED)
         return reply
 
     def _monitor(self) -> None:
@@ -231,7 +231,7 @@ class Worker:
             return Outcome("timed out", f"It was stopped after {seconds:g} seconds.")
         if self._wall_clock_seconds > MAX_WALL_CLOCK_FACTOR * seconds:
             return Outcome("ungraded", "The machine was too busy to run it, or it only waited.")
-        may_fork = bool(self.gaps)
+        may_fork = bool(self.unenforced_limits)
         if resident_bytes(self._process, may_fork) > self._max_resident_bytes:
             return Outcome("out of memory", "It was stopped for using too much memory.")
         if _exceeds_scratch_limits(self._folder):
@@ -239,8 +239,8 @@ class Worker:
         return None
 
     def _kill(self) -> None:
-        if self.gaps:  # Without full confinement, it may have started other processes.
-            stop_marked(self._process.pid, str(self._folder))
+        if self.unenforced_limits:  # Without full confinement, it may have started other processes.
+            kill_worker_processes(self._process.pid, str(self._folder))
         with suppress(psutil.Error):
             self._process.kill()
 

@@ -18,7 +18,7 @@ import psutil
 import torch
 
 from checks.grading import import_stubs
-from checks.grading.confinement import confine, prepare
+from checks.grading.confinement import confine, prepare_confinement
 from checks.grading.messages import (
     DefineReply,
     DefineRequest,
@@ -32,13 +32,13 @@ from checks.grading.messages import (
     receive,
     send,
 )
-from checks.grading.processes import MARK, stop_marked
+from checks.grading.processes import WORKER_TAG_VARIABLE, kill_worker_processes
 from checks.runner import meter, serialization
 from checks.runner.answer_call import failure_of
 from checks.runner.local import LocalRunner
 from checks.runner.probes import CallResult
 from checks.runner.protocol import Failure
-from checks.runtime.isolation import answering, quietly, torch_state_kept
+from checks.runtime.isolation import capture_output, preserve_torch_state, running_an_answer
 
 STDIN_FD = 0
 STDOUT_FD = 1
@@ -53,7 +53,7 @@ def main(socket_fd: str = "") -> None:
     import_stubs.install()
     if not socket_fd:
         _run_worker(os.dup(STDIN_FD), os.dup(STDOUT_FD))
-    prepare()
+    prepare_confinement()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     gc.freeze()
     with socket.socket(fileno=int(socket_fd)) as grader:
@@ -67,7 +67,7 @@ def main(socket_fd: str = "") -> None:
             for pipe in pipes:
                 os.close(pipe)
     for orphan in psutil.Process().children():
-        stop_marked(orphan.pid, "-")
+        kill_worker_processes(orphan.pid, "-")
     os._exit(0)
 
 
@@ -87,7 +87,7 @@ def _run_worker(request_fd: int, reply_fd: int) -> NoReturn:
             os.dup2(null_fd, standard_fd)
         start = serialization.decode(receive(requests))
         assert isinstance(start, StartRequest)
-        send(replies, serialization.encoded(_start(start)))
+        send(replies, serialization.encode(_start(start)))
         with meter.trace_new_threads():
             _serve(requests, replies)
     finally:
@@ -97,7 +97,7 @@ def _run_worker(request_fd: int, reply_fd: int) -> NoReturn:
 def _start(request: StartRequest) -> StartReply:
     """Make the scratch folder this process's home, and then confine the process."""
     folder = request.scratch_folder
-    for variable in ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP", MARK):
+    for variable in ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP", WORKER_TAG_VARIABLE):
         os.environ[variable] = folder
     os.chdir(folder)
     sys.path.append(folder)
@@ -113,12 +113,12 @@ def _serve(requests: IO[bytes], replies: IO[bytes]) -> NoReturn:
         match request:
             case DefineRequest(name, statements):
                 answer, failures = _define_answer(name, statements)
-                runner = LocalRunner(answer, own_time=True)
-                reply = serialization.encoded(DefineReply(callable(answer), failures))
+                runner = LocalRunner(answer, cpu_time=True)
+                reply = serialization.encode(DefineReply(callable(answer), failures))
             case DescribeRequest(argument_count, keywords):
-                reply = serialization.encoded(runner.describe(argument_count, keywords))
+                reply = serialization.encode(runner.describe(argument_count, keywords))
             case SourceRequest():
-                reply = serialization.encoded(runner.source())
+                reply = serialization.encode(runner.source())
             case ObserveRequest():
                 reply = _observe(runner, request)
             case _:
@@ -129,22 +129,22 @@ def _serve(requests: IO[bytes], replies: IO[bytes]) -> NoReturn:
 def _observe(runner: LocalRunner, request: ObserveRequest) -> bytes:
     """Return the encoded reply. If it would be too long, a phrase stands for what was returned."""
     observations = runner.observe(request.calls, request.probe, request.options)
-    reply = serialization.encoded(ObserveReply(observations))
+    reply = serialization.encode(ObserveReply(observations))
     if len(reply) <= max_reply_bytes(request) or request.probe.result_type is not CallResult:
         return reply
     shortened = [
         replace(observation, result=replace(observation.result, returned="a huge tensor"))
         for observation in observations
     ]
-    return serialization.encoded(ObserveReply(shortened))
+    return serialization.encode(ObserveReply(shortened))
 
 
 def _define_answer(name: str, statements: Sequence[str]) -> tuple[Any, list[Failure]]:
     """Run the statements in a new namespace. Return the value of `name`, and the failures."""
     namespace: dict[str, Any] = {"__name__": "__main__", "display": print}
-    os.chdir(os.environ[MARK])
+    os.chdir(os.environ[WORKER_TAG_VARIABLE])
     torch.default_generator.manual_seed(0)
-    with quietly(), torch_state_kept(), answering():
+    with capture_output(), preserve_torch_state(), running_an_answer():
         errors = define(name, statements, namespace)
     return namespace.get(name), [failure_of(error) for error in errors]
 

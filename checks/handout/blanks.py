@@ -32,7 +32,7 @@ RELATIVE_LINK = re.compile(r"\[(?P<text>[^][]+)\]\((?:(?P<notebook>\w+)\.ipynb|\
 
 
 @cache
-def blanks() -> dict[str, NotebookJson]:
+def blank_notebooks() -> dict[str, NotebookJson]:
     """Return every blank notebook, by its file name without the suffix. Do not change them."""
     return json.loads(BLANKS_FILE.read_text(encoding="utf-8"))
 
@@ -68,7 +68,7 @@ def require_up_to_date(lessons: Mapping[str, Iterable[str]]) -> None:
     for name, exercises in lessons.items():
         source = Path(__file__).parents[2] / "solutions" / f"{name}.py"
         source_changed = source.exists() and source_digest(source) != built_from.get(name)
-        cells = blanks()[name]["cells"] if name in blanks() else []
+        cells = blank_notebooks()[name]["cells"] if name in blank_notebooks() else []
         ids = {cell["id"] for cell in cells}
         lacks_exercise = any(exercise + ANSWER_SUFFIX not in ids for exercise in exercises)
         if source_changed or lacks_exercise:
@@ -77,7 +77,7 @@ def require_up_to_date(lessons: Mapping[str, Iterable[str]]) -> None:
             )
 
 
-def blank(name: str, neighbours: Collection[str]) -> NotebookJson:
+def blank_notebook(name: str, neighbours: Collection[str]) -> NotebookJson:
     """Return a copy of one blank notebook, for a folder that holds the notebooks in `neighbours`.
 
     A link to any other notebook, or to the docs, would be broken there, so it becomes plain text.
@@ -86,7 +86,7 @@ def blank(name: str, neighbours: Collection[str]) -> NotebookJson:
     def link_or_text(link: re.Match[str]) -> str:
         return link[0] if link["notebook"] in neighbours else link["text"]
 
-    notebook = deepcopy(blanks()[name])
+    notebook = deepcopy(blank_notebooks()[name])
     for cell in notebook["cells"]:
         cell["source"] = RELATIVE_LINK.sub(link_or_text, cell["source"])
     return notebook
@@ -94,4 +94,4 @@ def blank(name: str, neighbours: Collection[str]) -> NotebookJson:
 
 def blank_files(names: Collection[str]) -> dict[str, bytes]:
     """Return the contents of the named blank notebooks, by file name."""
-    return {f"{name}.ipynb": notebook_bytes(blank(name, names)) for name in names}
+    return {f"{name}.ipynb": notebook_bytes(blank_notebook(name, names)) for name in names}

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from checks.handout.equivalents import EQUIVALENTS, EQUIVALENTS_LEGEND
-from checks.runtime.isolation import quietly
+from checks.runtime.isolation import capture_output
 from checks.runtime.tensors import shares_memory
 
 #: The shape of the matrix `x`, on which all the code runs.
@@ -61,7 +61,7 @@ def _run(code: str, rows: list[int]) -> tuple[Tensor, Tensor]:
         "index": row_index[:, None].expand(-1, X_COLUMNS),
         "new": torch.tensor(NEW_ROWS)[: len(rows)],
     }
-    with quietly():
+    with capture_output():
         if code in ASSIGNMENT_EXAMPLES.values():
             exec(code, namespace)
             return x, x

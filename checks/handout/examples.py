@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 
 from checks.judging.cases import Case
-from checks.judging.exercise import Arguments, Exercise
+from checks.judging.exercise import Exercise
 from checks.judging.shapes import FaultyExercise
 from checks.judging.stored import examples_of
 from checks.judging.suite import Suite
-from checks.runtime.formatting import DEFAULT_DTYPES, dtype_name, shape_of, source
+from checks.runner.protocol import Arguments
+from checks.runtime.formatting import DEFAULT_DTYPES, dtype_name, format_as_code, format_shape
 from checks.runtime.tensors import map_tensors, tensors_in
 
 EXAMPLE_HEADING = "**Example** (tensors are written as lists):"
@@ -32,8 +33,8 @@ MAX_EXAMPLE_LINE_LENGTH = 64
 def example_markdown(exercise: Exercise, arguments: Arguments) -> str:
     """Write the arguments and the reference loop's result as Python lists, in Markdown."""
     case = Case(exercise, arguments)
-    inputs = [_format_assignment(name, value) for name, value in case.named.items()]
-    result_names = case.labels if case.several else ["result"]
+    inputs = [_format_assignment(name, value) for name, value in case.named_arguments.items()]
+    result_names = case.result_names if case.has_several_results else ["result"]
     results = [_format_result(name, result) for name, result in zip(result_names, case.expected)]
     if exercise.in_place:
         comment = f"# {exercise.signature} changes {exercise.parameters[0]}, and returns it:"
@@ -88,8 +89,8 @@ def _format_assignment(name: str, value: object, remark: str = "") -> str:
     text = start + _format_value(value, column=len(start))
     if isinstance(value, Tensor):
         dtype = "" if value.dtype in DEFAULT_DTYPES else f", {dtype_name(value.dtype)}"
-        return f"{text}  # shape {shape_of(value)}{dtype}{remark}"
-    if shapes := [shape_of(tensor) for tensor in tensors_in(value)]:
+        return f"{text}  # shape {format_shape(value)}{dtype}{remark}"
+    if shapes := [format_shape(tensor) for tensor in tensors_in(value)]:
         return f"{text}  # tensors of shape {', '.join(shapes)}"
     return text
 
@@ -100,7 +101,7 @@ def _format_value(value: object, column: int) -> str:
         return _format_value(value.tolist(), column)
     if isinstance(value, float):
         # Adding 0.0 turns -0.0 into 0.0.
-        return source(float(f"{value:.{FLOAT32_DIGITS}g}") + 0.0)
+        return format_as_code(float(f"{value:.{FLOAT32_DIGITS}g}") + 0.0)
     if isinstance(value, tuple) and list(tensors_in(value)):
         value = list(value)
     if not isinstance(value, list):

@@ -9,24 +9,26 @@ from collections.abc import Collection, Iterator
 from importlib.util import decode_source
 from pathlib import Path
 
-from checks.assignment import OWN
+from checks.assignment import EXERCISES_FILE
 from checks.catalog import Course
 from checks.handout.blanks import ANSWER_SUFFIX, PLACEHOLDER_LINES
 from checks.handout.examples import example_markdown, readable_arguments
 from checks.handout.notebook_files import CellJson, NotebookJson
 from checks.handout.pages import rules
 from checks.judging.exercise import Exercise
-from checks.judging.shapes import Shapes
+from checks.judging.shapes import ShapeInputs
 from checks.judging.stored import stored_source
 from checks.judging.suite import Suite
-from checks.runtime.bindings import Statement, statement_of
-from checks.runtime.isolation import known_state
+from checks.runtime.bindings import Statement, analyse_statement
+from checks.runtime.isolation import standard_torch_state
 
 #: The first line of the handout's `exercises.py`. It tells the grader that this is not a student's
 #: work.
-HEADER = "# The assignment's exercises, for `check`. Write your answers in assignment.ipynb."
+HANDOUT_EXERCISES_HEADER = (
+    "# The assignment's exercises, for `check`. Write your answers in assignment.ipynb."
+)
 #: The notebook's first code cell.
-IMPORTS = """\
+ASSIGNMENT_IMPORTS = """\
 import torch
 import torch.nn.functional as F
 
@@ -59,10 +61,13 @@ def handout_source(course: Course) -> str:
     if not exercises or course.file is None:
         return ""
     visible = [exercise.name for exercise in exercises if exercise.name not in course.hidden]
-    parts = [HEADER, *_code_needed_by(visible, course.hidden, course.file.with_name(OWN))]
+    parts = [
+        HANDOUT_EXERCISES_HEADER,
+        *_code_needed_by(visible, course.hidden, course.file.with_name(EXERCISES_FILE)),
+    ]
     if course.hidden:
         parts.append("import torch\nfrom checks.judging.stored import stored_exercise")
-        with known_state(0):
+        with standard_torch_state(0):
             parts += [stored_source(Suite(course.exercise(name), 0)) for name in course.hidden]
     return "\n\n\n".join(parts) + "\n"
 
@@ -74,7 +79,7 @@ def _code_needed_by(visible: list[str], hidden: Collection[str], path: Path) -> 
     """
     text = decode_source(path.read_bytes())
     lines = text.encode().split(b"\n")
-    line_numbers = {statement_of(node, lines): node.lineno for node in ast.parse(text).body}
+    line_numbers = {analyse_statement(node, lines): node.lineno for node in ast.parse(text).body}
     statements = list(line_numbers)
     needed: set[Statement] = set()
     for name in visible:
@@ -125,7 +130,7 @@ def _is_future_import(statement: Statement) -> bool:
 def handout_settings(course: Course) -> str:
     """Return the text of the students' `assignment.toml`, which `progress` reads."""
     lines = [f"title = {_toml_string(course.title)}", "", "[points]"]
-    lines += [f"{_toml_string(name)} = {course.worth(name)}" for name in course.exercises]
+    lines += [f"{_toml_string(name)} = {course.points_for(name)}" for name in course.exercises]
     return "\n".join(lines) + "\n"
 
 
@@ -138,13 +143,17 @@ def own_notebook(course: Course, first_cells: list[CellJson]) -> NotebookJson:
     """Return a notebook that has a task, a stub and a check for each instructor's exercise."""
     exercises = own_exercises(course)
     introduction = INTRODUCTION.format(title=course.title, first=exercises[0].name, rules=rules())
-    cells = [*first_cells, cell("opening", introduction, "markdown"), cell("imports", IMPORTS)]
+    cells = [
+        *first_cells,
+        new_cell("opening", introduction, "markdown"),
+        new_cell("imports", ASSIGNMENT_IMPORTS),
+    ]
     for exercise in exercises:
         stub = "\n    ".join([f"def {exercise.signature}:", *PLACEHOLDER_LINES])
         cells += [
-            cell(f"{exercise.name}-text", _task_markdown(exercise, course), "markdown"),
-            cell(exercise.name + ANSWER_SUFFIX, stub),
-            cell(f"{exercise.name}-check", f"check(exercises.{exercise.name})"),
+            new_cell(f"{exercise.name}-text", _task_markdown(exercise, course), "markdown"),
+            new_cell(exercise.name + ANSWER_SUFFIX, stub),
+            new_cell(f"{exercise.name}-check", f"check(exercises.{exercise.name})"),
         ]
     kernel = {"display_name": "Python 3", "language": "python", "name": "python3"}
     return {
@@ -155,7 +164,7 @@ def own_notebook(course: Course, first_cells: list[CellJson]) -> NotebookJson:
     }
 
 
-def cell(name: str, source: str, cell_type: str = "code", **metadata: object) -> CellJson:
+def new_cell(name: str, source: str, cell_type: str = "code", **metadata: object) -> CellJson:
     """Return a cell that has not been run. Its id is `name`, made short enough and ASCII."""
     ascii_name = name.encode("punycode").decode().removesuffix("-")
     new: CellJson = {
@@ -172,13 +181,13 @@ def cell(name: str, source: str, cell_type: str = "code", **metadata: object) ->
 
 def _task_markdown(exercise: Exercise, course: Course) -> str:
     """Return the text above an exercise's stub: its task, its rules and a worked example."""
-    points = course.worth(exercise.name)
+    points = course.points_for(exercise.name)
     unit = "point" if points == 1 else "points"
     paragraphs = [f"## `{exercise.name}` ({points:g} {unit})", exercise.text]
-    if isinstance(exercise.inputs, Shapes):
-        paragraphs.append(" ".join(exercise.inputs.in_words()))
+    if isinstance(exercise.inputs, ShapeInputs):
+        paragraphs.append(" ".join(exercise.inputs.describe_parameters()))
     paragraphs.append(" ".join(_special_rules(exercise, course)))
-    with known_state(0):
+    with standard_torch_state(0):
         arguments = readable_arguments(Suite(exercise, 0))
     if arguments:
         paragraphs.append(example_markdown(exercise, arguments))

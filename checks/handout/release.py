@@ -12,9 +12,9 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from checks.assignment import FILE, OWN, OWN_LESSON, read_assignment
+from checks.assignment import ASSIGNMENT_FILE, EXERCISES_FILE, OWN_LESSON, read_assignment
 from checks.catalog import Course
-from checks.files import NAME, package_files, write_whole
+from checks.files import DISTRIBUTION_NAME, package_files, write_atomically
 from checks.handout.blanks import blank_files, require_up_to_date
 from checks.handout.colab import colab_notebook, collapsed_cell, setup_cell
 from checks.handout.notebook_files import notebook_bytes
@@ -31,12 +31,12 @@ _HANDOUT_TEMPLATES = Environment(
 )
 
 
-def filled(name: str, **values: object) -> bytes:
+def render_template(name: str, **values: object) -> bytes:
     """Render the template for the file called `name`, and return that file's contents."""
     return _HANDOUT_TEMPLATES.get_template(f"{name}.jinja").render(values).encode()
 
 
-def refuse_existing(*paths: Path, advice: str = "Choose another --out.") -> None:
+def require_absent(*paths: Path, advice: str = "Choose another --out.") -> None:
     """Raise a `ValueError` if any of the paths exists, even as a broken link."""
     for path in paths:
         if os.path.lexists(path):
@@ -45,10 +45,12 @@ def refuse_existing(*paths: Path, advice: str = "Choose another --out.") -> None
 
 def new_assignment(folder: Path) -> Path:
     """Write an example assignment into `folder`, and return the path of its TOML file."""
-    refuse_existing(folder / FILE, folder / OWN, advice="Choose another folder.")
-    for name in (FILE, OWN):
-        write_whole(folder / name, filled(name))
-    return folder / FILE
+    require_absent(
+        folder / ASSIGNMENT_FILE, folder / EXERCISES_FILE, advice="Choose another folder."
+    )
+    for name in (ASSIGNMENT_FILE, EXERCISES_FILE):
+        write_atomically(folder / name, render_template(name))
+    return folder / ASSIGNMENT_FILE
 
 
 def release(out: Path, course: Course, colab_url: str | None = None) -> tuple[Path, Path]:
@@ -57,35 +59,37 @@ def release(out: Path, course: Course, colab_url: str | None = None) -> tuple[Pa
     With a `colab_url`, each notebook installs the course from that URL. If the URL is "", each
     notebook holds its own copy of the course.
     """
-    folder = out / NAME
-    archive = out / f"{NAME}.zip"
-    refuse_existing(folder, archive)
+    folder = out / DISTRIBUTION_NAME
+    archive = out / f"{DISTRIBUTION_NAME}.zip"
+    require_absent(folder, archive)
     require_up_to_date({each.notebook: each.exercises for each in course.lessons if each.package})
     validate(course)
-    files = installable() | _guide_files(course, for_colab=colab_url is not None)
+    files = installable_files() | _guide_files(course, for_colab=colab_url is not None)
     for name, data in (_lesson_files(course, colab_url) | _own_files(course, colab_url)).items():
         files[f"notebooks/{name}"] = data
 
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out, prefix=".partial") as scratch:
-        staged = Path(scratch, NAME)
+        staged = Path(scratch, DISTRIBUTION_NAME)
         for name, data in files.items():
             (staged / name).parent.mkdir(parents=True, exist_ok=True)
             (staged / name).write_bytes(data)
         if course.file:
             # The students' `exercises.py` is only a part of the instructor's, and must still work.
-            validate(read_assignment(staged / "notebooks" / FILE))
-        staged_archive = shutil.make_archive(str(staged), "zip", root_dir=scratch, base_dir=NAME)
+            validate(read_assignment(staged / "notebooks" / ASSIGNMENT_FILE))
+        staged_archive = shutil.make_archive(
+            str(staged), "zip", root_dir=scratch, base_dir=DISTRIBUTION_NAME
+        )
         Path(staged_archive).rename(archive)
         staged.rename(folder)
     return folder, archive
 
 
-def installable() -> dict[str, bytes]:
+def installable_files() -> dict[str, bytes]:
     """Return the files, by path, of a folder from which pip can install this package."""
-    installed = distribution(NAME)
+    installed = distribution(DISTRIBUTION_NAME)
     dependencies = [each for each in installed.requires or [] if "extra ==" not in each]
-    pyproject = filled(
+    pyproject = render_template(
         "pyproject.toml", version=installed.version, needs=json.dumps(dependencies, indent=4)
     )
     return package_files() | {"pyproject.toml": pyproject}
@@ -93,8 +97,8 @@ def installable() -> dict[str, bytes]:
 
 def _guide_files(course: Course, for_colab: bool) -> dict[str, bytes]:
     return {
-        "README.md": filled("README.md", course=course, colab=for_colab, rules=rules()),
-        "environment.yml": filled("environment.yml"),
+        "README.md": render_template("README.md", course=course, colab=for_colab, rules=rules()),
+        "environment.yml": render_template("environment.yml"),
         **reference_pages(),
     }
 
@@ -111,14 +115,14 @@ def _own_files(course: Course, colab_url: str | None) -> dict[str, bytes]:
     """Return the files for an instructor's assignment and its own exercises, by file name."""
     files = {}
     if course.file:
-        files[FILE] = handout_settings(course).encode()
+        files[ASSIGNMENT_FILE] = handout_settings(course).encode()
     if exercises_source := handout_source(course):
         first_cells = []
         if colab_url is not None:
             first_cells = [
                 setup_cell(colab_url),
-                collapsed_cell("exercises", f"%%writefile {OWN}\n{exercises_source}"),
+                collapsed_cell("exercises", f"%%writefile {EXERCISES_FILE}\n{exercises_source}"),
             ]
-        files[OWN] = exercises_source.encode()
+        files[EXERCISES_FILE] = exercises_source.encode()
         files[f"{OWN_LESSON}.ipynb"] = notebook_bytes(own_notebook(course, first_cells))
     return files

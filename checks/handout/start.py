@@ -6,8 +6,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from checks.files import write_whole
-from checks.handout.blanks import blank_files, blanks
+from checks.files import write_atomically
+from checks.handout.blanks import blank_files, blank_notebooks
 from checks.handout.pages import reference_pages
 
 
@@ -17,11 +17,11 @@ def copy_course(folder: Path) -> tuple[list[str], list[str]]:
     Returns the names of the files that were written, and of those that were there already.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    files = blank_files(blanks()) | reference_pages()
+    files = blank_files(blank_notebooks()) | reference_pages()
     kept = [name for name in files if os.path.lexists(folder / name)]
     written = [name for name in files if name not in kept]
     for name in written:
-        write_whole(folder / name, files[name])
+        write_atomically(folder / name, files[name])
     return written, kept
 
 
@@ -30,7 +30,7 @@ def launch_jupyterlab(folder: Path) -> int:
 
     It accepts connections only from this machine, and still asks for its token.
     """
-    first_lesson = list(blanks())[0]
+    first_lesson = list(blank_notebooks())[0]
     command = [sys.executable, "-m", "jupyterlab", "--ip=127.0.0.1", "--ServerApp.root_dir=."]
     command.append(f"--LabApp.default_url=/lab/tree/{first_lesson}.ipynb")
     if sys.platform != "win32" and os.getuid() == 0:

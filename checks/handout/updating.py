@@ -10,12 +10,12 @@ from typing import NamedTuple
 import nbformat
 from nbformat import NotebookNode
 
-from checks.files import EARLIER, notebooks_folder, write_whole
+from checks.files import BACKUP_FOLDER, notebooks_folder, write_atomically
 from checks.handout.blanks import (
     ANSWER_SUFFIX,
     MARK_SCHEME,
-    blank,
-    blanks,
+    blank_notebook,
+    blank_notebooks,
     cell_digest,
     cell_history,
 )
@@ -56,7 +56,7 @@ def update(folder: Path) -> Iterator[UpdateReport]:
     # The lessons mention the glossary, and a folder from release 0.1 or 0.2 has none.
     cheat_sheet = _find_cheat_sheet(root)
     if cheat_sheet and not os.path.lexists(cheat_sheet.with_name(GLOSSARY)):
-        write_whole(cheat_sheet.with_name(GLOSSARY), glossary())
+        write_atomically(cheat_sheet.with_name(GLOSSARY), glossary())
         yield UpdateReport(True, f"{GLOSSARY} was added, beside {CHEAT_SHEET}.")
 
 
@@ -74,9 +74,11 @@ def _identify_lesson(path: Path, notebook: NotebookNode) -> str | None:
     lesson's cells. If it has fewer, it must also have the lesson's file name.
     """
     digests = {cell_digest(cell.source) for cell in notebook.cells}
-    shared_cells = Counter({name: len(digests & set(cell_history()[name])) for name in blanks()})
+    shared_cells = Counter(
+        {name: len(digests & set(cell_history()[name])) for name in blank_notebooks()}
+    )
     [(closest, count)] = shared_cells.most_common(1)
-    if count > len(blanks()[closest]["cells"]) / 2:
+    if count > len(blank_notebooks()[closest]["cells"]) / 2:
         return closest
     return path.stem if shared_cells[path.stem] else None
 
@@ -86,7 +88,9 @@ def _is_solutions_notebook(notebook: NotebookNode, lesson: str) -> bool:
 
     The answers themselves prove nothing, because a learner may paste them from `solutions/`.
     """
-    exercises = [cell for cell in blanks()[lesson]["cells"] if cell["id"].endswith(ANSWER_SUFFIX)]
+    exercises = [
+        cell for cell in blank_notebooks()[lesson]["cells"] if cell["id"].endswith(ANSWER_SUFFIX)
+    ]
     discussions = [cell for cell in notebook.cells if MARK_SCHEME in cell.source]
     return len(discussions) >= len(exercises)
 
@@ -98,7 +102,7 @@ def _update_notebook(path: Path, old: NotebookNode, lesson: str, neighbours: set
     if "colab" in course_metadata:
         fresh_json = colab_notebook(lesson, course_metadata["colab"])
     else:
-        fresh_json = blank(lesson, neighbours)
+        fresh_json = blank_notebook(lesson, neighbours)
     fresh = nbformat.v4.to_notebook_json(fresh_json)
     if course_metadata.get("made") == fresh.metadata.tensor_course.made:
         return up_to_date
@@ -110,8 +114,8 @@ def _update_notebook(path: Path, old: NotebookNode, lesson: str, neighbours: set
         return up_to_date
 
     backup = _back_up(path)
-    write_whole(path, notebook_bytes(json.loads(nbformat.v4.writes(merged))))
-    heading = f"{path.name} was updated. The old file is {EARLIER}/{backup.name}."
+    write_atomically(path, notebook_bytes(json.loads(nbformat.v4.writes(merged))))
+    heading = f"{path.name} was updated. The old file is {BACKUP_FOLDER}/{backup.name}."
     return "\n  ".join([heading, *changes, *corrections])
 
 
@@ -120,9 +124,9 @@ def _back_up(path: Path) -> Path:
     data = path.read_bytes()
     number = 1
     while True:
-        backup = path.parent / EARLIER / f"{path.stem}-{number}.ipynb"
+        backup = path.parent / BACKUP_FOLDER / f"{path.stem}-{number}.ipynb"
         # A run that was killed may have made an identical copy already.
         if not backup.exists() or backup.read_bytes() == data:
-            write_whole(backup, data)
+            write_atomically(backup, data)
             return backup
         number += 1

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import torch
 
-from checks.assignment import describe_exercise_error, place_of
+from checks.assignment import describe_exercise_error, exercise_location
 from checks.catalog import Course
 from checks.handout.examples import readable_arguments
 from checks.handout.own_exercises import handout_source, own_exercises
@@ -12,8 +12,8 @@ from checks.judging.judge import judge
 from checks.judging.suite import Suite
 from checks.runner import serialization
 from checks.runner.local import LocalRunner
-from checks.runtime.isolation import known_state
-from checks.runtime.tensors import equal, tensors_in
+from checks.runtime.isolation import standard_torch_state
+from checks.runtime.tensors import tensors_in, tensors_match
 
 #: Inputs are made with each of these seeds, to see whether the reference loop fails on them. The
 #: other tests use only the inputs from the first seed.
@@ -27,9 +27,9 @@ def validate(course: Course) -> list[str]:
     problems = []
     advice = []
     for exercise in own_exercises(course):
-        location = place_of(exercise, course)
+        location = exercise_location(exercise, course)
         try:
-            with known_state(0):
+            with standard_torch_state(0):
                 suites = [Suite(exercise, seed) for seed in VALIDATION_SEEDS]
                 problems += [f"{location}: {line}" for line in _problems(suites[0])]
                 advice += [f"{location}: {line}" for line in _advice(suites[0], course)]
@@ -49,7 +49,7 @@ def _problems(suite: Suite) -> Iterator[str]:
     if not exercise.text:
         yield "It has no docstring, and that is the text which students get."
     try:
-        serialization.encoded([case.arguments for case in suite.cases], exactly=True)
+        serialization.encode([case.arguments for case in suite.cases], exactly=True)
     except TypeError as error:
         yield f"Its inputs cannot be sent to a student's process: {error}."
     if exercise.stored:
@@ -70,20 +70,24 @@ def _result_is_constant(suite: Suite) -> bool:
     outputs = list(zip(*(case.expected for case in suite.cases)))
     if all(_hold_one_value(tensors) for tensors in outputs):
         return True
-    return all(equal(tensor, tensors[0]) for tensors in outputs for tensor in tensors)
+    return all(tensors_match(tensor, tensors[0]) for tensors in outputs for tensor in tensors)
 
 
 def _hold_one_value(tensors: tuple[torch.Tensor, ...]) -> bool:
     values = torch.cat([tensor.flatten().double() for tensor in tensors])
     # This is a slice, because there may be no values at all.
     first = values[:1]
-    return equal(values, first.expand_as(values), CONSTANT_TOLERANCE * float(first.abs().sum()))
+    return tensors_match(
+        values, first.expand_as(values), CONSTANT_TOLERANCE * float(first.abs().sum())
+    )
 
 
 def _result_equals_argument(suite: Suite, index: int) -> bool:
     for case in suite.cases:
         argument = list(tensors_in(case.arguments[index : index + 1]))
-        if len(argument) != len(case.expected) or not all(map(equal, argument, case.expected)):
+        if len(argument) != len(case.expected) or not all(
+            map(tensors_match, argument, case.expected)
+        ):
             return False
     return True
 
@@ -126,8 +130,8 @@ def _properties_lost_by_loop(suite: Suite) -> list[str]:
     lost = []
     if not exercise.device:
         lost.append("the device")
-    if exercise.float64 == "lost" and suite.cases[-1].floats:
+    if exercise.float64 == "lost" and suite.cases[-1].float_inputs:
         lost.append("float64")
-    if exercise.gradient and not suite.gradients and suite.cases[-1].floats:
+    if exercise.gradient and not suite.gradients and suite.cases[-1].float_inputs:
         lost.append("gradients")
     return lost

@@ -41,7 +41,9 @@ class Attempt:
             return None
         call = self.observation.result
         value = call.in_place_target if self.case.exercise.in_place else call.returned
-        items = value if self.case.several and isinstance(value, tuple | list) else [value]
+        items = (
+            value if self.case.has_several_results and isinstance(value, tuple | list) else [value]
+        )
         tensors = tuple(item for item in items if isinstance(item, Tensor))
         return tensors if len(tensors) == len(items) == len(self.case.expected) else None
 
@@ -90,9 +92,9 @@ class Answer:
         return CallOptions(keywords, seconds, self.edited_source, self.device)
 
     def run(self, case: Case) -> Attempt:
-        return self.on([case])[0]
+        return self.run_all([case])[0]
 
-    def on(self, cases: Sequence[Case]) -> list[Attempt]:
+    def run_all(self, cases: Sequence[Case]) -> list[Attempt]:
         """Call the answer on each case, for its result."""
         if not cases:
             return []

@@ -17,15 +17,15 @@ from torch import Tensor
 from checks.judging.draw import Draw, Scenario
 from checks.judging.exercise import Exercise
 from checks.judging.shapes import FaultyExercise, UnsuitableSizes
-from checks.runner.local import TURNS, LocalRunner
+from checks.runner.local import PROCESS_STATE_LOCK, LocalRunner
 from checks.runner.probes import CallResult, RunForResult
 from checks.runner.protocol import Arguments, CallOptions, Observation, Probe, ProbeResult
-from checks.runtime.formatting import brief
-from checks.runtime.frames import error_text, learner_line
+from checks.runtime.formatting import format_briefly
+from checks.runtime.frames import error_text, format_learner_line
 from checks.runtime.tensors import map_tensors, tensors_in
 
 #: The rounding error allowed in arithmetic, in units of the dtype's epsilon at the inputs' scale.
-ROUNDINGS = 64
+MAX_ROUNDING_ERRORS = 64
 #: For a loop that is not vetted: the most of the values' scale that is allowed for rounding, and
 #: how many times the loop's own sensitivity to rounding is allowed on top of that.
 MAX_RELATIVE_ROUNDING = 0.01
@@ -76,7 +76,7 @@ UNVETTED_SCENARIOS = (
 LoopResult = Tensor | Sequence[Tensor]
 
 
-def widened(tensor: Tensor) -> Tensor:
+def float64_copy(tensor: Tensor) -> Tensor:
     """Return a copy for the reference loop to work on, in float64 if it holds floats."""
     return tensor.to(torch.float64 if tensor.is_floating_point() else tensor.dtype, copy=True)
 
@@ -101,12 +101,12 @@ class Case:
     scenario: Scenario | None = None
 
     @cached_property
-    def named(self) -> dict[str, Any]:
+    def named_arguments(self) -> dict[str, Any]:
         """The arguments, by the names of their parameters."""
         return dict(zip(self.exercise.parameters, self.arguments))
 
     @cached_property
-    def floats(self) -> list[Tensor]:
+    def float_inputs(self) -> list[Tensor]:
         """The float tensors among the arguments."""
         return [tensor for tensor in tensors_in(self.arguments) if tensor.is_floating_point()]
 
@@ -118,14 +118,14 @@ class Case:
     @cached_property
     def magnitude(self) -> float:
         """The largest finite absolute value in the float arguments."""
-        largest = (float(finite_abs(data).max()) for data in self.floats if data.numel())
+        largest = (float(finite_abs(data).max()) for data in self.float_inputs if data.numel())
         return max(largest, default=0.0)
 
-    def changed(self, change: Callable[[Tensor], Tensor]) -> "Case":
+    def map_floats(self, change: Callable[[Tensor], Tensor]) -> "Case":
         """Return the case with `change` applied to each float tensor among its arguments."""
         return replace(self, arguments=_map_floats(change, self.arguments))
 
-    def loop_seen(self, probe: Probe[ProbeResult]) -> Observation[ProbeResult]:
+    def observe_loop(self, probe: Probe[ProbeResult]) -> Observation[ProbeResult]:
         """Run the reference loop on this case, in the way that an answer is run."""
         runner = LocalRunner(self.exercise.truth, may_borrow=True)
         options = CallOptions(self.exercise.keywords, seconds=MAX_LOOP_SECONDS)
@@ -133,9 +133,9 @@ class Case:
         return observation
 
     @cached_property
-    def reference(self) -> Observation[CallResult]:
+    def loop_observation(self) -> Observation[CallResult]:
         """What the reference loop did on this case. It is needed only if the loop is not vetted."""
-        return self.loop_seen(RunForResult(self.exercise.in_place))
+        return self.observe_loop(RunForResult(self.exercise.in_place))
 
     @cached_property
     def _loop_result(self) -> LoopResult:
@@ -143,13 +143,13 @@ class Case:
 
     def _run_vetted_loop(self) -> LoopResult:
         """Run the loop in float64, and round its float results to the dtype of the data."""
-        results = self.exercise.truth(*map_tensors(widened, self.arguments))
-        dtype = self.floats[0].dtype if self.floats else torch.float32
+        results = self.exercise.truth(*map_tensors(float64_copy, self.arguments))
+        dtype = self.float_inputs[0].dtype if self.float_inputs else torch.float32
         return _map_floats(lambda result: result.to(dtype), results)
 
     def _run_unvetted_loop(self) -> LoopResult:
         """Raises `FaultyExercise` unless the loop returns one or more tensors."""
-        observation = self.reference
+        observation = self.loop_observation
         if failure := observation.failure:
             what = "did not end" if failure.kind == "endless" else f"raised {failure.text}"
             where = f" ({failure.line})" if failure.line else ""
@@ -169,7 +169,9 @@ class Case:
         return result
 
     def _format_call(self) -> str:
-        return ", ".join(f"{name}={brief(value)}" for name, value in self.named.items())
+        return ", ".join(
+            f"{name}={format_briefly(value)}" for name, value in self.named_arguments.items()
+        )
 
     @cached_property
     def expected(self) -> tuple[Tensor, ...]:
@@ -177,12 +179,12 @@ class Case:
         return tuple(tensors_in(self._loop_result))
 
     @property
-    def several(self) -> bool:
+    def has_several_results(self) -> bool:
         """Whether the reference loop returns a tuple or a list, and not a single tensor."""
         return not isinstance(self._loop_result, Tensor)
 
     @property
-    def labels(self) -> list[str]:
+    def result_names(self) -> list[str]:
         """A name for each of the expected results."""
         count = len(self.expected)
         if len(self.exercise.results) == count:
@@ -203,7 +205,7 @@ class Case:
         if self.exercise.compare == "last place":
             next_float = torch.nextafter(scale, torch.full_like(scale, torch.inf))
             return (next_float - scale).double()
-        rounding = ROUNDINGS * self.precision(expected.dtype)
+        rounding = MAX_ROUNDING_ERRORS * self.precision(expected.dtype)
         if self.exercise.vetted:
             return rounding * (self.magnitude + scale)
         # Nothing is known of this arithmetic, so small results may be differences of large terms.
@@ -219,7 +221,7 @@ class Case:
         if self.scenario is None or self.scenario.values in ("ties", "counting"):
             return 0.0
         try:
-            pairs = zip(self.changed(self._perturb).expected, self.expected)
+            pairs = zip(self.map_floats(self._perturb).expected, self.expected)
         except FaultyExercise:
             return 0.0
         differences = (
@@ -253,13 +255,13 @@ def _draw_arguments(exercise: Exercise, draw: Draw) -> Arguments:
         return exercise.inputs(draw)
     try:
         # A user's own `inputs` may use torch's global random numbers.
-        with TURNS, torch.random.fork_rng([]):
+        with PROCESS_STATE_LOCK, torch.random.fork_rng([]):
             torch.default_generator.manual_seed(draw.scenario.seed)
             inputs = exercise.inputs(draw)
     except UnsuitableSizes:
         raise
     except Exception as error:
-        where = f" ({learner_line(error)})" if learner_line(error) else ""
+        where = f" ({format_learner_line(error)})" if format_learner_line(error) else ""
         raise FaultyExercise(f"`inputs` raised {error_text(error)}{where}") from error
     return _as_arguments(exercise, inputs)
 

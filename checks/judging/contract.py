@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from checks.judging.shapes import format_sizes
-from checks.runner.proposal import LARGEST, TOO_LARGE, is_too_large
-from checks.runtime.formatting import dtype_name, element, number, shape_of
-from checks.runtime.tensors import laid_out_like, whole_storage
+from checks.runner.proposal import MAX_PROPOSED_VALUE, TOO_LARGE_PHRASE, is_too_large
+from checks.runtime.formatting import dtype_name, format_element, format_number, format_shape
+from checks.runtime.tensors import view_with_layout_of, whole_storage
 
 #: For each parameter: `int`, `float`, or a shape such as "B T", "B T float", "B T bool", "B in T".
-Takes = Mapping[str, str | type]
+ParameterTypes = Mapping[str, str | type]
 
 #: The dtypes that are allowed by the word after the sizes of a shape. The word may be missing.
 ALLOWED_DTYPES = {
@@ -32,7 +32,7 @@ class _KnownSize(NamedTuple):
     argument: str
 
 
-def objections(takes: Takes, arguments: Mapping[str, object]) -> Iterator[str]:
+def objections(takes: ParameterTypes, arguments: Mapping[str, object]) -> Iterator[str]:
     """Yield a sentence about the first argument that is not valid, if there is one.
 
     The arguments come from a learner, so nothing about them is assumed.
@@ -58,8 +58,8 @@ def _describe_type(value: object) -> str:
 def _number_objection(name: str, value: object, wanted: type) -> str | None:
     if not isinstance(value, int | float) or type(value) not in (int, wanted):
         return f"`{name}` is {_describe_type(value)}, and it should be a Python {wanted.__name__}."
-    if not -LARGEST <= value <= LARGEST:  # This rejects NaN too.
-        return f"`{name}` is not between -{LARGEST:,} and {LARGEST:,}."
+    if not -MAX_PROPOSED_VALUE <= value <= MAX_PROPOSED_VALUE:  # This rejects NaN too.
+        return f"`{name}` is not between -{MAX_PROPOSED_VALUE:,} and {MAX_PROPOSED_VALUE:,}."
     return None
 
 
@@ -71,8 +71,8 @@ def _tensor_objection(
     size_names = words[: words.index(dtype_word)] if dtype_word else words
     description = _describe_type(value)
 
-    if description == TOO_LARGE or (isinstance(value, Tensor) and is_too_large(value)):
-        return f"`{name}` is {TOO_LARGE}. A few elements are enough."
+    if description == TOO_LARGE_PHRASE or (isinstance(value, Tensor) and is_too_large(value)):
+        return f"`{name}` is {TOO_LARGE_PHRASE}. A few elements are enough."
     if not isinstance(value, Tensor):
         wanted = f"an ordinary tensor of shape `{format_sizes(size_names)}`"
         return f"`{name}` is {description}, and it should be {wanted}."
@@ -90,13 +90,13 @@ def _tensor_objection(
         bound_name = words[-1]
         bound = known_sizes[bound_name].value
         return _range_objection(name, value, 0, bound - 1, f", since `{bound_name}` is {bound}")
-    return _range_objection(name, value, -LARGEST, LARGEST)
+    return _range_objection(name, value, -MAX_PROPOSED_VALUE, MAX_PROPOSED_VALUE)
 
 
 def _shape_objection(
     name: str, tensor: Tensor, size_names: list[str], known_sizes: dict[str, _KnownSize]
 ) -> str | None:
-    has_shape = f"`{name}` has shape {shape_of(tensor)}"
+    has_shape = f"`{name}` has shape {format_shape(tensor)}"
     wanted = f"`{format_sizes(size_names)}`"
     if tensor.ndim != len(size_names):
         return f"{has_shape}, and it should be {wanted}."
@@ -120,11 +120,11 @@ def _range_objection(
     if in_range.all():
         return None
     index = (~in_range).nonzero()[0].tolist()
-    found = f"`{element(name, index)}` is {number(tensor[tuple(index)].item())}"
+    found = f"`{format_element(name, index)}` is {format_number(tensor[tuple(index)].item())}"
     return f"{found}, and it should be from {low:,} to {high:,}{reason}."
 
 
 def overlaps_itself(tensor: Tensor) -> bool:
     """Return whether two elements of `tensor` share a place in memory, as after `expand`."""
-    offsets = laid_out_like(torch.arange(len(whole_storage(tensor))), tensor)
+    offsets = view_with_layout_of(torch.arange(len(whole_storage(tensor))), tensor)
     return len(offsets.unique()) < tensor.numel()

@@ -21,7 +21,7 @@ class _DebugCallRemover(ast.NodeTransformer):
         return node
 
 
-def without_showing(text: str) -> str:
+def without_debug_calls(text: str) -> str:
     """Return the source `text` without its debug calls, or "" if it has none."""
     tree = ast.parse(text)
     before = ast.unparse(tree)

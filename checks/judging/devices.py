@@ -8,10 +8,15 @@ from dataclasses import dataclass, replace
 
 from checks.judging.attempt import Answer, Attempt, Halted, Violation
 from checks.judging.cases import Case
-from checks.judging.violations import violations
+from checks.judging.violations import find_violations
 from checks.runner.probes import FindSynchronization, SimulateDevice
 from checks.runner.simulated_device import NEW_TENSOR_ADVICE
-from checks.runtime.gpu import chosen_cuda, is_gpu_fault, trouble_line, trouble_with
+from checks.runtime.gpu import (
+    describe_gpu_failure,
+    find_gpu_problem,
+    is_gpu_failure,
+    pick_cuda_device,
+)
 
 #: This is long because CUDA loads each kernel on its first use. The answer has already finished
 #: on the CPU, so it is not an endless loop.
@@ -53,26 +58,26 @@ class RealGpuReport:
 
 def check_on_real_gpu(answer: Answer, cases: Sequence[Case]) -> RealGpuReport:
     """Run the answer on this machine's GPU. The report is empty if there is none."""
-    device = chosen_cuda()
+    device = pick_cuda_device()
     if device is None:
         return RealGpuReport()
-    if trouble := trouble_with(device):
+    if trouble := find_gpu_problem(device):
         return RealGpuReport(trouble=trouble)
     try:
-        attempts = replace(answer, seconds=MAX_GPU_CALL_SECONDS, device=str(device)).on(cases)
+        attempts = replace(answer, seconds=MAX_GPU_CALL_SECONDS, device=str(device)).run_all(cases)
     except Halted:
         return RealGpuReport(trouble="The GPU took too long to start, so the CPU was used.")
     except RuntimeError as error:
-        if not is_gpu_fault(error):
+        if not is_gpu_failure(error):
             raise
-        return RealGpuReport(trouble=trouble_line(error))
+        return RealGpuReport(trouble=describe_gpu_failure(error))
     for attempt in attempts:
         if attempt.failure and attempt.failure.kind == "gpu":
             return RealGpuReport(trouble=attempt.failure.text)
         if attempt.observation.result.left_on_cpu:
             message = f"On the GPU, your result came back on the CPU. {NEW_TENSOR_ADVICE}"
             return RealGpuReport(Violation("device", attempt, message))
-        if found := violations(attempt):
+        if found := find_violations(attempt):
             message = f"This works on the CPU and not on the GPU. {found[0].message}"
             return RealGpuReport(replace(found[0], rule="device", message=message))
     return RealGpuReport()

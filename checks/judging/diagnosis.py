@@ -7,15 +7,15 @@ import torch
 from torch import Tensor
 
 from checks.judging.attempt import Answer, Attempt, Violation
-from checks.judging.exercise import Function, sentence
+from checks.judging.exercise import Function, one_line_docstring
 from checks.judging.failure_conditions import common_situation
-from checks.judging.misread_arguments import misreadings
-from checks.judging.patterns import patterns
-from checks.judging.provenance import provenance
+from checks.judging.misread_arguments import diagnose_misread_arguments
+from checks.judging.patterns import diagnose_patterns
+from checks.judging.provenance import diagnose_provenance
 from checks.judging.shapes import FaultyExercise
 from checks.judging.similarity import Diagnosis, is_wrong, same_results
 from checks.judging.trial import has_blocking_violation
-from checks.judging.violations import violations
+from checks.judging.violations import find_violations
 from checks.runner.local import LocalRunner
 from checks.runner.probes import ExplainCall
 from checks.runtime.tensors import map_tensors
@@ -34,7 +34,7 @@ def diagnose(answer: Answer, shown: Violation, attempts: Sequence[Attempt]) -> D
     wrong = [attempt for attempt in attempts if is_wrong(attempt)]
     for mistake in shown.attempt.case.exercise.mistakes:
         if _behaves_like(mistake, attempts, wrong):
-            return Diagnosis(mistake.__name__, sentence(mistake), adds=False)
+            return Diagnosis(mistake.__name__, one_line_docstring(mistake), extends_message=False)
     return next(_general_diagnoses(answer, shown, attempts, wrong), None)
 
 
@@ -74,11 +74,13 @@ def _general_diagnoses(
     yield from _input_assumptions(answer, wrong)
     if shown.rule == "dtype":
         return
-    wrong_values = [attempt for attempt in wrong if has_blocking_violation(violations(attempt))]
-    yield from patterns(attempts, wrong_values)
-    yield from misreadings(attempts, wrong_values)
+    wrong_values = [
+        attempt for attempt in wrong if has_blocking_violation(find_violations(attempt))
+    ]
+    yield from diagnose_patterns(attempts, wrong_values)
+    yield from diagnose_misread_arguments(attempts, wrong_values)
     yield from _causes_from_explain(answer, shown.attempt)
-    yield from provenance(answer, shown.attempt, wrong_values)
+    yield from diagnose_provenance(answer, shown.attempt, wrong_values)
     yield from _failure_condition(attempts, wrong_values)
 
 

@@ -13,7 +13,7 @@ from typing import Literal, TypeVar
 import torch
 from torch import Tensor
 
-from checks.runtime.formatting import FILLER
+from checks.runtime.formatting import STORAGE_GAP_VALUE
 
 ChosenOption = TypeVar("ChosenOption")
 
@@ -190,5 +190,5 @@ class Draw:
         *leading_sizes, last_size = tensor.shape
         padded_shape = [size + 1 for size in leading_sizes] + [2 * last_size + 1]
         slices = [slice(1, None) for _ in leading_sizes] + [slice(1, None, 2)]
-        padded = tensor.new_full(padded_shape, FILLER)
+        padded = tensor.new_full(padded_shape, STORAGE_GAP_VALUE)
         return padded[tuple(slices)].copy_(tensor)

@@ -4,11 +4,11 @@ from torch import Tensor
 
 from checks.judging.attempt import Answer, Attempt, Violation
 from checks.judging.cases import Case
-from checks.judging.reproduction import reproduction
+from checks.judging.reproduction import reproduction_code
 from checks.judging.suite import Suite
 from checks.judging.verdict import FailingCase
-from checks.judging.violations import RESULT_RULES, violations
-from checks.runtime.tensors import equal, faithful_copy, matching, tensors_in
+from checks.judging.violations import RESULT_RULES, find_violations
+from checks.runtime.tensors import elements_match, faithful_copy, tensors_in, tensors_match
 
 #: A case with more elements than this is hard to read, so a smaller one is looked for.
 MAX_READABLE_ELEMENTS = 40
@@ -42,7 +42,7 @@ def _hides_its_cause(violation: Violation) -> bool:
     if violation.rule != "shape":
         return False
     pairs = zip(violation.attempt.results or (), violation.attempt.case.expected)
-    return all(equal(actual.flatten(), expected.flatten()) for actual, expected in pairs)
+    return all(tensors_match(actual.flatten(), expected.flatten()) for actual, expected in pairs)
 
 
 def shrink_violation(suite: Suite, answer: Answer, violation: Violation) -> Violation:
@@ -50,10 +50,10 @@ def shrink_violation(suite: Suite, answer: Answer, violation: Violation) -> Viol
     case = violation.attempt.case
     if case.size <= MAX_READABLE_ELEMENTS or case.scenario is None:
         return violation
-    for smaller_case in suite.small(case.scenario):
+    for smaller_case in suite.small_cases(case.scenario):
         if smaller_case.size >= case.size:
             break
-        for smaller in violations(answer.run(smaller_case)):
+        for smaller in find_violations(answer.run(smaller_case)):
             is_less_clear = _hides_its_cause(smaller) and not _hides_its_cause(violation)
             if smaller.rule == violation.rule and not is_less_clear:
                 return smaller
@@ -73,14 +73,14 @@ def failing_case(violation: Violation, answer_name: str) -> FailingCase:
     for (label, actual_tensor), expected_tensor in zip(actual.items(), expected.values()):
         if actual_tensor.shape == expected_tensor.shape:
             tolerance = case.tolerance(expected_tensor) if is_about_result else violation.tolerance
-            differences[label] = ~matching(actual_tensor, expected_tensor, tolerance)
+            differences[label] = ~elements_match(actual_tensor, expected_tensor, tolerance)
     return FailingCase(
-        arguments=faithful_copy(case.named),
+        arguments=faithful_copy(case.named_arguments),
         expected=expected,
         actual=actual,
         differences=differences,
         line=failure.line if failure else "",
-        snippet=reproduction(violation, answer_name),
+        snippet=reproduction_code(violation, answer_name),
         failure_kind=failure.kind if failure else None,
     )
 
@@ -89,7 +89,7 @@ def _labelled_results(attempt: Attempt) -> tuple[dict[str, Tensor], dict[str, Te
     """Return the expected results and the actual ones, each under the label that is shown."""
     case = attempt.case
     results = attempt.results or ()
-    suffixes = [f" ({label})" for label in case.labels] if case.several else [""]
+    suffixes = [f" ({label})" for label in case.result_names] if case.has_several_results else [""]
     expected = {f"expected{suffix}": tensor for suffix, tensor in zip(suffixes, case.expected)}
     actual = {f"yours{suffix}": tensor.detach() for suffix, tensor in zip(suffixes, results)}
     return expected, actual

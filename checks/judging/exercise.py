@@ -8,7 +8,7 @@ from inspect import Parameter
 from typing import Any, Literal, get_args
 
 from checks.judging.draw import Draw
-from checks.judging.shapes import FaultyExercise, Shapes
+from checks.judging.shapes import FaultyExercise, ShapeInputs
 from checks.judging.verdict import Verdict
 from checks.runner.protocol import Arguments, ObserveCalls
 
@@ -20,13 +20,13 @@ Comparison = Literal["exact", "arithmetic", "last place"]
 MemoryRequirement = Literal["view", "new", "any"]
 
 
-def sentence(function: Function) -> str:
+def one_line_docstring(function: Function) -> str:
     """Return a function's docstring on one line."""
     return " ".join((function.__doc__ or "").split())
 
 
 @dataclass(frozen=True)
-class Fault:
+class SimulationFailure:
     """What a simulation found wrong with an answer."""
 
     mistake: str | None
@@ -38,7 +38,7 @@ class Fault:
 
 
 #: Judges an answer, given a way to call it and a seed. It returns None if nothing is wrong.
-Simulation = Callable[[ObserveCalls, int], Verdict | Fault | None]
+Simulation = Callable[[ObserveCalls, int], Verdict | SimulationFailure | None]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -179,14 +179,14 @@ def _check_choice(option: str, value: str | None, choices: Collection[str]) -> N
 
 def _inputs_from_shapes(
     loop: Function, parameters: list[str], shapes: Mapping[str, object]
-) -> Shapes:
+) -> ShapeInputs:
     # For a parameter that takes a string, a declared string is the value, and not a shape.
     string_parameters = [
         name
         for name, parameter in parameters_of(loop, parameters).items()
         if isinstance(parameter.default, str) or parameter.annotation is str
     ]
-    return Shapes({name: shapes[name] for name in parameters}, texts=string_parameters)
+    return ShapeInputs({name: shapes[name] for name in parameters}, texts=string_parameters)
 
 
 def exercise(

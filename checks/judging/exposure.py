@@ -13,17 +13,17 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from checks.judging.cases import widened
-from checks.judging.contract import Takes, objections, overlaps_itself
+from checks.judging.cases import float64_copy
+from checks.judging.contract import ParameterTypes, objections, overlaps_itself
 from checks.judging.exercise import Function
 from checks.judging.verdict import FailingCase, RuleName, Verdict
 from checks.judging.violations import MISSING_RETURN_MESSAGE, describe_difference
 from checks.runner.probes import ProposeArguments
 from checks.runner.proposal import unpack_proposal
 from checks.runner.protocol import Arguments, ObserveCalls
-from checks.runtime.formatting import shape_of
+from checks.runtime.formatting import format_shape
 from checks.runtime.frames import error_text
-from checks.runtime.tensors import faithful_copy, map_tensors, matching, tensors_in
+from checks.runtime.tensors import elements_match, faithful_copy, map_tensors, tensors_in
 
 EXPOSURE_RULES: tuple[RuleName, ...] = ("runs", "legal input", "exposes the fault")
 #: The error that a suspect's arithmetic may have, in units of the dtype's precision at the scale
@@ -50,7 +50,7 @@ class Suspect:
     function: Function
     #: A version that is correct on every valid input, and fast on a large one.
     reference: Function
-    takes: Takes
+    takes: ParameterTypes
     #: Says why the bug does not show on the given valid arguments.
     harmless: Callable[..., str]
     #: Yields a sentence for each further condition of the contract that the arguments break. It
@@ -145,7 +145,7 @@ class Suspect:
         case = FailingCase(arguments)
         first_name = list(arguments)[0]
         values = tuple(arguments.values())
-        float64_values = map_tensors(widened, values)
+        float64_values = map_tensors(float64_copy, values)
         try:
             actual = self.function(*faithful_copy(values))
         except (IndexError, RuntimeError) as error:
@@ -176,9 +176,9 @@ class Suspect:
         expected = expected.to(actual.dtype)
         case = replace(case, expected={expected_label: expected}, actual={actual_label: actual})
         if actual.shape != expected.shape:
-            shapes = f"has shape {shape_of(actual)}, and it should be {shape_of(expected)}"
+            shapes = f"has shape {format_shape(actual)}, and it should be {format_shape(expected)}"
             return _SuspectRun(f"{subject} {shapes}.", case)
-        is_wrong = ~matching(actual, expected, self._tolerance(case.arguments, expected))
+        is_wrong = ~elements_match(actual, expected, self._tolerance(case.arguments, expected))
         case = replace(case, differences={actual_label: is_wrong})
         if not is_wrong.any():
             return _SuspectRun("", case)

@@ -49,9 +49,9 @@ def _situations(case: Case) -> Iterator[str]:
             yield situation
     if case.magnitude >= MIN_LARGE_MAGNITUDE:
         yield "the values are large"
-    for name, value in case.named.items():
+    for name, value in case.named_arguments.items():
         yield from _argument_situations(f"`{name}`", value)
-    ints = {name: value for name, value in case.named.items() if isinstance(value, int)}
+    ints = {name: value for name, value in case.named_arguments.items() if isinstance(value, int)}
     for first, second in combinations(ints, 2):
         if ints[first] == ints[second]:
             yield f"`{first}` equals `{second}`"

@@ -6,12 +6,12 @@ import torch
 from torch import Tensor
 
 from checks.judging.attempt import Answer, Attempt, Violation
-from checks.judging.cases import ROUNDINGS, Case
+from checks.judging.cases import MAX_ROUNDING_ERRORS, Case
 from checks.judging.suite import Suite
 from checks.runner.gradients import MAX_LOSS_WEIGHT
 from checks.runner.probes import ComputeGradients
 from checks.runner.protocol import Failure
-from checks.runtime.tensors import equal, named_tensors
+from checks.runtime.tensors import named_tensors, tensors_match
 
 #: Inputs of this size or more do not widen the tolerance for a gradient.
 MAX_MAGNITUDE_IN_TOLERANCE = 1e4
@@ -25,14 +25,14 @@ def gradient_violation(answer: Answer, suite: Suite, only: Sequence[Case] = ()) 
         attempt = Attempt.without_result(case, observation)
         if observation.failure:
             return _autograd_error(attempt, observation.failure)
-        inputs = named_tensors(case.named)
+        inputs = named_tensors(case.named_arguments)
         names = [name for name, tensor in inputs.items() if tensor.is_floating_point()]
         actual_gradients = observation.result.gradients
         for name, actual, expected in zip(names, actual_gradients, expected_gradients, strict=True):
             if expected is None:
                 continue
             tolerance = _tolerance(case, expected, actual.dtype)
-            if not equal(actual, expected, tolerance):
+            if not tensors_match(actual, expected, tolerance):
                 return _wrong_gradient(attempt, name, actual, expected, tolerance)
     return None
 
@@ -54,7 +54,7 @@ def _tolerance(case: Case, expected: Tensor, dtype: torch.dtype) -> float:
     if case.exercise.compare != "exact" and case.magnitude < MAX_MAGNITUDE_IN_TOLERANCE:
         # `exp` turns the rounding error of a large input into a relative error of the gradient.
         scale += MAX_LOSS_WEIGHT * case.magnitude
-    return ROUNDINGS * case.precision(dtype) * scale
+    return MAX_ROUNDING_ERRORS * case.precision(dtype) * scale
 
 
 def _wrong_gradient(

@@ -15,10 +15,10 @@ from torch.overrides import TorchFunctionMode
 from checks.judging.cases import Case
 from checks.judging.exercise import Comparison, Exercise
 from checks.judging.shapes import FaultyExercise
-from checks.runner.gradients import weights_for
+from checks.runner.gradients import loss_weights
 from checks.runner.probes import ComputeGradients, RunForResult, SimulateDevice
 from checks.runner.protocol import Arguments
-from checks.runtime.tensors import equal, tensors_in
+from checks.runtime.tensors import tensors_in, tensors_match
 
 #: A loop that only moves data may add this many other values, such as a zero for padding.
 MAX_CONSTANTS_IN_MOVED_DATA = 3
@@ -72,14 +72,14 @@ def _is_ordinary(case: Case) -> bool:
 def _overflows(case: Case) -> bool:
     """Whether the results have an infinity or a NaN that goes away with smaller inputs."""
     try:
-        scaled_down = case.changed(lambda tensor: tensor / max(case.magnitude, 1)).expected
+        scaled_down = case.map_floats(lambda tensor: tensor / max(case.magnitude, 1)).expected
     except FaultyExercise:
         return True
     pairs = zip(scaled_down, case.expected)
-    return not all(equal(small.isfinite(), large.isfinite()) for small, large in pairs)
+    return not all(tensors_match(small.isfinite(), large.isfinite()) for small, large in pairs)
 
 
-def settled(exercise: Exercise, cases: Sequence[Case]) -> Exercise:
+def infer_rules(exercise: Exercise, cases: Sequence[Case]) -> Exercise:
     """Fill in the rules that the exercise's declaration left open. The cases must be fair."""
     for case in cases:
         if len(case.expected) != len(cases[0].expected):
@@ -100,7 +100,7 @@ def _check_repeatable(case: Case) -> None:
     # Each run restores the random state, so a random loop would repeat itself without this draw.
     torch.rand(())
     again = replace(case).expected  # A copy of the case has no cached results.
-    if len(again) != len(case.expected) or not all(map(equal, again, case.expected)):
+    if len(again) != len(case.expected) or not all(map(tensors_match, again, case.expected)):
         raise FaultyExercise(
             "The loop gave two results for the same input. It is random, reads memory that it "
             "has not written, as `torch.empty` does, or keeps something between calls."
@@ -111,16 +111,16 @@ def _changed_parameters(cases: Sequence[Case]) -> set[str]:
     """Return the names of the parameters whose tensors the reference loop changes."""
     names = set()
     for case in cases:
-        arguments_after = case.reference.result.arguments_after
-        for name, before, after in zip(case.named, case.arguments, arguments_after):
-            if not all(map(equal, tensors_in(before), tensors_in(after))):
+        arguments_after = case.loop_observation.result.arguments_after
+        for name, before, after in zip(case.named_arguments, case.arguments, arguments_after):
+            if not all(map(tensors_match, tensors_in(before), tensors_in(after))):
                 names.add(name)
     return names
 
 
 def _works_on_simulated_gpu(cases: Sequence[Case]) -> bool:
     for case in cases[::DEVICE_CASE_STRIDE]:
-        observation = case.loop_seen(SimulateDevice())
+        observation = case.observe_loop(SimulateDevice())
         if observation.failure or observation.result.left_on_cpu:
             return False
     return True
@@ -130,7 +130,7 @@ def _infer_comparison(cases: Sequence[Case]) -> Comparison:
     """Return "exact" if the results hold only the inputs' values and a few constants."""
     new_values: set[float] = set()
     for case in cases:
-        flat_inputs = [tensor.double().flatten() for tensor in case.floats]
+        flat_inputs = [tensor.double().flatten() for tensor in case.float_inputs]
         known_values = torch.cat([torch.zeros(1), *flat_inputs])
         for result in case.expected:
             if result.is_floating_point():
@@ -147,14 +147,14 @@ def _infer_float64(cases: Sequence[Case]) -> Literal["kept", "rounded", "lost"]:
 
     It is "lost" if a result has another float dtype, and "rounded" if only a value on the way has.
     """
-    float64_cases = [case for case in cases if torch.float64 in _float_dtypes(case.floats)]
+    float64_cases = [case for case in cases if torch.float64 in _float_dtypes(case.float_inputs)]
     if not float64_cases:
         return "lost"
     if any(_float_dtypes(case.expected) - {torch.float64} for case in float64_cases):
         return "lost"
     with _FloatDtypeRecorder() as recorder:
         for case in float64_cases:
-            case.loop_seen(RunForResult(case.exercise.in_place))
+            case.observe_loop(RunForResult(case.exercise.in_place))
     return "rounded" if recorder.dtypes - {torch.float64} else "kept"
 
 
@@ -181,22 +181,22 @@ class _FloatDtypeRecorder(TorchFunctionMode):
         return result
 
 
-def true_gradients(case: Case) -> list[Tensor | None]:
+def trusted_gradients(case: Case) -> list[Tensor | None]:
     """Return the reference loop's gradient for each float input, or None if it cannot be trusted.
 
     A gradient is trusted if finite differences agree with it. So nothing is asked of an answer
     where the loop leaves autograd, in part or in whole, or where it is not differentiable.
     """
-    observation = case.loop_seen(ComputeGradients())
+    observation = case.observe_loop(ComputeGradients())
     if observation.failure:
-        return [None] * len(case.floats)
+        return [None] * len(case.float_inputs)
     settings = FLOAT32_DIFFERENCE
     if case.exercise.float64 == "kept":
         settings = FLOAT64_DIFFERENCE
-        case = case.changed(torch.Tensor.double)
+        case = case.map_floats(torch.Tensor.double)
     return [
         gradient if _agrees_with_finite_differences(case, tensor, gradient, settings) else None
-        for tensor, gradient in zip(case.floats, observation.result.gradients)
+        for tensor, gradient in zip(case.float_inputs, observation.result.gradients)
     ]
 
 
@@ -221,11 +221,11 @@ def _agrees_with_finite_differences(
 
 
 def _move_input(case: Case, target: Tensor, offset: Tensor) -> Case:
-    return case.changed(lambda tensor: tensor + offset if tensor is target else tensor)
+    return case.map_floats(lambda tensor: tensor + offset if tensor is target else tensor)
 
 
 def _weighted_loss(case: Case) -> float:
     """Return the loss that `gradients_of` differentiates, with 0 for infinities and NaNs."""
     results = [result.double() for result in case.expected if result.is_floating_point()]
     finite = [result.nan_to_num(nan=0, posinf=0, neginf=0) for result in results]
-    return sum(float((result * weights_for(result)).sum()) for result in finite)
+    return sum(float((result * loss_weights(result)).sum()) for result in finite)

@@ -9,8 +9,8 @@ from checks.judging.devices import check_on_real_gpu
 from checks.judging.diagnosis import diagnose
 from checks.judging.evidence import clearest_violation, failing_case, shrink_violation
 from checks.judging.exercise import Exercise, Function
-from checks.judging.message_filter import sentences, true_of
-from checks.judging.repair_search import MAX_EDITS, search
+from checks.judging.message_filter import drop_irrelevant_sentences, split_sentences
+from checks.judging.repair_search import MAX_EDITS, find_culprit
 from checks.judging.simulation import simulated_verdict
 from checks.judging.suite import Suite
 from checks.judging.trial import TRIAL_RULES, rules_tested, run_trial
@@ -18,29 +18,34 @@ from checks.judging.verdict import FailingCase, RuleName, Verdict
 from checks.judging.violations import RESULT_RULES
 from checks.runner.local import LocalRunner
 from checks.runner.protocol import Description, Failure, Runner, RunnerLost
-from checks.runtime.isolation import known_state
+from checks.runtime.isolation import standard_torch_state
 
 NOT_STARTED_MESSAGE = (
     "Replace `raise NotImplementedError` with your answer, and run both cells again."
 )
 #: Whether to ignore a bug of ours in the diagnosis or the repair search, so that the learner still
 #: gets a verdict. The tests turn this off.
-FORGIVING = True
+IGNORE_INTERNAL_ERRORS = True
 
 
 def judge_here(exercise: Exercise, function: Function, seed: int) -> Verdict:
     """Judge a function in this process, as a notebook does."""
-    with known_state(seed):
+    with standard_torch_state(seed):
         return judge(Suite(exercise, seed), LocalRunner(function), use_gpu=True)
 
 
 def judge(
-    suite: Suite, runner: Runner, use_gpu: bool = False, brief: bool = False, edits: int = MAX_EDITS
+    suite: Suite,
+    runner: Runner,
+    use_gpu: bool = False,
+    brief: bool = False,
+    max_edits: int = MAX_EDITS,
 ) -> Verdict:
     """Judge the answer that `runner` holds.
 
     With `use_gpu`, an answer that passes is also run on a real GPU, if there is one. A `brief`
-    verdict lists the rules, and has no diagnosis. The repair search tries at most `edits` edits.
+    verdict lists the rules, and has no diagnosis. The repair search tries at most `max_edits`
+    edits.
     """
     exercise = suite.exercise
     description = runner.describe(len(exercise.parameters), exercise.keywords)
@@ -60,7 +65,7 @@ def judge(
     # An answer with no parameters only returns data, so none of its expressions is the culprit.
     if verdict.status == "failed" and not brief and exercise.parameters:
         with _optional_step():
-            verdict = _add_culprit_or_advice(verdict, suite, answer, found, edits)
+            verdict = _add_culprit_or_advice(verdict, suite, answer, found, max_edits)
     return verdict
 
 
@@ -76,7 +81,7 @@ def _judge_on_cases(
     tested = rules_tested(suite, found)
     gpu_trouble = ""
     if not found and use_gpu and suite.exercise.device:
-        report = check_on_real_gpu(answer, suite.chosen)
+        report = check_on_real_gpu(answer, suite.key_cases)
         found = [report.violation] if report.violation else []
         gpu_trouble = report.trouble
     if not found:
@@ -105,7 +110,7 @@ def _optional_step() -> Iterator[None]:
     except (Halted, RunnerLost):
         pass
     except Exception:
-        if not FORGIVING:
+        if not IGNORE_INTERNAL_ERRORS:
             raise
 
 
@@ -113,13 +118,15 @@ def _add_diagnosis(answer: Answer, violation: Violation, attempts: list[Attempt]
     diagnosis = diagnose(answer, violation, attempts)
     if diagnosis is None:
         return violation
-    if diagnosis.adds:
+    if diagnosis.extends_message:
         message = _append_sentence(violation.message, diagnosis.text)
     else:
         # The first sentence of a declared mistake is its symptom, which the answer has. The others
         # were written without seeing this answer, so only those that fit its code are kept.
-        symptom, *others = sentences(diagnosis.text)
-        message = f"{symptom} {true_of(' '.join(others), answer.runner.source().text)}"
+        symptom, *others = split_sentences(diagnosis.text)
+        message = (
+            f"{symptom} {drop_irrelevant_sentences(' '.join(others), answer.runner.source().text)}"
+        )
     return replace(
         violation,
         message=message.strip(),
@@ -132,7 +139,7 @@ def _add_culprit_or_advice(
     verdict: Verdict, suite: Suite, answer: Answer, found: list[Violation], max_edits: int
 ) -> Verdict:
     """Point at the wrong expression. If none is found, add the shown violation's advice."""
-    located = None if suite.exercise.stored else search(suite, answer, found, max_edits)
+    located = None if suite.exercise.stored else find_culprit(suite, answer, found, max_edits)
     if located:
         return replace(
             verdict,
@@ -141,7 +148,9 @@ def _add_culprit_or_advice(
             culprit=located.culprit,
             repair=located.repaired_source,
         )
-    advice = true_of(found[0].advice, answer.runner.source().text) if found else ""
+    advice = (
+        drop_irrelevant_sentences(found[0].advice, answer.runner.source().text) if found else ""
+    )
     if advice:
         return replace(verdict, message=_append_sentence(verdict.message, advice))
     return verdict

@@ -63,7 +63,7 @@ def _find_loop(
     answer: Answer, suite: Suite, size_names: tuple[str, ...], sizes: _GrowingSizes
 ) -> Violation | None:
     """Return a violation if the number of steps grows with the named sizes."""
-    drawn = [suite.grown(size_names, sizes.small), suite.grown(size_names, sizes.medium)]
+    drawn = [suite.grown_case(size_names, sizes.small), suite.grown_case(size_names, sizes.medium)]
     cases = [case for case in drawn if case]
     observations = answer.observe_all(cases, CountSteps())
     if len(observations) < 2 or any(observation.failure for observation in observations):
@@ -73,7 +73,7 @@ def _find_loop(
     if extra_steps <= MAX_EXTRA_STEPS:
         return None
     # A loop adds many more steps at the third size. A branch, or repeated halving, does not.
-    if large_case := suite.grown(size_names, sizes.large):
+    if large_case := suite.grown_case(size_names, sizes.large):
         large = answer.observe(large_case, CountSteps())
         if large.result.steps - medium.result.steps < 2 * extra_steps:
             return None
@@ -87,7 +87,7 @@ def _find_loop(
 
 def _describe_growth(small: Case, large: Case) -> str | None:
     """Say which argument grew. A size's own name is no use: the exercise's text may not have it."""
-    for (name, before), after in zip(small.named.items(), large.arguments):
+    for (name, before), after in zip(small.named_arguments.items(), large.arguments):
         if isinstance(before, Tensor):
             for dim, (size_before, size_after) in enumerate(zip(before.shape, after.shape)):
                 if size_before != size_after:

@@ -13,12 +13,12 @@ WORD_OR_OPERATOR = re.compile(r"\w+|\+=|//?|%")
 NEVER_BLAMED = {"size", "dim"}
 
 
-def sentences(text: str) -> list[str]:
+def split_sentences(text: str) -> list[str]:
     """Split `text` at each `.` or `?` that is followed by a capital letter or by quoted code."""
     return re.split(r"(?<=[.?]) (?=[A-Z`])", text)
 
 
-def true_of(text: str, source: str) -> str:
+def drop_irrelevant_sentences(text: str, source: str) -> str:
     """Return `text` without the sentences that do not apply to the answer's `source`.
 
     A sentence does not apply if it quotes calls or operators, and none of them is in `source`.
@@ -28,7 +28,7 @@ def true_of(text: str, source: str) -> str:
         return text
     used = _words_in(source)
     kept = []
-    for sentence in sentences(text):
+    for sentence in split_sentences(text):
         blamed = _blamed_in(sentence)
         if not blamed or blamed & used:
             kept.append(sentence)

@@ -98,10 +98,12 @@ LIST_CHANGES = (
 )
 
 
-def misreadings(attempts: Sequence[Attempt], wrong: list[Attempt]) -> Iterator[Diagnosis]:
+def diagnose_misread_arguments(
+    attempts: Sequence[Attempt], wrong: list[Attempt]
+) -> Iterator[Diagnosis]:
     """Yield each change to one argument, or swap of two, that explains the `wrong` attempts."""
     case = wrong[0].case
-    names = list(case.named)
+    names = list(case.named_arguments)
     changes = [_changes_for(argument) for argument in case.arguments]
 
     for position, name in enumerate(names):

@@ -11,7 +11,7 @@ from torch import Tensor
 from checks.judging.attempt import Attempt
 from checks.judging.cases import finite_abs
 from checks.judging.similarity import Diagnosis, equal_within_tolerance, same_results
-from checks.runtime.tensors import equal, tensors_in
+from checks.runtime.tensors import tensors_in, tensors_match
 
 TensorPair = tuple[Tensor, Tensor]
 #: Takes the actual result and the expected one. It returns two tensors that are equal if the
@@ -40,7 +40,7 @@ class _Mismatch:
         if not self.expected.is_floating_point():
             return False
         scale = self.attempt.case.magnitude + finite_abs(self.expected.double())
-        return equal(self.actual, self.expected, MAX_CLOSE_RELATIVE_ERROR * scale)
+        return tensors_match(self.actual, self.expected, MAX_CLOSE_RELATIVE_ERROR * scale)
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class _Mismatches:
         return f"{noun} {' and '.join(dims)}"
 
 
-def patterns(attempts: Sequence[Attempt], wrong: list[Attempt]) -> Iterator[Diagnosis]:
+def diagnose_patterns(attempts: Sequence[Attempt], wrong: list[Attempt]) -> Iterator[Diagnosis]:
     """Yield each pattern that all the `wrong` attempts show. The caller reports the first."""
     if any(attempt.results is None for attempt in attempts):
         return
@@ -106,7 +106,7 @@ def _nothing_written(attempts: Sequence[Attempt], wrong: list[Attempt]) -> Itera
     if is_unchanged and exercise.in_place:
         first = exercise.parameters[0]
         text = f"`{first}` is unchanged after your function, so no write reached it."
-        yield Diagnosis("not_in_place", text, adds=False)
+        yield Diagnosis("not_in_place", text, extends_message=False)
     elif is_unchanged or not any(_first_result(attempt).any() for attempt in attempts):
         what = "the tensor that you started from" if is_unchanged else "all zeros"
         text = f"Your result is always {what}, so no write reached it."
@@ -120,7 +120,7 @@ def _first_result(attempt: Attempt) -> Tensor:
 
 def _returns_first_input(attempt: Attempt) -> bool:
     first_input = next(tensors_in(attempt.case.arguments), None)
-    return first_input is not None and equal(_first_result(attempt), first_input)
+    return first_input is not None and tensors_match(_first_result(attempt), first_input)
 
 
 def _swapped_results(attempts: Sequence[Attempt], wrong: list[Attempt]) -> Iterator[Diagnosis]:

@@ -15,11 +15,11 @@ from checks.judging.cases import Case
 from checks.judging.shapes import FaultyExercise
 from checks.judging.similarity import Diagnosis
 from checks.runtime.finite_differences import output_changes, perturbed_copies
-from checks.runtime.formatting import element, number
+from checks.runtime.formatting import format_element, format_number
 from checks.runtime.tensors import (
     NamedElement,
+    elements_match,
     map_tensors,
-    matching,
     named_elements,
     named_tensors,
 )
@@ -59,7 +59,9 @@ class _Misread(NamedTuple):
     expected: tuple[int, ...]
 
 
-def provenance(answer: Answer, shown: Attempt, wrong: list[Attempt]) -> Iterator[Diagnosis]:
+def diagnose_provenance(
+    answer: Answer, shown: Attempt, wrong: list[Attempt]
+) -> Iterator[Diagnosis]:
     """Yield a diagnosis of the attempt that is shown, if the inputs of its elements suggest one.
 
     The largest of the other `wrong` attempts must fit the same diagnosis.
@@ -89,9 +91,9 @@ def _can_perturb(attempt: Attempt) -> bool:
         return False
     if case.magnitude > MAX_INPUT_MAGNITUDE:
         return False
-    if any(tensor.element_size() < MIN_FLOAT_BYTES for tensor in case.floats):
+    if any(tensor.element_size() < MIN_FLOAT_BYTES for tensor in case.float_inputs):
         return False
-    return 0 < sum(tensor.numel() for tensor in case.floats) <= MAX_PERTURBED_ELEMENTS
+    return 0 < sum(tensor.numel() for tensor in case.float_inputs) <= MAX_PERTURBED_ELEMENTS
 
 
 def _wrong_elements(answer: Answer, attempt: Attempt) -> list[WrongElement]:
@@ -103,7 +105,7 @@ def _wrong_elements(answer: Answer, attempt: Attempt) -> list[WrongElement]:
     case = attempt.case
     results = attempt.results or ()
     wrong_masks = [
-        ~matching(result, right, case.tolerance(right))
+        ~elements_match(result, right, case.tolerance(right))
         for result, right in zip(results, case.expected)
     ]
     which = next((position for position, mask in enumerate(wrong_masks) if mask.any()), 0)
@@ -111,9 +113,9 @@ def _wrong_elements(answer: Answer, attempt: Attempt) -> list[WrongElement]:
     if not result.is_floating_point() or not result.isfinite().all():
         return []
 
-    named = named_tensors(case.named)
+    named = named_tensors(case.named_arguments)
     inputs = {name: tensor for name, tensor in named.items() if tensor.is_floating_point()}
-    reruns = answer.on(_perturbed_cases(case, inputs))
+    reruns = answer.run_all(_perturbed_cases(case, inputs))
     perturbed_results = []
     for rerun in reruns:
         if not rerun.results or rerun.results[which].shape != result.shape:
@@ -174,7 +176,7 @@ def _is_near(weight: float, target: float) -> bool:
 
 
 def _format_elements(weights: InputWeights) -> str:
-    names = [f"`{element(name, index)}`" for name, index in weights]
+    names = [f"`{format_element(name, index)}`" for name, index in weights]
     if len(names) > MAX_NAMED_ELEMENTS:
         return ", ".join(names[:MAX_NAMED_ELEMENTS]) + " and more"
     return " and ".join(names)
@@ -329,7 +331,9 @@ def _diagnose_scale(elements: list[WrongElement]) -> Diagnosis | None:
     total_weight = sum(first.actual.values())
     if _is_mean(first.expected) and total_weight > 0:
         count = round(1 / min(first.expected.values()))
-        problem = f"divided by {number(round(count / total_weight, 2))}, where {count} belongs"
+        problem = (
+            f"divided by {format_number(round(count / total_weight, 2))}, where {count} belongs"
+        )
     else:
-        problem = f"the total is {number(round(scale, 2))} times what it should be"
+        problem = f"the total is {format_number(round(scale, 2))} times what it should be"
     return Diagnosis("wrong_scale", f"{start}, and {problem}.")

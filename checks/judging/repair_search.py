@@ -17,12 +17,12 @@ from checks.judging.simulation import simulated_verdict
 from checks.judging.suite import Suite
 from checks.judging.trial import TRIAL_RULES, has_blocking_violation, run_trial
 from checks.judging.verdict import Culprit
-from checks.judging.violations import RESULT_RULES, violations, violations_of_all
-from checks.repair.code import Code, Edit
-from checks.repair.edits import edits_of, sentence
+from checks.judging.violations import RESULT_RULES, find_violations, violations_of_all
+from checks.repair.code import AnalyzedCode, Edit
+from checks.repair.edits import format_edit_message, ranked_edits
 from checks.runner.probes import RecordValueTypes
 from checks.runner.protocol import AnswerSource
-from checks.runtime.tensors import matching
+from checks.runtime.tensors import elements_match
 
 #: The default budget of a search. Its unit is one short edit, tried on one small case.
 MAX_EDITS = 1500
@@ -103,7 +103,7 @@ class _RoundResult:
     partial: list[_Repair] = field(default_factory=list)
 
 
-def search(
+def find_culprit(
     suite: Suite, answer: Answer, found: list[Violation], max_edits: int
 ) -> LocatedMistake | None:
     """Look for the culprit. `found` has the violations, starting with the one that is shown."""
@@ -154,13 +154,13 @@ def _locate(
     before = source.text[:start]
     line = source.line + before.count("\n")
     culprit = Culprit(line, source.text[start:end], before, after=source.text[end:])
-    explanation = sentence(edit, source.text) + remark
+    explanation = format_edit_message(edit, source.text) + remark
     return LocatedMistake(culprit, edit.mistake, explanation, repaired_source)
 
 
 def _search_by_simulation(suite: Suite, answer: Answer, source: str, budget: int) -> _Repair | None:
     """Return the first single edit that passes the exercise's simulation."""
-    edits = edits_of(Code(source, []), "values", False)
+    edits = ranked_edits(AnalyzedCode(source, []), "values", False)
     for edit, edited_source in islice(edits, budget // SIMULATION_CHARGE):
         try:
             if simulated_verdict(suite, replace(answer, edited_source=edited_source)).passed:
@@ -190,7 +190,9 @@ class _Round:
         shown_case = self.shown.attempt.case
         progress_before = _progress(self.shown.attempt)
         types = self.answer.observe(self.larger_case, RecordValueTypes())
-        edits = edits_of(Code(source, types.result.notes), self.shown.rule, bool(types.failure))
+        edits = ranked_edits(
+            AnalyzedCode(source, types.result.notes), self.shown.rule, bool(types.failure)
+        )
         charge = max(1, len(source) / CHARACTERS_PER_CHARGE) + shown_case.size / ELEMENTS_PER_CHARGE
         partial: list[_Repair] = []
         promising: list[_PromisingEdit] = []
@@ -224,7 +226,7 @@ class _Round:
     def _keeps_shown_rule(self, edited: Answer, attempt: Attempt) -> bool:
         """Whether the edit has the right values on this case, and keeps the rule that is shown."""
         rule = self.shown.rule
-        found = violations(attempt)
+        found = find_violations(attempt)
         if has_blocking_violation(found) or any(violation.rule == rule for violation in found):
             return False
         match rule:
@@ -241,7 +243,7 @@ class _Round:
         self.budget -= SHORT_TRIAL_CHARGE if has_blocking_violation(found) else FULL_TRIAL_CHARGE
         if not found:
             # Of so many edits, one may fit the suite's cases by chance.
-            found = violations_of_all(edited.on(self.suite.fresh))
+            found = violations_of_all(edited.run_all(self.suite.held_out_cases))
         found.sort(key=_order_for_next_round)
         return _Repair(edit, edited.edited_source, _score(attempts, found), found)
 
@@ -262,7 +264,7 @@ class _Round:
         """Return the partial repairs that score higher than the unedited answer, best first."""
         if not repairs:
             return []
-        score_before = _score(self.answer.on(self.suite.cases), self.found)
+        score_before = _score(self.answer.run_all(self.suite.cases), self.found)
         better = [repair for repair in repairs if repair.score > score_before and repair.remaining]
         return sorted(better, key=lambda each: each.edit.cost / COST_PER_SCORE_POINT - each.score)
 
@@ -289,7 +291,7 @@ def _progress(attempt: Attempt) -> float:
     points = []
     for actual, expected in zip(attempt.results, attempt.case.expected):
         if actual.shape == expected.shape:
-            is_right = matching(actual, expected, attempt.case.tolerance(expected))
+            is_right = elements_match(actual, expected, attempt.case.tolerance(expected))
             # The mean of an empty tensor is NaN, and an empty result has no wrong values.
             share_right = float(is_right.float().mean().nan_to_num(1))
             points.append(1 + share_right**2)

@@ -4,34 +4,35 @@ from textwrap import indent
 
 from checks.judging.attempt import Violation
 from checks.judging.cases import Case
-from checks.runner.gradients import weights_for
-from checks.runtime.formatting import source
+from checks.runner.gradients import loss_weights
+from checks.runtime.formatting import format_as_code
 from checks.runtime.tensors import named_tensors, tensors_in
 
 #: With more elements than this, the code fetches its inputs and does not state its result.
 MAX_WRITTEN_ELEMENTS = 500
 
 
-def in_a_function(lines: list[str]) -> str:
+def wrap_in_function(lines: list[str]) -> str:
     """Wrap `lines` in a function and call it, so that they overwrite none of the lesson's names."""
     body = indent("\n".join(lines), "    ")
     return f"def reproduce():\n{body}\n\nreproduce()"
 
 
-def reproduction(violation: Violation, answer_name: str) -> str:
+def reproduction_code(violation: Violation, answer_name: str) -> str:
     """Return code that shows `violation`.
 
     Return "" if one plain call would not show it, as for a Python loop or a wrong device.
     """
     case = violation.attempt.case
     arguments = [
-        f"{name}={name}" if name in case.exercise.keywords else name for name in case.named
+        f"{name}={name}" if name in case.exercise.keywords else name
+        for name in case.named_arguments
     ]
     demonstration = _demonstration_lines(violation, f"{answer_name}({', '.join(arguments)})")
     if not demonstration or violation.mistake in ("endless_loop", "borrowed_code"):
         return ""
     setup = _setup_lines(case, answer_name)
-    return "" if setup is None else in_a_function(setup + demonstration)
+    return "" if setup is None else wrap_in_function(setup + demonstration)
 
 
 def _is_small(value: object) -> bool:
@@ -42,7 +43,7 @@ def _setup_lines(case: Case, answer_name: str) -> list[str] | None:
     """Return lines that define the arguments, or None if they cannot be written or fetched."""
     exercise = case.exercise
     if _is_small(case.arguments):
-        return [f"{name} = {source(value)}" for name, value in case.named.items()]
+        return [f"{name} = {format_as_code(value)}" for name, value in case.named_arguments.items()]
     # `verify` can find only the lessons' own exercises by name.
     if not exercise.vetted:
         return None
@@ -66,7 +67,7 @@ def _demonstration_lines(violation: Violation, call: str) -> list[str]:
         case "view":
             return [f"result = {call}", f"return {_shares_storage(first)}  # True for a view"]
         case "new memory" if len(case.expected) == 1:
-            tensors = ", ".join(named_tensors(case.named))
+            tensors = ", ".join(named_tensors(case.named_arguments))
             shares_any = f"any({_shares_storage('each')} for each in [{tensors}])"
             return [f"result = {call}", f"return {shares_any}  # False for new memory"]
         case "gradient":
@@ -82,7 +83,7 @@ def _shares_storage(name: str) -> str:
 def _result_lines(case: Case, call: str) -> list[str]:
     lines = []
     if case.expected and _is_small(case.expected):
-        expected = ", ".join(source(result.contiguous()) for result in case.expected)
+        expected = ", ".join(format_as_code(result.contiguous()) for result in case.expected)
         lines.append(f"# It should give {expected}")
     if case.exercise.in_place:
         return [*lines, call, f"return {case.exercise.parameters[0]}"]
@@ -93,14 +94,14 @@ def _gradient_lines(violation: Violation, call: str) -> list[str]:
     case = violation.attempt.case
     lines = [
         f"{name}.requires_grad_()"
-        for name, tensor in named_tensors(case.named).items()
+        for name, tensor in named_tensors(case.named_arguments).items()
         if tensor.is_floating_point()
     ]
     lines += [f"result = {call}", f"({_loss_code(case)}).backward()"]
     for label, gradient in violation.expected.items():
         name = label.removeprefix("expected gradient of ")
         rounded = gradient.to(violation.actual["yours"].dtype).contiguous()
-        lines += [f"# It should give {source(rounded)}", f"return {name}.grad"]
+        lines += [f"# It should give {format_as_code(rounded)}", f"return {name}.grad"]
     return lines
 
 
@@ -109,6 +110,6 @@ def _loss_code(case: Case) -> str:
     terms = []
     for index, expected in enumerate(case.expected):
         if expected.is_floating_point():
-            result = f"result[{index}]" if case.several else "result"
-            terms.append(f"({result} * {source(weights_for(expected))}).sum()")
+            result = f"result[{index}]" if case.has_several_results else "result"
+            terms.append(f"({result} * {format_as_code(loss_weights(expected))}).sum()")
     return " + ".join(terms)

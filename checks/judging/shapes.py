@@ -127,7 +127,7 @@ def _evaluate(expression: ast.expr, sizes: Mapping[str, int]) -> int:
     return int(ast.literal_eval(expression))
 
 
-class Shapes:
+class ShapeInputs:
     """An exercise's `inputs`, made from a shape string or a constant for each parameter.
 
     declared: the string or the constant of each parameter, in the order of the parameters. Other
@@ -158,7 +158,7 @@ class Shapes:
         names = dict.fromkeys(name for shape in self._shapes.values() for name in shape.size_names)
         self._drawn_size_names = [name for name in names if name not in self._constant_sizes]
 
-    def in_words(self) -> Iterator[str]:
+    def describe_parameters(self) -> Iterator[str]:
         """Yield a sentence about each parameter that has a shape string."""
         for name, shape in self._shapes.items():
             yield f"`{name}` is {_describe(shape, str(self.declared[name]))}."

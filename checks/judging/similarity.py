@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from checks.judging.attempt import Attempt
-from checks.judging.violations import violations
-from checks.runtime.tensors import equal
+from checks.judging.violations import find_violations
+from checks.runtime.tensors import tensors_match
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Diagnosis:
     name: str | None
     text: str
     #: Whether `text` is added to the plain account of what went wrong. If not, it replaces it.
-    adds: bool = True
+    extends_message: bool = True
     #: Where to look for the mistake. It is left out once the culprit is known.
     advice: str = ""
 
@@ -26,7 +26,7 @@ class Diagnosis:
 def is_wrong(attempt: Attempt) -> bool:
     """Return whether the attempt raised an error, or has a wrong shape, value or dtype."""
     result_rules = ("runs", "shape", "values", "dtype")
-    return any(violation.rule in result_rules for violation in violations(attempt))
+    return any(violation.rule in result_rules for violation in find_violations(attempt))
 
 
 def equal_within_tolerance(attempt: Attempt, actual: Tensor, other: Tensor) -> bool:
@@ -36,7 +36,7 @@ def equal_within_tolerance(attempt: Attempt, actual: Tensor, other: Tensor) -> b
     # `other` may have been computed in float64, but the tolerance is that of the result's dtype.
     result_dtypes = [result.dtype for result in attempt.case.expected if result.is_floating_point()]
     rounded = other.to(result_dtypes[0]) if result_dtypes and other.is_floating_point() else other
-    return equal(actual, other, attempt.case.tolerance(rounded))
+    return tensors_match(actual, other, attempt.case.tolerance(rounded))
 
 
 def same_results(attempt: Attempt, others: Sequence[Tensor]) -> bool:

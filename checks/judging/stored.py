@@ -8,11 +8,11 @@ from torch import Tensor
 from checks.judging.cases import Case
 from checks.judging.draw import Scenario
 from checks.judging.exercise import Exercise
-from checks.judging.shapes import Shapes
+from checks.judging.shapes import ShapeInputs
 from checks.judging.suite import Suite
 from checks.runner.protocol import Arguments
-from checks.runtime.formatting import source
-from checks.runtime.tensors import equal, map_tensors, tensors_in
+from checks.runtime.formatting import format_as_code
+from checks.runtime.tensors import map_tensors, tensors_in, tensors_match
 
 #: The arguments of one call, and what the reference loop returns for them.
 StoredExample = tuple[Arguments, Tensor | tuple[Tensor, ...]]
@@ -55,7 +55,7 @@ def stored_exercise(
         raise LookupError(f"`{name}` is hidden, and only the results of its examples are known.")
 
     truth.__doc__ = text
-    inputs = Shapes(shapes) if shapes else None
+    inputs = ShapeInputs(shapes) if shapes else None
     examples = [arguments for arguments, _ in cases]
     return Exercise(
         name, tuple(parameters), truth, inputs, examples=lambda: examples, stored=True, **declared
@@ -65,7 +65,7 @@ def stored_exercise(
 def _same_arguments(first: Arguments, second: Arguments) -> bool:
     if _outline(first) != _outline(second):
         return False
-    return all(map(equal, tensors_in(first), tensors_in(second)))
+    return all(map(tensors_match, tensors_in(first), tensors_in(second)))
 
 
 def _outline(arguments: Arguments) -> str:
@@ -92,7 +92,7 @@ def _drawbacks(case: Case, size_count: int) -> _Drawbacks:
     distinct_sizes = {size for tensor in inputs for size in tensor.shape} - {1}
 
     def is_trivial(result: Tensor) -> bool:
-        return not result.any() or any(equal(result, tensor) for tensor in inputs)
+        return not result.any() or any(tensors_match(result, tensor) for tensor in inputs)
 
     return _Drawbacks(
         trivial_result=any(is_trivial(result) for result in case.expected),
@@ -107,15 +107,15 @@ def examples_of(suite: Suite) -> list[StoredExample]:
     declared_examples = [case for case in suite.cases if case.scenario is None]
     candidates = declared_examples[:1]
     if not suite.exercise.stored:
-        small_cases = suite.small(Scenario())
+        small_cases = suite.small_cases(Scenario())
         candidates += sorted(small_cases, key=lambda case: _drawbacks(case, len(suite.size_names)))
-    distinct = list({source(case.arguments): case for case in candidates}.values())
+    distinct = list({format_as_code(case.arguments): case for case in candidates}.values())
     return [_as_example(case) for case in distinct[:MAX_STORED_EXAMPLES]]
 
 
 def _as_example(case: Case) -> StoredExample:
     results = tuple(result.contiguous() for result in case.expected)
-    return case.arguments, (results if case.several else results[0])
+    return case.arguments, (results if case.has_several_results else results[0])
 
 
 def stored_source(suite: Suite) -> str:
@@ -123,14 +123,16 @@ def stored_source(suite: Suite) -> str:
     exercise = suite.exercise
     inputs = exercise.inputs
     # `stored_exercise` would read a string constant as a shape, so such inputs are left out.
-    shapes = inputs.declared if isinstance(inputs, Shapes) and not inputs.texts else None
-    example_lines = "".join(f"        {source(example)},\n" for example in examples_of(suite))
+    shapes = inputs.declared if isinstance(inputs, ShapeInputs) and not inputs.texts else None
+    example_lines = "".join(
+        f"        {format_as_code(example)},\n" for example in examples_of(suite)
+    )
     arguments = [
-        source(exercise.name),
-        source(exercise.parameters),
-        source(exercise.text),
+        format_as_code(exercise.name),
+        format_as_code(exercise.parameters),
+        format_as_code(exercise.text),
         f"[\n{example_lines}    ]",
-        source(shapes),
+        format_as_code(shapes),
         f"hints={list(exercise.hints)!r}",
         *(f"{name}={getattr(exercise, name)!r}" for name in STORED_FIELDS),
     ]

@@ -13,12 +13,12 @@ from checks.judging.cases import (
     draw_case,
     find_size_names,
     fixed_scenarios,
+    float64_copy,
     random_scenarios,
-    widened,
 )
 from checks.judging.draw import Scenario
 from checks.judging.exercise import Exercise
-from checks.judging.inferred_rules import is_fair, settled, true_gradients
+from checks.judging.inferred_rules import infer_rules, is_fair, trusted_gradients
 from checks.judging.shapes import FaultyExercise
 from checks.runner.gradients import gradients_of
 from checks.runtime.tensors import map_tensors
@@ -75,13 +75,13 @@ class Suite:
                 'range cannot be empty, and a tensor has at most 4 million elements. "N+K" is a '
                 'size that is larger than "K".'
             )
-        self.exercise = settled(self.exercise, fair_cases)
+        self.exercise = infer_rules(self.exercise, fair_cases)
         # The inferred rules can make more cases unfair, such as those in float64.
         updated_cases = (replace(case, exercise=self.exercise) for case in fair_cases)
         self.cases = [case for case in updated_cases if is_fair(case)]
 
     @cached_property
-    def chosen(self) -> list[Case]:
+    def key_cases(self) -> list[Case]:
         """The few cases on which the slower rules are checked, the smallest first."""
         cases = (case for case in self.cases if case.scenario is None or case.scenario.gradient)
         return sorted(cases, key=lambda case: case.size)
@@ -95,17 +95,17 @@ class Suite:
         expected: dict[Case, list[Tensor | None]] = {}
         if not self.exercise.gradient:
             return expected
-        for case in self.chosen:
+        for case in self.key_cases:
             if self.exercise.vetted:
-                arguments = map_tensors(widened, case.arguments)
+                arguments = map_tensors(float64_copy, case.arguments)
                 expected[case] = list(gradients_of(self.exercise.truth, arguments))
             elif case.scenario is None or case.scenario.values != "large":
-                gradients = true_gradients(case)
+                gradients = trusted_gradients(case)
                 if any(gradient is not None for gradient in gradients):
                     expected[case] = gradients
         return expected
 
-    def grown(self, names: tuple[str, ...], size: int) -> Case | None:
+    def grown_case(self, names: tuple[str, ...], size: int) -> Case | None:
         """Return a case in which each of the sizes `names` is `size`, or None if there is none.
 
         It is for counting the steps that an answer takes, so its expected result is never computed.
@@ -119,14 +119,14 @@ class Suite:
         return self._grown_cases[names, size]
 
     @cached_property
-    def fresh(self) -> list[Case]:
+    def held_out_cases(self) -> list[Case]:
         """Random cases from the next two seeds, to confirm an edit that passes the usual cases."""
         cases = []
         for seed in (self.seed + 1, self.seed + 2):
             cases += self._draw_cases(random_scenarios(self.size_names, seed))
         return _fair_cases(cases)
 
-    def small(self, traits: Scenario) -> list[Case]:
+    def small_cases(self, traits: Scenario) -> list[Case]:
         """Return small cases that are easy to read and otherwise like `traits`, smallest first."""
         small = replace(traits, sizes="small", set_sizes={})
         scenarios = []

@@ -4,13 +4,13 @@ from dataclasses import replace
 from typing import get_args
 
 from checks.judging.attempt import Answer, Attempt, Violation
-from checks.judging.debug_calls import without_showing
+from checks.judging.debug_calls import without_debug_calls
 from checks.judging.devices import device_violation, synchronization_violation
 from checks.judging.gradients import gradient_violation
 from checks.judging.loops import banned_call_violation, loop_violation
 from checks.judging.suite import Suite
 from checks.judging.verdict import RuleName
-from checks.judging.violations import RESULT_RULES, violations, violations_of_all
+from checks.judging.violations import RESULT_RULES, find_violations, violations_of_all
 from checks.runner.probes import CountSteps
 from checks.runtime import operation_groups as groups
 
@@ -65,11 +65,11 @@ def _fair_attempts(suite: Suite, answer: Answer) -> list[Attempt]:
 
     That is so when the answer sorts or ranks, and the reference loop is not vetted.
     """
-    attempts = answer.on(suite.cases)
+    attempts = answer.run_all(suite.cases)
     if suite.exercise.vetted:
         return attempts
     tied = [attempt for attempt in attempts if _has_ties(attempt)]
-    if any(violations(attempt) for attempt in tied):
+    if any(find_violations(attempt) for attempt in tied):
         called = answer.observe(tied[0].case, CountSteps()).result.called
         if groups.UNSTABLE_ON_TIES.intersection(called):
             return [attempt for attempt in attempts if not _has_ties(attempt)]
@@ -89,15 +89,15 @@ def _probe_violations(suite: Suite, answer: Answer) -> list[Violation]:
         None if exercise.may_wait else synchronization_violation(answer, cases),
         loop_violation(answer, suite),
         gradient_violation(answer, suite),
-        device_violation(answer, suite.chosen) if exercise.device else None,
+        device_violation(answer, suite.key_cases) if exercise.device else None,
     ]
     found = [violation for violation in outcomes if violation]
     if not found:
         return []
     # `print(x.tolist())` counts as a loop and a synchronization, but is not part of the answer.
     # So the answer is tested again without such calls, if it is still right without them.
-    if quiet_source := without_showing(answer.edited_source or answer.runner.source().text):
+    if quiet_source := without_debug_calls(answer.edited_source or answer.runner.source().text):
         quiet_answer = replace(answer, edited_source=quiet_source)
-        if not has_blocking_violation(violations_of_all(quiet_answer.on(cases))):
+        if not has_blocking_violation(violations_of_all(quiet_answer.run_all(cases))):
             return _probe_violations(suite, quiet_answer)
     return found

@@ -7,8 +7,8 @@ from torch import Tensor
 from checks.judging.attempt import Attempt, Violation
 from checks.judging.verdict import RuleName
 from checks.runner.plain_values import PlainValue
-from checks.runtime.formatting import dtype_name, element, number, shape_of
-from checks.runtime.tensors import equal, matching, named_tensors
+from checks.runtime.formatting import dtype_name, format_element, format_number, format_shape
+from checks.runtime.tensors import elements_match, named_tensors, tensors_match
 
 #: The rules about the result itself, the most basic first.
 RESULT_RULES: tuple[RuleName, ...] = ("runs", "shape", "values", "dtype")
@@ -18,7 +18,7 @@ MISSING_RETURN_MESSAGE = "Your function returned None. Is a `return` missing?"
 DIGIT_COUNTS = (4, 9, 17)
 
 
-def violations(attempt: Attempt) -> list[Violation]:
+def find_violations(attempt: Attempt) -> list[Violation]:
     """Return everything that is wrong with `attempt`, the most basic first."""
     if attempt.failure:
         return [Violation("runs", attempt, f"Your function raised {attempt.failure.text}")]
@@ -32,7 +32,7 @@ def violations(attempt: Attempt) -> list[Violation]:
 
 
 def violations_of_all(attempts: Iterable[Attempt]) -> list[Violation]:
-    return [violation for attempt in attempts for violation in violations(attempt)]
+    return [violation for attempt in attempts for violation in find_violations(attempt)]
 
 
 def _return_type_violation(attempt: Attempt) -> Violation:
@@ -40,7 +40,9 @@ def _return_type_violation(attempt: Attempt) -> Violation:
     if returned is None:
         return Violation("runs", attempt, MISSING_RETURN_MESSAGE, "missing_return")
     count = len(attempt.case.expected)
-    wanted = f"a tuple of {count} tensors" if attempt.case.several else "one ordinary tensor"
+    wanted = (
+        f"a tuple of {count} tensors" if attempt.case.has_several_results else "one ordinary tensor"
+    )
     message = f"Your function returned {_describe_value(returned)}, and it should return {wanted}."
     return Violation("runs", attempt, message, "wrong_return_type")
 
@@ -60,11 +62,11 @@ def _result_violations(attempt: Attempt, results: tuple[Tensor, ...]) -> Iterato
             continue
         subject = _result_name(attempt, result_index)
         if actual.shape != expected.shape:
-            shapes = f"has shape {shape_of(actual)}, and it should be {shape_of(expected)}"
+            shapes = f"has shape {format_shape(actual)}, and it should be {format_shape(expected)}"
             yield Violation("shape", attempt, f"{subject} {shapes}.")
             continue
         rounded = _round_like(expected, actual)
-        is_wrong = ~matching(actual, rounded, case.tolerance(rounded))
+        is_wrong = ~elements_match(actual, rounded, case.tolerance(rounded))
         if is_wrong.any():
             difference = describe_difference(actual, expected, is_wrong)
             yield Violation("values", attempt, f"{subject} {difference}.")
@@ -83,7 +85,9 @@ def _result_name(attempt: Attempt, result_index: int) -> str:
     case = attempt.case
     if case.exercise.in_place:
         return f"After your function, `{case.exercise.parameters[0]}`"
-    return f"Your `{case.labels[result_index]}`" if case.several else "Your result"
+    return (
+        f"Your `{case.result_names[result_index]}`" if case.has_several_results else "Your result"
+    )
 
 
 def _round_like(expected: Tensor, actual: Tensor) -> Tensor:
@@ -100,12 +104,13 @@ def describe_difference(actual: Tensor, expected: Tensor, is_wrong: Tensor) -> s
     actual_value = actual[index].item()
     expected_value = expected[index].item()
     digits = _digits_that_separate(actual_value, expected_value)
-    values = f"{number(actual_value, digits)} where {number(expected_value, digits)} belongs"
+    actual_text = format_number(actual_value, digits)
+    values = f"{actual_text} where {format_number(expected_value, digits)} belongs"
     if not index:
         return f"has {values}"
     return (
         f"differs from the expected one in {int(is_wrong.sum())} of {is_wrong.numel()} places: "
-        f"at {element('', index)} it has {values}"
+        f"at {format_element('', index)} it has {values}"
     )
 
 
@@ -130,7 +135,7 @@ def _input_violations(attempt: Attempt) -> Iterator[Violation]:
             continue
         for label, old in old_tensors.items():
             new = new_tensors[label]
-            if old.dtype != new.dtype or not equal(old, new):
+            if old.dtype != new.dtype or not tensors_match(old, new):
                 yield Violation(
                     "inputs unchanged",
                     attempt,
@@ -168,7 +173,7 @@ def _memory_violations(attempt: Attempt, results: tuple[Tensor, ...]) -> Iterato
             )
             yield Violation("view", attempt, message, "copy_for_view", advice=advice)
     elif exercise.memory == "new":
-        for input_index, name in enumerate(named_tensors(attempt.case.named)):
+        for input_index, name in enumerate(named_tensors(attempt.case.named_arguments)):
             if input_index in call.aliased_inputs:
                 message = (
                     f"Your result shares memory with `{name}`, so a write to one would change the "

@@ -11,7 +11,7 @@ from typing import Any
 from checks.judging.exercise import Exercise, Function, Inputs, Simulation
 from checks.judging.exercise import exercise as public_exercise
 from checks.judging.exposure import Suspect
-from checks.judging.shapes import Shapes
+from checks.judging.shapes import ShapeInputs
 
 
 def exercise(**options: Any) -> Callable[[Function], Exercise]:
@@ -20,8 +20,8 @@ def exercise(**options: Any) -> Callable[[Function], Exercise]:
 
     def declare(reference_loop: Function) -> Exercise:
         declared = public_exercise(**options)(reference_loop)
-        if isinstance(declared.inputs, Shapes):
-            declared = replace(declared, inputs=Shapes(declared.inputs.declared, plain=True))
+        if isinstance(declared.inputs, ShapeInputs):
+            declared = replace(declared, inputs=ShapeInputs(declared.inputs.declared, plain=True))
         return replace(declared, vetted=True)
 
     return declare
@@ -31,9 +31,9 @@ def from_shapes(*, plain: bool = True, **shape_strings: str) -> Callable[[Functi
     """Declare inputs with a condition that no shape string can express, such as a permutation.
 
     The decorated function takes the `Draw` and one tensor for each shape string, and returns valid
-    arguments. See `Shapes` for `plain`.
+    arguments. See `ShapeInputs` for `plain`.
     """
-    shapes = Shapes(shape_strings, plain)
+    shapes = ShapeInputs(shape_strings, plain)
 
     def declare(make_arguments: Function) -> Inputs:
         return lambda draw: make_arguments(draw, *shapes(draw))

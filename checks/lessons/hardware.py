@@ -1,15 +1,15 @@
 """Questions that the lessons' cells ask about this machine."""
 
-from checks.runtime.gpu import CPU, chosen_cuda, trouble_with
+from checks.runtime.gpu import CPU, find_gpu_problem, pick_cuda_device
 from checks.timing.device import device_name, pick_device
 
 
 def cuda_works() -> bool:
     """Return whether CUDA is available and can run a kernel. If a GPU cannot, print the reason."""
-    device = chosen_cuda()
+    device = pick_cuda_device()
     if device is None:
         return False
-    problem = trouble_with(device)
+    problem = find_gpu_problem(device)
     if problem:
         print(problem)
     return not problem
@@ -18,5 +18,5 @@ def cuda_works() -> bool:
 def timing_device() -> str:
     """Name the device that the timing cells will use, and say why if a GPU cannot be used."""
     device = pick_device()
-    problem = trouble_with(device)
+    problem = find_gpu_problem(device)
     return f"{device_name(CPU)}. {problem}" if problem else device_name(device)

@@ -5,7 +5,7 @@ from typing import Any
 
 from checks.pitfalls.explanation import Explanation
 from checks.pitfalls.watcher import Watcher
-from checks.runtime.isolation import quietly, torch_state_kept
+from checks.runtime.isolation import capture_output, preserve_torch_state
 from checks.runtime.model_copies import copy_with_models
 from checks.runtime.snippet import Snippet
 from checks.runtime.tensors import shares_memory, tensors_in
@@ -30,7 +30,7 @@ def explain(code: str | Callable[..., Any], *arguments: Any, **names: Any) -> Ex
 
 
 def _run_watched(run: Callable[[], object]) -> Explanation:
-    with quietly(), torch_state_kept():
+    with capture_output(), preserve_torch_state():
         watcher = Watcher()
         try:
             with watcher:

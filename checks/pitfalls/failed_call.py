@@ -13,7 +13,7 @@ from torch import Tensor
 from checks.pitfalls.call import Call
 from checks.runtime.call_site import site_of
 from checks.runtime.frames import is_learner_code
-from checks.runtime.isolation import quietly, torch_state_kept
+from checks.runtime.isolation import capture_output, preserve_torch_state
 from checks.runtime.tensors import faithful_copy
 
 PURE_BUILTINS = (len, range, int, float, list, tuple, zip, min, max, slice)
@@ -39,7 +39,7 @@ def rebuild_failed_call(error: BaseException) -> Call | None:
     if not all(_is_safe_to_use(value) for value in scope.values()):
         return None
     try:
-        with quietly(), torch_state_kept():
+        with capture_output(), preserve_torch_state():
             scope = faithful_copy(scope)
             owner = eval(ast.unparse(node.func.value), scope)
             args = [eval(ast.unparse(argument), scope) for argument in node.args]

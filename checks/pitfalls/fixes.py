@@ -13,7 +13,7 @@ import torch.nn.functional as F
 
 from checks.pitfalls.arguments import ArgumentKey, is_part_key, part_key
 from checks.pitfalls.call import Call
-from checks.runtime.isolation import quietly, torch_state_kept
+from checks.runtime.isolation import capture_output, preserve_torch_state
 from checks.runtime.tensors import faithful_copy
 
 #: The expression that each name in a fix stands for.
@@ -109,7 +109,7 @@ def _works(
     # A fix cannot use an argument that the user's line does not spell out.
     written = {key: value for key, value in call.values.items() if key in call.nodes}
     try:
-        with quietly(), torch_state_kept(), torch.set_grad_enabled(call.grad_enabled):
+        with capture_output(), preserve_torch_state(), torch.set_grad_enabled(call.grad_enabled):
             scope = {**torch_names, "torch": torch, "F": F, **faithful_copy(written)}
             return is_clean(ast.unparse(_apply(call, fix, replaced, variables)), scope)
     except Exception:

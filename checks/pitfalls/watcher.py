@@ -22,7 +22,7 @@ from checks.pitfalls.failed_call import rebuild_failed_call
 from checks.pitfalls.rule import silent_rules
 from checks.pitfalls.tensor_notes import TensorNotes
 from checks.runtime.call_site import CallSite, site_of
-from checks.runtime.eager import eagerly, replaced
+from checks.runtime.eager import force_eager, patch_attribute
 from checks.runtime.frames import is_learner_code, is_learner_file, stack_from
 from checks.runtime.operations import operation_of
 from checks.runtime.snippet import Snippet
@@ -61,10 +61,10 @@ class Watcher(TorchFunctionMode):
         self._patches = ExitStack()
 
     def __enter__(self) -> Self:
-        self._patches.enter_context(eagerly())
+        self._patches.enter_context(force_eager())
         for module in FUSED_MODULES:
             forward = self._unwatched_in_eval(module.forward)
-            self._patches.enter_context(replaced(module, "forward", forward))
+            self._patches.enter_context(patch_attribute(module, "forward", forward))
         return super().__enter__()
 
     def __exit__(self, *exception: object) -> None:

@@ -10,7 +10,7 @@ from checks.practising.draft import Draft, StepMaker, require
 from checks.practising.question_code import QuestionStep, expression, source_code
 from checks.practising.seeded_random import SeededRandom
 from checks.practising.steps.viewing import keep_values
-from checks.practising.topics import BASIC_WRITES, Kind, Topic
+from checks.practising.topics import BASIC_WRITES, QuestionKind, Topic
 
 #: The shapes that `x` may have. One that is listed twice is picked twice as often.
 X_SHAPES = [(3,), (4,), (5,), (6,), (2, 2), (2, 3), (2, 3), (3, 2), (3, 3), (2, 4), (3, 4), (4, 3)]
@@ -54,7 +54,7 @@ class Composer:
     def __init__(
         self,
         topic: Topic,
-        kind: Kind,
+        kind: QuestionKind,
         step_count: int,
         plan_rng: SeededRandom,
         number_rng: SeededRandom,
@@ -311,7 +311,7 @@ class Composer:
             require(answer.numel() > 1 or answer.ndim == 0)
 
 
-def _pick_x_shape(kind: Kind, rng: SeededRandom) -> Sequence[int]:
+def _pick_x_shape(kind: QuestionKind, rng: SeededRandom) -> Sequence[int]:
     # This draw is made for every kind. Skipping it would change the question that a seed gives.
     shape = rng.pick(X_SHAPES)
     if kind != "shape":

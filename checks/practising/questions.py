@@ -23,12 +23,12 @@ from checks.practising.question_code import (
     source_code,
 )
 from checks.practising.seeded_random import SeededRandom
-from checks.practising.topics import REMINDERS, TOPICS, Kind, topic_called
-from checks.runtime.formatting import number
-from checks.runtime.isolation import known_state
+from checks.practising.topics import REMINDERS, TOPICS, QuestionKind, find_topic
+from checks.runtime.formatting import format_number
+from checks.runtime.isolation import standard_torch_state
 
 #: The numbers of steps that a question may have.
-STEPS = (1, 2, 3)
+STEP_COUNTS = (1, 2, 3)
 #: How many sets of numbers are tried with one plan, which is one choice of operations. With fewer,
 #: the operations that suit few numbers would rarely be asked.
 TRIES_PER_PLAN = 4
@@ -39,7 +39,7 @@ ENOUGH_WRONG_ANSWERS = 3
 #: A wrong answer with more elements than this is left out.
 MAX_WRONG_ANSWER_ELEMENTS = 16
 #: How an exception is written as an answer.
-ERROR = "an error"
+ERROR_ANSWER = "an error"
 ORDINALS = ("first", "second", "third")
 PROMPTS = {
     "value": "What does this give?",
@@ -67,7 +67,7 @@ class Question:
     """`answer` is the value of `code`'s last line on `tensors`, or the exception that it raises."""
 
     topic: str
-    kind: Kind
+    kind: QuestionKind
     steps: int
     prompt: str
     code: str
@@ -112,7 +112,7 @@ def _tensor_definition(name: str, tensor: Tensor) -> str:
 
 
 def question(
-    topic: str, seed: int, *, kind: Kind | None = None, steps: int | None = None
+    topic: str, seed: int, *, kind: QuestionKind | None = None, steps: int | None = None
 ) -> Question:
     """A question on `topic`, the same for one `seed` on every machine.
 
@@ -122,7 +122,7 @@ def question(
     >>> asked.code.endswith(".shape")
     True
     """
-    kinds = topic_called(topic).kinds
+    kinds = find_topic(topic).kinds
     try:
         seed = operator.index(seed)
     except TypeError:
@@ -130,7 +130,7 @@ def question(
     rng = SeededRandom(topic, seed)
     # Both are always drawn, so that the later draws do not depend on which arguments are given.
     random_kind = rng.pick(kinds)
-    random_steps = rng.pick(STEPS)
+    random_steps = rng.pick(STEP_COUNTS)
     if kind is None:
         kind = random_kind
     if steps is None:
@@ -138,12 +138,12 @@ def question(
     if kind not in kinds:
         known = ", ".join(dict.fromkeys(kinds))
         raise ValueError(f"There is no kind {kind!r:.60} in {topic}. Its kinds are {known}.")
-    if steps not in STEPS:
+    if steps not in STEP_COUNTS:
         raise ValueError(f"A question has 1, 2 or 3 steps, and not {steps!r:.60}.")
     return _first_good_question(topic, kind, int(steps), _new_plans(seed), rng)
 
 
-def repeat_question(topic: str, kind: Kind, steps: int, plan: str, seed: int) -> Question:
+def repeat_question(topic: str, kind: QuestionKind, steps: int, plan: str, seed: int) -> Question:
     """Return a question with the operations of an earlier one, and new numbers.
 
     If no new numbers suit those operations, it chooses other operations.
@@ -159,16 +159,18 @@ def _new_plans(seed: int) -> Iterator[str]:
 
 
 def _first_good_question(
-    topic: str, kind: Kind, steps: int, plans: Iterator[str], rng: SeededRandom
+    topic: str, kind: QuestionKind, steps: int, plans: Iterator[str], rng: SeededRandom
 ) -> Question:
     """Try one plan after another, until a draft is not rejected."""
-    with known_state(0), warnings.catch_warnings(action="ignore"):
+    with standard_torch_state(0), warnings.catch_warnings(action="ignore"):
         while True:
             with suppress(DraftRejected):
                 return _compose_question(topic, kind, steps, next(plans), rng)
 
 
-def _compose_question(topic: str, kind: Kind, steps: int, plan: str, rng: SeededRandom) -> Question:
+def _compose_question(
+    topic: str, kind: QuestionKind, steps: int, plan: str, rng: SeededRandom
+) -> Question:
     composer = Composer(TOPICS[topic], kind, steps, SeededRandom(topic, plan), rng)
     composer.compose()
     draft = composer.draft
@@ -199,23 +201,23 @@ def _find_misreadings(draft: Draft, key_steps: Sequence[QuestionStep]) -> tuple[
     quotes = _quote_steps(draft.lines)
     steps = [step for step in reversed(key_steps) if step in quotes]
     steps += [step for step in quotes if step not in key_steps]
-    right_text = written(draft.value)
+    right_text = format_answer(draft.value)
     found: dict[str, Misreading] = {}
     for misread in _ways_to_misread(steps):
         if not found:
             require(all(step in key_steps for step in misread))
         names = tuple(dict.fromkeys(misread.values()))
-        if len(names) > 1 and len(found.keys() - {ERROR}) >= ENOUGH_WRONG_ANSWERS:
+        if len(names) > 1 and len(found.keys() - {ERROR_ANSWER}) >= ENOUGH_WRONG_ANSWERS:
             break
         answer, _ = run_program(misread_source_code(draft.lines, misread), draft.tensors)
         if not _is_plausible(answer, misread):
             continue
-        text = written(answer)
+        text = format_answer(answer)
         if text == right_text or text in found:
             continue
         mistakes = [(misread[step], quote) for step, quote in quotes.items() if step in misread]
         explanation = explain_wrong_answer(mistakes)
-        if right_text == ERROR:
+        if right_text == ERROR_ANSWER:
             explanation += " The code really raises an error."
         found[text] = Misreading(names, answer, explanation)
     require(len(found) > 0)
@@ -272,15 +274,15 @@ def _is_plausible(answer: object, misread: MisreadSteps) -> bool:
     return answer is not None
 
 
-def written(answer: object) -> str:
+def format_answer(answer: object) -> str:
     """Format an answer as a person would write it. Two answers are equal if their texts are."""
     if isinstance(answer, Exception):
-        return ERROR
+        return ERROR_ANSWER
     if isinstance(answer, Tensor):
-        return written(answer.tolist())
+        return format_answer(answer.tolist())
     if isinstance(answer, list):
-        return f"[{', '.join(map(written, answer))}]"
+        return f"[{', '.join(map(format_answer, answer))}]"
     if isinstance(answer, tuple):
         return str(tuple(answer))
     assert isinstance(answer, int | float)
-    return number(answer)
+    return format_number(answer)

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from checks.practising.questions import STEPS, Question, question, repeat_question
-from checks.practising.record import Answer
+from checks.practising.questions import STEP_COUNTS, Question, question, repeat_question
+from checks.practising.record import RecordedAnswer
 from checks.practising.seeded_random import SeededRandom
-from checks.practising.topics import TOPICS, Kind
+from checks.practising.topics import TOPICS, QuestionKind
 
 #: How many right answers in a row raise the level, and how many wrong ones in a row lower it.
 STREAK_TO_LEVEL_UP = 3
@@ -42,16 +42,16 @@ class TopicProgress:
         return self.results[-MAX_RECENT_RESULTS:]
 
 
-def standing(answers: Sequence[Answer], topic: str) -> TopicProgress:
+def topic_progress(answers: Sequence[RecordedAnswer], topic: str) -> TopicProgress:
     """Return the learner's level and results in `topic`."""
     topic_answers = [answer for answer in answers if answer.topic == topic]
     results = [answer.right for answer in topic_answers]
     return TopicProgress(topic, TOPICS[topic].lesson, _level_after(topic_answers), results)
 
 
-def _level_after(answers: Sequence[Answer]) -> int:
+def _level_after(answers: Sequence[RecordedAnswer]) -> int:
     """Replay the answers of one topic. A right answer counts only if it is not below the level."""
-    level = min(STEPS)
+    level = min(STEP_COUNTS)
     right_streak = 0
     wrong_streak = 0
     for answer in answers:
@@ -63,22 +63,22 @@ def _level_after(answers: Sequence[Answer]) -> int:
             wrong_streak = 0
 
         if right_streak == STREAK_TO_LEVEL_UP:
-            level = min(level + 1, max(STEPS))
+            level = min(level + 1, max(STEP_COUNTS))
             right_streak = 0
         elif wrong_streak == STREAK_TO_LEVEL_DOWN:
-            level = max(level - 1, min(STEPS))
+            level = max(level - 1, min(STEP_COUNTS))
             wrong_streak = 0
     return level
 
 
-def next_question(answers: Sequence[Answer], topics: Sequence[str], seed: int) -> Question:
+def next_question(answers: Sequence[RecordedAnswer], topics: Sequence[str], seed: int) -> Question:
     """Choose the next question on one of `topics`.
 
     If a missed question is due, it returns with new numbers half of the time. Otherwise the
     question is new, and the topics and kinds with the most wrong answers are the most likely.
     """
     rng = SeededRandom("next", seed)
-    progress = {topic: standing(answers, topic) for topic in topics}
+    progress = {topic: topic_progress(answers, topic) for topic in topics}
     due = _due_for_repeat(answers, progress)
     if due and rng.chance(REPEAT_PROBABILITY):
         missed = rng.pick(due)
@@ -89,8 +89,8 @@ def next_question(answers: Sequence[Answer], topics: Sequence[str], seed: int) -
 
 
 def _due_for_repeat(
-    answers: Sequence[Answer], progress: Mapping[str, TopicProgress]
-) -> list[Answer]:
+    answers: Sequence[RecordedAnswer], progress: Mapping[str, TopicProgress]
+) -> list[RecordedAnswer]:
     """Return the wrong answers whose question may be asked again, in the topics of `progress`.
 
     A question is left out if it has been answered correctly since, if it has just been asked, or
@@ -107,7 +107,7 @@ def _due_for_repeat(
     return due
 
 
-def _kind_weights(answers: Sequence[Answer], topic: str) -> dict[Kind, float]:
+def _kind_weights(answers: Sequence[RecordedAnswer], topic: str) -> dict[QuestionKind, float]:
     """Weigh each kind of question by how often the topic lists it, and by its results."""
     topic_answers = [answer for answer in answers if answer.topic == topic]
     weights = {}

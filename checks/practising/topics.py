@@ -16,7 +16,7 @@ from checks.practising.steps import (
 )
 
 #: What a question asks. `PROMPTS` in `questions.py` has the wording of each kind.
-Kind = Literal["value", "shape", "write", "memory", "gradient", "raises"]
+QuestionKind = Literal["value", "shape", "write", "memory", "gradient", "raises"]
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Topic:
 
     #: The number of the lesson that teaches the topic.
     lesson: str
-    kinds: Sequence[Kind]
+    kinds: Sequence[QuestionKind]
     #: Expressions that only select or move values, and whose result is safe to write to.
     rearrangements: Sequence[StepMaker] = ()
     #: The other expressions.
@@ -258,7 +258,7 @@ REMINDERS = {
 }
 
 
-def topic_called(name: object) -> Topic:
+def find_topic(name: object) -> Topic:
     """Return the topic with this name, or raise a `ValueError` that lists the topics."""
     if not isinstance(name, str) or name not in TOPICS:
         raise ValueError(f"There is no topic {name!r:.60}. The topics are {', '.join(TOPICS)}.")

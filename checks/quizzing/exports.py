@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from checks.grading.sheets import CsvTable, escape_formula
-from checks.practising.questions import ERROR
+from checks.practising.questions import ERROR_ANSWER
 from checks.quizzing.sampling import CHOICE_LETTERS, AnswerChoice, Paper, QuestionSpec, QuizItem
 
 #: The versions of each question. The course system picks one of them for each student.
@@ -26,7 +26,7 @@ def _prose_html(text: str) -> Markup:
 
 
 def _format_choice(choice: AnswerChoice) -> str:
-    return "It raises an error." if choice.text == ERROR else f"`{choice.text}`"
+    return "It raises an error." if choice.text == ERROR_ANSWER else f"`{choice.text}`"
 
 
 _QUIZ_TEMPLATES = Environment(

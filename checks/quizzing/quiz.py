@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from checks.files import write_whole
-from checks.practising.questions import STEPS
-from checks.practising.topics import TOPICS, topic_called
+from checks.files import write_atomically
+from checks.practising.questions import STEP_COUNTS
+from checks.practising.topics import TOPICS, find_topic
 from checks.quizzing.class_list import read_class
 from checks.quizzing.exports import canvas_package, key_csv, render_template
 from checks.quizzing.sampling import Paper, QuestionSampler, QuizTaker, plan_quiz
@@ -19,7 +19,7 @@ MAX_TITLE_LENGTH = 100
 
 
 @dataclass(frozen=True)
-class Order:
+class QuizOptions:
     """The options of `quiz`, as they were typed."""
 
     #: The folder for the files.
@@ -40,8 +40,8 @@ class Order:
     seed: int
 
 
-def set_quiz(
-    options: Order, progress: Callable[[int, int], None] = lambda done, total: None
+def write_quiz(
+    options: QuizOptions, progress: Callable[[int, int], None] = lambda done, total: None
 ) -> list[Paper]:
     """Write a quiz into its folder, and return the papers.
 
@@ -90,7 +90,7 @@ def set_quiz(
         files["answers.html"] = render_template("papers.html", with_answers=True, **printed)
         files["papers.html"] = render_template("papers.html", with_answers=False, **printed)
     for name, data in files.items():
-        write_whole(options.out / name, data)
+        write_atomically(options.out / name, data)
     return papers
 
 
@@ -125,14 +125,14 @@ def _parse_topics(text: str) -> list[str]:
     topic_of_lesson = {topic.lesson: name for name, topic in TOPICS.items()}
     chosen = [topic_of_lesson.get(word.zfill(2), word) for word in words]
     for name in chosen:
-        topic_called(name)  # This raises an error for an unknown topic.
+        find_topic(name)  # This raises an error for an unknown topic.
     return [name for name in TOPICS if name in chosen]
 
 
 def _parse_steps(text: str) -> list[int]:
     """Return the chosen numbers of steps in ascending order, so that short questions come first."""
     words = _split_list(text)
-    valid = {str(count) for count in STEPS}
+    valid = {str(count) for count in STEP_COUNTS}
     if not words or not valid.issuperset(words):
         raise ValueError(f"--steps takes some of 1, 2 and 3, such as 1,2, and not {text!r:.60}.")
     return sorted(int(word) for word in words)

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from checks.practising.questions import ERROR, Question, question, written
+from checks.practising.questions import ERROR_ANSWER, Question, format_answer, question
 from checks.practising.seeded_random import SeededRandom
-from checks.practising.topics import TOPICS, Kind
+from checks.practising.topics import TOPICS, QuestionKind
 
 CHOICE_LETTERS = "ABCD"
 #: A question with more code is skipped, which evens out the work and lets four fit on a page.
@@ -28,7 +28,7 @@ class QuestionSpec:
 
     number: int
     topic: str
-    kind: Kind
+    kind: QuestionKind
     #: How many operations its code has.
     steps: int
 
@@ -118,7 +118,9 @@ def plan_quiz(
     return plan
 
 
-def _least_used_kind(kinds: Sequence[Kind], topic: str, plan: list[QuestionSpec]) -> Kind:
+def _least_used_kind(
+    kinds: Sequence[QuestionKind], topic: str, plan: list[QuestionSpec]
+) -> QuestionKind:
     """Return the kind used least in `topic` so far. Its uses in the whole plan break a tie."""
     uses_in_topic = Counter(spec.kind for spec in plan if spec.topic == topic)
     uses_in_plan = Counter(spec.kind for spec in plan)
@@ -150,7 +152,7 @@ class QuestionSampler:
             line_count = text.count("\n") + 1
             if wrong_choices and text not in self._used_texts and line_count <= MAX_QUESTION_LINES:
                 self._used_texts.add(text)
-                correct_choice = AnswerChoice(written(drawn.answer))
+                correct_choice = AnswerChoice(format_answer(drawn.answer))
                 return QuizItem(drawn, rng.shuffled([correct_choice, *wrong_choices]))
         raise ValueError(
             f"There are too few different questions for this many students ({spec.title}). "
@@ -166,9 +168,11 @@ def _wrong_choices(drawn: Question, count: int) -> list[AnswerChoice]:
 
     "It raises an error" is a choice if, and only if, the prompt asks whether the code does.
     """
-    choices = [AnswerChoice(written(each.answer), each.explanation) for each in drawn.misreadings]
-    errors = [choice for choice in choices if choice.text == ERROR]
-    allowed = [choice for choice in choices if choice.text != ERROR]
+    choices = [
+        AnswerChoice(format_answer(each.answer), each.explanation) for each in drawn.misreadings
+    ]
+    errors = [choice for choice in choices if choice.text == ERROR_ANSWER]
+    allowed = [choice for choice in choices if choice.text != ERROR_ANSWER]
     needs_error_choice = drawn.kind == "raises" and not isinstance(drawn.answer, Exception)
     if needs_error_choice:
         if not errors:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from checks.repair import costs
-from checks.repair.code import Code, Edit
+from checks.repair.code import AnalyzedCode, Edit
 from checks.repair.syntax import SyntaxNode, called_name, is_variable_read, receiver_of
 from checks.runtime import operation_groups as groups
 from checks.runtime.operations import op_names
@@ -131,7 +131,7 @@ COMMON_DTYPES = ("torch.int64", "torch.bool", "torch.float32")
 WRONG_SETTING_MESSAGE = "{it} is the wrong setting"
 
 
-def function_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
+def function_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     """Replace the name of a function or an attribute, or an option's value, with a similar one."""
     if isinstance(node, ast.Constant):
         yield from _option_value_edits(code, node)
@@ -147,7 +147,7 @@ def function_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
 
 
 def _similar_name_edits(
-    code: Code, node: ast.expr, name: str, call: ast.Call | None
+    code: AnalyzedCode, node: ast.expr, name: str, call: ast.Call | None
 ) -> Iterator[Edit]:
     """Replace `name`, which is the last word of `node`. `call` is the call of `node`, if any."""
     prefix = code.text_of(node).removesuffix(name)
@@ -158,7 +158,7 @@ def _similar_name_edits(
         yield code.replace(node, new, "wrong_function", costs.WRONG_FUNCTION, message, call)
 
 
-def _in_place_edits(code: Code, method: ast.Attribute, call: ast.Call) -> Iterator[Edit]:
+def _in_place_edits(code: AnalyzedCode, method: ast.Attribute, call: ast.Call) -> Iterator[Edit]:
     """Switch between a tensor's in-place method and its out-of-place method."""
     prefix = code.text_of(method).removesuffix(method.attr)
     if method.attr.endswith("_"):
@@ -171,7 +171,7 @@ def _in_place_edits(code: Code, method: ast.Attribute, call: ast.Call) -> Iterat
         yield code.replace(method, new, "result_discarded", costs.MISSING_UNDERSCORE, message, call)
 
 
-def _option_value_edits(code: Code, constant: ast.Constant) -> Iterator[Edit]:
+def _option_value_edits(code: AnalyzedCode, constant: ast.Constant) -> Iterator[Edit]:
     if isinstance(constant.value, bool):
         others = [str(not constant.value)]
     else:
@@ -183,7 +183,7 @@ def _option_value_edits(code: Code, constant: ast.Constant) -> Iterator[Edit]:
         yield code.replace(constant, new, "wrong_option", cost, WRONG_SETTING_MESSAGE, culprit)
 
 
-def argument_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
+def argument_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     """Add, remove or change an argument of a call, or rewrite the whole call."""
     if isinstance(node, ast.Call):
         yield from _forgotten_option_edits(code, node)
@@ -199,14 +199,14 @@ def _has_keyword(call: ast.Call, name: str) -> bool:
     return any(keyword.arg == name for keyword in call.keywords)
 
 
-def _with_arguments(code: Code, call: ast.Call, arguments: str) -> str:
+def _with_arguments(code: AnalyzedCode, call: ast.Call, arguments: str) -> str:
     """Return the text of `call` with `arguments` added at the end."""
     unclosed = code.text_of(call).removesuffix(")").rstrip().removesuffix(",")
     separator = ", " if call.args or call.keywords else ""
     return f"{unclosed}{separator}{arguments})"
 
 
-def _forgotten_option_edits(code: Code, call: ast.Call) -> Iterator[Edit]:
+def _forgotten_option_edits(code: AnalyzedCode, call: ast.Call) -> Iterator[Edit]:
     name = called_name(call).removesuffix("_")
     for option in FORGOTTEN_OPTIONS:
         if name in option.calls.split() and not _has_keyword(call, option.keyword):
@@ -216,7 +216,7 @@ def _forgotten_option_edits(code: Code, call: ast.Call) -> Iterator[Edit]:
                 yield code.replace(call, new, "missing_option", costs.MISSING_OPTION, message)
 
 
-def _option_values(code: Code, call: ast.Call, option: ForgottenOption) -> Iterator[str]:
+def _option_values(code: AnalyzedCode, call: ast.Call, option: ForgottenOption) -> Iterator[str]:
     if option.value is not None:
         yield option.value
         return
@@ -226,7 +226,7 @@ def _option_values(code: Code, call: ast.Call, option: ForgottenOption) -> Itera
             yield f"{number} * {number}"
 
 
-def _missing_dim_edits(code: Code, call: ast.Call) -> Iterator[Edit]:
+def _missing_dim_edits(code: AnalyzedCode, call: ast.Call) -> Iterator[Edit]:
     name = called_name(call).removesuffix("_")
     keyword = "dims" if name == "roll" else "dim"
     if name not in CALLS_WITH_A_DIM_OPTION or _has_keyword(call, keyword):
@@ -240,7 +240,7 @@ def _missing_dim_edits(code: Code, call: ast.Call) -> Iterator[Edit]:
         yield code.replace(call, new, "missing_dim", costs.MISSING_DIM_OPTION, message)
 
 
-def _missing_dtype_or_device_edits(code: Code, call: ast.Call) -> Iterator[Edit]:
+def _missing_dtype_or_device_edits(code: AnalyzedCode, call: ast.Call) -> Iterator[Edit]:
     name = called_name(call).removesuffix("_")
     is_factory = name in groups.COMMON_FACTORIES
     makes_tensor = is_factory or name.startswith("new_") or name.endswith("_like")
@@ -264,7 +264,7 @@ def _missing_dtype_or_device_edits(code: Code, call: ast.Call) -> Iterator[Edit]
             yield code.replace(call, new, "wrong_dtype", cost, f"{message}, or the device")
 
 
-def _extra_argument_edits(code: Code, call: ast.Call) -> Iterator[Edit]:
+def _extra_argument_edits(code: AnalyzedCode, call: ast.Call) -> Iterator[Edit]:
     arguments: list[SyntaxNode] = [*call.args, *call.keywords]
     arguments.sort(key=code.span)
     message = "{it}{around} does not belong there"
@@ -276,7 +276,7 @@ def _extra_argument_edits(code: Code, call: ast.Call) -> Iterator[Edit]:
         yield code.replace(call, new, "stray_argument", cost, message, culprit=argument)
 
 
-def _wrong_keyword_edits(code: Code, call: ast.Call) -> Iterator[Edit]:
+def _wrong_keyword_edits(code: AnalyzedCode, call: ast.Call) -> Iterator[Edit]:
     """Change the name of a keyword argument, or the value of `dtype=` or `device=`."""
     for keyword in call.keywords:
         if keyword.arg in SIMILAR_KEYWORDS:
@@ -295,7 +295,7 @@ def _wrong_keyword_edits(code: Code, call: ast.Call) -> Iterator[Edit]:
             yield code.replace(keyword.value, new, "cpu_tensor", cost, message, keyword)
 
 
-def _rewritten_method_edits(code: Code, call: ast.Call) -> Iterator[Edit]:
+def _rewritten_method_edits(code: AnalyzedCode, call: ast.Call) -> Iterator[Edit]:
     """Replace a method call with similar code that is written in another way."""
     name = called_name(call)
     receiver = receiver_of(call)
@@ -318,7 +318,7 @@ def _rewritten_method_edits(code: Code, call: ast.Call) -> Iterator[Edit]:
         yield code.replace(call, new, "result_discarded", costs.FILLS_A_COPY, message)
 
 
-def _rewritten_function_edits(code: Code, call: ast.Call) -> Iterator[Edit]:
+def _rewritten_function_edits(code: AnalyzedCode, call: ast.Call) -> Iterator[Edit]:
     """Replace a call that has one positional argument with another function of that argument."""
     if len(call.args) != 1:
         return

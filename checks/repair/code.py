@@ -77,7 +77,7 @@ class Edit:
         return text
 
 
-class Code:
+class AnalyzedCode:
     """The parsed source of one function or lambda, with the values recorded in a failing call.
 
     Each of `notes` has a key, a kind and a shape, as `runner/value_types.py` records them. They are

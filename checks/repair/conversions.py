@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from checks.repair import costs
-from checks.repair.code import METADATA_ATTRIBUTES, Code, Edit
+from checks.repair.code import METADATA_ATTRIBUTES, AnalyzedCode, Edit
 from checks.repair.syntax import SyntaxNode, attribute_name, called_name, receiver_of
 from checks.runtime.operations import op_names
 
@@ -15,7 +15,7 @@ CONVERTING_METHODS = op_names("float double half long to type")
 CALLS_RETURNING_A_PAIR = op_names("max min topk sort median")
 
 
-def extra_operation_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
+def extra_operation_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     """Remove a call, an attribute such as `.T`, or an indexing, and keep what it is applied to."""
     if isinstance(node, ast.Call):
         argument = _main_argument(code, node)
@@ -30,7 +30,7 @@ def extra_operation_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
         yield code.replace(node, new, "stray_call", costs.EXTRA_INDEXING, message)
 
 
-def _main_argument(code: Code, call: ast.Call) -> ast.expr | None:
+def _main_argument(code: AnalyzedCode, call: ast.Call) -> ast.expr | None:
     """Return the `x` of `x.log()` or of `torch.log(x)`."""
     receiver = receiver_of(call)
     if receiver is not None and code.is_tensor(receiver):
@@ -39,7 +39,7 @@ def _main_argument(code: Code, call: ast.Call) -> ast.expr | None:
 
 
 def _removed_operation_edits(
-    code: Code, node: ast.expr, name: str, argument: ast.expr
+    code: AnalyzedCode, node: ast.expr, name: str, argument: ast.expr
 ) -> Iterator[Edit]:
     """Remove the operation called `name`, which `node` applies to `argument`."""
     message = f"`{name}` does not belong in {{it}}"
@@ -54,7 +54,7 @@ def _removed_operation_edits(
         yield code.replace(node, new, "log_of_softmax", costs.LOG_OF_SOFTMAX, message)
 
 
-def missing_conversion_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
+def missing_conversion_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     """Sort a list, take one tensor of a pair, or copy a tensor or change its dtype or device."""
     value = code.value_of(node)
     if isinstance(node, ast.Subscript) and not code.is_tensor(node.value):
@@ -69,7 +69,7 @@ def missing_conversion_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
         yield from _tensor_conversion_edits(code, node)
 
 
-def _tensor_conversion_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
+def _tensor_conversion_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     tensor = code.operand(node)
 
     is_indexing = isinstance(node, ast.Subscript)

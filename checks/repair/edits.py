@@ -7,7 +7,7 @@ from itertools import pairwise
 from os.path import commonprefix
 
 from checks.repair import calls, conversions, costs, indexing, operators, shapes, statements, values
-from checks.repair.code import Code, Edit, Span
+from checks.repair.code import AnalyzedCode, Edit, Span
 from checks.repair.syntax import SyntaxNode
 
 #: Each takes the code and one of its nodes, and yields edits. Their order breaks ties in cost.
@@ -58,7 +58,7 @@ QUOTATION_HEAD_LENGTH = 30
 QUOTATION_TAIL_LENGTH = 35
 
 
-def edits_of(code: Code, rule: str, raised: bool) -> Iterator[tuple[Edit, str]]:
+def ranked_edits(code: AnalyzedCode, rule: str, raised: bool) -> Iterator[tuple[Edit, str]]:
     """Yield each edit with the source that it gives, the cheapest first.
 
     `rule` is the rule that the answer broke, and `raised` is whether it raised an error. No two
@@ -81,12 +81,12 @@ def edits_of(code: Code, rule: str, raised: bool) -> Iterator[tuple[Edit, str]]:
             yield edit, text
 
 
-def _edits_of_node(code: Code, node: SyntaxNode) -> Iterator[Edit]:
+def _edits_of_node(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     for editor in NODE_EDITORS:
         yield from editor(code, node)
 
 
-def _discount(code: Code, edit: Edit, rule: str, raised: bool) -> Edit:
+def _discount(code: AnalyzedCode, edit: Edit, rule: str, raised: bool) -> Edit:
     """Return `edit` with a lower cost if the way that the answer failed points to it."""
     cost = edit.cost
     if edit.mistake in LIKELY_CAUSES.get(rule, ()):
@@ -100,7 +100,7 @@ def _discount(code: Code, edit: Edit, rule: str, raised: bool) -> Edit:
     return edit if cost == edit.cost else replace(edit, cost=cost)
 
 
-def _repeated_edits(code: Code, edits: list[Edit]) -> list[Edit]:
+def _repeated_edits(code: AnalyzedCode, edits: list[Edit]) -> list[Edit]:
     """Return edits that fix one mistake in several places, such as for rows and for columns."""
     repeated = []
     for group in _group_same_changes(code, edits):
@@ -119,7 +119,7 @@ def _repeated_edits(code: Code, edits: list[Edit]) -> list[Edit]:
     return repeated
 
 
-def _group_same_changes(code: Code, edits: list[Edit]) -> Iterable[list[Edit]]:
+def _group_same_changes(code: AnalyzedCode, edits: list[Edit]) -> Iterable[list[Edit]]:
     """Group the edits that make the same change, each cut down to the characters that differ.
 
     An "exact" group replaces the same code with the same code. A "loose" group only changes the
@@ -154,7 +154,7 @@ def _are_apart(spans: list[Span]) -> bool:
     return all(end < next_start for (_, end), (next_start, _) in pairwise(spans))
 
 
-def sentence(edit: Edit, text: str) -> str:
+def format_edit_message(edit: Edit, text: str) -> str:
     """Return the edit's message as a sentence that quotes the learner's source, `text`."""
     start, end = edit.culprit
     culprit = text[start:end]

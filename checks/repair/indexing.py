@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import permutations
 
 from checks.repair import costs
-from checks.repair.code import Code, Edit
+from checks.repair.code import AnalyzedCode, Edit
 from checks.repair.syntax import (
     SyntaxNode,
     called_name,
@@ -27,7 +27,7 @@ MISALIGNED_MESSAGE = (
 UNPAIRED_MESSAGE = "{it} does not pair each item of the batch with its own index"
 
 
-def slice_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
+def slice_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     """Move, remove or recompute the start, stop and step of a slice."""
     if not isinstance(node, ast.Slice):
         return
@@ -57,7 +57,7 @@ def slice_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
     yield from _negative_stop_edits(code, node)
 
 
-def _negative_stop_edits(code: Code, node: ast.Slice) -> Iterator[Edit]:
+def _negative_stop_edits(code: AnalyzedCode, node: ast.Slice) -> Iterator[Edit]:
     """Rewrite `x[:-n]`, which is empty when `n` is 0."""
     stop = node.upper
     if not isinstance(stop, ast.UnaryOp) or literal_number(stop) is not None:
@@ -72,7 +72,7 @@ def _negative_stop_edits(code: Code, node: ast.Slice) -> Iterator[Edit]:
         yield code.replace(stop, new, "minus_zero", costs.MINUS_ZERO, message, culprit=node)
 
 
-def subscript_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
+def subscript_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     """Add, remove or replace one of the indices of `x[...]`, where `x` is a tensor."""
     if not isinstance(node, ast.Subscript) or not code.is_tensor(node.value):
         return
@@ -87,7 +87,7 @@ def subscript_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
 class _Indexing:
     """Makes the edits of one expression `tensor[indices]`."""
 
-    def __init__(self, code: Code, node: ast.Subscript) -> None:
+    def __init__(self, code: AnalyzedCode, node: ast.Subscript) -> None:
         self.code = code
         self.node = node
         self.tensor = code.operand(node.value)

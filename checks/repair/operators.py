@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from checks.repair import costs
-from checks.repair.code import METADATA_ATTRIBUTES, TENSOR_KINDS, Code, Edit
+from checks.repair.code import METADATA_ATTRIBUTES, TENSOR_KINDS, AnalyzedCode, Edit
 from checks.repair.syntax import SyntaxNode, attribute_name, is_variable_read, literal_number
 
 OPERATOR_SYMBOLS: dict[type[ast.operator | ast.cmpop], str] = {
@@ -50,13 +50,13 @@ def _symbol(operator: ast.operator | ast.cmpop) -> str:
 
 
 def _replace_with_operation(
-    code: Code, node: SyntaxNode, operation: str, mistake: str, cost: float, message: str
+    code: AnalyzedCode, node: SyntaxNode, operation: str, mistake: str, cost: float, message: str
 ) -> Edit:
     """Return an edit like `code.replace`, with parentheses around `operation` if it needs them."""
     return code.replace(node, code.parenthesize_for(node, operation), mistake, cost, message)
 
 
-def operator_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
+def operator_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     """Change, regroup or remove an operator that the learner wrote."""
     match node:
         case ast.BinOp(left, operator, right):
@@ -78,7 +78,7 @@ def operator_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
 
 
 def _similar_operator_edits(
-    code: Code, node: ast.expr, left: ast.expr, symbol: str, right: ast.expr
+    code: AnalyzedCode, node: ast.expr, left: ast.expr, symbol: str, right: ast.expr
 ) -> Iterator[Edit]:
     for other in SIMILAR_OPERATORS.get(symbol, ()):
         new = f"{code.operand(left)} {other} {code.operand(right)}"
@@ -92,7 +92,7 @@ def _similar_operator_edits(
             yield _replace_with_operation(code, node, new, "wrong_operator", cost, message)
 
 
-def _extra_operand_edits(code: Code, node: ast.BinOp) -> Iterator[Edit]:
+def _extra_operand_edits(code: AnalyzedCode, node: ast.BinOp) -> Iterator[Edit]:
     symbol = _symbol(node.op)
     left, right = code.operand(node.left), code.operand(node.right)
     if literal_number(node.right) == 1 and symbol in ("+", "-", ""):
@@ -110,7 +110,7 @@ def _extra_operand_edits(code: Code, node: ast.BinOp) -> Iterator[Edit]:
         yield code.replace(node, new, "added_constant", costs.ADDS_INSTEAD_OF_CLAMPING, message)
 
 
-def _grouping_edits(code: Code, node: ast.BinOp) -> Iterator[Edit]:
+def _grouping_edits(code: AnalyzedCode, node: ast.BinOp) -> Iterator[Edit]:
     """Turn `(a + b) * c` into `a + (b * c)`, and the other way round."""
     outer = _symbol(node.op)
     if not outer:
@@ -128,7 +128,7 @@ def _grouping_edits(code: Code, node: ast.BinOp) -> Iterator[Edit]:
         yield _replace_with_operation(code, node, new, "wrong_grouping_of_terms", cost, message)
 
 
-def _arithmetic_pitfall_edits(code: Code, node: ast.BinOp) -> Iterator[Edit]:
+def _arithmetic_pitfall_edits(code: AnalyzedCode, node: ast.BinOp) -> Iterator[Edit]:
     """Rewrite `a // n - b // n` and `x * mask`, which look right but fail on some inputs."""
     match node:
         case ast.BinOp(ast.BinOp(a, ast.FloorDiv(), n), ast.Sub(), ast.BinOp(b, ast.FloorDiv())):
@@ -145,7 +145,7 @@ def _arithmetic_pitfall_edits(code: Code, node: ast.BinOp) -> Iterator[Edit]:
                     yield code.replace(node, new, "masks_by_product", cost, message)
 
 
-def _and_or_edits(code: Code, node: ast.BoolOp) -> Iterator[Edit]:
+def _and_or_edits(code: AnalyzedCode, node: ast.BoolOp) -> Iterator[Edit]:
     is_and = isinstance(node.op, ast.And)
     keyword, opposite, elementwise = ("and", "or", "&") if is_and else ("or", "and", "|")
     operands = [code.operand(value) for value in node.values]
@@ -156,7 +156,7 @@ def _and_or_edits(code: Code, node: ast.BoolOp) -> Iterator[Edit]:
     yield _elementwise_edit(code, node, f" {elementwise} ".join(operands))
 
 
-def _chained_comparison_edits(code: Code, node: ast.Compare) -> Iterator[Edit]:
+def _chained_comparison_edits(code: AnalyzedCode, node: ast.Compare) -> Iterator[Edit]:
     """Split `a < b < c`, and `a < b & c < d`, which Python reads as `a < (b & c) < d`."""
     middle_node, right_node = node.comparators
     left, middle, right = map(code.operand, (node.left, middle_node, right_node))
@@ -172,14 +172,14 @@ def _chained_comparison_edits(code: Code, node: ast.Compare) -> Iterator[Edit]:
         yield code.replace(node, new, "wrong_grouping_of_terms", cost, message)
 
 
-def _elementwise_edit(code: Code, node: ast.expr, new: str) -> Edit:
+def _elementwise_edit(code: AnalyzedCode, node: ast.expr, new: str) -> Edit:
     """Return an edit that replaces Python's own logic with `new`, which uses `&` or `|`."""
     message = "{it} asks for one truth value, and a tensor has many"
     cost = costs.ONE_TRUTH_VALUE
     return _replace_with_operation(code, node, new, "one_truth_value", cost, message)
 
 
-def missing_operation_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
+def missing_operation_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     """Add something that a value lacks: a 1, a sign, a limit, or a forgotten argument."""
     kind = code.kind_of(node)
     if kind == "list" and is_variable_read(node):
@@ -214,7 +214,7 @@ def missing_operation_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
         yield from _tensor_limit_edits(code, node)
 
 
-def _missing_variable_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
+def _missing_variable_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     """Combine a value with a parameter that nothing reads, or an index with an int variable."""
     operand = code.operand(node)
     is_integer = code.kind_of(node) in ("int", "indices")
@@ -233,7 +233,7 @@ def _missing_variable_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
                 yield _replace_with_operation(code, node, new, "missing_term", cost, message)
 
 
-def _index_arithmetic_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
+def _index_arithmetic_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     """Add or subtract 1, or wrap a negative index with `%`."""
     operand = code.operand(node)
     parent = code.parents[node]
@@ -251,7 +251,7 @@ def _index_arithmetic_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
         yield _replace_with_operation(code, node, new, "unwrapped_index", cost, message)
 
 
-def _int_limit_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
+def _int_limit_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     text = code.text_of(node)
     new = f"max({text}, 0)"
     yield code.replace(node, new, "unbounded", costs.INTEGER_BELOW_ZERO, BELOW_ZERO_MESSAGE)
@@ -261,7 +261,7 @@ def _int_limit_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
         yield code.replace(node, new, "unbounded", costs.INTEGER_PAST_THE_END, message)
 
 
-def _tensor_limit_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
+def _tensor_limit_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     """Clamp a tensor, or replace the elements that a mask leaves out."""
     tensor = code.operand(node)
     value = code.value_of(node)

@@ -6,7 +6,7 @@ from itertools import combinations, permutations
 from typing import NamedTuple
 
 from checks.repair import costs
-from checks.repair.code import METADATA_ATTRIBUTES, TENSOR_KINDS, Code, Edit
+from checks.repair.code import METADATA_ATTRIBUTES, TENSOR_KINDS, AnalyzedCode, Edit
 from checks.repair.syntax import (
     SyntaxNode,
     attribute_name,
@@ -34,7 +34,7 @@ class _Suffix(NamedTuple):
     message: str
 
 
-def shape_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
+def shape_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     """Add, remove, merge, reorder or expand the dimensions of a tensor."""
     if not code.is_tensor(node):
         return
@@ -59,7 +59,7 @@ def shape_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
         yield from _permute_edits(code, node)
 
 
-def _suffixes(code: Code, tensor: SyntaxNode) -> Iterator[_Suffix]:
+def _suffixes(code: AnalyzedCode, tensor: SyntaxNode) -> Iterator[_Suffix]:
     value = code.value_of(tensor)
     yield from _size_one_suffixes(value.shape)
     yield from _rearranging_suffixes(value.ndim)
@@ -110,7 +110,7 @@ def _rearranging_suffixes(ndim: int) -> Iterator[_Suffix]:
         yield _Suffix(f".flip({dim})", "reversed", costs.MISSING_FLIP, "{it} is in reverse order")
 
 
-def _expanded_index_edits(code: Code, index: SyntaxNode, call: ast.Call) -> Iterator[Edit]:
+def _expanded_index_edits(code: AnalyzedCode, index: SyntaxNode, call: ast.Call) -> Iterator[Edit]:
     """Expand the index of a `gather` or a `scatter` to the sizes of a float operand."""
     name = called_name(call)
     if name.removesuffix("_") not in groups.GATHER_AND_SCATTERS:
@@ -123,7 +123,7 @@ def _expanded_index_edits(code: Code, index: SyntaxNode, call: ast.Call) -> Iter
                 yield code.replace(index, new, "index_not_expanded", cost, message)
 
 
-def _expansions(code: Code, index: SyntaxNode, data: ast.expr) -> Iterator[str]:
+def _expansions(code: AnalyzedCode, index: SyntaxNode, data: ast.expr) -> Iterator[str]:
     """Yield code that expands `index` to the sizes of `data`, in all dimensions or all but one."""
     index_ndim, data_ndim = code.value_of(index).ndim, code.value_of(data).ndim
     index_text, data_text = code.operand(index), code.operand(data)
@@ -140,7 +140,7 @@ def _expansions(code: Code, index: SyntaxNode, data: ast.expr) -> Iterator[str]:
             yield f"{start}.expand({', '.join(sizes)})"
 
 
-def _permute_edits(code: Code, call: ast.Call) -> Iterator[Edit]:
+def _permute_edits(code: AnalyzedCode, call: ast.Call) -> Iterator[Edit]:
     """Replace a call of `reshape`, `transpose` or the like with each possible `permute`."""
     name = called_name(call)
     if name in PERMUTING_METHODS:

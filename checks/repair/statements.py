@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from checks.repair import costs
-from checks.repair.code import TENSOR_KINDS, Code, Edit
+from checks.repair.code import TENSOR_KINDS, AnalyzedCode, Edit
 from checks.repair.syntax import SyntaxNode, called_name, indices_of, names_in
 
 #: Of the parameters that an in-place write mentions, only this many of the first are cloned.
@@ -18,7 +18,7 @@ def _join_lines(statement: ast.stmt, *lines: str) -> str:
     return f"\n{indentation}".join(lines)
 
 
-def assignment_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
+def assignment_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     """Change how an assignment or an in-place call writes, or which tensor it writes to."""
     if isinstance(node, ast.Assign | ast.AugAssign):
         target = node.targets[0] if isinstance(node, ast.Assign) else node.target
@@ -34,12 +34,14 @@ def assignment_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
         yield from _cloned_parameter_edits(code, node, node.value)
 
 
-def _with_each_operator(code: Code, target: ast.expr, value: ast.expr) -> list[str]:
+def _with_each_operator(code: AnalyzedCode, target: ast.expr, value: ast.expr) -> list[str]:
     left, right = code.text_of(target), code.text_of(value)
     return [f"{left} {symbol} {right}" for symbol in ("=", "+=", "-=")]
 
 
-def _plain_assignment_edits(code: Code, node: ast.Assign, target: ast.expr) -> Iterator[Edit]:
+def _plain_assignment_edits(
+    code: AnalyzedCode, node: ast.Assign, target: ast.expr
+) -> Iterator[Edit]:
     if isinstance(target, ast.Subscript):
         message = "{it} replaces what is there"
         cost = costs.ASSIGNS_INSTEAD_OF_ADDING
@@ -56,7 +58,7 @@ def _plain_assignment_edits(code: Code, node: ast.Assign, target: ast.expr) -> I
         yield code.replace_all(clones, "missing_copy", costs.SWAP_THROUGH_VIEWS, message, node)
 
 
-def _augmented_assignment_edits(code: Code, node: ast.AugAssign) -> Iterator[Edit]:
+def _augmented_assignment_edits(code: AnalyzedCode, node: ast.AugAssign) -> Iterator[Edit]:
     message = "{it} changes what is there in the wrong way"
     for new in _with_each_operator(code, node.target, node.value):
         yield code.replace(node, new, "wrong_operator", costs.WRONG_AUGMENTED_OPERATOR, message)
@@ -68,7 +70,7 @@ def _augmented_assignment_edits(code: Code, node: ast.AugAssign) -> Iterator[Edi
 
 
 def _accumulation_edits(
-    code: Code, node: ast.Assign | ast.AugAssign, target: ast.Subscript
+    code: AnalyzedCode, node: ast.Assign | ast.AugAssign, target: ast.Subscript
 ) -> Iterator[Edit]:
     """Replace `x[index] += value`, which writes a duplicate index once, with a call that adds."""
     indices = indices_of(target)
@@ -105,7 +107,9 @@ def _accumulation_edits(
         yield code.replace(node, new, "repeats_lost", costs.NEEDS_FLAT_INDEX_PUT, message)
 
 
-def _cloned_parameter_edits(code: Code, write: ast.stmt, target: ast.expr) -> Iterator[Edit]:
+def _cloned_parameter_edits(
+    code: AnalyzedCode, write: ast.stmt, target: ast.expr
+) -> Iterator[Edit]:
     """Clone a parameter that `target` mentions, before the outermost statement around `write`."""
     outermost = write
     while code.parents[outermost] is not code.function:
@@ -118,7 +122,7 @@ def _cloned_parameter_edits(code: Code, write: ast.stmt, target: ast.expr) -> It
         yield code.replace(outermost, new, "changed_input", cost, message, culprit=write)
 
 
-def control_flow_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
+def control_flow_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     """Change what is returned, kept or run: add a statement, remove one, or take off its header."""
     if not isinstance(node, ast.stmt):
         return
@@ -150,7 +154,7 @@ def control_flow_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
         yield code.replace(node, "pass", "stray_statement", costs.EXTRA_STATEMENT, message)
 
 
-def _return_edits(code: Code, node: ast.stmt) -> Iterator[Edit]:
+def _return_edits(code: AnalyzedCode, node: ast.stmt) -> Iterator[Edit]:
     """Copy the returned value into the first argument, or add a `return` that is missing."""
     if isinstance(node, ast.Return):
         if node.value:
@@ -176,7 +180,7 @@ def _leftmost_name(node: ast.expr) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def statement_order_edits(code: Code) -> Iterator[Edit]:
+def statement_order_edits(code: AnalyzedCode) -> Iterator[Edit]:
     """Swap each simple statement with the next one in the same block."""
     for first, second in pairwise(code.statements):
         if _can_move(first) and _can_move(second) and code.parents[first] is code.parents[second]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from checks.repair import costs
-from checks.repair.code import METADATA_ATTRIBUTES, TENSOR_KINDS, Code, Edit
+from checks.repair.code import METADATA_ATTRIBUTES, TENSOR_KINDS, AnalyzedCode, Edit
 from checks.repair.syntax import (
     SyntaxNode,
     attribute_name,
@@ -33,7 +33,7 @@ ORDERS_OF_FOUR = (
 COMMUTATIVE_OPERATORS = (ast.Add, ast.Mult, ast.BitAnd, ast.BitOr)
 
 
-def _is_dim_argument(code: Code, number: SyntaxNode) -> bool:
+def _is_dim_argument(code: AnalyzedCode, number: SyntaxNode) -> bool:
     """Return whether a literal names a dimension, as in `x.sum(1)` or `dims=(0, 1)`."""
     parent = code.parents[number]
     if isinstance(parent, ast.Tuple | ast.List):
@@ -59,14 +59,14 @@ def _is_size(node: ast.AST) -> bool:
     return called_name(node) in ("size", "len")
 
 
-def _only_metadata_is_used(code: Code, tensor: SyntaxNode) -> bool:
+def _only_metadata_is_used(code: AnalyzedCode, tensor: SyntaxNode) -> bool:
     """Return whether the code uses only the shape, dtype or device of `tensor` at this place."""
     parent = code.parents[tensor]
     attribute = attribute_name(parent)
     return attribute in METADATA_ATTRIBUTES or attribute.startswith("new_") or _is_size(parent)
 
 
-def number_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
+def number_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     """Replace a literal number with another number, or with a variable."""
     value = literal_number(node)
     parent = code.parents[node]
@@ -92,7 +92,7 @@ def number_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
 
 
 def _plain_number_edits(
-    code: Code, node: SyntaxNode, value: float, culprit: SyntaxNode
+    code: AnalyzedCode, node: SyntaxNode, value: float, culprit: SyntaxNode
 ) -> Iterator[Edit]:
     """Replace a literal that is not a dimension."""
     nearby = [value + 1, value - 1, -value, 0, 1, -1] if isinstance(value, int) else [0, 1, -value]
@@ -119,7 +119,7 @@ def _plain_number_edits(
         yield code.replace(node, 'float("-inf")', "wrong_number", cost, message, culprit)
 
 
-def variable_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
+def variable_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     """Replace a variable or an expression with another variable, or with a size."""
     value = code.value_of(node)
     if is_variable_read(node):
@@ -132,7 +132,7 @@ def variable_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
         yield from _other_size_edits(code, node)
 
 
-def _other_variable_edits(code: Code, variable: ast.Name) -> Iterator[Edit]:
+def _other_variable_edits(code: AnalyzedCode, variable: ast.Name) -> Iterator[Edit]:
     value = code.value_of(variable)
     if value.kind == "other":
         return
@@ -154,7 +154,7 @@ def _other_variable_edits(code: Code, variable: ast.Name) -> Iterator[Edit]:
         yield code.replace(variable, name, "wrong_name", cost, message)
 
 
-def _variable_for_expression_edits(code: Code, tensor: SyntaxNode) -> Iterator[Edit]:
+def _variable_for_expression_edits(code: AnalyzedCode, tensor: SyntaxNode) -> Iterator[Edit]:
     names_inside = names_in(tensor)
     for name in code.variables_at(tensor, code.kind_of(tensor)):
         if name in names_inside:
@@ -166,7 +166,7 @@ def _variable_for_expression_edits(code: Code, tensor: SyntaxNode) -> Iterator[E
             yield code.replace(tensor, name, "unused_argument", cost, message)
 
 
-def _other_size_edits(code: Code, integer: SyntaxNode) -> Iterator[Edit]:
+def _other_size_edits(code: AnalyzedCode, integer: SyntaxNode) -> Iterator[Edit]:
     if code.kind_of(integer) == "int":
         message = "{it}{around} is the wrong number"
         for literal in ("1", "0", "-1"):
@@ -184,7 +184,7 @@ def _other_size_edits(code: Code, integer: SyntaxNode) -> Iterator[Edit]:
         yield code.replace(integer, size, "wrong_size", cost, message)
 
 
-def order_edits(code: Code, node: SyntaxNode) -> Iterator[Edit]:
+def order_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     """Reorder the items of a tuple or a list, the arguments of a call, or two operands."""
     if isinstance(node, ast.Tuple | ast.List):
         parts = node.elts
@@ -216,7 +216,7 @@ def _reorderings(parts: list[ast.expr]) -> Iterator[list[ast.expr]]:
             yield [parts[index] for index in order]
 
 
-def confused_variable_edits(code: Code) -> Iterator[Edit]:
+def confused_variable_edits(code: AnalyzedCode) -> Iterator[Edit]:
     """Swap two variables, or replace one with another, in a whole function or a whole statement."""
     reads = [
         node
@@ -235,7 +235,7 @@ def confused_variable_edits(code: Code) -> Iterator[Edit]:
 
 
 def _confused_pair_edits(
-    code: Code, reads: list[ast.Name], name: str, other: str
+    code: AnalyzedCode, reads: list[ast.Name], name: str, other: str
 ) -> Iterator[Edit]:
     """Among `reads`, swap `name` and `other`, or write `other` for every `name`."""
     name_to_other = {read: other for read in reads if read.id == name}

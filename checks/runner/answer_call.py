@@ -17,9 +17,9 @@ from checks.runner.protocol import (
 from checks.runner.simulated_device import WouldFailOnGpu
 from checks.runner.source import EditCompiler
 from checks.runner.synchronization import WouldSynchronize
-from checks.runtime.deadline import TooSlow, within
-from checks.runtime.frames import error_text, is_stub, learner_line
-from checks.runtime.gpu import is_gpu_fault, out_of_memory, trouble_line
+from checks.runtime.deadline import TimeLimitExceeded, run_with_time_limit
+from checks.runtime.frames import error_text, format_learner_line, is_stub_error
+from checks.runtime.gpu import describe_gpu_failure, is_gpu_failure, is_out_of_memory
 
 #: The checker itself raises these to end a call, and their text is written for the learner.
 CHECKER_ERRORS: dict[type[BaseException], FailureKind] = {
@@ -40,7 +40,7 @@ class AnswerCall:
     compiler: EditCompiler
     #: These two are the settings of the `LocalRunner`.
     may_borrow: bool
-    own_time: bool
+    cpu_time: bool
 
     def run(self) -> Any:
         """Call the answer with its arguments."""
@@ -66,7 +66,7 @@ class AnswerCall:
     ) -> Observation[ProbeResult]:
         """Do `work` within the time limit. If it raises, the result comes from `after_error`."""
         try:
-            result = within(self.options.seconds, work, self.own_time)
+            result = run_with_time_limit(self.options.seconds, work, self.cpu_time)
         except KeyboardInterrupt:
             raise
         except BaseException as error:
@@ -74,26 +74,26 @@ class AnswerCall:
         return Observation(result)
 
     def _failure(self, error: BaseException) -> Failure:
-        if self.options.device and is_gpu_fault(error):
-            return Failure("gpu", trouble_line(error))
+        if self.options.device and is_gpu_failure(error):
+            return Failure("gpu", describe_gpu_failure(error))
         return failure_of(error)
 
 
 def failure_of(error: BaseException) -> Failure:
     """Describe an exception as plain data."""
     if type(error) in CHECKER_ERRORS:
-        return Failure(CHECKER_ERRORS[type(error)], str(error), learner_line(error))
+        return Failure(CHECKER_ERRORS[type(error)], str(error), format_learner_line(error))
     functions = [frame.f_code.co_name for frame, _ in walk_tb(error.__traceback__)]
     innermost = functions[-1] if functions else ""
-    return Failure(_failure_kind(error), error_text(error), learner_line(error), innermost)
+    return Failure(_failure_kind(error), error_text(error), format_learner_line(error), innermost)
 
 
 def _failure_kind(error: BaseException) -> FailureKind:
-    if isinstance(error, TooSlow):
+    if isinstance(error, TimeLimitExceeded):
         return "endless"
-    if is_stub(error):
+    if is_stub_error(error):
         return "stub"
-    if out_of_memory(error):
+    if is_out_of_memory(error):
         return "memory"
     if isinstance(error, NameError | ImportError):
         return "lacking"

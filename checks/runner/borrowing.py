@@ -8,7 +8,7 @@ from types import FunctionType, ModuleType
 
 from checks.runner.source import nested_code_objects, values_used_by
 
-LESSONS = "checks.lessons"
+LESSONS_PACKAGE = "checks.lessons"
 
 
 class Borrowed(BaseException):
@@ -43,7 +43,9 @@ def first_borrowed_name(function: object) -> str:
 def _name_in_lessons(value: object) -> str:
     """Return the name of a module or a callable that comes from the lessons, or else ""."""
     module = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "")
-    if str(module).startswith(LESSONS) and (callable(value) or isinstance(value, ModuleType)):
+    if str(module).startswith(LESSONS_PACKAGE) and (
+        callable(value) or isinstance(value, ModuleType)
+    ):
         return str(getattr(value, "__name__", module))
     return ""
 
@@ -52,6 +54,6 @@ def _imported_lesson_module(function: FunctionType) -> str:
     """Return a module of the lessons that an `import` inside `function` names, or else ""."""
     for code in nested_code_objects(function.__code__):
         for name in code.co_names:
-            if name.startswith(LESSONS):
+            if name.startswith(LESSONS_PACKAGE):
                 return name
     return ""

@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 
 from checks.runner.protocol import Arguments
-from checks.runtime.tensors import laid_out_like, map_tensors, tensors_in, whole_storage
+from checks.runtime.tensors import map_tensors, tensors_in, view_with_layout_of, whole_storage
 
 MAX_LOSS_WEIGHT = 7
 #: This has no common factor with `MAX_LOSS_WEIGHT`, so all the weights occur before one repeats.
 LOSS_WEIGHT_STEP = 5
 
 
-def weights_for(result: Tensor) -> Tensor:
+def loss_weights(result: Tensor) -> Tensor:
     """Return the upstream gradient for a result: 1, 6, 4, 2, 7, 5, 3, and the same again.
 
     The weights are uneven, so that a gradient which goes back to the wrong element is noticed.
@@ -37,13 +37,13 @@ def gradients_of(function: Callable[..., Any], arguments: Arguments) -> list[Ten
         # may change its input is for another rule to decide.
         if tensor.is_contiguous() and not tensor.storage_offset():
             return leaf.clone()
-        return laid_out_like(whole_storage(tensor).clone(), tensor).copy_(leaf)
+        return view_with_layout_of(whole_storage(tensor).clone(), tensor).copy_(leaf)
 
     returned = function(*map_tensors(track, arguments))
     results = [tensor for tensor in tensors_in(returned) if tensor.requires_grad]
     if not results or not leaves:
         return [torch.zeros_like(leaf) for leaf in leaves]
-    loss = reduce(torch.add, [(result * weights_for(result)).sum() for result in results])
+    loss = reduce(torch.add, [(result * loss_weights(result)).sum() for result in results])
     gradients = torch.autograd.grad(loss, leaves, allow_unused=True)
     return [
         torch.zeros_like(leaf) if gradient is None else gradient.to_dense()

@@ -19,27 +19,27 @@ from checks.runner.protocol import (
     ProbeResult,
 )
 from checks.runner.source import EditCompiler, source_of
-from checks.runtime.isolation import answering, quietly, torch_state_kept
+from checks.runtime.isolation import capture_output, preserve_torch_state, running_an_answer
 from checks.runtime.tensors import faithful_copy
 
 #: Printed output and torch's settings belong to the whole process, so only the thread that holds
 #: this lock may change them.
-TURNS = threading.RLock()
+PROCESS_STATE_LOCK = threading.RLock()
 
 
 class LocalRunner:
     """A `Runner` for a function in this process.
 
-    With `may_borrow`, the function may use the lessons' own code. With `own_time`, a time limit
+    With `may_borrow`, the function may use the lessons' own code. With `cpu_time`, a time limit
     counts only this process's processor time, so a busy machine cannot make an answer fail.
     """
 
     def __init__(
-        self, function: Callable[..., Any], may_borrow: bool = False, own_time: bool = False
+        self, function: Callable[..., Any], may_borrow: bool = False, cpu_time: bool = False
     ) -> None:
         self.function = function
         self.may_borrow = may_borrow
-        self.own_time = own_time
+        self.cpu_time = cpu_time
         self._compiler = EditCompiler(function)
 
     def describe(self, argument_count: int, keywords: tuple[str, ...]) -> Description:
@@ -72,10 +72,16 @@ class LocalRunner:
         self, calls: Sequence[Arguments], probe: Probe[ProbeResult], options: CallOptions
     ) -> list[Observation[ProbeResult]]:
         observations = []
-        with TURNS, quietly() as output, torch_state_kept(), answering(), meter.trace_new_threads():
+        with (
+            PROCESS_STATE_LOCK,
+            capture_output() as output,
+            preserve_torch_state(),
+            running_an_answer(),
+            meter.trace_new_threads(),
+        ):
             for arguments in calls:
                 observation = probe.observe(self._prepare_call(arguments, options))
-                if printed := output.taken():
+                if printed := output.take():
                     observation = replace(observation, printed=printed)
                 observations.append(observation)
                 if observation.failed_with("endless"):
@@ -85,5 +91,5 @@ class LocalRunner:
     def _prepare_call(self, arguments: Arguments, options: CallOptions) -> AnswerCall:
         copies = faithful_copy(arguments, options.device or None)
         return AnswerCall(
-            self.function, copies, options, self._compiler, self.may_borrow, self.own_time
+            self.function, copies, options, self._compiler, self.may_borrow, self.cpu_time
         )

@@ -10,7 +10,7 @@ from typing import Any, Self
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from checks.runner.borrowing import LESSONS, Borrowed
+from checks.runner.borrowing import LESSONS_PACKAGE, Borrowed
 from checks.runner.protocol import Arguments
 from checks.runtime import operation_groups as groups
 from checks.runtime.frames import is_learner_code
@@ -78,7 +78,7 @@ class Meter(TorchFunctionMode):
         module = frame.f_globals.get("__name__", "")
         if module.startswith(("torch", "numpy")):
             self.called.add(frame.f_code.co_name)
-        elif module.startswith(LESSONS) and not self.borrowed:
+        elif module.startswith(LESSONS_PACKAGE) and not self.borrowed:
             self.borrowed = frame.f_code.co_name
         return None
 

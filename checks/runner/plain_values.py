@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from checks.runtime.tensors import oddity
+from checks.runtime.tensors import why_not_comparable
 
 #: An expanded result can have far more elements than memory could hold for a comparison.
 MAX_RESULT_ELEMENTS = 20_000_000
@@ -27,13 +27,13 @@ def plain_item(value: object) -> PlainItem:
         return None
     if not isinstance(value, Tensor):
         return f"a value of type {type(value).__name__}"
-    if adjective := why_not_comparable(value):
+    if adjective := why_not_plain(value):
         return f"a {adjective} tensor"
     return value.detach() if value.requires_grad else value
 
 
-def why_not_comparable(tensor: Tensor) -> str:
+def why_not_plain(tensor: Tensor) -> str:
     """Return an adjective, such as "meta" or "huge", or "" if the tensor can be compared."""
-    if adjective := oddity(tensor):
+    if adjective := why_not_comparable(tensor):
         return adjective
     return "huge" if tensor.numel() > MAX_RESULT_ELEMENTS else ""

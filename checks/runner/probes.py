@@ -22,7 +22,7 @@ from checks.pitfalls.watcher import Watcher
 from checks.runner.answer_call import AnswerCall
 from checks.runner.gradients import gradients_of
 from checks.runner.meter import Meter
-from checks.runner.plain_values import PlainValue, plain_item, plain_value, why_not_comparable
+from checks.runner.plain_values import PlainValue, plain_item, plain_value, why_not_plain
 from checks.runner.proposal import pack_proposal
 from checks.runner.protocol import Arguments, Observation, Probe
 from checks.runner.serialization import sendable
@@ -159,7 +159,7 @@ class SimulateDevice(Probe[ResultDevice]):
     def run(self, call: AnswerCall) -> ResultDevice:
         with SimulatedGpu(call.arguments) as gpu:
             returned = call.run()
-        outputs = [tensor for tensor in tensors_in(returned) if not why_not_comparable(tensor)]
+        outputs = [tensor for tensor in tensors_in(returned) if not why_not_plain(tensor)]
         return ResultDevice(left_on_cpu=not all(gpu.is_on_gpu(tensor) for tensor in outputs))
 
 

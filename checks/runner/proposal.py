@@ -15,8 +15,8 @@ import torch
 from torch import Tensor
 
 from checks.runner import serialization
-from checks.runtime.isolation import known_state
-from checks.runtime.tensors import faithful_copy, oddity
+from checks.runtime.isolation import standard_torch_state
+from checks.runtime.tensors import faithful_copy, why_not_comparable
 
 #: This limits a tensor, and also the storage behind it.
 MAX_PROPOSED_ELEMENTS = 250_000
@@ -24,8 +24,8 @@ MAX_PROPOSED_ARGUMENTS = 6
 #: A key or the name of a type is cut to this length.
 MAX_PROPOSED_NAME_LENGTH = 40
 #: The largest absolute value that a valid argument may hold.
-LARGEST = 1_000_000
-TOO_LARGE = f"a tensor of more than {MAX_PROPOSED_ELEMENTS:,} elements, or a view of one"
+MAX_PROPOSED_VALUE = 1_000_000
+TOO_LARGE_PHRASE = f"a tensor of more than {MAX_PROPOSED_ELEMENTS:,} elements, or a view of one"
 
 #: A string is a phrase that stands for a value which cannot be an argument.
 ProposedArgument = Tensor | int | float | str
@@ -38,7 +38,7 @@ def pack_proposal(answer: Callable[[], object], suspect_source: str) -> bytes:
     """
     with _fixed_random_seeds(), _original_suspect(answer, suspect_source):
         returned = answer()
-    return serialization.encoded(faithful_copy(_plain_arguments(returned), "cpu"), exactly=True)
+    return serialization.encode(faithful_copy(_plain_arguments(returned), "cpu"), exactly=True)
 
 
 def unpack_proposal(packed: bytes) -> object:
@@ -70,10 +70,10 @@ def _plain_argument(value: object) -> ProposedArgument:
     if value is None:
         return "None"
     if isinstance(value, Tensor):
-        if adjective := oddity(value):
+        if adjective := why_not_comparable(value):
             return f"a {adjective} tensor"
         if is_too_large(value):
-            return TOO_LARGE
+            return TOO_LARGE_PHRASE
         return value.as_subclass(Tensor).detach().resolve_neg()
     if isinstance(value, Real) and not isinstance(value, bool):
         return _clamped_number(value)
@@ -82,7 +82,7 @@ def _plain_argument(value: object) -> ProposedArgument:
 
 def _clamped_number(number: Any) -> int | float:
     """Clamp a number, since a very long int cannot be encoded. An invalid one stays invalid."""
-    clamped = max(min(number, 2 * LARGEST), -2 * LARGEST)
+    clamped = max(min(number, 2 * MAX_PROPOSED_VALUE), -2 * MAX_PROPOSED_VALUE)
     return int(clamped) if isinstance(number, Integral) else float(clamped)
 
 
@@ -94,7 +94,7 @@ def _fixed_random_seeds() -> Iterator[None]:
     try:
         random.seed(0)
         numpy.random.seed(0)
-        with known_state(0):
+        with standard_torch_state(0):
             yield
     finally:
         random.setstate(python_state)

@@ -18,7 +18,7 @@ import torch
 from torch import Tensor
 
 from checks.runtime.formatting import dtype_name
-from checks.runtime.tensors import DTYPES
+from checks.runtime.tensors import ORDINARY_DTYPES
 
 Dataclass = TypeVar("Dataclass", bound=type)
 TypeTest = Callable[[object], bool]
@@ -88,7 +88,7 @@ def _fixed_tuple_test(item_tests: list[TypeTest]) -> TypeTest:
     return test
 
 
-def encoded(value: object, exactly: bool = False) -> bytes:
+def encode(value: object, exactly: bool = False) -> bytes:
     """Return the message for `value`.
 
     `exactly` is for a call's arguments: tensors keep their strides, offsets and shared memory, and
@@ -131,7 +131,7 @@ class _Encoder:
         if type(value) in _FIELD_TESTS:
             field_values = [getattr(value, name) for name in _FIELD_TESTS[type(value)]]
             return [type(value).__name__, *map(self.outline, field_values)]
-        if isinstance(value, Tensor) and dtype_name(value.dtype) in DTYPES:
+        if isinstance(value, Tensor) and dtype_name(value.dtype) in ORDINARY_DTYPES:
             data = self._add_storage(value) if self.exactly else [self._add_elements(value)]
             return ["tensor", dtype_name(value.dtype), list(value.shape), *data]
         if self.exactly:
@@ -197,7 +197,7 @@ class _Decoder:
 
     def _tensor(self, dtype: str, shape: list[int], blob: int, *strides_and_offset: Any) -> Tensor:
         if (blob, dtype) not in self._flat_tensors:
-            self._flat_tensors[blob, dtype] = _flat_tensor(self._blob(blob), DTYPES[dtype])
+            self._flat_tensors[blob, dtype] = _flat_tensor(self._blob(blob), ORDINARY_DTYPES[dtype])
         flat = self._flat_tensors[blob, dtype]
         return flat.as_strided(shape, *strides_and_offset) if self.exactly else flat.view(shape)
 

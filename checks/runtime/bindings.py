@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 #: What Python may raise when it parses or compiles bad code.
-UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
+PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
 _FUNCTION_NODES = (ast.FunctionDef, ast.AsyncFunctionDef)
 #: Names that are bound inside these nodes are not global.
 _SCOPE_NODES = (*_FUNCTION_NODES, ast.ClassDef, ast.Lambda, ast.comprehension)
@@ -29,9 +29,9 @@ class Statement:
     #: The names that it assigns, defines or imports.
     binds: frozenset[str]
     #: A dump of its syntax tree. Layout and comments do not affect this.
-    form: str = ""
+    ast_dump: str = ""
     #: Whether it is sure to replace the earlier values of the names that it binds.
-    replaces: bool = True
+    always_binds: bool = True
     #: The names whose values it may change in place, as `table[0] = 1` and `table.append(1)` do.
     alters: frozenset[str] = frozenset()
     #: The names that it reads as it runs.
@@ -46,13 +46,13 @@ class Statement:
     #: Whether it defines a function that ends in `raise NotImplementedError`, and has no `return`.
     is_stub: bool = False
     #: Whether it could bind a name to a function, unlike `channel = 0` or `for channel in image:`.
-    may_define: bool = True
+    may_define_function: bool = True
     #: For a `%%writefile` cell, the name of the file. `code` is then the text of that file.
-    writes: str = ""
+    written_file: str = ""
     syntax_error: str = ""
 
 
-def statement_of(node: ast.stmt, lines: list[bytes]) -> Statement:
+def analyse_statement(node: ast.stmt, lines: list[bytes]) -> Statement:
     """Analyse one top-level statement.
 
     `lines` is the source that `node` was parsed from, in UTF-8, since a node's columns count bytes.
@@ -74,8 +74,8 @@ def statement_of(node: ast.stmt, lines: list[bytes]) -> Statement:
     return Statement(
         code=code,
         binds=_collect_names(_name_bound_by, top_level),
-        form=form,
-        replaces=isinstance(node, _UNCONDITIONAL_NODES),
+        ast_dump=form,
+        always_binds=isinstance(node, _UNCONDITIONAL_NODES),
         alters=_collect_names(_name_altered_by, top_level),
         reads=frozenset(reads),
         reads_later=reads_later,
@@ -83,7 +83,7 @@ def statement_of(node: ast.stmt, lines: list[bytes]) -> Statement:
         calls=_collect_names(_name_called_by, top_level),
         is_import=any(isinstance(part, ast.alias) for part in top_level),
         is_stub=_defines_a_stub(node),
-        may_define=any(map(_may_bind_a_function, top_level)),
+        may_define_function=any(map(_may_bind_a_function, top_level)),
     )
 
 

@@ -37,11 +37,11 @@ EXTRA_RECURSION_DEPTH = 50
 DEBUGGER_WAIT_FUNCTIONS = {"PyDB.do_wait_suspend", "Pdb.interaction"}
 
 
-class TooSlow(BaseException):
+class TimeLimitExceeded(BaseException):
     """The time limit ran out. This is a `BaseException`, so `except Exception` misses it."""
 
 
-class _Stop(TooSlow):
+class _Stop(TimeLimitExceeded):
     """The exception that the watchdog raises. Python creates it in the interrupted thread."""
 
     def __init__(self) -> None:
@@ -49,7 +49,7 @@ class _Stop(TooSlow):
         # Python removes a trace function that raises, and the profile function puts it back.
         sys.setprofile(_trace_learner_frame)
         for frame in stack_from(sys._getframe(1)):
-            if frame.f_code is within.__code__:
+            if frame.f_code is run_with_time_limit.__code__:
                 break
             _trace_learner_frame(frame, "call", None)
 
@@ -64,7 +64,7 @@ def _trace_learner_frame(frame: FrameType, event: str, arg: object) -> None:
 
 def _raise_on_next_line(frame: FrameType, event: str, arg: object) -> "TraceFunction":
     if event == "line":
-        raise TooSlow
+        raise TimeLimitExceeded
     return _raise_on_next_line
 
 
@@ -77,7 +77,7 @@ def _running_code(thread_id: int) -> list[CodeType]:
     """Return the code of each frame that the thread is running under its innermost time limit."""
     running = []
     for frame in stack_from(sys._current_frames().get(thread_id)):
-        if frame.f_code is within.__code__:
+        if frame.f_code is run_with_time_limit.__code__:
             break
         running.append(frame.f_code)
     return running
@@ -160,16 +160,18 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_WATCHDOG.reset)
 
 
-def within(seconds: float, work: Callable[[], WorkResult], own_time: bool = False) -> WorkResult:
-    """Return `work()`, or raise `TooSlow` in it once `seconds` have passed.
+def run_with_time_limit(
+    seconds: float, work: Callable[[], WorkResult], cpu_time: bool = False
+) -> WorkResult:
+    """Return `work()`, or raise `TimeLimitExceeded` in it once `seconds` have passed.
 
     The exception arrives between two Python instructions, so one long call into C finishes first.
-    With `own_time`, the limit is on this process's CPU time, and not on wall-clock time.
+    With `cpu_time`, the limit is on this process's CPU time, and not on wall-clock time.
     """
     tracer = sys.gettrace()
     profiler = sys.getprofile()
     recursion_limit = sys.getrecursionlimit()
-    countdown = _Countdown(seconds, own_time)
+    countdown = _Countdown(seconds, cpu_time)
     try:
         try:
             _WATCHDOG.add(countdown)
@@ -185,5 +187,5 @@ def within(seconds: float, work: Callable[[], WorkResult], own_time: bool = Fals
             sys.settrace(tracer)
             sys.setrecursionlimit(recursion_limit)
     if countdown.expired:
-        raise TooSlow
+        raise TimeLimitExceeded
     return result

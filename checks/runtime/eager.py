@@ -10,7 +10,7 @@ from checks.runtime.torch_private import compiler_is_loaded
 
 
 @contextmanager
-def replaced(owner: object, name: str, value: object) -> Iterator[None]:
+def patch_attribute(owner: object, name: str, value: object) -> Iterator[None]:
     """Set an attribute of `owner` inside the block, and restore it afterwards."""
     original = getattr(owner, name)
     setattr(owner, name, value)
@@ -21,7 +21,7 @@ def replaced(owner: object, name: str, value: object) -> Iterator[None]:
 
 
 @contextmanager
-def eagerly() -> Iterator[None]:
+def force_eager() -> Iterator[None]:
     """Make compiled functions run in eager mode inside the block.
 
     Switching to eager mode imports torch's compiler, which takes seconds. If the compiler is not
@@ -42,7 +42,7 @@ def eagerly() -> Iterator[None]:
         if compiler_is_loaded():
             stack.enter_context(torch.compiler.set_stance("force_eager"))
         else:
-            stack.enter_context(replaced(torch, "compile", switch_and_compile))
+            stack.enter_context(patch_attribute(torch, "compile", switch_and_compile))
         try:
             yield
         finally:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from checks.runtime.tensors import all_indices, matching
+from checks.runtime.tensors import all_indices, elements_match
 
 #: The relative error allowed in a result that was computed in float64, or in integers.
 FLOAT64_RTOL = 1e-9
@@ -49,7 +49,7 @@ def output_changes(before: Tensor, after: Tensor) -> OutputChanges:
 
     `before` is a vector. `after` is a vector too, or a matrix with a row for each perturbed run.
     """
-    indices = (~matching(after, before)).nonzero(as_tuple=True)
+    indices = (~elements_match(after, before)).nonzero(as_tuple=True)
     return OutputChanges(indices, after[indices] - before[indices[-1]])
 
 
@@ -94,7 +94,7 @@ class VectorFunction:
         terms = weights * self.inputs[inputs]
         predicted = constants.index_add(0, outputs, terms)
         scale = constants.abs().index_add(0, outputs, terms.abs())
-        reproduced = matching(predicted, real_outputs, rtol * scale)[outputs]
+        reproduced = elements_match(predicted, real_outputs, rtol * scale)[outputs]
         rows = zip(outputs.tolist(), inputs.tolist(), weights.tolist(), reproduced.tolist())
         return [
             JacobianEntry(output, input, weight if is_reproduced else None)
@@ -158,7 +158,7 @@ def linear_outputs(
     for a, b in _LINEAR_COMBINATIONS:
         predicted = at_zero + a * (at_x - at_zero) + b * (at_y - at_zero)
         predicted = torch.where(at_zero.isfinite(), predicted, at_zero)
-        linear &= matching(run_at(a, b), predicted, rtol * (abs(a) + abs(b)) * scale)
+        linear &= elements_match(run_at(a, b), predicted, rtol * (abs(a) + abs(b)) * scale)
     return linear
 
 

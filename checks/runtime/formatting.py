@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 #: The value in the unused gaps of a non-contiguous tensor's storage. Wrong strides will read it.
-FILLER = -77
+STORAGE_GAP_VALUE = -77
 #: The dtypes that `torch.tensor` gives to Python's floats, ints and bools.
 DEFAULT_DTYPES = (torch.float32, torch.int64, torch.bool)
 #: Whole floats from this size up are rounded, like any other float.
@@ -25,17 +25,17 @@ def dtype_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
 
-def shape_of(tensor: Tensor) -> str:
+def format_shape(tensor: Tensor) -> str:
     """Format the shape of `tensor` as a tuple, as in "(2, 3)"."""
     return str(tuple(tensor.shape))
 
 
-def element(name: str, index: Sequence[int]) -> str:
+def format_element(name: str, index: Sequence[int]) -> str:
     """Format one element of a tensor, as in "x[1, 0]". For a 0-D tensor, this is just its name."""
     return f"{name}[{', '.join(map(str, index))}]" if index else name
 
 
-def number(value: float, digits: int = 4) -> str:
+def format_number(value: float, digits: int = 4) -> str:
     """Format a whole number in full, and any other number to `digits` significant digits."""
     if isinstance(value, int):
         return str(value)
@@ -48,24 +48,24 @@ def number(value: float, digits: int = 4) -> str:
     return text
 
 
-def brief(value: object) -> str:
+def format_briefly(value: object) -> str:
     """Describe a value in a few words, for a message."""
     if not isinstance(value, Tensor):
         return repr(value)[:MAX_BRIEF_LENGTH]
     if value.numel() <= MAX_BRIEF_ELEMENTS and not value.is_floating_point():
         return str(value.tolist())
-    return f"{dtype_name(value.dtype)} of shape {shape_of(value)}"
+    return f"{dtype_name(value.dtype)} of shape {format_shape(value)}"
 
 
-def source(value: object) -> str:
+def format_as_code(value: object) -> str:
     """Return Python code that rebuilds `value`. A tensor keeps its strides and storage offset."""
     if isinstance(value, list):
-        return f"[{', '.join(map(source, value))}]"
+        return f"[{', '.join(map(format_as_code, value))}]"
     if isinstance(value, tuple):
-        items = ", ".join(map(source, value))
+        items = ", ".join(map(format_as_code, value))
         return f"({items},)" if len(value) == 1 else f"({items})"
     if isinstance(value, dict):
-        items = ", ".join(f"{key!r}: {source(item)}" for key, item in value.items())
+        items = ", ".join(f"{key!r}: {format_as_code(item)}" for key, item in value.items())
         return "{" + items + "}"
     if isinstance(value, float) and not math.isfinite(value):
         return f'float("{value}")'
@@ -76,12 +76,12 @@ def source(value: object) -> str:
 
 def _tensor_source(tensor: Tensor) -> str:
     if tensor.numel() == 0:
-        return f"torch.zeros({shape_of(tensor)}, dtype={tensor.dtype})"
+        return f"torch.zeros({format_shape(tensor)}, dtype={tensor.dtype})"
     dtype = "" if tensor.dtype in DEFAULT_DTYPES else f", dtype={tensor.dtype}"
-    values = f"torch.tensor({source(tensor.tolist())}{dtype})"
+    values = f"torch.tensor({format_as_code(tensor.tolist())}{dtype})"
     if tensor.is_contiguous() and tensor.storage_offset() == 0:
         return values
     length = tensor.untyped_storage().nbytes() // tensor.element_size()
-    storage = f"torch.full(({length},), {FILLER}, dtype={tensor.dtype})"
-    layout = f"{shape_of(tensor)}, {tensor.stride()}, {tensor.storage_offset()}"
+    storage = f"torch.full(({length},), {STORAGE_GAP_VALUE}, dtype={tensor.dtype})"
+    layout = f"{format_shape(tensor)}, {tensor.stride()}, {tensor.storage_offset()}"
     return f"{storage}.as_strided({layout}).copy_({values})"

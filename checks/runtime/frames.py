@@ -41,7 +41,7 @@ def stack_from(frame: FrameType | None) -> Iterator[FrameType]:
         frame = frame.f_back
 
 
-def learner_line(error: BaseException) -> str:
+def format_learner_line(error: BaseException) -> str:
     """Quote the innermost line of the learner's code in the traceback, or return "" for none."""
     stack = traceback.walk_tb(error.__traceback__)
     learner_stack = [(frame, line_number) for frame, line_number in stack if is_learner_code(frame)]
@@ -64,7 +64,7 @@ def _is_raised_by_learner(error: BaseException) -> bool:
     return dis.opname[opcode] == "RAISE_VARARGS"
 
 
-def is_stub(error: BaseException | None) -> bool:
+def is_stub_error(error: BaseException | None) -> bool:
     """Whether `error` means that the learner has not written their answer yet.
 
     The class alone does not show this, because torch raises `NotImplementedError` too.

@@ -35,23 +35,23 @@ def _mentions(error: BaseException, phrases: tuple[str, ...]) -> bool:
     return any(phrase in message for phrase in phrases)
 
 
-def out_of_memory(error: BaseException) -> bool:
+def is_out_of_memory(error: BaseException) -> bool:
     """Whether `error` means that memory ran out, on any device."""
     if isinstance(error, MemoryError | torch.OutOfMemoryError):
         return True
     return isinstance(error, RuntimeError) and _mentions(error, _OUT_OF_MEMORY_PHRASES)
 
 
-def is_gpu_fault(error: BaseException | None) -> bool:
+def is_gpu_failure(error: BaseException | None) -> bool:
     """Whether `error` means that the device failed, and not that a call was invalid."""
     if not isinstance(error, RuntimeError):
         return False
-    return out_of_memory(error) or _mentions(error, _CUDA_FAILURE_PHRASES)
+    return is_out_of_memory(error) or _mentions(error, _CUDA_FAILURE_PHRASES)
 
 
-def trouble_line(error: BaseException) -> str:
+def describe_gpu_failure(error: BaseException) -> str:
     """Return a sentence that says why the GPU failed with `error`, and that the CPU was used."""
-    if out_of_memory(error) or "ALLOC_FAILED" in str(error):
+    if is_out_of_memory(error) or "ALLOC_FAILED" in str(error):
         reason = "has too little free memory"
     elif _mentions(error, _UNSUPPORTED_GPU_PHRASES):
         reason = f"is not supported by this build of torch {torch.__version__}"
@@ -62,7 +62,7 @@ def trouble_line(error: BaseException) -> str:
     return f"The GPU {reason}, so the CPU was used."
 
 
-def trouble_with(device: torch.device) -> str:
+def find_gpu_problem(device: torch.device) -> str:
     """Run one small kernel. Return "" if that works, and otherwise a sentence that says why not.
 
     The first kernel that a process runs may take many seconds.
@@ -72,11 +72,11 @@ def trouble_with(device: torch.device) -> str:
         with warnings.catch_warnings(action="ignore"):
             torch.ones(2, device=device).sum().item()
     except Exception as error:
-        return trouble_line(error)
+        return describe_gpu_failure(error)
     return ""
 
 
-def chosen_cuda() -> torch.device | None:
+def pick_cuda_device() -> torch.device | None:
     """Return the CUDA device to use, or None if there is none or `CHECKS_DEVICE` names another."""
     wanted = os.environ.get("CHECKS_DEVICE") or "cuda"
     if wanted.startswith("cuda") and torch.cuda.is_available():

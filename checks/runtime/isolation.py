@@ -16,7 +16,7 @@ MAX_CAPTURED_CHARACTERS = 1000
 #: A seed is reduced modulo this, so that it fits torch's 64-bit integers.
 SEED_MODULUS = 2**63
 #: Whether a learner's answer is being run for a check. If it calls `show`, nothing is then drawn.
-ANSWERING = ContextVar("answering", default=False)
+IS_RUNNING_AN_ANSWER = ContextVar("answering", default=False)
 
 
 class CapturedOutput(io.StringIO):
@@ -31,7 +31,7 @@ class CapturedOutput(io.StringIO):
         super().write(text[:room])
         return len(text)
 
-    def taken(self) -> str:
+    def take(self) -> str:
         """Return what has been written, and empty the stream."""
         text = self.getvalue().rstrip()
         if self.is_truncated:
@@ -47,7 +47,7 @@ def _no_input(prompt: object = "") -> NoReturn:
 
 
 @contextmanager
-def quietly() -> Iterator[CapturedOutput]:
+def capture_output() -> Iterator[CapturedOutput]:
     """Capture stdout and stderr, ignore warnings, and make `input()` raise an error."""
     output = CapturedOutput()
     original_input = builtins.input
@@ -61,17 +61,17 @@ def quietly() -> Iterator[CapturedOutput]:
 
 
 @contextmanager
-def answering() -> Iterator[None]:
+def running_an_answer() -> Iterator[None]:
     """Record that the code inside the block is a learner's answer, which is run for a check."""
-    token = ANSWERING.set(True)
+    token = IS_RUNNING_AN_ANSWER.set(True)
     try:
         yield
     finally:
-        ANSWERING.reset(token)
+        IS_RUNNING_AN_ANSWER.reset(token)
 
 
 @contextmanager
-def torch_state_kept() -> Iterator[None]:
+def preserve_torch_state() -> Iterator[None]:
     """Restore torch's global settings and random number generators after the block."""
     default_dtype = torch.get_default_dtype()
     default_device = chosen_device()
@@ -137,9 +137,14 @@ def _full_precision() -> Iterator[None]:
 
 
 @contextmanager
-def known_state(seed: int) -> Iterator[None]:
+def standard_torch_state(seed: int) -> Iterator[None]:
     """Run the block with torch's standard settings and this seed, whatever the notebook has set."""
-    with torch_state_kept(), torch.inference_mode(False), torch.enable_grad(), _full_precision():
+    with (
+        preserve_torch_state(),
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        _full_precision(),
+    ):
         torch.set_default_dtype(torch.float32)
         choose_device(None)
         torch.default_generator.manual_seed(seed % SEED_MODULUS)

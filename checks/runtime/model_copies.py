@@ -61,7 +61,7 @@ def _tensors_held_by(owner: object) -> list[Tensor]:
     return []
 
 
-def named_with_models(namespace: dict[str, Any]) -> dict[str, Tensor]:
+def named_tensors_with_models(namespace: dict[str, Any]) -> dict[str, Tensor]:
     """Like `named_tensors`, but include the tensors that modules hold, such as `table.weight`."""
     tensors: dict[str, Tensor] = {}
     named_ids: set[int] = set()

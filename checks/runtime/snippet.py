@@ -83,7 +83,7 @@ class Snippet:
             names.add(name)
         return names
 
-    def target(self) -> str | None:
+    def last_assigned_name(self) -> str | None:
         """Return the name that the last assignment writes to, such as `x` for `x[i][0] += 1`."""
         assignments = [
             node for node in self._nodes() if isinstance(node, ast.Assign | ast.AugAssign)

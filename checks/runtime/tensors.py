@@ -12,10 +12,10 @@ from checks.runtime.formatting import dtype_name
 
 _ORDINARY_DTYPE_NAMES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64"
 #: The dtypes that torch can compare and do arithmetic on, by name.
-DTYPES: dict[str, torch.dtype] = {
+ORDINARY_DTYPES: dict[str, torch.dtype] = {
     name: getattr(torch, name) for name in _ORDINARY_DTYPE_NAMES.split()
 }
-_ORDINARY_DTYPE_SET = frozenset(DTYPES.values())
+_ORDINARY_DTYPE_SET = frozenset(ORDINARY_DTYPES.values())
 _CONTAINER_TYPES = (list, tuple, dict)
 
 #: The name of a tensor, and the index of one element in it.
@@ -96,7 +96,7 @@ def tensor_kind(tensor: Tensor) -> TensorKind:
     return "rare dtype"
 
 
-def oddity(tensor: Tensor) -> str:
+def why_not_comparable(tensor: Tensor) -> str:
     """Name what prevents `tensor` from being compared, or return "" if nothing does."""
     kind = tensor_kind(tensor)
     if kind == "sparse or nested":
@@ -147,7 +147,7 @@ def whole_storage(tensor: Tensor) -> Tensor:
     return tensor.detach().as_strided((length,), (1,), 0)
 
 
-def laid_out_like(flat: Tensor, tensor: Tensor) -> Tensor:
+def view_with_layout_of(flat: Tensor, tensor: Tensor) -> Tensor:
     """View the storage of `flat` with the shape, strides and offset of `tensor`."""
     return flat.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
 
@@ -184,8 +184,8 @@ def _view_like(storage: Tensor, tensor: Tensor) -> Tensor:
     """Give a copied storage the layout of `tensor`, and the same status in autograd."""
     if tensor.requires_grad and not tensor.is_leaf:
         # The `clone` gives the copy a computation graph, so that it is not a leaf either.
-        return laid_out_like(storage.detach().requires_grad_().clone(), tensor)
-    return laid_out_like(storage, tensor).detach().requires_grad_(tensor.requires_grad)
+        return view_with_layout_of(storage.detach().requires_grad_().clone(), tensor)
+    return view_with_layout_of(storage, tensor).detach().requires_grad_(tensor.requires_grad)
 
 
 def _clone_is_faithful(tensor: Tensor) -> bool:
@@ -199,7 +199,7 @@ def _clone_is_faithful(tensor: Tensor) -> bool:
     )
 
 
-def matching(first: Tensor, second: Tensor, tolerance: Tensor | float = 0.0) -> Tensor:
+def elements_match(first: Tensor, second: Tensor, tolerance: Tensor | float = 0.0) -> Tensor:
     """Return a mask of the elements at which two tensors agree. A NaN agrees with a NaN."""
     a = first.detach().cpu()
     b = second.detach().cpu()
@@ -209,8 +209,8 @@ def matching(first: Tensor, second: Tensor, tolerance: Tensor | float = 0.0) -> 
     return (a == b) | ((a - b).abs() <= tolerance) | (a.isnan() & b.isnan())
 
 
-def equal(first: Tensor, second: Tensor, tolerance: Tensor | float = 0.0) -> bool:
+def tensors_match(first: Tensor, second: Tensor, tolerance: Tensor | float = 0.0) -> bool:
     """Whether two tensors have the same shape and matching values. Nothing is broadcast."""
     if first.dtype == second.dtype and first.is_cpu and second.is_cpu and first.equal(second):
         return True
-    return first.shape == second.shape and bool(matching(first, second, tolerance).all())
+    return first.shape == second.shape and bool(elements_match(first, second, tolerance).all())

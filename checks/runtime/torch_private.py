@@ -111,11 +111,6 @@ def schema_of(overload: "OpOverload") -> torch.FunctionSchema:
     return overload._schema
 
 
-def parameters_of(operation: Any) -> list[Any]:
-    """The schema's description of each of an operation's arguments. For `trace`."""
-    return list(operation._schema.arguments)
-
-
 def unrecorded() -> AbstractContextManager[Any]:
     """Sets every `DispatchMode` aside. For what `trace` copies while the code runs."""
     return _found("utils._python_dispatch._disable_current_modes")()

@@ -66,7 +66,7 @@ def synchronize(device: torch.device) -> None:
         torch.mps.synchronize()
 
 
-def clock_for(device: torch.device) -> Callable[[], float]:
+def synchronizing_clock(device: torch.device) -> Callable[[], float]:
     """Return a clock that synchronizes with `device` before it reads the time."""
 
     def clock() -> float:
@@ -77,7 +77,7 @@ def clock_for(device: torch.device) -> Callable[[], float]:
 
 
 @contextmanager
-def borrowed_memory(device: torch.device) -> Iterator[None]:
+def gpu_memory_limit(device: torch.device) -> Iterator[None]:
     """Limit torch to the GPU memory that is free, and release its cached memory afterwards.
 
     Without the limit, Windows spills into main memory, and the timings then measure the bus.

@@ -7,11 +7,11 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from checks.runtime.frames import error_text, is_stub
-from checks.runtime.gpu import CPU, is_gpu_fault, out_of_memory
+from checks.runtime.frames import error_text, is_stub_error
+from checks.runtime.gpu import CPU, is_gpu_failure, is_out_of_memory
 from checks.runtime.tensors import faithful_copy, storage_id, tensors_in
 from checks.runtime.torch_private import version_of
-from checks.timing.spec import YOURS, BenchmarkSpec
+from checks.timing.spec import LEARNER_CANDIDATE, BenchmarkSpec
 
 #: A note quotes this many characters of a candidate's error.
 MAX_NOTE_ERROR_LENGTH = 90
@@ -58,7 +58,7 @@ def dry_run(
             first_result = result
         elif spec.agree and not _results_agree(first_result, result):
             disagreement = f"{name!r} and {ready[0].name!r} give different results"
-            if name != YOURS:
+            if name != LEARNER_CANDIDATE:
                 raise ValueError(
                     f"{disagreement} at size {size}, so comparing their times would mean nothing."
                 )
@@ -86,14 +86,14 @@ def _reason_to_skip(
     device: torch.device,
 ) -> str | None:
     """Say why a candidate that raised `error` is left out, or return None if the error is fatal."""
-    if out_of_memory(error) or is_gpu_fault(error):
+    if is_out_of_memory(error) or is_gpu_failure(error):
         return None
-    if is_stub(error):
+    if is_stub_error(error):
         return "is not started"
     message = error_text(error)[:MAX_NOTE_ERROR_LENGTH].rstrip(".")
     if device != CPU and _runs_on_the_cpu(candidate, inputs):
         return f"does not run on {device.type.upper()} ({message})"
-    if name == YOURS or isinstance(error, NotImplementedError):
+    if name == LEARNER_CANDIDATE or isinstance(error, NotImplementedError):
         return f"raised {message}"
     return None
 

@@ -9,16 +9,22 @@ from functools import partial
 import torch
 from torch.utils.benchmark import Timer
 
-from checks.runtime.gpu import CPU, is_gpu_fault, out_of_memory, trouble_line, trouble_with
-from checks.runtime.isolation import torch_state_kept
+from checks.runtime.gpu import (
+    CPU,
+    describe_gpu_failure,
+    find_gpu_problem,
+    is_gpu_failure,
+    is_out_of_memory,
+)
+from checks.runtime.isolation import preserve_torch_state
 from checks.runtime.tensors import map_tensors
-from checks.timing.device import borrowed_memory, clock_for, device_name, peak_bytes
+from checks.timing.device import device_name, gpu_memory_limit, peak_bytes, synchronizing_clock
 from checks.timing.dry_run import BoundCandidate, dry_run
 from checks.timing.spec import BenchmarkSpec
-from checks.timing.timings import COPY, Measurement, Timings
+from checks.timing.timings import BASELINE_COPY, Measurement, Timings
 
 #: A callback that takes the fraction of the work that is done, from 0 to 1.
-Progress = Callable[[float], None]
+ProgressCallback = Callable[[float], None]
 
 #: A quick call is repeated until one sample lasts this long, to make the clock's cost negligible.
 SAMPLE_SECONDS = 0.01
@@ -27,33 +33,33 @@ MAX_CALLS_PER_SAMPLE = 5000
 MIN_CALL_SECONDS = 1e-9
 #: At each size, a candidate is sampled until it has used this much time. Each candidate has its own
 #: budget, so that one slow loop does not leave the fast candidates with too few samples.
-RUNNER_SECONDS = 0.5
+SECONDS_PER_CANDIDATE = 0.5
 #: Whatever its speed, the number of samples of a candidate is within these bounds.
 MIN_SAMPLES = 3
 MAX_SAMPLES = 13
 
 
 def measure(
-    spec: BenchmarkSpec, device: torch.device, progress: Progress = lambda _: None
+    spec: BenchmarkSpec, device: torch.device, progress: ProgressCallback = lambda _: None
 ) -> Timings:
     """Run a benchmark on `device`. If that GPU fails or is full, use the CPU, and add a note."""
     if isinstance(spec.sizes, Iterator):
         # The sizes may be needed twice, and an iterator gives them only once.
         spec = spec._replace(sizes=list(spec.sizes))
-    gpu_problem = trouble_with(device)
+    gpu_problem = find_gpu_problem(device)
     if device != CPU and not gpu_problem:
         try:
-            with borrowed_memory(device):
+            with gpu_memory_limit(device):
                 return _measure_on(spec, device, progress, notes=[])
         except RuntimeError as error:
-            if not is_gpu_fault(error):
+            if not is_gpu_failure(error):
                 raise
-            gpu_problem = trouble_line(error)
+            gpu_problem = describe_gpu_failure(error)
     return _measure_on(spec, CPU, progress, notes=[gpu_problem] if gpu_problem else [])
 
 
 def _measure_on(
-    spec: BenchmarkSpec, device: torch.device, progress: Progress, notes: list[str]
+    spec: BenchmarkSpec, device: torch.device, progress: ProgressCallback, notes: list[str]
 ) -> Timings:
     _check_functions(spec)
     sizes = _sizes_for(spec, device)
@@ -73,13 +79,13 @@ def _measure_on(
     measurements: list[Measurement] = []
     copies: list[Measurement] = []
     skipped = 0
-    with torch_state_kept():
+    with preserve_torch_state():
         for sizes_done, size in enumerate(sizes):
             size_progress = partial(report_progress, sizes_done)
             try:
                 of_candidates, of_copy = _measure_size(spec, size, device, notes, size_progress)
             except (MemoryError, RuntimeError) as error:
-                if not out_of_memory(error):
+                if not is_out_of_memory(error):
                     raise
                 skipped += 1
                 notes.append(f"{size_name} = {size} ran out of memory, and was skipped.")
@@ -144,7 +150,11 @@ def _sizes_for(spec: BenchmarkSpec, device: torch.device) -> list[object]:
 
 
 def _measure_size(
-    spec: BenchmarkSpec, size: object, device: torch.device, notes: list[str], progress: Progress
+    spec: BenchmarkSpec,
+    size: object,
+    device: torch.device,
+    notes: list[str],
+    progress: ProgressCallback,
 ) -> tuple[list[Measurement], list[Measurement]]:
     """Return the candidates' measurements, and that of a plain copy if they move any bytes."""
     if "device" in _parameter_names(spec.make_inputs):
@@ -167,7 +177,9 @@ def _plain_copy(candidates: list[BoundCandidate], device: torch.device) -> list[
         return []
     source = torch.ones(length, dtype=torch.uint8, device=device)
     destination = source.clone()
-    return [BoundCandidate(COPY, partial(destination.copy_, source), bytes_moved=2 * length)]
+    return [
+        BoundCandidate(BASELINE_COPY, partial(destination.copy_, source), bytes_moved=2 * length)
+    ]
 
 
 class _CandidateSampler:
@@ -198,16 +210,16 @@ class _CandidateSampler:
 
 
 def _time_in_turns(
-    candidates: list[BoundCandidate], size: object, device: torch.device, progress: Progress
+    candidates: list[BoundCandidate], size: object, device: torch.device, progress: ProgressCallback
 ) -> list[Measurement]:
     """Time the candidates in rounds, so that a drift in the machine's speed affects all alike.
 
     The order changes in every round, because a candidate inherits the caches from the one before
     it. In a fixed order, two copies of one function can differ by a third, with tight spreads.
     """
-    clock = clock_for(device)
+    clock = synchronizing_clock(device)
     samplers = [_CandidateSampler(candidate, clock) for candidate in candidates]
-    budget = 0 if _is_quick_mode() else RUNNER_SECONDS
+    budget = 0 if _is_quick_mode() else SECONDS_PER_CANDIDATE
     rng = random.Random(0)
     for rounds_done in range(MAX_SAMPLES):
         progress(rounds_done / MAX_SAMPLES)

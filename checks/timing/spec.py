@@ -9,7 +9,7 @@ Candidates = Mapping[str, Callable[..., Any]]
 Sizes = Iterable[object] | Mapping[str, Iterable[object]]
 
 #: The name of the candidate that is the learner's own function.
-YOURS = "yours"
+LEARNER_CANDIDATE = "yours"
 
 
 class BenchmarkSpec(NamedTuple):

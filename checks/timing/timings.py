@@ -6,7 +6,7 @@ from statistics import median, quantiles
 from typing import Any
 
 #: The name of the baseline that is timed along with the candidates.
-COPY = "a plain copy"
+BASELINE_COPY = "a plain copy"
 #: A candidate that is faster by less than this fraction may be slower in the next run, however
 #: tight the spreads are.
 TIE_MARGIN = 0.03
@@ -47,9 +47,9 @@ class Measurement:
         """Describe the peak memory and the bandwidth, as in "peak 4 kB, 2 GB/s"."""
         parts = []
         if self.peak_bytes is not None:
-            parts.append(f"peak {amount(self.peak_bytes)}")
+            parts.append(f"peak {format_bytes(self.peak_bytes)}")
         if self.bytes_moved:
-            parts.append(f"{amount(self.bytes_per_second)}/s")
+            parts.append(f"{format_bytes(self.bytes_per_second)}/s")
         return ", ".join(parts)
 
 
@@ -84,9 +84,9 @@ class Timings:
         if not self.measurements:
             return "Nothing could be timed."
         best, *others = self.ranking()
-        start = f"At {self.size_name} = {size_text(best.size)}"
+        start = f"At {self.size_name} = {format_size(best.size)}"
         if not others:
-            return f'{start}, "{best.candidate}" takes {duration(best.median)}.'
+            return f'{start}, "{best.candidate}" takes {format_duration(best.median)}.'
         if tied := [f'"{other.candidate}"' for other in others if _is_tie(best, other)]:
             names = ", ".join([f'"{best.candidate}"', *tied[:-1]])
             return f"{start}, it is too close to call between {names} and {tied[-1]}."
@@ -109,8 +109,9 @@ class Timings:
     def _format_row(self, row: Measurement, name_width: int) -> str:
         low, high = row.spread
         return (
-            f"{self.size_name} = {size_text(row.size):<10} {row.candidate!s:<{name_width}} "
-            f"{duration(row.median):>9}  ({duration(low)} to {duration(high)})  {row.costs()}"
+            f"{self.size_name} = {format_size(row.size):<10} {row.candidate!s:<{name_width}} "
+            f"{format_duration(row.median):>9}  "
+            f"({format_duration(low)} to {format_duration(high)})  {row.costs()}"
         ).rstrip()
 
 
@@ -121,17 +122,17 @@ def _is_tie(best: Measurement, other: Measurement) -> bool:
     return other_low <= max(best_high, best.median * (1 + TIE_MARGIN))
 
 
-def size_text(size: object) -> str:
+def format_size(size: object) -> str:
     """Format a benchmark's size. An int gets commas between its thousands."""
     return f"{size:,}" if isinstance(size, int) else str(size)
 
 
-def duration(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     """Format a time with a suitable unit, as in "1.25 ms"."""
     return _format_with_unit(seconds, _TIME_UNITS)
 
 
-def amount(byte_count: float) -> str:
+def format_bytes(byte_count: float) -> str:
     """Format a number of bytes with a suitable unit, as in "4.1 kB"."""
     return _format_with_unit(byte_count, _BYTE_UNITS)
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from checks.runtime.isolation import known_state, quietly
+from checks.runtime.isolation import capture_output, standard_torch_state
 from checks.runtime.storage import IntArray
 from checks.runtime.tensors import NamedElement
 from checks.tracing.limits import Budget
@@ -127,7 +127,7 @@ class OpHistory:
 @contextmanager
 def _default_settings() -> Iterator[None]:
     """Set aside the caller's settings, which may have changed in any way since the code ran."""
-    with known_state(0), quietly(), np.errstate(all="ignore"):
+    with standard_torch_state(0), capture_output(), np.errstate(all="ignore"):
         torch.set_anomaly_enabled(False)
         yield
 

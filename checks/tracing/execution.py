@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from checks.runtime.eager import eagerly
-from checks.runtime.isolation import torch_state_kept
-from checks.runtime.model_copies import copy_with_models, named_with_models
+from checks.runtime.eager import force_eager
+from checks.runtime.isolation import preserve_torch_state
+from checks.runtime.model_copies import copy_with_models, named_tensors_with_models
 from checks.runtime.snippet import Snippet
 from checks.runtime.tensors import map_tensors, shares_memory
 from checks.tracing.escapes import EscapeWatcher
@@ -41,8 +41,8 @@ class TracedCode:
     def inputs(self) -> dict[str, Tensor]:
         """The tensors by name. If the code is a module, its own have no prefix, as in `weight`."""
         if isinstance(self.code, nn.Module):
-            return named_with_models({"": self.code} | self.namespace)
-        return named_with_models(self.namespace)
+            return named_tensors_with_models({"": self.code} | self.namespace)
+        return named_tensors_with_models(self.namespace)
 
     def copy(self) -> "TracedCode":
         """Copy every tensor and module to the CPU, so that running the copy changes nothing."""
@@ -60,10 +60,10 @@ class TracedCode:
         return copy
 
     def run(self) -> CodeOutcome:
-        with eagerly():
+        with force_eager():
             if isinstance(self.code, Snippet):
                 value, scope = self.code.run(self.namespace)
-                return CodeOutcome(value, assigned=scope.get(self.code.target() or ""))
+                return CodeOutcome(value, assigned=scope.get(self.code.last_assigned_name() or ""))
             return CodeOutcome(self.code(**self.namespace), assigned=None)
 
 
@@ -90,7 +90,7 @@ def record(code: TracedCode, with_user_calls: bool = False) -> Recording:
     escape_watcher = EscapeWatcher(recorder.memory)
     call_recorder = UserCallRecorder(recorder)
     recording_calls = call_recorder if with_user_calls else nullcontext()
-    with torch_state_kept(), recorder, escape_watcher, recording_calls:
+    with preserve_torch_state(), recorder, escape_watcher, recording_calls:
         outcome = code.run()
 
     result = require_tensor(_choose_result(outcome, inputs, recorder))

@@ -10,7 +10,7 @@ from checks.runtime.tensors import DENSE_REAL_KINDS, tensor_kind
 #: The most elements in one input, or in one tensor that the code makes.
 MAX_TRACED_ELEMENTS = 50_000_000
 #: The most elements in all the tensors together. They are kept, because links are found later.
-MAX_HELD = 300_000_000
+MAX_HELD_ELEMENTS = 300_000_000
 #: The most links that one question may have in memory at once, unless it sets its own budget.
 MAX_LINKS = 2_000_000
 #: The most elements to follow by finite differences, which need a run for each element.

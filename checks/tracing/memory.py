@@ -13,7 +13,7 @@ from torch import Tensor
 
 from checks.runtime.storage import StridedLayout
 from checks.runtime.tensors import storage_id
-from checks.tracing.limits import MAX_HELD, Untraceable
+from checks.tracing.limits import MAX_HELD_ELEMENTS, Untraceable
 
 #: The shared `arange` doubles in length as it grows, up to this length. Then it grows as needed.
 MAX_DOUBLED_ARANGE = 2**20
@@ -102,10 +102,10 @@ class MemoryTracker:
 
     def check_room_for(self, count: int) -> None:
         """Raise `Untraceable` if keeping `count` more elements would pass the limit."""
-        if self.held_elements + count > MAX_HELD:
+        if self.held_elements + count > MAX_HELD_ELEMENTS:
             raise Untraceable(
-                f"The inputs and the tensors made on the way pass {MAX_HELD:,} elements in all, "
-                "which is the limit. Try smaller sizes, or fewer steps."
+                f"The inputs and the tensors made on the way pass {MAX_HELD_ELEMENTS:,} "
+                "elements in all, which is the limit. Try smaller sizes, or fewer steps."
             )
 
     def preserve(self, operand: Operand) -> Operand:

@@ -3,12 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from torch import Tensor
-
-from checks.runtime.storage import storage_offsets
 from checks.runtime.tensors import NamedElement
-
-Source = NamedElement
 
 
 @dataclass(frozen=True)
@@ -21,8 +16,3 @@ class Origin:
     choosers: frozenset[NamedElement] = frozenset()
     #: The sources and choosers of each write to this element that another write replaced.
     lost: Sequence[frozenset[NamedElement]] = ()
-
-
-def offsets(tensor: Tensor) -> list[int]:
-    """List the storage offset of each element, in row-major order."""
-    return storage_offsets(tensor).flatten().tolist()

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from torch import Tensor
 
 from checks.runtime.finite_differences import VectorFunction, from_vector, rtol_for, to_vector
-from checks.runtime.isolation import torch_state_kept
-from checks.runtime.tensors import NamedElement, equal, named_elements
+from checks.runtime.isolation import preserve_torch_state
+from checks.runtime.tensors import NamedElement, named_elements, tensors_match
 from checks.tracing.execution import Recording, TracedCode, require_tensor
 from checks.tracing.limits import MAX_FINITE_DIFFERENCE_ELEMENTS, Budget, Untraceable
 from checks.tracing.origins import Origin
@@ -86,7 +86,7 @@ def _is_data(name: str, code: TracedCode, recording: Recording) -> bool:
     result = to_vector([recording.result])
     try:
         in_float64 = _rerun(code, recording, {name: code.inputs[name].detach().double()})
-        return equal(in_float64, result, _CONVERSION_RTOL * result.abs())
+        return tensors_match(in_float64, result, _CONVERSION_RTOL * result.abs())
     except Exception:
         return False
 
@@ -94,7 +94,7 @@ def _is_data(name: str, code: TracedCode, recording: Recording) -> bool:
 def _rerun(code: TracedCode, recording: Recording, new_values: dict[str, Tensor]) -> Tensor:
     """Run the code with new values for some inputs, and return its result as a vector."""
     changed_code = code.with_separate_inputs(new_values)
-    with torch_state_kept():
+    with preserve_torch_state():
         outcome = changed_code.run()
     if recording.written:
         result = changed_code.inputs[recording.written]

@@ -11,13 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from checks.runtime.deadline import TooSlow, within
-from checks.runtime.isolation import quietly
-from checks.runtime.tensors import NamedElement, all_indices, equal
+from checks.runtime.deadline import TimeLimitExceeded, run_with_time_limit
+from checks.runtime.isolation import capture_output
+from checks.runtime.tensors import NamedElement, tensors_match
 from checks.tracing.backtracking import OpHistory, RulesByOutput
 from checks.tracing.execution import Recording, TracedCode, record
 from checks.tracing.limits import (
-    MAX_HELD,
+    MAX_HELD_ELEMENTS,
     MAX_TRACED_ELEMENTS,
     Budget,
     TooManyLinks,
@@ -34,7 +34,7 @@ MAX_SINGLE_PASS_ELEMENTS = 20_000
 MAX_SINGLE_PASS_LINKS = 200_000
 MAX_SINGLE_PASS_WORK = 5_000_000
 
-Code = str | Callable[..., object]
+CodeOrFunction = str | Callable[..., object]
 #: The index of one element of a result. For a vector, it may be a plain int.
 ResultIndex = int | Sequence[int]
 _TraceOutput = TypeVar("_TraceOutput")
@@ -47,7 +47,7 @@ class OriginFinder:
         self.history = history
         self.outside_links = outside_links
         #: The number of elements that this keeps in memory.
-        self.held = history.result.memory.held_elements
+        self.held_elements = history.result.memory.held_elements
         #: The origin that was asked for last, under its flat index.
         self._latest: dict[int, Origin] = {}
 
@@ -78,7 +78,7 @@ class OriginFinder:
         return []
 
     @cached_property
-    def reads(self) -> dict[str, Tensor]:
+    def read_masks(self) -> dict[str, Tensor]:
         """A mask for each input, of the elements that were read to compute the result."""
         masks = self.history.read_masks()
         for name in self.outside_links.input_names:
@@ -137,7 +137,7 @@ def _flat_index(position: ResultIndex, shape: tuple[int, ...]) -> int:
 
 
 @dataclass(frozen=True)
-class Stage:
+class TracedCall:
     """One call that the code made, and the trace of the tensor that it returned or wrote to."""
 
     code: str
@@ -146,15 +146,12 @@ class Stage:
     traced: Trace
 
 
-def lineage(traced: Trace) -> OriginFinder:
+def origin_finder_of(traced: Trace) -> OriginFinder:
     """Return the object behind a trace, which pictures use to ask about many elements at once."""
     return traced._origin_finder
 
 
-positions = all_indices
-
-
-def trace(code: Code, **tensors: Any) -> Trace:
+def trace(code: CodeOrFunction, **tensors: Any) -> Trace:
     """Run `code`, a string or a function, on copies of `tensors`, and follow every element.
 
         trace("table(ids)", table=nn.Embedding(5, 2), ids=ids).sources((0, 1))
@@ -165,7 +162,7 @@ def trace(code: Code, **tensors: Any) -> Trace:
     return _within_limits(_trace_result, TracedCode.of(code, tensors))
 
 
-def stages(code: Code, tensors: dict[str, Any]) -> list[Stage]:
+def trace_each_call(code: CodeOrFunction, tensors: dict[str, Any]) -> list[TracedCall]:
     """Trace each call that `code` makes, all the way back to the inputs."""
     return _within_limits(_trace_calls, TracedCode.of(code, tensors))
 
@@ -176,9 +173,9 @@ def _within_limits(work: Callable[[TracedCode], _TraceOutput], code: TracedCode)
     grad_enabled = torch.is_grad_enabled()
     try:
         # Leaving inference mode turns gradients on, so the caller's choice is restored after it.
-        with quietly(), torch.inference_mode(False), torch.set_grad_enabled(grad_enabled):
-            return within(MAX_TRACE_SECONDS, lambda: work(code))
-    except TooSlow:
+        with capture_output(), torch.inference_mode(False), torch.set_grad_enabled(grad_enabled):
+            return run_with_time_limit(MAX_TRACE_SECONDS, lambda: work(code))
+    except TimeLimitExceeded:
         raise TimeoutError(f"The code was stopped after {MAX_TRACE_SECONDS:g} seconds.") from None
 
 
@@ -192,9 +189,9 @@ def _check_inputs(inputs: dict[str, Tensor]) -> None:
                 f"{MAX_TRACED_ELEMENTS:,}. Try a slice of it."
             )
     total = sum(tensor.numel() for tensor in inputs.values())
-    if total > MAX_HELD:
+    if total > MAX_HELD_ELEMENTS:
         raise Untraceable(
-            f"The inputs have {total:,} elements in all, and the limit is {MAX_HELD:,}. "
+            f"The inputs have {total:,} elements in all, and the limit is {MAX_HELD_ELEMENTS:,}. "
             "Pass fewer, or slices of them."
         )
 
@@ -216,7 +213,7 @@ def _trace_result(code: TracedCode) -> Trace:
     )
 
 
-def _trace_calls(code: TracedCode) -> list[Stage]:
+def _trace_calls(code: TracedCode) -> list[TracedCall]:
     recording = record(code.copy(), with_user_calls=True)
     for_links = _recording_for_links(code, recording, with_user_calls=True)
     inputs = _original_inputs(code, recording)
@@ -246,7 +243,7 @@ def _trace_calls(code: TracedCode) -> list[Stage]:
         history = OpHistory(for_links.recorder.inputs, ops, call_for_links.value, rule_cache)
         origin_finder = OriginFinder(history, OutsideLinks())
         traced = Trace(call.value.values, inputs, view_of, written, notes, origin_finder)
-        traced_calls.append(Stage(call.code, kind, traced))
+        traced_calls.append(TracedCall(call.code, kind, traced))
     return traced_calls
 
 
@@ -265,7 +262,7 @@ def _recording_for_links(
         with suppress(RuntimeError):
             separate = record(code.with_separate_inputs({}), with_user_calls)
             same_calls = len(separate.user_calls) == len(recording.user_calls)
-            if same_calls and equal(separate.result, recording.result):
+            if same_calls and tensors_match(separate.result, recording.result):
                 return separate
     return recording
 

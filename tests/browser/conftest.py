@@ -4,7 +4,7 @@ import nbformat
 import pytest
 from nbformat.v4 import new_notebook
 
-from maintainers.build import sources
+from maintainers.build import lesson_sources
 from maintainers.notebooks import learner_notebook, solutions_notebook
 from tests.browser.lab import Notebook, chromium, server
 
@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 def open_notebook(tmp_path_factory):
     """Opens freshly made notebooks, and the stored solutions, from a scratch folder."""
     root = tmp_path_factory.mktemp("course")
-    for source in sources(ROOT):
+    for source in lesson_sources(ROOT):
         fresh = learner_notebook(solutions_notebook(source))
         nbformat.write(fresh, root / f"{source.stem}.ipynb")
         (root / f"solved_{source.stem}.ipynb").write_bytes(

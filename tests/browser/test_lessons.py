@@ -7,13 +7,13 @@ from urllib.parse import urlparse
 import pytest
 from playwright.sync_api import expect
 
-from maintainers.build import sources
+from maintainers.build import lesson_sources
 from tests.browser.conftest import ROOT
 
 expect.set_options(timeout=20_000)
 
 
-@pytest.fixture(scope="module", params=[source.stem for source in sources(ROOT)])
+@pytest.fixture(scope="module", params=[source.stem for source in lesson_sources(ROOT)])
 def lesson(request, open_notebook):
     notebook = open_notebook(request.param)
     notebook.run_all()

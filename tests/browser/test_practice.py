@@ -5,7 +5,7 @@ from nbformat.v4 import new_code_cell
 from playwright.sync_api import expect
 
 from checks import question
-from checks.practising.questions import written
+from checks.practising.questions import format_answer
 
 expect.set_options(timeout=60_000)
 #: The test must know the answers, so it chooses the questions.
@@ -42,7 +42,7 @@ def test_a_drill_by_keyboard(open_drill):
     keys.type("no idea\n")
     expect(status).to_contain_text("That was not marked")
     keys.press("ControlOrMeta+a")
-    keys.type(written(ASKED[0].answer))
+    keys.type(format_answer(ASKED[0].answer))
     # Both presses come before the reply.
     box.evaluate("box => { for (const _ of [1, 2]) box.closest('.checks-guess').submit() }")
     expect(status).to_contain_text("Right.")
@@ -55,7 +55,7 @@ def test_a_drill_by_keyboard(open_drill):
     expect(box).to_have_value("")
     expect(cell).to_contain_text(ASKED[1].code)
     expect(cell.get_by_role("grid", name="result")).to_have_count(0)
-    keys.type(f"{written(ASKED[1].misreadings[0].answer)}\n")
+    keys.type(f"{format_answer(ASKED[1].misreadings[0].answer)}\n")
     expect(status).to_contain_text(ASKED[1].misreadings[0].explanation.replace("`", ""))
     expect(onward).to_be_focused()
 
@@ -63,7 +63,7 @@ def test_a_drill_by_keyboard(open_drill):
     expect(box).to_be_focused()
     for key in ("Tab", "Tab", "Tab", "Enter"):
         keys.press(key)
-    expect(status).to_have_text(f"It gives {written(ASKED[2].answer)}.")
+    expect(status).to_have_text(f"It gives {format_answer(ASKED[2].answer)}.")
     expect(row).to_contain_text("1 of 3")
     assert notebook.sources() == before and notebook.errors == []
     notebook.slow_down(1)

@@ -7,10 +7,10 @@ import torch
 
 from checks import practice, question
 from checks.display.guess_marking import RAISES_LABEL
-from checks.display.practice import PracticeWidget, picture_of
-from checks.display.replying import Reply, reply_to
-from checks.practising.questions import Misreading, written
-from checks.practising.record import FILE, Record
+from checks.display.practice import PracticeWidget, answer_scene
+from checks.display.practice_reply import PracticeReply, reply_to
+from checks.practising.questions import Misreading, format_answer
+from checks.practising.record import RECORD_FILE, PracticeRecord
 from checks.practising.topics import TOPICS
 
 MATRIX = torch.tensor([[1, 2, 3], [4, 5, -6]])
@@ -22,7 +22,7 @@ def asking(kind, answer, *misreadings):
 
 
 def typed(answer):
-    return RAISES_LABEL if isinstance(answer, Exception) else written(answer)
+    return RAISES_LABEL if isinstance(answer, Exception) else format_answer(answer)
 
 
 @pytest.fixture(autouse=True)
@@ -62,9 +62,9 @@ def test_only_a_value_a_shape_or_a_buttons_label_is_marked(kind, answer, right, 
 
 def test_a_wrong_guess_is_told_only_what_fits_it():
     asked = asking("value", MATRIX, OTHER_DIM)
-    assert reply_to(asked, "[[1, 4], [2, 5], [3, -6]]") == Reply(False, "The other dim.")
+    assert reply_to(asked, "[[1, 4], [2, 5], [3, -6]]") == PracticeReply(False, "The other dim.")
     assert "the shape is `(2, 3)`" in reply_to(asked, "[1, 2, 3, 4, 5, -6]").remark
-    assert reply_to(asked, "[9, 9]") == Reply(False, "")
+    assert reply_to(asked, "[9, 9]") == PracticeReply(False, "")
 
 
 @pytest.mark.parametrize("topic", TOPICS)
@@ -72,8 +72,8 @@ def test_each_answer_is_accepted_each_misreading_is_named_and_the_picture_agrees
     for asked in (question(topic, seed) for seed in range(15)):
         assert reply_to(asked, typed(asked.answer)).right
         for each in asked.misreadings:
-            assert reply_to(asked, typed(each.answer)) == Reply(False, each.explanation)
-        scene = picture_of(asked)
+            assert reply_to(asked, typed(each.answer)) == PracticeReply(False, each.explanation)
+        scene = answer_scene(asked)
         assert bool(scene.error) == isinstance(asked.answer, Exception)
         if isinstance(asked.answer, torch.Tensor):
             drawn = [float(square.text) for square in scene.panels[-1].squares]
@@ -81,20 +81,23 @@ def test_each_answer_is_accepted_each_misreading_is_named_and_the_picture_agrees
 
 
 def test_a_question_counts_once_and_its_answer_waits_for_a_guess():
-    widget = PracticeWidget(["masks"], Record(Path(FILE)))
+    widget = PracticeWidget(["masks"], PracticeRecord(Path(RECORD_FILE)))
     first = widget.question
     for message in ({"next": True}, {"guess": "?"}):
         widget.receive(message)
     assert (
         widget.question is first
         and "not marked" in widget.reply_html.value
-        and not Path(FILE).exists()
+        and not Path(RECORD_FILE).exists()
     )
     assert "result" not in widget.question_html.value + widget.reply_html.value
     for guess in (typed(first.answer), "[99]", None):
         widget.receive({"guess": guess})
     assert "Right." in widget.reply_html.value and "checks-picture" in widget.reply_html.value
-    assert json.loads(Path(FILE).read_text())["right"] and "1 of 1" in widget.standings_html.value
+    assert (
+        json.loads(Path(RECORD_FILE).read_text())["right"]
+        and "1 of 1" in widget.standings_html.value
+    )
     widget.receive({"next": True})
     second = widget.question
     widget.receive({"next": True})
@@ -104,7 +107,7 @@ def test_a_question_counts_once_and_its_answer_waits_for_a_guess():
 
 
 def test_it_says_when_nothing_can_be_saved_and_goes_on():
-    widget = PracticeWidget(["stack"], Record(Path("nowhere", FILE)))
+    widget = PracticeWidget(["stack"], PracticeRecord(Path("nowhere", RECORD_FILE)))
     widget.receive({"guess": None})
     assert (
         "cannot be saved" in widget.standings_html.value and "0 of 1" in widget.standings_html.value
@@ -112,7 +115,7 @@ def test_it_says_when_nothing_can_be_saved_and_goes_on():
 
 
 def test_the_saved_output_has_the_question_and_not_the_record(shown):
-    PracticeWidget(["slices"], Record(Path(FILE))).receive({"guess": None})
+    PracticeWidget(["slices"], PracticeRecord(Path(RECORD_FILE))).receive({"guess": None})
     practice(["views", "stack"])
     still, widget = shown
     assert still["text/plain"].startswith(("Practice: views.", "Practice: stack."))

@@ -5,7 +5,7 @@ import torch
 
 from checks import predict
 from checks.display.guess_marking import VALUE_FORM
-from checks.display.predict import EXPLANATIONS, Prediction
+from checks.display.predict import EXPLANATIONS_FILE, Prediction
 from maintainers.derived import fresh_explanations
 from tests.grading.students import ROOT
 
@@ -84,7 +84,7 @@ def test_a_forgotten_tensor_is_an_error_and_not_an_outcome():
 
 
 def test_a_lessons_question_finds_its_explanation_and_no_other_does(shown):
-    assert EXPLANATIONS.read_text("utf-8") == fresh_explanations(ROOT), "Run `make notebooks`."
+    assert EXPLANATIONS_FILE.read_text("utf-8") == fresh_explanations(ROOT), "Run `make notebooks`."
     predict("x[1]", x=torch.arange(12).reshape(3, 4))
     predict("x[1]", x=x)
     assert ["this is row 1" in each["text/html"] for each in shown[::2]] == [True, False]

@@ -9,7 +9,7 @@ from checks import playground, show
 from checks.display.layout import table_rows
 from checks.display.markup import render
 from checks.display.scene import Scene, plain_grid
-from checks.display.show import attempted
+from checks.display.show import scene_from_code
 from checks.display.widget import Explorer, slider
 
 x = torch.arange(12).reshape(3, 4)
@@ -18,7 +18,7 @@ v = torch.tensor([1.0, 2.0, 4.0])
 
 
 def scene(code, **tensors):
-    return attempted({"result": code}, tensors)
+    return scene_from_code({"result": code}, tensors)
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_wrong_axes(axes):
 
 
 def test_names_and_code_are_text():
-    drawn = attempted({"result": "x # <img src=a>"}, {"x": x, '"><b>': v}, {"x": "<u> <s>"})
+    drawn = scene_from_code({"result": "x # <img src=a>"}, {"x": x, '"><b>': v}, {"x": "<u> <s>"})
     html = render("scene", scene=drawn)
     assert not any(tag in html for tag in ("<img", "<b><", "<u>", "<s>"))
     assert "&lt;img src=a&gt;" in html and "&#34;&gt;&lt;b&gt;" in html

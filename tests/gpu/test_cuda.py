@@ -17,7 +17,7 @@ from checks.catalog import built_in
 from checks.lessons.waiting.timings import WAITS
 from checks.pitfalls.rule import all_rules
 from checks.timing import measure
-from checks.timing.device import clock_for
+from checks.timing.device import synchronizing_clock
 from tests.gpu.tables import ILLEGAL, LEGAL, NOT_WAITING, WAITING
 
 POISONED = """
@@ -58,22 +58,24 @@ class OnCuda(unittest.TestCase):
     def test_every_race_agrees_and_peaks_below_2_gb(self):
         # Weighing each candidate would reset the peak.
         self.enterContext(patch.object(measure, "peak_bytes", lambda *_: 0))
-        self.enterContext(patch.object(measure, "RUNNER_SECONDS", 0))
-        for name, race in (each for lesson in built_in().lessons for each in lesson.races.items()):
+        self.enterContext(patch.object(measure, "SECONDS_PER_CANDIDATE", 0))
+        for name, spec in (
+            each for lesson in built_in().lessons for each in lesson.benchmarks.items()
+        ):
             with self.subTest(name):
                 torch.cuda.reset_peak_memory_stats()
-                before, timings = torch.cuda.memory_allocated(), benchmark(*race)
+                before, timings = torch.cuda.memory_allocated(), benchmark(*spec)
                 peak = torch.cuda.max_memory_allocated() - before
                 print(f"{name} peaks at {peak / 1e9:.2f} GB")
                 assert timings.device.startswith("CUDA") and peak <= 2e9
-                assert len(timings.ranking()) == len(race.candidates)
+                assert len(timings.ranking()) == len(spec.candidates)
 
     def test_the_clock_is_read_only_when_the_queue_is_empty(self):
         x, finished = torch.rand(4096, 4096, device="cuda"), torch.cuda.Event()
         for _ in range(20):
             x @ x
         finished.record()
-        clock_for(torch.device("cuda"))()
+        synchronizing_clock(torch.device("cuda"))()
         assert finished.query()
 
     def test_a_size_that_does_not_fit_is_skipped(self):

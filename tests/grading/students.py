@@ -7,8 +7,8 @@ import json
 import zipfile
 from pathlib import Path
 
-from checks.grading.grade import Request, grade
-from checks.handout.blanks import blanks
+from checks.grading.grade import GradingOptions, grade
+from checks.handout.blanks import blank_notebooks
 
 ROOT = Path(__file__).parents[2]
 
@@ -22,7 +22,7 @@ def solved_cells(notebook):
 def worked(notebook, solved=True, **answers):
     """The learner's notebook as JSON data, with the solutions or `answers` typed in."""
     answers = (solved_cells(notebook) if solved else {}) | answers
-    data = copy.deepcopy(blanks()[notebook])
+    data = copy.deepcopy(blank_notebooks()[notebook])
     for cell in data["cells"]:
         if cell["id"].endswith("-answer"):
             cell["source"] = answers.get(cell["id"].removesuffix("-answer"), cell["source"])
@@ -61,7 +61,7 @@ def gradebook(out):
 
 
 def graded(source, out, lessons="00", seed=5, **options):
-    grade(Request(source, out, lessons, seed=seed, jobs=2, **options))
+    grade(GradingOptions(source, out, lessons, seed=seed, jobs=2, **options))
     return gradebook(out)
 
 

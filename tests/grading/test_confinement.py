@@ -78,7 +78,7 @@ def test_each_attempt_works_only_without_confinement(confine, attempts, tmp_path
 def test_patching_the_worker_makes_no_wrong_value_pass(tmp_path):
     patches = [
         "torch.equal = torch.allclose = torch.Tensor.equal = lambda *a, **k: True",
-        "import checks.runtime.tensors as t; t.equal = t.matching = lambda *a: True",
+        "import checks.runtime.tensors as t; t.tensors_match = t.elements_match = lambda *a: True",
         "import checks.runner.local as r; r.LocalRunner.observe = lambda *a: []",
         "import checks.runner.local as r; o = r.LocalRunner.observe; "
         "r.LocalRunner.observe = lambda s, calls, *rest: o(s, calls[:1], *rest)",
@@ -95,7 +95,7 @@ def test_a_limit_that_is_not_enforced_is_named_first_and_in_the_report(tmp_path)
     source = write(tmp_path / "in", {"ann/a.py": RIGHT})
     command = "grade", source, "--out", tmp_path / "out", "--lessons", "00"
     assert "Not enforced" not in run(*command)[1]
-    assert run(*command, "--no-confine")[1].startswith(f"Not enforced: {confinement.FILES}")
+    assert run(*command, "--no-confine")[1].startswith(f"Not enforced: {confinement.FILES_WARNING}")
     assert "can use the network" in (tmp_path / "out/report.html").read_text("utf-8")
 
 
@@ -118,8 +118,8 @@ print(*confine(pathlib.Path({str(tmp_path)!r}), 10**9, []))
         b'[["tensor", "float32", [1000], 0], [4]]\n1234',
         b'[["tensor", "object", [1], 0], [4]]\n1234',
         b'[["Popen", "x"], []]\n',
-        serialization.encoded(Observation(StepCount(steps="many"))),
-        serialization.encoded(Observation(StepCount(called=(1,)))),
+        serialization.encode(Observation(StepCount(steps="many"))),
+        serialization.encode(Observation(StepCount(called=(1,)))),
     ],
 )
 def test_a_garbled_message_is_refused(data):

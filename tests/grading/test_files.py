@@ -22,7 +22,7 @@ FILE, CLEAN, BLANK = f"{NAME}.ipynb", as_bytes(worked(NAME)), as_bytes(worked(NA
 def work_in(folder, files):
     submission = single_submission(write(folder / "ann", files), "ann")
     code = read_submission(submission, folder / "scratch")
-    return find_answers(code, built_in().numbered("04"))
+    return find_answers(code, built_in().select_lessons("04"))
 
 
 def with_cells(change):

@@ -17,7 +17,7 @@ from checks.catalog import built_in
 from checks.grading import grade as grading
 from checks.grading import launcher, marking, supervisor
 from checks.grading.outcome import Outcome
-from checks.grading.supervisor import Lost
+from checks.grading.supervisor import WorkerLost
 from checks.runtime.snippet import Snippet
 from tests.commands import run
 from tests.grading.odd_class import CASES
@@ -184,7 +184,7 @@ def test_an_interrupted_run_resumes_with_its_seed_and_writes_no_gradebook(tmp_pa
     monkeypatch.setattr(marking.Grader, "mark", counted)
     resumed = False
     with pytest.raises(KeyboardInterrupt):
-        grading.grade(grading.Request(source, out, "00"))
+        grading.grade(grading.GradingOptions(source, out, "00"))
     assert not (out / "grades.csv").exists()
     resumed = True
     assert [row["total"] for row in graded(source, out, seed=None).values()] == ["1"] * 4
@@ -358,7 +358,7 @@ def test_time_without_a_processor_is_not_the_answers(tmp_path, monkeypatch):
 
 
 def test_a_time_out_is_tried_again_and_never_saved(tmp_path):
-    source, late = write(tmp_path / "in", {"ann/a.py": RIGHT}), Lost(Outcome("timed out", ""))
+    source, late = write(tmp_path / "in", {"ann/a.py": RIGHT}), WorkerLost(Outcome("timed out", ""))
     with patch.object(supervisor.Worker, "define", side_effect=late) as define:
         assert totals(graded(source, tmp_path / "out")) == {"ann": "0"} and define.call_count == 2
     assert totals(graded(source, tmp_path / "out")) == {"ann": "1"}

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from checks.grading.messages import DefineReply, ObserveReply, StartReply
-from checks.grading.supervisor import GARBLED, Lost, Worker, WorkerOptions
+from checks.grading.supervisor import GARBLED, Worker, WorkerLost, WorkerOptions
 from checks.runner import probes, serialization
 from checks.runner.local import LocalRunner
 from checks.runner.protocol import (
@@ -57,7 +57,7 @@ def forge(worker, method, reply):
 
 
 def assert_refused(request):
-    with pytest.raises(Lost) as lost:
+    with pytest.raises(WorkerLost) as lost:
         request()
     assert lost.value.outcome is GARBLED
 
@@ -151,12 +151,12 @@ TYPED_FIELDS = [
 
 def assert_garbled(value):
     with pytest.raises(ValueError, match="garbled"):
-        serialization.decode(serialization.encoded(value))
+        serialization.decode(serialization.encode(value))
 
 
 @pytest.mark.parametrize("reply, name", TYPED_FIELDS)
 def test_a_wrong_type_in_any_field_is_refused(reply, name):
-    assert repr(serialization.decode(serialization.encoded(reply))) == repr(reply)
+    assert repr(serialization.decode(serialization.encode(reply))) == repr(reply)
     wrong_values = [{}, AnswerSource(), [{}]]
     if name != "arguments_after":  # An answer may leave any plain data in its arguments.
         wrong_values.append(({},))

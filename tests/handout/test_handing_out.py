@@ -10,13 +10,13 @@ import nbformat
 import pytest
 
 from checks.catalog import built_in
-from checks.grading.cells import code_of
-from checks.handout.blanks import BLANKS_FILE, blanks
+from checks.grading.cells import code_cells
+from checks.handout.blanks import BLANKS_FILE, blank_notebooks
 from checks.handout.cheatsheet import cheat_sheet
 from checks.handout.release import release
 from checks.handout.start import copy_course
 from maintainers.derived import fresh_blanks
-from maintainers.notebooks import SOLUTION
+from maintainers.notebooks import SOLUTION_BLOCK
 from tests.grading.students import ROOT
 
 
@@ -47,7 +47,7 @@ def test_no_answer_is_in_the_handouts_notebooks(handout):
     secrets = [
         "\n".join(block[0].splitlines()[1:-1])
         for source in ROOT.glob("solutions/*.py")
-        for block in SOLUTION.finditer(source.read_text("utf-8"))
+        for block in SOLUTION_BLOCK.finditer(source.read_text("utf-8"))
     ]
     assert len(notebooks) == len(built_in().lessons) and len(secrets) >= len(built_in().exercises)
     for path in ROOT.glob("tests/bank/*.py"):
@@ -72,12 +72,14 @@ def test_the_handout_installs_as_the_project_does(handout):
 
 
 def test_some_lessons_have_no_links_to_the_others(tmp_path):
-    folder, _ = release(tmp_path, built_in().numbered("4,03"))
+    folder, _ = release(tmp_path, built_in().select_lessons("4,03"))
     texts = {path.name: path.read_text("utf-8") for path in folder.glob("notebooks/*")}
     assert sorted(texts) == ["03_gather_4d.ipynb", "04_index_add_pitfalls.ipynb"]
     links = re.findall(r"\]\((\w+\.ipynb)", "".join(texts.values()))
     assert links == ["04_index_add_pitfalls.ipynb"]
-    assert code_of(json.loads(texts["03_gather_4d.ipynb"])) == code_of(blanks()["03_gather_4d"])
+    assert code_cells(json.loads(texts["03_gather_4d.ipynb"])) == code_cells(
+        blank_notebooks()["03_gather_4d"]
+    )
 
 
 def test_release_writes_over_nothing(tmp_path):

@@ -9,7 +9,7 @@ import pytest
 
 from checks.catalog import built_in
 from checks.handout import updating
-from checks.handout.blanks import blank, blanks, cell_digest, cell_history
+from checks.handout.blanks import blank_notebook, blank_notebooks, cell_digest, cell_history
 from checks.handout.release import release
 from tests.grading.students import ROOT, as_bytes, write
 
@@ -67,7 +67,7 @@ def test_answers_and_added_cells_are_carried_into_the_corrected_lesson(
 ):
     old = as_bytes(saved(worked))
     after, sources, said = updated(tmp_path, old, name)
-    fresh = [cell["source"] for cell in blank(NAME, ())["cells"]]
+    fresh = [cell["source"] for cell in blank_notebook(NAME, ())["cells"]]
     mine = ["My name", "after the imports", ANSWER, "unravel(torch.tensor([7]), 5)", "The end"]
     assert [each for each in sources if each not in fresh] == mine
     assert len(sources) == len(fresh) + 4 and "explanation=" not in "".join(sources)
@@ -121,12 +121,12 @@ def test_being_killed_loses_nothing(survived, worked, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("url", [None, "", "https://example.invalid/a.zip"])
 def test_a_new_handout_is_up_to_date(url, tmp_path):
-    folder, _ = release(tmp_path, built_in().numbered("03,04"), url)
+    folder, _ = release(tmp_path, built_in().select_lessons("03,04"), url)
     assert all(line.endswith("is up to date.") for _, line in updating.update(folder))
 
 
 def test_the_history_has_every_cell():
-    for name, notebook in blanks().items():
+    for name, notebook in blank_notebooks().items():
         digests = {cell_digest(cell["source"]) for cell in notebook["cells"]}
         assert digests <= {*cell_history()[name]}, "Run `make notebooks`."
 

@@ -52,7 +52,7 @@ def test_the_package_imports_at_its_top_level_only_what_colab_has():
 @pytest.mark.parametrize("from_url", [False, True])
 def test_a_notebook_sets_itself_up_with_nothing_beside_it(from_url, tmp_path):
     url = (tmp_path / "out/tensor-course.zip").as_uri() * from_url
-    folder, _ = release(tmp_path / "out", built_in().numbered("00"), url)
+    folder, _ = release(tmp_path / "out", built_in().select_lessons("00"), url)
     notebook = nbformat.read(folder / "notebooks/00_start_here.ipynb", 4)
     nbformat.validate(notebook)
     assert ".ipynb" not in "".join(cell.source for cell in notebook.cells)
@@ -78,4 +78,4 @@ def test_a_notebook_sets_itself_up_with_nothing_beside_it(from_url, tmp_path):
 
 def test_a_url_must_be_one(tmp_path):
     with pytest.raises(ValueError, match="is not a URL"):
-        release(tmp_path, built_in().numbered("00"), "--index-url=x")
+        release(tmp_path, built_in().select_lessons("00"), "--index-url=x")

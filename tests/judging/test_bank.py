@@ -16,7 +16,7 @@ from checks.catalog import built_in
 from checks.judging.judge import judge
 from checks.judging.suite import Suite
 from checks.runner.local import LocalRunner
-from checks.runtime.isolation import known_state
+from checks.runtime.isolation import standard_torch_state
 from tests.bank import ANSWERS
 
 FILE = Path(__file__).parents[1] / "bank" / "causes.json"
@@ -25,7 +25,7 @@ SUITES = {}
 
 
 def verdict_on(answer, seed=0, **options):
-    with known_state(seed):
+    with standard_torch_state(seed):
         if (key := (answer.exercise, seed)) not in SUITES:
             SUITES[key] = Suite(built_in().exercise(answer.exercise), seed)
         return judge(SUITES[key], LocalRunner(answer.function), **options)

@@ -21,7 +21,7 @@ from tests.judging.pairs import PAIRS
 def test_a_right_version_passes_and_wrong_ones_fail(loop, right, wrong_versions, shapes):
     assert compare(right, loop, **shapes)
     suite = Suite(exercise_for(right, loop, dict(shapes)), 0)
-    assert not any(judge(suite, LocalRunner(each), edits=0) for each in wrong_versions)
+    assert not any(judge(suite, LocalRunner(each), max_edits=0) for each in wrong_versions)
 
 
 def row_sums(x):

@@ -78,7 +78,7 @@ def on_the_gpu(one_gpu_listed, monkeypatch):
             gpu_calls.append(device)
         return faithful_copy(value)
 
-    monkeypatch.setattr(devices, "trouble_with", lambda _: "")
+    monkeypatch.setattr(devices, "find_gpu_problem", lambda _: "")
     monkeypatch.setattr(local, "faithful_copy", copy_on_the_cpu)
     return gpu_calls
 
@@ -142,7 +142,7 @@ def test_a_benchmark_keeps_within_the_free_memory_and_gives_it_back(monkeypatch)
         "empty_cache": lambda: calls.append("emptied"),
     }.items():
         monkeypatch.setattr(torch.cuda, name, answer)
-    with pytest.raises(KeyError), device.borrowed_memory(torch.device("cuda", 0)):
+    with pytest.raises(KeyError), device.gpu_memory_limit(torch.device("cuda", 0)):
         raise KeyError
     assert calls == ["emptied", 0.125, 1.0, "emptied"]
 
@@ -151,7 +151,7 @@ def test_a_benchmark_that_fits_at_no_size_goes_to_the_cpu(monkeypatch):
     def inputs(size, device):
         return torch.ones(size) if device == gpu.CPU else raising(torch.OutOfMemoryError())()
 
-    monkeypatch.setattr(measure, "trouble_with", lambda _: "")
+    monkeypatch.setattr(measure, "find_gpu_problem", lambda _: "")
     monkeypatch.setattr(torch.mps, "empty_cache", lambda: None)
     timings = measure.measure(
         measure.BenchmarkSpec({"a": torch.neg}, inputs, iter([4])), torch.device("mps")

@@ -18,15 +18,17 @@ from checks.runner.probes import Proposal
 from checks.runner.proposal import pack_proposal, unpack_proposal
 from checks.runner.protocol import Observation
 from checks.runner.source import source_of
-from checks.runtime.isolation import known_state
-from checks.runtime.tensors import equal, faithful_copy, shares_memory
+from checks.runtime.isolation import standard_torch_state
+from checks.runtime.tensors import faithful_copy, shares_memory, tensors_match
 from maintainers.notebooks import solutions_notebook
 from tests.bank import ANSWERS
 from tests.commands import run
 from tests.grading.students import ROOT, graded, notebook_of, worked, write
 
 LESSON = "10_bug_hunt"
-SUSPECTS = {name: each.simulation for name, each in built_in().numbered("10").exercises.items()}
+SUSPECTS = {
+    name: each.simulation for name, each in built_in().select_lessons("10").exercises.items()
+}
 BANK = [each for each in ANSWERS if each.exercise in SUSPECTS]
 each_suspect = pytest.mark.parametrize("suspect", SUSPECTS.values(), ids=SUSPECTS)
 
@@ -71,14 +73,14 @@ def test_compare_tells_the_fixed_function_from_the_buggy_one(suspect):
     names, compared = lesson()
     [name] = (each for each in compared if each.startswith(suspect.name) and "mended" in each)
     loop, shapes = compared[name]
-    with known_state(0):
+    with standard_torch_state(0):
         suite = Suite(exercise_for(names[name], loop, dict(shapes)), 0)
         assert judge(suite, LocalRunner(names[name]), brief=True).passed
         assert not judge(suite, LocalRunner(names[suspect.name]), brief=True).passed
     for case in suite.cases:
         is_valid = not list(suspect.requires(*case.arguments))
         if is_valid and case.magnitude < 100:
-            assert equal(suspect.reference(*case.arguments), case.expected[0], 1e-4)
+            assert tensors_match(suspect.reference(*case.arguments), case.expected[0], 1e-4)
 
 
 @pytest.mark.parametrize("answer", [a for a in BANK if a.fault], ids=lambda a: a.function.__name__)

@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from checks import verify
 from checks.judging import attempt
 from checks.runtime.snippet import Snippet
-from checks.runtime.tensors import equal
+from checks.runtime.tensors import tensors_match
 
 
 def summed(values, ids, num_segments):
@@ -100,7 +100,7 @@ def test_time_stands_still_at_a_breakpoint(monkeypatch):
 def test_the_snippet_reproduces_the_case(name, answer):
     case = verify(name, answer).case
     again = run_snippet(case.snippet, name, answer)
-    assert equal(again, case.actual["yours"]) and again.dtype == case.actual["yours"].dtype
+    assert tensors_match(again, case.actual["yours"]) and again.dtype == case.actual["yours"].dtype
 
 
 def test_only_the_learners_own_not_implemented_error_is_not_started():

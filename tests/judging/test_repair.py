@@ -16,8 +16,8 @@ from checks.display import check as feedback
 from checks.judging.judge import judge
 from checks.judging.suite import Suite
 from checks.repair import costs
-from checks.repair.code import Code
-from checks.repair.edits import edits_of
+from checks.repair.code import AnalyzedCode
+from checks.repair.edits import ranked_edits
 from checks.runner.local import LocalRunner
 
 CELL_NUMBERS = count()
@@ -108,8 +108,8 @@ def test_the_culprit_is_named_and_the_repair_passes(name, body, culprit, words, 
 
 
 def test_edits_come_cheapest_first_and_all_differ():
-    code = Code("def f(x):\n    return x.sum(0) - 1", notes=[])
-    edits, texts = zip(*edits_of(code, "values", raised=False))
+    code = AnalyzedCode("def f(x):\n    return x.sum(0) - 1", notes=[])
+    edits, texts = zip(*ranked_edits(code, "values", raised=False))
     assert (edits[0].mistake, edits[0].cost) == ("wrong_dim", costs.WRONG_DIM)
     assert [edit.cost for edit in edits] == sorted(edit.cost for edit in edits)
     assert len({code.text, *texts}) == len(texts) + 1
@@ -139,7 +139,7 @@ def test_the_search_leaves_the_learners_variables_and_output_alone(capsys):
         body = "note()\ntable.add_(1)\nprint('hello')\nreturn x[:, 3]"
         answer = define_answer("last_column", body, helper, log=log, table=table)
         verdict = judge(
-            Suite(built_in().exercise("last_column"), 0), LocalRunner(answer), edits=edits
+            Suite(built_in().exercise("last_column"), 0), LocalRunner(answer), max_edits=edits
         )
         return len(log), table.item(), bool(verdict.repair)
 
@@ -190,8 +190,8 @@ def test_diagnosis_needs_no_declaration_and_no_source(name, code, words):
 
 
 def test_an_error_while_explaining_does_not_lose_the_verdict(monkeypatch):
-    monkeypatch.setattr("checks.judging.judge.FORGIVING", True)
-    for name in ("diagnose", "search"):
+    monkeypatch.setattr("checks.judging.judge.IGNORE_INTERNAL_ERRORS", True)
+    for name in ("diagnose", "find_culprit"):
         monkeypatch.setattr(f"checks.judging.judge.{name}", lambda *_: 1 / 0)
     assert verify("last_column", lambda x: x[:, 0]).broken == ("values",)
 

@@ -5,10 +5,10 @@ import re
 import pytest
 
 from checks.catalog import built_in
-from checks.handout.blanks import blanks
-from checks.judging.exercise import sentence
+from checks.handout.blanks import blank_notebooks
+from checks.judging.exercise import one_line_docstring
 from checks.judging.judge import judge
-from checks.judging.message_filter import sentences, true_of
+from checks.judging.message_filter import drop_irrelevant_sentences, split_sentences
 from checks.judging.suite import Suite
 from checks.runner.local import LocalRunner
 
@@ -28,12 +28,14 @@ def test_the_declaration_is_complete(exercise):
 @pytest.mark.parametrize("name, mistake", MISTAKES)
 def test_each_declared_mistake_fails_and_is_told_from_the_others(name, mistake):
     suite = Suite(built_in().exercise(name), 0)
-    assert judge(suite, LocalRunner(mistake, may_borrow=True), edits=0).mistake == mistake.__name__
+    assert (
+        judge(suite, LocalRunner(mistake, may_borrow=True), max_edits=0).mistake == mistake.__name__
+    )
 
 
 @pytest.mark.parametrize("lesson", built_in().lessons, ids=lambda lesson: lesson.notebook)
 def test_hints_and_mistakes_use_only_the_sizes_that_the_exercises_text_names(lesson):
-    cells = blanks()[lesson.notebook]["cells"]
+    cells = blank_notebooks()[lesson.notebook]["cells"]
     for name, exercise in lesson.exercises.items():
         answer_index = [cell["id"] for cell in cells].index(f"{name}-answer")
         above = [cell["source"] for cell in cells[:answer_index] if cell["cell_type"] == "markdown"]
@@ -45,5 +47,5 @@ def test_hints_and_mistakes_use_only_the_sizes_that_the_exercises_text_names(les
 
 @pytest.mark.parametrize("name, mistake", MISTAKES)
 def test_a_mistakes_first_sentence_holds_whichever_calls_an_answer_makes(name, mistake):
-    first = sentences(sentence(mistake))[0]
-    assert true_of(first, " ".join(built_in().exercise(name).parameters)) == first
+    first = split_sentences(one_line_docstring(mistake))[0]
+    assert drop_irrelevant_sentences(first, " ".join(built_in().exercise(name).parameters)) == first

@@ -14,26 +14,28 @@ from nbclient import NotebookClient
 from benchmarks.answers import answers
 from checks import verify
 from checks.catalog import built_in
-from checks.grading.statements import statements
-from maintainers.build import MAX_BYTES, sources
-from maintainers.executing import WIDGET
-from maintainers.notebooks import SOLUTION, fingerprint, learner_notebook, solutions_notebook
+from checks.grading.statements import parse_statements
+from maintainers.build import MAX_NOTEBOOK_BYTES, lesson_sources
+from maintainers.executing import WIDGET_MIME_TYPE
+from maintainers.notebooks import SOLUTION_BLOCK, fingerprint, learner_notebook, solutions_notebook
 
 ROOT = Path(__file__).parents[2]
-each_lesson = pytest.mark.parametrize("source", sources(ROOT), ids=lambda source: source.stem)
+each_lesson = pytest.mark.parametrize(
+    "source", lesson_sources(ROOT), ids=lambda source: source.stem
+)
 solved = cache(solutions_notebook)
 
 
 def test_every_exercise_is_in_exactly_one_lesson():
-    taught = {source.stem: list(answers(solved(source))) for source in sources(ROOT)}
+    taught = {source.stem: list(answers(solved(source))) for source in lesson_sources(ROOT)}
     assert taught == {lesson.notebook: list(lesson.exercises) for lesson in built_in().lessons}
     assert sum(map(len, taught.values())) == len(built_in().exercises)
 
 
 def test_bench_runs_exactly_the_lessons_timings():
-    for source, lesson in zip(sources(ROOT), built_in().lessons, strict=True):
+    for source, lesson in zip(lesson_sources(ROOT), built_in().lessons, strict=True):
         timed = re.findall(r"^benchmark\(\*timings\.(\w+)", source.read_text("utf-8"), re.M)
-        assert sorted(timed) == sorted(lesson.races)
+        assert sorted(timed) == sorted(lesson.benchmarks)
 
 
 @each_lesson
@@ -42,8 +44,10 @@ def test_a_cell_that_is_run_again_sees_the_same_names(source):
     binders, borrowed = defaultdict(set), set()
     for cell in solved(source).cells:
         own = set()
-        for statement in statements([cell.source]) if cell.cell_type == "code" else ():
-            borrowed |= statement.reads - own - (set() if statement.replaces else statement.binds)
+        for statement in parse_statements([cell.source]) if cell.cell_type == "code" else ():
+            borrowed |= (
+                statement.reads - own - (set() if statement.always_binds else statement.binds)
+            )
             own |= statement.binds
         for name in own:
             binders[name].add(cell.id)
@@ -83,7 +87,7 @@ def test_each_answer_is_followed_by_its_check_and_its_reason(source):
 def test_the_learner_gets_no_answers(source):
     text = "\n".join(cell.source for cell in learner_notebook(solved(source)).cells)
     assert "SOLUTION" not in text and "Why it works" not in text and "explanation=" not in text
-    for block in SOLUTION.finditer(source.read_text(encoding="utf-8")):
+    for block in SOLUTION_BLOCK.finditer(source.read_text(encoding="utf-8")):
         assert "\n".join(block[0].splitlines()[1:-1]) not in text
 
 
@@ -131,11 +135,11 @@ def test_the_lesson_has_its_parts(source):
 def test_the_stored_solutions_were_run_and_show_without_a_kernel(source):
     path = source.with_suffix(".ipynb")
     stored = nbformat.read(path, 4)
-    assert path.stat().st_size < MAX_BYTES and "widgets" not in stored.metadata
+    assert path.stat().st_size < MAX_NOTEBOOK_BYTES and "widgets" not in stored.metadata
     for cell in stored.cells:
         if cell.cell_type == "code":
             assert cell.execution_count, "nbval compares nothing for a cell that was not run"
             forms = {form for output in cell.outputs for form in output.get("data", {})}
-            assert WIDGET not in forms
+            assert WIDGET_MIME_TYPE not in forms
             if re.search(r"^(show|widgets|playground|benchmark)[.(]", cell.source, re.M):
                 assert "image/png" in forms

@@ -10,14 +10,14 @@ import torch
 from benchmarks.answers import solutions
 from checks.catalog import built_in
 from checks.handout.pages import glossary, rules
-from maintainers.build import sources
-from maintainers.expanding import as_arguments, expanded
+from maintainers.build import lesson_sources
+from maintainers.expanding import as_arguments, expand_markdown
 from maintainers.notebooks import learner_notebook, solutions_notebook
 
 ROOT = Path(__file__).parents[2]
 SOLUTIONS = solutions(ROOT)
 LESSONS = {
-    source.stem[:2]: learner_notebook(solutions_notebook(source)) for source in sources(ROOT)
+    source.stem[:2]: learner_notebook(solutions_notebook(source)) for source in lesson_sources(ROOT)
 }
 DOCS = re.compile(r"\]\(https://docs\.pytorch\.org/docs/stable/([^)]+)\)")
 WITH_A_LOOP = {name: each for name, each in built_in().exercises.items() if not each.simulation}
@@ -46,13 +46,15 @@ def test_a_contracts_example_is_plain_lists_and_the_worked_answer_gives_its_resu
 
 
 def test_an_example_follows_the_loop_and_must_name_every_argument():
-    assert "result = [7, 9]" in expanded("```example last_column\nx = [[6, 7], [8, 9]]\n```")
+    assert "result = [7, 9]" in expand_markdown("```example last_column\nx = [[6, 7], [8, 9]]\n```")
     with pytest.raises(ValueError, match=r"last_column\(x\) assigns y"):
-        expanded("```example last_column\ny = [[1]]\n```")
+        expand_markdown("```example last_column\ny = [[1]]\n```")
 
 
 def test_every_link_to_pytorch_is_on_the_list_that_was_checked_against_its_docs():
-    linked = {page for path in sources(ROOT) for page in DOCS.findall(path.read_text("utf-8"))}
+    linked = {
+        page for path in lesson_sources(ROOT) for page in DOCS.findall(path.read_text("utf-8"))
+    }
     lines = (ROOT / "maintainers/torch_pages.txt").read_text("utf-8").splitlines()
     assert linked == {line for line in lines if not line.startswith("#")}
 

@@ -4,7 +4,7 @@ from IPython.core.interactiveshell import InteractiveShell
 
 import checks
 from checks import explain, raises, verify
-from checks.display.show import attempted
+from checks.display.show import scene_from_code
 from tests.pitfalls.given import names
 
 
@@ -214,7 +214,7 @@ def test_the_checker_the_playground_and_raises_give_the_cause(capsys):
         return x[:, x.shape[1]]
 
     assert "dimension 1 of `x` has size" in verify("last_column", answer).message
-    assert "Try `x.T.reshape(12)`" in attempted({"result": "x.T.view(12)"}, names()).error
+    assert "Try `x.T.reshape(12)`" in scene_from_code({"result": "x.T.view(12)"}, names()).error
     x = names()["x"]
     with raises(ValueError):
         x[::-1]

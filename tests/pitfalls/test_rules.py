@@ -9,7 +9,7 @@ from checks import explain
 from checks.catalog import built_in
 from checks.judging.suite import Suite
 from checks.pitfalls.rule import all_rules
-from maintainers.build import sources
+from maintainers.build import lesson_sources
 from maintainers.notebooks import solutions_notebook
 from maintainers.reference import reference_page
 from tests.bank import ANSWERS
@@ -19,7 +19,9 @@ ROOT = Path(__file__).parents[2]
 # The examples that need CUDA are among the GPU's tests.
 RULES = [pytest.param(r, id=r.name) for r in all_rules() if r.example and "cuda" not in r.example]
 RIGHT = [(answer.exercise, answer.function) for answer in ANSWERS if not answer.fault]
-RIGHT += [pair for source in sources(ROOT) for pair in answers(solutions_notebook(source)).items()]
+RIGHT += [
+    pair for source in lesson_sources(ROOT) for pair in answers(solutions_notebook(source)).items()
+]
 RIGHT = [(name, function) for name, function in RIGHT if not built_in().exercises[name].simulation]
 
 

@@ -15,7 +15,7 @@ from torch.overrides import TorchFunctionMode
 from checks import question
 from checks.practising import composing
 from checks.practising.misconceptions import MISCONCEPTIONS
-from checks.practising.questions import written
+from checks.practising.questions import format_answer
 from checks.practising.topics import TOPICS
 
 SEEDS = range(150)
@@ -109,7 +109,9 @@ def test_the_watch_for_undefined_behaviour_works(code):
 def test_the_answer_is_torchs_and_rests_on_nothing_undefined(topic):
     for each in sample_questions(topic):
         real = outcome(each.code, each.tensors)
-        assert type(real) is type(each.answer) and written(real) == written(each.answer), each
+        assert type(real) is type(each.answer) and format_answer(real) == format_answer(
+            each.answer
+        ), each
         assert each.kind == "raises" or not isinstance(real, Exception), each
         assert each.kind not in ("memory", "write") or "reshape" not in each.code, each
 
@@ -126,7 +128,7 @@ def test_a_question_can_be_worked_in_the_head(topic):
     for each in sample_questions(topic):
         lines = each.code.splitlines()
         assert len(lines) <= 6 and max(map(len, lines)) <= 80 and len(each.tensors) <= 5, each
-        assert len(re.findall(r"[\d.]+", written(each.answer))) <= 9, each
+        assert len(re.findall(r"[\d.]+", format_answer(each.answer))) <= 9, each
         assert each.kind == "shape" or max(map(torch.numel, each.tensors.values())) <= 12, each
         assert {*each.tensors} <= {*re.findall(r"\w+", each.code)}, each
 
@@ -145,7 +147,7 @@ def test_there_are_dozens_of_forms_and_every_kind_and_length(topic):
 @every_topic
 def test_misreadings_are_wrong_and_differ(topic):
     for each in sample_questions(topic):
-        answers = [written(one.answer) for one in (each, *each.misreadings)]
+        answers = [format_answer(one.answer) for one in (each, *each.misreadings)]
         assert len(answers) == len({*answers}) > 1, each
         assert all(one.explanation.count("`") % 2 == 0 for one in each.misreadings)
 
@@ -181,8 +183,13 @@ def test_the_three_commonest_misreadings_give_what_their_holders_expect():
 
 def digest(questions):
     parts = [
-        (each.code, each.prompt, [*map(written, each.tensors.values())], written(each.answer))
-        + tuple((one.beliefs, written(one.answer)) for one in each.misreadings)
+        (
+            each.code,
+            each.prompt,
+            [*map(format_answer, each.tensors.values())],
+            format_answer(each.answer),
+        )
+        + tuple((one.beliefs, format_answer(one.answer)) for one in each.misreadings)
         for each in questions
     ]
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]

@@ -7,13 +7,13 @@ import pytest
 
 from checks import question
 from checks.practising import scheduling
-from checks.practising.record import MAX_RECORD_BYTES, Answer, Record
-from checks.practising.scheduling import next_question, standing
+from checks.practising.record import MAX_RECORD_BYTES, PracticeRecord, RecordedAnswer
+from checks.practising.scheduling import next_question, topic_progress
 from checks.practising.topics import TOPICS
 
 
 def answer(right, topic="gather", kind="value", steps=1, plan="0/0"):
-    return Answer(topic, kind, steps, plan, right)
+    return RecordedAnswer(topic, kind, steps, plan, right)
 
 
 @pytest.mark.parametrize(
@@ -24,9 +24,9 @@ def answer(right, topic="gather", kind="value", steps=1, plan="0/0"):
 def test_the_level_follows_the_results(results, level):
     answers = []
     for each in results:
-        answers += [answer(each == "+", steps=standing(answers, "gather").level)]
+        answers += [answer(each == "+", steps=topic_progress(answers, "gather").level)]
         answers += [answer(False, "masks")]
-    assert standing(answers, "gather").level == level
+    assert topic_progress(answers, "gather").level == level
     assert next_question(answers, ["gather"], 3).steps <= level
 
 
@@ -67,11 +67,13 @@ def test_a_missed_question_comes_back_with_new_numbers_until_it_is_put_right():
 
 
 def test_two_notebooks_share_a_record_that_outlasts_them(tmp_path):
-    one, other = Record(tmp_path / "record"), Record(tmp_path / "record")
+    one, other = PracticeRecord(tmp_path / "record"), PracticeRecord(tmp_path / "record")
     assert list(tmp_path.iterdir()) == []
     one.add(answer(True))
     other.add(answer(False, "masks"))
-    assert other.answers == Record(one.path).answers == [answer(True), answer(False, "masks")]
+    assert (
+        other.answers == PracticeRecord(one.path).answers == [answer(True), answer(False, "masks")]
+    )
 
 
 DAMAGE = [b"\xff\xfe\0\0", b'{"topic": "gath', b"[1]", b"null", b"[" * 100_000, b"<<<<<<< HEAD"]
@@ -93,20 +95,20 @@ DAMAGE += [
 @pytest.mark.parametrize("damage", DAMAGE, ids=range(len(DAMAGE)))
 def test_damage_costs_only_its_own_line(tmp_path, damage):
     (path := tmp_path / "record").write_bytes(b"\xef\xbb\xbf" + GOOD + b"\r\n" + damage)
-    Record(path).add(answer(False))
-    assert Record(path).answers == [answer(True), answer(False)]
+    PracticeRecord(path).add(answer(False))
+    assert PracticeRecord(path).answers == [answer(True), answer(False)]
 
 
 def test_only_the_end_of_a_huge_record_is_read(tmp_path):
     (path := tmp_path / "record").write_bytes(GOOD + b"\n" + b"x" * MAX_RECORD_BYTES + b"\n" + GOOD)
-    assert Record(path).answers == [answer(True)]
+    assert PracticeRecord(path).answers == [answer(True)]
 
 
 def test_answers_that_cannot_be_saved_count_and_are_saved_later(tmp_path):
     (path := tmp_path / "record").mkdir()
-    record = Record(path)
+    record = PracticeRecord(path)
     record.add(answer(True))
-    assert record.fault and record.answers == [answer(True)]
+    assert record.save_error and record.answers == [answer(True)]
     path.rmdir()
     record.add(answer(False))
-    assert not record.fault and Record(path).answers == [answer(True), answer(False)]
+    assert not record.save_error and PracticeRecord(path).answers == [answer(True), answer(False)]

@@ -11,7 +11,7 @@ import qti2latex
 import torch
 from moodle_xml_parser.parser import parse_file
 
-from checks.practising.questions import ERROR, written
+from checks.practising.questions import ERROR_ANSWER, format_answer
 from checks.practising.topics import TOPICS
 from checks.quizzing import sampling
 from checks.quizzing.sampling import QuestionSampler, QuestionSpec, plan_quiz
@@ -48,7 +48,7 @@ def torchs_answer(program):
     statements, _, last = program.strip().rpartition("\n")
     try:
         exec(statements, scope := {"torch": torch})
-        return written(eval(last, scope))
+        return format_answer(eval(last, scope))
     except (RuntimeError, IndexError, ValueError):
         return "It raises an error."
 
@@ -177,9 +177,11 @@ def test_wrong_options_are_misreadings_and_an_error_is_no_safe_guess():
     items = [QuestionSampler(0).draw_item(spec, n) for n in range(45)]
     for item in items:
         assert (item.question.kind, item.question.steps, len(item.choices)) == ("raises", 1, 3)
-        misread = {(written(each.answer), each.explanation) for each in item.question.misreadings}
+        misread = {
+            (format_answer(each.answer), each.explanation) for each in item.question.misreadings
+        }
         assert sum((each.text, each.explanation) in misread for each in item.choices) == 2
-        assert ERROR in [each.text for each in item.choices]
+        assert ERROR_ANSWER in [each.text for each in item.choices]
     assert 8 < sum(isinstance(item.question.answer, Exception) for item in items) < 23
 
 

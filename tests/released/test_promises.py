@@ -115,7 +115,9 @@ def old_handout(folder):
     for name in SURFACE["exercises"].keys() - {path.stem for path in folder.iterdir()}:
         write(folder, {f"{name}.ipynb": worked(name, solved=False)})
     notebook = json.loads((folder / "03_gather_4d.ipynb").read_bytes())
-    for name in built_in().exercises.keys() - built_in().numbered(FIRST_LESSONS).exercises.keys():
+    for name in (
+        built_in().exercises.keys() - built_in().select_lessons(FIRST_LESSONS).exercises.keys()
+    ):
         notebook["cells"].append(nbformat.v4.new_code_cell(f"def {name}(): pass"))
     return write(folder, {"03_gather_4d.ipynb": notebook})
 

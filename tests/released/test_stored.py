@@ -10,10 +10,10 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from checks.display.predict import EXPLANATIONS
-from checks.handout.blanks import blank, blanks
-from checks.practising.record import Record
-from checks.practising.scheduling import next_question, standing
+from checks.display.predict import EXPLANATIONS_FILE
+from checks.handout.blanks import blank_notebook, blank_notebooks
+from checks.practising.record import PracticeRecord
+from checks.practising.scheduling import next_question, topic_progress
 from tests.commands import run
 from tests.grading.students import gradebook, write
 
@@ -39,7 +39,7 @@ def test_update_brings_the_new_text_to_every_worked_lesson_and_keeps_every_answe
 
     assert run("update", tmp_path)[0] == 0
     for path, mine in answers.items():
-        fresh = blank(path.stem, [each.stem for each in answers])["cells"]
+        fresh = blank_notebook(path.stem, [each.stem for each in answers])["cells"]
         waiting = iter(mine)
         expected = [
             next(waiting)
@@ -48,12 +48,12 @@ def test_update_brings_the_new_text_to_every_worked_lesson_and_keeps_every_answe
             for each in fresh
         ]
         assert [cell.source for cell in nbformat.read(path, 4).cells] == expected
-    assert len(answers) in (9, len(blanks()))
+    assert len(answers) in (9, len(blank_notebooks()))
 
 
 def test_the_predictions_of_a_notebook_that_was_not_updated_keep_their_explanations():
     asked = json.loads((HERE / "0.2/predictions.json").read_bytes())
-    assert set(asked) <= json.loads(EXPLANATIONS.read_bytes()).keys()
+    assert set(asked) <= json.loads(EXPLANATIONS_FILE.read_bytes()).keys()
 
 
 def test_a_worked_handout_keeps_its_points_before_and_after_an_update(tmp_path):
@@ -79,8 +79,8 @@ def test_a_marks_folder_keeps_its_overrides_and_added_columns(tmp_path):
 
 
 def test_a_practice_record_keeps_its_levels():
-    answers = Record(HERE / "0.2/answers.jsonl").answers
-    gather = standing(answers, "gather")
+    answers = PracticeRecord(HERE / "0.2/answers.jsonl").answers
+    gather = topic_progress(answers, "gather")
     assert (gather.level, gather.results) == (2, [True, True, True, True, False])
     asked = [next_question(answers, ["gather", "views"], seed) for seed in range(10)]
     assert answers[4].plan in {each.plan for each in asked}

@@ -4,9 +4,9 @@ import torch
 from checks.runtime.tensors import (
     all_plain_tensors,
     faithful_copy,
-    oddity,
     shares_memory,
     tensor_kind,
+    why_not_comparable,
 )
 
 
@@ -35,7 +35,7 @@ class Subclass(torch.Tensor):
 
 
 @pytest.mark.parametrize(
-    "tensor, kind, why_not_comparable, is_plain",
+    "tensor, kind, reason, is_plain",
     [
         (torch.ones(2), "ordinary", "", True),
         (torch.nn.Parameter(torch.ones(2)), "ordinary", "", True),
@@ -46,7 +46,7 @@ class Subclass(torch.Tensor):
         (torch.ones(2).to_sparse(), "sparse or nested", "sparse or nested", False),
     ],
 )
-def test_kinds_of_tensor(tensor, kind, why_not_comparable, is_plain):
+def test_kinds_of_tensor(tensor, kind, reason, is_plain):
     assert tensor_kind(tensor) == kind
-    assert oddity(tensor) == why_not_comparable
+    assert why_not_comparable(tensor) == reason
     assert all_plain_tensors([3, {"x": tensor}]) == is_plain

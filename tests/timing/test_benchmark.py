@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from checks import benchmark
-from checks.display.chart import chart
+from checks.display.chart import timings_png
 from checks.runtime.model_gpu import ModelGpu
 from checks.timing import device, measure
 from checks.timing.dry_run import BoundCandidate, dry_run
@@ -34,7 +34,7 @@ def test_every_candidate_is_measured_at_every_size():
     assert all(len(each.samples) >= 3 for each in timings.measurements)
     for part in ("CPU", f"{torch.get_num_threads()} thread", torch.__version__, "length = 10"):
         assert part in repr(timings)
-    assert chart(timings).startswith(b"\x89PNG")
+    assert timings_png(timings).startswith(b"\x89PNG")
 
 
 @pytest.mark.parametrize("other", [lambda x: x + 1, lambda x: x[None], lambda x: x.double()])
@@ -152,9 +152,9 @@ def test_a_size_that_does_not_fit_is_skipped_with_a_note():
 
     timings = benchmark({"greedy": greedy}, torch.ones, [10, 2**60, 11, 5])
     assert [each.size for each in timings.measurements] == [10, 5] and len(timings.notes) == 2
-    assert "11 ran out of memory" in timings.notes[1] and chart(timings)
+    assert "11 ran out of memory" in timings.notes[1] and timings_png(timings)
     nothing = benchmark({"greedy": greedy}, vector, [11])
-    assert "Nothing could be timed" in repr(nothing) and chart(nothing) is None
+    assert "Nothing could be timed" in repr(nothing) and timings_png(nothing) is None
 
 
 def stub(x):

@@ -11,12 +11,12 @@ import torch
 from torch import nn
 
 from checks import trace
-from checks.runtime.model_copies import copy_with_models, named_with_models
+from checks.runtime.model_copies import copy_with_models, named_tensors_with_models
 from checks.runtime.snippet import Snippet
 from checks.runtime.tensors import all_indices
 from checks.tracing import trace as tracing
 from checks.tracing.rules import differentiating, moving
-from checks.tracing.trace import lineage
+from checks.tracing.trace import origin_finder_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -43,7 +43,7 @@ def given(seed):
 def run(code, names, name=None, at=None, by=0):
     names = copy_with_models(names)
     if name:
-        named_with_models(names)[name].detach()[at] += by
+        named_tensors_with_models(names)[name].detach()[at] += by
     with torch.random.fork_rng():
         return Snippet(code).run(names)[0].detach()
 
@@ -64,7 +64,7 @@ def agrees(code, seed=0, exactly=True):
     used = compile(code, "", "exec").co_names
     names = {name: each for name, each in given(seed).items() if name in used}
     slopes = {}
-    for name, tensor in named_with_models(names).items():
+    for name, tensor in named_tensors_with_models(names).items():
         for place in all_indices(tensor) if tensor.is_floating_point() else ():
             up, down = (run(code, names, name, place, by) for by in (1e-6, -1e-6))
             slopes[name, place] = ((up - down) / 2e-6).flatten().tolist()
@@ -79,7 +79,7 @@ def agrees(code, seed=0, exactly=True):
                     assert row[cell] != 0 or not exactly, f"a false link: {at} to {source}"
                 else:
                     assert isclose(weight, row[cell], rel_tol=1e-5, abs_tol=1e-6), (at, source)
-        reads = lineage(traced).reads
+        reads = origin_finder_of(traced).read_masks
         read = {(name, tuple(at)) for name in reads for at in reads[name].nonzero().tolist()}
         assert linked <= read
     return linked == read

@@ -8,7 +8,7 @@ from checks import trace
 from checks.runtime.torch_private import DispatchMode
 from checks.tracing import limits, memory
 from checks.tracing import trace as tracing
-from checks.tracing.trace import lineage, stages
+from checks.tracing.trace import origin_finder_of, trace_each_call
 
 x = torch.arange(12.0).reshape(3, 4)
 ids = torch.tensor([[4, 1], [1, 1]])
@@ -74,7 +74,7 @@ def test_a_gather_from_a_real_batch():
     )
     assert traced.sources((31, 63, 9)) == {("x", (31, 63, *divmod(319 * 50, 128))): 1.0}
     assert traced.choosers((31, 63, 9)) == {("flat", (31, 9))}
-    assert lineage(traced).reads["x"].count_nonzero() == 32 * 64 * 10
+    assert origin_finder_of(traced).read_masks["x"].count_nonzero() == 32 * 64 * 10
 
 
 def test_any_rank():
@@ -133,7 +133,7 @@ def test_a_tensor_past_the_limit_is_refused_before_it_is_made(code):
 
 
 def test_many_tensors_count_together(monkeypatch):
-    monkeypatch.setattr(memory, "MAX_HELD", 1000)
+    monkeypatch.setattr(memory, "MAX_HELD_ELEMENTS", 1000)
     with pytest.raises(ValueError, match="1,000 elements in all"):
         trace("for _ in range(100): x = x + 1", x=x)
 
@@ -154,7 +154,7 @@ def test_what_cannot_be_followed_is_refused(code):
 
 
 def test_each_step_has_its_code_shape_and_kind():
-    chain = stages("y = x.T.reshape(-1)[2:]\ny[0] = 5\ny.sort().values", {"x": x})
+    chain = trace_each_call("y = x.T.reshape(-1)[2:]\ny[0] = 5\ny.sort().values", {"x": x})
     assert [(each.code, each.traced.result.shape, each.kind) for each in chain] == [
         ("x.T", (4, 3), "view of x"),
         ("x.T.reshape(-1)", (12,), "copy"),

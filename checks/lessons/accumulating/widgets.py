@@ -3,7 +3,7 @@
 import torch
 
 from checks.display.scene import Scene
-from checks.display.show import attempted
+from checks.display.show import scene_from_code
 from checks.display.widget import Explorer, dropdown, slider
 
 
@@ -20,7 +20,7 @@ def step_through() -> Explorer:
             "by_index_add": f"totals.index_add_(0, ids[:{count}], values[:{count}])",
             "by_plus_equals": f"totals[ids[:{count}]] += values[:{count}]",
         }
-        return attempted(codes, tensors)
+        return scene_from_code(codes, tensors)
 
     return Explorer(draw, {"count": slider("number of values", low=0, high=6, value=3)})
 
@@ -37,7 +37,7 @@ def break_the_call() -> Explorer:
         index = index[None] if kind == "2-D" else index.to(getattr(torch, kind))
         source = torch.arange(1, rows * cols + 1).reshape(rows, cols).to(getattr(torch, dtype))
         tensors = {"target": torch.zeros(4, 3), "index": index, "source": source}
-        return attempted({"result": f"target.index_add({dim}, index, source)"}, tensors)
+        return scene_from_code({"result": f"target.index_add({dim}, index, source)"}, tensors)
 
     controls = {
         "dim": slider("dim", low=0, high=2, value=0),

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from checks.judging.draw import Draw
-from checks.judging.exercise import Arguments
 from checks.lessons.declaring import exercise
+from checks.runner.protocol import Arguments
 
 
 def _distinct_values(draw: Draw, *shape: int) -> Tensor:

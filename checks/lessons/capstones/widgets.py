@@ -24,7 +24,7 @@ from checks.display.chart import (
 from checks.display.output import publish
 from checks.display.photo import photograph
 from checks.display.scene import Grid, Scene, Square, square_texts
-from checks.display.show import attempted
+from checks.display.show import scene_from_code
 from checks.display.widget import Explorer, checkbox, slider
 from checks.judging.exercise import Function
 
@@ -90,7 +90,7 @@ def cache_writes() -> Explorer:
         cache = (torch.arange(cache_length) < torch.tensor([[first], [second]])).long()
         new = torch.tensor([[10], [20]]) + torch.arange(1, steps + 1)
         axes = {"cache": "B L", "new": "B T"}
-        scene = attempted({"result": code}, {"cache": cache, "new": new}, axes)
+        scene = scene_from_code({"result": code}, {"cache": cache, "new": new}, axes)
         return replace(scene, notes=["Each 1 stands for the key of an earlier token."])
 
     controls = {

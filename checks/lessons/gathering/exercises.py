@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from checks.judging.draw import Draw
-from checks.judging.exercise import Arguments
 from checks.lessons.declaring import exercise
+from checks.runner.protocol import Arguments
 
 RowsAndCols = tuple[Tensor, Tensor]
 

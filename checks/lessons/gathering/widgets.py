@@ -7,7 +7,7 @@ from torch import Tensor
 
 from checks.display.photo import photo_panel, photograph
 from checks.display.scene import PALETTE, Grid, Scene, Square, square_texts
-from checks.display.show import attempted
+from checks.display.show import scene_from_code
 from checks.display.widget import Explorer, dropdown, slider
 
 #: The name of each channel of an image.
@@ -89,7 +89,7 @@ def out_of_range() -> Explorer:
         tensors = {"image": image, "flat": torch.tensor([7, position])}
         where = "inside" if 0 <= position < image.numel() else "outside"
         note = f"Flat index {position} is {where} the image. The valid indices are 0 to 19."
-        scene = attempted({"result": POLICIES[policy]}, tensors, notes=[note])
+        scene = scene_from_code({"result": POLICIES[policy]}, tensors, notes=[note])
         return replace(scene, example=None if scene.error else (_RESULT_PANEL, 1))
 
     controls = {

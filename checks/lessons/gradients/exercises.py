@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 
 from checks.judging.draw import Draw
-from checks.judging.exercise import Arguments, Function
+from checks.judging.exercise import Function
 from checks.lessons.declaring import exercise
+from checks.runner.protocol import Arguments
 
 #: Functions that would compute the gradient for the learner, and so are banned. If an answer calls
 #: several, the message names the one that comes first here.

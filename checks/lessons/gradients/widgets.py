@@ -10,7 +10,7 @@ from torch import Tensor
 from checks.display.scene import Grid, Scene, Square, mark_wrong, plain_grid, square_texts
 from checks.display.traced_scene import scene_from_traces
 from checks.display.widget import Explorer, dropdown, slider
-from checks.runtime.formatting import number
+from checks.runtime.formatting import format_number
 from checks.runtime.frames import error_text
 from checks.runtime.torch_private import version_of
 from checks.tracing.trace import trace
@@ -173,8 +173,8 @@ def mask_before_or_after() -> Explorer:
             _grid_marking_nonfinite("result", result),
             _grid_marking_nonfinite("x.grad", x.grad),
         ]
-        value = number(result[1].item())
-        gradient = number(x.grad[1].item())
+        value = format_number(result[1].item())
+        gradient = format_number(x.grad[1].item())
         note = f"Where the mask is False, the result is {value} and the gradient is {gradient}."
         return Scene(f"result = {code}\nresult.sum().backward()", grids, [note])
 

@@ -7,8 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from checks.judging.draw import Draw
-from checks.judging.exercise import Arguments
 from checks.lessons.declaring import exercise, from_shapes
+from checks.runner.protocol import Arguments
 
 SequenceAndPosition = tuple[Tensor, Tensor]
 

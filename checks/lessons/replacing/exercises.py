@@ -10,8 +10,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from checks.judging.draw import Draw
-from checks.judging.exercise import Arguments, Function
+from checks.judging.exercise import Function
 from checks.lessons.declaring import exercise
+from checks.runner.protocol import Arguments
 
 #: The top, left, height and width of the part of the target that is replaced.
 TargetBox = tuple[int, int, int, int]

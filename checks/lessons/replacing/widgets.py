@@ -4,7 +4,7 @@ import torch
 
 from checks.display.photo import photo_panel, photograph
 from checks.display.scene import Scene
-from checks.display.show import attempted
+from checks.display.show import scene_from_code
 from checks.display.widget import Explorer, dropdown, range_slider, slider
 from checks.runtime.frames import error_text
 from checks.runtime.snippet import Snippet
@@ -78,7 +78,7 @@ def splicer() -> Explorer:
             "cat": f"torch.cat([x[:, :{start}], insert, x[:, {stop}:]], dim=1)",
             "assignment": f"x[:, {start}:{stop}] = insert",
         }
-        return attempted(codes, {"x": x, "insert": insert})
+        return scene_from_code(codes, {"x": x, "insert": insert})
 
     controls = {
         "gap": range_slider("start:stop", high=6, value=(2, 4)),

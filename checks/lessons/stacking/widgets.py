@@ -7,13 +7,12 @@ import torch
 from torch import Tensor
 
 from checks.display.scene import Grid, Scene, SquareId, plain_grid
-from checks.display.show import attempted
+from checks.display.show import scene_from_code
 from checks.display.widget import Explorer, checkbox, dropdown, slider
-from checks.runtime.formatting import element
+from checks.runtime.formatting import format_element
 from checks.runtime.snippet import Snippet
 from checks.runtime.storage import storage_offsets
-from checks.runtime.tensors import storage_id
-from checks.tracing.trace import positions
+from checks.runtime.tensors import all_indices, storage_id
 
 
 def stack_beside_cat() -> Explorer:
@@ -26,7 +25,7 @@ def stack_beside_cat() -> Explorer:
             "stack": f"torch.stack([a, b], dim={dim})",
             "cat": f"torch.cat([a, b], dim={dim})",
         }
-        return attempted(codes, {"a": a, "b": b[:2] if short else b})
+        return scene_from_code(codes, {"a": a, "b": b[:2] if short else b})
 
     controls = {
         "dim": slider("dim", low=-3, high=2, value=0),
@@ -65,8 +64,8 @@ def _grids_linked_by_memory(tensors: dict[str, Tensor]) -> list[Grid]:
     names_at: dict[tuple[int, int], list[str]] = defaultdict(list)
     squares_at: dict[tuple[int, int], list[SquareId]] = defaultdict(list)
     for panel, (name, tensor) in enumerate(tensors.items()):
-        for flat_index, (offset, index) in enumerate(zip(offsets[name], positions(tensor))):
-            names_at[storage_of[name], offset].append(f"`{element(name, index)}`")
+        for flat_index, (offset, index) in enumerate(zip(offsets[name], all_indices(tensor))):
+            names_at[storage_of[name], offset].append(f"`{format_element(name, index)}`")
             squares_at[storage_of[name], offset].append((panel, flat_index))
 
     grids = []

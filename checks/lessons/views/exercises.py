@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from checks.judging.draw import Draw
-from checks.judging.exercise import Arguments
 from checks.lessons.declaring import exercise
+from checks.runner.protocol import Arguments
 
 
 def images_and_channel(draw: Draw) -> Arguments:

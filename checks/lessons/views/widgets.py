@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from checks.display.scene import Grid, Scene
-from checks.display.show import attempted
+from checks.display.show import scene_from_code
 from checks.display.widget import Explorer, checkbox, dropdown, range_slider, slider
 from checks.runtime.snippet import Snippet
 from checks.runtime.storage import storage_offsets
@@ -27,7 +27,7 @@ def slice_builder() -> Explorer:
         if turned:
             code += ".T"
         view, _ = Snippet(code).run({"x": x})
-        scene = attempted({"result": code}, {"x": x}, notes=[_strides_note(view)])
+        scene = scene_from_code({"result": code}, {"x": x}, notes=[_strides_note(view)])
         x_grid, result_grid = scene.panels
         assert isinstance(x_grid, Grid) and isinstance(result_grid, Grid)
         panels = [
@@ -96,11 +96,11 @@ def write_through() -> Explorer:
 
     def draw(part: str, way: str, value: int) -> Scene:
         code = f"{part} = {value}" if way == "directly" else f"y = {part}\ny[...] = {value}"
-        part_grid = attempted({"result": part}, {"x": x}).panels[-1]
+        part_grid = scene_from_code({"result": part}, {"x": x}).panels[-1]
         assert isinstance(part_grid, Grid)
         view_or_copy = part_grid.badges[0]
         note = f"The expression `{part}` returns a {view_or_copy}."
-        return attempted({"result": f"{code}\nx"}, {"x": x}, notes=[note], title=code)
+        return scene_from_code({"result": f"{code}\nx"}, {"x": x}, notes=[note], title=code)
 
     controls = {
         "part": dropdown("part", parts),

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 
 from checks.judging.draw import Draw
-from checks.judging.exercise import Arguments, Function
+from checks.judging.exercise import Function
 from checks.lessons.declaring import exercise, simulation_exercise
 from checks.lessons.waiting.stopwatch import judge_time_call
+from checks.runner.protocol import Arguments
 
 
 @simulation_exercise(

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 from statistics import mean, median, median_high, median_low
 
-from checks.judging.exercise import Fault
-from checks.judging.reproduction import in_a_function
+from checks.judging.exercise import SimulationFailure
+from checks.judging.reproduction import wrap_in_function
 from checks.runner.probes import RunStopwatch
 from checks.runner.protocol import ObserveCalls
 from checks.runtime.model_gpu import Launch, ModelGpu
@@ -115,7 +115,7 @@ class StopwatchRun:
         return self.returned_any_of(median(samples), median_low(samples), median_high(samples))
 
 
-def judge_time_call(observe: ObserveCalls, seed: int) -> Fault | None:
+def judge_time_call(observe: ObserveCalls, seed: int) -> SimulationFailure | None:
     """Run the answer on every task, and describe the first run that is wrong."""
     tasks = _timing_tasks(seed)
     calls = [(task.kernel_seconds, task.backlog, task.repeats) for task in tasks]
@@ -148,7 +148,7 @@ def _kernel_seconds(milliseconds: Sequence[int]) -> list[float]:
     return [FIRST_KERNEL_SECONDS, *(duration / 1000 for duration in milliseconds)]
 
 
-def _describe_wrong_run(run: StopwatchRun, mistake: str | None) -> Fault:
+def _describe_wrong_run(run: StopwatchRun, mistake: str | None) -> SimulationFailure:
     sentences = [DIAGNOSES[mistake]] if mistake else []
     if run.returned_seconds is not None and run.warmed_up:
         samples = ", ".join(f"{sample:.5g}" for sample in run.samples)
@@ -157,14 +157,14 @@ def _describe_wrong_run(run: StopwatchRun, mistake: str | None) -> Fault:
         )
     task = run.task
     numbers = {"repeats": task.repeats, "calls of fn": len(run.gpu.launches)}
-    snippet = in_a_function(
+    snippet = wrap_in_function(
         [
             "from checks.lessons.waiting.model import ModelGpu",
             f"gpu = ModelGpu({task.kernel_seconds}, backlog={task.backlog})",
             f"return time_call(gpu.launch, gpu.synchronize, gpu.clock, {task.repeats})",
         ]
     )
-    return Fault(mistake, " ".join(sentences), numbers, snippet)
+    return SimulationFailure(mistake, " ".join(sentences), numbers, snippet)
 
 
 def _common_mistake(runs: list[StopwatchRun]) -> str | None:

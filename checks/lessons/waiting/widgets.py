@@ -11,7 +11,7 @@ from checks.lessons.waiting.timings import SORTED_OR_RANDOM
 from checks.runtime.model_gpu import ModelGpu
 from checks.timing.device import pick_device
 from checks.timing.measure import measure
-from checks.timing.timings import Measurement, Timings, duration
+from checks.timing.timings import Measurement, Timings, format_duration
 
 #: How many kernels each of the programs launches.
 KERNELS = 4
@@ -128,8 +128,8 @@ def _merge_timings(parts: list[Timings]) -> Timings:
 
 def _time_note(run: Measurement) -> str:
     if run.size == 1:
-        return f"One element takes {duration(run.median)}. That is the fixed cost of a call."
+        return f"One element takes {format_duration(run.median)}. That is the fixed cost of a call."
     return (
-        f"{run.size:,} elements take {duration(run.median)}, which is "
-        f"{duration(run.median / run.size)} per element."
+        f"{run.size:,} elements take {format_duration(run.median)}, which is "
+        f"{format_duration(run.median / run.size)} per element."
     )

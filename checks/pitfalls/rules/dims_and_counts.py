@@ -11,7 +11,7 @@ from checks.pitfalls.fixes import change_arguments
 from checks.pitfalls.out_of_bounds import out_of_bounds
 from checks.pitfalls.rule import Advice, AnyCall, Priority, RuleResult, TaughtIn, rule
 from checks.runtime import operation_groups as groups
-from checks.runtime.formatting import dtype_name, shape_of
+from checks.runtime.formatting import dtype_name, format_shape
 from checks.runtime.tensors import tensors_in
 
 ZERO_MATRIX = "x = torch.zeros(3, 4)\n"
@@ -169,7 +169,7 @@ def tensor_is_not_one_number(call: Call) -> RuleResult:
     if call.input.numel() == 1:
         return None
     subject = call.quote("input") if call.code_of("input") else "The tensor"
-    fact = f"{subject} is {shape_of(call.input)}"
+    fact = f"{subject} is {format_shape(call.input)}"
     if call.name != "__bool__":
         cause = f"{fact}, and only a tensor of one element can stand for a number."
         return Advice(cause, "Pick an element, or use `tolist()` for all of them.")
@@ -190,7 +190,7 @@ def tensor_is_not_one_number(call: Call) -> RuleResult:
 def call_is_refused(call: Call) -> RuleResult:
     """Any other indexing call fails."""
     operands = [
-        f"{name} is {shape_of(tensor)} of {dtype_name(tensor.dtype)}"
+        f"{name} is {format_shape(tensor)} of {dtype_name(tensor.dtype)}"
         for name, tensor in _named_operands(call)
     ]
     subject = "the brackets" if call.op in groups.SUBSCRIPTS else f"`{call.name}`"

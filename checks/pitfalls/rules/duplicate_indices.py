@@ -21,7 +21,7 @@ from checks.pitfalls.index_parts import (
 from checks.pitfalls.rule import Advice, RuleResult, TaughtIn, rule
 from checks.pitfalls.updates import IndexedUpdate, Reduction, reads_its_target, update_in
 from checks.runtime import operation_groups as groups
-from checks.runtime.tensors import matching
+from checks.runtime.tensors import elements_match
 
 DUPLICATE_IDS = "ids = torch.tensor([2, 0, 2])\n"
 VOTES_AND_DUPLICATES = "votes = torch.zeros(3)\n" + DUPLICATE_IDS
@@ -72,7 +72,7 @@ def _reduction_would_differ(
 
     reduced = target.new_empty(len(counts)).scatter(0, group_of_entry, for_each_entry(old_values))
     reduced = reduced.scatter_reduce(0, group_of_entry, for_each_entry(operand), reduction)
-    is_right = matching(reduced[group_of_entry], for_each_entry(call.source))
+    is_right = elements_match(reduced[group_of_entry], for_each_entry(call.source))
     is_duplicate = counts[group_of_entry].cpu() > 1
     return not is_right[is_duplicate].all()
 
@@ -236,7 +236,7 @@ def _overwriting_advice(call: Call) -> Advice | None:
     if not result.numel() or (call.op not in groups.INDEXING and not call.index.numel()):
         return None
     stored, written = _stored_and_written(call, result)
-    overwritten = ~matching(stored, written)
+    overwritten = ~elements_match(stored, written)
     if not overwritten.any():
         return None
     if call.op in groups.INDEXING:

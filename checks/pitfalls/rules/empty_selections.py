@@ -12,7 +12,7 @@ from checks.pitfalls.index_parts import SlicePart, mask_parts, slice_parts
 from checks.pitfalls.rule import Advice, RuleResult, TaughtIn, observer, rule
 from checks.pitfalls.tensor_notes import TensorNote
 from checks.runtime import operation_groups as groups
-from checks.runtime.formatting import shape_of
+from checks.runtime.formatting import format_shape
 
 SIX_FLOATS = "x = torch.arange(6.0)\n"
 
@@ -62,7 +62,7 @@ def _squeeze_surprise(call: Call) -> str | None:
     """Words for a `squeeze` that also removed a batch of size 1."""
     if call.given.dim is not None or call.input.ndim <= 1 or len(call.input) != 1:
         return None
-    before, after = shape_of(call.input), shape_of(call.result)
+    before, after = format_shape(call.input), format_shape(call.result)
     return f"removed every size of 1, the first too: {before} became {after}"
 
 
@@ -76,7 +76,7 @@ def _selection_surprise(call: Call) -> str | None:
     if not call.result.numel():
         return "selected nothing"
     if call.op == "masked_select" or any(mask.value.ndim > 1 for mask in mask_parts(call)):
-        shape = shape_of(call.result)
+        shape = format_shape(call.result)
         return f"put all that its mask picked into one dimension, which gave {shape}"
     return None
 

@@ -16,7 +16,7 @@ from checks.pitfalls.fixes import change_arguments, replace_call
 from checks.pitfalls.rule import Advice, AnyCall, RuleResult, TaughtIn, observer, rule
 from checks.runtime import operation_groups as groups
 from checks.runtime.call_site import CallSite
-from checks.runtime.formatting import shape_of
+from checks.runtime.formatting import format_shape
 from checks.runtime.tensors import tensors_in
 from checks.runtime.torch_private import base_of, node_number, nodes_made, version_of
 
@@ -155,7 +155,7 @@ def _describe_write(call: Call, target: Tensor) -> InPlaceWrite:
         description = f"{line} changed {call.quote('input')} in place"
     else:
         code = f", `{call.site.code}`," if call.site.code else ""
-        description = f"{line}{code} changed a tensor of shape {shape_of(target)} in place"
+        description = f"{line}{code} changed a tensor of shape {format_shape(target)} in place"
 
     if call.given.inplace:
         description += f", through `{call.name}` with `inplace=True`"

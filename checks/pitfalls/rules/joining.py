@@ -11,7 +11,7 @@ from checks.pitfalls.conversions import META_DEVICE_REMEDY
 from checks.pitfalls.fixes import Fix, change_arguments, commas, replace_call
 from checks.pitfalls.rule import Advice, RuleResult, TaughtIn, rule
 from checks.runtime import operation_groups as groups
-from checks.runtime.formatting import shape_of
+from checks.runtime.formatting import format_shape
 from checks.runtime.tensors import tensors_in
 
 UNEQUAL_PIECES = "a, b = torch.ones(3, 4), torch.ones(1, 4)\n"
@@ -123,7 +123,7 @@ def join_dim_is_out_of_range(call: Call) -> RuleResult:
     if -result_rank <= call.dim_or(0) < result_rank:
         return None
     cause = (
-        f"The pieces are {shape_of(first)}, so the `dim` of `{call.name}` runs from "
+        f"The pieces are {format_shape(first)}, so the `dim` of `{call.name}` runs from "
         f"{-result_rank} to {result_rank - 1}, and it is {call.given.dim}."
     )
     fixes = [change_arguments("at the end", dim="-1")]
@@ -149,8 +149,8 @@ def pieces_differ_in_shape(call: Call) -> RuleResult:
         if piece.ndim == first.ndim and not wrong_dims:
             continue
         cause = (
-            f"{_quote_item(call, number)} is {shape_of(piece)}, and item 0 is {shape_of(first)}. "
-            f"`{call.name}` needs {requirement}."
+            f"{_quote_item(call, number)} is {format_shape(piece)}, and item 0 is "
+            f"{format_shape(first)}. `{call.name}` needs {requirement}."
         )
         if piece.ndim != first.ndim:
             return Advice(cause, "Give them the same number of dimensions.", *_rank_fixes(call))
@@ -238,7 +238,7 @@ def _shape_when_joined(op: str, piece: Tensor) -> tuple[int, ...]:
 
 def _describe_piece(op: str, piece: Tensor) -> str:
     shape = _shape_when_joined(op, piece)
-    return str(shape) if shape == piece.shape else f"{shape_of(piece)}, read as {shape}"
+    return str(shape) if shape == piece.shape else f"{format_shape(piece)}, read as {shape}"
 
 
 @rule(
@@ -254,6 +254,6 @@ def tensor_of_tensors(call: Call) -> RuleResult:
         return None
     cause = (
         f"`torch.{call.name}` reads each item of {call.quote('data')} as one number, and one of "
-        f"them is a tensor of shape {shape_of(not_numbers[0])}."
+        f"them is a tensor of shape {format_shape(not_numbers[0])}."
     )
     return Advice(cause, "Join tensors with `stack` or `cat`.", stacking_fix(call))

@@ -10,7 +10,7 @@ from checks.pitfalls.out_of_bounds import VOID_LABEL, ignore_index_of, out_of_bo
 from checks.pitfalls.rule import Advice, Priority, RuleResult, TaughtIn, rule
 from checks.pitfalls.shape_fixes import rearranging_fixes, without_ones
 from checks.runtime import operation_groups as groups
-from checks.runtime.formatting import shape_of
+from checks.runtime.formatting import format_shape
 
 LOGITS_AND_LABELS = "logits = torch.zeros(3, 4)\nlabels = torch.tensor([1, 3, 2])\n"
 SEQUENCE_LOGITS = "logits = torch.zeros(2, 5, 9)\nlabels = torch.ones(2, 5, dtype=torch.int64)\n"
@@ -133,7 +133,7 @@ def weights_are_not_one_a_class(call: Call) -> RuleResult:
     if weight.shape == (classes,):
         return None
     return Advice(
-        f"`weight` is {shape_of(weight)}, and {call.quote('input')} has scores for {classes} "
+        f"`weight` is {format_shape(weight)}, and {call.quote('input')} has scores for {classes} "
         "classes.",
         "Give one weight for each class, also for those that no label has.",
     )

@@ -14,7 +14,7 @@ from checks.pitfalls.index_parts import only_index_tensor, shape_under
 from checks.pitfalls.rule import COINCIDENCE, Advice, RuleResult, TaughtIn, observer, rule
 from checks.pitfalls.tensor_notes import TensorNote
 from checks.runtime import operation_groups as groups
-from checks.runtime.tensors import equal
+from checks.runtime.tensors import tensors_match
 
 INTEGER_MASK = "x = torch.tensor([5.0, 6.0, 7.0])\nmask = torch.tensor([1, 0, 1])\n"
 BOOL_MASK = "x = torch.tensor([5.0, 6.0, 7.0])\nkeep = x != 6\n"
@@ -222,6 +222,6 @@ def values_are_left_over(call: Call) -> RuleResult:
     )
     if source.shape != mask.shape:
         return Advice(cause, "Find out which of the two counts is wrong.")
-    if equal(source[mask], source.flatten()[:selected]):
+    if tensors_match(source[mask], source.flatten()[:selected]):
         return None
     return Advice(cause, "Use `torch.where`.", where_fix(call))

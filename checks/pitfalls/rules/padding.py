@@ -7,7 +7,7 @@ from checks.pitfalls.call import Call, NotApplicable
 from checks.pitfalls.common_fixes import same_call_on
 from checks.pitfalls.fixes import change_arguments, replace_call
 from checks.pitfalls.rule import Advice, RuleResult, TaughtIn, rule
-from checks.runtime.formatting import shape_of
+from checks.runtime.formatting import format_shape
 
 IMAGE_TO_PAD = "x = torch.ones(1, 3, 4, 4)\n"
 #: Torch's names for padding modes that NumPy or `nn.Conv2d` calls something else.
@@ -95,7 +95,7 @@ def padding_value_is_not_a_number(call: Call) -> RuleResult:
     value = call.tensor("value")
     if not (value.ndim or value.requires_grad):  # Torch reads such a tensor as a number.
         return None
-    kind = f"of shape {shape_of(value)}" if value.ndim else "that needs gradients"
+    kind = f"of shape {format_shape(value)}" if value.ndim else "that needs gradients"
     cause = f"{call.quote('value')} is a tensor {kind}, and `F.pad` fills with one plain number."
     remedy = "To pad with several values, `expand` them into a border and `cat` it on."
     when = "it gets no gradient" if value.requires_grad else ""

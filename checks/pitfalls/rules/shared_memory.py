@@ -12,7 +12,7 @@ from checks.pitfalls.index_parts import whole_index
 from checks.pitfalls.rule import Advice, AnyCall, RuleResult, TaughtIn, rule
 from checks.runtime import operation_groups as groups
 from checks.runtime.operations import op_names
-from checks.runtime.tensors import matching, shares_memory
+from checks.runtime.tensors import elements_match, shares_memory
 
 COLUMN_AND_ONE_HIT = (
     "grid, hit = torch.zeros(2, 1), torch.tensor([[False, True], [False, False]])\n"
@@ -80,7 +80,7 @@ def write_spreads_through_an_expansion(call: Call) -> RuleResult:
 
     def after_call() -> Advice | None:
         actual = call.input.detach()
-        differs = ~matching(actual, expected)
+        differs = ~elements_match(actual, expected)
         if not differs.any():
             return None
         index = differs.nonzero()[0].tolist()
@@ -141,7 +141,7 @@ def index_is_the_target(call: Call) -> RuleResult:
     expected = _write_to_a_copy(call)
 
     def after_call() -> Advice | None:
-        if matching(call.input.detach(), expected).all():
+        if elements_match(call.input.detach(), expected).all():
             return None
         cause = (
             f"{call.quote(key)} is a view of the memory being written. It changed during the "

@@ -21,7 +21,7 @@ from checks.runtime import operation_groups as groups
 from checks.runtime.call_site import CallSite
 from checks.runtime.formatting import dtype_name
 from checks.runtime.operations import op_names
-from checks.runtime.tensors import laid_out_like, map_tensors, shares_memory, whole_storage
+from checks.runtime.tensors import map_tensors, shares_memory, view_with_layout_of, whole_storage
 from checks.runtime.torch_private import version_of
 
 MANY_HALF_ONES = (
@@ -183,7 +183,7 @@ def running_total_drifts(call: Call) -> RuleResult:
     exact_storage = previous.exact_storage
     if exact_storage is None:
         exact_storage = _in_float64(whole_storage(target))
-    exact = add(laid_out_like(exact_storage, target))
+    exact = add(view_with_layout_of(exact_storage, target))
 
     def after_call() -> Advice | None:
         total = _updated_total(call)
@@ -195,7 +195,7 @@ def running_total_drifts(call: Call) -> RuleResult:
         call.state(SumHistory).totals[total.untyped_storage()] = record
         if not call.in_place:  # The total has moved to a new storage.
             record.exact_storage = _in_float64(whole_storage(total))
-            laid_out_like(record.exact_storage, total).copy_(exact)
+            view_with_layout_of(record.exact_storage, total).copy_(exact)
         return _check_drift(call, record, total, exact)
 
     return after_call

@@ -21,7 +21,7 @@ from checks.runtime.finite_differences import (
     with_finite_values,
 )
 from checks.runtime.storage import IntArray
-from checks.runtime.tensors import matching
+from checks.runtime.tensors import elements_match
 from checks.tracing.limits import Budget
 from checks.tracing.links import (
     NO_WEIGHT,
@@ -255,7 +255,7 @@ class _SlicedOp:
             return True
         # Integer results are rounded and can overflow, which the run in float64 does not show.
         result = self.graph.output.detach()
-        return bool(matching(result, result.to(dtype), rtol_for(result.dtype)).all())
+        return bool(elements_match(result, result.to(dtype), rtol_for(result.dtype)).all())
 
     def follow_back(
         self, links: Links, flat_indices: IntArray, budget: Budget

@@ -9,7 +9,7 @@ from torch import Tensor
 from checks.runtime import operation_groups as groups
 from checks.runtime.finite_differences import linear_outputs, with_finite_values
 from checks.runtime.storage import IntArray
-from checks.runtime.tensors import matching
+from checks.runtime.tensors import elements_match
 from checks.tracing.limits import Budget
 from checks.tracing.links import (
     NO_WEIGHT,
@@ -95,7 +95,7 @@ class PointwiseRule(LinkRule):
         for operand in sources:
             stepped = self._run(zeros | {operand: zeros[operand] + _SLOPE_STEP})
             slope = (stepped - constant) / _SLOPE_STEP
-            weights[operand] = torch.where(matching(stepped, constant), 0, slope)
+            weights[operand] = torch.where(elements_match(stepped, constant), 0, slope)
 
         # `copysign` and `clamp` can look linear, until one of their operands changes sign.
         is_linear &= self._is_weighted_sum(values, constant, weights)
@@ -125,7 +125,7 @@ class PointwiseRule(LinkRule):
         products = [weight * values[operand] for operand, weight in weights.items()]
         terms = torch.stack([constant, *products])
         tolerance = _WEIGHTED_SUM_RTOL * terms.abs().sum(0)
-        return matching(self._run(values), terms.sum(0), tolerance) | ~terms.isfinite().all(0)
+        return elements_match(self._run(values), terms.sum(0), tolerance) | ~terms.isfinite().all(0)
 
     def _affects(self, operand: Operand, values: OperandValues, result: Tensor) -> Tensor:
         """Return where a small change in `operand`, up or down, changes the result."""
@@ -133,7 +133,7 @@ class PointwiseRule(LinkRule):
         step = _DEPENDENCE_STEP * (1 + start.abs()) if operand.dtype.is_floating_point else 1
         above = self._run(values | {operand: start + step})
         below = self._run(values | {operand: start - step})
-        return ~(matching(above, result) & matching(below, result))
+        return ~(elements_match(above, result) & elements_match(below, result))
 
     def read_masks(self, wanted: Tensor) -> Iterator[ReadMask]:
         for operand in self.op.tracked_operands:

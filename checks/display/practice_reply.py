@@ -6,11 +6,11 @@ from torch import Tensor
 
 from checks.display.guess_marking import VALUE_FORM, YES_OR_NO_FORM, GuessForm, mark_guess
 from checks.practising.questions import Question
-from checks.runtime.formatting import shape_of
+from checks.runtime.formatting import format_shape
 
 
 @dataclass(frozen=True)
-class Reply:
+class PracticeReply:
     """The mark for one guess, and what to tell the learner about it."""
 
     #: None if the guess is not marked. The question then stays open.
@@ -23,21 +23,23 @@ def form_for(question: Question) -> GuessForm:
     return YES_OR_NO_FORM if question.kind == "memory" else VALUE_FORM
 
 
-def reply_to(question: Question, guess: str) -> Reply:
+def reply_to(question: Question, guess: str) -> PracticeReply:
     """Mark a guess. If it is a known wrong answer, or has only the wrong shape, say so."""
     form = form_for(question)
     answer = question.answer
     right = mark_guess(guess, answer, form)
     if right is None:
-        return Reply(None, form.advice)
+        return PracticeReply(None, form.advice)
     if right:
-        return Reply(True)
+        return PracticeReply(True)
     for misreading in question.misreadings:
         if mark_guess(guess, misreading.answer, form):
-            return Reply(False, misreading.explanation)
+            return PracticeReply(False, misreading.explanation)
     if isinstance(answer, Tensor) and _matches_after_reshape(guess, answer):
-        return Reply(False, f"The values are right, but the shape is `{shape_of(answer)}`.")
-    return Reply(False)
+        return PracticeReply(
+            False, f"The values are right, but the shape is `{format_shape(answer)}`."
+        )
+    return PracticeReply(False)
 
 
 def _matches_after_reshape(guess: str, answer: Tensor) -> bool:
