@@ -23,7 +23,7 @@ from maintainers.notebooks import (
     solutions_notebook,
     split_explanation,
 )
-from maintainers.reference import reference_page
+from maintainers.reference import ERROR_PAGE, reference_page
 
 
 def fresh_blanks(root: Path) -> str:
@@ -72,7 +72,7 @@ def main() -> None:
         SOURCE_DIGESTS_FILE: fresh_source_digests(root),
         HISTORY_FILE: extended_history(blanks_json),
         EXPLANATIONS_FILE: fresh_explanations(root),
-        Path("docs/errors.md"): reference_page(),
+        ERROR_PAGE: reference_page(),
     }
     for name, page in reference_pages().items():
         texts[Path("docs", name)] = page.decode()

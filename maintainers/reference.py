@@ -1,10 +1,17 @@
-"""The page "I got this error", made by running each rule's own example."""
+"""Make the page "I got this error", by running each rule's own example.
 
+`python -m maintainers.reference` writes only this page. `make notebooks` writes it too.
+"""
+
+from pathlib import Path
+
+from checks.files import write_atomically
 from checks.pitfalls.explain import explain
 from checks.pitfalls.rule import Rule, all_rules
 from checks.runtime.frames import error_text
 
-OPENING = """\
+ERROR_PAGE = Path("docs/errors.md")
+INTRODUCTION = """\
 # I got this error
 
 Search this page for torch's message, or put `%%explain` at the top of your own cell. Each entry is
@@ -18,7 +25,8 @@ def _entry(rule: Rule) -> str:
         raise ValueError(f"The example of the rule {rule.name} gives {explanation!r}")
     [finding] = explanation.findings
     parts = [f"### {rule.title}", f"```python\n{rule.example}\n```"]
-    parts += [f"```text\n{error_text(explanation.error)}\n```"] if explanation.error else []
+    if explanation.error:
+        parts.append(f"```text\n{error_text(explanation.error)}\n```")
     fix = f"```python\n{finding.fix}\n```" if finding.fix_is_code else finding.fix
     lesson = f"[Lesson {finding.lesson[:2]}](../notebooks/{finding.lesson}.ipynb)"
     return "\n\n".join([*parts, f"{finding.cause} ({lesson})", fix])
@@ -27,7 +35,12 @@ def _entry(rule: Rule) -> str:
 def reference_page() -> str:
     """Rules that only a GPU can show are left out, so that every machine writes the same page."""
     shown = [rule for rule in all_rules() if rule.example and "cuda" not in rule.example]
-    sections = [OPENING.rstrip()]
+    sections = [INTRODUCTION.rstrip()]
     for heading, silent in (("## Errors", False), ("## No error, and a wrong result", True)):
         sections += [heading, *(_entry(rule) for rule in shown if rule.silent == silent)]
     return "\n\n".join(sections) + "\n"
+
+
+if __name__ == "__main__":
+    write_atomically(ERROR_PAGE, reference_page().encode())
+    print(f"wrote {ERROR_PAGE}")

@@ -2,6 +2,7 @@ import ast
 import re
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import checks
@@ -80,8 +81,21 @@ def test_imports_run_one_way():
             assert not {module.split(".")[0] for module in modules} & {*NOTEBOOK_LIBRARIES}, path
 
 
+def test_no_two_types_have_one_name():
+    """A type is a class, or an alias: a top-level name in CamelCase."""
+    homes = defaultdict(list)
+    for path in PACKAGE.rglob("*.py"):
+        for node in ast.parse(path.read_bytes()).body:
+            match node:
+                case ast.ClassDef(name=name) | ast.Assign(targets=[ast.Name(id=name)]):
+                    if re.match(r"_?[A-Z]+[a-z]", name):
+                        homes[name.lstrip("_")].append(path.name)
+    assert "Verdict" in homes and "RuleResult" in homes
+    assert {name: paths for name, paths in homes.items() if len(paths) > 1} == {}
+
+
 def test_torchs_private_names_are_in_one_module():
-    ours = re.compile(r"\b(self|sys|os|cls|traced|again|race|\))?\._[a-zA-Z]\w*")
+    ours = re.compile(r"\b(self|sys|os|cls|traced|again|\))?\._[a-zA-Z]\w*")
     for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "runtime/torch_private.py"}:
         found = [each[0] for each in ours.finditer(path.read_text("utf-8")) if not each[1]]
         assert set(found) <= {"._fields", "._replace", "._ipython_display_"}, path

@@ -9,9 +9,7 @@ from torch import Tensor
 
 from checks.pitfalls.arguments import ArgumentKey, is_part_key
 from checks.pitfalls.call import Call
-
-#: Indexing reads a tensor of these dtypes as a mask.
-MASK_DTYPES = (torch.bool, torch.uint8)
+from checks.runtime.tensors import MASK_DTYPES
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ ORDINARY_DTYPES: dict[str, torch.dtype] = {
     name: getattr(torch, name) for name in _ORDINARY_DTYPE_NAMES.split()
 }
 _ORDINARY_DTYPE_SET = frozenset(ORDINARY_DTYPES.values())
+#: Indexing reads a tensor of these dtypes as a mask.
+MASK_DTYPES = (torch.bool, torch.uint8)
 _CONTAINER_TYPES = (list, tuple, dict)
 
 #: The name of a tensor, and the index of one element in it.

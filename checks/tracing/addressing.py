@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from checks.tracing.aten import MASK_DTYPES
+from checks.runtime.tensors import MASK_DTYPES
 from checks.tracing.memory import Operand
 from checks.tracing.recorded_op import RecordedOp
 

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 #: An operator's arguments by name. The type of each depends on the operator's schema.
 OperatorArguments = dict[str, Any]
 
-MASK_DTYPES = (torch.bool, torch.uint8)
 #: The parameters that choose which values are used, and give no values themselves.
 CHOOSER_PARAMETERS = frozenset({"index", "indices", "mask", "condition", "offsets", "lengths"})
 

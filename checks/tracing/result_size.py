@@ -11,7 +11,7 @@ from torch import Tensor
 
 from checks.runtime import operation_groups as groups
 from checks.runtime.operations import op_names
-from checks.runtime.tensors import map_tensors, tensors_in
+from checks.runtime.tensors import MASK_DTYPES, map_tensors, tensors_in
 from checks.tracing import aten, limits
 from checks.tracing.aten import OperatorArguments
 
@@ -112,7 +112,7 @@ def _advanced_indexing_size(tensor: Tensor, indices: list[Tensor | None]) -> int
         if index is None:
             sliced_size *= tensor.size(dim)
             dim += 1
-        elif index.dtype in aten.MASK_DTYPES:
+        elif index.dtype in MASK_DTYPES:
             index_shapes.append((int(index.count_nonzero()),))
             dim += index.ndim
         else:

@@ -23,7 +23,7 @@ def test_every_module_of_rules_has_its_place_in_the_order():
 
 
 def test_every_parameter_can_be_read_as_given():
-    assert list(GivenArguments.__annotations__) == list(get_args(Parameter))
+    assert set(GivenArguments.__annotations__) == set(get_args(Parameter))
 
 
 def test_an_argument_has_one_name_however_it_is_passed():

@@ -55,7 +55,7 @@ function aim(photo, frame, [row, col] = frame.pixel ?? [0, 0]) {
   say(photo.closest(".checks-picture"), `Row ${row}, column ${col}: flat position \`${position}\``);
 }
 
-// The kernel moves windows, since only it has the tensors. `windows.py` reads these messages.
+// The kernel moves windows, since only it has the tensors. `messages.py` describes these messages.
 function steer(event, target) {
   const frame = target.closest(".checks-frame");
   if (!frame?.querySelector(".checks-mailbox")) return false;
