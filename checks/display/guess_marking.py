@@ -15,6 +15,8 @@ from dataclasses import dataclass
 
 import torch
 
+from checks.runtime.parsing import parse_expression
+
 #: A guess with more characters is not marked.
 MAX_GUESS_LENGTH = 1000
 #: The relative error that is allowed in a float, so that 0.333 counts as a third.
@@ -104,7 +106,7 @@ def _parse_guess(text: str) -> GuessValue:
     text = SPACE_BETWEEN_ITEMS.sub(",", text)
     try:
         with warnings.catch_warnings(action="ignore"):
-            return _evaluate(ast.parse(text, mode="eval").body)
+            return _evaluate(parse_expression(text))
     except (SyntaxError, TypeError, ArithmeticError, RecursionError, MemoryError) as error:
         raise ValueError("not a value") from error
 

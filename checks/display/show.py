@@ -22,6 +22,7 @@ from checks.runtime.formatting import format_shape
 from checks.runtime.frames import error_text
 from checks.runtime.isolation import IS_RUNNING_AN_ANSWER
 from checks.runtime.model_copies import named_tensors_with_models
+from checks.runtime.parsing import parse_module
 from checks.tracing.limits import Untraceable
 from checks.tracing.trace import (
     CodeOrFunction,
@@ -229,7 +230,7 @@ def _reads_name(code: CodeOrFunction, name: str) -> bool:
     try:
         if not isinstance(code, str):
             return name in inspect.signature(getattr(code, "forward", code)).parameters
-        tree = ast.parse(dedent(code).strip())
+        tree = parse_module(dedent(code).strip())
     except (SyntaxError, TypeError, ValueError):
         return False
     for node in ast.walk(tree):

@@ -10,6 +10,7 @@ from functools import lru_cache
 from IPython.core.inputtransformer2 import TransformerManager
 
 from checks.runtime.bindings import PARSE_ERRORS, Statement, analyse_statement
+from checks.runtime.parsing import parse_module
 
 #: Magics that run their body as ordinary code.
 TRANSPARENT_MAGICS = {"explain", "time", "capture", "prun"}
@@ -70,7 +71,7 @@ def _parse_cell(cell: str, may_split: bool = True) -> Iterator[Statement]:
     error = _syntax_error(code)
     if not error:
         lines = code.encode().split(b"\n")
-        for node in ast.parse(code).body:
+        for node in parse_module(code).body:
             yield from _parse_node(node, lines)
     elif may_split:
         for part in DEFINITION_START.split(cell):

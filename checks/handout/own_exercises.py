@@ -3,7 +3,6 @@
 These are the students' copies of `exercises.py` and `assignment.toml`, and a notebook.
 """
 
-import ast
 import json
 from collections.abc import Collection, Iterator
 from importlib.util import decode_source
@@ -21,6 +20,7 @@ from checks.judging.stored import stored_source
 from checks.judging.suite import Suite
 from checks.runtime.bindings import Statement, analyse_statement
 from checks.runtime.isolation import standard_torch_state
+from checks.runtime.parsing import parse_module
 
 #: The first line of the handout's `exercises.py`. It tells the grader that this is not a student's
 #: work.
@@ -79,7 +79,7 @@ def _code_needed_by(visible: list[str], hidden: Collection[str], path: Path) -> 
     """
     text = decode_source(path.read_bytes())
     lines = text.encode().split(b"\n")
-    line_numbers = {analyse_statement(node, lines): node.lineno for node in ast.parse(text).body}
+    line_numbers = {analyse_statement(node, lines): node.lineno for node in parse_module(text).body}
     statements = list(line_numbers)
     needed: set[Statement] = set()
     for name in visible:

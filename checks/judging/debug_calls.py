@@ -3,6 +3,7 @@
 import ast
 
 from checks.repair.syntax import called_name
+from checks.runtime.parsing import parse_module
 
 DEBUG_FUNCTIONS = {"print", "show", "display", "pprint", "playground"}
 
@@ -23,7 +24,7 @@ class _DebugCallRemover(ast.NodeTransformer):
 
 def without_debug_calls(text: str) -> str:
     """Return the source `text` without its debug calls, or "" if it has none."""
-    tree = ast.parse(text)
+    tree = parse_module(text)
     before = ast.unparse(tree)
     _DebugCallRemover().visit(tree)
     after = ast.unparse(tree)

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from checks.judging.draw import Draw
 from checks.runner.protocol import Arguments
+from checks.runtime.parsing import parse_expression
 
 #: The operators that a size may use, besides a minus sign.
 SIZE_OPERATORS: dict[type[ast.AST], Callable[[int, int], int]] = {
@@ -68,7 +69,7 @@ def _parse_size(word: str) -> ast.expr:
     if RESERVED_WORDS.fullmatch(word):
         raise ValueError(f"`{word}` is not a size")
     try:
-        expression = ast.parse(word, mode="eval").body
+        expression = parse_expression(word)
     except (SyntaxError, ValueError, RecursionError):
         expression = None
     if expression is not None and all(map(_is_allowed_in_size, ast.walk(expression))):

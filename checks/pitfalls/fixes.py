@@ -14,6 +14,7 @@ import torch.nn.functional as F
 from checks.pitfalls.arguments import ArgumentKey, is_part_key, part_key
 from checks.pitfalls.call import Call
 from checks.runtime.isolation import capture_output, preserve_torch_state
+from checks.runtime.parsing import parse_expression, parse_module
 from checks.runtime.tensors import faithful_copy
 
 #: The expression that each name in a fix stands for.
@@ -77,7 +78,7 @@ def fixed_line(
         return None
     users_code: Substitutions = {key: node for key, node in call.nodes.items()}
     if torch_names.get("F") is not F:
-        users_code["F"] = _parse_expression("torch.nn.functional", {})
+        users_code["F"] = _parse_index("torch.nn.functional", {})
     # `deepcopy` uses a node's entry in its memo in place of a copy of that node.
     memo = {id(replaced): _apply(call, fix, replaced, users_code)}
     code = ast.unparse(deepcopy(call.site.shown, memo))
@@ -133,12 +134,12 @@ def _replaced_node(call: Call, fix: Fix) -> ast.AST | None:
 
 
 def _assigns_several(code: str) -> bool:
-    first = ast.parse(code).body[0]
+    first = parse_module(code).body[0]
     return isinstance(first, ast.Assign) and isinstance(first.targets[0], ast.Tuple)
 
 
 def _is_expression(code: str) -> bool:
-    first, *others = ast.parse(code).body
+    first, *others = parse_module(code).body
     return isinstance(first, ast.Expr) and not others
 
 
@@ -147,14 +148,14 @@ def _apply(call: Call, fix: Fix, replaced: ast.AST, names: Substitutions) -> ast
     if not fix.replacement:
         return _with_new_arguments(call, fix.arguments, replaced, names)
     if _is_expression(fix.replacement) and isinstance(replaced, ast.expr):
-        return _parse_expression(fix.replacement, names)
-    return _Substitute(names).visit(ast.parse(fix.replacement))
+        return _parse_index(fix.replacement, names)
+    return _Substitute(names).visit(parse_module(fix.replacement))
 
 
 def _with_new_arguments(
     call: Call, arguments: Mapping[str, str], replaced: ast.AST, names: Substitutions
 ) -> ast.AST:
-    new_nodes = names | {key: _parse_expression(code, names) for key, code in arguments.items()}
+    new_nodes = names | {key: _parse_index(code, names) for key, code in arguments.items()}
     # An index is replaced either whole or part by part.
     keys: list[ArgumentKey]
     if part_key(0) in call.nodes and "index" not in arguments:
@@ -170,9 +171,9 @@ def _with_new_arguments(
     return fixed
 
 
-def _parse_expression(code: str, names: Substitutions) -> ast.expr:
+def _parse_index(code: str, names: Substitutions) -> ast.expr:
     """Parse `code` as an index, so that a slice such as `1:n` is accepted too."""
-    return _Substitute(names).visit(ast.parse(f"_[{code}]", mode="eval")).body.slice
+    return _Substitute(names).visit(parse_expression(f"_[{code}]")).slice
 
 
 class _Substitute(ast.NodeTransformer):

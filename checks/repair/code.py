@@ -8,6 +8,7 @@ from itertools import accumulate
 from typing import TypeVar
 
 from checks.repair.syntax import SyntaxNode, is_variable_read, literal_number
+from checks.runtime.parsing import parse_module
 
 #: The start and the end of a piece of the source, counted in characters.
 Span = tuple[int, int]
@@ -88,7 +89,7 @@ class AnalyzedCode:
         self.text = text
         self._lines = text.split("\n")
         self._line_starts = [0, *accumulate(len(line) + 1 for line in self._lines)]
-        root = ast.parse(text).body[0]
+        root = parse_module(text).body[0]
         function = root.value if isinstance(root, ast.Expr) else root
         assert isinstance(function, ast.FunctionDef | ast.Lambda)
         self.function = function

@@ -18,6 +18,7 @@ from torch import Tensor
 
 from checks.runner.protocol import AnswerSource
 from checks.runtime.frames import is_learner_file
+from checks.runtime.parsing import parse_module
 from checks.runtime.tensors import faithful_copy
 
 #: A longer function is treated as one whose source is not available.
@@ -111,7 +112,7 @@ def _contains_code(node: ast.FunctionDef | ast.Lambda, code: CodeType) -> bool:
 def _function_nodes(text: str) -> list[ast.FunctionDef | ast.Lambda]:
     """Return every function in `text`, outer ones first, or none if it does not parse."""
     try:
-        nodes = ast.walk(ast.parse(text))
+        nodes = ast.walk(parse_module(text))
     except (SyntaxError, ValueError, RecursionError):
         return []
     return [node for node in nodes if isinstance(node, ast.FunctionDef | ast.Lambda)]
@@ -138,7 +139,7 @@ class EditCompiler:
         if source == self._last_source and not extra_globals:
             return self._last_compiled
         namespace = {**self._namespace, **(extra_globals or {})}
-        tree = ast.parse(source)
+        tree = parse_module(source)
         [node] = tree.body
         if isinstance(node, ast.FunctionDef):
             flags = __future__.annotations.compiler_flag

@@ -9,6 +9,8 @@ from typing import TypeVar
 
 from torch import Tensor
 
+from checks.runtime.parsing import parse_expression, parse_module
+
 #: The global name under which instrumented code finds its `TypeRecorder`.
 RECORDER_NAME = "_noted_"
 RECORDED_NODES = (
@@ -34,7 +36,7 @@ Recorded = TypeVar("Recorded")
 
 def instrument(source: str) -> str:
     """Return `source` with every expression passed through the function `RECORDER_NAME`."""
-    return ast.unparse(_Instrumenter().visit(ast.parse(source)))
+    return ast.unparse(_Instrumenter().visit(parse_module(source)))
 
 
 class _Instrumenter(ast.NodeTransformer):
@@ -46,7 +48,7 @@ class _Instrumenter(ast.NodeTransformer):
         if is_target or not isinstance(node, RECORDED_NODES):
             return node
         location = (node.lineno, node.col_offset, node.end_lineno, node.end_col_offset)
-        location_node = ast.parse(repr(location), mode="eval").body
+        location_node = parse_expression(repr(location))
         return ast.Call(ast.Name(RECORDER_NAME), [location_node, node], [])
 
 

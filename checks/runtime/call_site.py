@@ -12,6 +12,8 @@ from itertools import islice
 from types import CodeType, FrameType
 from typing import NamedTuple
 
+from checks.runtime.parsing import parse_module
+
 #: The kinds of syntax that can call into torch.
 _CALLING_NODES = (
     ast.Call,
@@ -95,7 +97,7 @@ class _ParsedSource:
 
     def __init__(self, text: str) -> None:
         try:
-            self.tree = ast.parse(text)
+            self.tree = parse_module(text)
         except SyntaxError:
             self.tree = ast.Module([], [])
             text = ""

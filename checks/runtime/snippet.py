@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 
 from checks.runtime import operation_groups as groups
+from checks.runtime.parsing import parse_module
 
 
 class Snippet:
@@ -25,7 +26,7 @@ class Snippet:
         leading_whitespace = code.removesuffix(code.lstrip())
         lines_before = first_line - 1 + leading_whitespace.count("\n")
         self._source = "\n" * lines_before + self.text + "\n"
-        self._statements = ast.parse(self._source, "<code>").body
+        self._statements = parse_module(self._source, "<code>").body
         if not self._statements:
             raise ValueError("There is no code to run.")
 
