@@ -24,7 +24,10 @@ def notebook_shell() -> KernelShell | None:
 
 
 def publish(text: str, rich_formats: Mapping[str, str]) -> None:
-    """Show one output. The notebook picks from `text` and `rich_formats`, keyed by MIME type."""
+    """Show one output. The notebook chooses between `text` and the other formats.
+
+    `rich_formats` maps each MIME type to the output in that format.
+    """
     if notebook_shell() is None:
         print(text)
         return

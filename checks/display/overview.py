@@ -30,7 +30,7 @@ MARKED_RGB = (40, 140, 215)
 LINKED_RGB = (214, 60, 140)
 # An overview is translucent, to suit any theme. Alpha runs from 0 to 255.
 UNMARKED_ALPHA = 40
-#: One marked element in a million must still be visible, so it starts at this alpha.
+#: A pixel with any marked element has at least this alpha, so that one in a million is visible.
 MIN_MARKED_ALPHA = 100
 #: This much is added if all the elements in a pixel are marked.
 MARKED_ALPHA_RANGE = 110

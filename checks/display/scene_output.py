@@ -26,8 +26,8 @@ def _read_asset(name: str) -> str:
 def html_with_script(body: str, widget_id: str = "", purpose: str = "") -> str:
     """Return the HTML `body`, together with the script and the styles that make it interactive.
 
-    With a `widget_id`, the result is the static output that this widget replaces while a kernel
-    runs. It then ends with the sentence "Run this cell to <purpose>."
+    If `widget_id` is given, the HTML is a placeholder, which that widget replaces while a kernel is
+    running. The placeholder ends with the sentence "Run this cell to <purpose>."
     """
     script = "\n".join(_read_asset(name) for name in PAGE_SCRIPTS)
     styles = _read_asset("picture.css")

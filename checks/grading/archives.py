@@ -22,7 +22,8 @@ MAX_FILE_BYTES = 100 * MEGABYTE
 
 #: Code that is deeper than this is not read.
 MAX_FOLDER_DEPTH = 50
-#: A longer path is cut short. It stays over the depth limit, so the reader still reports it.
+#: A path with more parts than this is shortened. It is still deeper than `MAX_FOLDER_DEPTH`, so it
+#: is still reported when the code is read.
 MAX_PATH_PARTS = MAX_FOLDER_DEPTH + 5
 #: A name of this many bytes or more is shortened to its start and its end.
 LONG_NAME_BYTES = 240
@@ -60,8 +61,8 @@ def is_tool_file(name: str) -> bool:
 def unpack(archive: Path, folder: Path, max_bytes: int, whole_class: bool = False) -> UnpackResult:
     """Unpack `archive` into `folder`, or raise `ArchiveError`.
 
-    The archive of a `whole_class` is not rejected for anything that one student could have named
-    or sent.
+    If `whole_class` is True, the archive holds every student's files. It is then not rejected
+    because one student sent an unsafe file name or a file that is too large.
     """
     damaged = []
     try:
@@ -96,7 +97,8 @@ def _select_members(entries: list[zipfile.ZipInfo], whole_class: bool) -> list[_
 
 
 def _escapes_folder(path: PurePosixPath, whole_class: bool) -> bool:
-    # In a class's archive, a student may have chosen the later parts. `_safe_name` handles those.
+    # In a class's archive, only the first part of a path is tested. A student may have chosen the
+    # other parts, so `_safe_name` makes them safe, and the archive is not rejected.
     parts = path.parts[:1] if whole_class else path.parts
     has_drive = any(PureWindowsPath(part).drive for part in parts)
     return path.is_absolute() or ".." in parts or has_drive

@@ -49,7 +49,8 @@ ALLOWED_SYSTEM_CALLS = """
     gettimeofday time times getrusage getrlimit sysinfo uname getrandom getpid gettid getppid getuid
     geteuid getgid getegid poll ppoll select pselect6 exit exit_group
 """.split()
-#: F_DUPFD, F_GETFD, F_SETFD, F_GETFL and F_DUPFD_CLOEXEC. F_SETOWN could signal another process.
+#: These are F_DUPFD, F_GETFD, F_SETFD, F_GETFL and F_DUPFD_CLOEXEC. F_SETOWN is left out, because
+#: it could be used to signal another process.
 ALLOWED_FCNTL_COMMANDS = (0, 1, 2, 3, 1030)
 READABLE_SYSTEM_PATHS = """
     /usr/lib /usr/lib64 /lib /lib64 /etc/ld.so.cache /etc/localtime /usr/share/zoneinfo /dev/urandom
@@ -71,9 +72,9 @@ def prepare_confinement() -> None:
 def confine(scratch: Path, max_bytes: int, secrets: list[str] | None) -> list[str]:
     """Confine this process permanently. Return a warning for each limit that is not enforced.
 
-    It may then write only in `scratch`, and allocate `max_bytes` more memory. It may read only the
-    libraries, except for any of the folders `secrets` that lie among them. If `secrets` is None,
-    only the resource limits are set.
+    The process may then write only in `scratch`, and allocate `max_bytes` more memory. Outside
+    `scratch`, it may read only the libraries. `secrets` lists folders that it may not read, even if
+    they are inside a library's folder. If `secrets` is None, only the resource limits are set.
     """
     if sys.platform != "linux":
         risks = [FILES_WARNING, NETWORK_WARNING, PROCESSES_WARNING, MEMORY_WARNING]
@@ -151,7 +152,8 @@ def _restrict_files(scratch: Path, secrets: list[Path]) -> None:
     for library in libraries:
         hidden_inside = [path for path in hidden if path.is_relative_to(library)]
         rules.add_path_rule(*_paths_excluding(library, hidden_inside), access=AccessFs.READ_FILE)
-    # An import lists the folders that it searches. The folder above `checks` is not among these.
+    # An import must list the folders that it searches, so the libraries' folders may be listed.
+    # No rule is added for the parent folder of `checks`.
     library_folders = [library for library in libraries if library.is_dir()]
     rules.add_path_rule(*library_folders, access=AccessFs.READ_DIR)
     rules.add_path_rule(os.devnull, access=AccessFs.READ_FILE | AccessFs.WRITE_FILE)

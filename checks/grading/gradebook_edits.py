@@ -103,7 +103,7 @@ def _students_by_cell_text(ledger: Ledger) -> dict[str, StudentRecord]:
 def _find_renamed_student(
     cells: dict[str, str], gradebook: GradebookCells, ledger: Ledger
 ) -> StudentRecord | None:
-    """Find by id the student of a row whose name the instructor has corrected."""
+    """Use a row's id to find its student, in case the instructor has corrected the name."""
     for student in ledger.present_students:
         if student.id and student.id == cells.get("id") and student.label not in gradebook:
             return student

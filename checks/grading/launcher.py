@@ -29,7 +29,8 @@ INHERITED_VARIABLES = (
     "KMP_AFFINITY",
 )
 WORKER_ENVIRONMENT = {
-    # Marks must not depend on the instructor's GPU or compiler. Windows ignores an empty list.
+    # Marks must not depend on the instructor's GPU or compiler. The GPUs are hidden with "-1",
+    # because Windows ignores an empty value.
     "CUDA_VISIBLE_DEVICES": "-1",
     "TORCHDYNAMO_DISABLE": "1",
     # A fork hangs once torch has used its threads.

@@ -26,7 +26,7 @@ LESSON_MODULE_NAMES = ("torch", "F")
 
 @cache
 def _blank_notebook_forms() -> set[str]:
-    """Return the `form` of every statement in the notebooks as they are handed out."""
+    """Return the `ast_dump` of every statement in the notebooks as they are handed out."""
     forms: set[str] = set()
     for notebook in blank_notebooks().values():
         forms.update(statement.ast_dump for statement in parse_statements(code_cells(notebook)))
@@ -131,7 +131,7 @@ class ProgramSlicer:
     def definitions(self, name: str) -> list[int]:
         """Return the indices of the statements that may define `name` as a function.
 
-        Stubs are left out. So is code with a syntax error, which has no `form`.
+        Stubs are left out. So is code with a syntax error, which has no `ast_dump`.
         """
         indices = []
         for index in self._bindings.get(name, ()):
@@ -184,7 +184,7 @@ class ProgramSlicer:
         return [index for index in earlier if index >= start]
 
     def _next_check(self, name: str, definition: int) -> int:
-        """Return the index at which a definition is checked. By default, it is the next index."""
+        """Return the index of the next `check` of `name`, or `definition + 1` if there is none."""
         for index in self._check_calls[bisect_left(self._check_calls, definition) :]:
             if name in self._statements[index].code:
                 return index
@@ -223,8 +223,8 @@ class ProgramSlicer:
     ) -> Iterator[int]:
         """Yield the statements that give `name` the value that it has at the index `used_at`.
 
-        The search goes up the file. It stops at a change that is in `visited_changes`, because an
-        earlier search has gone on from there, and it adds the changes that it passes.
+        The search goes up the file, and adds each change that it passes to `visited_changes`. It
+        stops at a change that is already in that set, because an earlier search covered the rest.
         """
         history = self._history(name)
         if history.bindings and history.bindings[0] >= used_at:
@@ -268,7 +268,8 @@ class ProgramSlicer:
         ]
         bindings = preferred or valid
         changes = set(bindings)
-        # A call on a module, such as `time.sleep(1)`, is never part of building a constant.
+        # A call such as `time.sleep(1)` looks like a mutation of `time`. An answer does not depend
+        # on such calls, so the mutations of a module are left out.
         if not imports and name not in LESSON_MODULE_NAMES:
             changes.update(self._mutations.get(name, ()))
         return _NameHistory(bindings, imports, sorted(changes))

@@ -66,7 +66,7 @@ def _translate_magics(code: str) -> str:
 
 
 def _parse_cell(cell: str, may_split: bool = True) -> Iterator[Statement]:
-    """Yield a cell's statements. Code that does not compile becomes one with a `syntax_error`."""
+    """Yield a cell's statements. Invalid code gives a `Statement` that has a `syntax_error`."""
     code = _translate_magics(cell)
     error = _syntax_error(code)
     if not error:

@@ -76,9 +76,10 @@ def merge_work(
 
 
 def stub_corrections(notebook: NotebookNode, fresh: NotebookNode) -> Iterator[str]:
-    """Yield lines that show each fresh stub which has a line that the learner's answer lacks.
+    """Yield the lines of a message that shows the learner each stub that may have been corrected.
 
-    An answer is never edited, so a correction to its stub can reach the learner in no other way.
+    A fresh stub is shown if one of its lines is missing from the learner's answer. We never edit an
+    answer, so this message is the only way for the learner to see the correction.
     """
     sources = {cell.id: cell.source for cell in notebook.cells}
     for stub in fresh.cells:
@@ -182,7 +183,7 @@ def _answer_ids_defined(cell: NotebookNode) -> list[str]:
 def _align(
     old: list[NotebookNode], old_keys: list[str], fresh: list[NotebookNode], fresh_keys: list[str]
 ) -> dict[int, int]:
-    """Map the index of each old cell of the lesson to that of the fresh cell that takes its place.
+    """Match each old cell of the lesson to the fresh cell that replaces it, and map their indices.
 
     The order of the cells is kept. Cells that the learner added are left out.
     """

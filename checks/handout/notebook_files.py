@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NotRequired, TypedDict
 if TYPE_CHECKING:
     from nbformat import NotebookNode
 
-#: What a file raises if it is not JSON, or if its JSON does not have the structure of a notebook.
+#: Reading a file raises one of these errors if it is not JSON, or is not structured as a notebook.
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 #: The start of a JSON object whose first key is one that a cell has.
 _CELL_START = re.compile(r'\{\s*"(cell_type|id|metadata|source|execution_count)"\s*:')

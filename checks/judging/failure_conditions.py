@@ -12,9 +12,9 @@ from torch import Tensor
 from checks.judging.cases import Case
 from checks.runtime.formatting import dtype_name
 
-#: A situation is worth naming only if this many cases are outside it,
+#: A situation is reported only if at least this many cases are not in it.
 MIN_CASES_OUTSIDE = 4
-#: and the answer fails on this share of the cases inside it.
+#: The answer must also fail on at least this share of the cases that are in the situation.
 MIN_FAILING_SHARE = 0.5
 #: From this magnitude, a case's values are called large.
 MIN_LARGE_MAGNITUDE = 100
@@ -23,7 +23,10 @@ MAX_EXACT_FLOAT32_INTEGER = 2**24
 
 
 def common_situation(cases: Sequence[Case], failing: Sequence[Case]) -> str | None:
-    """Return the rarest situation that every failing case is in, or None if none is telling."""
+    """Return the rarest situation that every failing case is in.
+
+    Return None if no such situation meets both `MIN_CASES_OUTSIDE` and `MIN_FAILING_SHARE`.
+    """
     situations_of = {case: list(_situations(case)) for case in cases}
     shared = [
         situation

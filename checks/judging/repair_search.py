@@ -32,13 +32,16 @@ MAX_SECOND_ROUNDS = 3
 #: The time limit for one call of an edited answer.
 MAX_EDIT_SECONDS = 0.25
 
-#: What a trial takes from the budget: if it stops at a wrong result, and if it tests every rule.
+#: A trial that stops at a wrong result takes this much from the budget.
 SHORT_TRIAL_CHARGE = 20
+#: A trial that tests every rule takes this much.
 FULL_TRIAL_CHARGE = 60
-#: What an edit takes from the budget if it runs out of time, and if it needs a whole simulation.
+#: An edit that runs out of time takes this much.
 TIMEOUT_CHARGE = 400
+#: An edit that is tested by a whole simulation takes this much.
 SIMULATION_CHARGE = 4
-#: Long code and large cases are slower, so an edit is charged 1 for each of these amounts.
+#: Long code and large cases are slower. So an edit is charged 1 for every so many characters of
+#: its source, and 1 for every so many elements of the case.
 CHARACTERS_PER_CHARGE = 350
 ELEMENTS_PER_CHARGE = 2000
 
@@ -49,7 +52,7 @@ MAX_PLAUSIBLE_COST = 4.3
 COST_PER_SCORE_POINT = 20
 #: How many of the edits that only improve the shown case get a trial, in each round.
 MAX_PROMISING_EDITS = 8
-#: The second case that an edit must pass is the largest failing one with fewer elements than this.
+#: An edit must also pass a second case: the largest failing case with fewer elements than this.
 MAX_SECOND_CASE_ELEMENTS = 500
 #: A second round prefers to start from a case with at least this many elements.
 MIN_INFORMATIVE_ELEMENTS = 8
@@ -143,7 +146,7 @@ def find_culprit(
 
 
 def _needs_a_rewrite(violation: Violation) -> bool:
-    """No small edit turns a loop into indexing, or does the work of a banned call."""
+    """Return whether the mistake is a loop or a banned call, which no small edit can fix."""
     return violation.mistake in ("python_loop", "banned_call")
 
 
@@ -278,7 +281,11 @@ def _largest_failing_case(found: list[Violation]) -> Case:
 
 
 def _order_for_next_round(violation: Violation) -> tuple[int, bool, int]:
-    """Sort by rule, with the rules about the result first, and then small but not tiny cases."""
+    """Return a sort key that puts first the violation that the next round should start from.
+
+    The rules about the result come before the other rules. After that, smaller cases come first,
+    but those with fewer than `MIN_INFORMATIVE_ELEMENTS` elements come last.
+    """
     rule_order = 0 if violation.rule in RESULT_RULES else TRIAL_RULES.index(violation.rule)
     size = violation.attempt.case.size
     return rule_order, size < MIN_INFORMATIVE_ELEMENTS, size
@@ -299,7 +306,11 @@ def _progress(attempt: Attempt) -> float:
 
 
 def _score(attempts: list[Attempt], found: list[Violation]) -> float:
-    """Rate a trial: the mean progress, and once the values are right, 1 more for each rule kept."""
+    """Rate a trial. A higher score is closer to passing.
+
+    Until the values are right, the score is the mean `_progress` of the attempts. After that, it is
+    `FULL_PROGRESS` plus 1 for each rule that is not broken.
+    """
     if has_blocking_violation(found):
         return sum(_progress(attempt) for attempt in attempts) / len(attempts)
     broken = {violation.rule for violation in found}

@@ -106,7 +106,10 @@ def _parse_shape(text: str) -> ParsedShape:
 
 
 def _half_open_bounds(range_text: str) -> tuple[str, str]:
-    """Return the start and the stop of "V", which excludes V, or of "1..T", which includes T."""
+    """Return the first value of a range, and the value after its last one.
+
+    "V" gives ("0", "V"). "1..T" includes T, so it gives ("1", "(T)+1").
+    """
     low, has_low, high = range_text.rpartition("..")
     if not high or (has_low and not low):
         raise ValueError("`in` is followed by a bound, or by two with `..` between them")
@@ -133,8 +136,8 @@ class ShapeInputs:
 
     declared: the string or the constant of each parameter, in the order of the parameters. Other
         strings can use the name of an int constant as a size.
-    plain: if True, counting numbers are positive and large values reach 1e8. Otherwise all floats
-        have both signs, and reach `MAX_SIGNED_VALUE`.
+    plain: if True, the cases that hold 1, 2, 3 and so on stay positive, and large values reach 1e8.
+        Otherwise all floats have both signs, and large values reach `MAX_SIGNED_VALUE`.
     texts: the parameters whose string is a constant, and not a shape.
     """
 

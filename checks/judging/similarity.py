@@ -1,4 +1,4 @@
-"""The `Diagnosis` type, and the comparisons of results that the ways of diagnosing share."""
+"""Define `Diagnosis`, and the functions that the diagnoses use to compare results."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -25,7 +25,7 @@ from checks.runtime.tensors import map_tensors
 
 #: An exercise is faulty if its reference loop can handle fewer cases than this.
 MIN_FAIR_CASES = 5
-#: The number of cases that `Suite.small` draws.
+#: The number of cases that `Suite.small_cases` draws.
 SMALL_CASE_COUNT = 45
 
 

@@ -19,7 +19,7 @@ EXPOSE_ONLY_RULES: tuple[RuleName, ...] = ("legal input", "exposes the fault")
 TRIAL_RULES: tuple[RuleName, ...] = tuple(
     rule for rule in get_args(RuleName) if rule not in EXPOSE_ONLY_RULES
 )
-#: While one of these is broken, the rules that need calls of their own are not tested.
+#: If the answer breaks one of these rules, the rules that need a separate probe are not tested.
 BLOCKING_RULES: tuple[RuleName, ...] = ("runs", "shape", "values")
 
 
@@ -61,9 +61,11 @@ def rules_tested(suite: Suite, found: list[Violation]) -> tuple[RuleName, ...]:
 
 
 def _fair_attempts(suite: Suite, answer: Answer) -> list[Attempt]:
-    """Run the answer on every case. Drop the cases with ties, if they may have several results.
+    """Run the answer on every case, and return the attempts that it is fair to judge.
 
-    That is so when the answer sorts or ranks, and the reference loop is not vetted.
+    Equal values (ties) can be sorted or ranked in more than one correct order. So if an answer that
+    sorts or ranks fails a case with ties, all the cases with ties are dropped. They are never
+    dropped for a vetted exercise.
     """
     attempts = answer.run_all(suite.cases)
     if suite.exercise.vetted:

@@ -1,4 +1,4 @@
-"""The rules that one attempt is enough to test: those on its result, its inputs and its memory."""
+"""Test the rules that need only one attempt. They cover its result, inputs and memory."""
 
 from collections.abc import Iterable, Iterator
 
@@ -13,7 +13,7 @@ from checks.runtime.tensors import elements_match, named_tensors, tensors_match
 #: The rules about the result itself, the most basic first.
 RESULT_RULES: tuple[RuleName, ...] = ("runs", "shape", "values", "dtype")
 MISSING_RETURN_MESSAGE = "Your function returned None. Is a `return` missing?"
-#: A number is shown with the first of these counts of significant digits that shows the difference.
+#: Two different numbers are shown with 4 significant digits, or with more if they would look equal.
 #: 9 digits separate any two float32 values, and 17 digits any two float64 values.
 DIGIT_COUNTS = (4, 9, 17)
 
@@ -91,7 +91,10 @@ def _result_name(attempt: Attempt, result_index: int) -> str:
 
 
 def _round_like(expected: Tensor, actual: Tensor) -> Tensor:
-    """Round `expected` if `actual` has a narrower float dtype, which breaks only the dtype rule."""
+    """Round `expected` to the dtype of `actual`, if that is a narrower float dtype.
+
+    A result with too little precision then breaks the "dtype" rule, but not the "values" rule.
+    """
     both_floats = actual.is_floating_point() and expected.is_floating_point()
     if both_floats and actual.element_size() < expected.element_size():
         return expected.to(actual.dtype)

@@ -1,1 +1,1 @@
-"""One folder a lesson, with its exercises, timings and widgets."""
+"""Each lesson has a folder here, which holds its exercises, timings and widgets."""

@@ -15,12 +15,14 @@ from checks.runtime.tensors import tensors_in
 
 NEW_TENSOR_ADVICE = "A new tensor is on the CPU unless it is given the data's device."
 
-#: These may return their input itself. It is then copied if the simulated device has changed.
+#: These calls may return the input tensor itself. If a call moves that tensor to another simulated
+#: device, we return a copy instead.
 DEVICE_CONVERSIONS = op_names("to cpu cuda type type_as as_tensor asarray")
 #: Adding more values than this into one half-precision element is reported.
 MAX_HALF_PRECISION_ADDITIONS = 256
 
-#: This outlives one call, because an answer may cache a tensor that it made for the simulated GPU.
+#: The storages that are on the simulated GPU. The set is global, because an answer may cache a
+#: tensor in one call and use it in the next.
 _GPU_STORAGES: WeakSet[torch.UntypedStorage] = WeakSet()
 
 
@@ -152,8 +154,8 @@ def _redirect_to_cpu(
 ) -> tuple[bool | None, Arguments]:
     """Find the device that a call asks for, and make the call ask for the CPU instead.
 
-    Return whether it asks for the GPU, or None if its result follows its inputs, and the new
-    `args`. `kwargs` is changed in place.
+    Return a pair. The first item is True for the GPU, False for the CPU, or None if the inputs
+    decide the result's device. The second item is the new `args`. `kwargs` is changed in place.
     """
     if name in ("cpu", "cuda"):
         return name == "cuda", args

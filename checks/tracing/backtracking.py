@@ -72,7 +72,7 @@ class OpHistory:
             for op_number, (output, rule) in enumerate(self._rules.items()):
                 if not pending.has_links_in(output.storage):
                     continue
-                # The links are taken even if there is no rule, because this output ends them.
+                # An output with no rule depends on no input, so its links are removed and end here.
                 links = pending.take(output)
                 if rule is None or len(links) == 0:
                     continue
@@ -126,7 +126,7 @@ class OpHistory:
 
 @contextmanager
 def _default_settings() -> Iterator[None]:
-    """Set aside the caller's settings, which may have changed in any way since the code ran."""
+    """Use torch's default settings. The caller may have changed them since the traced code ran."""
     with standard_torch_state(0), capture_output(), np.errstate(all="ignore"):
         torch.set_anomaly_enabled(False)
         yield
@@ -141,8 +141,10 @@ def _unravel(flat_indices: IntArray, shape: tuple[int, ...]) -> Iterator[tuple[i
 class _Queries:
     """Numbers the questions that one pass answers about `count` elements of the result.
 
-    Query `n` asks for the sources of element `n`, and query `count + n` for its choosers. Each lost
-    write that is found on the way gets a new query, from `2 * count` on.
+    Query `n` asks for the sources of element `n`: the input elements that gave it its value. Query
+    `count + n` asks for its choosers: the elements of indices and masks that chose those sources.
+    A lost write is one that another write replaced. Each lost write that the pass finds gets a new
+    query, and these are numbered from `2 * count`.
     """
 
     def __init__(self, count: int) -> None:
@@ -150,7 +152,7 @@ class _Queries:
         self._lost_write_queries: dict[_LostWrite, int] = {}
 
     def assign(self, followed: OperandLinks, op_order: int) -> Links:
-        """Give the links that a rule returned to the queries that suit their role."""
+        """Return the links in `followed`, each with the number of the query for its role."""
         links = followed.links
         if followed.role == "source":
             return links
@@ -185,7 +187,7 @@ class _Queries:
 
 
 class _LostWrite(NamedTuple):
-    #: Which of the elements that were asked about it affects.
+    #: The number of the result's element that this write affects, from 0 to `_Queries.count - 1`.
     element: int
     #: A number that is larger for an operation that ran later.
     op_order: int
@@ -205,7 +207,7 @@ class _PendingLinks:
         self._by_storage[operand.storage].append(links)
 
     def take(self, operand: Operand) -> Links:
-        """Remove the links that are inside `operand`, and return them at flat indices in it."""
+        """Remove and return the links inside `operand`. Their offsets become its flat indices."""
         links = Links.concatenate(self._by_storage.pop(operand.storage))
         flat_indices = operand.layout.flat_indices_at(links.location)
         is_outside = flat_indices < 0

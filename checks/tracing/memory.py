@@ -20,7 +20,7 @@ MAX_DOUBLED_ARANGE = 2**20
 
 
 class StorageKind(IntEnum):
-    """How the values in a storage depend on the inputs. A mixture has the largest kind in it."""
+    """How a storage's values depend on the inputs. If their kinds differ, the largest is used."""
 
     #: The values do not depend on any input.
     CONSTANT = 0
@@ -132,7 +132,7 @@ class MemoryTracker:
         self.held_elements += count
         if layout.size <= layout.span:
             return operand.values.clone()
-        # The view repeats elements, so the part of the storage behind it is smaller to copy.
+        # The view repeats elements, so copying its part of the storage takes less memory.
         storage_part = operand.values.as_strided((layout.span,), (1,)).clone()
         return storage_part.as_strided(layout.shape, layout.strides)
 

@@ -9,7 +9,7 @@ from checks.runner.protocol import Arguments
 
 
 def segment_examples() -> list[Arguments]:
-    """Return a duplicate id, empty segments, no rows at all, and a segment that sums to 0."""
+    """Return examples with a duplicate id, empty segments, no rows, and a segment sum of 0."""
     values = torch.arange(1.0, 7).reshape(3, 2)
     return [
         (values[:, :1].clone(), torch.tensor([0, 1, 0]), 2),
@@ -174,7 +174,7 @@ HALF_EXAMPLE_LENGTH = 2100
 def many_half_precision_values(draw: Draw) -> Arguments:
     """Draw thousands of values, so that a running total in half precision loses accuracy."""
     n, s = draw.sizes("N S")
-    # A case that measures work must use its sizes exactly.
+    # A case that measures how the work grows with `N` must have exactly `N` values.
     count = n if draw.scenario.growing else 2000 + 400 * n
     values = draw.uniform(count).to(draw.choice([torch.float16, torch.bfloat16]))
     return draw.arrange(values), draw.indices(count, stop=s), s

@@ -1,4 +1,6 @@
-"""Find an operation's batch dimensions: those that it does not mix, as dimension 0 in `x.sum(1)`.
+"""Find an operation's batch dimensions, along which it does not combine elements.
+
+For example, dimension 0 is a batch dimension of `x.sum(1)`, because each row is summed separately.
 
 A *slice* is all the elements that have the same indices along the batch dimensions. An element of
 the output can depend only on the matching slice of each operand.
@@ -27,7 +29,7 @@ class BatchDims:
     """The batch dimensions of all the operands of one operation."""
 
     by_operand: dict[Operand, DimMap]
-    #: Whether each element of the output reads the whole of its slice. A pool, say, does not.
+    #: Whether each element of the output reads its whole slice. In pooling, it reads only a part.
     reads_whole_slice: bool
 
 
@@ -74,7 +76,7 @@ def find_batch_dims(op: RecordedOp, output_number: int) -> BatchDims | None:
     dim_maps = {operand: nominal.by_operand.get(operand, {}) for operand in op.operands}
 
     # A size of 1 is broadcast. Any other difference in size, as with grouped attention heads,
-    # means that slices share elements. That dimension is then a batch dimension of no operand.
+    # means that slices share elements. No operand then has that dimension as a batch dimension.
     mixed_dims = set()
     for operand, dims in dim_maps.items():
         for dim, output_dim in dims.items():
