@@ -1,8 +1,9 @@
 """Carry a learner's answers and cells from their old notebook into a fresh, corrected one.
 
-Cells are matched by a *key*. For an answer cell and for Colab's set-up cell, the key is the cell's
-id. For any other cell of the lesson, it is the digest of its text. A cell that the learner added
-has the key "".
+An *old* cell is in the learner's notebook, and a *fresh* cell is in the corrected one. They are
+matched by a *key*. For an answer cell and for Colab's set-up cell, the key is the cell's id. For
+any other cell of the lesson, it is the digest of the text that the course gave it. A cell that the
+learner added has the key "".
 """
 
 import re
@@ -17,8 +18,12 @@ from nbformat import NotebookNode
 from checks.handout.blanks import ANSWER_SUFFIX, PLACEHOLDER_LINES, cell_digest
 from checks.handout.colab import SETUP_CELL_ID
 
-#: The ids that the build gives to cells. The ids that Jupyter gives are longer or shorter.
+#: The ids that `make notebooks` gives to cells. Jupyter's own ids are longer or shorter. The ten
+#: digits are a hash of the cell's text, so such an id changes when the course corrects the cell.
 COURSE_CELL_ID = re.compile(r"[0-9a-f]{10}(-\d+)?|\w+-(answer|check)")
+#: Some tools drop the ids, or make their own. That is assumed to have happened unless more than
+#: this share of a notebook's cells have an id from the course.
+MIN_COURSE_ID_SHARE = 0.25
 #: The ids that the notebook format allows.
 VALID_CELL_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 #: In place of the index of a fresh cell, this means "before the first cell".
@@ -103,7 +108,12 @@ def _merge_cells(
     fresh: list[NotebookNode],
     known_digests: Collection[str],
 ) -> _MergedCells:
-    """Decide for each old cell whether it replaces a fresh cell, follows one, or is dropped."""
+    """Decide for each old cell whether it replaces a fresh cell, follows one, or is dropped.
+
+    - A cell that the learner added follows the same cell of the lesson as before.
+    - A cell of the lesson whose key is still in `fresh` replaces the fresh cell with that key.
+    - A cell that the course has corrected or removed is dropped, unless the learner edited it.
+    """
     fresh_keys = [_fresh_key(cell) for cell in fresh]
     aligned = _align(old, old_keys, fresh, fresh_keys)
     lesson = list(fresh)
@@ -112,25 +122,34 @@ def _merge_cells(
     # The index of the fresh cell that the learner's next added cell will follow.
     anchor = BEFORE_FIRST_CELL
     for old_index, (cell, key) in enumerate(zip(old, old_keys)):
-        anchor = aligned.get(old_index, anchor)
+        is_added_by_learner = key == ""
+        if is_added_by_learner:
+            added[anchor].append(cell)
+            continue
+
+        anchor = aligned[old_index]
         is_edited = cell_digest(cell.source) not in known_digests and key != SETUP_CELL_ID
-        if key in fresh_keys:
-            index = anchor if fresh_keys[anchor] == key else fresh_keys.index(key)
-            if not is_edited:
-                # Where the lesson has moved one of its cells, the learner's notes on it move too.
-                anchor = index
-            if is_edited or cell.source == fresh[index].source:
-                lesson[index] = _with_id_and_metadata(cell, fresh[index])
-        elif not key:
-            added[anchor].append(cell)
-        elif is_edited:
-            added[anchor].append(cell)
-            conflicts += 1
+        is_corrected_or_removed = key not in fresh_keys
+        if is_corrected_or_removed:
+            if is_edited:
+                added[anchor].append(cell)
+                conflicts += 1
+            continue
+
+        # Fresh cells with the same text have the same key, so the aligned one is preferred.
+        fresh_index = anchor if fresh_keys[anchor] == key else fresh_keys.index(key)
+        # An unedited cell is kept for its outputs, but only if its text is up to date. The key
+        # does not show a correction to a stub, to a link or to the set-up cell.
+        if is_edited or cell.source == fresh[fresh_index].source:
+            lesson[fresh_index] = _with_id_and_metadata(cell, fresh[fresh_index])
+        if not is_edited:
+            # If the course has moved this cell, the learner's notes below it move too.
+            anchor = fresh_index
     return _MergedCells(lesson, added, conflicts)
 
 
 def _with_id_and_metadata(cell: NotebookNode, fresh: NotebookNode) -> NotebookNode:
-    """Copy the learner's `cell`, with its text and outputs, to take the place of `fresh`."""
+    """Copy the learner's `cell`, and give the copy the id and the metadata of `fresh`."""
     return NotebookNode(cell | {"id": fresh.id, "metadata": cell.metadata | fresh.metadata})
 
 
@@ -143,49 +162,60 @@ def _fresh_key(cell: NotebookNode) -> str:
 def _old_keys(
     old: list[NotebookNode], fresh: list[NotebookNode], known_digests: Collection[str]
 ) -> list[str]:
-    """Return the key of each old cell, which says which of the lesson's cells it is or was."""
+    """Return the key of each old cell.
+
+    The learner may have edited a cell's text, and a tool may have changed its id. So a cell is
+    recognised by whichever of the two is left.
+    """
     fresh_keys_by_id = {cell.id: _fresh_key(cell) for cell in fresh}
     ids = [str(cell.get("id", "")) for cell in old]
-    # Some tools drop the ids, or make their own.
     course_ids = [cell_id for cell_id in ids if COURSE_CELL_ID.fullmatch(cell_id)]
-    ids_survived = len(course_ids) > len(ids) / 4
+    ids_were_lost = len(course_ids) <= MIN_COURSE_ID_SHARE * len(ids)
+    missing_ids = set(fresh_keys_by_id) - set(ids)
 
-    keys: list[str] = []
+    keys = []
     for index, (cell, cell_id) in enumerate(zip(old, ids)):
+        # If several cells have the same id, the later ones are the learner's copies.
         has_course_id = cell_id in course_ids and cell_id not in ids[:index]
         digest = cell_digest(cell.source)
-        # An answer that has lost its id is recognised by the function that it defines.
-        unclaimed_answers = [
-            answer_id
-            for answer_id in _answer_ids_defined(cell)
-            if answer_id in fresh_keys_by_id and answer_id not in ids + keys
-        ]
         if cell_id == SETUP_CELL_ID or cell.metadata.get("id") == SETUP_CELL_ID:
-            keys.append(SETUP_CELL_ID)
+            key = SETUP_CELL_ID
         elif has_course_id and cell_id.endswith(ANSWER_SUFFIX):
-            keys.append(cell_id)
-        elif unclaimed_answers and cell.cell_type == "code":
-            keys.append(unclaimed_answers[0])
-        elif digest in known_digests and (has_course_id or not ids_survived):
-            keys.append(digest)
+            key = cell_id
+        elif answer_id := _lost_answer_id(cell, missing_ids):
+            # This is an answer that has lost its id. Only the first such cell gets the id back.
+            key = answer_id
+            missing_ids.remove(answer_id)
+        elif digest in known_digests and (has_course_id or ids_were_lost):
+            # This is a cell of the lesson that the learner has not edited.
+            key = digest
         elif has_course_id:
-            keys.append(fresh_keys_by_id.get(cell_id, cell_id))
+            # The learner has edited this cell of the lesson, so only its id identifies it. If the
+            # course has also corrected it, the id serves as a key that matches no fresh cell.
+            key = fresh_keys_by_id.get(cell_id, cell_id)
         else:
-            keys.append("")
+            key = ""
+        keys.append(key)
     return keys
 
 
-def _answer_ids_defined(cell: NotebookNode) -> list[str]:
-    """Return the id that an answer cell would have, for each function that `cell` defines."""
-    return [name + ANSWER_SUFFIX for name in re.findall(r"^def (\w+)", cell.source, re.M)]
+def _lost_answer_id(cell: NotebookNode, missing_ids: set[str]) -> str | None:
+    """Return "f-answer" if `cell` is code that defines `f`, and that id is in `missing_ids`."""
+    if cell.cell_type == "code":
+        for function in re.findall(r"^def (\w+)", cell.source, re.M):
+            if function + ANSWER_SUFFIX in missing_ids:
+                return function + ANSWER_SUFFIX
+    return None
 
 
 def _align(
     old: list[NotebookNode], old_keys: list[str], fresh: list[NotebookNode], fresh_keys: list[str]
 ) -> dict[int, int]:
-    """Match each old cell of the lesson to the fresh cell that replaces it, and map their indices.
+    """Map the index of each old cell of the lesson to the index of the fresh cell in its place.
 
-    The order of the cells is kept. Cells that the learner added are left out.
+    The keys are compared as `diff` compares lines, so the order of the cells is kept. A cell with
+    no fresh cell in its place maps to the fresh cell above, or to `BEFORE_FIRST_CELL`. Cells that
+    the learner added are left out.
     """
     old_indices = [index for index, key in enumerate(old_keys) if key]
     keys = [old_keys[index] for index in old_indices]
