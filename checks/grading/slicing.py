@@ -8,7 +8,7 @@ import builtins
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -25,12 +25,12 @@ LESSON_MODULE_NAMES = ("torch", "F")
 
 
 @cache
-def _blank_notebook_forms() -> set[str]:
+def _blank_notebook_ast_dumps() -> set[str]:
     """Return the `ast_dump` of every statement in the notebooks as they are handed out."""
-    forms: set[str] = set()
+    dumps: set[str] = set()
     for notebook in blank_notebooks().values():
-        forms.update(statement.ast_dump for statement in parse_statements(code_cells(notebook)))
-    return forms
+        dumps.update(statement.ast_dump for statement in parse_statements(code_cells(notebook)))
+    return dumps
 
 
 @cache
@@ -155,9 +155,10 @@ class ProgramSlicer:
         The imports of the lesson's `notebook` are added, in case their cell was deleted.
         """
         definitions = self.definitions(name)
-        last_of_each_form = {self._statements[index].ast_dump: index for index in definitions}
+        # Of several definitions with the same syntax tree, only the last is tried.
+        last_by_ast_dump = {self._statements[index].ast_dump: index for index in definitions}
         slices = []
-        for index in sorted(last_of_each_form.values(), reverse=True)[:MAX_DEFINITIONS]:
+        for index in sorted(last_by_ast_dump.values(), reverse=True)[:MAX_DEFINITIONS]:
             roots = self._definition_chain(definitions, index)
             for called_at in (self._next_check(name, index), len(self._statements)):
                 slices.append(self._slice(name, roots, called_at, notebook))
@@ -172,7 +173,7 @@ class ProgramSlicer:
 
     def _is_by_student(self, index: int) -> bool:
         statement = self._statements[index]
-        return not statement.is_stub and statement.ast_dump not in _blank_notebook_forms()
+        return not statement.is_stub and statement.ast_dump not in _blank_notebook_ast_dumps()
 
     def _definition_chain(self, definitions: list[int], last: int) -> list[int]:
         """Return the definitions up to `last`, starting at the nearest `def` or lambda.
@@ -191,12 +192,16 @@ class ProgramSlicer:
         return definition + 1
 
     def _slice(self, name: str, roots: list[int], called_at: int, notebook: str) -> tuple[str, ...]:
-        """Return the code of `roots` and all their dependencies, for a call at `called_at`."""
+        """Return the code of the statements at the indices `roots`, and of all that they need.
+
+        `called_at` is the index at which the answer is called. That decides which values its global
+        names have, because a function reads them when it is called, and not when it is defined.
+        """
         needed = set(self._bindings.get("*", ()))
-        # A use is a name, and the index at which its value is read.
+        # A use is a pair: a name, and the index at which its value is read.
         known_uses = {(name, called_at)}
         visited_changes: set[tuple[str, int]] = set()
-        # Each statement comes with the index at which the functions that it defines are called.
+        # Each entry is a statement's index, and the index at which its functions are called.
         pending = [(index, called_at) for index in roots]
         while pending:
             index, call_index = pending.pop()
@@ -220,34 +225,48 @@ class ProgramSlicer:
 
     def _reaching_definitions(
         self, name: str, used_at: int, visited_changes: set[tuple[str, int]]
-    ) -> Iterator[int]:
-        """Yield the statements that give `name` the value that it has at the index `used_at`.
-
-        The search goes up the file, and adds each change that it passes to `visited_changes`. It
-        stops at a change that is already in that set, because an earlier search covered the rest.
-        """
+    ) -> Iterable[int]:
+        """Return the indices of the statements that give `name` its value at index `used_at`."""
         history = self._history(name)
         if history.bindings and history.bindings[0] >= used_at:
-            # The name is bound only further down, so the cells may have been moved. A built-in or
-            # a lesson's module has a value already, and only an import is allowed to replace it.
-            has_value = hasattr(builtins, name) or name in LESSON_MODULE_NAMES
-            for index in reversed(history.imports if has_value else history.bindings):
-                if index != used_at:
-                    yield index
-                    break
-            return
+            # No statement above the use binds the name, so the cells may have been moved.
+            return self._last_binding_below(name, history, used_at)
+        return self._changes_above(name, history, used_at, visited_changes)
 
-        changes_above = bisect_left(history.changes, used_at)
-        for position in reversed(range(changes_above)):
+    @staticmethod
+    def _last_binding_below(name: str, history: _NameHistory, used_at: int) -> list[int]:
+        """Return a list with the index of the last binding below `used_at`, or an empty list."""
+        # A name such as `sum` or `torch` works without a binding. A later `sum = 0` could break the
+        # answer, so for such a name only an import counts.
+        is_predefined = hasattr(builtins, name) or name in LESSON_MODULE_NAMES
+        bindings = history.imports if is_predefined else history.bindings
+        if bindings and bindings[-1] > used_at:
+            return [bindings[-1]]
+        return []
+
+    def _changes_above(
+        self, name: str, history: _NameHistory, used_at: int, visited_changes: set[tuple[str, int]]
+    ) -> Iterator[int]:
+        """Yield the index of each change to `name`, from `used_at` up to one that replaces it.
+
+        For a use of `x` below `x = 1; x = []; x.append(2)`, these are `x.append(2)` and `x = []`.
+
+        Each change that the search passes is added to `visited_changes`. A later search stops at
+        such a change, because the statements above it have been yielded already.
+        """
+        count_above = bisect_left(history.changes, used_at)
+        for position in reversed(range(count_above)):
             index = history.changes[position]
             statement = self._statements[index]
-            if name in statement.binds and statement.is_import:
+            binds_name = name in statement.binds
+            if binds_name and statement.is_import:
                 # `import a.b` and `import a.c` both bind `a`, so every import above is needed.
                 yield from history.imports[: bisect_left(history.imports, used_at)]
             if (name, index) in visited_changes:
                 return
             yield index
-            if name in statement.binds and statement.always_binds:
+            if binds_name and statement.always_binds:
+                # This statement replaces the value, so the changes above it do not matter.
                 return
             visited_changes.add((name, index))
 
@@ -260,7 +279,8 @@ class ProgramSlicer:
         all_bindings = self._bindings.get(name, ())
         valid = [index for index in all_bindings if not self._statements[index].syntax_error]
         imports = [index for index in valid if self._statements[index].is_import]
-        # A stub, or a lesson's demonstration, never replaces what the student wrote.
+        # If the student's code or an import binds the name, then stubs and the lesson's own
+        # demonstrations are ignored.
         preferred = [
             index
             for index in valid
