@@ -82,7 +82,7 @@ def exercise_location(exercise: Exercise, course: Course) -> str:
 
 
 def describe_exercise_error(error: BaseException) -> str:
-    """Describe an error from an instructor's exercise. Our own errors need no class name."""
+    """Describe an error from an instructor's exercise. A `FaultyExercise` gives only its text."""
     return str(error) if isinstance(error, FaultyExercise) else error_text(error)
 
 

@@ -217,7 +217,7 @@ def grade(
     """
     from checks.grading import launcher
 
-    # This process and the launcher each take seconds to import torch, so they do it in parallel.
+    # This process and the fork server each take seconds to import torch, so they do it in parallel.
     launcher.start_fork_server()
     from checks.grading.grade import GradingOptions, grade
 

@@ -68,7 +68,7 @@ def remove_tree(folder: Path) -> None:
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """Make a temporary folder for students' files, and remove it however deep they are nested."""
+    """Make a temporary folder for students' files. It is removed afterwards, with `remove_tree`."""
     folder = Path(tempfile.mkdtemp(prefix="submissions"))
     try:
         yield folder
@@ -77,7 +77,7 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def is_disk_error(error: BaseException) -> bool:
-    """Whether `error` is a failure of this machine, and not of the file that it was given."""
+    """Whether `error` was caused by this machine, such as by a full disk, and not by a bad file."""
     return isinstance(error, OSError) and errno.errorcode.get(error.errno or 0) in _DISK_ERRNOS
 
 

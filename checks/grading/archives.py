@@ -22,8 +22,8 @@ MAX_FILE_BYTES = 100 * MEGABYTE
 
 #: Code that is deeper than this is not read.
 MAX_FOLDER_DEPTH = 50
-#: A path with more parts than this is shortened. It is still deeper than `MAX_FOLDER_DEPTH`, so it
-#: is still reported when the code is read.
+#: A path with more parts than this is shortened. The shortened path is still deeper than
+#: `MAX_FOLDER_DEPTH`, so the student still gets a note about it when their code is read.
 MAX_PATH_PARTS = MAX_FOLDER_DEPTH + 5
 #: A name of this many bytes or more is shortened to its start and its end.
 LONG_NAME_BYTES = 240
@@ -37,7 +37,10 @@ TOOL_FOLDERS = {"__MACOSX", "__pycache__", "venv", "site-packages", "node_module
 
 
 class ArchiveError(ValueError):
-    """An archive cannot be unpacked. The message continues a sentence that starts with its name."""
+    """An archive cannot be unpacked.
+
+    The message, such as "is damaged", is written to follow the archive's name in a sentence.
+    """
 
 
 @dataclass(frozen=True)
@@ -158,7 +161,8 @@ def _extract(opened: zipfile.ZipFile, entry: zipfile.ZipInfo, target: Path) -> P
         # A zip may hold one name twice. Names may also collide if the file system ignores case.
         while target.exists():
             target = target.with_stem(f"{target.stem} (2)")
-        # A large video or a damaged entry leaves an empty file, so that its owner is still found.
+        # A file is created even for a large video or a damaged entry, because its name may be the
+        # only sign that its student submitted something.
         target.touch()
         if _is_too_large(entry):
             return target if target.suffix.lower() in CODE_SUFFIXES else None

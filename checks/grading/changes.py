@@ -110,7 +110,7 @@ def _report(notices: Notices, title: str, entries: list[str]) -> None:
 
 
 def _describe_overrides(row: GradebookRow, headings: Collection[str]) -> list[str]:
-    """Describe a student's overrides under those headings, in the order of the columns."""
+    """Describe each of a student's overrides that is in `headings`, in the order of the columns."""
     descriptions = []
     for heading in row.overridden:
         if heading not in headings:

@@ -42,17 +42,17 @@ from checks.runtime.frames import error_text
 
 TaskInput = TypeVar("TaskInput")
 TaskOutput = TypeVar("TaskOutput")
-#: It is called with the number of students who are done, and the number in all.
+#: A function that is called with the number of students marked so far, and the size of the class.
 StudentsDoneCallback = Callable[[int, int], None]
 
-#: Reading or parsing a submission may take this much longer than one exercise may.
+#: The time limit for reading or parsing a submission is the limit for one exercise plus this.
 EXTRA_READING_SECONDS = 5
 
 
 @dataclass(frozen=True)
 class _MarkedStudent:
     row: GradebookRow
-    #: The name of their feedback in upload.zip, or "" if they have none there.
+    #: The name of the student's feedback file in upload.zip, or "" if there is no such file.
     upload_name: str
 
 
@@ -149,7 +149,7 @@ class ClassRun:
     def _with_reading_limit(self, task: Callable[[], TaskOutput]) -> TaskOutput:
         """Run a task that reads a student's code. It may raise `TimeLimitExceeded`."""
         seconds = self._grader.worker_options.limits.seconds + EXTRA_READING_SECONDS
-        # The clock counts the whole process's time, which the parallel jobs share.
+        # The clock counts the CPU time of all the threads together, so the limit grows with them.
         return run_with_time_limit(seconds * self._jobs, task, cpu_time=True)
 
     def _store_submission(self, submission: Submission) -> str:
@@ -193,7 +193,7 @@ class ClassRun:
     ) -> _MarkedStudent:
         """Mark a student, and write their feedback into the staging folder.
 
-        If the run is interrupted, the published pages therefore still match the gradebook.
+        The old page is not replaced yet, so it still matches the old gradebook if the run stops.
         """
         row = GradebookRow(student, self._course, page)
         if student.work:

@@ -61,7 +61,7 @@ READABLE_SYSTEM_PATHS = """
 def prepare_confinement() -> None:
     """Do the slow part of `confine` once, before any worker is forked.
 
-    Errors are ignored here, because `confine` meets them again and reports them.
+    Errors are ignored here, because the same errors occur again in `confine`, which reports them.
     """
     with suppress(Exception):
         import_module("py_landlock")
@@ -131,8 +131,8 @@ def _library_paths() -> set[Path]:
 def _paths_excluding(path: Path, secrets: list[Path]) -> Iterator[Path]:
     """Yield paths that cover everything under `path` except `secrets`.
 
-    Landlock has no rule that denies. So in a folder that holds a secret, each other child has to be
-    allowed separately.
+    A Landlock rule can allow a path, but cannot deny one. So if a folder holds a secret, everything
+    else in that folder has to be allowed separately.
     """
     if not any(secret.is_relative_to(path) for secret in secrets):
         yield path
@@ -163,8 +163,8 @@ def _restrict_files(scratch: Path, secrets: list[Path]) -> None:
 def _become_nobody(scratch: Path) -> bool:
     """Switch from root to the user `nobody`, and return whether that worked.
 
-    This is the fallback without Landlock. It needs every user to be able to reach Python, torch,
-    `checks` and `scratch`.
+    This is the fallback when Landlock is not available. It works only if every user may enter the
+    folders that hold Python, torch, `checks` and `scratch`.
     """
     folders = list(scratch.parents)
     for module_file in (os.__file__, torch.__file__, checks.__file__):
@@ -200,7 +200,7 @@ def _seccomp_filter() -> "SyscallFilter":
     add_rule(ALLOW, "clone", Arg(0, MASKED_EQ, CLONE_THREAD, CLONE_THREAD))
     # A resource limit may be read, but not set: the pointer to the new limit must be null.
     add_rule(ALLOW, "prlimit64", Arg(2, EQ, 0))
-    # These two errors make the C library try again in another way.
+    # These two calls fail as if they were not supported, so the C library manages without them.
     add_rule(ERRNO(errno.ENOSYS), "clone3")
     add_rule(ERRNO(errno.ENOTTY), "ioctl")
     return rules

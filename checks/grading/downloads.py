@@ -52,7 +52,7 @@ class Submission:
 
 @dataclass
 class _StudentItems:
-    """The items that have been assigned to one student so far. The first identifies the student."""
+    """The items assigned to one student so far. The first item gives the student's name and id."""
 
     items: list[SubmittedItem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -101,10 +101,11 @@ def _parse_items(paths: Iterable[Path]) -> list[SubmittedItem]:
 
 
 def _use_blackboard_usernames(items: list[SubmittedItem]) -> Iterator[SubmittedItem]:
-    """Yield the items, with the username as the name and the id of each one from Blackboard.
+    """Yield the items. In each one from Blackboard, set both the name and the id to the username.
 
     Blackboard writes "<assignment>_<username>", and both parts may contain underscores. So the
-    username comes from the student's receipt, or else from removing the prefix that all share.
+    username is read from the receipt, a text file that Blackboard adds to each attempt. Without a
+    receipt, it is what remains after removing the prefix that all the names share.
     """
     from_blackboard = [item for item in items if item.system == "blackboard"]
     full_names = [item.student_name for item in from_blackboard]
@@ -139,9 +140,10 @@ def _group_by_student(items: Iterable[SubmittedItem]) -> list[_StudentItems]:
 
 
 def _merge_work_sent_separately(groups: list[_StudentItems]) -> list[_StudentItems]:
-    """Add work that did not come through the course system to the student whom its name matches.
+    """Add work that was sent separately, such as by email, to its student's other work.
 
-    If the name matches no student or several, the work stays a submission of its own.
+    The student is found from the name of the file or folder. If that name matches no student or
+    several, the work stays a submission of its own.
     """
     from_system = [group for group in groups if group.first.system]
     sent_separately = [group for group in groups if not group.first.system]
@@ -222,13 +224,14 @@ def _count_students(items: Iterable[SubmittedItem]) -> int:
 def _is_class_download(path: Path) -> bool:
     """Return whether a folder or a zip holds a course system's files for more than one student.
 
-    A student's own upload never counts, or they could submit files under a classmate's name.
+    The result is always False for a student's own upload. Otherwise a student could submit files
+    under a classmate's name.
     """
     if parse_system_name(path, is_folder=path.is_dir()):
         return False
     try:
         names = _names_inside(path)
-    except Exception:  # It is treated as one student's work, which gets a note on the damage.
+    except Exception:  # A damaged zip is treated as one student's work, and is reported later.
         return False
     parsed = (parse_system_name(Path(name), is_folder=False) for name in names)
     items = [item for item in parsed if item and not is_tool_file(item.student_name)]
@@ -247,7 +250,7 @@ def _wraps_a_class(folder: Path, from_zip: bool) -> bool:
     """Return whether the only folder in a download holds the class, and not one student's work.
 
     Zipping or unzipping a folder puts everything one level down. A class of one student looks the
-    same, so the names inside have to decide.
+    same, so the decision is made from the names inside the folder.
     """
     items = _parse_items(_children(folder))
     if parse_system_name(folder, is_folder=True):

@@ -15,7 +15,7 @@ from checks.handout.own_exercises import new_cell
 #: Canvas shows feedback under the name of one of the student's own files, so the feedback must
 #: have that file's format. These are the formats that we can write, with the best first.
 FEEDBACK_SUFFIXES = (".ipynb", ".py", ".zip", ".html", ".txt")
-#: Canvas's name for an uploaded file. Its names for a typed text or a link do not match.
+#: This matches the name that Canvas gives to an uploaded file, but not to a typed text or a link.
 CANVAS_UPLOAD_NAME = re.compile(r"_\d+_\d+_|anon_")
 
 
@@ -29,7 +29,7 @@ class FeedbackFile:
 def feedback_file(row: GradebookRow, page: bytes) -> FeedbackFile | None:
     """Return a student's feedback for upload, given their HTML `page`.
 
-    Return None if neither Canvas nor Moodle has a file of theirs that it can be attached to.
+    Return None if the student has no file in Canvas or Moodle to attach the feedback to.
     """
     student = row.student
     if student.system == "moodle":
@@ -66,7 +66,7 @@ def _feedback_in_format(suffix: str, row: GradebookRow, page: bytes) -> bytes:
 
 
 def _as_notebook(text: str) -> bytes:
-    # A Markdown fence has three backticks or more, and must be longer than any run inside it.
+    # A Markdown fence has at least three backticks, and more than any row of backticks in the text.
     longest_run = max(map(len, re.findall("`+", text)), default=0)
     fence = "`" * max(3, longest_run + 1)
     cells = [new_cell("feedback", f"{fence}text\n{text}\n{fence}", "markdown")]

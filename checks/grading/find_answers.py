@@ -53,8 +53,9 @@ class StudentAnswers:
     fallback_outcomes: dict[str, Outcome] = field(default_factory=dict)
     #: For each lesson's number, the files in which one of its exercises is a stub or is invalid.
     unfinished_files: dict[str, list[str]] = field(default_factory=dict)
-    #: The numbers of the lessons that some file may be about. A definition is not proof, because a
-    #: helper may have the name of another lesson's exercise, such as one from a later release.
+    #: The numbers of the lessons that the student seems to have worked on. A function with an
+    #: exercise's name does not prove this. It may be a helper in another lesson, written before a
+    #: later release added an exercise with that name.
     lessons: list[str] = field(default_factory=list)
     #: The exercises that one file defines in more than one way.
     redefined: list[str] = field(default_factory=list)
@@ -66,7 +67,7 @@ class StudentAnswers:
     possibly_lost: dict[str, str] = field(default_factory=dict)
 
     def final_outcomes(self, outcomes: Mapping[str, Outcome]) -> dict[str, Outcome]:
-        """Return `outcomes`, with "ungraded" for each failure whose answer is possibly lost."""
+        """Return `outcomes`, with "ungraded" for each exercise in `possibly_lost` that fails."""
         final = dict(outcomes)
         for name, outcome in outcomes.items():
             if name in self.possibly_lost and outcome.state != "passed":
@@ -161,11 +162,11 @@ def _add_lesson(
     course: Course,
 ) -> None:
     """Add to `answers` everything that concerns one lesson's exercises."""
-    # Between equal marks the first candidate counts, so the lesson's own notebook goes first.
+    # If candidates get equal marks, the first one counts. So the lesson's own notebook goes first.
     parsed_files = sorted(
         parsed_files, key=lambda each: (lesson.notebook not in each.file.label, each.file.label)
     )
-    # A damaged file may have held any lesson, unless its name says which.
+    # A damaged file may have held this lesson if its label names only this lesson, or no lesson.
     damaged = [label for label in code.damaged if _notebooks_in(label) in ([], [lesson.notebook])]
     damaged_by_us = [label for label in damaged if label in code.not_their_fault]
 
@@ -192,7 +193,7 @@ def _add_lesson(
 def _files_that_count(
     name: str, parsed_files: list[_ParsedFile], course: Course
 ) -> list[_ParsedFile]:
-    """Return the files that define an exercise, or only the newest if the course says so."""
+    """Return the files that define an exercise. If `attempts` is "latest", keep only the newest."""
     defining = [each for each in parsed_files if each.slicer.definitions(name)]
     if course.attempts != "latest" or not defining:
         return defining
@@ -206,7 +207,11 @@ def _has_unfinished_exercise(slicer: ProgramSlicer, lesson: Lesson) -> bool:
 
 
 def _is_about(slicer: ProgramSlicer, lesson: Lesson) -> bool:
-    """Return whether a file is work on `lesson`. Its calls of `check` decide, if it has any."""
+    """Return whether a file is work on `lesson`.
+
+    For a built-in lesson, this is decided by the exercises that the file passes to `check`, if
+    there are any. Otherwise it is decided by the functions that the file defines.
+    """
     if lesson.package:
         checked_exercises = slicer.words_in_check_calls & built_in().exercises.keys()
         if checked_exercises:
@@ -216,7 +221,7 @@ def _is_about(slicer: ProgramSlicer, lesson: Lesson) -> bool:
 
 
 def _add_modules(answers: StudentAnswers, file: CodeFile, slicer: ProgramSlicer) -> None:
-    """Add the modules that a file provides: those that it writes, and itself if it is a script."""
+    """Add the modules that a file writes with `%%writefile`, and the file itself if it is a .py."""
     modules = dict(slicer.written_modules)
     if file.script:
         for path in _import_paths(file.label):
@@ -237,7 +242,7 @@ def _add_modules(answers: StudentAnswers, file: CodeFile, slicer: ProgramSlicer)
 def _fallback_outcome(
     name: str, parsed_files: list[_ParsedFile], damaged: list[str], course: Course
 ) -> Outcome:
-    """Return the outcome that best explains why an exercise would have no function to run."""
+    """Return the outcome to use if an exercise has no function to run. It gives a likely reason."""
     for file, slicer in parsed_files:
         if error := slicer.syntax_error(name):
             return Outcome("syntax error", f"It does not compile: {error}.", origin=file.label)

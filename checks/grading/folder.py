@@ -85,7 +85,8 @@ def current_versions(course: Course) -> dict[str, str]:
 def open_ledger(out: Path) -> tuple[Ledger, list[Path]]:
     """Load or create the ledger, and apply the instructor's edits in grades.csv to it.
 
-    Also return the backups that were made of a gradebook which is old or cannot be understood.
+    Also return the paths of any backups that were made. grades.csv is backed up if the folder has
+    no ledger, as in release 0.1, or if the file cannot be understood as a gradebook.
     """
     gradebook = out / GRADEBOOK_FILE
     backups = []

@@ -31,7 +31,7 @@ from checks.grading.supervisor import Limits, WorkerOptions
 
 @dataclass(frozen=True)
 class GradingOptions:
-    """The options of `grade`. A setting that is None is as in the last run, or else the default."""
+    """The options of `grade`. None means the value from the last run, or else the default."""
 
     #: The folder or zip of submissions.
     source: Path
@@ -67,7 +67,7 @@ class GradingSummary:
 
     @property
     def first_ungraded_reason(self) -> str:
-        """Why the first student who has no total is ungraded. There must be such a student."""
+        """The reason why the first ungraded student is ungraded. There must be such a student."""
         row = next(row for row in self.rows if row.total is None)
         ungraded = row.unresolved("ungraded")
         message = row.outcomes[ungraded[0]].message if ungraded else ""

@@ -10,7 +10,7 @@ from checks.grading.ledger import StudentRecord
 from checks.grading.outcome import Outcome, OutcomeState
 from checks.grading.sheets import CsvTable, escape_formula, format_points, parse_number
 
-#: The answer could not be judged, so the instructor may want to look at it.
+#: In these states the answer could not be judged, so the instructor may want to look at it.
 UNJUDGED_STATES: tuple[OutcomeState, ...] = (
     "syntax error",
     "crashed",
@@ -18,7 +18,7 @@ UNJUDGED_STATES: tuple[OutcomeState, ...] = (
     "out of memory",
     "unreadable",
 )
-#: The mark itself explains these, so they are not listed in the notes.
+#: These states are clear from the mark alone, so the `notes` column does not list them.
 STATES_WITHOUT_A_NOTE: tuple[OutcomeState, ...] = ("passed", "half marks", "wrong")
 MAX_NOTES_LENGTH = 5000
 
@@ -31,7 +31,7 @@ class GradebookRow:
     course: Course
     #: The path of the student's feedback page, relative to the marks folder.
     page: str
-    #: By exercise. It is empty for a student whose code this marks folder has never held.
+    #: The outcome of each exercise. It is empty if the marks folder never held the student's code.
     outcomes: Mapping[str, Outcome] = field(default_factory=dict)
     #: Problems with the student's files, which may need the instructor's decision.
     concerns: list[str] = field(default_factory=list)
@@ -81,7 +81,10 @@ class GradebookRow:
 
     @property
     def doubtful_exercises(self) -> set[str]:
-        """The exercises with no override that were not judged, or that used a missing name."""
+        """The exercises whose answers could not be judged, or needed a missing name or package.
+
+        An exercise that has an override is left out.
+        """
         lacking = {name for name, outcome in self.outcomes.items() if outcome.lacking}
         return set(self.unresolved(*UNJUDGED_STATES)) | (lacking - set(self.overridden))
 
@@ -93,7 +96,7 @@ class GradebookRow:
 
     @property
     def notes(self) -> str:
-        """The `notes` cell: remarks on the files, and each 0 that is not simply a wrong answer."""
+        """The `notes` cell: remarks on the files, and states such as "timed out" or "missing"."""
         if not self.outcomes:
             return self.student.old_notes
         notes = [*self.concerns, *self.choice_notes]
@@ -103,7 +106,11 @@ class GradebookRow:
         return " | ".join(notes)[:MAX_NOTES_LENGTH]
 
     def _exercises_by_state(self) -> dict[OutcomeState, list[str]]:
-        """Group the exercises by state. Outside an assignment, a whole lesson is named once."""
+        """Group the exercises' names by state.
+
+        If a lesson has several exercises, all in one state, an entry such as "all of lesson 03"
+        replaces their names. This is not done for an instructor's assignment.
+        """
         groups = defaultdict(list)
         for lesson in self.course.lessons:
             states = [self.outcomes[name].state for name in lesson.exercises]

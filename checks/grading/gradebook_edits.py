@@ -89,7 +89,7 @@ def _written_headings(ledger: Ledger) -> set[str]:
 
 
 def _students_by_cell_text(ledger: Ledger) -> dict[str, StudentRecord]:
-    """Index the students by their labels, and also by what Excel makes of a numeric label."""
+    """Index the students by label. A numeric label is also listed as Excel would rewrite it."""
     by_label = {student.label: student for student in ledger.present_students}
     by_number = {}
     for label, student in by_label.items():
@@ -135,7 +135,7 @@ def _apply_overrides(
 def _apply_reason(student: StudentRecord, row: _RowVersions) -> None:
     if row.is_edited("reason"):
         student.typed["reason"] = row.current["reason"].strip()
-    # Each run writes the notes again, so text that was typed there is moved to `reason`.
+    # Each run overwrites the `notes` column, so text that was typed there is moved to `reason`.
     if row.is_edited("notes"):
         written_notes = row.written[-1].get("notes", "") if row.written else ""
         added_text = row.current["notes"].replace(written_notes, "").strip(" |")

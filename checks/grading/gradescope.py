@@ -23,7 +23,8 @@ from checks.grading.supervisor import Limits, WorkerOptions
 from checks.handout.release import installable_files, render_template, require_absent
 from checks.handout.validating import validate
 
-#: Gradescope's default container has 768 MB, of which the two copies of torch take about half.
+#: Gradescope's default container has 768 MB. The grader and the fork server each import torch, and
+#: together that takes about half.
 LIMITS = Limits(seconds=10, megabytes=300)
 #: Gradescope runs the first to build its image, and the second for each submission.
 SCRIPTS = ("setup.sh", "run_autograder")

@@ -40,7 +40,8 @@ ALLOWED_LESSON_NAMES = {"ModelGpu": ModelGpu, "cuda_works": lambda: False}
 class _Withheld(ModuleType):
     """A stub for a module of the lessons, or for anything in one.
 
-    It can be imported, indexed and asked for attributes. A call or a loop raises `Borrowed`.
+    It can be imported, indexed and asked for attributes. Calling it, or iterating over it, raises
+    `Borrowed`.
     """
 
     def __getattr__(self, name: str) -> object:
@@ -80,7 +81,7 @@ class _StubImporter(MetaPathFinder, Loader):
 class _LazyVerdict:
     """The stub for `compare`. The comparison runs only if its result is used.
 
-    An answer may use it, for example to get a failing input.
+    `compare` cannot simply do nothing, because an answer may use its result to get a failing input.
     """
 
     def __init__(self, fast: Function, loop: Function, **shapes: object) -> None:

@@ -33,7 +33,7 @@ WORKER_ENVIRONMENT = {
     # because Windows ignores an empty value.
     "CUDA_VISIBLE_DEVICES": "-1",
     "TORCHDYNAMO_DISABLE": "1",
-    # A fork hangs once torch has used its threads.
+    # A forked process hangs if torch has already used its thread pool in the parent.
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
@@ -97,7 +97,7 @@ def start_fork_server() -> None:
 def start_worker() -> tuple[IO[bytes], IO[bytes]]:
     """Start a worker, and return the pipe for requests to it and the pipe for its replies.
 
-    Its first reply holds its process id.
+    The worker's first reply holds its process id.
     """
     if not CAN_FORK:
         process = _start_python([], subprocess.PIPE)

@@ -1,8 +1,8 @@
 """What a marks folder remembers between runs: the students, their work, and the overrides.
 
 An override is a mark that the instructor typed into the gradebook. A source is a folder or a zip
-of submissions that was given to `grade`. One class can have several, such as the download and a
-folder of late work.
+of submissions that was given to `grade`. One class can have several sources, such as the download
+and a folder of late work.
 """
 
 import json
@@ -50,7 +50,8 @@ class StudentRecord:
     present: bool = True
     #: The digest of the code that counts. It is empty for a student known only from a gradebook.
     work: str = ""
-    #: The digest of their code in each source, by the digest of its path. The newest is last.
+    #: Maps the digest of each source's path to the digest of the student's code in that source.
+    #: The newest work is last.
     sent: dict[str, str] = field(default_factory=dict)
     #: Whether `work` was given with `--student`, and so replaces the code in `sent`.
     regraded: bool = False
@@ -64,7 +65,7 @@ class StudentRecord:
     edited: list[str] = field(default_factory=list)
     #: The instructor's text, by heading: under `reason`, and in the columns that they added.
     typed: dict[str, str] = field(default_factory=dict)
-    #: The notes and the feedback page that release 0.1 wrote, until the work is marked again.
+    #: The notes and feedback page that release 0.1 wrote. Marking the work again clears them.
     old_notes: str = ""
     old_page: str = ""
 
@@ -107,7 +108,7 @@ class Ledger:
     own_columns: list[str] = field(default_factory=list)
     #: The points that each exercise was worth in the last run.
     points: dict[str, float] = field(default_factory=dict)
-    #: The changes in the latest run that changed any of the checker's marks.
+    #: The changes to the checker's marks, from the most recent run that had any.
     changes: list[MarkChange] = field(default_factory=list)
 
     @classmethod
@@ -203,7 +204,8 @@ class Ledger:
     ) -> StudentRecord | None:
         """Match work that has an id to a student who has none, or the other way round.
 
-        Work that was sent by other means has no id, and may come before the download or after it.
+        Work that did not come through the course system has no id. It may be graded before the
+        course system's download, or after it.
         """
         has_namesake = submission.label != submission.name
         if has_namesake:
@@ -211,7 +213,7 @@ class Ledger:
         students = [each for each in self.present_students if bool(each.id) != bool(submission.id)]
         numbers = re.findall(r"\d+", submission.name)
         variants = name_variants(submission.name)
-        # Such work is named after either the student's id or the student's name.
+        # Work without an id has the student's id or the student's name as its file name.
         by_id = [each for each in students if each.id in numbers or each.name == submission.id]
         by_name = [each for each in students if variants & name_variants(each.name)]
         for matches in (by_id, by_name):

@@ -93,7 +93,8 @@ class _WorkerSession:
 
     def mark(self, candidate: CandidateAnswer) -> Outcome:
         worker_is_reused = self._worker is not None
-        # If a failure is sure to be run again, then the first run needs no diagnosis.
+        # If the worker is reused and we can fork, then a failing answer is always run a second
+        # time. So its first run needs no diagnosis.
         outcome = self._run(candidate, brief=worker_is_reused and CAN_FORK)
         if _needs_second_run(outcome, worker_is_reused):
             self.close()

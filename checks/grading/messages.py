@@ -9,7 +9,7 @@ from checks.runtime.tensors import tensors_in
 
 #: A message on a pipe starts with its length, in this many bytes.
 LENGTH_PREFIX_BYTES = 8
-#: A reply may have this many bytes, and the next number more for each tensor byte in its request.
+#: The limit on a reply's size is a fixed base, plus a multiple of the tensor bytes in its request.
 MAX_REPLY_BASE_BYTES = 20_000_000
 MAX_REPLY_BYTES_PER_INPUT_BYTE = 50
 

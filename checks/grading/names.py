@@ -25,14 +25,14 @@ UPLOAD_NAME_PATTERNS = {
     "canvas": r"(?P<name>.*?)(?P<late>_LATE|_late)?_(?P<id>\d+)_"
     r"((?P<upload>\d+)_|(?=(text|link)\.html$))(?P<file>.+)",
 }
-#: The other course systems name only files.
+#: These course systems may give their names to folders. The others name only files.
 SYSTEMS_THAT_NAME_FOLDERS = ("moodle", "brightspace")
 TIME_FORMATS = ("%Y-%m-%d-%H-%M-%S", "%b %d, %Y %I%M %p", "%B %d, %Y %I%M %p", "%d %B %Y %I%M %p")
 
 CODE_SUFFIXES = (".ipynb", ".py")
 #: A file that no course system named counts as a submission only if it has one of these suffixes.
 SUBMISSION_SUFFIXES = (*CODE_SUFFIXES, ".zip", ".rar", ".7z", ".gz", ".tgz", ".tar")
-#: The student's name for a file whose own name does not give one.
+#: This is used as the student's name if a file's name does not contain one.
 NO_NAME = "(no name)"
 #: A name with more words than this is compared in its written order only.
 MAX_PERMUTED_WORDS = 5

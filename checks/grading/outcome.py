@@ -22,7 +22,7 @@ OutcomeState = Literal[
     # The checker, this machine or the download failed, so the mark is unknown.
     "ungraded",
 ]
-#: This machine may be the cause of these, so the answer is run again and they are never cached.
+#: This machine may cause these states. So the answer is run again, and the outcome is not cached.
 TRANSIENT_STATES: tuple[OutcomeState, ...] = ("crashed", "timed out", "out of memory", "ungraded")
 
 #: An answer that breaks only these rules still has the right values and a sound method.
@@ -45,7 +45,7 @@ class Outcome:
     #: The label of the file that the answer came from, and the code that was run.
     origin: str = ""
     code: str = ""
-    #: Whether a name or a package was missing, which the student's own session may have had.
+    #: Whether a name or a package was not found. It may have existed when the student ran the code.
     lacking: bool = False
     #: The expression that causes the failure, if it was found.
     culprit: str = ""
@@ -67,10 +67,10 @@ class Outcome:
     def rank(self) -> float:
         """Of several candidate answers to one exercise, the one with the highest rank counts."""
         if self.share is None:
-            # It might have passed, so only a pass ranks higher.
+            # An ungraded answer might have passed, so only a pass ranks higher.
             return 0.9
         if self.state == "borrowed":
-            # It ranks above the other zeros, so it is the one that is reported.
+            # Borrowing ranks above the other outcomes that earn 0, so that it gets reported.
             return 0.1
         return self.share
 

@@ -33,7 +33,8 @@ def resident_bytes(worker: psutil.Process, may_fork: bool) -> int:
 def kill_worker_processes(worker_pid: int, tag: str) -> None:
     """Kill a worker, its descendants and its orphans, but never the calling process.
 
-    An orphan is recognised by its session, or by having `tag` as the worker's environment variable.
+    An orphan is a descendant whose parent has exited. It is recognised because it is in the
+    worker's session, or because its `WORKER_TAG_VARIABLE` has the value `tag`.
     """
     targets = set(process_tree(worker_pid))
     for process in psutil.process_iter():

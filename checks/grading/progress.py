@@ -88,7 +88,8 @@ def _group_by_notebook(
         lesson_outcomes = {name: outcomes[name] for name in lesson.exercises}
         if all(outcome.state == "missing" for outcome in lesson_outcomes.values()):
             continue
-        # A lesson is hidden if its only answers are helpers in another lesson's notebook.
+        # A helper in one lesson's notebook may have the name of another lesson's exercise. That
+        # alone is no reason to show the other lesson.
         if course.file or lesson.number in answers.lessons or not answers.lessons:
             by_notebook[lesson.notebook] = lesson_outcomes
     return by_notebook

@@ -25,9 +25,9 @@ class Notices:
 
     unenforced_limits: Sequence[str] = ()
     mark_changes: Sequence[MarkChange] = ()
-    #: These may need a decision.
+    #: Sentences about problems that may need the instructor's decision.
     problems: list[str] = field(default_factory=list)
-    #: These only say what was done.
+    #: Sentences that only say what was done.
     messages: list[str] = field(default_factory=list)
 
 

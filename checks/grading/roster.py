@@ -75,7 +75,7 @@ class Roster:
     def fill_in(self, rows: Sequence[GradebookRow], course: Course, notices: Notices) -> CsvTable:
         """Return a copy of the table with each student's total, scaled to the roster's maximum.
 
-        `notices` is told what was done, and which students could not be given a mark.
+        Sentences are added to `notices` on what was done, and on who could not be given a mark.
         """
         table = replace(self.table, rows=[list(cells) for cells in self.table.rows])
         maximum = parse_number(self.maximum_cell) or course.total
@@ -228,8 +228,8 @@ def _read_canvas(path: Path, table: CsvTable, rows: list[list[str]], column_name
 def _read_moodle(path: Path, table: CsvTable, rows: list[list[str]], column_name: str) -> Roster:
     """Read a worksheet, whose first two columns are the participant and the name.
 
-    Moodle translates the headings. So the maximum is recognised as a column that has the same
-    number in every row, and the marks go in the column before it.
+    The headings may be in any language. So the column for the maximum mark is recognised by having
+    the same number in every row. By default, the marks go in the column before it.
     """
     headings = table.rows[0]
     student_rows = [cells for cells in rows if any(cells)]

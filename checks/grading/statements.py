@@ -82,7 +82,7 @@ def _parse_cell(cell: str, may_split: bool = True) -> Iterator[Statement]:
 
 
 def _drop_typo_after_function(code: str) -> str:
-    """If `code` is a valid function followed by unindented code that is invalid, drop the latter.
+    """If `code` is a valid function followed by invalid unindented code, return only the function.
 
     Any other code is returned unchanged.
     """

@@ -17,7 +17,7 @@ from checks.handout.own_exercises import HANDOUT_EXERCISES_HEADER
 
 MAX_ZIP_DEPTH = 3
 MAX_ZIPS_PER_STUDENT = 200
-#: In characters.
+#: These two limits count characters.
 MAX_CODE_PER_FILE = 2_000_000
 MAX_CODE_PER_STUDENT = 5 * MAX_CODE_PER_FILE
 #: How much of a file is read to decide whether it is a notebook.
@@ -57,13 +57,14 @@ class SubmittedCode:
     notes: list[str] = field(default_factory=list)
     #: The labels of the files that could not be read completely.
     damaged: list[str] = field(default_factory=list)
-    #: The part of `damaged` for which the download or this machine is to blame.
+    #: The labels in `damaged` whose damage was caused by the download or by this machine.
     not_their_fault: list[str] = field(default_factory=list)
 
     def with_earlier_files(self, earlier: Iterable["SubmittedCode"]) -> "SubmittedCode":
         """Return a copy that also has the files of the student's earlier submissions.
 
-        Damage to those is left out, because it has already been reported or fixed.
+        The notes on damage in the earlier submissions are left out, because that damage has already
+        been reported or fixed.
         """
         files = list(self.files)
         for submission in earlier:
@@ -104,7 +105,10 @@ def _starts_like_a_notebook(path: Path) -> bool:
 
 
 def _is_zip(path: Path) -> bool:
-    """Decide by the contents, because people rename a file to get it past an upload form."""
+    """Return whether a file is a zip, even a damaged one.
+
+    The suffix is not enough, because people rename a file so that an upload form accepts it.
+    """
     is_notebook = _starts_like_a_notebook(path)
     return zipfile.is_zipfile(path) or (path.suffix.lower() == ".zip" and not is_notebook)
 

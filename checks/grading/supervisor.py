@@ -49,7 +49,7 @@ from checks.runner.protocol import (
 
 #: How often the limits are checked.
 MONITOR_INTERVAL_SECONDS = 0.1
-#: One check adds at most this much wall-clock time, however late the check is.
+#: The time between two checks counts as at most this much wall-clock time, even if it was longer.
 MAX_SECONDS_PER_INTERVAL = 1
 #: An exercise is left ungraded once its wall-clock time is this many times its time limit.
 MAX_WALL_CLOCK_FACTOR = 15
@@ -91,7 +91,7 @@ class WorkerLost(RunnerLost):
 
 
 class Worker:
-    """The grader's side of one worker process. It is a `Runner` for the last answer defined."""
+    """Controls one worker process. It is a `Runner` for the answer that `define` last defined."""
 
     def __init__(self, modules: Mapping[str, str], options: WorkerOptions) -> None:
         """Start the process, or raise an `OSError` if the machine cannot.
@@ -167,7 +167,7 @@ class Worker:
                 observations.append(observation)
             if observations[-1].failed_with("endless"):
                 break
-            # The judge would count the cases that were left out as passed.
+            # Each call needs an observation, or the judge would count the missing ones as passed.
             if len(received) != len(batch):
                 raise WorkerLost(GARBLED)
         return observations
@@ -208,7 +208,7 @@ class Worker:
             if status == psutil.STATUS_ZOMBIE:
                 return
             if self._awaiting_reply:
-                # An answer is charged for sleeping, but not for waiting for a free processor.
+                # Sleeping counts towards the time limit, but waiting for a free processor does not.
                 if status == psutil.STATUS_SLEEPING and cpu_seconds == last_cpu_seconds:
                     self._charged_seconds += MONITOR_INTERVAL_SECONDS
                 else:

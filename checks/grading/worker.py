@@ -48,7 +48,7 @@ STDERR_FD = 2
 def main(socket_fd: str = "") -> None:
     """Fork a worker for each pair of pipes that arrives on the socket.
 
-    Without a socket, be a worker that uses the standard input and output as its pipes.
+    Without a socket, this process is itself a worker, and its pipes are stdin and stdout.
     """
     import_stubs.install()
     if not socket_fd:
@@ -127,7 +127,7 @@ def _serve(requests: IO[bytes], replies: IO[bytes]) -> NoReturn:
 
 
 def _observe(runner: LocalRunner, request: ObserveRequest) -> bytes:
-    """Return the encoded reply. If it would be too long, a phrase stands for what was returned."""
+    """Return the encoded reply. If it is too long, "a huge tensor" replaces each returned value."""
     observations = runner.observe(request.calls, request.probe, request.options)
     reply = serialization.encode(ObserveReply(observations))
     if len(reply) <= max_reply_bytes(request) or request.probe.result_type is not CallResult:
@@ -152,8 +152,8 @@ def _define_answer(name: str, statements: Sequence[str]) -> tuple[Any, list[Fail
 def define(name: str, statements: Sequence[str], namespace: dict[str, Any]) -> list[BaseException]:
     """Run the statements that define the function `name`, and return the errors that remain.
 
-    A notebook's cells may have been moved. So a statement that raised a `NameError` is run again,
-    for as long as each pass leaves fewer such statements.
+    A notebook's cells may have been moved. So the statements that raised a `NameError` are run
+    again after the others. This is repeated until their number stops falling.
     """
     errors: dict[int, BaseException] = {}
     pending = list(range(len(statements)))
@@ -165,7 +165,7 @@ def define(name: str, statements: Sequence[str], namespace: dict[str, Any]) -> l
                 errors.pop(number, None)
             except BaseException as error:
                 errors[number] = error
-            # A later statement that uses the name for something else must not lose the answer.
+            # If this statement replaced the answer with a value that is not callable, undo that.
             if callable(previous) and not callable(namespace.get(name)):
                 namespace[name] = previous
         to_retry = [number for number in pending if isinstance(errors.get(number), NameError)]

@@ -15,7 +15,7 @@ NEW_ROWS = [[300.0, 300.0], [100.0, 100.0], [200.0, 200.0]]
 #: This is too large as an index of a row, and as a flat index.
 OUT_OF_BOUNDS_INDEX = 21
 
-#: Code by task. `i` holds row indices, and `index` repeats them for every column.
+#: The code for each task. `i` holds row indices, and `index` repeats them for every column.
 INDEXING_EXAMPLES = {
     "Select rows": "x[i]",
     "Select along any one dimension": "x.index_select(0, i)",

@@ -24,9 +24,9 @@ INPUT_DIGITS = 2
 FLOAT32_DIGITS = 7
 #: A result is labelled "rounded" if rounding changed it by more than this fraction.
 UNROUNDED_TOLERANCE = 1e-6
-#: This counts the inputs and the result together. Nobody checks a larger example by hand.
+#: The limit for the inputs and the result together. Nobody checks a larger example by hand.
 MAX_EXAMPLE_ELEMENTS = 100
-#: Rows of one element share a line, up to this many characters.
+#: A matrix with one column, such as [[1], [2]], is written on one line if it fits in this width.
 MAX_EXAMPLE_LINE_LENGTH = 64
 
 

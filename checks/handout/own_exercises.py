@@ -54,8 +54,8 @@ def own_exercises(course: Course) -> list[Exercise]:
 def handout_source(course: Course) -> str:
     """Return the text of the students' `exercises.py`, or "" if the handout needs none.
 
-    It has only the statements that the visible exercises use. In place of a hidden exercise's
-    reference loop, it has some stored examples.
+    That file has only the statements that the visible exercises use. For a hidden exercise, it has
+    a few inputs with their results, in place of the reference loop.
     """
     exercises = own_exercises(course)
     if not exercises or course.file is None:
@@ -109,6 +109,7 @@ def _dependencies(name: str, statements: list[Statement]) -> list[Statement]:
         if {name, "exercise"} <= statement.reads or _is_future_import(statement):
             needed.add(statement)
 
+    # Add the statements that bind or change a needed name, until no more names are needed.
     names: set[str] = set()
     while True:
         # "*" stands for the names that `from module import *` binds.

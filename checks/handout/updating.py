@@ -70,8 +70,8 @@ def _find_cheat_sheet(root: Path) -> Path | None:
 def _identify_lesson(path: Path, notebook: NotebookNode) -> str | None:
     """Return the name of the lesson that `notebook` is a copy of, or None.
 
-    A download may have been renamed, so the cells decide: it must have more than half of the
-    lesson's cells. If it has fewer, it must also have the lesson's file name.
+    A download may have been renamed, so a notebook that has more than half of a lesson's cells is
+    accepted under any name. Otherwise it needs the lesson's file name, and one of its cells.
     """
     digests = {cell_digest(cell.source) for cell in notebook.cells}
     shared_cells = Counter(

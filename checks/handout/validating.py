@@ -75,7 +75,7 @@ def _result_is_constant(suite: Suite) -> bool:
 
 def _hold_one_value(tensors: tuple[torch.Tensor, ...]) -> bool:
     values = torch.cat([tensor.flatten().double() for tensor in tensors])
-    # This is a slice, because there may be no values at all.
+    # `values[0]` would raise an error if there are no values.
     first = values[:1]
     return tensors_match(
         values, first.expand_as(values), CONSTANT_TOLERANCE * float(first.abs().sum())

@@ -28,7 +28,8 @@ ID_HEADINGS = (
 NOT_STUDENTS = ("Points Possible", "Student, Test", "Test Student")
 #: How many rows, such as a title, may stand above the headings.
 MAX_ROWS_ABOVE_HEADINGS = 5
-#: In a plain list, nobody puts quotes round "Last, First". So one name can span several columns.
+#: A plain list has no quotes around a name such as Lee, Ann. Read as CSV, that name is split into
+#: several columns.
 PLAIN_NAME_COLUMNS = (0, 1, 2)
 MAX_CLASS_LIST_BYTES = 20_000_000
 MAX_STUDENT_NAME_LENGTH = 120
@@ -85,7 +86,7 @@ def _detect_layout(path: Path, rows: list[list[str]]) -> _ClassListLayout:
             id_column = _find_column(headings, ID_HEADINGS)
             return _ClassListLayout(rows[index + 1 :], name_columns, id_column)
 
-    # Moodle translates its worksheet's headings, so the worksheet is recognised by its other rows.
+    # Moodle's headings may be in any language, so its worksheet is recognised by the other rows.
     if len(rows) > 1 and not _is_moodle_row(rows[0]) and all(map(_is_moodle_row, rows[1:])):
         return _ClassListLayout(rows[1:], name_columns=[1], id_column=0)
 

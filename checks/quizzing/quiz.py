@@ -13,7 +13,7 @@ from checks.quizzing.exports import canvas_package, key_csv, render_template
 from checks.quizzing.sampling import Paper, QuestionSampler, QuizTaker, plan_quiz
 
 QUIZ_FILES = ("canvas.zip", "moodle.xml", "key.html", "key.csv", "answers.html", "papers.html")
-#: In the bank and the papers together.
+#: The limit for the question bank and the papers together.
 MAX_QUESTIONS = 20_000
 MAX_TITLE_LENGTH = 100
 

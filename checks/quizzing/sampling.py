@@ -10,13 +10,13 @@ from checks.practising.seeded_random import SeededRandom
 from checks.practising.topics import TOPICS, QuestionKind
 
 CHOICE_LETTERS = "ABCD"
-#: A question with more code is skipped, which evens out the work and lets four fit on a page.
+#: A longer question is skipped, so that students get similar work and four questions fit on a page.
 MAX_QUESTION_LINES = 11
 #: How many questions are drawn in the search for one that is suitable and new.
 MAX_DRAWS_PER_ITEM = 2000
 MAX_QUESTION_SEED = 2**48
-#: How often the code does raise an error, among the questions that ask whether it does. If this
-#: were left to the generator, "it raises" would be right so often that it would be a good guess.
+#: Some questions ask whether their code raises an error. This is the share of them in which it
+#: does. The generator's own share is so high that "it raises" would be a good guess.
 ERROR_PROBABILITY = 1 / 3
 #: How many hexadecimal digits a paper's code has.
 PAPER_CODE_DIGITS = 5
@@ -24,7 +24,7 @@ PAPER_CODE_DIGITS = 5
 
 @dataclass(frozen=True)
 class QuestionSpec:
-    """What one question, such as question 3, has in common on every paper."""
+    """What all the versions of one question, such as question 3, have in common."""
 
     number: int
     topic: str
@@ -121,7 +121,7 @@ def plan_quiz(
 def _least_used_kind(
     kinds: Sequence[QuestionKind], topic: str, plan: list[QuestionSpec]
 ) -> QuestionKind:
-    """Return the kind used least in `topic` so far. Its uses in the whole plan break a tie."""
+    """Return the kind used least in `topic`. In a tie, take the one used least in all of `plan`."""
     uses_in_topic = Counter(spec.kind for spec in plan if spec.topic == topic)
     uses_in_plan = Counter(spec.kind for spec in plan)
     return min(kinds, key=lambda kind: (uses_in_topic[kind], uses_in_plan[kind]))
@@ -166,7 +166,8 @@ class QuestionSampler:
 def _wrong_choices(drawn: Question, count: int) -> list[AnswerChoice]:
     """Return `count` wrong choices from the question's misreadings, or [] if it has too few.
 
-    "It raises an error" is a choice if, and only if, the prompt asks whether the code does.
+    "It raises an error" is offered as a choice only if the question asks whether the code raises
+    an error. In such a question it is always offered.
     """
     choices = [
         AnswerChoice(format_answer(each.answer), each.explanation) for each in drawn.misreadings
