@@ -1,4 +1,4 @@
-"""The judge's view of an answer: how to call it on a case, and what came of the call."""
+"""The judge's view of an answer: how to call it on a case, and what happened in the call."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -27,7 +27,7 @@ class Attempt:
 
     @classmethod
     def without_result(cls, case: Case, observation: Observation[ProbeResult]) -> "Attempt":
-        """Keep the failure and the printed text of a call that any other probe measured."""
+        """Make an attempt from any probe's observation. Keep only its failure and printed text."""
         return cls(case, Observation(CallResult(), observation.failure, observation.printed))
 
     @property
@@ -56,8 +56,8 @@ class Violation:
     attempt: Attempt
     message: str
     mistake: str | None = None
-    #: The tensors to show side by side, by label, if the rule is not about the result. They count
-    #: as different where they are more than `tolerance` apart.
+    #: The tensors to show side by side, by label, if the rule is not about the result. Two elements
+    #: are shown as different if they are more than `tolerance` apart.
     expected: dict[str, Tensor] = field(default_factory=dict)
     actual: dict[str, Tensor] = field(default_factory=dict)
     tolerance: float = 0.0

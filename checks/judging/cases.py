@@ -1,7 +1,7 @@
 """The cases that an answer is tried on, each with its expected result.
 
 An exercise is "vetted" if the project's tests cover its reference loop, as they do for the
-lessons' exercises. Any other reference loop is run with the same care as an answer.
+lessons' exercises. Any other reference loop is run as an answer is: by a runner, with a time limit.
 """
 
 import random
@@ -24,11 +24,11 @@ from checks.runtime.formatting import format_briefly
 from checks.runtime.frames import error_text, format_learner_line
 from checks.runtime.tensors import map_tensors, tensors_in
 
-#: The rounding error allowed in arithmetic, in units of the dtype's epsilon at the inputs' scale.
+#: The tolerance for arithmetic is this number * the dtype's epsilon * the scale of the values.
 MAX_ROUNDING_ERRORS = 64
-#: For a loop that is not vetted: the most of the values' scale that is allowed for rounding, and
-#: how many times the loop's own sensitivity to rounding is allowed on top of that.
+#: For a loop that is not vetted, that tolerance is at most this fraction of the values' scale.
 MAX_RELATIVE_ROUNDING = 0.01
+#: For a loop that is not vetted, this number * `Case._sensitivity` is then added to the tolerance.
 SENSITIVITY_FACTOR = 16
 #: The time limit for one call of a loop that is not vetted.
 MAX_LOOP_SECONDS = 10
@@ -38,10 +38,11 @@ LONG_SIZE = 19
 #: The number of cases that depend on the seed, and the largest size in them.
 RANDOM_SCENARIO_COUNT = 5
 MAX_RANDOM_SIZE = 5
-#: An `inputs` function that is not vetted may branch, so it is run this often to find its sizes.
+#: An `inputs` function that is not vetted may use different sizes in different branches. So it is
+#: run this many times to find the names of its sizes.
 SIZE_DISCOVERY_RUNS = 4
 
-#: Every run has these, whatever its seed. A scenario's place in the list is its seed.
+#: Every suite has these scenarios, whatever its seed. Each gets its index here as its own seed.
 FIXED_SCENARIOS = (
     Scenario(sizes="ones"),
     Scenario(sizes="twos", indices="spread", edges="lh", gradient=True),
@@ -208,7 +209,8 @@ class Case:
         rounding = MAX_ROUNDING_ERRORS * self.precision(expected.dtype)
         if self.exercise.vetted:
             return rounding * (self.magnitude + scale)
-        # Nothing is known of this arithmetic, so small results may be differences of large terms.
+        # We do not know what this loop computes. A small element may be the difference of two large
+        # terms, so every element gets the tolerance of the largest one.
         largest_result = float(scale.max()) if scale.numel() else 0.0
         overall_scale = max(self.magnitude, 1) + largest_result
         rounding = min(rounding, MAX_RELATIVE_ROUNDING)
@@ -217,7 +219,8 @@ class Case:
     @cached_property
     def _sensitivity(self) -> float:
         """How far the loop's own results move when its inputs move by one rounding error."""
-        # Perturbing would separate equal values, whose effect is not a rounding error.
+        # These cases may hold equal values. Perturbing would make them unequal, and could change
+        # the result by far more than a rounding error.
         if self.scenario is None or self.scenario.values in ("ties", "counting"):
             return 0.0
         try:
@@ -296,7 +299,7 @@ def find_size_names(exercise: Exercise) -> list[str]:
 
 
 def fixed_scenarios(size_names: list[str]) -> Iterator[Scenario]:
-    """Yield `FIXED_SCENARIOS`, then one in which each size is 1, and one in which it is long."""
+    """Yield `FIXED_SCENARIOS`, and two more for each named size: with 1, and with `LONG_SIZE`."""
     scenarios = list(FIXED_SCENARIOS)
     for name in size_names:
         scenarios.append(Scenario(sizes="threes", set_sizes={name: 1}, indices="spread"))

@@ -23,8 +23,8 @@ def exercise_for(fast: Function, loop: Function, keywords: dict[str, Any]) -> Ex
     """Return the exercise that `fast` must pass in order to agree with `loop`.
 
     `keywords` are the user's keyword arguments to `compare`: shape strings, constants and options.
-    The options are removed from it. If `loop` has a parameter with the name of an option, the
-    keyword means that parameter.
+    The options, `inputs` and `may_loop`, are removed from that dict. If `loop` has a parameter with
+    the name of an option, the keyword means that parameter, unless it is a callable `inputs`.
     """
     for ordinal, function in (("first", fast), ("second", loop)):
         if not callable(function):
@@ -65,7 +65,7 @@ def _adapt_to(fast: Function, declared: Exercise) -> Exercise:
     # If `fast` has the same parameters in another order, they are passed by keyword.
     if fast_parameters != parameters and set(fast_parameters) == set(parameters):
         adapted = replace(adapted, keywords=parameters)
-    # Weights have one dtype and one device, so inputs of another kind would not be fair.
+    # Weights have one dtype and one device, so we cannot require float64 or CUDA inputs to work.
     if _uses_weights(fast):
         adapted = replace(adapted, device=False, float64="lost")
     return adapted

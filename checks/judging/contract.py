@@ -14,14 +14,15 @@ from checks.runtime.tensors import view_with_layout_of, whole_storage
 #: For each parameter: `int`, `float`, or a shape such as "B T", "B T float", "B T bool", "B in T".
 ParameterTypes = Mapping[str, str | type]
 
-#: The dtypes that are allowed by the word after the sizes of a shape. The word may be missing.
+#: The allowed dtypes for each word that can follow a shape's sizes, such as "bool" in "B T bool".
+#: The key "" is for a shape that has no such word.
 ALLOWED_DTYPES = {
     "": (torch.float32, torch.float64, torch.int64),
     "float": (torch.float32, torch.float64),
     "bool": (torch.bool,),
     "in": (torch.int64,),
 }
-#: The most characters that are quoted from a string that stands for an argument.
+#: The runner replaces an unusable argument with a phrase. A message cuts it to this length.
 MAX_DESCRIPTION_LENGTH = 100
 
 

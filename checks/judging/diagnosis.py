@@ -20,8 +20,8 @@ from checks.runner.local import LocalRunner
 from checks.runner.probes import ExplainCall
 from checks.runtime.tensors import map_tensors
 
-#: These rules of `explain` do not make a diagnosis. The first only lists the operands. The second
-#: depends on sizes, which can match by chance in a small case.
+#: These rules of `explain` are not used as a diagnosis. The first only lists the operands. The
+#: second depends on sizes, which can match by chance in a small case.
 IGNORED_EXPLAIN_RULES = ("call_is_refused", "reshape_is_no_transpose")
 
 
@@ -41,8 +41,8 @@ def diagnose(answer: Answer, shown: Violation, attempts: Sequence[Attempt]) -> D
 def _behaves_like(mistake: Function, attempts: Sequence[Attempt], wrong: list[Attempt]) -> bool:
     """Whether the answer does the same as a declared mistake on every case.
 
-    Two functions that both raise an error may have nothing in common. So they must also share a
-    wrong result or an error message, on at least one case.
+    It is not enough that both raise an error, since the two errors may have different causes. On
+    at least one case, they must give the same wrong result or the same error message.
     """
     mistaken_answer = Answer(LocalRunner(mistake, may_borrow=True))
     right = [attempt for attempt in attempts if attempt not in wrong]
@@ -85,7 +85,7 @@ def _general_diagnoses(
 
 
 def _input_assumptions(answer: Answer, wrong: list[Attempt]) -> Iterator[Diagnosis]:
-    """Yield a diagnosis if the answer is right on contiguous inputs, or on float32 ones."""
+    """Yield a diagnosis if the failing cases pass once their inputs are contiguous, or float32."""
     if _is_right_on_converted_inputs(answer, wrong, _to_contiguous):
         yield Diagnosis(
             "assumes_contiguous",
@@ -123,7 +123,7 @@ def _float64_to_float32(tensor: Tensor) -> Tensor:
 
 
 def _causes_from_explain(answer: Answer, attempt: Attempt) -> Iterator[Diagnosis]:
-    """Yield the causes that `explain` finds. Its fix is left out: that is the learner's job."""
+    """Yield the causes that `explain` finds, without its fixes. The learner must find the fix."""
     for cause in answer.observe(attempt.case, ExplainCall()).result.causes:
         if cause.rule not in IGNORED_EXPLAIN_RULES:
             yield Diagnosis(cause.rule, cause.text)

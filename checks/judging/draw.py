@@ -35,16 +35,17 @@ class Scenario:
     """What kind of sizes, indices and values one generated case has."""
 
     seed: int = 0
-    #: Decides which option `Draw.choice` takes, so that a run of scenarios takes each in turn.
+    #: Decides which option `Draw.choice` returns. Turns 0, 1, 2 and so on cycle through them.
     turn: int = 0
     #: "small" sizes are random, and "different" sizes are random and distinct.
     sizes: Literal["small", "different", "ones", "twos", "threes"] = "small"
     #: Sizes, by name, that take the place of the drawn ones.
     set_sizes: Mapping[str, int] = field(default_factory=dict)
-    #: A letter for each call of `Draw.integer`, used in a cycle: low, high, middle or random.
+    #: What each call of `Draw.integer` returns: "l" for low, "h" for high, "m" for middle, or "r"
+    #: for random. The letters repeat, so "lh" gives low, high, low, high and so on.
     edges: str = "r"
     #: "edges" favours the first and the last index, "repeated" forces duplicates, and "spread"
-    #: has as few duplicates as it can.
+    #: has as few duplicates as possible.
     indices: Literal["random", "edges", "repeated", "spread"] = "random"
     #: "counting" is 1, 2, 3 and so on. "ties" is whole numbers from -2 to 2, with many zeros.
     values: Literal["counting", "random", "ties", "large", "tiny"] = "counting"
@@ -52,15 +53,16 @@ class Scenario:
     layout: Literal["contiguous", "transposed", "sliced"] = "contiguous"
     #: Whether the case is one of the few on which gradients and devices are checked.
     gradient: bool = False
-    #: Whether the case measures how work grows with size. Its sizes must then be used as given.
+    #: Whether the case measures how work grows with size. If so, `inputs` must use the sizes that
+    #: it draws without changing them.
     growing: bool = False
 
 
 class Draw:
     """Hands out the sizes, numbers and tensors of one case, for an exercise's `inputs`.
 
-    Over a run of cases, the same calls give sizes of 1 and sizes that all differ, repeated indices,
-    other layouts, and float64.
+    The same calls give different kinds of input in different cases: sizes of 1, sizes that all
+    differ, duplicate indices, layouts that are not contiguous, and float64.
 
         def inputs(draw):
             b, v = draw.sizes("B V")
@@ -114,7 +116,7 @@ class Draw:
         return {"l": low, "h": high, "m": middle, "r": at_random}[edge]
 
     def choice(self, options: Sequence[ChosenOption]) -> ChosenOption:
-        """Return one of `options`. Over a run of cases, several calls give every combination."""
+        """Return one of `options`. Successive cases cycle through each combination of choices."""
         # Each call reads the next digit of `turn`, in the base `len(options)`.
         digit = self.scenario.turn // self._choice_combinations % len(options)
         self._choice_combinations *= len(options)
@@ -180,7 +182,8 @@ class Draw:
 
     def arrange(self, tensor: Tensor) -> Tensor:
         """Return the same values, laid out in memory as the scenario asks."""
-        # One element has no layout, and odd strides on it trip torch's own sparse kernels.
+        # Layout means nothing for one element, and unusual strides on it break torch's own sparse
+        # kernels.
         if self.scenario.layout == "contiguous" or tensor.numel() <= 1:
             return tensor
         if self.scenario.layout == "transposed" and tensor.ndim > 1:

@@ -14,7 +14,8 @@ from checks.runtime.tensors import elements_match, faithful_copy, tensors_in, te
 MAX_READABLE_ELEMENTS = 40
 #: A case with a larger number in it is hard to read.
 MAX_READABLE_VALUE = 1e6
-#: A case that raised an error counts as this many times its size, so a wrong result is preferred.
+#: The size of a case that raised an error is multiplied by this, so that we prefer to show a case
+#: with a wrong result.
 ERROR_SIZE_FACTOR = 3
 
 
@@ -38,7 +39,10 @@ def _is_hard_to_read(case: Case) -> bool:
 
 
 def _hides_its_cause(violation: Violation) -> bool:
-    """Whether a result of the wrong shape holds just the right numbers, as with sizes of 1."""
+    """Whether the result has the wrong shape, but the correct elements in the correct order.
+
+    That often happens when a size is 1, and such a case shows little about the mistake.
+    """
     if violation.rule != "shape":
         return False
     pairs = zip(violation.attempt.results or (), violation.attempt.case.expected)

@@ -69,15 +69,15 @@ class Exercise:
     in_place: bool = False
     #: The parameters that are passed to an answer by keyword. They are the last ones.
     keywords: tuple[str, ...] = ()
-    #: If there is one, it judges the answer, in place of the inputs and of every rule.
+    #: If set, this function alone judges the answer. `inputs` and the usual rules are not used.
     simulation: Simulation | None = None
-    #: Whether tests have shown that the reference loop keeps every rule, in any dtype. For any
-    #: other loop, `compare`, `device`, `float64` and `may_change` are inferred by running it.
+    #: Whether tests have shown that the reference loop obeys every rule, in any dtype. If not,
+    #: `compare`, `device`, `float64` and `may_change` are inferred by running the loop.
     vetted: bool = False
     #: Whether a result must be on the device of the inputs.
     device: bool = True
     #: What the reference loop does with float64 inputs. "rounded" means that it returns float64
-    #: but uses a narrower float on the way. With "lost", float64 is not checked at all.
+    #: but has an intermediate value in a narrower dtype. With "lost", float64 is not checked.
     float64: Literal["kept", "rounded", "lost"] = "kept"
     #: The parameters whose tensors an answer may write to.
     may_change: tuple[str, ...] = ()
@@ -215,16 +215,18 @@ def exercise(
     hints: two or three, from a question to a near-answer.
     mistakes: functions that go wrong as people do. Each one's docstring is the diagnosis.
         `functools.wraps` makes a second function stand for the same mistake.
-    examples: gives hand-picked arguments, for edges that `inputs` might not reach.
-    situations: tests on the arguments, each under a phrase that follows "It fails only when".
+    examples: a function that returns chosen arguments, for edge cases that `inputs` might miss.
+    situations: a dict from a phrase to a test of the arguments. The phrase must complete the
+        sentence "It fails only when ...".
     compare: "exact" for moved data, "arithmetic" for sums, "last place" for one unit of rounding.
         By default it is worked out from the loop.
-    memory: "view" or "new", if the result must be a view of the first argument, or share no memory.
+    memory: "view" if the result must be a view of the first argument, or "new" if it must share
+        no memory with any argument.
     may_loop: the names of the sizes that a Python loop may run over, with spaces between.
     banned: names of torch or NumPy functions that would do the exercise for the learner.
-    gradient: False where none is asked. In-place and `_backward` exercises never ask.
+    gradient: False to skip the gradient check. In-place and `_backward` exercises always skip it.
     may_wait: False to ban the calls that would make the host wait for a GPU.
-    results: for a tuple, the names that the contract gives its parts, with spaces between.
+    results: if the loop returns a tuple, the task's names for its items, with spaces between.
     """
     _check_choice("compare", compare, get_args(Comparison))
     _check_choice("memory", memory, get_args(MemoryRequirement))

@@ -26,8 +26,8 @@ from checks.runtime.frames import error_text
 from checks.runtime.tensors import elements_match, faithful_copy, map_tensors, tensors_in
 
 EXPOSURE_RULES: tuple[RuleName, ...] = ("runs", "legal input", "exposes the fault")
-#: The error that a suspect's arithmetic may have, in units of the dtype's precision at the scale
-#: of the inputs.
+#: The tolerance for a suspect's arithmetic is this number * the dtype's epsilon * the scale of
+#: the values.
 MAX_SUSPECT_ROUNDING_ERROR = 4
 #: A phrase that came from the learner's process is cut to this length.
 MAX_PHRASE_LENGTH = 100
@@ -43,7 +43,7 @@ class _SuspectRun(NamedTuple):
 class Suspect:
     """A function with a bug, and its contract. A function whose name ends in `_` works in place.
 
-    This is an exercise's simulation: calling it judges an answer.
+    An instance is used as `Exercise.simulation`, so calling it judges an answer.
     """
 
     exercise: str
@@ -117,8 +117,9 @@ class Suspect:
                 return {name: returned[name] for name in self.takes}
             return "a dict with other keys"
         if isinstance(returned, str):
-            # `pack_proposal` put this phrase in place of the value. If it describes an unusual
-            # tensor and there is one parameter, the contract gives the better message.
+            # `pack_proposal` put this phrase in place of the value. If the phrase describes an
+            # unusual tensor and there is one parameter, we pass it on as that argument, because
+            # `objections` then gives a better message.
             phrase = returned[:MAX_PHRASE_LENGTH]
             if returned.startswith("of type"):
                 return f"a value {phrase}"
@@ -130,7 +131,11 @@ class Suspect:
         return "one value" if len(values) == 1 else f"{len(values)} values"
 
     def _objections(self, arguments: dict[str, Any]) -> Iterator[str]:
-        """Yield reasons why the arguments are not valid. Only the first may be taken."""
+        """Yield reasons why the arguments are not valid.
+
+        The caller must stop at the first reason, since each check assumes that the earlier ones
+        passed.
+        """
         yield from objections(self.takes, arguments)
         first_name = list(arguments)[0]
         if self.in_place and overlaps_itself(arguments[first_name]):
@@ -194,7 +199,10 @@ class Suspect:
 
 
 def _gradient_of_sum(function: Function, arguments: Arguments) -> Tensor:
-    """Return the first argument's gradient of the result's sum, which a learner would try too."""
+    """Return the gradient that `result.sum().backward()` gives the first argument.
+
+    The loss is a plain sum because that is what a learner would try.
+    """
     first = arguments[0].clone().requires_grad_()
     with torch.enable_grad():
         return torch.autograd.grad(function(first, *arguments[1:]).sum(), first)[0]

@@ -16,7 +16,7 @@ from checks.runtime.formatting import dtype_name
 MIN_CASES_OUTSIDE = 4
 #: The answer must also fail on at least this share of the cases that are in the situation.
 MIN_FAILING_SHARE = 0.5
-#: From this magnitude, a case's values are called large.
+#: A case is in the situation "the values are large" if its `magnitude` is at least this.
 MIN_LARGE_MAGNITUDE = 100
 #: Above this, float32 cannot hold every integer.
 MAX_EXACT_FLOAT32_INTEGER = 2**24

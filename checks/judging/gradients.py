@@ -13,12 +13,12 @@ from checks.runner.probes import ComputeGradients
 from checks.runner.protocol import Failure
 from checks.runtime.tensors import named_tensors, tensors_match
 
-#: Inputs of this size or more do not widen the tolerance for a gradient.
+#: A gradient's tolerance grows with the case's `magnitude`, but only if that is below this limit.
 MAX_MAGNITUDE_IN_TOLERANCE = 1e4
 
 
 def gradient_violation(answer: Answer, suite: Suite, only: Sequence[Case] = ()) -> Violation | None:
-    """Find a wrong gradient, on the cases in `only` or else on all that ask for gradients."""
+    """Find a wrong gradient. Try the cases in `only`, or by default those in `suite.gradients`."""
     cases = only or list(suite.gradients)
     for case, observation in zip(cases, answer.observe_all(cases, ComputeGradients())):
         expected_gradients = suite.gradients[case]

@@ -1,7 +1,7 @@
-"""Run a reference loop to find what may fairly be asked of an answer.
+"""Run a reference loop to find which rules an answer can fairly be required to obey.
 
-An answer need not keep a rule that the reference loop itself breaks. The lessons' own loops are
-vetted: tests show that they keep every rule. So this is for the loops that other people write.
+An answer need not obey a rule that the reference loop itself breaks. The lessons' own loops are
+vetted: tests show that they obey every rule. So this module is for loops that other people write.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,7 +20,8 @@ from checks.runner.probes import ComputeGradients, RunForResult, SimulateDevice
 from checks.runner.protocol import Arguments
 from checks.runtime.tensors import tensors_in, tensors_match
 
-#: A loop that only moves data may add this many other values, such as a zero for padding.
+#: A loop that only moves data may still return this many distinct values that are not in its
+#: inputs, such as a padding value. Zeros, infinities and NaNs are not counted.
 MAX_CONSTANTS_IN_MOVED_DATA = 3
 #: The reference loop is tried on the simulated GPU with one case in this many.
 DEVICE_CASE_STRIDE = 3
@@ -45,7 +46,7 @@ def is_fair(case: Case) -> bool:
     Raise `FaultyExercise` if it fails on an ordinary case or on a hand-picked example.
     """
     if case.exercise.vetted or case.scenario is None:
-        return case.expected is not None  # Computing it raises the error, if there is one.
+        return case.expected is not None  # Reading `expected` runs the loop, which may raise.
     if case.scenario.dtype == torch.float64 and case.exercise.float64 == "lost":
         return False
     try:
@@ -97,7 +98,8 @@ def infer_rules(exercise: Exercise, cases: Sequence[Case]) -> Exercise:
 
 
 def _check_repeatable(case: Case) -> None:
-    # Each run restores the random state, so a random loop would repeat itself without this draw.
+    # The runner restores torch's random state after each run. We advance that state here, or else
+    # a loop that uses random numbers would give the same result twice.
     torch.rand(())
     again = replace(case).expected  # A copy of the case has no cached results.
     if len(again) != len(case.expected) or not all(map(tensors_match, again, case.expected)):
@@ -145,7 +147,8 @@ def _infer_comparison(cases: Sequence[Case]) -> Comparison:
 def _infer_float64(cases: Sequence[Case]) -> Literal["kept", "rounded", "lost"]:
     """Find what the reference loop does with float64 inputs.
 
-    It is "lost" if a result has another float dtype, and "rounded" if only a value on the way has.
+    Return "lost" if a result has another float dtype, or if no case has float64 inputs. Return
+    "rounded" if only an intermediate value has another float dtype.
     """
     float64_cases = [case for case in cases if torch.float64 in _float_dtypes(case.float_inputs)]
     if not float64_cases:
@@ -184,8 +187,9 @@ class _FloatDtypeRecorder(TorchFunctionMode):
 def trusted_gradients(case: Case) -> list[Tensor | None]:
     """Return the reference loop's gradient for each float input, or None if it cannot be trusted.
 
-    A gradient is trusted if finite differences agree with it. So nothing is asked of an answer
-    where the loop leaves autograd, in part or in whole, or where it is not differentiable.
+    A gradient is trusted if finite differences agree with it. So an answer's gradient is not
+    checked if the loop computes some or all of its result outside autograd, or if the loop is not
+    differentiable at these inputs.
     """
     observation = case.observe_loop(ComputeGradients())
     if observation.failure:

@@ -104,7 +104,7 @@ def _judge_on_cases(
 
 @contextmanager
 def _optional_step() -> Iterator[None]:
-    """Give up on the block if it fails. It only adds detail to a verdict that is already known."""
+    """Ignore an error in a block that only adds detail to a verdict which is already known."""
     try:
         yield
     except (Halted, RunnerLost):
@@ -121,8 +121,9 @@ def _add_diagnosis(answer: Answer, violation: Violation, attempts: list[Attempt]
     if diagnosis.extends_message:
         message = _append_sentence(violation.message, diagnosis.text)
     else:
-        # The first sentence of a declared mistake is its symptom, which the answer has. The others
-        # were written without seeing this answer, so only those that fit its code are kept.
+        # The first sentence of a declared mistake describes the symptom, so it is true of this
+        # answer. A later sentence may blame a call that the answer does not make, and is then
+        # dropped.
         symptom, *others = split_sentences(diagnosis.text)
         message = (
             f"{symptom} {drop_irrelevant_sentences(' '.join(others), answer.runner.source().text)}"

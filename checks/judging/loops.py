@@ -24,7 +24,7 @@ class _GrowingSizes(NamedTuple):
     large: int
 
 
-#: Each size first grows alone through these values.
+#: First, one size at a time is set to each of these values, while the other sizes stay small.
 ONE_SIZE_GROWTH = _GrowingSizes(16, 64, 256)
 #: Then all sizes grow together. That finds a loop whose length is limited by two sizes at once,
 #: such as a loop over the distinct ids.
@@ -86,7 +86,10 @@ def _find_loop(
 
 
 def _describe_growth(small: Case, large: Case) -> str | None:
-    """Say which argument grew. A size's own name is no use: the exercise's text may not have it."""
+    """Say which argument grew, as in "dimension 0 of `x` grows".
+
+    The size's own name, such as B, is not used, since the exercise's text may not mention it.
+    """
     for (name, before), after in zip(small.named_arguments.items(), large.arguments):
         if isinstance(before, Tensor):
             for dim, (size_before, size_after) in enumerate(zip(before.shape, after.shape)):

@@ -1,4 +1,4 @@
-"""Diagnose an answer that gives what the reference loop would give for slightly other arguments."""
+"""Diagnose an answer that acts like the reference loop called with slightly different arguments."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -13,9 +13,9 @@ from checks.judging.cases import Case
 from checks.judging.similarity import Diagnosis, same_results
 from checks.runner.protocol import Arguments
 
-#: A change must explain this many wrong attempts, or all of them if there are fewer,
+#: A change must explain this many wrong attempts, or all of them if there are fewer.
 MIN_EXPLAINED_ATTEMPTS = 3
-#: and this share of the wrong attempts that returned a result.
+#: A change must also explain this share of the wrong attempts that returned a result.
 MIN_EXPLAINED_SHARE = 0.25
 MISREADING_OPENING = "Your result is what you would get if"
 
@@ -26,7 +26,7 @@ class ArgumentChange(NamedTuple):
     mistake: str
     #: Takes the argument and returns the misread one. It may raise an error if it does not apply.
     apply: Callable[[Any], object]
-    #: Follows `MISREADING_OPENING`. `{name}` stands for the parameter.
+    #: The end of the sentence that `MISREADING_OPENING` starts. `{name}` is the parameter's name.
     words: str
 
 

@@ -18,7 +18,7 @@ TensorPair = tuple[Tensor, Tensor]
 #: relation holds, or None if it cannot hold.
 Relation = Callable[[Tensor, Tensor], TensorPair | None]
 
-#: Every order of the dimensions is tried for a result that has up to this many.
+#: Every permutation of the dimensions is tried, if the result has at most this many dimensions.
 MAX_PERMUTED_NDIM = 5
 #: A wrong result is called close if its error is within this share of the values' scale.
 MAX_CLOSE_RELATIVE_ERROR = 1e-5
@@ -226,7 +226,10 @@ def _wrong_sizes_are_one(actual: Tensor, expected: Tensor) -> bool:
 
 
 def _every_pair(mismatches: _Mismatches) -> Iterator[Diagnosis]:
-    """Recognize `x[:, index]` in place of `x[arange(B), index]`, whose diagonal is right."""
+    """Recognize `x[:, index]` in place of `x[arange(B), index]`.
+
+    The wrong result has one extra dimension, and its diagonal is the expected result.
+    """
     if not mismatches.always(lambda actual, expected: actual.ndim == expected.ndim + 1):
         return
     for dims in combinations(range(mismatches.min_ndim + 1), 2):

@@ -24,12 +24,13 @@ from checks.runtime.tensors import (
     named_tensors,
 )
 
-#: The answer is run once for each float element in the inputs of a case.
+#: The answer is run once for each float element in a case's inputs, so a case with more float
+#: elements than this is skipped.
 MAX_PERTURBED_ELEMENTS = 60
 MAX_PERTURBED_CASES = 4
 #: What is added to one input element at a time.
 PERTURBATION = 2.0**-3
-#: The perturbation would be lost in rounding beside larger inputs, or in a narrower dtype.
+#: A case with larger inputs or a narrower dtype is skipped: rounding would hide the perturbation.
 MAX_INPUT_MAGNITUDE = 1000
 MIN_FLOAT_BYTES = 4
 #: A slope must be larger than this to count as a dependence.
@@ -64,7 +65,7 @@ def diagnose_provenance(
 ) -> Iterator[Diagnosis]:
     """Yield a diagnosis of the attempt that is shown, if the inputs of its elements suggest one.
 
-    The largest of the other `wrong` attempts must fit the same diagnosis.
+    A few of the other `wrong` attempts, those with the largest cases, must fit the same diagnosis.
     """
     if not _can_perturb(shown):
         return
@@ -99,8 +100,8 @@ def _can_perturb(attempt: Attempt) -> bool:
 def _wrong_elements(answer: Answer, attempt: Attempt) -> list[WrongElement]:
     """Find what each wrong element is made of, in the first result that has a wrong element.
 
-    The list is empty unless they are all weighted sums of inputs, which is all that a diagnosis
-    here can describe.
+    Return an empty list unless every wrong element is a weighted sum of input elements. The
+    diagnoses in this module can describe nothing else.
     """
     case = attempt.case
     results = attempt.results or ()
@@ -283,7 +284,11 @@ def _without(weights: InputWeights, others: InputWeights) -> InputWeights:
 
 
 def _input_with_one_survivor(wrong: WrongElement) -> str:
-    """Name an input of which several elements should have been added and only one was, or ""."""
+    """Return the name of an input from which the answer added only one of several elements.
+
+    For example, return "x" if the answer gave `x[2]` for `x[0] + x[2]`. Return "" if there is no
+    such input.
+    """
     names_added = [name for name, _ in wrong.actual]
     names_missing = {name for name, _ in wrong.expected.keys() - wrong.actual.keys()}
     return next((name for name in names_missing if names_added.count(name) == 1), "")

@@ -1,8 +1,11 @@
 """Find the culprit, the wrong expression, by trying small edits of the answer until one passes.
 
-The first round tries single edits. If none passes, the edits that helped most are each followed by
-a second round, in case the answer has two mistakes. Work is counted in edits and not in seconds, so
-the outcome does not depend on the machine's speed.
+The first round tries single edits. If none passes, the answer may have two mistakes. So each of the
+edits that helped most is applied, and a second round tries single edits of that edited answer. Work
+is counted in edits and not in seconds, so the outcome does not depend on the machine's speed.
+
+Each edit is first tried on the "shown" case, which is the failing case that the learner sees. Only
+an edit that helps there can get a trial, which runs every case of the suite.
 """
 
 import re
@@ -40,17 +43,17 @@ FULL_TRIAL_CHARGE = 60
 TIMEOUT_CHARGE = 400
 #: An edit that is tested by a whole simulation takes this much.
 SIMULATION_CHARGE = 4
-#: Long code and large cases are slower. So an edit is charged 1 for every so many characters of
-#: its source, and 1 for every so many elements of the case.
+#: Long code and large cases are slower. So trying an edit takes this much from the budget:
+#: `max(1, characters / CHARACTERS_PER_CHARGE) + elements / ELEMENTS_PER_CHARGE`.
 CHARACTERS_PER_CHARGE = 350
 ELEMENTS_PER_CHARGE = 2000
 
-#: An edit's `cost` says how unlikely its mistake is. A pair of edits must each cost at most this,
+#: An edit's `cost` says how unlikely its mistake is. Each edit of a pair must cost at most this,
 #: because two unlikely edits can pass together by accident, and explain nothing.
 MAX_PLAUSIBLE_COST = 4.3
-#: When partial repairs are ranked, this much of an edit's `cost` cancels one point of score.
+#: Partial repairs are ranked by `score - cost / COST_PER_SCORE_POINT`, the highest first.
 COST_PER_SCORE_POINT = 20
-#: How many of the edits that only improve the shown case get a trial, in each round.
+#: In each round, at most this many of the `_PromisingEdit`s get a trial.
 MAX_PROMISING_EDITS = 8
 #: An edit must also pass a second case: the largest failing case with fewer elements than this.
 MAX_SECOND_CASE_ELEMENTS = 500
@@ -59,7 +62,8 @@ MIN_INFORMATIVE_ELEMENTS = 8
 #: The `_progress` of an attempt whose values are all right.
 FULL_PROGRESS = 3
 
-#: An edit that fixes the values is unlikely to have caused a violation of these rules.
+#: If one of these rules is still broken after an edit, the cause is probably a separate mistake,
+#: and not the edit.
 UNRELATED_RULES = {"dtype", "device", "no loops", "inputs unchanged"}
 #: An edit of code that uses these could crash the process, or affect things outside it.
 UNSAFE_TO_EDIT = re.compile(
@@ -101,8 +105,9 @@ class _PromisingEdit:
 
 @dataclass(frozen=True)
 class _RoundResult:
-    #: The first edit that passes. If there is none, the edits that help are listed, best first.
+    #: The first edit that passes.
     complete: _Repair | None = None
+    #: If no edit passes, the edits that help, best first.
     partial: list[_Repair] = field(default_factory=list)
 
 
@@ -137,7 +142,8 @@ def find_culprit(
         if second and second.edit.cost <= MAX_PLAUSIBLE_COST:
             return _locate(source, first.edit, second.source, " That is one of two faults.")
 
-    # If only unrelated rules stay broken, the edit has found this mistake, though not the others.
+    # No pair of edits passes. The best edit still locates the shown mistake, if it fixes the shown
+    # rule and only unrelated rules stay broken.
     best = plausible[0]
     still_broken = {violation.rule for violation in best.remaining}
     if still_broken <= UNRELATED_RULES and found[0].rule not in still_broken:
@@ -227,7 +233,7 @@ class _Round:
         return self._keeps_shown_rule(edited, edited.run(self.larger_case))
 
     def _keeps_shown_rule(self, edited: Answer, attempt: Attempt) -> bool:
-        """Whether the edit has the right values on this case, and keeps the rule that is shown."""
+        """Whether the edited answer has the right values on this case, and obeys the shown rule."""
         rule = self.shown.rule
         found = find_violations(attempt)
         if has_blocking_violation(found) or any(violation.rule == rule for violation in found):
@@ -245,7 +251,7 @@ class _Round:
         attempts, found = run_trial(self.suite, edited)
         self.budget -= SHORT_TRIAL_CHARGE if has_blocking_violation(found) else FULL_TRIAL_CHARGE
         if not found:
-            # Of so many edits, one may fit the suite's cases by chance.
+            # We try many edits, so one may pass the suite's cases by chance. Try new cases too.
             found = violations_of_all(edited.run_all(self.suite.held_out_cases))
         found.sort(key=_order_for_next_round)
         return _Repair(edit, edited.edited_source, _score(attempts, found), found)

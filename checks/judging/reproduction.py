@@ -8,12 +8,13 @@ from checks.runner.gradients import loss_weights
 from checks.runtime.formatting import format_as_code
 from checks.runtime.tensors import named_tensors, tensors_in
 
-#: With more elements than this, the code fetches its inputs and does not state its result.
+#: Inputs with more elements than this are fetched with `verify`, and not written out in the code.
+#: An expected result with more elements than this is left out.
 MAX_WRITTEN_ELEMENTS = 500
 
 
 def wrap_in_function(lines: list[str]) -> str:
-    """Wrap `lines` in a function and call it, so that they overwrite none of the lesson's names."""
+    """Return code that runs `lines` inside a function, so they overwrite no notebook variable."""
     body = indent("\n".join(lines), "    ")
     return f"def reproduce():\n{body}\n\nreproduce()"
 

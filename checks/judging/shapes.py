@@ -47,7 +47,7 @@ class ParsedShape:
     kind: Literal["floats", "indices", "mask", "int"]
     #: For an "int", this has one expression, which is the value.
     sizes: tuple[ast.expr, ...]
-    #: For "indices": the first valid value, and the one after the last.
+    #: For "indices": the start and the stop of the valid values, as in `range(start, stop)`.
     bounds: tuple[ast.expr, ...] = ()
 
     @property
@@ -134,8 +134,8 @@ def _evaluate(expression: ast.expr, sizes: Mapping[str, int]) -> int:
 class ShapeInputs:
     """An exercise's `inputs`, made from a shape string or a constant for each parameter.
 
-    declared: the string or the constant of each parameter, in the order of the parameters. Other
-        strings can use the name of an int constant as a size.
+    declared: the shape string or the constant of each parameter, in the order of the parameters.
+        A shape string can use an int constant as a size, as in `{"x": "B k", "k": 3}`.
     plain: if True, the cases that hold 1, 2, 3 and so on stay positive, and large values reach 1e8.
         Otherwise all floats have both signs, and large values reach `MAX_SIGNED_VALUE`.
     texts: the parameters whose string is a constant, and not a shape.

@@ -17,7 +17,7 @@ class Diagnosis:
     #: The name of the mistake, if it has one.
     name: str | None
     text: str
-    #: Whether `text` is added to the plain account of what went wrong. If not, it replaces it.
+    #: If True, `text` is added to the violation's message. If False, `text` replaces that message.
     extends_message: bool = True
     #: Where to look for the mistake. It is left out once the culprit is known.
     advice: str = ""

@@ -80,13 +80,13 @@ class _Drawbacks(NamedTuple):
     trivial_result: bool
     #: An index tensor or a mask has only one distinct value.
     constant_index: bool
-    #: Too few sizes above 1 differ for a reader to tell the dimensions apart.
+    #: The inputs have too few distinct sizes above 1, so a reader cannot tell the dimensions apart.
     similar_sizes: bool
     element_count: int
 
 
 def _drawbacks(case: Case, size_count: int) -> _Drawbacks:
-    """`size_count` is the number of named sizes that the exercise has."""
+    """Rate `case` as an example. `size_count` is the number of named sizes in the exercise."""
     inputs = list(tensors_in(case.arguments))
     indices = [tensor for tensor in inputs if not tensor.is_floating_point()]
     distinct_sizes = {size for tensor in inputs for size in tensor.shape} - {1}

@@ -30,7 +30,7 @@ SMALL_CASE_COUNT = 45
 
 
 class Suite:
-    """The cases of an exercise. Grading shares one suite among all students, to make each once.
+    """The cases of an exercise. All students share one suite in grading, so each case is made once.
 
     A case is "fair" if the reference loop itself can handle it. A suite keeps only fair cases.
     """
@@ -67,7 +67,7 @@ class Suite:
             raise FaultyExercise(f"`may_loop` names `{unknown.pop()}`, and the sizes are {known}.")
 
     def _infer_rules(self) -> None:
-        """Run a loop that is not vetted, to find which rules and which cases are fair to ask."""
+        """Run a loop that is not vetted, and keep only the rules and cases that it passes."""
         fair_cases = [case for case in self.cases if is_fair(case)]
         if len(fair_cases) < MIN_FAIR_CASES:
             raise FaultyExercise(
@@ -108,7 +108,7 @@ class Suite:
     def grown_case(self, names: tuple[str, ...], size: int) -> Case | None:
         """Return a case in which each of the sizes `names` is `size`, or None if there is none.
 
-        It is for counting the steps that an answer takes, so its expected result is never computed.
+        The case is only for counting an answer's steps, so its expected result is never computed.
         """
         if (names, size) not in self._grown_cases:
             sizes = dict.fromkeys(names, size)
@@ -138,7 +138,7 @@ class Suite:
 
 
 def _fair_cases(cases: list[Case]) -> list[Case]:
-    """Return the fair cases. One that would make the exercise faulty is only left out."""
+    """Return the fair cases. If a case raises `FaultyExercise`, skip it and do not raise."""
     fair = []
     for case in cases:
         with suppress(FaultyExercise):

@@ -39,7 +39,7 @@ def has_blocking_violation(found: list[Violation]) -> bool:
 def rules_tested(suite: Suite, found: list[Violation]) -> tuple[RuleName, ...]:
     """Return the rules that a trial was able to test, given the violations that it found."""
     broken = {violation.rule for violation in found}
-    # An error hides the shape, and a wrong shape hides the values.
+    # After an error there is no shape to check, and with a wrong shape no values can be compared.
     if "runs" in broken:
         return ()
     if "shape" in broken:
@@ -97,7 +97,7 @@ def _probe_violations(suite: Suite, answer: Answer) -> list[Violation]:
     if not found:
         return []
     # `print(x.tolist())` counts as a loop and a synchronization, but is not part of the answer.
-    # So the answer is tested again without such calls, if it is still right without them.
+    # So we remove such calls. If the values are still right, we test that version instead.
     if quiet_source := without_debug_calls(answer.edited_source or answer.runner.source().text):
         quiet_answer = replace(answer, edited_source=quiet_source)
         if not has_blocking_violation(violations_of_all(quiet_answer.run_all(cases))):

@@ -48,7 +48,7 @@ class FailingCase:
 
     @property
     def mishap(self) -> FailureKind | None:
-        """The name of `failure_kind` in release 0.2."""
+        """The same as `failure_kind`. Release 0.2 used this name."""
         return self.failure_kind
 
 
@@ -73,7 +73,7 @@ class Verdict:
     message: str
     #: The name of the mistake that the answer behaves like, if one was recognised.
     mistake: str | None = None
-    #: The rules broken, the most basic first. The message is about the first.
+    #: The broken rules. The message is about the first one. The rest follow, the most basic first.
     broken: tuple[RuleName, ...] = ()
     #: The rules that hold. A rule that could not be tested after a failure is in neither tuple.
     kept: tuple[RuleName, ...] = ()

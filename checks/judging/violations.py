@@ -1,4 +1,4 @@
-"""Test the rules that need only one attempt. They cover its result, inputs and memory."""
+"""Test the rules that need only one attempt: those about the result, the inputs and memory."""
 
 from collections.abc import Iterable, Iterator
 
@@ -70,7 +70,8 @@ def _result_violations(attempt: Attempt, results: tuple[Tensor, ...]) -> Iterato
         if is_wrong.any():
             difference = describe_difference(actual, expected, is_wrong)
             yield Violation("values", attempt, f"{subject} {difference}.")
-        # A reference loop's `torch.tensor([])` is float32, whatever the list would have held.
+        # A loop that is not vetted may build an empty result with `torch.tensor([])`. That is
+        # always float32, even if the loop's other results are ints, so we cannot trust its dtype.
         dtype_is_known = expected.numel() > 0 or case.exercise.vetted
         if actual.dtype != expected.dtype and dtype_is_known:
             dtypes = f"is {dtype_name(actual.dtype)}, and it should be {dtype_name(expected.dtype)}"
@@ -155,7 +156,7 @@ def _changed_message(name: str) -> str:
 
 
 def _memory_violations(attempt: Attempt, results: tuple[Tensor, ...]) -> Iterator[Violation]:
-    """Test that the result is the first argument, a view of it or a new tensor, as is asked."""
+    """Test whichever of the rules "in place", "view" and "new memory" the exercise has."""
     exercise = attempt.case.exercise
     call = attempt.observation.result
     first = exercise.parameters[0]

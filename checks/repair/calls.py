@@ -123,7 +123,7 @@ FORGOTTEN_OPTIONS = (
 #: The calls that are tried with a `dim=` if they have none, and the dimensions that are tried.
 CALLS_WITH_A_DIM_OPTION = groups.TAKE_A_DIM | op_names("roll repeat_interleave topk count_nonzero")
 ADDED_DIMS = (0, 1, 2, 3, -1)
-#: The summaries of a list of timings that are tried as `statistics.median`.
+#: These functions can summarize a list of timings. An edit replaces each with `statistics.median`.
 SUMMARY_FUNCTIONS = ("min", "max", "mean", "fmean", "sum")
 #: The dtypes that are tried after the dtype of the main input.
 COMMON_DTYPES = ("torch.int64", "torch.bool", "torch.float32")

@@ -1,4 +1,4 @@
-"""An answer's source with the kind of value that each expression had, and one edit of it."""
+"""`AnalyzedCode`, an answer's source with each expression's kind of value, and `Edit`."""
 
 import ast
 from collections.abc import Mapping, Sequence
@@ -29,7 +29,8 @@ ATOMIC_NODES = (
     ast.List,
     ast.ListComp,
 )
-#: These are only parts of a call, an indexing or an operation, so a message quotes their parent.
+#: These nodes are only parts of a call, an indexing or an operation. When a message quotes the
+#: expression around a culprit, it skips them and quotes the larger expression that contains them.
 PARTIAL_NODES = (ast.keyword, ast.Tuple, ast.List, ast.Slice, ast.UnaryOp, ast.Attribute)
 
 
@@ -59,12 +60,12 @@ class Edit:
 
     #: The name of the mistake that it fixes.
     mistake: str
-    #: How far-fetched it is, on the scale of `costs.py`.
+    #: How unlikely the mistake is, on the scale of `costs.py`.
     cost: float
     #: The code to blame, which can differ from the code that is replaced.
     culprit: Span
-    #: Says what is wrong, but not how to fix it. `{it}` stands for the culprit, and `{around}`
-    #: for the words "in `context`".
+    #: Says what is wrong, but not how to fix it. `{it}` stands for the culprit. `{around}`
+    #: stands for the word "in" and the quoted `context`, as in "`0` in `x.sum(0)`".
     message: str
     #: Each span that changes, with its new text.
     replacements: tuple[tuple[Span, str], ...]
@@ -121,7 +122,7 @@ class AnalyzedCode:
         return text if isinstance(node, ATOMIC_NODES) else f"({text})"
 
     def parenthesize_for(self, node: SyntaxNode, text: str) -> str:
-        """Return the operation `text`, in parentheses if it needs them to replace `node`."""
+        """Return `text`, such as `a + b`, in parentheses if it needs them in place of `node`."""
         parent = self.parents[node]
         is_indexed = isinstance(parent, ast.Subscript) and parent.value is node
         if is_indexed or isinstance(parent, ast.BinOp | ast.UnaryOp | ast.Attribute):
@@ -133,7 +134,8 @@ class AnalyzedCode:
     def value_of(self, node: SyntaxNode) -> RecordedValue:
         """Return what was recorded for `node`.
 
-        Values are found by their position, so an expression statement has its expression's value.
+        Values are looked up by their position in the source. So a statement that is only an
+        expression, such as `x.add_(1)`, has the value of that expression.
         """
         number = literal_number(node)
         if number is not None:
@@ -222,7 +224,10 @@ class AnalyzedCode:
         return variables
 
     def sizes_at(self, node: SyntaxNode) -> list[str]:
-        """Return code for each size at `node`: int variables, then each parameter's `.shape[d]`."""
+        """Return code for each size that can be used at `node`, such as `["n", "x.shape[0]"]`.
+
+        The int variables come first, and then each dimension of each tensor parameter.
+        """
         sizes = list(self.variables_at(node, "int"))
         for name, value in self.variables_at(node, *TENSOR_KINDS).items():
             if name in self.parameters:

@@ -55,7 +55,7 @@ def _removed_operation_edits(
 
 
 def missing_conversion_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
-    """Sort a list, take one tensor of a pair, or copy a tensor or change its dtype or device."""
+    """Add `sorted`, `.values`, `.indices`, `.clone()`, or a change of dtype or device."""
     value = code.value_of(node)
     if isinstance(node, ast.Subscript) and not code.is_tensor(node.value):
         new = f"sorted({code.text_of(node.value)})"

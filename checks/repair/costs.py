@@ -1,6 +1,6 @@
 """The cost of each edit, which decides the order in which edits are tried.
 
-A cost says how far-fetched an edit is as an explanation of a wrong answer. It is a rank with no
+A cost says how unlikely an edit is as an explanation of a wrong answer. It is a rank with no
 unit, and it has nothing to do with running time.
 
     1 to 2      A specific, well-known mistake, which the code itself points to.
@@ -14,12 +14,12 @@ unit, and it has nothing to do with running time.
   the same answer, and the cheapest should be the one that a teacher would point to. The search
   also has a budget, so it may never reach the costly edits.
 - It reports a pair of edits, or an edit that fixes only one of several mistakes, only if each edit
-  is within a limit on cost. Two far-fetched edits can pass together by accident.
+  is within a limit on cost. Two unlikely edits can pass together by accident.
 - It prefers the cheaper of two edits that help about equally.
 
 Edits of equal cost are tried in the order that they were generated. The adjustments at the end of
-this file are applied before any of that. In the examples, `a -> b` is an edit that turns the
-learner's `a` into `b`.
+this file are applied to a cost before the search uses it. In the examples, `a -> b` is an edit that
+turns the learner's `a` into `b`.
 """
 
 # A specific, well-known mistake.
@@ -163,8 +163,8 @@ STRICTNESS_DISCOUNT = 1.0
 PER_NEW_DIMENSION = 0.2
 #: For MISSING_CONVERSION, once for each dtype that is tried before this one.
 PER_LATER_CONVERSION = 0.25
-#: For a change to the shape, or to the dtype, of the returned value. A change to the last value can
-#: make up for many different mistakes, so it is a poor explanation.
+#: For a change to the shape, or to the dtype, of the returned value. Such a change can
+#: hide many different mistakes in the earlier lines, so it is a poor explanation.
 RETURNED_SHAPE_PENALTY = 0.6
 RETURNED_DTYPE_PENALTY = 0.3
 #: For a change to the shape of a plain variable, and not of a longer expression.

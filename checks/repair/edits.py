@@ -48,7 +48,7 @@ LIKELY_CAUSES = {
 }
 #: The most places that one repeated edit may change.
 MAX_REPEATED_PLACES = 5
-#: Up to this cost, edits of different code are repeated together if they change the same letters.
+#: Only edits up to this cost can join a "loose" group. `_group_same_changes` defines that term.
 MAX_LOOSE_REPEAT_COST = 3
 #: A culprit with more characters than this is quoted without the expression around it.
 MAX_CULPRIT_LENGTH_WITH_CONTEXT = 15
@@ -87,7 +87,7 @@ def _edits_of_node(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
 
 
 def _discount(code: AnalyzedCode, edit: Edit, rule: str, raised: bool) -> Edit:
-    """Return `edit` with a lower cost if the way that the answer failed points to it."""
+    """Lower the edit's cost if it suits the broken rule, or is on the line that raised an error."""
     cost = edit.cost
     if edit.mistake in LIKELY_CAUSES.get(rule, ()):
         is_shape = rule == "shape"
@@ -120,10 +120,11 @@ def _repeated_edits(code: AnalyzedCode, edits: list[Edit]) -> list[Edit]:
 
 
 def _group_same_changes(code: AnalyzedCode, edits: list[Edit]) -> Iterable[list[Edit]]:
-    """Group the edits that make the same change, each cut down to the characters that differ.
+    """Group the edits that make the same change.
 
-    An "exact" group replaces the same code with the same code. A "loose" group only changes the
-    same characters, as `h -> h - 1` and `w -> w - 1` do.
+    In an "exact" group, all edits have the same old code and the same new code. In a "loose" group,
+    they only remove and insert the same characters, as `h -> h - 1` and `w -> w - 1` do. Each edit
+    in a group is trimmed, so that it replaces only the characters that change.
     """
     groups: dict[tuple[str, ...], list[Edit]] = defaultdict(list)
     for edit in edits:

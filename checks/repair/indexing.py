@@ -14,10 +14,10 @@ from checks.repair.syntax import (
     unsqueeze_index,
 )
 
-#: The stop `-n` of a slice is tried as `x.shape[dim] - n` for this many of the first dimensions.
+#: The stop `-n` of a slice is replaced with `x.shape[dim] - n`, for each `dim` below this limit.
 MAX_SLICED_DIMS = 4
-#: The most dimensions of size 1 that follow a batch index, so that it broadcasts with the other
-#: indices. The first limit is for a batch index in place of `:`, and the second for a new one.
+#: A batch index may need `None`s to broadcast with the other indices, as in `arange(B)[:, None]`.
+#: The first limit on them is for a batch index that replaces `:`, and the second for an added one.
 MAX_NONES_REPLACING_COLON = 3
 MAX_NONES_IN_NEW_INDEX = 2
 
@@ -160,7 +160,7 @@ class _Indexing:
             yield code.replace(self.node, new, "chained_brackets", costs.CHAINED_INDEXING, message)
 
     def _batch_indices(self, max_nones: int) -> list[str]:
-        """Return an `arange` over the first dimension, then with `[:, None]`, and so on."""
+        """Return code for `arange(B)`, `arange(B)[:, None]` and so on, where B is `len(tensor)`."""
         arange = f"torch.arange(len({self.tensor}), device={self.tensor}.device)"
         return [arange + unsqueeze_index(1, count) for count in range(max_nones + 1)]
 

@@ -180,7 +180,7 @@ def _elementwise_edit(code: AnalyzedCode, node: ast.expr, new: str) -> Edit:
 
 
 def missing_operation_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
-    """Add something that a value lacks: a 1, a sign, a limit, or a forgotten argument."""
+    """Add an operation to a value, such as `+ 1`, a minus sign, a clamp, or `* scale`."""
     kind = code.kind_of(node)
     if kind == "list" and is_variable_read(node):
         message = "the first of {it} is used twice"
@@ -215,7 +215,7 @@ def missing_operation_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Ed
 
 
 def _missing_variable_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
-    """Combine a value with a parameter that nothing reads, or an index with an int variable."""
+    """Apply `+`, `-` or `*` to a value and an unused parameter, or an index and an int variable."""
     operand = code.operand(node)
     is_integer = code.kind_of(node) in ("int", "indices")
     for name, value in code.variables_at(node, "float", "int", "floats", "indices").items():

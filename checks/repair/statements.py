@@ -8,7 +8,7 @@ from checks.repair import costs
 from checks.repair.code import TENSOR_KINDS, AnalyzedCode, Edit
 from checks.repair.syntax import SyntaxNode, called_name, indices_of, names_in
 
-#: Of the parameters that an in-place write mentions, only this many of the first are cloned.
+#: An in-place write may mention many parameters. We try to clone at most this many, from the first.
 MAX_CLONED_PARAMETERS = 3
 
 
@@ -110,7 +110,10 @@ def _accumulation_edits(
 def _cloned_parameter_edits(
     code: AnalyzedCode, write: ast.stmt, target: ast.expr
 ) -> Iterator[Edit]:
-    """Clone a parameter that `target` mentions, before the outermost statement around `write`."""
+    """Add `x = x.clone()` for a parameter `x` that `target` mentions.
+
+    If `write` is inside a loop or another block, the new line goes before the outermost block.
+    """
     outermost = write
     while code.parents[outermost] is not code.function:
         outermost = code.statement_of(code.parents[outermost])
@@ -123,7 +126,7 @@ def _cloned_parameter_edits(
 
 
 def control_flow_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
-    """Change what is returned, kept or run: add a statement, remove one, or take off its header."""
+    """Add or remove a statement, assign or return a result, or change an `elif` or a `with`."""
     if not isinstance(node, ast.stmt):
         return
     yield from _return_edits(code, node)

@@ -18,10 +18,11 @@ from checks.runtime import operation_groups as groups
 
 #: The dimensions that are tried in place of one that the learner wrote.
 REPLACEMENT_DIMS = (0, 1, 2, 3, -1, -2)
-#: Only this many of the first parts of a call, tuple or list are swapped in pairs.
+#: Two arguments of a call, or two items of a tuple or list, are swapped only if both have an index
+#: below this limit.
 MAX_SWAPPED_PARTS = 6
-#: The orders of four parts that are tried besides rotations and single swaps. Two pairs change
-#: places, as in `F.pad`, or one part moves along, as in `permute`.
+#: The orders of four parts that are tried besides rotations and single swaps. They suit calls such
+#: as `F.pad` and `permute`. For example, (0, 2, 3, 1) turns `a, b, c, d` into `a, c, d, b`.
 ORDERS_OF_FOUR = (
     (1, 0, 3, 2),
     (0, 2, 3, 1),
@@ -136,7 +137,8 @@ def _other_variable_edits(code: AnalyzedCode, variable: ast.Name) -> Iterator[Ed
     value = code.value_of(variable)
     if value.kind == "other":
         return
-    # With another list in its place, a loop might append to the list that it iterates over.
+    # Do not replace the list in `for x in items` or in `items.append(...)`. The edited loop might
+    # append to the list that it iterates over, and never end.
     if value.kind == "list" and isinstance(code.parents[variable], ast.For | ast.Attribute):
         return
     any_tensor_fits = value.is_tensor and _only_metadata_is_used(code, variable)
@@ -240,7 +242,7 @@ def _confused_pair_edits(
     """Among `reads`, swap `name` and `other`, or write `other` for every `name`."""
     name_to_other = {read: other for read in reads if read.id == name}
     other_to_name = {read: name for read in reads if read.id == other}
-    # Each pair comes here in both orders, and one swap is enough.
+    # This function is called for both (a, b) and (b, a). `name < other` makes the swap only once.
     if name_to_other and other_to_name and name < other:
         every_swap = name_to_other | other_to_name
         value_swaps = {

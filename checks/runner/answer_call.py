@@ -38,7 +38,7 @@ class AnswerCall:
     arguments: Arguments
     options: CallOptions
     compiler: EditCompiler
-    #: These two are the settings of the `LocalRunner`.
+    #: `may_borrow` and `cpu_time` have the same meaning as in `LocalRunner`.
     may_borrow: bool
     cpu_time: bool
 
@@ -47,13 +47,13 @@ class AnswerCall:
         return self.run_with(*self.arguments)
 
     def run_with(self, *arguments: Any) -> Any:
-        """Call the answer, or the edit of it that the options hold, with other arguments."""
+        """Call the answer with other arguments. If `options` has an edited source, call that."""
         if self.options.edited_source:
             return self.apply(self.compiler.compile(self.options.edited_source), arguments)
         return self.apply(self.function, arguments)
 
     def apply(self, function: Callable[..., Any], arguments: Arguments) -> Any:
-        """Call any function as the answer is called: with the last arguments by keyword."""
+        """Call `function`, and pass the last arguments by the names in `options.keywords`."""
         keywords = self.options.keywords
         if not keywords:
             return function(*arguments)

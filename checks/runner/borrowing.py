@@ -12,7 +12,7 @@ LESSONS_PACKAGE = "checks.lessons"
 
 
 class Borrowed(BaseException):
-    """An answer called the lessons' own code. The text is the name of what it called.
+    """An answer called the lessons' own code. The message is the called function's name.
 
     This is not an `Exception`, so that an answer's `except Exception` cannot hide it.
     """
@@ -51,7 +51,7 @@ def _name_in_lessons(value: object) -> str:
 
 
 def _imported_lesson_module(function: FunctionType) -> str:
-    """Return a module of the lessons that an `import` inside `function` names, or else ""."""
+    """Return the name of a lesson module that is imported inside `function`, or else ""."""
     for code in nested_code_objects(function.__code__):
         for name in code.co_names:
             if name.startswith(LESSONS_PACKAGE):

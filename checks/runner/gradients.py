@@ -33,8 +33,8 @@ def gradients_of(function: Callable[..., Any], arguments: Arguments) -> list[Ten
             return tensor
         leaf = tensor.detach().requires_grad_()
         leaves.append(leaf)
-        # The function gets a copy, since autograd allows no in-place write to a leaf. Whether it
-        # may change its input is for another rule to decide.
+        # The function gets a copy, since autograd allows no in-place write to a leaf. The rule
+        # "inputs unchanged" decides whether such a write is allowed. The copy keeps the layout.
         if tensor.is_contiguous() and not tensor.storage_offset():
             return leaf.clone()
         return view_with_layout_of(whole_storage(tensor).clone(), tensor).copy_(leaf)

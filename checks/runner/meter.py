@@ -25,8 +25,8 @@ _active_meters: list["Meter"] = []
 class Meter(TorchFunctionMode):
     """Counts steps, which measure the work that is done in Python.
 
-    A step is a line of the learner's, a call of torch, an element that becomes a Python number,
-    or a tensor in a list that is given to a function such as `stack`.
+    Each of these is a step: running a line of the learner's code, calling torch, turning an
+    element into a Python number, and passing one tensor in a list to a function such as `stack`.
     """
 
     def __init__(self, may_borrow: bool) -> None:
@@ -89,9 +89,10 @@ class Meter(TorchFunctionMode):
 
 @contextmanager
 def trace_new_threads() -> Iterator[None]:
-    """Make each thread that starts in this block count on whichever meter is active at the time.
+    """Count the steps of each thread that starts in this block.
 
-    The threads of a pool may start in one call of an answer, and do the work of later calls.
+    A step goes to the meter that is active when the step happens, because the threads of a pool
+    may start in one call of an answer, and do the work of later calls.
     """
     previous_tracer = threading.gettrace()
     threading.settrace(_on_call_in_another_thread)
@@ -106,6 +107,6 @@ def _on_call_in_another_thread(frame: FrameType, event: str, arg: object) -> Tra
         meter = _active_meters[-1]
     except IndexError:  # Testing the length first would race with the meter's own thread.
         return None
-    # A meter does not see torch's calls in another thread, so every Python call counts there.
+    # A meter cannot see torch's calls in another thread, so there each Python call is a step.
     meter.steps += 1
     return meter.on_call(frame, event, arg)

@@ -1,4 +1,4 @@
-"""Everything that a runner can measure about a call. Each probe follows its result type.
+"""Everything that a runner can measure about a call. Each probe is below its result class.
 
 To add a probe, write two `sendable` frozen dataclasses in this file:
 
@@ -43,8 +43,8 @@ class CallResult:
     in_place_target: Tensor | None = None
     #: With `in_place`: whether the answer returned exactly that memory.
     returned_the_target: bool = False
-    #: With `find_aliases`: the tensors among the arguments, counted from 0, that share memory
-    #: with a returned tensor.
+    #: With `find_aliases`: the index of each input tensor that shares memory with a returned
+    #: tensor. The indices follow the order of `tensors_in(arguments)`.
     aliased_inputs: tuple[int, ...] = ()
     #: On a real GPU: whether a returned tensor was not on the GPU.
     left_on_cpu: bool = False
@@ -152,7 +152,7 @@ class ResultDevice:
 @sendable
 @dataclass(frozen=True)
 class SimulateDevice(Probe[ResultDevice]):
-    """Run as if the inputs were on a GPU. What CUDA would not allow is a "misplaced" failure."""
+    """Run as if the inputs were on a GPU. A call that CUDA rejects fails as "misplaced"."""
 
     result_type = ResultDevice
 
@@ -185,7 +185,7 @@ class FindSynchronization(Probe[NoResult]):
 @sendable
 @dataclass(frozen=True)
 class ExplainedCause:
-    #: The name of the rule of `explain`, and what that rule says.
+    #: The name of the `explain` rule that found the cause.
     rule: str
     text: str
 
@@ -287,7 +287,7 @@ class Proposal:
 @sendable
 @dataclass(frozen=True)
 class ProposeArguments(Probe[Proposal]):
-    """Get the arguments with which an `expose_` answer means to make a buggy function go wrong."""
+    """Get the arguments that an `expose_` answer proposes, to make a buggy function go wrong."""
 
     result_type = Proposal
     #: The source of the buggy function.

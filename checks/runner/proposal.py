@@ -18,7 +18,7 @@ from checks.runner import serialization
 from checks.runtime.isolation import standard_torch_state
 from checks.runtime.tensors import faithful_copy, why_not_comparable
 
-#: This limits a tensor, and also the storage behind it.
+#: The limit applies both to a tensor's own elements and to the elements of its whole storage.
 MAX_PROPOSED_ELEMENTS = 250_000
 MAX_PROPOSED_ARGUMENTS = 6
 #: A key or the name of a type is cut to this length.
@@ -27,13 +27,14 @@ MAX_PROPOSED_NAME_LENGTH = 40
 MAX_PROPOSED_VALUE = 1_000_000
 TOO_LARGE_PHRASE = f"a tensor of more than {MAX_PROPOSED_ELEMENTS:,} elements, or a view of one"
 
-#: A string is a phrase that stands for a value which cannot be an argument.
+#: A string, such as "a meta tensor", describes a value that cannot be used as an argument.
 ProposedArgument = Tensor | int | float | str
 
 
 def pack_proposal(answer: Callable[[], object], suspect_source: str) -> bytes:
-    """Call `answer` and encode what it returns. What cannot be an argument becomes a phrase.
+    """Call `answer` and encode what it returns.
 
+    A value that cannot be used as an argument is replaced with a phrase that describes it.
     `suspect_source` defines the buggy function, which the answer may call.
     """
     with _fixed_random_seeds(), _original_suspect(answer, suspect_source):
@@ -81,7 +82,10 @@ def _plain_argument(value: object) -> ProposedArgument:
 
 
 def _clamped_number(number: Any) -> int | float:
-    """Clamp a number, since a very long int cannot be encoded. An invalid one stays invalid."""
+    """Clamp a number, since an int with very many digits cannot be encoded.
+
+    The bound is twice `MAX_PROPOSED_VALUE`, so a number that was too large is still too large.
+    """
     clamped = max(min(number, 2 * MAX_PROPOSED_VALUE), -2 * MAX_PROPOSED_VALUE)
     return int(clamped) if isinstance(number, Integral) else float(clamped)
 
@@ -103,9 +107,10 @@ def _fixed_random_seeds() -> Iterator[None]:
 
 @contextmanager
 def _original_suspect(answer: Callable[[], object], suspect_source: str) -> Iterator[None]:
-    """Put the buggy function back among the answer's globals, for the length of the block.
+    """Put the original buggy function back in the answer's globals, until the block ends.
 
-    An answer may search for arguments by calling it, and the learner may have fixed their copy.
+    An answer may call that function to search for arguments, and the learner may have fixed the
+    bug in their own copy of it.
     """
     namespace = getattr(inspect.unwrap(answer), "__globals__", {})
     originals: dict[str, object] = {}

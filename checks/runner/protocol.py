@@ -66,7 +66,8 @@ class Failure:
 class Observation(Generic[ProbeResult]):
     """What happened in one call."""
 
-    #: After a failure this holds only its defaults, unless the probe's docstring says otherwise.
+    #: After a failure, each field of the result has its default value, unless the probe's
+    #: docstring says otherwise.
     result: ProbeResult
     failure: Failure | None = None
     printed: str = ""
@@ -89,10 +90,10 @@ class Probe(Generic[ProbeResult]):
         return call.guarded(lambda: self.run(call), after_error=lambda _: self.result_type())
 
     def is_consistent(self, result: ProbeResult, arguments: Arguments) -> bool:
-        """Whether `result`, from a process that is not trusted, fits a call that returned.
+        """Whether `result` is possible for a call with `arguments` that returned normally.
 
-        The types of its fields are already checked. This is for what a type cannot say, such as
-        the length of a list.
+        The result comes from a process that is not trusted. The types of its fields are already
+        checked, so this method checks only what a type cannot express, such as a list's length.
         """
         return True
 
@@ -114,9 +115,11 @@ class Description:
 @sendable
 @dataclass(frozen=True)
 class AnswerSource:
-    """A function's source code, which is empty if it is not available, and its first line."""
+    """A function's source code."""
 
+    #: Empty if the source is not available.
     text: str = ""
+    #: The line number at which `text` starts, in its file or cell.
     line: int = 1
 
 
@@ -138,7 +141,7 @@ class Runner(Protocol):
 
 
 class ObserveCalls(Protocol):
-    """`Runner.observe` with the options already chosen. An exercise's simulation is given one."""
+    """`Runner.observe` with the options already chosen. A simulation calls an answer with it."""
 
     def __call__(
         self, calls: Sequence[Arguments], probe: Probe[ProbeResult], /

@@ -62,7 +62,7 @@ def _type_test(declared: object) -> TypeTest:
     if origin is tuple:
         return _fixed_tuple_test([_type_test(item) for item in parameters])
     if isinstance(origin, type) and Generic in origin.__mro__:
-        # The parameter of a generic class such as `Observation` is left for the receiver to check.
+        # For `Observation[X]`, only `Observation` is checked. The receiver must check the `X`.
         return _type_test(origin)
     if origin is None and isinstance(declared, type):
         return lambda value: isinstance(value, declared)
@@ -91,9 +91,11 @@ def _fixed_tuple_test(item_tests: list[TypeTest]) -> TypeTest:
 def encode(value: object, exactly: bool = False) -> bytes:
     """Return the message for `value`.
 
-    `exactly` is for a call's arguments: tensors keep their strides, offsets and shared memory, and
-    bytes or any value that is not plain data raises a `TypeError`. Without it, tensors become
-    contiguous, and a value that is not plain data becomes a phrase that names its type.
+    Use `exactly=True` for a call's arguments. Tensors then keep their strides, offsets and shared
+    memory. A `bytes` value, or any value that is not plain data, raises a `TypeError`.
+
+    With `exactly=False`, tensors become contiguous, and a value that is not plain data becomes a
+    phrase that names its type.
     """
     encoder = _Encoder(exactly)
     outline = encoder.outline(value)
@@ -167,12 +169,13 @@ class _Decoder:
         self.message = message
         self.blob_starts = blob_starts
         self.exactly = exactly
-        #: Tensors that name the same blob and dtype are views of one of these.
+        #: One 1-D tensor for each blob and dtype. The decoded tensors are views of these, so those
+        #: that come from the same blob, with the same dtype, share memory.
         self._flat_tensors: dict[tuple[int, str], Tensor] = {}
 
     def value(self, outline: object) -> object:
         if isinstance(outline, str):
-            # Text with half a surrogate pair in it could not be saved to a file.
+            # A lone surrogate, such as "\ud800", is escaped. It cannot be saved as UTF-8.
             return outline.encode(errors="backslashreplace").decode()
         if isinstance(outline, _JSON_SCALARS):
             return outline

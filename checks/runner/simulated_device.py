@@ -38,7 +38,8 @@ class SimulatedGpu(TorchFunctionMode):
 
     def __init__(self, inputs: Arguments) -> None:
         super().__init__()
-        # No real GPU has this index, so what an answer caches for it is never used on a real one.
+        # No real GPU has this index. So if an answer caches tensors by device, the tensors from the
+        # simulation are never used on a real GPU.
         self.device = torch.device("cuda", torch.cuda.device_count())
         self._gpu_attributes = {
             "device": self.device,
@@ -136,7 +137,8 @@ def _mark_as_on_gpu(value: object) -> None:
 def _adds_many_halves(inputs: list[Tensor]) -> bool:
     """Whether a call adds many half-precision values into one element.
 
-    The result on the CPU would not show the problem, since some CPU kernels add in float32.
+    A GPU rounds the total after every addition. Comparing results on the CPU would not show that
+    error, since some CPU kernels add in float32.
     """
     target = inputs[0]
     if not (target.is_floating_point() and target.element_size() == 2):

@@ -58,7 +58,8 @@ def _globals_read(code: CodeType) -> set[str]:
 def source_of(answer: Callable[..., Any]) -> AnswerSource:
     """Find the source of a `def` or a `lambda`.
 
-    Decorators are included only if they wrap the function, and not if they only register it.
+    The decorator lines are included only if a decorator wraps the function. They are left out if
+    the decorators return the function itself, as one that only registers it does.
     """
     function = inspect.unwrap(answer)
     if not isinstance(function, FunctionType):
@@ -80,14 +81,16 @@ def _def_source(code: CodeType, lines: list[str], with_decorators: bool) -> Answ
         if first_line == code.co_firstlineno:
             start = first_line if with_decorators else node.lineno
             text = dedent("".join(lines[start - 1 : node.end_lineno]))
-            # A comment or a string at the left margin stops `dedent`, and the text does not parse.
+            # `dedent` removes nothing if a comment or a line of a string is not indented. The text
+            # of an indented function then does not parse, so it counts as not available.
             return AnswerSource(text if _function_nodes(text) else "", start)
     return AnswerSource("", code.co_firstlineno)
 
 
 def _lambda_source(code: CodeType, file_text: str) -> AnswerSource:
     text = ""
-    # One line can hold several lambdas. Of those that contain the code, the innermost comes last.
+    # One line can hold several lambdas. We keep the last match, which is the innermost lambda that
+    # contains the instructions of `code`.
     for node in _function_nodes(file_text):
         is_candidate = isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno
         if is_candidate and _contains_code(node, code):
@@ -121,8 +124,8 @@ def _function_nodes(text: str) -> list[ast.FunctionDef | ast.Lambda]:
 class EditCompiler:
     """Compiles edited versions of one function.
 
-    They get copies of the values that the function uses, so that running an edit cannot change the
-    learner's own variables. Nothing is copied until the first edit is compiled.
+    The edited versions get copies of the values that the function uses, so that running an edit
+    cannot change the learner's own variables. Nothing is copied until the first edit is compiled.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:

@@ -1,4 +1,4 @@
-"""Find the calls that would cause a synchronization: make the host wait for a GPU."""
+"""Find the calls that would cause a synchronization, in which the host waits for a GPU."""
 
 from typing import Any
 

@@ -1,6 +1,6 @@
 """Record the type and shape that each expression of an answer has in one call.
 
-The repair search uses them to try only the edits that make sense for each expression.
+The repair search uses these records to try only the edits that make sense for each expression.
 """
 
 import ast
@@ -25,10 +25,11 @@ RECORDED_NODES = (
 
 #: An expression's first line, first column, last line and last column, as `ast` counts them.
 ExpressionRange = tuple[int, int, int, int]
-#: One of "floats", "mask", "indices", "list", "int", "float" and "other", and then the shape.
+#: A kind of value and its shape, such as `("floats", (2, 3))`. The kind of a tensor is "floats",
+#: "mask" or "indices". The other kinds are "list", "int", "float" and "other".
 TypeAndShape = tuple[str, tuple[int, ...]]
-#: An expression's range or a variable's name, and then the two parts of its `TypeAndShape`. It is
-#: a plain tuple because `checks.repair` reads it, and that package imports nothing from here.
+#: An expression's range or a variable's name, then its kind and shape: `("x", "floats", (2, 3))`.
+#: A note is a plain tuple because `checks.repair` reads it, and imports nothing from this package.
 TypeNote = tuple[ExpressionRange | str, str, tuple[int, ...]]
 
 Recorded = TypeVar("Recorded")
@@ -59,7 +60,8 @@ class TypeRecorder:
         self._types: dict[ExpressionRange | str, TypeAndShape] = {}
 
     def __call__(self, location: ExpressionRange, value: Recorded) -> Recorded:
-        # The latest expression is kept last, so that a failure is known to have come after it.
+        # The latest expression moves to the end of the dict, so that after a failure the last entry
+        # shows how far the answer got. New variables go to the front, to keep that entry last.
         self._types.pop(location, None)
         self._types[location] = _type_and_shape(value)
         for name, variable in sys._getframe(1).f_locals.items():
