@@ -78,7 +78,7 @@ def diagnose_provenance(
         return
     if not by_attempt[0]:
         return
-    elements = [each for elements in by_attempt for each in elements]
+    elements = [element for attempt_elements in by_attempt for element in attempt_elements]
     diagnosis = _diagnose_copies(elements) or _diagnose_sums(elements)
     if diagnosis:
         yield diagnosis
@@ -109,8 +109,8 @@ def _wrong_elements(answer: Answer, attempt: Attempt) -> list[WrongElement]:
         ~elements_match(result, right, case.tolerance(right))
         for result, right in zip(results, case.expected)
     ]
-    which = next((position for position, mask in enumerate(wrong_masks) if mask.any()), 0)
-    result = results[which]
+    result_index = next((index for index, mask in enumerate(wrong_masks) if mask.any()), 0)
+    result = results[result_index]
     if not result.is_floating_point() or not result.isfinite().all():
         return []
 
@@ -119,14 +119,14 @@ def _wrong_elements(answer: Answer, attempt: Attempt) -> list[WrongElement]:
     reruns = answer.run_all(_perturbed_cases(case, inputs))
     perturbed_results = []
     for rerun in reruns:
-        if not rerun.results or rerun.results[which].shape != result.shape:
+        if not rerun.results or rerun.results[result_index].shape != result.shape:
             return []
-        perturbed_results.append(rerun.results[which])
-    perturbed_expected = [rerun.case.expected[which] for rerun in reruns]
+        perturbed_results.append(rerun.results[result_index])
+    perturbed_expected = [rerun.case.expected[result_index] for rerun in reruns]
 
-    is_wrong = wrong_masks[which]
+    is_wrong = wrong_masks[result_index]
     actual = _weighted_sums(inputs, result, perturbed_results, is_wrong)
-    expected = _weighted_sums(inputs, case.expected[which], perturbed_expected, is_wrong)
+    expected = _weighted_sums(inputs, case.expected[result_index], perturbed_expected, is_wrong)
     if actual is None or expected is None:
         return []
     return [WrongElement(*pair) for pair in zip(actual, expected)]

@@ -225,6 +225,7 @@ def confused_variable_edits(code: AnalyzedCode) -> Iterator[Edit]:
         for node in code.executed_nodes
         if is_variable_read(node) and code.kind_of(node) not in ("other", "list")
     ]
+    # A scope is the reads that one edit may change: all of them, or those of one statement.
     scopes = [reads]
     for statement in code.statements:
         scopes.append([read for read in reads if code.statement_of(read) is statement])

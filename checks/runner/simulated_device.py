@@ -15,8 +15,7 @@ from checks.runtime.tensors import tensors_in
 
 NEW_TENSOR_ADVICE = "A new tensor is on the CPU unless it is given the data's device."
 
-#: These calls may return the input tensor itself. If a call moves that tensor to another simulated
-#: device, we return a copy instead.
+#: These calls can move a tensor to another device. If nothing changes, they return the same tensor.
 DEVICE_CONVERSIONS = op_names("to cpu cuda type type_as as_tensor asarray")
 #: Adding more values than this into one half-precision element is reported.
 MAX_HALF_PRECISION_ADDITIONS = 256
@@ -34,7 +33,10 @@ class WouldFailOnGpu(BaseException):
 
 
 class SimulatedGpu(TorchFunctionMode):
-    """Runs on the CPU while it keeps track of which tensors would be on the GPU."""
+    """Runs on the CPU while it keeps track of which tensors would be on the GPU.
+
+    A tensor counts as being on the GPU if its storage is in `_GPU_STORAGES`, so its views do too.
+    """
 
     def __init__(self, inputs: Arguments) -> None:
         super().__init__()
@@ -55,6 +57,7 @@ class SimulatedGpu(TorchFunctionMode):
     def __torch_function__(
         self, func: Any, types: object, args: Arguments = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
+        """Check one torch call against CUDA's rules, run it, and record the result's device."""
         name = getattr(func, "__name__", "")
         if name == "__get__":  # An attribute is being read, as in `x.device`.
             name = func.__self__.__name__
@@ -64,37 +67,49 @@ class SimulatedGpu(TorchFunctionMode):
         inputs = list(tensors_in((args, kwargs)))
         on_gpu = [self.is_on_gpu(tensor) for tensor in inputs]
 
-        if on_gpu and on_gpu[0]:
+        # If the call asks where a GPU tensor is, answer as a real CUDA tensor would.
+        if inputs and on_gpu[0]:
             if name in self._gpu_attributes:
                 return self._gpu_attributes[name]
             if name == "type" and len(args) == 1 and not kwargs:
+                # `x.type()` returns a name such as "torch.FloatTensor".
                 return func(*args).replace("torch.", "torch.cuda.")
-            if name in ("numpy", "__array__"):
-                raise WouldFailOnGpu(
-                    "NumPy cannot read a tensor that is on the GPU. Stay with torch."
-                )
-        is_atomic_add = name.removesuffix("_") in groups.ATOMIC_ADDS
-        if is_atomic_add and any(on_gpu) and _adds_many_halves(inputs):
-            raise WouldFailOnGpu(
-                f"On a GPU, `{name}` rounds a half-precision total after every addition, whatever "
-                "the target's shape. Keep the total in a wider dtype."
-            )
 
+        if any(on_gpu):
+            _check_works_on_gpu(name, inputs, on_gpu)
+
+        # The call may choose the result's device, as `x.to("cuda")` does. If not, its inputs do.
         result_on_gpu, args = _redirect_to_cpu(name, args, kwargs, on_gpu)
         if result_on_gpu is None:
-            if any(on_gpu) and not all(on_gpu):
-                self._check_mixed_devices(name, args, inputs)
-            follows_first_input = (
-                name in groups.ACCEPT_MIXED_DEVICES or name in groups.INDEXING_FUNCTIONS
-            )
-            result_on_gpu = on_gpu[0] if follows_first_input and on_gpu else any(on_gpu)
+            result_on_gpu = self._infer_result_on_gpu(name, args, inputs, on_gpu)
+
+        # `x.cuda()` cannot be redirected to the CPU, so it is not run.
         result = args[0] if name == "cuda" else func(*args, **kwargs)
+
+        # On the CPU, a move such as `x.to("cpu")` returns `x` itself. One storage cannot be on
+        # both devices, so the moved tensor needs a storage of its own.
         if name in DEVICE_CONVERSIONS and any(result is tensor for tensor in inputs):
             if self.is_on_gpu(result) != result_on_gpu:
                 result = result.clone()
         if result_on_gpu:
             _mark_as_on_gpu(result)
         return result
+
+    def _infer_result_on_gpu(
+        self, name: str, args: Arguments, inputs: list[Tensor], on_gpu: list[bool]
+    ) -> bool:
+        """Return whether the inputs' devices put the call's result on the GPU.
+
+        Raise `WouldFailOnGpu` if the inputs are on different devices and CUDA does not allow that.
+        """
+        if not any(on_gpu):
+            return False
+        if all(on_gpu):
+            return True
+        self._check_mixed_devices(name, args, inputs)
+        if name in groups.ACCEPT_MIXED_DEVICES or name in groups.INDEXING_FUNCTIONS:
+            return on_gpu[0]  # The result of `x[index]` or `x.copy_(y)` is on the device of `x`.
+        return True  # The CPU inputs are 0-D, and are used as numbers.
 
     def _check_mixed_devices(self, name: str, args: Arguments, inputs: list[Tensor]) -> None:
         """Raise `WouldFailOnGpu` unless CUDA accepts this mix of CPU and GPU tensors."""
@@ -111,6 +126,7 @@ class SimulatedGpu(TorchFunctionMode):
             )
 
     def _is_valid_mixed_indexing(self, args: Arguments) -> bool:
+        """`args` is `(x, index)` for `x[index]`, or `(x, index, values)` for an assignment."""
         target_on_gpu = self.is_on_gpu(args[0])
         index = args[1] if isinstance(args[1], tuple) else (args[1],)
         # A 0-D integer index is read as a number, so it may be on either device.
@@ -119,11 +135,12 @@ class SimulatedGpu(TorchFunctionMode):
             return False
         is_advanced = index_tensors or any(isinstance(part, list | range) for part in index)
         if not is_advanced:
-            return True  # An assignment through basic indexing is a `copy_`.
+            return True  # Assignment with basic indexing uses `copy_`, which works across devices.
         values = [tensor for tensor in tensors_in(args[2:]) if tensor.ndim]
         return all(self.is_on_gpu(value) == target_on_gpu for value in values)
 
     def _uses_cpu_tensors_as_numbers(self, name: str, inputs: list[Tensor]) -> bool:
+        """Whether every CPU input is 0-D, and the call accepts such a tensor as a number."""
         is_in_place = name.endswith("_") and not name.endswith("__")
         if name in groups.REJECT_CPU_SCALARS or (is_in_place and not self.is_on_gpu(inputs[0])):
             return False
@@ -132,6 +149,17 @@ class SimulatedGpu(TorchFunctionMode):
 
 def _mark_as_on_gpu(value: object) -> None:
     _GPU_STORAGES.update(tensor.untyped_storage() for tensor in tensors_in(value))
+
+
+def _check_works_on_gpu(name: str, inputs: list[Tensor], on_gpu: list[bool]) -> None:
+    """Raise `WouldFailOnGpu` for a call that works on the CPU, but not with an input on the GPU."""
+    if name in ("numpy", "__array__") and on_gpu[0]:
+        raise WouldFailOnGpu("NumPy cannot read a tensor that is on the GPU. Stay with torch.")
+    if name.removesuffix("_") in groups.ATOMIC_ADDS and _adds_many_halves(inputs):
+        raise WouldFailOnGpu(
+            f"On a GPU, `{name}` rounds a half-precision total after every addition, whatever "
+            "the target's shape. Keep the total in a wider dtype."
+        )
 
 
 def _adds_many_halves(inputs: list[Tensor]) -> bool:
@@ -170,9 +198,9 @@ def _redirect_to_cpu(
         return on_gpu[1], args
     if name == "to" and isinstance(destination, str | torch.device | int):
         return _is_cuda(destination), (args[0], CPU, *args[2:])
-    if name == "type" and isinstance(destination, str):
+    if name == "type" and isinstance(destination, str):  # As in `x.type("torch.cuda.FloatTensor")`.
         return ".cuda." in destination, (args[0], destination.replace(".cuda.", "."))
-    if name == "type" and isinstance(destination, type):
+    if name == "type" and isinstance(destination, type):  # As in `x.type(torch.FloatTensor)`.
         return False, args
     from_python_data = name in ("tensor", "as_tensor") and args and not isinstance(args[0], Tensor)
     if name in groups.SIZE_FACTORIES or from_python_data:
