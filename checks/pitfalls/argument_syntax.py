@@ -62,7 +62,10 @@ def _of_function_call(call: "Call", node: ast.Call) -> ArgumentNodes:
 
 
 def _of_layer_call(call: "Call", node: ast.Call) -> ArgumentNodes:
-    """A module such as `nn.Embedding` passes on the user's arguments, and adds its own."""
+    """The arguments of a call of a module, such as an `nn.Embedding` or a loss.
+
+    The module passes the user's arguments on to a function of `F`, and adds its own after them.
+    """
     expected = 1 if call.op in groups.EMBEDDINGS else 2
     if len(node.args) != expected or _has_star(node.args):
         return {}
@@ -72,7 +75,7 @@ def _of_layer_call(call: "Call", node: ast.Call) -> ArgumentNodes:
 
 
 def _of_operator(call: "Call", left: ast.expr, right: ast.expr) -> ArgumentNodes:
-    """Torch gets the tensor first, whichever side of the operator it is on."""
+    """The two operands. Torch gets the tensor as `input` in both `x * 2` and `2 * x`."""
     if call.op == "rsub" or isinstance(left, ast.Constant):
         return {"input": right, "source": left}
     if isinstance(call.given.source, Tensor) or isinstance(right, ast.Constant):

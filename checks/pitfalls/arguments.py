@@ -114,7 +114,7 @@ class GivenArguments:
         vars(self).update(values.items())
 
 
-#: Our name for each of torch's parameter names that differs from it.
+#: Maps torch's name for a parameter to the name that rules use, where the two names differ.
 ROLES: dict[str, Parameter] = {
     "self": "input",
     "query": "input",

@@ -33,7 +33,7 @@ MAX_QUOTED_CALL = 60
 
 
 class NotApplicable(Exception):
-    """A rule read an argument as a type that it does not have. The rule is then skipped."""
+    """An argument does not have the type that a rule needs. The rule is then skipped."""
 
 
 @dataclass(eq=False)
@@ -80,7 +80,7 @@ class Call:
     # The arguments and the result.
 
     def bind(self, args: Sequence[Value], kwargs: Mapping[str, Value]) -> dict[ArgumentKey, Value]:
-        """Name arguments, or their syntax, as the parameters of this call."""
+        """Map this call's parameter names to the arguments, which may be values or syntax nodes."""
         bound = bind(self.operation, args, kwargs)
         if self.is_where_method and "input" in bound:
             bound["mask"], bound["input"] = bound["input"], bound["mask"]
@@ -190,7 +190,8 @@ class Call:
         """The syntax of each argument. It is empty if the user's line made the call indirectly."""
         nodes = argument_nodes(self)
         if LAYER in nodes:
-            # A fix calls the user's module. When the fix is tried, this function stands in for it.
+            # A fix calls the user's module, as in `table(ids)`. When the fix is tried, this lambda
+            # replaces the module. It adds the arguments that the module added, such as its weight.
             function, options = getattr(F, self.name), self.kwargs
             added_by_layer = self.args[len(nodes) - 1 :]
             self.values[LAYER] = lambda *given: function(*given, *added_by_layer, **options)
@@ -214,7 +215,10 @@ class Call:
         return next((name for name, each in variables.items() if each is value), "")
 
     def name_suggests(self, key: ArgumentKey, words: str) -> bool:
-        """Whether the user's code for an argument has one of `words`. Use it only to break ties."""
+        """Whether the user's code for an argument has one of `words`, as `pad_mask` has "mask".
+
+        A name is weak evidence. Use it only when the values allow more than one meaning.
+        """
         written = re.findall("[A-Z]?[a-z]+", self.code_of(key))
         return not set(words.split()).isdisjoint(word.lower() for word in written)
 

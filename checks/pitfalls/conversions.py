@@ -45,7 +45,10 @@ def rounding_fix(call: Call, source: Tensor) -> Fix | None:
 
 
 def common_dtype_advice(call: Call, cause: str, remedy: str) -> Advice:
-    """Advice on giving the source and the input one dtype. A fix that changes a value says so."""
+    """Advice on giving the source and the input the same dtype.
+
+    If a fix changes a value, its comment says so.
+    """
     source = call.source.detach()
     input_dtype = dtype_name(call.input.dtype)
     changed = changed_by_cast(source, call.input.dtype)
@@ -55,10 +58,12 @@ def common_dtype_advice(call: Call, cause: str, remedy: str) -> Advice:
         remedy = f"Give {call.quote('input')} a dtype that can hold these values."
         widen = _widening_fix(call)
         if widen is None:
-            # If rounding were the only fix, it would hide the remedy, which keeps the values.
+            # Fixes are shown in place of the remedy. With rounding as the only fix, the user would
+            # not see the advice that keeps the values.
             return Advice(cause, remedy)
         return Advice(cause, remedy, widen, rounding_fix(call, source))
-    # Floats may be whole numbers by chance. Widening is then offered even for a write in place.
+    # A float source may hold whole numbers only by chance. So if the input cannot hold fractions,
+    # a wider dtype for the input is offered even for a write in place.
     may_lose_fractions = source.is_floating_point() and not call.input.is_floating_point()
     widen = _widening_fix(call) if may_lose_fractions or not call.in_place else None
     when = f"to work in {input_dtype}" if widen else ""
@@ -89,6 +94,7 @@ def _can_reassign_input(call: Call) -> bool:
     variable = call.code_of("input")
     if not (call.has_code("source") and call.has_code("index") and variable.isidentifier()):
         return False
-    # An index that is computed from the variable would get the new dtype too. A mask would not.
+    # An index that is computed from the variable, as in `x[x - 1]`, would get the new dtype too.
+    # A mask such as `x > 0` would still hold bools.
     used = {node.id for node in ast.walk(call.nodes["index"]) if isinstance(node, ast.Name)}
     return variable not in used or is_bool_tensor(call.given.index)

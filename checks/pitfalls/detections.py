@@ -33,7 +33,7 @@ class Detection:
         self.count += change
 
     def finding(self, fix_tester: FixTester | None) -> Finding:
-        """Without a `fix_tester`, the finding has the remedy in words and no code."""
+        """Try the fixes, and make the finding. Without a `fix_tester`, it has only the remedy."""
         tried = [try_fix(fix_tester) for try_fix in self._fixes] if fix_tester else []
         lines = dict.fromkeys(line for line in tried if line)
         return Finding(

@@ -34,7 +34,10 @@ def ask_before_call(call: Call, rules: Sequence[Rule], traps: TrapLog) -> Result
 
 
 def explain_error(call: Call) -> Detection | None:
-    """Find the first rule that knows why the call raised, and add the history of its operands."""
+    """Return the advice of the first rule that knows why the call raised.
+
+    If a tensor among the arguments has a note with a `history`, that is added to the cause.
+    """
     with torch.no_grad():
         for rule in error_rules(call.op, call.in_place):
             advice = _guarded(rule.check, call)
@@ -50,7 +53,8 @@ def explain_error(call: Call) -> Detection | None:
 def call_for_sample(call: Call, number: int, unwrapped: dict[int, Tensor]) -> Call:
     """The call as it is for one sample of a `vmap`.
 
-    `unwrapped` remembers each tensor's sample, so that a tensor that is used twice stays one.
+    `unwrapped` maps each tensor's `id` to its sample. A tensor that is used twice then gives the
+    same object both times, so rules can still compare tensors with `is`.
     """
 
     def unwrap(tensor: Tensor) -> Tensor:
@@ -81,7 +85,8 @@ def _ask_about_tensors(call: Call, rules: Sequence[Rule], traps: TrapLog) -> Res
         return lambda result: None
     answers: list[tuple[Rule, RuleResult]] = []
     errors: list[RuleError] = []
-    # Activation checkpointing would count an autograd node that a rule made.
+    # A rule must add nothing to autograd's graph, because activation checkpointing would count
+    # it as part of the user's computation.
     with torch.no_grad():
         for rule in rules:
             try:

@@ -21,7 +21,7 @@ PLAIN_TYPES = (Tensor, int, float, str, range, slice, torch.dtype, torch.device,
 
 
 def rebuild_failed_call(error: BaseException) -> Call | None:
-    """Evaluate the failed call's arguments again, on copies, if that can have no side effects."""
+    """Evaluate the failed call's arguments again, on copies, if doing so has no side effects."""
     if not isinstance(error, TypeError | AttributeError):
         return None
     entry = _last_user_entry(error.__traceback__)

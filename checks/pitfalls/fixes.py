@@ -45,7 +45,7 @@ def change_arguments(when: str = "", /, **arguments: str) -> Fix:
 
 
 def change_by_key(arguments: Mapping[ArgumentKey, str], when: str = "") -> Fix:
-    """The same as `change_arguments`, for keys that are in variables."""
+    """Like `change_arguments`, but takes a dict: `change_by_key({key: f"{key}.long()"})`."""
     return Fix(arguments={key: code for key, code in arguments.items()}, when=when)
 
 
@@ -55,7 +55,7 @@ def replace_call(code: str, when: str = "") -> Fix:
 
 
 def commas(items: Iterable[object]) -> str:
-    """The items as code lists them: `2, -1, None`."""
+    """Join the items with commas, as in `2, -1, None`."""
     return ", ".join(map(str, items))
 
 
@@ -67,9 +67,10 @@ def method_like(call: Call, op: str) -> str:
 def fixed_line(
     call: Call, fix: Fix, torch_names: dict[str, object], is_clean: FixTester
 ) -> str | None:
-    """The user's line with `fix` applied, or None if on copies that raises or falls into a trap.
+    """The user's line with `fix` applied, or None if the fix does not work.
 
-    `torch_names` has the names by which that line can refer to torch and its functions.
+    The fix is tried on copies of the arguments. It works if it raises no error and no rule
+    reports it. `torch_names` has the names by which the line can refer to torch and its functions.
     """
     if not call.nodes or call.site.shown is None:
         return None
@@ -79,7 +80,8 @@ def fixed_line(
     users_code: Substitutions = {key: node for key, node in call.nodes.items()}
     if torch_names.get("F") is not F:
         users_code["F"] = _parse_index("torch.nn.functional", {})
-    # `deepcopy` uses a node's entry in its memo in place of a copy of that node.
+    # If a node's id is in `memo`, `deepcopy` uses that entry and does not copy the node. So this
+    # copies the line with one node replaced.
     memo = {id(replaced): _apply(call, fix, replaced, users_code)}
     code = ast.unparse(deepcopy(call.site.shown, memo))
     line = "; ".join(code.replace(":\n    ", ": ").splitlines())
@@ -107,7 +109,7 @@ def _works(
 ) -> bool:
     """Try the fix with a variable for each argument, so that the user's code does not run again."""
     variables: Substitutions = {key: ast.Name(key) for key in call.nodes}
-    # A fix cannot use an argument that the user's line does not spell out.
+    # A fix cannot use an argument that is not written in the user's line.
     written = {key: value for key, value in call.values.items() if key in call.nodes}
     try:
         with capture_output(), preserve_torch_state(), torch.set_grad_enabled(call.grad_enabled):
@@ -118,7 +120,10 @@ def _works(
 
 
 def _replaced_node(call: Call, fix: Fix) -> ast.AST | None:
-    """The part of the user's line that the fix replaces, or None if more than the call would go."""
+    """The part of the user's line that the fix replaces.
+
+    It is None if the fix would also remove code that is not part of the call.
+    """
     node, statement = call.site.node, call.site.statement
     if call.op == "setitem":
         has_other_targets = isinstance(statement, ast.Assign) and statement.targets != [node]

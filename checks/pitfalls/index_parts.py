@@ -14,7 +14,7 @@ from checks.runtime.tensors import MASK_DTYPES
 
 @dataclass(frozen=True)
 class IndexPart:
-    """What stands between two commas of an index."""
+    """One part of an index. `x[0, 1:, ids]` has the three parts `0`, `1:` and `ids`."""
 
     #: Its key among the call's arguments, such as `index1`.
     key: ArgumentKey
@@ -78,7 +78,7 @@ def dimensions_used(call: Call) -> int:
 
 
 def whole_index(call: Call) -> Any:
-    """The user's index, in a form with which another tensor can be indexed."""
+    """The user's whole index, in a form that can be used as `tensor[index]`."""
     index = call.values["index"]
     return tuple(index) if call.op == "index_put" and isinstance(index, list) else index
 

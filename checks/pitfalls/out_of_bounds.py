@@ -1,6 +1,6 @@
 """Find out-of-bounds indices, and give advice about them.
 
-The advice has no fix that moves an index into range, because that would use another element.
+The advice never offers to clamp or wrap an index, because that would select a different element.
 """
 
 from typing import SupportsInt

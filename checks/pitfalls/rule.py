@@ -43,10 +43,11 @@ WatchedOps = str | frozenset[str] | AnyCall
 
 
 class Priority(Enum):
-    """When a rule about an error is tried, compared with the others."""
+    """How early a rule about an error is tried, compared with the other rules."""
 
     NORMAL = auto()
-    #: After the normal rules. For example, torch checks shapes and dtypes before an index's values.
+    #: After the normal rules. For example, a rule about an index's values is late, because torch
+    #: checks shapes and dtypes first.
     LATE = auto()
     #: Only if no other rule answers.
     LAST_RESORT = auto()
@@ -82,7 +83,8 @@ class Advice:
 
 
 #: Some rules suspect a bug because two sizes are equal. Such a rule returns this when the sizes
-#: differ. It then reports nothing for that place in the code, where equal sizes are a coincidence.
+#: differ. That shows that equal sizes at this place in the code are only a coincidence, so nothing
+#: that the rule finds there is reported.
 COINCIDENCE = Advice("", "")
 
 #: A rule about a silent trap is asked before the call runs. If it needs the call's result, it
@@ -95,7 +97,8 @@ RuleFunction = Callable[[Call], RuleResult]
 class Rule:
     check: RuleFunction
     ops: frozenset[str] | AnyCall
-    #: True if it is asked before every call, and False if only after a call that raised.
+    #: True if the rule is asked before each call that it watches. False if it is asked only after
+    #: such a call has raised an error.
     silent: bool
     lesson: TaughtIn = TaughtIn.GATHER_OR_INDEX_ADD
     #: Code that the rule reports. The error page and the tests run it. An observer has none.
@@ -121,6 +124,7 @@ class Rule:
         return (TaughtIn.GATHER if op in groups.INDEXED_READS else TaughtIn.INDEX_ADD).value
 
     def names(self, op: str) -> bool:
+        """Whether the rule lists `op` by name. A rule for an `AnyCall` lists no operation."""
         return not isinstance(self.ops, AnyCall) and op in self.ops
 
     def watches(self, op: str, writes: bool) -> bool:
@@ -175,14 +179,17 @@ def all_rules() -> tuple[Rule, ...]:
 
 @cache
 def silent_rules(op: str, writes: bool, in_user_code: bool) -> tuple[Rule, ...]:
-    """The rules to ask before a call. What a library does on purpose is not a trap."""
+    """The rules to ask before a call.
+
+    Most rules are not asked about a library's calls, because a library makes them on purpose.
+    """
     visible = [each for each in all_rules() if in_user_code or each.sees_libraries]
     return _in_order([each for each in visible if each.silent and each.watches(op, writes)], op)
 
 
 @cache
 def error_rules(op: str, writes: bool) -> tuple[Rule, ...]:
-    """The rules to ask about a call that raised, wherever it was made."""
+    """The rules to ask about a call that raised, whether the user or a library made the call."""
     watching = [each for each in all_rules() if each.watches(op, writes)]
     return _in_order([each for each in watching if not each.silent], op)
 

@@ -10,9 +10,9 @@ from checks.pitfalls.fixes import Fix, change_by_key, commas
 
 #: Every order of the dimensions is tried, but only for a tensor with at most this many.
 MAX_PERMUTED_DIMS = 6
-#: If an argument can be lined up in more ways than this, none of them is offered.
+#: If an argument's sizes match the wanted shape in more ways than this, no fix is offered.
 MAX_ALIGNMENTS = 3
-#: The comment on a fix that is one of several orders with the same shape.
+#: The comment on a fix, when several orders of the dimensions give the same shape.
 AMBIGUOUS_ORDER = "some sizes are equal, so check the order"
 
 
@@ -34,7 +34,10 @@ def new_dims(count: int) -> str:
 
 
 def placing_index(dims: Container[int], rank: int) -> str:
-    """An index such as `:, None, :`, which puts a tensor's dimensions at `dims` out of `rank`."""
+    """Code for an index that gives a tensor `rank` dimensions, with its own ones at `dims`.
+
+    For example, `placing_index([0, 2], 3)` is `:, None, :`.
+    """
     return commas(":" if dim in dims else None for dim in range(rank))
 
 

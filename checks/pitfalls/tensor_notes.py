@@ -37,7 +37,7 @@ class TensorNotes:
     """The notes on every tensor of one watched run."""
 
     def __init__(self) -> None:
-        #: By the tensor's `id`, because a weak dictionary would compare tensors with `==`.
+        #: The key is the tensor's `id`, because a weak dictionary would compare tensors with `==`.
         self.by_id: dict[int, _NotedTensor] = {}
 
     def all_on(self, value: object) -> list[TensorNote]:

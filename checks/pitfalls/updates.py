@@ -64,7 +64,7 @@ def reads_its_target(call: Call) -> bool:
 
 
 def update_in(call: Call) -> IndexedUpdate | None:
-    """The update that an assignment makes, or None if it is not one that a reduction can make."""
+    """The update that an assignment makes, or None if it matches no `Reduction`."""
     if call.op != "setitem" or not call.earlier:
         return None
     # This is the call that computed the new values.

@@ -37,11 +37,11 @@ WRAPPER_FILES = frozenset(
     os.path.join(os.path.dirname(torch.__file__), *f"{module}.py".split("/"))
     for module in _WRAPPER_MODULES.split()
 ) | {__file__}
-#: In eval mode these use fused kernels, but only while no function mode is active. They are not
-#: watched then, because other kernels would change the program's results.
+#: In eval mode these modules use fused kernels, but only while no `TorchFunctionMode` is active.
+#: So they are not watched in eval mode, because other kernels would change the program's results.
 FUSED_MODULES = (nn.TransformerEncoder, nn.TransformerEncoderLayer, nn.MultiheadAttention)
 WHERE_METHOD = torch.Tensor.where
-#: The length of `Call.earlier`.
+#: `Call.earlier` holds at most this many calls.
 MAX_EARLIER_CALLS = 8
 
 
@@ -118,8 +118,8 @@ class Watcher(TorchFunctionMode):
         try:
             result = func(*args, **kwargs)
         except Exception:
-            # `_failed_call` reads `call` from this frame, through the traceback. So an error
-            # that the program catches keeps no tensor alive.
+            # `_failed_call` finds the variable `call` in this frame, through the traceback. The
+            # watcher does not store it, so its tensors are freed if the program catches the error.
             call = call or self._make_call(func, args, kwargs, frame, in_user_code)
             if call and is_transforming():
                 with untransformed():
@@ -141,7 +141,7 @@ class Watcher(TorchFunctionMode):
         caller: FrameType,
         in_user_code: bool,
     ) -> Call | None:
-        """Describe a call, at the user's line that led to it. It is None if there is none."""
+        """Make a `Call` at the user's line that led to it, or return None if no such line did."""
         frame = caller if in_user_code else _nearest_user_frame(caller)
         if frame is None:
             return None
@@ -174,7 +174,7 @@ class Watcher(TorchFunctionMode):
                     return call
         if call := rebuild_failed_call(error):
             return call
-        # A library may have raised an error of its own from torch's.
+        # A library may have caught torch's error, and raised its own with `raise ... from`.
         return self._failed_call(error.__cause__) if error.__cause__ else None
 
     def _leave_mode(self) -> None:

@@ -99,7 +99,8 @@ def shapes_do_not_broadcast(call: Call) -> RuleResult:
 class ColumnTimesRow(TensorNote):
     """The tensor has an element for every pair of a column's entry and a row's entry.
 
-    Programs often make such a tensor on purpose. It is reported only if it is then summed whole.
+    Programs often make such a tensor on purpose. It is reported only if the program then reduces
+    all of it to one number, as `sum()` does.
     """
 
     advice: Advice

@@ -201,10 +201,10 @@ def call_is_refused(call: Call) -> RuleResult:
 
 
 def _named_operands(call: Call) -> Iterator[tuple[str, Tensor]]:
-    """Each tensor among the arguments, after the words by which a message refers to it."""
+    """Yield `(name, tensor)` for each tensor among the arguments. The name is for a message."""
     for key, value in call.values.items():
         if key == "index" and call.has(part_key(0)):
-            continue  # Its parts come one by one.
+            continue  # Each part of the index has its own key, and is described separately.
         if isinstance(value, Tensor):
             yield call.quote(key), value
         elif isinstance(value, list | tuple):

@@ -53,6 +53,7 @@ def _describe_duplicate(call: Call) -> str | None:
 
 
 def _share_of_flat_index(call: Call, part: TensorPart) -> Tensor:
+    """What this part adds to the flat index. For `x[i, j]` of shape (3, 4), `i` adds `4 * i`."""
     shape = call.input.shape
     from_the_start = part.value.to(call.input.device) % shape[part.dim]
     return from_the_start * shape[part.dim + 1 :].numel()
@@ -61,7 +62,10 @@ def _share_of_flat_index(call: Call, part: TensorPart) -> Tensor:
 def _reduction_would_differ(
     call: Call, old_values: Tensor, operand: Tensor, reduction: Reduction
 ) -> bool:
-    """Whether reducing over all the duplicates of an index gives another value than is written."""
+    """Whether the call writes a different value than a reduction would, at some duplicate index.
+
+    The reduction combines an element's old value with every entry of `operand` for that element.
+    """
     target = call.input
     all_flat_indices = torch.arange(target.numel(), device=target.device).view(target.shape)
     selected = all_flat_indices[whole_index(call)]
@@ -79,7 +83,7 @@ def _reduction_would_differ(
 
 @dataclass(frozen=True)
 class LostUpdate:
-    """An update such as `x[i] += v`, in which only one of some duplicate indices has an effect."""
+    """An update such as `x[i] += v`, in which an index occurs several times but counts once."""
 
     update: IndexedUpdate
     #: Words such as "`ids` repeats position 2 (3 times)".
@@ -87,7 +91,10 @@ class LostUpdate:
 
 
 def _lost_update(call: Call, *reductions: Reduction) -> LostUpdate | None:
-    """Find a lost update of one of these kinds. A fix can then refer to its `amount`."""
+    """Find a lost update that uses one of `reductions`.
+
+    If there is one, this adds the argument `amount` to the call, so that a fix can refer to it.
+    """
     update = update_in(call)
     if update is None or update.reduction not in reductions:
         return None
@@ -119,7 +126,7 @@ def _tensor_code(call: Call, key: ArgumentKey) -> str:
 
 
 def _reduce_along_dim_fix(call: Call, update: IndexedUpdate, when: str = "") -> Fix | None:
-    """The fix that reduces along one dimension, if the index takes all of the other dimensions."""
+    """The fix that reduces along one dimension, for an index such as `x[:, ids]` or `x[ids]`."""
     selecting = [part for part in index_parts(call) if not is_full_slice(part.value)]
     if len(selecting) != 1 or not isinstance(selecting[0], TensorPart):
         return None
@@ -173,8 +180,8 @@ def repeats_are_multiplied_once(call: Call) -> RuleResult:
     lost = _lost_update(call, "prod")
     if lost is None:
         return None
-    # `x[i] = x[i] * 2` reads as a plain assignment, if all duplicates get the same value. They do
-    # exactly when the largest of their values is the one that each of them writes.
+    # `x[i] = x[i] * 2` may be meant as a plain assignment, so it is not reported if all duplicates
+    # of an index write the same value. That is true exactly when each one writes their maximum.
     is_assignment = isinstance(call.site.statement, ast.Assign)
     if is_assignment and not _reduction_would_differ(call, call.source, call.source, "amax"):
         return None
@@ -225,7 +232,7 @@ def repeats_overwrite_each_other(call: Call) -> RuleResult:
         is_in_the_line = call.has_code("source") or isinstance(call.site.statement, ast.AugAssign)
         if not is_in_the_line or all(part.is_mask for part in tensor_parts(call)):
             return None
-    if update_in(call):  # The rules above are about those.
+    if update_in(call):  # The rules above report updates such as `x[i] += v`.
         return None
     return lambda: _overwriting_advice(call)
 
@@ -282,7 +289,10 @@ def _accumulating_fix(call: Call) -> Fix:
 
 
 def _smallest_or_largest_fixes(call: Call) -> list[Fix]:
-    """Integers that are scattered are often indices, of which the first or the last is wanted."""
+    """Fixes that keep the smallest or the largest value, for a `scatter` of integers.
+
+    Such integers are often indices, and the user often wants the first or the last of them.
+    """
     if call.op != "scatter" or call.source.is_floating_point():
         return []
     start = f"input.{method_like(call, 'scatter_reduce')}(dim, index, source"

@@ -21,12 +21,12 @@ TWO_ITEMS = "items = torch.tensor([[1.0], [2.0]])\n"
 #: Every order of a reshape's dimensions is tried, but only if it has at most this many.
 MAX_RESHAPED_DIMS = 5
 RESHAPING_OPS = op_names("view reshape unflatten")
-#: These can move rows without changing how many there are. So can any kind of sort.
+#: These operations can reorder the rows and keep the number of rows. Sorts can do that too.
 ROW_MOVING_OPS = op_names("getitem gather index_select flip roll transpose t")
 
 
 def _block_counts(shape: Sequence[int]) -> set[int]:
-    """How many blocks the first 0, 1, 2, ... dimensions cut a tensor into.
+    """The products of the first 0, 1, 2, ... sizes: how many blocks those dimensions index.
 
     For `(2, 5, 6)`, this is `{1, 2, 10, 60}`. Splitting a dimension only adds counts, and merging
     neighbours only removes counts. A reshape that does both may be meant as a transpose.
@@ -49,6 +49,7 @@ def reshape_is_no_transpose(call: Call) -> RuleResult:
         only_splits_or_merges = old_counts <= new_counts or new_counts <= old_counts
         if only_splits_or_merges or call.result.dtype != call.input.dtype:
             return None
+        # The fine shape is the one that is split into more dimensions, not counting sizes of 1.
         splits = len(new_counts) >= len(old_counts)
         fine_shape, coarse_shape = (new_shape, old_shape) if splits else (old_shape, new_shape)
         if len(fine_shape) > MAX_RESHAPED_DIMS or not call.input.numel():
@@ -89,9 +90,11 @@ def _simplest_order(
 
 
 def _may_be_merge_and_split(call: Call, splits: bool) -> bool:
-    """Whether the reshape keeps rows whole, and so may be meant to merge some and split others.
+    """Whether the user may mean to split some dimensions and merge others, and not to transpose.
 
-    It is not taken so if it makes three or more dimensions, and has no -1 before the last size.
+    That is possible if each block count divides the next one. For example, `(4, 6)` becomes
+    `(2, 12)` by way of `(2, 2, 6)`. But a reshape still counts as a transpose if it `splits` into
+    three or more dimensions larger than 1, and has no -1 before its last size.
     """
     new_counts = _block_counts(call.result.shape)
     counts = sorted(_block_counts(call.input.shape) | new_counts)
@@ -99,7 +102,7 @@ def _may_be_merge_and_split(call: Call, splits: bool) -> bool:
     sizes = call.args[1:]
     if sizes and isinstance(sizes[0], Sequence):
         sizes = sizes[0]
-    # The counts include the 1 for no dimensions.
+    # The block counts always include 1, so three dimensions give four counts.
     states_every_size = splits and len(new_counts) > 3 and -1 not in sizes[:-1]
     return rows_stay_whole and not states_every_size
 
@@ -107,7 +110,7 @@ def _may_be_merge_and_split(call: Call, splits: bool) -> bool:
 def _split_and_reorder(
     old_shape: tuple[int, ...], new_shape: tuple[int, ...], order: tuple[int, ...]
 ) -> str:
-    """Code that splits the input's dimensions where they are, and then moves them."""
+    """Code that first splits the input's dimensions without moving any, and then reorders them."""
     split_shape = tuple(new_shape[dim] for dim in order)
     split = "input" if split_shape == old_shape else f"input.reshape({commas(split_shape)})"
     inverse_order = [order.index(dim) for dim in range(len(order))]
@@ -146,7 +149,9 @@ def note_repeats(call: Call) -> RuleResult:
             return
         times = new_shape[0] // rows
         if times == rows and len(old_shape) <= 2:
-            return  # With as many repeats as rows, programs use both orders to make every pair.
+            # To list every pair of `n` rows, programs use both orders on purpose:
+            # `x.repeat(n)` together with `x.repeat_interleave(n)`.
+            return
         pattern = "0, 1, ..., 0, 1, ..." if is_tiled else "0, 0, ..., 1, 1, ..."
         description = f"{call.describe_site()} laid the rows out as {pattern}"
         call.notes.add(call.result, RepeatedRows(rows, times, is_tiled, description))

@@ -46,7 +46,7 @@ def _format_bounds(part: SlicePart) -> str:
 
 @observer("getitem masked_select nonzero index_select squeeze")
 def note_surprising_shapes(call: Call) -> RuleResult:
-    """Record how a tensor got an unusual shape. The cause of a later error then ends with that."""
+    """Record how a tensor got an unusual shape, so that a later error's cause can say so."""
 
     def after_call() -> None:
         if not (isinstance(call.returned, Tensor) and call.input.numel()):

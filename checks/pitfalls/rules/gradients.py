@@ -26,7 +26,7 @@ LIST_OF_LOSSES = (
 #: Code that uses one of these on a tensor does not want the tensor's gradient.
 DETACHING_ATTRIBUTES = ("detach", "detach_", "data", "item", "tolist", "numpy")
 DETACHING_BUILTINS = ("print", "float", "int", "str")
-#: How many of the latest calls are remembered, to name the one that made a node of the graph.
+#: This many of the latest calls are remembered, so that a message can say which call made a node.
 MAX_NODE_ORIGINS = 10_000
 
 
@@ -195,7 +195,10 @@ def saved_tensor_is_written(call: Call) -> RuleResult:
 
 
 def _backward_pass_can_start(call: Call, roots: list[Tensor]) -> bool:
-    """If it cannot, torch raises its error before it reads any saved tensor."""
+    """Whether every root requires gradients, and is one number or has an upstream gradient.
+
+    Otherwise torch raises its error before it reads any saved tensor.
+    """
     if not all(root.requires_grad for root in roots):
         return False
     gradients = (call.given.gradient, call.given.grad_outputs, call.given.grad_tensors)

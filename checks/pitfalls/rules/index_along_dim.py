@@ -24,7 +24,7 @@ from checks.runtime import operation_groups as groups
 from checks.runtime.operations import op_names
 
 MATRIX_AND_IDS = "x = torch.zeros(3, 4)\nids = torch.tensor([2, 0, 2])\n"
-#: The comment on a fix that goes from a 1-D index to `gather` or a scatter.
+#: The comment on a fix that replaces a call such as `index_select` with `gather` or a scatter.
 WHEN_ROWS_DIFFER = "for positions that differ from row to row"
 
 
@@ -45,7 +45,7 @@ def dim_is_missing(call: Call) -> RuleResult:
         return Advice(cause, "Swap them.", change_arguments(index="dim", dim="index"))
     if call.op == "take_along_dim":  # Its `dim` is optional.
         return None
-    # Without `dim`, each argument has the name of the parameter before its own.
+    # The user left out `dim`, so the index was bound to `dim`, and the source to `index`.
     arguments = commas(key for key in ("dim", "index", "source") if key in call.values)
     fixes = [
         replace_call(f"input.{call.name}({dim}, {arguments})", f"along dimension {dim}")
@@ -233,7 +233,8 @@ def _unsqueezing_fixes(call: Call) -> list[Fix]:
     rank = call.input.ndim
     dim = call.dim % rank
     other_dims = [each for each in range(rank) if each != dim]
-    # Each meaning says which of the input's dimensions the index's dimensions stand for.
+    # Each key is the comment on a fix. Its value lists, for each dimension of the index, the
+    # matching dimension of the input.
     meanings = {
         "the last dimension lists the positions": [*range(call.index.ndim - 1), dim],
         "one position each": other_dims[: call.index.ndim],
@@ -325,7 +326,10 @@ def index_is_out_of_range(call: Call) -> RuleResult:
 
 
 def _fixes_for_ignored_labels(call: Call) -> list[Fix]:
-    """A read gives 0 for a label that is to be ignored, and a write leaves that label out."""
+    """Fixes for an index that holds -100, which marks a label to ignore.
+
+    With the fix, a read gives 0 for each such label, and a write leaves it out.
+    """
     if call.op in ("gather", "take_along_dim"):
         ignored = f"index == {DEFAULT_IGNORE_INDEX}"
         safe_index = f"index.masked_fill({ignored}, 0)"

@@ -61,7 +61,7 @@ def index_has_another_type(call: Call) -> RuleResult:
 
 
 def _non_numbers_in(value: object) -> Iterator[object]:
-    """Whatever is not a number of any kind, in one part of an index."""
+    """Yield each value in one part of an index that is not numeric, None or `...`."""
     if isinstance(value, slice):
         value = [value.start, value.stop, value.step]
     if isinstance(value, list | tuple):
@@ -87,7 +87,7 @@ def _non_number_advice(call: Call, key: ArgumentKey, value: object) -> Advice:
     if isinstance(value, Iterator):
         # Trying a fix on an iterator would use it up.
         return Advice(cause, remedy)
-    # The keys of a dict are a `Set` too, but they have an order. Only they have `mapping`.
+    # `dict.keys()` is a `Set` too, but it has an order. Unlike a set, it has a `mapping` attribute.
     is_unordered = isinstance(value, Set) and not hasattr(value, "mapping")
     code = f"sorted({key})" if is_unordered else f"list({key})"
     return Advice(cause, remedy, change_by_key({key: code}))
@@ -298,12 +298,15 @@ def indices_do_not_broadcast(call: Call) -> RuleResult:
 
 
 def _shape_as_indices(part: TensorPart) -> tuple[int, ...]:
-    """A mask is broadcast as the list of the indices at which it is True."""
+    """The shape with which a part broadcasts. A mask with `n` True elements has shape `(n,)`."""
     return (int(part.value.count_nonzero()),) if part.is_mask else tuple(part.value.shape)
 
 
 def _column_fix(call: Call, part: TensorPart, missing_dims: int) -> Fix:
-    """The fix that adds dimensions after a part that has `missing_dims` fewer than the others."""
+    """The fix that adds dimensions at the end of an index tensor, as `rows[..., None]` does.
+
+    `missing_dims` is the largest rank among the other parts, minus the rank of this part.
+    """
     key = part.key
     if part.is_mask:
         code = f"{key}.nonzero()"

@@ -15,7 +15,7 @@ from checks.runtime.formatting import format_shape
 from checks.runtime.tensors import tensors_in
 
 UNEQUAL_PIECES = "a, b = torch.ones(3, 4), torch.ones(1, 4)\n"
-#: The dimension along which each of `groups.FIXED_DIM_JOINS` joins pieces that have it.
+#: The dimension along which each of `groups.FIXED_DIM_JOINS` joins. `hstack` of 1-D pieces uses 0.
 JOINED_DIM = {"vstack": 0, "row_stack": 0, "hstack": 1, "column_stack": 1, "dstack": 2}
 
 
@@ -192,7 +192,8 @@ def _size_fixes(call: Call, dim: int) -> list[Fix]:
     if call.op == "stack" and not call.given.dim and dim == 0 and rank <= 2:
         padded = "torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True)"
         fixes.append(replace_call(padded, "if they are sequences, to pad with 0"))
-    # A user who wrote a `dim` probably meant it, so another `dim` is never the only fix then.
+    # If the user wrote a `dim`, they probably meant it. Joining along another dimension is then
+    # offered only beside other fixes.
     if fixes or (call.op == "cat" and not call.has_code("dim")):
         when = f"to run them together along dimension {dim}"
         fixes.append(replace_call(f"torch.cat(tensors, {dim})", when))

@@ -19,7 +19,7 @@ MATRIX_AND_ROW_MASK = (
 )
 VOTES_TO_ADD = "votes = torch.zeros(3)\nids = torch.tensor([2, 0, 2])\n"
 COPYING_OPS = groups.UNEXPECTED_COPIES | groups.USUAL_COPIES
-#: These replace values, so nobody calls them on a copy in order to look at the result.
+#: These operations discard the old values, so nobody calls them on a copy just to see the result.
 OVERWRITING_OPS = op_names("setitem zero fill copy")
 
 
@@ -159,7 +159,10 @@ def _is_variable_or_its_element(node: ast.expr, name: str) -> bool:
 
 
 def _may_use_new_values(site: CallSite, loop: ast.For, row: str, writes: list[ast.stmt]) -> bool:
-    """Whether the row is read in or after the loop, other than to write it or to test it first."""
+    """Whether the variable `row` is used in or after the loop, so that the writes may matter.
+
+    Two uses do not count: the writes themselves, and the test of an `if` before the first write.
+    """
     first_line = min(write.lineno for write in writes)
     tests_before_write = [
         node.test

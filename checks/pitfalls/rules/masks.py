@@ -23,7 +23,8 @@ FLOAT_ATTENTION_MASK = "q = torch.ones(1, 1, 3, 2)\nallowed = torch.ones(3, 3).t
 MASK_WORDS = "mask masks keep valid flag flags is pad padding attention attn"
 #: Words which suggest that a mask is 1 at the elements to fill.
 HIDING_WORDS = "hide hidden drop blocked"
-#: Indices that are all 0 or 1 are taken for a mask, if random indices would be so less often.
+#: An index that holds only 0s and 1s is treated as a mask if the probability that random indices
+#: are all 0 or 1 is below this.
 MAX_CHANCE_OF_ZEROS_AND_ONES = 0.002
 
 

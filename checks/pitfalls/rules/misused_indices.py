@@ -32,14 +32,14 @@ PER_ROW_WORDS = "last length lengths len lens label labels target targets action
 class FoundAlongDim(TensorNote):
     """The tensor holds indices or counts that were found along one dimension of another tensor."""
 
-    #: The shape of that other tensor.
+    #: The shape of the original tensor: the `x` of `x.argmax(1)`.
     shape: tuple[int, ...]
-    #: None if that tensor was flattened.
+    #: None if the original tensor was flattened, as in `x.argmax()`.
     dim: int | None
     are_counts: bool
-    #: That tensor, if these are the indices that sort it.
+    #: The original tensor, if these are the indices that sort it.
     unsorted: ref[Tensor] | None
-    #: It is empty for counts, and if that tensor has only one dimension.
+    #: This sentence is empty for counts, and if the original tensor has only one dimension.
     history: str
 
     def carries_over(self, call: Call, old: Tensor, new: Tensor) -> bool:
@@ -176,7 +176,10 @@ def _row_numbers_fix(part: TensorPart) -> Fix | None:
 
 @observer("diag diagonal trace getitem")
 def note_diagonals(call: Call) -> RuleResult:
-    """Withdraw the rule above when the program takes the diagonal, which is the right result."""
+    """Withdraw `one_position_a_row_selects_every_pair` if the program then takes the diagonal.
+
+    The diagonal of `x[:, ids]` has one element for each row, so it is the right result.
+    """
     note = call.notes.get(call.input, EveryRowWithEveryIndex)
     if note and (call.op != "getitem" or isinstance(call.values.get(part_key(1)), Tensor)):
         note.advice.withdraw()
@@ -201,7 +204,7 @@ def positions_are_for_another_dimension(call: Call) -> RuleResult:
     if shape[: len(found.shape)] != found.shape:
         return None
     if shape[found.dim] == shape[part.dim]:
-        return None  # In a square, an index along one side is also an index along the other.
+        return None  # The two sizes are equal, so the index is valid along both dimensions.
     return Advice(
         f"{found.history} Here {call.quote(part.key)} counts along dimension {part.dim} of "
         f"{call.quote('input')}.",

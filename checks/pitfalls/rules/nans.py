@@ -23,9 +23,10 @@ TWO_FLOATS = "x = torch.tensor([1.0, 2.0])\n"
 FULLY_PADDED_ROW = "scores = torch.ones(2, 2)\npad = torch.tensor([[False, True], [True, True]])\n"
 LEAF_WITH_A_ZERO = "x = torch.tensor([0.0, 4.0], requires_grad=True)\n"
 ATTENTION_LAYER = "attend, x = torch.nn.MultiheadAttention(2, 1), torch.ones(3, 2, 2)\n"
-#: How the names begin of autograd's nodes whose derivative can be infinite at a finite value.
+#: Prefixes of the names of autograd nodes whose derivative can be infinite at a finite value.
 STEEP_NODES = ("Sqrt", "Pow", "Acos", "Asin", "Div", "Exp", "Log")
-#: How many nodes behind a masked tensor are searched for the one that makes a NaN gradient.
+#: To find the node that makes a NaN gradient, this many nodes are searched, going back through the
+#: graph from the masked tensor.
 MAX_SEARCHED_NODES = 8
 #: How many causes of a NaN gradient are remembered during one backward pass.
 MAX_NAN_SUSPECTS = 64
@@ -40,7 +41,7 @@ def _has_nan(value: object) -> bool:
 
 @dataclass
 class ReportedNan(TensorNote):
-    """The tensor holds a NaN that was reported. If the program removes it, that is withdrawn."""
+    """The tensor holds a reported NaN. If the program removes the NaN, the advice is withdrawn."""
 
     advice: Advice
     history: str
@@ -104,7 +105,7 @@ def row_is_all_masked(call: Call) -> RuleResult:
         dim = call.given.dim
         if not isinstance(dim, int) or not call.result.numel() or not call.result.ndim:
             return None
-        # Such a row is NaN everywhere, so its first element is enough to find it.
+        # If a row of a softmax has a NaN, the whole row is NaN. So one element per row is tested.
         if not _has_nan(call.result.select(dim, 0)):
             return None
         scores = call.input
@@ -174,7 +175,7 @@ def _zero_times_infinity(call: Call) -> Advice | None:
 
 @dataclass
 class NanGradientSuspects:
-    """The advice about each mask behind which the running backward pass has made a NaN."""
+    """Advice about each mask whose dropped values gave a NaN gradient in this backward pass."""
 
     advice: deque[Advice] = field(default_factory=lambda: deque(maxlen=MAX_NAN_SUSPECTS))
 
@@ -217,7 +218,7 @@ def dropped_values_spoil_the_gradient(call: Call) -> RuleResult:
 
 
 def _risky_nodes(value: object) -> list[Node]:
-    """The nodes just behind a tensor whose derivative may be infinite or NaN."""
+    """Of the last nodes that computed a tensor, those whose derivative may be infinite or NaN."""
     if not isinstance(value, Tensor) or value.grad_fn is None:
         return []
     nodes = list(islice(nodes_behind([value]), MAX_SEARCHED_NODES))

@@ -93,7 +93,8 @@ def padding_mode_does_not_suit(call: Call) -> RuleResult:
 def padding_value_is_not_a_number(call: Call) -> RuleResult:
     """The value to pad with is a tensor."""
     value = call.tensor("value")
-    if not (value.ndim or value.requires_grad):  # Torch reads such a tensor as a number.
+    # Torch accepts a 0-D tensor that needs no gradient, and reads it as a number.
+    if not (value.ndim or value.requires_grad):
         return None
     kind = f"of shape {format_shape(value)}" if value.ndim else "that needs gradients"
     cause = f"{call.quote('value')} is a tensor {kind}, and `F.pad` fills with one plain number."

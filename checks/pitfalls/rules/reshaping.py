@@ -113,7 +113,8 @@ def element_count_differs(call: Call) -> RuleResult:
 def _batch_size_fix(call: Call, sizes: tuple[int, ...]) -> Fix | None:
     """The fix for a shape in which only the first size is wrong.
 
-    A -1 in another place could run too, but it would move values from one item to another.
+    Replacing another size with -1 might also run, but it would move values between the items of
+    the batch.
     """
     if not call.input.ndim or _copies_a_shape(call):
         return None
@@ -190,7 +191,7 @@ def _new_dims_fix(call: Call, shape: tuple[int, ...], sizes: tuple[int, ...]) ->
 
 
 def _repeating_fixes(shape: tuple[int, ...], sizes: tuple[int, ...]) -> list[Fix]:
-    """The fixes that copy, if exactly one dimension grows, and it grows by a whole factor."""
+    """Fixes that repeat the data, if exactly one size grows, to a multiple of the old size."""
     factors = [max(new, old) // max(old, 1) for old, new in zip(shape, sizes)]
     are_exact = all(new in (-1, old * factor) for old, new, factor in zip(shape, sizes, factors))
     growing_dims = [dim for dim, factor in enumerate(factors) if factor > 1]

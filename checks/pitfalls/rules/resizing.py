@@ -31,7 +31,7 @@ MODES_FOR_ANY_RANK = ("nearest", "nearest-exact", "area")
 
 
 def _size_key(call: Call) -> Parameter:
-    """Which of the two ways to give the new size the call uses."""
+    """The parameter that gives the new size in this call: `size` or `scale_factor`."""
     return "scale_factor" if call.given.size is None else "size"
 
 
@@ -113,7 +113,7 @@ def mode_is_for_another_rank(call: Call) -> RuleResult:
     mode_rank = RANK_FOR_MODE.get(mode, rank)
     if mode_rank == rank or rank not in LINEAR_MODE_FOR_RANK:
         return None
-    # The mistake may be in the tensor instead. The rules below are about that.
+    # The mode may be right and the tensor's shape wrong. The rules below report that case.
     entries = _size_entries(call)
     tensor_seems_right = LEADING_DIMS + len(entries) == rank if entries else mode_rank < rank
     if not tensor_seems_right:
@@ -140,7 +140,8 @@ def size_is_too_long(call: Call) -> RuleResult:
     mode = call.given.mode
     limit = RANK_FOR_MODE.get(mode, MAX_INTERPOLATED_RANK) - LEADING_DIMS
     needed = _entries_needed(call)
-    # Up to two entries are probably meant for an image, and then the tensor lacks dimensions.
+    # One or two entries are probably meant for an image. The mistake is then that the tensor has
+    # too few dimensions, and not that the size is too long.
     if count <= limit and (count <= 2 or needed is None):
         return None
     cause = (
@@ -157,7 +158,11 @@ def size_is_too_long(call: Call) -> RuleResult:
 
 
 def _entries_needed(call: Call) -> int | None:
-    """How many last entries of the size are enough, because the others change nothing."""
+    """How many entries at the end of the size are needed, or None if none can be left out.
+
+    The entries before them must change nothing. For an input of shape `(1, 3, 4, 4)`, the size
+    `(1, 3, 2, 2)` needs only its last 2 entries.
+    """
     entries = _size_entries(call)
     shape = call.shape("input")
     if len(entries) > len(shape):

@@ -20,7 +20,11 @@ TORCH_REDUCTION: dict[object, str] = {"add": "sum", "avg": "mean", "multiply": "
 
 
 def _required_source_shape(call: Call) -> tuple[int, ...]:
-    """A scatter needs a value for each entry of the index. The others need a whole slice."""
+    """The shape that the source must have.
+
+    For each entry of the index, a scatter needs one value. A call such as `index_add` needs one
+    whole slice of the input.
+    """
     if call.op in groups.SCATTERS:
         return call.shape("index")
     shape = list(call.shape("input"))

@@ -27,7 +27,7 @@ MAX_REPLAYED_ELEMENTS = 10_000_000
 
 
 def _describe_expansion(call: Call) -> str | None:
-    """A sentence about an input in which several elements are one in memory, if it is one."""
+    """A sentence that says that the input is expanded (has a stride of 0), or None if it is not."""
     for size, stride in zip(call.input.shape, call.input.stride()):
         if size > 1 and stride == 0:
             return (
@@ -108,7 +108,7 @@ def source_is_the_target(call: Call) -> RuleResult:
         return None
     shared = [key for key in call.values if key != "input" and _shares_with_input(call, key)]
     if "index" in shared and call.has(part_key(0)):
-        shared.remove("index")  # It is also there as its only part.
+        shared.remove("index")  # The same tensor is in the list again, as `index0`.
     if not shared:
         return None
     cause = (

@@ -49,7 +49,8 @@ class ViewAssignment:
     #: The tensor that the write was called on: the `x` of `x[0] = ...`.
     input: ref[Tensor]
     changed_values: bool
-    #: Whether the target has been indexed since, so that its new values may be the ones meant.
+    #: Whether the program has indexed the target again since this write. If so, a later read of
+    #: the target may be meant to get the new values.
     was_read_since: bool = False
 
 
@@ -97,7 +98,8 @@ def note_what_follows_a_move(call: Call) -> RuleResult:
 )
 def swap_reads_a_view(call: Call) -> RuleResult:
     """A swap through views loses one side."""
-    # The record is put back at the end, only if this write could be one more step of a rotation.
+    # The recent assignments are cleared here. They are restored at the end of this function, but
+    # only if this write could be one more step of a rotation such as `a, b, c = b, c, a`.
     recent = call.state(RecentAssignments)
     assignments = recent.by_target
     recent.by_target = {}
@@ -138,7 +140,8 @@ def _completes_a_swap(
     if into_source is None or not into_source.changed_values:
         return False
     if into_source.input() is call.source:
-        return False  # A tensor that is itself written to, and is then read, is a buffer.
+        # The source is a buffer that was filled on purpose: `saved.copy_(x[0]); x[1] = saved`.
+        return False
     is_latest = next(reversed(assignments)) == source
     copies_straight_back = is_latest and into_source.source == target and not changes_values
     if call.op == "setitem" and copies_straight_back:
@@ -181,7 +184,8 @@ def _clone_every_value_fix(call: Call) -> Fix | None:
     targets, clones = [], []
     pairs = zip(items_of(statement.targets[0]), statement.value.elts)
     for number, (target, value) in enumerate(pairs):
-        # Only this call's source is known. When the fix is tried, it stands in for every value.
+        # Of all the values in the statement, only this call's source is known. So when the fix is
+        # tried, that tensor is used for each of them.
         call.add_argument(DerivedKey(f"target{number}"), None, target)
         call.add_argument(DerivedKey(f"value{number}"), call.source, value)
         targets.append(f"target{number}")

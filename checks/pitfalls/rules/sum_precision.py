@@ -29,15 +29,16 @@ MANY_HALF_ONES = (
 )
 BFLOAT16_TOTAL = "total = torch.zeros(2, dtype=torch.bfloat16)\n"
 
-#: The total of one call is wrong if its error is more than both of these: a number of roundings
-#: of the exact total, and a share of the sum of the absolute values that were added.
+#: The total of one call is reported if its error is larger than both of these limits:
+#: `MAX_ROUNDINGS_OF_TOTAL * eps * abs(exact_total)` and `MAX_ERROR_SHARE * sum(abs(addends))`.
 MAX_ROUNDINGS_OF_TOTAL = 2
 MAX_ERROR_SHARE = 0.01
-#: A float32 total is not checked while one rounding is less than this share of a typical addend.
+#: A float32 total is not checked if `eps * abs(total)` is less than this share of a typical addend.
 MAX_ROUNDING_SHARE = 0.1
 #: The typical addend is estimated from at most this many entries along each dimension.
 MAX_SAMPLES_PER_DIM = 32
-#: A running total that is off by more roundings than this was rounded one way again and again.
+#: A running total is reported if its error is more than this many times `eps * RunningTotal.peak`.
+#: Such an error means that many additions were rounded in the same direction.
 MAX_DRIFT_IN_ROUNDINGS = 8
 #: A large running total is checked less often: one more addition is skipped for each
 #: `ELEMENTS_PER_SKIPPED_CHECK` elements, up to a limit.
@@ -52,7 +53,8 @@ class RunningTotal:
     """A storage to which the program has been adding."""
 
     site: CallSite
-    #: The tensor's version after the last addition. Any other write ends the record.
+    #: The tensor's version counter after the last addition. Any other write changes the counter,
+    #: and this record is then ignored.
     version: int
     #: The whole storage as it would be in float64. It is kept from the second addition on.
     exact_storage: Tensor | None = None

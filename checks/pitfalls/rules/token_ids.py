@@ -167,7 +167,8 @@ def note_negatives_are_known(call: Call) -> RuleResult:
 def marker_wraps_round(call: Call) -> RuleResult:
     """A -100 or a -1 among ids counts from the end."""
     for part in tensor_parts(call):
-        # This is the user's own value, so that a list such as `[0, -1]` is not reported.
+        # In `part.value`, a list such as `[0, -1]` has become a tensor. A list must not be
+        # reported, so this reads the value as the user passed it.
         ids = call.values[part.key]
         if not (is_integer_tensor(ids) and ids.ndim and ids.numel()):
             continue
@@ -194,6 +195,10 @@ def marker_wraps_round(call: Call) -> RuleResult:
 
 
 def _minus_one_means_the_last(call: Call, ids: Tensor, dim: int) -> bool:
-    """Whether the ids select only the ends, or the table has a last row of zeros for the -1."""
+    """Whether the user probably means -1 as the last index, and not as a marker.
+
+    That is so if the call reads a table whose last row is all zeros, if all the ids are negative,
+    or if the ids are just 0 and -1.
+    """
     has_spare_row = call.op == "getitem" and not call.input.select(dim, -1).any()
     return has_spare_row or bool(ids.max() < 0) or ids.tolist() in ([0, -1], [-1, 0])

@@ -98,7 +98,8 @@ def blank_target_joins_the_reduction(call: Call) -> RuleResult:
         return None
     target = call.input.detach()
     fill = target.flatten()[0].item()
-    # A fill other than 0, such as -inf for "amax", is probably chosen. No fill is right for a mean.
+    # If the target is filled with a value other than 0, such as -inf for "amax", the user probably
+    # chose that value on purpose. But for a mean, every fill value distorts the result.
     if (target != fill).any() or (fill != 0 and reduction != "mean"):
         return None
     reduce = getattr(target, call.op)
