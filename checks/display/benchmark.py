@@ -23,9 +23,10 @@ def benchmark(
     """Time each named function on `make_inputs(size)`: on CUDA, else on MPS, else on the CPU.
 
     `make_inputs` returns the arguments as a tuple, and they are then moved to the device. It can
-    also take a `device` parameter, and create them there. The functions must give the same result,
-    unless `agree` is False. `yours` is timed together with the candidates. If it fails or gives a
-    different result, it is left out, and a note says so.
+    also take a `device` parameter, and create the arguments on that device. The functions must give
+    the same result, unless `agree` is False. `yours` is your own function, which is timed together
+    with the candidates. If it fails or gives a different result, it is left out, and a note says
+    so.
     """
     if yours is not None and isinstance(candidates, Mapping):
         candidates = {**candidates, LEARNER_CANDIDATE: yours}

@@ -15,16 +15,19 @@ from checks.tracing.origins import Origin
 MAX_CAPTION_ITEMS = 4
 #: The significant digits of a weight in a formula.
 CAPTION_WEIGHT_DIGITS = 3
-#: A formula's remainder is a rounding error if it is at most this fraction of the terms' size.
+#: A formula's remainder is the real value minus the sum of the terms. It counts as a rounding error
+#: if it is at most this fraction of the sum of the terms' absolute values.
 REMAINDER_TOLERANCE = 1e-3
-#: An input with smaller elements stays a tensor, since NumPy lacks small dtypes such as bfloat16.
+#: An input is read through NumPy only if each element has at least this many bytes, since NumPy
+#: lacks some small dtypes, such as bfloat16.
 MIN_NUMPY_ELEMENT_BYTES = 4
 
 
 def join_abbreviated(items: Sequence[str], separator: str = ", ", total: int | None = None) -> str:
     """Join the first few items, and count the others: "a, b, c, d, 7 more".
 
-    One last item is listed, and not counted. Pass `total` if `items` holds only the first items.
+    The text never ends in "1 more": that item is listed instead. If `items` holds only the start of
+    a longer list, pass the length of that list as `total`.
     """
     if total is None:
         total = len(items)
@@ -34,7 +37,10 @@ def join_abbreviated(items: Sequence[str], separator: str = ", ", total: int | N
 
 
 def lost_sources(origin: Origin) -> set[NamedElement]:
-    """Return the input elements that took part only in the lost writes to one element."""
+    """Return the input elements that only the lost writes to one result element used.
+
+    A write is lost when another write to the same index replaces it.
+    """
     return set[NamedElement]().union(*origin.lost) - {*origin.weights, *origin.choosers}
 
 
@@ -96,7 +102,10 @@ class CaptionWriter:
         weights: Mapping[NamedElement, float | None],
         written: str | None,
     ) -> str:
-        """Write `value` as a weighted sum of its sources. A nonlinear source is only named."""
+        """Write `value` as a weighted sum of its sources, such as "`y[0] = 2 * x[1] + 5 = 11`".
+
+        A source whose weight is None has a nonlinear effect. It is listed, but is not in the sum.
+        """
         linear = {source: weight for source, weight in weights.items() if weight is not None}
         nonlinear = weights.keys() - linear.keys()
         terms = []
@@ -105,18 +114,18 @@ class CaptionWriter:
         for source in sorted(linear, key=self._sort_key):
             name, index = source
             weight = linear[source]
-            term = (
-                f"old {format_element(name, index)}"
-                if name == written
-                else format_element(name, index)
-            )
-            terms.append(
-                term if weight == 1 else f"{format_number(weight, CAPTION_WEIGHT_DIGITS)} * {term}"
-            )
+            term = format_element(name, index)
+            if name == written:
+                term = f"old {term}"
+            if weight != 1:
+                term = f"{format_number(weight, CAPTION_WEIGHT_DIGITS)} * {term}"
+            terms.append(term)
             contribution = weight * self._value(source)
             total += contribution
             magnitude += abs(contribution)
 
+        # The remainder is the part of the value that the terms do not explain. It comes from a
+        # constant in the code, from a nonlinear source, or from rounding.
         remainder = value - total
         are_integers = float(value).is_integer() and total.is_integer()
         tolerance = 0 if are_integers else REMAINDER_TOLERANCE * magnitude

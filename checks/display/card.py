@@ -74,7 +74,8 @@ def _case_grids(verdict: Verdict) -> list[Grid]:
     case = verdict.case
     if case is None:
         return []
-    # A loop is found by counting operations on large inputs, whose values would explain nothing.
+    # The judge detects a Python loop by counting operations on large inputs. Showing the values of
+    # those inputs would explain nothing.
     if verdict.broken and verdict.broken[0] == "no loops":
         return []
 
@@ -105,7 +106,7 @@ def _colour_duplicates(grid: Grid) -> Grid:
 
 def _code_around(culprit: Culprit) -> tuple[str, str]:
     """Return the code just before and just after the expression at fault."""
-    # On each side, one of the lines is the rest of the expression's own line.
+    # The `+ 1` is for the part of the expression's own line that is before it, or after it.
     before = culprit.before.split("\n")[-(LINES_ABOVE_CULPRIT + 1) :]
     after = culprit.after.split("\n")[: LINES_BELOW_CULPRIT + 1]
     return "\n".join(before), "\n".join(after).rstrip()

@@ -39,10 +39,11 @@ SWEEP_PANEL_INCHES = (7, 3)
 #: Where the title and the footer start, as a fraction of the figure's width.
 FIGURE_TEXT_LEFT = 0.01
 
-#: If the longest time on the axis is more than this many times the shortest, only the powers of 10
-#: get a tick. Otherwise, 2 and 5 times each power get one too.
+#: If the longest time on the axis is more than this many times the shortest, the ticks are at 1,
+#: 10, 100 and so on. Otherwise they are at 1, 2, 5, 10, 20, 50 and so on.
 MAX_RATIO_FOR_FINE_TICKS = 50
-#: A tick at 1 ms may be slightly less after rounding, and must not be labelled "1000 µs".
+#: A tick's time is multiplied by this before it is formatted. Otherwise a rounding error could make
+#: 1 ms slightly smaller, and its label would be "1000 µs".
 TICK_ROUNDING_FACTOR = 1.00001
 
 # In the bar chart, each bar has a row of height 1, and x is a fraction of the chart's width.
@@ -178,7 +179,10 @@ def _draw_time_against_size(axes: Axes, timings: Timings, styles: dict[str, Seri
 
 
 def _draw_bars(axes: Axes, timings: Timings, styles: dict[str, SeriesStyle]) -> None:
-    """Draw the candidates at the last size, the fastest first, and then the plain copy."""
+    """Draw a bar for each candidate at the last size, from the fastest to the slowest.
+
+    After them comes a bar for the baseline, a plain copy of memory, if one was measured.
+    """
     ranking = timings.ranking()
     last_size = ranking[0].size
     runs = ranking + [copy for copy in timings.copies if copy.size is last_size]

@@ -19,7 +19,7 @@ from checks.judging.verdict import RuleName, Verdict
 MIN_SUGGESTED_NAME_SIMILARITY = 0.7
 
 #: Hints for an answer that has the right values, but breaks another rule. The exercise's own hints
-#: would then only repeat what the learner knows.
+#: are about getting the right values, so they would not help this learner.
 RULE_HINTS: dict[RuleName, str] = {
     "dtype": "Which line creates or converts a tensor? Which dtype does that tensor get?",
     "allowed calls": "What does the banned function compute? Compute it with other functions.",
@@ -70,8 +70,10 @@ def check(name: str | Exercise | Function, fn: Function | None = None) -> None:
     if fn is not None:
         verdict = verify(exercise, fn)
     elif callable(name) and name is not exercise:
+        # The call is `check(last_column)`, so the first argument is the answer itself.
         verdict = verify(exercise, name)
     elif namespace.get(exercise.name) is exercise and not exercise.vetted:
+        # The user declared this exercise, so the variable of its name holds no answer.
         raise TypeError(
             f"`{exercise.name}` is the exercise itself here. Give your answer too: "
             f"check({exercise.name}, my_function)."

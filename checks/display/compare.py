@@ -15,7 +15,7 @@ COMPARE_SEED = 0
 
 
 class ShownVerdict(Verdict):
-    """A verdict that `compare` has shown, and that is not shown again as the value of that cell."""
+    """A verdict that `compare` has shown. If it is also the cell's value, it is not shown twice."""
 
     #: The execution count of the notebook cell that called `compare`.
     shown_in: int | None = None
@@ -44,7 +44,8 @@ def compare(fast: Function, loop: Function, **shapes: Any) -> Verdict:
         # The frames inside this package would only make the message harder to find.
         raise error.with_traceback(None) from None
     if verdict.case and verdict.exercise != getattr(fast, "__name__", ""):
-        # A lambda or a module has no name by which the snippet could call it.
+        # The snippet that reproduces the case calls the function by name. A lambda or an
+        # `nn.Module` has no such name.
         verdict = replace(verdict, case=replace(verdict.case, snippet=""))
     shown = ShownVerdict(**vars(verdict))
     _publish_verdict(shown)

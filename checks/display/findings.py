@@ -9,6 +9,6 @@ from checks.pitfalls.explanation import Finding
 
 
 def publish_findings(findings: Sequence[Finding], raised: str = "") -> None:
-    """Show the findings. `raised` is an error to put above them, if no traceback will show it."""
+    """Show the findings, below `raised`: the text of an error that no traceback will show."""
     text = join_nonempty(raised, *map(str, findings))
     publish(text, {"text/html": render("findings", findings=findings, raised=raised)})

@@ -67,7 +67,10 @@ YES_OR_NO_FORM = GuessForm(
 
 
 def mark_guess(guess: str, answer: object, form: GuessForm = VALUE_FORM) -> bool | None:
-    """Return whether `guess` is right, or None if it is not marked. `answer` may be an error."""
+    """Return whether `guess` is right, or None if it is unclear and so is not marked.
+
+    `answer` is the code's value, or the exception that the code raised.
+    """
     # This turns full-width digits and the Unicode minus sign into ASCII.
     text = unicodedata.normalize("NFKC", guess).replace("−", "-").strip()
     label = text.lower().removesuffix(".")
@@ -152,7 +155,8 @@ def _is_ambiguous(guessed: GuessValue, actual: object, has_brackets: bool) -> bo
     is_flat_list = isinstance(actual, list) and not any(isinstance(item, list) for item in actual)
     if isinstance(guessed, list) and not has_brackets and not is_flat_list:
         return True
-    # Python counts True as 1, but the learner may not.
+    # In Python `True == 1`, but the learner may mean them as different answers. So a guess is not
+    # marked if it has a type of item that the real answer lacks.
     guessed_types = set(_item_types(guessed))
     actual_types = set(_item_types(actual))
     return bool(actual_types) and not guessed_types.issubset(actual_types)

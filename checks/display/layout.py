@@ -6,7 +6,8 @@ from typing import Literal
 
 from checks.display.scene import Grid, WindowInfo
 
-#: A 1-D tensor wraps after this many squares. Planes are side by side only if they fit in as many.
+#: A 1-D tensor continues on a new row after this many squares. The planes of a larger tensor are
+#: drawn side by side only if their total width is at most this many squares.
 MAX_SQUARES_PER_ROW = 24
 
 
@@ -30,9 +31,10 @@ GAP_ENTRY = TableEntry("gap")
 def table_rows(grid: Grid, stack_planes: bool = False) -> list[TableRow]:
     """Return the rows of the table that shows `grid`. An empty row is a vertical gap.
 
-    The last two dimensions make a plane. The dimension before them runs across the page if it
-    fits, and the others run down. With `stack_planes`, the planes of a 3-D tensor always run down,
-    so that they line up with a batch beside them.
+    A plane is a 2-D slice along the last two dimensions. The planes along dimension -3 are side by
+    side if they fit. Along every earlier dimension, they are one below another. With
+    `stack_planes`, the planes of a 3-D tensor are always one below another, so that they line up
+    with the batch dimension of a larger tensor beside them.
     """
     if not grid.squares:
         return []
@@ -118,7 +120,7 @@ def _join_with_gaps(parts: list[TableRow]) -> TableRow:
 
 
 def _slice_label(grid: Grid, first_dim: int, indices: tuple[int, ...]) -> str:
-    """Name the slice that has `indices` from `first_dim` on, such as "[:, 2]" or "c=2"."""
+    """Name a slice, such as "[:, 2]" or "c=2". `indices[0]` indexes dimension `first_dim`."""
     if grid.axes:
         names = grid.axes[first_dim:]
         return ", ".join(f"{name.lower()}={index}" for name, index in zip(names, indices))

@@ -24,8 +24,8 @@ AxisNames = Mapping[str, str]
 class GridLinker:
     """Builds the grids for one drawing of one or more traces that share their inputs.
 
-    Build all the results first. That records how each input element is used, which the grids of
-    the inputs then show.
+    Call `result_grid` for every result before you call `input_grid`. Building a result's grid
+    records how each input element is used, and the grids of the inputs show those uses.
     """
 
     def __init__(
@@ -53,7 +53,8 @@ class GridLinker:
         # For each input element, the result squares that use it, and their colours.
         self._links: dict[NamedElement, set[SquareId]] = defaultdict(set)
         self._colours: dict[NamedElement, list[int]] = defaultdict(list)
-        # For each input element, the names of those squares, by the way in which they use it.
+        # For each input element, the names of the result elements that use it: as a value, as an
+        # index or a mask, or only in a write that was lost.
         self._goes_to: dict[NamedElement, list[str]] = defaultdict(list)
         self._chooses: dict[NamedElement, list[str]] = defaultdict(list)
         self._overwritten_at: dict[NamedElement, list[str]] = defaultdict(list)
@@ -97,23 +98,22 @@ class GridLinker:
         window = self._windows.inputs[name]
         traces = self._traces.values()
         crossed_out = self._crossed_out()
-        read = None
+        read_mask = None
         if not self._is_whole:
-            read = reduce(
-                torch.logical_or, (origin_finder_of(traced).read_masks[name] for traced in traces)
-            )
+            masks = (origin_finder_of(traced).read_masks[name] for traced in traces)
+            read_mask = reduce(torch.logical_or, masks)
 
         squares = []
         for index, text in zip(window.indices, square_texts(tensor.detach()[window.slices])):
             source = (name, index)
-            squares.append(self._input_square(source, text, read, source in crossed_out))
+            squares.append(self._input_square(source, text, read_mask, source in crossed_out))
 
         axes = _axis_names(name, tensor, self._axes)
         badges = dtype_badges(tensor)
         if any(traced.written == name for traced in traces):
             badges.insert(0, "before")
         linked = [index for owner, index in self._links if owner == name]
-        info = describe_window(window, axes, read, "read", linked)
+        info = describe_window(window, axes, read_mask, "read", linked)
         return Grid(name, window.shape, squares, axes, badges, info, window.cursor_square)
 
     def lost_write_notes(self) -> list[str]:
@@ -151,14 +151,18 @@ class GridLinker:
         return sorted(self._visible_inputs[source] for source in visible)
 
     def _crossed_out(self) -> set[NamedElement]:
-        """Return the lost input elements. The results share the inputs, so none may use them."""
+        """Return the input elements of lost writes that no result uses in any other way."""
         lost = set[NamedElement]().union(*self._lost_by_result.values())
         return lost - self._goes_to.keys() - self._chooses.keys()
 
     def _input_square(
-        self, source: NamedElement, text: str, read: Tensor | None, is_crossed_out: bool
+        self, source: NamedElement, text: str, read_mask: Tensor | None, is_crossed_out: bool
     ) -> Square:
-        """`read` is a mask of the elements that the code read, or None if all are linked anyway."""
+        """Build the square of one input element, with a caption that says how it is used.
+
+        `read_mask` is True for each element of this input that the code read. It is None if every
+        tensor is drawn whole, because the links then show every use.
+        """
         _, index = source
         uses = []
         if source in self._goes_to:
@@ -167,7 +171,7 @@ class GridLinker:
             uses.append(f"chooses {join_abbreviated(self._chooses[source])}")
         if source in self._overwritten_at:
             uses.append(f"is overwritten at {join_abbreviated(self._overwritten_at[source])}")
-        if not uses and read is not None and read[index]:
+        if not uses and read_mask is not None and read_mask[index]:
             uses.append("is read, but not for the part of the result that you see")
         description = " and ".join(uses) or "is not used in the result"
         caption = f"{self._captions.list_elements([source])} {description}"
@@ -185,7 +189,7 @@ class GridLinker:
         colours = self._colours.get(source)
         if not colours:
             return None
-        # An index element that chooses squares of several colours belongs to none of them.
+        # An element of an index tensor stays grey if it chooses squares of several colours.
         if source not in self._goes_to and len(set(colours)) > 1:
             return None
         return colours[0]

@@ -37,9 +37,10 @@ def publish(text: str, rich_formats: Mapping[str, str]) -> None:
 
 
 class OneLineError(AssertionError):
-    """A failure that has been explained already, so IPython shows only its first argument.
+    """A failure that has been explained already.
 
-    A traceback would make the explanation harder to find.
+    IPython shows only the exception's first argument, because a traceback would make the
+    explanation harder to find.
     """
 
     def __str__(self) -> str:

@@ -30,9 +30,10 @@ MARKED_RGB = (40, 140, 215)
 LINKED_RGB = (214, 60, 140)
 # An overview is translucent, to suit any theme. Alpha runs from 0 to 255.
 UNMARKED_ALPHA = 40
-#: A pixel with any marked element has at least this alpha, so that one in a million is visible.
+#: One pixel may cover many elements. If any of them is marked, the pixel has at least this alpha,
+#: so that one marked element in a million is still visible.
 MIN_MARKED_ALPHA = 100
-#: This much is added if all the elements in a pixel are marked.
+#: The alpha grows with the fraction of a pixel's elements that are marked, by up to this much.
 MARKED_ALPHA_RANGE = 110
 
 
@@ -67,10 +68,12 @@ def describe_window(
     for overview, dims in enumerate(overview_dims(shape)):
         size = dims.size(shape)
         if overview == PLANE_OVERVIEW:
+            # Each point of this overview is one element of the window's own plane.
             marked_fractions = marked_in_plane
             dots = {dims.locate(index, shape) for index in linked if index[:-2] == plane_index}
             frame_size = window.rows_and_columns
         else:
+            # Each point of this overview is one whole plane.
             marked_fractions = (counts_per_plane / prod(shape[-2:])).reshape(size)
             dots = {dims.locate(index, shape) for index in linked}
             frame_size = (1, 1)
@@ -101,7 +104,11 @@ def _draw_overview(
     frame_size: tuple[int, int],
     dots: Collection[tuple[int, int]],
 ) -> Image.Image:
-    """Draw one overview. Each pair is (row, column), in elements or planes and not in pixels."""
+    """Draw one overview, with a frame around the window and a dot at each of `dots`.
+
+    Each pair is (row, column). It counts the elements or the planes that the overview shows, and
+    not pixels.
+    """
     rows, columns = size
     zoom = min(MAX_OVERVIEW_HEIGHT / rows, MAX_OVERVIEW_WIDTH / columns, MAX_PIXELS_PER_ELEMENT)
     height = _side_in_pixels(rows, zoom)
@@ -146,9 +153,10 @@ def _resample(values: NDArray, pixels: int, axis: int) -> NDArray:
 def _pixel_range(
     start: int, length: int, elements: int, pixels: int, min_pixels: int
 ) -> tuple[int, int]:
-    """Return the first and the last pixel of a run of elements, on a side of the overview.
+    """Return the first and the last pixel that show `length` elements, from index `start` on.
 
-    The side shows `elements` elements in `pixels` pixels. A short run is widened to `min_pixels`.
+    This side of the overview shows `elements` elements in `pixels` pixels. A range of fewer than
+    `min_pixels` pixels is widened to that many.
     """
     extent = max(length * pixels / elements, min_pixels)
     centre = (start + length / 2) * pixels / elements

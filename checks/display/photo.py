@@ -19,7 +19,8 @@ POINT_NUMBER_FONT_SIZE = 16
 POINT_NUMBER_STROKE_WIDTH = 2
 #: The distance from the edge of a point to the centre of its number.
 POINT_NUMBER_DISTANCE = 12
-#: A point in this many last columns of the image has its number on the left, and not on the right.
+#: A point within this many columns of the image's right edge has its number on its left. Any other
+#: point has its number on its right.
 RIGHT_EDGE_COLUMNS = 3
 
 

@@ -59,8 +59,8 @@ def answer_scene(question: Question) -> Scene:
 class PracticeWidget:
     """Shows a question, marks the guess, records it, and then offers the next question.
 
-    A guess counts only while a question is open, and "next" only after it is answered. A key that
-    is pressed twice in a slow browser therefore does no harm.
+    A guess is accepted only while the question is open, and a request for the next question only
+    after it is answered. So it does no harm to press a key twice in a slow browser.
     """
 
     def __init__(self, topics: Sequence[str], record: PracticeRecord) -> None:
@@ -107,7 +107,10 @@ class PracticeWidget:
         self.question_html.value = self._render("question", grids=grids)
 
     def _answer(self, guess: str | None) -> None:
-        """Mark a guess, and show the answer. None is the "Show me" button, and counts as wrong."""
+        """Mark a guess, and show the answer.
+
+        `guess` is None if the learner pressed "Show me", which counts as a wrong answer.
+        """
         question = self.question
         reply = PracticeReply(right=False) if guess is None else reply_to(question, guess)
         if reply.right is None:

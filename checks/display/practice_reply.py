@@ -15,7 +15,7 @@ class PracticeReply:
 
     #: None if the guess is not marked. The question then stays open.
     right: bool | None
-    #: Code in it is between backticks.
+    #: The text to show with the mark. Any code in it is between backticks.
     remark: str = ""
 
 
@@ -43,7 +43,7 @@ def reply_to(question: Question, guess: str) -> PracticeReply:
 
 
 def _matches_after_reshape(guess: str, answer: Tensor) -> bool:
-    """Return whether `guess` equals `answer` as a vector, or as a matrix of any shape."""
+    """Return whether `guess` equals `answer` after `answer` is reshaped to 1-D or to 2-D."""
     count = answer.numel()
     matrices = [answer.reshape(rows, -1) for rows in range(1, count + 1) if count % rows == 0]
     return any(mark_guess(guess, reshaped) for reshaped in [answer.flatten(), *matrices])

@@ -21,7 +21,8 @@ from checks.runtime.snippet import Snippet
 from checks.runtime.tensors import faithful_copy
 
 #: The file of the lessons' explanations, keyed by the text of each question. `make notebooks` moves
-#: them there from the cells, since many editors show the source of a folded cell.
+#: the explanations out of the cells and into this file, so that the learner cannot read them before
+#: guessing. Folding a cell would not be enough, since many editors still show its source.
 EXPLANATIONS_FILE = Path(__file__).parents[1] / "lessons" / "explanations.json"
 
 
@@ -36,7 +37,11 @@ class Prediction:
 
     @classmethod
     def run(cls, code: str, explanation: str, tensors: dict[str, Any]) -> "Prediction":
-        """Run `code` on copies of `tensors`. After an assignment, the answer is its target."""
+        """Run `code` on copies of `tensors`.
+
+        If the code has no value, as in `x[0] = 1`, the answer is the last variable that it assigned
+        to, here `x`.
+        """
         snippet = Snippet(code)
         try:
             with capture_output(), preserve_torch_state():
@@ -102,7 +107,7 @@ def predict(code: str, explanation: str = "", **tensors: Any) -> None:
 
 
 def _render_reply(prediction: Prediction, guess: str | None) -> str:
-    """Return the HTML that replies to a guess. None is the "Show me" button."""
+    """Return the HTML that replies to `guess`, which is None if the reader pressed "Show me"."""
     revealed = True
     if guess is None:
         reply = "It gives:"

@@ -19,7 +19,10 @@ class DidNotRaise(OneLineError):
 
 @contextmanager
 def raises(*errors: type[Exception]) -> Iterator[None]:
-    """Show the error that the block raises and its cause, and continue. Fail if there is none."""
+    """Show the error that the block raises and its cause, and continue.
+
+    If the block raises no error, this raises an `AssertionError`.
+    """
     if not errors or not all(map(_is_exception_class, errors)):
         raise TypeError("Say which error to expect, as in `with raises(RuntimeError):`.")
     watcher = Watcher()

@@ -29,7 +29,10 @@ def result_colours(traced: Trace, origins: OriginsByIndex) -> SquareColours:
 
 
 def _colours_by_index(traced: Trace, origins: OriginsByIndex) -> SquareColours:
-    """Colour by the index tensor or the mask of which the most elements were used."""
+    """Colour each element by the index element that selected it.
+
+    If there are several index tensors or masks, the one with the most elements in use decides.
+    """
     index_names = {name for origin in origins.values() for name, _ in origin.choosers}
     choosers = [_choosers_with_lost(origin, index_names) for origin in origins.values()]
     # Sorting makes the choice repeatable when two tensors have the same count.
@@ -40,6 +43,7 @@ def _colours_by_index(traced: Trace, origins: OriginsByIndex) -> SquareColours:
         name == main_name for origin in origins.values() for name, _ in origin.weights
     )
     is_mask = traced.inputs[main_name].dtype in (torch.bool, torch.uint8)
+    # For a mask, or for an index whose values are also data, all selected elements get one colour.
     if is_also_data or is_mask:
         return [SELECTED_COLOUR if sources else None for sources in choosers]
 
@@ -51,7 +55,7 @@ def _colours_by_index(traced: Trace, origins: OriginsByIndex) -> SquareColours:
 
 
 def _choosers_with_lost(origin: Origin, index_names: set[str]) -> set[NamedElement]:
-    """Return the index elements that point at one element, even those whose write was lost."""
+    """Return the index elements that point at one result element, even in a lost write."""
     choosers = set(origin.choosers)
     for lost_write in origin.lost:
         choosers.update((name, index) for name, index in lost_write if name in index_names)
@@ -59,9 +63,10 @@ def _choosers_with_lost(origin: Origin, index_names: set[str]) -> set[NamedEleme
 
 
 def _colours_along_last_varying_dim(indices: Sequence[MultiIndex | None]) -> SquareColours:
-    """Give two indices the same colour if they agree in the last dimension in which any differ.
+    """Colour each index by its value in the last dimension in which the indices differ.
 
-    In an index tensor of shape `(B, N)`, that is usually `N`, which counts the selected elements.
+    For example, (0, 0), (0, 1), (1, 0) and (1, 1) get the colours 0, 1, 0 and 1. In an index tensor
+    of shape `(B, N)`, that dimension is usually `N`, which counts the selected elements.
     """
     present = [index for index in indices if index is not None]
     varying_dims = [dim for dim, values in enumerate(zip(*present)) if len(set(values)) > 1]

@@ -35,7 +35,7 @@ NEUTRAL_OPACITY = 0.11
 
 #: By default, `plain_grid` draws only the heading of a tensor with more elements than this.
 MAX_PLAIN_SQUARES = 400
-#: How many steps a scene lists. The current step is in the middle where that is possible.
+#: A scene lists at most this many steps. Where possible, the current step is in the middle.
 MAX_LISTED_STEPS = 9
 
 #: The index of a panel in `Scene.panels`, and the index of a square in that panel's `squares`.

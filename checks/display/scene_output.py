@@ -1,8 +1,8 @@
 """Publish pictures that respond to the pointer in the page, with or without a running kernel.
 
 A picture is plain HTML and one script. A widget library with its own JavaScript modules would have
-to load them for each picture, within a time limit that a slow browser misses. For that reason, the
-course uses only the models that are built into ipywidgets.
+to load those modules for each picture, and on a slow browser that loading times out. For that
+reason, the course uses only the widgets that are built into ipywidgets.
 """
 
 from base64 import b64encode

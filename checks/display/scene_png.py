@@ -68,7 +68,8 @@ HIGHLIGHT_LINE_WIDTH = 2
 CROSS_OUT_LINE_WIDTH = 2
 CROSS_OUT_INSET = 4
 
-# The parts of a tile with a window. Its table is between the index and the summary.
+# The parts of a tile with a window. From the top, they are the window's index, the table, the
+# summary and the overviews.
 WINDOW_INDEX_HEIGHT = 16
 GAP_ABOVE_SUMMARY = 4
 SUMMARY_HEIGHT = 18
@@ -78,7 +79,8 @@ OVERVIEW_LABEL_HEIGHT = 13
 
 #: A picture without photographs or overviews is reduced to this many colours.
 MAX_PNG_COLOURS = 128
-#: The accurate way to reduce the colours is ten times as slow, which matters only above this size.
+#: An image with more pixels than this has its colours reduced by a less accurate method. The
+#: accurate method is ten times as slow, which matters only for large images.
 MAX_ACCURATELY_QUANTIZED_PIXELS = 1_000_000
 
 #: Left, top, right and bottom. Pillow includes the right and the bottom edge.

@@ -44,8 +44,8 @@ def show(code: CodeOrFunction, *, axes: AxisNames | None = None, **tensors: Any)
     """
     if IS_RUNNING_AN_ANSWER.get():  # The checker is running an answer that calls `show`.
         return
-    # `steps` is not a parameter, because the code may have its own argument of that name. That
-    # argument must then stay in `tensors`, in the same position.
+    # `steps` is not declared as a parameter of `show`, because the user's code may take its own
+    # argument called `steps`. That argument must stay in `tensors`, in its original position.
     by_steps = False
     if isinstance(tensors.get("steps"), bool) and not _reads_name(code, "steps"):
         by_steps = tensors.pop("steps")
@@ -78,7 +78,7 @@ def playground(code: str, *, axes: AxisNames | None = None, **tensors: Any) -> N
         return _scene_with_errors("", trace_edited(code), tensors, input_axes, (), windows)
 
     input_elements = sum(tensor.numel() for tensor in named_tensors_with_models(tensors).values())
-    # A playground with small inputs never has to free them.
+    # Small inputs are counted as 0 elements, so the viewer never frees them to save memory.
     held_elements = input_elements if input_elements > MAX_WHOLE_TENSOR_ELEMENTS else 0
     controls = {"code": code_editor(dedent(code).strip())}
     TraceViewer(draw, controls, windows, held_elements).publish()
@@ -148,9 +148,8 @@ def _show_steps(title: str, steps: Sequence[TracedCall], axes: AxisNames) -> Non
     from checks.display.widget import slider
 
     controls = {"step": slider("step", low=1, high=len(steps), value=1)}
-    TraceViewer(draw, controls, windows, origin_finder_of(steps[0].traced).held_elements).publish(
-        text
-    )
+    held_elements = origin_finder_of(steps[0].traced).held_elements
+    TraceViewer(draw, controls, windows, held_elements).publish(text)
 
 
 def _steps_text(first_scene: Scene, steps: Sequence[TracedCall]) -> str:
@@ -195,7 +194,8 @@ def _trace_each(codes: Mapping[str, str], tensors: dict[str, Any]) -> _TracesAnd
 
 
 def _causes_and_fixes(code: str, tensors: dict[str, Any], error: Exception) -> list[str]:
-    # `explain` runs the code to its end. If the tracer gave up early, that might never finish.
+    # `explain` runs the code to its end. If the tracer stopped the code early, that run might never
+    # finish.
     if isinstance(error, TimeoutError | Untraceable) or not code.strip():
         return []
     lines = []
@@ -250,7 +250,9 @@ def _validate_axes(
         raise TypeError('`axes` maps a tensor\'s name to a string, such as {"x": "R C"}.')
     # If `code` is a module, its own parameters can have axis names too.
     inputs = named_tensors_with_models({"": code} | tensors)
-    for name in axes.keys() - {"result", *inputs}:
+    unknown_names = axes.keys() - {"result", *inputs}
+    if unknown_names:
+        name = next(iter(unknown_names))
         raise ValueError(f"`axes` names {name!r}, which is neither a given tensor nor 'result'.")
     return axes
 

@@ -27,7 +27,8 @@ from checks.tracing.trace import Trace, origin_finder_of
 #: A picture with windows has room for this many inputs.
 MAX_INPUT_PANELS = 8
 
-# What it may cost to find the origins of a whole result, of one window, and of one element.
+# Limits on the cost of finding the origins of a whole result, of one window, and of the one element
+# at the cursor.
 WHOLE_RESULT_BUDGET = Budget(max_links=40_000, work_left=20_000_000)
 WINDOW_BUDGET = Budget(max_links=20_000, work_left=3_000_000)
 CURSOR_BUDGET = Budget(max_links=50_000, work_left=30_000_000)
@@ -108,7 +109,11 @@ def _all_origins(traces: Mapping[str, Trace]) -> dict[str, OriginsByIndex] | Non
 
 
 def _window_origins(traced: Trace, window: Window) -> OriginsByIndex:
-    """Return the origins for a window. With too many links, try the cursor alone, or give none."""
+    """Return the origin of each element in a window.
+
+    If they have too many links, return only the origin of the element at the cursor. If even that
+    has too many, return no origins.
+    """
     with suppress(TooManyLinks):
         return _find_origins(traced, window.indices, WINDOW_BUDGET)
     with suppress(TooManyLinks):
@@ -130,7 +135,7 @@ def _inputs_to_draw(traces: Mapping[str, Trace]) -> dict[str, Tensor]:
         return inputs
 
     def priority(name: str) -> tuple[bool, bool]:
-        """An input that was read comes first. After that, a module's parameters come last."""
+        """Sort the inputs that were read first. Within each group, put module parameters last."""
         was_read = any(
             origin_finder_of(traced).read_masks[name].numpy().any() for traced in traces.values()
         )
@@ -142,7 +147,10 @@ def _inputs_to_draw(traces: Mapping[str, Trace]) -> dict[str, Tensor]:
 
 
 def _reveal_sources(origin: Origin, windows: WindowSet) -> None:
-    """Move each input's window to the values that one element uses, or else to its indices."""
+    """Move each input's window to the elements that one result element came from.
+
+    If an input gave no value to that element, its window moves to the indices that chose it.
+    """
     for name, window in windows.inputs.items():
         used_as_data = [index for owner, index in origin.weights if owner == name]
         used_as_index = [index for owner, index in origin.choosers if owner == name]

@@ -36,7 +36,10 @@ class TraceViewer(Explorer):
         windows: WindowSet,
         held_elements: int,
     ) -> None:
-        """`draw` must use `windows`. It keeps `held_elements` tensor elements in memory."""
+        """`draw` must draw through `windows`.
+
+        `held_elements` is the number of tensor elements that `draw` keeps in memory.
+        """
         self.windows = windows
         self.held_elements = held_elements
         #: An error about the typed index, which only the next drawing shows.
@@ -49,7 +52,7 @@ class TraceViewer(Explorer):
             control.observe(self._follow_result, "value")
         super().__init__(draw, controls)
         self.go_to_box.observe(self._go_to_typed_index, "value")
-        # The box takes the place of the buttons, after the controls.
+        # `Explorer` shows `buttons` after the controls, and that is where the box belongs.
         self.buttons = [self.go_to_box]
         self.parts.append(mailbox(self._receive))
         if held_elements:
@@ -113,7 +116,10 @@ def _parse_index(text: str, shape: tuple[int, ...]) -> MultiIndex | None:
 
 
 def _free_oldest_viewers() -> None:
-    """Free tensors until the rest are within the tracer's limit. Never free the newest viewer."""
+    """Free the oldest viewers' tensors until the total is within `MAX_HELD_ELEMENTS`.
+
+    The newest viewer always keeps its tensors.
+    """
     viewers = _viewers_with_tensors
     while len(viewers) > 1 and sum(viewer.held_elements for viewer in viewers) > MAX_HELD_ELEMENTS:
         viewers.pop(0).free_tensors()

@@ -16,7 +16,8 @@ from checks.runtime.frames import error_text
 
 WIDGET_VIEW_MIME_TYPE = "application/vnd.jupyter.widget-view+json"
 
-# A slider's width in pixels, without its label, and what each character of the label adds.
+# These widths are in pixels. A slider gets wider by `LABEL_CHARACTER_WIDTH` for each character of
+# its label.
 SLIDER_WIDTH = 220
 RANGE_SLIDER_WIDTH = 240
 LABEL_CHARACTER_WIDTH = 7
@@ -56,8 +57,9 @@ def publish_widget(
 ) -> None:
     """Show a static output, and then a widget that replaces it for as long as a kernel runs.
 
-    `publish_static` is called with the widget's id. The scripts call its output a "still". There
-    are two outputs because a saved widget reopens as an error, whatever else its output holds.
+    `publish_static` is called with the widget's id, and shows the static output. The scripts in
+    `assets/` call that output a "still". It must be a separate output: when a saved notebook is
+    reopened, an output with a widget shows an error, even if it also has other formats.
     """
     widget_id = uuid4().hex
     publish_static(widget_id)
@@ -65,8 +67,9 @@ def publish_widget(
         return
     from IPython.display import display
 
-    # The page waits until all the parts have arrived, and then types a number into `ping`. It shows
-    # the widget when the kernel has sent that number back in `ready`.
+    # This is how the page tests that a kernel is running. When all the parts have arrived, the
+    # page's script puts a random number into `ping`. The kernel sends that number back in `ready`,
+    # and only then does the script show the widget.
     ping = ipywidgets.Text(layout={"display": "none"}).add_class("checks-ping")
     awaited_parts = [*controls, *parts, ping]
     for part in awaited_parts:

@@ -68,7 +68,10 @@ def _flat_index(index: MultiIndex, shape: Sequence[int], dims: range) -> int:
 
 
 def _with_flat_index(index: MultiIndex, shape: Sequence[int], dims: range, flat: int) -> MultiIndex:
-    """Return `index` with its dimensions `dims` set from a flat index, which is first clamped."""
+    """Return `index`, changed in the dimensions `dims` so that their flat index is `flat`.
+
+    This is the inverse of `_flat_index`. An out-of-bounds `flat` is clamped first.
+    """
     if not dims:
         return index
     sizes = [shape[dim] for dim in dims]
@@ -95,7 +98,10 @@ class Window:
 
     @classmethod
     def at_start_of(cls, tensor: Tensor, max_whole: int) -> "Window":
-        """Return a window that covers all of `tensor`, if that has at most `max_whole` elements."""
+        """Return a window that starts at the first element of `tensor`.
+
+        It covers the whole tensor if that has at most `max_whole` elements.
+        """
         shape = tuple(tensor.shape)
         sizes = shape
         if tensor.numel() > max_whole:
@@ -131,7 +137,10 @@ class Window:
         return 0 if 0 in self.shape else self.indices.index(self.cursor)
 
     def move_cursor(self, target: Sequence[int], centred: bool = False) -> None:
-        """Move the cursor, and scroll just enough to show it, or until it is `centred`."""
+        """Move the cursor to `target`, and move the window just enough to contain it.
+
+        With `centred`, move the window so that the cursor is as near its centre as possible.
+        """
         self.cursor = tuple(_clamp(int(index), size - 1) for index, size in zip(target, self.shape))
         starts = []
         for dim, index in enumerate(self.cursor):
@@ -144,14 +153,17 @@ class Window:
         self.start = tuple(starts)
 
     def reveal(self, indices: Collection[MultiIndex]) -> None:
-        """Move the cursor to the middle one of `indices`, and centre it unless all are visible."""
+        """Move the cursor to the middle one of `indices`.
+
+        The window is centred on the cursor, unless it already contains all of `indices`.
+        """
         if indices:
             all_visible = set(self.indices).issuperset(indices)
             middle = sorted(indices)[(len(indices) - 1) // 2]
             self.move_cursor(middle, centred=not all_visible)
 
     def step_on_overview(self, overview: int, down: int, across: int) -> None:
-        """Move the cursor by a number of an overview's rows and columns."""
+        """Move the cursor `down` rows and `across` columns, as counted on that overview."""
         dims = overview_dims(self.shape)[overview]
         row, column = dims.locate(self.cursor, self.shape)
         self.move_cursor(self._index_at(dims, row + down, column + across))
@@ -170,14 +182,17 @@ class Window:
         self.move_cursor(self.cursor, centred=True)
 
     def step_by_planes(self, count: int) -> None:
-        """Move to an earlier or a later plane, in row-major order, if the tensor has any."""
+        """Move `count` planes on, in row-major order. A tensor of rank 2 or less does not move."""
         leading_dims = range(len(self.shape) - 2)
         if leading_dims:
             plane = _flat_index(self.cursor, self.shape, leading_dims) + count
             self.move_cursor(_with_flat_index(self.cursor, self.shape, leading_dims, plane))
 
     def _index_at(self, dims: OverviewDims, row: int, column: int) -> MultiIndex:
-        """Return the element at a point of an overview. Other dimensions stay as in the cursor."""
+        """Return the index of the element at this row and column of an overview.
+
+        In the dimensions that the overview does not show, the index is the same as the cursor.
+        """
         index = _with_flat_index(self.cursor, self.shape, dims.down, row)
         return _with_flat_index(index, self.shape, dims.across, column)
 
@@ -191,7 +206,8 @@ class WindowSet:
     results: dict[str, Window] = field(default_factory=dict)
     #: The name of the result that the reader moved last.
     active_result: str = ""
-    #: Whether the next drawing moves each input's window to the sources of that result's cursor.
+    #: If True, the next drawing moves each input's window to the sources of the element at the
+    #: active result's cursor.
     inputs_follow_result: bool = True
 
     @property
