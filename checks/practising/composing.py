@@ -14,7 +14,8 @@ from checks.practising.topics import BASIC_WRITES, QuestionKind, Topic
 
 #: The shapes that `x` may have. One that is listed twice is picked twice as often.
 X_SHAPES = [(3,), (4,), (5,), (6,), (2, 2), (2, 3), (2, 3), (3, 2), (3, 3), (2, 4), (3, 4), (4, 3)]
-#: In a question about shapes, `x` has two or three dimensions, with different sizes from these.
+#: In a question about shapes, `x` has two or three dimensions. Their sizes come from this range,
+#: and no two are equal.
 SHAPE_QUESTION_SIZES = range(2, 7)
 
 #: Limits on each intermediate result, which the learner must keep in mind.
@@ -67,7 +68,8 @@ class Composer:
         dtype = torch.float32 if self.needs_gradient else torch.int64
         shape = _pick_x_shape(kind, number_rng)
         self.draft = Draft(number_rng, shape, dtype, shapes_only=kind == "shape")
-        #: The code for the picture, if that is less than the question's whole code.
+        #: The code that the picture of the answer shows. It is "" if that is the question's whole
+        #: code.
         self.picture_code = ""
         #: The steps that the question is about. Misreading one of them must change the answer.
         self.key_steps: list[QuestionStep] = []
@@ -102,7 +104,8 @@ class Composer:
         self._add_expressions(self.step_count, self.topic.rearrangements)
         last_expression = self.draft.last_line
         self.draft.bind_name()
-        # Only a misconception about sharing matters here, so the steps lose all the others.
+        # Only a misconception about shared memory matters here. So rebuild each step without its
+        # own misconceptions.
         for line in self.draft.lines:
             line[:] = [expression(step.code) for step in line]
         code = "$.untyped_storage().data_ptr() == x.untyped_storage().data_ptr()"
@@ -141,13 +144,15 @@ class Composer:
         last_expression = draft.last_line
         binding_line = draft.lines[-1]
         element_count = draft.tensor.numel()
-        name = draft.bind_name()
-        # A misread program saves the values from before the write, for the misconceptions below.
+        name = draft.bind_name()  # The comments below call this variable `y`.
+        # In a misread program, the assignment to `y` also saves a copy of `y` as `before`. The code
+        # of the misconceptions below needs those values from before the write.
         binding = binding_line[-1]
         saving_code = f"{binding.code}; before = {name}.clone()"
         binding_line[-1] = replace(binding, substitute_code=saving_code)
 
         if self.plan_rng.chance(WRITE_TO_X_PROBABILITY):
+            # Write to `x`, and ask about `y`.
             if_view = f"propagate_writes({name}, original, x)"
             final_step = self._sharing_step(
                 name, last_expression, if_copy="before", if_view=if_view
@@ -156,6 +161,7 @@ class Composer:
             draft.value = draft.tensors["x"]
             self._add_step(write_maker)
         else:
+            # Write to `y`, and ask about `x`.
             if_view = f"propagate_writes(x, before, {name})"
             final_step = self._sharing_step(
                 "x", last_expression, if_copy="original", if_view=if_view
@@ -168,6 +174,7 @@ class Composer:
 
     def _maybe_chain_indexing(self, name: str) -> None:
         """Sometimes merge the lines `y = x[i]` and `y[j] = 0` into `x[i][j] = 0`."""
+        # The code ends in three lines: `y = x[i]`, `y[j] = 0` and `y`.
         binding_line, write_line = self.draft.lines[-3:-1]
         _, write = write_line
         can_chain = (
@@ -178,7 +185,8 @@ class Composer:
         if not (can_chain and self.plan_rng.chance(CHAINED_INDEXING_PROBABILITY)):
             return
 
-        # A misread program still has both lines, because the final step reads `name` and `before`.
+        # Only the code that is shown is chained. A misread program keeps both lines, because its
+        # final step reads the variables `y` and `before`, which the first line assigns.
         binding_code = binding_line[-1].substitute_code
 
         def on_two_lines(write_code: str) -> str:
@@ -252,7 +260,7 @@ class Composer:
     def _add_backward(self, may_raise: bool = False) -> None:
         """End the question with a call of `backward` on a sum or a mean, and then `x.grad`."""
         draft = self.draft
-        # A mean of 2 or 4 elements gives gradients in halves or quarters.
+        # A mean is used only for 2 or 4 elements, so that the gradients are halves or quarters.
         mean_allowed = not may_raise and draft.tensor.numel() in (2, 4)
         use_mean = mean_allowed and self.plan_rng.chance(MEAN_PROBABILITY)
         backward = "$.mean().backward()" if use_mean else "$.sum().backward()"
@@ -271,8 +279,8 @@ class Composer:
     ) -> QuestionStep:
         """Make a key step whose value depends on whether `last_expression` is a view of `x`.
 
-        `if_copy` is the code for a learner who takes a view for a copy, and `if_view` is the code
-        for a learner who takes a copy for a view.
+        `if_copy` is code that gives the answer as if the expression were a copy, and `if_view` as
+        if it were a view. Whichever of the two is not true becomes the step's misconception.
         """
         first_copy = self.draft.first_copy
         if first_copy:
@@ -307,12 +315,14 @@ class Composer:
         if isinstance(answer, Tensor):
             require(answer.numel() <= MAX_ANSWER_ELEMENTS and answer.ndim <= MAX_ANSWER_DIMS)
             require(bool(answer.abs().max() < MAX_ANSWER_MAGNITUDE))
-            # A guess of 5 is accepted for [5], so a mistake in that shape could not be detected.
+            # Reject an answer such as [5]. A guess of 5 is accepted for it, so a mistake about its
+            # shape could not be detected.
             require(answer.numel() > 1 or answer.ndim == 0)
 
 
 def _pick_x_shape(kind: QuestionKind, rng: SeededRandom) -> Sequence[int]:
-    # This draw is made for every kind. Skipping it would change the question that a seed gives.
+    # A "shape" question does not use this random draw. But skipping the draw would change the
+    # question that a seed gives.
     shape = rng.pick(X_SHAPES)
     if kind != "shape":
         return shape

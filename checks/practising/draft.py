@@ -59,7 +59,8 @@ class PickedDim(NamedTuple):
 class Draft:
     """An unfinished question. It starts as the tensor `x`, and grows by one step at a time.
 
-    If `shapes_only` is true, the question asks only for a shape, so its data simply counts up.
+    If `shapes_only` is true, the question asks only for a shape. The values then do not matter, so
+    each data tensor holds consecutive integers.
     """
 
     def __init__(
@@ -72,7 +73,8 @@ class Draft:
         self.tensors = {"x": self._make_x(shape)}
         self._unused_tens = rng.shuffled(range(10, 100, 10))
         self._unused_names = ["y", "z", "u", "v"]
-        #: The last line is an expression, which the next step works on.
+        #: The lines of the code so far. The last one is an expression, which the next step works
+        #: on.
         self.lines: list[StepChain] = [[expression("x")]]
         #: The value of the last line, or the exception that the code raised.
         self.value: object = self.tensors["x"]
@@ -81,8 +83,8 @@ class Draft:
 
     def _make_x(self, shape: Sequence[int]) -> Tensor:
         size = math.prod(shape)
-        # Multiples of ten are left for `add_data`. So no value occurs twice in a question, and each
-        # value of a result shows where it came from.
+        # Multiples of ten are reserved for `add_data`. So no value occurs twice in a question's
+        # data, and each value of a result shows where it came from.
         candidates = [value for value in range(1, max(10, size + 3)) if value % 10 != 0]
         shuffled = self.rng.shuffled(candidates)
         values = range(size) if self.shapes_only else shuffled[:size]
@@ -126,6 +128,7 @@ class Draft:
         if step.is_statement or not step.is_suffix or too_long:
             self.bind_name()
         if step.is_statement:
+            # The statement goes above the last line, so the code still ends in an expression.
             self.lines.insert(-1, [*self.lines[-1], step])
         else:
             self.lines[-1].append(step)
@@ -134,7 +137,8 @@ class Draft:
         require(may_raise or not isinstance(self.value, Exception))
         if isinstance(self.value, Tensor) and not shares_memory(self.value, namespace["x"]):
             self.first_copy = self.first_copy or self.last_line
-        # The next step cannot be appended to a product that has no parentheses.
+        # Appending `[0]` to `x * w` would index only `w`. So a product without parentheses is
+        # assigned to a variable, and the next step works on that.
         if not step.is_statement and step.code.startswith(("$ ", "$.detach() ")):
             self.bind_name()
 
@@ -165,7 +169,8 @@ class Draft:
         if duplicates == "required" and len(set(indices)) == count:
             indices[-1] = indices[0]
         max_distinct = count - 1 if duplicates == "required" else count
-        if len(set(indices)) == 1 and stop > 1 and max_distinct > 1:
+        could_differ = stop > 1 and max_distinct > 1
+        if could_differ and len(set(indices)) == 1:
             return self.pick_indices(count, stop, duplicates)
         return indices
 
@@ -213,9 +218,13 @@ class Draft:
         return self.add_tensor("mask", torch.tensor(flags).view(*shape))
 
     def all_positive(self, *names: str) -> bool:
-        """Return whether these index tensors hold no 0, so a learner could count them from 1."""
+        """Return whether these index tensors hold only positive indices.
+
+        Only then could a learner believe that indices start at 1.
+        """
         return all(bool(self.tensors[name].min() > 0) for name in names)
 
 
-#: Chooses the numbers for one operation on a draft, and returns the step. See the `steps` package.
+#: A function that chooses the numbers for one operation on a draft, and returns the step. The
+#: `steps` package has all such functions.
 StepMaker = Callable[[Draft], QuestionStep]

@@ -21,10 +21,11 @@ def raise_error() -> NoReturn:
 
 
 def propagate_writes(target: Tensor, before: Tensor, after: Tensor) -> Tensor:
-    """Return what `target` would hold if it shared memory with a tensor that has been changed.
+    """Return what `target` would hold if it shared memory with another tensor that was changed.
 
-    `before` and `after` are that tensor's values. No value occurs twice in a question's data, so a
-    value identifies its element.
+    `before` and `after` are the other tensor's values before and after the change. No value occurs
+    twice in a question's data, so an element of `target` that has the same old value counts as the
+    same element.
     """
     result = target.clone()
     for old, new in zip(before.flatten().tolist(), after.flatten().tolist()):

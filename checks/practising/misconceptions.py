@@ -651,10 +651,11 @@ MISCONCEPTIONS = {
 
 
 def explain_wrong_answer(mistakes: Sequence[tuple[str, str]]) -> str:
-    """Explain a wrong answer, given the misconception and the code of each misread step, in order.
+    """Explain a wrong answer. `mistakes` has a (misconception, code) pair for each misread step.
 
-    Only the first step is explained. A later one works on a tensor that is already wrong, so its
-    misconception may no longer describe what happens there.
+    The pairs are in the order in which the steps run. Only the first is explained. A later step
+    works on a tensor that is already wrong, so its misconception may no longer describe what
+    happens there.
     """
     name, code = mistakes[0]
     assumption, fact = MISCONCEPTIONS[name]

@@ -20,12 +20,13 @@ class QuestionStep:
     """One operation in a question. In its code, `$` stands for the tensor that it works on."""
 
     code: str
-    #: Maps a name in `MISCONCEPTIONS` to the code that does what a learner who has that
-    #: misconception expects of this step.
+    #: Each key is a name in `MISCONCEPTIONS`. Its value is code that does what a learner with that
+    #: misconception expects this step to do.
     misconceptions: Mapping[str, str] = field(default_factory=dict)
     #: Whether it is a statement, such as an assignment, which needs a line of its own.
     is_statement: bool = False
-    #: Runs in place of `code` when another step of the program is misread.
+    #: If this is set, a misread program runs it in place of `code`, unless this step is itself one
+    #: of the misread steps.
     substitute_code: str = ""
     #: The code that an explanation quotes, if that is not the step's own code.
     quoted_code: str = ""

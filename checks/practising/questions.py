@@ -29,12 +29,13 @@ from checks.runtime.isolation import standard_torch_state
 
 #: The numbers of steps that a question may have.
 STEP_COUNTS = (1, 2, 3)
-#: How many sets of numbers are tried with one plan, which is one choice of operations. With fewer,
-#: the operations that suit few numbers would rarely be asked.
+#: A plan is a seed that chooses a question's operations. This many sets of random numbers are tried
+#: with each plan. With fewer tries, an operation that rejects most numbers would rarely be asked.
 TRIES_PER_PLAN = 4
 #: How many sets of numbers are tried with the plan of a question that is asked again.
 TRIES_PER_REPEATED_PLAN = 100
-#: Pairs of misconceptions are tried only until there are this many wrong answers that are values.
+#: Pairs of misconceptions are tried only until this many wrong answers are found. The answer "an
+#: error" is not counted.
 ENOUGH_WRONG_ANSWERS = 3
 #: A wrong answer with more elements than this is left out.
 MAX_WRONG_ANSWER_ELEMENTS = 16
@@ -64,7 +65,10 @@ class Misreading:
 
 @dataclass(frozen=True, eq=False)
 class Question:
-    """`answer` is the value of `code`'s last line on `tensors`, or the exception that it raises."""
+    """A practice question: some code, the tensors that it starts from, and its answer.
+
+    `answer` is the value of the code's last line, or the exception that the code raises.
+    """
 
     topic: str
     kind: QuestionKind
@@ -74,7 +78,7 @@ class Question:
     tensors: dict[str, Tensor]
     #: A tensor, a shape, a bool or an exception, depending on `kind`.
     answer: Any
-    #: Each gives an answer that differs from the right one and from the others.
+    #: The known wrong answers. They all differ from each other and from the right answer.
     misreadings: tuple[Misreading, ...] = field(repr=False)
     #: The code to pass to `show`. It leaves out a final step such as `.shape` or `backward()`.
     picture: str = field(repr=False)
@@ -102,7 +106,7 @@ class Question:
 def _tensor_definition(name: str, tensor: Tensor) -> str:
     """Return the code that creates `tensor`, with a line for each row of a small matrix."""
     values = tensor.flatten().tolist()
-    # Only a question about shapes has such a large tensor, and its values count up.
+    # Only a question about shapes has such a large tensor, and its values are consecutive.
     if len(values) > MAX_INTERMEDIATE_ELEMENTS or tensor.ndim > 2:
         return f"{name} = torch.arange({values[0]}, {values[-1] + 1}).view{tuple(tensor.shape)}"
     opening = f"{name} = torch.tensor("
@@ -153,7 +157,7 @@ def repeat_question(topic: str, kind: QuestionKind, steps: int, plan: str, seed:
 
 
 def _new_plans(seed: int) -> Iterator[str]:
-    """Yield a plan for each attempt, without end."""
+    """Yield a plan for each attempt, without end. Each plan is yielded `TRIES_PER_PLAN` times."""
     for attempt in count():
         yield f"{seed}/{attempt // TRIES_PER_PLAN}"
 
@@ -195,19 +199,23 @@ def _compose_question(
 def _find_misreadings(draft: Draft, key_steps: Sequence[QuestionStep]) -> tuple[Misreading, ...]:
     """Run the draft with each misconception, and return the different wrong answers.
 
-    If two misconceptions give the same answer, the first one tried explains it. The key steps are
-    tried first, from last to first. The draft is rejected if none of them gives a wrong answer.
+    If two misconceptions give the same answer, the first one tried explains it. `key_steps` are the
+    steps that the question is about. They are tried first, from last to first. The draft is
+    rejected if no misconception at a key step gives a wrong answer.
     """
     quotes = _quote_steps(draft.lines)
+    # `quotes` has every step of the final code. A key step that was later replaced is not in it.
     steps = [step for step in reversed(key_steps) if step in quotes]
     steps += [step for step in quotes if step not in key_steps]
     right_text = format_answer(draft.value)
     found: dict[str, Misreading] = {}
     for misread in _ways_to_misread(steps):
+        # Reaching any other step with nothing found means that no key step gave a wrong answer.
         if not found:
             require(all(step in key_steps for step in misread))
         names = tuple(dict.fromkeys(misread.values()))
-        if len(names) > 1 and len(found.keys() - {ERROR_ANSWER}) >= ENOUGH_WRONG_ANSWERS:
+        is_pair = len(names) > 1
+        if is_pair and len(found.keys() - {ERROR_ANSWER}) >= ENOUGH_WRONG_ANSWERS:
             break
         answer, _ = run_program(misread_source_code(draft.lines, misread), draft.tensors)
         if not _is_plausible(answer, misread):
@@ -225,7 +233,10 @@ def _find_misreadings(draft: Draft, key_steps: Sequence[QuestionStep]) -> tuple[
 
 
 def _quote_steps(lines: Sequence[StepChain]) -> dict[QuestionStep, str]:
-    """Return the words with which an explanation refers to each step, in the order of running."""
+    """Return the text by which an explanation refers to each step, in the order that they run.
+
+    Examples are "`x[0]`", "`.flip(0)` (applied to `x[0]`)" and "the second `x[0] += 20`".
+    """
     line_texts = [source_code([line]) for line in lines]
     quotes = {}
     for line_index, line in enumerate(lines):

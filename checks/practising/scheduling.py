@@ -20,8 +20,8 @@ QUESTIONS_BEFORE_REPEAT = 2
 MAX_REPEAT_AGE = 100
 #: The probability of repeating a missed question, when one is due.
 REPEAT_PROBABILITY = 0.5
-#: The weight with which a topic or a kind is picked is the base weight, plus the error weight
-#: times the learner's error rate.
+#: A topic or a kind of question is picked with a weight that grows with the learner's error rate:
+#: `BASE_WEIGHT + ERROR_WEIGHT * error_rate`.
 BASE_WEIGHT = 0.5
 ERROR_WEIGHT = 6
 
@@ -50,7 +50,10 @@ def topic_progress(answers: Sequence[RecordedAnswer], topic: str) -> TopicProgre
 
 
 def _level_after(answers: Sequence[RecordedAnswer]) -> int:
-    """Replay the answers of one topic. A right answer counts only if it is not below the level."""
+    """Return the level that a learner has reached after these answers in one topic.
+
+    A right answer is ignored if its question had fewer steps than the level at that time.
+    """
     level = min(STEP_COUNTS)
     right_streak = 0
     wrong_streak = 0

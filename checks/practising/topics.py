@@ -240,7 +240,8 @@ TOPICS = {
     ),
 }
 
-#: A question says what these calls do, since the lesson of its topic may not have.
+#: A question that uses one of these calls also says what it does, since the topic's lesson may not
+#: have taught it.
 REMINDERS = {
     "amax": "`amax(dim)` returns the maximum along `dim`.",
     "chunk": "`chunk(n)` splits a tensor into `n` pieces. The last piece may be smaller.",

@@ -1,7 +1,7 @@
 """Steps that add values at duplicate indices.
 
-An assignment writes to a duplicate index in no fixed order. So the assignments here always write
-the same value for each copy of an index.
+If an assignment writes different values to the same index, torch does not promise which one is
+kept. So the assignments here always write the same value for each occurrence of an index.
 """
 
 from checks.practising.draft import Draft, Duplicates, index_along, require
@@ -134,6 +134,7 @@ def _as_statement(draft: Draft, step: QuestionStep) -> QuestionStep:
     if draft.rng.chance(0.15):
         return statement(step.code, result_kept=in_place_code)
     misconceptions = {name: f"$.copy_({code})" for name, code in step.misconceptions.items()}
+    # This misconception is about the shape of the returned tensor, which a statement does not use.
     del misconceptions["result_like_source"]
     return statement(in_place_code, **misconceptions)
 

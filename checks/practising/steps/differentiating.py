@@ -1,6 +1,7 @@
 """Steps that affect a gradient.
 
-All are differentiable at their inputs. Elsewhere, autograd does not promise any one gradient.
+Every step is differentiable at the values that it is given. Where a function is not differentiable,
+autograd does not promise which gradient it returns.
 """
 
 import math
@@ -122,7 +123,10 @@ def amax(draft: Draft) -> QuestionStep:
 
 
 def write_to_leaf_or_clone(draft: Draft) -> QuestionStep:
-    """Write to the leaf `x` or to a view of it, which raises an error, or to a clone of it."""
+    """Write to `x`, to a view of `x`, or to a clone.
+
+    `x` is a leaf that requires a gradient, so only the write to a clone raises no error.
+    """
     require(not draft.first_copy)
     index = draft.rng.between(0, draft.shape[0] - 1)
     code = f"$[{index}] = 0"
@@ -141,7 +145,8 @@ def write_to_leaf_or_clone(draft: Draft) -> QuestionStep:
 def write_after_use(draft: Draft) -> QuestionStep:
     """Change a tensor after it was used in a sum or a product.
 
-    Only the product needs its input for the backward pass, so only then does that raise an error.
+    Only a product needs its input for the backward pass. So `backward` raises an error after a
+    product, but not after a sum.
     """
     require(not draft.first_copy)
     draft.add_step(expression("$.clone()"))

@@ -126,7 +126,7 @@ def gather(draft: Draft) -> QuestionStep:
 
 
 def _add_narrow_index(draft: Draft) -> tuple[int, str]:
-    """Add a 2-D index whose size is 1 except along one dimension. Return that and the name."""
+    """Add a 2-D index of one row or one column. Return the `dim` to gather along, and its name."""
     draft.require_matrix()
     dim, size, _ = draft.pick_dim()
     count = draft.rng.between(2, 3)

@@ -32,7 +32,10 @@ def _pick_mask(draft: Draft) -> MaskCode:
 
 
 def _mask_step(template: str, mask: MaskCode, **more: str | None) -> QuestionStep:
-    """Put the mask in place of `?` in `template`. Its misconceptions come before `more`."""
+    """Make a step from `template`, with the mask's code in place of `?`.
+
+    The step has the mask's misconceptions, and then those in `more`.
+    """
     inherited = {name: template.replace("?", code) for name, code in mask.misconceptions.items()}
     return expression(template.replace("?", mask.code), **inherited, **more)
 
@@ -207,7 +210,10 @@ def masked_fill_(draft: Draft) -> QuestionStep:
 
 
 def mask_of_any_length(draft: Draft) -> QuestionStep:
-    """Use a 1-D mask on a matrix. Indexing needs the matrix's height, `masked_fill` its width."""
+    """Use a 1-D mask on a matrix, which raises an error if the mask has the wrong length.
+
+    For indexing, the length must be the matrix's height. For `masked_fill`, it must be the width.
+    """
     height, width = draft.require_matrix()
     require(height != width)
     length = draft.rng.pick([height, width])

@@ -8,7 +8,7 @@ from checks.practising.steps.viewing import assign_to, pick_slice_bounds
 
 
 def _slice_along(dim: int, start: int | None, stop: int | None) -> str:
-    """Return the code that slices dimension `dim`, such as `$[:, 1:3]`. None is not written."""
+    """Return the code that slices `dim`, such as `$[:, 1:3]`. A bound of None is left out."""
     start_text = "" if start is None else start
     stop_text = "" if stop is None else stop
     return index_along(dim, f"{start_text}:{stop_text}")

@@ -132,7 +132,10 @@ def split_or_chunk(draft: Draft) -> QuestionStep:
 
 
 def join_unequal_shapes(draft: Draft) -> QuestionStep:
-    """Join with a tensor that is shorter in one dimension. Only `cat` along that one works."""
+    """Join the tensor with another that is shorter in one dimension.
+
+    Only `cat` along that dimension works. `stack`, or `cat` along another one, raises an error.
+    """
     dim, size, wrong_dim = draft.pick_dim()
     shorter = draft.add_data("b", draft.shape_with(dim, size - 1))
     parts = f"[$, {shorter}]"
