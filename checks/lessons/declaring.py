@@ -1,7 +1,8 @@
 """Decorators that declare the lessons' exercises.
 
-An instructor's reference loop is run first, to find out which rules it follows itself. The lessons'
-loops are tested, so these decorators mark them as `vetted`, and every rule applies to an answer.
+For an instructor's exercise, the judge first runs the reference loop to see which rules it keeps,
+and asks only those of an answer. Tests show that the lessons' loops keep every rule. So these
+decorators mark an exercise as `vetted`, which skips that step and applies every rule.
 """
 
 from collections.abc import Callable, Sequence
@@ -30,8 +31,8 @@ def exercise(**options: Any) -> Callable[[Function], Exercise]:
 def from_shapes(*, plain: bool = True, **shape_strings: str) -> Callable[[Function], Inputs]:
     """Declare inputs with a condition that no shape string can express, such as a permutation.
 
-    The decorated function takes the `Draw` and one tensor for each shape string, and returns valid
-    arguments. See `ShapeInputs` for `plain`.
+    The decorated function takes the `Draw` and one random tensor for each shape string, and turns
+    those tensors into valid arguments. `plain` chooses the range of the values: see `ShapeInputs`.
     """
     shapes = ShapeInputs(shape_strings, plain)
 

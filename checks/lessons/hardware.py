@@ -5,7 +5,7 @@ from checks.timing.device import device_name, pick_device
 
 
 def cuda_works() -> bool:
-    """Return whether CUDA is available and can run a kernel. If a GPU cannot, print the reason."""
+    """Return whether CUDA can run a kernel. If there is a GPU but it fails, print the reason."""
     device = pick_cuda_device()
     if device is None:
         return False

@@ -167,7 +167,8 @@ def confusion_matrix(truth: Tensor, predicted: Tensor, num_classes: int) -> Tens
     return torch.tensor(counts)
 
 
-#: A float16 total of ones stops growing at 2048, so this many are enough to show the error.
+#: When ones are added up in float16, the total stops growing at 2048. So this many values are
+#: enough to show the error.
 HALF_EXAMPLE_LENGTH = 2100
 
 

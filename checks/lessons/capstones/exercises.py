@@ -16,7 +16,7 @@ def _distinct_values(draw: Draw, *shape: int) -> Tensor:
     """Draw evenly spaced values around 0 in random order, so that `topk` meets no ties."""
     count = math.prod(shape)
     ranks = draw.uniform(count).argsort().double() - count // 2
-    # In any other scenario, the values run from about -3 to 3.
+    # The default spacing of `6 / count` makes the values run from about -3 to 3.
     spacing = {"counting": 1, "large": 500, "tiny": 1e-6}.get(draw.scenario.values, 6 / count)
     return draw.arrange((ranks * spacing).to(draw.scenario.dtype).reshape(shape))
 
@@ -37,7 +37,8 @@ def graph_examples() -> list[Arguments]:
     for edges in edge_lists:
         senders, receivers = torch.tensor(edges, dtype=torch.int64)
         examples.append((features, senders, receivers))
-    # A division by 3 is not exact, so this shows if an answer computes float64 data in float32.
+    # A division by 3 is not exact, so this example detects an answer that computes in float32 when
+    # its data is float64.
     examples.append((features.double(), torch.arange(3), torch.ones(3, dtype=torch.int64)))
     return examples
 
@@ -90,8 +91,8 @@ LARGE_SCORE = 80
 
 def tokens_and_experts(draw: Draw) -> Arguments:
     t, d, h, e = draw.sizes("T D H E")
-    # The weights are multiples of 0.5 from -1 to 1. Unless the data is the easily read counting
-    # numbers, a little noise is added to them.
+    # The weights are multiples of 0.5 from -1 to 1. A little noise is added to them, except in the
+    # "counting" scenario, whose numbers should be easy to read.
     weights = ((draw.uniform(e, d, h) * 4).round() / 2 - 1).to(draw.scenario.dtype)
     if draw.scenario.values != "counting":
         weights = weights + draw.uniform(e, d, h).to(weights.dtype) / 8
@@ -262,7 +263,8 @@ Detections = tuple[Tensor, Tensor, Tensor]
 
 def heatmap_and_sizes(draw: Draw) -> Arguments:
     b, c, h, w, k = draw.sizes("B C H W K")
-    # A case that measures work must use `K` exactly, so the heatmap needs that many elements.
+    # A case that measures how the work grows must use `k` as it was drawn. So the heatmap needs at
+    # least `k` elements.
     if draw.scenario.growing:
         w = max(w, k)
     return _distinct_values(draw, b, c, h, w), draw.data(b, 2, h, w), min(k, c * h * w)

@@ -1,4 +1,7 @@
-"""The benchmark of lesson 08, which runs a mixture of experts with and without dispatch."""
+"""The benchmark of lesson 08, which runs a mixture of experts in two ways.
+
+One runs every expert on every token. The other sends each token only to its chosen experts.
+"""
 
 import torch
 from torch import Tensor

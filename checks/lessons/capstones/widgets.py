@@ -207,16 +207,17 @@ def draw_cache(cache: Tensor, starts: Tensor, steps: int) -> None:
     _publish_figure(figure, "Each sequence's key cache, with a frame around the new keys.")
 
 
-#: Three things in the photograph: class, score, centre row, centre column, height and width.
+#: Three objects in the photograph, each as (class, score, centre row, centre column, height,
+#: width).
 OBJECTS = ((0, 0.9, 42, 55, 46, 38), (1, 0.7, 14, 52, 22, 42), (2, 0.5, 102, 78, 14, 32))
 CLASSES = ("face", "cap", "ribbons")
 
 _DETECTOR_IMAGE_SHAPE = (120, 102)
-#: A peak falls to 1/e of its height at this squared distance in pixels.
+#: A peak falls to 1/e of its maximum at this squared distance from its centre, in pixels.
 _PEAK_SPREAD = 40
-#: This makes each peak a little narrower than it is high.
+#: This makes each peak cover slightly fewer columns than rows.
 _PEAK_COLUMN_WEIGHT = 1.1
-#: An object's size is stored wherever its peak is above this fraction of its height.
+#: An object's size is stored at each pixel where its peak is above this fraction of its maximum.
 _MIN_PEAK_FOR_SIZE = 0.2
 
 

@@ -162,7 +162,8 @@ def pick_channels(images: Tensor, channels: Tensor) -> Tensor:
 
 def images_and_corners(draw: Draw) -> Arguments:
     """Draw images, and for each a top left corner at which the patch fits inside it."""
-    # Here `H` and `W` count the rows and the columns in which a corner may be.
+    # Here `H` and `W` are not the size of an image. They count the rows and the columns in which
+    # the top left corner of a patch may be.
     b, c, h, w, size = draw.sizes("B C H W size")
     tops, lefts = unravel(draw.indices(b, stop=h * w), w)
     images = draw.data(b, c, h + size - 1, w + size - 1)
@@ -208,7 +209,7 @@ def crop_patches(images: Tensor, corners: Tensor, size: int) -> Tensor:
 
 
 def images_and_unchecked_indices(draw: Draw) -> Arguments:
-    """Draw images, flat indices that may be out of bounds by one at either end, and a fill."""
+    """Draw images, flat indices from -1 to `H * W` (both are out of bounds), and a fill value."""
     b, c, h, w, n = draw.sizes("B C H W N")
     flat = draw.indices(b, n, start=-1, stop=h * w + 1)
     return draw.data(b, c, h, w), flat, draw.choice([-1.5, 0.0, 0.1, 99.0, 0.1])

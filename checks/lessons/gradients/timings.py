@@ -22,7 +22,8 @@ THERE_AND_BACK = BenchmarkSpec(
     make_inputs=feature_maps,
     sizes={"cpu": [2, 8, 32], "cuda": [4, 16, 64]},
     agree=False,
-    # The two move very different numbers of bytes, so no single plain copy is comparable to both.
+    # The two candidates move very different numbers of bytes, so no plain copy would be a fair
+    # baseline for both. A count of 0 leaves that baseline out.
     bytes_moved=lambda images, flat: 0,
 )
 

@@ -23,7 +23,10 @@ def _counting(*shape: int) -> Tensor:
 
 @from_shapes(hidden="B T D", ends="2 B in T")
 def hidden_and_mask(draw: Draw, hidden: Tensor, ends: Tensor) -> Arguments:
-    """Make a mask that is 1 between each row's two `ends`, so either side may be padded."""
+    """Make a mask that is 1 from `ends[0, b]` to `ends[1, b]` in row `b`, in either order.
+
+    A row can therefore have padding on the left, on the right, or on both sides.
+    """
     steps = torch.arange(hidden.shape[1])
     real = (steps >= ends.amin(0)[:, None]) & (steps <= ends.amax(0)[:, None])
     return hidden, draw.arrange(real.long())
@@ -180,7 +183,7 @@ def split_heads(x: Tensor, heads: int) -> Tensor:
 
 @from_shapes(values="B N D", keys="B N in N")
 def values_and_order(draw: Draw, values: Tensor, keys: Tensor) -> Arguments:
-    """Make each row of the order a permutation, by sorting random `keys`."""
+    """Make the argument `order` by sorting random `keys`, so that each row is a permutation."""
     return values, draw.arrange(keys.argsort(dim=1, stable=True))
 
 
@@ -219,8 +222,8 @@ def restore_order(values: Tensor, order: Tensor) -> Tensor:
 def probs_and_p(draw: Draw, gaps: Tensor, keys: Tensor) -> Arguments:
     """Make rows of probabilities that all differ, in random order, and pick `p`.
 
-    Each is an integer divided by a power of two. Such numbers add up exactly, so rounding never
-    decides whether a sum reaches `p`.
+    Each probability is an integer divided by a power of two. Such numbers add up exactly, so
+    rounding never decides whether a sum reaches `p`.
     """
     weights = gaps.cumsum(1)
     # Raise the largest weight of each row, so that all rows sum to the same power of two.

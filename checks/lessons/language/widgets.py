@@ -33,7 +33,10 @@ class _TokenVector:
 
 
 def sort_cut_unsort() -> Explorer:
-    """Show the three stages of top-p filtering, with a right and two wrong ways to do the last."""
+    """Show the stages of top-p filtering: sort the tokens, cut off at `p`, and undo the sort.
+
+    The reader chooses among one right way and two wrong ways to do the last stage.
+    """
     # Probabilities are in whole percents, so that no rounding decides whether `p` is reached.
     percents = torch.tensor([10, 3, 40, 5, 25, 17])
     tokens = torch.arange(len(percents))
@@ -108,7 +111,7 @@ _POOL_PAGES = 8
 _POOL_PANEL = 0
 _TABLE_PANEL = 1
 _SEQUENCES_PANEL = 2
-#: Sequences 0 and 1 have the colours 0 and 1. What they share has this one.
+#: Sequences 0 and 1 have the colours 0 and 1. A page that they share has this colour.
 _SHARED_COLOUR = 2
 
 
@@ -184,7 +187,10 @@ def _pool_and_sequences_grids(
 
 
 def solved(**answers: Function) -> bool:
-    """Return whether each answer passes the exercise of its name. Print the names that do not."""
+    """Return whether all the answers pass. Print the names of the exercises that are not solved.
+
+    Each keyword is the name of an exercise.
+    """
     unsolved = [name for name, answer in answers.items() if not verify(name, answer).passed]
     if unsolved:
         names = ", ".join(unsolved)

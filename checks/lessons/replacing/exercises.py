@@ -21,7 +21,8 @@ TargetBox = tuple[int, int, int, int]
 def _draw_target_patch_and_box(draw: Draw, patch_size: Callable[[int, int], int]) -> Arguments:
     """Draw a target, a patch, and a box that is up to 2 pixels from each edge of the target.
 
-    `patch_size` computes each side of the patch from that side of the box and a random size.
+    `patch_size(box_side, size)` returns the patch's height, given the box's height and a random
+    size. It returns the patch's width in the same way.
     """
     b, c, height, width, h, w = draw.sizes("B C height width h w")
     top, left, below, beside = (draw.integer(0, 2) for _ in range(4))
@@ -62,7 +63,7 @@ class ExampleSizes(NamedTuple):
 
 
 def _examples_of(*all_sizes: ExampleSizes) -> list[Arguments]:
-    """Return an example for each entry, with the box one row down in a larger target."""
+    """Return an example for each pair of sizes. The box starts at row 1 of a larger target."""
     examples: list[Arguments] = []
     for sizes in all_sizes:
         height, width = sizes.box
@@ -80,7 +81,10 @@ def _assign_to_box(target: Tensor, block: Tensor, box: TargetBox) -> Tensor:
 
 
 def _neighbours(index: int, old_size: int, new_size: int) -> list[tuple[int, float]]:
-    """Return the old pixel on each side of the centre of new pixel `index`, and its weight."""
+    """Return the two old pixels that linear interpolation blends into new pixel `index`.
+
+    Each is given as (old index, weight).
+    """
     centre = max((index + 0.5) * old_size / new_size - 0.5, 0.0)
     before = int(centre)
     after = min(before + 1, old_size - 1)
@@ -396,7 +400,8 @@ def forgets_the_miss(target: Tensor, patch: Tensor, top: int, left: int) -> Tens
 class Overhang(NamedTuple):
     """How far a patch extends past each edge of the target, in one direction."""
 
-    #: Each of these two is 0 or negative if the patch does not cross that edge.
+    #: `before` is for the top or left edge, and `after` is for the bottom or right edge. Each is 0
+    #: or negative if the patch does not cross that edge.
     before: int
     after: int
     patch_side: int

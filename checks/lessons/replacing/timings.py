@@ -1,6 +1,8 @@
-"""The benchmarks of lesson 05, which make a patch fit, and assign it in place or out of place.
+"""The benchmarks of lesson 05.
 
-Both take the same arguments as the exercises, so that a learner's answer can be timed with them.
+One compares ways to make a patch fit a box. The other compares in-place and out-of-place
+assignment. Both take the same arguments as the exercises, so that a learner's answer can be timed
+with them.
 """
 
 import torch

@@ -73,7 +73,7 @@ def _link_to_storage(grid: Grid, tensor: Tensor) -> Grid:
 
 
 def _storage_grid(x_grid: Grid) -> Grid:
-    """Draw the storage. `x` is contiguous, so that holds its elements in row-major order."""
+    """Draw the storage. `x` is contiguous, so the storage has its elements in row-major order."""
     squares = []
     for offset, square in enumerate(x_grid.squares):
         caption = f"`storage[{offset}]`: {square.caption}"

@@ -39,7 +39,8 @@ def mean_examples() -> list[Arguments]:
     x = torch.tensor([[2.0, 4.0, 9.0], [1.0, 0.0, 5.0]])
     masks = ([[1, 1, 0], [0, 0, 0]], [[0, 1, 1], [1, 1, 0]], [[0, 0, 0], [0, 0, 0]])
     examples: list[Arguments] = [(x, torch.tensor(mask).bool()) for mask in masks]
-    # A division by 3 is not exact, so this shows if an answer computes float64 data in float32.
+    # A division by 3 is not exact, so this example detects an answer that computes in float32 when
+    # its data is float64.
     examples.append((x.double(), x > 0))
     return examples
 

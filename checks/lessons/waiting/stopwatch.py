@@ -15,9 +15,10 @@ from checks.runtime.model_gpu import Launch, ModelGpu
 
 #: The first kernel is slow, so an answer must warm up before it takes samples.
 FIRST_KERNEL_SECONDS = 0.5
-#: The later kernels. They are so uneven that no other summary of a few of them is their median.
+#: The durations of the later kernels. They are very uneven, so that a wrong summary of the samples,
+#: such as their mean, does not equal their median.
 KERNEL_MILLISECONDS = (9, 2, 3, 41, 5, 17, 1, 7, 29, 4, 13, 6, 23)
-#: The tasks that every check has. See `TimingTask`.
+#: The `repeats` and the `backlog` of each `TimingTask` that is used for every seed.
 FIXED_REPEATS_AND_BACKLOGS = (
     (3, 0.0),
     (1, 0.0),
@@ -121,7 +122,8 @@ def judge_time_call(observe: ObserveCalls, seed: int) -> SimulationFailure | Non
     calls = [(task.kernel_seconds, task.backlog, task.repeats) for task in tasks]
     runs = []
     for task, observation in zip(tasks, observe(calls, RunStopwatch())):
-        # The answer's own model may be in another process, so its calls are made again here.
+        # The `ModelGpu` that the answer used may be in another process. So the answer's calls are
+        # replayed here on a new one.
         gpu = ModelGpu(task.kernel_seconds, task.backlog)
         gpu.replay(observation.result.gpu_calls)
         runs.append(StopwatchRun(task, gpu, observation.result.returned))

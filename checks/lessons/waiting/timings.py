@@ -71,7 +71,10 @@ def messages(edges: int, device: torch.device) -> tuple[Tensor, Tensor, int]:
 
 
 def by_sorting_first(values: Tensor, ids: Tensor, size: int) -> Tensor:
-    """Sum the rows that have the same id. Sorting makes those rows one bag of `embedding_bag`."""
+    """Sum the rows that have the same id, by sorting the ids and calling `embedding_bag`.
+
+    After the sort, equal ids are next to each other. `embedding_bag` sums each such group of rows.
+    """
     counts = ids.bincount(minlength=size)
     return F.embedding_bag(ids.argsort(), values, counts.cumsum(0) - counts, mode="sum")
 

@@ -87,7 +87,8 @@ def _timeline_grids(gpu: ModelGpu, launch_ticks: int) -> list[Grid]:
     ]
 
 
-#: `size_sweep` always measures these powers of 10, so that its first chart is already a line.
+#: `size_sweep` always measures the lengths 10**1 and 10**3, so that its first chart already has
+#: enough points for a line.
 _INITIAL_POWERS = (1, 3)
 
 
@@ -117,7 +118,7 @@ def size_sweep() -> Explorer:
 
 
 def _merge_timings(parts: list[Timings]) -> Timings:
-    """Put the measurements of several benchmarks together. All else is taken from the first."""
+    """Join the measurements of several benchmarks. The other fields come from the first one."""
     measurements: list[Measurement] = []
     copies: list[Measurement] = []
     for part in parts:
