@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 
 def _found(path: str, start: Any = torch) -> Any:
+    """Follow a dotted path of attributes from `start`. Return None if one of them is missing."""
     for name in path.split("."):
         start = getattr(start, name, None)
     return start
@@ -101,9 +102,11 @@ def sample_of(tensor: Tensor, number: int) -> tuple[Tensor, int]:
     if not _FUNCTORCH.is_functorch_wrapped_tensor(tensor):
         return tensor, 1
     inner, count = sample_of(_FUNCTORCH.get_unwrapped(tensor), number)
-    if (dim := _FUNCTORCH.maybe_get_bdim(tensor)) < 0:
+    batch_dim = _FUNCTORCH.maybe_get_bdim(tensor)
+    if batch_dim < 0:  # The wrapper belongs to another transform, such as `grad`.
         return inner, count
-    return inner.select(dim, number % inner.size(dim)), max(count, inner.size(dim))
+    batch_size = inner.size(batch_dim)
+    return inner.select(batch_dim, number % batch_size), max(count, batch_size)
 
 
 def schema_of(overload: "OpOverload") -> torch.FunctionSchema:

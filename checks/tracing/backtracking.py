@@ -217,7 +217,7 @@ class _PendingLinks:
 
 
 class _ReadMarks:
-    """A flag for each element of each storage, which says that a later operation read it."""
+    """A flag for each element of each storage, which is True if a later operation read it."""
 
     def __init__(self) -> None:
         self._by_storage: dict[TrackedStorage, Tensor] = {}
@@ -226,24 +226,20 @@ class _ReadMarks:
         return storage in self._by_storage
 
     def add(self, read: ReadMask) -> None:
+        """Set the flag of each element that `read` selects. Flags that are already set stay set."""
         operand = read.operand
         if operand.storage not in self._by_storage:
             unmarked = np.zeros(operand.storage.size, bool)
             self._by_storage[operand.storage] = torch.from_numpy(unmarked)
         flags = self._by_storage[operand.storage]
-        mask = read.mask.numpy()
-        offsets = read.offsets
-        if offsets is None:
-            if operand.layout.is_non_overlapping and mask.shape == operand.shape:
-                operand.layout.view(flags).logical_or_(read.mask)
-                return
-            offsets = operand.offsets
-        offsets = offsets.expand(mask.shape)
-        # Along an expanded dimension all elements have the same offset, so the first is enough.
-        expanded_dims = tuple(dim for dim, stride in enumerate(offsets.stride()) if stride == 0)
-        first = tuple(0 if dim in expanded_dims else slice(None) for dim in range(offsets.ndim))
-        read_offsets = offsets[first].numpy()[mask.any(expanded_dims)]
-        flags.numpy()[read_offsets] = True
+
+        mask_matches_operand = read.offsets is None and read.mask.shape == operand.shape
+        if mask_matches_operand and operand.layout.is_non_overlapping:
+            # Each element of the mask has a flag of its own, so we can write through a view.
+            operand.layout.view(flags).logical_or_(read.mask)
+        else:
+            offsets = operand.offsets if read.offsets is None else read.offsets
+            flags.numpy()[_selected_offsets(offsets, read.mask)] = True
 
     def take(self, operand: Operand) -> Tensor:
         """Clear the marks that are inside `operand`, and return them as a mask of its shape."""
@@ -256,3 +252,18 @@ class _ReadMarks:
         mask = flags.clone()
         flags.fill_(False)
         return mask
+
+
+def _selected_offsets(offsets: Tensor, mask: Tensor) -> IntArray:
+    """Return the offsets at which `mask` is True. `offsets` is broadcast to the shape of `mask`.
+
+    This is `offsets[mask]`, without the repeats that broadcasting would cause. For the offsets
+    [7, 8] and the mask [[True, False], [True, False]], it returns [7], and not [7, 7].
+    """
+    offsets = offsets.expand(mask.shape)
+    # Along a dimension with stride 0, every element has the same offset. We remove such a
+    # dimension from `offsets` by taking index 0, and from `mask` by `any`.
+    expanded_dims = tuple(dim for dim, stride in enumerate(offsets.stride()) if stride == 0)
+    index = tuple(0 if dim in expanded_dims else slice(None) for dim in range(offsets.ndim))
+    is_selected = mask.numpy().any(expanded_dims)
+    return offsets[index].numpy()[is_selected]

@@ -77,7 +77,8 @@ class Recording:
     view_of: str | None
     #: The name of the input that `result` is, if the code wrote to it.
     written: str | None
-    #: The inputs that became Python numbers, each with whether it may have come back as data.
+    #: The names of the inputs whose values were read as Python or NumPy numbers. An entry is True
+    #: if those numbers may have come back into torch as data, and not only as indices or masks.
     escaped_inputs: dict[str, bool]
     #: This is empty unless the user's calls were asked for.
     user_calls: list[UserCall]

@@ -194,13 +194,15 @@ def link_to_slices(
 ) -> Links:
     """Link each element of the output to every element of its slice of `operand`."""
     layout = operand.layout
-    # This layout takes an element of the output to the first element of its slice.
+    # First move each link to the start of its slice. `slice_starts` has the output's shape, and
+    # gives each element of the output the offset of the first element of its slice.
     strides = [0] * len(output_shape)
     for dim, output_dim in dims.items():
         strides[output_dim] = layout.strides[dim]
     slice_starts = StridedLayout(tuple(output_shape), tuple(strides), layout.start)
     at_starts = links.moved_to(slice_starts.offsets_of(links.location), NO_WEIGHT).merged()
 
+    # Then repeat each link once for every element of the slice.
     slice_shape = tuple(1 if dim in dims else size for dim, size in enumerate(layout.shape))
     one_slice = StridedLayout(slice_shape, layout.strides, start=0)
     counts = np.full(len(at_starts), one_slice.size)
@@ -210,11 +212,20 @@ def link_to_slices(
 
 
 def slices_read(operand: Operand, dims: DimMap, wanted: Tensor) -> ReadMask:
-    """Mark every slice of `operand` for which some element of the output is `wanted`."""
-    output_dims = [dims[dim] for dim in sorted(dims)]
-    other_dims = tuple(dim for dim in range(wanted.ndim) if dim not in output_dims)
-    wanted_slices = wanted.new_tensor(wanted.numpy().any(other_dims))
-    # The batch dimensions are in the output's order, which may not be the operand's.
-    wanted_slices = wanted_slices.permute([sorted(output_dims).index(dim) for dim in output_dims])
-    shape = [size if dim in dims else 1 for dim, size in enumerate(operand.shape)]
-    return ReadMask(operand, wanted_slices.reshape(shape).expand(operand.shape))
+    """Mark the slices of `operand` that were read to compute the output where `wanted` is True.
+
+    For the operand `b` of `a @ b`, `dims` is `{1: 1}`, so a slice is a column. If `wanted[i, j]` is
+    True for any `i`, then all of `b[:, j]` is marked.
+    """
+    # Reduce `wanted` to one flag for each slice. Only the batch dimensions remain.
+    output_batch_dims = sorted(dims.values())
+    other_dims = tuple(dim for dim in range(wanted.ndim) if dim not in output_batch_dims)
+    is_slice_read = wanted.new_tensor(wanted.numpy().any(other_dims))
+
+    # Those dimensions are in the output's order. Put them in the operand's order.
+    operand_order = [output_batch_dims.index(dims[dim]) for dim in sorted(dims)]
+    is_slice_read = is_slice_read.permute(operand_order)
+
+    # Broadcast each flag to every element of its slice.
+    flags_shape = [size if dim in dims else 1 for dim, size in enumerate(operand.shape)]
+    return ReadMask(operand, is_slice_read.reshape(flags_shape).expand(operand.shape))
