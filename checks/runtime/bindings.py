@@ -36,7 +36,7 @@ class Statement:
     alters: frozenset[str] = frozenset()
     #: The names that it reads as it runs.
     reads: frozenset[str] = frozenset()
-    #: The global names that a function which it defines reads, when that function is called.
+    #: If it defines a function, the global names that the function reads when it is called.
     reads_later: frozenset[str] = frozenset()
     #: The global names that such a function binds or changes.
     sets_later: frozenset[str] = frozenset()

@@ -43,7 +43,7 @@ class CallSite:
     statement: ast.stmt | None = None
     #: Whether that statement ends the code, so that a notebook would show its value.
     is_last: bool = False
-    #: The syntax around `node`, from the inside out, ending with the whole module.
+    #: The nodes that contain `node`, from its parent to the whole module.
     parents: tuple[ast.AST, ...] = ()
 
     @property
@@ -57,7 +57,7 @@ class CallSite:
 
 
 def site_of(frame: FrameType, instruction: int) -> CallSite:
-    """Return the site of one instruction of a frame, which is given as in `frame.f_lasti`."""
+    """Return the site of one instruction. `instruction` is a bytecode offset, as `f_lasti` is."""
     # Code objects from different files can be equal, so the file is part of the cache's key.
     return _find_site(frame.f_code, frame.f_code.co_filename, instruction)
 
@@ -65,7 +65,7 @@ def site_of(frame: FrameType, instruction: int) -> CallSite:
 def running_text(frame: FrameType) -> str:
     """Return the text that a frame is running, on one line, or "" if it is not available.
 
-    This keeps the author's spelling. `CallSite.code` is rebuilt from the syntax tree, and does not.
+    This is the text as its author typed it. `CallSite.code` is rebuilt from the syntax tree.
     """
     span = _span_of(frame.f_code, frame.f_lasti)
     if span.line is None or span.end_line is None:
@@ -112,7 +112,7 @@ class _ParsedSource:
                 self._ending_at[node.end_lineno, node.end_col_offset].append(node)
 
     def node_at(self, span: _SourceSpan) -> ast.expr | ast.stmt | None:
-        """Return the syntax of an instruction. For the lookup of a method, that is its call."""
+        """Return the node that an instruction runs. For `x.f` in `x.f()`, return the whole call."""
         node = self._best_match(span)
         if isinstance(node, ast.Attribute):
             parent = self._parents[node]
@@ -125,7 +125,8 @@ class _ParsedSource:
         for node in candidates:
             if (node.lineno, node.col_offset) == (span.line, span.column):
                 return node
-        # Python moves the start of a method call that spans lines, so only the end can match.
+        # For a method call on several lines, Python reports a later start than the node has. So
+        # only the end can match.
         for node in reversed(candidates):
             if isinstance(node, ast.Call | ast.Attribute):
                 return node

@@ -45,8 +45,9 @@ class _Stop(TimeLimitExceeded):
     """The exception that the watchdog raises. Python creates it in the interrupted thread."""
 
     def __init__(self) -> None:
-        # A bare `except:` would swallow this, so every later line of the learner's code raises too.
-        # Python removes a trace function that raises, and the profile function puts it back.
+        # A bare `except:` would catch this exception. So a trace function makes every later line of
+        # the learner's code raise one too. Python removes a trace function once it has raised, so
+        # we also set a profile function, which installs the trace function again.
         sys.setprofile(_trace_learner_frame)
         for frame in stack_from(sys._getframe(1)):
             if frame.f_code is run_with_time_limit.__code__:
@@ -69,7 +70,8 @@ def _raise_on_next_line(frame: FrameType, event: str, arg: object) -> "TraceFunc
 
 
 def _interrupt(thread_id: int) -> None:
-    # This is never cancelled: on Python 3.11, that leaves a flag set which hangs all traced code.
+    # We never cancel a pending exception. On Python 3.11, cancelling leaves a flag set, and any
+    # code that runs under a trace function then hangs.
     ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread_id), ctypes.py_object(_Stop))
 
 

@@ -21,7 +21,8 @@ _MIN_FLOAT_RTOL = 1e-4
 _LINEARITY_RTOL = 1e-5
 #: The size of a small step, relative to the value that it changes.
 _SMALL_RELATIVE_STEP = 1e-4
-#: The multiples of two random inputs that test linearity: both signs, near to zero and far from it.
+#: The pairs (a, b) for which `linear_outputs` tests `f(a x + b y)`. They give inputs of both signs,
+#: near to zero and far from it.
 _LINEAR_COMBINATIONS = ((1, -1), (-1e7, 0), (0, 1e7))
 
 
@@ -81,7 +82,7 @@ class VectorFunction:
     def linear_jacobian(self, real_outputs: Tensor, rtol: float) -> list[JacobianEntry]:
         """Find the weights of a linear function.
 
-        An output gets None for its weights if they do not reproduce its value in `real_outputs`.
+        If an output's weights do not reproduce its value in `real_outputs`, they are all None.
         """
         zeros = torch.zeros_like(self.inputs)
         constants = self.run(zeros)
@@ -104,7 +105,8 @@ class VectorFunction:
     def dependencies(self, large_step: bool) -> list[JacobianEntry]:
         """Find which outputs change when each input goes up or down. No entry has a weight.
 
-        A large step takes an input past all the others, which suits a function such as `argmax`.
+        With `large_step`, each input in turn becomes the largest and the smallest of all. That is
+        needed to change the result of a function such as `argmax`.
         """
         start = with_finite_values(self.inputs)
         if large_step:

@@ -10,13 +10,13 @@ from torch import Tensor
 STORAGE_GAP_VALUE = -77
 #: The dtypes that `torch.tensor` gives to Python's floats, ints and bools.
 DEFAULT_DTYPES = (torch.float32, torch.int64, torch.bool)
-#: Whole floats from this size up are rounded, like any other float.
+#: A float that is a whole number is written in full if it is below this. Otherwise it is rounded.
 MAX_WHOLE_FLOAT = 1e9
 #: Significant digits for a float that would look like a whole number with fewer.
 NEARLY_WHOLE_DIGITS = 6
 #: A brief description lists the elements of an integer or boolean tensor up to this size.
 MAX_BRIEF_ELEMENTS = 8
-#: A brief description has this many characters of any value that is not a tensor.
+#: For a value that is not a tensor, a brief description is its `repr`, cut to this length.
 MAX_BRIEF_LENGTH = 80
 
 

@@ -1,4 +1,4 @@
-"""Find the learner's own code in a stack or a traceback, among ours and the libraries'."""
+"""Tell the learner's frames in a stack or a traceback from those of this package and libraries."""
 
 import dis
 import linecache

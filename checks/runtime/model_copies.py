@@ -26,7 +26,7 @@ def copy_with_models(value: Any, device: str | None = None) -> Any:
     held = [_tensors_held_by(owner) for owner in stateful]
     tensors = [tensor for tensor in tensors_in([value, *held]) if not nn.parameter.is_lazy(tensor)]
     # `deepcopy` would drop a parameter's gradient, and raise an error for a tensor that has a
-    # computation graph. So the tensors are copied first, and it finds them in its memo.
+    # computation graph. So we copy the tensors first, and give `deepcopy` those copies as its memo.
     copies_by_id: dict[int, object] = {}
     for tensor, copy in zip(tensors, faithful_copy(tensors, device)):
         if isinstance(tensor, nn.Parameter):

@@ -5,7 +5,7 @@ A fact that torch states itself, such as an operation's parameters, is in `opera
 
 from checks.runtime.operations import op_names
 
-# Families, as a user calls them. The names are those of `Operation.name`.
+# Families of the operations that a user calls. Each is named as in `Operation.name`.
 
 #: `x[i]` and `x[i] = v`.
 SUBSCRIPTS = op_names("getitem setitem")
@@ -28,7 +28,7 @@ MASKED = op_names("masked_fill masked_scatter masked_select where")
 #: These can write one plain number into many elements.
 NUMBER_FILLS = op_names("setitem fill masked_fill index_fill scatter new_full")
 
-#: These join tensors along a dimension that their name fixes.
+#: These take no `dim`. The function's name says along which dimension it joins the tensors.
 FIXED_DIM_JOINS = op_names("vstack row_stack hstack dstack column_stack")
 JOINS = op_names("stack cat") | FIXED_DIM_JOINS
 
@@ -108,23 +108,25 @@ TAKE_A_DIM = INDEXED_ALONG_DIM | op_names(
 )
 #: The usual ways to make a new tensor. Each takes a `dtype` and a `device`.
 COMMON_FACTORIES = op_names("zeros ones empty full arange tensor as_tensor eye linspace")
-#: These write nothing. With a final `_`, they write only to the tensor that they are called on.
+#: These change no tensor. Their in-place forms change only the tensor that they are called on.
 KNOWN_SIDE_EFFECTS = op_names(
     "gather take_along_dim index_select index_add index_put scatter scatter_add stack cat expand "
     "flatten reshape view zeros new_zeros sum"
 )
-#: These make a Python number from every element, which is a loop in disguise.
+#: These make a Python number from every element, so they hide a loop over the elements.
 PYTHON_PER_ELEMENT = op_names("tolist apply_ map_")
 
 # How functions behave on CUDA, by their `__name__`.
 
 INDEXING_FUNCTIONS = op_names("__getitem__ __setitem__ index_put index_put_")
-#: These read a tensor argument as a plain number, so their result is on the CPU by default.
+#: These read a tensor argument as a plain number, and ignore its device. So their result is on the
+#: CPU by default.
 SIZE_FACTORIES = op_names(
     "arange empty eye full linspace logspace ones rand randint randn randperm scalar_tensor "
     "tril_indices triu_indices zeros"
 )
-#: These take only a shape, a dtype or a copy of the values from their other tensors.
+#: These accept tensors on different devices. From the other tensors, they take only a shape, a
+#: dtype or a copy of the values.
 ACCEPT_MIXED_DEVICES = op_names(
     "copy_ expand_as view_as reshape_as resize_as_ is_set_to is_same_size new_tensor tensor_split "
     "pad_sequence result_type _pack_padded_sequence"
@@ -141,7 +143,8 @@ VALUES_TO_PYTHON = op_names(
 #: The shape of the result depends on the values, so these synchronize.
 DATA_DEPENDENT_SHAPE = op_names("nonzero argwhere masked_select unique unique_consecutive bincount")
 
-# ATen operations, which `trace` sees below autograd. It uses autograd to follow all the others.
+# ATen operations, which `trace` sees below autograd. `tracing/rules/selection.py` uses these groups
+# to pick a rule for each operation. An operation with no rule of its own is followed by autograd.
 
 ATEN_INDEXED_READS = op_names(
     "index _unsafe_index masked_select embedding gather take index_select"
@@ -166,7 +169,8 @@ ATEN_OVERWRITES = op_names(
     "log_normal_"
 )
 ATEN_SCANS = op_names("cumsum cumprod logcumsumexp cummax cummin")
-#: These treat each line along `dim` by itself. With no `dim`, they treat the whole tensor.
+#: These combine elements only along `dim`, as `x.sum(1)` does within each row. With no `dim`, they
+#: combine the elements of the whole tensor.
 ATEN_ALONG_DIMS = ATEN_SCANS | op_names(
     "sum nansum mean prod amax amin aminmax max min argmax argmin any all count_nonzero var std "
     "var_mean std_mean logsumexp linalg_vector_norm norm median nanmedian mode kthvalue sort topk "

@@ -51,7 +51,7 @@ HANDWRITTEN_PARAMETERS = {
     "tensor": ("data",),
     "as_tensor": ("data",),
 }
-#: For every other operation that torch does not describe. Most of these are Python's operators.
+#: The parameters of any other operation that torch does not describe. Most are Python's operators.
 DEFAULT_PARAMETERS = ("self", "other")
 
 
@@ -86,7 +86,7 @@ class Operation:
 
     @cached_property
     def _schemas(self) -> list[torch.FunctionSchema]:
-        """The schemas of the overloads that take tensors. ATen also has some for Python's types."""
+        """The schemas of the overloads that take tensors. ATen has others, for ints and lists."""
         aten = torch.ops.aten
         packet = getattr(aten, self.name, None) or getattr(aten, f"{self.name}_", None)
         if packet is None or not hasattr(packet, "overloads"):

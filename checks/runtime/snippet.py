@@ -57,7 +57,10 @@ class Snippet:
         return last_line.encode()[last.end_col_offset :].lstrip().startswith(b";")
 
     def written_names(self) -> set[str] | None:
-        """Return the only names through which the code can change a tensor, or None if unsure."""
+        """Return the names of all the tensors that the code may write to, or None if unsure.
+
+        For `x[0] = y[1]`, this is `{"x"}`.
+        """
         targets: list[ast.expr] = []
         binds_a_name = False
         for node in self._nodes():

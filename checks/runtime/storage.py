@@ -1,6 +1,6 @@
 """Convert between the elements of a tensor and their offsets in its storage.
 
-A flat index counts a tensor's elements in row-major order. An offset counts the elements of the
+A flat index is an element's number in row-major order. An offset is the element's index in the
 storage behind the tensor. The two are equal only for a contiguous tensor that starts at offset 0.
 """
 
@@ -63,7 +63,7 @@ class StridedLayout:
         return 1 + sum((size - 1) * stride for size, stride in zip(self.shape, self.strides))
 
     def view(self, storage: Tensor) -> Tensor:
-        """View a 1-D tensor that stands for the whole storage with this layout."""
+        """Return a view of `storage` with this layout. `storage` is 1-D, and indexed by offset."""
         return storage.as_strided(self.shape, self.strides, self.start)
 
     def expand(self, shape: Sequence[int]) -> "StridedLayout":
@@ -74,9 +74,10 @@ class StridedLayout:
 
     @cached_property
     def is_non_overlapping(self) -> bool:
-        """Whether each stride jumps over all that the smaller strides can reach.
+        """Whether the strides guarantee that no two elements have the same offset.
 
-        If so, no two elements have the same offset. A few layouts fail this test without overlap.
+        Each stride must be larger than the sum of `stride * (size - 1)` over the dimensions with
+        smaller strides. A few layouts fail this test although their elements do not overlap.
         """
         reach = 0
         for dim in sorted(self._merged_dims):

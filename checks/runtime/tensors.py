@@ -130,7 +130,10 @@ def storage_id(tensor: Tensor) -> int:
 
 
 def shares_memory(first: Tensor, second: Tensor) -> bool:
-    """Whether two tensors have the same storage, or overlapping storages, as NumPy can make."""
+    """Whether two tensors have the same storage, or storages that overlap in memory.
+
+    Separate storages can overlap if they were made from views of one NumPy array.
+    """
     first_storage = first.untyped_storage()
     second_storage = second.untyped_storage()
     if first_storage is second_storage:
@@ -183,7 +186,7 @@ def faithful_copy(value: Any, device: torch.device | str | None = None) -> Any:
 
 
 def _view_like(storage: Tensor, tensor: Tensor) -> Tensor:
-    """Give a copied storage the layout of `tensor`, and the same status in autograd."""
+    """View a copied storage with the layout, `requires_grad` and `is_leaf` of `tensor`."""
     if tensor.requires_grad and not tensor.is_leaf:
         # The `clone` gives the copy a computation graph, so that it is not a leaf either.
         return view_with_layout_of(storage.detach().requires_grad_().clone(), tensor)

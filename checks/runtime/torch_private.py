@@ -1,7 +1,7 @@
-"""All that the package uses of torch's private names.
+"""Wrap every private name of torch that the package uses.
 
-Any release of torch may drop one. Each is therefore looked up so that losing it costs only the
-feature named beside it.
+Any release of torch may remove a private name. So each name is looked up in a way that lets the
+rest of the package work without it. The docstrings say which feature would stop working.
 """
 
 import sys
@@ -24,38 +24,48 @@ def _found(path: str, start: Any = torch) -> Any:
 
 
 def version_of(tensor: Tensor) -> int:
-    """A count of the writes to `tensor`. For `explain`'s rules on writes, and for timing them."""
+    """Return the version counter of `tensor`, which goes up with each in-place write.
+
+    `explain`'s rules about writes use it, and so does `benchmark`, to detect in-place candidates.
+    """
     return 0 if tensor.is_inference() else getattr(tensor, "_version", 0)
 
 
 def base_of(tensor: Tensor) -> Tensor:
-    """What autograd takes `tensor` for a view of, or itself. For two of `explain`'s rules."""
+    """Return the tensor that autograd knows `tensor` to be a view of, or else `tensor` itself.
+
+    Two of `explain`'s rules use this.
+    """
     base = getattr(tensor, "_base", None)
     return tensor if base is None else base
 
 
 def nodes_made() -> int:
-    """How many nodes autograd has made. For naming the line that saved a tensor."""
+    """Count the nodes that autograd has made, so `explain` can name the line that saved a value."""
     count = _found("_C._autograd._get_sequence_nr")
     return count() if count else 0
 
 
 def node_number(node: Any) -> int:
-    """What `nodes_made` was when `node` was made."""
+    """Return the value that `nodes_made()` had just before autograd made `node`."""
     number = getattr(node, "_sequence_nr", None)
     return number() if number else 0
 
 
 def saved_by(node: Any) -> Iterator[tuple[str, str]]:
-    """For each value that `node` saved, its attributes: packed, and unpacked. For `explain`."""
+    """Yield two attribute names for each value that an autograd node saved. `explain` uses them.
+
+    For example, `_raw_saved_self` gives the packed value, and `_saved_self` unpacks it.
+    """
     packed = (name for name in dir(node) if name.startswith("_raw_saved_"))
     return ((name, name.removeprefix("_raw")) for name in packed)
 
 
 def chosen_device() -> torch.device | None:
-    """The learner's `set_default_device`, which a check sets aside.
+    """Return the device that was given to `torch.set_default_device`, or None.
 
-    `get_default_device` makes a tensor there, which fails if the device does not exist.
+    A check turns that setting off, and restores it afterwards. `torch.get_default_device` is not
+    used, because it makes a tensor on the device, which fails if the device does not exist.
     """
     return _found("_GLOBAL_DEVICE_CONTEXT.device_context.device")
 
@@ -69,17 +79,23 @@ def choose_device(device: torch.device | None) -> None:
 
 
 def print_options() -> dict[str, Any]:
-    """The live settings of `set_printoptions`, which a check puts back."""
+    """Return torch's own dict of `set_printoptions` settings, so that a check can restore them."""
     return _found("_tensor_str.PRINT_OPTS.__dict__") or {}
 
 
 def compiler_is_loaded() -> bool:
-    """Whether any function can have been compiled. For watching and tracing those."""
+    """Whether torch's compiler has been imported. If not, no function has been compiled yet.
+
+    `explain` and `trace` need this to see inside compiled functions.
+    """
     return "torch._dynamo" in sys.modules
 
 
 def active_modes() -> list[Any]:
-    """The function modes, the latest last. For leaving one that is not the latest."""
+    """Return each active `TorchFunctionMode`, in the order in which they were entered.
+
+    `explain` needs this to leave its own mode when another mode was entered after it.
+    """
     stack = _found("overrides._get_current_function_mode_stack")
     return stack() if stack else []
 
@@ -89,16 +105,21 @@ _TRANSFORM = _found("peek_interpreter_stack", _FUNCTORCH)
 
 
 def is_transforming() -> bool:
-    """Whether `vmap`, `grad` or the like is running. For `explain`'s rules under those."""
+    """Whether a transform such as `vmap` or `grad` is running. `explain` needs this inside one."""
     return _TRANSFORM is not None and _TRANSFORM() is not None
 
 
 def untransformed() -> AbstractContextManager[Any]:
+    """Return a context manager that turns off `vmap`, `grad` and the other transforms."""
     return (_found("_C._DisableFuncTorch") or nullcontext)()
 
 
 def sample_of(tensor: Tensor, number: int) -> tuple[Tensor, int]:
-    """One of the plain tensors that `vmap` presents as `tensor`, and how many there are."""
+    """Return sample `number` of a tensor inside `vmap`, as a plain tensor, and the batch size.
+
+    Inside `vmap`, one tensor stands for a whole batch. With nested calls of `vmap`, the largest
+    batch size is returned.
+    """
     if not _FUNCTORCH.is_functorch_wrapped_tensor(tensor):
         return tensor, 1
     inner, count = sample_of(_FUNCTORCH.get_unwrapped(tensor), number)
@@ -110,17 +131,20 @@ def sample_of(tensor: Tensor, number: int) -> tuple[Tensor, int]:
 
 
 def schema_of(overload: "OpOverload") -> torch.FunctionSchema:
-    """An ATen operation's arguments and results. For `trace`, and for `explain`'s rules."""
+    """Describe an ATen operation's arguments and results. `trace` and `explain` use this."""
     return overload._schema
 
 
 def unrecorded() -> AbstractContextManager[Any]:
-    """Sets every `DispatchMode` aside. For what `trace` copies while the code runs."""
+    """Return a context manager that turns off every `DispatchMode`.
+
+    `trace` uses it to copy tensors while the code runs, without recording those copies.
+    """
     return _found("utils._python_dispatch._disable_current_modes")()
 
 
 class DispatchMode(_found("utils._python_dispatch.TorchDispatchMode") or object):  # type: ignore[misc]
-    """Sees each operation below autograd. For `trace`."""
+    """A mode that sees each operation below autograd. `trace` records operations with it."""
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:

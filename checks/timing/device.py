@@ -80,7 +80,8 @@ def synchronizing_clock(device: torch.device) -> Callable[[], float]:
 def gpu_memory_limit(device: torch.device) -> Iterator[None]:
     """Limit torch to the GPU memory that is free, and release its cached memory afterwards.
 
-    Without the limit, Windows spills into main memory, and the timings then measure the bus.
+    Without the limit, Windows uses main memory when the GPU is full. The timings would then
+    measure the transfers between the two.
     """
     if device.type == "cuda":
         # These calls raise an error for a device that has no index.

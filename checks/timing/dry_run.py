@@ -146,7 +146,8 @@ def _tensors_agree(first: Tensor, second: Tensor) -> bool:
         return True
     if not first.is_floating_point():
         return False
-    # Sums taken in different orders differ by a rounding error at the scale of their largest value.
+    # Adding in a different order changes the rounding error. That error is relative to the largest
+    # value, so `atol` is too.
     tolerance = max(AGREEMENT_TOLERANCE, AGREEMENT_EPSILONS * torch.finfo(first.dtype).eps)
     largest = float(first.nan_to_num(nan=0, posinf=0, neginf=0).abs().max())
     return torch.allclose(first, second, rtol=tolerance, atol=tolerance * largest, equal_nan=True)

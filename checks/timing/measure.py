@@ -170,7 +170,10 @@ def _measure_size(
 
 
 def _plain_copy(candidates: list[BoundCandidate], device: torch.device) -> list[BoundCandidate]:
-    """Return one copy that moves as many bytes as the busiest candidate, or [] if that is 0."""
+    """Return a list with one baseline, which copies a tensor. It is empty if no bytes are moved.
+
+    The baseline moves as many bytes as the candidate that moves the most.
+    """
     # A copy reads each byte once, and writes it once.
     length = max((candidate.bytes_moved for candidate in candidates), default=0) // 2
     if not length:
@@ -214,8 +217,9 @@ def _time_in_turns(
 ) -> list[Measurement]:
     """Time the candidates in rounds, so that a drift in the machine's speed affects all alike.
 
-    The order changes in every round, because a candidate inherits the caches from the one before
-    it. In a fixed order, two copies of one function can differ by a third, with tight spreads.
+    The order changes in every round, because each candidate finds the caches as the previous one
+    left them. In a fixed order, the times of two identical functions can differ by a third, even
+    though the samples of each vary little.
     """
     clock = synchronizing_clock(device)
     samplers = [_CandidateSampler(candidate, clock) for candidate in candidates]

@@ -18,7 +18,8 @@ class BenchmarkSpec(NamedTuple):
     candidates: Candidates
     #: Takes a size, and returns the arguments for the candidates.
     make_inputs: Callable[..., Any]
-    #: One list, or a list for each type of device. A type that has none uses the list for "cpu".
+    #: A list of sizes, or a dict of such lists by device type. A device type that is not in the
+    #: dict uses the list for "cpu".
     sizes: Sizes
     #: Whether all the candidates must give the same result.
     agree: bool = True

@@ -7,8 +7,8 @@ from typing import Any
 
 #: The name of the baseline that is timed along with the candidates.
 BASELINE_COPY = "a plain copy"
-#: A candidate that is faster by less than this fraction may be slower in the next run, however
-#: tight the spreads are.
+#: A candidate that is faster by less than this fraction may be slower in the next run, even if
+#: the samples vary little. So such a result counts as a tie.
 TIE_MARGIN = 0.03
 #: Each unit with its size, the largest first.
 _TIME_UNITS = {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
@@ -116,7 +116,11 @@ class Timings:
 
 
 def _is_tie(best: Measurement, other: Measurement) -> bool:
-    """Whether the spread of `other` reaches down to that of `best`, or nearly to its median."""
+    """Whether `other` is too close to `best` to be called slower.
+
+    That is so if their spreads overlap, or if the spread of `other` starts within `TIE_MARGIN` of
+    the median of `best`.
+    """
     _, best_high = best.spread
     other_low, _ = other.spread
     return other_low <= max(best_high, best.median * (1 + TIE_MARGIN))

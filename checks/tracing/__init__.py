@@ -4,7 +4,8 @@
 
 1. `recorder.py` records each of torch's operations while the code runs.
 2. When a result element is asked about, `backtracking.py` goes through the recorded operations
-   from last to first. A rule from `rules/` takes it from each operation's output to its operands.
+   from last to first. For each operation, a rule from `rules/` says which elements of the operands
+   an element of the output came from.
 
 These terms are used throughout:
 
@@ -13,5 +14,6 @@ These terms are used throughout:
 - A *lost write* is one that another write to the same element replaced, in the same operation.
 - A *link* connects a result element to a source, a chooser or a part of a lost write. Its *weight*
   is the factor by which the source is multiplied, if the dependence is linear.
-- A *flat index* counts a tensor's elements in row-major order. An *offset* counts its storage's.
+- A *flat index* is an element's number in row-major order. An *offset* is its index in the storage.
+- An operand is *tracked* if it depends on the inputs of the trace.
 """

@@ -2,7 +2,8 @@
 
 Such an operation has one *slot* for each value that it reads or writes: `x[[2, 0, 2]]` has three
 slots if `x` is a vector. To find the element of each slot, torch applies the same index to a tensor
-of labels, such as flat indices. This module adds how the index tensors line up with the slots.
+of labels, such as flat indices. This module also finds which element of each index tensor belongs
+to each slot.
 """
 
 from collections.abc import Sequence

@@ -92,7 +92,7 @@ class OpHistory:
     def _answers_by_query(
         self, links_by_input: dict[str, Links]
     ) -> dict[int, dict[NamedElement, float | None]]:
-        """Group the links that reached the inputs by query, as named elements with weights."""
+        """For each query, return the input elements that its links reached, with their weights."""
         answers: dict[int, dict[NamedElement, float | None]] = defaultdict(dict)
         for name, links in links_by_input.items():
             indices = _unravel(links.location, self.inputs[name].shape)
@@ -139,7 +139,7 @@ def _unravel(flat_indices: IntArray, shape: tuple[int, ...]) -> Iterator[tuple[i
 
 
 class _Queries:
-    """Numbers the questions that one pass answers about `count` elements of the result.
+    """Gives a number to each query, which is a question about one of `count` result elements.
 
     Query `n` asks for the sources of element `n`: the input elements that gave it its value. Query
     `count + n` asks for its choosers: the elements of indices and masks that chose those sources.
@@ -152,7 +152,11 @@ class _Queries:
         self._lost_write_queries: dict[_LostWrite, int] = {}
 
     def assign(self, followed: OperandLinks, op_order: int) -> Links:
-        """Return the links in `followed`, each with the number of the query for its role."""
+        """Return the links in `followed`, with the query numbers that their role requires.
+
+        Links to sources keep their queries. Links to choosers or lost writes move from the query
+        for an element's sources to the query for its choosers, or for that lost write.
+        """
         links = followed.links
         if followed.role == "source":
             return links
@@ -195,7 +199,7 @@ class _LostWrite(NamedTuple):
 
 
 class _PendingLinks:
-    """The links that have reached each storage, and wait for the operation that wrote there."""
+    """Holds the links in each storage until the pass reaches the operation that wrote there."""
 
     def __init__(self) -> None:
         self._by_storage: dict[TrackedStorage, list[Links]] = defaultdict(list)

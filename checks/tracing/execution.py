@@ -39,7 +39,11 @@ class TracedCode:
 
     @property
     def inputs(self) -> dict[str, Tensor]:
-        """The tensors by name. If the code is a module, its own have no prefix, as in `weight`."""
+        """The input tensors by name.
+
+        A tensor of a module in `namespace` has a name such as `table.weight`. If the code itself
+        is a module, its tensors have no prefix, as in `weight`.
+        """
         if isinstance(self.code, nn.Module):
             return named_tensors_with_models({"": self.code} | self.namespace)
         return named_tensors_with_models(self.namespace)
@@ -75,7 +79,7 @@ class Recording:
     result: Tensor
     #: The name of the input that `result` is a view of, if any.
     view_of: str | None
-    #: The name of the input that `result` is, if the code wrote to it.
+    #: If `result` is itself an input that the code wrote to, this is the name of that input.
     written: str | None
     #: The names of the inputs whose values were read as Python or NumPy numbers. An entry is True
     #: if those numbers may have come back into torch as data, and not only as indices or masks.
@@ -108,7 +112,7 @@ def record(code: TracedCode, with_user_calls: bool = False) -> Recording:
     result_storage = recorder.memory.operand(result).storage
     recorder.memory.finish(result_storage)
 
-    # An input that the result is linked to anyway needs no remark about its ints.
+    # An input that was read as Python ints gets a note only if the result has no link to it.
     unlinked = recorder.read_as_ints - result_storage.involved_inputs
     escaped_inputs = dict.fromkeys(sorted(unlinked), False)
     for name in sorted(escape_watcher.escaped_inputs | recorder.read_as_floats):
@@ -140,7 +144,10 @@ def _choose_result(outcome: CodeOutcome, inputs: dict[str, Tensor], recorder: Op
 def _wrote_to_a_copy(
     result: Tensor, outcome: CodeOutcome, inputs: dict[str, Tensor], recorder: OpRecorder
 ) -> bool:
-    """Whether the code seems to have meant to change `result`, an input that did not change."""
+    """Whether the code seems to have written to a copy of the input `result` by mistake.
+
+    The caller has found that `result` itself did not change, as after `x[[0, 1]][0] = 5`.
+    """
     if not recorder.written:
         return False
     if outcome.assigned is result:

@@ -9,7 +9,7 @@ from checks.runtime.tensors import DENSE_REAL_KINDS, tensor_kind
 
 #: The most elements in one input, or in one tensor that the code makes.
 MAX_TRACED_ELEMENTS = 50_000_000
-#: The most elements in all the tensors together. They are kept, because links are found later.
+#: The most elements in all the tensors together. Every tensor is kept, to find links after the run.
 MAX_HELD_ELEMENTS = 300_000_000
 #: The most links that one question may have in memory at once, unless it sets its own budget.
 MAX_LINKS = 2_000_000
@@ -43,7 +43,7 @@ class Budget:
             )
 
     def spend_work(self, elements: int) -> None:
-        """Take from the work that is left, and raise `TooManyLinks` if there was not enough."""
+        """Subtract `elements` from `work_left`, and raise `TooManyLinks` if it goes below 0."""
         self.work_left -= elements
         self.check_links(0)
 

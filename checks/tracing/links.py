@@ -16,7 +16,7 @@ from checks.tracing.recorded_op import RecordedOp
 
 FloatArray = NDArray[np.float64]
 BoolArray = NDArray[np.bool_]
-#: The weight of a link that is not linear. NaN suits this, as it survives every sum and product.
+#: The weight of a link that is not linear. It is NaN, because any sum or product with NaN is NaN.
 NO_WEIGHT = np.nan
 #: Weights cancel if their sum is at most this fraction of the sum of their absolute values.
 _CANCELLATION_RTOL = 1e-13
@@ -98,7 +98,10 @@ class LinkRule:
         self.output = op.outputs[output_number]
 
     def follow_back(self, links: Links, budget: Budget) -> Iterator[OperandLinks]:
-        """Move links from flat indices in the output to the operands. They are sorted by query."""
+        """Move `links` from flat indices in the output to offsets in the operands' storages.
+
+        The caller passes `links` sorted by query.
+        """
         raise NotImplementedError
 
     def read_masks(self, wanted: Tensor) -> Iterator[ReadMask]:
@@ -120,7 +123,7 @@ def take_ints(tensor: Tensor, flat_indices: IntArray) -> IntArray:
 
 
 def expand_ranges(starts: IntArray, counts: IntArray, budget: Budget) -> tuple[IntArray, IntArray]:
-    """List the members of several ranges. Return the number of each member's range, and the member.
+    """Concatenate several ranges. Return two arrays: which range each value is from, and the value.
 
     With starts [10, 20] and counts [2, 3], it returns [0, 0, 1, 1, 1] and [10, 11, 20, 21, 22].
     """

@@ -1,7 +1,7 @@
 """Keep track of the storages that traced code uses, and of the values that it overwrites.
 
-Links connect offsets in storages, and not tensors. So a view needs no links of its own, and a write
-is seen through every view of the same storage.
+A link refers to an element by its storage and offset, and not by its tensor. So a view needs no
+links of its own, and a write is seen through every view of the same storage.
 """
 
 from collections.abc import Sequence
@@ -15,12 +15,13 @@ from checks.runtime.storage import StridedLayout
 from checks.runtime.tensors import storage_id
 from checks.tracing.limits import MAX_HELD_ELEMENTS, Untraceable
 
-#: The shared `arange` doubles in length as it grows, up to this length. Then it grows as needed.
+#: The tensor behind `MemoryTracker.arange` doubles in length when it is too short, up to this
+#: length. Beyond that, it grows only to the length that is needed.
 MAX_DOUBLED_ARANGE = 2**20
 
 
 class StorageKind(IntEnum):
-    """How a storage's values depend on the inputs. If their kinds differ, the largest is used."""
+    """How a storage's values depend on the inputs. A mix of kinds counts as the largest one."""
 
     #: The values do not depend on any input.
     CONSTANT = 0
@@ -144,7 +145,7 @@ class MemoryTracker:
             storage.readers.clear()
 
     def arange(self, shape: Sequence[int]) -> Tensor:
-        """Return 0, 1, 2 and so on in this shape. It is a view of a shared tensor: never write."""
+        """Return 0, 1, 2 and so on in this shape. The tensor is shared, so do not write to it."""
         count = prod(shape)
         if count > len(self._arange):
             length = max(count, min(2 * len(self._arange), MAX_DOUBLED_ARANGE))

@@ -10,7 +10,7 @@ from checks.runtime.tensors import NamedElement
 class Origin:
     """The input elements behind one element of a result."""
 
-    #: The elements that gave the value, each with its weight. It is None if that is not linear.
+    #: The elements that gave the value. Each has a weight, or None if the dependence is not linear.
     weights: Mapping[NamedElement, float | None] = field(default_factory=dict)
     #: The elements of index tensors and masks that chose those elements.
     choosers: frozenset[NamedElement] = frozenset()

@@ -82,7 +82,10 @@ def find_outside_links(code: TracedCode, recording: Recording) -> OutsideLinks:
 
 
 def _is_data(name: str, code: TracedCode, recording: Recording) -> bool:
-    """Whether the code gives the same result with this input in float64. An index would fail."""
+    """Whether the code uses this input as data, and not as an index.
+
+    Data gives the same result when it is converted to float64. An index raises an error.
+    """
     result = to_vector([recording.result])
     try:
         in_float64 = _rerun(code, recording, {name: code.inputs[name].detach().double()})

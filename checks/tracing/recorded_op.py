@@ -32,7 +32,7 @@ class RecordedOp:
     arguments: OperatorArguments
     outputs: list[Operand]
     is_random: bool = False
-    #: If the call overwrote elements that it also read, this is their whole storage before it.
+    #: If the call overwrote elements that it also read, this is their storage before the call.
     overlapped_storage: Operand | None = None
     #: For an indexed write, the final value of the element that each slot wrote to.
     final_values: Tensor | None = None
@@ -83,7 +83,10 @@ class RecordedOp:
         return parameter == "self" and self.name == "bincount"
 
     def arguments_with(self, tensor_for: Callable[[Operand], Tensor]) -> OperatorArguments:
-        """Return arguments for `rerun`, with a tensor for each operand and float64 for `dtype`."""
+        """Return the arguments for `rerun`, with `tensor_for(operand)` in place of each operand.
+
+        If the call had a `dtype` argument, that becomes float64.
+        """
         arguments = map_tensors(tensor_for, self.arguments, Operand)
         if arguments.get("dtype"):
             arguments["dtype"] = torch.float64

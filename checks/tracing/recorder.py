@@ -42,7 +42,8 @@ class OpRecorder(DispatchMode):
         self.read_as_ints: set[str] = set()
         #: The inputs from which torch took a Python float, as in `torch.full((2,), x[0])`.
         self.read_as_floats: set[str] = set()
-        #: The storages that were written in place, the latest last, each with the tensor written.
+        #: For each storage that was written in place, the tensor that was last written to. The
+        #: storage with the most recent write comes last.
         self.written: dict[TrackedStorage, Tensor] = {}
         #: The storage that was written last. `UserCallRecorder` clears it before each call.
         self.last_written: TrackedStorage | None = None
@@ -108,7 +109,7 @@ class OpRecorder(DispatchMode):
             )
 
     def _record_python_number(self, name: str, tensors: list[Tensor]) -> None:
-        """Note the inputs behind an operation that returns a Python number, and not a tensor."""
+        """Record which inputs are read by an operation that returns a Python number or bool."""
         is_float = name == "_local_scalar_dense" and tensors[0].is_floating_point()
         input_names = self.read_as_floats if is_float else self.read_as_ints
         for tensor in tensors:
@@ -201,7 +202,7 @@ def _is_only_moved(op: RecordedOp, parameter: str) -> bool:
 
 
 def _needs_final_values(op: RecordedOp) -> bool:
-    """Whether only the result of an indexed write can show which of its values were used."""
+    """Whether this is an indexed write whose result is needed to tell which values were used."""
     if op.name not in groups.ATEN_INDEXED_WRITES and not op.name.startswith("max_unpool"):
         return False
     return written_operand(op) is not None and reduction_of(op) not in ("sum", "mean")
@@ -221,7 +222,10 @@ def _update_output_storages(op: RecordedOp) -> None:
 
 
 def _overlaps(target: Operand, source: Operand) -> bool:
-    """Whether writing one element of `target` changes what another reads from `source`."""
+    """Whether `target` and `source` share elements, without being the same elements in order.
+
+    This is True for `x[1:]` and `x[:-1]`, and False for the target and source of `x += x`.
+    """
     if target.storage is not source.storage:
         return False
     written = target.layout

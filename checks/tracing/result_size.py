@@ -26,7 +26,7 @@ _NON_GROWING_OPS = (
 
 def predict_result_size(operator: OpOverload, arguments: OperatorArguments) -> int:
     """Return the number of elements in the result, or an upper bound that is within the limit."""
-    # Meta tensors come last, because their first use takes over a second.
+    # Meta tensors are tried last, because their first use takes over a second.
     try:
         size = _size_by_formula(operator, arguments)
         if size is not None:
@@ -172,7 +172,7 @@ def _arithmetic_size(name: str, tensors: list[Tensor], arguments: OperatorArgume
 
 
 def _bound_if_within_limit(upper_bound: int) -> int | None:
-    """Drop a bound that is over the limit, because the exact size may still be within it."""
+    """Return None for a bound over the limit, because the exact size may still be within it."""
     return upper_bound if upper_bound <= limits.MAX_TRACED_ELEMENTS else None
 
 
@@ -185,7 +185,8 @@ def _rough_upper_bound(operator: OpOverload, arguments: OperatorArguments) -> fl
     bound = 1.0
     for factor in factors:
         bound *= max(abs(factor), 1)
-    # `eye(n)` and the Q of a column have n * n elements, and `range` divides by its step.
+    # `eye(n)` has n * n elements, and so has Q in the QR decomposition of an (n, 1) matrix. A step
+    # below 1 makes `range` longer.
     if not tensors or "linalg" in aten.name_of(operator):
         bound *= bound / min(abs(arguments.get("step", 1)), 1)
     return bound

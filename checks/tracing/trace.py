@@ -99,22 +99,28 @@ class Trace:
     inputs: dict[str, Tensor]
     #: The input that `result` is a view of, if any.
     view_of: str | None
-    #: The input that `result` is, if the code wrote to it.
+    #: If `result` is itself an input that the code wrote to, this is the name of that input.
     written: str | None
     #: Anything that a reader of the links should know.
     notes: tuple[str, ...]
     _origin_finder: OriginFinder = field(repr=False)
 
     def sources(self, position: ResultIndex) -> dict[NamedElement, float | None]:
-        """The inputs behind one element, with weights. A weight is None where none exists."""
+        """Return the input elements that gave one element of the result its value, with weights.
+
+        A weight is None if the dependence is not linear.
+        """
         return dict(self._origin(position).weights)
 
     def choosers(self, position: ResultIndex) -> set[NamedElement]:
-        """The index and mask entries that picked that element's sources."""
+        """Return the elements of index tensors and masks that chose one element's sources."""
         return set(self._origin(position).choosers)
 
     def lost(self, position: ResultIndex) -> list[set[NamedElement]]:
-        """For each write to that element that another overwrote, its inputs and index entries."""
+        """Return a set for each write to one element that another write replaced.
+
+        The set holds the sources and the choosers of the write that was lost.
+        """
         return [set(write) for write in self._origin(position).lost]
 
     def _origin(self, position: ResultIndex) -> Origin:
@@ -219,7 +225,7 @@ def _trace_calls(code: TracedCode) -> list[TracedCall]:
     inputs = _original_inputs(code, recording)
     notes = _notes(recording, linked_inputs=())
     input_operands = recording.recorder.inputs
-    # The owner of a storage is the first input that has it, or else the step that made it.
+    # The owner of a storage is the first input that uses it, or else the call that made it.
     owners = {operand.storage: name for name, operand in reversed(input_operands.items())}
     rule_cache: RulesByOutput = {}
 
@@ -268,7 +274,10 @@ def _recording_for_links(
 
 
 def _original_inputs(code: TracedCode, recording: Recording) -> dict[str, Tensor]:
-    """Return the inputs as they were. The run's own copies are used if nothing can change them."""
+    """Return copies of the inputs as they were before the code ran.
+
+    The copies that the code ran on are reused if nothing has changed them, or can change them.
+    """
     recorder = recording.recorder
     any_written = any(operand.storage in recorder.written for operand in recorder.inputs.values())
     if any_written or recording.escaped_inputs or recording.view_of:

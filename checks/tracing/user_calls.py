@@ -24,7 +24,8 @@ class UserCall:
     """One call such as `x.flip(0)` or `x[i]`, which may be several operations below autograd."""
 
     code: str
-    #: The tensor that the call returned or wrote to. Of several, it is the first that is used.
+    #: The tensor that the call returned or wrote to. If the call returned several tensors, this is
+    #: the one that the code used first.
     value: Operand
     #: How many operations had been recorded when the call ended.
     op_count: int
@@ -49,7 +50,8 @@ class UserCallRecorder(TorchFunctionMode):
         super().__init__()
         self.recorder = recorder
         self.calls: list[UserCall] = []
-        #: The outputs of calls that returned several tensors, by id, until one of them is used.
+        #: The outputs of calls that returned several tensors, by id. When the code uses one output
+        #: of a call, all the outputs of that call are removed.
         self._candidates: dict[int, _CandidateOutput] = {}
 
     def mark_used(self, tensors: list[Tensor]) -> None:

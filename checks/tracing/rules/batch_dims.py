@@ -133,7 +133,7 @@ def _leading_dims(count: int) -> DimMap:
 def _dims_other_than(
     dim_argument: int | Sequence[int] | None, ndim: int, output_ndim: int
 ) -> DimMap:
-    """Map the dimensions that an operation with this `dim` argument leaves alone."""
+    """Return the batch dimensions of an operation along `dim`, which are all the other ones."""
     named_dims = [dim_argument] if isinstance(dim_argument, int) else dim_argument
     if not named_dims:
         return {}

@@ -56,7 +56,8 @@ class AutogradRule(LinkRule):
         self.choosers = op.chooser_operands
         if batch_dims is None:
             if self.choosers:
-                raise NotImplementedError  # A chooser has no gradient, so it is linked by slice.
+                # A chooser has no gradient, so only the batch dimensions could give its links.
+                raise NotImplementedError
             batch_dims = BatchDims({each: {} for each in op.operands}, reads_whole_slice=False)
         self.batch_dims = batch_dims
 
@@ -97,7 +98,10 @@ class AutogradRule(LinkRule):
                 yield followed
 
     def _select_slices(self, flat_indices: IntArray) -> IntArray:
-        """Set `_sliced` to the slices that hold these elements, and return their indices in it."""
+        """Set `_sliced` to the slices that hold these elements of the output.
+
+        Return the flat indices of the same elements in the sliced output.
+        """
         if not self._sliced_dims:
             return flat_indices
         indices = list(np.unravel_index(flat_indices, self.output.shape))
@@ -175,7 +179,7 @@ class _SlicedOp:
     def _slice(self, operand: Operand, tensor: Tensor) -> Tensor:
         """Return the selected slices of `tensor`, which has the shape of `operand`."""
         kept = self._kept_indices(self.rule.batch_dims.by_operand[operand])
-        # Ranges with no gaps come first, because they copy nothing.
+        # Start with the dimensions whose indices have no gaps, because `narrow` copies nothing.
         for dim in sorted(kept, key=lambda dim: _has_gaps(kept[dim])):
             indices = kept[dim]
             tensor = tensor.narrow(dim, indices[0], indices[-1] - indices[0] + 1)
@@ -215,7 +219,8 @@ class _SlicedOp:
     def nearby_graph(self) -> _AutogradGraph:
         """The graph for slightly different values, with the same order, ties and zeros.
 
-        A gradient can be zero by chance, as that of the variance is for an element at the mean.
+        A gradient can be zero by chance. For example, the gradient of the variance is zero for an
+        element that equals the mean.
         """
         return self._build_graph(
             lambda tensor: tensor * (1 + _NEARBY_CHANGE * tensor.nan_to_num(0, 0, 0).sin())

@@ -39,8 +39,8 @@ class IndexedReadRule(LinkRule):
         if layout.span <= MAX_LABELS_PER_READ * read_size or not layout.shape:
             return find_addressing(self.op, indexed.offsets)
 
-        # An offset is a sum with one term for each dimension. Looking up each term separately needs
-        # only expanded vectors as labels, and not a tensor as large as the indexed one.
+        # An offset is `start + i * strides[0] + j * strides[1] + ...`. We look up each term on its
+        # own. The labels are then expanded vectors, and not a tensor as large as the indexed one.
         terms = []
         for dim, (size, stride) in enumerate(zip(layout.shape, layout.strides)):
             trailing_ones = [1] * (len(layout.shape) - dim - 1)
@@ -124,7 +124,7 @@ class IndexListRule(LinkRule):
 
     @cached_property
     def _source_offsets(self) -> Tensor:
-        """For each element of the output, the offset of the element whose index it is."""
+        """For each index in the output, the offset of the operand's element that it refers to."""
         operand = self._operand
         if self.op.name == "nonzero":
             return operand.offsets[operand.values != 0][:, None].expand(self.output.shape)

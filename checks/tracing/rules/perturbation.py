@@ -50,7 +50,10 @@ class JacobianRule(LinkRule):
         operands: Sequence[Operand],
         entries: list[JacobianEntry],
     ) -> None:
-        """Split the entries by operand. Their inputs count the operands' elements end to end."""
+        """Split the Jacobian's entries by operand.
+
+        An entry's `input` is an index into all the operands, flattened and concatenated.
+        """
         super().__init__(op, output_number)
         entries = sorted(entries, key=lambda entry: entry.output)
         outputs = np.array([entry.output for entry in entries], np.int64)
@@ -114,7 +117,7 @@ def finite_difference_rule(op: RecordedOp, output_number: int) -> JacobianRule:
 def overlapping_write_rule(op: RecordedOp) -> JacobianRule:
     """Make a rule for a write whose source and target overlap.
 
-    What torch does then depends on the dtype and the layouts, so every run keeps both.
+    The result of such a write depends on the dtype and the layouts, so each rerun keeps them.
     """
     whole = op.overlapped_storage
     assert whole is not None

@@ -23,8 +23,8 @@ from checks.tracing.links import (
 from checks.tracing.memory import Operand, OperandValues, StorageKind
 from checks.tracing.recorded_op import RERUN_ERRORS
 
-#: The step that measures a weight. It is long, so that the weight keeps its digits beside a large
-#: constant. It is a power of two, so that dividing by it adds no rounding error.
+#: A weight is measured as `(f(step) - f(0)) / step`. The step is large, so that a large `f(0)` does
+#: not cost precision. It is a power of two, so that dividing by it adds no rounding error.
 _SLOPE_STEP = 2.0**30
 #: The step that tests whether a float operand matters, relative to its value.
 _DEPENDENCE_STEP = 1e-7
@@ -46,7 +46,7 @@ class PointwiseRule(LinkRule):
                 yield OperandLinks(operand, links.moved_to(offsets), "chooser")
 
     def _source_weights(self, flat_indices: IntArray) -> dict[Operand, FloatArray]:
-        """Return the weights, at these elements, of each operand that does more than choose."""
+        """Return each source operand's weights at these output elements. Choosers are left out."""
         op = self.op
         sources = op.source_operands
         weights = {operand: np.full(len(flat_indices), NO_WEIGHT) for operand in sources}
@@ -121,7 +121,10 @@ class PointwiseRule(LinkRule):
     def _is_weighted_sum(
         self, values: OperandValues, constant: Tensor, weights: OperandValues
     ) -> Tensor:
-        """Return where the weights reproduce the result. An element that is not finite passes."""
+        """Return a mask of the elements whose result is `constant + sum(weight * value)`.
+
+        The mask is also True where one of those terms is NaN or infinite.
+        """
         products = [weight * values[operand] for operand, weight in weights.items()]
         terms = torch.stack([constant, *products])
         tolerance = _WEIGHTED_SUM_RTOL * terms.abs().sum(0)

@@ -37,7 +37,8 @@ def select_rule(op: RecordedOp, output_number: int) -> LinkRule:
     """Return the most specific rule that applies, or raise `Untraceable` if none does."""
     name = op.name
     if name == "as_strided_scatter":
-        # Its gradient is wrong, and a tensor of labels in its place would have other strides.
+        # Autograd gives a wrong gradient for this operation. Running it on labels does not work
+        # either, because a tensor of labels would have other strides than the real operand.
         raise Untraceable(f"`{name}` cannot be followed, so nothing is traced.")
     if op.overlapped_storage is not None:
         return overlapping_write_rule(op)

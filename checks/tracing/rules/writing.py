@@ -158,7 +158,7 @@ class IndexedWriteRule(LinkRule):
         counts = writes.counts
         write_count = len(writes.slots)
         old = np.where(counts == 0, 1.0, 1.0 if self.includes_old else 0.0)
-        # If every write has the same number, it does not matter which one survives.
+        # If every write stores the same plain number, it does not matter which write survives.
         if write_count == 0 or (self.source is None and self.reduction == "replace"):
             return _WriteWeights(old, np.ones(write_count))
         if self.reduction == "sum":
@@ -203,7 +203,10 @@ class IndexedWriteRule(LinkRule):
         return priority == highest[writes.link_rows]
 
     def _used_in_product(self, writes: _LinkedWrites) -> tuple[BoolArray, BoolArray]:
-        """Mark the old and the new values that matter. A zero hides every other factor."""
+        """Mark the old and the new values that each product depends on.
+
+        If a product has factors that are zero, only those are marked.
+        """
         new_is_zero = (take_values(self._source_values, writes.slots) == 0).numpy()
         old_is_zero = (self._old_values(writes) == 0).numpy() & self.includes_old
         new_zero_counts = np.bincount(writes.link_rows, new_is_zero, len(writes.flat_indices))
