@@ -29,10 +29,10 @@ def positions(shift):
 CODE = "images.flatten(2).gather(2, flat[:, None].expand(-1, 3, -1))"
 """
 EXPLORER_CELL = """\
-from checks.display.show import attempted
+from checks.display.show import scene_from_code
 from checks.display.widget import Explorer, slider
 def draw(shift):
-    return attempted({"result": CODE}, {"images": images, "flat": positions(shift)})
+    return scene_from_code({"result": CODE}, {"images": images, "flat": positions(shift)})
 Explorer(draw, {"shift": slider("shift", 0, 40, 0)})
 """
 MATPLOTLIB_CELL = """\
