@@ -10,7 +10,7 @@ import ctypes
 import json
 from collections.abc import Callable
 from dataclasses import fields
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from types import NoneType, UnionType
 from typing import Any, Generic, Literal, TypeVar, Union, get_args, get_origin
 
@@ -108,8 +108,12 @@ def decode(message: bytes, exactly: bool = False) -> object:
     try:
         header_size = message.index(b"\n") + 1
         outline, blob_sizes = json.loads(message[:header_size])
-        blob_starts = list(accumulate(blob_sizes, initial=header_size))
-        return _Decoder(message, blob_starts, exactly).value(outline)
+        # With a negative size, blobs could overlap, and a small message could fill the memory.
+        if any(size < 0 for size in blob_sizes):
+            raise ValueError("A blob has a negative size.")
+        blob_starts = accumulate(blob_sizes, initial=header_size)
+        blobs = [message[start:stop] for start, stop in pairwise(blob_starts)]
+        return _Decoder(blobs, exactly).value(outline)
     except Exception as error:
         raise ValueError("The message is garbled.") from error
 
@@ -165,9 +169,8 @@ class _Encoder:
 class _Decoder:
     """Builds values from an outline. A malformed outline may make it raise any `Exception`."""
 
-    def __init__(self, message: bytes, blob_starts: list[int], exactly: bool) -> None:
-        self.message = message
-        self.blob_starts = blob_starts
+    def __init__(self, blobs: list[bytes], exactly: bool) -> None:
+        self.blobs = blobs
         self.exactly = exactly
         #: One 1-D tensor for each blob and dtype. The decoded tensors are views of these, so those
         #: that come from the same blob, with the same dtype, share memory.
@@ -185,7 +188,8 @@ class _Decoder:
         if tag == "tensor":
             return self._tensor(*parts)
         if tag == "bytes":
-            return self._blob(*parts)
+            [number] = parts
+            return self.blobs[number]
         items: list[Any] = [self.value(part) for part in parts]
         if tag == "list":
             return items
@@ -195,12 +199,9 @@ class _Decoder:
             return dict(items)
         return _checked_instance(_SENDABLE_CLASSES[tag], items)
 
-    def _blob(self, number: int) -> bytes:
-        return self.message[self.blob_starts[number] : self.blob_starts[number + 1]]
-
     def _tensor(self, dtype: str, shape: list[int], blob: int, *strides_and_offset: Any) -> Tensor:
         if (blob, dtype) not in self._flat_tensors:
-            self._flat_tensors[blob, dtype] = _flat_tensor(self._blob(blob), ORDINARY_DTYPES[dtype])
+            self._flat_tensors[blob, dtype] = _flat_tensor(self.blobs[blob], ORDINARY_DTYPES[dtype])
         flat = self._flat_tensors[blob, dtype]
         return flat.as_strided(shape, *strides_and_offset) if self.exactly else flat.view(shape)
 

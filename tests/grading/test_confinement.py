@@ -118,6 +118,7 @@ print(*confine(pathlib.Path({str(tmp_path)!r}), 10**9, []))
         b'[["tensor", "float32", [1000], 0], [4]]\n1234',
         b'[["tensor", "object", [1], 0], [4]]\n1234',
         b'[["Popen", "x"], []]\n',
+        b'[["list", ["bytes", 0], ["bytes", 2]], [4, -4, 4]]\n1234',
         serialization.encode(Observation(StepCount(steps="many"))),
         serialization.encode(Observation(StepCount(called=(1,)))),
     ],
@@ -125,3 +126,8 @@ print(*confine(pathlib.Path({str(tmp_path)!r}), 10**9, []))
 def test_a_garbled_message_is_refused(data):
     with pytest.raises(ValueError, match="garbled"):
         serialization.decode(data)
+
+
+def test_a_blob_that_is_named_twice_is_not_copied_twice():
+    first, second = serialization.decode(b'[["list", ["bytes", 0], ["bytes", 0]], [4]]\n1234')
+    assert first == b"1234" and first is second
