@@ -23,7 +23,7 @@ def describe_call(call: Call) -> str:
         else f"{key}={value!r}"
         for key, value in call.values.items()
     ]
-    return f"line {call.site.line}: {call.op}({', '.join(arguments)})"
+    return f"`{call.site.code}` is {call.op}({', '.join(arguments)})"
 
 
 def logged_answer(ask: Callable[[], RuleResult], log: list[str]) -> RuleResult:
