@@ -23,7 +23,7 @@ from checks.pitfalls.rule import silent_rules
 from checks.pitfalls.tensor_notes import TensorNotes
 from checks.runtime.call_site import CallSite, site_of
 from checks.runtime.eager import force_eager, patch_attribute
-from checks.runtime.frames import is_learner_code, is_learner_file, stack_from
+from checks.runtime.frames import is_learner_file
 from checks.runtime.operations import operation_of
 from checks.runtime.snippet import Snippet
 from checks.runtime.torch_private import active_modes, is_transforming, untransformed
@@ -200,8 +200,10 @@ class Watcher(TorchFunctionMode):
         return wrapper
 
 
-def _nearest_user_frame(start: FrameType) -> FrameType | None:
-    return next((frame for frame in stack_from(start) if is_learner_code(frame)), None)
+def _nearest_user_frame(frame: FrameType | None) -> FrameType | None:
+    while frame is not None and not is_learner_file(frame.f_code.co_filename):
+        frame = frame.f_back
+    return frame
 
 
 def _runs_clean(code: str, scope: dict[str, Any]) -> bool:
