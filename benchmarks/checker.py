@@ -30,6 +30,14 @@ for name, solution in solutions(pathlib.Path.cwd()).items():
     seconds[name] = time.perf_counter() - start
 print(json.dumps(seconds))
 """
+#: The script above imports much of `checks` to find the solutions, so imports are timed here.
+FIRST_CHECK_SCRIPT = """
+import time, torch
+start = time.perf_counter()
+import checks
+assert checks.verify("last_column", lambda x: x[:, -1]).passed
+print(time.perf_counter() - start)
+"""
 
 
 def time_checks(root: Path) -> dict[str, float]:
@@ -65,8 +73,10 @@ def endless(x: torch.Tensor) -> None:
 
 def main() -> None:
     old, new = time_both_versions()
+    # The first check in a process also pays for imports, so neither median includes it.
     first_exercise = list(new)[0]
-    first_check = new.pop(first_exercise)
+    del old[first_exercise], new[first_exercise]
+    first_check = float(subprocess.check_output([sys.executable, "-c", FIRST_CHECK_SCRIPT]))
     print(f"{device_name(torch.device('cpu'))}, torch {torch.__version__}")
     print(f"first check, with its imports: {first_check * 1000:.0f} ms (target: 1000)")
     old_median = median(old.values())
