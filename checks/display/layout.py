@@ -35,6 +35,9 @@ def table_rows(grid: Grid, stack_planes: bool = False) -> list[TableRow]:
     side if they fit. Along every earlier dimension, they are one below another. With
     `stack_planes`, the planes of a 3-D tensor are always one below another, so that they line up
     with the batch dimension of a larger tensor beside them.
+
+    For example, shape (2, 3, 4, 5) gives 2 bands, one below the other. Each band has 3 planes side
+    by side, and each plane has 4 rows and 5 columns.
     """
     if not grid.squares:
         return []

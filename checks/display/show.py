@@ -45,7 +45,7 @@ def show(code: CodeOrFunction, *, axes: AxisNames | None = None, **tensors: Any)
     if IS_RUNNING_AN_ANSWER.get():  # The checker is running an answer that calls `show`.
         return
     # `steps` is not declared as a parameter of `show`, because the user's code may take its own
-    # argument called `steps`. That argument must stay in `tensors`, in its original position.
+    # argument called `steps`. That argument must stay in `tensors`, and keep its order there.
     by_steps = False
     if isinstance(tensors.get("steps"), bool) and not _reads_name(code, "steps"):
         by_steps = tensors.pop("steps")
@@ -78,7 +78,7 @@ def playground(code: str, *, axes: AxisNames | None = None, **tensors: Any) -> N
         return _scene_with_errors("", trace_edited(code), tensors, input_axes, (), windows)
 
     input_elements = sum(tensor.numel() for tensor in named_tensors_with_models(tensors).values())
-    # Small inputs are counted as 0 elements, so the viewer never frees them to save memory.
+    # A viewer may free large inputs to save memory. Small inputs count as 0, so they are kept.
     held_elements = input_elements if input_elements > MAX_WHOLE_TENSOR_ELEMENTS else 0
     controls = {"code": code_editor(dedent(code).strip())}
     TraceViewer(draw, controls, windows, held_elements).publish()

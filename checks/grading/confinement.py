@@ -153,7 +153,7 @@ def _restrict_files(scratch: Path, secrets: list[Path]) -> None:
         hidden_inside = [path for path in hidden if path.is_relative_to(library)]
         rules.add_path_rule(*_paths_excluding(library, hidden_inside), access=AccessFs.READ_FILE)
     # An import must list the folders that it searches, so the libraries' folders may be listed.
-    # No rule is added for the parent folder of `checks`.
+    # The folder that contains `checks` gets no rule of its own: in a checkout, it has `solutions/`.
     library_folders = [library for library in libraries if library.is_dir()]
     rules.add_path_rule(*library_folders, access=AccessFs.READ_DIR)
     rules.add_path_rule(os.devnull, access=AccessFs.READ_FILE | AccessFs.WRITE_FILE)

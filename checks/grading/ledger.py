@@ -213,7 +213,7 @@ class Ledger:
         students = [each for each in self.present_students if bool(each.id) != bool(submission.id)]
         numbers = re.findall(r"\d+", submission.name)
         variants = name_variants(submission.name)
-        # Work without an id has the student's id or the student's name as its file name.
+        # When the course system gave no id, the file's name may hold the student's id or name.
         by_id = [each for each in students if each.id in numbers or each.name == submission.id]
         by_name = [each for each in students if variants & name_variants(each.name)]
         for matches in (by_id, by_name):
@@ -227,8 +227,8 @@ class Ledger:
         name_counts = Counter(student.name for student in students)
         for student in students:
             label_with_id = name_with_id(student.name, student.id)
-            # A label never loses its id. A row from release 0.1 may be named "li (14)", and the
-            # other student called li must then stay "li (13)".
+            # A label that has an id keeps it. A row from release 0.1 has its id inside its name,
+            # as in "li (14)". So it is not counted with "li (13)", whose label must not change.
             if name_counts[student.name] > 1 or student.label == label_with_id:
                 student.label = label_with_id
             else:

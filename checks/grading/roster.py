@@ -26,7 +26,7 @@ MOODLE_PARTICIPANT = re.compile(r"\D+\d+")
 MOODLE_LATE_STATUS = re.compile(r" - .*\d.* late\b")
 #: A Moodle worksheet has at least the participant, the name, the mark and the maximum.
 MIN_MOODLE_COLUMNS = 4
-#: Columns that also identify a student. Work that has no id may be named after one of them.
+#: Columns that also identify a student. A file's name may be the student's value in one of them.
 OTHER_ID_HEADINGS = ("SIS User ID", "SIS Login ID", "Email address", "ID number", "Username")
 
 

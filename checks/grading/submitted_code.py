@@ -144,7 +144,7 @@ class _SubmissionReader:
 
     def read_item(self, item: SubmittedItem) -> None:
         self._item = item
-        # A folder's name is part of the labels only if it says when the folder was submitted.
+        # A folder's name is left out of the labels, unless that name holds a submission time.
         label = "" if item.path.is_dir() and not item.time else item.path.name
         self._read_path(item.path, label, zip_depth=0)
 

@@ -12,7 +12,7 @@ X_ROWS, X_COLUMNS = 4, 2
 #: The rows that the code writes. They are far larger than the values in `x`, so the hundreds digit
 #: of a result shows which of them were used.
 NEW_ROWS = [[300.0, 300.0], [100.0, 100.0], [200.0, 200.0]]
-#: This is too large as an index of a row, and as a flat index.
+#: This index is out of bounds for the rows, and also for the flattened tensor.
 OUT_OF_BOUNDS_INDEX = 21
 
 #: The code for each task. `i` holds row indices, and `index` repeats them for every column.

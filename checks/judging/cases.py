@@ -24,11 +24,11 @@ from checks.runtime.formatting import format_briefly
 from checks.runtime.frames import error_text, format_learner_line
 from checks.runtime.tensors import map_tensors, tensors_in
 
-#: The tolerance for arithmetic is this number * the dtype's epsilon * the scale of the values.
+#: The tolerance for arithmetic is `MAX_ROUNDING_ERRORS * epsilon * scale of the values`.
 MAX_ROUNDING_ERRORS = 64
 #: For a loop that is not vetted, that tolerance is at most this fraction of the values' scale.
 MAX_RELATIVE_ROUNDING = 0.01
-#: For a loop that is not vetted, this number * `Case._sensitivity` is then added to the tolerance.
+#: For a loop that is not vetted, the tolerance also gets `SENSITIVITY_FACTOR * Case._sensitivity`.
 SENSITIVITY_FACTOR = 16
 #: The time limit for one call of a loop that is not vetted.
 MAX_LOOP_SECONDS = 10
@@ -193,7 +193,7 @@ class Case:
         return [f"result[{index}]" for index in range(count)]
 
     def precision(self, dtype: torch.dtype) -> float:
-        """Return the epsilon of `dtype`, or of float32 if the loop rounds float64 to that."""
+        """Return the epsilon of `dtype`. If the loop computes float64 in float32, use float32's."""
         is_rounded = dtype == torch.float64 and self.exercise.float64 != "kept"
         return torch.finfo(torch.float32 if is_rounded else dtype).eps
 

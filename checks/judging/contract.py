@@ -22,7 +22,8 @@ ALLOWED_DTYPES = {
     "bool": (torch.bool,),
     "in": (torch.int64,),
 }
-#: The runner replaces an unusable argument with a phrase. A message cuts it to this length.
+#: The runner replaces an argument that it cannot send with a description of that argument. A
+#: message quotes at most this many characters of the description.
 MAX_DESCRIPTION_LENGTH = 100
 
 

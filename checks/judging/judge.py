@@ -214,7 +214,8 @@ def _halted_verdict(attempt: Attempt, description: Description) -> Verdict:
         violation = Violation("runs", attempt, ENDLESS_LOOP_MESSAGE, "endless_loop")
     else:
         violation = Violation("runs", attempt, f"Your function raised {failure.text}")
-    # A simulation has no case to show, and a case for counting steps has no expected result.
+    # No inputs are shown for an exercise such as `time_call`, which a simulation judges. Nor are
+    # they for the larger cases that look for a Python loop, which have no expected result.
     scenario = attempt.case.scenario
     if exercise.simulation or (scenario and scenario.growing):
         return Verdict(

@@ -106,7 +106,7 @@ class Suite:
         return expected
 
     def grown_case(self, names: tuple[str, ...], size: int) -> Case | None:
-        """Return a case in which each of the sizes `names` is `size`, or None if there is none.
+        """Return a case in which every size in `names` equals `size`, or None if there is none.
 
         The case is only for counting an answer's steps, so its expected result is never computed.
         """

@@ -59,7 +59,7 @@ def analyse_statement(node: ast.stmt, lines: list[bytes]) -> Statement:
     """
     code = _source_of(node, lines)
     table = symtable.symtable(code, "", "exec")
-    form = ast.dump(node)
+    ast_dump = ast.dump(node)
     top_level = list(_top_level_nodes(node))
 
     nested_globals = list(_globals_in_nested_scopes(table))
@@ -74,7 +74,7 @@ def analyse_statement(node: ast.stmt, lines: list[bytes]) -> Statement:
     return Statement(
         code=code,
         binds=_collect_names(_name_bound_by, top_level),
-        ast_dump=form,
+        ast_dump=ast_dump,
         always_binds=isinstance(node, _UNCONDITIONAL_NODES),
         alters=_collect_names(_name_altered_by, top_level),
         reads=frozenset(reads),
