@@ -28,7 +28,7 @@ from checks.runtime.tensors import map_tensors, tensors_in
 MAX_ROUNDING_ERRORS = 64
 #: For a loop that is not vetted, that tolerance is at most this fraction of the values' scale.
 MAX_RELATIVE_ROUNDING = 0.01
-#: For a loop that is not vetted, the tolerance also gets `SENSITIVITY_FACTOR * Case._sensitivity`.
+#: For a loop that is not vetted, this many times a case's `_sensitivity` is added to the tolerance.
 SENSITIVITY_FACTOR = 16
 #: The time limit for one call of a loop that is not vetted.
 MAX_LOOP_SECONDS = 10

@@ -74,7 +74,8 @@ def test_the_answer_is_hidden_and_the_tensor_is_untouched(shown):
     predict("x += 777\nx[0, 1]", x=x, explanation="Because.")
     bundle, _ = shown
     in_view = bundle["text/plain"] + re.sub("(?s)<details.*</details>", "", bundle["text/html"])
-    assert "778" not in in_view and "Because." not in in_view
+    # The card's random id may contain these digits too, but not as a whole word.
+    assert not re.search(r"\b778\b", in_view) and "Because." not in in_view
     assert "778" in bundle["text/html"] and x[0, 1] == 1
 
 
