@@ -17,11 +17,10 @@ from checks.judging.cases import float64_copy
 from checks.judging.contract import ParameterTypes, objections, overlaps_itself
 from checks.judging.exercise import Function
 from checks.judging.verdict import FailingCase, RuleName, Verdict
-from checks.judging.violations import MISSING_RETURN_MESSAGE, describe_difference
+from checks.judging.violations import describe_difference, describe_shapes
 from checks.runner.probes import ProposeArguments
 from checks.runner.proposal import unpack_proposal
 from checks.runner.protocol import Arguments, ObserveCalls
-from checks.runtime.formatting import format_shape
 from checks.runtime.frames import error_text
 from checks.runtime.tensors import elements_match, faithful_copy, map_tensors, tensors_in
 
@@ -83,13 +82,10 @@ class Suspect:
 
     def _judge_proposal(self, returned: object) -> Verdict:
         if returned is None:
-            return self._failed_verdict("runs", MISSING_RETURN_MESSAGE, "missing_return")
+            return self._failed_verdict("runs", self._wrong_return("None"), "missing_return")
         arguments = self._arguments_by_name(returned)
         if isinstance(arguments, str):
-            message = (
-                f"Your function returned {arguments}. It should give `{self.name}`'s arguments: "
-                f"`return {', '.join(self.takes)}`."
-            )
+            message = self._wrong_return(arguments)
             return self._failed_verdict("runs", message, "wrong_return_type")
         if objection := next(self._objections(arguments), ""):
             message = f"These arguments are not legal, so they prove nothing. {objection}"
@@ -101,6 +97,12 @@ class Suspect:
             return self._failed_verdict("exposes the fault", message, "harmless_input", case)
         message = f"These arguments are legal, and `{self.name}` breaks its contract. {breach}"
         return Verdict(self.exercise, "passed", message, kept=EXPOSURE_RULES, case=case)
+
+    def _wrong_return(self, returned: str) -> str:
+        return (
+            f"Your function returned {returned}, but it should return the arguments for "
+            f"`{self.name}`: `return {', '.join(self.takes)}`."
+        )
 
     def _failed_verdict(
         self, rule: RuleName, message: str, mistake: str, case: FailingCase | None = None
@@ -156,13 +158,14 @@ class Suspect:
         except (IndexError, RuntimeError) as error:
             return _SuspectRun(f"It raises {error_text(error)}", case)
         expected = self.reference(*float64_values)
-        subject = f"Afterwards, `{first_name}`" if self.in_place else "Its result"
-        forward = self._compare(case, subject, ("its result", actual), ("expected", expected))
+        opening, name = ("After the call, ", first_name) if self.in_place else ("", "result")
+        forward = self._compare(case, opening, name, ("its result", actual), ("expected", expected))
         if forward.breach or not self.gradient:
             return forward
         backward = self._compare(
             case,
-            f"Its values are right, and the gradient of `{first_name}`",
+            "The result is correct, but the gradient is wrong. After `result.sum().backward()`, ",
+            f"{first_name}.grad",
             ("its gradient", _gradient_of_sum(self.function, values)),
             ("expected gradient", _gradient_of_sum(self.reference, float64_values)),
         )
@@ -171,23 +174,23 @@ class Suspect:
     def _compare(
         self,
         case: FailingCase,
-        subject: str,
+        opening: str,
+        name: str,
         labelled_actual: tuple[str, Tensor],
         labelled_expected: tuple[str, Tensor],
     ) -> _SuspectRun:
-        """Compare two tensors, and add them to `case`. `subject` starts the sentence."""
+        """Compare two tensors, and add them to `case`. A message calls them `name`."""
         actual_label, actual = labelled_actual
         expected_label, expected = labelled_expected
         expected = expected.to(actual.dtype)
         case = replace(case, expected={expected_label: expected}, actual={actual_label: actual})
         if actual.shape != expected.shape:
-            shapes = f"has shape {format_shape(actual)}, and it should be {format_shape(expected)}"
-            return _SuspectRun(f"{subject} {shapes}.", case)
+            return _SuspectRun(opening + describe_shapes(actual, expected, name), case)
         is_wrong = ~elements_match(actual, expected, self._tolerance(case.arguments, expected))
         case = replace(case, differences={actual_label: is_wrong})
         if not is_wrong.any():
             return _SuspectRun("", case)
-        return _SuspectRun(f"{subject} {describe_difference(actual, expected, is_wrong)}.", case)
+        return _SuspectRun(opening + describe_difference(actual, expected, is_wrong, name), case)
 
     def _tolerance(self, arguments: dict[str, Any], expected: Tensor) -> Tensor | float:
         if not self.arithmetic:

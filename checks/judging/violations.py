@@ -12,7 +12,7 @@ from checks.runtime.tensors import elements_match, named_tensors, tensors_match
 
 #: The rules about the result itself, the most basic first.
 RESULT_RULES: tuple[RuleName, ...] = ("runs", "shape", "values", "dtype")
-MISSING_RETURN_MESSAGE = "Your function returned None. Is a `return` missing?"
+MISSING_RETURN_ADVICE = "A `return` statement may be missing."
 #: Two different numbers are shown with 4 significant digits, or with more if they would look equal.
 #: 9 digits separate any two float32 values, and 17 digits any two float64 values.
 DIGIT_COUNTS = (4, 9, 17)
@@ -37,22 +37,24 @@ def violations_of_all(attempts: Iterable[Attempt]) -> list[Violation]:
 
 def _return_type_violation(attempt: Attempt) -> Violation:
     returned = attempt.observation.result.returned
-    if returned is None:
-        return Violation("runs", attempt, MISSING_RETURN_MESSAGE, "missing_return")
     count = len(attempt.case.expected)
-    wanted = (
-        f"a tuple of {count} tensors" if attempt.case.has_several_results else "one ordinary tensor"
-    )
-    message = f"Your function returned {_describe_value(returned)}, and it should return {wanted}."
+    wanted = f"a tuple of {count} tensors" if attempt.case.has_several_results else "one tensor"
+    if isinstance(returned, str) and returned.endswith("tensor"):
+        wanted += " (an ordinary, dense `torch.Tensor`)"
+    message = f"Your function returned {_describe_value(returned)}, but it should return {wanted}."
+    if returned is None:
+        return Violation("runs", attempt, message, "missing_return", advice=MISSING_RETURN_ADVICE)
     return Violation("runs", attempt, message, "wrong_return_type")
 
 
 def _describe_value(value: PlainValue) -> str:
-    if isinstance(value, list):
-        return f"a list of {len(value)}"
-    if isinstance(value, tuple):
-        return f"a tuple of {len(value)}"
-    return "one tensor" if isinstance(value, Tensor) else str(value)
+    if not isinstance(value, list | tuple):
+        return "one tensor" if isinstance(value, Tensor) else str(value)
+    container = f"a {type(value).__name__}"
+    for item in value:
+        if not isinstance(item, Tensor):
+            return f"{container} that contains {_describe_value(item)}"
+    return f"{container} of 1 tensor" if len(value) == 1 else f"{container} of {len(value)} tensors"
 
 
 def _result_violations(attempt: Attempt, results: tuple[Tensor, ...]) -> Iterator[Violation]:
@@ -60,35 +62,36 @@ def _result_violations(attempt: Attempt, results: tuple[Tensor, ...]) -> Iterato
     for result_index, (actual, expected) in enumerate(zip(results, case.expected)):
         if actual.dtype == expected.dtype and actual.equal(expected):
             continue
-        subject = _result_name(attempt, result_index)
+        opening, name = _result_name(attempt, result_index)
         if actual.shape != expected.shape:
-            shapes = f"has shape {format_shape(actual)}, and it should be {format_shape(expected)}"
-            yield Violation("shape", attempt, f"{subject} {shapes}.")
+            difference = describe_shapes(actual, expected, name)
+            yield Violation("shape", attempt, f"Wrong shape. {opening}{difference}")
             continue
         rounded = _round_like(expected, actual)
         is_wrong = ~elements_match(actual, rounded, case.tolerance(rounded))
         if is_wrong.any():
-            difference = describe_difference(actual, expected, is_wrong)
-            yield Violation("values", attempt, f"{subject} {difference}.")
+            difference = describe_difference(actual, expected, is_wrong, name)
+            yield Violation("values", attempt, f"Wrong values. {opening}{difference}")
         # A loop that is not vetted may build an empty result with `torch.tensor([])`. That is
         # always float32, even if the loop's other results are ints, so we cannot trust its dtype.
         dtype_is_known = expected.numel() > 0 or case.exercise.vetted
         if actual.dtype != expected.dtype and dtype_is_known:
-            dtypes = f"is {dtype_name(actual.dtype)}, and it should be {dtype_name(expected.dtype)}"
-            advice = (
-                "Look at where a tensor is made or converted, and at what its dtype comes from."
+            message = (
+                f"Wrong dtype. {opening}`{name}` has dtype {dtype_name(actual.dtype)}, but it "
+                f"should have dtype {dtype_name(expected.dtype)}."
             )
-            yield Violation("dtype", attempt, f"{subject} {dtypes}.", "wrong_dtype", advice=advice)
+            advice = "Check the dtype of each tensor that you create or convert."
+            yield Violation("dtype", attempt, message, "wrong_dtype", advice=advice)
 
 
-def _result_name(attempt: Attempt, result_index: int) -> str:
-    """Return the words that start a sentence about one of the results."""
+def _result_name(attempt: Attempt, result_index: int) -> tuple[str, str]:
+    """Return the words that open a sentence about one of the results, and that result's name."""
     case = attempt.case
     if case.exercise.in_place:
-        return f"After your function, `{case.exercise.parameters[0]}`"
-    return (
-        f"Your `{case.result_names[result_index]}`" if case.has_several_results else "Your result"
-    )
+        return "After the call, ", case.exercise.parameters[0]
+    if case.has_several_results:
+        return "In the returned tuple, ", case.result_names[result_index]
+    return "", "result"
 
 
 def _round_like(expected: Tensor, actual: Tensor) -> Tensor:
@@ -102,20 +105,31 @@ def _round_like(expected: Tensor, actual: Tensor) -> Tensor:
     return expected
 
 
-def describe_difference(actual: Tensor, expected: Tensor, is_wrong: Tensor) -> str:
-    """Describe the first wrong element, in words that can follow "Your result"."""
+def describe_shapes(actual: Tensor, expected: Tensor, name: str) -> str:
+    """Say that the tensor called `name` has the wrong shape."""
+    return (
+        f"`{name}` has shape {format_shape(actual)}, but it should have shape "
+        f"{format_shape(expected)}."
+    )
+
+
+def describe_difference(
+    actual: Tensor, expected: Tensor, is_wrong: Tensor, name: str = "result"
+) -> str:
+    """Describe the first wrong element of the tensor called `name`, and count the wrong ones."""
     index = tuple(is_wrong.nonzero()[0].tolist())
     actual_value = actual[index].item()
     expected_value = expected[index].item()
     digits = _digits_that_separate(actual_value, expected_value)
-    actual_text = format_number(actual_value, digits)
-    values = f"{actual_text} where {format_number(expected_value, digits)} belongs"
-    if not index:
-        return f"has {values}"
-    return (
-        f"differs from the expected one in {int(is_wrong.sum())} of {is_wrong.numel()} places: "
-        f"at {format_element('', index)} it has {values}"
+    first = (
+        f"`{format_element(name, index)}` is {format_number(actual_value, digits)}, but it should "
+        f"be {format_number(expected_value, digits)}."
     )
+    if is_wrong.numel() == 1:
+        return first
+    wrong_count = int(is_wrong.sum())
+    verb = "is" if wrong_count == 1 else "are"
+    return f"{first} {wrong_count} of the {is_wrong.numel()} elements {verb} wrong."
 
 
 def _digits_that_separate(first: float, second: float) -> int:
@@ -147,12 +161,12 @@ def _input_violations(attempt: Attempt) -> Iterator[Violation]:
                     "changed_input",
                     expected={f"{label} before": old},
                     actual={f"{label} after": new},
-                    advice="Look for a write into it, or into a view of it.",
+                    advice=f"Look for an operation that changes `{label}`, or a view of `{label}`.",
                 )
 
 
 def _changed_message(name: str) -> str:
-    return f"Your function changed `{name}`, which belongs to the caller."
+    return f"Your function changed `{name}`, but it should leave `{name}` unchanged."
 
 
 def _memory_violations(attempt: Attempt, results: tuple[Tensor, ...]) -> Iterator[Violation]:
@@ -162,25 +176,30 @@ def _memory_violations(attempt: Attempt, results: tuple[Tensor, ...]) -> Iterato
     first = exercise.parameters[0]
     if exercise.in_place:
         if call.returned is None:
-            message = f"Your function returned None. It should change `{first}` and `return` it."
-            yield Violation("in place", attempt, message, "missing_return")
+            message = f"Your function returned None, but it should return `{first}`."
+            advice = MISSING_RETURN_ADVICE
+            yield Violation("in place", attempt, message, "missing_return", advice=advice)
         elif not call.returned_the_target:
-            message = f"Your function should return `{first}` itself, not a copy or a part of it."
+            message = (
+                f"Your function should return `{first}` itself, but it returned another object."
+            )
             yield Violation("in place", attempt, message, "returned_another_tensor")
     elif exercise.memory == "view":
         is_view_of_first = 0 in call.aliased_inputs
         if results[0].numel() and not is_view_of_first:
-            message = f"Your result is a copy, and it should be a view of `{first}`."
+            message = f"Your result is a copy, but it should be a view of `{first}`."
             advice = (
-                "A list or a tensor in brackets always copies, and so does a call that works out "
-                "new values. `reshape` and `contiguous` copy when they have to."
+                "Look for the operation that makes the copy. Basic indexing, with integers and "
+                "slices, returns a view. Advanced indexing, with lists or tensors, returns a copy. "
+                "`reshape` returns a copy if no view has the requested shape. `contiguous` returns "
+                "a copy if its input is not contiguous."
             )
             yield Violation("view", attempt, message, "copy_for_view", advice=advice)
     elif exercise.memory == "new":
         for input_index, name in enumerate(named_tensors(attempt.case.named_arguments)):
             if input_index in call.aliased_inputs:
                 message = (
-                    f"Your result shares memory with `{name}`, so a write to one would change the "
-                    "other. It should be a new tensor."
+                    f"Your result shares memory with `{name}`, but it should be a new tensor. "
+                    f"An assignment to your result could change `{name}` too."
                 )
                 yield Violation("new memory", attempt, message, "view_for_copy")
