@@ -86,10 +86,15 @@ class Answer:
     seconds: float | None = None
     #: A real GPU to run on.
     device: str = ""
+    #: `edited_function` and `pure` have the same meaning as in `CallOptions`.
+    edited_function: int = 0
+    pure: bool = False
 
     def call_options(self, keywords: tuple[str, ...] = ()) -> CallOptions:
         seconds = self.seconds or MAX_CALL_SECONDS
-        return CallOptions(keywords, seconds, self.edited_source, self.device)
+        return CallOptions(
+            keywords, seconds, self.edited_source, self.device, self.edited_function, self.pure
+        )
 
     def run(self, case: Case) -> Attempt:
         return self.run_all([case])[0]

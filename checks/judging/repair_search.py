@@ -120,7 +120,7 @@ def find_culprit(
         return None
     if found and _needs_a_rewrite(found[0]):
         return None
-    answer = replace(answer, seconds=MAX_EDIT_SECONDS)
+    answer = replace(answer, seconds=MAX_EDIT_SECONDS, pure=True)
     first_budget = int(max_edits * FIRST_ROUND_SHARE)
     if suite.exercise.simulation:
         repair = _search_by_simulation(suite, answer, source.text, first_budget)
@@ -161,7 +161,7 @@ def _locate(
 ) -> LocatedMistake:
     start, end = edit.culprit
     before = source.text[:start]
-    line = source.line + before.count("\n")
+    line = source.functions[0].line + before.count("\n")
     culprit = Culprit(line, source.text[start:end], before, after=source.text[end:])
     explanation = format_edit_message(edit, source.text) + remark
     return LocatedMistake(culprit, edit.mistake, explanation, repaired_source)

@@ -6,6 +6,7 @@ from traceback import walk_tb
 from typing import Any
 
 from checks.runner.borrowing import Borrowed
+from checks.runner.compiler import AnswerCompiler
 from checks.runner.protocol import (
     Arguments,
     CallOptions,
@@ -15,7 +16,6 @@ from checks.runner.protocol import (
     ProbeResult,
 )
 from checks.runner.simulated_device import WouldFailOnGpu
-from checks.runner.source import EditCompiler
 from checks.runner.synchronization import WouldSynchronize
 from checks.runtime.deadline import TimeLimitExceeded, run_with_time_limit
 from checks.runtime.frames import error_text, format_learner_line, is_stub_error
@@ -37,7 +37,7 @@ class AnswerCall:
     #: These are copies, so the answer may change them.
     arguments: Arguments
     options: CallOptions
-    compiler: EditCompiler
+    compiler: AnswerCompiler
     #: `may_borrow` and `cpu_time` have the same meaning as in `LocalRunner`.
     may_borrow: bool
     cpu_time: bool
@@ -49,7 +49,9 @@ class AnswerCall:
     def run_with(self, *arguments: Any) -> Any:
         """Call the answer with other arguments. If `options` has an edited source, call that."""
         if self.options.edited_source:
-            return self.apply(self.compiler.compile(self.options.edited_source), arguments)
+            options = self.options
+            edited = self.compiler.with_edit(options.edited_function, options.edited_source)
+            return self.apply(edited, arguments)
         return self.apply(self.function, arguments)
 
     def apply(self, function: Callable[..., Any], arguments: Arguments) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 from checks.runner import meter
 from checks.runner.answer_call import AnswerCall
 from checks.runner.borrowing import first_borrowed_name
+from checks.runner.compiler import AnswerCompiler
 from checks.runner.protocol import (
     AnswerSource,
     Arguments,
@@ -18,7 +19,6 @@ from checks.runner.protocol import (
     Probe,
     ProbeResult,
 )
-from checks.runner.source import EditCompiler, source_of
 from checks.runtime.isolation import capture_output, preserve_torch_state, running_an_answer
 from checks.runtime.tensors import faithful_copy
 
@@ -40,7 +40,7 @@ class LocalRunner:
         self.function = function
         self.may_borrow = may_borrow
         self.cpu_time = cpu_time
-        self._compiler = EditCompiler(function)
+        self._compiler = AnswerCompiler(function)
 
     def describe(self, argument_count: int, keywords: tuple[str, ...]) -> Description:
         if not callable(self.function):
@@ -66,7 +66,7 @@ class LocalRunner:
         return ""
 
     def source(self) -> AnswerSource:
-        return source_of(self.function)
+        return AnswerSource(self._compiler.sources)
 
     def observe(
         self, calls: Sequence[Arguments], probe: Probe[ProbeResult], options: CallOptions

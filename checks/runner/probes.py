@@ -241,8 +241,8 @@ class RecordValueTypes(Probe[ValueTypes]):
         recorder = TypeRecorder()
 
         def run() -> ValueTypes:
-            source = instrument(call.options.edited_source)
-            call.apply(call.compiler.compile(source, {RECORDER_NAME: recorder}), call.arguments)
+            trees = call.compiler.parse(0, instrument(call.options.edited_source))
+            call.apply(call.compiler.build(trees, {RECORDER_NAME: recorder}), call.arguments)
             return ValueTypes(recorder.notes())
 
         return call.guarded(run, after_error=lambda _: ValueTypes(recorder.notes()))

@@ -29,6 +29,7 @@ FailureKind = Literal[
     "misplaced",  # On the simulated GPU, a call would have gone wrong under CUDA.
     "waited",  # On the simulated GPU, a call would have caused a synchronization.
     "gpu",  # The real GPU failed, which is not a mistake in the answer.
+    "side effect",  # A `pure` call tried to change something outside itself.
     "numpy",  # A tensor that requires a gradient was given to NumPy.
 ]
 
@@ -46,6 +47,10 @@ class CallOptions:
     edited_source: str = ""
     #: A real GPU to move the arguments to.
     device: str = ""
+    #: The function that `edited_source` replaces, as an index into `AnswerSource.functions`.
+    edited_function: int = 0
+    #: Whether to stop the call, as a "side effect" failure, if it does more than compute and print.
+    pure: bool = False
 
 
 @sendable
@@ -114,13 +119,32 @@ class Description:
 
 @sendable
 @dataclass(frozen=True)
-class AnswerSource:
+class FunctionSource:
     """A function's source code."""
 
     #: Empty if the source is not available.
     text: str = ""
     #: The line number at which `text` starts, in its file or cell.
     line: int = 1
+    #: The name after `def`. It is empty for a `lambda`.
+    name: str = ""
+
+
+@sendable
+@dataclass(frozen=True)
+class AnswerSource:
+    """The source of an answer, and then of each helper. It is empty if the answer has none."""
+
+    functions: tuple[FunctionSource, ...] = ()
+
+    @property
+    def text(self) -> str:
+        """The source of the answer alone."""
+        return self.functions[0].text if self.functions else ""
+
+    @property
+    def text_with_helpers(self) -> str:
+        return "\n".join(function.text for function in self.functions)
 
 
 class RunnerLost(Exception):

@@ -1,28 +1,24 @@
-"""Find an answer's source code, and compile edited versions of it."""
-
-import __future__
+"""Find the source code of an answer, and of the learner's helpers that it uses."""
 
 import ast
 import dis
 import inspect
 import linecache
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from copy import deepcopy
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from textwrap import dedent
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType
 from typing import Any
 
-from torch import Tensor
-
-from checks.runner.protocol import AnswerSource
+from checks.runner.protocol import FunctionSource
 from checks.runtime.frames import is_learner_file
 from checks.runtime.parsing import parse_module
-from checks.runtime.tensors import faithful_copy
 
 #: A longer function is treated as one whose source is not available.
 MAX_SOURCE_CHARACTERS = 20_000
+#: An answer's code is followed into at most this many helpers.
+MAX_HELPERS = 8
 
 
 def nested_code_objects(code: CodeType) -> Iterator[CodeType]:
@@ -55,7 +51,30 @@ def _globals_read(code: CodeType) -> set[str]:
     return names
 
 
-def source_of(answer: Callable[..., Any]) -> AnswerSource:
+def followed_functions(answer: Callable[..., Any]) -> list[Callable[..., Any]]:
+    """Return the answer and then its helpers, or an empty list if the answer has no source.
+
+    A helper is a function of the learner's, with source, that the answer or another helper names.
+    """
+    if not source_of(answer).text:
+        return []
+    functions = [answer]
+    for function in functions:  # The list grows while we go through it.
+        for value in values_used_by(inspect.unwrap(function)).values():
+            is_new = not any(value is known for known in functions)
+            if is_new and len(functions) <= MAX_HELPERS and _is_helper(value):
+                functions.append(value)
+    return functions
+
+
+def _is_helper(value: object) -> bool:
+    if not isinstance(value, FunctionType):
+        return False
+    code = getattr(inspect.unwrap(value), "__code__", None)
+    return code is not None and is_learner_file(code.co_filename) and bool(source_of(value).text)
+
+
+def source_of(answer: Callable[..., Any]) -> FunctionSource:
     """Find the source of a `def` or a `lambda`.
 
     The decorator lines are included only if a decorator wraps the function. They are left out if
@@ -63,17 +82,17 @@ def source_of(answer: Callable[..., Any]) -> AnswerSource:
     """
     function = inspect.unwrap(answer)
     if not isinstance(function, FunctionType):
-        return AnswerSource()
+        return FunctionSource()
     code = function.__code__
     lines = linecache.getlines(code.co_filename, function.__globals__)
     if code.co_name == "<lambda>":
         source = _lambda_source(code, "".join(lines))
     else:
         source = _def_source(code, lines, with_decorators=function is not answer)
-    return source if len(source.text) <= MAX_SOURCE_CHARACTERS else AnswerSource()
+    return source if len(source.text) <= MAX_SOURCE_CHARACTERS else FunctionSource()
 
 
-def _def_source(code: CodeType, lines: list[str], with_decorators: bool) -> AnswerSource:
+def _def_source(code: CodeType, lines: list[str], with_decorators: bool) -> FunctionSource:
     for node in _function_nodes("".join(lines)):
         if not isinstance(node, ast.FunctionDef) or node.name != code.co_name:
             continue
@@ -83,11 +102,11 @@ def _def_source(code: CodeType, lines: list[str], with_decorators: bool) -> Answ
             text = dedent("".join(lines[start - 1 : node.end_lineno]))
             # `dedent` removes nothing if a comment or a line of a string is not indented. The text
             # of an indented function then does not parse, so it counts as not available.
-            return AnswerSource(text if _function_nodes(text) else "", start)
-    return AnswerSource("", code.co_firstlineno)
+            return FunctionSource(text if _function_nodes(text) else "", start, code.co_name)
+    return FunctionSource("", code.co_firstlineno)
 
 
-def _lambda_source(code: CodeType, file_text: str) -> AnswerSource:
+def _lambda_source(code: CodeType, file_text: str) -> FunctionSource:
     text = ""
     # One line can hold several lambdas. We keep the last match, which is the innermost lambda that
     # contains the instructions of `code`.
@@ -95,7 +114,7 @@ def _lambda_source(code: CodeType, file_text: str) -> AnswerSource:
         is_candidate = isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno
         if is_candidate and _contains_code(node, code):
             text = ast.get_source_segment(file_text, node) or ""
-    return AnswerSource(f"({text})" if "\n" in text else text, code.co_firstlineno)
+    return FunctionSource(f"({text})" if "\n" in text else text, code.co_firstlineno)
 
 
 def _contains_code(node: ast.FunctionDef | ast.Lambda, code: CodeType) -> bool:
@@ -119,72 +138,3 @@ def _function_nodes(text: str) -> list[ast.FunctionDef | ast.Lambda]:
     except (SyntaxError, ValueError, RecursionError):
         return []
     return [node for node in nodes if isinstance(node, ast.FunctionDef | ast.Lambda)]
-
-
-class EditCompiler:
-    """Compiles edited versions of one function.
-
-    The edited versions get copies of the values that the function uses, so that running an edit
-    cannot change the learner's own variables. Nothing is copied until the first edit is compiled.
-    """
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
-        #: The copy of each value, by the `id` of the original.
-        self._copies: dict[int, object] = {}
-        self._last_source = ""
-        self._last_compiled = function
-
-    def compile(
-        self, source: str, extra_globals: Mapping[str, object] | None = None
-    ) -> Callable[..., Any]:
-        """Return the function that `source` defines. It is one `def` or one `lambda`."""
-        if source == self._last_source and not extra_globals:
-            return self._last_compiled
-        namespace = {**self._namespace, **(extra_globals or {})}
-        tree = parse_module(source)
-        [node] = tree.body
-        if isinstance(node, ast.FunctionDef):
-            flags = __future__.annotations.compiler_flag
-            exec(compile(tree, "<edit>", "exec", flags, dont_inherit=True), namespace)
-            self._last_compiled = namespace[node.name]
-        else:
-            self._last_compiled = eval(source, namespace)
-        self._last_source = source
-        return self._last_compiled
-
-    @cached_property
-    def _namespace(self) -> dict[str, Any]:
-        return self._copy_namespace(inspect.unwrap(self._function))
-
-    def _copy_namespace(self, function: FunctionType) -> dict[str, Any]:
-        """Return the function's globals and enclosing variables, with copies of those it uses."""
-        namespace = dict(function.__globals__)
-        self._copies[id(function)] = function
-        for name, value in values_used_by(function).items():
-            namespace[name] = self._copy_once(value)
-        return namespace
-
-    def _copy_once(self, value: object) -> object:
-        if id(value) not in self._copies:
-            # The original is used if the value refers to itself, or cannot be copied.
-            self._copies[id(value)] = value
-            with suppress(Exception):
-                self._copies[id(value)] = self._copy(value)
-        return self._copies[id(value)]
-
-    def _copy(self, value: object) -> object:
-        if isinstance(value, FunctionType) and is_learner_file(value.__code__.co_filename):
-            return self._copy_function(value)
-        if isinstance(value, Tensor):
-            return faithful_copy(value)
-        return value if isinstance(value, ModuleType) else deepcopy(value)
-
-    def _copy_function(self, function: FunctionType) -> FunctionType:
-        code = function.__code__
-        namespace = self._copy_namespace(function)
-        closure = tuple(CellType(namespace.get(name)) for name in code.co_freevars)
-        defaults = deepcopy(function.__defaults__)
-        copy = FunctionType(code, namespace, argdefs=defaults, closure=closure)
-        copy.__kwdefaults__ = deepcopy(function.__kwdefaults__)
-        return copy

@@ -1,6 +1,7 @@
 """A reply from a student's process is accepted only if it has the type that was asked for."""
 
 from dataclasses import dataclass, fields, replace
+from runpy import run_path
 
 import pytest
 import torch
@@ -14,6 +15,7 @@ from checks.runner.protocol import (
     CallOptions,
     Description,
     Failure,
+    FunctionSource,
     Observation,
     Probe,
 )
@@ -68,12 +70,14 @@ def test_every_probe_has_an_example_and_a_result_type_of_its_own():
 
 
 @each_probe
-def test_a_worker_observes_what_a_local_runner_does(probe, worker):
+def test_a_worker_observes_what_a_local_runner_does(probe, worker, tmp_path):
     source, arguments = EXAMPLES[probe]
     options = CallOptions(seconds=30, edited_source=source)
     worker.define("answer", [f"answer = {source}"])
     [remote] = worker.observe([arguments], probe, options)
-    [local] = LocalRunner(eval(source)).observe([arguments], probe, options)
+    file = tmp_path / "answer.py"
+    file.write_text(f"answer = {source}")
+    [local] = LocalRunner(run_path(str(file))["answer"]).observe([arguments], probe, options)
     assert repr(remote) == repr(local)
     assert remote.failure or repr(remote.result) != repr(probe.result_type())
 
@@ -124,7 +128,7 @@ def test_a_huge_result_becomes_a_phrase_and_any_other_huge_reply_is_refused(work
     worker.define("answer", ["answer = lambda x: x[0, 0].expand(6_000_000)"])
     [observation] = worker.observe([(MATRIX,)], probes.RunForResult(), CallOptions())
     assert observation.result.returned == "a huge tensor"
-    forge(worker, "source", "AnswerSource('x' * 20_000_000)")
+    forge(worker, "source", "AnswerSource((FunctionSource('x' * 20_000_000),))")
     assert_refused(worker.source)
 
 
@@ -136,6 +140,7 @@ REPLIES = [
     Observation(probes.NoResult()),
     Description(),
     AnswerSource(),
+    FunctionSource(),
     StartReply(1, []),
     DefineReply(True, []),
     ObserveReply([]),
