@@ -152,9 +152,9 @@ class Case:
         """Raises `FaultyExercise` unless the loop returns one or more tensors."""
         observation = self.loop_observation
         if failure := observation.failure:
-            what = "did not end" if failure.kind == "endless" else f"raised {failure.text}"
+            what = "did not finish" if failure.kind == "endless" else f"raised {failure.text}"
             where = f" ({failure.line})" if failure.line else ""
-            raise FaultyExercise(f"The loop {what}{where}. It was given {self._format_call()}.")
+            raise FaultyExercise(f"The reference loop {what}{where}. {self._describe_arguments()}")
         result = observation.result
         returned = result.in_place_target if result.returned is None else result.returned
         if isinstance(returned, tuple | list) and returned:
@@ -164,15 +164,14 @@ class Case:
     def _require_tensor(self, result: object) -> Tensor:
         if not isinstance(result, Tensor):
             raise FaultyExercise(
-                f"The loop's result has {result}, and it should be a tensor or a tuple of "
-                f"tensors. It was given {self._format_call()}."
+                "The reference loop must return a tensor or a tuple of tensors, but it gave "
+                f"{result}. {self._describe_arguments()}"
             )
         return result
 
-    def _format_call(self) -> str:
-        return ", ".join(
-            f"{name}={format_briefly(value)}" for name, value in self.named_arguments.items()
-        )
+    def _describe_arguments(self) -> str:
+        named = [f"{name}={format_briefly(value)}" for name, value in self.named_arguments.items()]
+        return f"The arguments were {', '.join(named)}."
 
     @cached_property
     def expected(self) -> tuple[Tensor, ...]:
@@ -280,8 +279,10 @@ def _as_arguments(exercise: Exercise, inputs: object) -> Arguments:
     else:
         arguments = (inputs,)
     if not 0 < len(arguments) <= len(parameters):
-        count = len(arguments)
-        raise FaultyExercise(f"`inputs` gave {count} arguments for `{exercise.signature}`.")
+        raise FaultyExercise(
+            f"`inputs` returned {len(arguments)} arguments, but `{exercise.signature}` takes "
+            f"{len(parameters)}."
+        )
     return arguments
 
 

@@ -29,14 +29,18 @@ def exercise_for(fast: Function, loop: Function, keywords: dict[str, Any]) -> Ex
     for ordinal, function in (("first", fast), ("second", loop)):
         if not callable(function):
             kind = type(function).__name__
-            raise TypeError(f"The {ordinal} argument of `compare` is a function, and not a {kind}.")
+            raise TypeError(
+                f"The {ordinal} argument of `compare` must be a function, but it has type {kind}."
+            )
     loop_parameters = parameters_of(loop)
     may_loop = "" if "may_loop" in loop_parameters else keywords.pop("may_loop", "")
     inputs = _take_inputs(keywords, loop_parameters)
     if not inputs:
         parameters, _ = passed_parameters(loop)
         example = ", ".join(f'{name}="..."' for name in parameters)
-        raise FaultyExercise(f"Say what the functions take: {example}. {SHAPE_STRING_HELP}")
+        raise FaultyExercise(
+            f"Give a shape string for each parameter: {example}. {SHAPE_STRING_HELP}"
+        )
     return _adapt_to(fast, exercise(inputs=inputs, may_loop=may_loop)(loop))
 
 
@@ -50,7 +54,7 @@ def _take_inputs(
         return keywords
     inputs = keywords.pop("inputs")
     if keywords:
-        raise FaultyExercise("Give either `inputs=` or shape strings, and not both.")
+        raise FaultyExercise("Give either `inputs=` or shape strings, but not both.")
     return inputs
 
 

@@ -59,9 +59,9 @@ def _describe_type(value: object) -> str:
 
 def _number_objection(name: str, value: object, wanted: type) -> str | None:
     if not isinstance(value, int | float) or type(value) not in (int, wanted):
-        return f"`{name}` is {_describe_type(value)}, and it should be a Python {wanted.__name__}."
+        return f"`{name}` is {_describe_type(value)}, but it must be a Python {wanted.__name__}."
     if not -MAX_PROPOSED_VALUE <= value <= MAX_PROPOSED_VALUE:  # This rejects NaN too.
-        return f"`{name}` is not between -{MAX_PROPOSED_VALUE:,} and {MAX_PROPOSED_VALUE:,}."
+        return f"`{name}` must be from -{MAX_PROPOSED_VALUE:,} to {MAX_PROPOSED_VALUE:,}."
     return None
 
 
@@ -77,21 +77,21 @@ def _tensor_objection(
         return f"`{name}` is {TOO_LARGE_PHRASE}. A few elements are enough."
     if not isinstance(value, Tensor):
         wanted = f"an ordinary tensor of shape `{format_sizes(size_names)}`"
-        return f"`{name}` is {description}, and it should be {wanted}."
+        return f"`{name}` is {description}, but it must be {wanted}."
     if objection := _shape_objection(name, value, size_names, known_sizes):
         return objection
     if value.dtype not in ALLOWED_DTYPES[dtype_word]:
         allowed = " or ".join(map(dtype_name, ALLOWED_DTYPES[dtype_word]))
-        return f"`{name}` is {dtype_name(value.dtype)}, and it should be {allowed}."
+        return f"`{name}` has dtype {dtype_name(value.dtype)}, but it must have dtype {allowed}."
 
     if dtype_word == "bool":
         if (value.view(torch.uint8) > 1).any():
-            return f"`{name}` holds bytes that are neither True nor False."
+            return f"`{name}` contains bytes that are neither True nor False."
         return None
     if dtype_word == "in":
         bound_name = words[-1]
         bound = known_sizes[bound_name].value
-        return _range_objection(name, value, 0, bound - 1, f", since `{bound_name}` is {bound}")
+        return _range_objection(name, value, 0, bound - 1, f", because `{bound_name}` is {bound}")
     return _range_objection(name, value, -MAX_PROPOSED_VALUE, MAX_PROPOSED_VALUE)
 
 
@@ -101,17 +101,17 @@ def _shape_objection(
     has_shape = f"`{name}` has shape {format_shape(tensor)}"
     wanted = f"`{format_sizes(size_names)}`"
     if tensor.ndim != len(size_names):
-        return f"{has_shape}, and it should be {wanted}."
+        return f"{has_shape}, but it must have shape {wanted}."
     for size_name, size in zip(size_names, tensor.shape):
         known = known_sizes.setdefault(size_name, _KnownSize(size, name))
         if size == 0:
-            return f"{has_shape}, and every size is at least 1."
+            return f"{has_shape}, but every size must be at least 1."
         if size != known.value:
             if known.argument == name:
-                reason = "with the two sizes equal"
+                reason = "The two sizes must be equal"
             else:
-                reason = f"and `{known.argument}` has made `{size_name}` {known.value}"
-            return f"{has_shape}. It should be {wanted}, {reason}."
+                reason = f"From the shape of `{known.argument}`, `{size_name}` is {known.value}"
+            return f"{has_shape}, but it must have shape {wanted}. {reason}."
     return None
 
 
@@ -123,10 +123,10 @@ def _range_objection(
         return None
     index = (~in_range).nonzero()[0].tolist()
     found = f"`{format_element(name, index)}` is {format_number(tensor[tuple(index)].item())}"
-    return f"{found}, and it should be from {low:,} to {high:,}{reason}."
+    return f"{found}, but it must be from {low:,} to {high:,}{reason}."
 
 
 def overlaps_itself(tensor: Tensor) -> bool:
-    """Return whether two elements of `tensor` share a place in memory, as after `expand`."""
+    """Return whether two elements of `tensor` share one memory location, as after `expand`."""
     offsets = view_with_layout_of(torch.arange(len(whole_storage(tensor))), tensor)
     return len(offsets.unique()) < tensor.numel()

@@ -125,7 +125,7 @@ def passed_parameters(
     parameter gets an argument.
     """
     name = getattr(loop, "__name__", "")
-    subject = f"`{name}`" if name.isidentifier() else "The loop"
+    subject = f"`{name}`" if name.isidentifier() else "The reference loop"
     parameters = {
         parameter.name: parameter
         for parameter in parameters_of(loop, declared or ()).values()
@@ -135,7 +135,7 @@ def passed_parameters(
         _check_declared_names(subject, parameters, declared)
     passed = [name for name in parameters if declared is None or name in declared]
     if not passed:
-        raise FaultyExercise(f"{subject} takes no arguments, so there is nothing to vary.")
+        raise FaultyExercise(f"{subject} must have a parameter, so that it can be tested.")
 
     # From the first parameter that is skipped or keyword-only, the rest must go by keyword.
     positional_count = 0
@@ -155,12 +155,13 @@ def _check_declared_names(
             if close_matches := get_close_matches(name, parameters, n=1):
                 advice = f"Did you mean `{close_matches[0]}`?"
             else:
-                advice = f"It takes ({', '.join(parameters)})."
+                advice = f"Its parameters are ({', '.join(parameters)})."
             raise FaultyExercise(f"{subject} has no parameter called `{name}`. {advice}")
     for name, parameter in parameters.items():
         if parameter.default is Parameter.empty and name not in declared:
             raise FaultyExercise(
-                f'{subject} takes `{name}`, which has no shape, such as {name}="B N".'
+                f"{subject} has a parameter `{name}`, but you gave no shape for it. "
+                f'Add one, such as {name}="B N".'
             )
 
 
@@ -168,13 +169,15 @@ def _split_names(option: str, value: object) -> list[str]:
     """Return the names in the value of `option`, which is a string or a list of strings."""
     names = value.split() if isinstance(value, str) else value
     if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
-        raise FaultyExercise(f"`{option}` takes names, as a string or a list, and not {value!r}.")
+        raise FaultyExercise(
+            f"`{option}` must be a string or a list of names, but you passed {value!r}."
+        )
     return list(names)
 
 
 def _check_choice(option: str, value: str | None, choices: Collection[str]) -> None:
     if value is not None and value not in choices:
-        raise FaultyExercise(f"`{option}` is one of {choices}, and not {value!r}.")
+        raise FaultyExercise(f"`{option}` must be one of {choices}, but you passed {value!r}.")
 
 
 def _inputs_from_shapes(
@@ -225,13 +228,15 @@ def exercise(
     may_loop: the names of the sizes that a Python loop may run over, with spaces between.
     banned: names of torch or NumPy functions that would do the exercise for the learner.
     gradient: False to skip the gradient check. In-place and `_backward` exercises always skip it.
-    may_wait: False to ban the calls that would make the host wait for a GPU.
+    may_wait: False to ban the calls that cause a synchronization with a GPU.
     results: if the loop returns a tuple, the task's names for its items, with spaces between.
     """
     _check_choice("compare", compare, get_args(Comparison))
     _check_choice("memory", memory, get_args(MemoryRequirement))
     if not (isinstance(inputs, Mapping) or callable(inputs)):
-        raise FaultyExercise('`inputs` is a dict such as {"x": "B N"}, or a function of a Draw.')
+        raise FaultyExercise(
+            '`inputs` must be a dict such as {"x": "B N"}, or a function that takes a `Draw`.'
+        )
 
     def declare(loop: Function) -> Exercise:
         make_inputs: Inputs

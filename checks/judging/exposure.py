@@ -22,12 +22,11 @@ from checks.runner.probes import ProposeArguments
 from checks.runner.proposal import unpack_proposal
 from checks.runner.protocol import Arguments, ObserveCalls
 from checks.runtime.frames import error_text
-from checks.runtime.tensors import elements_match, faithful_copy, map_tensors, tensors_in
+from checks.runtime.tensors import elements_match, faithful_copy, map_tensors
 
 EXPOSURE_RULES: tuple[RuleName, ...] = ("runs", "legal input", "exposes the fault")
-#: The tolerance for a suspect's arithmetic is this number * the dtype's epsilon * the scale of
-#: the values.
-MAX_SUSPECT_ROUNDING_ERROR = 4
+#: The tolerance for an element is this number * the dtype's epsilon * that element's scale.
+MAX_SUSPECT_ROUNDING_ERROR = 2
 #: A phrase that came from the learner's process is cut to this length.
 MAX_PHRASE_LENGTH = 100
 
@@ -55,8 +54,9 @@ class Suspect:
     #: Yields a sentence for each further condition of the contract that the arguments break. It
     #: is called only with arguments that have the right shapes.
     requires: Callable[..., Iterator[str]] = lambda *_: iter(())
-    #: Whether the result is computed, and so may differ from the reference by rounding.
-    arithmetic: bool = False
+    #: For a result that is computed, and so may differ from the reference by rounding. It takes the
+    #: arguments, and returns for each element the sum of the absolute values of its terms.
+    rounding_scale: Callable[..., Tensor] | None = None
     #: Whether the contract covers the gradient of the first argument.
     gradient: bool = False
 
@@ -88,14 +88,17 @@ class Suspect:
             message = self._wrong_return(arguments)
             return self._failed_verdict("runs", message, "wrong_return_type")
         if objection := next(self._objections(arguments), ""):
-            message = f"These arguments are not legal, so they prove nothing. {objection}"
+            message = f"These arguments are not valid, so they cannot expose a bug. {objection}"
             return self._failed_verdict("legal input", message, "illegal_input")
         breach, case = self._run_suspect(arguments)
         if not breach:
             reason = self.harmless(*arguments.values())
-            message = f"These arguments are legal, and `{self.name}` is right on them. {reason}"
+            message = (
+                f"These arguments are valid, but they do not expose the bug: `{self.name}` gives "
+                f"the correct result. {reason}"
+            )
             return self._failed_verdict("exposes the fault", message, "harmless_input", case)
-        message = f"These arguments are legal, and `{self.name}` breaks its contract. {breach}"
+        message = f"These arguments are valid, and they expose the bug in `{self.name}`. {breach}"
         return Verdict(self.exercise, "passed", message, kept=EXPOSURE_RULES, case=case)
 
     def _wrong_return(self, returned: str) -> str:
@@ -117,7 +120,7 @@ class Suspect:
         if isinstance(returned, dict):
             if returned.keys() == self.takes.keys():
                 return {name: returned[name] for name in self.takes}
-            return "a dict with other keys"
+            return "a dict whose keys are not the names of the parameters"
         if isinstance(returned, str):
             # `pack_proposal` put this phrase in place of the value. If the phrase describes an
             # unusual tensor and there is one parameter, we pass it on as that argument, because
@@ -142,8 +145,9 @@ class Suspect:
         first_name = list(arguments)[0]
         if self.in_place and overlaps_itself(arguments[first_name]):
             yield (
-                f"Several elements of `{first_name}` share one place in memory, as after `expand`. "
-                "A write to one would change the others, so the contract rules that out."
+                f"Several elements of `{first_name}` share one memory location, as they do after "
+                "`expand`. The contract does not allow this, because an assignment to one of these "
+                "elements would change the others."
             )
         yield from self.requires(*arguments.values())
 
@@ -156,49 +160,56 @@ class Suspect:
         try:
             actual = self.function(*faithful_copy(values))
         except (IndexError, RuntimeError) as error:
-            return _SuspectRun(f"It raises {error_text(error)}", case)
+            return _SuspectRun(f"`{self.name}` raises {error_text(error)}", case)
         expected = self.reference(*float64_values)
+        scale = self.rounding_scale(*float64_values) if self.rounding_scale else None
         opening, name = ("After the call, ", first_name) if self.in_place else ("", "result")
-        forward = self._compare(case, opening, name, ("its result", actual), ("expected", expected))
-        if forward.breach or not self.gradient:
-            return forward
-        backward = self._compare(
+        forward = _Comparison(actual, expected, scale)
+        run = forward.run(case, opening, name, labels=("its result", "expected"))
+        if run.breach or not self.gradient:
+            return run
+        expected_gradient = _gradient_of_sum(self.reference, float64_values)
+        backward = _Comparison(
+            _gradient_of_sum(self.function, values), expected_gradient, expected_gradient.abs()
+        )
+        gradient_run = backward.run(
             case,
             "The result is correct, but the gradient is wrong. After `result.sum().backward()`, ",
             f"{first_name}.grad",
-            ("its gradient", _gradient_of_sum(self.function, values)),
-            ("expected gradient", _gradient_of_sum(self.reference, float64_values)),
+            labels=("its gradient", "expected gradient"),
         )
-        return backward if backward.breach else forward
+        return gradient_run if gradient_run.breach else run
 
-    def _compare(
-        self,
-        case: FailingCase,
-        opening: str,
-        name: str,
-        labelled_actual: tuple[str, Tensor],
-        labelled_expected: tuple[str, Tensor],
+
+class _Comparison(NamedTuple):
+    """A tensor that a suspect gave, and the one that the reference gave in float64."""
+
+    actual: Tensor
+    expected: Tensor
+    #: The size of the values that each element is computed from. With None, they must be equal.
+    scale: Tensor | None
+
+    def run(
+        self, case: FailingCase, opening: str, name: str, labels: tuple[str, str]
     ) -> _SuspectRun:
-        """Compare two tensors, and add them to `case`. A message calls them `name`."""
-        actual_label, actual = labelled_actual
-        expected_label, expected = labelled_expected
-        expected = expected.to(actual.dtype)
+        """Compare the tensors, and add them to `case`. A message calls the actual one `name`."""
+        actual_label, expected_label = labels
+        actual, expected = self.actual, self.expected.to(self.actual.dtype)
         case = replace(case, expected={expected_label: expected}, actual={actual_label: actual})
         if actual.shape != expected.shape:
             return _SuspectRun(opening + describe_shapes(actual, expected, name), case)
-        is_wrong = ~elements_match(actual, expected, self._tolerance(case.arguments, expected))
+        is_wrong = ~elements_match(actual, expected, self._tolerance())
         case = replace(case, differences={actual_label: is_wrong})
         if not is_wrong.any():
             return _SuspectRun("", case)
         return _SuspectRun(opening + describe_difference(actual, expected, is_wrong, name), case)
 
-    def _tolerance(self, arguments: dict[str, Any], expected: Tensor) -> Tensor | float:
-        if not self.arithmetic:
+    def _tolerance(self) -> Tensor | float:
+        if self.scale is None:
             return 0.0
-        floats = [tensor for tensor in tensors_in(arguments) if tensor.is_floating_point()]
-        scale = max(float(tensor.abs().max()) for tensor in floats)
-        precision = torch.finfo(expected.dtype).eps
-        return MAX_SUSPECT_ROUNDING_ERROR * precision * (scale + expected.abs())
+        # Below the smallest normal number, the gap between two floats stops shrinking.
+        limits = torch.finfo(self.actual.dtype)
+        return MAX_SUSPECT_ROUNDING_ERROR * limits.eps * self.scale.clamp(min=limits.tiny)
 
 
 def _gradient_of_sum(function: Function, arguments: Arguments) -> Tensor:

@@ -16,7 +16,7 @@ from checks.runtime.formatting import dtype_name
 MIN_CASES_OUTSIDE = 4
 #: The answer must also fail on at least this share of the cases that are in the situation.
 MIN_FAILING_SHARE = 0.5
-#: A case is in the situation "the values are large" if its `magnitude` is at least this.
+#: A case is in the situation "an input value is large" if its `magnitude` is at least this.
 MIN_LARGE_MAGNITUDE = 100
 #: Above this, float32 cannot hold every integer.
 MAX_EXACT_FLOAT32_INTEGER = 2**24
@@ -51,7 +51,7 @@ def _situations(case: Case) -> Iterator[str]:
         if holds(*case.arguments):
             yield situation
     if case.magnitude >= MIN_LARGE_MAGNITUDE:
-        yield "the values are large"
+        yield "an input value is large"
     for name, value in case.named_arguments.items():
         yield from _argument_situations(f"`{name}`", value)
     ints = {name: value for name, value in case.named_arguments.items() if isinstance(value, int)}
@@ -77,7 +77,7 @@ def _argument_situations(name: str, value: object) -> Iterator[str]:
 
 def _tensor_list_situations(name: str, tensors: list[Tensor]) -> Iterator[str]:
     if len({tensor.shape for tensor in tensors}) > 1:
-        yield f"the tensors in {name} differ in shape"
+        yield f"the tensors in {name} have different shapes"
     if len(tensors) > 2:
         yield f"{name} has more than two tensors"
 
@@ -97,25 +97,26 @@ def _tensor_situations(name: str, tensor: Tensor) -> Iterator[str]:
 
 def _float_situations(name: str, data: Tensor) -> Iterator[str]:
     if data.dtype != torch.float32:
-        yield f"{name} is {dtype_name(data.dtype)}"
+        yield f"{name} has dtype {dtype_name(data.dtype)}"
     if data.ndim < 2:
         yield f"{name} has fewer than two dimensions"
     else:
         height, width = data.shape[-2:]
         if height != width:
-            yield f"the last two sizes of {name} differ"
-            yield f"{name} is wider than tall" if width > height else f"{name} is taller than wide"
+            yield f"the last two dimensions of {name} have different sizes"
+            excess = "more columns than rows" if width > height else "more rows than columns"
+            yield f"{name} has {excess}"
     if (data == 0).any():
-        yield f"{name} holds a zero"
+        yield f"{name} contains a zero"
 
 
 def _index_situations(name: str, indices: Tensor) -> Iterator[str]:
     rows = torch.atleast_2d(indices).flatten(0, -2).tolist()
     if any(len(set(row)) < len(row) for row in rows):
-        yield f"{name} repeats a value"
+        yield f"{name} contains duplicates"
     if any(row != sorted(row) for row in rows):
         yield f"{name} is not sorted"
     if indices.min() < 0:
-        yield f"{name} holds a negative number"
+        yield f"{name} contains a negative number"
     if indices.max() > MAX_EXACT_FLOAT32_INTEGER:
-        yield f"{name} holds a number above 2**24"
+        yield f"{name} contains a number greater than 2**24"

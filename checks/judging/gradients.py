@@ -38,15 +38,19 @@ def gradient_violation(answer: Answer, suite: Suite, only: Sequence[Case] = ()) 
 
 
 def _autograd_error(attempt: Attempt, failure: Failure) -> Violation:
-    if failure.kind == "numpy":
-        # torch's own message advises `detach`, which would only lose the gradient silently.
-        message = (
-            "Your function goes through NumPy, which drops the gradient. Calling `detach` "
-            "first would hide the error and lose the gradient all the same. Stay with torch."
-        )
-    else:
-        message = f"When its inputs need gradients, your function fails: {failure.text}"
-    return Violation("gradient", attempt, message, "breaks_autograd")
+    if failure.kind != "numpy":
+        message = f"When its inputs require gradients, your function raises {failure.text}"
+        return Violation("gradient", attempt, message, "breaks_autograd")
+    # torch's own message advises `detach`, which would only lose the gradient silently.
+    message = (
+        "When its inputs require gradients, your function raises an error, because it converts a "
+        "tensor to a NumPy array."
+    )
+    advice = (
+        "NumPy cannot compute gradients, so use only torch operations. Detaching the tensor would "
+        "hide the error, but the gradient would still be lost."
+    )
+    return Violation("gradient", attempt, message, "breaks_autograd", advice=advice)
 
 
 def _tolerance(case: Case, expected: Tensor, dtype: torch.dtype) -> float:
@@ -63,21 +67,27 @@ def _wrong_gradient(
     advice = ""
     if actual.isnan().any():
         mistake = "nan_gradient"
-        message = (
-            f"The values are right, but the gradient of `{name}` has NaN in it. Something "
-            "infinite or undefined was computed and only then masked away."
+        problem = "contains NaN"
+        advice = (
+            "Your code may compute an infinite or undefined value, and mask it out afterwards. "
+            "The mask hides that value in the result, but the backward pass still uses it."
         )
     elif not actual.any():
         mistake = "lost_gradient"
-        message = f"The values are right, but no gradient reaches `{name}`."
+        problem = "is missing or all zeros"
         advice = (
-            "Follow it to where it leaves autograd. `detach` cuts it off. "
-            "`no_grad` cuts it off. `torch.tensor` makes a copy with no history. NumPy and "
-            "Python's own numbers carry no gradient."
+            "Look for an operation that autograd does not record. `detach` returns a tensor that "
+            "is outside the computation graph. Autograd records nothing under `no_grad`. "
+            "`torch.tensor` makes a copy that is outside the computation graph. `numpy`, `item` "
+            "and `tolist` return values that have no gradient."
         )
     else:
         mistake = "wrong_gradient"
-        message = f"The values are right, but the gradient of `{name}` is not."
+        problem = "differs from the gradient that the reference loop gives"
+    message = (
+        f"Wrong gradient. Your result has the correct values, but the gradient of `{name}` "
+        f"{problem}."
+    )
     return Violation(
         "gradient",
         attempt,

@@ -85,7 +85,8 @@ def infer_rules(exercise: Exercise, cases: Sequence[Case]) -> Exercise:
     for case in cases:
         if len(case.expected) != len(cases[0].expected):
             raise FaultyExercise(
-                "The loop returns a list whose length varies. Join it with `torch.stack`."
+                "The reference loop returns a list whose length depends on the input. Join the "
+                "list into one tensor with `torch.stack`."
             )
         _check_repeatable(case)
     return replace(
@@ -104,8 +105,9 @@ def _check_repeatable(case: Case) -> None:
     again = replace(case).expected  # A copy of the case has no cached results.
     if len(again) != len(case.expected) or not all(map(tensors_match, again, case.expected)):
         raise FaultyExercise(
-            "The loop gave two results for the same input. It is random, reads memory that it "
-            "has not written, as `torch.empty` does, or keeps something between calls."
+            "The reference loop gave two different results for the same input. Check whether it "
+            "uses random numbers, reads uninitialized memory from `torch.empty`, or keeps state "
+            "between calls."
         )
 
 

@@ -17,7 +17,6 @@ from checks.runner.protocol import Arguments
 MIN_EXPLAINED_ATTEMPTS = 3
 #: A change must also explain this share of the wrong attempts that returned a result.
 MIN_EXPLAINED_SHARE = 0.25
-MISREADING_OPENING = "Your result is what you would get if"
 
 
 class ArgumentChange(NamedTuple):
@@ -26,74 +25,81 @@ class ArgumentChange(NamedTuple):
     mistake: str
     #: Takes the argument and returns the misread one. It may raise an error if it does not apply.
     apply: Callable[[Any], object]
-    #: The end of the sentence that `MISREADING_OPENING` starts. `{name}` is the parameter's name.
+    #: Words that can follow "the reference loop with". `{name}` is the parameter's name.
     words: str
+    advice: str = ""
 
+
+def _replacement(
+    mistake: str, apply: Callable[[Any], object], code: str, advice: str = ""
+) -> ArgumentChange:
+    """Return a change that a message describes by its `code`, such as "{name} + 1"."""
+    return ArgumentChange(mistake, apply, f"`{code}` in place of `{{name}}`", advice)
+
+
+FIRST_ITEM_WORDS = "`{name}[0]` in place of every `{name}[i]`"
+FIRST_ITEM_ADVICE = "Your code may use only the first item of `{name}`."
+OFF_BY_ONE_ADVICE = "Look for an off-by-one error where your code uses `{name}`."
 
 FIRST_ROW_ONLY = ArgumentChange(
     "first_row_only",
     lambda tensor: tensor[:1].expand_as(tensor),
-    "every row of `{name}` were `{name}[0]`. Each item of the batch has to use its own row",
+    FIRST_ITEM_WORDS,
+    FIRST_ITEM_ADVICE,
+)
+OFF_BY_ONE_CHANGES = (
+    _replacement("off_by_one", lambda value: value + 1, "{name} + 1", OFF_BY_ONE_ADVICE),
+    _replacement("off_by_one", lambda value: value - 1, "{name} - 1", OFF_BY_ONE_ADVICE),
 )
 FLOAT_TENSOR_CHANGES = (
     FIRST_ROW_ONLY,
     ArgumentChange(
         "rows_for_columns",
         lambda data: data.transpose(-2, -1),
-        "the rows and columns of `{name}` were swapped",
+        "the last two dimensions of `{name}` swapped",
     ),
 )
 INDEX_CHANGES = (
     FIRST_ROW_ONLY,
-    ArgumentChange("off_by_one", lambda index: index + 1, "each entry of `{name}` were 1 more"),
-    ArgumentChange("off_by_one", lambda index: index - 1, "each entry of `{name}` were 1 less"),
-    ArgumentChange("order_lost", lambda index: index.sort().values, "`{name}` were sorted"),
+    *OFF_BY_ONE_CHANGES,
+    ArgumentChange("order_lost", lambda index: index.sort().values, "`{name}` sorted"),
     ArgumentChange(
         "order_lost",
         lambda index: index.unique() if index.ndim == 1 else None,
-        "`{name}` were sorted and had no repeats",
+        "`{name}` sorted and its duplicates removed",
     ),
     ArgumentChange(
-        "reversed",
-        lambda index: index.flip(-1),
-        "the last dimension of `{name}` were in reverse order",
+        "reversed", lambda index: index.flip(-1), "`{name}` reversed along its last dimension"
     ),
-    ArgumentChange("sign_lost", torch.abs, "`{name}` had no minus signs"),
+    ArgumentChange("sign_lost", torch.abs, "the absolute values of `{name}`"),
     ArgumentChange(
-        "sign_lost", lambda index: index.clamp(min=0), "the negative entries of `{name}` were 0"
+        "sign_lost", lambda index: index.clamp(min=0), "each negative element of `{name}` set to 0"
     ),
 )
 MASK_CHANGES = (
     FIRST_ROW_ONLY,
-    ArgumentChange(
-        "inverted_mask",
-        torch.logical_not,
-        "`{name}` were True where it is False, and False where True",
-    ),
-    ArgumentChange("unused_argument", torch.ones_like, "`{name}` were True everywhere"),
+    _replacement("inverted_mask", torch.logical_not, "~{name}"),
+    ArgumentChange("unused_argument", torch.ones_like, "every element of `{name}` set to True"),
 )
 NUMBER_CHANGES = (
-    ArgumentChange("unused_argument", lambda number: type(number)(0), "`{name}` were always 0"),
-    ArgumentChange("unused_argument", lambda number: type(number)(1), "`{name}` were always 1"),
-    ArgumentChange("off_by_one", lambda number: number + 1, "`{name}` were 1 more"),
-    ArgumentChange("off_by_one", lambda number: number - 1, "`{name}` were 1 less"),
-    ArgumentChange("wrong_sign", lambda number: -number, "`{name}` had the other sign"),
-    ArgumentChange("applied_twice", lambda number: number * number, "`{name}` were squared"),
+    ArgumentChange("unused_argument", lambda number: type(number)(0), "`{name}` set to 0"),
+    ArgumentChange("unused_argument", lambda number: type(number)(1), "`{name}` set to 1"),
+    *OFF_BY_ONE_CHANGES,
+    _replacement("wrong_sign", lambda number: -number, "-{name}"),
+    _replacement("applied_twice", lambda number: number * number, "{name} * {name}"),
 )
 LIST_CHANGES = (
-    ArgumentChange("reversed", lambda items: items[::-1], "`{name}` were in reverse order"),
+    ArgumentChange("reversed", lambda items: items[::-1], "`{name}` in reverse order"),
     ArgumentChange(
-        "first_row_only",
-        lambda items: items[:1] * len(items),
-        "every item of `{name}` were the first",
+        "first_row_only", lambda items: items[:1] * len(items), FIRST_ITEM_WORDS, FIRST_ITEM_ADVICE
     ),
     ArgumentChange(
         "wrong_sign",
         lambda items: type(items)(-item for item in items),
-        "each item of `{name}` had the other sign",
+        "each item of `{name}` multiplied by -1",
     ),
     ArgumentChange(
-        "sign_lost", lambda items: type(items)(map(abs, items)), "`{name}` had no minus signs"
+        "sign_lost", lambda items: type(items)(map(abs, items)), "the absolute values of `{name}`"
     ),
 )
 
@@ -108,14 +114,24 @@ def diagnose_misread_arguments(
 
     for position, name in enumerate(names):
         for change in changes[position]:
-            if _explains(partial(_change_argument, position, change), attempts, wrong):
-                words = change.words.format(name=name)
-                yield Diagnosis(change.mistake, f"{MISREADING_OPENING} {words}.")
+            misread = partial(_change_argument, position, change)
+            if explained := _count_explained(misread, attempts, wrong):
+                text = _describe(change.words.format(name=name), explained, len(wrong))
+                yield Diagnosis(change.mistake, text, advice=change.advice.format(name=name))
     for first, second in combinations(range(len(names)), 2):
-        are_same_kind = changes[first] is changes[second]
-        if are_same_kind and _explains(partial(_swap_arguments, first, second), attempts, wrong):
-            words = f"`{names[first]}` and `{names[second]}` changed places"
-            yield Diagnosis("swapped_names", f"{MISREADING_OPENING} {words}.")
+        if changes[first] is not changes[second]:  # The arguments are of different kinds.
+            continue
+        if explained := _count_explained(partial(_swap_arguments, first, second), attempts, wrong):
+            words = f"`{names[first]}` and `{names[second]}` swapped"
+            yield Diagnosis("swapped_names", _describe(words, explained, len(wrong)))
+
+
+def _describe(words: str, explained: int, failing: int) -> str:
+    if explained == failing:
+        cases = "every failing case"
+    else:
+        cases = f"{explained} of the {failing} failing cases"
+    return f"In {cases}, your function gives the same result as the reference loop with {words}."
 
 
 def _changes_for(argument: object) -> Sequence[ArgumentChange]:
@@ -140,10 +156,13 @@ def _swap_arguments(first: int, second: int, arguments: Arguments) -> Arguments:
     return tuple(swapped)
 
 
-def _explains(
+def _count_explained(
     misread: Callable[[Arguments], Arguments], attempts: Sequence[Attempt], wrong: list[Attempt]
-) -> bool:
-    """Return whether the answer always gives the reference loop's result for misread arguments."""
+) -> int:
+    """Count the wrong attempts that give the reference loop's result for misread arguments.
+
+    Return 0 if they are too few, or if any attempt gives another result.
+    """
     right = [attempt for attempt in attempts if attempt not in wrong]
     explained = 0
     for attempt in [*wrong, *right]:
@@ -152,9 +171,9 @@ def _explains(
         except Exception:  # The misread arguments are not valid, so the answer may do anything.
             continue
         if not same_results(attempt, expected):
-            return False
+            return 0
         if attempt in wrong:
             explained += 1
     with_results = [attempt for attempt in wrong if attempt.results]
     needed = max(min(MIN_EXPLAINED_ATTEMPTS, len(wrong)), MIN_EXPLAINED_SHARE * len(with_results))
-    return explained >= needed
+    return explained if explained >= needed else 0

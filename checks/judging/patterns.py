@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from checks.judging.attempt import Attempt
-from checks.judging.cases import finite_abs
+from checks.judging.cases import Case, finite_abs
 from checks.judging.similarity import Diagnosis, equal_within_tolerance, same_results
-from checks.runtime.tensors import tensors_in, tensors_match
+from checks.runtime.tensors import named_tensors, tensors_match
 
 TensorPair = tuple[Tensor, Tensor]
 #: Takes the actual result and the expected one. It returns two tensors that are equal if the
@@ -29,12 +29,18 @@ class _Mismatch:
     """One result of an attempt that differs from the expected one."""
 
     attempt: Attempt
+    #: What a message calls this result.
+    subject: str
     actual: Tensor
     expected: Tensor
 
     def satisfies(self, relation: Relation) -> bool:
         pair = relation(self.actual, self.expected)
         return pair is not None and equal_within_tolerance(self.attempt, *pair)
+
+    def differing_dims(self) -> frozenset[int]:
+        sizes = enumerate(zip(self.actual.shape, self.expected.shape))
+        return frozenset(dim for dim, (size, right_size) in sizes if size != right_size)
 
     def is_close(self) -> bool:
         if not self.expected.is_floating_point():
@@ -62,14 +68,21 @@ class _Mismatches:
         return all(test(mismatch.actual, mismatch.expected) for mismatch in self.items)
 
     def format_differing_dims(self) -> str:
-        """Return words such as "dimensions 0 and 2", for the sizes that are sometimes wrong."""
-        dims = [
-            str(dim)
-            for dim in range(self.min_ndim)
-            if any(each.actual.shape[dim] != each.expected.shape[dim] for each in self.items)
-        ]
-        noun = "dimensions" if len(dims) > 1 else "dimension"
-        return f"{noun} {' and '.join(dims)}"
+        """Return words such as "dimensions 0 and 2", for the sizes that are wrong.
+
+        They are joined by "or" if the mismatches are not all wrong in the same dimensions.
+        """
+        wrong_dims = {mismatch.differing_dims() for mismatch in self.items}
+        dims = [str(dim) for dim in sorted(frozenset().union(*wrong_dims))]
+        if len(dims) > 1 and len(wrong_dims) == 1:
+            return f"dimensions {' and '.join(dims)}"
+        return f"dimension {' or '.join(dims)}"
+
+    def diagnosis(self, name: str, fact: str, advice: str = "") -> Diagnosis:
+        """Return a diagnosis that states `fact`, which is a sentence without its subject."""
+        subjects = {mismatch.subject for mismatch in self.items}
+        subject = subjects.pop() if len(subjects) == 1 else "each wrong result"
+        return Diagnosis(name, f"In every failing case, {subject} {fact}", advice=advice)
 
 
 def diagnose_patterns(attempts: Sequence[Attempt], wrong: list[Attempt]) -> Iterator[Diagnosis]:
@@ -92,25 +105,42 @@ def diagnose_patterns(attempts: Sequence[Attempt], wrong: list[Attempt]) -> Iter
 
 def _find_mismatches(wrong: list[Attempt]) -> Iterator[_Mismatch]:
     for attempt in wrong:
-        for actual, expected in zip(attempt.results or (), attempt.case.expected):
+        case = attempt.case
+        for subject, actual, expected in zip(_subjects(case), attempt.results or (), case.expected):
             if not equal_within_tolerance(attempt, actual, expected):
-                yield _Mismatch(attempt, actual, expected)
+                yield _Mismatch(attempt, subject, actual, expected)
+
+
+def _subjects(case: Case) -> list[str]:
+    """Return what a message calls each of the results."""
+    if case.has_several_results:
+        return [f"your `{name}`" for name in case.result_names]
+    return [f"`{case.exercise.parameters[0]}`" if case.exercise.in_place else "your result"]
 
 
 # Patterns in whole attempts.
 
 
 def _nothing_written(attempts: Sequence[Attempt], wrong: list[Attempt]) -> Iterator[Diagnosis]:
-    exercise = wrong[0].case.exercise
-    is_unchanged = all(_returns_first_input(attempt) for attempt in attempts)
-    if is_unchanged and exercise.in_place:
-        first = exercise.parameters[0]
-        text = f"`{first}` is unchanged after your function, so no write reached it."
-        yield Diagnosis("not_in_place", text, extends_message=False)
+    case = wrong[0].case
+    if case.has_several_results:
+        return
+    first = next(iter(named_tensors(case.named_arguments)), "")
+    is_unchanged = all(_returns_input(attempt, first) for attempt in attempts)
+    if is_unchanged and case.exercise.in_place:
+        yield Diagnosis(
+            "not_in_place",
+            f"In every case, `{first}` has the same values after the call as before the call.",
+            advice="Check that your code writes into the caller's tensor. Changing a copy, or "
+            "assigning a new tensor to the same variable, leaves the caller's tensor unchanged.",
+        )
     elif is_unchanged or not any(_first_result(attempt).any() for attempt in attempts):
-        what = "the tensor that you started from" if is_unchanged else "all zeros"
-        text = f"Your result is always {what}, so no write reached it."
-        yield Diagnosis("result_discarded", text)
+        fact = f"is equal to the input `{first}`" if is_unchanged else "contains only zeros"
+        yield Diagnosis(
+            "result_discarded",
+            f"In every case, {_subjects(case)[0]} {fact}.",
+            advice="Check that the values which you compute reach the tensor which you return.",
+        )
 
 
 def _first_result(attempt: Attempt) -> Tensor:
@@ -118,16 +148,17 @@ def _first_result(attempt: Attempt) -> Tensor:
     return attempt.results[0]
 
 
-def _returns_first_input(attempt: Attempt) -> bool:
-    first_input = next(tensors_in(attempt.case.arguments), None)
-    return first_input is not None and tensors_match(_first_result(attempt), first_input)
+def _returns_input(attempt: Attempt, name: str) -> bool:
+    tensor = named_tensors(attempt.case.named_arguments).get(name)
+    return tensor is not None and tensors_match(_first_result(attempt), tensor)
 
 
 def _swapped_results(attempts: Sequence[Attempt], wrong: list[Attempt]) -> Iterator[Diagnosis]:
     if len(wrong[0].case.expected) != 2:
         return
     if all(same_results(attempt, attempt.case.expected[::-1]) for attempt in attempts):
-        yield Diagnosis("swapped_results", "The two results are right, and in each other's places.")
+        text = "In every case, your two results have the correct values, but in the opposite order."
+        yield Diagnosis("swapped_results", text)
 
 
 # The right values, in a wrong shape or order.
@@ -137,14 +168,15 @@ def _size_one_dimensions(mismatches: _Mismatches) -> Iterator[Diagnosis]:
     if not mismatches.satisfy(lambda actual, expected: (actual.squeeze(), expected.squeeze())):
         return
     if mismatches.always(lambda actual, expected: actual.ndim < expected.ndim):
-        yield Diagnosis(
+        yield mismatches.diagnosis(
             "stray_squeeze",
-            "The values are right, but a dimension of size 1 has gone missing.",
-            advice="A bare `squeeze()` removes them all, a batch of one too.",
+            "has the correct values, but a dimension of size 1 is missing.",
+            advice="Without an argument, `squeeze()` removes every dimension of size 1, even the "
+            "batch dimension.",
         )
     if mismatches.always(lambda actual, expected: actual.ndim > expected.ndim):
-        text = "The values are right, but a dimension of size 1 is left over."
-        yield Diagnosis("extra_dimension", text)
+        fact = "has the correct values, but has an extra dimension of size 1."
+        yield mismatches.diagnosis("extra_dimension", fact)
 
 
 def _permuted_dimensions(mismatches: _Mismatches) -> Iterator[Diagnosis]:
@@ -153,14 +185,15 @@ def _permuted_dimensions(mismatches: _Mismatches) -> Iterator[Diagnosis]:
         return
     for order in permutations(range(ndim)):
         if mismatches.satisfy(partial(_permuted, order)):
-            text = f"The right values are there, with {_format_permutation(order)}."
-            yield Diagnosis("transposed", text)
+            fact = f"is the expected result with {_format_permutation(order)}."
+            yield mismatches.diagnosis("transposed", fact)
         if mismatches.satisfy(partial(_permuted_and_reshaped, order)):
-            yield Diagnosis(
+            yield mismatches.diagnosis(
                 "reshaped_not_permuted",
-                "The shape and the numbers are right, but they are in the order that they would "
-                "have with the dimensions arranged otherwise.",
-                advice="`reshape` and `view` keep the reading order, and move no dimension.",
+                "has the correct shape and the correct elements, but the elements are in the "
+                "wrong order.",
+                advice="`reshape` and `view` keep the elements in row-major order, so they cannot "
+                "swap two dimensions.",
             )
 
 
@@ -178,17 +211,17 @@ def _format_permutation(order: tuple[int, ...]) -> str:
     moved = [dim for dim, source in enumerate(order) if dim != source]
     if len(moved) == 2:
         return f"dimensions {moved[0]} and {moved[1]} swapped"
-    return "their dimensions in another order"
+    return "its dimensions in another order"
 
 
 def _rearranged_elements(mismatches: _Mismatches) -> Iterator[Diagnosis]:
     if mismatches.satisfy(lambda actual, expected: (actual.flatten(), expected.flatten())):
-        text = "The right values are there in the right order, grouped into other dimensions."
-        yield Diagnosis("wrong_grouping", text)
+        fact = "has the correct elements in the correct order. Only the shape is wrong."
+        yield mismatches.diagnosis("wrong_grouping", fact)
     for dim in range(mismatches.min_ndim):
         if mismatches.satisfy(partial(_flipped, dim)):
-            text = f"The right values are there, in reverse order along dimension {dim}."
-            yield Diagnosis("reversed", text)
+            fact = f"is the expected result in reverse order along dimension {dim}."
+            yield mismatches.diagnosis("reversed", fact)
 
 
 def _flipped(dim: int, actual: Tensor, expected: Tensor) -> TensorPair:
@@ -202,15 +235,18 @@ def _too_short_or_too_long(mismatches: _Mismatches) -> Iterator[Diagnosis]:
     if mismatches.satisfy(lambda actual, expected: _starts_with(expected, actual)):
         dims = mismatches.format_differing_dims()
         if mismatches.always(_wrong_sizes_are_one):
-            yield Diagnosis(
+            yield mismatches.diagnosis(
                 "first_position_only",
-                f"Only position 0 along {dims} is there.",
-                advice="The result of `gather` has the shape of its index, which is not broadcast.",
+                f"has only the elements at index 0 along {dims}. Those elements are correct.",
+                advice="`gather` does not broadcast its index, so its result has the same shape as "
+                "the index.",
             )
-        yield Diagnosis("stops_short", f"What is there is right, but it stops short along {dims}.")
+        fact = f"is too short along {dims}. Only the end is missing."
+        yield mismatches.diagnosis("stops_short", fact)
     if mismatches.satisfy(lambda actual, expected: _starts_with(actual, expected)):
         dims = mismatches.format_differing_dims()
-        yield Diagnosis("runs_over", f"It starts right, and then runs on too far along {dims}.")
+        fact = f"is the expected result followed by extra elements along {dims}."
+        yield mismatches.diagnosis("runs_over", fact)
 
 
 def _starts_with(whole: Tensor, part: Tensor) -> TensorPair | None:
@@ -234,15 +270,17 @@ def _every_pair(mismatches: _Mismatches) -> Iterator[Diagnosis]:
         return
     for dims in combinations(range(mismatches.min_ndim + 1), 2):
         if mismatches.satisfy(partial(_diagonal, dims)):
-            yield Diagnosis(
+            yield mismatches.diagnosis(
                 "every_pair",
-                "Every item of the batch was read at every item's indices, so the batch is in the "
-                "shape twice. The right values are those where the two agree.",
+                "has one extra dimension. The expected values are on the diagonal, where "
+                f"dimensions {dims[0]} and {dims[1]} have the same index.",
+                advice="Your code may combine each item of the batch with the data of all the "
+                "items. Each item should use only its own data.",
             )
 
 
 def _diagonal(dims: tuple[int, int], actual: Tensor, expected: Tensor) -> TensorPair:
-    # `diagonal` puts its new dimension last, and the batch belongs first.
+    # `diagonal` puts its new dimension last, but the batch comes first in a result.
     return actual.diagonal(0, *dims).movedim(-1, 0), expected
 
 
@@ -251,9 +289,9 @@ def _only_first_index_filled(mismatches: _Mismatches) -> Iterator[Diagnosis]:
         return
     for dim in range(mismatches.min_ndim):
         if mismatches.satisfy(partial(_zeros_after_first, dim)):
-            yield Diagnosis(
+            yield mismatches.diagnosis(
                 "first_position_only",
-                f"Only position 0 along dimension {dim} was filled.",
+                f"is correct at index 0 along dimension {dim}, and is 0 everywhere else.",
                 advice="`scatter_add` and `scatter_reduce` do not broadcast their index.",
             )
 
@@ -272,30 +310,35 @@ def _zeros_after_first(dim: int, actual: Tensor, expected: Tensor) -> TensorPair
 
 def _changed_values(mismatches: _Mismatches) -> Iterator[Diagnosis]:
     if mismatches.satisfy(lambda actual, expected: (actual, -expected.double())):
-        yield Diagnosis("wrong_sign", "Every sign is flipped.")
+        yield mismatches.diagnosis("wrong_sign", "is the expected result multiplied by -1.")
     if mismatches.satisfy(_inverted_mask):
-        yield Diagnosis("inverted_mask", "True and False have changed places.")
+        fact = "is True where it should be False, and False where it should be True."
+        yield mismatches.diagnosis("inverted_mask", fact)
     if mismatches.satisfy(_counted_once):
-        text = "No count passes 1: something that occurs several times is counted once."
-        yield Diagnosis("counts_once", text)
+        yield mismatches.diagnosis(
+            "counts_once",
+            "has 1 wherever the expected value is greater than 1. The other elements are correct.",
+            advice="Your code may count an index only once, even if the index has duplicates.",
+        )
     if mismatches.satisfy(lambda actual, expected: (actual, expected.double().exp())):
-        yield Diagnosis("missing_log", "Your values are the exponentials of the right ones.")
+        yield mismatches.diagnosis("missing_log", "is the exponential of the expected result.")
     if mismatches.satisfy(partial(_shifted, 1)):
-        yield Diagnosis("one_too_high", "Every value is 1 too high.")
+        yield mismatches.diagnosis("one_too_high", "is the expected result plus 1.")
     if mismatches.satisfy(partial(_shifted, -1)):
-        yield Diagnosis("one_too_low", "Every value is 1 too low.")
+        yield mismatches.diagnosis("one_too_low", "is the expected result minus 1.")
     if mismatches.satisfy(_finite_elements):
-        yield Diagnosis(
+        yield mismatches.diagnosis(
             "not_a_number",
-            "Wherever your result is finite, it is right.",
-            advice="NaN comes from 0 / 0, inf / inf, inf - inf or 0 * inf, and inf from an "
-            "overflow or the log of 0.",
+            "is wrong only where it is NaN or infinite.",
+            advice="NaN can come from 0 / 0, inf / inf, inf - inf or 0 * inf. An infinite value "
+            "can come from an overflow, a division by 0, or the logarithm of 0.",
         )
     if all(mismatch.is_close() for mismatch in mismatches.items):
-        yield Diagnosis(
+        yield mismatches.diagnosis(
             "lost_precision",
-            "That is close, but further off than rounding explains.",
-            advice="A step through a narrower float does that, or a small added constant.",
+            "has errors that are tiny compared with the largest input or expected value.",
+            advice="Your code may compute a value in a less precise dtype, or add a small "
+            "constant.",
         )
 
 
@@ -307,7 +350,9 @@ def _counted_once(actual: Tensor, expected: Tensor) -> TensorPair | None:
     return None if expected.is_floating_point() else (actual, expected.long().clamp(max=1))
 
 
-def _shifted(amount: int, actual: Tensor, expected: Tensor) -> TensorPair:
+def _shifted(amount: int, actual: Tensor, expected: Tensor) -> TensorPair | None:
+    if actual.dtype == torch.bool:  # Both 1 and 2 would become True.
+        return None
     return actual, (expected.double() + amount).to(actual.dtype)
 
 

@@ -66,11 +66,14 @@ def _demonstration_lines(violation: Violation, call: str) -> list[str]:
         case "in place":
             return [f"return {call} is {first}  # should be True"]
         case "view":
-            return [f"result = {call}", f"return {_shares_storage(first)}  # True for a view"]
+            return [
+                f"result = {call}",
+                f"return {_shares_storage(first)}  # should be True, for a view",
+            ]
         case "new memory" if len(case.expected) == 1:
             tensors = ", ".join(named_tensors(case.named_arguments))
             shares_any = f"any({_shares_storage('each')} for each in [{tensors}])"
-            return [f"result = {call}", f"return {shares_any}  # False for new memory"]
+            return [f"result = {call}", f"return {shares_any}  # should be False, for a new tensor"]
         case "gradient":
             return _gradient_lines(violation, call)
     return []
@@ -85,7 +88,7 @@ def _result_lines(case: Case, call: str) -> list[str]:
     lines = []
     if case.expected and _is_small(case.expected):
         expected = ", ".join(format_as_code(result.contiguous()) for result in case.expected)
-        lines.append(f"# It should give {expected}")
+        lines.append(f"# The expected result is {expected}")
     if case.exercise.in_place:
         return [*lines, call, f"return {case.exercise.parameters[0]}"]
     return [*lines, f"return {call}"]
@@ -102,7 +105,7 @@ def _gradient_lines(violation: Violation, call: str) -> list[str]:
     for label, gradient in violation.expected.items():
         name = label.removeprefix("expected gradient of ")
         rounded = gradient.to(violation.actual["yours"].dtype).contiguous()
-        lines += [f"# It should give {format_as_code(rounded)}", f"return {name}.grad"]
+        lines += [f"# The expected gradient is {format_as_code(rounded)}", f"return {name}.grad"]
     return lines
 
 

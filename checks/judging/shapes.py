@@ -29,7 +29,10 @@ SPACED_OPERATOR = re.compile(r"\s*(\.\.|//|[-+*])\s*")
 MAX_DRAWN_ELEMENTS = 4_000_000
 #: The largest absolute value of drawn floats, unless the data is `plain`.
 MAX_SIGNED_VALUE = 1000
-SHAPE_STRING_HELP = 'The forms are "B C H W", "B N in H*W", "B in 1..T", "B T bool" and "= S".'
+SHAPE_STRING_HELP = (
+    'For example, "B C H W" is a float tensor, "B T bool" is a mask, "B N in H*W" and "B in 1..T" '
+    'are index tensors, and "= S" is an int.'
+)
 
 
 class FaultyExercise(ValueError):
@@ -67,7 +70,7 @@ def _names_in_order(node: ast.AST) -> Iterator[str]:
 def _parse_size(word: str) -> ast.expr:
     """Raises `ValueError` unless `word` is a name, an integer, or arithmetic on those."""
     if RESERVED_WORDS.fullmatch(word):
-        raise ValueError(f"`{word}` is not a size")
+        raise ValueError(f"`{word}` cannot be the name of a size")
     try:
         expression = parse_expression(word)
     except (SyntaxError, ValueError, RecursionError):
@@ -75,8 +78,8 @@ def _parse_size(word: str) -> ast.expr:
     if expression is not None and all(map(_is_allowed_in_size, ast.walk(expression))):
         return expression
     if "," in word:
-        raise ValueError("sizes are parted by spaces, with no commas or brackets")
-    raise ValueError(f"`{word}` is not a name, an integer, or `+ - * //` on those")
+        raise ValueError("separate the sizes with spaces, and use no commas or parentheses")
+    raise ValueError(f"`{word}` is not a name, an integer, or a formula that uses only `+ - * //`")
 
 
 def _is_allowed_in_size(node: ast.AST) -> bool:
@@ -112,7 +115,9 @@ def _half_open_bounds(range_text: str) -> tuple[str, str]:
     """
     low, has_low, high = range_text.rpartition("..")
     if not high or (has_low and not low):
-        raise ValueError("`in` is followed by a bound, or by two with `..` between them")
+        raise ValueError(
+            "`in` must be followed by one bound, such as `N`, or by two, such as `1..T`"
+        )
     _parse_size(high)  # An error must quote the bound as the user wrote it, without the "+1".
     return (low, f"({high})+1") if has_low else ("0", high)
 
@@ -196,20 +201,22 @@ class ShapeInputs:
 
 
 def _describe(shape: ParsedShape, text: str) -> str:
-    """Return words such as "`(B, T)` floats" for `shape`, which was parsed from `text`."""
+    """Return words such as "the int `S`" for `shape`, which was parsed from `text`."""
     sizes = [ast.unparse(size) for size in shape.sizes]
     if shape.kind == "int":
         return f"the int `{sizes[0]}`"
     if shape.kind == "floats":
-        return f"`{format_sizes(sizes)}` floats"
+        return f"a float tensor of shape `{format_sizes(sizes)}`"
     if shape.kind == "mask":
-        return f"`{format_sizes(sizes)}` bools"
+        return f"a boolean mask of shape `{format_sizes(sizes)}`"
     # The bounds are quoted as the user wrote them.
     _, _, range_text = f" {text}".partition(" in ")
     low, has_low, high = range_text.rpartition("..")
     first = low.strip() or "0"
     last = high.strip() if has_low else f"{high.strip()} - 1"
-    return f"`{format_sizes(sizes)}` int64, from `{first}` to `{last}`"
+    return (
+        f"an int64 tensor of shape `{format_sizes(sizes)}`, with values from `{first}` to `{last}`"
+    )
 
 
 def format_sizes(sizes: Sequence[str]) -> str:

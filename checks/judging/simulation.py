@@ -29,7 +29,7 @@ def simulated_verdict(suite: Suite, answer: Answer) -> Verdict:
     if isinstance(outcome, Verdict):
         return outcome
     if outcome is None:
-        message = "It gives the right result in every simulated run."
+        message = "Your function gives the correct result in every simulated run."
         return Verdict(exercise.name, "passed", message, kept=("runs", "values"))
     return Verdict(
         exercise.name,

@@ -52,7 +52,7 @@ def stored_exercise(
         for arguments, result in cases:
             if _same_arguments(arguments, given):
                 return given[0].copy_(result) if declared["in_place"] else result
-        raise LookupError(f"`{name}` is hidden, and only the results of its examples are known.")
+        raise LookupError(f"`{name}` is hidden, so only the results of its examples are known.")
 
     truth.__doc__ = text
     inputs = ShapeInputs(shapes) if shapes else None

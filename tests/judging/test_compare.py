@@ -113,16 +113,16 @@ def test_ways_of_calling(fast, loop, shapes):
     [
         (lambda x: x[5], {"x": "N"}, "The loop raised IndexError.* given x=float32 of shape"),
         (lambda x: x.sum().item(), {"x": "N"}, "type float"),
-        (lambda x: list(x), {"x": "N"}, "length varies"),
+        (lambda x: list(x), {"x": "N"}, "length depends on the input"),
         (lambda x: F.dropout(x), {"x": "N"}, "random"),
         (row_sums, {"x": "B, T"}, "x='B, T' cannot be read.*commas"),
-        (row_sums, {"x": "B T int"}, "`int` is not a size"),
-        (row_sums, {"x": "B in"}, "followed by a bound"),
+        (row_sums, {"x": "B T int"}, "`int` cannot be the name of a size"),
+        (row_sums, {"x": "B in"}, "followed by one bound"),
         (row_sums, {"x": "__import__('os')"}, "not a name"),
         (row_sums, {"x": "B T-9"}, "Hardly any sizes"),
         (row_sums, {"xs": "B T"}, "no parameter called `xs`. Did you mean `x`"),
-        (zeroed, {"x": "N"}, "`m`, which has no shape"),
-        (row_sums, {}, "Say what the functions take"),
+        (zeroed, {"x": "N"}, "`m`, but you gave no shape"),
+        (row_sums, {}, "Give a shape string for each"),
         (row_sums, {"x": "B T", "may_loop": "Z"}, "the sizes are B T"),
         (row_sums, {"inputs": lambda draw: 1 / 0}, "`inputs` raised ZeroDivisionError"),
     ],
@@ -167,7 +167,7 @@ def true_logit(logits, labels):
 def test_an_exercise_serves_check_hint_and_verify(capsys):
     assert verify(true_logit, lambda a, b: a.gather(1, b[:, None])[:, 0])
     assert verify(true_logit, lambda a, b: a[:, b].diag()).mistake == "banned_call"
-    with pytest.raises(AssertionError, match="every item's indices"):
+    with pytest.raises(AssertionError, match="on the diagonal"):
         check(true_logit, lambda logits, labels: logits[:, labels])
     hint(true_logit)
     assert "torch.arange(len(logits)" in capsys.readouterr().out

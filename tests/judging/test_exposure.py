@@ -2,7 +2,8 @@
 
 import ast
 import random
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 
 import nbformat
 import pytest
@@ -98,22 +99,22 @@ def list_that_holds_itself():
 
 
 ODD_ANSWERS = {
-    "None. Is a `return` missing": lambda: None,
+    "returned None, but it should return the arguments": lambda: None,
     "returned a value of type generator": lambda: (each for each in range(3)),
     "returned a value of type str": lambda: "<b>" * 10**6,
     "returned 1,000,000 values": lambda: [0] * 10**6,
     "returned 2 values": lambda: (torch.ones(1, 3), 1),
-    "a dict with other keys": lambda: {"x": 1},
+    "a dict whose keys are not": lambda: {"x": 1},
     "`tokens` is of type list": list_that_holds_itself,
     "`tokens` is of type ndarray": lambda: (torch.ones(1, 3).numpy(), 1, 2),
     "`tokens` is a meta tensor": lambda: (torch.ones(1, 3, device="meta"), 1, 2),
     "`tokens` is a sparse": lambda: (torch.ones(1, 3).to_sparse(), 1, 2),
     "`tokens` is a complex64": lambda: (torch.ones(1, 3) * 1j, 1, 2),
-    "`tokens` is float16": lambda: (torch.ones(1, 3).half(), 1, 2),
+    "`tokens` has dtype float16": lambda: (torch.ones(1, 3).half(), 1, 2),
     "more than 250,000 elements": lambda: (torch.ones(1).expand(10**6, 10**6), 1, 2),
     "or a view of one": lambda: (torch.empty(1, 10**7)[:, :3], 1, 2),
-    "every size is at least 1": lambda: (torch.ones(0, 10**15), 1, 2),
-    "`width` is not between": lambda: (torch.ones(1, 3), 1, 10**5000),
+    "every size must be at least 1": lambda: (torch.ones(0, 10**15), 1, 2),
+    "`width` must be from": lambda: (torch.ones(1, 3), 1, 10**5000),
     "`width` is of type float": lambda: (torch.ones(1, 3), 1, torch.nan),
     "`position` is of type bool": lambda: (torch.ones(1, 3), True, 2),
     "`position` is a tensor": lambda: (torch.ones(1, 3), torch.tensor(1), 2),
@@ -126,6 +127,48 @@ ODD_ANSWERS = {
 def test_an_odd_return_is_refused_and_named(words):
     verdict = verify("expose_context_before", ODD_ANSWERS[words])
     assert verdict.status == "failed" and words in verdict.message and len(verdict.message) < 300
+
+
+@pytest.mark.parametrize("large", [2.0, 1e3, 1e6, -1e6])
+def test_a_large_input_does_not_hide_an_error_in_another_element(large):
+    arguments = torch.tensor([[large, 2.0]]), torch.tensor([[1, 1]]), 0.4
+    verdict = verify("expose_apply_penalty", lambda: arguments)
+    assert verdict.passed and "`result[0, 1]` is 1.6, but it should be 1.2." in verdict.message
+
+
+def test_a_large_input_does_not_widen_the_tolerance_of_another_mean_or_of_a_gradient():
+    suspect = SUSPECTS["expose_mean_pool"]
+    arguments = torch.tensor([[[1e6]], [[2.0]]]), torch.ones(2, 1, dtype=torch.bool)
+
+    def wrong_value(hidden, mask):
+        return suspect.reference(hidden, mask) + 0.01
+
+    def wrong_gradient(hidden, mask):
+        return suspect.reference(hidden + 0.01 * (hidden - hidden.detach()), mask)
+
+    reply = [Observation(Proposal(pack_proposal(lambda: arguments, "")))]
+    for function, words in [(wrong_value, "`result[1, 0]`"), (wrong_gradient, "`hidden.grad[")]:
+        verdict = replace(suspect, function=function)(lambda *_: reply, 0)
+        assert verdict.passed and words in verdict.message
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("scale", [1e-44, 1e-38, 1e-3, 1.0, 1e5])
+def test_rounding_alone_exposes_nothing(scale, dtype):
+    generator = torch.Generator().manual_seed(0)
+    noise = (torch.randn(3, 2000, 5, generator=generator, dtype=torch.float64) * scale).to(dtype)
+    logits, every_id = noise[:, :, 0], torch.arange(2000).expand(3, -1)
+    mask = torch.ones(3, 2000, dtype=torch.bool)
+    proposals = [
+        ("expose_apply_penalty", (logits, every_id, 0.7 * scale)),
+        ("expose_apply_penalty", (logits, every_id, 0.1)),
+        ("expose_apply_penalty", (torch.full_like(logits, 0.1 * scale), every_id, 0.1 * scale)),
+        ("expose_mean_pool", (noise, mask)),
+        ("expose_mean_pool", (noise[:, :3], mask[:, :3])),
+        ("expose_mean_pool", (torch.full_like(noise, 0.1 * scale), mask)),
+    ]
+    for name, arguments in proposals:
+        assert verify(name, partial(tuple, arguments)).mistake == "harmless_input"
 
 
 def test_strides_offsets_and_shared_memory_survive_the_trip():

@@ -23,13 +23,19 @@ def check_one_peak_each(heatmaps: Tensor) -> Iterator[str]:
     maps_with_ties = (counts > 1).nonzero()
     if len(maps_with_ties) > 0:
         b = int(maps_with_ties[0])
-        yield f"`heatmaps[{b}]` has its largest value in {int(counts[b])} places, and not in one."
+        yield (
+            f"The largest value of `heatmaps[{b}]` occurs {int(counts[b])} times, but it must "
+            "occur only once."
+        )
 
 
 def why_peaks_are_right(heatmaps: Tensor) -> str:
     if heatmaps.shape[1] == heatmaps.shape[2]:
-        return "Your maps are square, as the test's are, so one size can stand in for the other."
-    return "The sizes differ, but each peak is so near the start of its map that neither matters."
+        return "Your heatmaps are square, like those in the test, so `H` and `W` are equal."
+    return (
+        "`H` and `W` differ, but the flat index of each peak is less than both. Dividing that "
+        "index by `H` or by `W` gives the same row and column."
+    )
 
 
 @bug_hunt_exercise(
@@ -39,8 +45,8 @@ def why_peaks_are_right(heatmaps: Tensor) -> str:
     requires=check_one_peak_each,
     harmless=why_peaks_are_right,
     hints=[
-        "Which two sizes are equal in the test? Which of them does `size` hold, and which should "
-        "it hold?",
+        "Which two sizes are equal in the test? Which of them is `size`, and which should `size` "
+        "be?",
         "A flat index is `row * W + col`. Make `H` and `W` different.",
         "Use a heatmap that is not square, and put the largest value in its last element.",
     ],
@@ -51,8 +57,8 @@ def expose_find_peaks() -> None:
 
 def why_scores_are_right(logits: Tensor, ids: Tensor) -> str:
     if logits.shape[2] == 1:
-        return "Only `V` is 1, and the result has no dimension of that size."
-    return "Every size is above 1, as in the test."
+        return "Only `V` is 1, and `V` is not one of the dimensions of the result."
+    return "Every size is greater than 1, as in the test."
 
 
 @bug_hunt_exercise(
@@ -76,17 +82,24 @@ def count_uses(logits: Tensor, history: Tensor) -> Tensor:
     return torch.zeros_like(logits).scatter_add(1, history, logits.new_ones(history.shape))
 
 
+def penalty_scale(logits: Tensor, history: Tensor, penalty: float) -> Tensor:
+    return logits.abs() + penalty * count_uses(logits, history)
+
+
 def check_penalty(logits: Tensor, history: Tensor, penalty: float) -> Iterator[str]:
     if penalty <= 0:
-        yield f"`penalty` is {penalty:g}, and it should be above 0."
+        yield f"`penalty` is {penalty:g}, but it must be greater than 0."
 
 
 def why_penalties_are_right(logits: Tensor, history: Tensor, penalty: float) -> str:
     if count_uses(logits, history).max() > 1:
-        return "The penalty is so small beside the logits that any difference is lost in rounding."
+        return (
+            "An id occurs twice in one row, but `penalty` is tiny compared with that id's logit. "
+            "Any error is too small to tell apart from a rounding error."
+        )
     if len(history.unique()) < history.numel():
-        return "An id does repeat, but in different rows, so each write has a place of its own."
-    return "No id occurs twice, so each write has a place of its own."
+        return "No id occurs twice in the same row, so no logit is penalized more than once."
+    return "No id occurs twice, so no logit is penalized more than once."
 
 
 @bug_hunt_exercise(
@@ -95,7 +108,7 @@ def why_penalties_are_right(logits: Tensor, history: Tensor, penalty: float) -> 
     takes={"logits": "B V float", "history": "B N in V", "penalty": float},
     requires=check_penalty,
     harmless=why_penalties_are_right,
-    arithmetic=True,
+    rounding_scale=penalty_scale,
     hints=[
         "Which part of the contract does the test never try?",
         "`index_put` does the same as `x[index] = values`. What happens when two values go to the "
@@ -109,19 +122,19 @@ def expose_apply_penalty() -> None:
 
 def check_position_and_width(tokens: Tensor, position: int, width: int) -> Iterator[str]:
     if not 0 <= position <= tokens.shape[1]:
-        yield f"`position` is {position}, and it should be from 0 to {tokens.shape[1]}."
+        yield f"`position` is {position}, but it must be from 0 to {tokens.shape[1]}."
     if width < 1:
-        yield f"`width` is {width}, and it should be at least 1."
+        yield f"`width` is {width}, but it must be at least 1."
 
 
 def why_context_is_right(tokens: Tensor, position: int, width: int) -> str:
     if width <= position:
-        return "There is room for the whole window before `position`, as in the test."
+        return "There are at least `width` tokens before `position`, as in the test."
     if position == 0:
-        return "Nothing comes before position 0, so an empty result is right, by whatever route."
+        return "`position` is 0, so the correct result is empty. A slice that stops at 0 is empty."
     return (
-        f"`start` is {position - width}. Counted from the end, that is at or before the first "
-        "token, so the slice begins in the right place by luck."
+        f"`start` is {position - width}, and a negative start counts from the end. Each row has "
+        f"length {tokens.shape[1]}, so the slice starts at index 0, which is correct here."
     )
 
 
@@ -144,12 +157,12 @@ def expose_context_before() -> None:
 
 def why_diagonal_is_cleared(scores: Tensor) -> str:
     if not scores.diagonal().any():
-        return "Its diagonal was 0 already, so a write that went missing would not show."
+        return "The diagonal of `scores` is already 0, so the function has nothing to change."
     if scores.is_contiguous():
-        return "`scores` is contiguous, as the test's is."
+        return "`scores` is contiguous, like the tensor in the test."
     return (
-        "`scores` is not contiguous, but in reading order its elements are evenly spaced in "
-        "memory, so one stride can still describe them."
+        "`scores` is not contiguous, but its elements are evenly spaced in memory, in row-major "
+        "order. So a 1-D view of `scores` is still possible."
     )
 
 
@@ -177,8 +190,9 @@ def correct_mean_pool(hidden: Tensor, mask: Tensor) -> Tensor:
     suspects.mean_pool,
     reference=correct_mean_pool,
     takes={"hidden": "B T D float", "mask": "B T bool"},
-    harmless=lambda hidden, mask: "Every sequence has a real step, and the gradient is right too.",
-    arithmetic=True,
+    harmless=lambda hidden, mask: "The gradient is correct too. Every row of `mask` has a True.",
+    # This is not divided by the count, because each addition can add a rounding error.
+    rounding_scale=lambda hidden, mask: (hidden.abs() * mask[:, :, None]).sum(1),
     gradient=True,
     hints=[
         "The contract promises a result and a gradient. Have you checked both, for each input "

@@ -80,7 +80,7 @@ def blind_spots() -> Explorer:
         finding_shapes = [shape for shape in shapes if finds_bug[shape]]
         notes = [
             f"This test, of shape `{chosen}`, {outcome} the bug.",
-            f"With these values, {len(finding_shapes)} of the {len(shapes)} shapes find it.",
+            f"With these values, {len(finding_shapes)} of the {len(shapes)} shapes find the bug.",
         ]
         error = actual if isinstance(actual, str) else ""
         return Scene(f"{wrong_code}  # should {job}", panels, notes, error)
