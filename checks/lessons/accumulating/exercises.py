@@ -20,7 +20,8 @@ def segment_examples() -> list[Arguments]:
 
 
 def skips_empty_segments(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
-    """Segments with no rows are missing from your result. Each should be a row of zeros."""
+    """The empty segments are missing from your result. Each empty segment should give a row of
+    zeros."""
     return segment_sum(values, ids, num_segments)[ids.unique()]
 
 
@@ -108,8 +109,8 @@ def segment_mean(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
 
 
 def pools_the_batch(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
-    """Everything landed in the first item of the batch. Once flattened, each item needs its own
-    range of `num_segments` ids."""
+    """The rows of all the samples are added to the segments of the first sample. If the batch
+    dimension is merged with the next one, each sample needs its own range of `num_segments` ids."""
     totals = batched_segment_sum(values, ids, num_segments)
     totals[0] = totals.sum(0)
     totals[1:] = 0
@@ -189,13 +190,15 @@ def _equal_values_example(dtype: torch.dtype, value: float) -> Arguments:
 
 
 def adds_in_half_precision(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
-    """The running total is kept in half precision, so it stops growing once each addition is too
-    small to register. Converting afterwards is too late."""
+    """The values are added in half precision. When the total is large, a small value is lost in
+    rounding, so the total stops growing. Converting the total afterwards cannot bring those values
+    back."""
     return values.new_zeros(num_segments).index_add(0, ids, values)
 
 
 def widens_float16_only(values: Tensor, ids: Tensor, num_segments: int) -> Tensor:
-    """float16 is added up in a wider dtype, and bfloat16 is not. It stalls even sooner, at 256."""
+    """Your function adds float16 values accurately, but it adds bfloat16 values in half precision.
+    In bfloat16, a sum of ones stops growing at 256."""
     if values.dtype == torch.float16:
         return segment_sum_half(values, ids, num_segments)
     return adds_in_half_precision(values, ids, num_segments)
@@ -238,31 +241,36 @@ def _divide_by_segment_sums(weights: Tensor, ids: Tensor, num_segments: int) -> 
 
 
 def exponentiates_raw_scores(scores: Tensor, ids: Tensor, num_segments: int) -> Tensor:
-    """An exponential overflows on large scores and is 0 on very negative ones, and either way the
-    division is NaN. Subtracting a constant within a segment does not change its softmax."""
+    """Your function seems to take the exponential of the raw scores. That exponential is inf for a
+    large score and zero for a very negative score, so the division can give NaN. Subtracting one
+    number from all the scores of a segment does not change their softmax."""
     return _divide_by_segment_sums(scores.exp(), ids, num_segments)
 
 
 def subtracts_the_global_maximum(scores: Tensor, ids: Tensor, num_segments: int) -> Tensor:
-    """One maximum serves all the segments, so a segment far below it becomes 0 / 0. Each segment
-    needs its own."""
+    """Your function seems to subtract the same maximum from every segment. If all the scores of a
+    segment are far below that maximum, all their exponentials are zero, and the division gives NaN.
+    Each segment needs its own maximum."""
     return _divide_by_segment_sums((scores - scores.max()).exp(), ids, num_segments)
 
 
 def maximum_includes_zero(scores: Tensor, ids: Tensor, num_segments: int) -> Tensor:
-    """A segment of very negative scores gives 0 / 0, because its maximum came out as 0. The
-    target's own zero took part in the reduction."""
+    """When all the scores of a segment are negative, your function seems to use zero as their
+    maximum. The exponentials of very negative scores are then zero, and the division gives NaN. By
+    default, `scatter_reduce` includes the old values of its target in the maximum."""
     maxima = scores.new_zeros(num_segments).scatter_reduce(0, ids, scores, "amax")
     return _divide_by_segment_sums((scores - maxima[ids]).exp(), ids, num_segments)
 
 
 def ignores_the_segments(scores: Tensor, ids: Tensor, num_segments: int) -> Tensor:
-    """This is one softmax over all the scores. Each segment should sum to 1 by itself."""
+    """Your result is one softmax over all the scores. The results of each segment should sum to
+    1."""
     return scores.softmax(0)
 
 
 def divides_by_one_total(scores: Tensor, ids: Tensor, num_segments: int) -> Tensor:
-    """All the weights are divided by one total. Each segment should sum to 1 by itself."""
+    """The exponentials of all the segments are divided by the same total. The results of each
+    segment should sum to 1."""
     maxima = torch.stack([scores[ids == segment].max() for segment in ids])
     return (scores - maxima).softmax(0)
 

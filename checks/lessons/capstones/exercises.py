@@ -44,14 +44,16 @@ def graph_examples() -> list[Arguments]:
 
 
 def merges_repeated_edges(features: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
-    """A repeated edge counted once. Assigning 1s into an adjacency matrix does that."""
+    """An edge that appears twice is counted only once. This happens, for example, if you assign to
+    an adjacency matrix, because an assignment does not add up duplicate indices."""
     edges = sorted(set(zip(senders.tolist(), receivers.tolist())))
     senders, receivers = torch.tensor(edges, dtype=torch.int64).reshape(-1, 2).T
     return neighbour_mean(features, senders, receivers)
 
 
 def keeps_lonely_features(features: Tensor, senders: Tensor, receivers: Tensor) -> Tensor:
-    """A node that no edge reaches kept its own features. Start from zeros."""
+    """A node that receives no messages keeps its own features, but its result should be zero.
+    `scatter_reduce` does not change the elements of its target that no index selects."""
     in_degrees = receivers.bincount(minlength=len(features))[:, None]
     return torch.where(in_degrees == 0, features, neighbour_mean(features, senders, receivers))
 
@@ -61,7 +63,7 @@ def keeps_lonely_features(features: Tensor, senders: Tensor, receivers: Tensor) 
     examples=graph_examples,
     compare="arithmetic",
     situations={
-        "no edge reaches the last node": lambda features, _, receivers: (
+        "the last node receives no messages": lambda features, _, receivers: (
             len(features) - 1 not in receivers
         )
     },
@@ -116,26 +118,29 @@ def _mix_with_gates(tokens: Tensor, weights: Tensor, experts: Tensor, gates: Ten
 
 
 def softmax_over_all(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
-    """The gates come from a softmax over all the experts, so the chosen ones add up to less than
-    1. Take the softmax of the `k` scores alone."""
+    """The gates come from a softmax over all the experts, so the `k` chosen gates can sum to less
+    than 1. The softmax should include only the `k` highest scores."""
     gates, experts = scores.softmax(1).topk(k)
     return _mix_with_gates(tokens, weights, experts, gates)
 
 
 def gates_are_raw_scores(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
-    """The scores themselves were used as gates. Put them through a softmax."""
+    """Your function uses the chosen scores themselves as the gates. The gates should be the softmax
+    of those scores."""
     gates, experts = scores.topk(k)
     return _mix_with_gates(tokens, weights, experts, gates)
 
 
 def softmax_over_tokens(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
-    """The softmax runs over the tokens. Each token's own `k` gates should add up to 1."""
+    """The softmax runs over the tokens, not over the chosen experts. The `k` gates of each token
+    should sum to 1."""
     best, experts = scores.topk(k)
     return _mix_with_gates(tokens, weights, experts, best.softmax(0))
 
 
 def ignores_the_gates(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
-    """The chosen experts all count the same. Weigh each output by its gate."""
+    """All the chosen experts have the same weight in your result. The output of each expert should
+    be multiplied by its gate."""
     return _mix_with_gates(tokens, weights, scores.topk(k).indices, torch.ones_like(scores))
 
 
@@ -145,13 +150,14 @@ def averages_the_experts(tokens: Tensor, scores: Tensor, weights: Tensor, k: int
 
 
 def uses_every_expert(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
-    """Every expert has a share in your result, and only the best `k` should."""
+    """Every expert contributes to your result. Only the `k` experts with the highest scores should
+    contribute."""
     return mix_experts(tokens, scores, weights, len(weights))
 
 
 def keeps_one_expert(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
-    """Only one expert's output survives for each token. They have to be added, and an assignment
-    overwrites."""
+    """Each token gets the output of only one of its `k` experts. The outputs should be added, but
+    an assignment overwrites the earlier output."""
     best, experts = scores.topk(k)
     last = experts == experts.amax(1, keepdim=True)
     return _mix_with_gates(tokens, weights, experts, best.softmax(1) * last)
@@ -164,8 +170,8 @@ def keeps_the_last_choice(tokens: Tensor, scores: Tensor, weights: Tensor, k: in
 
 
 def masks_scores_with_zero(tokens: Tensor, scores: Tensor, weights: Tensor, k: int) -> Tensor:
-    """The other experts' scores were set to 0, and a softmax still gives a 0 its share. Only
-    `-inf` gets none."""
+    """The experts that were not chosen get a score of zero, and still take part in the softmax. The
+    exponential of zero is 1, so those experts still get a gate."""
     kept = scores * (scores >= scores.topk(k).values[:, -1:])
     return mix_experts(tokens, kept, weights, len(weights))
 
@@ -226,13 +232,13 @@ def cache_examples() -> list[Arguments]:
 
 
 def writes_one_step(cache: Tensor, new: Tensor, positions: Tensor) -> Tensor:
-    """Only the first of the `T` new steps was written. Step `t` goes to `positions[b] + t`."""
+    """Only the first of the `T` new tokens is written to the cache."""
     return write_cache_(cache, new[:, :, :1], positions)
 
 
 def writes_all_steps_to_one_place(cache: Tensor, new: Tensor, positions: Tensor) -> Tensor:
-    """All `T` steps went to `positions[b]`, where one survived. Add `arange(T)` to the
-    positions."""
+    """All the `T` new tokens are written at the index `positions[b]`, so only one of them remains.
+    Each new token needs its own index in the cache."""
     return write_cache_(cache, new[:, :, -1:], positions)
 
 
@@ -277,19 +283,22 @@ def peak_examples() -> list[Arguments]:
 
 
 def puts_columns_first(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
-    """Your boxes are left, top, right, bottom. Here rows come first: top, left, bottom, right."""
+    """Your boxes are in the order left, top, right, bottom. The order should be top, left, bottom,
+    right."""
     scores, classes, boxes = decode_peaks(heatmap, sizes, k)
     return scores, classes, boxes[..., [1, 0, 3, 2]]
 
 
 def forgets_to_halve(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
-    """Your boxes are twice too large. Each edge is half a size from the centre."""
+    """Your boxes are twice as high and twice as wide as they should be. The distance from the
+    centre to an edge is half of the height or half of the width."""
     return decode_peaks(heatmap, 2 * sizes, k)
 
 
 def leaves_the_class_in_the_row(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
-    """The rows are too large for every class but 0. A position in `(C, H, W)` holds the class as
-    well: take it modulo `H * W` before you split it."""
+    """The rows of your boxes are too large for every class except the first. A flat index into
+    `(C, H, W)` also contains the class, and that part must be removed before you compute the
+    row."""
     scores, classes, boxes = decode_peaks(heatmap, sizes, k)
     extra_rows = classes * heatmap.shape[2]
     top_and_bottom = torch.tensor([1, 0, 1, 0])
@@ -297,7 +306,8 @@ def leaves_the_class_in_the_row(heatmap: Tensor, sizes: Tensor, k: int) -> Detec
 
 
 def takes_one_class_a_pixel(heatmap: Tensor, sizes: Tensor, k: int) -> Detections:
-    """Each pixel gave only its best class. Two classes at one pixel may both be among the `k`."""
+    """Your function considers only the best class at each pixel. Several classes at the same pixel
+    may be among the `k` largest elements."""
     if k > heatmap[0, 0].numel():
         raise IndexError
     is_best_class = heatmap == heatmap.amax(1, keepdim=True)
@@ -369,20 +379,21 @@ def cutmix_examples() -> list[Arguments]:
 
 
 def swaps_the_shares(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:
-    """The two labels have each other's shares. The box's share belongs to the partner."""
+    """The weights of the two labels are swapped. The pixels inside the box come from the partner,
+    so the box's share of the area is the weight of the partner's label."""
     mixed, targets = cutmix(images, labels, partner, boxes)
     return mixed, labels + labels[partner] - targets
 
 
 def pastes_outside_the_box(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:
-    """The partner's pixels are outside the box, and they belong inside. `torch.where(mask, a, b)`
-    takes `a` where the mask is True."""
+    """The pixels of the partner are outside the box, but they should be inside it. `where` takes
+    the first of its two values where the condition is True."""
     mixed, targets = cutmix(images, labels, partner, boxes)
     return images + images[partner] - mixed, targets
 
 
 def leaves_the_labels(images: Tensor, labels: Tensor, partner: Tensor, boxes: Tensor) -> Batch:
-    """The images are mixed and the labels are not."""
+    """Your function mixes the images, but it returns the labels unchanged."""
     return cutmix(images, labels, partner, boxes)[0], labels
 
 

@@ -1,6 +1,7 @@
 """The exercises of lesson 03."""
 
 import math
+from functools import wraps
 
 import torch
 from torch import Tensor
@@ -24,8 +25,8 @@ def flat_indices_and_width(draw: Draw) -> Arguments:
 
 
 def divides_in_floats(flat: Tensor, width: int) -> RowsAndCols:
-    """This goes wrong for large positions, because it divides in float32, which cannot hold every
-    integer above 2**24. Divide without leaving the integers."""
+    """The rows seem to be computed in float32, which cannot store every integer above 2**24. So a
+    large flat index gets a wrong row. The operator `/` converts integer tensors to float32."""
     return (flat / width).long(), unravel(flat, width)[1]
 
 
@@ -42,7 +43,7 @@ def divides_in_floats(flat: Tensor, width: int) -> RowsAndCols:
     ],
     banned=["unravel_index"],
     situations={
-        "a position is past the first `width` rows": lambda flat, width: flat.max() >= width**2
+        "a flat index is at least `width * width`": lambda flat, width: flat.max() >= width**2
     },
     mistakes=[divides_in_floats],
     hints=[
@@ -70,8 +71,8 @@ def images_and_coords(draw: Draw) -> Arguments:
 
 
 def every_image_at_every_pair(images: Tensor, coords: Tensor) -> Tensor:
-    """Every image was read at every image's points, so B appears twice in the shape. The batch
-    needs an index tensor too, to pair image `b` with `coords[b]`."""
+    """Every image is read at the points of all the images, so `B` appears twice in the shape. To
+    pair image `b` with `coords[b]`, the batch dimension needs an index tensor too."""
     return images[:, :, coords[..., 0], coords[..., 1]]
 
 
@@ -98,15 +99,15 @@ def gather_coords(images: Tensor, coords: Tensor) -> Tensor:
 
 
 def reads_the_padding(hidden: Tensor, lengths: Tensor) -> Tensor:
-    """This is step `T - 1` of every row, which is padding for all but the longest. Each row ends
-    at its own length."""
+    """Your function takes the last time step of every sequence. In a sequence that is shorter than
+    `T`, that time step is padding."""
     return hidden[:, -1]
 
 
 @exercise(
     inputs={"hidden": "B T D", "lengths": "B in 1..T"},
     examples=lambda: [(_two_images().reshape(2, 3, 2), torch.tensor([2, 1]))],
-    situations={"a row has no padding": lambda hidden, lengths: hidden.shape[1] in lengths},
+    situations={"a sequence has no padding": lambda hidden, lengths: hidden.shape[1] in lengths},
     mistakes=[reads_the_padding],
     hints=[
         "If a sequence has 3 real tokens, what is the index of the last one?",
@@ -171,14 +172,13 @@ def images_and_corners(draw: Draw) -> Arguments:
 
 
 def reads_the_diagonal(images: Tensor, corners: Tensor, size: int) -> Tensor:
-    """This is only the diagonal of each patch. Rows and columns of the same shape are read in
-    pairs; to get every combination they must vary along different dimensions."""
+    """Your result has only the diagonal of each patch. Row indices and column indices of the same
+    shape are used in pairs. To get every combination, they must vary along different dimensions."""
     return crop_patches(images, corners, size).diagonal(dim1=2, dim2=3)
 
 
+@wraps(reads_the_diagonal)
 def reads_the_diagonal_channels_last(images: Tensor, corners: Tensor, size: int) -> Tensor:
-    """This is only the diagonal of each patch, with the channels last. Rows and columns of the
-    same shape are read in pairs; they must vary along different dimensions."""
     return reads_the_diagonal(images, corners, size).transpose(1, 2)
 
 
@@ -186,7 +186,7 @@ def reads_the_diagonal_channels_last(images: Tensor, corners: Tensor, size: int)
     inputs=images_and_corners,
     examples=lambda: [(torch.arange(24.0).reshape(2, 1, 3, 4), torch.tensor([[0, 1], [1, 0]]), 2)],
     situations={
-        "a patch touches the bottom or the right edge": lambda images, corners, size: (
+        "a patch touches the bottom or the right edge of its image": lambda images, corners, size: (
             corners + size == torch.tensor(images.shape[2:])
         ).any()
     },
@@ -220,36 +220,39 @@ def _pixel_count(images: Tensor) -> int:
 
 
 def only_clamps(images: Tensor, flat: Tensor, fill: float) -> Tensor:
-    """Positions outside the image read its first or last pixel. Clamping avoids the error, and
-    then those places still have to be replaced; test the positions before you clamp them."""
+    """An out-of-bounds index gives the first or the last pixel of the image, not `fill`. A valid
+    index avoids the error, but the pixel that it reads must still be replaced. After clamping, you
+    can no longer tell which indices were out of bounds."""
     return gather_pixels(images, flat.clamp(0, _pixel_count(images) - 1))
 
 
 def wraps_all_positions(images: Tensor, flat: Tensor, fill: float) -> Tensor:
-    """Positions outside the image wrap round to real pixels. They should give `fill`."""
+    """An out-of-bounds index wraps around and gives a real pixel, not `fill`."""
     return gather_pixels(images, flat % _pixel_count(images))
 
 
 def negatives_count_from_the_end(images: Tensor, flat: Tensor, fill: float) -> Tensor:
-    """A negative position reads a pixel from the end. Here anything below 0 is outside."""
+    """A negative index counts from the end of the image. In this exercise, every negative index is
+    out of bounds."""
     return gather_or_fill(images, torch.where(flat < 0, flat % _pixel_count(images), flat), fill)
 
 
 def negatives_read_the_first_pixel(images: Tensor, flat: Tensor, fill: float) -> Tensor:
-    """A negative position reads pixel 0. The test for being inside needs both ends."""
+    """A negative index gives the first pixel of the image, not `fill`. An index can be out of
+    bounds at either end."""
     return gather_or_fill(images, flat.clamp(min=0), fill)
 
 
 def blends_with_the_mask(images: Tensor, flat: Tensor, fill: float) -> Tensor:
-    """An infinite `fill` turns the real pixels into NaN, because `0 * inf` is NaN. Choose between
-    the two values instead of multiplying by the mask."""
+    """When `fill` is infinite, the real pixels become NaN. Zero times infinity is NaN, so
+    multiplying by a mask cannot remove an infinite value."""
     inside = gather_or_fill(torch.ones_like(images), flat, 0.0)
     return gather_or_fill(images, flat, 0.0) + (1 - inside) * fill
 
 
 def gathers_before_clamping(images: Tensor, flat: Tensor, fill: float) -> Tensor:
-    """A stray position raises an error before any mask can replace it. Point those positions at
-    a legal pixel first."""
+    """Your function seems to read the pixels while some indices are still out of bounds. The read
+    raises an error before a mask can replace anything, so every index must be valid first."""
     # The result is not needed. This call only raises the error for an out-of-bounds index.
     images.flatten(2).gather(2, flat[:, None].expand(-1, images.shape[1], -1))
     return gather_or_fill(images, flat, fill)
@@ -300,31 +303,35 @@ def _gather_ids(scores: Tensor, ids: Tensor) -> Tensor:
 
 
 def returns_the_logits(logits: Tensor, ids: Tensor) -> Tensor:
-    """These are the chosen logits, not yet log probabilities. Each still has to be compared with
-    the whole vocabulary at its step."""
+    """Your result holds the chosen logits, not log probabilities. A log probability depends on all
+    the `V` logits of its time step."""
     return _gather_ids(logits, ids)
 
 
 def normalises_after_choosing(logits: Tensor, ids: Tensor) -> Tensor:
-    """The softmax came after the gather, when the rest of the vocabulary was already gone."""
+    """Your result is normalised over the chosen logits of a sequence, not over the vocabulary. The
+    softmax needs all the `V` logits of a time step, so it must come before you choose one of
+    them."""
     return _gather_ids(logits, ids).log_softmax(-1)
 
 
 def takes_the_log_of_softmax(logits: Tensor, ids: Tensor) -> Tensor:
-    """A very unlikely token's probability rounds to 0, and its log is then -inf. Stay with
-    logarithms all the way."""
+    """The probability of a very unlikely token is rounded to zero, and the logarithm of zero is
+    -inf. PyTorch can compute log probabilities without computing the probabilities first."""
     return _gather_ids(logits.softmax(-1).log(), ids)
 
 
 def exponentiates_raw_logits(logits: Tensor, ids: Tensor) -> Tensor:
-    """An exponential overflows at 1000, and is 0 at -1000. torch has functions that take the
-    log of a sum of exponentials safely."""
+    """Your function seems to take the exponential of the raw logits. That exponential overflows to
+    inf for a large logit, and is rounded to zero for a very negative logit. PyTorch has functions
+    that compute the logarithm of a sum of exponentials safely."""
     return _gather_ids(logits, ids) - logits.exp().sum(-1).log()
 
 
 def subtracts_one_maximum(logits: Tensor, ids: Tensor) -> Tensor:
-    """One maximum serves every step, so at a step far below it every exponential is 0. Each step
-    needs its own."""
+    """Your function seems to subtract the same maximum from every time step. If all the logits of a
+    time step are far below that maximum, all their exponentials are rounded to zero. Each time step
+    needs its own maximum."""
     return exponentiates_raw_logits(logits - logits.max(), ids)
 
 

@@ -39,19 +39,21 @@ def embedding_examples() -> list[Arguments]:
 
 
 def uses_one_sequence(grad: Tensor, ids: Tensor, num_rows: int) -> Tensor:
-    """Only the first sequence was counted. The whole batch reads one table, so every sequence
-    adds to its gradient."""
+    """Your result is the gradient from only the first sequence. All the sequences read the same
+    table, so all of them add to its gradient."""
     return embedding_backward(grad[:1], ids[:1], num_rows)
 
 
 def keeps_the_batch(grad: Tensor, ids: Tensor, num_rows: int) -> Tensor:
-    """You made one gradient for each sequence. There is only one table, so they are added up."""
+    """Your result has a separate gradient for each sequence. All the sequences read the same table,
+    so its gradient is their sum."""
     gradients = [embedding_backward(grad[b, None], ids[b, None], num_rows) for b in range(len(ids))]
     return torch.stack(gradients)
 
 
 def counts_the_uses(grad: Tensor, ids: Tensor, num_rows: int) -> Tensor:
-    """You counted how often each row was read. That is its gradient only if `grad` is all ones."""
+    """Your result counts how often each row of the table was read. That count equals the gradient
+    only if `grad` is all ones."""
     return embedding_backward(torch.ones_like(grad), ids, num_rows)
 
 
@@ -87,8 +89,8 @@ def pixel_examples() -> list[Arguments]:
 
 
 def fills_the_first_image(grad: Tensor, flat: Tensor, height: int, width: int) -> Tensor:
-    """Every image's gradient went into image 0. If you flatten the batch away, the positions of
-    image `b` must move along by `b * height * width`."""
+    """The gradients of all the images are added to the first image. If the batch dimension is
+    merged with the pixels, each image needs its own range of flat indices."""
     result = gather_pixels_backward(grad, flat, height, width)
     return torch.cat([result.sum(0, keepdim=True), torch.zeros_like(result[1:])])
 
@@ -137,8 +139,9 @@ def log_examples() -> list[Arguments]:
 
 
 def multiplies_by_the_mask(x: Tensor, mask: Tensor) -> Tensor:
-    """The log of 0 is -inf and the log of a negative number is NaN, and multiplying either by 0
-    gives NaN. Keep those entries away from `log` altogether."""
+    """Your function seems to take the logarithm of every element, and then multiply by the mask.
+    The logarithm of zero is -inf, and the logarithm of a negative number is NaN. Multiplying either
+    one by zero gives NaN."""
     return x.log() * mask
 
 
@@ -148,18 +151,20 @@ def multiplies_a_size_by_the_mask(x: Tensor, mask: Tensor) -> Tensor:
 
 
 def takes_the_log_of_zero(x: Tensor, mask: Tensor) -> Tensor:
-    """You replaced the masked entries by 0 before the log, and the log of 0 is -inf. Which number
-    has a log of 0?"""
+    """Your result is -inf wherever the mask is False, and -inf is the logarithm of zero. Which
+    number has a logarithm of 0?"""
     return masked_log(x, mask).masked_fill(~mask, -torch.inf)
 
 
 def masks_by_sign(x: Tensor, mask: Tensor) -> Tensor:
-    """You kept every positive entry. `mask` may leave out positive entries too."""
+    """Your function takes the logarithm of every positive element. The mask can also be False for a
+    positive element."""
     return masked_log(x, x > 0)
 
 
 def drops_masked_entries(x: Tensor, mask: Tensor) -> Tensor:
-    """Your result is a flat list of the kept entries. The result should keep the shape of `x`."""
+    """Your result has only the elements where the mask is True, in one dimension. Indexing with a
+    boolean mask gives such a tensor, but the result should have the shape of `x`."""
     return x[mask].log()
 
 
@@ -167,8 +172,9 @@ def _epsilon_mistake(floor: float, added: float) -> Function:
     """Return a mistake that clamps `x` to at least `floor`, and then adds `added` to it."""
 
     def guards_with_an_epsilon(x: Tensor, mask: Tensor) -> Tensor:
-        """A small constant, added or used as a floor, changes the log of a small value. The mask
-        already says which entries are unsafe, so change only those."""
+        """Your function seems to add a small constant to `x`, or to use one as a lower limit. That
+        changes the logarithm of a very small element. The mask already says which elements are
+        unsafe."""
         return masked_log(x.clamp(min=floor) + added, mask)
 
     return guards_with_an_epsilon
@@ -183,8 +189,12 @@ EPSILONS = (1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10, 1e-12, 1e-20)
     examples=log_examples,
     compare="arithmetic",
     situations={
-        "a kept value is tiny": lambda x, mask: bool((x[mask] < max(EPSILONS)).any()),
-        "a masked value is 0 or below": lambda x, mask: bool((x[~mask] <= 0).any()),
+        "the mask is True for a very small element": lambda x, mask: bool(
+            (x[mask] < max(EPSILONS)).any()
+        ),
+        "the mask is False for an element that is 0 or negative": lambda x, mask: bool(
+            (x[~mask] <= 0).any()
+        ),
     },
     mistakes=[
         multiplies_by_the_mask,

@@ -33,19 +33,20 @@ def hidden_and_mask(draw: Draw, hidden: Tensor, ends: Tensor) -> Arguments:
 
 
 def counts_the_real_steps(hidden: Tensor, mask: Tensor) -> Tensor:
-    """The number of real steps says where a row ends only if the row starts at step 0. Padding on
-    the left moves the end, and leaves the count as it was."""
+    """Your function seems to find the last real token from the number of real tokens. That works
+    only if there is no padding on the left."""
     return last_real_token(hidden, mask.sort(descending=True).values)
 
 
 def takes_the_last_step(hidden: Tensor, mask: Tensor) -> Tensor:
-    """This is step `T - 1` of every row, which is padding wherever a row is padded on the right."""
+    """Your function takes the last time step of every sequence. In a sequence that is padded on the
+    right, that time step is padding."""
     return hidden[:, -1]
 
 
 def takes_the_first_real_step(hidden: Tensor, mask: Tensor) -> Tensor:
-    """This is the first real step of each row, and not the last. Of several equal entries,
-    `argmax` gives the first."""
+    """Your function takes the first real token of each sequence, not the last. If several elements
+    equal the maximum, `argmax` returns the index of the first one."""
     return last_real_token(hidden.flip(1), mask.flip(1))
 
 
@@ -57,9 +58,11 @@ def takes_the_first_real_step(hidden: Tensor, mask: Tensor) -> Tensor:
         (_counting(3, 4, 2), torch.tensor([[1, 1, 0, 0], [0, 1, 1, 1], [0, 1, 1, 0]])),
     ],
     situations={
-        "a row is padded on both sides": lambda hidden, mask: (mask[:, [0, -1]] == 0).all(1).any(),
-        "a row is padded on the left": lambda hidden, mask: not mask[:, 0].all(),
-        "a row is padded on the right": lambda hidden, mask: not mask[:, -1].all(),
+        "a sequence is padded on both sides": lambda hidden, mask: (
+            (mask[:, [0, -1]] == 0).all(1).any()
+        ),
+        "a sequence is padded on the left": lambda hidden, mask: not mask[:, 0].all(),
+        "a sequence is padded on the right": lambda hidden, mask: not mask[:, -1].all(),
     },
     mistakes=[counts_the_real_steps, takes_the_last_step, takes_the_first_real_step],
     hints=[
@@ -100,32 +103,39 @@ def label_examples() -> list[Arguments]:
 
 
 def is_not_shifted(logits: Tensor, labels: Tensor) -> Tensor:
-    """Each step is scored on its own label, which is the token that it was given. A step
-    predicts the label after it."""
+    """The logits of each time step are paired with the label of the same time step. They should be
+    paired with the label of the next time step."""
     return sequence_logprob(F.pad(logits, (0, 0, 0, 1)), F.pad(labels, (1, 0)))
 
 
 def is_shifted_backwards(logits: Tensor, labels: Tensor) -> Tensor:
-    """The shift goes the wrong way, so each step is scored on the label before it. The last step
-    predicts nothing, and nothing predicts the first label."""
+    """The logits of each time step are paired with the label of the previous time step. They should
+    be paired with the label of the next time step."""
     return sequence_logprob(logits.flip(1), labels.flip(1))
 
 
+def scores_the_last_step(logits: Tensor, labels: Tensor) -> Tensor:
+    """The last time step is scored too, with the first label of its sequence. The last time step
+    has no next label, so it should add nothing. `roll` wraps around, and does not drop an
+    element."""
+    return sequence_logprob(F.pad(logits, (0, 0, 0, 1)), torch.cat([labels, labels[:, :1]], 1))
+
+
 def counts_the_ignored(logits: Tensor, labels: Tensor) -> Tensor:
-    """A label of -100 is scored as token 0. Putting a legal id there avoids the error, and then
-    those terms still have to be left out of the sum."""
+    """A label that should be skipped is scored as the first token of the vocabulary. Replacing that
+    label with a valid id avoids an error, but its term must still be left out of the sum."""
     return sequence_logprob(logits, labels.clamp(min=0))
 
 
 def ignores_token_zero(logits: Tensor, labels: Tensor) -> Tensor:
-    """Token 0 is left out too, though it is a real token. Note which labels are -100 before you
-    replace them."""
+    """Your function also skips the label 0, which is a real token. After the skipped labels are
+    replaced with a valid id, you can no longer tell them from real labels."""
     return sequence_logprob(logits, labels.masked_fill(labels == 0, IGNORED_LABEL))
 
 
 def mask_is_not_shifted(logits: Tensor, labels: Tensor) -> Tensor:
-    """The term that is left out is the one after each -100. The mask needs the same shift as the
-    labels."""
+    """Your function skips the wrong terms: each skipped term is one time step too late. The mask
+    needs the same shift as the labels."""
     follows_ignored = labels.roll(1, 1) < 0
     return sequence_logprob(logits, labels.clamp(min=0).masked_fill(follows_ignored, IGNORED_LABEL))
 
@@ -138,6 +148,7 @@ def mask_is_not_shifted(logits: Tensor, labels: Tensor) -> Tensor:
     mistakes=[
         is_not_shifted,
         is_shifted_backwards,
+        scores_the_last_step,
         counts_the_ignored,
         ignores_token_zero,
         mask_is_not_shifted,
@@ -188,8 +199,8 @@ def values_and_order(draw: Draw, values: Tensor, keys: Tensor) -> Arguments:
 
 
 def applies_the_order_again(values: Tensor, order: Tensor) -> Tensor:
-    """The order was applied a second time, and not undone. `order[b, n]` is where row `n` goes,
-    and your place `n` was read from there."""
+    """Your function applies the permutation again, and does not undo it. It reads row `n` of the
+    result from index `order[b, n]`, but that index says where row `n` of `values` should go."""
     return restore_order(values, order.argsort(1))
 
 
@@ -248,8 +259,8 @@ def _sum_equals_p(probs: Tensor, p: float) -> Tensor:
 
 
 def stops_short_of_p(probs: Tensor, p: float) -> Tensor:
-    """The token that carries the sum past `p` is left out, so those kept do not reach it. What
-    decides is the sum before a token, and not the sum with it."""
+    """Your mask leaves out the token that takes the sum past `p`, so the kept tokens can sum to
+    less than `p`. Whether a token is kept depends on the sum before that token."""
     at_least_as_likely = probs[:, None] >= probs[..., None]
     sum_including_token = (probs[:, None] * at_least_as_likely).sum(2)
     return sum_including_token <= p
@@ -262,14 +273,15 @@ def _stops_below_p(probs: Tensor, p: float) -> Tensor:
 
 
 def stays_sorted(probs: Tensor, p: float) -> Tensor:
-    """The right number of tokens is kept, but the mask is still in sorted order. Each entry has to
-    go back to its own token."""
+    """Your mask keeps the correct number of tokens, but it is still in sorted order. Each element
+    of the mask must go back to the index of its own token."""
     return top_p_mask(probs.sort(descending=True).values, p)
 
 
 def sorts_the_mask_again(probs: Tensor, p: float) -> Tensor:
-    """The right number of tokens is kept, but the sort was applied to the mask a second time, and
-    not undone."""
+    """Your mask keeps the correct number of tokens, but the sorting permutation is applied to it
+    again, and not undone. `gather` reads at its indices, but the indices from a sort say where
+    each sorted element must be written."""
     return stays_sorted(probs, p).gather(1, probs.argsort(descending=True))
 
 
@@ -277,7 +289,7 @@ def sorts_the_mask_again(probs: Tensor, p: float) -> Tensor:
     inputs=probs_and_p,
     examples=top_p_examples,
     gradient=False,
-    situations={"the likeliest tokens add up to exactly `p`": _sum_equals_p},
+    situations={"the most likely tokens sum to exactly `p`": _sum_equals_p},
     mistakes=[stops_short_of_p, _stops_below_p, stays_sorted, sorts_the_mask_again],
     hints=[
         "Look at the tokens from the most likely to the least likely. When is a token still "
@@ -300,9 +312,28 @@ def top_p_mask(probs: Tensor, p: float) -> Tensor:
 
 
 def reads_the_first_item(cache: Tensor, parents: Tensor) -> Tensor:
-    """Every item was given beams of item 0. A parent counts from 0 within its own item, and the
-    rows of `cache` count on through all the items."""
+    """Every prompt gets the beams of the first prompt. The values in `parents` count the beams of
+    one prompt, but the rows of `cache` count the beams of all the prompts."""
     return cache[parents.flatten()]
+
+
+def _write_to_parents(target: Tensor, cache: Tensor, parents: Tensor) -> Tensor:
+    """Write each row of `cache` to its parent's row of `target`. The last write to a row stays."""
+    beams = parents.shape[1]
+    for row, parent in enumerate(parents.flatten().tolist()):
+        target[row - row % beams + parent] = cache[row]
+    return target
+
+
+def writes_to_the_parent(cache: Tensor, parents: Tensor) -> Tensor:
+    """Your function writes each beam to the row of its parent, but it should read each beam from
+    that row. `parents[b, k]` says where new row `k` comes from, not where old row `k` goes."""
+    return _write_to_parents(cache.clone(), cache, parents)
+
+
+@wraps(writes_to_the_parent)
+def writes_to_the_parent_in_zeros(cache: Tensor, parents: Tensor) -> Tensor:
+    return _write_to_parents(torch.zeros_like(cache), cache, parents)
 
 
 @exercise(
@@ -311,8 +342,8 @@ def reads_the_first_item(cache: Tensor, parents: Tensor) -> Tensor:
         (_counting(4, 1, 1, 1), torch.tensor([[1, 1], [1, 0]])),
         (_counting(6, 1, 1, 2), torch.tensor([[1, 2, 0], [2, 0, 0]])),
     ],
-    situations={"there is more than one item": lambda cache, parents: len(parents) > 1},
-    mistakes=[reads_the_first_item],
+    situations={"there is more than one prompt": lambda cache, parents: len(parents) > 1},
+    mistakes=[reads_the_first_item, writes_to_the_parent, writes_to_the_parent_in_zeros],
     hints=[
         "Each prompt has `K` beams. Which row of `cache` is beam 0 of prompt 1?",
         "Add `b * K` to row `b` of `parents`, flatten the result, and use it as an index. Or "
@@ -367,16 +398,17 @@ def lengths_and_total(draw: Draw, lengths: Tensor) -> Arguments:
 
 
 def counts_from_the_end(lengths: Tensor, total: int) -> SequenceAndPosition:
-    """Positions count from where each sequence ends, so they are negative. A running sum includes
-    the sequence's own length."""
+    """Your positions are counted from the end of each sequence, so they are negative. A cumulative
+    sum includes the length of the sequence itself, so it gives the end and not the start."""
     sequence, position = packed_positions(lengths, total)
     return sequence, position - lengths[sequence]
 
 
 def keeps_the_end(lengths: Tensor, total: int) -> SequenceAndPosition:
-    """The first token of a sequence is given to an earlier one. A running sum is where the *next*
-    sequence starts, so a token that equals it belongs there. `searchsorted` has `right=True` for
-    that."""
+    """When a new sequence starts, its first token is given to an earlier sequence. A token whose
+    index equals the end of one sequence is already part of a later sequence. `searchsorted` has an
+    option, `right`, that decides where an equal value goes. `bucketize` has an option, `right`,
+    that decides where an equal value goes."""
     sequence = packed_positions(lengths, total)[0].roll(1)
     sequence[:1] = 0
     starts = lengths.cumsum(0) - lengths
@@ -384,8 +416,9 @@ def keeps_the_end(lengths: Tensor, total: int) -> SequenceAndPosition:
 
 
 def starts_at_the_last_end(lengths: Tensor, total: int) -> SequenceAndPosition:
-    """Sequence 0 has none before it, and an index of -1 reads the last end. A start is the
-    sequence's own end, less its length."""
+    """Your function uses `total` as the start of the first sequence, so the positions in that
+    sequence are negative. Every other sequence starts at the end of the one before it, but the
+    first sequence has none before it. `roll` moves the last element to the front."""
     sequence, position = packed_positions(lengths, total)
     return sequence, torch.where(sequence == 0, position - total, position)
 

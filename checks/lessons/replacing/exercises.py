@@ -93,8 +93,8 @@ def _neighbours(index: int, old_size: int, new_size: int) -> list[tuple[int, flo
 
 
 def scales_by_one_factor(target: Tensor, patch: Tensor, box: TargetBox) -> Tensor:
-    """One scale factor serves both directions, so the width comes out wrong. Give `interpolate`
-    the size that you want."""
+    """The height and the width of the patch are scaled by the same factor, so the patch does not
+    always fit the box. `interpolate` can also take the size of its result."""
     scaled = F.interpolate(patch, scale_factor=box[2] / patch.shape[2], mode="bilinear")
     return _assign_to_box(target, scaled, box)
 
@@ -152,45 +152,47 @@ def _centred_offset(patch_side: int, box_side: int) -> int:
 
 
 def starts_at_the_corner(target: Tensor, patch: Tensor, box: TargetBox) -> Tensor:
-    """The patch's top left corner sits in the box's top left corner. It is their centres that
-    should meet."""
+    """The top left corner of the patch is at the top left corner of the box. The centre of the
+    patch should be at the centre of the box."""
     return _paste_in_box(target, patch, box, lambda patch_side, box_side: 0)
 
 
 def crops_the_odd_one_before(target: Tensor, patch: Tensor, box: TargetBox) -> Tensor:
-    """When the excess is odd, your crop starts one too late. It should start at `excess // 2`;
-    beware that `//` rounds a negative number away from zero."""
+    """When the patch is too large by an odd number, your crop starts one row or one column too
+    late. Half of the difference should be rounded down. If the difference is computed as a negative
+    number, `//` rounds it away from zero."""
     return _paste_in_box(
         target, patch, box, lambda patch_side, box_side: (box_side - patch_side) // 2
     )
 
 
 def pads_the_odd_one_before(target: Tensor, patch: Tensor, box: TargetBox) -> Tensor:
-    """When an odd number is missing, your extra zero goes before the patch. `missing // 2` go
-    before, and the rest after."""
+    """When the patch is too small by an odd number, the extra row or column of zeros comes before
+    the patch. The extra zeros should be below the patch, or to its right."""
     return _paste_in_box(
         target, patch, box, lambda patch_side, box_side: -((patch_side - box_side) // 2)
     )
 
 
 def halves_each_size(target: Tensor, patch: Tensor, box: TargetBox) -> Tensor:
-    """Your patch is off by one when one size is odd and the other even. Halve the difference of
-    the sizes, not each size by itself."""
+    """Your function seems to halve the size of the patch and the size of the box separately. When
+    one size is odd and the other is even, that can differ by one from half of their difference."""
     return _paste_in_box(
         target, patch, box, lambda patch_side, box_side: box_side // 2 - patch_side // 2
     )
 
 
 def leaves_the_target_showing(target: Tensor, patch: Tensor, box: TargetBox) -> Tensor:
-    """The old target shows around the patch. The whole box is replaced, with zeros where the
-    patch does not reach."""
+    """The part of the box around the patch keeps the old values of `target`. That part should be
+    filled with zeros."""
     covered = replace_fitted(torch.ones_like(target), torch.ones_like(patch), box)
     return torch.where(covered == 1, replace_fitted(target, patch, box), target)
 
 
 def pads_equally(target: Tensor, patch: Tensor, box: TargetBox) -> Tensor:
-    """With half on each side, an odd remainder leaves the patch one short. The side
-    after takes whatever is left."""
+    """The patch gets the same padding on both sides. When an odd number of rows or columns is
+    missing, the padded patch is smaller than the box. The padding after the patch is the total
+    padding minus the padding before it."""
     height, width = box[2:]
     rows = (height - patch.shape[2]) // 2
     cols = (width - patch.shape[3]) // 2
@@ -199,8 +201,8 @@ def pads_equally(target: Tensor, patch: Tensor, box: TargetBox) -> Tensor:
 
 
 def trims_equally(target: Tensor, patch: Tensor, box: TargetBox) -> Tensor:
-    """With half the excess cut from both sides, an odd excess leaves the patch one too large. Find
-    the start, and count the box's size from there."""
+    """The patch is cropped by the same amount on both sides. When it is too large by an odd number,
+    the cropped patch is still larger than the box."""
     height, width = box[2:]
     h, w = patch.shape[2:]
     rows = (h - height) // 2
@@ -215,15 +217,19 @@ def _excess(patch: Tensor, box: TargetBox) -> tuple[int, int]:
 
 
 SIZE_SITUATIONS = {
-    "the patch is too large one way and too small the other": lambda _, patch, box: (
+    "the patch is too large in one dimension and too small in the other": lambda _, patch, box: (
         math.prod(_excess(patch, box)) < 0
     ),
-    "the sizes differ by an odd number": lambda _, patch, box: any(
+    "the sizes of the patch and the box differ by an odd number": lambda _, patch, box: any(
         extra % 2 == 1 for extra in _excess(patch, box)
     ),
-    "the patch already fits in one direction": lambda _, patch, box: 0 in _excess(patch, box),
-    "the patch is too small in a direction": lambda _, patch, box: min(_excess(patch, box)) < 0,
-    "the patch is too large in a direction": lambda _, patch, box: max(_excess(patch, box)) > 0,
+    "the patch has the same height or the same width as the box": lambda _, patch, box: (
+        0 in _excess(patch, box)
+    ),
+    "the patch is shorter or narrower than the box": lambda _, patch, box: (
+        min(_excess(patch, box)) < 0
+    ),
+    "the patch is taller or wider than the box": lambda _, patch, box: max(_excess(patch, box)) > 0,
 }
 CROPS = [
     ExampleSizes(patch=(1, 4), box=(1, 1)),
@@ -293,7 +299,7 @@ def replace_padded(target: Tensor, patch: Tensor, box: TargetBox) -> Tensor:
 
 
 def stretches_the_patch(target: Tensor, patch: Tensor, box: TargetBox) -> Tensor:
-    """The patch was resized. Here its pixels keep their size, and it is cropped or padded."""
+    """Your function resizes the patch. In this exercise, the patch is only cropped or padded."""
     return _assign_to_box(target, F.interpolate(patch, box[2:], mode="bilinear"), box)
 
 
@@ -356,21 +362,24 @@ def paste_examples() -> list[Arguments]:
 
 
 def slides_the_patch_inside(target: Tensor, patch: Tensor, top: int, left: int) -> Tensor:
-    """A patch that starts above or left of the target was moved in to the edge. The part outside
-    should be cut off, so the patch's own slice has to start later."""
+    """When `top` or `left` is negative, your function moves the patch to the edge of the target.
+    The patch should not move. The rows and columns that are outside the target should be cut
+    off."""
     return paste(target, patch, max(top, 0), max(left, 0))
 
 
 def keeps_the_hidden_corner(target: Tensor, patch: Tensor, top: int, left: int) -> Tensor:
-    """The right area is replaced, with the wrong part of the patch. When `top` is -1, row 0 of
-    the target gets row 1 of the patch."""
+    """When `top` or `left` is negative, the correct part of the target gets the wrong part of the
+    patch. For example, if the patch starts one row above the target, row 0 of the target should get
+    row 1 of the patch."""
     h = max(patch.shape[2] + min(top, 0), 0)
     w = max(patch.shape[3] + min(left, 0), 0)
     return paste(target, patch[..., :h, :w], max(top, 0), max(left, 0))
 
 
 def wraps_round_the_edges(target: Tensor, patch: Tensor, top: int, left: int) -> Tensor:
-    """What hangs over one edge comes back in at the other. It should be dropped."""
+    """The part of the patch that is outside the target wraps around to the opposite edge. That part
+    should be ignored."""
     result = target.clone()
     for i in range(patch.shape[2]):
         for j in range(patch.shape[3]):
@@ -381,14 +390,14 @@ def wraps_round_the_edges(target: Tensor, patch: Tensor, top: int, left: int) ->
 
 
 def assumes_it_fits(target: Tensor, patch: Tensor, top: int, left: int) -> Tensor:
-    """This works only while the patch lies inside the target. At the far edge the slice is cut
-    short, and a negative start counts from the end."""
+    """Your function assumes that the patch is completely inside the target. A slice that goes past
+    the end is cut short, and a negative start counts from the end."""
     return _assign_to_box(target, patch, (top, left, patch.shape[2], patch.shape[3]))
 
 
 def forgets_the_miss(target: Tensor, patch: Tensor, top: int, left: int) -> Tensor:
-    """This fails when the patch misses the target altogether. A stop that has gone negative
-    counts from the end, so that slice is not empty."""
+    """Your function can fail when the patch is completely outside the target. The stop of a slice
+    can then be negative. A negative stop counts from the end, so the slice is not always empty."""
     row = max(top, 0)
     col = max(left, 0)
     bottom = min(top + patch.shape[2], target.shape[2])
@@ -421,17 +430,17 @@ def _in_either_direction(test: Callable[[Overhang], bool]) -> Function:
 
 
 OVERHANG_SITUATIONS = {
-    "the patch misses the target": _in_either_direction(
+    "the patch is completely outside the target": _in_either_direction(
         lambda overhang: max(overhang.before, overhang.after) >= overhang.patch_side
     ),
-    "the patch hangs over two opposite edges": _in_either_direction(
+    "the patch goes past two opposite edges of the target": _in_either_direction(
         lambda overhang: overhang.before > 0 and overhang.after > 0
     ),
     "`top` or `left` is negative": _in_either_direction(lambda overhang: overhang.before > 0),
-    "the patch passes the bottom or the right edge": _in_either_direction(
+    "the patch goes past the bottom or the right edge of the target": _in_either_direction(
         lambda overhang: overhang.after > 0
     ),
-    "the patch is not wholly inside": _in_either_direction(
+    "the patch is not completely inside the target": _in_either_direction(
         lambda overhang: overhang.before > 0 or overhang.after > 0
     ),
 }
@@ -489,30 +498,30 @@ def splice_examples() -> list[Arguments]:
 
 
 def overwrites_its_own_length(x: Tensor, start: int, stop: int, insert: Tensor, dim: int) -> Tensor:
-    """As many elements were removed as the insert has. What goes is `start:stop`, whatever the
-    insert's length."""
+    """Your function removes as many elements as `insert` has along `dim`. The removed part should
+    be `start:stop`, whatever the size of `insert` is."""
     return splice(x, start, start + insert.shape[dim], insert, dim)
 
 
 def assigns_to_the_slice(x: Tensor, start: int, stop: int, insert: Tensor, dim: int) -> Tensor:
-    """Assignment never changes a tensor's size, so this works only when the insert is as long as
-    the gap. Build a new tensor from three parts."""
+    """Your function seems to assign `insert` to the slice. An assignment never changes the size of
+    a tensor, but the result may be longer or shorter than `x`."""
     result = x.clone()
     result.narrow(dim, start, stop - start).copy_(insert)
     return result
 
 
 def slices_dimension_zero(x: Tensor, start: int, stop: int, insert: Tensor, dim: int) -> Tensor:
-    """Your slices are along dimension 0, whatever `dim` is. Brackets match their entries to the
-    dimensions from the left."""
+    """Your function slices dimension 0, whatever `dim` is. In an index, the first entry always
+    applies to dimension 0."""
     return torch.cat([x[:start], insert, x[stop:]], dim)
 
 
 def negative_dim_slices_the_first(
     x: Tensor, start: int, stop: int, insert: Tensor, dim: int
 ) -> Tensor:
-    """This fails for a negative `dim`. A tuple times a negative number is empty, so the slice
-    lands on dimension 0."""
+    """When `dim` is negative, your function slices dimension 0. One way for this to happen is to
+    repeat a tuple or a list `dim` times, because a negative count gives an empty one."""
     if -x.ndim < dim < 0:
         return slices_dimension_zero(x, start, stop, insert, dim)
     return splice(x, start, stop, insert, dim)
@@ -528,7 +537,9 @@ def ignores_dim(x: Tensor, start: int, stop: int, insert: Tensor, dim: int) -> T
     examples=splice_examples,
     memory="new",
     situations={
-        "`stop` is the very end": lambda x, start, stop, insert, dim: stop == x.shape[dim],
+        "`stop` equals the size of `x` along `dim`": lambda x, start, stop, insert, dim: (
+            stop == x.shape[dim]
+        ),
         "`dim` is not the first dimension": lambda x, start, stop, insert, dim: dim % x.ndim,
     },
     mistakes=[

@@ -33,7 +33,8 @@ def make_batch(samples: list[Tensor]) -> Tensor:
 
 
 def planes_side_by_side(red: Tensor, green: Tensor, blue: Tensor) -> Tensor:
-    """The three planes lie side by side in one wide picture. `cat` never adds a dimension."""
+    """The three colours are joined side by side, along an existing dimension. The result needs a
+    new dimension for the colour. `cat` never adds a dimension."""
     return torch.cat([red, green, blue], 1)
 
 
@@ -55,8 +56,8 @@ def to_rgb(red: Tensor, green: Tensor, blue: Tensor) -> Tensor:
 
 
 def one_after_the_other(a: Tensor, b: Tensor) -> Tensor:
-    """All of `a` comes before all of `b`. Flattening keeps the reading order, so `a[n]` and
-    `b[n]` have to be neighbours before you flatten."""
+    """All the rows of `a` come before all the rows of `b`. Merging dimensions keeps the row-major
+    order. So `a[n]` and `b[n]` must be next to each other before any dimensions are merged."""
     return torch.cat([a, b])
 
 
@@ -83,14 +84,8 @@ def uneven_batches(draw: Draw) -> Arguments:
     return ([draw.data(draw.integer(1, rows), d) for _ in range(count)],)
 
 
-def assumes_equal_batches(batches: list[Tensor]) -> Tensor:
-    """This works only while all the batches have the same number of rows. They may differ, and
-    `stack` needs equal shapes."""
-    return torch.stack(batches).flatten(0, 1)
-
-
 def pads_the_batches(batches: list[Tensor]) -> Tensor:
-    """Short batches were padded, which adds rows that were never in the data."""
+    """The short batches are padded, so your result has rows that are not in any batch."""
     return torch.nn.utils.rnn.pad_sequence(batches, batch_first=True).flatten(0, 1)
 
 
@@ -98,7 +93,7 @@ def pads_the_batches(batches: list[Tensor]) -> Tensor:
     inputs=uneven_batches,
     examples=lambda: [(list(torch.arange(1.0, 13).reshape(6, 2).split([2, 3, 1])),)],
     may_loop="batches",
-    mistakes=[assumes_equal_batches, pads_the_batches],
+    mistakes=[pads_the_batches],
     hints=[
         "Does the result need a new dimension, or does an existing dimension get longer?",
         "`cat` allows the sizes to differ along the dimension that it joins.",
@@ -120,18 +115,20 @@ def plane_and_shifts(draw: Draw) -> Arguments:
 
 
 def shifts_add_up(x: Tensor, shifts: list[int]) -> Tensor:
-    """Each copy was rolled on from the one before. Every shift should start from `x` itself."""
+    """The shifts add up: each copy is shifted from the copy before it. Every shift should start
+    from the original `x`."""
     return shifted_copies(x, [sum(shifts[: k + 1]) for k in range(len(shifts))])
 
 
 def shifts_do_not_wrap(x: Tensor, shifts: list[int]) -> Tensor:
-    """A shift of W or more, in either direction, leaves your copy unmoved. Slices stop at the
-    edge, while a roll goes round again."""
+    """A shift of `W` or more columns, in either direction, does not move your copy at all. A slice
+    stops at the edge of the tensor, but a large shift must wrap around again."""
     return shifted_copies(x, [shift if abs(shift) < x.shape[1] else 0 for shift in shifts])
 
 
 def drops_repeated_shifts(x: Tensor, shifts: list[int]) -> Tensor:
-    """A shift that is listed twice gives only one plane. A set or a dict forgets repeats."""
+    """A shift that appears twice in `shifts` gives only one copy. Sets and dict keys cannot hold
+    duplicates."""
     return shifted_copies(x, list(dict.fromkeys(shifts)))
 
 
@@ -174,14 +171,14 @@ BatchAndMask = tuple[Tensor, Tensor]
 
 
 def masks_by_value(sequences: list[Tensor], pad_value: float) -> BatchAndMask:
-    """A real entry equals `pad_value` here, and your mask calls it padding. The values cannot
-    tell you which entries are real; the lengths can."""
+    """Your mask is False for a real element that equals `pad_value`. Only the lengths of the
+    sequences can tell you which elements are real."""
     batch, _ = pad_and_stack(sequences, pad_value)
     return batch, batch != pad_value
 
 
 def pads_on_the_left(sequences: list[Tensor], pad_value: float) -> BatchAndMask:
-    """The padding comes before the real entries. It should come after them."""
+    """The padding comes before the real elements, but it should come after them."""
     batch, mask = pad_and_stack([sequence.flip(0) for sequence in sequences], pad_value)
     return batch.flip(1), mask.flip(1)
 

@@ -6,8 +6,8 @@ from checks.lessons.declaring import exercise
 
 
 def last_row(x: Tensor) -> Tensor:
-    """This is the last row. A single index picks along the first dimension, and the columns
-    are the second."""
+    """Your result is the last row, not the last column. A single index selects along dimension 0,
+    and the columns are dimension 1."""
     return last_column(x.T)
 
 

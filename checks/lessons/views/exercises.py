@@ -61,8 +61,8 @@ def subsample(images: Tensor, step: int) -> Tensor:
 
 
 def slices_between_ids(images: Tensor, ids: Tensor) -> Tensor:
-    """This is the run of images from the first id to the last. A slice cannot skip, repeat
-    or reorder, and `ids` may do all three."""
+    """Your function returns all the images from the first id to the last id. A slice has a fixed
+    step, but `ids` may be in any order and may have duplicates."""
     return images[int(ids[0]) : int(ids[-1]) + 1]
 
 
@@ -95,8 +95,8 @@ def signed_tensor(draw: Draw) -> Arguments:
 
 
 def zeroes_whole_rows(x: Tensor) -> Tensor:
-    """Whole rows became 0. One index tensor picks along dimension 0 alone, while a mask of the
-    shape of `x` picks single entries."""
+    """Your function selects whole rows, not single elements. One integer index tensor selects only
+    along dimension 0. A boolean mask with the shape of `x` selects single elements."""
     for row in x:
         if (row < 0).any():
             row.zero_()
@@ -135,8 +135,8 @@ def matrix_and_two_rows(draw: Draw) -> Arguments:
 
 
 def swaps_by_arithmetic(x: Tensor, i: int, j: int) -> Tensor:
-    """Swapping by adding and subtracting rounds the values, and it wipes the row when `i`
-    equals `j`. Move the rows without doing arithmetic on them."""
+    """Your function seems to swap the rows by adding and subtracting them. That method rounds the
+    values, and it fills the row with zeros when `i` equals `j`."""
     x[i] += x[j]
     x[j] = x[i] - x[j]
     x[i] -= x[j]
@@ -145,7 +145,7 @@ def swaps_by_arithmetic(x: Tensor, i: int, j: int) -> Tensor:
 
 @exercise(
     inputs=matrix_and_two_rows,
-    situations={"there are rows between the two": lambda x, i, j: abs(i - j) > 1},
+    situations={"there are other rows between rows `i` and `j`": lambda x, i, j: abs(i - j) > 1},
     mistakes=[swaps_by_arithmetic],
     hints=[
         "After the first row is overwritten, where can you still find its old values?",
@@ -165,34 +165,29 @@ def swap_rows_(x: Tensor, i: int, j: int) -> Tensor:
 
 
 def overlaps_itself(x: Tensor) -> Tensor:
-    """The two sides of your assignment are views of the same memory, so columns are overwritten
-    before they are read. What comes out is undefined, even where it looks right."""
+    """Some columns are overwritten before they are read. This happens when the two sides of an
+    assignment are views of the same memory. The result of such an assignment is undefined, even if
+    it sometimes looks right."""
     x[:, 1:] = x[:, :-1]
     x[:, 0] = 0
     return x
 
 
 def wraps_around(x: Tensor) -> Tensor:
-    """The last column came round to the front. It should be dropped, and the first column be 0."""
+    """The last column wraps around and becomes the first column. The exercise drops the last
+    column, and fills the first column with zeros."""
     return x.copy_(x.roll(1, 1))
 
 
-def keeps_the_first_column(x: Tensor) -> Tensor:
-    """The columns moved, but the first one still has its old values. It should become 0."""
-    first = x[:, 0].clone()
-    shift_right_(x)
-    x[:, 0] = first
-    return x
-
-
 def shifts_left(x: Tensor) -> Tensor:
-    """The columns moved to the left. Column 1 should receive the old column 0."""
+    """The columns move to the left, not to the right. Column 1 should get the old values of column
+    0."""
     return x.copy_(shift_right_(x.flip(1)).flip(1))
 
 
 @exercise(
     inputs={"x": "R C"},
-    mistakes=[overlaps_itself, wraps_around, keeps_the_first_column, shifts_left],
+    mistakes=[overlaps_itself, wraps_around, shifts_left],
     hints=[
         "Which columns are read, and which are written? Do these two groups share memory?",
         "Assign a clone of columns `:-1` to columns `1:`. After that, set column 0 to 0.",

@@ -45,25 +45,20 @@ def mean_examples() -> list[Arguments]:
     return examples
 
 
-def divides_by_the_length(x: Tensor, mask: Tensor) -> Tensor:
-    """Each sum is divided by `T`, so the masked entries count as zeros. Divide by the number of
-    entries that the row keeps."""
-    sums = masked_mean(x, mask) * mask.sum(1)
-    return sums / x.shape[1]
-
-
 def sums_the_masked_too(x: Tensor, mask: Tensor) -> Tensor:
-    """The count follows the mask, and the sum does not: masked entries were added as well."""
+    """Your count uses the mask, but your sum also includes the elements where the mask is False."""
     return x.sum(1) / mask.sum(1).clamp(min=1)
 
 
 def counts_the_nonzero(x: Tensor, mask: Tensor) -> Tensor:
-    """A kept entry that happens to be 0 was not counted. Count the mask, and not the values."""
+    """An element that equals zero is not counted, even where the mask is True. The count should
+    depend only on the mask."""
     return masked_mean(x, mask & (x != 0))
 
 
 def averages_everything(x: Tensor, mask: Tensor) -> Tensor:
-    """That is one mean for the whole batch. `x[mask]` is a flat list, which forgets the rows."""
+    """Your result is one mean for the whole batch, not one mean for each row. Indexing with a mask
+    of the same shape gives a tensor with only one dimension, so the rows are lost."""
     return x[mask].mean()
 
 
@@ -72,8 +67,8 @@ def averages_everything(x: Tensor, mask: Tensor) -> Tensor:
     examples=mean_examples,
     compare="arithmetic",
     may_wait=False,
-    situations={"a row is empty": lambda x, mask: not mask.any(1).all()},
-    mistakes=[divides_by_the_length, sums_the_masked_too, counts_the_nonzero, averages_everything],
+    situations={"a row of the mask is all False": lambda x, mask: not mask.any(1).all()},
+    mistakes=[sums_the_masked_too, counts_the_nonzero, averages_everything],
     hints=[
         "How can you leave some elements out of a sum without changing the shape of `x`?",
         "Replace them with 0, and sum each row. The sum of each row of the mask is the count.",
