@@ -1,6 +1,6 @@
 """The rules about GPUs: an answer must work on CUDA inputs, and some must not synchronize.
 
-Both rules are tested on a simulated GPU. The first is also tested on a real one, if there is one.
+Both rules are tested on a simulated GPU, and also on a real one if there is one.
 """
 
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from checks.judging.attempt import Answer, Attempt, Halted, Violation
 from checks.judging.cases import Case
+from checks.judging.debug_calls import without_debug_calls
 from checks.judging.violations import find_violations
 from checks.runner.probes import FindSynchronization, SimulateDevice
 from checks.runner.simulated_device import NEW_TENSOR_ADVICE
@@ -21,6 +22,7 @@ from checks.runtime.gpu import (
 #: This is long because CUDA loads each kernel on its first use. The answer has already finished
 #: on the CPU, so it is not an endless loop.
 MAX_GPU_CALL_SECONDS = 120.0
+WORKS_ON_CPU = "Your function works on the CPU, but it must also work on a GPU."
 
 
 def device_violation(answer: Answer, cases: Sequence[Case]) -> Violation | None:
@@ -29,12 +31,14 @@ def device_violation(answer: Answer, cases: Sequence[Case]) -> Violation | None:
         failure = observation.failure
         # Any other error means that the simulation broke down, and says nothing about the answer.
         if failure and failure.kind == "misplaced":
-            message = f"This works on the CPU and would fail on CUDA inputs. {failure.text}"
+            fact, advice = failure.text, observation.result.advice
         elif observation.result.left_on_cpu:
-            message = f"With CUDA inputs, your result would be left on the CPU. {NEW_TENSOR_ADVICE}"
+            fact = "With CUDA inputs, the result should be a CUDA tensor, but yours is on the CPU."
+            advice = NEW_TENSOR_ADVICE
         else:
             continue
-        return Violation("device", Attempt.without_result(case, observation), message, "cpu_tensor")
+        attempt = Attempt.without_result(case, observation)
+        return Violation("device", attempt, f"{WORKS_ON_CPU} {fact}", "cpu_tensor", advice=advice)
     return None
 
 
@@ -44,8 +48,11 @@ def synchronization_violation(answer: Answer, cases: Sequence[Case]) -> Violatio
         failure = observation.failure
         if failure and failure.kind == "waited":
             attempt = Attempt.without_result(case, observation)
-            message = f"The values are right. {failure.text}"
-            return Violation("allowed calls", attempt, message, "host_waits")
+            message = (
+                f"Your values are correct, but your function must not synchronize. {failure.text}"
+            )
+            advice = observation.result.advice
+            return Violation("allowed calls", attempt, message, "host_waits", advice=advice)
     return None
 
 
@@ -64,20 +71,31 @@ def check_on_real_gpu(answer: Answer, cases: Sequence[Case]) -> RealGpuReport:
     if trouble := find_gpu_problem(device):
         return RealGpuReport(trouble=trouble)
     try:
-        attempts = replace(answer, seconds=MAX_GPU_CALL_SECONDS, device=str(device)).run_all(cases)
+        return _run_on_gpu(replace(answer, seconds=MAX_GPU_CALL_SECONDS, device=str(device)), cases)
     except Halted:
         return RealGpuReport(trouble="The GPU took too long to start, so the CPU was used.")
     except RuntimeError as error:
         if not is_gpu_failure(error):
             raise
         return RealGpuReport(trouble=describe_gpu_failure(error))
-    for attempt in attempts:
+
+
+def _run_on_gpu(answer: Answer, cases: Sequence[Case]) -> RealGpuReport:
+    for attempt in answer.run_all(cases):
         if attempt.failure and attempt.failure.kind == "gpu":
             return RealGpuReport(trouble=attempt.failure.text)
         if attempt.observation.result.left_on_cpu:
-            message = f"On the GPU, your result came back on the CPU. {NEW_TENSOR_ADVICE}"
-            return RealGpuReport(Violation("device", attempt, message))
+            message = f"{WORKS_ON_CPU} On this computer's GPU, it returned a CPU tensor."
+            return RealGpuReport(Violation("device", attempt, message, advice=NEW_TENSOR_ADVICE))
         if found := find_violations(attempt):
-            message = f"This works on the CPU and not on the GPU. {found[0].message}"
+            message = f"{WORKS_ON_CPU} It failed on this computer's GPU. {found[0].message}"
             return RealGpuReport(replace(found[0], rule="device", message=message))
-    return RealGpuReport()
+    if all(case.exercise.may_wait for case in cases):
+        return RealGpuReport()
+
+    # The calls above were a warm-up, so work that is done only on a first call does not count.
+    violation = synchronization_violation(answer, cases)
+    # As in `run_trial`, a debugging call such as `print(x.tolist())` is not part of the answer.
+    if violation and (quiet_source := without_debug_calls(answer.runner.source().text)):
+        violation = synchronization_violation(replace(answer, edited_source=quiet_source), cases)
+    return RealGpuReport(violation)

@@ -25,8 +25,9 @@ from checks.runner.meter import Meter
 from checks.runner.plain_values import PlainValue, plain_item, plain_value, why_not_plain
 from checks.runner.proposal import pack_proposal
 from checks.runner.protocol import Arguments, Observation, Probe
+from checks.runner.real_synchronization import run_with_torch_detector
 from checks.runner.serialization import sendable
-from checks.runner.simulated_device import SimulatedGpu
+from checks.runner.simulated_device import BrokenGpuRule, SimulatedGpu
 from checks.runner.synchronization import SynchronizationDetector
 from checks.runner.value_types import RECORDER_NAME, TypeNote, TypeRecorder, instrument
 from checks.runtime.model_gpu import ModelGpu
@@ -147,6 +148,8 @@ class CountSteps(Probe[StepCount]):
 class ResultDevice:
     #: Whether a returned tensor would be on the CPU, although the inputs were on the GPU.
     left_on_cpu: bool = False
+    #: After a "misplaced" failure: a suggestion for the learner.
+    advice: str = ""
 
 
 @sendable
@@ -162,24 +165,46 @@ class SimulateDevice(Probe[ResultDevice]):
         outputs = [tensor for tensor in tensors_in(returned) if not why_not_plain(tensor)]
         return ResultDevice(left_on_cpu=not all(gpu.is_on_gpu(tensor) for tensor in outputs))
 
+    def observe(self, call: AnswerCall) -> Observation[ResultDevice]:
+        return call.guarded(
+            lambda: self.run(call), after_error=lambda error: ResultDevice(advice=_advice(error))
+        )
+
 
 @sendable
 @dataclass(frozen=True)
-class NoResult:
-    """The result of a probe that reports only through a failure."""
+class SynchronizationAdvice:
+    #: After a "waited" failure: a suggestion for the learner.
+    advice: str = ""
 
 
 @sendable
 @dataclass(frozen=True)
-class FindSynchronization(Probe[NoResult]):
-    """Run as if the inputs were on a GPU. The first synchronization is a "waited" failure."""
+class FindSynchronization(Probe[SynchronizationAdvice]):
+    """Run on a simulated GPU, or on the real one that the options name.
 
-    result_type = NoResult
+    The first synchronization is a "waited" failure.
+    """
 
-    def run(self, call: AnswerCall) -> NoResult:
-        with SynchronizationDetector(call.arguments):
-            call.run()
-        return NoResult()
+    result_type = SynchronizationAdvice
+
+    def run(self, call: AnswerCall) -> SynchronizationAdvice:
+        if call.options.device:
+            # The runner has already copied the arguments to the GPU, so those copies do not count.
+            run_with_torch_detector(call.run)
+        else:
+            with SynchronizationDetector(call.arguments):
+                call.run()
+        return SynchronizationAdvice()
+
+    def observe(self, call: AnswerCall) -> Observation[SynchronizationAdvice]:
+        return call.guarded(
+            lambda: self.run(call), after_error=lambda error: SynchronizationAdvice(_advice(error))
+        )
+
+
+def _advice(error: BaseException) -> str:
+    return error.advice if isinstance(error, BrokenGpuRule) else ""
 
 
 @sendable

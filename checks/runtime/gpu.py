@@ -56,7 +56,7 @@ def describe_gpu_failure(error: BaseException) -> str:
     elif _mentions(error, _UNSUPPORTED_GPU_PHRASES):
         reason = f"is not supported by this build of torch {torch.__version__}"
     elif _mentions(error, _STICKY_ERROR_PHRASES):
-        reason = "is stuck on an earlier error until you restart the kernel"
+        reason = "cannot be used after an earlier CUDA error until you restart the kernel"
     else:
         reason = f"does not work ({error_text(error)[:MAX_GPU_ERROR_LENGTH]})"
     return f"The GPU {reason}, so the CPU was used."

@@ -131,17 +131,26 @@ ACCEPT_MIXED_DEVICES = op_names(
     "copy_ expand_as view_as reshape_as resize_as_ is_set_to is_same_size new_tensor tensor_split "
     "pad_sequence result_type _pack_padded_sequence"
 )
-#: Most calls accept a 0-D CPU tensor beside a CUDA tensor, as a number. These do not.
-REJECT_CPU_SCALARS = op_names("stack cat concat concatenate hstack vstack index_select")
+#: Most calls accept a 0-D CPU tensor beside a CUDA tensor, as a number. These, and their in-place
+#: forms, accept one only for a parameter that torch converts to a Python number.
+REJECT_CPU_SCALARS = INDEXED_ALONG_DIM | op_names(
+    "stack cat concat concatenate hstack vstack clamp clamp_min clamp_max clip take put "
+    "masked_fill masked_select masked_scatter repeat_interleave isin logaddexp"
+)
 #: These add with atomic operations, in the target's own dtype.
 ATOMIC_ADDS = op_names("index_add scatter_add")
 #: These bring values to Python, so they synchronize.
 VALUES_TO_PYTHON = op_names(
-    "item tolist numpy __array__ cpu equal allclose is_nonzero __int__ __float__ __index__ "
-    "__contains__"
+    "item tolist numpy __array__ equal allclose is_nonzero __int__ __float__ __index__ __contains__"
 )
+#: These turn a tensor into text. They synchronize, but an answer may use them for debugging.
+PRINTING_FUNCTIONS = op_names("__repr__ __format__")
 #: The shape of the result depends on the values, so these synchronize.
 DATA_DEPENDENT_SHAPE = op_names("nonzero argwhere masked_select unique unique_consecutive bincount")
+#: These ATen operations read each of their tensors as a Python number.
+ATEN_READ_NUMBERS = op_names("item _local_scalar_dense linspace logspace")
+#: These ATen operations read their last argument, the fill value, as a Python number.
+ATEN_READ_FILL_VALUE = op_names("masked_fill index_fill")
 
 # ATen operations, which `trace` sees below autograd. `tracing/rules/selection.py` uses these groups
 # to pick a rule for each operation. An operation with no rule of its own is followed by autograd.

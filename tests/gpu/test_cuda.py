@@ -7,7 +7,6 @@ import os
 import subprocess
 import sys
 import unittest
-import warnings
 from unittest.mock import patch
 
 import torch
@@ -16,9 +15,18 @@ from checks import benchmark, explain, verify
 from checks.catalog import built_in
 from checks.lessons.waiting.timings import WAITS
 from checks.pitfalls.rule import all_rules
+from checks.runner.real_synchronization import DETECTOR_ERROR_TEXT, sync_debug_mode
 from checks.timing import measure
 from checks.timing.device import synchronizing_clock
-from tests.gpu.tables import ILLEGAL, LEGAL, NOT_WAITING, WAITING
+from tests.gpu.tables import (
+    ILLEGAL,
+    LEGAL,
+    NOT_WAITING,
+    RAISING,
+    UNCONFIRMED,
+    WAITING,
+    names_for_lines,
+)
 
 POISONED = """
 import contextlib, torch, checks
@@ -30,17 +38,30 @@ print(verdict.status, verdict.message, checks.benchmark({"copy": torch.clone}, t
 
 
 def waits(work):
-    with warnings.catch_warnings(action="ignore"):
-        torch.cuda.set_sync_debug_mode("error")
     try:
-        work()
+        with sync_debug_mode("error"):
+            work()
     except RuntimeError as error:
-        if "synchroniz" not in str(error):
+        if DETECTOR_ERROR_TEXT not in str(error):
             raise
         return True
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
     return False
+
+
+def outcome_on_cuda(line):
+    x = torch.rand(3, 4, device="cuda")
+    names = names_for_lines(x, x > 0.5)
+    try:
+        return "synchronizes" if waits(lambda: exec(line, names)) else "does not synchronize"
+    except RuntimeError as error:
+        if not any(word in str(error) for word in ("device", "cpu")):
+            raise
+        return "raises"
+
+
+def masked_mean(x, mask):
+    print(x)
+    return torch.where(mask, x, 0).sum(1) / mask.sum(1).clamp(min=1)
 
 
 @unittest.skipUnless(torch.cuda.is_available(), "no CUDA device")
@@ -98,12 +119,31 @@ class OnCuda(unittest.TestCase):
         waiting = {name for name, way in WAITS.candidates.items() if waits(lambda: way(*inputs))}  # noqa: B023
         assert waiting == WAITS.candidates.keys() - {"never synchronizes"}
 
-    def test_the_checker_is_right_about_what_waits(self):
-        x = torch.rand(3, 4, device="cuda")
-        for line in WAITING + NOT_WAITING:
+    def test_the_checker_is_right_about_each_line(self):
+        tables = {"synchronizes": WAITING, "does not synchronize": NOT_WAITING, "raises": RAISING}
+        for expected, lines in tables.items():
+            for line in lines:
+                with self.subTest(line):
+                    self.assertEqual(outcome_on_cuda(line), expected)
+
+    def test_torchs_detector_fails_each_unconfirmed_line_that_synchronizes(self):
+        expected = {"synchronizes": ("allowed calls",), "raises": ("device",)}
+        for line in UNCONFIRMED:
+
+            def answer(x, mask, line=line):
+                exec(line, names_for_lines(x, mask))
+                return masked_mean(x, mask)
+
             with self.subTest(line):
-                names = {"torch": torch, "x": x, "y": x.clone(), "mask": x > 0.5}
-                assert waits(lambda: exec(line, names)) == (line in WAITING)  # noqa: B023
+                outcome = outcome_on_cuda(line)
+                print(f"{line} {outcome}")
+                self.assertEqual(verify("masked_mean", answer).broken, expected.get(outcome, ()))
+
+    def test_torchs_detector_passes_a_correct_answer_and_is_restored(self):
+        with sync_debug_mode("warn"):
+            verdict = verify("masked_mean", masked_mean)
+            assert torch.cuda.get_sync_debug_mode() == 1
+        assert verdict.passed and "CPU was" not in verdict.message
 
     def test_the_checker_is_right_about_what_is_legal(self):
         for name, answer in (LEGAL | ILLEGAL).items():

@@ -137,7 +137,7 @@ REPLIES = [
     *(result_type() for result_type in RESULT_TYPES),
     probes.ExplainedCause("rule", "text"),
     Failure("error", "text"),
-    Observation(probes.NoResult()),
+    Observation(probes.SynchronizationAdvice()),
     Description(),
     AnswerSource(),
     FunctionSource(),
@@ -197,7 +197,8 @@ def test_a_nearly_right_type_is_refused(reply):
 
 
 @pytest.mark.parametrize(
-    "message", [b'[["StepCount", 1], []]\n', b'[["NoResult", 1], []]\n', b'[{"a": 1}, []]\n']
+    "message",
+    [b'[["StepCount", 1], []]\n', b'[["SynchronizationAdvice", "", 1], []]\n', b'[{"a": 1}, []]\n'],
 )
 def test_a_missing_or_extra_field_and_a_json_object_are_refused(message):
     with pytest.raises(ValueError, match="garbled"):

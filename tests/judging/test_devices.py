@@ -1,14 +1,23 @@
 """The device rule, on a simulated GPU and beside a real one that is in trouble."""
 
 import time
+import warnings
+from contextlib import suppress
+from functools import wraps
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 from checks import benchmark, verify
+from checks.catalog import built_in
 from checks.judging import attempt, devices
+from checks.judging.suite import Suite
 from checks.lessons.hardware import cuda_works, timing_device
-from checks.runner import local
+from checks.runner import local, probes
+from checks.runner.local import LocalRunner
+from checks.runner.protocol import CallOptions
+from checks.runner.real_synchronization import DETECTOR_ERROR_TEXT
 from checks.runtime import gpu
 from checks.timing import device, measure
 from tests.gpu.tables import ILLEGAL, LEGAL, cached_zeros
@@ -23,6 +32,37 @@ def test_code_that_cuda_accepts_passes(name):
 @pytest.mark.parametrize("name", ILLEGAL)
 def test_code_that_cuda_rejects_breaks_the_device_rule(name):
     assert verify("last_column", ILLEGAL[name]).broken == ("device",)
+
+
+def violation_of(find, name, function):
+    suite = Suite(built_in().exercise(name), 0)
+    return find(attempt.Answer(LocalRunner(function)), suite.key_cases)
+
+
+def test_a_device_error_states_a_fact_and_keeps_the_advice_apart():
+    found = violation_of(
+        devices.device_violation, "last_column", ILLEGAL["a 0-D CPU tensor in clamp"]
+    )
+    assert found.message.endswith(
+        "the `clamp` operation would raise an error, because it would get a 0-D CPU tensor "
+        "together with a CUDA tensor."
+    )
+    assert found.advice.startswith("Arithmetic can use a 0-D CPU tensor as a number")
+    assert "clamp(min=torch.tensor" in found.attempt.failure.line
+
+
+def test_a_synchronization_states_a_fact_and_keeps_the_advice_apart():
+    def answer(x, mask):
+        kept = x.masked_fill(~mask, x.new_zeros(()))
+        return kept.sum(1) / mask.sum(1).clamp(min=1)
+
+    found = violation_of(devices.synchronization_violation, "masked_mean", answer)
+    assert found.message.endswith(
+        "the `masked_fill` operation would synchronize, because one argument is a GPU tensor that "
+        "PyTorch converts to a Python number."
+    )
+    assert found.advice == "A Python number as the fill value does not synchronize."
+    assert "kept = x.masked_fill" in found.attempt.failure.line
 
 
 TROUBLES = {
@@ -101,6 +141,97 @@ def test_a_slow_first_call_on_the_gpu_is_no_endless_loop(on_the_gpu, monkeypatch
     monkeypatch.setattr(devices, "MAX_GPU_CALL_SECONDS", 0.2)
     verdict = verify("last_column", answer)
     assert verdict.passed and "took too long to start" in verdict.message
+
+
+@pytest.fixture
+def detector(on_the_gpu, monkeypatch):
+    """A mock of torch's detector, which sees `Tensor.histc`, printing, and our own copies."""
+    state = SimpleNamespace(mode="warn", modes=[])
+
+    def set_mode(mode):
+        warnings.warn("Synchronization debug mode is a prototype feature", stacklevel=1)
+        state.mode = mode
+        state.modes.append(mode)
+
+    def synchronize():
+        if state.mode == "error":
+            raise RuntimeError(DETECTOR_ERROR_TEXT)
+
+    def synchronizing(function):
+        @wraps(function)
+        def call(*args, **kwargs):
+            synchronize()
+            return function(*args, **kwargs)
+
+        return call
+
+    def histc(x):
+        if torch.overrides.has_torch_function_unary(x):
+            return torch.overrides.handle_torch_function(histc, (x,), x)
+        return synchronize()
+
+    monkeypatch.setattr(torch.cuda, "get_sync_debug_mode", lambda: state.mode)
+    monkeypatch.setattr(torch.cuda, "set_sync_debug_mode", set_mode)
+    monkeypatch.setattr(torch.cuda, "synchronize", synchronize)
+    monkeypatch.setattr(torch.Tensor, "histc", histc)
+    monkeypatch.setattr(torch._tensor_str, "_str", synchronizing(torch._tensor_str._str))
+    monkeypatch.setattr(local, "faithful_copy", synchronizing(local.faithful_copy))
+    monkeypatch.setattr(probes, "_move_to_cpu", synchronizing(lambda result: result))
+    return state
+
+
+def masked_mean(x, mask):
+    return (x * mask).sum(1) / mask.sum(1).clamp(min=1)
+
+
+def test_torchs_detector_finds_what_the_simulation_misses(detector):
+    def answer(x, mask):
+        with suppress(Exception):
+            x.histc()
+        return masked_mean(x, mask)
+
+    verdict = verify("masked_mean", answer)
+    assert (verdict.mistake, verdict.broken) == ("host_waits", ("allowed calls",))
+    assert "PyTorch reported that the `histc` operation synchronizes" in verdict.message
+    assert detector.mode == "warn"
+
+
+def test_torchs_detector_finds_a_call_without_tensors(detector):
+    def answer(x):
+        torch.cuda.synchronize()
+
+    [observation] = LocalRunner(answer).observe(
+        [(torch.ones(2),)], probes.FindSynchronization(), CallOptions(device="cuda")
+    )
+    assert observation.failed_with("waited")
+    assert detector.mode == "warn"
+
+
+def show_values(x):
+    print(x)
+
+
+def prints_in_a_helper(x, mask):
+    show_values(x)
+    return masked_mean(x, mask)
+
+
+def prints_what_synchronizes(x, mask):
+    print(x.histc())
+    return masked_mean(x, mask)
+
+
+@pytest.mark.parametrize("answer", [masked_mean, prints_in_a_helper, prints_what_synchronizes])
+def test_torchs_detector_ignores_printing_and_our_own_copies(answer, detector, recwarn):
+    verdict = verify("masked_mean", answer)
+    assert verdict.passed, verdict.message
+    assert "error" in detector.modes and detector.mode == "warn"
+    assert not recwarn.list and not verdict.printed.count("prototype")
+
+
+def test_torchs_detector_is_not_used_where_an_answer_may_synchronize(detector):
+    assert verify("last_column", lambda x: x.histc() or x[:, -1]).passed
+    assert detector.modes == []
 
 
 def test_a_tensor_cached_for_the_simulated_gpu_is_not_the_real_ones(one_gpu_listed):

@@ -3,17 +3,16 @@
 import statistics
 
 import pytest
-import torch
 
 from checks import verify
 from checks.judging import attempt
 from checks.lessons.waiting.stopwatch import DIAGNOSES
-from tests.gpu.tables import NOT_WAITING, WAITING
+from tests.gpu.tables import NOT_WAITING, RAISING, UNCONFIRMED, WAITING, names_for_lines
 
 
 def mean_after(line):
     def answer(x, mask):
-        exec(line, {"torch": torch, "x": x, "mask": mask, "y": x.detach().clone()})
+        exec(line, names_for_lines(x, mask))
         return (x * mask).sum(1) / mask.sum(1).clamp(min=1)
 
     return answer
@@ -27,7 +26,20 @@ def test_a_call_that_waits_is_named(line):
 
 @pytest.mark.parametrize("line", NOT_WAITING)
 def test_a_call_that_does_not_wait_passes(line):
-    assert verify("masked_mean", mean_after(line)).passed
+    verdict = verify("masked_mean", mean_after(line))
+    assert verdict.passed, verdict.message
+
+
+@pytest.mark.parametrize("line", UNCONFIRMED)
+def test_the_simulation_accepts_a_call_that_is_not_known_to_wait(line, monkeypatch):
+    monkeypatch.setenv("CHECKS_DEVICE", "cpu")
+    verdict = verify("masked_mean", mean_after(line))
+    assert verdict.passed, verdict.message
+
+
+@pytest.mark.parametrize("line", RAISING)
+def test_a_call_that_cuda_rejects_breaks_only_the_device_rule(line):
+    assert verify("masked_mean", mean_after(line)).broken == ("device",)
 
 
 def stopwatch(summary):
@@ -61,7 +73,7 @@ def test_a_stopwatch_is_judged_by_its_own_samples(summary, mistake):
     verdict = verify("time_call", stopwatch(summary))
     assert (verdict.passed, verdict.mistake) == (mistake is None, mistake)
     if mistake:
-        assert verdict.message.startswith(DIAGNOSES[mistake])
+        assert DIAGNOSES[mistake] in verdict.message
         exec(verdict.case.snippet, {"time_call": stopwatch(summary)})
 
 
