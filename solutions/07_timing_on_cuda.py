@@ -17,7 +17,7 @@
 #
 # **You do not need a GPU.** The lesson uses a simulated GPU. The charts measure the device that you
 # have. The other timing cells use CUDA if you have it, and otherwise the CPU. The statements about
-# CUDA come from PyTorch's documentation and source code.
+# CUDA come from the documentation and source code of PyTorch 2.13.
 #
 # <!-- rules -->
 
@@ -256,30 +256,77 @@ with raises(NotImplementedError, RuntimeError):
 # To avoid synchronization, keep the shape fixed. Do not remove the unwanted elements. Replace them
 # with a value that has no effect: 0 for a sum, or `-inf` for a maximum.
 #
-# The table lists the common cases. You do not need to know every function in it.
+# The next three tables list the common cases, with one table for each cause. You do not need to
+# know every function in them. In the tables, `x`, `y`, `mask` and `ids` are on the GPU.
+#
+# ### Cause 1: the shape depends on the values
 #
 # | this synchronizes | use this instead |
 # | --- | --- |
-# | `x[mask]`, [`masked_select`](https://docs.pytorch.org/docs/stable/generated/torch.masked_select.html) | `torch.where(mask, x, 0)`, `masked_fill` |
-# | `y[mask] = values`, where `values` is a tensor | `torch.where(mask, new, y)`, where `new` has the shape of `y`. Assigning a Python number, as in `y[mask] = 0`, does not synchronize |
+# | `x[mask]`, [`masked_select`](https://docs.pytorch.org/docs/stable/generated/torch.masked_select.html) | `torch.where(mask, x, 0)` or `x.masked_fill(~mask, 0)` |
+# | `y[mask] = values`, where `values` is a tensor on the GPU | `torch.where(mask, new, y)`, where `new` has the shape of `y`. Assigning a Python number, as in `y[mask] = 0`, does not synchronize |
 # | `nonzero`, [`argwhere`](https://docs.pytorch.org/docs/stable/generated/torch.argwhere.html) and `torch.where(mask)`, which all convert a mask to indices | the mask itself |
 # | [`unique`](https://docs.pytorch.org/docs/stable/generated/torch.unique.html), which removes duplicates | count each value with `index_add` |
 # | `bincount` | count with `index_add`, in a target of known size |
 # | [`x.repeat_interleave(counts)`](https://docs.pytorch.org/docs/stable/generated/torch.repeat_interleave.html), which repeats each element (lesson 09) | the same call with `output_size=` |
-# | `if count > 0:`, where `count` is a tensor | `torch.where(count > 0, a, b)` |
-# | `max(count, 1)` | `count.clamp(min=1)` |
-# | `.item()`, `int(count)`, `.tolist()`, [`.cpu()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.cpu.html), `print`, `torch.equal` | keep the result in a tensor on the device |
 # | [`F.one_hot(ids)`](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.one_hot.html), which turns each id into a row of zeros with a single 1 | the same call with `num_classes=` |
-# | `x[i]`, where `i` is a 0-D tensor on the device. PyTorch converts `i` to a Python int | `x[i[None]]`, because a 1-D index is not converted |
-# | `x[:n]`, where `n` is a 0-D tensor on the device | a mask: `torch.arange(len(x), device=x.device) < n` |
-# | `torch.tensor(0.0, device=...)`, [`x.new_tensor(...)`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.new_tensor.html), `.to(device)` from the CPU | a Python number, such as `0.0`. Or create the tensor on the device, with `x.new_zeros(())` or `torch.arange(n, device=...)` |
 #
-# The last row has a different cause. These operations copy data from the host *to* the device. The
-# copy goes into the queue, and the host waits until it is finished.
+# If the mask is on the CPU, `x[cpu_mask]` does not synchronize. The host can count the True values
+# of that mask without the GPU.
+#
+# ### Cause 2: Python needs a value
+#
+# Some arguments must be Python numbers, such as a size, or the `k` of `topk`. If you pass a 0-D
+# tensor instead, PyTorch calls `.item()` for you. The `meta` device shows this hidden call.
+
+# %%
+with raises(RuntimeError):
+    ghost.new_zeros((ghost > 0).sum())
+
+# %% [markdown]
+# In this table, `n` and `value` are 0-D tensors on the GPU, such as the result of `mask.sum()`.
+#
+# | this synchronizes | use this instead |
+# | --- | --- |
+# | `.item()`, `int(n)`, `.tolist()`, [`.cpu()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.cpu.html), `print`, `torch.equal` | keep the result in a tensor on the GPU |
+# | `if n > 0:` | `torch.where(n > 0, a, b)` |
+# | `max(n, 1)` | `n.clamp(min=1)` |
+# | `x[n]` | `x[n[None]]`, because a 1-D index is not converted |
+# | `x[:n]`, `x.narrow(0, 0, n)` | a mask: `torch.arange(len(x), device=x.device) < n` |
+# | `n` as any size: `torch.arange(n)`, `x.new_zeros(n)`, `x.topk(n)`, `x.reshape(n, -1)` | a Python int, such as a size from `x.shape` |
+# | `value` as a fill value: `x.masked_fill(mask, value)`, `x.index_fill(0, ids, value)`, `torch.full_like(x, value)` | a Python number, or `torch.where(mask, value, x)` |
+#
+# ### Cause 3: data is copied to the GPU
+#
+# A copy from the CPU to the GPU goes into the queue, and the host waits until the copy is finished.
+# Even a copy of one number synchronizes. Only the first row of this table asks for a copy. In the
+# other rows, PyTorch makes the copy for you.
+#
+# | this synchronizes | use this instead |
+# | --- | --- |
+# | `torch.tensor(0.0, device=...)`, [`x.new_tensor([0.0])`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.new_tensor.html), `.to(device)` from the CPU | a Python number. Or create the tensor on the GPU, with `x.new_zeros(())` or `torch.arange(3, device=...)` |
+# | `torch.where(mask, x, torch.tensor(0.0))`, which copies the 0-D CPU tensor | `torch.where(mask, x, 0.0)` |
+# | `x[[0, 1]]`, or `x[cpu_ids]` with integer indices on the CPU. Both copy the index | a slice, or an index that you create on the GPU |
+# | `y[ids] = 0`, which copies the number | `y[ids] = y.new_zeros(())` or `y.index_fill_(0, ids, 0)` |
+# | `y[0] = 0` on a 1-D `y`, or any other assignment of a number to a single element | a slice: `y[:1] = 0` |
+# | `y[:2] = cpu_values`, where `cpu_values` is a CPU tensor with at least one dimension | values that are already on the GPU |
+#
+# So `y[mask] = 0` and `y[:1] = 0` do not synchronize, but `y[ids] = 0` and `y[0] = 0` do. In the
+# first two, PyTorch passes the number to the kernel as an argument. In the other two, PyTorch puts
+# the number into a CPU tensor, and copies that tensor. A later version of PyTorch may avoid this
+# copy.
+#
+# A 0-D CPU tensor such as `torch.tensor(0.0)` is not always a safe replacement for a number.
+# Arithmetic and `torch.maximum` use it as a number, and `torch.where` copies it. But
+# `x.clamp(min=torch.tensor(0.0))` raises an error when `x` is on the GPU.
+#
+# > **For a constant, use a Python number instead of a 0-D CPU tensor.**
+#
+# ### Finding a synchronization
 #
 # On a GPU,
 # [`torch.cuda.set_sync_debug_mode("warn")`](https://docs.pytorch.org/docs/stable/generated/torch.cuda.set_sync_debug_mode.html)
-# gives a warning for most synchronizations.
+# gives a warning for most synchronizations. If you have a GPU, the checker uses this detector too.
 #
 # The code in the next playground finds a maximum with
 # [`amax`](https://docs.pytorch.org/docs/stable/generated/torch.amax.html), and it synchronizes.
@@ -296,8 +343,8 @@ playground("x[mask].amax()", x=x, mask=torch.tensor([[True, True, False], [True,
 # compute the mean of the elements where the mask is True. If a row has no such elements, its mean
 # is 0. Return a tensor of shape `(B,)`.
 #
-# - Your function must not synchronize. So do not use anything from the left column of the table
-#   above. The checker allows `print`, for debugging.
+# - Your function must not synchronize. So do not use anything from the left column of the three
+#   tables above. The checker allows `print`, for debugging.
 # - The gradient must be finite. So never divide by 0, even for an element that `where` replaces
 #   afterwards.
 # - `x.sum(1)` sums each row, and `mask.sum(1)` counts the True values in each row.
@@ -455,8 +502,9 @@ slots[torch.tensor([0, 2, 0])] = table
 # - CUDA operations are asynchronous. Synchronize before you start and before you stop the clock, or
 #   use events.
 # - Warm up, repeat the measurement, and take the median. Tell `Timer` how many threads to use.
-# - The host synchronizes when it needs a value or a data-dependent shape. Keep shapes fixed with
-#   `where` and `masked_fill`.
+# - The host synchronizes when it needs a value or a data-dependent shape, and when it copies data
+#   to the GPU. Keep shapes fixed with `where` and `masked_fill`. Use Python numbers for sizes and
+#   constants, and create index tensors on the GPU.
 # - Compare your time with a copy of the same number of bytes. Use realistic sizes and realistic
 #   indices.
 # - If you get a device-side assert, run the code on the CPU to find the bug.
