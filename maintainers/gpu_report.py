@@ -97,7 +97,7 @@ def run_lesson(source: Path, device: torch.device) -> Iterator[str]:
         if on_cuda:
             retained = torch.cuda.memory_reserved(device) - reserved_before
             if retained > MAX_RETAINED_BYTES:
-                yield f"{call} kept {retained:,} bytes."
+                yield f"{call} did not release {retained:,} bytes of GPU memory."
 
 
 def _is_a_problem(note: str) -> bool:

@@ -39,30 +39,39 @@ TIME_TOLERANCE = 1e-4
 
 #: What the learner is told, for each mistake.
 DIAGNOSES = {
-    "missing_return": "Your function returned None. Is a `return` missing?",
-    "wrong_return_type": "Your function should return one number: the median, in seconds.",
-    "never_calls": "`fn` was never called. Without its parentheses, `fn` only names the function.",
-    "other_clock": "`clock` was never called. The device is a model, and only that clock knows "
-    "its time.",
-    "never_waits": "`synchronize` was never called, so you timed how long it takes to queue the "
-    "work, and not to do it.",
-    "no_warm_up": "`fn` was called no more than `repeats` times. Either its slow first call is "
-    "among your samples, or there are too few of them.",
-    "stops_before_waiting": "The clock was read while the work was still in the queue, so you "
-    "timed the launch. Synchronise after `fn()` and before the second reading.",
-    "starts_before_waiting": "A sample started while earlier work was still in the queue, and was "
-    "charged for it. Synchronise before the first reading too.",
-    "times_the_whole_loop": "The calls were timed all together, which gives a total or a mean. A "
-    "median needs one sample for each call.",
-    "mean_for_median": "That is the mean. One slow call drags a mean up, and not a median.",
-    "fastest_for_median": "That is the fastest sample, and the median is asked for.",
-    "slowest_for_median": "That is the slowest sample, and the median is asked for.",
-    "total_for_median": "That is the sum of the samples, and the median is asked for.",
-    "last_for_median": "That is the last sample alone. Keep them all, and take the median.",
-    "unsorted_middle": "That is the sample from the middle of the run. Sort them first.",
-    "milliseconds": "That is in milliseconds, and seconds are asked for.",
-    "backwards": "Your time is negative. Subtract the first reading from the second.",
-    "start_not_renewed": "Your samples are running totals. Read the clock afresh before each call.",
+    "missing_return": "Check whether a `return` statement is missing.",
+    "wrong_return_type": "Return only the median of the measured times.",
+    "never_calls": "Your function never called `fn`. A call needs parentheses, as in `fn()`.",
+    "other_clock": "Your function never called `clock`. The GPU is simulated, so no other clock "
+    "can measure its time.",
+    "never_waits": "Your function never called `synchronize`. Without that call, the clock "
+    "measures only the time to launch the work.",
+    "no_warm_up": "The first call of `fn` is slow, so do not measure it. After the warm-up, "
+    "measure `repeats` more calls.",
+    "stops_before_waiting": "Your result equals the time to launch the work. Check whether the "
+    "work has finished when you stop the clock.",
+    "starts_before_waiting": "Your first measurement seems to include earlier work. Check whether "
+    "the queue is empty when you start the clock.",
+    "times_the_whole_loop": "Your function called `clock` at most twice. To find a median, you "
+    "need a separate measurement for each call of `fn`.",
+    "mean_for_median": "Your result equals the mean of the times. One slow call changes the mean "
+    "much more than it changes the median.",
+    "fastest_for_median": "Your result equals the shortest time. The median is the middle time in "
+    "sorted order.",
+    "slowest_for_median": "Your result equals the longest time. The median is the middle time in "
+    "sorted order.",
+    "total_for_median": "Your result equals the sum of the times. The median is the middle time "
+    "in sorted order.",
+    "last_for_median": "Your result equals the time of the last call. Check whether you keep the "
+    "time of every call.",
+    "unsorted_middle": "Your result equals the time of the middle call. The median is the middle "
+    "time in sorted order.",
+    "milliseconds": "Your result is 1000 times the median. Check whether you converted seconds "
+    "to milliseconds.",
+    "backwards": "Your result is the median with a minus sign. Check the order of your "
+    "subtraction.",
+    "start_not_renewed": "Your result equals the median of the cumulative times. Check whether "
+    "you read a new start time before each call of `fn`.",
 }
 
 
@@ -151,12 +160,9 @@ def _kernel_seconds(milliseconds: Sequence[int]) -> list[float]:
 
 
 def _describe_wrong_run(run: StopwatchRun, mistake: str | None) -> SimulationFailure:
-    sentences = [DIAGNOSES[mistake]] if mistake else []
-    if run.returned_seconds is not None and run.warmed_up:
-        samples = ", ".join(f"{sample:.5g}" for sample in run.samples)
-        sentences.append(
-            f"You returned {run.returned_seconds:.5g}, and the timed calls took {samples} seconds."
-        )
+    sentences = [_state_what_is_wrong(run)]
+    if mistake:
+        sentences.append(DIAGNOSES[mistake])
     task = run.task
     numbers = {"repeats": task.repeats, "calls of fn": len(run.gpu.launches)}
     snippet = wrap_in_function(
@@ -167,6 +173,22 @@ def _describe_wrong_run(run: StopwatchRun, mistake: str | None) -> SimulationFai
         ]
     )
     return SimulationFailure(mistake, " ".join(sentences), numbers, snippet)
+
+
+def _state_what_is_wrong(run: StopwatchRun) -> str:
+    if run.returned_seconds is None:
+        return f"Your function should return a number of seconds, but it returned {run.returned}."
+    repeats = run.task.repeats
+    if not run.warmed_up:
+        return (
+            f"With `repeats={repeats}`, the number of calls of `fn` should be at least "
+            f"{repeats + 1}, including the warm-up. The number was {len(run.gpu.launches)}."
+        )
+    samples = ", ".join(f"{sample:.5g}" for sample in run.samples)
+    return (
+        f"Your function returned {run.returned_seconds:.5g}, but it should return "
+        f"{median(run.samples):.5g}. The calls of `fn` after the warm-up took [{samples}] seconds."
+    )
 
 
 def _common_mistake(runs: list[StopwatchRun]) -> str | None:
