@@ -17,6 +17,7 @@ from checks.runtime.gpu import (
     find_gpu_problem,
     is_gpu_failure,
     pick_cuda_device,
+    without_sync_detector,
 )
 
 #: This is long because CUDA loads each kernel on its first use. The answer has already finished
@@ -71,7 +72,9 @@ def check_on_real_gpu(answer: Answer, cases: Sequence[Case]) -> RealGpuReport:
     if trouble := find_gpu_problem(device):
         return RealGpuReport(trouble=trouble)
     try:
-        return _run_on_gpu(replace(answer, seconds=MAX_GPU_CALL_SECONDS, device=str(device)), cases)
+        with without_sync_detector():
+            on_gpu = replace(answer, seconds=MAX_GPU_CALL_SECONDS, device=str(device))
+            return _run_on_gpu(on_gpu, cases)
     except Halted:
         return RealGpuReport(trouble="The GPU took too long to start, so the CPU was used.")
     except RuntimeError as error:

@@ -1,17 +1,15 @@
 """Find the synchronizations on a real GPU, with torch's own detector."""
 
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
-import torch
 from torch.overrides import TorchFunctionMode
 
 from checks.runner.protocol import Arguments
 from checks.runner.simulated_device import describe_call
 from checks.runner.synchronization import WouldSynchronize
 from checks.runtime import operation_groups as groups
+from checks.runtime.gpu import sync_debug_mode
 
 #: The detector raises a plain `RuntimeError`, so only its text identifies it.
 DETECTOR_ERROR_TEXT = "called a synchronizing CUDA operation"
@@ -31,23 +29,6 @@ def run_with_torch_detector(work: Callable[[], object]) -> None:
         if DETECTOR_ERROR_TEXT in str(error):
             raise _detected("your function").with_traceback(error.__traceback__) from None
         raise
-
-
-@contextmanager
-def sync_debug_mode(mode: str) -> Iterator[None]:
-    """Set torch's detector to `mode`, and afterwards restore the mode that it had."""
-    previous = torch.cuda.get_sync_debug_mode()
-    _set_sync_debug_mode(mode)
-    try:
-        yield
-    finally:
-        _set_sync_debug_mode(previous)
-
-
-def _set_sync_debug_mode(mode: int | str) -> None:
-    # torch warns that its detector is a prototype.
-    with warnings.catch_warnings(action="ignore"):
-        torch.cuda.set_sync_debug_mode(mode)
 
 
 class _DetectedCalls(TorchFunctionMode):

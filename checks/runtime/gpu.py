@@ -2,6 +2,8 @@
 
 import os
 import warnings
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch
 
@@ -69,11 +71,34 @@ def find_gpu_problem(device: torch.device) -> str:
     """
     try:
         # For an unsupported card, torch gives a long warning, and then an error that says the same.
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), without_sync_detector():
             torch.ones(2, device=device).sum().item()
     except Exception as error:
         return describe_gpu_failure(error)
     return ""
+
+
+@contextmanager
+def sync_debug_mode(mode: str) -> Iterator[None]:
+    """Set torch's detector of synchronizations to `mode`, and restore its mode afterwards."""
+    previous = torch.cuda.get_sync_debug_mode()
+    _set_sync_debug_mode(mode)
+    try:
+        yield
+    finally:
+        _set_sync_debug_mode(previous)
+
+
+def _set_sync_debug_mode(mode: int | str) -> None:
+    # torch warns that its detector is a prototype.
+    with warnings.catch_warnings(action="ignore"):
+        torch.cuda.set_sync_debug_mode(mode)
+
+
+def without_sync_detector() -> AbstractContextManager[None]:
+    """Turn off torch's detector, which a user may have turned on, while we make our own copies."""
+    # Turning the detector on starts CUDA. So before CUDA has started, the detector is off.
+    return sync_debug_mode("default") if torch.cuda.is_initialized() else nullcontext()
 
 
 def pick_cuda_device() -> torch.device | None:

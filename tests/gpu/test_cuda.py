@@ -15,7 +15,8 @@ from checks import benchmark, explain, verify
 from checks.catalog import built_in
 from checks.lessons.waiting.timings import WAITS
 from checks.pitfalls.rule import all_rules
-from checks.runner.real_synchronization import DETECTOR_ERROR_TEXT, sync_debug_mode
+from checks.runner.real_synchronization import DETECTOR_ERROR_TEXT
+from checks.runtime.gpu import sync_debug_mode
 from checks.timing import measure
 from checks.timing.device import synchronizing_clock
 from tests.gpu.tables import (

@@ -226,7 +226,15 @@ def test_torchs_detector_ignores_printing_and_our_own_copies(answer, detector, r
     verdict = verify("masked_mean", answer)
     assert verdict.passed, verdict.message
     assert "error" in detector.modes and detector.mode == "warn"
-    assert not recwarn.list and not verdict.printed.count("prototype")
+    assert not recwarn.list and "prototype" not in verdict.printed
+
+
+def test_a_detector_that_the_learner_turned_on_ignores_our_own_copies(detector, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    cases = Suite(built_in().exercise("masked_mean"), 0).key_cases
+    detector.mode = "error"
+    report = devices.check_on_real_gpu(attempt.Answer(LocalRunner(masked_mean)), cases)
+    assert (report.violation, report.trouble, detector.mode) == (None, "", "error")
 
 
 def test_torchs_detector_is_not_used_where_an_answer_may_synchronize(detector):
