@@ -8,7 +8,6 @@ Each edit is first tried on the "shown" case, which is the failing case that the
 an edit that helps there can get a trial, which runs every case of the suite.
 """
 
-import re
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
@@ -65,10 +64,6 @@ FULL_PROGRESS = 3
 #: If one of these rules is still broken after an edit, the cause is probably a separate mistake,
 #: and not the edit.
 UNRELATED_RULES = {"dtype", "device", "no loops", "inputs unchanged"}
-#: An edit of code that uses these could crash the process, or affect things outside it.
-UNSAFE_TO_EDIT = re.compile(
-    r"sparse_|\.sparse|_unsafe|\b(ctypes|os|shutil|subprocess)\.|\b(set_|open|Path|save|exec|eval)\("
-)
 
 
 @dataclass(frozen=True)
@@ -116,7 +111,7 @@ def find_culprit(
 ) -> LocatedMistake | None:
     """Look for the culprit. `found` has the violations, starting with the one that is shown."""
     source = answer.runner.source()
-    if not source.text or UNSAFE_TO_EDIT.search(source.text):
+    if not source.text:
         return None
     if found and _needs_a_rewrite(found[0]):
         return None

@@ -1,5 +1,6 @@
 """Make one call of an answer, and turn whatever it raises into a `Failure`."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from traceback import walk_tb
@@ -15,6 +16,7 @@ from checks.runner.protocol import (
     Observation,
     ProbeResult,
 )
+from checks.runner.side_effects import SideEffect, SideEffectGuard
 from checks.runner.simulated_device import WouldFailOnGpu
 from checks.runner.synchronization import WouldSynchronize
 from checks.runtime.deadline import TimeLimitExceeded, run_with_time_limit
@@ -26,6 +28,7 @@ CHECKER_ERRORS: dict[type[BaseException], FailureKind] = {
     WouldFailOnGpu: "misplaced",
     WouldSynchronize: "waited",
     Borrowed: "borrowed",
+    SideEffect: "side effect",
 }
 
 
@@ -47,12 +50,15 @@ class AnswerCall:
         return self.run_with(*self.arguments)
 
     def run_with(self, *arguments: Any) -> Any:
-        """Call the answer with other arguments. If `options` has an edited source, call that."""
-        if self.options.edited_source:
-            options = self.options
-            edited = self.compiler.with_edit(options.edited_function, options.edited_source)
-            return self.apply(edited, arguments)
-        return self.apply(self.function, arguments)
+        """Call the answer with other arguments."""
+        return self.apply(self.version_to_call(), arguments)
+
+    def version_to_call(self) -> Callable[..., Any]:
+        """Return the answer, or a compiled version of it if the call is edited or pure."""
+        options = self.options
+        if options.edited_source or options.pure:
+            return self.compiler.with_edit(options.edited_function, options.edited_source)
+        return self.function
 
     def apply(self, function: Callable[..., Any], arguments: Arguments) -> Any:
         """Call `function`, and pass the last arguments by the names in `options.keywords`."""
@@ -68,12 +74,25 @@ class AnswerCall:
     ) -> Observation[ProbeResult]:
         """Do `work` within the time limit. If it raises, the result comes from `after_error`."""
         try:
-            result = run_with_time_limit(self.options.seconds, work, self.cpu_time)
+            result = self._run_pure(work) if self.options.pure else self._run_in_time(work)
         except KeyboardInterrupt:
             raise
         except BaseException as error:
             return Observation(after_error(error), self._failure(error))
         return Observation(result)
+
+    def _run_in_time(self, work: Callable[[], ProbeResult]) -> ProbeResult:
+        return run_with_time_limit(self.options.seconds, work, self.cpu_time)
+
+    def _run_pure(self, work: Callable[[], ProbeResult]) -> ProbeResult:
+        """Do `work`. If it tried to have a side effect, raise that, however the work ended."""
+        guard = SideEffectGuard(self.compiler.copies.shared)
+        try:
+            return self._run_in_time(lambda: guard.run(work))
+        finally:
+            guard.finish()
+            if guard.effect and not isinstance(sys.exception(), KeyboardInterrupt):
+                raise guard.effect
 
     def _failure(self, error: BaseException) -> Failure:
         if self.options.device and is_gpu_failure(error):

@@ -6,10 +6,13 @@ import ast
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from types import CodeType
 from typing import Any
 
-from checks.runner.copies import VariableCopies
+from checks.runner.computing import names_unchecked_method, route_unchecked_methods
+from checks.runner.copies import LazyNamespace, VariableCopies
 from checks.runner.protocol import FunctionSource
+from checks.runner.side_effects import stop_call
 from checks.runner.source import followed_functions, source_of, values_used_by
 from checks.runtime.parsing import parse_module
 
@@ -19,9 +22,11 @@ class AnswerCompiler:
 
     A function's *number* is its index in `sources`, so the answer is number 0. The compiled
     functions get copies of the variables that they use. Nothing is copied until it is needed.
+    With `pure`, they are for pure calls, which `side_effects.py` describes.
     """
 
-    def __init__(self, answer: Callable[..., Any]) -> None:
+    def __init__(self, answer: Callable[..., Any], pure: bool = False) -> None:
+        self.copies = VariableCopies(pure)
         self._answer = answer
         self._last_edit: tuple[int, str] | None = None
         self._last_edited_answer = answer
@@ -52,16 +57,39 @@ class AnswerCompiler:
         self, trees: Sequence[ast.Module], extra_globals: Mapping[str, object] | None = None
     ) -> Callable[..., Any]:
         """Define each function from its tree, make them call each other, and return the answer."""
-        namespaces = [{**namespace, **(extra_globals or {})} for namespace in self._namespaces]
-        built = [_define(tree, namespace) for tree, namespace in zip(trees, namespaces)]
+        if self.copies.pure and not trees:
+            stop_call("has no source to copy")
+        namespaces = [namespace.extended(extra_globals or {}) for namespace in self._namespaces]
+        built = [self._define(tree, namespace) for tree, namespace in zip(trees, namespaces)]
+        for function, attributes in zip(built, self._attributes):
+            for name, value in attributes.items():
+                setattr(function, name, value)
         for namespace, numbers in zip(namespaces, self._function_numbers):
             namespace.update({name: built[number] for name, number in numbers.items()})
         return built[0]
 
+    def _define(self, tree: ast.Module, namespace: LazyNamespace) -> Callable[..., Any]:
+        """Return the function in `tree`, which is one `def` or one `lambda`."""
+        code = _compile(tree)
+        if self.copies.pure and names_unchecked_method(code):
+            route_unchecked_methods(tree)
+            code = _compile(tree)
+        defined: dict[str, Any] = {}
+        value = eval(code, namespace, defined)
+        [node] = tree.body
+        return defined[node.name] if isinstance(node, ast.FunctionDef) else value
+
     @cached_property
-    def _namespaces(self) -> list[dict[str, Any]]:
-        copies = VariableCopies()
-        return [copies.namespace_of(inspect.unwrap(function)) for function in self._functions]
+    def _namespaces(self) -> list[LazyNamespace]:
+        return [self.copies.namespace_of(inspect.unwrap(function)) for function in self._functions]
+
+    @cached_property
+    def _attributes(self) -> list[dict[str, Any]]:
+        """For each function, copies of the attributes that the learner gave it, as in `f.calls`."""
+        return [
+            {name: self.copies.copy(value) for name, value in vars(each).items() if name[0] != "_"}
+            for each in self._functions
+        ]
 
     @cached_property
     def _function_numbers(self) -> list[dict[str, int]]:
@@ -74,14 +102,14 @@ class AnswerCompiler:
         ]
 
 
-def _define(tree: ast.Module, namespace: dict[str, Any]) -> Callable[..., Any]:
-    """Return the function in `tree`, which is one `def` or one `lambda`."""
+def _compile(tree: ast.Module) -> CodeType:
     [node] = tree.body
     flags = __future__.annotations.compiler_flag
     if isinstance(node, ast.Expr):
-        expression = ast.Expression(node.value)
-        return eval(compile(expression, "<edit>", "eval", flags, dont_inherit=True), namespace)
+        return compile(ast.Expression(node.value), "<edit>", "eval", flags, dont_inherit=True)
     assert isinstance(node, ast.FunctionDef)
-    defined: dict[str, Any] = {}
-    exec(compile(tree, "<edit>", "exec", flags, dont_inherit=True), namespace, defined)
-    return defined[node.name]
+    for index, statement in enumerate(node.body):
+        # The variables of an enclosing function are globals of the compiled function.
+        if isinstance(statement, ast.Nonlocal):
+            node.body[index] = ast.copy_location(ast.Global(statement.names), statement)
+    return compile(tree, "<edit>", "exec", flags, dont_inherit=True)

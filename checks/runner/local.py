@@ -4,6 +4,7 @@ import inspect
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from checks.runner import meter
@@ -41,6 +42,10 @@ class LocalRunner:
         self.may_borrow = may_borrow
         self.cpu_time = cpu_time
         self._compiler = AnswerCompiler(function)
+
+    @cached_property
+    def _pure_compiler(self) -> AnswerCompiler:
+        return AnswerCompiler(self.function, pure=True)
 
     def describe(self, argument_count: int, keywords: tuple[str, ...]) -> Description:
         if not callable(self.function):
@@ -90,6 +95,8 @@ class LocalRunner:
 
     def _prepare_call(self, arguments: Arguments, options: CallOptions) -> AnswerCall:
         copies = faithful_copy(arguments, options.device or None)
-        return AnswerCall(
-            self.function, copies, options, self._compiler, self.may_borrow, self.cpu_time
-        )
+        compiler = self._compiler
+        if options.pure:
+            compiler = self._pure_compiler
+            copies = compiler.copies.copy_argument(copies)
+        return AnswerCall(self.function, copies, options, compiler, self.may_borrow, self.cpu_time)

@@ -319,4 +319,4 @@ class ProposeArguments(Probe[Proposal]):
     suspect_source: str
 
     def run(self, call: AnswerCall) -> Proposal:
-        return Proposal(pack_proposal(call.function, self.suspect_source))
+        return Proposal(pack_proposal(call.version_to_call(), self.suspect_source))
