@@ -3,9 +3,8 @@
 import ast
 from typing import TYPE_CHECKING
 
-from torch import Tensor
-
 from checks.pitfalls.arguments import ArgumentKey, DerivedKey, bind, part_key
+from checks.pitfalls.operator_syntax import operands_in_call_order
 from checks.runtime import operation_groups as groups
 
 if TYPE_CHECKING:
@@ -36,8 +35,8 @@ def _whole_arguments(call: "Call") -> ArgumentNodes:
             return _of_layer_call(call, node)
         case ast.UnaryOp() if call.op in ("neg", "invert"):
             return {"input": node.operand}
-        case ast.BinOp(left=left, right=right) | ast.Compare(left=left, comparators=[right]):
-            return _of_operator(call, left, right) if call.op in groups.BINARY_ELEMENTWISE else {}
+        case ast.BinOp() | ast.Compare() | ast.AugAssign():
+            return call.bind(operands_in_call_order(call), {})
     return {}
 
 
@@ -72,15 +71,6 @@ def _of_layer_call(call: "Call", node: ast.Call) -> ArgumentNodes:
     nodes = bind(call.operation, node.args, {})
     nodes[LAYER] = node.func
     return nodes
-
-
-def _of_operator(call: "Call", left: ast.expr, right: ast.expr) -> ArgumentNodes:
-    """The two operands. Torch gets the tensor as `input` in both `x * 2` and `2 * x`."""
-    if call.op == "rsub" or isinstance(left, ast.Constant):
-        return {"input": right, "source": left}
-    if isinstance(call.given.source, Tensor) or isinstance(right, ast.Constant):
-        return {"input": left, "source": right}
-    return {}
 
 
 def _index_parts(call: "Call", index: ast.expr) -> ArgumentNodes:

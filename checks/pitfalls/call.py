@@ -17,10 +17,11 @@ from torch import Tensor
 
 from checks.pitfalls.argument_syntax import LAYER, ArgumentNodes, argument_nodes
 from checks.pitfalls.arguments import ArgumentKey, GivenArguments, Value, bind, part_key
+from checks.pitfalls.operator_syntax import operands_of
 from checks.pitfalls.tensor_notes import TensorNotes
 from checks.runtime import operation_groups as groups
 from checks.runtime.call_site import CallSite
-from checks.runtime.formatting import dtype_name
+from checks.runtime.formatting import dtype_name, format_element
 from checks.runtime.operations import operation_of
 
 if TYPE_CHECKING:
@@ -188,14 +189,17 @@ class Call:
     @cached_property
     def nodes(self) -> ArgumentNodes:
         """The syntax of each argument. It is empty if the user's line made the call indirectly."""
-        nodes = argument_nodes(self)
-        if LAYER in nodes:
+        return argument_nodes(self)
+
+    def written_values(self) -> dict[ArgumentKey, object]:
+        """The value of each expression in `nodes`. A fix is tried with these."""
+        written = {key: value for key, value in self.values.items() if key in self.nodes}
+        if LAYER in self.nodes:
             # A fix calls the user's module, as in `table(ids)`. When the fix is tried, this lambda
             # replaces the module. It adds the arguments that the module added, such as its weight.
-            function, options = getattr(F, self.name), self.kwargs
-            added_by_layer = self.args[len(nodes) - 1 :]
-            self.values[LAYER] = lambda *given: function(*given, *added_by_layer, **options)
-        return nodes
+            function, args, options = getattr(F, self.name), self.args, self.kwargs
+            written[LAYER] = lambda *given: function(*given, *args[len(given) :], **options)
+        return written
 
     def has_code(self, key: ArgumentKey) -> bool:
         """Whether the argument is written in the user's line."""
@@ -240,31 +244,61 @@ class Call:
         """The user's code for an argument, such as "`ids`", or else its role: "the index"."""
         if code := self.code_of(key):
             return f"`{code}`"
+        return self._describe_role(key)
+
+    def _describe_role(self, key: ArgumentKey) -> str:
         if key == "input" and self.op in groups.EMBEDDINGS:
             return "the table"
+        if self.op in groups.SUBSCRIPTS and key in ("input", "source"):
+            return "the indexed tensor" if key == "input" else "the assigned value"
+        operands = operands_of(self.site.node)
+        if operands and self.in_user_code:
+            if key in self.nodes:
+                side = "left" if self.nodes[key] is operands.left else "right"
+                return f"the {side} operand"
+            return "the tensor" if isinstance(self.values.get(key), Tensor) else "the other operand"
+        if key in ("input", "source") and not self.name.startswith("_"):
+            return f"the {key} of `{self.name}`"
         return f"the {key.rstrip('0123456789')}"
 
+    def quote_as(self, noun: str, key: ArgumentKey) -> str:
+        """A phrase such as "the mask `pad`", or just "the mask" if the code is not known."""
+        code = self.code_of(key)
+        return f"the {noun} `{code}`" if code else f"the {noun}"
+
     def describe_shape(self, key: ArgumentKey) -> str:
-        """A phrase such as "`x` is (3, 4)"."""
-        return f"{self.quote(key)} is {self.shape(key)}"
+        """A phrase such as "`x` has shape (3, 4)"."""
+        return f"{self.quote(key)} has shape {self.shape(key)}"
 
     def describe_type(self, key: ArgumentKey) -> str:
-        """A phrase such as "`ids` is float32" or "`ids` is of type list"."""
+        """A phrase such as "`ids` has dtype float32" or "`ids` is of type list"."""
         value = self.values[key]
         if isinstance(value, Tensor):
-            return f"{self.quote(key)} is {dtype_name(value.dtype)}"
+            return f"{self.quote(key)} has dtype {dtype_name(value.dtype)}"
         return f"{self.quote(key)} is of type {type(value).__name__}"
 
     def describe_entry(self, key: ArgumentKey, tensor: Tensor, where: Tensor) -> str:
-        """A phrase such as "`ids` has 7 at [2]", for the first entry at which `where` is True."""
+        """A phrase such as "`ids[2]` is 7", for the first element at which `where` is True."""
         index = where.nonzero()[0].tolist()
         value = tensor[tuple(index)].item()
         shown = f"{value:g}" if isinstance(value, float) else value
-        return f"{self.quote(key)} has {shown} at {index}" if index else f"the value is {shown}"
+        code = self.code_of(key)
+        if not index:
+            return f"the value is {shown}"
+        if code.isidentifier() and isinstance(self.values[key], Tensor):
+            return f"`{format_element(code, index)}` is {shown}"
+        return f"element {index} of {self.quote(key)} is {shown}"
 
     def describe_site(self) -> str:
         """A phrase such as "On line 3, `x[mask]`", by which a later message refers to this call."""
         code = self.site.code
-        if not code or len(code) > MAX_QUOTED_CALL:
-            code = self.name
-        return f"On line {self.site.line}, `{code}`"
+        if code and len(code) <= MAX_QUOTED_CALL:
+            subject = f"`{code}`"
+        else:
+            subject = "the indexing" if self.op in groups.SUBSCRIPTS else f"`{self.name}`"
+        return f"On line {self.site.line}, {subject}"
+
+
+def capitalized(phrase: str) -> str:
+    """The phrase as the start of a sentence. Unlike `str.capitalize`, it changes one letter."""
+    return phrase[:1].upper() + phrase[1:]

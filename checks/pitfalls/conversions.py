@@ -5,7 +5,7 @@ import ast
 import torch
 from torch import Tensor
 
-from checks.pitfalls.call import Call
+from checks.pitfalls.call import Call, capitalized
 from checks.pitfalls.fixes import Fix, change_arguments, replace_call
 from checks.pitfalls.index_dtypes import is_bool_tensor
 from checks.pitfalls.rule import Advice
@@ -54,7 +54,7 @@ def common_dtype_advice(call: Call, cause: str, remedy: str) -> Advice:
     changed = changed_by_cast(source, call.input.dtype)
     if changed is not None:
         entry = call.describe_entry("source", source, changed)
-        cause += f" {entry}, which {input_dtype} cannot hold."
+        cause += f" {capitalized(entry)}, which {input_dtype} cannot hold."
         remedy = f"Give {call.quote('input')} a dtype that can hold these values."
         widen = _widening_fix(call)
         if widen is None:

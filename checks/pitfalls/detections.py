@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from functools import partial
 
-from checks.pitfalls.call import Call
+from checks.pitfalls.call import Call, capitalized
 from checks.pitfalls.explanation import Finding
 from checks.pitfalls.fixes import FixTester, fixed_line, torch_names_in
 from checks.pitfalls.rule import COINCIDENCE, Advice, Rule
@@ -40,7 +40,7 @@ class Detection:
             rule=self.rule.name,
             line=self.site.line,
             code=ast.unparse(self.site.shown) if self.site.shown else "",
-            cause=self._cause[0].upper() + self._cause[1:],
+            cause=capitalized(self._cause),
             fix="\n".join(lines) or self._remedy,
             fix_is_code=bool(lines),
             lesson=self._notebook,

@@ -110,7 +110,7 @@ def _works(
     """Try the fix with a variable for each argument, so that the user's code does not run again."""
     variables: Substitutions = {key: ast.Name(key) for key in call.nodes}
     # A fix cannot use an argument that is not written in the user's line.
-    written = {key: value for key, value in call.values.items() if key in call.nodes}
+    written = call.written_values()
     try:
         with capture_output(), preserve_torch_state(), torch.set_grad_enabled(call.grad_enabled):
             scope = {**torch_names, "torch": torch, "F": F, **faithful_copy(written)}
@@ -130,6 +130,8 @@ def _replaced_node(call: Call, fix: Fix) -> ast.AST | None:
         if has_other_targets and fix.replacement and not _assigns_several(fix.replacement):
             return None
         return statement
+    if isinstance(node, ast.AugAssign) and not call.in_place and fix.replacement:
+        return None  # In `number += x`, the statement also assigns the call's result.
     if not fix.replacement or _is_expression(fix.replacement):
         return node
     call_is_the_statement = statement is node or (

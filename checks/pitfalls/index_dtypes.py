@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from checks.pitfalls.arguments import ArgumentKey, DerivedKey, is_part_key
-from checks.pitfalls.call import Call
+from checks.pitfalls.call import Call, capitalized
 from checks.pitfalls.fixes import Fix, change_by_key
 from checks.pitfalls.rule import Advice
 
@@ -40,8 +40,8 @@ def uint8_index_advice(call: Call) -> Advice | None:
         else:
             continue
         cause = (
-            f"{call.quote(key)} is uint8, which brackets read as a mask: every entry but 0 means "
-            "keep, and none is a position."
+            f"{call.quote(key)} has dtype uint8, so indexing treats it as a mask, and not as "
+            "indices. Every element that is not 0 counts as True."
         )
         remedy = f"Convert it with `.{to_integers}`."
         if (value > 1).any():
@@ -65,8 +65,10 @@ def integer_index_advice(call: Call, key: ArgumentKey, cause: str) -> Advice:
         fix = change_by_key({key: f"{tensor_code}.long()"})
         return Advice(cause, "Convert it with `.long()`.", fix)
     entry = call.describe_entry(key, index, fractional)
-    cause += f" {entry[0].upper()}{entry[1:]}, which is not a whole number."
-    remedy = "If it comes from `/`, divide with `//`. Otherwise check that it holds positions."
+    cause += f" {capitalized(entry)}, which is not a whole number."
+    remedy = (
+        "If it comes from `/`, divide with `//`. Otherwise check that the tensor holds indices."
+    )
     return Advice(cause, remedy, _floor_division_fix(call, key))
 
 

@@ -43,13 +43,13 @@ def out_of_bounds_advice(
     if first >= 0:
         return Advice(cause, _remedy_for_too_large(call, index[index >= 0], size))
     if first == DEFAULT_IGNORE_INDEX:
-        cause += " That is how a label says that it is to be ignored."
+        cause += f" {first} usually marks a label to ignore (`ignore_index`)."
         return Advice(cause, f"Leave those entries out, with a mask such as `labels != {first}`.")
     if first < -size:
         return Advice(cause, "Find out where it came from. If it marks padding, mask it.")
-    cause += f" Unlike brackets, `{call.name}` does not count from the end here."
+    cause += f" `{call.name}` does not accept negative indices here."
     return Advice(
-        cause, "If it marks padding, mask it. If it means from the end, add the size to it."
+        cause, "If the index marks padding, mask it. If it counts from the end, add the size to it."
     )
 
 
@@ -58,8 +58,8 @@ def _remedy_for_too_large(call: Call, index: Tensor, size: int) -> str:
     writes = call.in_place or call.has("source")
     if largest == size and index.min() > 0 and not writes:
         return (
-            "The last position is one less than the size. Check whether these count from 1, or "
-            "are lengths, or the dimension is one too short."
+            "The last valid index is the size minus 1. Check whether your indices count from 1, or "
+            "are lengths, or whether the dimension is too short by 1."
         )
     if largest == VOID_LABEL and size < VOID_LABEL and (index[index != VOID_LABEL] < size).all():
         return (
@@ -70,11 +70,11 @@ def _remedy_for_too_large(call: Call, index: Tensor, size: int) -> str:
     if call.in_place and call.op in ("index_copy", "setitem"):
         return (
             f"If it is filled step by step, as a cache is, it is full: {enlarge}. Otherwise check "
-            "the positions. A lower one would overwrite what is there."
+            "the indices. A lower index would overwrite what is there."
         )
     if size == 1:
-        return f"Check whether that dimension is one too many. If it belongs there, {enlarge}."
+        return f"Check whether that dimension is one too many. If you need it, {enlarge}."
     return (
-        f"Check the positions and the dimension. If both are right, {enlarge}. Clamping would use "
+        f"Check the indices and the dimension. If both are right, {enlarge}. Clamping would use "
         "another element."
     )

@@ -111,7 +111,7 @@ def test_ways_of_calling(fast, loop, shapes):
 @pytest.mark.parametrize(
     "loop, shapes, words",
     [
-        (lambda x: x[5], {"x": "N"}, "The loop raised IndexError.* given x=float32 of shape"),
+        (lambda x: x[5], {"x": "N"}, "reference loop raised IndexError.* were x=float32 of shape"),
         (lambda x: x.sum().item(), {"x": "N"}, "type float"),
         (lambda x: list(x), {"x": "N"}, "length depends on the input"),
         (lambda x: F.dropout(x), {"x": "N"}, "random"),

@@ -81,9 +81,9 @@ def test_the_first_fix_gives_what_was_meant(code, result, meant):
 @pytest.mark.parametrize(
     "code, words",
     [
-        ("ids.index_add_(0, ids, v / 4)", "has 0.25 at [0], which int64 cannot hold"),
+        ("ids.index_add_(0, ids, v / 4)", "[0] of `v / 4` is 0.25, which int64 cannot hold"),
         ("n[order], y = v / 8 + 1e30, 1", "which int64 cannot hold"),
-        ("v[ids] = torch.where(u > v[ids], u, v[ids])", "Combine the repeats first"),
+        ("v[ids] = torch.where(u > v[ids], u, v[ids])", "Combine the duplicates first"),
         ("F.interpolate(image, (2, 2, 2), mode='bilinear')", "resizes at most 2"),
         ("torch.cat([x, x.to('meta')])", "holds no values"),
         ("x.to('meta').index_add(0, ids, x)", "holds no values"),
@@ -97,14 +97,14 @@ def test_the_first_fix_gives_what_was_meant(code, result, meant):
         ("byte.masked_fill_(n > 1, -1)", "stored as 255"),
         ("h = v.half()\nh[0] = 1e6", "stored as inf"),
         ("x.masked_scatter(x > 3, v)", "picks 8 places, and `v` has only 3"),
-        ("x.take_along_dim(-order)", "does not count from the end"),
-        ("x.take_along_dim(ids + 40)", "only the positions 0 to 11"),
+        ("x.take_along_dim(-order)", "does not accept negative"),
+        ("x.take_along_dim(ids + 40)", "is flattened, and has size 12"),
         ("F.pad(x, (1, 1), value=v)", "one plain number"),
-        ("x.view_as(v)", "12 elements, and the shape (3,) holds 3"),
-        ("torch.vstack([x, v])", "(3,), read as (1, 3)"),
-        ("x.flip(0)[0] = 1", "`x.flip(0)` is a copy"),
-        ("n.float()[0] = 1", "`n.float()` is a copy"),
-        ("x.to(torch.float64).mul_(2)\nx", "`x.to(torch.float64)` is a copy"),
+        ("x.view_as(v)", "is 12. But the shape (3,) needs 3"),
+        ("torch.vstack([x, v])", "(3,), treated as (1, 3)"),
+        ("x.flip(0)[0] = 1", "`x.flip(0)` is a temporary copy"),
+        ("n.float()[0] = 1", "`n.float()` is a temporary copy"),
+        ("x.to(torch.float64).mul_(2)\nx", "`x.to(torch.float64)` is a temporary copy"),
         ("for r in x[order]: r.zero_()", "each `r` is a row of a temporary"),
         ("for k, r in enumerate(x[v > 1]):\n    r[0] = k", "The write on line 2"),
         ("t = x[0]\nx[0] = x[1]\nx[1] = x[2]\nx[2] = t", "`t` is a view"),
@@ -120,7 +120,7 @@ def test_where_no_code_would_help_the_words_are_right(code, words):
     "call", ["scatter_(0, ids, 2.5)", "masked_fill(n > 1, 2.5)", "index_fill_(0, ids, 2.5)"]
 )
 def test_a_fraction_filled_into_integers(call):
-    assert only_finding(f"n.{call}").cause.endswith("`n` is int64, so it is stored as 2.")
+    assert only_finding(f"n.{call}").cause.endswith("int64, so the value is stored as 2.")
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ def test_an_error_inside_a_library_is_put_on_the_users_line():
 
     [finding] = explain(look_up, torch.tensor([1, 4])).findings
     assert (finding.file, finding.function) == (__file__, "look_up")
-    assert "`ids` has 4" in finding.cause
+    assert "`ids[1]` is 4" in finding.cause
 
 
 def test_a_script_keeps_its_arguments_output_and_status(tmp_path):
@@ -108,7 +108,7 @@ def test_a_script_that_fails_has_its_own_traceback_and_then_the_cause(tmp_path):
     watched = command(tmp_path, "train.py", train=train)
     traceback, cause = watched.stderr.split("IndexError")
     assert watched.returncode == 1 and "checks" not in traceback.replace(str(tmp_path), "")
-    assert "voting.py, line 8, in pick" in cause and "`ids` has 5" in cause
+    assert "voting.py, line 8, in pick" in cause and "`ids[0]` is 5" in cause
 
 
 def test_a_missing_script_is_named(tmp_path):

@@ -10,7 +10,7 @@ def test_it_shows_the_arguments_the_answer_and_the_finding():
     rule = RULES["blank_target_joins_the_reduction"]
     report = debug(rule, rule.example)
     assert "marks, 'mean')` is scatter_reduce(input=<torch.float32 (1,)>, dim=0," in report
-    assert 'waits for the result\n    answers "The 0 that' in report
+    assert 'waits for the result\n    answers "`torch.zeros(1)` is filled with 0' in report
     assert "include_self=False" in report.partition("The user sees")[2]
 
 

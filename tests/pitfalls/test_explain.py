@@ -135,7 +135,9 @@ def test_a_finding_has_the_line_and_the_users_own_names_and_values():
         "a = 1\nb = table[:, rows]", table=torch.ones(2, 5), rows=torch.tensor([1, 7])
     ).findings
     assert (finding.line, finding.code) == (2, "b = table[:, rows]")
-    assert finding.cause == "`rows` has 7 at [1], and dimension 1 of `table` has size 5."
+    assert finding.cause == (
+        "`rows[1]` is 7, which is out of bounds. Dimension 1 of `table` has size 5."
+    )
 
 
 def test_a_trap_in_a_function_is_found_once_however_often_it_runs():
@@ -200,7 +202,7 @@ def test_the_magic_keeps_the_cells_exception(shell, capsys):
     with pytest.raises(IndexError, match="index 9 is out of bounds"):
         shell.run_cell_magic("explain", "", "before = 1\nx[9]\nafter = 2")
     assert "before" in shell.user_ns and "after" not in shell.user_ns
-    assert "dimension 0 of `x` has size 3" in capsys.readouterr().out
+    assert "Dimension 0 of `x` has size 3" in capsys.readouterr().out
 
 
 def test_the_magic_is_silent_when_all_is_well(shell, capsys):
@@ -213,7 +215,7 @@ def test_the_checker_the_playground_and_raises_give_the_cause(capsys):
     def answer(x):
         return x[:, x.shape[1]]
 
-    assert "dimension 1 of `x` has size" in verify("last_column", answer).message
+    assert "Dimension 1 of `x` has size" in verify("last_column", answer).message
     assert "Try `x.T.reshape(12)`" in scene_from_code({"result": "x.T.view(12)"}, names()).error
     x = names()["x"]
     with raises(ValueError):

@@ -34,7 +34,7 @@ def given():
 
 
 GUILTY = [
-    ("table(labels)", "id_is_not_in_the_table", "`labels` has 6 at [0]"),
+    ("table(labels)", "id_is_not_in_the_table", "`labels[0]` is 6"),
     ("table(torch.arange(9))", "id_is_not_in_the_table", "longer than the model allows"),
     (
         "ids = mask; y = ids; y[y == 0] = -100; table(ids)",
@@ -52,8 +52,12 @@ GUILTY = [
     ("F.nll_loss(logits, labels - 1)", "label_is_not_a_class", "ignore_index=-1"),
     ("F.cross_entropy(logits, skipping, ignore_index=0)", "label_is_not_a_class", "it is 0 now"),
     ("loss(logits, labels.int())", "labels_are_not_integers", ".long()"),
-    ("wide[torch.arange(3), skipping]", "marker_wraps_round", "position 20 of 120"),
-    ("v[padded].sum(1)", "marker_wraps_round", "position 2 of 3"),
+    (
+        "wide[torch.arange(3), skipping]",
+        "marker_wraps_round",
+        "index 20 of a dimension of size 120",
+    ),
+    ("v[padded].sum(1)", "marker_wraps_round", "index 2 of a dimension of size 3"),
     ("h[mask]", "integer_mask_is_read_as_positions", "h[mask.bool()]"),
     ("b = (v > 1).long(); v[b] = 0", "integer_mask_is_read_as_positions", "v[b.bool()] = 0"),
     ("torch.where(mask, 1.0, 0.0)", "mask_is_not_bool", "mask.bool()"),
@@ -66,13 +70,21 @@ GUILTY = [
     ("F.mse_loss(logits[:, :1], v)", "column_meets_a_row", "(3, 3)"),
     ("p = logits[:, :1]; ((p - v) ** 2).mean()", "column_meets_a_row", "(3, 3)"),
     ("h.masked_scatter(h > 1, torch.ones(59))", "values_are_left_over", "has 59 values"),
-    ("e = v[v > 9]; e.argmax()", "tensor_is_empty", "`v[v > 9]` selected nothing"),
-    ("e = h[:, 7:9]; (e * 2).mean()", "mean_of_nothing", "7:9 of a size of 5"),
-    ("torch.stack([h[:, :2], h[:, 4:6]])", "pieces_differ_in_shape", "4:6 of a size of 5"),
+    ("e = v[v > 9]; e.argmax()", "tensor_is_empty", "`v[v > 9]` selected no elements"),
+    (
+        "e = h[:, 7:9]; (e * 2).mean()",
+        "mean_of_nothing",
+        "7:9 does not fit in a dimension of size 5",
+    ),
+    (
+        "torch.stack([h[:, :2], h[:, 4:6]])",
+        "pieces_differ_in_shape",
+        "4:6 does not fit in a dimension of size 5",
+    ),
     ("s = logits[:1].squeeze(); s.softmax(1)", "dimension_is_missing", "(1, 7) became (7,)"),
     ("n = 0; h[:, -n:]", "minus_zero_is_zero", "h[:, h.shape[1] - n:]"),
     ("loss(logits, labels * 0 - 100)", "mean_of_nothing", "Every label"),
-    ("(v - 1).log() * (v > 1)", "masking_by_arithmetic_gives_nan", "0 times"),
+    ("(v - 1).log() * (v > 1)", "masking_by_arithmetic_gives_nan", "0 * inf"),
     (
         "torch.where(w > 0, w * w.log(), 0).sum().backward()",
         "dropped_values_spoil_the_gradient",
@@ -105,7 +117,11 @@ GUILTY = [
     ),
     ("e = v[:, None].expand(3, 2); e[0, 0] = 9", "write_spreads_through_an_expansion", "[0, 1]"),
     ("i = torch.tensor([2, 0, 1]); i[i] = labels", "source_is_the_target", "i[i.clone()]"),
-    ("h.take(labels + 99)", "call_is_refused", "`h` is (3, 5, 4) of float32, and `labels + 99` is"),
+    (
+        "h.take(labels + 99)",
+        "call_is_refused",
+        "(3, 5, 4) and dtype float32, and `labels + 99` has",
+    ),
 ]
 
 INNOCENT = [

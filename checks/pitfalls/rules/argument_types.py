@@ -31,6 +31,22 @@ def input_is_not_a_tensor(call: Call) -> RuleResult:
 
 
 @rule(
+    groups.CLASS_LOSSES | groups.ELEMENTWISE_LOSSES,
+    lesson=TaughtIn.LANGUAGE,
+    example="logits = torch.zeros(3, 4)\ntorch.nn.CrossEntropyLoss()(logits, [1, 3, 2])",
+)
+def target_is_not_a_tensor(call: Call) -> RuleResult:
+    """The target of a loss is a NumPy array or a list."""
+    given = call.given.target
+    if not isinstance(given, np.ndarray | list | tuple):
+        return None
+    cause = f"{call.describe_type('target')}, but the target of `{call.name}` must be a tensor."
+    holds_tensors = len(given) > 0 and isinstance(given[0], Tensor)
+    code = "torch.stack(target)" if holds_tensors else "torch.tensor(target, device=input.device)"
+    return Advice(cause, "Make it a tensor.", change_arguments(target=code))
+
+
+@rule(
     groups.INDEXED_ALONG_DIM | op_names("stack cat"),
     lesson=TaughtIn.STACK,
     example="a = torch.ones(3)\ntorch.stack([a, a], dim=2 / 2)",

@@ -46,7 +46,7 @@ def value_is_not_a_tensor(call: Call) -> RuleResult:
     ),
 )
 def value_has_another_shape(call: Call) -> RuleResult:
-    """The value does not fit the place that it is assigned to."""
+    """The value does not fit the elements that it is assigned to."""
     if not call.in_place:
         return None
     shape = tuple(call.source.shape)
@@ -59,16 +59,16 @@ def value_has_another_shape(call: Call) -> RuleResult:
     if broadcast_shape(wanted, shape) == accepted:
         return None
     cause = (
-        f"{call.describe_shape('source')}, and the place that it is written to is {wanted}. A "
-        "write broadcasts, and never resizes."
+        f"{call.describe_shape('source')}, but its destination has shape {wanted}. "
+        "The value cannot be broadcast to that shape."
     )
 
     for part in index_parts(call):
         if isinstance(part, SlicePart) and (overhang := _describe_overhang(call, part)):
             return Advice(
                 f"{cause} {overhang}",
-                "If all of the value must be kept, enlarge the tensor, or for a ring write at "
-                "positions modulo its size. If the overhang may go, cut both the slice and the "
+                "If all of the value must be kept, enlarge the tensor, or for a ring buffer use "
+                "indices modulo its size. If the overhang may go, cut both the slice and the "
                 "value down to the overlap.",
             )
         if isinstance(part, TensorPart) and part.is_mask and shape == call.input.shape:
@@ -78,13 +78,13 @@ def value_has_another_shape(call: Call) -> RuleResult:
     masks = mask_parts(call)
     if len(masks) == 1 and masks[0].dim == 0 and shape and shape[1:] == wanted[1:]:
         return Advice(
-            f"{call.quote(masks[0].key)} picks {wanted[0]} places, and "
-            f"{call.describe_shape('source')}, which is enough for {shape[0]}.",
+            f"{call.quote(masks[0].key)} is True {wanted[0]} times, but "
+            f"{call.describe_shape('source')}, so it has values for {shape[0]}.",
             "Find out which of the two counts is wrong.",
         )
     return Advice(
         cause,
-        "Find out which of the two is the wrong size. If they are meant to differ, resize, crop "
+        "Find out which of the two has the wrong size. If they are meant to differ, resize, crop "
         "or pad the value, or build a larger tensor with `cat`.",
     )
 
@@ -97,12 +97,12 @@ def _describe_overhang(call: Call, part: SlicePart) -> str | None:
     if stop is None:
         return None
     if stop > size:
-        problem = "runs past the edge, and stops there"
+        problem = "goes past the end, so it is cut short"
     elif start < 0 < stop:
         problem = "has a negative start, which counts from the end"
     else:
         return None
-    return f"The slice {start}:{stop} of a dimension of size {size} {problem}."
+    return f"Dimension {part.dim} has size {size}, and the slice {start}:{stop} {problem}."
 
 
 @rule(

@@ -59,9 +59,9 @@ def mask_does_not_broadcast(call: Call) -> RuleResult:
         result_shape = broadcast_shape(mask_shape, shape)
         if result_shape is None or (call.in_place and result_shape != shape):
             cause = (
-                f"The mask {call.quote('mask')} is {mask_shape} and {call.describe_shape(key)}. "
-                "Shapes line up from the right, where each of the mask's sizes must be 1 or the "
-                "tensor's."
+                f"{call.quote_as('mask', 'mask')} has shape {mask_shape} and "
+                f"{call.describe_shape(key)}. Broadcasting compares sizes from the last dimension "
+                "to the first. Each size of the mask must be 1, or equal to the tensor's size."
             )
             fixes = broadcasting_fixes("mask", mask_shape, shape)
             fixes = fixes or rearranging_fixes("mask", mask_shape, shape)
@@ -85,13 +85,14 @@ def shapes_do_not_broadcast(call: Call) -> RuleResult:
         return None
     input_size, source_size = clashes[0]
     cause = (
-        f"{call.describe_shape('input')} and {call.describe_shape('source')}. Shapes line up from "
-        f"the right, which sets {input_size} against {source_size}."
+        f"{call.describe_shape('input')} and {call.describe_shape('source')}. Broadcasting "
+        f"compares sizes from the last dimension to the first. The sizes {input_size} and "
+        f"{source_size} differ, and neither is 1."
     )
     smaller, larger = sorted(OPERAND_KEYS, key=lambda key: call.tensor(key).numel())
     fixes = broadcasting_fixes(smaller, call.shape(smaller), call.shape(larger))
     if not fixes:
-        return Advice(cause, "Find out which is the wrong size.")
+        return Advice(cause, "Find out which tensor has the wrong size.")
     return Advice(cause, "Add the missing dimensions with `None`.", *fixes)
 
 
@@ -174,9 +175,9 @@ def _every_pair_advice(
     column_shape, row_shape = call.shape(column_key), call.shape(row_key)
     result_shape = broadcast_shape(*(each.shape for each in _broadcast_operands(call).values()))
     cause = (
-        f"{call.describe_shape(column_key)} and {call.describe_shape(row_key)}. Shapes line up "
-        f"from the right, so each of the {column_shape[0]} rows of one met every row of the other, "
-        f"in a result of {result_shape}."
+        f"{call.describe_shape(column_key)} and {call.describe_shape(row_key)}. Broadcasting "
+        f"aligns the last dimensions, so each of the {column_shape[0]} rows of one tensor is "
+        f"combined with every row of the other. The result has shape {result_shape}."
     )
     fixes = broadcasting_fixes(column_key, column_shape, row_shape)
     fixes = fixes or broadcasting_fixes(row_key, row_shape, column_shape)
@@ -214,9 +215,9 @@ def mask_slips_off_the_batch(call: Call) -> RuleResult:
     if torch.equal(mask, mask[:1].expand_as(mask)):  # Every item has the same mask.
         return None
     cause = (
-        f"The mask {call.quote('mask')} is {tuple(mask.shape)} and the tensor is "
-        f"{tuple(data.shape)}. Shapes line up from the right, so the mask's first dimension fell "
-        f"on dimension {landing_dim}, and not on the batch."
+        f"{call.quote_as('mask', 'mask')} has shape {tuple(mask.shape)} and the tensor has shape "
+        f"{tuple(data.shape)}. Broadcasting aligns the last dimensions, so the mask's first "
+        f"dimension is matched with dimension {landing_dim}, and not with the batch."
     )
     fix = change_arguments("if it is one mask an item", mask=f"mask[:, {new_dims(landing_dim)}]")
     return Advice(cause, "Add the mask's missing dimension with `None`.", fix)

@@ -79,7 +79,7 @@ def cast_changes_values(call: Call) -> RuleResult:
         return None
     cause = (
         f"{call.describe_entry('source', source, changed)}, and {call.describe_type('input')}, so "
-        f"it is stored as {source[changed][0].to(dtype).item()}."
+        f"the value is stored as {source[changed][0].to(dtype).item()}."
     )
     remedy = f"Give {call.quote('input')} a dtype that can hold these values."
     return Advice(cause, remedy, rounding_fix(call, source))

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from checks.pitfalls.arguments import Parameter, part_key
-from checks.pitfalls.call import Call
+from checks.pitfalls.call import Call, capitalized
 from checks.pitfalls.fixes import change_arguments
 from checks.pitfalls.out_of_bounds import out_of_bounds
 from checks.pitfalls.rule import Advice, AnyCall, Priority, RuleResult, TaughtIn, rule
@@ -31,11 +31,11 @@ def dimension_is_missing(call: Call) -> RuleResult:
         return None
     rank = call.input.ndim
     noun = "dimension" if rank == 1 else "dimensions"
-    cause = f"{call.describe_shape('input')}, which is {rank} {noun}"
+    cause = f"{call.describe_shape('input')}, so it has {rank} {noun}"
     dim = call.given.dim
     # The error may be about another argument, as in `count_nonzero(0, 5)`.
     if isinstance(dim, int) and not -rank <= dim < rank:
-        cause += f", and it has no dimension {dim}"
+        cause += f". There is no dimension {dim}"
     return Advice(
         f"{cause}.",
         "Dimensions count from 0. If it should have more, look for where one was lost: an "
@@ -73,8 +73,8 @@ def too_many_are_asked_for(call: Call) -> RuleResult:
     if count <= shape[dim]:
         return None
     cause = (
-        f"`{key}` is {count}, and {call.describe_shape('input')}, with only {shape[dim]} along "
-        f"dimension {dim % len(shape)}."
+        f"`{key}` is {count}, but it can be at most {shape[dim]}, which is the size of dimension "
+        f"{dim % len(shape)}. {capitalized(call.describe_shape('input'))}."
     )
     fewer = change_arguments("if fewer will do", k=f"min(k, input.shape[{dim}])")
     return Advice(cause, "Check `dim`, or ask for fewer.", fewer if call.op == "topk" else None)
@@ -138,8 +138,9 @@ def window_does_not_fit(call: Call) -> RuleResult:
     if not -len(shape) <= dim < len(shape) or needed <= shape[dim]:
         return None
     cause = (
-        f"{call.describe_shape('input')}, with {shape[dim]} along dimension {dim}, and the window "
-        f"needs {needed}. Unlike a slice, `{call.name}` does not stop at the edge."
+        f"`{call.name}` needs dimension {dim} to have a size of at least {needed}, but "
+        f"{call.describe_shape('input')}. Unlike a slice, `{call.name}` does not stop at the end "
+        "of the dimension."
     )
     return Advice(cause, remedy)
 
@@ -169,7 +170,7 @@ def tensor_is_not_one_number(call: Call) -> RuleResult:
     if call.input.numel() == 1:
         return None
     subject = call.quote("input") if call.code_of("input") else "The tensor"
-    fact = f"{subject} is {format_shape(call.input)}"
+    fact = f"{subject} has shape {format_shape(call.input)}"
     if call.name != "__bool__":
         cause = f"{fact}, and only a tensor of one element can stand for a number."
         return Advice(cause, "Pick an element, or use `tolist()` for all of them.")
@@ -190,11 +191,12 @@ def tensor_is_not_one_number(call: Call) -> RuleResult:
 def call_is_refused(call: Call) -> RuleResult:
     """Any other indexing call fails."""
     operands = [
-        f"{name} is {format_shape(tensor)} of {dtype_name(tensor.dtype)}"
+        f"{name} has shape {format_shape(tensor)} and dtype {dtype_name(tensor.dtype)}"
         for name, tensor in _named_operands(call)
     ]
-    subject = "the brackets" if call.op in groups.SUBSCRIPTS else f"`{call.name}`"
-    cause = f"Torch refused {subject}, where {', and '.join(operands) or 'no operand is a tensor'}."
+    subject = "The indexing" if call.op in groups.SUBSCRIPTS else f"`{call.name}`"
+    facts = ", and ".join(operands) or "no operand is a tensor"
+    cause = f"{subject} raised an error. Here, {facts}."
     if any(tensor.is_meta for tensor in tensors_in(call.args)):
         cause += " A meta tensor has no values, so no shape can be worked out from them."
     return Advice(cause, "Compare these with torch's message.")

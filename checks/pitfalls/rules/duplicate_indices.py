@@ -19,6 +19,7 @@ from checks.pitfalls.index_parts import (
     whole_index,
 )
 from checks.pitfalls.rule import Advice, RuleResult, TaughtIn, rule
+from checks.pitfalls.rules.misused_indices import every_pair_advice, has_an_entry_for_each_row
 from checks.pitfalls.updates import IndexedUpdate, Reduction, reads_its_target, update_in
 from checks.runtime import operation_groups as groups
 from checks.runtime.tensors import elements_match
@@ -36,27 +37,60 @@ def _describe_duplicate(call: Call) -> str | None:
     parts = advanced_parts(call)
     if not parts or mask_parts(call):
         return None
-    flat_indices = torch.as_tensor(sum(_share_of_flat_index(call, part) for part in parts))
-    _, group_of_entry, counts = flat_indices.unique(return_inverse=True, return_counts=True)
+    _, group_of_entry, counts = _flat_indices(call).unique(return_inverse=True, return_counts=True)
     if not counts.numel() or counts.max() == 1:
         return None
     duplicates = group_of_entry == counts.argmax()
+    # -1 and the last index select the same element, so each is given as counted from the start.
     indices = tuple(
-        int(part.value.to(duplicates.device).expand_as(duplicates)[duplicates][0]) for part in parts
+        int(_from_the_start(call, part).expand_as(duplicates)[duplicates][0]) for part in parts
     )
-    if call.has_code(part_key(0)):
-        subject = " with ".join(call.quote(part.key) for part in parts)
-    else:
-        subject = call.quote("index")
-    position = indices[0] if len(indices) == 1 else indices
-    return f"{subject} repeats position {position} ({int(counts.max())} times)"
+    index = indices[0] if len(indices) == 1 else indices
+    return f"index {index} is selected {int(counts.max())} times by {_quote_index_tensors(call)}"
+
+
+def _quote_index_tensors(call: Call) -> str:
+    if not call.has_code(part_key(0)):
+        return call.quote("index")
+    return " and ".join(call.quote(part.key) for part in advanced_parts(call))
+
+
+def _unless_rows_collide(call: Call, value: object, advice: Advice) -> Advice | None:
+    """Return `advice` about duplicates, unless a `:` over the batch is their cause.
+
+    In `x[:, order] = value`, `order` may have a row for each item, and no duplicate in any row.
+    """
+    parts = advanced_parts(call)
+    if not is_full_slice(call.values[part_key(0)]) or parts[0].dim == 0:
+        return advice
+    shape = parts[0].value.shape
+    if len(shape) < 2 or shape[0] != len(call.input):
+        return advice
+    # A value with the full shape shows that the user expects the extra dimension.
+    selected_ndim = call.input.ndim - len(parts) + len(shape)
+    has_full_shape = isinstance(value, Tensor) and value.ndim >= selected_ndim
+    if has_full_shape or any(part.value.shape != shape for part in parts):
+        return advice
+    rows = _flat_indices(call)
+    if len(rows.unique()) == sum(len(row.unique()) for row in rows):
+        return advice
+    if len(parts) == 1 and has_an_entry_for_each_row(call, parts[0]):
+        return None  # `one_position_a_row_selects_every_pair` reports this.
+    return every_pair_advice(call, parts[0])
+
+
+def _flat_indices(call: Call) -> Tensor:
+    """The flat index that the index tensors give together, in their broadcast shape."""
+    return torch.as_tensor(sum(_share_of_flat_index(call, part) for part in advanced_parts(call)))
 
 
 def _share_of_flat_index(call: Call, part: TensorPart) -> Tensor:
     """What this part adds to the flat index. For `x[i, j]` of shape (3, 4), `i` adds `4 * i`."""
-    shape = call.input.shape
-    from_the_start = part.value.to(call.input.device) % shape[part.dim]
-    return from_the_start * shape[part.dim + 1 :].numel()
+    return _from_the_start(call, part) * call.input.shape[part.dim + 1 :].numel()
+
+
+def _from_the_start(call: Call, part: TensorPart) -> Tensor:
+    return part.value.to(call.input.device) % call.input.shape[part.dim]
 
 
 def _reduction_would_differ(
@@ -86,7 +120,7 @@ class LostUpdate:
     """An update such as `x[i] += v`, in which an index occurs several times but counts once."""
 
     update: IndexedUpdate
-    #: Words such as "`ids` repeats position 2 (3 times)".
+    #: Words such as "index 2 is selected 3 times by `ids`".
     duplicate: str
 
 
@@ -148,13 +182,17 @@ def _reduce_along_dim_fix(call: Call, update: IndexedUpdate, when: str = "") -> 
     innocent=VOTES_AND_DUPLICATES + "votes[ids[:2]] += 1",
 )
 def repeats_are_added_once(call: Call) -> RuleResult:
-    """`+=` through brackets counts a repeated index once."""
+    """`+=` with advanced indexing counts a duplicate index once."""
     lost = _lost_update(call, "sum")
     if lost is None:
         return None
+    return _unless_rows_collide(call, lost.update.amount, _lost_addition_advice(call, lost))
+
+
+def _lost_addition_advice(call: Call, lost: LostUpdate) -> Advice:
     cause = (
-        f"{lost.duplicate}, and only one of those additions is kept: brackets read once, add once "
-        "and write once."
+        f"{lost.duplicate}, but only one of those additions is kept. An indexed assignment does "
+        "not accumulate values at duplicate indices."
     )
     parts = index_parts(call)
     if not all(isinstance(part.value, Tensor | int) for part in parts):
@@ -176,7 +214,7 @@ def repeats_are_added_once(call: Call) -> RuleResult:
     innocent=ODDS_AND_DUPLICATES + "odds[ids.unique()] *= 2",
 )
 def repeats_are_multiplied_once(call: Call) -> RuleResult:
-    """`*=` through brackets counts a repeated index once."""
+    """`*=` with advanced indexing counts a duplicate index once."""
     lost = _lost_update(call, "prod")
     if lost is None:
         return None
@@ -186,12 +224,13 @@ def repeats_are_multiplied_once(call: Call) -> RuleResult:
     if is_assignment and not _reduction_would_differ(call, call.source, call.source, "amax"):
         return None
     when = "if each should count; else remove the repeats first"
-    return Advice(
-        f"{lost.duplicate}, and only one of those factors is applied: brackets read once, multiply "
-        "once and write once.",
+    advice = Advice(
+        f"{lost.duplicate}, but only one of those factors is applied. An indexed assignment does "
+        "not combine values at duplicate indices.",
         "Use `scatter_reduce_` with 'prod' if each should count, or else remove the repeats first.",
         _reduce_along_dim_fix(call, lost.update, when),
     )
+    return _unless_rows_collide(call, lost.update.amount, advice)
 
 
 @rule(
@@ -201,18 +240,19 @@ def repeats_are_multiplied_once(call: Call) -> RuleResult:
     innocent=SCORES_AND_DUPLICATES + "best[ids[:2]] = torch.maximum(best[ids[:2]], score[:2])",
 )
 def repeats_are_not_compared(call: Call) -> RuleResult:
-    """A maximum or minimum through brackets misses a repeated index."""
+    """A maximum or minimum with advanced indexing misses a duplicate index."""
     lost = _lost_update(call, "amax", "amin")
     if lost is None:
         return None
     reduction = lost.update.reduction
     extreme = "largest" if reduction == "amax" else "smallest"
-    return Advice(
-        f"{lost.duplicate}. Each new value is compared with the old one and not with the others, "
-        f"so the one that is kept need not be the {extreme}.",
+    advice = Advice(
+        f"{lost.duplicate}. Each new value is compared with the old value, but not with the other "
+        f"new values. So the value that is kept may not be the {extreme}.",
         f"Use `scatter_reduce_` with {reduction!r}.",
         _reduce_along_dim_fix(call, lost.update),
     )
+    return _unless_rows_collide(call, lost.update.amount, advice)
 
 
 @rule(
@@ -222,7 +262,7 @@ def repeats_are_not_compared(call: Call) -> RuleResult:
     innocent=VOTES_AND_DUPLICATES + "votes[ids] = torch.tensor([1.0, 2.0, 1.0])",
 )
 def repeats_overwrite_each_other(call: Call) -> RuleResult:
-    """Different values are written to one position."""
+    """Different values are assigned to the same element."""
     source = call.given.source
     if not isinstance(source, Tensor) or source.numel() < 2:
         return None
@@ -249,18 +289,21 @@ def _overwriting_advice(call: Call) -> Advice | None:
     if call.op in groups.INDEXING:
         duplicate = _describe_duplicate(call)
     else:
-        duplicate = f"{call.quote('index')} names a position more than once"
+        duplicate = f"{call.quote('index')} contains duplicate indices"
     if duplicate is None:
         return None
     cause = (
-        f"{duplicate}, with different values. {written[overwritten][0].item():g} was overwritten "
-        f"by {stored[overwritten][0].item():g}, and which one survives is not defined."
+        f"{duplicate}, so different values are assigned to the same element. Only one value is "
+        f"kept, and torch does not define which. Here, {stored[overwritten][0].item():g} replaced "
+        f"{written[overwritten][0].item():g}."
     )
     if call.op == "setitem" and reads_its_target(call):
         # Accumulating these values would count the old value more than once.
-        return Advice(cause, "Combine the repeats first, with `scatter_reduce` for example.")
-    remedy = "Accumulate if they should add up, or else remove the repeats first."
-    return Advice(cause, remedy, _accumulating_fix(call), *_smallest_or_largest_fixes(call))
+        advice = Advice(cause, "Combine the duplicates first, with `scatter_reduce` for example.")
+    else:
+        remedy = "Accumulate the values if they should add up, or else remove the duplicates first."
+        advice = Advice(cause, remedy, _accumulating_fix(call), *_smallest_or_largest_fixes(call))
+    return _unless_rows_collide(call, call.source, advice) if call.op == "setitem" else advice
 
 
 def _stored_and_written(call: Call, result: Tensor) -> tuple[Tensor, Tensor]:

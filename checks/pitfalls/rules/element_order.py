@@ -61,9 +61,9 @@ def reshape_is_no_transpose(call: Call) -> RuleResult:
             return None
 
         cause = (
-            f"{call.describe_shape('input')}, and {new_shape} has its sizes in another order. "
-            f"`{call.name}` keeps the elements in their order, so values of different rows are now "
-            "mixed."
+            f"{call.describe_shape('input')}, and the new shape {new_shape} has its sizes in a "
+            f"different order. `{call.name}` keeps the elements in row-major order and does not "
+            "move dimensions, so it mixes elements from different rows."
         )
         if splits:
             code = _split_and_reorder(old_shape, new_shape, order)
@@ -153,7 +153,7 @@ def note_repeats(call: Call) -> RuleResult:
             # `x.repeat(n)` together with `x.repeat_interleave(n)`.
             return
         pattern = "0, 1, ..., 0, 1, ..." if is_tiled else "0, 0, ..., 1, 1, ..."
-        description = f"{call.describe_site()} laid the rows out as {pattern}"
+        description = f"{call.describe_site()} put the rows in the order ({pattern})"
         call.notes.add(call.result, RepeatedRows(rows, times, is_tiled, description))
 
     return after_call
@@ -197,7 +197,10 @@ def repeats_are_in_another_order(call: Call) -> RuleResult:
         wrong_sizes = (rows, times) if first.is_tiled else (times, rows)
         if call.result.shape[:2] != wrong_sizes or rows * times != len(call.input):
             return None
-        cause = f"{first.description}. Read as {wrong_sizes}, the copies of one row do not line up."
+        cause = (
+            f"{first.description}. This line splits dimension 0 into {wrong_sizes}, but that order "
+            f"needs {wrong_sizes[::-1]}. So copies of different rows are mixed."
+        )
         return Advice(cause, remedy)
 
     return after_reshape if call.op in RESHAPING_OPS else None

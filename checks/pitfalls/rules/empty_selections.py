@@ -63,7 +63,7 @@ def _squeeze_surprise(call: Call) -> str | None:
     if call.given.dim is not None or call.input.ndim <= 1 or len(call.input) != 1:
         return None
     before, after = format_shape(call.input), format_shape(call.result)
-    return f"removed every size of 1, the first too: {before} became {after}"
+    return f"removed every dimension of size 1, even the first: {before} became {after}"
 
 
 def _selection_surprise(call: Call) -> str | None:
@@ -72,12 +72,15 @@ def _selection_surprise(call: Call) -> str | None:
         size = call.input.shape[part.dim]
         start, stop = _start_and_stop(part)
         if (stop or 0) > size or (start or 0) < -size:
-            return f"asked for {_format_bounds(part)} of a size of {size}, and stopped at the edge"
+            return (
+                f"was cut short, because the slice {_format_bounds(part)} does not fit in a "
+                f"dimension of size {size}"
+            )
     if not call.result.numel():
-        return "selected nothing"
+        return "selected no elements"
     if call.op == "masked_select" or any(mask.value.ndim > 1 for mask in mask_parts(call)):
         shape = format_shape(call.result)
-        return f"put all that its mask picked into one dimension, which gave {shape}"
+        return f"put all the selected elements into one dimension, which gave shape {shape}"
     return None
 
 
@@ -91,8 +94,8 @@ def tensor_is_empty(call: Call) -> RuleResult:
     key: Parameter = "index" if call.op == "one_hot" else "input"
     if call.tensor(key).numel():
         return None
-    task = "work out a shape" if call.op in ("view", "reshape", "one_hot") else "choose an element"
-    cause = f"{call.describe_shape(key)}, which is empty, so `{call.name}` cannot {task}."
+    task = "infer a shape" if call.op in ("view", "reshape", "one_hot") else "choose an element"
+    cause = f"{call.describe_shape(key)}. It has no elements, so `{call.name}` cannot {task}."
     return Advice(cause, "Find out why it is empty, or handle that case before this line.")
 
 
@@ -113,14 +116,14 @@ def minus_zero_is_zero(call: Call) -> RuleResult:
         if not isinstance(node, ast.Slice) or size == 0:
             continue
         if stop == 0 and (amount := _after_minus_sign(node.upper)):
-            bound, effect = "stop", "ends at the start, and selects nothing"
+            bound, effect = "stop", "stops at index 0, and selects no elements"
         elif start == 0 and stop is None and (amount := _after_minus_sign(node.lower)):
-            bound, effect = "start", f"starts at the start, and selects all {size}"
+            bound, effect = "start", "starts at index 0, and selects the whole dimension"
         else:
             continue
         code = ast.unparse(amount)
         return Advice(
-            f"`{code}` is 0, and -0 is 0. So the slice {call.quote(part.key)} {effect}.",
+            f"`{code}` is 0, and -0 is 0. So {call.quote_as('slice', part.key)} {effect}.",
             f"Count from the start: `size - {code}`.",
             _count_from_the_start_fix(call, part, node, bound, amount),
         )
@@ -166,9 +169,9 @@ def window_starts_before_the_edge(call: Call) -> RuleResult:
         size = call.input.shape[part.dim]
         if not range(size)[start:stop]:
             cause = (
-                f"The slice {call.quote(part.key)} comes to {start}:{stop}. A negative start "
-                f"counts from the end, so it runs from {size + start} to {stop}, and selects "
-                "nothing."
+                f"Here, {call.quote_as('slice', part.key)} is {start}:{stop}. A negative start "
+                f"counts from the end, so the slice means {size + start}:{stop}, which selects no "
+                "elements."
             )
             return Advice(cause, "Start at `max(start, 0)`, or pad the tensor first.")
     return None

@@ -66,8 +66,8 @@ def dim_is_out_of_range(call: Call) -> RuleResult:
     if -rank <= call.dim < rank:
         return None
     cause = (
-        f"{call.describe_shape('input')}, so `dim` runs from {-rank} to {rank - 1}, and it is "
-        f"{call.dim}."
+        f"{call.describe_shape('input')}, so `dim` must be from {-rank} to {rank - 1}, but you "
+        f"passed {call.dim}."
     )
     return Advice(cause, "Dimensions count from 0. If the tensor should have more, one was lost.")
 
@@ -84,12 +84,12 @@ def index_is_a_tuple(call: Call) -> RuleResult:
         return None
     cause = (
         f"`{call.name}` takes one index tensor and chooses along one dimension, and "
-        f"{call.quote('index')} is {len(index)} tensors. It is brackets that take one tensor for "
+        f"{call.quote('index')} is {len(index)} tensors. Advanced indexing takes one tensor for "
         "each dimension."
     )
     remedy = (
-        "Use brackets, with an `arange` for the batch if each item has its own positions. Or "
-        "flatten those dimensions, and give one index of flat positions."
+        "Use advanced indexing, with an `arange` for the batch if each item has its own indices. "
+        "Or flatten those dimensions, and give one tensor of flat indices."
     )
     if len(call.shape("input")) != len(index):
         # A fix with `:` for the batch would run, but it would pair every item with every row.
@@ -126,7 +126,7 @@ def index_is_not_integer(call: Call) -> RuleResult:
     cause = f"{call.describe_type('index')}, and `{call.name}` needs integer positions, as int64."
     if dtype == torch.bool:
         fix = change_arguments(index="index.nonzero()[:, 0]") if call.index.ndim == 1 else None
-        return Advice(cause, "A mask goes in brackets, or through `nonzero`.", fix)
+        return Advice(cause, "Index with the mask, or convert it with `nonzero`.", fix)
     return integer_index_advice(call, "index", cause)
 
 
@@ -166,8 +166,8 @@ def index_is_not_a_vector(call: Call) -> RuleResult:
     if index.ndim < 2:
         return None
     cause = (
-        f"{call.describe_shape('index')}, and `{call.name}` takes one 1-D list of positions, "
-        f"however many dimensions {call.quote('input')} has."
+        f"{call.describe_shape('index')}, but the index of `{call.name}` must be 1-D, even if "
+        f"{call.quote('input')} has several dimensions."
     )
     if index.numel() == max(index.shape):
         return Advice(cause, "Flatten it.", change_arguments(index="index.flatten()"))
@@ -181,7 +181,9 @@ def index_is_not_a_vector(call: Call) -> RuleResult:
     rows = index.flatten(0, -2)
     if len(rows) and (rows == rows[0]).all():
         first_row = change_arguments(index=f"index[{commas([0] * (index.ndim - 1))}]")
-        return Advice(f"{cause} Its rows are all the same.", "Give just one of them.", first_row)
+        return Advice(
+            f"{cause} All the rows of the index are equal.", "Give just one of them.", first_row
+        )
     return Advice(cause, "Use one of the scatters.", _scatter_fix(call))
 
 
@@ -277,18 +279,20 @@ def index_is_too_large(call: Call) -> RuleResult:
     for dim, (input_size, index_size) in enumerate(zip(call.input.shape, call.index.shape)):
         if call.op == "take_along_dim":
             fits = broadcast_shape([input_size], [index_size]) is not None
+            requirement = "sizes that can be broadcast"
         else:
             fits = index_size <= input_size
+            requirement = "the index to be no larger than the tensor"
         if fits or dim == call.dim % rank:
             continue
         cause = (
-            f"{call.describe_shape('index')} and {call.describe_shape('input')}. Outside dimension "
-            f"{call.dim}, each entry keeps its own position, so in dimension {dim} the "
-            f"{index_size} of the index has to fit the {input_size} of the tensor."
+            f"{call.describe_shape('index')} and {call.describe_shape('input')}. In dimension "
+            f"{dim}, the index has size {index_size}, but the tensor has size {input_size}. In "
+            f"every dimension except {call.dim % rank}, `{call.name}` needs {requirement}."
         )
         remedy = (
-            "Find out which of the two is the wrong size there. If the entries are meant as "
-            f"positions along dimension {dim}, that is the `dim` to give."
+            "Find out which of the two has the wrong size there. If the indices are meant for "
+            f"dimension {dim}, pass that as `dim`."
         )
         if input_size != 1 or call.op != "gather":
             return Advice(cause, remedy)
@@ -314,11 +318,11 @@ def index_is_out_of_range(call: Call) -> RuleResult:
     if outside is None:
         return None
     if is_flattened:
-        subject = f"with no `dim`, {call.quote('input')} is flattened and"
+        bounds = f"Without `dim`, {call.quote('input')} is flattened, and has size {size}."
     else:
-        subject = f"dimension {call.dim} of {call.quote('input')}"
-    bounds = f"has only the positions 0 to {size - 1}" if size else "is empty"
-    cause = f"{call.describe_entry('index', call.index, outside)}, and {subject} {bounds}."
+        bounds = f"Dimension {call.dim} of {call.quote('input')} has size {size}."
+    entry = call.describe_entry("index", call.index, outside)
+    cause = f"{entry}, which is out of bounds. {bounds}"
     advice = out_of_bounds_advice(call, cause, call.index, outside, size)
     if (call.index[outside] == DEFAULT_IGNORE_INDEX).all():
         advice.fixes += _fixes_for_ignored_labels(call)

@@ -47,7 +47,7 @@ def indices_are_not_a_tuple(call: Call) -> RuleResult:
         f"{call.quote('index')} is not one."
     )
     fix = change_arguments(index="(index,)")
-    return Advice(cause, "Pass a tuple of tensors. For slices, use brackets.", fix)
+    return Advice(cause, "Pass a tuple of tensors. For slices, use indexing.", fix)
 
 
 @rule(groups.SUBSCRIPTS, lesson=TaughtIn.VIEWS, example=MATRIX_AND_ROWS + "x[{2, 0}]")
@@ -77,7 +77,7 @@ def _non_number_advice(call: Call, key: ArgumentKey, value: object) -> Advice:
     is_whole_part = value is call.values[key]
     cause = (
         f"{call.quote(key)} {'is' if is_whole_part else 'holds a value'} of type "
-        f"{type(value).__name__}. Brackets take ints, slices of ints, lists and tensors."
+        f"{type(value).__name__}. An index must be an int, a slice, a list or a tensor."
     )
     if isinstance(value, str):
         return Advice(cause, "A tensor has no labels. Look the position up, and use that.")
@@ -101,12 +101,12 @@ def too_many_indices(call: Call) -> RuleResult:
     if used <= len(shape):
         return None
     noun = "dimension" if used == 1 else "dimensions"
-    cause = f"{call.describe_shape('input')}, and the index asks for {used} {noun}."
+    cause = f"The index needs {used} {noun}, but {call.describe_shape('input')}."
     if shape == (0,):
-        cause += " It is empty, and a tensor made from an empty list has just one dimension."
+        cause += " A tensor that is made from an empty list has only one dimension."
         return Advice(cause, "Give it its columns with `reshape(-1, n)`, or handle the empty case.")
     if any(mask.value.ndim > 1 for mask in mask_parts(call)):
-        cause += " A mask uses up as many as it has."
+        cause += " A mask counts as one index for each of its dimensions."
     reads_a_scalar = call.op == "getitem" and isinstance(call.given.index, int) and shape == ()
     return Advice(
         cause,
@@ -167,7 +167,7 @@ def _tensor_dtype_advice(call: Call, part: TensorPart) -> Advice | None:
     key, index = part.key, part.value
     if not (index.is_floating_point() or index.dtype in (torch.int8, torch.int16)):
         return None
-    cause = f"{call.describe_type(key)}, and an index must be int64 positions or a bool mask."
+    cause = f"{call.describe_type(key)}, but an index tensor must have dtype int64 or bool."
     if not index.numel():
         cause += " It is empty, and a tensor made from an empty list is float."
     could_be_a_mask = is_numeric_mask(index) and index.shape == shape_under(call, part)
@@ -192,14 +192,15 @@ def _non_int_advice(call: Call, part: IndexPart) -> Advice | None:
             continue
         if isinstance(number, Tensor) and number.numel() != 1:
             return Advice(
-                f"The slice {call.quote(key)} has a bound with {number.numel()} values. A slice "
-                "starts and stops at one place for all rows.",
+                f"A bound of {call.quote_as('slice', key)} is a tensor with {number.numel()} "
+                "elements, but each bound must be one integer. A slice cannot start or stop at a "
+                "different index for each row.",
                 "Build an index tensor, such as `starts[:, None] + torch.arange(size)`.",
             )
         if isinstance(number, Tensor) and not number.is_floating_point():
             continue
         return Advice(
-            f"{call.quote(key)} comes to {number!r}, and positions must be ints. `/` always gives "
+            f"{call.quote(key)} gives {number!r}, but an index must be an int. `/` always gives "
             "a float.",
             "Divide with `//`, or convert with `int(...)`.",
             change_by_key({key: f"int({key})"}) if number == int(number) else None,
@@ -252,8 +253,9 @@ def _mask_shape_advice(call: Call, part: TensorPart) -> Advice:
     key, mask = part.key, part.value
     wanted = shape_under(call, part)
     cause = (
-        f"The mask {call.quote(key)} is {tuple(mask.shape)}, and it stands over dimensions of "
-        f"{call.quote('input')} that are {wanted}. A mask in brackets is not broadcast."
+        f"{call.quote_as('mask', key)} has shape {tuple(mask.shape)}, but the dimensions of "
+        f"{call.quote('input')} that it indexes have sizes {wanted}. Indexing does not broadcast a "
+        "mask."
     )
     remedy = "Make the mask from the tensor that it is used on."
     if_same_order = "if they are in the same order"
@@ -287,7 +289,7 @@ def indices_do_not_broadcast(call: Call) -> RuleResult:
     if broadcast_shape(*shapes) is not None:
         return None
     facts = " and ".join(
-        f"{call.quote(part.key)} {'picks' if part.is_mask else 'is'} {shape}"
+        f"{call.quote(part.key)} {'picks' if part.is_mask else 'has shape'} {shape}"
         for part, shape in zip(parts, shapes)
     )
     return Advice(
@@ -318,7 +320,7 @@ def _column_fix(call: Call, part: TensorPart, missing_dims: int) -> Fix:
 
 @rule(groups.INDEXING, lesson=TaughtIn.GATHER, example=MATRIX_AND_ROWS + "x[ids + 1]")
 def position_is_out_of_range(call: Call) -> RuleResult:
-    """A position is outside its dimension."""
+    """An index is out of bounds."""
     for part in index_parts(call):
         if not _holds_indices(part):
             continue
@@ -331,7 +333,10 @@ def position_is_out_of_range(call: Call) -> RuleResult:
             entry = call.describe_entry(part.key, index, outside)
         else:
             entry = f"The index is {int(index)}"
-        cause = f"{entry}, and dimension {part.dim} of {call.quote('input')} has size {size}."
+        cause = (
+            f"{entry}, which is out of bounds. Dimension {part.dim} of {call.quote('input')} has "
+            f"size {size}."
+        )
         return out_of_bounds_advice(call, cause, index, outside, size)
     return None
 

@@ -123,8 +123,8 @@ def join_dim_is_out_of_range(call: Call) -> RuleResult:
     if -result_rank <= call.dim_or(0) < result_rank:
         return None
     cause = (
-        f"The pieces are {format_shape(first)}, so the `dim` of `{call.name}` runs from "
-        f"{-result_rank} to {result_rank - 1}, and it is {call.given.dim}."
+        f"Item 0 has shape {format_shape(first)}, so the `dim` of `{call.name}` must be from "
+        f"{-result_rank} to {result_rank - 1}, but you passed {call.given.dim}."
     )
     fixes = [change_arguments("at the end", dim="-1")]
     if call.op == "cat":
@@ -138,10 +138,10 @@ def pieces_differ_in_shape(call: Call) -> RuleResult:
     first = call.tensors[0]
     if call.op == "stack":
         joined_dim = None
-        requirement = "equal shapes"
+        requirement = "all the tensors to have the same shape"
     else:
         joined_dim = call.dim_or(0) % first.ndim
-        requirement = f"equal sizes in every dimension but {joined_dim}"
+        requirement = f"equal sizes in every dimension except dimension {joined_dim}"
 
     for number, piece in enumerate(call.tensors):
         differing = _differing_dims(first.shape, piece.shape)
@@ -149,13 +149,13 @@ def pieces_differ_in_shape(call: Call) -> RuleResult:
         if piece.ndim == first.ndim and not wrong_dims:
             continue
         cause = (
-            f"{_quote_item(call, number)} is {format_shape(piece)}, and item 0 is "
+            f"{_quote_item(call, number)} has shape {format_shape(piece)}, but item 0 has shape "
             f"{format_shape(first)}. `{call.name}` needs {requirement}."
         )
         if piece.ndim != first.ndim:
             return Advice(cause, "Give them the same number of dimensions.", *_rank_fixes(call))
         if sorted(piece.shape) == sorted(first.shape):
-            cause += " These are the same sizes in another order."
+            cause += " The two shapes have the same sizes in a different order."
             return Advice(cause, "Transpose the pieces that are the other way round.")
         remedy = (
             "Find out which piece is the wrong size. If they are meant to differ, pad, crop or "
@@ -214,9 +214,9 @@ def pieces_do_not_line_up(call: Call) -> RuleResult:
         if len(shape) == len(first_shape) and all(dim == joined_dim for dim in differing):
             continue
         cause = (
-            f"{_quote_item(call, number)} is {_describe_piece(call.op, piece)}, and item 0 is "
-            f"{_describe_piece(call.op, first)}. `{call.name}` joins along dimension {joined_dim}, "
-            "and needs the same other dimensions in every piece."
+            f"{_quote_item(call, number)} has shape {_describe_piece(call.op, piece)}, but item 0 "
+            f"has shape {_describe_piece(call.op, first)}. `{call.name}` concatenates along "
+            f"dimension {joined_dim}, so the sizes must be equal in every other dimension."
         )
         fixes = [
             replace_call(f"torch.cat(tensors, {dim})", f"run them together along dimension {dim}")
@@ -239,7 +239,7 @@ def _shape_when_joined(op: str, piece: Tensor) -> tuple[int, ...]:
 
 def _describe_piece(op: str, piece: Tensor) -> str:
     shape = _shape_when_joined(op, piece)
-    return str(shape) if shape == piece.shape else f"{format_shape(piece)}, read as {shape}"
+    return str(shape) if shape == piece.shape else f"{format_shape(piece)}, treated as {shape}"
 
 
 @rule(
@@ -254,7 +254,7 @@ def tensor_of_tensors(call: Call) -> RuleResult:
     if isinstance(data, Tensor) or not not_numbers:
         return None
     cause = (
-        f"`torch.{call.name}` reads each item of {call.quote('data')} as one number, and one of "
-        f"them is a tensor of shape {format_shape(not_numbers[0])}."
+        f"`torch.{call.name}` needs each tensor in {call.quote('data')} to have one element, but "
+        f"one of them has shape {format_shape(not_numbers[0])}."
     )
     return Advice(cause, "Join tensors with `stack` or `cat`.", stacking_fix(call))

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from checks.pitfalls.call import Call, NotApplicable
+from checks.pitfalls.call import Call, NotApplicable, capitalized
 from checks.pitfalls.fixes import change_arguments
 from checks.pitfalls.index_dtypes import is_integer_tensor, is_numeric_mask
 from checks.pitfalls.out_of_bounds import VOID_LABEL, ignore_index_of, out_of_bounds
@@ -113,7 +113,8 @@ def labels_are_not_integers(call: Call) -> RuleResult:
     cause = f"{call.describe_type('target')}, and `{call.name}` needs class numbers, as int64."
     fractional = labels != labels.long()
     if fractional.any():
-        cause += f" {call.describe_entry('target', labels, fractional)}, which is no class."
+        entry = call.describe_entry("target", labels, fractional)
+        cause += f" {capitalized(entry)}, which is not a class index."
         return Advice(cause, "Look for where the labels were scaled or blended.")
     if labels.dtype == torch.uint8 and scores.ndim <= 2:  # Torch accepts these.
         return None

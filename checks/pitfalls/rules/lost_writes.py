@@ -35,7 +35,7 @@ def _is_whole_statement(site: CallSite) -> bool:
     innocent=MATRIX_AND_ROW_MASK + "x[1:][:, 1] = 9",
 )
 def write_goes_into_a_copy(call: Call) -> RuleResult:
-    """A write lands in a temporary copy."""
+    """An assignment changes only a temporary copy."""
     if not (call.in_place and call.earlier and call.has_code("input")):
         return None
     if call.op != "setitem" and not _is_whole_statement(call.site):
@@ -47,13 +47,13 @@ def write_goes_into_a_copy(call: Call) -> RuleResult:
         if read.op not in copying_ops or not _is_written_copy(read, call):
             continue
         cause = (
-            f"`{read.site.code}` is a copy, so the write lands in a temporary and "
+            f"`{read.site.code}` is a temporary copy. This line changes only that copy, so "
             f"{read.quote('input')} does not change."
         )
         if read.op in groups.USUAL_COPIES:
             remedy = "Write to the original, or keep the copy under a name and use that."
         else:
-            remedy = "Write with one pair of brackets, or keep the copy and assign it back."
+            remedy = "Assign with a single indexing operation, or keep the copy and assign it back."
         return Advice(cause, remedy, _direct_write_fix(read, call))
     return None
 
@@ -199,6 +199,6 @@ def result_is_thrown_away(call: Call) -> RuleResult:
         effect = f"{call.quote('input')} does not change"
     else:
         effect = "its inputs do not change"
-    cause = f"`{call.name}` returns a new tensor, and this line does not keep it, so {effect}."
+    cause = f"`{call.name}` returns a new tensor, so {effect}. This line discards the new tensor."
     fix = replace_call(f"input.{call.name}_({call.remaining_arguments()})")
     return Advice(cause, "Assign the result to a name.", fix if has_in_place_form else None)

@@ -148,7 +148,7 @@ def note_bools_made_integers(call: Call) -> RuleResult:
     innocent=INTEGER_MASK + "x[mask.bool()]",
 )
 def integer_mask_is_read_as_positions(call: Call) -> RuleResult:
-    """A 0/1 integer mask in brackets picks positions 0 and 1."""
+    """An integer mask of 0s and 1s is used as the indices 0 and 1."""
     part = only_index_tensor(call)
     if part is None:
         return None
@@ -161,7 +161,7 @@ def integer_mask_is_read_as_positions(call: Call) -> RuleResult:
         return None
     cause = (
         f"{call.quote(key)} holds 0s and 1s in the shape of a mask, but they are integers. "
-        f"Brackets read them as positions, and use only 0 and 1 of dimension {part.dim}."
+        f"They are used as indices, which select only 0 and 1 of dimension {part.dim}."
     )
     tensor_code = key if index is call.values[key] else f"torch.as_tensor({key})"
     fix = change_by_key({key: f"{tensor_code}.bool()"})

@@ -102,7 +102,7 @@ def _found_along(call: Call, dim: int | None) -> FoundAlongDim:
     are_counts = call.op == "sum"
     history = ""
     if not are_counts and len(shape) > 1:
-        history = f"{call.describe_site()} found positions {where}."
+        history = f"{call.describe_site()} found indices {where}."
     unsorted = ref(call.input) if call.op in ("sort", "argsort") else None
     return FoundAlongDim(shape, dim, are_counts, unsorted, history)
 
@@ -130,25 +130,19 @@ class EveryRowWithEveryIndex(TensorNote):
     innocent=STATES_AND_LAST_TOKENS + "h[torch.arange(2), last]",
 )
 def one_position_a_row_selects_every_pair(call: Call) -> RuleResult:
-    """One position for each row is applied to every row."""
+    """The index for each row is applied to every row."""
     part = only_index_tensor(call)
     if part is None or part.dim == 0 or not is_full_slice(call.values.get(part_key(0))):
         return None
     index = part.value
     if len(index) != len(call.input):
         return COINCIDENCE
-    if len(index) < 2 or not _has_an_entry_for_each_row(call, part):
+    if len(index) < 2 or not has_an_entry_for_each_row(call, part):
         return None
     size = call.input.shape[part.dim]
     if index.ndim == 1 and index.sort().values.tolist() == list(range(size)):
         return None  # A permutation of the columns is meant for every row.
-    advice = Advice(
-        f"{call.quote(part.key)} is {tuple(index.shape)}, with an entry for each row of "
-        f"{call.quote('input')}. The slice before it takes every row, so each of the {len(index)} "
-        "rows got the positions of all.",
-        "Pair the positions with `torch.arange(len(x))`, or use `gather`.",
-        _row_numbers_fix(part),
-    )
+    advice = every_pair_advice(call, part)
 
     def after_call() -> Advice:
         if call.op == "getitem":
@@ -158,7 +152,20 @@ def one_position_a_row_selects_every_pair(call: Call) -> RuleResult:
     return after_call
 
 
-def _has_an_entry_for_each_row(call: Call, part: TensorPart) -> bool:
+def every_pair_advice(call: Call, part: TensorPart) -> Advice:
+    """Advice about `x[:, index]`, where `index` is as long as `x`."""
+    whole = "..." if call.values[part_key(0)] is Ellipsis else ":"
+    count = len(call.input)
+    return Advice(
+        f"{call.describe_shape(part.key)}, and {call.quote('input')} has {count} items along "
+        f"dimension 0. The `{whole}` applies every item's indices to all {count} items. It does "
+        "not pair each item with its own indices.",
+        "Pair the indices with `torch.arange(len(x))`, or use `gather` or `scatter`.",
+        _row_numbers_fix(part),
+    )
+
+
+def has_an_entry_for_each_row(call: Call, part: TensorPart) -> bool:
     """Whether the index was found row by row, or else has a name which suggests that."""
     note = call.notes.get(part.value, FoundAlongDim)
     if note and note.dim not in (None, 0) and note.shape[0] == len(call.input):
@@ -239,8 +246,9 @@ def order_is_applied_twice(call: Call) -> RuleResult:
     if torch.equal(order, order.argsort(dim=order_dim)):  # This order is its own inverse.
         return None
     cause = (
-        f"{call.quote('input')} is already in the order {call.quote(key)}. Reading through that "
-        "order again does not undo the sort, but shuffles the values once more."
+        f"{call.quote('input')} is already in the sorted order that {call.quote(key)} gives. "
+        f"Indexing with {call.quote(key)} again does not undo the sort. It applies the same "
+        "permutation a second time."
     )
     fix = change_by_key({key: f"{key}.argsort(dim={order_dim})"})
     return Advice(cause, "Use the order's `argsort`.", fix)

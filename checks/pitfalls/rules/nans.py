@@ -4,6 +4,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from itertools import islice
 
+import torch
 from torch import Tensor
 from torch.autograd.graph import Node
 
@@ -120,12 +121,12 @@ def row_is_all_masked(call: Call) -> RuleResult:
         hidden_rows = scores.isneginf().all(dim)
         if not hidden_rows.any():
             return None
-        row = f"Row {hidden_rows.nonzero()[0].tolist()}" if hidden_rows.ndim else "The one row"
+        row = f"Row {hidden_rows.nonzero()[0].tolist()}" if hidden_rows.ndim else "The only row"
         return _report_new_nan(
             call,
-            f"{row} of the scores is -inf everywhere, so its softmax is 0 / 0, which is NaN.",
-            "Check that the mask is not the wrong way round. If such a row is padding, leave one "
-            "place in it open, or set its weights to 0 after the softmax.",
+            f"{row} of the scores contains only -inf, so its softmax is 0 / 0, which is NaN.",
+            "Check that the mask is not inverted. If the row is padding, leave one of its scores "
+            "unmasked, or set its weights to 0 after the softmax.",
         )
 
     return after_call
@@ -146,10 +147,13 @@ def masking_by_arithmetic_gives_nan(call: Call) -> RuleResult:
     divisor = call.given.source
     if not isinstance(divisor, Tensor) or divisor.all() or _has_nan(call.input):
         return None
+    if not ((call.input == 0) & (divisor == 0)).any():  # A NaN can also come from inf / inf.
+        return None
     cause = (
-        f"{call.quote('source')} has a 0 where {call.quote('input')} has one too, and 0 / 0 is NaN."
+        f"The division computes 0 / 0, which is NaN: {call.quote('input')} and "
+        f"{call.quote('source')} are both 0 at the same index."
     )
-    remedy = "If it counts what was selected, handle a count of 0, or use `clamp(min=1)`."
+    remedy = "If the divisor is a count, handle a count of 0, or use `clamp(min=1)`."
     return lambda: _report_new_nan(call, cause, remedy)
 
 
@@ -165,8 +169,9 @@ def _zero_times_infinity(call: Call) -> Advice | None:
         if not masked_nans.any():
             return None
         advice = Advice(
-            f"{call.quote(mask_key)} is 0 at {masked_nans.nonzero()[0].tolist()}, but there "
-            f"{call.quote(other_key)} is infinite or NaN, and 0 times either is NaN.",
+            f"Element {masked_nans.nonzero()[0].tolist()} of the product is NaN. For that element, "
+            f"{call.quote(mask_key)} is {'False' if mask.dtype == torch.bool else 0}, but "
+            f"{call.quote(other_key)} is infinite or NaN. Both 0 * inf and 0 * NaN are NaN.",
             "Choose with `torch.where` or `masked_fill`, not with `*`.",
         )
         return _report_nan(call, call.result, advice)

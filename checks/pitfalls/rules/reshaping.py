@@ -99,12 +99,12 @@ def element_count_differs(call: Call) -> RuleResult:
         capacity = f"needs a multiple of {product}"
     else:
         fits = product == count
-        capacity = f"holds {product}"
+        capacity = f"needs {product}"
     if fits:
         return None
     cause = (
-        f"{call.describe_shape('input')}, which is {count} elements, and the shape {sizes} "
-        f"{capacity}. `{call.name}` neither adds nor drops any."
+        f"{call.describe_shape('input')}, so its number of elements is {count}. But the shape "
+        f"{sizes} {capacity}, and `{call.name}` cannot change the number of elements."
     )
     remedy = "Work the sizes out from the tensor's own shape."
     return Advice(cause, remedy, _batch_size_fix(call, sizes))
@@ -133,8 +133,8 @@ def view_needs_other_strides(call: Call) -> RuleResult:
     if not isinstance(sizes[0], int):  # `view` also takes a dtype.
         return None
     cause = (
-        f"{call.describe_shape('input')} with strides {call.input.stride()}, as after a transpose "
-        f"or a slice. No strides can read that as {sizes}, and `view` never copies."
+        f"{call.describe_shape('input')} and strides {call.input.stride()}, so it is not "
+        f"contiguous. With those strides, the shape {sizes} needs a copy, but `view` never copies."
     )
     fix = replace_call(f"input.reshape({_sizes_code(call)})")
     return Advice(cause, "Use `reshape`, which copies when it must.", fix)

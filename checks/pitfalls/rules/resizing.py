@@ -248,7 +248,7 @@ def scale_leaves_nothing(call: Call) -> RuleResult:
         if size and size * factor < 1:
             cause = (
                 f"A size of {size} times the scale factor {factor:g} is {size * factor:g}. "
-                "`interpolate` rounds that down, and every size must be at least 1."
+                "`interpolate` rounds the new size down, but every size must be at least 1."
             )
             new_sizes = tuple(max(1, int(old * scale)) for old, scale in zip(sizes, factors))
             fix = change_arguments("to keep at least 1", size=str(new_sizes), scale_factor="None")

@@ -89,8 +89,8 @@ def source_has_another_dtype(call: Call) -> RuleResult:
     if call.source.dtype == call.input.dtype:
         return None
     cause = (
-        f"{call.describe_type('input')} and {call.describe_type('source')}. `{call.name}` converts "
-        "neither."
+        f"{call.describe_type('input')} and {call.describe_type('source')}. `{call.name}` needs "
+        "both tensors to have the same dtype."
     )
     return common_dtype_advice(call, cause, "Give them one dtype.")
 
@@ -112,9 +112,9 @@ def source_has_another_shape(call: Call) -> RuleResult:
     dim = call.dim % rank
     count = call.index.numel()
     cause = (
-        f"{call.describe_shape('source')}, and it must be {wanted}: one whole slice of "
-        f"{call.quote('input')} along dimension {dim} for each entry of {call.quote('index')}, "
-        f"which has {count}. `{call.name}` does not broadcast."
+        f"{call.describe_shape('source')}, but it must have shape {wanted}. That is the shape of "
+        f"{call.quote('input')}, with the length of {call.quote('index')} ({count}) in dimension "
+        f"{dim}. `{call.name}` does not broadcast."
     )
     if shape == (count,):
         sizes = commas(-1 if each == dim else size for each, size in enumerate(wanted))

@@ -112,8 +112,8 @@ def source_is_the_target(call: Call) -> RuleResult:
     if not shared:
         return None
     cause = (
-        f"{call.quote(shared[0])} is a view of the memory being written, so elements could be "
-        "overwritten before they are read."
+        f"{call.quote(shared[0])} shares memory with the elements that this line changes. Its "
+        "values could be overwritten before they are read."
     )
     return Advice(cause, OVERLAP_REMEDY, change_by_key({key: f"{key}.clone()" for key in shared}))
 

@@ -164,14 +164,11 @@ def _chain_reaches(
 
 
 def _swap_advice(call: Call, is_swap_of_two: bool) -> Advice:
-    if is_swap_of_two:
-        reason = "The write before this one has already changed it, so both places"
-    else:
-        reason = "An earlier write has already changed it, so two places"
+    assignment = "The previous assignment" if is_swap_of_two else "An earlier assignment"
     return Advice(
-        f"{call.quote('source')} is a view, not a saved value. {reason} end up the same and one "
-        "value is lost.",
-        "`clone()` the value at the point where you put it aside.",
+        f"{call.quote('source')} is a view, and not a copy. {assignment} has already overwritten "
+        "its values, so the original values are lost.",
+        "Save the values with `clone()` before they are overwritten.",
         _clone_every_value_fix(call),
     )
 
@@ -210,8 +207,9 @@ def source_overlaps_the_target(call: Call) -> RuleResult:
     if target is None or not _reads_what_it_writes(target, source, call.op in ASSIGNING_OPS):
         return None
     cause = (
-        f"{call.quote('source')} overlaps the part being written, so elements may be overwritten "
-        "before they are read. The result is undefined, even where it looks right."
+        f"{call.quote('source')} shares memory with the elements that this line changes. Its "
+        "values may be overwritten before they are read. The result is undefined, even if it looks "
+        "correct."
     )
     fix = change_arguments(source="source.clone()")
     return Advice(cause, "Copy the source first, with `clone()`.", fix)

@@ -124,11 +124,11 @@ def _check_total(call: Call, start: Tensor) -> Advice | None:
         added = _repeat_call(call, torch.zeros_like(wide_start), wide_source.abs()).abs()
         rounding_error = MAX_ROUNDINGS_OF_TOTAL * torch.finfo(total.dtype).eps * exact.abs()
         wrong = (error > rounding_error) & (error > MAX_ERROR_SHARE * added)
-        problem = "rounds the running total after every addition"
+        problem = "the running total is rounded after every addition"
         wider = "double" if total.dtype == torch.float32 else "float"
     else:
         wrong = error > 0
-        problem = "wraps round"
+        problem = "the total overflows"
         wider = "long"
     if not wrong.any():
         return None
@@ -136,8 +136,8 @@ def _check_total(call: Call, start: Tensor) -> Advice | None:
     call.state(SumHistory).reporting_site[call.site.shown] = None
     worst = error.where(wrong, 0).argmax()
     cause = (
-        f"{call.describe_type('input')}, which {problem}. One total came out as "
-        f"{total.flatten()[worst].item():.9g}, and it should be "
+        f"{call.describe_type('input')}, so {problem}. One total is "
+        f"{total.flatten()[worst].item():.9g}, but it should be "
         f"{exact.flatten()[worst].item():.9g}."
     )
     remedy = f"Make the target and the source `.{wider}()`, and convert back once at the end."

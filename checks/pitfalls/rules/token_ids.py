@@ -183,10 +183,10 @@ def marker_wraps_round(call: Call) -> RuleResult:
         if marker == -1 and _minus_one_means_the_last(call, ids, part.dim):
             continue
         size = call.input.shape[part.dim]
-        verb = "read" if call.op == "getitem" else "wrote to"
+        verb = "reads" if call.op == "getitem" else "assigns to"
         advice = Advice(
-            f"{call.describe_entry(part.key, ids, ids == marker)}. Brackets count a negative id "
-            f"from the end, so it {verb} position {size + marker} of {size}.",
+            f"{call.describe_entry(part.key, ids, ids == marker)}. A negative index counts from "
+            f"the end, so this line {verb} index {size + marker} of a dimension of size {size}.",
             f"If {marker} marks an entry to skip, leave those out with a mask, `ids != {marker}`.",
         )
         record.reports.append(advice)

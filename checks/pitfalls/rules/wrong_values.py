@@ -34,9 +34,11 @@ def index_is_not_broadcast(call: Call) -> RuleResult:
     ]
     if not short_dims:
         return None
+    noun = "dimension" if len(short_dims) == 1 else "dimensions"
     cause = (
         f"{call.describe_shape('index')} and {call.describe_shape(key)}. `{call.name}` does not "
-        f"broadcast, so in dimension {' and '.join(map(str, short_dims))} it used only position 0."
+        f"broadcast its index, so it uses only index 0 along {noun} "
+        f"{' and '.join(map(str, short_dims))}."
     )
     remedy = "`expand` the index over those dimensions."
     sizes = [data.shape[dim] if dim in short_dims else -1 for dim in range(len(size_pairs))]
@@ -46,7 +48,7 @@ def index_is_not_broadcast(call: Call) -> RuleResult:
     transposed = f"index.transpose({commas(sorted([indexed_dim, *short_dims]))})"
     return Advice(
         cause,
-        f"If it has one position for each slice, transpose it. Otherwise {remedy}",
+        f"If the index has one element for each slice, transpose it. Otherwise {remedy}",
         change_arguments("one position for each", index=transposed),
         change_arguments("all the positions for each", index=expanded),
     )
@@ -66,8 +68,9 @@ def index_wraps_round(call: Call) -> RuleResult:
         return None
     wrapped = int(call.index[outside][0]) % size
     return Advice(
-        f"{call.describe_entry('index', call.index, outside)}, in a dimension of size {size}. "
-        f"`take_along_dim` wrapped it round and read position {wrapped}.",
+        f"{call.describe_entry('index', call.index, outside)}, which is out of bounds for size "
+        f"{size}. `take_along_dim` raises no error. It takes the index modulo {size}, and reads "
+        f"index {wrapped}.",
         "Find out where it came from. If it marks padding, mask it. `gather` would raise.",
     )
 
@@ -113,8 +116,9 @@ def blank_target_joins_the_reduction(call: Call) -> RuleResult:
         if not differs.any():
             return None
         cause = (
-            f"The {fill:g} that {call.quote('input')} started with took part in the {reduction!r}. "
-            f"One result is {result[differs][0].item():g}, and the values alone give "
+            f"{call.quote('input')} is filled with {fill:g}, and `{call.name}` includes that "
+            f"{fill:g} in the {reduction!r} reduction. One element of the result is "
+            f"{result[differs][0].item():g}, but without the {fill:g} it would be "
             f"{expected[differs][0].item():g}."
         )
         return Advice(cause, "Pass `include_self=False`.", change_arguments(include_self="False"))
