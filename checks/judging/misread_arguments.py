@@ -127,11 +127,13 @@ def diagnose_misread_arguments(
 
 
 def _describe(words: str, explained: int, failing: int) -> str:
+    fact = f"your function gives the same result as the reference loop with {words}."
     if explained == failing:
-        cases = "every failing case"
-    else:
-        cases = f"{explained} of the {failing} failing cases"
-    return f"In {cases}, your function gives the same result as the reference loop with {words}."
+        return f"In every failing case, {fact}"
+    return (
+        f"In {explained} of the {failing} failing cases, {fact} In the other failing cases, the "
+        "reference loop raises an error on the changed arguments."
+    )
 
 
 def _changes_for(argument: object) -> Sequence[ArgumentChange]:
