@@ -143,16 +143,20 @@ def validate(
     file: Annotated[Path | None, Argument(help="The same as --assignment.")] = None,
     assignment: AssignmentOption = None,
 ) -> None:
-    """Find an assignment's faults before a student does. By default, assignment.toml's."""
+    """Find an assignment's problems before a student does. By default, assignment.toml's."""
     from checks.assignment import ASSIGNMENT_FILE, read_assignment
-    from checks.handout.validating import validate
+    from checks.handout.validating import validate, warn_of_weak_inputs
 
     course = read_assignment(assignment or file or Path(ASSIGNMENT_FILE))
     for advice in validate(course):
         print(f"Note: {advice}")
+    warnings = list(warn_of_weak_inputs(course))
+    for warning in warnings:
+        print(f"Warning: {warning}")
     count = len(course.exercises)
     exercises = "1 exercise" if count == 1 else f"{count} exercises"
-    print(f"{course.title} is valid: {exercises}, {course.total:g} points.")
+    status = "is valid, but has warnings" if warnings else "is valid"
+    print(f"{course.title} {status}: {exercises}, {course.total:g} points.")
 
 
 @app.command()

@@ -8,6 +8,7 @@ from checks.assignment import describe_exercise_error, exercise_location
 from checks.catalog import Course
 from checks.handout.examples import readable_arguments
 from checks.handout.own_exercises import handout_source, own_exercises
+from checks.handout.weak_inputs import describe_gap, try_mutants
 from checks.judging.judge import judge
 from checks.judging.suite import Suite
 from checks.runner import serialization
@@ -15,8 +16,8 @@ from checks.runner.local import LocalRunner
 from checks.runtime.isolation import standard_torch_state
 from checks.runtime.tensors import tensors_in, tensors_match
 
-#: Inputs are made with each of these seeds, to see whether the reference loop fails on them. The
-#: other tests use only the inputs from the first seed.
+#: Inputs are made with each of these seeds, to see whether the reference loop fails on them, and
+#: whether a mutant passes them. The other tests use only the inputs from the first seed.
 VALIDATION_SEEDS = (0, 1, 2)
 #: Values that differ by no more than this fraction count as the same constant.
 CONSTANT_TOLERANCE = 1e-5
@@ -44,14 +45,28 @@ def validate(course: Course) -> list[str]:
     return advice
 
 
+def warn_of_weak_inputs(course: Course) -> Iterator[str]:
+    """Yield a warning for each gap in the inputs of a course that `validate` has accepted."""
+    for exercise in own_exercises(course):
+        if exercise.stored:
+            continue
+        location = exercise_location(exercise, course)
+        with standard_torch_state(0):
+            report = try_mutants([Suite(exercise, seed) for seed in VALIDATION_SEEDS])
+        for gap in report.gaps:
+            yield f"{location}: {describe_gap(gap)}"
+        if report.limitation:
+            yield f"{location}: The inputs were not fully tested. {report.limitation}"
+
+
 def _problems(suite: Suite) -> Iterator[str]:
     exercise = suite.exercise
     if not exercise.text:
-        yield "It has no docstring, and that is the text which students get."
+        yield "The exercise has no docstring. Students get the docstring as their task."
     try:
         serialization.encode([case.arguments for case in suite.cases], exactly=True)
     except TypeError as error:
-        yield f"Its inputs cannot be sent to a student's process: {error}."
+        yield f"The inputs cannot be sent to a student's process: {error}."
     if exercise.stored:
         return
     if _result_is_constant(suite):
@@ -102,7 +117,7 @@ def _run_situations(suite: Suite) -> None:
 def _problems_with_mistakes(suite: Suite) -> Iterator[str]:
     for mistake in suite.exercise.mistakes:
         if not mistake.__doc__:
-            yield f"The mistake `{mistake.__name__}` has no docstring, which is its diagnosis."
+            yield f"The mistake `{mistake.__name__}` has no docstring to show to a student."
         elif "values" in judge(suite, LocalRunner(mistake), brief=True).kept:
             yield f"The mistake `{mistake.__name__}` gives the right values on every input."
 
@@ -121,7 +136,7 @@ def _advice(suite: Suite, course: Course) -> Iterator[str]:
         yield "No input is small enough to print as a worked example. Give one with `examples=`."
     visible = exercise.name not in course.hidden and not exercise.stored
     if visible and judge(suite, LocalRunner(exercise.truth), brief=True).passed:
-        yield "The loop is itself a passing answer, and students can read it. Make it `hidden`."
+        yield "The loop is itself a passing answer, and students can read it. List it as `hidden`."
 
 
 def _properties_lost_by_loop(suite: Suite) -> list[str]:

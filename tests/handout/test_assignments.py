@@ -30,7 +30,7 @@ def example(tmp_path):
 
 
 def test_the_example_goes_from_new_to_marks(example, tmp_path):
-    assert run("validate", "--assignment", example)[1].endswith("4 exercises, 10 points.\n")
+    assert run("validate", example)[1] == "Homework 2 is valid: 4 exercises, 10 points.\n"
     assert "left as it is" in run("new", tmp_path)[2]
     assert run("release", "--assignment", example, "--out", tmp_path / "out")[0] == 0
     with zipfile.ZipFile(tmp_path / "out/tensor-course.zip") as packed:
@@ -110,8 +110,8 @@ def test_the_handout_gets_only_the_statements_that_visible_exercises_use(tmp_pat
         ("title = T", "", "not valid TOML"),
         (settings("f"), "def f(:", "exercises.py, line 3: SyntaxError"),
         (settings("f"), OWN.format("B, T", "f", "x"), "exercises.py, line 3: The shape"),
-        (settings("f"), OWN.format("N", "f", "x[9]"), "line 3, `f`: The loop raised IndexError"),
-        (settings("f"), OWN.format("N", "f", "x + torch.rand(())"), "It is random"),
+        (settings("f"), OWN.format("N", "f", "x[9]"), "line 3, `f`: The reference loop raised"),
+        (settings("f"), OWN.format("N", "f", "x + torch.rand(())"), "uses random numbers"),
         (settings("f"), OWN.format("N 1", "f", "x.softmax(1)"), "a constant would pass"),
         (settings("f"), OWN.format("N 1", "f", "x.cumsum(1)"), "`return x` would pass"),
         (settings("f"), OWN.format("N", "f", "-x").replace('"Text."', "pass"), "no docstring"),
