@@ -164,12 +164,12 @@ class Suspect:
         expected = self.reference(*float64_values)
         scale = self.rounding_scale(*float64_values) if self.rounding_scale else None
         opening, name = ("After the call, ", first_name) if self.in_place else ("", "result")
-        forward = _Comparison(actual, expected, scale)
+        forward = _SuspectOutput(actual, expected, scale)
         run = forward.run(case, opening, name, labels=("its result", "expected"))
         if run.breach or not self.gradient:
             return run
         expected_gradient = _gradient_of_sum(self.reference, float64_values)
-        backward = _Comparison(
+        backward = _SuspectOutput(
             _gradient_of_sum(self.function, values), expected_gradient, expected_gradient.abs()
         )
         gradient_run = backward.run(
@@ -181,7 +181,7 @@ class Suspect:
         return gradient_run if gradient_run.breach else run
 
 
-class _Comparison(NamedTuple):
+class _SuspectOutput(NamedTuple):
     """A tensor that a suspect gave, and the one that the reference gave in float64."""
 
     actual: Tensor
