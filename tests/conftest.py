@@ -60,5 +60,5 @@ def shown(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def no_fault_of_ours_is_hidden(monkeypatch):
-    monkeypatch.setattr("checks.judging.judge.IGNORE_INTERNAL_ERRORS", False)
+    monkeypatch.setattr("checks.judging.feedback.IGNORE_INTERNAL_ERRORS", False)
     monkeypatch.setattr("checks.pitfalls.evaluation.IGNORE_RULE_ERRORS", False)

@@ -15,6 +15,7 @@ from checks.grading.supervisor import Worker, WorkerLost, WorkerOptions
 from checks.judging.judge import judge
 from checks.judging.shapes import FaultyExercise
 from checks.judging.suite import Suite
+from checks.judging.verdict import with_evidence
 from checks.runtime.frames import error_text
 from checks.runtime.isolation import standard_torch_state
 
@@ -143,8 +144,8 @@ def _judge_candidate(
     if verdict.passed or brief:
         return Outcome(state_of(verdict), verdict.message)
     if errors:
-        note = f"A line that it relies on raised {errors[0].text}"
-        verdict = replace(verdict, message=f"{verdict.message} {note}")
+        note = f"A line that your function relies on raised {errors[0].text}"
+        verdict = with_evidence(verdict, note)
     if verdict.case and verdict.case.failure_kind == "lacking":
         lacking = True
     culprit = " ".join(verdict.culprit.code.split()) if verdict.culprit else ""

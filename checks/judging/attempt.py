@@ -13,9 +13,10 @@ from checks.runner.protocol import CallOptions, Failure, Observation, Probe, Pro
 
 MAX_CALL_SECONDS = 3.0
 ENDLESS_LOOP_MESSAGE = (
-    f"Your function was stopped after {MAX_CALL_SECONDS:g} seconds on a small input. "
-    "Look for a loop that never ends."
+    f"Your function did not finish within {MAX_CALL_SECONDS:g} seconds on a small input, so it "
+    "was stopped."
 )
+ENDLESS_LOOP_ADVICE = "Look for a loop that never ends."
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +62,10 @@ class Violation:
     expected: dict[str, Tensor] = field(default_factory=dict)
     actual: dict[str, Tensor] = field(default_factory=dict)
     tolerance: float = 0.0
-    #: Where the learner should look. It is left out if the repair search finds the culprit.
+    #: Where the learner should look. It is left out if a repair is found.
     advice: str = ""
+    #: For a loop in Python, a smaller and a larger case between which the work grows.
+    growing_cases: tuple[Case, ...] = ()
 
 
 class Halted(Exception):

@@ -7,17 +7,17 @@ import torch
 from torch import Tensor
 
 from checks.judging.attempt import Answer, Attempt, Violation
+from checks.judging.cases import Case
 from checks.judging.exercise import Function, one_line_docstring
 from checks.judging.failure_conditions import common_situation
 from checks.judging.misread_arguments import diagnose_misread_arguments
 from checks.judging.patterns import diagnose_patterns
-from checks.judging.provenance import diagnose_provenance
 from checks.judging.shapes import FaultyExercise
 from checks.judging.similarity import Diagnosis, is_wrong, same_results
 from checks.judging.trial import has_blocking_violation
 from checks.judging.violations import find_violations
 from checks.runner.local import LocalRunner
-from checks.runner.probes import ExplainCall
+from checks.runner.probes import ExplainCall, ExplainedCause
 from checks.runtime.tensors import map_tensors
 
 #: These rules of `explain` are not used as a diagnosis. The first only lists the operands. The
@@ -25,17 +25,19 @@ from checks.runtime.tensors import map_tensors
 IGNORED_EXPLAIN_RULES = ("call_is_refused", "reshape_is_no_transpose")
 
 
-def diagnose(answer: Answer, shown: Violation, attempts: Sequence[Attempt]) -> Diagnosis | None:
+def diagnose(
+    answer: Answer, shown: Violation, attempts: Sequence[Attempt], by_element: Diagnosis | None
+) -> Diagnosis | None:
     """Return the first diagnosis that fits every attempt.
 
     The mistakes that the exercise declares come first, and then the general diagnoses. `shown` is
-    the violation that the learner sees.
+    the violation that the learner sees, and `by_element` is what its wrong elements suggest.
     """
     wrong = [attempt for attempt in attempts if is_wrong(attempt)]
     for mistake in shown.attempt.case.exercise.mistakes:
         if _behaves_like(mistake, attempts, wrong):
-            return Diagnosis(mistake.__name__, one_line_docstring(mistake), extends_message=False)
-    return next(_general_diagnoses(answer, shown, attempts, wrong), None)
+            return Diagnosis(mistake.__name__, "", cause=one_line_docstring(mistake))
+    return next(_general_diagnoses(answer, shown, attempts, wrong, by_element), None)
 
 
 def _behaves_like(mistake: Function, attempts: Sequence[Attempt], wrong: list[Attempt]) -> bool:
@@ -68,7 +70,11 @@ def _which_results_are_floats(attempt: Attempt) -> list[bool]:
 
 
 def _general_diagnoses(
-    answer: Answer, shown: Violation, attempts: Sequence[Attempt], wrong: list[Attempt]
+    answer: Answer,
+    shown: Violation,
+    attempts: Sequence[Attempt],
+    wrong: list[Attempt],
+    by_element: Diagnosis | None,
 ) -> Iterator[Diagnosis]:
     """Yield the diagnoses that any exercise can get, best first. Each is computed on demand."""
     yield from _input_assumptions(answer, wrong)
@@ -79,8 +85,11 @@ def _general_diagnoses(
     ]
     yield from diagnose_patterns(attempts, wrong_values)
     yield from diagnose_misread_arguments(attempts, wrong_values)
-    yield from _causes_from_explain(answer, shown.attempt)
-    yield from diagnose_provenance(answer, shown.attempt, wrong_values)
+    element_fact = by_element.text if by_element else ""
+    for found in explained_causes(answer, shown.attempt.case):
+        yield Diagnosis(found.rule, element_fact, cause=found.text)
+    if by_element:
+        yield by_element
     yield from _failure_condition(attempts, wrong_values)
 
 
@@ -89,15 +98,16 @@ def _input_assumptions(answer: Answer, wrong: list[Attempt]) -> Iterator[Diagnos
     if _is_right_on_converted_inputs(answer, wrong, _to_contiguous):
         yield Diagnosis(
             "assumes_contiguous",
-            "It works when the same values are contiguous. This input is a slice or a transpose "
-            "of another tensor, so its strides and offset are its own.",
-            advice="`view` may refuse it. `reshape` may copy it.",
+            "This input is not contiguous: it is a slice or a transpose of another tensor. Your "
+            "function is correct on a contiguous copy of the same input.",
+            advice="`view` can raise an error on such a tensor. `reshape` can return a copy of "
+            "such a tensor. `as_strided` needs the tensor's real strides.",
         )
     if _is_right_on_converted_inputs(answer, wrong, _float64_to_float32):
         yield Diagnosis(
             "assumes_float32",
-            "It works on float32, and this input is float64.",
-            advice="Look for a tensor that is made as float32, or converted to it.",
+            "This input is float64. Your function is correct on the same input in float32.",
+            advice="Look for a tensor that you create as float32, or convert to float32.",
         )
 
 
@@ -122,16 +132,15 @@ def _float64_to_float32(tensor: Tensor) -> Tensor:
     return tensor.float() if tensor.dtype == torch.float64 else tensor
 
 
-def _causes_from_explain(answer: Answer, attempt: Attempt) -> Iterator[Diagnosis]:
-    """Yield the causes that `explain` finds, without its fixes. The learner must find the fix."""
-    for cause in answer.observe(attempt.case, ExplainCall()).result.causes:
-        if cause.rule not in IGNORED_EXPLAIN_RULES:
-            yield Diagnosis(cause.rule, cause.text)
+def explained_causes(answer: Answer, case: Case) -> list[ExplainedCause]:
+    """Return the causes that `explain` finds, without its fixes. The learner must find the fix."""
+    causes = answer.observe(case, ExplainCall()).result.causes
+    return [cause for cause in causes if cause.rule not in IGNORED_EXPLAIN_RULES]
 
 
 def _failure_condition(attempts: Sequence[Attempt], wrong: list[Attempt]) -> Iterator[Diagnosis]:
-    """Yield advice that names a condition which the failing cases share, if there is one."""
+    """Yield a fact that names a condition which the failing cases share, if there is one."""
     cases = [attempt.case for attempt in attempts]
     if situation := common_situation(cases, [attempt.case for attempt in wrong]):
-        advice = f"In the {len(cases)} cases tried, it fails only when {situation}."
-        yield Diagnosis(None, "", advice=advice)
+        text = f"In the {len(cases)} test cases, your function fails only when {situation}."
+        yield Diagnosis(None, text)

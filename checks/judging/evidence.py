@@ -5,29 +5,49 @@ from torch import Tensor
 from checks.judging.attempt import Answer, Attempt, Violation
 from checks.judging.cases import Case
 from checks.judging.reproduction import reproduction_code
-from checks.judging.suite import Suite
+from checks.judging.suite import Suite, fair_cases
 from checks.judging.verdict import FailingCase
 from checks.judging.violations import RESULT_RULES, find_violations
 from checks.runtime.tensors import elements_match, faithful_copy, tensors_in, tensors_match
 
-#: A case with more elements than this is hard to read, so a smaller one is looked for.
-MAX_READABLE_ELEMENTS = 40
 #: A case with a larger number in it is hard to read.
 MAX_READABLE_VALUE = 1e6
-#: The size of a case that raised an error is multiplied by this, so that we prefer to show a case
-#: with a wrong result.
-ERROR_SIZE_FACTOR = 3
+#: A case with up to this many input elements is as easy to read as any smaller one.
+ELEMENTS_AT_A_GLANCE = 12
+#: A size of 1 hides a dimension, and two equal sizes can be mistaken for each other. Each one
+#: multiplies the effort of reading a case by this much.
+SIZE_ONE_FACTOR = 3.0
+EQUAL_SIZES_FACTOR = 1.6
+#: So does an error, since a wrong result shows more.
+ERROR_FACTOR = 3.0
+#: At most this many extra cases are tried in the hope of a clearer one.
+MAX_CLEARER_CASES = 12
 
 
 def clearest_violation(found: list[Violation]) -> Violation:
     """Return the violation that is easiest to understand: a small case, with simple numbers."""
 
-    def reading_effort(violation: Violation) -> tuple[bool, bool, bool, int]:
+    def order(violation: Violation) -> tuple[bool, bool, bool, float]:
         case = violation.attempt.case
-        size = case.size * ERROR_SIZE_FACTOR if violation.rule == "runs" else case.size
-        return _hides_its_cause(violation), _is_hard_to_read(case), violation.rule == "dtype", size
+        effort = _reading_effort(case) * (ERROR_FACTOR if violation.rule == "runs" else 1)
+        return (
+            _hides_its_cause(violation),
+            _is_hard_to_read(case),
+            violation.rule == "dtype",
+            effort,
+        )
 
-    return min(found, key=reading_effort)
+    return min(found, key=order)
+
+
+def _reading_effort(case: Case) -> float:
+    """Rate a case's arguments. The lowest rating goes to a small case whose sizes all differ."""
+    tensors = list(tensors_in(case.arguments))
+    shapes = [tuple(tensor.shape) for tensor in tensors] or [()]
+    ones = sum(shape.count(0) + shape.count(1) for shape in shapes)
+    repeats = max(len(shape) - len(set(shape)) for shape in shapes)
+    elements = max(sum(tensor.numel() for tensor in tensors), ELEMENTS_AT_A_GLANCE)
+    return elements * SIZE_ONE_FACTOR**ones * EQUAL_SIZES_FACTOR**repeats
 
 
 def _is_hard_to_read(case: Case) -> bool:
@@ -49,18 +69,20 @@ def _hides_its_cause(violation: Violation) -> bool:
     return all(tensors_match(actual.flatten(), expected.flatten()) for actual, expected in pairs)
 
 
-def shrink_violation(suite: Suite, answer: Answer, violation: Violation) -> Violation:
-    """If the violation's case is large, look for a smaller case that breaks the same rule."""
+def on_a_clearer_case(suite: Suite, answer: Answer, violation: Violation) -> Violation:
+    """Look for a case that is easier to read than the violation's, and breaks the same rule."""
     case = violation.attempt.case
-    if case.size <= MAX_READABLE_ELEMENTS or case.scenario is None:
+    if case.scenario is None:
         return violation
-    for smaller_case in suite.small_cases(case.scenario):
-        if smaller_case.size >= case.size:
-            break
-        for smaller in find_violations(answer.run(smaller_case)):
-            is_less_clear = _hides_its_cause(smaller) and not _hides_its_cause(violation)
-            if smaller.rule == violation.rule and not is_less_clear:
-                return smaller
+    effort = _reading_effort(case)
+    if effort <= ELEMENTS_AT_A_GLANCE and not _is_hard_to_read(case):
+        return violation
+    clearer = [each for each in suite.small_cases(case.scenario) if _reading_effort(each) < effort]
+    for clearer_case in fair_cases(sorted(clearer, key=_reading_effort)[:MAX_CLEARER_CASES]):
+        for other in find_violations(answer.run(clearer_case)):
+            is_less_clear = _hides_its_cause(other) and not _hides_its_cause(violation)
+            if other.rule == violation.rule and not is_less_clear:
+                return other
     return violation
 
 

@@ -1,31 +1,35 @@
 """Test an answer against every rule, and sum up the outcome as a `Verdict`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
-
-from checks.judging.attempt import ENDLESS_LOOP_MESSAGE, Answer, Attempt, Halted, Violation
+from checks.judging.attempt import (
+    ENDLESS_LOOP_ADVICE,
+    ENDLESS_LOOP_MESSAGE,
+    Answer,
+    Attempt,
+    Halted,
+    Violation,
+)
 from checks.judging.devices import check_on_real_gpu
-from checks.judging.diagnosis import diagnose
-from checks.judging.evidence import clearest_violation, failing_case, shrink_violation
+from checks.judging.evidence import clearest_violation, failing_case, on_a_clearer_case
 from checks.judging.exercise import Exercise, Function
-from checks.judging.message_filter import drop_irrelevant_sentences, split_sentences
-from checks.judging.repair_search import MAX_EDITS, find_culprit
+from checks.judging.feedback import (
+    FailedTrial,
+    explain_failure,
+    optional_step,
+    with_simulated_repair,
+)
+from checks.judging.repair_search import MAX_EDITS
 from checks.judging.simulation import simulated_verdict
 from checks.judging.suite import Suite
 from checks.judging.trial import TRIAL_RULES, rules_tested, run_trial
-from checks.judging.verdict import FailingCase, RuleName, Verdict
+from checks.judging.verdict import FailingCase, MessageParts, RuleName, Verdict, with_parts
 from checks.judging.violations import RESULT_RULES
 from checks.runner.local import LocalRunner
-from checks.runner.protocol import Description, Failure, Runner, RunnerLost
+from checks.runner.protocol import Description, Failure, Runner
 from checks.runtime.isolation import standard_torch_state
 
 NOT_STARTED_MESSAGE = (
     "Replace `raise NotImplementedError` with your answer, and run both cells again."
 )
-#: Whether to ignore a bug of ours in the diagnosis or the repair search, so that the learner still
-#: gets a verdict. The tests turn this off.
-IGNORE_INTERNAL_ERRORS = True
 
 
 def judge_here(exercise: Exercise, function: Function, seed: int) -> Verdict:
@@ -54,29 +58,26 @@ def judge(
     if problem := _signature_problem(exercise, description):
         return Verdict(exercise.name, "failed", problem, "wrong_signature", broken=("runs",))
     answer = Answer(runner)
-    found: list[Violation] = []
     try:
         if exercise.simulation:
             verdict = simulated_verdict(suite, answer)
-        else:
-            verdict, found = _judge_on_cases(suite, answer, description, use_gpu, brief)
+            # An answer with no parameters only returns data, so it has no culprit.
+            if verdict.status == "failed" and not brief and exercise.parameters:
+                return with_simulated_repair(verdict, suite, answer, max_edits)
+            return verdict
+        return _judge_on_cases(suite, answer, description, use_gpu, None if brief else max_edits)
     except Halted as halted:
         return _halted_verdict(halted.attempt, description)
-    # An answer with no parameters only returns data, so none of its expressions is the culprit.
-    if verdict.status == "failed" and not brief and exercise.parameters:
-        with _optional_step():
-            verdict = _add_culprit_or_advice(verdict, suite, answer, found, max_edits)
-    return verdict
 
 
 def _judge_on_cases(
-    suite: Suite, answer: Answer, description: Description, use_gpu: bool, brief: bool
-) -> tuple[Verdict, list[Violation]]:
-    """Return the verdict, and the violations, starting with the one that the verdict shows."""
+    suite: Suite, answer: Answer, description: Description, use_gpu: bool, max_edits: int | None
+) -> Verdict:
+    """Run a trial. A failure is explained, unless `max_edits` is None."""
     attempts, found = run_trial(suite, answer)
     is_stub = all(attempt.observation.failed_with("stub") for attempt in attempts)
     if is_stub and attempts[0].failure:
-        return _not_started_verdict(suite.exercise, attempts[0].failure, description), []
+        return _not_started_verdict(suite.exercise, attempts[0].failure, description)
 
     tested = rules_tested(suite, found)
     gpu_trouble = ""
@@ -86,110 +87,56 @@ def _judge_on_cases(
         gpu_trouble = report.trouble
     if not found:
         message = f"{_passed_message(suite, len(attempts))} {gpu_trouble}".strip()
-        return Verdict(suite.exercise.name, "passed", message, kept=tested), []
+        return Verdict(suite.exercise.name, "passed", message, kept=tested)
 
     violated = {violation.rule for violation in found}
     broken = [rule for rule in TRIAL_RULES if rule in violated]
     kept = tuple(rule for rule in tested if rule not in violated)
     most_basic = [violation for violation in found if violation.rule == broken[0]]
     shown = min(most_basic, key=lambda violation: violation.attempt.case.size)
-    if not brief and broken[0] in RESULT_RULES:
-        with _optional_step():
+    if max_edits is not None and broken[0] in RESULT_RULES:
+        with optional_step():
             about_result = [violation for violation in found if violation.rule in RESULT_RULES]
-            shown = shrink_violation(suite, answer, clearest_violation(about_result))
-            shown = _add_diagnosis(answer, shown, attempts)
+            shown = on_a_clearer_case(suite, answer, clearest_violation(about_result))
     shown_rule_first = (shown.rule, *(rule for rule in broken if rule != shown.rule))
-    return _failed_verdict(description, shown, shown_rule_first, kept), [shown, *found]
-
-
-@contextmanager
-def _optional_step() -> Iterator[None]:
-    """Ignore an error in a block that only adds detail to a verdict which is already known."""
-    try:
-        yield
-    except (Halted, RunnerLost):
-        pass
-    except Exception:
-        if not IGNORE_INTERNAL_ERRORS:
-            raise
-
-
-def _add_diagnosis(answer: Answer, violation: Violation, attempts: list[Attempt]) -> Violation:
-    diagnosis = diagnose(answer, violation, attempts)
-    if diagnosis is None:
-        return violation
-    if diagnosis.extends_message:
-        message = _append_sentence(violation.message, diagnosis.text)
-    else:
-        # The first sentence of a declared mistake describes the symptom, so it is true of this
-        # answer. A later sentence may blame a call that the answer does not make, and is then
-        # dropped.
-        symptom, *others = split_sentences(diagnosis.text)
-        message = (
-            f"{symptom} {drop_irrelevant_sentences(' '.join(others), answer.runner.source().text)}"
-        )
-    return replace(
-        violation,
-        message=message.strip(),
-        mistake=diagnosis.name or violation.mistake,
-        advice=diagnosis.advice or violation.advice,
-    )
-
-
-def _add_culprit_or_advice(
-    verdict: Verdict, suite: Suite, answer: Answer, found: list[Violation], max_edits: int
-) -> Verdict:
-    """Point at the wrong expression. If none is found, add the shown violation's advice."""
-    located = None if suite.exercise.stored else find_culprit(suite, answer, found, max_edits)
-    if located:
-        return replace(
-            verdict,
-            message=_append_sentence(verdict.message, located.sentence),
-            mistake=verdict.mistake or located.mistake,
-            culprit=located.culprit,
-            repair=located.repaired_source,
-        )
-    advice = (
-        drop_irrelevant_sentences(found[0].advice, answer.runner.source().text) if found else ""
-    )
-    if advice:
-        return replace(verdict, message=_append_sentence(verdict.message, advice))
-    return verdict
-
-
-def _append_sentence(text: str, sentence: str) -> str:
-    full_stop = "" if text.endswith((".", "?")) else "."
-    return f"{text}{full_stop} {sentence}"
+    case = failing_case(shown, _answer_name(description, suite.exercise))
+    verdict = _failed_verdict(shown, case, shown_rule_first, kept)
+    if max_edits is None:
+        return verdict
+    return explain_failure(verdict, FailedTrial(suite, answer, attempts, shown, found), max_edits)
 
 
 def _signature_problem(exercise: Exercise, description: Description) -> str:
     """Return a sentence if the answer cannot be called as the exercise calls it, or else ""."""
     if description.non_callable_type:
         return (
-            f"`{exercise.name}` is a {description.non_callable_type} and not a function. "
-            "Run the cell that defines it."
+            f"`{exercise.name}` should be a function, but it has type "
+            f"{description.non_callable_type}. Run the cell that defines the function."
         )
     if description.wrong_signature:
         return (
-            f"Your function takes `{description.wrong_signature}`, and it is called as "
-            f"`{exercise.signature}`."
+            f"Your function has the parameters `{description.wrong_signature}`, but the checker "
+            f"calls it as `{exercise.signature}`."
         )
     return ""
 
 
 def _passed_message(suite: Suite, case_count: int) -> str:
     if suite.exercise.stored:
-        return f"It agrees with the {case_count} examples. Marking tries many more cases."
-    message = f"It agrees with the loop definition on all {case_count} cases."
+        return (
+            f"Your function is correct on the {case_count} examples. When your work is marked, it "
+            "is tested on many more cases."
+        )
+    message = f"Your function agrees with the reference loop on all {case_count} test cases."
     if case_count < len(suite.cases):
-        message += " Those with ties were left out, since sorting may order them either way."
+        message += " Cases with equal values were left out, since they can be sorted in any order."
     return message
 
 
 def _borrowed_verdict(exercise: Exercise, borrowed_name: str) -> Verdict:
     message = (
-        f"Your answer uses `{borrowed_name.rpartition('.')[2]}`, from the course's own "
-        "`checks.lessons`. That earns nothing, here or in marking. Write the indexing yourself."
+        f"Your answer uses `{borrowed_name.rpartition('.')[2]}`, which is part of the course's "
+        "own code in `checks.lessons`. Such an answer gets no marks. Write the code yourself."
     )
     return Verdict(exercise.name, "failed", message, "borrowed_code", broken=("allowed calls",))
 
@@ -198,7 +145,7 @@ def _not_started_verdict(exercise: Exercise, failure: Failure, description: Desc
     message = NOT_STARTED_MESSAGE
     if description.name and failure.function != description.name:
         stub = failure.function
-        message = f"Your function calls `{stub}`, which is not started. Finish that one first."
+        message = f"Your function calls `{stub}`, which you have not written yet. Write it first."
     return Verdict(exercise.name, "not started", message)
 
 
@@ -211,40 +158,46 @@ def _halted_verdict(attempt: Attempt, description: Description) -> Verdict:
     if failure.kind == "stub":
         return _not_started_verdict(exercise, failure, description)
     if failure.kind == "endless":
-        violation = Violation("runs", attempt, ENDLESS_LOOP_MESSAGE, "endless_loop")
+        violation = Violation(
+            "runs", attempt, ENDLESS_LOOP_MESSAGE, "endless_loop", advice=ENDLESS_LOOP_ADVICE
+        )
     else:
         violation = Violation("runs", attempt, f"Your function raised {failure.text}")
     # No inputs are shown for an exercise such as `time_call`, which a simulation judges. Nor are
     # they for the larger cases that look for a Python loop, which have no expected result.
     scenario = attempt.case.scenario
     if exercise.simulation or (scenario and scenario.growing):
-        return Verdict(
-            exercise.name,
-            "failed",
-            violation.message,
-            violation.mistake,
-            broken=("runs",),
-            case=FailingCase({}, line=failure.line, failure_kind=failure.kind),
-            printed=attempt.observation.printed,
-        )
-    return _failed_verdict(description, violation, broken=("runs",), kept=())
+        case = FailingCase({}, line=failure.line, failure_kind=failure.kind)
+    else:
+        case = failing_case(violation, _answer_name(description, exercise))
+    return _failed_verdict(violation, case, broken=("runs",), kept=())
+
+
+def _answer_name(description: Description, exercise: Exercise) -> str:
+    return description.name if description.name.isidentifier() else exercise.name
 
 
 def _failed_verdict(
-    description: Description,
     violation: Violation,
+    case: FailingCase,
     broken: tuple[RuleName, ...],
     kept: tuple[RuleName, ...],
 ) -> Verdict:
-    exercise_name = violation.attempt.case.exercise.name
-    answer_name = description.name if description.name.isidentifier() else exercise_name
-    return Verdict(
-        exercise_name,
+    verdict = Verdict(
+        violation.attempt.case.exercise.name,
         "failed",
         violation.message,
         violation.mistake,
         broken=broken,
         kept=kept,
-        case=failing_case(violation, answer_name),
+        case=case,
         printed=violation.attempt.observation.printed,
     )
+    # An exception's own text follows the word "raised" or "raises". It is kept apart from ours.
+    failure = violation.attempt.failure
+    error = failure.text if failure else ""
+    problem = violation.message.removesuffix(f" {error}")
+    if not problem.endswith(("raised", "raises")):
+        problem, error = violation.message, ""
+    causes = (violation.advice,) if violation.advice else ()
+    return with_parts(verdict, MessageParts(problem, error, causes=causes))

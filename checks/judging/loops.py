@@ -36,10 +36,9 @@ def banned_call_violation(answer: Answer, cases: Sequence[Case]) -> Violation | 
         for name in case.exercise.banned:
             if name in observation.result.called:
                 attempt = Attempt.without_result(case, observation)
-                message = (
-                    f"`{name}` is banned in this exercise, which is about doing its job yourself."
-                )
-                return Violation("allowed calls", attempt, message, "banned_call")
+                message = f"Your function calls `{name}`, but this exercise does not allow that."
+                advice = "Compute the same result with other operations."
+                return Violation("allowed calls", attempt, message, "banned_call", advice=advice)
     return None
 
 
@@ -78,15 +77,21 @@ def _find_loop(
         if large.result.steps - medium.result.steps < 2 * extra_steps:
             return None
     growth = _describe_growth(*cases) if len(size_names) == 1 else None
-    message = _loop_message(growth or "the sizes grow", medium.result)
+    message = (
+        "Your result has the correct values, but your function must not loop in Python. It does "
+        f"more work in Python when {growth or 'the inputs are larger'}."
+    )
     # A large case would tell the learner nothing, and the reference loop would be slow on it.
     smallest_case = min(suite.cases, key=lambda case: case.size)
     attempt = Attempt.without_result(smallest_case, medium)
-    return Violation("no loops", attempt, message, "python_loop")
+    advice = _loop_advice(medium.result)
+    return Violation(
+        "no loops", attempt, message, "python_loop", advice=advice, growing_cases=tuple(cases)
+    )
 
 
 def _describe_growth(small: Case, large: Case) -> str | None:
-    """Say which argument grew, as in "dimension 0 of `x` grows".
+    """Say which argument grew, as in "dimension 0 of `x` is larger".
 
     The size's own name, such as B, is not used, since the exercise's text may not mention it.
     """
@@ -94,16 +99,17 @@ def _describe_growth(small: Case, large: Case) -> str | None:
         if isinstance(before, Tensor):
             for dim, (size_before, size_after) in enumerate(zip(before.shape, after.shape)):
                 if size_before != size_after:
-                    return f"dimension {dim} of `{name}` grows"
+                    return f"dimension {dim} of `{name}` is larger"
         elif isinstance(before, int) and before != after:
-            return f"`{name}` grows"
+            return f"`{name}` is larger"
     return None
 
 
-def _loop_message(growth: str, count: StepCount) -> str:
+def _loop_advice(count: StepCount) -> str:
     if methods := groups.PYTHON_PER_ELEMENT.intersection(count.called):
         name = max(methods)  # Any of them would do, but the choice must be the same in every run.
-        advice = f"`{name}` makes one Python number for every element; keep them in the tensor."
-    else:
-        advice = "Find the loop, or the list of slices, and let one torch call do all of it."
-    return f"The values are right, but Python takes more and more steps as {growth}. {advice}"
+        return f"`{name}` makes a Python number from every element. Keep the values in a tensor."
+    return (
+        "Your code handles the elements or the slices one at a time. Use torch operations that "
+        "handle all of them at once."
+    )

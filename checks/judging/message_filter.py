@@ -1,4 +1,4 @@
-"""Keep a message from blaming a call that the answer does not make."""
+"""Keep a message from naming a call or a number that the answer does not have."""
 
 import re
 
@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 #: The operators that a message may blame.
 BLAMED_OPERATORS = {"+=", "or", "and", "/", "//", "%"}
-#: Matches a word, or one of those operators.
-WORD_OR_OPERATOR = re.compile(r"\w+|\+=|//?|%")
+#: Matches a whole number with its sign, a word, or one of those operators.
+WORD_OR_OPERATOR = re.compile(r"-?\d+\b|\w+|\+=|//?|%")
 #: These are methods of a tensor, but a message that quotes one is not blaming a call.
 NEVER_BLAMED = {"size", "dim"}
 
@@ -21,18 +21,10 @@ def split_sentences(text: str) -> list[str]:
 def drop_irrelevant_sentences(text: str, source: str) -> str:
     """Return `text` without the sentences that do not apply to the answer's `source`.
 
-    A sentence does not apply if it quotes calls or operators, and none of them is in `source`.
-    If `source` is empty, every sentence is kept.
+    A sentence does not apply if it quotes a call, an operator or a number that is not in `source`.
     """
-    if not source:
-        return text
     used = _words_in(source)
-    kept = []
-    for sentence in split_sentences(text):
-        blamed = _blamed_in(sentence)
-        if not blamed or blamed & used:
-            kept.append(sentence)
-    return " ".join(kept)
+    return " ".join(each for each in split_sentences(text) if _blamed_in(each) <= used)
 
 
 def _words_in(code: str) -> set[str]:
@@ -41,10 +33,12 @@ def _words_in(code: str) -> set[str]:
 
 
 def _blamed_in(sentence: str) -> set[str]:
-    """Return the operators and the torch functions that `sentence` quotes between backticks."""
-    quoted = " ".join(re.findall(r"`([^`]*)`", sentence))
-    words = _words_in(quoted) - NEVER_BLAMED
-    return {word for word in words if word in BLAMED_OPERATORS or _is_torch_function(word)}
+    """Return the operators, torch functions and lone numbers that `sentence` quotes."""
+    quoted = re.findall(r"`([^`]*)`", sentence)
+    numbers = {each for each in quoted if each.removeprefix("-").isdigit()}
+    words = _words_in(" ".join(quoted)) - NEVER_BLAMED
+    calls = {word for word in words if word in BLAMED_OPERATORS or _is_torch_function(word)}
+    return calls | numbers
 
 
 def _is_torch_function(word: str) -> bool:

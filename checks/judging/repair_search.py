@@ -6,24 +6,29 @@ is counted in edits and not in seconds, so the outcome does not depend on the ma
 
 Each edit is first tried on the "shown" case, which is the failing case that the learner sees. Only
 an edit that helps there can get a trial, which runs every case of the suite.
+
+An edit that passes is not always a repair: it may only hide the mistake. `repair_checks.py` has the
+tests for that, and an edit is also rejected if `explain` finds a trap in it.
 """
 
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
+from checks.judging.answer_code import AnswerCode, ParsedFunction, Site
 from checks.judging.attempt import Answer, Attempt, Halted, Violation
 from checks.judging.cases import Case
 from checks.judging.devices import device_violation, synchronization_violation
+from checks.judging.diagnosis import explained_causes
 from checks.judging.gradients import gradient_violation
+from checks.judging.repair_checks import is_in_statement_of, moves_a_call, undoes_a_mistake
+from checks.judging.similarity import LikelyCause
 from checks.judging.simulation import simulated_verdict
 from checks.judging.suite import Suite
 from checks.judging.trial import TRIAL_RULES, has_blocking_violation, run_trial
-from checks.judging.verdict import Culprit
 from checks.judging.violations import RESULT_RULES, find_violations, violations_of_all
 from checks.repair.code import AnalyzedCode, Edit
-from checks.repair.edits import format_edit_message, ranked_edits
-from checks.runner.probes import RecordValueTypes
-from checks.runner.protocol import AnswerSource
+from checks.repair.edits import format_edit_message, quote_code, ranked_edits
+from checks.runner.evidence_probes import RecordValueTypes
 from checks.runtime.tensors import elements_match
 
 #: The default budget of a search. Its unit is one short edit, tried on one small case.
@@ -64,18 +69,19 @@ FULL_PROGRESS = 3
 #: If one of these rules is still broken after an edit, the cause is probably a separate mistake,
 #: and not the edit.
 UNRELATED_RULES = {"dtype", "device", "no loops", "inputs unchanged"}
+#: An edit in the statement that has the value which would have worked costs this much less.
+NEAR_NEEDED_VALUE_DISCOUNT = 1.0
 
 
 @dataclass(frozen=True)
-class LocatedMistake:
-    """What a successful search found."""
+class _Version:
+    """One of the answer's functions, with the source that is to be run in its place."""
 
-    culprit: Culprit
-    mistake: str
-    #: Tells the learner what is wrong with the culprit.
-    sentence: str
-    #: A version of the answer that passes, if one was found.
-    repaired_source: str | None
+    function: ParsedFunction
+    text: str
+
+    def of(self, answer: Answer) -> Answer:
+        return replace(answer, edited_source=self.text, edited_function=self.function.number)
 
 
 @dataclass(frozen=True)
@@ -83,7 +89,7 @@ class _Repair:
     """An edit that has had a trial. It is a partial repair if any violations remain."""
 
     edit: Edit
-    source: str
+    version: _Version
     #: Higher is closer to passing.
     score: float = 0.0
     remaining: list[Violation] = field(default_factory=list)
@@ -94,7 +100,7 @@ class _PromisingEdit:
     """An edit that makes the shown case less wrong, and has not had a trial."""
 
     edit: Edit
-    edited_answer: Answer
+    version: _Version
     progress_gained: float
 
 
@@ -106,43 +112,69 @@ class _RoundResult:
     partial: list[_Repair] = field(default_factory=list)
 
 
-def find_culprit(
-    suite: Suite, answer: Answer, found: list[Violation], max_edits: int
-) -> LocatedMistake | None:
-    """Look for the culprit. `found` has the violations, starting with the one that is shown."""
-    source = answer.runner.source()
-    if not source.text:
-        return None
-    if found and _needs_a_rewrite(found[0]):
+def find_repair(
+    suite: Suite,
+    answer: Answer,
+    code: AnswerCode,
+    found: list[Violation],
+    needed: Site | None,
+    max_edits: int,
+) -> LikelyCause | None:
+    """Look for a repair, and its culprit. `found` starts with the violation that is shown.
+
+    `needed` is the expression for which a value that would have worked was found, if there is one.
+    """
+    if _needs_a_rewrite(found[0]):
         return None
     answer = replace(answer, seconds=MAX_EDIT_SECONDS, pure=True)
-    first_budget = int(max_edits * FIRST_ROUND_SHARE)
-    if suite.exercise.simulation:
-        repair = _search_by_simulation(suite, answer, source.text, first_budget)
-        return _locate(source, repair.edit, repair.source) if repair else None
-
-    first_round = _Round(suite, answer, source.text, found, first_budget).run()
+    versions = [_Version(function, function.source.text) for function in code.functions]
+    first_budget = max_edits * FIRST_ROUND_SHARE
+    first_round = _Round(suite, answer, versions, found, first_budget, needed).run()
     if first_round.complete:
-        return _locate(source, first_round.complete.edit, first_round.complete.source)
+        return _single_edit_cause(code, first_round.complete)
     plausible = [repair for repair in first_round.partial if repair.edit.cost <= MAX_PLAUSIBLE_COST]
     if not plausible:
         return None
 
     followed = plausible[:MAX_SECOND_ROUNDS]
-    second_budget = int(max_edits * (1 - FIRST_ROUND_SHARE) / len(followed))
+    second_budget = max_edits * (1 - FIRST_ROUND_SHARE) / len(followed)
     for first in followed:
         if _needs_a_rewrite(first.remaining[0]):
             continue
-        second = _Round(suite, answer, first.source, first.remaining, second_budget).run().complete
-        if second and second.edit.cost <= MAX_PLAUSIBLE_COST:
-            return _locate(source, first.edit, second.source, " That is one of two faults.")
+        second_round = _Round(suite, answer, [first.version], first.remaining, second_budget)
+        second = second_round.run().complete
+        if second is None or second.edit.cost > MAX_PLAUSIBLE_COST:
+            continue
+        original = first.version.function.source.text
+        if not moves_a_call(original, first.version.text, second.version.text):
+            return _two_edit_cause(code, first, second)
 
     # No pair of edits passes. The best edit still locates the shown mistake, if it fixes the shown
     # rule and only unrelated rules stay broken.
     best = plausible[0]
     still_broken = {violation.rule for violation in best.remaining}
     if still_broken <= UNRELATED_RULES and found[0].rule not in still_broken:
-        return _locate(source, best.edit, None, " There is another fault too.")
+        cause = _single_edit_cause(code, best)
+        remark = f'After that is fixed, the rule "{best.remaining[0].rule}" is still broken.'
+        return replace(cause, text=f"{cause.text} {remark}", repair=None)
+    return None
+
+
+def find_simulated_repair(
+    suite: Suite, answer: Answer, code: AnswerCode, max_edits: int
+) -> LikelyCause | None:
+    """Look for a single edit of the answer that passes the exercise's simulation."""
+    answer = replace(answer, seconds=MAX_EDIT_SECONDS, pure=True)
+    function = code.functions[0]
+    edit_count = int(max_edits * FIRST_ROUND_SHARE / SIMULATION_CHARGE)
+    for edit, text in islice(ranked_edits(function.code, "values", False), edit_count):
+        version = _Version(function, text)
+        try:
+            if simulated_verdict(suite, version.of(answer)).passed:
+                return _single_edit_cause(code, _Repair(edit, version))
+        except Halted as halted:
+            if halted.attempt.observation.failed_with("endless"):
+                break
     return None
 
 
@@ -151,76 +183,117 @@ def _needs_a_rewrite(violation: Violation) -> bool:
     return violation.mistake in ("python_loop", "banned_call")
 
 
-def _locate(
-    source: AnswerSource, edit: Edit, repaired_source: str | None, remark: str = ""
-) -> LocatedMistake:
-    start, end = edit.culprit
-    before = source.text[:start]
-    line = source.functions[0].line + before.count("\n")
-    culprit = Culprit(line, source.text[start:end], before, after=source.text[end:])
-    explanation = format_edit_message(edit, source.text) + remark
-    return LocatedMistake(culprit, edit.mistake, explanation, repaired_source)
+def _single_edit_cause(code: AnswerCode, repair: _Repair) -> LikelyCause:
+    function = repair.version.function
+    text = format_edit_message(repair.edit, function.source.text)
+    return _cause(code, repair, text, repair.edit.mistake, repair.version)
 
 
-def _search_by_simulation(suite: Suite, answer: Answer, source: str, budget: int) -> _Repair | None:
-    """Return the first single edit that passes the exercise's simulation."""
-    edits = ranked_edits(AnalyzedCode(source, []), "values", False)
-    for edit, edited_source in islice(edits, budget // SIMULATION_CHARGE):
-        try:
-            if simulated_verdict(suite, replace(answer, edited_source=edited_source)).passed:
-                return _Repair(edit, edited_source)
-        except Halted as halted:
-            if halted.attempt.observation.failed_with("endless"):
-                break
-    return None
+def _two_edit_cause(code: AnswerCode, first: _Repair, second: _Repair) -> LikelyCause:
+    """Say only what is known: that changing this code helps.
+
+    Two edits can pass together without either being a mistake on its own. So we do not use their
+    messages or their names, and we do not say how many mistakes there are.
+    """
+    original = first.version.function.source.text
+    first_code = original[slice(*first.edit.culprit)]
+    second_code = first.version.text[slice(*second.edit.culprit)]
+    quoted = quote_code(first_code)
+    if second_code in original and second_code not in first_code:
+        quoted += f" and to {quote_code(second_code)}"
+    text = f"Your function passes after small changes to {quoted}."
+    return _cause(code, first, text, None, second.version)
+
+
+def _cause(
+    code: AnswerCode, blamed: _Repair, text: str, mistake: str | None, passing: _Version
+) -> LikelyCause:
+    function = blamed.version.function
+    repair: str | None = passing.text
+    if function.helper_name:
+        text = f"Look in your helper `{function.helper_name}`. {text}"
+        # The source of a `lambda` does not define the name by which the answer calls it.
+        repair = f"{passing.text}\n\n{code.source.text}" if function.source.name else None
+    return LikelyCause(text, mistake, function.culprit(blamed.edit.culprit), repair)
 
 
 class _Round:
-    """Tries single edits of one version of the answer, until one passes or the budget is spent."""
+    """Tries single edits of some functions, until one passes or the budget is spent."""
 
     def __init__(
-        self, suite: Suite, answer: Answer, source: str, found: list[Violation], budget: float
+        self,
+        suite: Suite,
+        answer: Answer,
+        versions: list[_Version],
+        found: list[Violation],
+        budget: float,
+        needed: Site | None = None,
     ) -> None:
         self.suite = suite
-        self.answer = replace(answer, edited_source=source)
+        self.answer = versions[0].of(answer)
+        self.versions = versions
         self.found = found
         self.budget = budget
+        self.needed = needed
         self.shown = found[0]
         # Many wrong edits pass the small case that is shown, so they are tried on a larger one too.
         self.larger_case = _largest_failing_case(found)
 
     def run(self) -> _RoundResult:
-        source = self.answer.edited_source
         shown_case = self.shown.attempt.case
         progress_before = _progress(self.shown.attempt)
-        types = self.answer.observe(self.larger_case, RecordValueTypes())
-        edits = ranked_edits(
-            AnalyzedCode(source, types.result.notes), self.shown.rule, bool(types.failure)
-        )
-        charge = max(1, len(source) / CHARACTERS_PER_CHARGE) + shown_case.size / ELEMENTS_PER_CHARGE
+        characters = sum(len(version.text) for version in self.versions)
+        charge = max(1, characters / CHARACTERS_PER_CHARGE) + shown_case.size / ELEMENTS_PER_CHARGE
         partial: list[_Repair] = []
         promising: list[_PromisingEdit] = []
-        for edit, edited_source in edits:
+        for edit, version in self._edits_to_try():
             if self.budget < charge:
                 break
             self.budget -= charge
-            edited = replace(self.answer, edited_source=edited_source)
+            edited = version.of(self.answer)
             try:
                 attempt = edited.run(shown_case)
                 if self._fixes_both_cases(edited, attempt):
-                    repair = self._run_trial(edit, edited)
+                    if self._has_a_trap(edited):
+                        continue
+                    repair = self._run_trial(edit, version)
                     if not repair.remaining:
                         return _RoundResult(complete=repair)
                     partial.append(repair)
                     continue
                 progress_gained = _progress(attempt) - progress_before
                 if progress_gained > 0:
-                    promising.append(_PromisingEdit(edit, edited, progress_gained))
+                    promising.append(_PromisingEdit(edit, version, progress_gained))
             except Halted:
                 self.budget -= TIMEOUT_CHARGE
         if has_blocking_violation(self.found):
             partial += self._try_most_promising(promising)
         return _RoundResult(partial=self._rank_improvements(partial))
+
+    def _edits_to_try(self) -> list[tuple[Edit, _Version]]:
+        """Return each edit with the version that it gives, the likeliest first."""
+        ranked = []
+        for version in self.versions:
+            types = version.of(self.answer).observe(self.larger_case, RecordValueTypes())
+            if version.function.number and not types.result.notes:
+                continue  # This helper did not run.
+            code = AnalyzedCode(version.text, types.result.notes)
+            needed = (
+                self.needed if self.needed and self.needed.function is version.function else None
+            )
+            for edit, text in ranked_edits(code, self.shown.rule, bool(types.failure)):
+                if needed and undoes_a_mistake(edit, needed):
+                    continue
+                is_near = needed and is_in_statement_of(edit, needed)
+                cost = edit.cost - NEAR_NEEDED_VALUE_DISCOUNT if is_near else edit.cost
+                ranked.append((cost, edit, _Version(version.function, text)))
+        ranked.sort(key=lambda each: each[0])
+        return [(edit, version) for _, edit, version in ranked]
+
+    def _has_a_trap(self, edited: Answer) -> bool:
+        """Whether `explain` reports something in the edited answer, such as a lost write."""
+        cases = [self.shown.attempt.case, self.larger_case]
+        return any(explained_causes(edited, case) for case in cases)
 
     def _fixes_both_cases(self, edited: Answer, attempt_on_shown_case: Attempt) -> bool:
         if not self._keeps_shown_rule(edited, attempt_on_shown_case):
@@ -242,14 +315,15 @@ class _Round:
                 return not synchronization_violation(edited, [attempt.case])
         return True
 
-    def _run_trial(self, edit: Edit, edited: Answer) -> _Repair:
+    def _run_trial(self, edit: Edit, version: _Version) -> _Repair:
+        edited = version.of(self.answer)
         attempts, found = run_trial(self.suite, edited)
         self.budget -= SHORT_TRIAL_CHARGE if has_blocking_violation(found) else FULL_TRIAL_CHARGE
         if not found:
             # We try many edits, so one may pass the suite's cases by chance. Try new cases too.
             found = violations_of_all(edited.run_all(self.suite.held_out_cases))
         found.sort(key=_order_for_next_round)
-        return _Repair(edit, edited.edited_source, _score(attempts, found), found)
+        return _Repair(edit, version, _score(attempts, found), found)
 
     def _try_most_promising(self, promising: list[_PromisingEdit]) -> list[_Repair]:
         # Gains are rounded, so that of two edits with almost equal gains the likelier comes first.
@@ -259,7 +333,7 @@ class _Round:
         repairs = []
         for candidate in ranked[:MAX_PROMISING_EDITS]:
             try:
-                repairs.append(self._run_trial(candidate.edit, candidate.edited_answer))
+                repairs.append(self._run_trial(candidate.edit, candidate.version))
             except Halted:
                 break
         return repairs

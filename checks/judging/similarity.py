@@ -1,4 +1,4 @@
-"""Define `Diagnosis`, and the functions that the diagnoses use to compare results."""
+"""Define `Diagnosis` and `LikelyCause`, and the functions that diagnoses compare results with."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from checks.judging.attempt import Attempt
+from checks.judging.verdict import Culprit
 from checks.judging.violations import find_violations
 from checks.runtime.tensors import tensors_match
 
@@ -16,11 +17,23 @@ class Diagnosis:
 
     #: The name of the mistake, if it has one.
     name: str | None
+    #: A fact that was observed. It is shown as evidence.
     text: str
-    #: If True, `text` is added to the violation's message. If False, `text` replaces that message.
-    extends_message: bool = True
-    #: Where to look for the mistake. It is left out once the culprit is known.
+    #: Where to look for the mistake. It is left out if a repair is found.
     advice: str = ""
+    #: The likely cause, which is shown whether or not a repair is found.
+    cause: str = ""
+
+
+@dataclass(frozen=True)
+class LikelyCause:
+    """A suggestion that comes from the answer's source."""
+
+    text: str
+    mistake: str | None = None
+    culprit: Culprit | None = None
+    #: A version of the answer that passes, if one was found.
+    repair: str | None = None
 
 
 def is_wrong(attempt: Attempt) -> bool:

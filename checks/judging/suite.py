@@ -1,5 +1,6 @@
 """All the cases of one exercise and one seed."""
 
+import random
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -27,6 +28,8 @@ from checks.runtime.tensors import map_tensors
 MIN_FAIR_CASES = 5
 #: The number of cases that `Suite.small_cases` draws.
 SMALL_CASE_COUNT = 45
+#: Each size of those cases is drawn from these.
+READABLE_SIZES = (1, 2, 2, 2, 3, 3, 3, 4)
 
 
 class Suite:
@@ -68,16 +71,16 @@ class Suite:
 
     def _infer_rules(self) -> None:
         """Run a loop that is not vetted, and keep only the rules and cases that it passes."""
-        fair_cases = [case for case in self.cases if is_fair(case)]
-        if len(fair_cases) < MIN_FAIR_CASES:
+        fair = [case for case in self.cases if is_fair(case)]
+        if len(fair) < MIN_FAIR_CASES:
             raise FaultyExercise(
                 "Hardly any sizes suit these shapes. Most sizes are up to 5, a dimension or a "
                 'range cannot be empty, and a tensor has at most 4 million elements. "N+K" is a '
                 'size that is larger than "K".'
             )
-        self.exercise = infer_rules(self.exercise, fair_cases)
+        self.exercise = infer_rules(self.exercise, fair)
         # The inferred rules can make more cases unfair, such as those in float64.
-        updated_cases = (replace(case, exercise=self.exercise) for case in fair_cases)
+        updated_cases = (replace(case, exercise=self.exercise) for case in fair)
         self.cases = [case for case in updated_cases if is_fair(case)]
 
     @cached_property
@@ -124,20 +127,21 @@ class Suite:
         cases = []
         for seed in (self.seed + 1, self.seed + 2):
             cases += self._draw_cases(random_scenarios(self.size_names, seed))
-        return _fair_cases(cases)
+        return fair_cases(cases)
 
     def small_cases(self, traits: Scenario) -> list[Case]:
-        """Return small cases that are easy to read and otherwise like `traits`, smallest first."""
-        small = replace(traits, sizes="small", set_sizes={})
+        """Return cases that are small, and otherwise like `traits`. Some may be unfair."""
         scenarios = []
         for turn in range(SMALL_CASE_COUNT):
+            rng = random.Random(turn)
+            sizes = {name: rng.choice(READABLE_SIZES) for name in self.size_names}
             # Every third case keeps the kind of values that `traits` has.
             values = traits.values if turn % 3 == 0 else "counting"
-            scenarios.append(replace(small, seed=turn, turn=turn, values=values))
-        return sorted(_fair_cases(self._draw_cases(scenarios)), key=lambda case: case.size)
+            scenarios.append(replace(traits, seed=turn, turn=turn, set_sizes=sizes, values=values))
+        return self._draw_cases(scenarios)
 
 
-def _fair_cases(cases: list[Case]) -> list[Case]:
+def fair_cases(cases: list[Case]) -> list[Case]:
     """Return the fair cases. If a case raises `FaultyExercise`, skip it and do not raise."""
     fair = []
     for case in cases:

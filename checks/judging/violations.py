@@ -62,7 +62,8 @@ def _result_violations(attempt: Attempt, results: tuple[Tensor, ...]) -> Iterato
     for result_index, (actual, expected) in enumerate(zip(results, case.expected)):
         if actual.dtype == expected.dtype and actual.equal(expected):
             continue
-        opening, name = _result_name(attempt, result_index)
+        opening = _sentence_opening(attempt)
+        name = result_name(attempt, result_index)
         if actual.shape != expected.shape:
             difference = describe_shapes(actual, expected, name)
             yield Violation("shape", attempt, f"Wrong shape. {opening}{difference}")
@@ -84,14 +85,18 @@ def _result_violations(attempt: Attempt, results: tuple[Tensor, ...]) -> Iterato
             yield Violation("dtype", attempt, message, "wrong_dtype", advice=advice)
 
 
-def _result_name(attempt: Attempt, result_index: int) -> tuple[str, str]:
-    """Return the words that open a sentence about one of the results, and that result's name."""
+def result_name(attempt: Attempt, result_index: int) -> str:
+    """Return what a message calls one of the results."""
     case = attempt.case
     if case.exercise.in_place:
-        return "After the call, ", case.exercise.parameters[0]
-    if case.has_several_results:
-        return "In the returned tuple, ", case.result_names[result_index]
-    return "", "result"
+        return case.exercise.parameters[0]
+    return case.result_names[result_index] if case.has_several_results else "result"
+
+
+def _sentence_opening(attempt: Attempt) -> str:
+    if attempt.case.exercise.in_place:
+        return "After the call, "
+    return "In the returned tuple, " if attempt.case.has_several_results else ""
 
 
 def _round_like(expected: Tensor, actual: Tensor) -> Tensor:

@@ -161,12 +161,12 @@ def format_edit_message(edit: Edit, text: str) -> str:
     culprit = text[start:end]
     around = ""
     if edit.context and len(culprit) <= MAX_CULPRIT_LENGTH_WITH_CONTEXT:
-        around = f" in {_quote(edit.context)}"
-    message = edit.message.replace("{around}", around, 1).replace("{it}", _quote(culprit), 1)
+        around = f" in {quote_code(edit.context)}"
+    message = edit.message.replace("{around}", around, 1).replace("{it}", quote_code(culprit), 1)
     return f"{message[0].upper()}{message[1:]}."
 
 
-def _quote(code: str) -> str:
+def quote_code(code: str) -> str:
     line = " ".join(code.replace("`", "'").split())
     if len(line) > MAX_QUOTATION_LENGTH:
         line = f"{line[:QUOTATION_HEAD_LENGTH]} … {line[-QUOTATION_TAIL_LENGTH:]}"

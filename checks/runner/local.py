@@ -20,6 +20,7 @@ from checks.runner.protocol import (
     Probe,
     ProbeResult,
 )
+from checks.runner.source import notebook_variables
 from checks.runtime.isolation import capture_output, preserve_torch_state, running_an_answer
 from checks.runtime.tensors import faithful_copy
 
@@ -71,7 +72,7 @@ class LocalRunner:
         return ""
 
     def source(self) -> AnswerSource:
-        return AnswerSource(self._compiler.sources)
+        return AnswerSource(self._compiler.sources, notebook_variables(self.function))
 
     def observe(
         self, calls: Sequence[Arguments], probe: Probe[ProbeResult], options: CallOptions

@@ -1,4 +1,6 @@
-"""Everything that a runner can measure about a call. Each probe is below its result class.
+"""What a runner can measure about a call. Each probe is below its result class.
+
+The probes that only explain a failure, by following the answer's code, are in `evidence_probes.py`.
 
 To add a probe, write two `sendable` frozen dataclasses in this file:
 
@@ -29,7 +31,6 @@ from checks.runner.real_synchronization import run_with_torch_detector
 from checks.runner.serialization import sendable
 from checks.runner.simulated_device import BrokenGpuRule, SimulatedGpu
 from checks.runner.synchronization import SynchronizationDetector
-from checks.runner.value_types import RECORDER_NAME, TypeNote, TypeRecorder, instrument
 from checks.runtime.model_gpu import ModelGpu
 from checks.runtime.tensors import map_tensors, shares_memory, tensors_in
 
@@ -244,33 +245,6 @@ class ExplainCall(Probe[ExplainedCauses]):
 
 def _causes(findings: Iterable[Finding]) -> ExplainedCauses:
     return ExplainedCauses(tuple(ExplainedCause(each.rule, each.cause) for each in findings))
-
-
-@sendable
-@dataclass(frozen=True)
-class ValueTypes:
-    notes: tuple[TypeNote, ...] = ()
-
-
-@sendable
-@dataclass(frozen=True)
-class RecordValueTypes(Probe[ValueTypes]):
-    """Find the type and shape of each expression in the options' `edited_source`.
-
-    After a failure, the result has the expressions that were evaluated before it.
-    """
-
-    result_type = ValueTypes
-
-    def observe(self, call: AnswerCall) -> Observation[ValueTypes]:
-        recorder = TypeRecorder()
-
-        def run() -> ValueTypes:
-            trees = call.compiler.parse(0, instrument(call.options.edited_source))
-            call.apply(call.compiler.build(trees, {RECORDER_NAME: recorder}), call.arguments)
-            return ValueTypes(recorder.notes())
-
-        return call.guarded(run, after_error=lambda _: ValueTypes(recorder.notes()))
 
 
 @sendable

@@ -136,6 +136,8 @@ class AnswerSource:
     """The source of an answer, and then of each helper. It is empty if the answer has none."""
 
     functions: tuple[FunctionSource, ...] = ()
+    #: The variables from outside those functions that they read, and that hold sizes or tensors.
+    notebook_variables: tuple[str, ...] = ()
 
     @property
     def text(self) -> str:

@@ -11,6 +11,8 @@ from textwrap import dedent
 from types import CodeType, FunctionType
 from typing import Any
 
+from torch import Tensor
+
 from checks.runner.protocol import FunctionSource
 from checks.runtime.frames import is_learner_file
 from checks.runtime.parsing import parse_module
@@ -65,6 +67,21 @@ def followed_functions(answer: Callable[..., Any]) -> list[Callable[..., Any]]:
             if is_new and len(functions) <= MAX_HELPERS and _is_helper(value):
                 functions.append(value)
     return functions
+
+
+def notebook_variables(answer: Callable[..., Any]) -> tuple[str, ...]:
+    """Name the outer variables that the answer or a helper reads, and that hold sizes or data."""
+    names = []
+    for function in followed_functions(answer):
+        used = values_used_by(inspect.unwrap(function))
+        names += [name for name, value in used.items() if _is_size_or_data(value)]
+    return tuple(dict.fromkeys(names))
+
+
+def _is_size_or_data(value: object) -> bool:
+    if isinstance(value, tuple | list):
+        return any(isinstance(item, int | Tensor) and _is_size_or_data(item) for item in value)
+    return isinstance(value, Tensor) or (type(value) is int and value > 0)
 
 
 def _is_helper(value: object) -> bool:

@@ -3,25 +3,12 @@
 The repair search uses these records to try only the edits that make sense for each expression.
 """
 
-import ast
 import sys
-from typing import TypeVar
+from typing import Any
 
 from torch import Tensor
 
-from checks.runtime.parsing import parse_expression, parse_module
-
-#: The global name under which instrumented code finds its `TypeRecorder`.
-RECORDER_NAME = "_noted_"
-RECORDED_NODES = (
-    ast.Name,
-    ast.Attribute,
-    ast.Call,
-    ast.Subscript,
-    ast.BinOp,
-    ast.UnaryOp,
-    ast.Compare,
-)
+from checks.runner.instrumentation import REPORTED_EXPRESSIONS, Listener
 
 #: An expression's first line, first column, last line and last column, as `ast` counts them.
 ExpressionRange = tuple[int, int, int, int]
@@ -32,39 +19,27 @@ TypeAndShape = tuple[str, tuple[int, ...]]
 #: A note is a plain tuple because `checks.repair` reads it, and imports nothing from this package.
 TypeNote = tuple[ExpressionRange | str, str, tuple[int, ...]]
 
-Recorded = TypeVar("Recorded")
 
+class TypeRecorder(Listener):
+    """Records the expressions and the variables of one function."""
 
-def instrument(source: str) -> str:
-    """Return `source` with every expression passed through the function `RECORDER_NAME`."""
-    return ast.unparse(_Instrumenter().visit(parse_module(source)))
-
-
-class _Instrumenter(ast.NodeTransformer):
-    def visit(self, node: ast.AST) -> ast.AST:
-        if isinstance(node, ast.arguments | ast.JoinedStr | ast.pattern):
-            return node
-        self.generic_visit(node)
-        is_target = isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
-        if is_target or not isinstance(node, RECORDED_NODES):
-            return node
-        location = (node.lineno, node.col_offset, node.end_lineno, node.end_col_offset)
-        location_node = parse_expression(repr(location))
-        return ast.Call(ast.Name(RECORDER_NAME), [location_node, node], [])
-
-
-class TypeRecorder:
-    """The function that instrumented code calls with the value of each expression."""
-
-    def __init__(self) -> None:
+    def __init__(self, sites: range) -> None:
+        """`sites` are those of the function."""
+        super().__init__()
+        self._sites = sites
         self._types: dict[ExpressionRange | str, TypeAndShape] = {}
 
-    def __call__(self, location: ExpressionRange, value: Recorded) -> Recorded:
+    def on_value(self, site: int, value: Any) -> Any:
+        node = self.nodes[site]
+        if site not in self._sites or not isinstance(node, REPORTED_EXPRESSIONS):
+            return value
+        location = (node.lineno, node.col_offset, node.end_lineno or 0, node.end_col_offset or 0)
         # The latest expression moves to the end of the dict, so that after a failure the last entry
         # shows how far the answer got. New variables go to the front, to keep that entry last.
         self._types.pop(location, None)
         self._types[location] = _type_and_shape(value)
-        for name, variable in sys._getframe(1).f_locals.items():
+        learners_frame = sys._getframe(2)  # The frame between is that of `leave`.
+        for name, variable in learners_frame.f_locals.items():
             if name not in self._types:
                 self._types = {name: _type_and_shape(variable), **self._types}
         return value

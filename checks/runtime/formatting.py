@@ -48,6 +48,13 @@ def format_number(value: float, digits: int = 4) -> str:
     return text
 
 
+def format_values(tensor: Tensor) -> str:
+    """Format the elements of a tensor as nested lists, as in "[[1, 2.5], [3, nan]]"."""
+    if tensor.ndim == 0:
+        return format_number(tensor.item())
+    return f"[{', '.join(map(format_values, tensor))}]"
+
+
 def format_briefly(value: object) -> str:
     """Describe a value in a few words, for a message."""
     if not isinstance(value, Tensor):

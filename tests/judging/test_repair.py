@@ -190,7 +190,7 @@ def test_diagnosis_needs_no_declaration_and_no_source(name, code, words):
 
 
 def test_an_error_while_explaining_does_not_lose_the_verdict(monkeypatch):
-    monkeypatch.setattr("checks.judging.judge.IGNORE_INTERNAL_ERRORS", True)
+    monkeypatch.setattr("checks.judging.feedback.IGNORE_INTERNAL_ERRORS", True)
     for name in ("diagnose", "find_culprit"):
         monkeypatch.setattr(f"checks.judging.judge.{name}", lambda *_: 1 / 0)
     assert verify("last_column", lambda x: x[:, 0]).broken == ("values",)

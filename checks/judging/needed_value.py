@@ -1,0 +1,241 @@
+"""Search for the value that would have worked, for an index, a mask or a size in the answer.
+
+The search replaces what one expression computes, and runs the rest of the answer as it is. A value
+"works" if the result is then the expected one. That proves only that this expression is one place
+where the answer could be corrected, so it is shown as evidence.
+
+One small case can be solved by coincidence. So the same expression must also have a value that
+works on a few other failing cases.
+"""
+
+import ast
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from checks.judging.answer_code import AnswerCode, Site
+from checks.judging.attempt import Answer, Attempt
+from checks.judging.cases import Case
+from checks.judging.trial_values import (
+    OutOfRuns,
+    RunBudget,
+    TrialValue,
+    ValueTrials,
+    solve_by_elements,
+    whole_values,
+)
+from checks.repair.edits import quote_code
+from checks.repair.syntax import attribute_name, called_name
+from checks.runner.evidence_probes import RecordSteps
+from checks.runner.steps import RecordedStep
+from checks.runtime.formatting import format_element, format_shape, format_values
+from checks.runtime.tensors import tensors_in, tensors_match
+
+#: A value is confirmed on up to this many other failing cases.
+MAX_CONFIRMING_CASES = 3
+#: A message gives one element of a longer value, and not the whole value.
+MAX_QUOTED_VALUE_LENGTH = 64
+
+
+@dataclass(frozen=True, eq=False)
+class NeededValue:
+    site: Site
+    #: The step on the shown case, which has the value that the answer computed.
+    step: RecordedStep
+    value: TrialValue
+
+
+def find_needed_value(
+    answer: Answer,
+    code: AnswerCode,
+    recorded: Sequence[RecordedStep],
+    shown: Case,
+    failing: Sequence[Attempt],
+    max_runs: int,
+) -> NeededValue | None:
+    """Look for a value that works on the case `shown`, whose steps are `recorded`.
+
+    Values that the answer computed are tried before those that it was given. Within each group,
+    named variables come first, and then the earliest.
+    """
+    steps = _candidate_steps(code, recorded)
+    steps.sort(key=lambda step: not code.sites[step.site].variable)
+    computed = [step for step in steps if not _is_given(code.sites[step.site])]
+    given = [step for step in steps if step not in computed]
+    search = _ValueSearch(answer, shown, _confirming_cases(shown, failing), RunBudget(max_runs))
+    stages = [
+        (search.by_whole_value, computed),
+        (search.by_elements, computed),
+        (search.by_whole_value, given),
+    ]
+    try:
+        for method, candidates in stages:
+            for step in candidates:
+                value = method(step)
+                if value is not None and not _restates_the_result(value, shown):
+                    return NeededValue(code.sites[step.site], step, value)
+    except OutOfRuns:
+        pass
+    return None
+
+
+def describe_needed_value(needed: NeededValue) -> str:
+    site = needed.site
+    name = quote_code(site.variable or site.text)
+    where = f"on line {site.line}"
+    if site.function.helper_name:
+        where += f" of your helper `{site.function.helper_name}`"
+    actual = torch.as_tensor(needed.step.value)
+    value = torch.as_tensor(needed.value)
+    works = "the rest of your code gives the expected result"
+    if value.shape != actual.shape:
+        return (
+            f"If {name} {where} has shape {format_shape(value)}, {works}. Yours has shape "
+            f"{format_shape(actual)}."
+        )
+    if len(format_values(value)) <= MAX_QUOTED_VALUE_LENGTH:
+        return (
+            f"With {name} = `{format_values(value)}` {where}, {works}. You have "
+            f"`{format_values(actual)}`."
+        )
+    index = tuple((value != actual).nonzero()[0].tolist())
+    return (
+        f"With other values in {name} {where}, {works}. For example, its element "
+        f"`{format_element('', index)}` is {actual[index].item()}, and {value[index].item()} works."
+    )
+
+
+def _index_value(step: RecordedStep) -> TrialValue | None:
+    """Return the step's value if it is an int, or a tensor of integers or booleans."""
+    value = step.value
+    if isinstance(value, Tensor):
+        return None if value.is_floating_point() else value
+    return value if type(value) is int else None
+
+
+def _candidate_steps(code: AnswerCode, recorded: Sequence[RecordedStep]) -> list[RecordedStep]:
+    """Return the steps whose value can be replaced: expressions that ran exactly once."""
+    runs: Counter[int] = Counter()
+    for step in recorded:
+        runs[step.site] += step.runs
+    candidates: list[RecordedStep] = []
+    for step in recorded:
+        site = code.sites[step.site]
+        value = _index_value(step)
+        if value is None or runs[step.site] > 1 or isinstance(site.node, ast.stmt):
+            continue
+        if isinstance(site.parent, ast.Expr | ast.Return) or _is_bare_arange(site, value):
+            continue
+        if not _reads_an_earlier_candidate(site, value, code, candidates):
+            candidates.append(step)
+    return candidates
+
+
+def _is_bare_arange(site: Site, value: TrialValue) -> bool:
+    """Whether the value is 0, 1, 2 and so on, straight from `arange`, which is rarely wrong."""
+    if not isinstance(value, Tensor) or isinstance(site.node, ast.BinOp | ast.Compare):
+        return False
+    has_arange = isinstance(site.node, ast.Name) or "arange" in site.text
+    is_counting = tensors_match(value.flatten(), torch.arange(value.numel()))
+    return has_arange and is_counting and not _is_given(site)
+
+
+def _reads_an_earlier_candidate(
+    site: Site, value: TrialValue, code: AnswerCode, candidates: list[RecordedStep]
+) -> bool:
+    """Whether the site only reads a variable that still has the value of an earlier candidate."""
+    if not isinstance(site.node, ast.Name):
+        return False
+    return any(
+        code.sites[step.site].variable == site.node.id and _are_equal(_index_value(step), value)
+        for step in candidates
+    )
+
+
+def _are_equal(first: TrialValue | None, second: TrialValue) -> bool:
+    return first is not None and tensors_match(torch.as_tensor(first), torch.as_tensor(second))
+
+
+def _is_given(site: Site) -> bool:
+    """Whether the site only reads a parameter, an int variable, or the size of a tensor."""
+    node = site.node
+    if isinstance(node, ast.Name):
+        return node.id in site.function.code.parameters
+    if isinstance(node, ast.Subscript):
+        return attribute_name(node.value) == "shape"
+    return called_name(node) in ("len", "size", "numel")
+
+
+def _restates_the_result(value: TrialValue, case: Case) -> bool:
+    flat = torch.as_tensor(value).flatten()
+    exact_results = [result for result in case.expected if not result.is_floating_point()]
+    return any(tensors_match(flat, result.flatten()) for result in exact_results)
+
+
+def _confirming_cases(shown: Case, failing: Sequence[Attempt]) -> list[Case]:
+    """Choose small failing cases. Those with no size of 1 come first, since they hide less."""
+
+    def order(case: Case) -> tuple[bool, int]:
+        sizes = [size for tensor in tensors_in(case.arguments) for size in tensor.shape]
+        return min(sizes, default=2) < 2, case.size
+
+    others = [attempt.case for attempt in failing if attempt.case is not shown]
+    return sorted(others, key=order)[:MAX_CONFIRMING_CASES]
+
+
+class _ValueSearch:
+    """The two ways to search at one step. Each returns a confirmed value, or None."""
+
+    def __init__(self, answer: Answer, shown: Case, others: list[Case], budget: RunBudget) -> None:
+        self.answer = answer
+        self.shown = shown
+        self.others = others
+        self.budget = budget
+
+    def by_whole_value(self, step: RecordedStep) -> TrialValue | None:
+        """Find one change to the whole value, such as subtracting 1, that works on every case."""
+        value = _index_value(step)
+        assert value is not None
+        on_shown = whole_values(value, self.shown)
+        changes = self._trials(step, self.shown).working(on_shown)
+        for case in self.others:
+            if not changes:
+                return None
+            other_value = self._values_by_case[case].get(step.site)
+            if other_value is None:
+                return None
+            values = whole_values(other_value, case)
+            remaining = {change: values[change] for change in changes if change in values}
+            changes = self._trials(step, case).working(remaining)
+        return on_shown[changes[0]] if changes else None
+
+    def by_elements(self, step: RecordedStep) -> TrialValue | None:
+        """Find a value by changing one element at a time. Every other case must have one too."""
+        value = _index_value(step)
+        assert value is not None
+        solution = solve_by_elements(self._trials(step, self.shown), value)
+        if solution is None:
+            return None
+        for case in self.others:
+            other_value = self._values_by_case[case].get(step.site)
+            if other_value is None:
+                return None
+            if solve_by_elements(self._trials(step, case), other_value) is None:
+                return None
+        return solution
+
+    def _trials(self, step: RecordedStep, case: Case) -> ValueTrials:
+        return ValueTrials(self.answer, case, step.site, self.budget)
+
+    @cached_property
+    def _values_by_case(self) -> dict[Case, dict[int, TrialValue | None]]:
+        """For each confirming case, the value that the answer computed at each site."""
+        observations = self.answer.observe_all(self.others, RecordSteps())
+        return {
+            case: {step.site: _index_value(step) for step in observation.result.steps}
+            for case, observation in zip(self.others, observations)
+        }

@@ -1,0 +1,73 @@
+"""The causes that can be read from an answer's source: notebook variables and unused parameters.
+
+Both can be harmless, as a named constant is. So they are reported only if no repair shows that the
+answer can pass with them.
+"""
+
+import ast
+from collections.abc import Sequence
+
+from checks.judging.answer_code import AnswerCode
+from checks.judging.exercise import Exercise
+from checks.judging.similarity import LikelyCause
+from checks.repair.syntax import is_variable_read, names_in
+from checks.runner.source import notebook_variables
+from checks.runtime.parsing import parse_module
+
+
+def notebook_variable_cause(
+    exercise: Exercise, code: AnswerCode, repair: str | None
+) -> LikelyCause | None:
+    """Report the sizes and tensors that the answer reads from outside itself."""
+    # A user's own reference loop may read the same variables, such as a table of weights.
+    shared = () if exercise.vetted else notebook_variables(exercise.truth)
+    names = [name for name in code.source.notebook_variables if name not in shared]
+    if repair:
+        names = [name for name in names if _repair_drops(name, code, repair)]
+    reads = [site for site in code.sites if is_variable_read(site.node) and site.text in names]
+    if not reads:
+        return None
+    reads.sort(key=lambda site: (site.function.number, site.span))
+    names = list(dict.fromkeys(site.text for site in reads))
+    if len(names) == 1:
+        text = (
+            f"`{names[0]}` is a notebook variable, so it has the same value for every input. If it "
+            "stands for a size or for data, take that from your function's arguments."
+        )
+    else:
+        text = (
+            f"{join_names(names)} are notebook variables, so they have the same values for every "
+            "input. If they stand for sizes or for data, take those from your function's arguments."
+        )
+    return LikelyCause(text, "notebook_variable", reads[0].culprit)
+
+
+def _repair_drops(name: str, code: AnswerCode, repair: str) -> bool:
+    """Whether the repair reads `name` less often than the functions that it replaces."""
+    repaired = parse_module(repair)
+    defined = {node.name for node in repaired.body if isinstance(node, ast.FunctionDef)}
+    replaced = [each for each in code.functions if not each.number or each.source.name in defined]
+    reads_before = sum(names_in(each.code.function).count(name) for each in replaced)
+    return names_in(repaired).count(name) < reads_before
+
+
+def unused_parameter_cause(
+    exercise: Exercise, code: AnswerCode, repair: str | None
+) -> LikelyCause | None:
+    """Report the exercise's parameters that the answer never reads."""
+    answer = code.functions[0].code
+    parameters = answer.parameters[: len(exercise.parameters)]
+    unused = [name for name in parameters if name in answer.unused_variables]
+    if repair:
+        unused = [name for name in unused if name in names_in(parse_module(repair))]
+    if not unused:
+        return None
+    noun = "parameter" if len(unused) == 1 else "parameters"
+    text = f"Your function never uses its {noun} {join_names(unused)}."
+    return LikelyCause(text, "unused_argument")
+
+
+def join_names(names: Sequence[str]) -> str:
+    """Return words such as "`a`, `b` and `c`"."""
+    *others, last = [f"`{name}`" for name in names]
+    return f"{', '.join(others)} and {last}" if others else last
