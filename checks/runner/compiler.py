@@ -4,6 +4,7 @@ import __future__
 
 import ast
 import inspect
+import linecache
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from types import CodeType
@@ -41,16 +42,22 @@ class AnswerCompiler:
 
     def parse(self, edited_number: int = 0, edited_source: str = "") -> list[ast.Module]:
         """Return a new syntax tree for each function, with one function's source replaced."""
+        return [parse_module(text) for text in self._texts(edited_number, edited_source)]
+
+    def _texts(self, edited_number: int, edited_source: str) -> list[str]:
         texts = [source.text for source in self.sources]
         if edited_source:
             texts[edited_number] = edited_source
-        return [parse_module(text) for text in texts]
+        return texts
 
     def with_edit(self, number: int, source: str) -> Callable[..., Any]:
         """Return the answer, with `source` in place of the function that has this number."""
         if (number, source) != self._last_edit:
             self._last_edited_answer = self.build(self.parse(number, source))
             self._last_edit = (number, source)
+        # Some rules of `explain` read the running code. All compilers use the same file names.
+        for each, text in enumerate(self._texts(number, source)):
+            linecache.cache[_file_of(each)] = (len(text), None, text.splitlines(True), "")
         return self._last_edited_answer
 
     def build(
@@ -59,8 +66,13 @@ class AnswerCompiler:
         """Define each function from its tree, make them call each other, and return the answer."""
         if self.copies.pure and not trees:
             stop_call("has no source to copy")
+        for number in range(len(trees)):  # The text of an earlier edit does not match these trees.
+            linecache.cache.pop(_file_of(number), None)
         namespaces = [namespace.extended(extra_globals or {}) for namespace in self._namespaces]
-        built = [self._define(tree, namespace) for tree, namespace in zip(trees, namespaces)]
+        built = [
+            self._define(tree, _file_of(number), namespaces[number])
+            for number, tree in enumerate(trees)
+        ]
         for function, attributes in zip(built, self._attributes):
             for name, value in attributes.items():
                 setattr(function, name, value)
@@ -68,12 +80,12 @@ class AnswerCompiler:
             namespace.update({name: built[number] for name, number in numbers.items()})
         return built[0]
 
-    def _define(self, tree: ast.Module, namespace: LazyNamespace) -> Callable[..., Any]:
+    def _define(self, tree: ast.Module, file: str, namespace: LazyNamespace) -> Callable[..., Any]:
         """Return the function in `tree`, which is one `def` or one `lambda`."""
-        code = _compile(tree)
+        code = _compile(tree, file)
         if self.copies.pure and names_unchecked_method(code):
             route_unchecked_methods(tree)
-            code = _compile(tree)
+            code = _compile(tree, file)
         defined: dict[str, Any] = {}
         value = eval(code, namespace, defined)
         [node] = tree.body
@@ -102,14 +114,18 @@ class AnswerCompiler:
         ]
 
 
-def _compile(tree: ast.Module) -> CodeType:
+def _file_of(number: int) -> str:
+    return f"<edit {number}>"
+
+
+def _compile(tree: ast.Module, file: str) -> CodeType:
     [node] = tree.body
     flags = __future__.annotations.compiler_flag
     if isinstance(node, ast.Expr):
-        return compile(ast.Expression(node.value), "<edit>", "eval", flags, dont_inherit=True)
+        return compile(ast.Expression(node.value), file, "eval", flags, dont_inherit=True)
     assert isinstance(node, ast.FunctionDef)
     for index, statement in enumerate(node.body):
         # The variables of an enclosing function are globals of the compiled function.
         if isinstance(statement, ast.Nonlocal):
             node.body[index] = ast.copy_location(ast.Global(statement.names), statement)
-    return compile(tree, "<edit>", "exec", flags, dont_inherit=True)
+    return compile(tree, file, "exec", flags, dont_inherit=True)

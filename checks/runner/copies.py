@@ -79,6 +79,8 @@ class VariableCopies:
 
     def namespace_of(self, function: FunctionType) -> LazyNamespace:
         """Return copies of the function's globals and enclosing variables."""
+        if self.pure and _has_learner_method(Tensor):
+            stop_call("can reach a method that was added to `Tensor`")
         used = {name: self.copy(value) for name, value in values_used_by(function).items()}
         return self._copy_globals(function.__globals__).extended(used)
 
@@ -141,7 +143,7 @@ class VariableCopies:
         name = _full_name(value)
         if not self.pure:
             return value
-        if not computing.only_computes(name):
+        if not computing.only_computes(name) or _has_learner_method(value):
             return self._refuse(value)
         if computing.SPARSE_CONSTRUCTOR.fullmatch(name):
             return computing.with_checked_indices(value)
@@ -177,7 +179,7 @@ class VariableCopies:
 
     def _import(self, name: str, *arguments: Any, **keywords: Any) -> object:
         package = name.partition(".")[0]
-        if package and package not in sys.modules:
+        if package and package not in sys.modules and package not in sys.stdlib_module_names:
             spec = find_spec(package)
             if spec and spec.has_location and is_learner_file(str(spec.origin)):
                 stop_call(f"runs the module `{package}`")
@@ -219,8 +221,8 @@ class VariableCopies:
         bases = self.copy(original.__bases__)
         body = metaclass.__prepare__(original.__name__, bases)
         body["__module__"] = original.__module__
-        if "__slots__" in attributes:
-            body["__slots__"] = attributes["__slots__"]
+        for name in attributes.keys() & {"__slots__", "__orig_bases__"}:
+            body[name] = attributes[name]
         if isinstance(original, EnumType):  # An enum can get its members only when it is made.
             members: Mapping[str, Enum] = original.__members__
             for name, member in members.items():
@@ -307,3 +309,16 @@ def _is_learner_class(kind: type) -> bool:
     if kind.__module__ == "builtins":  # So is a class that `exec` defines without a `__name__`.
         return vars(builtins).get(kind.__name__) is not kind
     return _library_module(kind.__module__) is None
+
+
+def _has_learner_method(value: object) -> bool:
+    """Whether the learner has added a method to a library's class. The method cannot be copied."""
+    if not isinstance(value, type) or value.__flags__ & IMMUTABLE_CLASS_FLAG:
+        return False
+    return any(
+        isinstance(method, FunctionType)
+        and is_learner_file(method.__code__.co_filename)
+        and _library_module(method.__globals__.get("__name__")) is None
+        for kind in value.__mro__
+        for method in vars(kind).values()
+    )

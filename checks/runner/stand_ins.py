@@ -9,8 +9,8 @@ from checks.runtime.isolation import CapturedOutput
 
 #: The ways to use an object, as the names of its special methods.
 _USES = """
-    getattr setattr delattr call getitem setitem delitem contains iter next len bool enter fspath
-    instancecheck add iadd truediv
+    getattr setattr delattr call getitem setitem delitem contains iter next len bool enter exit
+    fspath instancecheck add iadd truediv
 """.split()
 
 

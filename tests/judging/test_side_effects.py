@@ -89,6 +89,8 @@ EFFECTS = {
         "log = logging.Logger('mine')\nlog.addHandler(logging.FileHandler('kept'))",
         "log.error('new')",
     ),
+    "a file as a context": ("file = open('kept', 'a')", "with file: file.write('new')"),
+    "a figure": ("from matplotlib.figure import Figure", "Figure().savefig('new.png')"),
     "the root logger": ("", "logging.error('new')"),
     "os.remove": ("", "os.remove('kept')"),
     "shutil": ("import shutil", "shutil.copy('kept', 'new')"),
@@ -118,6 +120,8 @@ EFFECTS = {
     "set_": ("", "x.new().set_(x.untyped_storage(), 0, (9,), (9,))"),
     "resizing a storage": ("", "x.untyped_storage().resize_(0)"),
     "an unsafe call": ("", "torch._unsafe_index(x, [torch.tensor([9])])"),
+    "an ATen operator": ("", "torch.ops.aten._unsafe_index(x, [torch.tensor([9])])"),
+    "an old sparse constructor": ("", "torch.sparse.FloatTensor(x.long(), x[0], (1, 1))"),
     "segment_reduce": ("", "torch.segment_reduce(x, 'sum', offsets=torch.tensor([0, 10**9]))"),
     "NumPy's as_strided": ("", "np.lib.stride_tricks.as_strided(x.numpy(), (9,), (10**12,)).sum()"),
 }
@@ -280,6 +284,10 @@ HARMLESS = {
     "a seed": ("", "torch.manual_seed(0)"),
     "an autograd function": (AUTOGRAD_FUNCTION, "x = Same.apply(x)"),
     "records": (RECORDS, "assert dataclasses.replace(config).size == pair.first == Pair(1)[0]"),
+    "a generic class": (
+        "from typing import AnyStr, Generic\nclass A(Generic[AnyStr]): pass",
+        "A()",
+    ),
     "an enum": (RECORDS, "assert side is Side.LEFT and side.value == 1"),
     "a sparse tensor": ("", "torch.sparse_coo_tensor([[0]], [1.0], (2,)).to_dense()"),
     "a method that is named set_": ("class A:\n    def set_(self): pass", "A().set_()"),
@@ -347,6 +355,21 @@ def test_every_probe_is_guarded_and_measures_the_same(probe, notebook, tmp_path)
     assert repr(pure.result) == repr(ordinary.result)
 
 
+@pytest.mark.parametrize(
+    "owner, line", [(torch.Tensor, "x.note()"), (torch.nn.Module, "nn.ReLU().note()")]
+)
+def test_a_method_that_was_added_to_torch_is_not_called(owner, line, notebook, monkeypatch):
+    module = notebook("log = []\ndef note(self): log.append(1)", line)
+    monkeypatch.setattr(owner, "note", module.note, raising=False)
+    assert call_pure(module.last_column).failed_with("side effect") and not module.log
+
+
+def test_explain_can_read_the_code_of_a_pure_call_and_of_its_helper(notebook):
+    module = notebook("def count(x):\n    x[[0, 0]] += 1", "count(x)\nx.add(1)")
+    causes = call_pure(module.last_column, probes.ExplainCall()).result.causes
+    assert {cause.rule for cause in causes} == {"repeats_are_added_once", "result_is_thrown_away"}
+
+
 def test_a_function_without_source_is_not_called():
     log = []
     assert call_pure(eval("lambda x: log.append(1)", {"log": log})).failed_with("side effect")
@@ -360,7 +383,7 @@ def test_another_thread_may_write_during_a_pure_call(notebook, tmp_path):
 
     def write_once_the_call_runs():
         running = []
-        while "<edit>" not in running:
+        while "<edit 0>" not in running:
             stack = stack_from(sys._current_frames()[caller])
             running = [frame.f_code.co_filename for frame in stack]
         (tmp_path / "written").touch()
