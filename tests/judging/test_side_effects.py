@@ -276,7 +276,7 @@ HARMLESS = {
         "torch.load('kept'); open('kept').close()",
     ),
     "reading the process": ("", "os.getpid(), os.environ.get('A'), os.path.join('a', 'b')"),
-    "imports": ("", "import math, torch.nn.functional as F; F.relu(x * math.pi)"),
+    "imports": ("", "import math, torch.nn.functional as F; y = F.relu(x * math.pi)"),
     "isinstance": ("", "assert isinstance(x, torch.Tensor) and x.dtype != torch.cfloat"),
     "NumPy": ("", "np.add.at(np.zeros(2), np.r_[0, 1], np.sum(np.ones(2, np.float32)))"),
     "vmap": ("double = torch.vmap(lambda row: row * 2)", "double(x); torch.vmap(torch.sum)(x)"),
