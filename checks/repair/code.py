@@ -1,13 +1,19 @@
 """`AnalyzedCode`, an answer's source with each expression's kind of value, and `Edit`."""
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 from typing import TypeVar
 
-from checks.repair.syntax import SyntaxNode, is_variable_read, literal_number
+from checks.repair.syntax import (
+    SyntaxNode,
+    called_name,
+    is_variable_read,
+    literal_number,
+    receiver_of,
+)
 from checks.runtime.parsing import parse_module
 
 #: The start and the end of a piece of the source, counted in characters.
@@ -64,8 +70,8 @@ class Edit:
     cost: float
     #: The code to blame, which can differ from the code that is replaced.
     culprit: Span
-    #: Says what is wrong, but not how to fix it. `{it}` stands for the culprit. `{around}`
-    #: stands for the word "in" and the quoted `context`, as in "`0` in `x.sum(0)`".
+    #: Made by `passes_if`, in `messages.py`. `{it}` stands for the culprit. `{around}` stands for
+    #: the word "in" and the quoted `context`, as in "`0` in `x.sum(0)`".
     message: str
     #: Each span that changes, with its new text.
     replacements: tuple[tuple[Span, str], ...]
@@ -77,6 +83,17 @@ class Edit:
         for (start, end), new in sorted(self.replacements, reverse=True):
             text = text[:start] + new + text[end:]
         return text
+
+
+def _editable_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    """Yield `node` and its descendants, except the parts of f-strings and of `print` calls."""
+    if isinstance(node, ast.Expr) and called_name(node.value) == "print":
+        return
+    yield node
+    # Before Python 3.12, the nodes inside an f-string do not have their true positions.
+    if not isinstance(node, ast.JoinedStr):
+        for child in ast.iter_child_nodes(node):
+            yield from _editable_nodes(child)
 
 
 class AnalyzedCode:
@@ -99,13 +116,18 @@ class AnalyzedCode:
             child: parent for parent in ast.walk(root) for child in ast.iter_child_nodes(parent)
         }
         self._values = {key: RecordedValue(kind, tuple(shape)) for key, kind, shape in notes}
+        # A node has many edits, and each of them needs the node's span and context.
+        self._spans: dict[SyntaxNode, Span] = {}
+        self._contexts: dict[SyntaxNode, str] = {}
 
     # The text of a node.
 
     def span(self, node: SyntaxNode) -> Span:
-        assert node.end_lineno is not None and node.end_col_offset is not None
-        start = self._offset(node.lineno, node.col_offset)
-        return start, self._offset(node.end_lineno, node.end_col_offset)
+        if node not in self._spans:
+            assert node.end_lineno is not None and node.end_col_offset is not None
+            start = self._offset(node.lineno, node.col_offset)
+            self._spans[node] = start, self._offset(node.end_lineno, node.end_col_offset)
+        return self._spans[node]
 
     def _offset(self, line: int, column: int) -> int:
         # `ast` counts columns in UTF-8 bytes, and a span counts characters.
@@ -125,9 +147,45 @@ class AnalyzedCode:
         """Return `text`, such as `a + b`, in parentheses if it needs them in place of `node`."""
         parent = self.parents[node]
         is_indexed = isinstance(parent, ast.Subscript) and parent.value is node
-        if is_indexed or isinstance(parent, ast.BinOp | ast.UnaryOp | ast.Attribute):
-            return f"({text})"
-        return text
+        if not is_indexed and not isinstance(parent, ast.BinOp | ast.UnaryOp | ast.Attribute):
+            return text
+        start, end = self.span(node)
+        has_parentheses = self.text[start - 1 : start] == "(" and self.text[end : end + 1] == ")"
+        return text if has_parentheses else f"({text})"
+
+    # The role of a node.
+
+    def main_argument(self, call: ast.Call) -> ast.expr | None:
+        """Return the `x` of `x.log()` or of `torch.log(x)`."""
+        receiver = receiver_of(call)
+        if receiver is not None and self.is_tensor(receiver):
+            return receiver
+        return call.args[0] if call.args else None
+
+    def is_whole_value(self, node: SyntaxNode) -> bool:
+        """Return whether `node` is what a statement assigns, or what the function returns."""
+        parent = self.parents[node]
+        if isinstance(parent, ast.Tuple | ast.IfExp):
+            return self.is_whole_value(parent)
+        return isinstance(parent, ast.Assign | ast.Return | ast.Lambda)
+
+    def is_written_to(self, node: SyntaxNode) -> bool:
+        """Return whether `node` is written to, as `x` is in `x[0] = 1` and in `x[0].add_(1)`."""
+        parent = self.parents[node]
+        if isinstance(parent, ast.Subscript) and parent.value is node:
+            return isinstance(parent.ctx, ast.Store) or self.is_written_to(parent)
+        if isinstance(parent, ast.Attribute):
+            return self.is_written_to(parent)
+        if isinstance(parent, ast.Call) and parent.func is node:
+            return self.is_written_to(parent)
+        return isinstance(parent, ast.Expr) and called_name(node).endswith("_")
+
+    @cached_property
+    def nodes_in_conditions(self) -> set[ast.AST]:
+        """The conditions of `if` and `while`, and all of their parts."""
+        branches = ast.If | ast.IfExp | ast.While
+        tests = (node.test for node in ast.walk(self.function) if isinstance(node, branches))
+        return {part for test in tests for part in ast.walk(test)}
 
     # What happened in the failing call.
 
@@ -163,7 +221,7 @@ class AnalyzedCode:
         """The statements that ran and the expressions in them, in the order of the source."""
         body = self.function.body
         roots = body if isinstance(body, list) else [body]
-        descendants = (node for root in roots for node in ast.walk(root))
+        descendants = (node for root in roots for node in _editable_nodes(root))
         nodes = [node for node in descendants if isinstance(node, ast.expr | ast.stmt)]
         if self._values:
             skipped = self._skipped_statements(nodes)
@@ -208,10 +266,34 @@ class AnalyzedCode:
         return offsets
 
     @cached_property
+    def assigned_values(self) -> dict[str, ast.expr]:
+        """For each variable that `=` assigns, the right side of its first assignment."""
+        values: dict[str, ast.expr] = {}
+        for statement in self.statements:
+            if isinstance(statement, ast.Assign):
+                for node in ast.walk(statement):
+                    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                        values.setdefault(node.id, statement.value)
+        return values
+
+    @cached_property
+    def variable_reads(self) -> list[ast.Name]:
+        """Every read of a variable that ran, in the order of the source."""
+        return [node for node in self.executed_nodes if is_variable_read(node)]
+
+    def reads_of(self, name: str) -> list[ast.Name]:
+        return [read for read in self.variable_reads if read.id == name]
+
+    @cached_property
     def unused_variables(self) -> set[str]:
         """The parameters and variables that nothing reads."""
         read = {node.id for node in ast.walk(self.function) if is_variable_read(node)}
         return self._defined_from.keys() - read - {"_"}
+
+    def is_defined_at(self, node: SyntaxNode, name: str) -> bool:
+        """Return whether the function's own variable `name` already has a value at `node`."""
+        start, _ = self.span(node)
+        return name in self._defined_from and self._defined_from[name] <= start
 
     def variables_at(self, node: SyntaxNode, *kinds: str) -> dict[str, RecordedValue]:
         """Return the variables of the given kinds that already have a value at `node`."""
@@ -267,7 +349,9 @@ class AnalyzedCode:
     ) -> Edit:
         """Return one edit that replaces several nodes, each with its new text."""
         replacements = tuple((self.span(node), new) for node, new in new_texts.items())
-        context = self._context_of(culprit)
+        if culprit not in self._contexts:
+            self._contexts[culprit] = self._context_of(culprit)
+        context = self._contexts[culprit]
         return Edit(mistake, cost, self.span(culprit), message, replacements, context)
 
     def _context_of(self, node: SyntaxNode) -> str:

@@ -45,10 +45,13 @@ MISPLACED_COLON = 1.5  # x[:n] -> x[::n]
 LENGTH_FOR_STOP = 1.5  # x[a:n] -> x[a : a + n]
 LIST_FOR_INDEX = 1.5  # x[[i]] -> x[i]
 INTEGER_FOR_UNUSED_SIZE = 1.5  # len(x) -> n, where nothing reads n
+AND_FOR_OR = 1.5  # a and b -> a or b
 MISSING_OPTION = 1.6  # x.sum(1) -> x.sum(1, keepdim=True)
 RESULT_NOT_ASSIGNED = 1.7  # x.add(1) -> x = x.add(1)
+NEEDS_PERMUTE = 1.7  # x.reshape(b, a) -> x.permute(1, 0), where x has the shape (a, b)
 MISSING_DIM_OPTION = 1.8  # x.sum() -> x.sum(dim=1)
 EXTRA_ONE = 1.8  # n - 1 -> n
+CHAINED_INDEXING = 1.9  # x[i][j] -> x[i, j]
 
 # One piece of the code is confused with a similar one.
 
@@ -67,89 +70,77 @@ ADDS_INSTEAD_OF_CLAMPING = 2.0  # n + 1e-8 -> n.clamp(min=1)
 UNCLAMPED_DIVISOR = 2.0  # x / n -> x / n.clamp(min=1)
 ROUNDS_TWICE = 2.0  # a // 2 - b // 2 -> (a - b) // 2
 IN_PLACE_OPERATOR = 2.0  # x += y -> x = x + y
+SLICE_AT_WRONG_END = 2.1  # x[1:] -> x[:-1]
 WRONG_OPERATOR = 2.2  # a + b -> a - b
 SWAPPED_PAIR = 2.2  # f(a, b) -> f(b, a)
 WRONG_CONVERSION = 2.2  # y.float() -> y.to(x.dtype)
 WRONG_FUNCTION = 2.3  # torch.stack -> torch.cat
 NEEDS_FLAT_INDEX_PUT = 2.3  # x[:, i] += v -> x.view(-1).index_put_(...)
+CONTIGUOUS_FOR_CLONE = 2.3  # x.contiguous() -> x.clone()
 REPEAT_FOR_INTERLEAVE = 2.4  # x.repeat(n) -> x.repeat_interleave(n, 0)
 EXTRA_UNDERSCORE = 2.4  # x.scatter_(...) -> x.scatter(...)
-EXTRA_KEYWORD_ARGUMENT = 2.4  # x.sum(1, keepdim=True) -> x.sum(1)
 WRONG_AUGMENTED_OPERATOR = 2.4  # x += y -> x -= y
+REVERSED_SHIFT = 2.4  # x[1:] - x[:-1] -> x[:-1] - x[1:]
+INCLUSIVE_SUM = 2.4  # x.cumsum(0) -> x.cumsum(0) - x
 WRONG_NUMBER = 2.5  # 2 -> 3
 INVERTED_MASK = 2.5  # mask -> ~mask
 EXTRA_INDEX = 2.5  # x[:, i] -> x[i]
-CHAINED_INDEXING = 2.5  # x[i][j] -> x[i, j]
 MISSING_DTYPE_OPTION = 2.5  # torch.zeros(n) -> torch.zeros(n, dtype=x.dtype)
 SWAP_THROUGH_VIEWS = 2.5  # x[0], x[1] = x[1], x[0] -> x[0], x[1] = x[1].clone(), x[0].clone()
 ELIF_FOR_IF = 2.5  # elif -> if
 EXTRA_WITH_BLOCK = 2.5  # Remove `with torch.no_grad():` and keep its body.
+WRONG_STEP = 2.5  # x.unfold(0, n, n) -> x.unfold(0, n, 1)
 MISSING_DTYPE_AND_DEVICE_OPTIONS = 2.6  # Add both `dtype=` and `device=`.
 EXPRESSION_FOR_UNUSED_VARIABLE = 2.6  # x.sum(1) -> y, where nothing reads y
 RETURNS_NEW_TENSOR = 2.6  # return y -> return x.copy_(y)
+WRITES_INSTEAD_OF_READING = 2.6  # out[i] = x -> out[...] = x[i]
 EXTRA_CALL = 2.7  # x.detach() -> x
 REORDERED_PARTS = 2.8  # (a, b, c) -> (b, c, a)
-SWAPPED_VARIABLE_VALUES = 2.9  # a[b] + len(a) -> b[a] + len(a)
+PERMUTATION_NOT_INVERTED = 2.8  # x[order] -> x[order.argsort(-1)]
+SWAPPED_VARIABLES = 2.9  # a[b] + len(a) -> b[a] + len(a)
 
 # Something small is missing, or is there and should not be.
 
-SWAPPED_VARIABLES = 3.0  # a[b] + len(a) -> b[a] + len(b)
 WRONG_SIZE = 3.0  # len(x) -> y.shape[1]
 MISSING_ONE = 3.0  # n -> n + 1
 EXTRA_RIGHT_OPERAND = 3.0  # a * b -> a
-WRONG_GROUPING = 3.0  # a + b * c -> (a + b) * c
-MASKS_BY_PRODUCT = 3.0  # x * mask -> x.where(mask, 0)
 ABS_OR_CLAMP_FOR_MODULO = 3.0  # i.abs() -> i % n
-MISSING_NONE_INDEX = 3.0  # x[i] -> x[i, None]
 COLON_FOR_BATCH_INDEX = 3.0  # x[:, i] -> x[torch.arange(len(x)), i]
-MISSING_STEPPED_SLICE = 3.0  # x[::2] -> x[::2, ::2]
-NEEDS_PERMUTE = 3.0  # x.reshape(b, a) -> x.permute(1, 0)
 MISSING_CLONE_OF_INDEXING = 3.0  # x[0] -> x[0].clone()
 MISSING_CLONE_OF_PARAMETER = 3.0  # Add `x = x.clone()` before a write to x.
 MISSING_CALL = 3.0  # Add `f()` before a statement, where f is a parameter.
+WRONG_PERMUTATION = 3.0  # x.transpose(1, 2) -> x.permute(2, 0, 1)
+NEEDS_RESHAPE_AND_TRANSPOSE = 3.1  # x.view(b, a) -> x.view(a, b).transpose(0, 1)
 MISSING_DIMENSION = 3.2  # x -> x[:, None], plus PER_NEW_DIMENSION
 SWAPPED_STATEMENTS = 3.3  # Swap a statement with the next one.
-LITERAL_FOR_DIM_VARIABLE = 3.4  # x.sum(0) -> x.sum(dim)
 MISSING_SQUEEZE = 3.4  # x -> x.squeeze(1)
 LITERAL_FOR_VARIABLE = 3.5  # 3 -> x.shape[1]
 WRONG_VARIABLE_THROUGHOUT = 3.5  # a * a -> b * b
 EXTRA_LEFT_OPERAND = 3.5  # a * b -> b
 MISSING_UNUSED_PARAMETER = 3.5  # x -> x * scale, where nothing reads scale
-MISSING_BATCH_INDEX = 3.5  # x[i] -> x[torch.arange(len(x)), i]
-INTEGER_FOR_LITERAL = 3.6  # n -> 1
 MISSING_MASK = 3.6  # x -> x.where(mask, 0)
+STOP_FOR_LENGTH = 3.6  # x.narrow(0, a, b) -> x.narrow(0, a, b - a)
+MISSING_FACTOR = 3.7  # row + column -> row * n + column
 ZEROS_FOR_MINUS_INFINITY = 3.8  # torch.zeros_like(x) -> torch.full_like(x, float("-inf"))
 
 # A guess that can be made almost anywhere.
 
-ZERO_FOR_MINUS_INFINITY = 4.0  # 0 -> float("-inf")
 MISSING_MINUS = 4.0  # x -> -x
 FIRST_ITEM_USED_TWICE = 4.0  # items -> items[1:]
-INTEGER_BELOW_ZERO = 4.0  # n -> max(n, 0)
 NEEDS_MEDIAN = 4.0  # min(times) -> statistics.median(times)
-INDEX_FOR_SLICE = 4.0  # x[n] -> x[n : n + 1]
-EXTRA_INDEXING = 4.0  # x[i] -> x
 EXTRA_STATEMENT = 4.0  # A statement -> pass
 VALUES_FOR_ZEROS = 4.2  # x -> torch.zeros_like(x)
 MISSING_TRANSPOSE = 4.2  # x -> x.transpose(0, 1)
 MISSING_CLONE = 4.2  # x -> x.clone()
+EXTRA_ARGUMENT = 4.2  # x.sum(1) -> x.sum()
 EXTRA_COMPUTATION = 4.3  # (x + 1).abs() -> x
+INDEX_BELOW_ZERO = 4.4  # i -> i.clamp(min=0)
 INTEGER_FOR_SIZE = 4.5  # n -> x.shape[1]
-EXTRA_POSITIONAL_ARGUMENT = 4.5  # x.sum(1) -> x.sum()
 MISSING_CONVERSION = 4.5  # x -> x.long(), plus PER_LATER_CONVERSION
-MISSING_INDEXING = 4.6  # x -> x[i]
 MISSING_FLATTEN = 4.8  # x -> x.flatten(1)
-UNWRAPPED_VARIABLE = 4.8  # i -> i % n
-INDEX_BELOW_ZERO = 5.0  # i -> i.clamp(min=0)
+UNWRAPPED_INPUT = 4.8  # i -> i % n, where the answer did not compute i
 MISSING_SORT = 5.0  # items[0] -> sorted(items)[0]
-MISSING_MOVE_TO_DEVICE = 5.0  # y -> y.to(x.device)
 MISSING_PERMUTE = 5.2  # x -> x.permute(1, 2, 0)
-MISSING_RESHAPE = 6.0  # y -> y.reshape(x.shape)
-UNWRAPPED_EXPRESSION = 6.0  # i + 1 -> (i + 1) % n
-UNCLAMPED_TENSOR = 6.0  # x -> x.clamp(min=1), where x is not itself a divisor
-MISSING_FLIP = 6.5  # x -> x.flip(0)
-MISSING_TERM = 6.5  # i -> i + n
-INTEGER_PAST_THE_END = 6.5  # n -> min(n, x.shape[0])
 
 # Adjustments for the place of an edit. A penalty is added, and a discount is subtracted.
 
@@ -157,6 +148,16 @@ INTEGER_PAST_THE_END = 6.5  # n -> min(n, x.shape[0])
 OTHER_NDIM_PENALTY = 1.0
 #: For WRONG_VARIABLE, if nothing reads the new variable.
 UNUSED_VARIABLE_DISCOUNT = 1.0
+#: For WRONG_VARIABLE, if a computed variable would be left unused. The mistake is then more
+#: likely to be in the line that computes it.
+ONLY_READ_PENALTY = 0.6
+#: For reordering `h, w = x.shape` or `a, b = x, y`. That can make up for a mistake further on, at
+#: the price of giving both variables a false name.
+RENAMING_PENALTY = 1.5
+#: For MISSING_ONE, if the value is a sum or a difference.
+WHOLE_SUM_DISCOUNT = 0.1
+#: For MISSING_CALL, before a loop or another block, which is a less precise culprit than one line.
+BEFORE_A_BLOCK_PENALTY = 0.1
 #: For WRONG_OPERATOR, between `<` and `<=` or between `>` and `>=`.
 STRICTNESS_DISCOUNT = 1.0
 #: For MISSING_DIMENSION, once for each `None` that the edit adds.

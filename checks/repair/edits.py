@@ -1,31 +1,52 @@
 """Collect every edit of an answer's source, and put the likeliest first."""
 
+import ast
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 from os.path import commonprefix
 
-from checks.repair import calls, conversions, costs, indexing, operators, shapes, statements, values
+from checks.repair import (
+    arguments,
+    calls,
+    conversions,
+    costs,
+    indexing,
+    operators,
+    shapes,
+    statements,
+    values,
+)
 from checks.repair.code import AnalyzedCode, Edit, Span
 from checks.repair.syntax import SyntaxNode
 
-#: Each takes the code and one of its nodes, and yields edits. Their order breaks ties in cost.
-NODE_EDITORS = (
+#: Each editor takes the code and one of its nodes, and yields edits. The order of the editors
+#: breaks ties in cost. Only these two edit a condition. Most other edits of a condition pass by
+#: making it always true or always false, which says nothing about the mistake.
+CONDITION_EDITORS = (values.other_variable_edits, operators.logic_edits)
+#: These change code that the learner wrote.
+CHANGING_EDITORS = (
     values.number_edits,
-    values.variable_edits,
+    *CONDITION_EDITORS,
+    values.expression_edits,
     values.order_edits,
-    operators.operator_edits,
-    operators.missing_operation_edits,
+    operators.arithmetic_edits,
     indexing.slice_edits,
     indexing.subscript_edits,
-    shapes.shape_edits,
     calls.function_edits,
-    calls.argument_edits,
+    arguments.argument_edits,
     conversions.extra_operation_edits,
-    conversions.missing_conversion_edits,
     statements.assignment_edits,
     statements.control_flow_edits,
+)
+#: These apply one more operation to a value.
+ADDING_EDITORS = (
+    operators.missing_operation_edits,
+    indexing.inverse_permutation_edits,
+    shapes.shape_edits,
+    conversions.missing_conversion_edits,
 )
 #: For each rule that an answer can break, the mistakes that are likely to have caused it.
 LIKELY_CAUSES = {
@@ -66,6 +87,7 @@ def ranked_edits(code: AnalyzedCode, rule: str, raised: bool) -> Iterator[tuple[
     """
     edits = [edit for node in code.executed_nodes for edit in _edits_of_node(code, node)]
     edits += values.confused_variable_edits(code)
+    edits += indexing.reversed_shift_edits(code)
     edits += statements.statement_order_edits(code)
     edits += _repeated_edits(code, edits)
     discounted = [_discount(code, edit, rule, raised) for edit in edits]
@@ -82,7 +104,14 @@ def ranked_edits(code: AnalyzedCode, rule: str, raised: bool) -> Iterator[tuple[
 
 
 def _edits_of_node(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
-    for editor in NODE_EDITORS:
+    if node in code.nodes_in_conditions:
+        editors = [*CONDITION_EDITORS]
+    elif isinstance(node, ast.stmt) or code.is_written_to(node):
+        # An operation on a tensor that is written to could make a copy, and lose the write.
+        editors = [*CHANGING_EDITORS]
+    else:
+        editors = [*CHANGING_EDITORS, *ADDING_EDITORS]
+    for editor in editors:
         yield from editor(code, node)
 
 
@@ -104,29 +133,32 @@ def _repeated_edits(code: AnalyzedCode, edits: list[Edit]) -> list[Edit]:
     """Return edits that fix one mistake in several places, such as for rows and for columns."""
     repeated = []
     for group in _group_same_changes(code, edits):
-        replacements = sorted({edit.replacements[0] for edit in group})
-        spans = [span for span, _ in replacements]
-        if 1 < len(spans) <= MAX_REPEATED_PLACES and _are_apart(spans):
-            first = group[0]
+        if not 1 < len(group) <= MAX_REPEATED_PLACES:
+            continue
+        replacements = sorted(group)
+        if _are_apart([span for span, _ in replacements]):
+            first = next(iter(group.values()))
             repeated.append(
                 replace(
                     first,
                     cost=first.cost + costs.REPEATED_EDIT_PENALTY,
-                    message=f"{first.message}, and the same slip comes again",
+                    message=f"{first.message}, and the same change is made elsewhere too",
                     replacements=tuple(replacements),
                 )
             )
     return repeated
 
 
-def _group_same_changes(code: AnalyzedCode, edits: list[Edit]) -> Iterable[list[Edit]]:
+def _group_same_changes(
+    code: AnalyzedCode, edits: list[Edit]
+) -> Iterable[dict[tuple[Span, str], Edit]]:
     """Group the edits that make the same change.
 
     In an "exact" group, all edits have the same old code and the same new code. In a "loose" group,
-    they only remove and insert the same characters, as `h -> h - 1` and `w -> w - 1` do. Each edit
-    in a group is trimmed, so that it replaces only the characters that change.
+    they only remove and insert the same characters, as `h -> h - 1` and `w -> w - 1` do. An edit's
+    key in its group is a replacement of only the characters that change.
     """
-    groups: dict[tuple[str, ...], list[Edit]] = defaultdict(list)
+    groups: dict[tuple[str, ...], dict[tuple[Span, str], Edit]] = defaultdict(dict)
     for edit in edits:
         if len(edit.replacements) != 1:
             continue
@@ -135,16 +167,17 @@ def _group_same_changes(code: AnalyzedCode, edits: list[Edit]) -> Iterable[list[
         prefix, suffix = _common_end_lengths(old, new)
         removed = old[prefix : len(old) - suffix]
         inserted = new[prefix : len(new) - suffix]
-        changed_span = (start + prefix, end - suffix)
-        minimal = replace(edit, replacements=((changed_span, inserted),))
-        groups["exact", edit.mistake, old, new].append(minimal)
+        change = (start + prefix, end - suffix), inserted
+        groups["exact", edit.mistake, old, new].setdefault(change, edit)
         if edit.cost <= MAX_LOOSE_REPEAT_COST:
-            groups["loose", edit.mistake, removed, inserted].append(minimal)
+            groups["loose", edit.mistake, removed, inserted].setdefault(change, edit)
     return groups.values()
 
 
 def _common_end_lengths(old: str, new: str) -> tuple[int, int]:
     """Return the lengths of the common prefix, and of the common suffix of what is left."""
+    if new.startswith(old):  # Most edits only append code.
+        return len(old), 0
     prefix = len(commonprefix([old, new]))
     suffix = len(commonprefix([old[prefix:][::-1], new[prefix:][::-1]]))
     return prefix, suffix
@@ -156,14 +189,14 @@ def _are_apart(spans: list[Span]) -> bool:
 
 
 def format_edit_message(edit: Edit, text: str) -> str:
-    """Return the edit's message as a sentence that quotes the learner's source, `text`."""
+    """Return the edit's message as sentences that quote the learner's source, `text`."""
     start, end = edit.culprit
     culprit = text[start:end]
     around = ""
     if edit.context and len(culprit) <= MAX_CULPRIT_LENGTH_WITH_CONTEXT:
         around = f" in {quote_code(edit.context)}"
-    message = edit.message.replace("{around}", around, 1).replace("{it}", quote_code(culprit), 1)
-    return f"{message[0].upper()}{message[1:]}."
+    fields = {"{it}": quote_code(culprit), "{around}": around}
+    return re.sub(r"\{it\}|\{around\}", lambda field: fields[field[0]], edit.message) + "."
 
 
 def quote_code(code: str) -> str:

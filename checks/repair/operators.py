@@ -2,10 +2,13 @@
 
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 
 from checks.repair import costs
 from checks.repair.code import METADATA_ATTRIBUTES, TENSOR_KINDS, AnalyzedCode, Edit
+from checks.repair.messages import passes_if
 from checks.repair.syntax import SyntaxNode, attribute_name, is_variable_read, literal_number
+from checks.runtime import operation_groups as groups
 
 OPERATOR_SYMBOLS: dict[type[ast.operator | ast.cmpop], str] = {
     ast.Add: "+",
@@ -41,7 +44,13 @@ SIMILAR_OPERATORS = {
     "==": ("!=", "<"),
     "!=": ("==", "<"),
 }
-BELOW_ZERO_MESSAGE = "{it}{around} can fall below 0"
+#: An operator can take the place of another in its group, with no change to the parentheses.
+PRECEDENCE_GROUPS = ({"+", "-"}, {"*", "/", "//", "%"}, {"<", "<=", ">", ">=", "==", "!="})
+#: These methods start from the values of the tensor that they are called on.
+KEEP_THEIR_TARGET = groups.SLICE_WRITES | groups.SCATTERS | {"clone"}
+
+OFF_BY_ONE_MESSAGE = passes_if("the value of {it}{around} is changed by 1")
+WRONG_SIGN_MESSAGE = passes_if("{it}{around} has the opposite sign")
 
 
 def _symbol(operator: ast.operator | ast.cmpop) -> str:
@@ -56,93 +65,87 @@ def _replace_with_operation(
     return code.replace(node, code.parenthesize_for(node, operation), mistake, cost, message)
 
 
-def operator_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
-    """Change, regroup or remove an operator that the learner wrote."""
+def logic_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
+    """Change a comparison, an `and`, an `or`, a `not` or a `~`."""
     match node:
-        case ast.BinOp(left, operator, right):
-            yield from _similar_operator_edits(code, node, left, _symbol(operator), right)
-            yield from _extra_operand_edits(code, node)
-            yield from _grouping_edits(code, node)
-            yield from _arithmetic_pitfall_edits(code, node)
         case ast.Compare(left, [comparison], [right]):
             yield from _similar_operator_edits(code, node, left, _symbol(comparison), right)
         case ast.Compare(ops=[_, _]):
             yield from _chained_comparison_edits(code, node)
         case ast.BoolOp():
             yield from _and_or_edits(code, node)
-        case ast.UnaryOp(operator, operand) if literal_number(node) is None:
-            is_minus = isinstance(operator, ast.USub)
-            message = "{it} has the wrong sign" if is_minus else "{it} is the wrong way round"
+        case ast.UnaryOp(ast.Not() | ast.Invert(), operand):
+            message = passes_if("{it}{around} is not inverted")
             new = code.operand(operand)
             yield code.replace(node, new, "wrong_sign", costs.EXTRA_UNARY_OPERATOR, message)
+
+
+def arithmetic_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
+    """Change or remove any other operator that the learner wrote."""
+    match node:
+        case ast.BinOp(left, operator, right):
+            yield from _similar_operator_edits(code, node, left, _symbol(operator), right)
+            yield from _extra_operand_edits(code, node)
+            yield from _double_rounding_edits(code, node)
+        case ast.UnaryOp(ast.USub(), operand) if literal_number(node) is None:
+            new, cost = code.operand(operand), costs.EXTRA_UNARY_OPERATOR
+            yield code.replace(node, new, "wrong_sign", cost, WRONG_SIGN_MESSAGE)
 
 
 def _similar_operator_edits(
     code: AnalyzedCode, node: ast.expr, left: ast.expr, symbol: str, right: ast.expr
 ) -> Iterator[Edit]:
     for other in SIMILAR_OPERATORS.get(symbol, ()):
-        new = f"{code.operand(left)} {other} {code.operand(right)}"
-        cost = costs.WRONG_OPERATOR
         if {symbol, other} in ({"<", "<="}, {">", ">="}):
-            cost -= costs.STRICTNESS_DISCOUNT
-            message = "{it} is wrong where the two sides are equal"
-            yield _replace_with_operation(code, node, new, "off_by_one", cost, message)
+            mistake, cost = "off_by_one", costs.WRONG_OPERATOR - costs.STRICTNESS_DISCOUNT
+            message = passes_if("{it} gives the opposite result when its two sides are equal")
         else:
-            message = f"`{symbol}` is the wrong operator in {{it}}"
-            yield _replace_with_operation(code, node, new, "wrong_operator", cost, message)
+            mistake, cost = "wrong_operator", costs.WRONG_OPERATOR
+            fact = "`/` gives floats, even for integers." if (symbol, other) == ("/", "//") else ""
+            message = passes_if(f"{{it}} uses another operator in place of `{symbol}`", fact)
+        new = f"{code.operand(left)} {other} {code.operand(right)}"
+        edit = _replace_with_operation(code, node, new, mistake, cost, message)
+        if any({symbol, other} <= group for group in PRECEDENCE_GROUPS):
+            (_, start), (end, _) = code.span(left), code.span(right)
+            between = code.text[start:end].replace(symbol, other, 1)
+            edit = replace(edit, replacements=(((start, end), between),))
+        yield edit
 
 
 def _extra_operand_edits(code: AnalyzedCode, node: ast.BinOp) -> Iterator[Edit]:
-    symbol = _symbol(node.op)
-    left, right = code.operand(node.left), code.operand(node.right)
-    if literal_number(node.right) == 1 and symbol in ("+", "-", ""):
-        yield code.replace(node, left, "off_by_one", costs.EXTRA_ONE, "{it} is off by one")
+    left = _operand_in_place_of(code, node, node.left)
+    number = literal_number(node.right)
+    if number == 1 and isinstance(node.op, ast.Add | ast.Sub):
+        yield code.replace(node, left, "off_by_one", costs.EXTRA_ONE, OFF_BY_ONE_MESSAGE)
     else:
-        message = f"`{symbol} {code.text_of(node.right)}` does not belong in {{it}}"
+        message = passes_if("{it} leaves out its last operation")
         yield code.replace(node, left, "stray_term", costs.EXTRA_RIGHT_OPERAND, message)
-    message = f"`{code.text_of(node.left)}` does not belong in {{it}}"
+    right = _operand_in_place_of(code, node, node.right)
+    message = passes_if("{it} keeps only its right operand")
     yield code.replace(node, right, "stray_term", costs.EXTRA_LEFT_OPERAND, message)
 
-    addend = literal_number(node.right)
-    if symbol == "+" and addend is not None and 0 < addend <= 1:
-        new = f"{left}.clamp(min=1)"
-        message = "{it} changes every value, and only a 0 needed changing"
+    is_small_addend = isinstance(node.op, ast.Add) and number is not None and 0 < number <= 1
+    if is_small_addend and code.is_tensor(node.left):
+        new = f"{code.operand(node.left)}.clamp(min=1)"
+        fact = "{it} adds a constant to every element."
+        message = passes_if("only the elements below 1 are changed", fact)
         yield code.replace(node, new, "added_constant", costs.ADDS_INSTEAD_OF_CLAMPING, message)
 
 
-def _grouping_edits(code: AnalyzedCode, node: ast.BinOp) -> Iterator[Edit]:
-    """Turn `(a + b) * c` into `a + (b * c)`, and the other way round."""
-    outer = _symbol(node.op)
-    if not outer:
-        return
-    regrouped = []
-    if isinstance(node.left, ast.BinOp) and (inner := _symbol(node.left.op)):
-        a, b, c = map(code.operand, (node.left.left, node.left.right, node.right))
-        regrouped.append(f"{a} {inner} ({b} {outer} {c})")
-    if isinstance(node.right, ast.BinOp) and (inner := _symbol(node.right.op)):
-        a, b, c = map(code.operand, (node.left, node.right.left, node.right.right))
-        regrouped.append(f"({a} {outer} {b}) {inner} {c}")
-    message = "{it} is not grouped as it should be"
-    for new in regrouped:
-        cost = costs.WRONG_GROUPING
-        yield _replace_with_operation(code, node, new, "wrong_grouping_of_terms", cost, message)
+def _operand_in_place_of(code: AnalyzedCode, node: ast.BinOp, operand: ast.expr) -> str:
+    if isinstance(operand, ast.BinOp):
+        return code.parenthesize_for(node, code.text_of(operand))
+    return code.operand(operand)
 
 
-def _arithmetic_pitfall_edits(code: AnalyzedCode, node: ast.BinOp) -> Iterator[Edit]:
-    """Rewrite `a // n - b // n` and `x * mask`, which look right but fail on some inputs."""
+def _double_rounding_edits(code: AnalyzedCode, node: ast.BinOp) -> Iterator[Edit]:
+    """Turn `a // n - b // n` into `(a - b) // n`."""
     match node:
         case ast.BinOp(ast.BinOp(a, ast.FloorDiv(), n), ast.Sub(), ast.BinOp(b, ast.FloorDiv())):
             new = f"({code.operand(a)} - {code.operand(b)}) // {code.operand(n)}"
-            message = "{it} rounds twice, which can differ from rounding once"
+            message = passes_if("{it} rounds only once", fact="Each `//` rounds down.")
             cost = costs.ROUNDS_TWICE
             yield _replace_with_operation(code, node, new, "rounds_twice", cost, message)
-        case ast.BinOp(left, ast.Mult(), right):
-            message = "{it} masks by multiplying, and 0 times inf or NaN is NaN"
-            cost = costs.MASKS_BY_PRODUCT
-            for mask, data in ((left, right), (right, left)):
-                if code.kind_of(mask) == "mask":
-                    new = f"{code.operand(data)}.where({code.text_of(mask)}, 0)"
-                    yield code.replace(node, new, "masks_by_product", cost, message)
 
 
 def _and_or_edits(code: AnalyzedCode, node: ast.BoolOp) -> Iterator[Edit]:
@@ -151,9 +154,10 @@ def _and_or_edits(code: AnalyzedCode, node: ast.BoolOp) -> Iterator[Edit]:
     operands = [code.operand(value) for value in node.values]
 
     new = f" {opposite} ".join(operands)
-    message = f"`{keyword}` is the wrong operator in {{it}}"
-    yield code.replace(node, new, "wrong_operator", costs.WRONG_OPERATOR, message)
-    yield _elementwise_edit(code, node, f" {elementwise} ".join(operands))
+    message = passes_if(f"{{it}} uses another operator in place of `{keyword}`")
+    yield code.replace(node, new, "wrong_operator", costs.AND_FOR_OR, message)
+    if any(map(code.is_tensor, node.values)):
+        yield _elementwise_edit(code, node, f" {elementwise} ".join(operands))
 
 
 def _chained_comparison_edits(code: AnalyzedCode, node: ast.Compare) -> Iterator[Edit]:
@@ -167,14 +171,16 @@ def _chained_comparison_edits(code: AnalyzedCode, node: ast.Compare) -> Iterator
         first_comparison = f"{left} {first} {code.text_of(middle_node.left)}"
         second_comparison = f"{code.text_of(middle_node.right)} {second} {right}"
         new = f"({first_comparison}) {symbol} ({second_comparison})"
-        message = f"in {{it}}, `{symbol}` is worked out before the comparisons"
+        fact = f"Python computes `{symbol}` before it computes a comparison."
+        message = passes_if("the comparisons in {it} are computed first", fact)
         cost = costs.COMPARISON_PRECEDENCE
         yield code.replace(node, new, "wrong_grouping_of_terms", cost, message)
 
 
 def _elementwise_edit(code: AnalyzedCode, node: ast.expr, new: str) -> Edit:
     """Return an edit that replaces Python's own logic with `new`, which uses `&` or `|`."""
-    message = "{it} asks for one truth value, and a tensor has many"
+    fact = "`and`, `or` and a chain of comparisons need a single truth value."
+    message = passes_if("{it} combines its conditions element by element", fact)
     cost = costs.ONE_TRUTH_VALUE
     return _replace_with_operation(code, node, new, "one_truth_value", cost, message)
 
@@ -182,104 +188,110 @@ def _elementwise_edit(code: AnalyzedCode, node: ast.expr, new: str) -> Edit:
 def missing_operation_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     """Add an operation to a value, such as `+ 1`, a minus sign, a clamp, or `* scale`."""
     kind = code.kind_of(node)
-    if kind == "list" and is_variable_read(node):
-        message = "the first of {it} is used twice"
+    parent = code.parents[node]
+    if kind == "list" and is_variable_read(node) and isinstance(parent, ast.For):
+        message = passes_if("the loop skips the first item of {it}")
         cost = costs.FIRST_ITEM_USED_TWICE
         yield code.replace(node, f"{node.id}[1:]", "counted_twice", cost, message)
     if kind not in ("int", "float", *TENSOR_KINDS) or literal_number(node) is not None:
         return
-    if attribute_name(code.parents[node]) in METADATA_ATTRIBUTES:
+    if attribute_name(parent) in METADATA_ATTRIBUTES:
         return
 
     operand = code.operand(node)
     if kind == "mask":
-        message = "{it}{around} is True where it should be False"
+        message = passes_if("True and False are swapped in the mask {it}")
         cost = costs.INVERTED_MASK
         yield _replace_with_operation(code, node, f"~{operand}", "inverted_mask", cost, message)
         return
-    if kind == "floats" and is_variable_read(node):
-        new = f"torch.zeros_like({operand})"
-        message = "{it}{around} brings its own values along, where zeros belong"
-        yield code.replace(node, new, "wrong_start", costs.VALUES_FOR_ZEROS, message)
-    message = "{it}{around} has the wrong sign"
-    cost = costs.MISSING_MINUS
-    yield _replace_with_operation(code, node, f"-{operand}", "wrong_sign", cost, message)
-
-    yield from _missing_variable_edits(code, node)
+    if is_variable_read(node) or isinstance(node, ast.Call):
+        cost = costs.MISSING_MINUS
+        new = f"-{operand}"
+        yield _replace_with_operation(code, node, new, "wrong_sign", cost, WRONG_SIGN_MESSAGE)
+    if kind == "floats":
+        yield from _float_tensor_edits(code, node)
     if kind in ("int", "indices"):
         yield from _index_arithmetic_edits(code, node)
-    if kind == "int":
-        yield from _int_limit_edits(code, node)
-    elif kind in TENSOR_KINDS:
-        yield from _tensor_limit_edits(code, node)
+        yield from _negative_index_edits(code, node)
+    if kind in TENSOR_KINDS:
+        yield from _invalid_element_edits(code, node)
 
 
-def _missing_variable_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
-    """Apply `+`, `-` or `*` to a value and an unused parameter, or an index and an int variable."""
-    operand = code.operand(node)
-    is_integer = code.kind_of(node) in ("int", "indices")
-    for name, value in code.variables_at(node, "float", "int", "floats", "indices").items():
+def _float_tensor_edits(code: AnalyzedCode, tensor: SyntaxNode) -> Iterator[Edit]:
+    """Start from zeros in place of a tensor's values, or apply a parameter that nothing reads."""
+    operand = code.operand(tensor)
+    method = attribute_name(code.parents[tensor])
+    if is_variable_read(tensor) and method.removesuffix("_") in KEEP_THEIR_TARGET:
+        new = f"torch.zeros_like({operand})"
+        message = passes_if(f"the result of `{method}` does not start from the values of {{it}}")
+        yield code.replace(tensor, new, "wrong_start", costs.VALUES_FOR_ZEROS, message)
+    for name in code.variables_at(tensor, "float", "int", "floats"):
         if name in code.unused_variables and name in code.parameters:
-            message = f"{{it}} takes no account of `{name}`"
+            message = passes_if(f"{{it}} is combined with `{name}`", f"`{name}` is never used.")
             cost = costs.MISSING_UNUSED_PARAMETER
-            for symbol in ("*", "+", "-"):
+            for symbol in ("*", "+"):
                 new = f"{operand} {symbol} {name}"
-                yield _replace_with_operation(code, node, new, "unused_argument", cost, message)
-        if is_integer and value.kind == "int":
-            message = "{it}{around} lacks a term"
-            cost = costs.MISSING_TERM
-            for symbol in ("+", "*", "-"):
-                new = f"{operand} {symbol} {name}"
-                yield _replace_with_operation(code, node, new, "missing_term", cost, message)
+                yield _replace_with_operation(code, tensor, new, "unused_argument", cost, message)
+
+
+def _is_sum(node: ast.AST) -> bool:
+    return isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub)
 
 
 def _index_arithmetic_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
-    """Add or subtract 1, or wrap a negative index with `%`."""
+    """Add or subtract 1, or multiply a term of a flat index by a size."""
     operand = code.operand(node)
-    parent = code.parents[node]
+    # Arithmetic on the tensor that a helper returns would make up for a mistake in the helper.
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and code.is_tensor(node):
+        return
     # Adding 1 to any term of a sum has the same effect, so only the whole sum is blamed.
-    is_term = isinstance(parent, ast.BinOp) and isinstance(parent.op, ast.Add | ast.Sub)
-    if not is_term:
-        message = "{it}{around} is off by one"
+    if not _is_sum(code.parents[node]):
+        cost = costs.MISSING_ONE
+        if _is_sum(node):
+            operand = code.text_of(node)
+            cost -= costs.WHOLE_SUM_DISCOUNT
         for new in (f"{operand} + 1", f"{operand} - 1"):
-            yield _replace_with_operation(code, node, new, "off_by_one", costs.MISSING_ONE, message)
-
-    message = "{it}{around} can be negative, and is not turned into the position that it means"
-    cost = costs.UNWRAPPED_VARIABLE if is_variable_read(node) else costs.UNWRAPPED_EXPRESSION
-    for size in code.sizes_at(node):
-        new = f"{operand} % {size}"
-        yield _replace_with_operation(code, node, new, "unwrapped_index", cost, message)
-
-
-def _int_limit_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
-    text = code.text_of(node)
-    new = f"max({text}, 0)"
-    yield code.replace(node, new, "unbounded", costs.INTEGER_BELOW_ZERO, BELOW_ZERO_MESSAGE)
-    message = "{it}{around} can run past the end"
-    for size in code.sizes_at(node):
-        new = f"min({text}, {size})"
-        yield code.replace(node, new, "unbounded", costs.INTEGER_PAST_THE_END, message)
+            yield _replace_with_operation(code, node, new, "off_by_one", cost, OFF_BY_ONE_MESSAGE)
+    elif code.is_tensor(node) and not isinstance(node, ast.BinOp):
+        message = passes_if("{it}{around} is multiplied by a size")
+        for size in code.sizes_at(node):
+            new = f"{operand} * {size}"
+            yield code.replace(node, new, "missing_term", costs.MISSING_FACTOR, message)
 
 
-def _tensor_limit_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
-    """Clamp a tensor, or replace the elements that a mask leaves out."""
-    tensor = code.operand(node)
-    value = code.value_of(node)
-    parent = code.parents[node]
+def _negative_index_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
+    """Wrap an index that the answer was given, or replace the negative elements of an index.
 
-    is_division = isinstance(parent, ast.BinOp) and isinstance(parent.op, ast.Div)
-    is_right_operand = isinstance(parent, ast.BinOp) and parent.right is node
-    cost = costs.UNCLAMPED_DIVISOR if is_division and is_right_operand else costs.UNCLAMPED_TENSOR
-    message = "{it} can be 0, and is divided by"
-    yield code.replace(node, f"{tensor}.clamp(min=1)", "divides_by_zero", cost, message)
+    An index that the answer computed is never wrapped. That would hide a mistake in its formula.
+    """
+    if is_variable_read(node) and node.id not in code.assigned_values:
+        message = passes_if("{it}{around} wraps around when it is negative or too large")
+        cost = costs.UNWRAPPED_INPUT
+        for size in code.sizes_at(node):
+            if size != node.id:
+                new = f"{node.id} % {size}"
+                yield _replace_with_operation(code, node, new, "unwrapped_index", cost, message)
+    if is_variable_read(node) and code.is_tensor(node):
+        message = passes_if("the negative elements of {it}{around} are first replaced")
+        new = f"{node.id}.clamp(min=0)"
+        yield code.replace(node, new, "unbounded", costs.INDEX_BELOW_ZERO, message)
 
-    if is_variable_read(node):
-        for name, mask in code.variables_at(node, "mask").items():
-            if mask.shape == value.shape:
-                message = f"{{it}}{{around}} still has the entries that `{name}` leaves out"
-                for safe_value in (1, 0):
-                    new = f"{tensor}.where({name}, {safe_value})"
-                    yield code.replace(node, new, "unmasked", costs.MISSING_MASK, message)
-    if value.kind == "indices":
-        new = f"{tensor}.clamp(min=0)"
-        yield code.replace(node, new, "unbounded", costs.INDEX_BELOW_ZERO, BELOW_ZERO_MESSAGE)
+
+def _invalid_element_edits(code: AnalyzedCode, tensor: SyntaxNode) -> Iterator[Edit]:
+    """Keep a divisor from being 0, or replace the elements that a mask leaves out."""
+    operand = code.operand(tensor)
+    match code.parents[tensor]:
+        case ast.BinOp(_, ast.Div(), divisor) if divisor is tensor:
+            fact = "Dividing a tensor by 0 gives inf or NaN."
+            message = passes_if("the divisor {it} is never below 1", fact)
+            new = f"{operand}.clamp(min=1)"
+            yield code.replace(tensor, new, "divides_by_zero", costs.UNCLAMPED_DIVISOR, message)
+    if not is_variable_read(tensor):
+        return
+    for name, mask in code.variables_at(tensor, "mask").items():
+        if mask.shape == code.value_of(tensor).shape:
+            change = f"the elements of {{it}}{{around}} are first replaced where `{name}` is False"
+            message = passes_if(change)
+            for safe_value in (1, 0):
+                new = f"{operand}.where({name}, {safe_value})"
+                yield code.replace(tensor, new, "unmasked", costs.MISSING_MASK, message)

@@ -1,4 +1,4 @@
-"""Edits that give a tensor another shape, or put its elements in another order."""
+"""Edits that give a tensor another shape."""
 
 import ast
 from collections.abc import Iterator
@@ -6,7 +6,8 @@ from itertools import combinations, permutations
 from typing import NamedTuple
 
 from checks.repair import costs
-from checks.repair.code import METADATA_ATTRIBUTES, TENSOR_KINDS, AnalyzedCode, Edit
+from checks.repair.code import METADATA_ATTRIBUTES, AnalyzedCode, Edit
+from checks.repair.messages import passes_if
 from checks.repair.syntax import (
     SyntaxNode,
     attribute_name,
@@ -18,15 +19,18 @@ from checks.repair.syntax import (
 from checks.runtime import operation_groups as groups
 
 RESHAPING_METHODS = ("reshape", "view")
+REPEATING_METHODS = ("expand", "expand_as", "repeat", "tile")
 PERMUTING_METHODS = ("transpose", "permute", "movedim")
-#: A tensor with more dimensions than this is not given new ones, and is not permuted.
+#: A tensor with more dimensions than this is not permuted, and no edit adds dimensions beyond it.
 MAX_EDITED_NDIM = 4
 #: The most dimensions of size 1 that one edit adds after the last dimension.
 MAX_TRAILING_NONES = 3
 
+OTHER_ORDER_MESSAGE = passes_if("the dimensions of {it}{around} are in another order")
+
 
 class _Suffix(NamedTuple):
-    """Code to append to a tensor, such as `.flip(0)`, and the details of that edit."""
+    """Code to append to a tensor, such as `.squeeze(0)`, and the details of that edit."""
 
     text: str
     mistake: str
@@ -55,59 +59,54 @@ def shape_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
 
     if isinstance(parent, ast.Call) and code.kind_of(node) == "indices":
         yield from _expanded_index_edits(code, node, parent)
-    if isinstance(node, ast.Call):
-        yield from _permute_edits(code, node)
+    if isinstance(node, ast.Call) and called_name(node) in PERMUTING_METHODS:
+        yield from _other_permutation_edits(code, node)
+    elif isinstance(node, ast.Call) and called_name(node) in RESHAPING_METHODS:
+        yield from _reshape_edits(code, node)
 
 
 def _suffixes(code: AnalyzedCode, tensor: SyntaxNode) -> Iterator[_Suffix]:
     value = code.value_of(tensor)
-    yield from _size_one_suffixes(value.shape)
-    yield from _rearranging_suffixes(value.ndim)
-    if is_variable_read(tensor) and value.ndim > 0:
-        for name in code.variables_at(tensor, "indices"):
-            message = f"{{it}}{{around}} is not read at `{name}`"
-            yield _Suffix(f"[{name}]", "missing_index", costs.MISSING_INDEXING, message)
-    message = "{it} is left in another shape"
-    for name, other in code.variables_at(tensor, *TENSOR_KINDS).items():
-        if other.ndim != value.ndim and name in code.parameters:
-            yield _Suffix(f".reshape({name}.shape)", "wrong_shape", costs.MISSING_RESHAPE, message)
+    if _may_need_to_broadcast(code, tensor):
+        yield from _size_one_suffixes(value.shape)
+    if is_variable_read(tensor) or code.is_whole_value(tensor):
+        for dims in combinations(range(value.ndim), 2):
+            cost = costs.MISSING_TRANSPOSE
+            yield _Suffix(f".transpose{dims}", "transposed", cost, OTHER_ORDER_MESSAGE)
+    if code.is_whole_value(tensor) and value.ndim <= MAX_EDITED_NDIM:
+        for order in permutations(range(value.ndim)):
+            moved = [dim for dim in range(value.ndim) if order[dim] != dim]
+            if len(moved) == 3:  # Moving two is a transpose, and moving four is not tried.
+                cost = costs.MISSING_PERMUTE
+                yield _Suffix(f".permute{order}", "transposed", cost, OTHER_ORDER_MESSAGE)
+    if is_variable_read(tensor) and value.ndim > 1:
+        message = passes_if("two dimensions of {it}{around} are merged into one")
+        flatten = ".flatten()" if value.ndim == 2 else ".flatten(0, 1)"
+        yield _Suffix(flatten, "unmerged", costs.MISSING_FLATTEN, message)
+
+
+def _may_need_to_broadcast(code: AnalyzedCode, tensor: SyntaxNode) -> bool:
+    """Return whether to try dimensions of size 1 on `tensor`, and not only on what it becomes."""
+    parent = code.parents[tensor]
+    if isinstance(parent, ast.Attribute) and code.kind_of(tensor) == "floats":
+        return parent.attr in REPEATING_METHODS
+    return not isinstance(parent, ast.Subscript) or parent.value is not tensor
 
 
 def _size_one_suffixes(shape: tuple[int, ...]) -> Iterator[_Suffix]:
     """Add or remove dimensions of size 1."""
     ndim = len(shape)
-    if ndim <= MAX_EDITED_NDIM:
-        message = "{it}{around} lacks a dimension of size 1, so it lines up with the wrong ones"
-        for dim in range(ndim + 1):
-            max_count = MAX_TRAILING_NONES if dim == ndim else 1
-            for count in range(1, max_count + 1):
-                cost = costs.MISSING_DIMENSION + count * costs.PER_NEW_DIMENSION
-                yield _Suffix(unsqueeze_index(dim, count), "missing_dimension", cost, message)
-    message = "{it} has a dimension of size 1 too many"
+    for dim in range(ndim + 1):
+        max_count = min(MAX_TRAILING_NONES if dim == ndim else 1, MAX_EDITED_NDIM - ndim)
+        for count in range(1, max_count + 1):
+            added = "another dimension" if count == 1 else "more dimensions"
+            message = passes_if(f"{{it}}{{around}} has {added} of size 1")
+            cost = costs.MISSING_DIMENSION + count * costs.PER_NEW_DIMENSION
+            yield _Suffix(unsqueeze_index(dim, count), "missing_dimension", cost, message)
+    message = passes_if("a dimension of size 1 is removed from {it}")
     for dim, size in enumerate(shape):
         if size == 1:
             yield _Suffix(f".squeeze({dim})", "extra_dimension", costs.MISSING_SQUEEZE, message)
-
-
-def _rearranging_suffixes(ndim: int) -> Iterator[_Suffix]:
-    """Transpose, permute, flatten or flip."""
-    message = "the dimensions of {it} are in the wrong order"
-    for dims in combinations(range(ndim), 2):
-        yield _Suffix(f".transpose{dims}", "transposed", costs.MISSING_TRANSPOSE, message)
-    if ndim <= MAX_EDITED_NDIM:
-        for order in permutations(range(ndim)):
-            moved = [dim for dim in range(ndim) if order[dim] != dim]
-            if len(moved) == 3:  # Moving two is a transpose, and moving four is not tried.
-                yield _Suffix(f".permute{order}", "transposed", costs.MISSING_PERMUTE, message)
-    if ndim > 1:
-        flattenings = [".flatten()", ".flatten(0, 1)", ".flatten(1)"]
-        if ndim > 2:
-            flattenings.append(".flatten(2)")
-        message = "{it} has dimensions that should be one"
-        for flatten in flattenings:
-            yield _Suffix(flatten, "unmerged", costs.MISSING_FLATTEN, message)
-    for dim in range(ndim):
-        yield _Suffix(f".flip({dim})", "reversed", costs.MISSING_FLIP, "{it} is in reverse order")
 
 
 def _expanded_index_edits(code: AnalyzedCode, index: SyntaxNode, call: ast.Call) -> Iterator[Edit]:
@@ -115,10 +114,13 @@ def _expanded_index_edits(code: AnalyzedCode, index: SyntaxNode, call: ast.Call)
     name = called_name(call)
     if name.removesuffix("_") not in groups.GATHER_AND_SCATTERS:
         return
-    message = f"{{it}} is smaller than it has to be, and `{name}` does not broadcast its index"
+    fact = f"`{name}` does not broadcast its index."
+    message = passes_if("the index {it} is as large as the data in the other dimensions", fact)
     cost = costs.INDEX_NOT_EXPANDED
-    for operand in (receiver_of(call), *call.args):
-        if operand is not None and code.kind_of(operand) == "floats":
+    # The repair repeats the operand's code, so the shortest operand comes first.
+    operands = [each for each in (receiver_of(call), *call.args) if each is not None]
+    for operand in sorted(operands, key=lambda each: len(code.text_of(each))):
+        if code.kind_of(operand) == "floats":
             for new in _expansions(code, index, operand):
                 yield code.replace(index, new, "index_not_expanded", cost, message)
 
@@ -140,20 +142,37 @@ def _expansions(code: AnalyzedCode, index: SyntaxNode, data: ast.expr) -> Iterat
             yield f"{start}.expand({', '.join(sizes)})"
 
 
-def _permute_edits(code: AnalyzedCode, call: ast.Call) -> Iterator[Edit]:
-    """Replace a call of `reshape`, `transpose` or the like with each possible `permute`."""
-    name = called_name(call)
-    if name in PERMUTING_METHODS:
-        mistake = "transposed"
-        message = "{it} puts the dimensions in the wrong order"
-    elif name in RESHAPING_METHODS:
-        mistake = "reshaped_not_permuted"
-        message = "{it} keeps the reading order, and moves no dimension"
-    else:
-        return
-    receiver = receiver_of(call)
+def _other_permutation_edits(code: AnalyzedCode, call: ast.Call) -> Iterator[Edit]:
+    """Replace a call of `transpose` or the like with each possible `permute`."""
+    tensor = code.main_argument(call)
     ndim = code.value_of(call).ndim
-    if receiver is not None and 1 < ndim <= MAX_EDITED_NDIM:
-        for order in permutations(range(ndim)):
-            new = f"{code.operand(receiver)}.permute{order}"
-            yield code.replace(call, new, mistake, costs.NEEDS_PERMUTE, message)
+    if tensor is None or ndim > MAX_EDITED_NDIM:
+        return
+    # The first permutation moves nothing. Removing the call is another edit.
+    for order in list(permutations(range(ndim)))[1:]:
+        new = f"{code.operand(tensor)}.permute{order}"
+        yield code.replace(call, new, "transposed", costs.WRONG_PERMUTATION, OTHER_ORDER_MESSAGE)
+
+
+def _reshape_edits(code: AnalyzedCode, call: ast.Call) -> Iterator[Edit]:
+    """Give a `reshape` or a `view` the same shape, but move dimensions to get it."""
+    tensor = code.main_argument(call)
+    if tensor is None:
+        return
+    fact = f"`{called_name(call)}` keeps the elements in row-major order, and moves no dimension."
+    message = passes_if("{it} gets its shape by moving dimensions", fact)
+    mistake = "reshaped_not_permuted"
+
+    before, after = code.value_of(tensor).shape, code.value_of(call).shape
+    if len(before) <= MAX_EDITED_NDIM:
+        for order in list(permutations(range(len(before))))[1:]:
+            if tuple(before[dim] for dim in order) == after:
+                new = f"{code.operand(tensor)}.permute{order}"
+                yield code.replace(call, new, mistake, costs.NEEDS_PERMUTE, message)
+
+    if len(call.args) == len(after) and len(after) != len(before):
+        for first, second in combinations(range(len(after)), 2):
+            sizes = [code.text_of(size) for size in call.args]
+            sizes[first], sizes[second] = sizes[second], sizes[first]
+            new = f"{code.text_of(call.func)}({', '.join(sizes)}).transpose({first}, {second})"
+            yield code.replace(call, new, mistake, costs.NEEDS_RESHAPE_AND_TRANSPOSE, message)

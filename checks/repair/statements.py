@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from checks.repair import costs
+from checks.repair.calls import WRITES_INSTEAD_OF_READING_MESSAGE
 from checks.repair.code import TENSOR_KINDS, AnalyzedCode, Edit
-from checks.repair.syntax import SyntaxNode, called_name, indices_of, names_in
-
-#: An in-place write may mention many parameters. We try to clone at most this many, from the first.
-MAX_CLONED_PARAMETERS = 3
+from checks.repair.messages import passes_if
+from checks.repair.syntax import SyntaxNode, called_name, indices_of, is_variable_read, names_in
 
 
 def _join_lines(statement: ast.stmt, *lines: str) -> str:
@@ -28,45 +27,65 @@ def assignment_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
             yield from _augmented_assignment_edits(code, node)
         if isinstance(target, ast.Subscript):
             yield from _accumulation_edits(code, node, target)
+            yield from _read_for_write_edits(code, node, target)
         if not isinstance(target, ast.Name):
             yield from _cloned_parameter_edits(code, node, target)
     elif isinstance(node, ast.Expr) and called_name(node.value).endswith("_"):
         yield from _cloned_parameter_edits(code, node, node.value)
 
 
-def _with_each_operator(code: AnalyzedCode, target: ast.expr, value: ast.expr) -> list[str]:
-    left, right = code.text_of(target), code.text_of(value)
-    return [f"{left} {symbol} {right}" for symbol in ("=", "+=", "-=")]
+def _with_operator(code: AnalyzedCode, target: ast.expr, symbol: str, value: ast.expr) -> str:
+    return f"{code.text_of(target)} {symbol} {code.text_of(value)}"
 
 
 def _plain_assignment_edits(
     code: AnalyzedCode, node: ast.Assign, target: ast.expr
 ) -> Iterator[Edit]:
-    if isinstance(target, ast.Subscript):
-        message = "{it} replaces what is there"
-        cost = costs.ASSIGNS_INSTEAD_OF_ADDING
-        for new in _with_each_operator(code, target, node.value):
-            yield code.replace(node, new, "wrong_operator", cost, message)
-    elif isinstance(target, ast.Name) and code.text_of(target) in code.parameters:
+    is_int_in_loop = isinstance(code.parents[node], ast.For) and code.kind_of(node.value) == "int"
+    if isinstance(target, ast.Subscript) or is_int_in_loop:
+        new = _with_operator(code, target, "+=", node.value)
+        message = passes_if("the old value is included too", fact="{it} replaces the old value.")
+        yield code.replace(node, new, "wrong_operator", costs.ASSIGNS_INSTEAD_OF_ADDING, message)
+    elif isinstance(target, ast.Name) and target.id in code.parameters:
         name = target.id
-        new = f"{name}.copy_({code.text_of(node.value)})"
-        message = f"{{it}} only moves the name `{name}`, and the caller's tensor stays as it was"
-        yield code.replace(node, new, "not_in_place", costs.REBINDS_PARAMETER, message)
+        # Copying a tensor's clone back into that tensor would only hide the `clone`.
+        if called_name(node.value) != "clone":
+            new = f"{name}.copy_({code.text_of(node.value)})"
+            fact = f"Assigning to the name `{name}` does not change the caller's tensor."
+            message = passes_if("{it} writes into that tensor", fact)
+            yield code.replace(node, new, "not_in_place", costs.REBINDS_PARAMETER, message)
     elif isinstance(target, ast.Tuple) and isinstance(node.value, ast.Tuple):
-        clones = {item: f"{code.operand(item)}.clone()" for item in node.value.elts}
-        message = "the right side of {it} holds views, which the first write changes"
-        yield code.replace_all(clones, "missing_copy", costs.SWAP_THROUGH_VIEWS, message, node)
+        views = [item for item in node.value.elts if isinstance(item, ast.Subscript)]
+        clones = {view: f"{code.text_of(view)}.clone()" for view in views if code.is_tensor(view)}
+        if clones:
+            fact = "Basic indexing returns a view, which changes when its tensor changes."
+            message = passes_if("the right side of {it} holds only copies", fact)
+            yield code.replace_all(clones, "missing_copy", costs.SWAP_THROUGH_VIEWS, message, node)
 
 
 def _augmented_assignment_edits(code: AnalyzedCode, node: ast.AugAssign) -> Iterator[Edit]:
-    message = "{it} changes what is there in the wrong way"
-    for new in _with_each_operator(code, node.target, node.value):
+    message = passes_if("{it} uses another assignment operator")
+    for symbol in ("=", "+=", "-="):
+        new = _with_operator(code, node.target, symbol, node.value)
         yield code.replace(node, new, "wrong_operator", costs.WRONG_AUGMENTED_OPERATOR, message)
     if isinstance(node.target, ast.Name):
-        name = code.text_of(node.target)
+        name = node.target.id
         new = f"{name} = {ast.unparse(ast.BinOp(ast.Name(name), node.op, node.value))}"
-        message = "{it} works in place"
+        fact = "An operator such as `+=` changes a tensor or a list in place."
+        message = passes_if("{it} creates a new value and leaves the old one unchanged", fact)
         yield code.replace(node, new, "changed_input", costs.IN_PLACE_OPERATOR, message)
+
+
+def _read_for_write_edits(
+    code: AnalyzedCode, node: ast.Assign | ast.AugAssign, target: ast.Subscript
+) -> Iterator[Edit]:
+    """Turn `out[index] = x` into `out[...] = x[index]`."""
+    has_index_tensor = any(code.kind_of(index) == "indices" for index in indices_of(target))
+    if isinstance(node, ast.Assign) and has_index_tensor and code.is_tensor(node.value):
+        read = f"{code.operand(node.value)}[{', '.join(map(code.text_of, indices_of(target)))}]"
+        new = f"{code.operand(target.value)}[...] = {read}"
+        message, cost = WRITES_INSTEAD_OF_READING_MESSAGE, costs.WRITES_INSTEAD_OF_READING
+        yield code.replace(node, new, "wrong_direction", cost, message)
 
 
 def _accumulation_edits(
@@ -79,10 +98,10 @@ def _accumulation_edits(
         return
     tensor = code.operand(target.value)
     value = code.text_of(node.value)
-    message = "{it} writes once to a position that is named twice"
+    fact = "With duplicate indices, {it} writes to each element only once."
+    message = passes_if("the values for duplicate indices are added up", fact)
 
     if not code.is_tensor(node.value):
-        message += f", so the count never passes {value}"
         value = f"{tensor}.new_full((), {value})"
     elif len(tensor_dims) == 1:
         [dim] = tensor_dims
@@ -110,19 +129,21 @@ def _accumulation_edits(
 def _cloned_parameter_edits(
     code: AnalyzedCode, write: ast.stmt, target: ast.expr
 ) -> Iterator[Edit]:
-    """Add `x = x.clone()` for a parameter `x` that `target` mentions.
+    """Add `x = x.clone()` for the first parameter `x` that `target` mentions.
 
     If `write` is inside a loop or another block, the new line goes before the outermost block.
     """
+    reads = sorted(filter(is_variable_read, ast.walk(target)), key=code.span)
+    name = next((read.id for read in reads if read.id in code.parameters), "")
+    if not name:
+        return
     outermost = write
     while code.parents[outermost] is not code.function:
         outermost = code.statement_of(code.parents[outermost])
-    parameters = [name for name in names_in(target) if name in code.parameters]
-    for name in parameters[:MAX_CLONED_PARAMETERS]:
-        new = _join_lines(outermost, f"{name} = {name}.clone()", code.text_of(outermost))
-        message = f"{{it}} writes into the caller's `{name}`"
-        cost = costs.MISSING_CLONE_OF_PARAMETER
-        yield code.replace(outermost, new, "changed_input", cost, message, culprit=write)
+    new = _join_lines(outermost, f"{name} = {name}.clone()", code.text_of(outermost))
+    message = passes_if(f"{{it}} changes a copy, and not the caller's `{name}`")
+    cost = costs.MISSING_CLONE_OF_PARAMETER
+    yield code.replace(outermost, new, "changed_input", cost, message, culprit=write)
 
 
 def control_flow_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
@@ -134,40 +155,63 @@ def control_flow_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
 
     if isinstance(node, ast.Expr) and code.is_tensor(node.value):
         if name := _leftmost_name(node.value):
-            message = "the result of {it} is thrown away"
+            message = passes_if("that result is kept", fact="The result of {it} is never used.")
             cost = costs.RESULT_NOT_ASSIGNED
             yield code.replace(node, f"{name} = {text}", "result_discarded", cost, message)
-    if isinstance(node, ast.If) and text.startswith("elif"):
-        new = "if" + text.removeprefix("elif")
-        message = "{it} is not tested once the branch above it has been taken"
-        yield code.replace(node, new, "exclusive_branches", costs.ELIF_FOR_IF, message, node.test)
+    if isinstance(node, ast.If):
+        yield from _elif_edits(code, node)
     if isinstance(node, ast.With):
         body = _join_lines(node, *map(code.text_of, node.body))
-        message = "{it} does not belong there"
+        message = passes_if("the code under {it} runs without that `with` statement")
         manager = node.items[0].context_expr
         yield code.replace(node, body, "stray_call", costs.EXTRA_WITH_BLOCK, message, manager)
-    # An answer that takes no tensors may take functions, as a timing exercise does.
-    if not code.main_input:
-        message = "a call is missing before {it}"
-        for name in code.parameters:
-            new = _join_lines(node, f"{name}()", text)
-            yield code.replace(node, new, "missing_call", costs.MISSING_CALL, message)
-    if isinstance(node, ast.Expr | ast.Assign | ast.AugAssign | ast.If):
-        message = "{it} should not be there"
+    yield from _missing_call_edits(code, node)
+    if isinstance(node, ast.If):
+        message = passes_if("the `if` statement that tests {it} is left out")
+        cost = costs.EXTRA_STATEMENT
+        yield code.replace(node, "pass", "stray_statement", cost, message, culprit=node.test)
+    elif isinstance(node, ast.Expr | ast.Assign | ast.AugAssign):
+        message = passes_if("the statement {it} is left out")
         yield code.replace(node, "pass", "stray_statement", costs.EXTRA_STATEMENT, message)
+
+
+def _elif_edits(code: AnalyzedCode, node: ast.If) -> Iterator[Edit]:
+    """Turn the `elif` that follows `node` into an `if`. That `elif` may not have run."""
+    match node.orelse:
+        case [ast.If() as branch] if code.text_of(branch).startswith("elif"):
+            new = code.text_of(branch).removeprefix("el")
+            fact = "An `elif` is skipped when an earlier condition is true."
+            message = passes_if("{it} is tested in that case too", fact)
+            cost = costs.ELIF_FOR_IF
+            yield code.replace(branch, new, "exclusive_branches", cost, message, branch.test)
+
+
+def _missing_call_edits(code: AnalyzedCode, node: ast.stmt) -> Iterator[Edit]:
+    """Call a parameter. An answer that takes no tensors may take functions, as a timer does."""
+    # The new call goes just before another call, since the order of calls is what matters.
+    has_call = any(isinstance(part, ast.Call) for part in ast.walk(node))
+    if code.main_input or not has_call:
+        return
+    message = passes_if("one more call is made before {it}")
+    for name in code.parameters:
+        new = _join_lines(node, f"{name}()", code.text_of(node))
+        cost = costs.MISSING_CALL
+        if hasattr(node, "body"):
+            cost += costs.BEFORE_A_BLOCK_PENALTY
+        yield code.replace(node, new, "missing_call", cost, message)
 
 
 def _return_edits(code: AnalyzedCode, node: ast.stmt) -> Iterator[Edit]:
     """Copy the returned value into the first argument, or add a `return` that is missing."""
     if isinstance(node, ast.Return):
-        if node.value:
-            first = code.parameters[0] if code.parameters else ""
+        if node.value and code.parameters and code.is_tensor(node.value):
+            first = code.parameters[0]
             new = f"{first}.copy_({code.text_of(node.value)})"
-            message = f"{{it}} is a new tensor, and not `{first}` itself"
+            message = passes_if(f"the values of {{it}} are written into `{first}` itself")
             yield code.replace(node.value, new, "not_in_place", costs.RETURNS_NEW_TENSOR, message)
     elif isinstance(code.function, ast.FunctionDef) and node is code.function.body[-1]:
         text = code.text_of(node)
-        message = "nothing is returned after {it}"
+        message = passes_if("a result is returned", fact="No `return` follows {it}.")
         if isinstance(node, ast.Expr):
             new = f"return {text}"
             yield code.replace(node, new, "missing_return", costs.MISSING_RETURN_KEYWORD, message)
@@ -188,7 +232,7 @@ def statement_order_edits(code: AnalyzedCode) -> Iterator[Edit]:
     for first, second in pairwise(code.statements):
         if _can_move(first) and _can_move(second) and code.parents[first] is code.parents[second]:
             swapped = {first: code.text_of(second), second: code.text_of(first)}
-            message = "{it} comes too early"
+            message = passes_if("{it} runs later")
             yield code.replace_all(swapped, "wrong_order", costs.SWAPPED_STATEMENTS, message, first)
 
 

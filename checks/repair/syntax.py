@@ -1,6 +1,7 @@
 """Questions about a node of Python's syntax tree that need no knowledge of its value."""
 
 import ast
+from functools import cache
 from typing import TypeGuard
 
 #: A node that an edit can replace or blame.
@@ -56,3 +57,10 @@ def unsqueeze_index(dim: int, count: int) -> str:
         return ""
     indices = [":"] * dim + ["None"] * count
     return f"[{', '.join(indices)}]"
+
+
+@cache
+def confused_with(word: str, groups: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the other words of each group that has `word`. Spaces separate a group's words."""
+    others = (other for group in groups if word in group.split() for other in group.split())
+    return tuple(other for other in dict.fromkeys(others) if other != word)

@@ -1,11 +1,13 @@
 """Edits of numbers and variables, and of the order in which they are written."""
 
 import ast
-from collections.abc import Iterator
-from itertools import combinations
+from collections.abc import Iterable, Iterator
+from itertools import combinations, groupby
 
 from checks.repair import costs
 from checks.repair.code import METADATA_ATTRIBUTES, TENSOR_KINDS, AnalyzedCode, Edit
+from checks.repair.messages import passes_if
+from checks.repair.signatures import parameter_of
 from checks.repair.syntax import (
     SyntaxNode,
     attribute_name,
@@ -14,7 +16,6 @@ from checks.repair.syntax import (
     literal_number,
     names_in,
 )
-from checks.runtime import operation_groups as groups
 
 #: The dimensions that are tried in place of one that the learner wrote.
 REPLACEMENT_DIMS = (0, 1, 2, 3, -1, -2)
@@ -32,25 +33,23 @@ ORDERS_OF_FOUR = (
     (1, 3, 0, 2),
 )
 COMMUTATIVE_OPERATORS = (ast.Add, ast.Mult, ast.BitAnd, ast.BitOr)
+#: The name of each parameter of torch that takes a dimension starts with one of these.
+DIM_PARAMETERS = ("dim", "axis", "start_dim", "end_dim", "source", "destination")
+
+OTHER_NUMBER_MESSAGE = passes_if("{it}{around} is changed to another number")
 
 
 def _is_dim_argument(code: AnalyzedCode, number: SyntaxNode) -> bool:
     """Return whether a literal names a dimension, as in `x.sum(1)` or `dims=(0, 1)`."""
-    parent = code.parents[number]
-    if isinstance(parent, ast.Tuple | ast.List):
-        parent = code.parents[parent]
+    argument: ast.AST = number
+    if isinstance(code.parents[number], ast.Tuple | ast.List):
+        argument = code.parents[number]
+    parent = code.parents[argument]
     if isinstance(parent, ast.keyword):
-        return (parent.arg or "").removeprefix("start_").startswith(("dim", "axis"))
-    if not isinstance(parent, ast.Call):
-        return False
-    name = called_name(parent).removesuffix("_")
-    ints = [argument for argument in parent.args if code.kind_of(argument) == "int"]
-    if name == "roll":  # The shift comes before the dimension.
-        return number is parent.args[-1] and len(ints) > 1
-    if name in ("unfold", "narrow", "select"):  # Sizes or indices come after the dimension.
-        return number is ints[0]
-    # A bare name, such as `max`, is Python's own function.
-    return name in groups.TAKE_A_DIM and not isinstance(parent.func, ast.Name)
+        return (parent.arg or "").startswith(DIM_PARAMETERS)
+    if isinstance(parent, ast.Call):
+        return parameter_of(code, parent, argument).startswith(DIM_PARAMETERS)
+    return False
 
 
 def _is_size(node: ast.AST) -> bool:
@@ -77,19 +76,26 @@ def number_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     culprit = parent if isinstance(parent, ast.keyword) else node
     other_dims = [str(dim) for dim in REPLACEMENT_DIMS if dim != value]
     if isinstance(parent, ast.expr) and _is_size(parent):
-        message = "{it} is the size of the wrong dimension"
+        message = passes_if("{it} is changed to the size of another dimension")
         for dim in other_dims:
             yield code.replace(node, dim, "wrong_size", costs.SIZE_OF_WRONG_DIM, message, parent)
     elif _is_dim_argument(code, node):
-        message = "{it}{around} is a fixed dimension"
-        for name in code.variables_at(node, "int"):
-            cost = costs.LITERAL_FOR_DIM_VARIABLE
-            yield code.replace(node, name, "wrong_dim", cost, message, culprit)
-        message = "{it}{around} is the wrong dimension"
+        message = passes_if("{it}{around} is changed to another dimension")
         for dim in other_dims:
-            yield code.replace(node, dim, "wrong_dim", costs.WRONG_DIM, message, culprit)
+            if not _transposes_nothing(code, node, int(dim)):
+                yield code.replace(node, dim, "wrong_dim", costs.WRONG_DIM, message, culprit)
     else:
         yield from _plain_number_edits(code, node, value, culprit)
+
+
+def _transposes_nothing(code: AnalyzedCode, argument: SyntaxNode, dim: int) -> bool:
+    """Return whether `dim`, in place of `argument`, makes `transpose` name one dimension twice."""
+    call = code.parents[argument]
+    if not isinstance(call, ast.Call) or called_name(call) != "transpose":
+        return False
+    ndim = code.value_of(call).ndim
+    others = [literal_number(other) for other in call.args if other is not argument]
+    return any(same in others for same in (dim, dim - ndim, dim + ndim))
 
 
 def _plain_number_edits(
@@ -97,115 +103,163 @@ def _plain_number_edits(
 ) -> Iterator[Edit]:
     """Replace a literal that is not a dimension."""
     nearby = [value + 1, value - 1, -value, 0, 1, -1] if isinstance(value, int) else [0, 1, -value]
-    message = "{it}{around} is the wrong number"
+    parent = code.parents[node]
+    is_term = isinstance(parent, ast.BinOp) and isinstance(parent.op, ast.Add | ast.Sub)
     for other in dict.fromkeys(nearby):
-        if other != value:
-            new = str(other)
-            yield code.replace(node, new, "wrong_number", costs.WRONG_NUMBER, message, culprit)
+        # Another edit removes a term, which is clearer than adding 0.
+        if other != value and not (is_term and other == 0):
+            cost = costs.WRONG_NUMBER
+            yield code.replace(
+                node, str(other), "wrong_number", cost, OTHER_NUMBER_MESSAGE, culprit
+            )
 
-    message = "{it}{around} is a fixed number, where the right one depends on the arguments"
+    message = passes_if("{it}{around} depends on the arguments, and is not a fixed number")
     for new in [*code.sizes_at(node), *code.variables_at(node, "float")]:
-        is_unused = new in code.unused_variables
-        cost = costs.LITERAL_FOR_UNUSED_VARIABLE if is_unused else costs.LITERAL_FOR_VARIABLE
-        yield code.replace(node, new, "fixed_number", cost, message, culprit)
+        if new in code.unused_variables:
+            cost = costs.LITERAL_FOR_UNUSED_VARIABLE
+            yield code.replace(node, new, "fixed_number", cost, message, culprit)
+        elif value > 1:
+            cost = costs.LITERAL_FOR_VARIABLE
+            yield code.replace(node, new, "fixed_number", cost, message, culprit)
 
-    grandparent = code.parents.get(code.parents[node])
-    if called_name(grandparent) == "as_strided":
+    if called_name(code.parents.get(parent)) == "as_strided" and code.main_input:
         new = f"{code.main_input}.stride(0)"
-        message = "{it}{around} is a fixed stride, and the input has its own"
+        message = passes_if("{it}{around} depends on the strides of the input")
         yield code.replace(node, new, "assumes_contiguous", costs.FIXED_STRIDE, message)
-    if value == 0:
-        message = "{it}{around} is not low enough"
-        cost = costs.ZERO_FOR_MINUS_INFINITY
-        yield code.replace(node, 'float("-inf")', "wrong_number", cost, message, culprit)
 
 
-def variable_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
-    """Replace a variable or an expression with another variable, or with a size."""
+def other_variable_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
+    """Replace a variable with another variable."""
     value = code.value_of(node)
-    if is_variable_read(node):
-        yield from _other_variable_edits(code, node)
-    elif value.is_tensor:
-        yield from _variable_for_expression_edits(code, node)
-    is_computed_int = value.kind == "int" and literal_number(node) is None
-    is_scalar_index = value.kind == "indices" and value.ndim == 0 and not is_variable_read(node)
-    if is_computed_int or is_scalar_index:
-        yield from _other_size_edits(code, node)
-
-
-def _other_variable_edits(code: AnalyzedCode, variable: ast.Name) -> Iterator[Edit]:
-    value = code.value_of(variable)
-    if value.kind == "other":
+    if not is_variable_read(node) or value.kind == "other":
         return
     # Do not replace the list in `for x in items` or in `items.append(...)`. The edited loop might
     # append to the list that it iterates over, and never end.
-    if value.kind == "list" and isinstance(code.parents[variable], ast.For | ast.Attribute):
+    if value.kind == "list" and isinstance(code.parents[node], ast.For | ast.Attribute):
         return
-    any_tensor_fits = value.is_tensor and _only_metadata_is_used(code, variable)
+    any_tensor_fits = value.is_tensor and _only_metadata_is_used(code, node)
     kinds = TENSOR_KINDS if any_tensor_fits else (value.kind,)
-    noun = {"int": "number", "float": "number", "list": "one"}.get(value.kind, "tensor")
-    message = f"{{it}}{{around}} is the wrong {noun}"
-    for name, other in code.variables_at(variable, *kinds).items():
-        if name == variable.id:
+    is_only_read = node.id in code.assigned_values and len(code.reads_of(node.id)) == 1
+    message = passes_if("another variable is used in place of {it}{around}")
+    for name, other in code.variables_at(node, *kinds).items():
+        if name == node.id:
             continue
         cost = costs.WRONG_VARIABLE
         if other.ndim != value.ndim:
             cost += costs.OTHER_NDIM_PENALTY
         if name in code.unused_variables:
             cost -= costs.UNUSED_VARIABLE_DISCOUNT
-        yield code.replace(variable, name, "wrong_name", cost, message)
+        if is_only_read and not _holds_a_size(code, node):
+            cost += costs.ONLY_READ_PENALTY
+        yield code.replace(node, name, "wrong_name", cost, message)
+
+
+def expression_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
+    """Replace a tensor expression with a variable, or an integer with a size or with 1."""
+    value = code.value_of(node)
+    if value.is_tensor and not is_variable_read(node):
+        yield from _variable_for_expression_edits(code, node)
+    is_computed_int = value.kind == "int" and literal_number(node) is None
+    is_scalar_index = value.kind == "indices" and value.ndim == 0 and not is_variable_read(node)
+    if is_computed_int or is_scalar_index:
+        yield from _other_size_edits(code, node)
+    if is_computed_int and _is_step_argument(code, node):
+        yield code.replace(node, "1", "wrong_number", costs.WRONG_STEP, OTHER_NUMBER_MESSAGE)
+
+
+def _is_step_argument(code: AnalyzedCode, node: SyntaxNode) -> bool:
+    parent = code.parents[node]
+    if isinstance(parent, ast.keyword):
+        return parent.arg == "step"
+    return isinstance(parent, ast.Call) and parameter_of(code, parent, node) == "step"
 
 
 def _variable_for_expression_edits(code: AnalyzedCode, tensor: SyntaxNode) -> Iterator[Edit]:
     names_inside = names_in(tensor)
     for name in code.variables_at(tensor, code.kind_of(tensor)):
         if name in names_inside:
-            message = f"`{name}` was right before it became {{it}}"
+            message = passes_if(f"`{name}` is used without the operations in {{it}}")
             yield code.replace(tensor, name, "stray_call", costs.EXTRA_COMPUTATION, message)
         elif name in code.unused_variables:
-            message = f"{{it}} takes no account of `{name}`"
+            message = passes_if(f"`{name}` takes the role of {{it}}", f"`{name}` is never used.")
             cost = costs.EXPRESSION_FOR_UNUSED_VARIABLE
             yield code.replace(tensor, name, "unused_argument", cost, message)
 
 
+def _holds_a_size(code: AnalyzedCode, node: SyntaxNode) -> bool:
+    """Return whether `node` is a variable that is taken from a shape, or is not the function's."""
+    if not is_variable_read(node):
+        return False
+    if value := code.assigned_values.get(node.id):
+        return _is_size(value) or attribute_name(value) == "shape"
+    return not code.is_defined_at(node, node.id)
+
+
 def _other_size_edits(code: AnalyzedCode, integer: SyntaxNode) -> Iterator[Edit]:
-    if code.kind_of(integer) == "int":
-        message = "{it}{around} is the wrong number"
-        for literal in ("1", "0", "-1"):
-            yield code.replace(integer, literal, "wrong_number", costs.INTEGER_FOR_LITERAL, message)
-    message = "{it}{around} is not the size that belongs there"
+    # A variable's own edits replace it with the other variables.
+    variables = code.variables_at(integer, "int")
+    is_variable = is_variable_read(integer)
+    holds_a_size = _holds_a_size(code, integer)
+    message = passes_if("another size is used in place of {it}{around}")
     for size in code.sizes_at(integer):
-        if size == code.text_of(integer):
+        if size == code.text_of(integer) or (is_variable and size in variables):
             continue
         if size in code.unused_variables:
             cost = costs.INTEGER_FOR_UNUSED_SIZE
         elif _is_size(integer):
             cost = costs.WRONG_SIZE
-        else:
+        elif holds_a_size or size in code.parameters:
             cost = costs.INTEGER_FOR_SIZE
+        else:
+            continue
         yield code.replace(integer, size, "wrong_size", cost, message)
 
 
 def order_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     """Reorder the items of a tuple or a list, the arguments of a call, or two operands."""
-    if isinstance(node, ast.Tuple | ast.List):
-        parts = node.elts
+    parent = code.parents[node]
+    culprit = node
+    if isinstance(node, ast.Tuple) and isinstance(parent, ast.Subscript):
+        parts, noun, culprit = node.elts, "indices", parent
+    elif isinstance(node, ast.Tuple | ast.List):
+        parts, noun = node.elts, "items"
     elif isinstance(node, ast.Call):
-        parts = node.args
-    elif isinstance(node, ast.BinOp) and not isinstance(node.op, COMMUTATIVE_OPERATORS):
-        parts = [node.left, node.right]
+        parts, noun = node.args, "arguments"
+    elif isinstance(node, ast.BinOp) and not _is_commutative(code, node):
+        parts, noun = [node.left, node.right], "operands"
     else:
         return
-    parent = code.parents[node]
-    culprit = parent if isinstance(node, ast.Tuple) and isinstance(parent, ast.Subscript) else node
     text_of = code.operand if isinstance(node, ast.BinOp) else code.text_of
-    message = "the parts of {it} are in the wrong order"
+    message = passes_if(f"the {noun} of {{it}} are in another order")
+    penalty = costs.RENAMING_PENALTY if _only_gives_names(code, node) else 0
     for first, second in combinations(parts[:MAX_SWAPPED_PARTS], 2):
         new_texts = {first: text_of(second), second: text_of(first)}
-        yield code.replace_all(new_texts, "wrong_order", costs.SWAPPED_PAIR, message, culprit)
-    for reordered in _reorderings(parts):
-        new_texts = {old: text_of(new) for old, new in zip(parts, reordered)}
-        yield code.replace_all(new_texts, "wrong_order", costs.REORDERED_PARTS, message, culprit)
+        if not isinstance(node, ast.Call) or _are_alike(code, new_texts):
+            cost = costs.SWAPPED_PAIR + penalty
+            yield code.replace_all(new_texts, "wrong_order", cost, message, culprit)
+    if not isinstance(node, ast.Call) or _are_alike(code, parts):
+        for reordered in _reorderings(parts):
+            new_texts = {old: text_of(new) for old, new in zip(parts, reordered)}
+            cost = costs.REORDERED_PARTS + penalty
+            yield code.replace_all(new_texts, "wrong_order", cost, message, culprit)
+
+
+def _is_commutative(code: AnalyzedCode, node: ast.BinOp) -> bool:
+    return isinstance(node.op, COMMUTATIVE_OPERATORS) and code.kind_of(node) != "list"
+
+
+def _are_alike(code: AnalyzedCode, arguments: Iterable[ast.expr]) -> bool:
+    """Return whether the arguments are all tensors, or none of them is."""
+    return len({code.is_tensor(argument) for argument in arguments}) == 1
+
+
+def _only_gives_names(code: AnalyzedCode, node: SyntaxNode) -> bool:
+    """Return whether `node` is a side of `a, b = x, y`, or the left side of `a, b = x.shape`."""
+    parent = code.parents[node]
+    if not isinstance(parent, ast.Assign) or not isinstance(parent.targets[0], ast.Tuple):
+        return False
+    value = parent.value
+    return isinstance(value, ast.Tuple) or _is_size(value) or attribute_name(value) == "shape"
 
 
 def _reorderings(parts: list[ast.expr]) -> Iterator[list[ast.expr]]:
@@ -220,17 +274,12 @@ def _reorderings(parts: list[ast.expr]) -> Iterator[list[ast.expr]]:
 
 def confused_variable_edits(code: AnalyzedCode) -> Iterator[Edit]:
     """Swap two variables, or replace one with another, in a whole function or a whole statement."""
-    reads = [
-        node
-        for node in code.executed_nodes
-        if is_variable_read(node) and code.kind_of(node) not in ("other", "list")
-    ]
+    reads = [read for read in code.variable_reads if code.kind_of(read) not in ("other", "list")]
     # A scope is the reads that one edit may change: all of them, or those of one statement.
-    scopes = [reads]
-    for statement in code.statements:
-        scopes.append([read for read in reads if code.statement_of(read) is statement])
+    by_statement = [list(group) for _, group in groupby(reads, key=code.statement_of)]
     for name in sorted({read.id for read in reads}):
         first_read = next(read for read in reads if read.id == name)
+        scopes = [each for each in (reads, *by_statement) if any(r.id == name for r in each)]
         for other in code.variables_at(reads[-1], code.kind_of(first_read)):
             if other != name:
                 for scope in scopes:
@@ -246,19 +295,24 @@ def _confused_pair_edits(
     # This function is called for both (a, b) and (b, a). `name < other` makes the swap only once.
     if name_to_other and other_to_name and name < other:
         every_swap = name_to_other | other_to_name
-        value_swaps = {
+        swaps = {
             read: new for read, new in every_swap.items() if not _only_metadata_is_used(code, read)
         }
-        likely_swaps = value_swaps or every_swap
-        culprit = min(likely_swaps, key=code.span)
-        message = f"`{name}` and `{other}` stand in each other's places"
-        for swaps, cost in (
-            (likely_swaps, costs.SWAPPED_VARIABLE_VALUES),
-            (every_swap, costs.SWAPPED_VARIABLES),
-        ):
-            yield code.replace_all(swaps, "swapped_names", cost, message, culprit)
-    if len(name_to_other) > 1:
+        if len(set(swaps.values())) < 2:
+            swaps = every_swap
+        culprit = min(swaps, key=code.span)
+        message = passes_if(f"`{name}` and `{other}` swap their roles")
+        if _are_defined(code, swaps):
+            yield code.replace_all(
+                swaps, "swapped_names", costs.SWAPPED_VARIABLES, message, culprit
+            )
+    if len(name_to_other) > 1 and _are_defined(code, name_to_other):
         culprit = next(iter(name_to_other))
-        message = "{it} is the wrong one to use, here and further on"
+        message = passes_if("another variable is used in place of {it}, here and further on")
         cost = costs.WRONG_VARIABLE_THROUGHOUT
         yield code.replace_all(name_to_other, "wrong_name", cost, message, culprit)
+
+
+def _are_defined(code: AnalyzedCode, new_names: dict[ast.Name, str]) -> bool:
+    """Return whether each new name has a value at the read that it replaces."""
+    return all(code.is_defined_at(read, name) for read, name in new_names.items())
