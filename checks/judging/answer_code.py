@@ -110,3 +110,13 @@ class AnswerCode:
             for function in self.functions
             for node in numbered_nodes(function.code.function)
         ]
+
+    def statement_at(self, function_name: str, line: int) -> Site | None:
+        """Return the simple statement that is on a line of the file or the cell."""
+        for site in self.sites:
+            node = site.node
+            is_simple_statement = isinstance(node, ast.stmt) and not hasattr(node, "body")
+            if is_simple_statement and site.function.source.name == function_name:
+                if 0 <= line - site.line <= (node.end_lineno or 0) - node.lineno:
+                    return site
+        return None

@@ -87,7 +87,8 @@ def _general_diagnoses(
     yield from diagnose_misread_arguments(attempts, wrong_values)
     element_fact = by_element.text if by_element else ""
     for found in explained_causes(answer, shown.attempt.case):
-        yield Diagnosis(found.rule, element_fact, cause=found.text)
+        trap_at = (found.function, found.line) if found.line else None
+        yield Diagnosis(found.rule, element_fact, cause=found.text, trap_at=trap_at)
     if by_element:
         yield by_element
     yield from _failure_condition(attempts, wrong_values)

@@ -9,7 +9,7 @@ from checks.judging.attempt import Answer, Attempt, Halted, Violation
 from checks.judging.diagnosis import diagnose
 from checks.judging.locating import describe_location, locate_violation
 from checks.judging.message_filter import drop_irrelevant_sentences
-from checks.judging.needed_value import NeededValue, describe_needed_value, find_needed_value
+from checks.judging.needed_value import NeededValue, cause_from_needed_value, describe_needed_value, find_needed_value
 from checks.judging.ordinary_causes import notebook_variable_cause, unused_parameter_cause
 from checks.judging.provenance import trace_wrong_elements
 from checks.judging.repair_search import MAX_EDIT_SECONDS, find_repair, find_simulated_repair
@@ -85,7 +85,8 @@ def with_simulated_repair(
         if code.functions and (cause := find_simulated_repair(suite, answer, code, max_edits)):
             mistake = verdict.mistake or cause.mistake
             verdict = replace(verdict, mistake=mistake, culprit=cause.culprit, repair=cause.repair)
-            return with_parts(verdict, replace(parts_of(verdict), causes=(cause.text,)))
+            parts = parts_of(verdict)
+            return with_parts(verdict, replace(parts, causes=(*parts.causes, cause.text)))
     return verdict
 
 
@@ -179,11 +180,15 @@ def _likely_causes(trial: FailedTrial, known: _Investigation) -> list[LikelyCaus
     diagnosis = known.diagnosis
     is_declared = any(each.__name__ == diagnosis.name for each in trial.suite.exercise.mistakes)
     text = drop_irrelevant_sentences(diagnosis.cause, source) if is_declared else diagnosis.cause
-    causes.append(LikelyCause(text))
     if repair:
-        return [*causes, repair]
+        return [*causes, LikelyCause(text), repair]
+
+    trap = known.code.statement_at(*diagnosis.trap_at) if diagnosis.trap_at else None
     advice = drop_irrelevant_sentences(diagnosis.advice or trial.shown.advice, source)
-    return [*causes, LikelyCause(advice)]
+    causes += [LikelyCause(text, culprit=trap.culprit if trap else None), LikelyCause(advice)]
+    if known.needed and not trap and (cause := cause_from_needed_value(known.needed)):
+        causes.append(cause)
+    return causes
 
 
 def _mistake_name(

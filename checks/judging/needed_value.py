@@ -11,6 +11,7 @@ works on a few other failing cases.
 import ast
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,16 +21,18 @@ from torch import Tensor
 from checks.judging.answer_code import AnswerCode, Site
 from checks.judging.attempt import Answer, Attempt
 from checks.judging.cases import Case
+from checks.judging.similarity import LikelyCause
 from checks.judging.trial_values import (
     OutOfRuns,
     RunBudget,
     TrialValue,
     ValueTrials,
+    is_only_solution,
     solve_by_elements,
     whole_values,
 )
 from checks.repair.edits import quote_code
-from checks.repair.syntax import attribute_name, called_name
+from checks.repair.syntax import attribute_name, called_name, literal_number
 from checks.runner.evidence_probes import RecordSteps
 from checks.runner.steps import RecordedStep
 from checks.runtime.formatting import format_element, format_shape, format_values
@@ -47,6 +50,8 @@ class NeededValue:
     #: The step on the shown case, which has the value that the answer computed.
     step: RecordedStep
     value: TrialValue
+    #: False if nearby values work too. Such a value often works only by skipping the faulty code.
+    is_unique: bool
 
 
 def find_needed_value(
@@ -59,8 +64,8 @@ def find_needed_value(
 ) -> NeededValue | None:
     """Look for a value that works on the case `shown`, whose steps are `recorded`.
 
-    Values that the answer computed are tried before those that it was given. Within each group,
-    named variables come first, and then the earliest.
+    A unique value is preferred. Values that the answer computed are tried before those that it was
+    given. Within each group, named variables come first, and then the earliest.
     """
     steps = _candidate_steps(code, recorded)
     steps.sort(key=lambda step: not code.sites[step.site].variable)
@@ -72,20 +77,38 @@ def find_needed_value(
         (search.by_elements, computed),
         (search.by_whole_value, given),
     ]
-    try:
+    first_found = None
+    with suppress(OutOfRuns):
         for method, candidates in stages:
             for step in candidates:
                 value = method(step)
-                if value is not None and not _restates_the_result(value, shown):
-                    return NeededValue(code.sites[step.site], step, value)
-    except OutOfRuns:
-        pass
-    return None
+                if value is None or _restates_the_result(value, shown):
+                    continue
+                found = NeededValue(code.sites[step.site], step, value, search.is_unique(step, value))
+                if found.is_unique:
+                    return found
+                first_found = first_found or found
+    return first_found
+
+
+def cause_from_needed_value(needed: NeededValue) -> LikelyCause | None:
+    """Suggest where to start looking. Only a unique value says enough for that."""
+    if not needed.is_unique:
+        return None
+    text = (
+        f"Start by checking {_name_of(needed.site)}. The mistake may also be in the code that "
+        "uses this value."
+    )
+    return LikelyCause(text, culprit=needed.site.culprit)
+
+
+def _name_of(site: Site) -> str:
+    return quote_code(site.variable if site.variable.isidentifier() else site.text)
 
 
 def describe_needed_value(needed: NeededValue) -> str:
     site = needed.site
-    name = quote_code(site.variable or site.text)
+    name = _name_of(site)
     where = f"on line {site.line}"
     if site.function.helper_name:
         where += f" of your helper `{site.function.helper_name}`"
@@ -128,7 +151,8 @@ def _candidate_steps(code: AnswerCode, recorded: Sequence[RecordedStep]) -> list
         value = _index_value(step)
         if value is None or runs[step.site] > 1 or isinstance(site.node, ast.stmt):
             continue
-        if isinstance(site.parent, ast.Expr | ast.Return) or _is_bare_arange(site, value):
+        is_literal = literal_number(site.node) is not None
+        if is_literal or site.is_line or _is_bare_arange(site, value):
             continue
         if not _reads_an_earlier_candidate(site, value, code, candidates):
             candidates.append(step)
@@ -227,6 +251,13 @@ class _ValueSearch:
             if solve_by_elements(self._trials(step, case), other_value) is None:
                 return None
         return solution
+
+    def is_unique(self, step: RecordedStep, solution: TrialValue) -> bool:
+        value = _index_value(step)
+        assert value is not None
+        if torch.as_tensor(value).shape != torch.as_tensor(solution).shape:
+            return True
+        return is_only_solution(self._trials(step, self.shown), value, solution)
 
     def _trials(self, step: RecordedStep, case: Case) -> ValueTrials:
         return ValueTrials(self.answer, case, step.site, self.budget)

@@ -2,6 +2,7 @@
 
 import ast
 from collections import Counter
+from functools import lru_cache
 
 from checks.judging.answer_code import Site
 from checks.repair.code import Edit, Span
@@ -31,6 +32,7 @@ def undoes_a_mistake(edit: Edit, needed: Site) -> bool:
     return False
 
 
+@lru_cache(maxsize=1)  # A search asks this for each of its edits.
 def _values_computed_from(site: Site) -> set[Span]:
     """Return the span of every other expression that depends on the site's value."""
     code = site.function.code

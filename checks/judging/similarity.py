@@ -23,6 +23,8 @@ class Diagnosis:
     advice: str = ""
     #: The likely cause, which is shown whether or not a repair is found.
     cause: str = ""
+    #: The name of the function, and the number of the line, that has a silent trap.
+    trap_at: tuple[str, int] | None = None
 
 
 @dataclass(frozen=True)

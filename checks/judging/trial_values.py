@@ -115,6 +115,17 @@ def whole_values(value: TrialValue, case: Case) -> dict[str, TrialValue]:
     return values
 
 
+def is_only_solution(trials: ValueTrials, value: TrialValue, solution: TrialValue) -> bool:
+    """Whether no element that had to change has a neighbouring integer that works too."""
+    if not isinstance(value, Tensor) or not isinstance(solution, Tensor):
+        return 0 not in trials.errors([solution - 1, solution + 1])
+    if value.dtype == torch.bool:
+        return True
+    pairs = enumerate(zip(value.flatten().tolist(), solution.flatten().tolist()))
+    neighbours = [(i, new + step) for i, (old, new) in pairs if old != new for step in (-1, 1)]
+    return 0 not in trials.errors([_with_changes(solution, [change]) for change in neighbours])
+
+
 def solve_by_elements(trials: ValueTrials, value: TrialValue) -> TrialValue | None:
     """Change one element at a time, until the result is right. Return None if that fails."""
     if not isinstance(value, Tensor):

@@ -214,6 +214,9 @@ class ExplainedCause:
     #: The name of the `explain` rule that found the cause.
     rule: str
     text: str
+    #: For a silent trap, the function and the line that have it. For an error, "" and 0.
+    function: str = ""
+    line: int = 0
 
 
 @sendable
@@ -244,7 +247,11 @@ class ExplainCall(Probe[ExplainedCauses]):
 
 
 def _causes(findings: Iterable[Finding]) -> ExplainedCauses:
-    return ExplainedCauses(tuple(ExplainedCause(each.rule, each.cause) for each in findings))
+    causes = []
+    for finding in findings:
+        place = (finding.function, finding.line) if finding.silent else ("", 0)
+        causes.append(ExplainedCause(finding.rule, finding.cause, *place))
+    return ExplainedCauses(tuple(causes))
 
 
 @sendable
