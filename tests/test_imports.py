@@ -51,7 +51,7 @@ ENGINES |= {"practising"}
 CORE = {*ENGINES, "catalog", "assignment", "files"}
 MAY_IMPORT = {
     **{engine: {"runtime"} for engine in ENGINES},
-    "runner": {"runtime", "pitfalls"},
+    "runner": {"runtime", "pitfalls", "tracing"},
     "judging": {"runtime", "runner", "repair"},
     "lessons": ENGINES,
     "files": set(),

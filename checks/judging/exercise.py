@@ -35,6 +35,8 @@ class SimulationFailure:
     numbers: dict[str, int]
     #: Code that runs the same simulation.
     snippet: str
+    #: The likely cause, if one is known.
+    cause: str = ""
 
 
 #: Judges an answer, given a way to call it and a seed. It returns None if nothing is wrong.

@@ -9,7 +9,12 @@ from checks.judging.attempt import Answer, Attempt, Halted, Violation
 from checks.judging.diagnosis import diagnose
 from checks.judging.locating import describe_location, locate_violation
 from checks.judging.message_filter import drop_irrelevant_sentences
-from checks.judging.needed_value import NeededValue, cause_from_needed_value, describe_needed_value, find_needed_value
+from checks.judging.needed_value import (
+    NeededValue,
+    cause_from_needed_value,
+    describe_needed_value,
+    find_needed_value,
+)
 from checks.judging.ordinary_causes import notebook_variable_cause, unused_parameter_cause
 from checks.judging.provenance import trace_wrong_elements
 from checks.judging.repair_search import MAX_EDIT_SECONDS, find_repair, find_simulated_repair
@@ -26,8 +31,9 @@ from checks.runner.steps import RecordedStep
 #: The tests turn this off.
 IGNORE_INTERNAL_ERRORS = True
 #: The search for a value that would have worked gets this many runs for each edit that the repair
-#: search gets. A run is cheaper than an edit, which must be compiled.
-VALUE_RUNS_PER_EDIT = 2
+#: search gets, up to a limit. A run is cheaper than an edit, which must be compiled.
+VALUE_RUNS_PER_EDIT = 3
+MAX_VALUE_RUNS = 1500
 
 
 @dataclass(frozen=True)
@@ -103,7 +109,7 @@ def _investigate(trial: FailedTrial, max_edits: int) -> _Investigation:
 
     if known.may_search and shown.rule in BLOCKING_RULES:
         with optional_step():
-            known.needed = _find_needed_value(trial, known, max_edits * VALUE_RUNS_PER_EDIT)
+            known.needed = _find_needed_value(trial, known, max_edits)
     if shown.rule in RESULT_RULES:
         by_element = None
         with optional_step():
@@ -127,11 +133,12 @@ def _investigate(trial: FailedTrial, max_edits: int) -> _Investigation:
 
 
 def _find_needed_value(
-    trial: FailedTrial, known: _Investigation, max_runs: int
+    trial: FailedTrial, known: _Investigation, max_edits: int
 ) -> NeededValue | None:
     # One call of the probe runs the answer with many values, so it gets more time than one edit.
     answer = replace(trial.answer, seconds=4 * MAX_EDIT_SECONDS, pure=True)
     failing = dict.fromkeys(each.attempt for each in trial.found if each.rule in BLOCKING_RULES)
+    max_runs = min(max_edits * VALUE_RUNS_PER_EDIT, MAX_VALUE_RUNS)
     shown_case = trial.shown.attempt.case
     return find_needed_value(answer, known.code, known.recorded, shown_case, [*failing], max_runs)
 

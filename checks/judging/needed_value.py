@@ -32,8 +32,9 @@ from checks.judging.trial_values import (
     whole_values,
 )
 from checks.repair.edits import quote_code
-from checks.repair.syntax import attribute_name, called_name, literal_number
+from checks.repair.syntax import attribute_name, called_name, literal_number, names_in
 from checks.runner.evidence_probes import RecordSteps
+from checks.runner.instrumentation import changed_variable
 from checks.runner.steps import RecordedStep
 from checks.runtime.formatting import format_element, format_shape, format_values
 from checks.runtime.tensors import tensors_in, tensors_match
@@ -68,10 +69,11 @@ def find_needed_value(
     given. Within each group, named variables come first, and then the earliest.
     """
     steps = _candidate_steps(code, recorded)
-    steps.sort(key=lambda step: not code.sites[step.site].variable)
+    steps.sort(key=lambda step: not _has_a_name(code.sites[step.site]))
     computed = [step for step in steps if not _is_given(code.sites[step.site])]
     given = [step for step in steps if step not in computed]
-    search = _ValueSearch(answer, shown, _confirming_cases(shown, failing), RunBudget(max_runs))
+    budget = RunBudget(max_runs)
+    search = _ValueSearch(answer, shown, _confirming_cases(shown, failing), budget)
     stages = [
         (search.by_whole_value, computed),
         (search.by_elements, computed),
@@ -84,7 +86,9 @@ def find_needed_value(
                 value = method(step)
                 if value is None or _restates_the_result(value, shown):
                     continue
-                found = NeededValue(code.sites[step.site], step, value, search.is_unique(step, value))
+                found = NeededValue(
+                    code.sites[step.site], step, value, search.is_unique(step, value)
+                )
                 if found.is_unique:
                     return found
                 first_found = first_found or found
@@ -95,10 +99,11 @@ def cause_from_needed_value(needed: NeededValue) -> LikelyCause | None:
     """Suggest where to start looking. Only a unique value says enough for that."""
     if not needed.is_unique:
         return None
-    text = (
-        f"Start by checking {_name_of(needed.site)}. The mistake may also be in the code that "
-        "uses this value."
-    )
+    name = _name_of(needed.site)
+    if _is_given(needed.site):
+        text = f"Start by checking how your code uses {name} there."
+    else:
+        text = f"Start by checking how {name} is computed, and how it is used."
     return LikelyCause(text, culprit=needed.site.culprit)
 
 
@@ -132,6 +137,11 @@ def describe_needed_value(needed: NeededValue) -> str:
     )
 
 
+def _has_a_name(site: Site) -> bool:
+    """Whether the value is assigned to a variable, or is what a helper returns."""
+    return bool(site.variable) or site.is_line
+
+
 def _index_value(step: RecordedStep) -> TrialValue | None:
     """Return the step's value if it is an int, or a tensor of integers or booleans."""
     value = step.value
@@ -152,9 +162,12 @@ def _candidate_steps(code: AnswerCode, recorded: Sequence[RecordedStep]) -> list
         if value is None or runs[step.site] > 1 or isinstance(site.node, ast.stmt):
             continue
         is_literal = literal_number(site.node) is not None
-        if is_literal or site.is_line or _is_bare_arange(site, value):
+        is_returned_by_helper = site.function.number > 0 and isinstance(site.parent, ast.Return)
+        if is_literal or _is_bare_arange(site, value):
             continue
-        if not _reads_an_earlier_candidate(site, value, code, candidates):
+        if site.is_line and not is_returned_by_helper:
+            continue
+        if not any(_repeats(step, earlier, code) for earlier in candidates):
             candidates.append(step)
     return candidates
 
@@ -163,35 +176,37 @@ def _is_bare_arange(site: Site, value: TrialValue) -> bool:
     """Whether the value is 0, 1, 2 and so on, straight from `arange`, which is rarely wrong."""
     if not isinstance(value, Tensor) or isinstance(site.node, ast.BinOp | ast.Compare):
         return False
-    has_arange = isinstance(site.node, ast.Name) or "arange" in site.text
+    is_local = isinstance(site.node, ast.Name) and site.text not in site.function.code.parameters
     is_counting = tensors_match(value.flatten(), torch.arange(value.numel()))
-    return has_arange and is_counting and not _is_given(site)
+    return is_counting and (is_local or "arange" in site.text)
 
 
-def _reads_an_earlier_candidate(
-    site: Site, value: TrialValue, code: AnswerCode, candidates: list[RecordedStep]
-) -> bool:
-    """Whether the site only reads a variable that still has the value of an earlier candidate."""
-    if not isinstance(site.node, ast.Name):
+def _repeats(step: RecordedStep, earlier: RecordedStep, code: AnswerCode) -> bool:
+    """Whether a step only passes on the value of an earlier one, from a variable or a helper."""
+    site = code.sites[step.site]
+    earlier_site = code.sites[earlier.site]
+    is_read = isinstance(site.node, ast.Name) and earlier_site.variable == site.node.id
+    is_returned = earlier_site.is_line and earlier.enclosing[-1:] == (step.site,)
+    if not is_read and not is_returned:
         return False
-    return any(
-        code.sites[step.site].variable == site.node.id and _are_equal(_index_value(step), value)
-        for step in candidates
-    )
-
-
-def _are_equal(first: TrialValue | None, second: TrialValue) -> bool:
-    return first is not None and tensors_match(torch.as_tensor(first), torch.as_tensor(second))
+    return tensors_match(torch.as_tensor(step.value), torch.as_tensor(earlier.value))
 
 
 def _is_given(site: Site) -> bool:
-    """Whether the site only reads a parameter, an int variable, or the size of a tensor."""
+    """Whether the site only reads a size, or a variable that no statement changes in place."""
     node = site.node
     if isinstance(node, ast.Name):
-        return node.id in site.function.code.parameters
+        return not any(_changes_in_place(each, node.id) for each in site.function.code.statements)
     if isinstance(node, ast.Subscript):
         return attribute_name(node.value) == "shape"
     return called_name(node) in ("len", "size", "numel")
+
+
+def _changes_in_place(statement: ast.stmt, name: str) -> bool:
+    variable = changed_variable(statement)
+    if variable is None or names_in(variable) != [name]:
+        return False
+    return not isinstance(statement, ast.Assign) or isinstance(statement.targets[0], ast.Subscript)
 
 
 def _restates_the_result(value: TrialValue, case: Case) -> bool:

@@ -13,6 +13,7 @@ tests for that, and an edit is also rejected if `explain` finds a trap in it.
 
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from math import inf
 
 from checks.judging.answer_code import AnswerCode, ParsedFunction, Site
 from checks.judging.attempt import Answer, Attempt, Halted, Violation
@@ -58,7 +59,7 @@ MAX_PLAUSIBLE_COST = 4.3
 #: Partial repairs are ranked by `score - cost / COST_PER_SCORE_POINT`, the highest first.
 COST_PER_SCORE_POINT = 20
 #: In each round, at most this many of the `_PromisingEdit`s get a trial.
-MAX_PROMISING_EDITS = 8
+MAX_PROMISING_EDITS = 6
 #: An edit must also pass a second case: the largest failing case with fewer elements than this.
 MAX_SECOND_CASE_ELEMENTS = 500
 #: A second round prefers to start from a case with at least this many elements.
@@ -104,14 +105,6 @@ class _PromisingEdit:
     progress_gained: float
 
 
-@dataclass(frozen=True)
-class _RoundResult:
-    #: The first edit that passes.
-    complete: _Repair | None = None
-    #: If no edit passes, the edits that help, best first.
-    partial: list[_Repair] = field(default_factory=list)
-
-
 def find_repair(
     suite: Suite,
     answer: Answer,
@@ -129,10 +122,10 @@ def find_repair(
     answer = replace(answer, seconds=MAX_EDIT_SECONDS, pure=True)
     versions = [_Version(function, function.source.text) for function in code.functions]
     first_budget = max_edits * FIRST_ROUND_SHARE
-    first_round = _Round(suite, answer, versions, found, first_budget, needed).run()
-    if first_round.complete:
-        return _single_edit_cause(code, first_round.complete)
-    plausible = [repair for repair in first_round.partial if repair.edit.cost <= MAX_PLAUSIBLE_COST]
+    first_round = _Round(suite, answer, versions, found, first_budget, needed)
+    if complete := first_round.find_complete_repair():
+        return _single_edit_cause(code, complete)
+    plausible = first_round.partial_repairs()
     if not plausible:
         return None
 
@@ -142,8 +135,8 @@ def find_repair(
         if _needs_a_rewrite(first.remaining[0]):
             continue
         second_round = _Round(suite, answer, [first.version], first.remaining, second_budget)
-        second = second_round.run().complete
-        if second is None or second.edit.cost > MAX_PLAUSIBLE_COST:
+        second = second_round.find_complete_repair(MAX_PLAUSIBLE_COST)
+        if second is None:
             continue
         original = first.version.function.source.text
         if not moves_a_call(original, first.version.text, second.version.text):
@@ -238,17 +231,20 @@ class _Round:
         self.shown = found[0]
         # Many wrong edits pass the small case that is shown, so they are tried on a larger one too.
         self.larger_case = _largest_failing_case(found)
+        self._partial: list[_Repair] = []
+        self._promising: list[_PromisingEdit] = []
 
-    def run(self) -> _RoundResult:
+    def find_complete_repair(self, max_cost: float = inf) -> _Repair | None:
+        """Return the first edit that passes, of those that cost at most `max_cost`."""
         shown_case = self.shown.attempt.case
         progress_before = _progress(self.shown.attempt)
         characters = sum(len(version.text) for version in self.versions)
         charge = max(1, characters / CHARACTERS_PER_CHARGE) + shown_case.size / ELEMENTS_PER_CHARGE
-        partial: list[_Repair] = []
-        promising: list[_PromisingEdit] = []
         for edit, version in self._edits_to_try():
             if self.budget < charge:
                 break
+            if edit.cost > max_cost:
+                continue
             self.budget -= charge
             edited = version.of(self.answer)
             try:
@@ -258,17 +254,23 @@ class _Round:
                         continue
                     repair = self._run_trial(edit, version)
                     if not repair.remaining:
-                        return _RoundResult(complete=repair)
-                    partial.append(repair)
+                        return repair
+                    self._partial.append(repair)
                     continue
                 progress_gained = _progress(attempt) - progress_before
                 if progress_gained > 0:
-                    promising.append(_PromisingEdit(edit, version, progress_gained))
+                    self._promising.append(_PromisingEdit(edit, version, progress_gained))
             except Halted:
                 self.budget -= TIMEOUT_CHARGE
+        return None
+
+    def partial_repairs(self) -> list[_Repair]:
+        """After a search that found no repair, return the likely edits that help, best first."""
+        partial = [each for each in self._partial if each.edit.cost <= MAX_PLAUSIBLE_COST]
         if has_blocking_violation(self.found):
+            promising = [each for each in self._promising if each.edit.cost <= MAX_PLAUSIBLE_COST]
             partial += self._try_most_promising(promising)
-        return _RoundResult(partial=self._rank_improvements(partial))
+        return self._rank_improvements(partial)
 
     def _edits_to_try(self) -> list[tuple[Edit, _Version]]:
         """Return each edit with the version that it gives, the likeliest first."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from checks.judging.attempt import Answer, Attempt, Halted
 from checks.judging.cases import Case
 from checks.judging.suite import Suite
-from checks.judging.verdict import FailingCase, Verdict
+from checks.judging.verdict import FailingCase, MessageParts, Verdict, with_parts
 from checks.runner.protocol import Arguments, Observation, Probe, ProbeResult
 
 
@@ -31,7 +31,7 @@ def simulated_verdict(suite: Suite, answer: Answer) -> Verdict:
     if outcome is None:
         message = "Your function gives the correct result in every simulated run."
         return Verdict(exercise.name, "passed", message, kept=("runs", "values"))
-    return Verdict(
+    verdict = Verdict(
         exercise.name,
         "failed",
         outcome.message,
@@ -41,3 +41,5 @@ def simulated_verdict(suite: Suite, answer: Answer) -> Verdict:
         case=FailingCase(outcome.numbers, snippet=outcome.snippet),
         printed=printed[0],
     )
+    causes = (outcome.cause,) if outcome.cause else ()
+    return with_parts(verdict, MessageParts(outcome.message, causes=causes))

@@ -160,9 +160,6 @@ def _kernel_seconds(milliseconds: Sequence[int]) -> list[float]:
 
 
 def _describe_wrong_run(run: StopwatchRun, mistake: str | None) -> SimulationFailure:
-    sentences = [_state_what_is_wrong(run)]
-    if mistake:
-        sentences.append(DIAGNOSES[mistake])
     task = run.task
     numbers = {"repeats": task.repeats, "calls of fn": len(run.gpu.launches)}
     snippet = wrap_in_function(
@@ -172,7 +169,8 @@ def _describe_wrong_run(run: StopwatchRun, mistake: str | None) -> SimulationFai
             f"return time_call(gpu.launch, gpu.synchronize, gpu.clock, {task.repeats})",
         ]
     )
-    return SimulationFailure(mistake, " ".join(sentences), numbers, snippet)
+    cause = DIAGNOSES[mistake] if mistake else ""
+    return SimulationFailure(mistake, _state_what_is_wrong(run), numbers, snippet, cause)
 
 
 def _state_what_is_wrong(run: StopwatchRun) -> str:
