@@ -6,12 +6,14 @@ from checks.judging.attempt import Answer, Attempt, Violation
 from checks.judging.cases import Case
 from checks.judging.reproduction import reproduction_code
 from checks.judging.suite import Suite, fair_cases
-from checks.judging.verdict import FailingCase
+from checks.judging.verdict import FailingCase, RuleName
 from checks.judging.violations import RESULT_RULES, find_violations
 from checks.runtime.tensors import elements_match, faithful_copy, tensors_in, tensors_match
 
 #: A case with a larger number in it is hard to read.
 MAX_READABLE_VALUE = 1e6
+#: A card shows 4 significant digits, so a smaller relative difference is hard to see.
+MIN_VISIBLE_DIFFERENCE = 0.01
 #: A case with up to this many input elements is as easy to read as any smaller one.
 ELEMENTS_AT_A_GLANCE = 12
 #: A size of 1 hides a dimension, and two equal sizes can be mistaken for each other. Each one
@@ -32,7 +34,7 @@ def clearest_violation(found: list[Violation]) -> Violation:
         effort = _reading_effort(case) * (ERROR_FACTOR if violation.rule == "runs" else 1)
         return (
             _hides_its_cause(violation),
-            _is_hard_to_read(case),
+            _is_hard_to_read(case) or _looks_right(violation),
             violation.rule == "dtype",
             effort,
         )
@@ -58,6 +60,18 @@ def _is_hard_to_read(case: Case) -> bool:
     return any((tensor.double().abs() > MAX_READABLE_VALUE).any() for tensor in tensors)
 
 
+def _looks_right(violation: Violation) -> bool:
+    """Whether the values are wrong by so little that a card would show the same digits."""
+    if violation.rule != "values":
+        return False
+    pairs = zip(violation.attempt.results or (), violation.attempt.case.expected)
+    return all(
+        actual.shape == expected.shape
+        and actual.double().allclose(expected.double(), rtol=MIN_VISIBLE_DIFFERENCE)
+        for actual, expected in pairs
+    )
+
+
 def _hides_its_cause(violation: Violation) -> bool:
     """Whether the result has the wrong shape, but the correct elements in the correct order.
 
@@ -72,7 +86,8 @@ def _hides_its_cause(violation: Violation) -> bool:
 def on_a_clearer_case(suite: Suite, answer: Answer, violation: Violation) -> Violation:
     """Look for a case that is easier to read than the violation's, and breaks the same rule."""
     case = violation.attempt.case
-    if case.scenario is None:
+    # Rules such as "device" need more than an ordinary call, so no other case could show them here.
+    if case.scenario is None or violation.rule not in _rules_broken_by(violation.attempt):
         return violation
     effort = _reading_effort(case)
     if effort <= ELEMENTS_AT_A_GLANCE and not _is_hard_to_read(case):
@@ -81,9 +96,13 @@ def on_a_clearer_case(suite: Suite, answer: Answer, violation: Violation) -> Vio
     for clearer_case in fair_cases(sorted(clearer, key=_reading_effort)[:MAX_CLEARER_CASES]):
         for other in find_violations(answer.run(clearer_case)):
             is_less_clear = _hides_its_cause(other) and not _hides_its_cause(violation)
-            if other.rule == violation.rule and not is_less_clear:
+            if other.rule == violation.rule and not is_less_clear and not _looks_right(other):
                 return other
     return violation
+
+
+def _rules_broken_by(attempt: Attempt) -> set[RuleName]:
+    return {violation.rule for violation in find_violations(attempt)}
 
 
 def failing_case(violation: Violation, answer_name: str) -> FailingCase:

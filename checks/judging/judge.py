@@ -94,10 +94,10 @@ def _judge_on_cases(
     kept = tuple(rule for rule in tested if rule not in violated)
     most_basic = [violation for violation in found if violation.rule == broken[0]]
     shown = min(most_basic, key=lambda violation: violation.attempt.case.size)
-    if max_edits is not None and broken[0] in RESULT_RULES:
+    if max_edits is not None:
         with optional_step():
             about_result = [violation for violation in found if violation.rule in RESULT_RULES]
-            shown = on_a_clearer_case(suite, answer, clearest_violation(about_result))
+            shown = on_a_clearer_case(suite, answer, clearest_violation(about_result or most_basic))
     shown_rule_first = (shown.rule, *(rule for rule in broken if rule != shown.rule))
     case = failing_case(shown, _answer_name(description, suite.exercise))
     verdict = _failed_verdict(shown, case, shown_rule_first, kept)

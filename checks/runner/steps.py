@@ -84,9 +84,11 @@ class StepRecorder(Listener):
         used = self._used.get(depth, [])
         tensors = [tensor for tensor in tensors_in(value) if not why_not_plain(tensor)]
         made = [_UsedTensor(tensor, self._origin(key, tensor, used)) for tensor in tensors]
-        self._used.setdefault(depth - 1, []).extend(made)
         if callable(value):
+            # This is the `x.sum` of `x.sum(1)`, and the call uses `x`.
+            self._used.setdefault(depth - 1, []).extend(used)
             return
+        self._used.setdefault(depth - 1, []).extend(made)
 
         events = self._events(value, tensors, [each.tensor for each in used])
         step = RecordedStep(key[-1], key[:-1], _step_value(value), events=events)

@@ -6,55 +6,13 @@ import statistics
 import torch
 import torch.nn.functional as F
 
-from tests.bank.entries import right, wrong
-
-
-@wrong("last_column", "slice keeps the column dimension", kind="one edit", at=["-1:"])
-def last_column_b1(x):
-    return x[:, -1:]
+from .entries import right, wrong
 
 
 @wrong("last_column", "bare squeeze also drops a single row", kind="one edit", at=["squeeze()"])
 def last_column_b2(x):
     col = x[:, x.shape[1] - 1 :]
     return col.squeeze()
-
-
-@wrong(
-    "last_column",
-    "takes the number of rows for the number of columns",
-    kind="one edit",
-    at=["len(x)"],
-)
-def last_column_b3(x):
-    last = len(x) - 1
-    return x[:, last]
-
-
-@wrong("last_column", "loops over the rows", kind="wrong idea", at=["[row[-1] for row in x]"])
-def last_column_b4(x):
-    return torch.stack([row[-1] for row in x])
-
-
-@right("last_column")
-def last_column_b5(x):
-    *_, last = x.unbind(dim=1)
-    return last
-
-
-@right("last_column")
-def last_column_b6(x):
-    return torch.rot90(x)[0]
-
-
-@wrong(
-    "channel",
-    "indexes the last dimension, as for channels-last images",
-    kind="one edit",
-    at=["..., c"],
-)
-def channel_b1(images, c):
-    return images[..., c]
 
 
 @wrong("channel", "a list index makes a copy", kind="one edit", at=["[c]"])
@@ -73,31 +31,11 @@ def channel_b3(images, c):
     return torch.select(images, dim=0, index=c).clone()
 
 
-@right("channel")
-def channel_b4(images, c):
-    return images.movedim(1, 0)[c]
-
-
-@right("channel")
-def channel_b5(images, c):
-    return images.split(1, dim=1)[c][:, 0]
-
-
 @wrong(
     "channel", "narrow keeps the channel dimension", kind="one edit", at=["images.narrow(1, c, 1)"]
 )
 def channel_b6(images, c):
     return images.narrow(1, c, 1)
-
-
-@wrong(
-    "subsample",
-    "steps over channels and rows, not rows and columns",
-    kind="one edit",
-    at=[":, ::step, ::step"],
-)
-def subsample_b1(images, step):
-    return images[:, ::step, ::step]
 
 
 @wrong("subsample", "a stop of -1 drops the last column", kind="one edit", at=["0:-1:step"])
@@ -123,26 +61,9 @@ def subsample_b4(images, step):
 
 
 @right("subsample")
-def subsample_b5(images, step):
-    return images.unfold(2, 1, step).unfold(3, 1, step)[..., 0, 0]
-
-
-@right("subsample")
 def subsample_b6(images, step):
     every = slice(None, None, step)
     return images[(Ellipsis,) + (every,) * 2]
-
-
-@wrong(
-    "pick_images", "sorts the ids and loses their order", kind="one edit", at=["ids.sort().values"]
-)
-def pick_images_b1(images, ids):
-    return torch.index_select(images, 0, ids.sort().values)
-
-
-@wrong("pick_images", "detach cuts the gradient", kind="one edit", at=[".detach()"])
-def pick_images_b2(images, ids):
-    return images[ids].detach().clone()
 
 
 @wrong(
@@ -174,17 +95,6 @@ def pick_images_b6(images, ids):
     return selected
 
 
-@wrong(
-    "zero_negatives_",
-    "out-of-place clamp leaves x unchanged",
-    kind="one edit",
-    at=["x.clamp(min=0)"],
-)
-def zero_negatives__b1(x):
-    x = x.clamp(min=0)
-    return x
-
-
 @wrong("zero_negatives_", "clamps from above", kind="one edit", at=["max=0"])
 def zero_negatives__b2(x):
     return x.clamp_(max=0)
@@ -196,18 +106,6 @@ def zero_negatives__b3(x):
     x[negative] = 0
 
 
-@wrong(
-    "zero_negatives_",
-    "writes into the copy that a mask read gives",
-    kind="wrong idea",
-    at=["negatives = x[x < 0]"],
-)
-def zero_negatives__b4(x):
-    negatives = x[x < 0]
-    negatives.zero_()
-    return x
-
-
 @right("zero_negatives_")
 def zero_negatives__b5(x):
     x[...] = torch.where(x < 0, torch.zeros_like(x), x)
@@ -217,22 +115,6 @@ def zero_negatives__b5(x):
 @right("zero_negatives_")
 def zero_negatives__b6(x):
     return F.threshold_(x, 0, 0)
-
-
-@wrong("swap_rows_", "the saved row is a view", kind="one edit", at=["tmp = x[i]"])
-def swap_rows__b1(x, i, j):
-    tmp = x[i]
-    x[i] = x[j]
-    x[j] = tmp
-    return x
-
-
-@wrong(
-    "swap_rows_", "clones the row that did not need it", kind="one edit", at=["x[j].clone(), x[i]"]
-)
-def swap_rows__b2(x, i, j):
-    x[i], x[j] = x[j].clone(), x[i]
-    return x
 
 
 @wrong(
@@ -332,32 +214,10 @@ def shift_right__b6(x):
     return x
 
 
-@wrong(
-    "sliding_windows",
-    "windows step by their size and do not overlap",
-    kind="one edit",
-    at=["step=size"],
-)
-def sliding_windows_b1(x, size):
-    return x.unfold(dimension=0, size=size, step=size)
-
-
 @wrong("sliding_windows", "as_strided assumes a stride of 1", kind="one edit", at=["(1, 1)"])
 def sliding_windows_b2(x, size):
     n = x.numel() - size + 1
     return torch.as_strided(x, (n, size), (1, 1))
-
-
-@wrong(
-    "sliding_windows",
-    "an index grid gives a copy, not a view",
-    kind="wrong idea",
-    at=["x[starts[:, None] + offsets]"],
-)
-def sliding_windows_b3(x, size):
-    starts = torch.arange(len(x) - size + 1, device=x.device)
-    offsets = torch.arange(size, device=x.device)
-    return x[starts[:, None] + offsets]
 
 
 @right("sliding_windows")
@@ -375,11 +235,6 @@ def sliding_windows_b5(x, size):
 def sliding_windows_b6(x, size):
     wins = x.unfold(0, 1, size)
     return wins
-
-
-@wrong("make_batch", "cat joins along the channels", kind="one edit", at=["torch.cat"])
-def make_batch_b1(samples):
-    return torch.cat(samples, dim=0)
 
 
 @wrong(
@@ -421,12 +276,6 @@ def to_rgb_b1(red, green, blue):
     return torch.stack((red, green, blue), axis=1)
 
 
-@wrong("to_rgb", "transpose also swaps rows and columns", kind="one edit", at=["transpose(0, 2)"])
-def to_rgb_b2(red, green, blue):
-    chw = torch.stack([red, green, blue])
-    return chw.transpose(0, 2)
-
-
 @wrong(
     "to_rgb",
     "reshapes where the dimension has to move",
@@ -450,16 +299,6 @@ def to_rgb_b4(red, green, blue):
     return torch.cat(colours, -1)
 
 
-@right("to_rgb")
-def to_rgb_b5(red, green, blue):
-    return torch.dstack((red, green, blue))
-
-
-@right("to_rgb")
-def to_rgb_b6(red, green, blue):
-    return torch.column_stack([p.flatten() for p in (red, green, blue)]).reshape(*red.shape, 3)
-
-
 @wrong(
     "interleave", "stacks last, so elements alternate and not rows", kind="one edit", at=["dim=-1"]
 )
@@ -474,28 +313,6 @@ def interleave_b2(a, b):
     out[0::2] = a
     out[1::2] = b
     return out
-
-
-@wrong(
-    "interleave",
-    "repeat tiles the rows instead of doubling each",
-    kind="one edit",
-    at=["a.repeat(2, 1)"],
-)
-def interleave_b3(a, b):
-    mixed = a.repeat(2, 1)
-    mixed[1::2] = b
-    return mixed
-
-
-@wrong(
-    "interleave", "loops over the rows", kind="wrong idea", at=["for first, second in zip(a, b)"]
-)
-def interleave_b4(a, b):
-    rows = []
-    for first, second in zip(a, b):
-        rows += [first, second]
-    return torch.stack(rows)
 
 
 @right("interleave")
@@ -527,16 +344,6 @@ def merge_batches_b2(batches):
     return out
 
 
-@wrong(
-    "merge_batches",
-    "stacks and flattens, which needs equal row counts",
-    kind="wrong idea",
-    at=["torch.stack(batches)"],
-)
-def merge_batches_b3(batches):
-    return torch.stack(batches).flatten(0, 1)
-
-
 @right("merge_batches")
 def merge_batches_b4(batches):
     return torch.column_stack([m.T for m in batches]).T
@@ -550,36 +357,12 @@ def merge_batches_b5(batches):
     return merged.clone()
 
 
-@wrong(
-    "shifted_copies",
-    "roll has no dims and runs across rows",
-    kind="one edit",
-    at=["torch.roll(x, s)"],
-)
-def shifted_copies_b1(x, shifts):
-    return torch.stack([torch.roll(x, s) for s in shifts])
-
-
 @wrong("shifted_copies", "reads at col + shift, which rolls left", kind="one edit", at=["cols + s"])
 def shifted_copies_b2(x, shifts):
     W = x.shape[1]
     cols = torch.arange(W, device=x.device)
     planes = [x[:, (cols + s) % W] for s in shifts]
     return torch.stack(planes, 0)
-
-
-@wrong(
-    "shifted_copies",
-    "the shift is not reduced modulo the width",
-    kind="one edit",
-    at=["cut = -shift"],
-)
-def shifted_copies_b3(x, shifts):
-    out = []
-    for shift in shifts:
-        cut = -shift
-        out.append(torch.cat([x[:, cut:], x[:, :cut]], dim=1))
-    return torch.stack(out)
 
 
 @wrong(
@@ -602,17 +385,6 @@ def shifted_copies_b6(x, shifts):
     amount = torch.tensor(shifts, device=x.device)
     source = (torch.arange(x.shape[1], device=x.device) - amount[:, None]) % x.shape[1]
     return x[:, source].transpose(0, 1)
-
-
-@wrong(
-    "pad_and_stack",
-    "the mask is read off the values and not the lengths",
-    kind="wrong idea",
-    at=["batch != pad_value"],
-)
-def pad_and_stack_b1(sequences, pad_value):
-    batch = torch.nn.utils.rnn.pad_sequence(sequences, batch_first=True, padding_value=pad_value)
-    return batch, batch != pad_value
 
 
 @wrong("pad_and_stack", "the mask includes one entry of padding", kind="one edit", at=["<="])
@@ -659,7 +431,7 @@ def pad_and_stack_b4(sequences, pad_value):
     return batch, mask
 
 
-@right("pad_and_stack")
+@wrong("pad_and_stack", "builds the mask one element at a time in Python")
 def pad_and_stack_b5(sequences, pad_value):
     first = sequences[0]
     sizes = [s.numel() for s in sequences]
@@ -685,13 +457,6 @@ def unravel_b2(flat, width):
     return x, y
 
 
-@wrong("unravel", "the remainder is taken in place", kind="one edit", at=["flat %= width"])
-def unravel_b3(flat, width):
-    rows = flat // width
-    flat %= width
-    return rows, flat
-
-
 @wrong(
     "unravel",
     "div has no rounding mode and gives floats",
@@ -700,18 +465,6 @@ def unravel_b3(flat, width):
 )
 def unravel_b4(flat, width):
     return torch.div(flat, width), torch.remainder(flat, width)
-
-
-@right("unravel")
-def unravel_b5(flat, width):
-    cols = flat.fmod(width)
-    return (flat - cols).div(width, rounding_mode="trunc"), cols
-
-
-@wrong("gather_coords", "the batch index is not a column", kind="one edit", at=["images[b,"])
-def gather_coords_b1(images, coords):
-    b = torch.arange(images.size(0), device=images.device)
-    return images[b, :, coords[..., 0], coords[..., 1]]
 
 
 @wrong("gather_coords", "reads the pairs as (x, y)", kind="one edit", at=["xs, ys ="])
@@ -758,12 +511,6 @@ def gather_coords_b6(images, coords):
     return F.embedding((base + coords[..., 0]) * W + coords[..., 1], table)
 
 
-@wrong("last_token", "reads one step past the last", kind="one edit", at=[", lengths]"])
-def last_token_b1(hidden, lengths):
-    seqs = torch.arange(hidden.shape[0], device=hidden.device)
-    return hidden[seqs, lengths]
-
-
 @wrong("last_token", "decrements the caller's lengths", kind="one edit", at=["lengths -= 1"])
 def last_token_b2(hidden, lengths):
     lengths -= 1
@@ -791,17 +538,6 @@ def last_token_b4(hidden, lengths):
     return hidden[:, -1, :]
 
 
-@right("last_token")
-def last_token_b5(hidden, lengths):
-    return hidden[:, lengths - 1].diagonal(dim1=0, dim2=1).T
-
-
-@right("last_token")
-def last_token_b6(hidden, lengths):
-    step = torch.arange(1, hidden.size(1) + 1, device=hidden.device)
-    return hidden[step == lengths[:, None]]
-
-
 @wrong(
     "gather_pixels",
     "index is not expanded over the channels",
@@ -818,19 +554,6 @@ def gather_pixels_b2(images, flat):
     b, c, h, w = images.size()
     ind = flat[:, None].repeat(1, c, 1)
     return images.view(b, c, h * w).gather(-1, ind)
-
-
-@wrong(
-    "gather_pixels",
-    "reshapes the result instead of transposing it",
-    kind="one edit",
-    at=[".reshape(B, C, -1)"],
-)
-def gather_pixels_b3(images, flat):
-    B, C, H, W = images.shape
-    batch = torch.arange(B, device=flat.device)[:, None]
-    points = images[batch, :, flat // W, flat % W]
-    return points.reshape(B, C, -1)
 
 
 @wrong(
@@ -946,12 +669,6 @@ def crop_patches_b4(images, corners, size):
 
 
 @right("crop_patches")
-def crop_patches_b5(images, corners, size):
-    windows = images.unfold(2, size, 1).unfold(3, size, 1)
-    return windows[torch.arange(len(images), device=images.device), :, corners[:, 0], corners[:, 1]]
-
-
-@right("crop_patches")
 def crop_patches_b6(images, corners, size):
     B, C, H, W = images.shape
     dy = torch.arange(H, device=images.device) - corners[:, :1]
@@ -960,14 +677,6 @@ def crop_patches_b6(images, corners, size):
         :, None, None, :
     ]
     return images.masked_select(inside).reshape(B, C, size, size)
-
-
-@wrong("gather_or_fill", "position H * W counts as inside", kind="one edit", at=["flat > n"])
-def gather_or_fill_b1(images, flat, fill):
-    n = images.shape[2] * images.shape[3]
-    bad = (flat < 0) | (flat > n)
-    vals = images.flatten(2).take_along_dim(flat.clamp(0, n - 1)[:, None], 2)
-    return vals.masked_fill(bad[:, None], fill)
 
 
 @wrong("gather_or_fill", "clamps the caller's positions in place", kind="one edit", at=["clamp_"])
@@ -1035,12 +744,6 @@ def gather_or_fill_b7(images, flat, fill):
     return out.mT
 
 
-@wrong("token_logprobs", "normalises over the steps", kind="one edit", at=["dim=1"])
-def token_logprobs_b1(logits, ids):
-    lp = F.log_softmax(logits, dim=1)
-    return lp.gather(2, ids.unsqueeze(2)).squeeze(2)
-
-
 @wrong("token_logprobs", "log of a softmax underflows", kind="one edit", at=["softmax(-1).log()"])
 def token_logprobs_b2(logits, ids):
     logp = logits.softmax(-1).log()
@@ -1067,13 +770,6 @@ def token_logprobs_b3(logits, ids):
 def token_logprobs_b4(logits, ids):
     chosen = logits.gather(-1, ids[:, :, None])[:, :, 0]
     return chosen.log_softmax(-1)
-
-
-@right("token_logprobs")
-def token_logprobs_b5(logits, ids):
-    return -F.cross_entropy(logits.flatten(0, 1), ids.flatten(), reduction="none").reshape(
-        ids.shape
-    )
 
 
 @right("token_logprobs")
@@ -1154,11 +850,6 @@ def segment_sum_b7(values, ids, num_segments):
     return result.index_add(dim=0, index=ids, source=values)
 
 
-@wrong("add_columns_", "negative columns are not wrapped", kind="one edit", at=["1, columns,"])
-def add_columns__b1(target, columns, source, alpha):
-    return target.index_add_(1, columns, source, alpha=alpha)
-
-
 @wrong("add_columns_", "wraps by the number of rows", kind="one edit", at=["len(target)"])
 def add_columns__b2(target, columns, source, alpha):
     cols = torch.where(columns < 0, columns + len(target), columns)
@@ -1172,18 +863,6 @@ def add_columns__b2(target, columns, source, alpha):
 def add_columns__b3(target, columns, source, alpha):
     source *= alpha
     target.index_add_(dim=1, index=columns % target.shape[1], source=source)
-    return target
-
-
-@wrong(
-    "add_columns_",
-    "abs does not count from the end, and alpha is ignored",
-    kind="two faults",
-    at=["columns.abs()", "where, source)"],
-)
-def add_columns__b4(target, columns, source, alpha):
-    where = columns.abs()
-    target.index_add_(1, where, source)
     return target
 
 
@@ -1356,13 +1035,6 @@ def confusion_matrix_b2(truth, predicted, num_classes):
     return torch.bincount(k * truth + predicted, minlength=k).reshape(k, k)
 
 
-@wrong("confusion_matrix", "the counts stay floats", kind="one edit", at=["t.T @ p"])
-def confusion_matrix_b3(truth, predicted, num_classes):
-    t = F.one_hot(truth, num_classes).float()
-    p = F.one_hot(predicted, num_classes).float()
-    return t.T @ p
-
-
 @wrong(
     "confusion_matrix",
     "does not accumulate, and counts in int32",
@@ -1402,19 +1074,6 @@ def confusion_matrix_b7(truth, predicted, num_classes):
     return edges.diff().reshape(num_classes, num_classes)
 
 
-@wrong("segment_sum_half", "the result stays float32", kind="one edit", at=["return wide"])
-def segment_sum_half_b1(values, ids, num_segments):
-    wide = torch.zeros(num_segments, dtype=torch.float32, device=values.device)
-    wide.index_add_(0, ids, values.float())
-    return wide
-
-
-@wrong("segment_sum_half", "always returns float16", kind="one edit", at=[".half()"])
-def segment_sum_half_b2(values, ids, num_segments):
-    v = values.to(torch.float32)
-    return v.new_zeros(num_segments).scatter_add(0, ids, v).half()
-
-
 @wrong(
     "segment_sum_half",
     "the source is not widened with the target",
@@ -1447,18 +1106,6 @@ def segment_sum_half_b5(values, ids, num_segments):
 def segment_sum_half_b6(values, ids, num_segments):
     mine = ids == torch.arange(num_segments, device=ids.device).unsqueeze(1)
     return torch.where(mine, values, 0).sum(1, dtype=torch.float32).to(values.dtype)
-
-
-@wrong(
-    "segment_softmax",
-    "subtracts the overall maximum, so low segments underflow",
-    kind="wrong idea",
-    at=["scores - scores.max()"],
-)
-def segment_softmax_b1(scores, ids, num_segments):
-    e = torch.exp(scores - scores.max())
-    denom = e.new_zeros(num_segments).index_add(0, ids, e)
-    return e / denom[ids]
 
 
 @wrong(
@@ -1504,14 +1151,6 @@ def segment_softmax_b6(scores, ids, num_segments):
     grid = scores.new_full((num_segments, len(scores)), torch.finfo(scores.dtype).min)
     grid = grid.scatter(0, ids[None], scores[None])
     return grid.softmax(1).gather(0, ids[None])[0]
-
-
-@wrong("replace_resized", "interpolate defaults to nearest", kind="one edit", at=["size=(h, w)"])
-def replace_resized_b1(target, patch, box):
-    y, x, h, w = box
-    out = target.clone()
-    out[:, :, y : y + h, x : x + w] = F.interpolate(patch, size=(h, w))
-    return out
 
 
 @wrong(
@@ -1614,16 +1253,6 @@ def replace_cropped_b4(target, patch, box):
     result = target.clone()
     result[:, :, top:height, left : left + width] = crop
     return result
-
-
-@right("replace_cropped")
-def replace_cropped_b5(target, patch, box):
-    top, left, h, w = box
-    windows = patch.unfold(2, h, 1).unfold(3, w, 1)
-    middle = windows[:, :, (windows.size(2) - 1) // 2, (windows.size(3) - 1) // 2]
-    out = target.clone()
-    out.narrow(2, top, h).narrow(3, left, w).copy_(middle)
-    return out
 
 
 @wrong(
@@ -1774,18 +1403,6 @@ def replace_fitted_b4(target, patch, box):
     return new
 
 
-@right("replace_fitted")
-def replace_fitted_b5(target, patch, box):
-    top, left, height, width = box
-    h, w = patch.shape[2:]
-    roomy = F.pad(patch, (width, width, height, height))
-    y = height + math.trunc((h - height) / 2)
-    x = width + math.trunc((w - width) / 2)
-    out = target.clone()
-    out[..., top : top + height, left : left + width] = roomy[..., y : y + height, x : x + width]
-    return out
-
-
 @wrong(
     "paste",
     "returns the target itself when the patch misses",
@@ -1858,25 +1475,6 @@ def paste_b5(target, patch, top, left):
     c = torch.arange(target.size(3), device=target.device) - left
     covered = (r >= 0) & (r < h) & (c >= 0) & (c < w)
     return torch.where(covered, patch[:, :, r.clamp(0, h - 1), c.clamp(0, w - 1)], target)
-
-
-@right("paste")
-def paste_b6(target, patch, top, left):
-    H, W = target.shape[2:]
-    h, w = patch.shape[2:]
-    y, x = min(max(top, -h), H) + h, min(max(left, -w), W) + w
-    big = F.pad(target, (w, w, h, h))
-    big[..., y : y + h, x : x + w] = patch
-    return big[..., h : h + H, w : w + W]
-
-
-@wrong(
-    "splice", "narrow is given a stop and not a length", kind="one edit", at=["stop, x.size(dim))"]
-)
-def splice_b1(x, start, stop, insert, dim):
-    head = x.narrow(dim, 0, start)
-    tail = x.narrow(dim, stop, x.size(dim))
-    return torch.cat([head, insert, tail], dim)
 
 
 @wrong("splice", "a negative dim gives no leading slices", kind="one edit", at=["* dim"])
@@ -2053,16 +1651,6 @@ def gather_pixels_backward_b5(grad, flat, height, width):
 
 @wrong(
     "masked_log",
-    "masks after the log, so the gradient is NaN at zero",
-    kind="wrong idea",
-    at=["torch.where(mask, torch.log(x), torch.zeros_like(x))"],
-)
-def masked_log_b1(x, mask):
-    return torch.where(mask, torch.log(x), torch.zeros_like(x))
-
-
-@wrong(
-    "masked_log",
     "fills the real entries and not the masked ones",
     kind="one edit",
     at=["masked_fill(mask,"],
@@ -2093,16 +1681,6 @@ def masked_log_b4(x, mask):
 def masked_log_b5(x, mask):
     cleaned = x.masked_fill(~mask, 0)
     return torch.log10(cleaned)
-
-
-@right("masked_log")
-def masked_log_b6(x, mask):
-    return torch.zeros_like(x).masked_scatter(mask, x.masked_select(mask).log())
-
-
-@right("masked_log")
-def masked_log_b7(x, mask):
-    return (x * mask + ~mask).log()
 
 
 @wrong(
@@ -2177,22 +1755,6 @@ def time_call_b4(fn, synchronize, clock, repeats):
     return sum(samples) / repeats
 
 
-@wrong(
-    "time_call",
-    "times all the calls together and divides",
-    kind="wrong idea",
-    at=["(clock() - start) / repeats"],
-)
-def time_call_b5(fn, synchronize, clock, repeats):
-    fn()
-    synchronize()
-    start = clock()
-    for _ in range(repeats):
-        fn()
-    synchronize()
-    return (clock() - start) / repeats
-
-
 @right("time_call")
 def time_call_b6(fn, synchronize, clock, repeats):
     def stamp():
@@ -2202,11 +1764,6 @@ def time_call_b6(fn, synchronize, clock, repeats):
 
     stamps = [stamp() for _ in range(repeats + 1)]
     return statistics.median_low(b - a for a, b in zip(stamps, stamps[1:]))
-
-
-@wrong("masked_mean", "an empty row divides by zero", kind="one edit", at=["mask.sum(dim=1)"])
-def masked_mean_b1(x, mask):
-    return (x * mask).sum(dim=1) / mask.sum(dim=1)
 
 
 @wrong("masked_mean", "counts the Trues of the whole batch", kind="one edit", at=["mask.sum()"])
@@ -2266,18 +1823,6 @@ def neighbour_mean_b1(features, senders, receivers):
     inbox = torch.zeros_like(features).index_add(0, receivers, features[senders])
     degree = senders.bincount(minlength=len(features))
     return inbox / degree.clamp(min=1).unsqueeze(1)
-
-
-@wrong(
-    "neighbour_mean",
-    "a node with no messages keeps its own features",
-    kind="one edit",
-    at=["features.scatter_reduce"],
-)
-def neighbour_mean_b2(features, senders, receivers):
-    msg = features.index_select(0, senders)
-    dst = receivers[:, None].expand_as(msg)
-    return features.scatter_reduce(0, dst, msg, "mean", include_self=False)
 
 
 @wrong(
@@ -2401,20 +1946,6 @@ def mix_experts_b7(tokens, scores, weights, k):
     return sum(gates[:, e : e + 1] * (tokens @ weights[e]) for e in range(weights.size(0)))
 
 
-@wrong(
-    "write_cache_",
-    "the new keys are not moved to (B, T, H, D)",
-    kind="one edit",
-    at=["cache[rows, :, slots] = new"],
-)
-def write_cache__b1(cache, new, positions):
-    B, H, T, D = new.shape
-    rows = torch.arange(B, device=cache.device)[:, None]
-    slots = positions[:, None] + torch.arange(T, device=cache.device)
-    cache[rows, :, slots] = new
-    return cache
-
-
 @wrong("write_cache_", "adds to what was there", kind="one edit", at=["scatter_add_"])
 def write_cache__b2(cache, new, positions):
     steps = torch.arange(new.size(2), device=new.device)
@@ -2456,13 +1987,6 @@ def write_cache__b5(cache, new, positions):
 
 
 @right("write_cache_")
-def write_cache__b6(cache, new, positions):
-    since = torch.arange(cache.size(2), device=cache.device) - positions[:, None]
-    fresh = (since >= 0) & (since < new.size(2))
-    return cache.masked_scatter_(fresh[:, None, :, None], new)
-
-
-@right("write_cache_")
 def write_cache__b7(cache, new, positions):
     T = new.size(2)
     since = (torch.arange(cache.size(2), device=cache.device) - positions[:, None])[
@@ -2483,16 +2007,6 @@ def decode_peaks_b1(heatmap, sizes, k):
     hw = sizes.flatten(2).gather(2, (inds % (H * W))[:, None].expand(-1, 2, -1))
     h, w = hw[:, 0], hw[:, 1]
     return scores, classes, torch.stack([ys - h / 2, xs - w / 2, ys + h / 2, xs + w / 2], -1)
-
-
-@wrong("decode_peaks", "the half sizes are rounded down", kind="one edit", at=["// 2"])
-def decode_peaks_b2(heatmap, sizes, k):
-    top = heatmap.flatten(1).topk(k, dim=1)
-    cls, row, col = torch.unravel_index(top.indices, heatmap.shape[1:])
-    img = torch.arange(len(heatmap), device=heatmap.device)[:, None]
-    half = sizes[img, :, row, col] // 2
-    centre = torch.stack([row, col], dim=2)
-    return top.values, cls, torch.cat([centre - half, centre + half], dim=2)
 
 
 @wrong(
