@@ -113,10 +113,21 @@ with raises(AssertionError):
 
 # %% [markdown]
 # The checker ran the function on a few dozen inputs. It compared each result with the result of a
-# **reference loop**: a slow, simple Python loop that defines the right answer. The feedback shows
-# the smallest input that failed. If the checker can find the wrong part of your code, it underlines
-# that part. Under *Reproduce this case* there is code that you can paste into a new cell for
-# debugging.
+# **reference loop**: a slow, simple Python loop that defines the right answer. The feedback is
+# about one small input that failed. It has up to three parts:
+#
+# 1. The top says what is wrong. Here, the result has the wrong shape.
+# 2. *Evidence* has facts: the input, the expected result and your result. It also lists your code
+#    line by line, with the value that each line gave. If a line has a triangle before it, click the
+#    line to show or hide the values of its parts.
+# 3. *Likely cause* is a suggestion, so it can be wrong. It often underlines the code to check first.
+#
+# In a longer function, a line may have a note such as "with [1, 0], the rest is right". The checker
+# ran your code with that value instead of yours, and got the expected result. This does not prove
+# that the line is wrong. The mistake may be in an earlier line, or in a later line that uses the
+# value.
+#
+# Under *Reproduce this case* there is code that you can paste into a new cell for debugging.
 #
 # If you need help, open the hints at the bottom of the feedback, or call `hint`. Each call shows
 # one more hint. If a small change would fix your function, the final hint shows that change.

@@ -185,7 +185,7 @@ widgets.routing()
 # In the next cell, the first tensor lists the tokens that chose expert 2. The second tensor says
 # whether expert 2 was their first choice (0) or their second choice (1). On CUDA, each `nonzero`
 # makes Python wait for the GPU ([lesson 07](07_timing_on_cuda.ipynb)). Large models sort the tokens
-# by expert, so that Python waits only once.
+# by expert, so that Python waits a fixed number of times, and not once for each expert.
 
 # %%
 (scores.topk(2).indices == 2).nonzero(as_tuple=True)
@@ -244,7 +244,7 @@ check("mix_experts")
 # product. It then adds the outputs to the rows of those tokens. The indices from `topk` are
 # integers, so they have no gradient. The router gets its gradient only from the gates.
 # `weights[experts]` needs no loop and is also right, but it copies a whole matrix for every choice.
-# If you sort the tokens by expert, you synchronize only once, not `E` times.
+# If you sort the tokens by expert, you synchronize a fixed number of times, not `E` times.
 
 # %% [markdown]
 # **In real code.** In the `transformers` library, `MixtralSparseMoeBlock` routes tokens in the same
@@ -617,8 +617,9 @@ peak_fast(*example), peak_loop(*example)
 compare(peak_fast, peak_loop, x="B T", lengths="B in 1..T")
 
 # %% [markdown]
-# The padding became 0, and 0 is larger than every negative value. To fix `peak_fast`, replace
-# `x * real` with `x.masked_fill(~real, -torch.inf)`. Then run both cells again.
+# Find the value of `x * real` under *Evidence*. The padding became 0, and 0 is larger than every
+# negative value. To fix `peak_fast`, replace `x * real` with `x.masked_fill(~real, -torch.inf)`.
+# Then run both cells again.
 #
 # | shape string | generates |
 # | --- | --- |

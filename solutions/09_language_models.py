@@ -865,8 +865,10 @@ torch.searchsorted(ends, torch.tensor([1, 2, 3]), right=True)
 # - `position[i]` is the position of token `i` inside that sequence, starting from 0.
 #
 # Your function must not synchronize with a GPU. So do not use `item`, `tolist`, `nonzero`,
-# `bincount`, indexing with a mask, or a tensor in an `if`. Do not copy a tensor from the CPU to the
-# device. Do not use any other operation with a data-dependent shape.
+# `bincount`, indexing with a mask, or a tensor in an `if`. Do not use any other operation with a
+# data-dependent shape. Do not copy a tensor from the CPU to the device. Assigning a Python number
+# to one element or through an index tensor, as in `y[0] = 0` or `y[ids] = 1`, also copies from the
+# CPU. [Lesson 07](07_timing_on_cuda.ipynb#Hidden-synchronizations) lists the alternatives.
 #
 # ```example packed_positions
 # lengths = [2, 0, 3]
