@@ -140,7 +140,7 @@ def _take_next_hint(exercise: Exercise, verdict: Verdict | None) -> HintCard:
 
     fixed_code = verdict.repair if verdict is not None else None
     if fixed_code and _hints_given[name] >= len(hints):
-        introduction = "This is the smallest change found that makes your function pass:"
+        introduction = "With a small change, your function passes:"
         return HintCard(f"The last hint for `{name}`", [introduction], fixed_code)
     if not hints:
         advice = "Compute the smallest failing case by hand, and compare it with your result."

@@ -38,7 +38,9 @@ def element_path(
             correct_lines.append(_describe(name, UsedElements(name, tuple(indices), values)))
     if not from_inputs and not correct_lines:
         return None
-    return ElementPath(element, (*from_inputs, *between), tuple(correct_lines))
+    return ElementPath(
+        element, tuple(dict.fromkeys([*from_inputs, *between])), tuple(correct_lines)
+    )
 
 
 def _assigned_code(step: Step) -> str:

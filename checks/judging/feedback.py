@@ -126,7 +126,9 @@ def _investigate(trial: FailedTrial, max_edits: int) -> _Investigation:
 
     if known.may_search:
         with optional_step():
-            site = known.needed.site if known.needed else None
+            # A shape can be corrected equally well where the value is made and where it is used.
+            needed = known.needed
+            site = needed.site if needed and not needed.changes_shape else None
             found = [shown, *trial.found]
             known.repair = find_repair(trial.suite, answer, known.code, found, site, max_edits)
     return known
@@ -176,12 +178,12 @@ def _likely_causes(trial: FailedTrial, known: _Investigation) -> list[LikelyCaus
     if known.code.functions and trial.shown.rule in BLOCKING_RULES:
         exercise = trial.suite.exercise
         repaired_source = repair.repair if repair else None
+        if unused := unused_parameter_cause(exercise, known.code, repaired_source):
+            causes.append(unused)
         if cause := notebook_variable_cause(exercise, known.code, repaired_source):
-            # Any other explanation would be a side effect of this mistake.
+            # Any other explanation would be a side effect of these mistakes.
             is_same_place = repair is not None and repair.culprit == cause.culprit
-            return [replace(cause, repair=repaired_source) if is_same_place else cause]
-        if cause := unused_parameter_cause(exercise, known.code, repaired_source):
-            causes.append(cause)
+            return [replace(cause, repair=repaired_source) if is_same_place else cause, *causes]
 
     source = known.code.source.text_with_helpers
     diagnosis = known.diagnosis

@@ -130,10 +130,8 @@ def _describe(words: str, explained: int, failing: int) -> str:
     fact = f"your function gives the same result as the reference loop with {words}."
     if explained == failing:
         return f"In every failing case, {fact}"
-    return (
-        f"In {explained} of the {failing} failing cases, {fact} In the other failing cases, the "
-        "reference loop raises an error on the changed arguments."
-    )
+    # In the other failing cases the changed arguments are not valid, so nothing can be compared.
+    return f"In {explained} failing cases, {fact}"
 
 
 def _changes_for(argument: object) -> Sequence[ArgumentChange]:

@@ -54,6 +54,10 @@ class NeededValue:
     #: False if nearby values work too. Such a value often works only by skipping the faulty code.
     is_unique: bool
 
+    @property
+    def changes_shape(self) -> bool:
+        return torch.as_tensor(self.value).shape != torch.as_tensor(self.step.value).shape
+
 
 def find_needed_value(
     answer: Answer,
@@ -120,7 +124,7 @@ def describe_needed_value(needed: NeededValue) -> str:
     actual = torch.as_tensor(needed.step.value)
     value = torch.as_tensor(needed.value)
     works = "the rest of your code gives the expected result"
-    if value.shape != actual.shape:
+    if needed.changes_shape:
         return (
             f"If {name} {where} has shape {format_shape(value)}, {works}. Yours has shape "
             f"{format_shape(actual)}."
@@ -216,14 +220,19 @@ def _restates_the_result(value: TrialValue, case: Case) -> bool:
 
 
 def _confirming_cases(shown: Case, failing: Sequence[Attempt]) -> list[Case]:
-    """Choose small failing cases. Those with no size of 1 come first, since they hide less."""
+    """Choose small failing cases. Those with no size of 1 come first, since they hide less.
+
+    One case has random values if possible. In the data 1, 2, 3 and so on, moving an index by 1 has
+    the same effect as adding 1 to the result.
+    """
 
     def order(case: Case) -> tuple[bool, int]:
         sizes = [size for tensor in tensors_in(case.arguments) for size in tensor.shape]
         return min(sizes, default=2) < 2, case.size
 
-    others = [attempt.case for attempt in failing if attempt.case is not shown]
-    return sorted(others, key=order)[:MAX_CONFIRMING_CASES]
+    others = sorted((each.case for each in failing if each.case is not shown), key=order)
+    random = [case for case in others if case.scenario and case.scenario.values == "random"][:1]
+    return list(dict.fromkeys([*random, *others]))[:MAX_CONFIRMING_CASES]
 
 
 class _ValueSearch:

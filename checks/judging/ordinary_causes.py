@@ -11,6 +11,7 @@ from checks.judging.answer_code import AnswerCode
 from checks.judging.exercise import Exercise
 from checks.judging.similarity import LikelyCause
 from checks.repair.syntax import is_variable_read, names_in
+from checks.repair.values import is_dim_argument
 from checks.runner.source import notebook_variables
 from checks.runtime.parsing import parse_module
 
@@ -25,6 +26,7 @@ def notebook_variable_cause(
     if repair:
         names = [name for name in names if _repair_drops(name, code, repair)]
     reads = [site for site in code.sites if is_variable_read(site.node) and site.text in names]
+    reads = [site for site in reads if not is_dim_argument(site.function.code, site.node)]
     if not reads:
         return None
     reads.sort(key=lambda site: (site.function.number, site.span))

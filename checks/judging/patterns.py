@@ -134,13 +134,18 @@ def _nothing_written(attempts: Sequence[Attempt], wrong: list[Attempt]) -> Itera
             advice="Check that your code writes into the caller's tensor. Changing a copy, or "
             "assigning a new tensor to the same variable, leaves the caller's tensor unchanged.",
         )
-    elif is_unchanged or not any(_first_result(attempt).any() for attempt in attempts):
+    elif is_unchanged or _has_only_zeros(attempts):
         fact = f"is equal to the input `{first}`" if is_unchanged else "contains only zeros"
         yield Diagnosis(
             "result_discarded",
             f"In every case, {_subjects(case)[0]} {fact}.",
             advice="Check that the values which you compute reach the tensor which you return.",
         )
+
+
+def _has_only_zeros(attempts: Sequence[Attempt]) -> bool:
+    results = [_first_result(attempt) for attempt in attempts]
+    return any(result.numel() for result in results) and not any(each.any() for each in results)
 
 
 def _first_result(attempt: Attempt) -> Tensor:

@@ -169,6 +169,8 @@ def _diagnose_misreads(misreads: list[_Misread], input_name: str, example: str) 
     [dim] = wrong_dims
     index = f"the index along dimension {dim} of `{input_name}`"
     shifts = {misread.actual[dim] - misread.expected[dim] for misread in misreads}
+    if len({misread.expected[dim] for misread in misreads}) == 1:
+        shifts = set()  # With one correct index, the size of the shift may be a coincidence.
     if len(shifts) > 1 and all(misread.actual[dim] == 0 for misread in misreads):
         return Diagnosis("first_row_only", f"{opening} {index} is 0.")
     if shifts in ({1}, {-1}):

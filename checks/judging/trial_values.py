@@ -146,7 +146,7 @@ def solve_by_elements(trials: ValueTrials, value: TrialValue) -> TrialValue | No
     for _ in range(MAX_SWEEPS):
         if error == 0:
             break
-        swept, swept_error = _sweep(trials, current, error, options, original=value)
+        swept, swept_error = _sweep(trials, current, error, options)
         if swept_error >= error:
             return None
         current, error = swept, swept_error
@@ -178,7 +178,7 @@ def _useful_integers(trials: ValueTrials, value: Tensor, wrong: Tensor) -> list[
 
 
 def _sweep(
-    trials: ValueTrials, current: Tensor, error: float, options: list[int], original: Tensor
+    trials: ValueTrials, current: Tensor, error: float, options: list[int]
 ) -> tuple[Tensor, float]:
     """Try each option in each element. Return the best value found, and its error."""
     changes = [
@@ -188,9 +188,9 @@ def _sweep(
         if option != element
     ]
     errors = trials.errors([_with_changes(current, [change]) for change in changes])
-    originals = original.flatten().tolist()
+    # Of equally good options the smallest wins, since some calls wrap an index that is too large.
     helpful = sorted(
-        (new_error, abs(option - originals[index]), index, option)
+        (new_error, option, index)
         for new_error, (index, option) in zip(errors, changes)
         if new_error < error
     )
@@ -198,10 +198,10 @@ def _sweep(
         return current, error
 
     # Elements usually act independently, so we first try the best option of each, all together.
-    best_options = {index: option for _, _, index, option in reversed(helpful)}
+    best_options = {index: option for _, option, index in reversed(helpful)}
     together = _with_changes(current, list(best_options.items()))
     [error_together] = trials.errors([together])
-    error_alone, _, index, option = helpful[0]
+    error_alone, option, index = helpful[0]
     if error_together <= error_alone:
         return together, error_together
     return _with_changes(current, [(index, option)]), error_alone

@@ -194,10 +194,10 @@ def _memory_violations(attempt: Attempt, results: tuple[Tensor, ...]) -> Iterato
         if results[0].numel() and not is_view_of_first:
             message = f"Your result is a copy, but it should be a view of `{first}`."
             advice = (
-                "Look for the operation that makes the copy. Basic indexing, with integers and "
-                "slices, returns a view. Advanced indexing, with lists or tensors, returns a copy. "
-                "`reshape` returns a copy if no view has the requested shape. `contiguous` returns "
-                "a copy if its input is not contiguous."
+                "Basic indexing, with integers and slices, returns a view. Advanced indexing, with "
+                "lists or tensors, returns a copy. `stack` always returns a copy. `cat` always "
+                "returns a copy. `reshape` returns a copy if no view has the requested shape. "
+                "`contiguous` returns a copy if its input is not contiguous."
             )
             yield Violation("view", attempt, message, "copy_for_view", advice=advice)
     elif exercise.memory == "new":

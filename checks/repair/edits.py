@@ -202,5 +202,8 @@ def format_edit_message(edit: Edit, text: str) -> str:
 def quote_code(code: str) -> str:
     line = " ".join(code.replace("`", "'").split())
     if len(line) > MAX_QUOTATION_LENGTH:
-        line = f"{line[:QUOTATION_HEAD_LENGTH]} … {line[-QUOTATION_TAIL_LENGTH:]}"
+        # The cuts are moved to the edges of words, so that no name is shown in part.
+        head = re.sub(r"\w+$", "", line[:QUOTATION_HEAD_LENGTH])
+        tail = re.sub(r"^\w+", "", line[-QUOTATION_TAIL_LENGTH:])
+        line = f"{head.rstrip()} … {tail.lstrip()}"
     return f"`{line}`"

@@ -39,8 +39,8 @@ DIM_PARAMETERS = ("dim", "axis", "start_dim", "end_dim", "source", "destination"
 OTHER_NUMBER_MESSAGE = passes_if("{it}{around} is changed to another number")
 
 
-def _is_dim_argument(code: AnalyzedCode, number: SyntaxNode) -> bool:
-    """Return whether a literal names a dimension, as in `x.sum(1)` or `dims=(0, 1)`."""
+def is_dim_argument(code: AnalyzedCode, number: SyntaxNode) -> bool:
+    """Return whether an argument names a dimension, as in `x.sum(1)` or `dims=(0, 1)`."""
     argument: ast.AST = number
     if isinstance(code.parents[number], ast.Tuple | ast.List):
         argument = code.parents[number]
@@ -79,7 +79,7 @@ def number_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
         message = passes_if("{it} is changed to the size of another dimension")
         for dim in other_dims:
             yield code.replace(node, dim, "wrong_size", costs.SIZE_OF_WRONG_DIM, message, parent)
-    elif _is_dim_argument(code, node):
+    elif is_dim_argument(code, node):
         message = passes_if("{it}{around} is changed to another dimension")
         for dim in other_dims:
             if not _transposes_nothing(code, node, int(dim)):

@@ -67,7 +67,8 @@ class StepRecorder(Listener):
         self._first_input = next(tensors_in(arguments), None)
         self._unchanged_inputs = [(tensor, tensor.clone()) for tensor in tensors_in(read_only)]
         #: An inf is nothing unusual if the arguments have one. Then only NaN is followed.
-        self._follows_inf = not any(tensor.isinf().any() for tensor in tensors_in(arguments))
+        numbers = [torch.tensor(each) for each in arguments if isinstance(each, float)]
+        self._follows_inf = not any(each.isinf().any() for each in tensors_in([arguments, numbers]))
 
     def enter(self, site: int) -> int:
         self._used[len(self.running)] = []
