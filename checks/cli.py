@@ -156,7 +156,8 @@ def validate(
     count = len(course.exercises)
     exercises = "1 exercise" if count == 1 else f"{count} exercises"
     status = "is valid, but has warnings" if warnings else "is valid"
-    print(f"{course.title} {status}: {exercises}, {course.total:g} points.")
+    points = "1 point" if course.total == 1 else f"{course.total:g} points"
+    print(f"{course.title} {status}: {exercises}, {points}.")
 
 
 @app.command()

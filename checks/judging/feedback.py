@@ -15,7 +15,11 @@ from checks.judging.needed_value import (
     describe_needed_value,
     find_needed_value,
 )
-from checks.judging.ordinary_causes import notebook_variable_cause, unused_parameter_cause
+from checks.judging.ordinary_causes import (
+    adjusts_a_notebook_variable,
+    notebook_variable_cause,
+    unused_parameter_cause,
+)
 from checks.judging.provenance import trace_wrong_elements
 from checks.judging.repair_search import MAX_EDIT_SECONDS, find_repair, find_simulated_repair
 from checks.judging.similarity import Diagnosis, LikelyCause
@@ -130,7 +134,9 @@ def _investigate(trial: FailedTrial, max_edits: int) -> _Investigation:
             needed = known.needed
             site = needed.site if needed and not needed.changes_shape else None
             found = [shown, *trial.found]
-            known.repair = find_repair(trial.suite, answer, known.code, found, site, max_edits)
+            repair = find_repair(trial.suite, answer, known.code, found, site, max_edits)
+            if repair and not adjusts_a_notebook_variable(trial.suite.exercise, known.code, repair):
+                known.repair = repair
     return known
 
 

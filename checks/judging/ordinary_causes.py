@@ -7,7 +7,7 @@ answer can pass with them.
 import ast
 from collections.abc import Sequence
 
-from checks.judging.answer_code import AnswerCode
+from checks.judging.answer_code import AnswerCode, Site
 from checks.judging.exercise import Exercise
 from checks.judging.similarity import LikelyCause
 from checks.repair.syntax import is_variable_read, names_in
@@ -20,13 +20,9 @@ def notebook_variable_cause(
     exercise: Exercise, code: AnswerCode, repair: str | None
 ) -> LikelyCause | None:
     """Report the sizes and tensors that the answer reads from outside itself."""
-    # A user's own reference loop may read the same variables, such as a table of weights.
-    shared = () if exercise.vetted else notebook_variables(exercise.truth)
-    names = [name for name in code.source.notebook_variables if name not in shared]
+    reads = _notebook_reads(exercise, code)
     if repair:
-        names = [name for name in names if _repair_drops(name, code, repair)]
-    reads = [site for site in code.sites if is_variable_read(site.node) and site.text in names]
-    reads = [site for site in reads if not is_dim_argument(site.function.code, site.node)]
+        reads = [site for site in reads if _repair_drops(site.text, code, repair)]
     if not reads:
         return None
     reads.sort(key=lambda site: (site.function.number, site.span))
@@ -42,6 +38,34 @@ def notebook_variable_cause(
             "input. If they stand for sizes or for data, take those from your function's arguments."
         )
     return LikelyCause(text, "notebook_variable", reads[0].culprit)
+
+
+def adjusts_a_notebook_variable(exercise: Exercise, code: AnswerCode, cause: LikelyCause) -> bool:
+    """Whether a repair passes only through arithmetic on a notebook variable that it still reads.
+
+    If `W` is 2, then `x[:, 1 - W]` is the last column. That does not repair `x[:, W - 1]`.
+    """
+    if cause.repair is None or cause.culprit is None:
+        return False
+    reads = _notebook_reads(exercise, code)
+    kept = {site.text for site in reads if not _repair_drops(site.text, code, cause.repair)}
+    start = len(cause.culprit.before)
+    end = start + len(cause.culprit.code)
+    for site in code.sites:
+        names = set(names_in(site.node))
+        if names and names <= kept and site.function.helper_name == cause.culprit.helper:
+            if site.span[0] <= start and end <= site.span[1]:
+                return True
+    return False
+
+
+def _notebook_reads(exercise: Exercise, code: AnswerCode) -> list[Site]:
+    """Return each read of a notebook variable that may stand for a size or for data."""
+    # A user's own reference loop may read the same variables, such as a table of weights.
+    shared = () if exercise.vetted else notebook_variables(exercise.truth)
+    names = [name for name in code.source.notebook_variables if name not in shared]
+    reads = [site for site in code.sites if is_variable_read(site.node) and site.text in names]
+    return [site for site in reads if not is_dim_argument(site.function.code, site.node)]
 
 
 def _repair_drops(name: str, code: AnswerCode, repair: str) -> bool:

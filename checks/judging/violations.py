@@ -134,7 +134,7 @@ def describe_difference(
         return first
     wrong_count = int(is_wrong.sum())
     verb = "is" if wrong_count == 1 else "are"
-    return f"{first} {wrong_count} of the {is_wrong.numel()} elements {verb} wrong."
+    return f"{first} In total, {wrong_count} of the {is_wrong.numel()} elements {verb} wrong."
 
 
 def _digits_that_separate(first: float, second: float) -> int:
