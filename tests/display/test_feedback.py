@@ -25,11 +25,12 @@ def test_check_finds_the_function_by_name_or_takes_it(capsys):
 
 
 def test_a_wrong_answer_is_a_one_line_assertion_error_after_a_picture(capsys):
-    with pytest.raises(AssertionError, match="wrong number") as caught:
+    with pytest.raises(AssertionError, match="Wrong values") as caught:
         check("last_column", lambda x: x[:, 0])
     assert caught.value._render_traceback_() == ["last_column: not yet."]
     out, err = capsys.readouterr()
-    assert "expected (1,)\n  3\nyours (1,)\n  1*" in out and "last_column(x)" in out and not err
+    assert "expected (3,)\n  2 4 6\nyours (3,)\n  1* 3* 5*" in out
+    assert "last_column(x)" in out and not err
 
 
 @pytest.mark.parametrize("name", ["CHECKS_STRICT", "NBGRADER_EXECUTION"])

@@ -47,7 +47,7 @@ def test_moved_data_is_exact_and_arithmetic_is_not():
 
 
 def test_a_failed_assert_holds_the_diagnosis():
-    with pytest.raises(AssertionError, match="wrong dimension"):
+    with pytest.raises(AssertionError, match=r"Wrong shape.*Likely cause.*`x\.sum\(0\)`"):
         verdict = compare(lambda x: x.sum(0), row_sums, x="B T")
         assert verdict, repr(verdict)
     assert verdict.repair == "lambda x: x.sum(1)"

@@ -1,9 +1,7 @@
 """The edits that the repair search tries: which one comes first, and what it says."""
 
 import ast
-import linecache
 import re
-from itertools import count
 from textwrap import dedent, indent
 
 import pytest
@@ -20,18 +18,13 @@ from checks.runner.local import LocalRunner
 from checks.runner.protocol import CallOptions
 from checks.runtime.isolation import standard_torch_state
 from tests.bank import ANSWERS
-
-CELL_NUMBERS = count()
+from tests.judging.answers import define_function
 
 
 def define(parameters, body):
     """Define a function as a notebook's cell would, with its source."""
     text = f"def f({', '.join(parameters)}):\n{indent(body.strip(), '    ')}\n"
-    file = f"<edited cell {next(CELL_NUMBERS)}>.py"
-    linecache.cache[file] = len(text), None, text.splitlines(True), file
-    scope = {"torch": torch, "F": F}
-    exec(compile(text, file, "exec"), scope)
-    return scope["f"]
+    return define_function("f", text, F=F)
 
 
 def analyze(function, arguments):
@@ -264,7 +257,8 @@ def test_no_operation_is_added_to_a_tensor_that_is_written_to():
     lines = {line for body in bodies for line in body.splitlines()}
     writes = {line for line in lines if line.endswith((" = 0", "add_(1)"))}
     assert {"x[:, i] = 0", "x[1].add_(1)"} <= writes
-    plain_write = r"(return |x = )?[xi](\[[^\]]*\])?( = 0|\.add_\(1\))"
+    one_indexing = r"\[([^][]|shape\[\d\])*\]"
+    plain_write = rf"(return |x = )?[xi]({one_indexing})?( = 0|\.add_\(1\))"
     assert [line for line in writes if not re.fullmatch(plain_write, line)] == []
 
 

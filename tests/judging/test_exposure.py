@@ -119,7 +119,7 @@ ODD_ANSWERS = {
     "`position` is of type bool": lambda: (torch.ones(1, 3), True, 2),
     "`position` is a tensor": lambda: (torch.ones(1, 3), torch.tensor(1), 2),
     "raised ZeroDivisionError": lambda: 1 / 0,
-    "called as `expose_context_before()`": lambda tokens: tokens,
+    "as `expose_context_before()`": lambda tokens: tokens,
 }
 
 

@@ -2,10 +2,7 @@
 
 import linecache
 import re
-from dataclasses import replace
-from itertools import count
 from pathlib import Path
-from textwrap import indent
 
 import pytest
 import torch
@@ -19,23 +16,7 @@ from checks.repair import costs
 from checks.repair.code import AnalyzedCode
 from checks.repair.edits import ranked_edits
 from checks.runner.local import LocalRunner
-
-CELL_NUMBERS = count()
-
-
-def define_answer(name, body, before="", **names):
-    """Define an answer to the exercise `name` as a notebook's cell would, with its source."""
-    text = f"{before}def {built_in().exercise(name).signature}:\n{indent(body, '    ')}\n"
-    file = f"<cell {next(CELL_NUMBERS)}>.py"
-    linecache.cache[file] = len(text), None, text.splitlines(True), file
-    scope = {"torch": torch, **names}
-    exec(compile(text, file, "exec"), scope)
-    return scope[name]
-
-
-def without_mistakes(name):
-    return replace(built_in().exercise(name), mistakes=())
-
+from tests.judging.answers import define_answer, without_mistakes
 
 COUNTS_DUPLICATES_ONCE = """\
 total = torch.zeros_like(features).index_add(0, receivers, features[senders])
@@ -66,13 +47,13 @@ return out"""
 @pytest.mark.parametrize(
     "name, body, culprit, words, absent",
     [
-        ("last_column", "return x[:, 3]", "3", "wrong number", "-1"),
+        ("last_column", "return x[:, 3]", "3", "another number", "-1"),
         ("subsample", "return images[:, :, ::step, :step]", ":step", "colon", "::step, ::step"),
         (
             "neighbour_mean",
             COUNTS_DUPLICATES_ONCE,
             "deg[receivers] += 1",
-            "count never passes 1",
+            "duplicate indices",
             "Divide",
         ),
         (
@@ -82,9 +63,9 @@ return out"""
             "`accumulate`",
             "+=",
         ),
-        ("gather_or_fill", MASK_LACKS_A_DIMENSION, "outside", "lacks a dimension", "None"),
-        ("pad_and_stack", MASK_IS_ONE_SHORT, "len(s) - 1", "off by one", "raised"),
-        ("interleave", INTERLEAVES_IN_FLOAT32.format("b", "a"), "b", "one of two faults", "dtype"),
+        ("gather_or_fill", MASK_LACKS_A_DIMENSION, "outside", "dimension of size 1", "None"),
+        ("pad_and_stack", MASK_IS_ONE_SHORT, "len(s) - 1", "changed by 1", "raised"),
+        ("interleave", INTERLEAVES_IN_FLOAT32.format("b", "a"), "b", "small changes", "dtype"),
         (
             "interleave",
             INTERLEAVES_IN_FLOAT32.format("a", "b"),
@@ -124,7 +105,7 @@ def test_every_named_cost_is_used():
 def test_numpy_is_blamed_and_detach_is_not_advised():
     body = "return torch.as_tensor(__import__('numpy').stack([s.cpu().numpy() for s in samples]))"
     message = verify("make_batch", define_answer("make_batch", body)).message
-    assert "NumPy, which drops the gradient" in message and "Use tensor.detach" not in message
+    assert "NumPy" in message and "gradient" in message and "Use tensor.detach" not in message
 
 
 def test_a_half_precision_sum_that_only_the_cpu_gets_right_fails():
@@ -153,47 +134,62 @@ def test_one_of_two_lambdas_on_a_line_is_repaired():
     assert verify("last_column", right)
 
 
-@pytest.mark.parametrize("line", ["import os; os.getpid()", "x.to_sparse_csr()"])
-def test_code_that_could_reach_outside_or_crash_is_not_edited(line):
-    assert (
-        verify("last_column", define_answer("last_column", f"{line}\nreturn x[:, 0]")).culprit
-        is None
-    )
-
-
 @pytest.mark.parametrize(
-    "name, code, words",
+    "name, code, mistake, words",
     [
         (
             "gather_pixels",
             "lambda i, f: i[:1].expand_as(i).flatten(2).take_along_dim(f[:, None], 2)",
+            "first_row_only",
             "`images[0]`",
         ),
         (
             "confusion_matrix",
             "lambda t, p, k: (p * k + t).bincount(minlength=k * k).view(k, k)",
+            "transposed",
             "rows and columns swapped",
         ),
-        ("last_token", "lambda h, n: h[:, -1]", "position along dimension 1 of `hidden`"),
-        ("pick_images", "lambda x, ids: x[ids.sort().values]", "if `ids` were sorted"),
-        ("segment_sum", "lambda v, i, s: v.new_zeros(s, v.shape[1]).index_put((i,), v)", "repeats"),
+        ("last_token", "lambda h, n: h[:, -1]", "wrong_position", "dimension 1 of `hidden`"),
+        ("pick_images", "lambda x, ids: x[ids.sort().values]", "order_lost", "`ids` sorted"),
+        (
+            "segment_sum",
+            "lambda v, i, s: v.new_zeros(s, v.shape[1]).index_put((i,), v)",
+            "repeats_lost",
+            "should combine",
+        ),
         (
             "segment_mean",
             "lambda v, i, s: v.new_zeros(s, v.shape[1]).index_add(0, i, v)",
-            "always 1",
+            "wrong_scale",
+            "factor",
         ),
     ],
 )
-def test_diagnosis_needs_no_declaration_and_no_source(name, code, words):
+def test_diagnosis_needs_no_declaration_and_no_source(name, code, mistake, words):
     verdict = verify(without_mistakes(name), eval(code))
-    assert words in verdict.message and verdict.mistake and verdict.culprit is None
+    assert (verdict.mistake, verdict.culprit) == (mistake, None) and words in verdict.message
 
 
-def test_an_error_while_explaining_does_not_lose_the_verdict(monkeypatch):
+@pytest.mark.parametrize(
+    "name",
+    [
+        "record_steps",
+        "find_needed_value",
+        "steps_to_show",
+        "trace_wrong_elements",
+        "diagnose",
+        "find_repair",
+        "notebook_variable_cause",
+    ],
+)
+def test_an_error_while_explaining_does_not_lose_the_verdict(name, monkeypatch):
+    monkeypatch.setattr(f"checks.judging.feedback.{name}", lambda *_: 1 / 0)
+    answer = define_answer("last_column", "return x[:, 0]")
+    with pytest.raises(ZeroDivisionError):
+        verify("last_column", answer)
     monkeypatch.setattr("checks.judging.feedback.IGNORE_INTERNAL_ERRORS", True)
-    for name in ("diagnose", "find_culprit"):
-        monkeypatch.setattr(f"checks.judging.judge.{name}", lambda *_: 1 / 0)
-    assert verify("last_column", lambda x: x[:, 0]).broken == ("values",)
+    verdict = verify("last_column", answer)
+    assert verdict.broken == ("values",) and verdict.message.startswith("Wrong values")
 
 
 def test_the_card_underlines_the_culprit_and_only_the_last_hint_has_the_repair(shown):

@@ -216,13 +216,13 @@ def test_the_clone_is_drawn_beside_the_tensor_that_it_spares():
 
 def test_with_several_mistakes_the_cause_is_that_of_the_error_shown():
     causes = {
-        "Dimension out of range": "so `dim` runs",
-        "supposed to be a vector": "one 1-D list",
-        "int32/int64": "needs integer positions",
-        "same scalar type": "converts neither",
-        "Number of indices": "one whole slice",
-        "shape must match": "one whole slice",
-        "out of ": "has only the positions",
+        "Dimension out of range": "`dim` must be",
+        "supposed to be a vector": "must be 1-D",
+        "int32/int64": "needs integer",
+        "same scalar type": "the same dtype",
+        "Number of indices": "the length of `index`",
+        "shape must match": "the length of `index`",
+        "out of ": "out of bounds",
     }
     draw, kinds = break_the_call().draw, ["int64", "float32", "2-D"]
     for dim, last, rows, kind, dtype in product(
