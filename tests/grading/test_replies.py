@@ -6,9 +6,14 @@ from runpy import run_path
 import pytest
 import torch
 
+from checks.catalog import built_in
+from checks.display.card import verdict_html, verdict_text
 from checks.grading.messages import DefineReply, ObserveReply, StartReply
 from checks.grading.supervisor import GARBLED, Worker, WorkerLost, WorkerOptions
-from checks.runner import probes, serialization
+from checks.judging.judge import judge
+from checks.judging.suite import Suite
+from checks.runner import evidence_probes, probes, serialization
+from checks.runner.element_trace import ElementTrace, SourceElement, UsedElements
 from checks.runner.local import LocalRunner
 from checks.runner.protocol import (
     AnswerSource,
@@ -19,9 +24,12 @@ from checks.runner.protocol import (
     Observation,
     Probe,
 )
+from checks.runner.steps import RecordedStep
 
 MATRIX = torch.arange(6.0).reshape(2, 3)
 LAST_COLUMN = "lambda x: x[:, -1]"
+#: Site 2 of `LAST_COLUMN` is the `x` that is indexed.
+TRY_ONE_VALUE = evidence_probes.RunWithValues(2, (MATRIX + 1,), shapes=((2,),))
 #: For each probe: an answer, and the arguments of a call.
 EXAMPLES = {
     probes.RunForResult(in_place=True, find_aliases=True): (LAST_COLUMN, (MATRIX,)),
@@ -30,9 +38,14 @@ EXAMPLES = {
     probes.SimulateDevice(): ("lambda x: x.cpu()", (MATRIX,)),
     probes.FindSynchronization(): ("lambda x: x.sum().item()", (MATRIX,)),
     probes.ExplainCall(): ("lambda x: x[5]", (MATRIX,)),
-    probes.RecordValueTypes(): (LAST_COLUMN, (MATRIX,)),
     probes.RunStopwatch(): ("lambda fn, wait, clock, repeats: clock()", ([0.5], 0.0, 1)),
     probes.ProposeArguments(""): ("lambda: (1, 2.5)", ()),
+    evidence_probes.RecordSteps(read_only=(0,)): ("lambda x: (x / 0)[:, :0].t()[5]", (MATRIX,)),
+    evidence_probes.RecordValueTypes(): (LAST_COLUMN, (MATRIX,)),
+    TRY_ONE_VALUE: (LAST_COLUMN, (MATRIX,)),
+    evidence_probes.LocateWork(): ("lambda x: [row.sum() for row in x]", (MATRIX,)),
+    evidence_probes.LocateGpuProblem(): ("lambda x: x + x.cpu()", (MATRIX,)),
+    evidence_probes.TraceElements(("x",), (0, 1)): (LAST_COLUMN, (MATRIX,)),
 }
 RESULT_TYPES = [probe.result_type for probe in EXAMPLES]
 each_probe = pytest.mark.parametrize("probe", EXAMPLES, ids=lambda probe: type(probe).__name__)
@@ -45,16 +58,19 @@ def worker():
     started.close()
 
 
+IMPORTS = [
+    "import torch",
+    "from checks.runner.element_trace import *",
+    "from checks.runner.evidence_probes import *",
+    "from checks.runner.local import LocalRunner",
+    "from checks.runner.probes import *",
+    "from checks.runner.protocol import *",
+]
+
+
 def forge(worker, method, reply):
     """Act as a student who makes a method of the worker's runner return the expression `reply`."""
-    statements = [
-        "import torch",
-        "from checks.runner.local import LocalRunner",
-        "from checks.runner.probes import *",
-        "from checks.runner.protocol import *",
-        f"LocalRunner.{method} = lambda *_: {reply}",
-        "answer = print",
-    ]
+    statements = [*IMPORTS, f"LocalRunner.{method} = lambda *_: {reply}", "answer = print"]
     assert worker.define("answer", statements) == (True, [])
 
 
@@ -90,7 +106,9 @@ def test_a_well_formed_result_of_another_probe_is_refused(probe, worker):
     for failure in ("None", "Failure('error', '')"):
         for result in [*(f"{each.__name__}()" for each in RESULT_TYPES), "None", "torch.ones(1)"]:
             forge(worker, "observe", f"[Observation({result}, {failure})]")
-            if result == f"{probe.result_type.__name__}()":
+            # A call that returned must have a result for each value that was tried.
+            is_too_short = probe is TRY_ONE_VALUE and failure == "None"
+            if result == f"{probe.result_type.__name__}()" and not is_too_short:
                 assert len(observe()) == 1
             else:
                 assert_refused(observe)
@@ -104,6 +122,10 @@ def test_a_well_formed_result_of_another_probe_is_refused(probe, worker):
         (probes.ComputeGradients(), "InputGradients((torch.ones(2, 3), torch.ones(2, 3)))"),
         (probes.ComputeGradients(), "InputGradients((torch.ones(3, 2),))"),
         (probes.ComputeGradients(), "InputGradients((torch.ones(2, 3).double(),))"),
+        (TRY_ONE_VALUE, "ResultsWithValues((None, None))"),
+        (TRY_ONE_VALUE, "ResultsWithValues(((),))"),
+        (TRY_ONE_VALUE, "ResultsWithValues(((torch.ones(3),),))"),
+        (TRY_ONE_VALUE, "ResultsWithValues(((torch.ones(2), torch.ones(2)),))"),
     ],
 )
 def test_a_result_that_does_not_fit_the_arguments_is_refused(probe, result, worker):
@@ -132,10 +154,70 @@ def test_a_huge_result_becomes_a_phrase_and_any_other_huge_reply_is_refused(work
     assert_refused(worker.source)
 
 
+def steps(*each):
+    return f"Observation(RecordedSteps(({', '.join(each)},)))"
+
+
+#: Each row has a probe, a reply that cannot be true, and what a wrong answer returns so that the
+#: judge uses that probe. Site 2 is the returned expression.
+FALSE_EVIDENCE = [
+    ("RecordSteps", steps("RecordedStep(10**6, (), 1)"), "x[:, 0]"),
+    ("RecordSteps", steps("RecordedStep(2, (10**6,), None, events=('raises',))"), "x[:, 0]"),
+    ("RecordSteps", steps("RecordedStep(2, (), 10**400, runs=-1)"), "x[:, 0]"),
+    ("RecordSteps", steps("RecordedStep(2, (2,) * 5000, 'text', events=('empty',))"), "x[:, 0]"),
+    ("RecordSteps", "Observation(RecordedSteps(1))", "x[:, 0]"),
+    ("RecordValueTypes", "Observation(ValueTypes((('x', 'unknown', (-1,)),)))", "x[:, 0]"),
+    (
+        "RunWithValues",
+        "Observation(ResultsWithValues(((torch.ones(9, 9),),)), Failure('error', ''))",
+        "x[:, len(x) * 0]",
+    ),
+    (
+        "TraceElements",
+        "Observation(ElementTrace(((SourceElement('y', (99,), 1.0),),), "
+        "(UsedElements('x', ((0,),), (10**400,)),)))",
+        "x[:, 0]",
+    ),
+    (
+        "LocateWork",
+        "Observation(WorkBySite((SiteWork(10**6, 1, 1, ()),)))",
+        "torch.stack([row[-1] for row in x])",
+    ),
+    ("LocateGpuProblem", "Observation(GpuProblem(10**6))", "x[:, -1].cpu()"),
+]
+
+
+@pytest.mark.parametrize("probe_name, reply, returned", FALSE_EVIDENCE, ids=lambda text: text[:60])
+def test_false_evidence_changes_no_mark_and_the_card_is_still_made(
+    probe_name, reply, returned, worker, monkeypatch
+):
+    monkeypatch.setattr("checks.judging.feedback.IGNORE_INTERNAL_ERRORS", True)
+    answer = f"def last_column(x):\n    return {returned}"
+    forged = f"{probe_name}.observe = lambda *_: {reply}"
+    assert worker.define("last_column", [*IMPORTS, forged, answer]) == (True, [])
+    asked = set()
+
+    def observe(calls, probe, options, observe=worker.observe):
+        asked.add(type(probe).__name__)
+        return observe(calls, probe, options)
+
+    monkeypatch.setattr(worker, "observe", observe)
+    suite = Suite(built_in().exercise("last_column"), 0)
+    brief = judge(suite, worker, brief=True)
+    verdict = judge(suite, worker, max_edits=30)
+    assert probe_name in asked
+    assert (verdict.status, verdict.broken, verdict.kept) == ("failed", brief.broken, brief.kept)
+    assert "not yet" in verdict_html(verdict, hints=()) and "not yet" in verdict_text(verdict)
+
+
 #: One well-formed instance of everything that a worker sends.
 REPLIES = [
     *(result_type() for result_type in RESULT_TYPES),
     probes.ExplainedCause("rule", "text"),
+    RecordedStep(1, (0,), MATRIX, events=("empty",)),
+    evidence_probes.SiteWork(0, 1, 2, ("sum",)),
+    SourceElement("x", (0, 2), None),
+    UsedElements("x", ((0, 2),), (2.0,)),
     Failure("error", "text"),
     Observation(probes.SynchronizationAdvice()),
     Description(),
@@ -183,9 +265,23 @@ def test_a_wrong_type_in_any_field_is_refused(reply, name):
         probes.ResultDevice(left_on_cpu=None),
         probes.ExplainedCauses((("rule", "text"),)),
         probes.ExplainedCauses((probes.ExplainedCause("rule", None),)),
-        probes.ValueTypes((("x", "floats"),)),
-        probes.ValueTypes((((1, 2, 3), "floats", ()),)),
-        probes.ValueTypes((("x", "floats", ("2",)),)),
+        evidence_probes.ValueTypes((("x", "floats"),)),
+        evidence_probes.ValueTypes((((1, 2, 3), "floats", ()),)),
+        evidence_probes.ValueTypes((("x", "floats", ("2",)),)),
+        evidence_probes.RecordedSteps(((0, (), None),)),
+        RecordedStep(True, (), None),
+        RecordedStep(0, ("0",), None),
+        RecordedStep(0, (), ((MATRIX,),)),
+        RecordedStep(0, (), None, events=("passed",)),
+        evidence_probes.ResultsWithValues((MATRIX,)),
+        evidence_probes.ResultsWithValues(((None,),)),
+        evidence_probes.WorkBySite((RecordedStep(0, (), None),)),
+        evidence_probes.SiteWork(0, 1.0, 1, ()),
+        evidence_probes.GpuProblem("0"),
+        ElementTrace(sources=(SourceElement("x", (0,), 1.0),)),
+        SourceElement("x", (0.0,), 1.0),
+        UsedElements("x", (0,), (1.0,)),
+        UsedElements("x", ((0,),), (MATRIX,)),
         probes.StopwatchReading(returned=torch.tensor(1.0)),
         probes.Proposal("text"),
         Failure("passed", ""),
