@@ -36,7 +36,8 @@ def diagnose(
     wrong = [attempt for attempt in attempts if is_wrong(attempt)]
     for mistake in shown.attempt.case.exercise.mistakes:
         if _behaves_like(mistake, attempts, wrong):
-            return Diagnosis(mistake.__name__, "", cause=one_line_docstring(mistake))
+            cause = one_line_docstring(mistake)
+            return Diagnosis(mistake.__name__, "", cause=cause, is_declared=True)
     return next(_general_diagnoses(answer, shown, attempts, wrong, by_element), None)
 
 

@@ -16,6 +16,8 @@ from checks.judging.needed_value import (
     find_needed_value,
 )
 from checks.judging.ordinary_causes import (
+    NOTEBOOK_VARIABLE,
+    UNUSED_ARGUMENT,
     adjusts_a_notebook_variable,
     notebook_variable_cause,
     unused_parameter_cause,
@@ -193,8 +195,9 @@ def _likely_causes(trial: FailedTrial, known: _Investigation) -> list[LikelyCaus
 
     source = known.code.source.text_with_helpers
     diagnosis = known.diagnosis
-    is_declared = any(each.__name__ == diagnosis.name for each in trial.suite.exercise.mistakes)
-    text = drop_irrelevant_sentences(diagnosis.cause, source) if is_declared else diagnosis.cause
+    text = diagnosis.cause
+    if diagnosis.is_declared:
+        text = drop_irrelevant_sentences(text, source)
     if repair:
         return [*causes, LikelyCause(text), repair]
 
@@ -209,6 +212,12 @@ def _likely_causes(trial: FailedTrial, known: _Investigation) -> list[LikelyCaus
 def _mistake_name(
     shown: Violation, known: _Investigation, causes: Sequence[LikelyCause]
 ) -> str | None:
-    names = [causes[0].mistake, known.diagnosis.name, shown.mistake]
-    names += [cause.mistake for cause in causes]
+    """Return the most exact name. A notebook variable comes first, since it explains the rest."""
+    suggested = [cause.mistake for cause in causes]
+    if NOTEBOOK_VARIABLE in suggested:
+        return NOTEBOOK_VARIABLE
+    names = [known.diagnosis.name, shown.mistake, *suggested]
+    # A parameter that is never used says more than a pattern in the result.
+    if UNUSED_ARGUMENT in suggested and not known.diagnosis.is_declared:
+        names = [shown.mistake, UNUSED_ARGUMENT]
     return next((name for name in names if name), None)

@@ -23,6 +23,7 @@ from checks.judging.attempt import Answer, Attempt
 from checks.judging.cases import Case
 from checks.judging.similarity import LikelyCause
 from checks.judging.trial_values import (
+    MAX_CHANGED_ELEMENTS,
     OutOfRuns,
     RunBudget,
     TrialValue,
@@ -167,7 +168,7 @@ def _candidate_steps(code: AnswerCode, recorded: Sequence[RecordedStep]) -> list
             continue
         is_literal = literal_number(site.node) is not None
         is_returned_by_helper = site.function.number > 0 and isinstance(site.parent, ast.Return)
-        if is_literal or _is_bare_arange(site, value):
+        if is_literal or _is_bare_arange(site, value) or _is_filled_in_later(site):
             continue
         if site.is_line and not is_returned_by_helper:
             continue
@@ -183,6 +184,12 @@ def _is_bare_arange(site: Site, value: TrialValue) -> bool:
     is_local = isinstance(site.node, ast.Name) and site.text not in site.function.code.parameters
     is_counting = tensors_match(value.flatten(), torch.arange(value.numel()))
     return is_counting and (is_local or "arange" in site.text)
+
+
+def _is_filled_in_later(site: Site) -> bool:
+    """Whether the value starts a variable that is then changed in place, as `zeros` often does."""
+    statements = site.function.code.statements
+    return any(_changes_in_place(each, site.variable) for each in statements)
 
 
 def _repeats(step: RecordedStep, earlier: RecordedStep, code: AnswerCode) -> bool:
@@ -266,12 +273,15 @@ class _ValueSearch:
         value = _index_value(step)
         assert value is not None
         solution = solve_by_elements(self._trials(step, self.shown), value)
-        if solution is None:
+        # An answer that reads uninitialised memory can pass by luck, with no change at all.
+        if solution is None or tensors_match(torch.as_tensor(solution), torch.as_tensor(value)):
             return None
         for case in self.others:
             other_value = self._values_by_case[case].get(step.site)
             if other_value is None:
                 return None
+            if torch.as_tensor(other_value).numel() > MAX_CHANGED_ELEMENTS:
+                continue
             if solve_by_elements(self._trials(step, case), other_value) is None:
                 return None
         return solution

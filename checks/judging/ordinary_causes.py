@@ -15,6 +15,10 @@ from checks.repair.values import is_dim_argument
 from checks.runner.source import notebook_variables
 from checks.runtime.parsing import parse_module
 
+#: The names of these two mistakes, for `Verdict.mistake`.
+NOTEBOOK_VARIABLE = "notebook_variable"
+UNUSED_ARGUMENT = "unused_argument"
+
 
 def notebook_variable_cause(
     exercise: Exercise, code: AnswerCode, repair: str | None
@@ -37,7 +41,7 @@ def notebook_variable_cause(
             f"{join_names(names)} are notebook variables, so they have the same values for every "
             "input. If they stand for sizes or for data, take those from your function's arguments."
         )
-    return LikelyCause(text, "notebook_variable", reads[0].culprit)
+    return LikelyCause(text, NOTEBOOK_VARIABLE, reads[0].culprit)
 
 
 def adjusts_a_notebook_variable(exercise: Exercise, code: AnswerCode, cause: LikelyCause) -> bool:
@@ -90,7 +94,7 @@ def unused_parameter_cause(
         return None
     noun = "parameter" if len(unused) == 1 else "parameters"
     text = f"Your function never uses its {noun} {join_names(unused)}."
-    return LikelyCause(text, "unused_argument")
+    return LikelyCause(text, UNUSED_ARGUMENT)
 
 
 def join_names(names: Sequence[str]) -> str:

@@ -84,7 +84,9 @@ def trace_wrong_elements(
     ]
     correct_sources = elements[0].expected if elements else {}
     path = element_path(labels[0], actual.path, list(correct_sources), inputs, steps)
-    if not data:
+    # A NaN or an inf stays the same when an input changes, so it seems to depend on nothing.
+    assert attempt.results
+    if not data or not attempt.results[result_index].flatten()[flat_indices[0]].isfinite():
         return path, None
     if all(map(_is_copy, elements)):
         return path, _diagnose_copies(elements, is_float=result.is_floating_point())

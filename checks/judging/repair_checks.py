@@ -46,7 +46,9 @@ def _values_computed_from(site: Site) -> set[Span]:
             for node in ast.walk(statement)
             if isinstance(node, ast.expr) and _depends_on(node, site.node, variables)
         ]
-        spans |= {code.span(node) for node in dependent if node is not site.node}
+        # A slice is not a value that an operation could be added to.
+        values = [node for node in dependent if not isinstance(node, ast.Slice | ast.Tuple)]
+        spans |= {code.span(node) for node in values if node is not site.node}
         if dependent and (variable := changed_variable(statement)):
             variables.update(names_in(variable))
     return spans

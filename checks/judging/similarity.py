@@ -25,6 +25,8 @@ class Diagnosis:
     cause: str = ""
     #: The name of the function, and the number of the line, that has a silent trap.
     trap_at: tuple[str, int] | None = None
+    #: Whether it is one of the mistakes that the exercise declares.
+    is_declared: bool = False
 
 
 @dataclass(frozen=True)
