@@ -35,6 +35,7 @@ from checks.grading.messages import (
 from checks.grading.processes import WORKER_TAG_VARIABLE, kill_worker_processes
 from checks.runner import meter, serialization
 from checks.runner.answer_call import failure_of
+from checks.runner.evidence_probes import load_feedback_modules
 from checks.runner.local import LocalRunner
 from checks.runner.probes import CallResult
 from checks.runner.protocol import Failure
@@ -54,6 +55,7 @@ def main(socket_fd: str = "") -> None:
     if not socket_fd:
         _run_worker(os.dup(STDIN_FD), os.dup(STDOUT_FD))
     prepare_confinement()
+    load_feedback_modules()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     gc.freeze()
     with socket.socket(fileno=int(socket_fd)) as grader:

@@ -23,7 +23,12 @@ from checks.judging.ordinary_causes import (
     unused_parameter_cause,
 )
 from checks.judging.provenance import trace_wrong_elements
-from checks.judging.repair_search import MAX_EDIT_SECONDS, find_repair, find_simulated_repair
+from checks.judging.repair_search import (
+    MAX_EDIT_SECONDS,
+    find_repair,
+    find_simulated_repair,
+    length_factor,
+)
 from checks.judging.similarity import Diagnosis, LikelyCause
 from checks.judging.steps import describe_marks, record_steps, steps_to_show
 from checks.judging.suite import Suite
@@ -149,6 +154,7 @@ def _find_needed_value(
     answer = replace(trial.answer, seconds=4 * MAX_EDIT_SECONDS, pure=True)
     failing = dict.fromkeys(each.attempt for each in trial.found if each.rule in BLOCKING_RULES)
     max_runs = min(max_edits * VALUE_RUNS_PER_EDIT, MAX_VALUE_RUNS)
+    max_runs = int(max_runs / length_factor([known.code.source.text_with_helpers]))
     shown_case = trial.shown.attempt.case
     return find_needed_value(answer, known.code, known.recorded, shown_case, [*failing], max_runs)
 

@@ -11,6 +11,7 @@ An edit that passes is not always a repair: it may only hide the mistake. `repai
 tests for that, and an edit is also rejected if `explain` finds a trap in it.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from math import inf
@@ -33,7 +34,7 @@ from checks.runner.evidence_probes import RecordValueTypes
 from checks.runtime.tensors import elements_match
 
 #: The default budget of a search. Its unit is one short edit, tried on one small case.
-MAX_EDITS = 1500
+MAX_EDITS = 1000
 #: The share of the budget that the first round gets.
 FIRST_ROUND_SHARE = 0.6
 MAX_SECOND_ROUNDS = 3
@@ -48,9 +49,9 @@ FULL_TRIAL_CHARGE = 60
 TIMEOUT_CHARGE = 400
 #: An edit that is tested by a whole simulation takes this much.
 SIMULATION_CHARGE = 4
-#: Long code and large cases are slower. So trying an edit takes this much from the budget:
-#: `max(1, characters / CHARACTERS_PER_CHARGE) + elements / ELEMENTS_PER_CHARGE`.
+#: Code with more characters than this is slower, so its charges grow in proportion.
 CHARACTERS_PER_CHARGE = 350
+#: A large case is slower too. An edit is charged 1 more for each this many elements.
 ELEMENTS_PER_CHARGE = 2000
 
 #: An edit's `cost` says how unlikely its mistake is. Each edit of a pair must cost at most this,
@@ -171,6 +172,11 @@ def find_simulated_repair(
     return None
 
 
+def length_factor(sources: Iterable[str]) -> float:
+    """Estimate how many times slower these functions are than a short one."""
+    return max(1, sum(map(len, sources)) / CHARACTERS_PER_CHARGE)
+
+
 def _needs_a_rewrite(violation: Violation) -> bool:
     """Return whether the mistake is a loop or a banned call, which no small edit can fix."""
     return violation.mistake in ("python_loop", "banned_call")
@@ -229,6 +235,7 @@ class _Round:
         self.budget = budget
         self.needed = needed
         self.shown = found[0]
+        self.length_factor = length_factor(version.text for version in versions)
         # Many wrong edits pass the small case that is shown, so they are tried on a larger one too.
         self.larger_case = _largest_failing_case(found)
         self._partial: list[_Repair] = []
@@ -238,8 +245,7 @@ class _Round:
         """Return the first edit that passes, of those that cost at most `max_cost`."""
         shown_case = self.shown.attempt.case
         progress_before = _progress(self.shown.attempt)
-        characters = sum(len(version.text) for version in self.versions)
-        charge = max(1, characters / CHARACTERS_PER_CHARGE) + shown_case.size / ELEMENTS_PER_CHARGE
+        charge = self.length_factor + shown_case.size / ELEMENTS_PER_CHARGE
         for edit, version in self._edits_to_try():
             if self.budget < charge:
                 break
@@ -320,7 +326,8 @@ class _Round:
     def _run_trial(self, edit: Edit, version: _Version) -> _Repair:
         edited = version.of(self.answer)
         attempts, found = run_trial(self.suite, edited)
-        self.budget -= SHORT_TRIAL_CHARGE if has_blocking_violation(found) else FULL_TRIAL_CHARGE
+        charge = SHORT_TRIAL_CHARGE if has_blocking_violation(found) else FULL_TRIAL_CHARGE
+        self.budget -= charge * self.length_factor
         if not found:
             # We try many edits, so one may pass the suite's cases by chance. Try new cases too.
             found = violations_of_all(edited.run_all(self.suite.held_out_cases))

@@ -5,10 +5,12 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 from torch import Tensor
 
+from checks.pitfalls.rule import all_rules
 from checks.runner.answer_call import AnswerCall
 from checks.runner.element_trace import ElementTrace, trace_elements
 from checks.runner.instrumentation import Listener, instrumented, sites_of_edited_function
@@ -21,6 +23,13 @@ from checks.runner.steps import RecordedStep, StepRecorder
 from checks.runner.synchronization import SynchronizationDetector
 from checks.runner.value_types import TypeNote, TypeRecorder
 from checks.runtime.tensors import faithful_copy, tensors_in
+
+
+def load_feedback_modules() -> None:
+    """Import what only a failed check needs. A process that will fork many workers does it once."""
+    all_rules()
+    import_module("checks.tracing.backtracking")
+    import_module("checks.tracing.execution")
 
 
 @sendable

@@ -124,7 +124,7 @@ def test_the_search_leaves_the_learners_variables_and_output_alone(capsys):
         )
         return len(log), table.item(), bool(verdict.repair)
 
-    (*without, _), (*searched, repaired) = calls_made(0), calls_made(1500)
+    (*without, _), (*searched, repaired) = calls_made(0), calls_made(1000)
     assert repaired and searched == without and capsys.readouterr().out == ""
 
 
