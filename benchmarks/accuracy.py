@@ -1,12 +1,21 @@
 """The checker on model-written answers that it was not tuned to.
 
-`--messages` prints what each wrong answer is told, for labelling. The labels are in
-`tests/unseen/labels.json`, each with a digest of the message that was read.
+`--messages` prints each wrong answer's message and repair, for labelling. The labels are in
+`tests/unseen/labels.json`, each with a digest of the text that was read. A message's label is the
+first of these that applies:
+
+- "false": some statement in it is untrue of the answer.
+- "misleading": it is true, but it would send a learner to change correct code.
+- "named": it tells the learner what the bug is, or what one of two bugs is.
+- "no cause": it gives only evidence.
+
+A repair is "harmful" if it hides the bug or adds a bad habit. Otherwise it is "sound".
 """
 
 import ast
 import inspect
 import json
+import re
 import sys
 from collections import Counter
 from dataclasses import replace
@@ -19,9 +28,14 @@ from zlib import crc32
 from checks import Verdict, verify
 from checks.catalog import built_in
 from checks.judging.verdict import Culprit
+from checks.runner.local import LocalRunner
 from tests.bank import ANSWERS, Answer
 
 LABELS = Path(__file__).parents[1] / "tests/unseen/labels.json"
+#: The files of answers in `tests/unseen/`.
+UNSEEN_MODULES = ("early_lessons", "late_lessons")
+#: This lesson's answers are longer than the others', so it also gets figures of its own.
+SEPARATE_LESSON = "09_language_models"
 Verdicts = dict[Answer, Verdict]
 
 
@@ -50,89 +64,127 @@ def unseen_answers() -> list[Answer]:
         return answer.exercise, normal_form(inspect.getsource(answer.function))
 
     in_the_bank = {identity(answer) for answer in ANSWERS}
-    import_module("tests.unseen.answers")  # This adds its answers to ANSWERS.
+    for module in UNSEEN_MODULES:
+        import_module(f"tests.unseen.{module}")  # This adds its answers to ANSWERS.
     return [answer for answer in ANSWERS if identity(answer) not in in_the_bank]
 
 
 def points_at_the_bug(answer: Answer, culprit: Culprit) -> bool:
-    """Whether the culprit overlaps a piece of code that the answer's writer marked as the bug."""
-    source = culprit.before + culprit.code + culprit.after
-    start = len(culprit.before)
-    end = start + len(culprit.code)
-    for piece in answer.at:
-        piece_start = source.find(piece)
-        if piece in source and piece_start < end and start < piece_start + len(piece):
+    """Whether the culprit overlaps a piece of code that the answer's writer marked as the bug.
+
+    White space is ignored, because the formatter may have changed it since the piece was marked.
+    """
+    before, code, after = map(without_spaces, (culprit.before, culprit.code, culprit.after))
+    for piece in map(without_spaces, answer.at):
+        start = (before + code + after).find(piece)
+        if start >= 0 and start < len(before + code) and len(before) < start + len(piece):
             return True
     return False
 
 
-def label_key(answer: Answer, verdict: Verdict) -> str:
-    return f"{answer.function.__name__} {crc32(verdict.message.encode()):08x}"
+def without_spaces(code: str) -> str:
+    return "".join(code.split())
+
+
+def label_key(answer: Answer, text: str) -> str:
+    """Name a message or a repair, so that its label stops counting if the text changes."""
+    without_line_numbers = re.sub(r"line \d+", "line", text)
+    return f"{answer.function.__name__} {crc32(without_line_numbers.encode()):08x}"
 
 
 def share(part: int, whole: int) -> str:
     return f"{part} of {whole} ({part / max(whole, 1):.0%})"
 
 
-def share_repaired(verdicts: list[Verdict]) -> str:
-    return share(sum(1 for verdict in verdicts if verdict.repair), len(verdicts))
-
-
 def measure(answers: list[Answer], with_declared_mistakes: bool) -> Verdicts:
     """Print the figures of one run, and return the verdicts on the wrong answers."""
-    on_wrong: Verdicts = {}
-    on_right: Verdicts = {}
+    verdicts: Verdicts = {}
     seconds = []
     for answer in answers:
         exercise = built_in().exercise(answer.exercise)
         if not with_declared_mistakes:
             exercise = replace(exercise, mistakes=())
         start = perf_counter()
-        verdict = verify(exercise, answer.function)
+        verdicts[answer] = verify(exercise, answer.function)
         if answer.fault:
             seconds.append(perf_counter() - start)
-            on_wrong[answer] = verdict
-        else:
-            on_right[answer] = verdict
+
     print(f"With declared mistakes {'on' if with_declared_mistakes else 'off'}:")
-    print_accuracy(on_wrong, on_right)
     print(f"  a failing check: median {median(seconds):.2f} s, worst {max(seconds):.1f} s")
-    return on_wrong
+    print("  All lessons:")
+    print_accuracy(verdicts)
+    [lesson] = [each for each in built_in().lessons if each.notebook == SEPARATE_LESSON]
+    names = lesson.exercises
+    print(f"  {SEPARATE_LESSON}:")
+    print_accuracy({answer: verdicts[answer] for answer in answers if answer.exercise in names})
+    return {answer: verdict for answer, verdict in verdicts.items() if answer.fault}
 
 
-def print_accuracy(on_wrong: Verdicts, on_right: Verdicts) -> None:
-    rejected = [verdict for verdict in on_wrong.values() if not verdict.passed]
-    accepted = [verdict for verdict in on_right.values() if verdict.passed]
-    print(f"  wrong answers rejected: {share(len(rejected), len(on_wrong))}")
-    print(f"  right answers accepted: {share(len(accepted), len(on_right))}")
+def print_accuracy(verdicts: Verdicts) -> None:
+    wrong = {answer: verdict for answer, verdict in verdicts.items() if answer.fault}
+    right = [verdict for answer, verdict in verdicts.items() if not answer.fault]
+    rejected = [verdict for verdict in wrong.values() if not verdict.passed]
+    accepted = [verdict for verdict in right if verdict.passed]
+    hard = [answer for answer in wrong if answer.kind != "one edit"]
+    print(f"    wrong answers with a wrong approach or two bugs: {share(len(hard), len(wrong))}")
+    print(f"    wrong answers rejected: {share(len(rejected), len(wrong))}")
+    print(f"    right answers accepted: {share(len(accepted), len(right))}")
 
     labels = json.loads(LABELS.read_bytes())
-    counts = Counter(labels.get(label_key(*pair), "unread") for pair in on_wrong.items())
-    print(f"  cause named: {share(counts['named'], len(on_wrong))}")
-    print(f"  misleading: {counts['misleading']}; changed since labelled: {counts['unread']}")
+    print_message_figures(wrong, labels)
+    print_repair_figures(wrong, labels)
 
-    one_edit = [verdict for answer, verdict in on_wrong.items() if answer.kind == "one edit"]
-    print(f"  repaired, of one edit: {share_repaired(one_edit)}")
-    print(f"  repaired, of all: {share_repaired(list(on_wrong.values()))}")
-
-    culprits = {answer: verdict.culprit for answer, verdict in on_wrong.items() if verdict.culprit}
+    culprits = {answer: verdict.culprit for answer, verdict in wrong.items() if verdict.culprit}
     correct = [answer for answer, culprit in culprits.items() if points_at_the_bug(answer, culprit)]
-    print(f"  culprit right: {share(len(correct), len(culprits))}")
+    print(f"    correct culprit: {share(len(correct), len(wrong))}")
+    print(f"    correct, of the culprits given: {share(len(correct), len(culprits))}")
 
 
-def print_messages(runs: list[Verdicts]) -> None:
+def print_message_figures(wrong: Verdicts, labels: dict[str, str]) -> None:
+    label_of = {
+        answer: labels.get(label_key(answer, verdict.message), "unread")
+        for answer, verdict in wrong.items()
+    }
+    counts = Counter(label_of.values())
+    only_a_value = [
+        answer
+        for answer, verdict in wrong.items()
+        if label_of[answer] == "no cause" and has_needed_value(verdict)
+    ]
+    print(f"    cause named: {share(counts['named'], len(wrong))}")
+    helpful = counts["named"] + len(only_a_value)
+    print(f"    cause named, or a value that would have worked: {share(helpful, len(wrong))}")
+    print(f"    false: {counts['false']}; true but misleading: {counts['misleading']}")
+    print(f"    messages changed since they were labelled: {counts['unread']}")
+
+
+def has_needed_value(verdict: Verdict) -> bool:
+    return verdict.case is not None and any(step.needed is not None for step in verdict.case.steps)
+
+
+def print_repair_figures(wrong: Verdicts, labels: dict[str, str]) -> None:
+    repairs = {answer: verdict.repair for answer, verdict in wrong.items() if verdict.repair}
+    counts = Counter(labels.get(label_key(*pair), "unread") for pair in repairs.items())
+    print(f"    repaired: {share(len(repairs), len(wrong))}")
+    print(f"    harmful repairs: {counts['harmful']}; changed since labelled: {counts['unread']}")
+
+
+def print_for_labelling(runs: list[Verdicts]) -> None:
     for answer in runs[0]:
-        print(f"\n{inspect.getsource(answer.function)}", end="")
-        messages = {label_key(answer, run[answer]): run[answer].message for run in runs}
+        print(f"\n# {answer.exercise}. The bug, as its writer gave it: {answer.fault}")
+        print(LocalRunner(answer.function).source().text_with_helpers)
+        messages = {label_key(answer, run[answer].message): run[answer].message for run in runs}
         for key, message in messages.items():
-            print(f"[{key}] {message}")
+            print(f"MESSAGE [{key}] {message}")
+        if repair := runs[0][answer].repair:
+            print(f"REPAIR [{label_key(answer, repair)}]\n{repair}")
 
 
 def main() -> None:
     answers = unseen_answers()
     runs = [measure(answers, with_declared_mistakes) for with_declared_mistakes in (True, False)]
     if "--messages" in sys.argv:
-        print_messages(runs)
+        print_for_labelling(runs)
 
 
 if __name__ == "__main__":
