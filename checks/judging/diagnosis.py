@@ -144,5 +144,5 @@ def _failure_condition(attempts: Sequence[Attempt], wrong: list[Attempt]) -> Ite
     """Yield a fact that names a condition which the failing cases share, if there is one."""
     cases = [attempt.case for attempt in attempts]
     if situation := common_situation(cases, [attempt.case for attempt in wrong]):
-        text = f"In the {len(cases)} test cases, your function fails only when {situation}."
+        text = f"We ran {len(cases)} test cases. In every case that failed, {situation}."
         yield Diagnosis(None, text)

@@ -222,7 +222,7 @@ def exercise(
         `functools.wraps` makes a second function stand for the same mistake.
     examples: a function that returns chosen arguments, for edge cases that `inputs` might miss.
     situations: a dict from a phrase to a test of the arguments. The phrase must complete the
-        sentence "It fails only when ...".
+        sentence "In every case that failed, ...".
     compare: "exact" for moved data, "arithmetic" for sums, "last place" for one unit of rounding.
         By default it is worked out from the loop.
     memory: "view" if the result must be a view of the first argument, or "new" if it must share

@@ -1,6 +1,6 @@
 """Find what the failing cases have in common, for when no known mistake explains them.
 
-A "situation" is a phrase about a case's arguments that can follow "It fails only when".
+A "situation" is a phrase about a case's arguments that can follow "In every case that failed,".
 """
 
 from collections.abc import Iterator, Sequence

@@ -9,7 +9,7 @@ from checks.judging.attempt import Answer, Violation
 from checks.judging.debug_calls import DEBUG_FUNCTIONS
 from checks.judging.steps import first_step_with
 from checks.judging.verdict import Culprit, RuleName
-from checks.repair.edits import quote_code
+from checks.repair.messages import quote_code
 from checks.repair.syntax import called_name
 from checks.runner.evidence_probes import LocateGpuProblem, LocateWork, SiteWork
 from checks.runner.steps import RecordedStep

@@ -106,10 +106,11 @@ def _describe_growth(small: Case, large: Case) -> str | None:
 
 
 def _loop_advice(count: StepCount) -> str:
-    if methods := groups.PYTHON_PER_ELEMENT.intersection(count.called):
-        name = max(methods)  # Any of them would do, but the choice must be the same in every run.
-        return f"`{name}` makes a Python number from every element. Keep the values in a tensor."
-    return (
+    advice = (
         "Your code handles the elements or the slices one at a time. Use torch operations that "
         "handle all of them at once."
     )
+    if methods := groups.PYTHON_PER_ELEMENT.intersection(count.called):
+        name = max(methods)  # Any of them would do, but the choice must be the same in every run.
+        advice += f" `{name}` also counts as a loop, since it uses Python for every element."
+    return advice

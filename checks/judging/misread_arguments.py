@@ -127,11 +127,11 @@ def diagnose_misread_arguments(
 
 
 def _describe(words: str, explained: int, failing: int) -> str:
-    fact = f"your function gives the same result as the reference loop with {words}."
+    fact = f"your result is what the reference loop would give with {words}."
     if explained == failing:
         return f"In every failing case, {fact}"
     # In the other failing cases the changed arguments are not valid, so nothing can be compared.
-    return f"In {explained} failing cases, {fact}"
+    return f"In {explained} of the {failing} failing cases, {fact}"
 
 
 def _changes_for(argument: object) -> Sequence[ArgumentChange]:

@@ -32,7 +32,7 @@ from checks.judging.trial_values import (
     solve_by_elements,
     whole_values,
 )
-from checks.repair.edits import quote_code
+from checks.repair.messages import quote_code
 from checks.repair.syntax import attribute_name, called_name, literal_number, names_in
 from checks.runner.evidence_probes import RecordSteps
 from checks.runner.instrumentation import changed_variable
@@ -119,26 +119,32 @@ def _name_of(site: Site) -> str:
 def describe_needed_value(needed: NeededValue) -> str:
     site = needed.site
     name = _name_of(site)
-    where = f"on line {site.line}"
+    where = f"On line {site.line}"
     if site.function.helper_name:
         where += f" of your helper `{site.function.helper_name}`"
     actual = torch.as_tensor(needed.step.value)
     value = torch.as_tensor(needed.value)
-    works = "the rest of your code gives the expected result"
+    works = ", the rest of your code would give the expected result"
+    # Only one use of a variable was given the other value. Its other uses kept their own.
+    if isinstance(site.node, ast.Name) and len(site.function.code.reads_of(site.node.id)) > 1:
+        context = site.function.code.context_of(site.node)
+        if context:
+            where += f", in {quote_code(context)}"
+        works = f" only there{works}"
     if needed.changes_shape:
         return (
-            f"If {name} {where} has shape {format_shape(value)}, {works}. Yours has shape "
-            f"{format_shape(actual)}."
+            f"{where}, {name} has shape {format_shape(actual)}. If it had shape "
+            f"{format_shape(value)}{works}."
         )
     if len(format_values(value)) <= MAX_QUOTED_VALUE_LENGTH:
         return (
-            f"With {name} = `{format_values(value)}` {where}, {works}. You have "
-            f"`{format_values(actual)}`."
+            f"{where}, {name} is `{format_values(actual)}`. If it were "
+            f"`{format_values(value)}`{works}."
         )
     index = tuple((value != actual).nonzero()[0].tolist())
     return (
-        f"With other values in {name} {where}, {works}. For example, its element "
-        f"`{format_element('', index)}` is {actual[index].item()}, and {value[index].item()} works."
+        f"{where}, element `{format_element('', index)}` of {name} is {actual[index].item()}. "
+        f"If {name} had other values{works}. That element would be {value[index].item()}."
     )
 
 

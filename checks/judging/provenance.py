@@ -234,7 +234,7 @@ def _diagnose_scale(wrong: WrongElement) -> Diagnosis | None:
     actual = format_number(wrong.actual[source] or 0)
     expected = format_number(wrong.expected[source] or 0)
     text = (
-        f"Your {wrong.label} uses the correct elements. But it multiplies "
-        f"`{format_element(*source)}` by {actual}, and the correct factor is {expected}."
+        f"Your {wrong.label} is computed from the correct elements, but with the wrong weights. "
+        f"The weight of `{format_element(*source)}` is {actual}, but it should be {expected}."
     )
     return Diagnosis("wrong_scale", text)

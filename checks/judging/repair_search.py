@@ -29,7 +29,8 @@ from checks.judging.suite import Suite
 from checks.judging.trial import TRIAL_RULES, has_blocking_violation, run_trial
 from checks.judging.violations import RESULT_RULES, find_violations, violations_of_all
 from checks.repair.code import AnalyzedCode, Edit
-from checks.repair.edits import format_edit_message, quote_code, ranked_edits
+from checks.repair.edits import format_edit_message, ranked_edits
+from checks.repair.messages import quote_code
 from checks.runner.evidence_probes import RecordValueTypes
 from checks.runtime.tensors import elements_match
 
@@ -199,8 +200,8 @@ def _two_edit_cause(code: AnswerCode, first: _Repair, second: _Repair) -> Likely
     second_code = first.version.text[slice(*second.edit.culprit)]
     quoted = quote_code(first_code)
     if second_code in original and second_code not in first_code:
-        quoted += f" and to {quote_code(second_code)}"
-    text = f"Your function passes after small changes to {quoted}."
+        quoted += f" and {quote_code(second_code)}"
+    text = f"Check {quoted}. Your function will pass if you make small changes there."
     return _cause(code, first, text, None, second.version)
 
 

@@ -12,7 +12,7 @@ from checks.judging.cases import Case
 from checks.judging.debug_calls import DEBUG_FUNCTIONS
 from checks.judging.needed_value import NeededValue
 from checks.judging.verdict import Step, StepMark
-from checks.repair.edits import quote_code
+from checks.repair.messages import quote_code
 from checks.repair.syntax import called_name
 from checks.runner.evidence_probes import RecordSteps
 from checks.runner.protocol import FailureKind

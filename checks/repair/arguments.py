@@ -58,7 +58,7 @@ def _other_values(value: object) -> list[str]:
 def _option_value_edits(code: AnalyzedCode, constant: ast.Constant) -> Iterator[Edit]:
     parent = code.parents[constant]
     culprit = parent if isinstance(parent, ast.keyword) else constant
-    message = passes_if("{it}{around} is changed to another value")
+    message = passes_if("change {it}{around} to another value")
     for new in _other_values(constant.value):
         cost = costs.WRONG_OPTION_VALUE
         yield code.replace(constant, new, "wrong_option", cost, message, culprit)
@@ -78,7 +78,7 @@ def _with_arguments(code: AnalyzedCode, call: ast.Call, arguments: str) -> str:
 def _missing_option_edits(code: AnalyzedCode, call: ast.Call) -> Iterator[Edit]:
     for option, default in unused_options(code, call).items():
         fact = f"{{it}} uses the default value of the option `{option}`."
-        message = passes_if("that option has another value", fact)
+        message = passes_if("give that option another value", fact)
         for value in _option_values(code, call, option, default):
             new = _with_arguments(code, call, f"{option}={value}")
             yield code.replace(call, new, "missing_option", costs.MISSING_OPTION, message)
@@ -108,7 +108,7 @@ def _missing_dim_edits(code: AnalyzedCode, call: ast.Call) -> Iterator[Edit]:
     if has_dim or keyword not in unfilled or not isinstance(call.func, ast.Attribute):
         return
     fact = "Without a dimension, `squeeze` removes every dimension of size 1."
-    change = "{it} says which dimension to work on"
+    change = "add a dimension argument to {it}"
     message = passes_if(change, fact if name == "squeeze" else "")
     parameters = [each for each in code.variables_at(call, "int") if each in code.parameters]
     for dim in (*ADDED_DIMS, *parameters):
@@ -126,17 +126,17 @@ def _missing_dtype_or_device_edits(code: AnalyzedCode, call: ast.Call) -> Iterat
     lacks_device = not _has_keyword(call, "device")
     if lacks_device:
         new = _with_arguments(code, call, device)
-        message = passes_if("{it} creates its tensor on the device of the inputs")
+        message = passes_if("create {it} on the device of the inputs")
         yield code.replace(call, new, "cpu_tensor", costs.MISSING_DEVICE_OPTION, message)
     if _has_keyword(call, "dtype"):
         return
     for dtype in (f"{code.main_input}.dtype", *COMMON_DTYPES):
         new = _with_arguments(code, call, f"dtype={dtype}")
-        message = passes_if("{it} creates a tensor of another dtype")
+        message = passes_if("create {it} with another dtype")
         yield code.replace(call, new, "wrong_dtype", costs.MISSING_DTYPE_OPTION, message)
         if lacks_device and is_factory:
             new = _with_arguments(code, call, f"dtype={dtype}, {device}")
-            message = passes_if("{it} is told which dtype and which device to use")
+            message = passes_if("give {it} a dtype and a device")
             cost = costs.MISSING_DTYPE_AND_DEVICE_OPTIONS
             yield code.replace(call, new, "wrong_dtype", cost, message)
 
@@ -147,7 +147,7 @@ def _extra_argument_edits(code: AnalyzedCode, call: ast.Call) -> Iterator[Edit]:
     arguments.sort(key=code.span)
     removable: list[SyntaxNode] = [*call.keywords]
     removable += [last for last in call.args[-1:] if code.kind_of(last) in ("int", "float")]
-    message = passes_if("the argument {it}{around} is left out")
+    message = passes_if("remove the argument {it}{around}")
     for argument in removable:
         others = ", ".join(code.text_of(other) for other in arguments if other is not argument)
         new = f"{code.text_of(call.func)}({others})"
@@ -160,21 +160,21 @@ def _wrong_keyword_edits(code: AnalyzedCode, call: ast.Call) -> Iterator[Edit]:
         value = keyword.value
         if keyword.arg in SIMILAR_KEYWORDS:
             new = f"{SIMILAR_KEYWORDS[keyword.arg]}={code.text_of(value)}"
-            message = passes_if("the value in {it} is passed to another parameter")
+            message = passes_if("pass the value in {it} to another parameter")
             yield code.replace(keyword, new, "wrong_option", costs.WRONG_OPTION_NAME, message)
         elif keyword.arg == "dtype" and code.main_input:
-            message = passes_if("{it} names another dtype")
+            message = passes_if("change {it} to another dtype")
             cost = costs.WRONG_DTYPE_OR_DEVICE_OPTION
             for new in (f"{code.main_input}.dtype", *COMMON_DTYPES):
                 yield code.replace(value, new, "wrong_dtype", cost, message, keyword)
         elif keyword.arg == "device" and code.main_input:
             new = f"{code.main_input}.device"
-            message = passes_if("{it} names the device of the inputs")
+            message = passes_if("change {it} to the device of the inputs")
             cost = costs.WRONG_DTYPE_OR_DEVICE_OPTION
             yield code.replace(value, new, "cpu_tensor", cost, message, keyword)
         elif keyword.arg == "minlength":
             new = f"{code.operand(value)} * {code.operand(value)}"
-            message = passes_if("{it} asks for a longer result")
+            message = passes_if("make {it} larger")
             yield code.replace(value, new, "missing_term", costs.MISSING_FACTOR, message, keyword)
 
 
@@ -186,5 +186,5 @@ def _stop_for_length_edits(code: AnalyzedCode, call: ast.Call) -> Iterator[Edit]
         *_, start, stop = call.args
         new = f"{code.text_of(stop)} - {code.operand(start)}"
         fact = "The last argument of `narrow` is a length, and not the index to stop at."
-        message = passes_if("{it} is changed from a stop index to a length", fact)
+        message = passes_if("change {it} from a stop index to a length", fact)
         yield code.replace(stop, new, "missing_term", costs.STOP_FOR_LENGTH, message)

@@ -67,7 +67,7 @@ SUMMARY_FUNCTIONS = ("min", "max", "sum")
 READING_METHODS = {"scatter": "gather", "index_copy": "index_select"}
 
 WRITES_INSTEAD_OF_READING_MESSAGE = passes_if(
-    "the index says where each value comes from",
+    "use the index to read values, and not to write them",
     fact="In {it}, the index says where each value goes.",
 )
 
@@ -90,7 +90,7 @@ def function_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
 
 def _other_function_message(name: str, other: str) -> str:
     fact = DIFFERENCES.get((name.removesuffix("_"), other), "")
-    return passes_if(f"{{it}} calls another function in place of `{name}`", fact)
+    return passes_if(f"replace `{name}` with another function in {{it}}", fact)
 
 
 def _similar_name_edits(
@@ -106,7 +106,7 @@ def _similar_name_edits(
         if call:
             message = _other_function_message(name, other)
         else:
-            message = passes_if(f"{{it}} uses another attribute in place of `{name}`")
+            message = passes_if(f"replace `{name}` with another attribute in {{it}}")
         new = prefix + other + underscore
         yield code.replace(node, new, "wrong_function", costs.WRONG_FUNCTION, message, call)
 
@@ -120,11 +120,11 @@ def _in_place_edits(code: AnalyzedCode, method: ast.Attribute, call: ast.Call) -
     new = code.text_of(method).removesuffix(name) + other
     if name.endswith("_"):
         fact = f"`{name}` changes the tensor that it is called on."
-        message = passes_if("{it} leaves that tensor unchanged", fact)
+        message = passes_if("make {it} an out-of-place operation", fact)
         yield code.replace(method, new, "changed_input", costs.EXTRA_UNDERSCORE, message, call)
     elif isinstance(code.parents[call], ast.Expr | ast.Assign | ast.Return):
         fact = f"`{name}` does not change the tensor that it is called on."
-        message = passes_if("{it} works in place", fact)
+        message = passes_if("make {it} an in-place operation", fact)
         yield code.replace(method, new, "result_discarded", costs.MISSING_UNDERSCORE, message, call)
 
 
@@ -142,12 +142,12 @@ def _rewritten_method_edits(code: AnalyzedCode, call: ast.Call) -> Iterator[Edit
             yield code.replace(call, new, "wrong_function", costs.REPEAT_FOR_INTERLEAVE, message)
     elif name == "contiguous":
         fact = "`contiguous` does not copy a tensor that is already contiguous."
-        message = passes_if("{it} always makes a copy", fact)
+        message = passes_if("replace {it} with a call that always copies", fact)
         cost = costs.CONTIGUOUS_FOR_CLONE
         yield code.replace(call, f"{tensor}.clone()", "missing_copy", cost, message)
     elif name in ("abs", "clamp") and code.kind_of(receiver) == "indices":
         fact = f"`{name}` does not make a negative index count from the end."
-        message = passes_if("the indices in {it} wrap around", fact)
+        message = passes_if("replace {it} with code that does", fact)
         for size in code.sizes_at(call):
             new = code.parenthesize_for(call, f"{tensor} % {size}")
             yield code.replace(call, new, "unwrapped_index", costs.ABS_OR_CLAMP_FOR_MODULO, message)
@@ -155,7 +155,7 @@ def _rewritten_method_edits(code: AnalyzedCode, call: ast.Call) -> Iterator[Edit
         value = "".join(map(code.text_of, call.args)) if call.args else "0"
         new = f"{code.text_of(receiver)} = {value}"
         fact = "Advanced indexing returns a copy, and an in-place method changes only that copy."
-        message = passes_if("{it} writes into the original tensor", fact)
+        message = passes_if("change {it} so that it writes into the original tensor", fact)
         yield code.replace(call, new, "result_discarded", costs.FILLS_A_COPY, message)
     elif name.removesuffix("_") in READING_METHODS and len(call.args) == 3:
         dim, index, source = call.args
@@ -175,7 +175,7 @@ def _rewritten_function_edits(code: AnalyzedCode, call: ast.Call) -> Iterator[Ed
     argument = code.text_of(call.args[0])
     if name == "zeros_like" and code.kind_of(call) == "floats":
         new = f'torch.full_like({argument}, float("-inf"))'
-        message = passes_if("{it} is filled with a value that is lower than every number")
+        message = passes_if("replace the zeros of {it} with the lowest possible value")
         yield code.replace(call, new, "wrong_start", costs.ZEROS_FOR_MINUS_INFINITY, message)
     elif name in SUMMARY_FUNCTIONS and not code.main_input:
         new = f"statistics.median({argument})"
@@ -189,5 +189,5 @@ def _inclusive_sum_edits(code: AnalyzedCode, call: ast.Call) -> Iterator[Edit]:
     if called_name(call) == "cumsum" and summed is not None:
         new = code.parenthesize_for(call, f"{code.text_of(call)} - {code.operand(summed)}")
         fact = "Each sum in {it} includes the current element."
-        message = passes_if("each sum includes only the earlier elements", fact)
+        message = passes_if("sum only the elements before the current one", fact)
         yield code.replace(call, new, "inclusive_sum", costs.INCLUSIVE_SUM, message)

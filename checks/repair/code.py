@@ -350,11 +350,12 @@ class AnalyzedCode:
         """Return one edit that replaces several nodes, each with its new text."""
         replacements = tuple((self.span(node), new) for node, new in new_texts.items())
         if culprit not in self._contexts:
-            self._contexts[culprit] = self._context_of(culprit)
+            self._contexts[culprit] = self.context_of(culprit)
         context = self._contexts[culprit]
         return Edit(mistake, cost, self.span(culprit), message, replacements, context)
 
-    def _context_of(self, node: SyntaxNode) -> str:
+    def context_of(self, node: SyntaxNode) -> str:
+        """Return the text of the expression around `node`, or "" if there is none."""
         parent = self.parents.get(node)
         while isinstance(parent, PARTIAL_NODES):
             parent = self.parents.get(parent)

@@ -40,16 +40,16 @@ def _removed_operation_edits(
 ) -> Iterator[Edit]:
     """Remove the operation called `name`, which `node` applies to `argument`."""
     operand = code.operand(argument)
-    message = passes_if(f"{{it}} does not use `{name}`", SIDE_EFFECTS.get(name, ""))
+    message = passes_if(f"remove `{name}` from {{it}}", SIDE_EFFECTS.get(name, ""))
     yield code.replace(node, operand, "stray_call", costs.EXTRA_CALL, message)
     if name in CONVERTING_METHODS and code.main_input:
         new = operand if operand == code.main_input else f"{operand}.to({code.main_input}.dtype)"
-        message = passes_if("the dtype of {it} depends on the dtype of the inputs")
+        message = passes_if("make {it} use the dtype of the inputs")
         yield code.replace(node, new, "wrong_dtype", costs.WRONG_CONVERSION, message)
     if name == "log" and any(called_name(inner) == "softmax" for inner in ast.walk(argument)):
         new = operand.replace("softmax(", "log_softmax(")
         fact = "`softmax` can round a tiny probability to 0, and the log of 0 is `-inf`."
-        message = passes_if("{it} computes the log and the softmax in one operation", fact)
+        message = passes_if("compute {it} with a single operation", fact)
         yield code.replace(node, new, "log_of_softmax", costs.LOG_OF_SOFTMAX, message)
 
 
@@ -59,11 +59,11 @@ def missing_conversion_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[E
     # An answer that takes no tensors may pick the median from a list of timings.
     if isinstance(node, ast.Subscript) and not code.main_input and not code.is_tensor(node.value):
         new = f"sorted({code.text_of(node.value)})"
-        message = passes_if("{it} is sorted before it is indexed")
+        message = passes_if("sort {it} before you index it")
         yield code.replace(node.value, new, "unsorted", costs.MISSING_SORT, message)
     if value.kind == "list" and called_name(node) in CALLS_RETURNING_A_PAIR:
         fact = "{it} returns two tensors, the values and their indices."
-        message = passes_if("only one of the two is used", fact)
+        message = passes_if("use only one of the two", fact)
         for field in ("values", "indices"):
             new = f"{code.text_of(node)}.{field}"
             yield code.replace(node, new, "pair_for_tensor", costs.PAIR_FOR_TENSOR, message)
@@ -81,7 +81,7 @@ def _missing_clone_edits(code: AnalyzedCode, tensor: SyntaxNode) -> Iterator[Edi
     else:
         return
     fact = "A change to a tensor also changes every tensor that shares its memory."
-    message = passes_if("{it}{around} gets its own memory", fact)
+    message = passes_if("use a copy of {it}{around}", fact)
     yield code.replace(tensor, f"{code.operand(tensor)}.clone()", "missing_copy", cost, message)
 
 
@@ -95,7 +95,7 @@ def _missing_dtype_edits(code: AnalyzedCode, tensor: SyntaxNode) -> Iterator[Edi
     first_cost = costs.MISSING_CONVERSION
     if isinstance(code.parents[tensor], ast.Return):
         first_cost += costs.RETURNED_DTYPE_PENALTY
-    message = passes_if("{it}{around} has another dtype")
+    message = passes_if("convert {it}{around} to another dtype")
     for position, conversion in enumerate(conversions):
         cost = first_cost + position * costs.PER_LATER_CONVERSION
         yield code.replace(tensor, f"{operand}.{conversion}", "wrong_dtype", cost, message)

@@ -20,6 +20,7 @@ from checks.repair import (
     values,
 )
 from checks.repair.code import AnalyzedCode, Edit, Span
+from checks.repair.messages import quote_code
 from checks.repair.syntax import SyntaxNode
 
 #: Each editor takes the code and one of its nodes, and yields edits. The order of the editors
@@ -73,10 +74,6 @@ MAX_REPEATED_PLACES = 5
 MAX_LOOSE_REPEAT_COST = 3
 #: A culprit with more characters than this is quoted without the expression around it.
 MAX_CULPRIT_LENGTH_WITH_CONTEXT = 15
-#: A longer quotation is cut down to its first and last characters.
-MAX_QUOTATION_LENGTH = 70
-QUOTATION_HEAD_LENGTH = 30
-QUOTATION_TAIL_LENGTH = 35
 
 
 def ranked_edits(code: AnalyzedCode, rule: str, raised: bool) -> Iterator[tuple[Edit, str]]:
@@ -142,7 +139,7 @@ def _repeated_edits(code: AnalyzedCode, edits: list[Edit]) -> list[Edit]:
                 replace(
                     first,
                     cost=first.cost + costs.REPEATED_EDIT_PENALTY,
-                    message=f"{first.message}, and the same change is made elsewhere too",
+                    message=f"{first.message}, and make the same change in the similar code",
                     replacements=tuple(replacements),
                 )
             )
@@ -197,13 +194,3 @@ def format_edit_message(edit: Edit, text: str) -> str:
         around = f" in {quote_code(edit.context)}"
     fields = {"{it}": quote_code(culprit), "{around}": around}
     return re.sub(r"\{it\}|\{around\}", lambda field: fields[field[0]], edit.message) + "."
-
-
-def quote_code(code: str) -> str:
-    line = " ".join(code.replace("`", "'").split())
-    if len(line) > MAX_QUOTATION_LENGTH:
-        # The cuts are moved to the edges of words, so that no name is shown in part.
-        head = re.sub(r"\w+$", "", line[:QUOTATION_HEAD_LENGTH])
-        tail = re.sub(r"^\w+", "", line[-QUOTATION_TAIL_LENGTH:])
-        line = f"{head.rstrip()} … {tail.lstrip()}"
-    return f"`{line}`"

@@ -23,7 +23,7 @@ MAX_SLICED_DIMS = 4
 MAX_NONES_IN_BATCH_INDEX = 3
 
 MISPLACED_MESSAGE = passes_if(
-    "the indices in {it} apply to other dimensions",
+    "move the indices in {it} to other dimensions",
     fact="Indices apply to the dimensions in order, starting from the first.",
 )
 
@@ -40,21 +40,21 @@ def slice_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
         return
 
     fact = "A slice is written as `start:stop:step`."
-    message = passes_if("the parts of {it}{around} are in another order around the colons", fact)
+    message = passes_if("move a colon in the slice {it}{around}", fact)
     for parts in dict.fromkeys(permutations((start, stop, step))):
         if parts != (start, stop, step):
             new = ":".join(parts).removesuffix(":")
             yield code.replace(node, new, "wrong_slice", costs.MISPLACED_COLON, message)
 
     for bound, new, end in (
-        (start, f":{stop}{step_suffix}", "starts at the beginning"),
-        (stop, f"{start}:{step_suffix}", "continues to the end"),
+        (start, f":{stop}{step_suffix}", "start at the beginning"),
+        (stop, f"{start}:{step_suffix}", "continue to the end"),
     ):
         if bound:
-            message = passes_if(f"the slice {{it}}{{around}} {end} of its dimension")
+            message = passes_if(f"make the slice {{it}}{{around}} {end} of its dimension")
             yield code.replace(node, new, "wrong_slice", costs.EXTRA_SLICE_BOUND, message)
 
-    message = passes_if("{it}{around} is a single index", fact="A slice keeps its dimension.")
+    message = passes_if("replace {it}{around} with one index", "A slice keeps its dimension.")
     for bound in (start, stop):
         if bound:
             yield code.replace(node, bound, "slice_for_index", costs.SLICE_FOR_INDEX, message)
@@ -62,10 +62,10 @@ def slice_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     if start and stop:
         new = f"{start} : {start} + {stop}{step_suffix}"
         fact = "The second part of a slice is the index to stop at, and not a length."
-        message = passes_if("{it}{around} stops at another index", fact)
+        message = passes_if("change the stop of {it}{around}", fact)
         yield code.replace(node, new, "length_for_stop", costs.LENGTH_FOR_STOP, message)
     if mirrored := _mirrored(code, node):
-        message = passes_if("the slice {it}{around} is taken from the other end of its dimension")
+        message = passes_if("take the slice {it}{around} from the other end of its dimension")
         yield code.replace(node, mirrored, "wrong_slice", costs.SLICE_AT_WRONG_END, message)
     yield from _negative_stop_edits(code, node)
 
@@ -92,7 +92,7 @@ def reversed_shift_edits(code: AnalyzedCode) -> Iterator[Edit]:
     mirrored = {node: _mirrored(code, node) for node in slices}
     shifts = {node: new for node, new in mirrored.items() if new in ("1:", ":-1")}
     if len(set(shifts.values())) == 2:
-        message = passes_if("{it}{around} and the other slices shift in the opposite direction")
+        message = passes_if("make {it}{around} and the other slices shift the other way")
         cost = costs.REVERSED_SHIFT
         yield code.replace_all(shifts, "wrong_slice", cost, message, culprit=next(iter(shifts)))
 
@@ -108,7 +108,7 @@ def _negative_stop_edits(code: AnalyzedCode, node: ast.Slice) -> Iterator[Edit]:
     if literal_number(stop) is not None or not isinstance(subscript, ast.Subscript):
         return
     fact = "A slice that stops at `-0` is empty, because `-0` is 0."
-    message = passes_if("the stop of {it} is counted from the beginning", fact)
+    message = passes_if("write the stop of {it} without a negative index", fact)
     for dim in range(MAX_SLICED_DIMS):
         new = f"{code.operand(subscript.value)}.shape[{dim}] - {code.operand(stop.operand)}"
         yield code.replace(stop, new, "minus_zero", costs.MINUS_ZERO, message, culprit=node)
@@ -119,8 +119,8 @@ def inverse_permutation_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[
     is_named = is_variable_read(node) or isinstance(node, ast.Attribute)
     value = code.value_of(node)
     if is_named and value.kind == "indices" and value.ndim > 0 and _is_in_an_index(code, node):
-        fact = "Applying a permutation and undoing it are different operations."
-        message = passes_if("the permutation {it}{around} is undone", fact)
+        fact = "The inverse of a permutation puts the elements back in their original order."
+        message = passes_if("use the inverse of the permutation {it}{around}", fact)
         new = f"{code.text_of(node)}.argsort(-1)"
         yield code.replace(node, new, "wrong_direction", costs.PERMUTATION_NOT_INVERTED, message)
 
@@ -179,7 +179,7 @@ class _Indexing:
                 yield self._misplaced([*before, *inserted, *after], costs.MISPLACED_INDEX)
         if set(self.texts) == {":"}:
             fact = "Each `:` needs a dimension of its own."
-            message = passes_if("{it} works for any number of dimensions", fact)
+            message = passes_if("make {it} work for any number of dimensions", fact)
             yield self._misplaced(["..."], costs.MISPLACED_INDEX, message)
 
     def changed_index_edits(self, position: int) -> Iterator[Edit]:
@@ -189,11 +189,11 @@ class _Indexing:
 
         if before or after:
             if text == "None":
-                message = passes_if("{it} has one dimension of size 1 fewer")
+                message = passes_if("remove a `None` from {it}")
             elif text in (":", "..."):
                 message = MISPLACED_MESSAGE
             else:
-                message = passes_if("{it} has one index fewer")
+                message = passes_if("remove an index from {it}")
             yield self._misplaced(before + after, costs.EXTRA_INDEX, message)
         if text == "...":
             yield self._misplaced([*before, ":", *after], costs.MISPLACED_INDEX)
@@ -202,7 +202,7 @@ class _Indexing:
             yield from self._list_edits(index, [*before, self.code.text_of(item), *after])
         if text == ":" and position == 0 and any(map(self.code.is_tensor, self.indices)):
             fact = "The first `:` in {it} applies all of the indices to every item of the batch."
-            message = passes_if("each item is paired with its own indices", fact)
+            message = passes_if("pair each item with its own indices", fact)
             arange = f"torch.arange(len({self.tensor}), device={self.tensor}.device)"
             cost = costs.COLON_FOR_BATCH_INDEX
             for count in range(MAX_NONES_IN_BATCH_INDEX + 1):
@@ -213,12 +213,12 @@ class _Indexing:
         """Replace `x[[i]]`, and also `x[[i]].squeeze()`, with `x[i]`."""
         new = self._format(indices)
         fact = "Indexing with a list makes a copy, and keeps the dimension."
-        message = passes_if("{it}{around} is not a list", fact)
+        message = passes_if("replace the list {it}{around} with one index", fact)
         cost = costs.LIST_FOR_INDEX
         yield self.code.replace(self.node, new, "list_for_index", cost, message, culprit)
         grandparent = self.code.parents.get(self.code.parents[self.node])
         if isinstance(grandparent, ast.Call) and called_name(grandparent) == "squeeze":
-            message = passes_if("{it}{around} is not a list, so that no `squeeze` is needed", fact)
+            message = passes_if("replace the list {it}{around}, and remove `squeeze`", fact)
             yield self.code.replace(grandparent, new, "list_for_index", cost, message, culprit)
 
     def chained_indexing_edits(self) -> Iterator[Edit]:
@@ -228,7 +228,7 @@ class _Indexing:
             indices = ", ".join([code.text_of(inner.slice), *self.texts])
             new = f"{code.operand(inner.value)}[{indices}]"
             fact = "In chained indexing, the second index applies to the result of the first."
-            message = passes_if("{it} indexes the tensor only once", fact)
+            message = passes_if("index the tensor only once in {it}", fact)
             yield code.replace(self.node, new, "chained_brackets", costs.CHAINED_INDEXING, message)
 
     def _format(self, indices: list[str]) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from checks.repair import costs
 from checks.repair.code import METADATA_ATTRIBUTES, TENSOR_KINDS, AnalyzedCode, Edit
-from checks.repair.messages import passes_if
+from checks.repair.messages import passes_if, quote_code
 from checks.repair.syntax import SyntaxNode, attribute_name, is_variable_read, literal_number
 from checks.runtime import operation_groups as groups
 
@@ -49,8 +49,8 @@ PRECEDENCE_GROUPS = ({"+", "-"}, {"*", "/", "//", "%"}, {"<", "<=", ">", ">=", "
 #: These methods start from the values of the tensor that they are called on.
 KEEP_THEIR_TARGET = groups.SLICE_WRITES | groups.SCATTERS | {"clone"}
 
-OFF_BY_ONE_MESSAGE = passes_if("the value of {it}{around} is changed by 1")
-WRONG_SIGN_MESSAGE = passes_if("{it}{around} has the opposite sign")
+OFF_BY_ONE_MESSAGE = passes_if("change the value of {it}{around} by 1")
+WRONG_SIGN_MESSAGE = passes_if("change the sign of {it}{around}")
 
 
 def _symbol(operator: ast.operator | ast.cmpop) -> str:
@@ -75,7 +75,7 @@ def logic_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
         case ast.BoolOp():
             yield from _and_or_edits(code, node)
         case ast.UnaryOp(ast.Not() | ast.Invert(), operand):
-            message = passes_if("{it}{around} is not inverted")
+            message = passes_if("remove the negation from {it}{around}")
             new = code.operand(operand)
             yield code.replace(node, new, "wrong_sign", costs.EXTRA_UNARY_OPERATOR, message)
 
@@ -98,11 +98,11 @@ def _similar_operator_edits(
     for other in SIMILAR_OPERATORS.get(symbol, ()):
         if {symbol, other} in ({"<", "<="}, {">", ">="}):
             mistake, cost = "off_by_one", costs.WRONG_OPERATOR - costs.STRICTNESS_DISCOUNT
-            message = passes_if("{it} gives the opposite result when its two sides are equal")
+            message = passes_if("change what {it} gives when its two sides are equal")
         else:
             mistake, cost = "wrong_operator", costs.WRONG_OPERATOR
             fact = "`/` gives floats, even for integers." if (symbol, other) == ("/", "//") else ""
-            message = passes_if(f"{{it}} uses another operator in place of `{symbol}`", fact)
+            message = passes_if(f"replace `{symbol}` with another operator in {{it}}", fact)
         new = f"{code.operand(left)} {other} {code.operand(right)}"
         edit = _replace_with_operation(code, node, new, mistake, cost, message)
         if any({symbol, other} <= group for group in PRECEDENCE_GROUPS):
@@ -118,18 +118,22 @@ def _extra_operand_edits(code: AnalyzedCode, node: ast.BinOp) -> Iterator[Edit]:
     if number == 1 and isinstance(node.op, ast.Add | ast.Sub):
         yield code.replace(node, left, "off_by_one", costs.EXTRA_ONE, OFF_BY_ONE_MESSAGE)
     else:
-        message = passes_if("{it} leaves out its last operation")
+        message = _extra_operand_message(code, node.right)
         yield code.replace(node, left, "stray_term", costs.EXTRA_RIGHT_OPERAND, message)
     right = _operand_in_place_of(code, node, node.right)
-    message = passes_if("{it} keeps only its right operand")
+    message = _extra_operand_message(code, node.left)
     yield code.replace(node, right, "stray_term", costs.EXTRA_LEFT_OPERAND, message)
 
     is_small_addend = isinstance(node.op, ast.Add) and number is not None and 0 < number <= 1
     if is_small_addend and code.is_tensor(node.left):
         new = f"{code.operand(node.left)}.clamp(min=1)"
         fact = "{it} adds a constant to every element."
-        message = passes_if("only the elements below 1 are changed", fact)
+        message = passes_if("change only the elements that are below 1", fact)
         yield code.replace(node, new, "added_constant", costs.ADDS_INSTEAD_OF_CLAMPING, message)
+
+
+def _extra_operand_message(code: AnalyzedCode, operand: ast.expr) -> str:
+    return passes_if(f"leave the operand {quote_code(code.text_of(operand))} out of {{it}}")
 
 
 def _operand_in_place_of(code: AnalyzedCode, node: ast.BinOp, operand: ast.expr) -> str:
@@ -143,7 +147,7 @@ def _double_rounding_edits(code: AnalyzedCode, node: ast.BinOp) -> Iterator[Edit
     match node:
         case ast.BinOp(ast.BinOp(a, ast.FloorDiv(), n), ast.Sub(), ast.BinOp(b, ast.FloorDiv())):
             new = f"({code.operand(a)} - {code.operand(b)}) // {code.operand(n)}"
-            message = passes_if("{it} rounds only once", fact="Each `//` rounds down.")
+            message = passes_if("round only once in {it}", fact="Each `//` rounds down.")
             cost = costs.ROUNDS_TWICE
             yield _replace_with_operation(code, node, new, "rounds_twice", cost, message)
 
@@ -154,7 +158,7 @@ def _and_or_edits(code: AnalyzedCode, node: ast.BoolOp) -> Iterator[Edit]:
     operands = [code.operand(value) for value in node.values]
 
     new = f" {opposite} ".join(operands)
-    message = passes_if(f"{{it}} uses another operator in place of `{keyword}`")
+    message = passes_if(f"replace `{keyword}` with another operator in {{it}}")
     yield code.replace(node, new, "wrong_operator", costs.AND_FOR_OR, message)
     if any(map(code.is_tensor, node.values)):
         yield _elementwise_edit(code, node, f" {elementwise} ".join(operands))
@@ -172,7 +176,7 @@ def _chained_comparison_edits(code: AnalyzedCode, node: ast.Compare) -> Iterator
         second_comparison = f"{code.text_of(middle_node.right)} {second} {right}"
         new = f"({first_comparison}) {symbol} ({second_comparison})"
         fact = f"Python computes `{symbol}` before it computes a comparison."
-        message = passes_if("the comparisons in {it} are computed first", fact)
+        message = passes_if("make Python compute the comparisons in {it} first", fact)
         cost = costs.COMPARISON_PRECEDENCE
         yield code.replace(node, new, "wrong_grouping_of_terms", cost, message)
 
@@ -180,7 +184,7 @@ def _chained_comparison_edits(code: AnalyzedCode, node: ast.Compare) -> Iterator
 def _elementwise_edit(code: AnalyzedCode, node: ast.expr, new: str) -> Edit:
     """Return an edit that replaces Python's own logic with `new`, which uses `&` or `|`."""
     fact = "`and`, `or` and a chain of comparisons need a single truth value."
-    message = passes_if("{it} combines its conditions element by element", fact)
+    message = passes_if("combine the conditions in {it} element by element", fact)
     cost = costs.ONE_TRUTH_VALUE
     return _replace_with_operation(code, node, new, "one_truth_value", cost, message)
 
@@ -190,7 +194,7 @@ def missing_operation_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Ed
     kind = code.kind_of(node)
     parent = code.parents[node]
     if kind == "list" and is_variable_read(node) and isinstance(parent, ast.For):
-        message = passes_if("the loop skips the first item of {it}")
+        message = passes_if("skip the first item of {it} in the loop")
         cost = costs.FIRST_ITEM_USED_TWICE
         yield code.replace(node, f"{node.id}[1:]", "counted_twice", cost, message)
     if kind not in ("int", "float", *TENSOR_KINDS) or literal_number(node) is not None:
@@ -200,7 +204,7 @@ def missing_operation_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Ed
 
     operand = code.operand(node)
     if kind == "mask":
-        message = passes_if("True and False are swapped in the mask {it}")
+        message = passes_if("invert the mask {it}{around}")
         cost = costs.INVERTED_MASK
         yield _replace_with_operation(code, node, f"~{operand}", "inverted_mask", cost, message)
         return
@@ -223,11 +227,11 @@ def _float_tensor_edits(code: AnalyzedCode, tensor: SyntaxNode) -> Iterator[Edit
     method = attribute_name(code.parents[tensor])
     if is_variable_read(tensor) and method.removesuffix("_") in KEEP_THEIR_TARGET:
         new = f"torch.zeros_like({operand})"
-        message = passes_if(f"the result of `{method}` does not start from the values of {{it}}")
+        message = passes_if(f"call `{method}` on a different tensor in place of {{it}}")
         yield code.replace(tensor, new, "wrong_start", costs.VALUES_FOR_ZEROS, message)
     for name in code.variables_at(tensor, "float", "int", "floats"):
         if name in code.unused_variables and name in code.parameters:
-            message = passes_if(f"{{it}} is combined with `{name}`", f"`{name}` is never used.")
+            message = passes_if(f"combine {{it}} with `{name}`", f"`{name}` is never used.")
             cost = costs.MISSING_UNUSED_PARAMETER
             for symbol in ("*", "+"):
                 new = f"{operand} {symbol} {name}"
@@ -253,7 +257,7 @@ def _index_arithmetic_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Ed
         for new in (f"{operand} + 1", f"{operand} - 1"):
             yield _replace_with_operation(code, node, new, "off_by_one", cost, OFF_BY_ONE_MESSAGE)
     elif code.is_tensor(node) and not isinstance(node, ast.BinOp):
-        message = passes_if("{it}{around} is multiplied by a size")
+        message = passes_if("multiply {it}{around} by a size")
         for size in code.sizes_at(node):
             new = f"{operand} * {size}"
             yield code.replace(node, new, "missing_term", costs.MISSING_FACTOR, message)
@@ -265,14 +269,14 @@ def _negative_index_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit
     An index that the answer computed is never wrapped. That would hide a mistake in its formula.
     """
     if is_variable_read(node) and node.id not in code.assigned_values:
-        message = passes_if("{it}{around} wraps around when it is negative or too large")
+        message = passes_if("wrap {it}{around} into the valid range of indices")
         cost = costs.UNWRAPPED_INPUT
         for size in code.sizes_at(node):
             if size != node.id:
                 new = f"{node.id} % {size}"
                 yield _replace_with_operation(code, node, new, "unwrapped_index", cost, message)
     if is_variable_read(node) and code.is_tensor(node):
-        message = passes_if("the negative elements of {it}{around} are first replaced")
+        message = passes_if("first replace the negative elements of {it}{around}")
         new = f"{node.id}.clamp(min=0)"
         yield code.replace(node, new, "unbounded", costs.INDEX_BELOW_ZERO, message)
 
@@ -283,14 +287,14 @@ def _invalid_element_edits(code: AnalyzedCode, tensor: SyntaxNode) -> Iterator[E
     match code.parents[tensor]:
         case ast.BinOp(_, ast.Div(), divisor) if divisor is tensor:
             fact = "Dividing a tensor by 0 gives inf or NaN."
-            message = passes_if("the divisor {it} is never below 1", fact)
+            message = passes_if("make sure that the divisor {it} is at least 1", fact)
             new = f"{operand}.clamp(min=1)"
             yield code.replace(tensor, new, "divides_by_zero", costs.UNCLAMPED_DIVISOR, message)
     if not is_variable_read(tensor):
         return
     for name, mask in code.variables_at(tensor, "mask").items():
         if mask.shape == code.value_of(tensor).shape:
-            change = f"the elements of {{it}}{{around}} are first replaced where `{name}` is False"
+            change = f"first replace the elements of {{it}}{{around}} where `{name}` is False"
             message = passes_if(change)
             for safe_value in (1, 0):
                 new = f"{operand}.where({name}, {safe_value})"

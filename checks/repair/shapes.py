@@ -26,7 +26,7 @@ MAX_EDITED_NDIM = 4
 #: The most dimensions of size 1 that one edit adds after the last dimension.
 MAX_TRAILING_NONES = 3
 
-OTHER_ORDER_MESSAGE = passes_if("the dimensions of {it}{around} are in another order")
+OTHER_ORDER_MESSAGE = passes_if("reorder the dimensions of {it}{around}")
 
 
 class _Suffix(NamedTuple):
@@ -80,7 +80,7 @@ def _suffixes(code: AnalyzedCode, tensor: SyntaxNode) -> Iterator[_Suffix]:
                 cost = costs.MISSING_PERMUTE
                 yield _Suffix(f".permute{order}", "transposed", cost, OTHER_ORDER_MESSAGE)
     if is_variable_read(tensor) and value.ndim > 1:
-        message = passes_if("two dimensions of {it}{around} are merged into one")
+        message = passes_if("merge two dimensions of {it}{around} into one")
         flatten = ".flatten()" if value.ndim == 2 else ".flatten(0, 1)"
         yield _Suffix(flatten, "unmerged", costs.MISSING_FLATTEN, message)
 
@@ -99,11 +99,11 @@ def _size_one_suffixes(shape: tuple[int, ...]) -> Iterator[_Suffix]:
     for dim in range(ndim + 1):
         max_count = min(MAX_TRAILING_NONES if dim == ndim else 1, MAX_EDITED_NDIM - ndim)
         for count in range(1, max_count + 1):
-            added = "another dimension" if count == 1 else "more dimensions"
-            message = passes_if(f"{{it}}{{around}} has {added} of size 1")
+            added = "a dimension" if count == 1 else "some dimensions"
+            message = passes_if(f"add {added} of size 1 to {{it}}{{around}}")
             cost = costs.MISSING_DIMENSION + count * costs.PER_NEW_DIMENSION
             yield _Suffix(unsqueeze_index(dim, count), "missing_dimension", cost, message)
-    message = passes_if("a dimension of size 1 is removed from {it}")
+    message = passes_if("remove a dimension of size 1 from {it}")
     for dim, size in enumerate(shape):
         if size == 1:
             yield _Suffix(f".squeeze({dim})", "extra_dimension", costs.MISSING_SQUEEZE, message)
@@ -115,7 +115,7 @@ def _expanded_index_edits(code: AnalyzedCode, index: SyntaxNode, call: ast.Call)
     if name.removesuffix("_") not in groups.GATHER_AND_SCATTERS:
         return
     fact = f"`{name}` does not broadcast its index."
-    message = passes_if("the index {it} is as large as the data in the other dimensions", fact)
+    message = passes_if("expand the index {it} to the other sizes of the data", fact)
     cost = costs.INDEX_NOT_EXPANDED
     # The repair repeats the operand's code, so the shortest operand comes first.
     operands = [each for each in (receiver_of(call), *call.args) if each is not None]
@@ -160,7 +160,7 @@ def _reshape_edits(code: AnalyzedCode, call: ast.Call) -> Iterator[Edit]:
     if tensor is None:
         return
     fact = f"`{called_name(call)}` keeps the elements in row-major order, and moves no dimension."
-    message = passes_if("{it} gets its shape by moving dimensions", fact)
+    message = passes_if("change {it} so that it moves the dimensions", fact)
     mistake = "reshaped_not_permuted"
 
     before, after = code.value_of(tensor).shape, code.value_of(call).shape

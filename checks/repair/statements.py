@@ -44,7 +44,7 @@ def _plain_assignment_edits(
     is_int_in_loop = isinstance(code.parents[node], ast.For) and code.kind_of(node.value) == "int"
     if isinstance(target, ast.Subscript) or is_int_in_loop:
         new = _with_operator(code, target, "+=", node.value)
-        message = passes_if("the old value is included too", fact="{it} replaces the old value.")
+        message = passes_if("add to the old value instead", fact="{it} replaces the old value.")
         yield code.replace(node, new, "wrong_operator", costs.ASSIGNS_INSTEAD_OF_ADDING, message)
     elif isinstance(target, ast.Name) and target.id in code.parameters:
         name = target.id
@@ -52,19 +52,19 @@ def _plain_assignment_edits(
         if called_name(node.value) != "clone":
             new = f"{name}.copy_({code.text_of(node.value)})"
             fact = f"Assigning to the name `{name}` does not change the caller's tensor."
-            message = passes_if("{it} writes into that tensor", fact)
+            message = passes_if("change {it} so that it writes into that tensor", fact)
             yield code.replace(node, new, "not_in_place", costs.REBINDS_PARAMETER, message)
     elif isinstance(target, ast.Tuple) and isinstance(node.value, ast.Tuple):
         views = [item for item in node.value.elts if isinstance(item, ast.Subscript)]
         clones = {view: f"{code.text_of(view)}.clone()" for view in views if code.is_tensor(view)}
         if clones:
             fact = "Basic indexing returns a view, which changes when its tensor changes."
-            message = passes_if("the right side of {it} holds only copies", fact)
+            message = passes_if("use copies on the right side of {it}", fact)
             yield code.replace_all(clones, "missing_copy", costs.SWAP_THROUGH_VIEWS, message, node)
 
 
 def _augmented_assignment_edits(code: AnalyzedCode, node: ast.AugAssign) -> Iterator[Edit]:
-    message = passes_if("{it} uses another assignment operator")
+    message = passes_if("use another assignment operator in {it}")
     for symbol in ("=", "+=", "-="):
         new = _with_operator(code, node.target, symbol, node.value)
         yield code.replace(node, new, "wrong_operator", costs.WRONG_AUGMENTED_OPERATOR, message)
@@ -72,7 +72,7 @@ def _augmented_assignment_edits(code: AnalyzedCode, node: ast.AugAssign) -> Iter
         name = node.target.id
         new = f"{name} = {ast.unparse(ast.BinOp(ast.Name(name), node.op, node.value))}"
         fact = "An operator such as `+=` changes a tensor or a list in place."
-        message = passes_if("{it} creates a new value and leaves the old one unchanged", fact)
+        message = passes_if("make {it} an out-of-place operation", fact)
         yield code.replace(node, new, "changed_input", costs.IN_PLACE_OPERATOR, message)
 
 
@@ -98,8 +98,8 @@ def _accumulation_edits(
         return
     tensor = code.operand(target.value)
     value = code.text_of(node.value)
-    fact = "With duplicate indices, {it} writes to each element only once."
-    message = passes_if("the values for duplicate indices are added up", fact)
+    fact = "If an index appears several times, {it} keeps only one of its values."
+    message = passes_if("add up the values for duplicate indices", fact)
 
     if not code.is_tensor(node.value):
         value = f"{tensor}.new_full((), {value})"
@@ -141,7 +141,7 @@ def _cloned_parameter_edits(
     while code.parents[outermost] is not code.function:
         outermost = code.statement_of(code.parents[outermost])
     new = _join_lines(outermost, f"{name} = {name}.clone()", code.text_of(outermost))
-    message = passes_if(f"{{it}} changes a copy, and not the caller's `{name}`")
+    message = passes_if(f"make a copy of `{name}` before {{it}} changes it")
     cost = costs.MISSING_CLONE_OF_PARAMETER
     yield code.replace(outermost, new, "changed_input", cost, message, culprit=write)
 
@@ -155,23 +155,23 @@ def control_flow_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
 
     if isinstance(node, ast.Expr) and code.is_tensor(node.value):
         if name := _leftmost_name(node.value):
-            message = passes_if("that result is kept", fact="The result of {it} is never used.")
+            message = passes_if("keep that result", fact="The result of {it} is never used.")
             cost = costs.RESULT_NOT_ASSIGNED
             yield code.replace(node, f"{name} = {text}", "result_discarded", cost, message)
     if isinstance(node, ast.If):
         yield from _elif_edits(code, node)
     if isinstance(node, ast.With):
         body = _join_lines(node, *map(code.text_of, node.body))
-        message = passes_if("the code under {it} runs without that `with` statement")
+        message = passes_if("move your code out of the `with` block of {it}")
         manager = node.items[0].context_expr
         yield code.replace(node, body, "stray_call", costs.EXTRA_WITH_BLOCK, message, manager)
     yield from _missing_call_edits(code, node)
     if isinstance(node, ast.If):
-        message = passes_if("the `if` statement that tests {it} is left out")
+        message = passes_if("remove the `if` statement that tests {it}")
         cost = costs.EXTRA_STATEMENT
         yield code.replace(node, "pass", "stray_statement", cost, message, culprit=node.test)
     elif isinstance(node, ast.Expr | ast.Assign | ast.AugAssign):
-        message = passes_if("the statement {it} is left out")
+        message = passes_if("remove the statement {it}")
         yield code.replace(node, "pass", "stray_statement", costs.EXTRA_STATEMENT, message)
 
 
@@ -181,7 +181,7 @@ def _elif_edits(code: AnalyzedCode, node: ast.If) -> Iterator[Edit]:
         case [ast.If() as branch] if code.text_of(branch).startswith("elif"):
             new = code.text_of(branch).removeprefix("el")
             fact = "An `elif` is skipped when an earlier condition is true."
-            message = passes_if("{it} is tested in that case too", fact)
+            message = passes_if("test {it} in that case too", fact)
             cost = costs.ELIF_FOR_IF
             yield code.replace(branch, new, "exclusive_branches", cost, message, branch.test)
 
@@ -192,7 +192,7 @@ def _missing_call_edits(code: AnalyzedCode, node: ast.stmt) -> Iterator[Edit]:
     has_call = any(isinstance(part, ast.Call) for part in ast.walk(node))
     if code.main_input or not has_call:
         return
-    message = passes_if("one more call is made before {it}")
+    message = passes_if("call one of the parameters before {it}")
     for name in code.parameters:
         new = _join_lines(node, f"{name}()", code.text_of(node))
         cost = costs.MISSING_CALL
@@ -207,11 +207,11 @@ def _return_edits(code: AnalyzedCode, node: ast.stmt) -> Iterator[Edit]:
         if node.value and code.parameters and code.is_tensor(node.value):
             first = code.parameters[0]
             new = f"{first}.copy_({code.text_of(node.value)})"
-            message = passes_if(f"the values of {{it}} are written into `{first}` itself")
+            message = passes_if(f"write the values of {{it}} into `{first}` itself")
             yield code.replace(node.value, new, "not_in_place", costs.RETURNS_NEW_TENSOR, message)
     elif isinstance(code.function, ast.FunctionDef) and node is code.function.body[-1]:
         text = code.text_of(node)
-        message = passes_if("a result is returned", fact="No `return` follows {it}.")
+        message = passes_if("return a result", fact="No `return` follows {it}.")
         if isinstance(node, ast.Expr):
             new = f"return {text}"
             yield code.replace(node, new, "missing_return", costs.MISSING_RETURN_KEYWORD, message)
@@ -232,7 +232,7 @@ def statement_order_edits(code: AnalyzedCode) -> Iterator[Edit]:
     for first, second in pairwise(code.statements):
         if _can_move(first) and _can_move(second) and code.parents[first] is code.parents[second]:
             swapped = {first: code.text_of(second), second: code.text_of(first)}
-            message = passes_if("{it} runs later")
+            message = passes_if("move {it} down, after the next statement")
             yield code.replace_all(swapped, "wrong_order", costs.SWAPPED_STATEMENTS, message, first)
 
 

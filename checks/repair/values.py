@@ -36,7 +36,7 @@ COMMUTATIVE_OPERATORS = (ast.Add, ast.Mult, ast.BitAnd, ast.BitOr)
 #: The name of each parameter of torch that takes a dimension starts with one of these.
 DIM_PARAMETERS = ("dim", "axis", "start_dim", "end_dim", "source", "destination")
 
-OTHER_NUMBER_MESSAGE = passes_if("{it}{around} is changed to another number")
+OTHER_NUMBER_MESSAGE = passes_if("change {it}{around} to another number")
 
 
 def is_dim_argument(code: AnalyzedCode, number: SyntaxNode) -> bool:
@@ -76,11 +76,11 @@ def number_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     culprit = parent if isinstance(parent, ast.keyword) else node
     other_dims = [str(dim) for dim in REPLACEMENT_DIMS if dim != value]
     if isinstance(parent, ast.expr) and _is_size(parent):
-        message = passes_if("{it} is changed to the size of another dimension")
+        message = passes_if("change {it} to the size of another dimension")
         for dim in other_dims:
             yield code.replace(node, dim, "wrong_size", costs.SIZE_OF_WRONG_DIM, message, parent)
     elif is_dim_argument(code, node):
-        message = passes_if("{it}{around} is changed to another dimension")
+        message = passes_if("change {it}{around} to another dimension")
         for dim in other_dims:
             if not _transposes_nothing(code, node, int(dim)):
                 yield code.replace(node, dim, "wrong_dim", costs.WRONG_DIM, message, culprit)
@@ -113,7 +113,7 @@ def _plain_number_edits(
                 node, str(other), "wrong_number", cost, OTHER_NUMBER_MESSAGE, culprit
             )
 
-    message = passes_if("{it}{around} depends on the arguments, and is not a fixed number")
+    message = passes_if("replace {it}{around} with a value that comes from the arguments")
     for new in [*code.sizes_at(node), *code.variables_at(node, "float")]:
         if new in code.unused_variables:
             cost = costs.LITERAL_FOR_UNUSED_VARIABLE
@@ -124,7 +124,7 @@ def _plain_number_edits(
 
     if called_name(code.parents.get(parent)) == "as_strided" and code.main_input:
         new = f"{code.main_input}.stride(0)"
-        message = passes_if("{it}{around} depends on the strides of the input")
+        message = passes_if("replace {it}{around} with a stride of the input")
         yield code.replace(node, new, "assumes_contiguous", costs.FIXED_STRIDE, message)
 
 
@@ -140,7 +140,7 @@ def other_variable_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]
     any_tensor_fits = value.is_tensor and _only_metadata_is_used(code, node)
     kinds = TENSOR_KINDS if any_tensor_fits else (value.kind,)
     is_only_read = node.id in code.assigned_values and len(code.reads_of(node.id)) == 1
-    message = passes_if("another variable is used in place of {it}{around}")
+    message = passes_if("replace {it}{around} with another variable")
     for name, other in code.variables_at(node, *kinds).items():
         if name == node.id:
             continue
@@ -178,10 +178,10 @@ def _variable_for_expression_edits(code: AnalyzedCode, tensor: SyntaxNode) -> It
     names_inside = names_in(tensor)
     for name in code.variables_at(tensor, code.kind_of(tensor)):
         if name in names_inside:
-            message = passes_if(f"`{name}` is used without the operations in {{it}}")
+            message = passes_if(f"use just `{name}` in place of {{it}}")
             yield code.replace(tensor, name, "stray_call", costs.EXTRA_COMPUTATION, message)
         elif name in code.unused_variables:
-            message = passes_if(f"`{name}` takes the role of {{it}}", f"`{name}` is never used.")
+            message = passes_if(f"use `{name}` in place of {{it}}", f"`{name}` is never used.")
             cost = costs.EXPRESSION_FOR_UNUSED_VARIABLE
             yield code.replace(tensor, name, "unused_argument", cost, message)
 
@@ -200,7 +200,7 @@ def _other_size_edits(code: AnalyzedCode, integer: SyntaxNode) -> Iterator[Edit]
     variables = code.variables_at(integer, "int")
     is_variable = is_variable_read(integer)
     holds_a_size = _holds_a_size(code, integer)
-    message = passes_if("another size is used in place of {it}{around}")
+    message = passes_if("replace {it}{around} with another size")
     for size in code.sizes_at(integer):
         if size == code.text_of(integer) or (is_variable and size in variables):
             continue
@@ -230,7 +230,7 @@ def order_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     else:
         return
     text_of = code.operand if isinstance(node, ast.BinOp) else code.text_of
-    message = passes_if(f"the {noun} of {{it}} are in another order")
+    message = passes_if(f"reorder the {noun} of {{it}}")
     penalty = costs.RENAMING_PENALTY if _only_gives_names(code, node) else 0
     for first, second in combinations(parts[:MAX_SWAPPED_PARTS], 2):
         new_texts = {first: text_of(second), second: text_of(first)}
@@ -301,14 +301,14 @@ def _confused_pair_edits(
         if len(set(swaps.values())) < 2:
             swaps = every_swap
         culprit = min(swaps, key=code.span)
-        message = passes_if(f"`{name}` and `{other}` swap their roles")
+        message = passes_if(f"swap `{name}` and `{other}` in some of the places that use them")
         if _are_defined(code, swaps):
             yield code.replace_all(
                 swaps, "swapped_names", costs.SWAPPED_VARIABLES, message, culprit
             )
     if len(name_to_other) > 1 and _are_defined(code, name_to_other):
         culprit = next(iter(name_to_other))
-        message = passes_if("another variable is used in place of {it}, here and further on")
+        message = passes_if("replace {it} with another variable, here and further on")
         cost = costs.WRONG_VARIABLE_THROUGHOUT
         yield code.replace_all(name_to_other, "wrong_name", cost, message, culprit)
 

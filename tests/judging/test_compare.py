@@ -167,7 +167,7 @@ def true_logit(logits, labels):
 def test_an_exercise_serves_check_hint_and_verify(capsys):
     assert verify(true_logit, lambda a, b: a.gather(1, b[:, None])[:, 0])
     assert verify(true_logit, lambda a, b: a[:, b].diag()).mistake == "banned_call"
-    with pytest.raises(AssertionError, match="on the diagonal"):
+    with pytest.raises(AssertionError, match="has one extra dimension"):
         check(true_logit, lambda logits, labels: logits[:, labels])
     hint(true_logit)
     assert "torch.arange(len(logits)" in capsys.readouterr().out

@@ -97,7 +97,7 @@ return torch.where(inside[:, None], read, fill)
             "sequence_logprob",
             SEQUENCE_LOGPROB.format(":-1", "1:", "targets.clamp(min=0)"),
             "labels[:, 1:]\n    terms = logits[:, :-1]",
-            "shift in the opposite direction",
+            "shift the other way",
         ),
         (
             "sequence_logprob",
@@ -128,13 +128,13 @@ return torch.where(inside[:, None], read, fill)
             "to_rgb",
             "return torch.stack([red, green, blue]).reshape(*red.shape, 3)",
             "blue]).permute(1, 2, 0)",
-            "by moving dimensions",
+            "moves the dimensions",
         ),
         (
             "swap_rows_",
             "if i == j:\n    return\nx[[i, j]] = x[[j, i]]\nreturn x",
             "pass",
-            "the `if` statement that tests `i == j` is left out",
+            "remove the `if` statement that tests `i == j`",
         ),
         ("swap_rows_", "x[i], x[j] = x[j].clone(), x[i]\nreturn x", "(), x[i].clone()", "a view"),
         (
@@ -171,51 +171,53 @@ INDEX = torch.tensor([1, 0])
 @pytest.mark.parametrize(
     "body, edited, message",
     [
-        ("return n >> 1", "return n", "`n >> 1` leaves out its last operation"),
-        ("return n + 1", "return n", "the value of `n + 1` is changed by 1"),
-        ("return x.expand(2, 3)", "return x", "`x.expand(2, 3)` does not use `expand`"),
+        ("return n >> 1", "return n", "leave the operand `1` out of `n >> 1`"),
+        ("return n + 1", "return n", "change the value of `n + 1` by 1"),
+        ("return x.expand(2, 3)", "return x", "remove `expand` from `x.expand(2, 3)`"),
         (
             "return x.sum(0), x.mean(0)",
             "return x.sum(1), x.mean(1)",
-            "`0` in `x.sum(0)` is changed to another dimension, and the same change is made "
-            "elsewhere too",
+            "change `0` in `x.sum(0)` to another dimension, and make the same change "
+            "in the similar code",
         ),
         (
             "return x.unflatten(1, (1, -1))",
             "return x.unflatten(1, (2, -1))",
-            "`1` in `x.unflatten(1, (1, -1))` is changed to another number",
+            "change `1` in `x.unflatten(1, (1, -1))` to another number",
         ),
         (
             "return x.topk(1, 0)",
             "return x.topk(1, 1)",
-            "`0` in `x.topk(1, 0)` is changed to another dimension",
+            "change `0` in `x.topk(1, 0)` to another dimension",
         ),
         (
             "return x.topk(1, 0)",
             "return x.topk(2, 0)",
-            "`1` in `x.topk(1, 0)` is changed to another number",
+            "change `1` in `x.topk(1, 0)` to another number",
         ),
         (
             "return F.unfold(x[None], (2, 2))",
             "return F.unfold(x[None], (1, 2))",
-            "`2` in `F.unfold(x[None], (2, 2))` is changed to another number",
+            "change `2` in `F.unfold(x[None], (2, 2))` to another number",
         ),
-        ("x[0] += 1", "x[0] = 1", "`x[0] += 1` uses another assignment operator"),
+        ("x[0] += 1", "x[0] = 1", "use another assignment operator in `x[0] += 1`"),
         (
             "return x[:, 2]",
             "return x[:, n]",
-            "`2` in `x[:, 2]` depends on the arguments, and is not a fixed number",
+            "replace `2` in `x[:, 2]` with a value that comes from the arguments",
         ),
-        ("x.neg()\nreturn x", "x = x.neg()\nreturn x", "that result is kept"),
+        ("x.neg()\nreturn x", "x = x.neg()\nreturn x", "keep that result"),
         (
             "return dict(a=1, b='{it}')",
             "return dict(a=2, b='{it}')",
-            "`a=1` in `dict(a=1, b='{it}')` is changed to another number",
+            "change `a=1` in `dict(a=1, b='{it}')` to another number",
         ),
     ],
 )
 def test_a_message_names_the_kind_of_change(body, edited, message):
-    assert messages_by_body(body, x=X, n=2)[edited].endswith(f"Your function passes if {message}.")
+    assert messages_by_body(body, x=X, n=2)[edited].endswith(
+        f"Your function will pass if you {message}."
+    )
 
 
 @pytest.mark.parametrize(
@@ -311,5 +313,6 @@ def test_every_message_is_one_or_two_plain_sentences():
             messages |= {edit.message for edit, _ in ranked_edits(code, "device", raised=False)}
     assert len(messages) > 50
     for message in messages:
-        assert re.fullmatch(r"([A-Z`{][^.]*\. )?Your function passes if [^.]*", message)
-        assert not re.search(r"\b(brackets|position|slip|fault|belongs?|wrong)\b", message)
+        words = re.sub(r"`[^`]*`", "`code`", message)
+        assert re.fullmatch(r"([A-Z`{][^.]*\. )?Your function will pass if you [^.]*", words)
+        assert not re.search(r"\b(brackets|position|slip|fault|belongs?|wrong)\b", words)

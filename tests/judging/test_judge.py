@@ -165,7 +165,7 @@ def test_a_mistake_is_not_named_for_an_answer_that_only_resembles_it():
 
 def test_with_no_culprit_what_the_failing_cases_share_is_said():
     verdict = verify("segment_sum", eval("lambda v, i, s: summed(v, i, s) if len(v) else 1 / 0"))
-    assert any("only when `values` is empty" in each for each in verdict.parts.evidence)
+    assert any("failed, `values` is empty" in each for each in verdict.parts.evidence)
 
 
 def test_swapping_the_storage_is_not_working_in_place():

@@ -64,7 +64,7 @@ return out"""
             "+=",
         ),
         ("gather_or_fill", MASK_LACKS_A_DIMENSION, "outside", "dimension of size 1", "None"),
-        ("pad_and_stack", MASK_IS_ONE_SHORT, "len(s) - 1", "changed by 1", "raised"),
+        ("pad_and_stack", MASK_IS_ONE_SHORT, "len(s) - 1", "by 1", "raised"),
         ("interleave", INTERLEAVES_IN_FLOAT32.format("b", "a"), "b", "small changes", "dtype"),
         (
             "interleave",
@@ -161,7 +161,7 @@ def test_one_of_two_lambdas_on_a_line_is_repaired():
             "segment_mean",
             "lambda v, i, s: v.new_zeros(s, v.shape[1]).index_add(0, i, v)",
             "wrong_scale",
-            "factor",
+            "wrong weights",
         ),
     ],
 )

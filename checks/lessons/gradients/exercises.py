@@ -172,9 +172,9 @@ def _epsilon_mistake(floor: float, added: float) -> Function:
     """Return a mistake that clamps `x` to at least `floor`, and then adds `added` to it."""
 
     def guards_with_an_epsilon(x: Tensor, mask: Tensor) -> Tensor:
-        """Your function seems to add a small constant to `x`, or to use one as a lower limit. That
-        changes the logarithm of a very small element. The mask already says which elements are
-        unsafe."""
+        """Your function seems to avoid log(0) with a small constant. That gives a wrong logarithm
+        for a very small element of `x`. No constant is needed, because the mask says which elements
+        to leave out."""
         return masked_log(x.clamp(min=floor) + added, mask)
 
     return guards_with_an_epsilon

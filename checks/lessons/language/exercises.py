@@ -259,8 +259,8 @@ def _sum_equals_p(probs: Tensor, p: float) -> Tensor:
 
 
 def stops_short_of_p(probs: Tensor, p: float) -> Tensor:
-    """Your mask leaves out the token that takes the sum past `p`, so the kept tokens can sum to
-    less than `p`. Whether a token is kept depends on the sum before that token."""
+    """Your mask keeps one token too few, so the kept probabilities can sum to less than `p`. The
+    token that makes the sum reach `p` must be kept too."""
     at_least_as_likely = probs[:, None] >= probs[..., None]
     sum_including_token = (probs[:, None] * at_least_as_likely).sum(2)
     return sum_including_token <= p
@@ -312,8 +312,8 @@ def top_p_mask(probs: Tensor, p: float) -> Tensor:
 
 
 def reads_the_first_item(cache: Tensor, parents: Tensor) -> Tensor:
-    """Every prompt gets the beams of the first prompt. The values in `parents` count the beams of
-    one prompt, but the rows of `cache` count the beams of all the prompts."""
+    """Every prompt gets the beams of the first prompt. A value in `parents` is an index among the
+    beams of one prompt, but `cache` has a row for each beam of every prompt."""
     return cache[parents.flatten()]
 
 

@@ -158,9 +158,9 @@ def starts_at_the_corner(target: Tensor, patch: Tensor, box: TargetBox) -> Tenso
 
 
 def crops_the_odd_one_before(target: Tensor, patch: Tensor, box: TargetBox) -> Tensor:
-    """When the patch is too large by an odd number, your crop starts one row or one column too
-    late. Half of the difference should be rounded down. If the difference is computed as a negative
-    number, `//` rounds it away from zero."""
+    """When an odd number of rows or columns must be cropped, your crop starts one too late. To crop
+    3 rows, remove 1 from the top and 2 from the bottom. Note that `3 // 2` is 1, but `-3 // 2` is
+    -2."""
     return _paste_in_box(
         target, patch, box, lambda patch_side, box_side: (box_side - patch_side) // 2
     )
@@ -201,8 +201,8 @@ def pads_equally(target: Tensor, patch: Tensor, box: TargetBox) -> Tensor:
 
 
 def trims_equally(target: Tensor, patch: Tensor, box: TargetBox) -> Tensor:
-    """The patch is cropped by the same amount on both sides. When it is too large by an odd number,
-    the cropped patch is still larger than the box."""
+    """You crop the patch by the same amount on both sides. When an odd number of rows or columns
+    must be cropped, that leaves one too many."""
     height, width = box[2:]
     h, w = patch.shape[2:]
     rows = (h - height) // 2

@@ -181,9 +181,7 @@ def index_is_not_a_vector(call: Call) -> RuleResult:
     rows = index.flatten(0, -2)
     if len(rows) and (rows == rows[0]).all():
         first_row = change_arguments(index=f"index[{commas([0] * (index.ndim - 1))}]")
-        return Advice(
-            f"{cause} All the rows of the index are equal.", "Give just one of them.", first_row
-        )
+        return Advice(cause, "All the rows of the index are equal, so pass only one.", first_row)
     return Advice(cause, "Use one of the scatters.", _scatter_fix(call))
 
 
