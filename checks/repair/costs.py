@@ -129,6 +129,7 @@ MISSING_MINUS = 4.0  # x -> -x
 FIRST_ITEM_USED_TWICE = 4.0  # items -> items[1:]
 NEEDS_MEDIAN = 4.0  # min(times) -> statistics.median(times)
 EXTRA_STATEMENT = 4.0  # A statement -> pass
+MISSING_INDEXING = 4.0  # a / b -> a / b[ids]
 VALUES_FOR_ZEROS = 4.2  # x -> torch.zeros_like(x)
 MISSING_TRANSPOSE = 4.2  # x -> x.transpose(0, 1)
 MISSING_CLONE = 4.2  # x -> x.clone()

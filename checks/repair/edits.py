@@ -46,6 +46,7 @@ CHANGING_EDITORS = (
 ADDING_EDITORS = (
     operators.missing_operation_edits,
     indexing.inverse_permutation_edits,
+    indexing.missing_indexing_edits,
     shapes.shape_edits,
     conversions.missing_conversion_edits,
 )

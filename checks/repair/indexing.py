@@ -145,6 +145,16 @@ def _is_in_an_index(code: AnalyzedCode, node: SyntaxNode) -> bool:
     return False
 
 
+def missing_indexing_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
+    """Index an operand of arithmetic: turn `scores / totals` into `scores / totals[ids]`."""
+    is_operand = is_variable_read(node) and isinstance(code.parents[node], ast.BinOp)
+    if is_operand and code.kind_of(node) == "floats" and code.value_of(node).ndim > 0:
+        message = passes_if("index {it}{around} with another tensor")
+        for name in code.variables_at(node, "indices"):
+            new = f"{code.text_of(node)}[{name}]"
+            yield code.replace(node, new, "missing_index", costs.MISSING_INDEXING, message)
+
+
 def subscript_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     """Add, remove or replace one of the indices of `x[...]`, where `x` is a tensor."""
     if not isinstance(node, ast.Subscript) or not code.is_tensor(node.value):

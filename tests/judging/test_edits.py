@@ -156,6 +156,16 @@ return torch.where(inside[:, None], read, fill)
             "returns two tensors",
         ),
         ("channel", "return images[:][c]", "images[:, c]", "chained indexing"),
+        (
+            "segment_softmax",
+            "zeros = scores.new_zeros(num_segments)\n"
+            "top = zeros.scatter_reduce(0, ids, scores, 'amax', include_self=False)\n"
+            "e = (scores - top[ids]).exp()\n"
+            "totals = zeros.index_add(0, ids, e)\n"
+            "return e / totals",
+            "e / totals[ids]",
+            "index `totals` in `e / totals`",
+        ),
     ],
 )
 def test_the_first_edit_that_passes_fixes_the_mistake(name, body, repaired, words):
