@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from textwrap import indent
 from typing import get_args
+from unicodedata import east_asian_width
 
 from checks.display.arguments import other_arguments_text
 from checks.display.markup import render
@@ -198,5 +199,11 @@ def _underline(culprit: Culprit) -> str:
     prefix = culprit.before.split("\n")[-1]
     expression, *later_lines = culprit.code.split("\n")
     suffix = "" if later_lines else culprit.after.split("\n")[0]
-    carets = " " * len(prefix) + "^" * len(expression)
+    prefix = prefix.replace("\t", "    ")
+    carets = " " * _width(prefix) + "^" * _width(expression)
     return f"{prefix}{expression}{suffix}\n{carets}"
+
+
+def _width(text: str) -> int:
+    """Count the columns that `text` takes in a terminal, where a Chinese character takes two."""
+    return sum(2 if east_asian_width(character) in ("W", "F") else 1 for character in text)

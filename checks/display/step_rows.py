@@ -88,6 +88,8 @@ def _note(step: Step) -> str:
     notes = []
     if step.mark == "raises":
         notes.append("raises the error")
+    elif step.mark == "caught":
+        notes.append("raises an error that is caught")
     elif step.mark == "empty":
         notes.append("is empty")
     elif step.mark == "not finite":
@@ -122,14 +124,17 @@ def _sequence_text(items: Sequence[object]) -> str:
         f"tensor {format_shape(item)}" if isinstance(item, Tensor) else _value_text(item, False)
         for item in items
     ]
-    if all(isinstance(item, Tensor) for item in items):
+    # Without its brackets, a sequence of one tensor would look like that tensor.
+    if len(items) != 1 and all(isinstance(item, Tensor) for item in items):
         with_elements = [_value_text(item, False) for item in items]
         if len("".join(with_elements)) <= MAX_VALUES_LENGTH:
             return ";  ".join(with_elements) or "no items"
     text = ", ".join(texts)
     if len(text) > MAX_VALUES_LENGTH:
         return f"{len(items)} items: {texts[0]}, …"
-    return f"[{text}]" if isinstance(items, list) else f"({text})"
+    if isinstance(items, list):
+        return f"[{text}]"
+    return f"a tuple of 1 item: {text}" if len(items) == 1 else f"({text})"
 
 
 def _elements_text(tensor: Tensor) -> str:

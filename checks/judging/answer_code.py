@@ -6,6 +6,7 @@ from functools import cached_property
 
 from checks.judging.verdict import Culprit
 from checks.repair.code import AnalyzedCode, Span
+from checks.repair.syntax import is_for_debugging
 from checks.runner.instrumentation import SiteNode, changed_variable, is_whole_line, numbered_nodes
 from checks.runner.protocol import AnswerSource, FunctionSource
 
@@ -88,6 +89,14 @@ class Site:
             case ast.AnnAssign(target=ast.Name(), value=value):
                 return value is self.node
         return isinstance(self.parent, ast.Expr) and changed_variable(self.parent) is not None
+
+    @property
+    def is_for_debugging(self) -> bool:
+        """Whether the site is inside a statement that only prints or shows something."""
+        node: ast.AST | None = self.node
+        while node is not None and not is_for_debugging(node):
+            node = self.function.code.parents.get(node)
+        return node is not None
 
     def _on_one_line(self, node: SiteNode) -> str:
         text = self.function.code.text_of(node)

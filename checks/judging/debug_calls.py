@@ -2,22 +2,18 @@
 
 import ast
 
-from checks.repair.syntax import called_name
+from checks.repair.syntax import is_for_debugging
 from checks.runtime.parsing import parse_module
-
-DEBUG_FUNCTIONS = {"print", "show", "display", "pprint", "playground"}
 
 
 class _DebugCallRemover(ast.NodeTransformer):
     """Removes each statement that is a debug call, and each `for` or `if` that held only those."""
 
     def visit(self, node: ast.AST) -> ast.AST | None:
-        if isinstance(node, ast.Expr):
-            return None if called_name(node.value) in DEBUG_FUNCTIONS else node
+        if is_for_debugging(node):
+            return None
         self.generic_visit(node)
         if hasattr(node, "body") and node.body == []:
-            if isinstance(node, ast.For | ast.If) and not node.orelse:
-                return None
             node.body = [ast.Pass()]
         return node
 

@@ -23,12 +23,14 @@ def element_path(
     steps: Sequence[Step],
 ) -> ElementPath | None:
     """`path` is what the answer used for `element`, and `correct` what the reference loop used."""
-    variables = {_assigned_code(step): step.variable for step in steps if step.variable}
+    # After `a, b = pair`, we do not know which of the names holds the element.
+    named = [step for step in steps if step.variable.isidentifier()]
+    variables = {_assigned_code(step): step.variable for step in named}
     from_inputs = [_describe(each.code, each) for each in path if each.code in inputs]
     between = [_describe(variables[each.code], each) for each in path if each.code in variables]
     if not between:
         # The answer has no variables on the path, so its parts stand in for them.
-        parts = {step.code for step in steps if not step.is_line}
+        parts = {step.code for step in steps if not step.is_line and step.code not in inputs}
         between = [_describe(f"({each.code})", each) for each in path if each.code in parts]
 
     correct_lines = []

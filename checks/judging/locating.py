@@ -6,11 +6,9 @@ from dataclasses import replace
 
 from checks.judging.answer_code import AnswerCode, Site
 from checks.judging.attempt import Answer, Violation
-from checks.judging.debug_calls import DEBUG_FUNCTIONS
 from checks.judging.steps import first_step_with
 from checks.judging.verdict import Culprit, RuleName
 from checks.repair.messages import quote_code
-from checks.repair.syntax import called_name
 from checks.runner.evidence_probes import LocateGpuProblem, LocateWork, SiteWork
 from checks.runner.steps import RecordedStep
 
@@ -63,7 +61,7 @@ def _growing_work(
     """Return the loop that runs more often on a larger input, or the call that takes more steps."""
     runs_before = {work.site: work.runs for work in before}
     steps_before = {work.site: work.steps for work in before}
-    after = [work for work in after if not _is_for_debugging(code.sites[work.site])]
+    after = [work for work in after if not code.sites[work.site].is_for_debugging]
     for work in after:
         if work.runs > runs_before.get(work.site, work.runs):
             return _loop_around(code.sites[work.site])
@@ -72,11 +70,6 @@ def _growing_work(
         return None
     most_grown = max(grown, key=lambda work: work.steps - steps_before[work.site])
     return code.sites[most_grown.site].culprit
-
-
-def _is_for_debugging(site: Site) -> bool:
-    statement = site.function.code.statement_of(site.node)
-    return isinstance(statement, ast.Expr) and called_name(statement.value) in DEBUG_FUNCTIONS
 
 
 def _loop_around(site: Site) -> Culprit:

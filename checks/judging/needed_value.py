@@ -130,7 +130,7 @@ def describe_needed_value(needed: NeededValue) -> str:
         context = site.function.code.context_of(site.node)
         if context:
             where += f", in {quote_code(context)}"
-        works = f" only there{works}"
+        works = f" in that one place{works}"
     if needed.changes_shape:
         return (
             f"{where}, {name} has shape {format_shape(actual)}. If it had shape "
@@ -171,6 +171,8 @@ def _candidate_steps(code: AnswerCode, recorded: Sequence[RecordedStep]) -> list
         site = code.sites[step.site]
         value = _index_value(step)
         if value is None or runs[step.site] > 1 or isinstance(site.node, ast.stmt):
+            continue
+        if site.node not in site.function.code.executed_nodes:  # It is in a `print` or a guard.
             continue
         is_literal = literal_number(site.node) is not None
         is_returned_by_helper = site.function.number > 0 and isinstance(site.parent, ast.Return)

@@ -33,13 +33,13 @@ def notebook_variable_cause(
     names = list(dict.fromkeys(site.text for site in reads))
     if len(names) == 1:
         text = (
-            f"`{names[0]}` is a notebook variable, so it has the same value for every input. If it "
-            "stands for a size or for data, take that from your function's arguments."
+            f"`{names[0]}` is a notebook variable, so every call of your function shares it. If "
+            "it stands for a size or for data, take that from your function's arguments."
         )
     else:
         text = (
-            f"{join_names(names)} are notebook variables, so they have the same values for every "
-            "input. If they stand for sizes or for data, take those from your function's arguments."
+            f"{join_names(names)} are notebook variables, so every call of your function shares "
+            "them. If they stand for sizes or for data, take those from your function's arguments."
         )
     return LikelyCause(text, NOTEBOOK_VARIABLE, reads[0].culprit)
 
@@ -69,6 +69,7 @@ def _notebook_reads(exercise: Exercise, code: AnswerCode) -> list[Site]:
     shared = () if exercise.vetted else notebook_variables(exercise.truth)
     names = [name for name in code.source.notebook_variables if name not in shared]
     reads = [site for site in code.sites if is_variable_read(site.node) and site.text in names]
+    reads = [site for site in reads if not site.is_for_debugging]
     return [site for site in reads if not is_dim_argument(site.function.code, site.node)]
 
 

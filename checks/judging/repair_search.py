@@ -30,7 +30,7 @@ from checks.judging.trial import TRIAL_RULES, has_blocking_violation, run_trial
 from checks.judging.violations import RESULT_RULES, find_violations, violations_of_all
 from checks.repair.code import AnalyzedCode, Edit
 from checks.repair.edits import format_edit_message, ranked_edits
-from checks.repair.messages import quote_code
+from checks.repair.messages import for_partial_repair, quote_code
 from checks.runner.evidence_probes import RecordValueTypes
 from checks.runtime.tensors import elements_match
 
@@ -150,8 +150,8 @@ def find_repair(
     still_broken = {violation.rule for violation in best.remaining}
     if still_broken <= UNRELATED_RULES and found[0].rule not in still_broken:
         cause = _single_edit_cause(code, best)
-        remark = f'After that is fixed, the rule "{best.remaining[0].rule}" is still broken.'
-        return replace(cause, text=f"{cause.text} {remark}", repair=None)
+        text = for_partial_repair(cause.text, best.remaining[0].rule)
+        return replace(cause, text=text, repair=None)
     return None
 
 

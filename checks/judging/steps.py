@@ -1,7 +1,7 @@
 """Turn what was recorded in a call into `Step`s: the learner's code, line by line, with values."""
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import torch
@@ -9,11 +9,9 @@ import torch
 from checks.judging.answer_code import AnswerCode, Site
 from checks.judging.attempt import Answer, Attempt
 from checks.judging.cases import Case
-from checks.judging.debug_calls import DEBUG_FUNCTIONS
 from checks.judging.needed_value import NeededValue
 from checks.judging.verdict import Step, StepMark
 from checks.repair.messages import quote_code
-from checks.repair.syntax import called_name
 from checks.runner.evidence_probes import RecordSteps
 from checks.runner.protocol import FailureKind
 from checks.runner.steps import RecordedStep, StepEvent
@@ -62,7 +60,7 @@ def steps_to_show(
     # What belongs to the value in `y = f(x)` is shown on that line, which is the next step.
     carried_mark: StepMark | None = None
     carried_needed = None
-    for each in [*recorded, *_unfinished_lines(code, recorded)]:
+    for each in _with_unfinished_lines(code, recorded):
         site = code.sites[each.site]
         enclosing = [code.sites[number] for number in each.enclosing]
         mark = marks.get(each) or carried_mark
@@ -85,9 +83,10 @@ def steps_to_show(
             depth=sum(1 for outer in enclosing if outer.is_line),
             runs=each.runs,
         )
-        is_debugging = any(called_name(part.node) in DEBUG_FUNCTIONS for part in [*enclosing, site])
-        is_notable = mark is not None or needed_here is not None
-        if is_notable or (not is_debugging and _is_worth_showing(site, each)):
+        is_debugging = any(part.is_for_debugging for part in [*enclosing, site])
+        is_unfinished = each not in recorded
+        is_notable = mark is not None or needed_here is not None or is_unfinished
+        if is_notable or (not is_debugging and _is_worth_showing(site, step)):
             steps.append(step)
     return tuple(steps)
 
@@ -101,7 +100,7 @@ def _marks(recorded: Sequence[RecordedStep], attempt: Attempt) -> dict[RecordedS
         wanted.append("empty")
     if _count_not_finite(attempt.results or ()) > _count_not_finite(expected):
         wanted.append("not finite")
-    wanted.append("raises")
+    wanted += ["caught", "raises"]
     return {step: mark for mark in wanted if (step := first_step_with(mark, recorded))}
 
 
@@ -110,21 +109,26 @@ def _count_not_finite(results: object) -> int:
     return sum(int((~each.isfinite()).sum() + each.isnan().sum()) for each in tensors_in(results))
 
 
-def _unfinished_lines(code: AnswerCode, recorded: Sequence[RecordedStep]) -> list[RecordedStep]:
-    """Return a step with no value for each line that was running when an error was raised."""
-    raising = first_step_with("raises", recorded)
-    if raising is None:
-        return []
-    return [
-        replace(raising, site=site, enclosing=raising.enclosing[:depth], events=())
-        for depth, site in reversed(list(enumerate(raising.enclosing)))
-        if code.sites[site].is_line
-    ]
+def _with_unfinished_lines(
+    code: AnswerCode, recorded: Sequence[RecordedStep]
+) -> Iterator[RecordedStep]:
+    """Yield the steps. After an error, add a step with no value for each line that it stopped."""
+    for index, step in enumerate(recorded):
+        yield step
+        if "raises" in step.events or "caught" in step.events:
+            finished = {(*later.enclosing, later.site) for later in recorded[index + 1 :]}
+            for depth, site in reversed(list(enumerate(step.enclosing))):
+                if code.sites[site].is_line and step.enclosing[: depth + 1] not in finished:
+                    yield RecordedStep(site, step.enclosing[:depth], None)
 
 
-def _is_worth_showing(site: Site, step: RecordedStep) -> bool:
-    """Whether the step is a line, or a part that computes a tensor or does arithmetic."""
-    if site.is_line or isinstance(site.node, ast.BinOp):
+def _is_worth_showing(site: Site, step: Step) -> bool:
+    """Whether the step is a line, or a part of one that computes a tensor or does arithmetic."""
+    if site.is_line:
+        return True
+    if step.depth == 0:  # It is in something that is not shown as a line, such as `with ...:`.
+        return False
+    if isinstance(site.node, ast.BinOp):
         return True
     return not isinstance(site.node, ast.Name) and any(True for _ in tensors_in(step.value))
 
@@ -139,6 +143,8 @@ def describe_marks(steps: Sequence[Step]) -> list[str]:
         code = quote_code(step.code)
         if step.mark == "raises":
             sentences.append(f"The error comes from {code}, on {where}.")
+        elif step.mark == "caught":
+            sentences.append(f"On {where}, {code} raises an error, which your code catches.")
         elif step.mark == "empty":
             sentences.append(f"On {where}, {code} gives an empty tensor.")
         elif step.mark == "not finite":

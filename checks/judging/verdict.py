@@ -27,7 +27,8 @@ RuleName = Literal[
 
 
 #: What is notable about a step. "not finite" means a NaN or an inf that reaches the result.
-StepMark = Literal["raises", "empty", "not finite"]
+#: "caught" means an error that the answer's own `except` handles.
+StepMark = Literal["raises", "caught", "empty", "not finite"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +130,7 @@ class MessageParts:
         later = list(self.evidence)
         if self.causes:
             later += ["Likely cause:", *self.causes]
-        if later and not text.endswith((".", "?")):
+        if later and not text.endswith((".", "?", "!")):
             text += "."
         return " ".join([text, *later])
 

@@ -54,7 +54,9 @@ def _describe_value(value: PlainValue) -> str:
     for item in value:
         if not isinstance(item, Tensor):
             return f"{container} that contains {_describe_value(item)}"
-    return f"{container} of 1 tensor" if len(value) == 1 else f"{container} of {len(value)} tensors"
+    if len(value) == 1:
+        return f"{container} with a tensor inside it"
+    return f"{container} of {len(value)} tensors"
 
 
 def _result_violations(attempt: Attempt, results: tuple[Tensor, ...]) -> Iterator[Violation]:

@@ -10,6 +10,8 @@ from typing import TypeVar
 from checks.repair.syntax import (
     SyntaxNode,
     called_name,
+    is_for_debugging,
+    is_guard,
     is_variable_read,
     literal_number,
     receiver_of,
@@ -86,12 +88,13 @@ class Edit:
 
 
 def _editable_nodes(node: ast.AST) -> Iterator[ast.AST]:
-    """Yield `node` and its descendants, except the parts of f-strings and of `print` calls."""
-    if isinstance(node, ast.Expr) and called_name(node.value) == "print":
+    """Yield `node` and its descendants, except debugging code and the parts of some nodes."""
+    if is_for_debugging(node):
         return
     yield node
+    # An edit inside a guard would pass by turning the guard off, or by reversing it.
     # Before Python 3.12, the nodes inside an f-string do not have their true positions.
-    if not isinstance(node, ast.JoinedStr):
+    if not is_guard(node) and not isinstance(node, ast.JoinedStr):
         for child in ast.iter_child_nodes(node):
             yield from _editable_nodes(child)
 

@@ -6,6 +6,9 @@ and says what kind of change the edit is. It must be true of every edit that car
 
 import re
 
+PASSES_IF = "Your function will pass if you"
+#: Matches a string literal, as group 1, or a comment. So a `#` in a string starts no comment.
+STRING_OR_COMMENT = re.compile(r"""("[^"\n]*"|'[^'\n]*')|#.*""")
 #: A longer quotation is cut down to its first and last characters.
 MAX_QUOTATION_LENGTH = 70
 QUOTATION_HEAD_LENGTH = 30
@@ -20,10 +23,18 @@ def passes_if(change: str, fact: str = "") -> str:
     `fact` is a sentence that explains why the change matters. It must be true of Python or torch,
     or be plain from the code, whatever the reason that the edit passes.
     """
-    return f"{fact} Your function will pass if you {change}".lstrip()
+    return f"{fact} {PASSES_IF} {change}".lstrip()
+
+
+def for_partial_repair(message: str, broken_rule: str) -> str:
+    """Reword a message for an edit that fixes the problem shown, but leaves a rule broken."""
+    message = message.replace(PASSES_IF, "This problem will go away if you")
+    return f'{message} After that change, the rule "{broken_rule}" is still broken.'
 
 
 def quote_code(code: str) -> str:
+    """Return `code` on one line and without its comments, between backticks."""
+    code = STRING_OR_COMMENT.sub(r"\1", code)
     line = " ".join(code.replace("`", "'").split())
     if len(line) > MAX_QUOTATION_LENGTH:
         # The cuts are moved to the edges of words, so that no name is shown in part.

@@ -183,8 +183,8 @@ def _chained_comparison_edits(code: AnalyzedCode, node: ast.Compare) -> Iterator
 
 def _elementwise_edit(code: AnalyzedCode, node: ast.expr, new: str) -> Edit:
     """Return an edit that replaces Python's own logic with `new`, which uses `&` or `|`."""
-    fact = "`and`, `or` and a chain of comparisons need a single truth value."
-    message = passes_if("combine the conditions in {it} element by element", fact)
+    fact = "Python's own logical operators do not work element by element."
+    message = passes_if("combine the conditions in {it} with operators that do", fact)
     cost = costs.ONE_TRUTH_VALUE
     return _replace_with_operation(code, node, new, "one_truth_value", cost, message)
 

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 from checks.repair import costs
@@ -168,11 +169,21 @@ def control_flow_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     yield from _missing_call_edits(code, node)
     if isinstance(node, ast.If):
         message = passes_if("remove the `if` statement that tests {it}")
-        cost = costs.EXTRA_STATEMENT
-        yield code.replace(node, "pass", "stray_statement", cost, message, culprit=node.test)
-    elif isinstance(node, ast.Expr | ast.Assign | ast.AugAssign):
-        message = passes_if("remove the statement {it}")
-        yield code.replace(node, "pass", "stray_statement", costs.EXTRA_STATEMENT, message)
+        yield _removal_edit(code, node, message, culprit=node.test)
+    elif isinstance(node, ast.Expr | ast.Assign | ast.AugAssign | ast.Assert):
+        yield _removal_edit(code, node, passes_if("remove the statement {it}"), culprit=node)
+
+
+def _removal_edit(code: AnalyzedCode, node: ast.stmt, message: str, culprit: SyntaxNode) -> Edit:
+    """Delete a statement's lines. Leave `pass` if it shares a line, or is alone in its block."""
+    edit = code.replace(node, "pass", "stray_statement", costs.EXTRA_STATEMENT, message, culprit)
+    start, end = code.span(node)
+    previous_line_end = code.text.rfind("\n", 0, start)
+    has_own_lines = code.text[previous_line_end:start].isspace() and code.text.startswith("\n", end)
+    block = getattr(code.parents[node], "body", [])
+    if has_own_lines and node in block and len(block) > 1:
+        return replace(edit, replacements=(((previous_line_end, end), ""),))
+    return edit
 
 
 def _elif_edits(code: AnalyzedCode, node: ast.If) -> Iterator[Edit]:

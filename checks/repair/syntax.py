@@ -6,6 +6,7 @@ from typing import TypeGuard
 
 #: A node that an edit can replace or blame.
 SyntaxNode = ast.expr | ast.stmt | ast.keyword
+DEBUG_FUNCTIONS = {"print", "show", "display", "pprint", "playground"}
 
 
 def is_variable_read(node: ast.AST) -> TypeGuard[ast.Name]:
@@ -34,6 +35,20 @@ def called_name(node: ast.AST | None) -> str:
     if not isinstance(node, ast.Call):
         return ""
     return node.func.id if isinstance(node.func, ast.Name) else attribute_name(node.func)
+
+
+def is_for_debugging(node: ast.AST) -> bool:
+    """Return whether `node` is a statement such as `print(x)`, or a block that has only those."""
+    if isinstance(node, ast.If | ast.For):
+        return all(is_for_debugging(statement) for statement in [*node.body, *node.orelse])
+    return isinstance(node, ast.Expr) and called_name(node.value) in DEBUG_FUNCTIONS
+
+
+def is_guard(node: ast.AST) -> bool:
+    """Return whether `node` is an `assert`, or an `if` whose only job is to raise an error."""
+    if isinstance(node, ast.If):
+        return isinstance(node.body[-1], ast.Raise) and not node.orelse
+    return isinstance(node, ast.Assert)
 
 
 def receiver_of(call: ast.Call) -> ast.expr | None:

@@ -43,10 +43,17 @@ class Listener:
 
     def leave(self, site: int, value: Any) -> Any:
         """Finish a site, and return the value that the code will use."""
-        # Inner sites are left over if the learner's code caught an exception from them.
+        # Inner sites are left over if something other than `except` caught an error from them.
         while self.running and self.running.pop() != site:
             pass
         return self.on_value(site, value)
+
+    def depth(self) -> int:
+        return len(self.running)
+
+    def catch(self, depth: int) -> None:
+        """Drop the sites that an error interrupted. `depth` is from the start of the `try`."""
+        del self.running[depth:]
 
     def on_value(self, site: int, value: Any) -> Any:
         return value
@@ -142,7 +149,11 @@ class _Instrumenter(ast.NodeTransformer):
         if node in self._decorators:
             return node
         variable = changed_variable(node)
+        if isinstance(node, ast.Assert | ast.Raise):
+            variable = ast.Constant(None)  # These lines have no value, but they can raise.
         self.generic_visit(node)
+        if isinstance(node, ast.Try):
+            return _reporting_caught_errors(node)
         if not isinstance(node, SiteNode) or node not in self._sites:
             return node
 
@@ -156,6 +167,14 @@ class _Instrumenter(ast.NodeTransformer):
         if node in self._whole_lines or (isinstance(node, REPORTED_EXPRESSIONS) and not is_target):
             return ast.copy_location(_call_listener("leave", enter, node), node)
         return node
+
+
+def _reporting_caught_errors(block: ast.Try) -> list[ast.stmt]:
+    """Return statements that run `block`, and call `Listener.catch` in each of its handlers."""
+    name = f"_depth_at_line_{block.lineno}_"
+    for handler in block.handlers:
+        handler.body.insert(0, ast.Expr(_call_listener("catch", ast.Name(name, ast.Load()))))
+    return [ast.Assign([ast.Name(name, ast.Store())], _call_listener("depth")), block]
 
 
 def _call_listener(method: str, *arguments: ast.expr) -> ast.Call:

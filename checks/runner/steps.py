@@ -26,6 +26,7 @@ StepItem = Tensor | bool | int | float | str | None
 StepValue = StepItem | tuple[StepItem, ...] | list[StepItem]
 StepEvent = Literal[
     "raises",
+    "caught",  # It raised an error that the answer's own `except` handled.
     "empty",  # It made an empty tensor from tensors that were not empty.
     "not finite",  # It made the first NaN or inf of a chain that reaches the result.
     "copies",  # It made a copy from a view of the first argument.
@@ -79,6 +80,17 @@ class StepRecorder(Listener):
         if not is_transforming():
             self._record((*self.running, site), value)
         return value
+
+    def catch(self, depth: int) -> None:
+        if len(self.running) > depth:
+            self._record_error("caught")
+        super().catch(depth)
+
+    def _record_error(self, event: StepEvent) -> None:
+        """Record the innermost running site, which is the one that raised."""
+        key = tuple(self.running)
+        self._steps.pop(key, None)
+        self._steps[key] = RecordedStep(key[-1], key[:-1], None, events=(event,))
 
     def _record(self, key: StepKey, value: object) -> None:
         depth = len(key) - 1
@@ -143,9 +155,7 @@ class StepRecorder(Listener):
     def steps_after_error(self) -> tuple[RecordedStep, ...]:
         """Return the steps of a call that raised. The last one is the site that raised."""
         if self.running:
-            key = tuple(self.running)
-            self._steps.pop(key, None)
-            self._steps[key] = RecordedStep(key[-1], key[:-1], None, events=("raises",))
+            self._record_error("raises")
         return tuple(self._steps.values())
 
 

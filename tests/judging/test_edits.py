@@ -133,7 +133,7 @@ return torch.where(inside[:, None], read, fill)
         (
             "swap_rows_",
             "if i == j:\n    return\nx[[i, j]] = x[[j, i]]\nreturn x",
-            "pass",
+            "j):\n    x[[i, j]]",
             "remove the `if` statement that tests `i == j`",
         ),
         ("swap_rows_", "x[i], x[j] = x[j].clone(), x[i]\nreturn x", "(), x[i].clone()", "a view"),

@@ -172,13 +172,13 @@ def tensor_is_not_one_number(call: Call) -> RuleResult:
     subject = call.quote("input") if call.code_of("input") else "The tensor"
     fact = f"{subject} has shape {format_shape(call.input)}"
     if call.name != "__bool__":
-        cause = f"{fact}, and only a tensor of one element can stand for a number."
+        cause = f"{fact}, but only a tensor with one element can become a Python number."
         return Advice(cause, "Pick an element, or use `tolist()` for all of them.")
     return Advice(
-        f"{fact}, and `if`, `and`, `or`, `not`, `a < x < b` and Python's `max` and `min` need a "
-        "single True or False.",
-        "Combine masks with `&`, `|` and `~`. Ask about a whole one with `.any()` or `.all()`, "
-        "and choose element by element with `torch.where` or `clamp`.",
+        f"{fact}, but Python needs a single True or False here.",
+        "Combine masks with `&`, `|` and `~`, in place of `and`, `or`, `not` or `a < x < b`. In a "
+        "condition, use `.any()` or `.all()`. To choose element by element, use `torch.where` or "
+        "`clamp` in place of `if`, `max` or `min`.",
     )
 
 
