@@ -122,10 +122,10 @@ with raises(AssertionError):
 #    line to show or hide the values of its parts.
 # 3. *Likely cause* is a suggestion, so it can be wrong. It often underlines the code to check first.
 #
-# In a longer function, a line may have a note such as "with [1, 0], the rest is right". The checker
-# ran your code with that value instead of yours, and got the expected result. This does not prove
-# that the line is wrong. The mistake may be in an earlier line, or in a later line that uses the
-# value.
+# In a longer function, a line may have a note such as "with [1, 0], the final values are right".
+# The checker ran your code with that value instead of yours, and the result had the expected
+# values. This does not prove that the line is wrong. The mistake may be in an earlier line, or in a
+# later line that uses the value.
 #
 # Under *Reproduce this case* there is code that you can paste into a new cell for debugging.
 #

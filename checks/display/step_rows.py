@@ -95,7 +95,7 @@ def _note(step: Step) -> str:
     elif step.mark == "not finite":
         notes.append(f"the first {name_of_not_finite(step.value)}")
     if step.needed is not None:
-        notes.append(f"with {_needed_text(step)}, the rest is right")
+        notes.append(f"with {_needed_text(step)}, the final values are right")
     return "; ".join(notes)
 
 

@@ -15,7 +15,7 @@ from checks.judging.patterns import diagnose_patterns
 from checks.judging.shapes import FaultyExercise
 from checks.judging.similarity import Diagnosis, is_wrong, same_results
 from checks.judging.trial import has_blocking_violation
-from checks.judging.violations import find_violations
+from checks.judging.violations import find_violations, violations_of_all
 from checks.runner.local import LocalRunner
 from checks.runner.probes import ExplainCall, ExplainedCause
 from checks.runtime.tensors import map_tensors
@@ -84,15 +84,32 @@ def _general_diagnoses(
     wrong_values = [
         attempt for attempt in wrong if has_blocking_violation(find_violations(attempt))
     ]
-    yield from diagnose_patterns(attempts, wrong_values)
-    yield from diagnose_misread_arguments(attempts, wrong_values)
+    left_out = _describe_left_out(attempts, wrong_values)
+    yield from _with_remark(diagnose_patterns(attempts, wrong_values), left_out)
+    yield from _with_remark(diagnose_misread_arguments(attempts, wrong_values), left_out)
     element_fact = by_element.text if by_element else ""
     for found in explained_causes(answer, shown.attempt.case):
         trap_at = (found.function, found.line) if found.line else None
         yield Diagnosis(found.rule, element_fact, cause=found.text, trap_at=trap_at)
     if by_element:
         yield by_element
-    yield from _failure_condition(attempts, wrong_values)
+    yield from _with_remark(_failure_condition(attempts, wrong_values), left_out)
+
+
+def _describe_left_out(attempts: Sequence[Attempt], counted: list[Attempt]) -> str:
+    """Say which failing cases a fact about "every failing case" leaves out, if there are any."""
+    others = violations_of_all(attempt for attempt in attempts if attempt not in counted)
+    if not others:
+        return ""
+    rules = " or ".join(dict.fromkeys(f'"{violation.rule}"' for violation in others))
+    return f"This does not count the cases that break only the rule {rules}."
+
+
+def _with_remark(diagnoses: Iterator[Diagnosis], remark: str) -> Iterator[Diagnosis]:
+    """Add the remark to each diagnosis that makes a claim about the cases that failed."""
+    for diagnosis in diagnoses:
+        needs_remark = remark and "fail" in diagnosis.text
+        yield replace(diagnosis, text=f"{diagnosis.text} {remark}") if needs_remark else diagnosis
 
 
 def _input_assumptions(answer: Answer, wrong: list[Attempt]) -> Iterator[Diagnosis]:

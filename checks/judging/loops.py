@@ -91,18 +91,21 @@ def _find_loop(
 
 
 def _describe_growth(small: Case, large: Case) -> str | None:
-    """Say which argument grew, as in "dimension 0 of `x` is larger".
+    """Say which arguments grew, as in "dimension 0 of `x` is larger".
 
     The size's own name, such as B, is not used, since the exercise's text may not mention it.
     """
+    grown = []
     for (name, before), after in zip(small.named_arguments.items(), large.arguments):
         if isinstance(before, Tensor):
             for dim, (size_before, size_after) in enumerate(zip(before.shape, after.shape)):
                 if size_before != size_after:
-                    return f"dimension {dim} of `{name}` is larger"
+                    grown.append(f"dimension {dim} of `{name}`")
         elif isinstance(before, int) and before != after:
-            return f"`{name}` is larger"
-    return None
+            grown.append(f"`{name}`")
+    if len(grown) > 1:
+        return f"{', '.join(grown[:-1])} and {grown[-1]} are larger"
+    return f"{grown[0]} is larger" if grown else None
 
 
 def _loop_advice(count: StepCount) -> str:

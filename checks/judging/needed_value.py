@@ -59,6 +59,12 @@ class NeededValue:
     def changes_shape(self) -> bool:
         return torch.as_tensor(self.value).shape != torch.as_tensor(self.step.value).shape
 
+    @property
+    def turns_negative(self) -> bool:
+        """Whether only the new value has a negative number. That often cancels a later mistake."""
+        has_negative = bool((torch.as_tensor(self.value) < 0).any())
+        return has_negative and not (torch.as_tensor(self.step.value) < 0).any()
+
 
 def find_needed_value(
     answer: Answer,
@@ -70,8 +76,9 @@ def find_needed_value(
 ) -> NeededValue | None:
     """Look for a value that works on the case `shown`, whose steps are `recorded`.
 
-    A unique value is preferred. Values that the answer computed are tried before those that it was
-    given. Within each group, named variables come first, and then the earliest.
+    A unique value is preferred, and then one that does not turn negative. Values that the answer
+    computed are tried before those that it was given. Within each group, named variables come
+    first, and then the earliest.
     """
     steps = _candidate_steps(code, recorded)
     steps.sort(key=lambda step: not _has_a_name(code.sites[step.site]))
@@ -84,7 +91,7 @@ def find_needed_value(
         (search.by_elements, computed),
         (search.by_whole_value, given),
     ]
-    first_found = None
+    fallbacks = []
     with suppress(OutOfRuns):
         for method, candidates in stages:
             for step in candidates:
@@ -94,10 +101,10 @@ def find_needed_value(
                 found = NeededValue(
                     code.sites[step.site], step, value, search.is_unique(step, value)
                 )
-                if found.is_unique:
+                if found.is_unique and not found.turns_negative:
                     return found
-                first_found = first_found or found
-    return first_found
+                fallbacks.append(found)
+    return max(fallbacks, key=lambda found: found.is_unique, default=None)
 
 
 def cause_from_needed_value(needed: NeededValue) -> LikelyCause | None:
@@ -124,7 +131,7 @@ def describe_needed_value(needed: NeededValue) -> str:
         where += f" of your helper `{site.function.helper_name}`"
     actual = torch.as_tensor(needed.step.value)
     value = torch.as_tensor(needed.value)
-    works = ", the rest of your code would give the expected result"
+    works = ", the rest of your code would give the expected values"
     # Only one use of a variable was given the other value. Its other uses kept their own.
     if isinstance(site.node, ast.Name) and len(site.function.code.reads_of(site.node.id)) > 1:
         context = site.function.code.context_of(site.node)

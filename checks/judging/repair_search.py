@@ -29,8 +29,8 @@ from checks.judging.suite import Suite
 from checks.judging.trial import TRIAL_RULES, has_blocking_violation, run_trial
 from checks.judging.violations import RESULT_RULES, find_violations, violations_of_all
 from checks.repair.code import AnalyzedCode, Edit
-from checks.repair.edits import format_edit_message, ranked_edits
-from checks.repair.messages import for_partial_repair, quote_code
+from checks.repair.edits import format_edit_message, quote_culprit, ranked_edits
+from checks.repair.messages import for_partial_repair
 from checks.runner.evidence_probes import RecordValueTypes
 from checks.runtime.tensors import elements_match
 
@@ -142,17 +142,10 @@ def find_repair(
             continue
         original = first.version.function.source.text
         if not moves_a_call(original, first.version.text, second.version.text):
-            return _two_edit_cause(code, first, second)
-
-    # No pair of edits passes. The best edit still locates the shown mistake, if it fixes the shown
-    # rule and only unrelated rules stay broken.
-    best = plausible[0]
-    still_broken = {violation.rule for violation in best.remaining}
-    if still_broken <= UNRELATED_RULES and found[0].rule not in still_broken:
-        cause = _single_edit_cause(code, best)
-        text = for_partial_repair(cause.text, best.remaining[0].rule)
-        return replace(cause, text=text, repair=None)
-    return None
+            pair = _two_edit_cause(code, first, second)
+            partial = _partial_cause(code, first, found[0])
+            return replace(partial, repair=pair.repair) if partial else pair
+    return _partial_cause(code, plausible[0], found[0])
 
 
 def find_simulated_repair(
@@ -189,6 +182,16 @@ def _single_edit_cause(code: AnswerCode, repair: _Repair) -> LikelyCause:
     return _cause(code, repair, text, repair.edit.mistake, repair.version)
 
 
+def _partial_cause(code: AnswerCode, repair: _Repair, shown: Violation) -> LikelyCause | None:
+    """Describe an edit that fixes the shown rule, if it leaves only unrelated rules broken."""
+    broken = {violation.rule for violation in repair.remaining}
+    if shown.rule in broken or not broken <= UNRELATED_RULES:
+        return None
+    cause = _single_edit_cause(code, repair)
+    text = for_partial_repair(cause.text, repair.remaining[0].rule)
+    return replace(cause, text=text, repair=None)
+
+
 def _two_edit_cause(code: AnswerCode, first: _Repair, second: _Repair) -> LikelyCause:
     """Say only what is known: that changing this code helps.
 
@@ -198,9 +201,12 @@ def _two_edit_cause(code: AnswerCode, first: _Repair, second: _Repair) -> Likely
     original = first.version.function.source.text
     first_code = original[slice(*first.edit.culprit)]
     second_code = first.version.text[slice(*second.edit.culprit)]
-    quoted = quote_code(first_code)
+    quoted = quote_culprit(first.edit, original)
     if second_code in original and second_code not in first_code:
-        quoted += f" and {quote_code(second_code)}"
+        # The context of the second edit may show the first, which the learner did not write.
+        context = second.edit.context if second.edit.context in original else ""
+        second_edit = replace(second.edit, context=context)
+        quoted += f", and {quote_culprit(second_edit, first.version.text)}"
     text = f"Check {quoted}. Your function will pass if you make small changes there."
     return _cause(code, first, text, None, second.version)
 

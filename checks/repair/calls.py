@@ -45,7 +45,6 @@ CONFUSABLE_NAMES = (
     "values indices",
     "triu tril",
     "sort argsort",
-    "abs relu",
     "split chunk",
     "float16 float32 float64 int64 int32 bool",
     "sum cumsum",

@@ -11,7 +11,7 @@ from checks.runtime.operations import op_names
 
 #: The attributes that are an operation on a tensor, though they are not called.
 OPERATION_ATTRIBUTES = ("T", "mT", "data")
-CONVERTING_METHODS = op_names("float double half long to type")
+CONVERTING_METHODS = op_names("float double half long int bool to type")
 #: These can return a pair of tensors, `values` and `indices`.
 CALLS_RETURNING_A_PAIR = op_names("max min topk sort median")
 #: For each kind of tensor, the conversions that are tried after one to the main input's dtype.
@@ -86,6 +86,8 @@ def _missing_clone_edits(code: AnalyzedCode, tensor: SyntaxNode) -> Iterator[Edi
 
 
 def _missing_dtype_edits(code: AnalyzedCode, tensor: SyntaxNode) -> Iterator[Edit]:
+    if called_name(tensor) in CONVERTING_METHODS:
+        return  # A second conversion would only undo this one.
     operand = code.operand(tensor)
     conversions = []
     if code.main_input and operand != code.main_input:

@@ -135,16 +135,25 @@ def _repeated_edits(code: AnalyzedCode, edits: list[Edit]) -> list[Edit]:
             continue
         replacements = sorted(group)
         if _are_apart([span for span, _ in replacements]):
-            first = next(iter(group.values()))
+            first, *others = group.values()
+            places = _places(code, first, others)
             repeated.append(
                 replace(
                     first,
                     cost=first.cost + costs.REPEATED_EDIT_PENALTY,
-                    message=f"{first.message}, and make the same change in the similar code",
+                    message=f"{first.message}, and make the same change {places}",
                     replacements=tuple(replacements),
                 )
             )
     return repeated
+
+
+def _places(code: AnalyzedCode, first: Edit, others: list[Edit]) -> str:
+    """Return words that say where the other edits are, such as "in `y.mean(0)`"."""
+    texts = [edit.context or code.text[slice(*edit.culprit)] for edit in (first, *others)]
+    if len(set(texts)) < len(texts):  # A quotation would not tell the places apart.
+        return "in the similar code"
+    return " and ".join(f"in {quote_code(text)}" for text in texts[1:])
 
 
 def _group_same_changes(
@@ -188,10 +197,19 @@ def _are_apart(spans: list[Span]) -> bool:
 
 def format_edit_message(edit: Edit, text: str) -> str:
     """Return the edit's message as sentences that quote the learner's source, `text`."""
+    return _fill_in(edit.message, edit, text) + "."
+
+
+def quote_culprit(edit: Edit, text: str) -> str:
+    """Quote the edit's culprit. A short one gets its context, as in "`0` in `x.sum(0)`"."""
+    return _fill_in("{it}{around}", edit, text)
+
+
+def _fill_in(template: str, edit: Edit, text: str) -> str:
     start, end = edit.culprit
     culprit = text[start:end]
     around = ""
     if edit.context and len(culprit) <= MAX_CULPRIT_LENGTH_WITH_CONTEXT:
         around = f" in {quote_code(edit.context)}"
     fields = {"{it}": quote_code(culprit), "{around}": around}
-    return re.sub(r"\{it\}|\{around\}", lambda field: fields[field[0]], edit.message) + "."
+    return re.sub(r"\{it\}|\{around\}", lambda field: fields[field[0]], template)

@@ -231,7 +231,7 @@ def _float_tensor_edits(code: AnalyzedCode, tensor: SyntaxNode) -> Iterator[Edit
         yield code.replace(tensor, new, "wrong_start", costs.VALUES_FOR_ZEROS, message)
     for name in code.variables_at(tensor, "float", "int", "floats"):
         if name in code.unused_variables and name in code.parameters:
-            message = passes_if(f"combine {{it}} with `{name}`", f"`{name}` is never used.")
+            message = passes_if(f"combine {{it}} with `{name}`")
             cost = costs.MISSING_UNUSED_PARAMETER
             for symbol in ("*", "+"):
                 new = f"{operand} {symbol} {name}"

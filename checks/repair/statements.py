@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
+from torch import Tensor
+
 from checks.repair import costs
 from checks.repair.calls import WRITES_INSTEAD_OF_READING_MESSAGE
 from checks.repair.code import TENSOR_KINDS, AnalyzedCode, Edit
@@ -49,8 +51,7 @@ def _plain_assignment_edits(
         yield code.replace(node, new, "wrong_operator", costs.ASSIGNS_INSTEAD_OF_ADDING, message)
     elif isinstance(target, ast.Name) and target.id in code.parameters:
         name = target.id
-        # Copying a tensor's clone back into that tensor would only hide the `clone`.
-        if called_name(node.value) != "clone":
+        if not _is_needless_copy(node.value, name):
             new = f"{name}.copy_({code.text_of(node.value)})"
             fact = f"Assigning to the name `{name}` does not change the caller's tensor."
             message = passes_if("change {it} so that it writes into that tensor", fact)
@@ -62,6 +63,18 @@ def _plain_assignment_edits(
             fact = "Basic indexing returns a view, which changes when its tensor changes."
             message = passes_if("use copies on the right side of {it}", fact)
             yield code.replace_all(clones, "missing_copy", costs.SWAP_THROUGH_VIEWS, message, node)
+
+
+def _is_needless_copy(value: ast.expr, name: str) -> bool:
+    """Whether `value` is a clone, or a call on `name` that has an in-place form.
+
+    Copying such a value back into `name` would hide the mistake, and copy the tensor twice.
+    """
+    match value:
+        case ast.Call(ast.Attribute(ast.Name(receiver), method)) if receiver == name:
+            if hasattr(Tensor, f"{method}_"):
+                return True
+    return called_name(value) == "clone"
 
 
 def _augmented_assignment_edits(code: AnalyzedCode, node: ast.AugAssign) -> Iterator[Edit]:
@@ -217,6 +230,8 @@ def _return_edits(code: AnalyzedCode, node: ast.stmt) -> Iterator[Edit]:
     if isinstance(node, ast.Return):
         if node.value and code.parameters and code.is_tensor(node.value):
             first = code.parameters[0]
+            if _is_needless_copy(node.value, first):
+                return
             new = f"{first}.copy_({code.text_of(node.value)})"
             message = passes_if(f"write the values of {{it}} into `{first}` itself")
             yield code.replace(node.value, new, "not_in_place", costs.RETURNS_NEW_TENSOR, message)

@@ -133,9 +133,12 @@ def other_variable_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]
     value = code.value_of(node)
     if not is_variable_read(node) or value.kind == "other":
         return
+    parent = code.parents[node]
+    if isinstance(parent, ast.Call) and parent.func is node:
+        return  # Calling another parameter adds a missing call by removing a correct one.
     # Do not replace the list in `for x in items` or in `items.append(...)`. The edited loop might
     # append to the list that it iterates over, and never end.
-    if value.kind == "list" and isinstance(code.parents[node], ast.For | ast.Attribute):
+    if value.kind == "list" and isinstance(parent, ast.For | ast.Attribute):
         return
     any_tensor_fits = value.is_tensor and _only_metadata_is_used(code, node)
     kinds = TENSOR_KINDS if any_tensor_fits else (value.kind,)
@@ -181,7 +184,9 @@ def _variable_for_expression_edits(code: AnalyzedCode, tensor: SyntaxNode) -> It
             message = passes_if(f"use just `{name}` in place of {{it}}")
             yield code.replace(tensor, name, "stray_call", costs.EXTRA_COMPUTATION, message)
         elif name in code.unused_variables:
-            message = passes_if(f"use `{name}` in place of {{it}}", f"`{name}` is never used.")
+            # An unused parameter is reported as a cause of its own.
+            fact = "" if name in code.parameters else f"`{name}` is never used."
+            message = passes_if(f"use `{name}` in place of {{it}}", fact)
             cost = costs.EXPRESSION_FOR_UNUSED_VARIABLE
             yield code.replace(tensor, name, "unused_argument", cost, message)
 

@@ -2156,3 +2156,185 @@ def cutmix_b6(images, labels, partner, boxes):
     lam = ((bottom - top) * (right_edge - left)).type_as(labels) / (height * width)
     new_images = images * ~cut + images[partner] * cut
     return new_images, lam * labels + (1 - lam) * labels[partner]
+
+
+@wrong(
+    "to_rgb",
+    "the transpose also exchanges rows and columns",
+    kind="one edit",
+    at=[".transpose(0, 2)"],
+)
+def to_rgb_f2(red, green, blue):
+    return torch.stack((red, green, blue), dim=0).transpose(0, 2).contiguous()
+
+
+@wrong(
+    "interleave",
+    "the result is always float32 on the CPU, and b comes first",
+    kind="two faults",
+    at=["torch.zeros(2 * a.size(0), a.size(1))", "out[1::2] = a", "out[::2] = b"],
+)
+def interleave_f2(a, b):
+    out = torch.zeros(2 * a.size(0), a.size(1))
+    out[1::2] = a  # 1st, 3rd, ...
+    out[::2] = b  # 2nd, 4th, ...
+    return out
+
+
+@wrong(
+    "pad_and_stack",
+    "the first sequence sets the width, and the mask is not boolean",
+    kind="two faults",
+    at=["len(sequences[0])", "torch.zeros_like(out)"],
+)
+def pad_and_stack_f3(sequences, pad_value):
+    """Pad all the sequences to the same length, and mark the real elements."""
+    n_rows = len(sequences)
+    n_cols = len(sequences[0])
+    out = sequences[0].new_full((n_rows, n_cols), pad_value)
+    mask = torch.zeros_like(out)
+    for i, seq in enumerate(sequences):
+        out[i, : len(seq)] = seq
+        mask[i, : len(seq)] = True
+    return out, mask
+
+
+@wrong("segment_sum_half", "bfloat16 comes back as float16", kind="one edit", at=[".half()"])
+def segment_sum_half_f1(values, ids, num_segments):
+    precise = values.float()
+    totals = precise.new_zeros(num_segments).index_add(0, ids, precise)
+    return totals.half()
+
+
+@wrong(
+    "replace_resized",
+    "aligns the corners, and writes into the caller's target",
+    kind="two faults",
+    at=["align_corners=True", "out = target"],
+)
+def replace_resized_f2(target, patch, box):
+    y, x, h, w = box
+    out = target
+    out[:, :, y : y + h, x : x + w] = F.interpolate(
+        patch, (h, w), mode="bilinear", align_corners=True
+    )
+    return out
+
+
+@wrong(
+    "masked_log", "abs does not protect the gradient at 0", kind="wrong idea", at=["x.abs().log()"]
+)
+def masked_log_g4(x, mask):
+    """Make the values valid before the log, then hide the padding."""
+    logs = x.abs().log()
+    return logs.masked_fill(mask.logical_not(), 0)
+
+
+@wrong(
+    "time_call",
+    "the first sample includes the queued warm-up",
+    kind="one edit",
+    at=["start = clock()"],
+)
+def time_call_g1(fn, synchronize, clock, repeats):
+    fn()
+    fn()
+    times = []
+    for _ in range(repeats):
+        start = clock()
+        fn()
+        synchronize()
+        times.append(clock() - start)
+    times.sort()
+    return times[len(times) // 2]
+
+
+@wrong(
+    "write_cache_",
+    "returns a new tensor, and leaves the cache unchanged",
+    kind="one edit",
+    at=["cache.scatter(2, index, new)"],
+)
+def write_cache__g2(cache, new, positions):
+    steps = torch.arange(new.size(2), device=new.device)
+    index = (positions.reshape(-1, 1, 1, 1) + steps.reshape(1, 1, -1, 1)).expand_as(new)
+    cache = cache.scatter(2, index, new)
+    return cache
+
+
+@wrong(
+    "write_cache_",
+    "loops over the new tokens, and advances the caller's positions",
+    kind="two faults",
+    at=["for t in range(new.shape[2])", "positions += 1"],
+)
+def write_cache__g4(cache, new, positions):
+    seq = torch.arange(len(cache), device=cache.device)
+    for t in range(new.shape[2]):
+        cache[seq, :, positions] = new[:, :, t]
+        positions += 1
+    return cache
+
+
+@wrong(
+    "cutmix",
+    "measures the share by counting the pixels that changed",
+    kind="wrong idea",
+    at=["(mixed != images).any(1)"],
+)
+def cutmix_g4(images, labels, partner, boxes):
+    y = torch.arange(images.shape[2], device=images.device)[:, None]
+    x = torch.arange(images.shape[3], device=images.device)
+    edges = boxes.T[:, :, None, None, None]
+    mask = (y >= edges[0]) & (x >= edges[1]) & (y < edges[2]) & (x < edges[3])
+    mixed = torch.where(mask, images[partner], images)
+    changed = (mixed != images).any(1)
+    share = changed.flatten(1).to(labels.dtype).mean(1, keepdim=True)
+    return mixed, (1 - share) * labels + share * labels[partner]
+
+
+@wrong(
+    "last_real_token",
+    "start + length is one past the last token",
+    kind="one edit",
+    at=["first + count"],
+)
+def last_real_token_g2(hidden, mask):
+    first = mask.argmax(1)
+    count = mask.sum(1)
+    last = first + count
+    return hidden[torch.arange(len(mask), device=mask.device), last]
+
+
+@wrong(
+    "sequence_logprob",
+    "softmax over time, and the real id 0 is skipped",
+    kind="two faults",
+    at=["log_softmax(1)", "y > 0"],
+)
+def sequence_logprob_g5(logits, labels):
+    y = labels[:, 1:, None]
+    return (logits[:, :-1].log_softmax(1).gather(2, y.clamp(min=0)) * (y > 0)).sum((1, 2))
+
+
+@wrong(
+    "top_p_mask",
+    "leaves out the threshold token, and returns integers",
+    kind="two faults",
+    at=["probs > smallest", ".long()"],
+)
+def top_p_mask_g7(probs, p):
+    """Find the smallest probability that is kept, and compare with it."""
+    ordered = probs.sort(descending=True).values
+    last = (ordered.cumsum(1) < p).sum(1, keepdim=True).clamp(max=probs.size(1) - 1)
+    smallest = ordered.gather(1, last)
+    return (probs > smallest).long()
+
+
+@wrong("read_pages", "rounds the number of pages down", kind="one edit", at=["length // S"])
+def read_pages_g3(pool, table, length):
+    """Read only the pages that are needed."""
+    P, S, D = pool.shape
+    needed = length // S
+    tokens = pool[table[:, :needed]].reshape(len(table), needed * S, D)
+    return tokens[:, :length]

@@ -371,8 +371,11 @@ def cutmix_examples() -> list[Arguments]:
     images = torch.arange(1.0, 13).reshape(2, 1, 2, 3)
     swap = torch.tensor([1, 0])
     overlapping = torch.tensor([[0, 0, 1, 2], [0, 1, 2, 3]])
+    # Real images can have equal pixels, so a pasted pixel does not always change.
+    same_background = images.where(images % 2 == 0, 0)
     return [
         (images, torch.eye(2), swap, overlapping),
+        (same_background, torch.eye(2), swap, overlapping),
         (images, torch.eye(2), swap, torch.tensor([[1, 1, 1, 3], [0, 0, 2, 3]])),
         (images.double(), torch.eye(2).double(), torch.tensor([1, 1]), overlapping),
     ]

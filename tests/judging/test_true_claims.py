@@ -1,0 +1,44 @@
+"""Messages that must claim no more than was observed, and repairs that must not hide a bug."""
+
+import pytest
+
+from checks import verify
+from tests.bank import ANSWERS
+
+BY_NAME = {answer.function.__name__: answer for answer in ANSWERS}
+
+
+def verdict_on(name):
+    return verify(BY_NAME[name].exercise, BY_NAME[name].function)
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        # The dtype is wrong too, so the result would not be the expected one.
+        ("pad_and_stack_f3", "would give the expected values"),
+        ("segment_sum_half_f1", 'does not count the cases that break only the rule "dtype"'),
+        ("write_cache__g4", "dimension 2 of `cache` and dimension 2 of `new` are larger"),
+        ("to_rgb_f2", "same change in `torch.stack((red, green, blue), dim=0).transpose(0, 2)`"),
+        ("interleave_f2", 'After that change, the rule "dtype" is broken.'),
+        ("sequence_logprob_g5", "Check `1` in `logits[:, :-1].log_softmax(1)`, and `y > 0`."),
+    ],
+)
+def test_the_message_says_exactly_what_was_observed(name, words):
+    assert words in verdict_on(name).message
+
+
+@pytest.mark.parametrize(
+    ("name", "wanted", "unwanted"),
+    [
+        ("masked_log_g4", "x.where(mask, 1)", "relu"),
+        ("write_cache__g2", "scatter_(", "copy_"),
+        ("top_p_mask_g7", "probs >= smallest", ".long()"),
+        ("last_real_token_g2", "mask.sum(1) - 1", "argmax(1) - 1"),
+        ("time_call_g1", "fn()\n    fn()", "fn()\n    synchronize()\n    times"),
+    ],
+)
+def test_the_repair_fixes_the_bug_and_does_not_cancel_it(name, wanted, unwanted):
+    repair = verdict_on(name).repair
+    assert wanted in repair
+    assert unwanted not in repair
