@@ -65,7 +65,13 @@ return out"""
         ),
         ("gather_or_fill", MASK_LACKS_A_DIMENSION, "outside", "dimension of size 1", "None"),
         ("pad_and_stack", MASK_IS_ONE_SHORT, "len(s) - 1", "by 1", "raised"),
-        ("interleave", INTERLEAVES_IN_FLOAT32.format("b", "a"), "b", "swap `a` and `b`", "dtype"),
+        (
+            "interleave",
+            INTERLEAVES_IN_FLOAT32.format("b", "a"),
+            "b",
+            "swap `a` and `b`",
+            "will pass",
+        ),
         (
             "interleave",
             INTERLEAVES_IN_FLOAT32.format("a", "b"),
