@@ -277,8 +277,8 @@ def _every_pair(mismatches: _Mismatches) -> Iterator[Diagnosis]:
         if mismatches.satisfy(partial(_diagonal, dims)):
             yield mismatches.diagnosis(
                 "every_pair",
-                "has one extra dimension. Its values are the expected ones only where the index "
-                f"in dimension {dims[0]} equals the index in dimension {dims[1]}.",
+                "has one extra dimension. It has the expected values where the index in "
+                f"dimension {dims[0]} equals the index in dimension {dims[1]}.",
                 advice="Your code may combine each item of the batch with the data of all the "
                 "items. Each item should use only its own data.",
             )

@@ -207,8 +207,17 @@ def _two_edit_cause(code: AnswerCode, first: _Repair, second: _Repair) -> Likely
         context = second.edit.context if second.edit.context in original else ""
         second_edit = replace(second.edit, context=context)
         quoted += f", and {quote_culprit(second_edit, first.version.text)}"
-    text = f"Check {quoted}. Your function will pass if you make small changes there."
+    where = "there"
+    if _reaches_beyond_its_culprit(first.edit) or _reaches_beyond_its_culprit(second.edit):
+        where = "there and in related code"
+    text = f"Check {quoted}. Your function will pass if you make small changes {where}."
     return _cause(code, first, text, None, second.version)
+
+
+def _reaches_beyond_its_culprit(edit: Edit) -> bool:
+    """Whether the edit changes some code that does not even touch its culprit."""
+    first, last = edit.culprit
+    return any(end < first or last < start for (start, end), _ in edit.replacements)
 
 
 def _cause(

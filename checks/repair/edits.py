@@ -149,11 +149,11 @@ def _repeated_edits(code: AnalyzedCode, edits: list[Edit]) -> list[Edit]:
 
 
 def _places(code: AnalyzedCode, first: Edit, others: list[Edit]) -> str:
-    """Return words that say where the other edits are, such as "in `y.mean(0)`"."""
-    texts = [edit.context or code.text[slice(*edit.culprit)] for edit in (first, *others)]
-    if len(set(texts)) < len(texts):  # A quotation would not tell the places apart.
-        return "in the similar code"
-    return " and ".join(f"in {quote_code(text)}" for text in texts[1:])
+    """Return words that say where the other edits are, such as "to `0` in `y.mean(0)`"."""
+    quotations = [quote_culprit(edit, code.text) for edit in (first, *others)]
+    if len(set(quotations)) < len(quotations):  # They would not tell the places apart.
+        return f"in {len(others)} more {'place' if len(others) == 1 else 'places'}"
+    return " and ".join(f"to {quotation}" for quotation in quotations[1:])
 
 
 def _group_same_changes(

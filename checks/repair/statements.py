@@ -102,6 +102,16 @@ def _read_for_write_edits(
         yield code.replace(node, new, "wrong_direction", cost, message)
 
 
+def _added_value(node: ast.Assign | ast.AugAssign, target: ast.Subscript) -> ast.expr:
+    """Return the `v` of `x[i] += v`, of `x[i] = v`, or of `x[i] = x[i] + v`."""
+    match node:
+        case ast.Assign(value=ast.BinOp(left, ast.Add(), right)):
+            for old, added in ((left, right), (right, left)):
+                if ast.unparse(old) == ast.unparse(target):
+                    return added
+    return node.value
+
+
 def _accumulation_edits(
     code: AnalyzedCode, node: ast.Assign | ast.AugAssign, target: ast.Subscript
 ) -> Iterator[Edit]:
@@ -111,11 +121,12 @@ def _accumulation_edits(
     if not tensor_dims:
         return
     tensor = code.operand(target.value)
-    value = code.text_of(node.value)
+    added = _added_value(node, target)
+    value = code.text_of(added)
     fact = "If an index appears several times, {it} keeps only one of its values."
     message = passes_if("add up the values for duplicate indices", fact)
 
-    if not code.is_tensor(node.value):
+    if not code.is_tensor(added):
         value = f"{tensor}.new_full((), {value})"
     elif len(tensor_dims) == 1:
         [dim] = tensor_dims

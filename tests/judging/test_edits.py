@@ -188,7 +188,7 @@ INDEX = torch.tensor([1, 0])
             "return x.sum(0), x.mean(0)",
             "return x.sum(1), x.mean(1)",
             "change `0` in `x.sum(0)` to another dimension, and make the same change "
-            "in `x.mean(0)`",
+            "to `0` in `x.mean(0)`",
         ),
         (
             "return x.unflatten(1, (1, -1))",

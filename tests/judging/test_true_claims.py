@@ -4,6 +4,7 @@ import pytest
 
 from checks import verify
 from tests.bank import ANSWERS
+from tests.judging.answers import verdict_of
 
 BY_NAME = {answer.function.__name__: answer for answer in ANSWERS}
 
@@ -19,7 +20,7 @@ def verdict_on(name):
         ("pad_and_stack_f3", "would give the expected values"),
         ("segment_sum_half_f1", 'does not count the cases that break only the rule "dtype"'),
         ("write_cache__g4", "dimension 2 of `cache` and dimension 2 of `new` are larger"),
-        ("to_rgb_f2", "same change in `torch.stack((red, green, blue), dim=0).transpose(0, 2)`"),
+        ("to_rgb_f2", "change to `0` in `torch.stack((red, green, blue), dim=0).transpose(0, 2)`"),
         ("interleave_f2", 'After that change, the rule "dtype" is broken.'),
         ("sequence_logprob_g5", "Check `1` in `logits[:, :-1].log_softmax(1)`, and `y > 0`."),
     ],
@@ -42,3 +43,18 @@ def test_the_repair_fixes_the_bug_and_does_not_cancel_it(name, wanted, unwanted)
     repair = verdict_on(name).repair
     assert wanted in repair
     assert unwanted not in repair
+
+
+@pytest.mark.parametrize("total", ["out[ids] + values", "values + out[ids]"])
+def test_the_repair_of_a_written_out_addition_does_not_add_the_old_value_again(total):
+    body = f"out = values.new_zeros(num_segments, values.shape[1])\nout[ids] = {total}\nreturn out"
+    assert "out.index_add_(0, ids, values)" in verdict_of("segment_sum", body).repair
+
+
+def test_a_pair_of_edits_says_when_it_changes_code_that_it_does_not_quote():
+    body = (
+        "token = torch.arange(1, length + 1, device=pool.device)\n"
+        "page, slot = token % pool.shape[1], token // pool.shape[1]\n"
+        "return pool[table[:, page], slot]"
+    )
+    assert "small changes there and in related code" in verdict_of("read_pages", body).message
