@@ -5,11 +5,13 @@ in the thread that runs the code.
 """
 
 import ctypes
+import gc
 import os
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import CodeType, FrameType
 from typing import TYPE_CHECKING, TypeVar
 
@@ -78,11 +80,26 @@ def _interrupt(thread_id: int) -> None:
 def _running_code(thread_id: int) -> list[CodeType]:
     """Return the code of each frame that the thread is running under its innermost time limit."""
     running = []
-    for frame in stack_from(sys._current_frames().get(thread_id)):
-        if frame.f_code is run_with_time_limit.__code__:
-            break
-        running.append(frame.f_code)
+    # On Python 3.11, creating a frame object can start a garbage collection, which can let the
+    # other thread return from that frame. The object then points at freed memory, and Python
+    # crashes.
+    with _garbage_collection_paused():
+        for frame in stack_from(sys._current_frames().get(thread_id)):
+            if frame.f_code is run_with_time_limit.__code__:
+                break
+            running.append(frame.f_code)
     return running
+
+
+@contextmanager
+def _garbage_collection_paused() -> Iterator[None]:
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class _Countdown:
