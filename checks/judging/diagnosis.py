@@ -102,7 +102,7 @@ def _describe_left_out(attempts: Sequence[Attempt], counted: list[Attempt]) -> s
     if not others:
         return ""
     rules = " or ".join(dict.fromkeys(f'"{violation.rule}"' for violation in others))
-    return f"This does not count the cases that break only the rule {rules}."
+    return f"(We do not include the cases where only the {rules} test fails.)"
 
 
 def _with_remark(diagnoses: Iterator[Diagnosis], remark: str) -> Iterator[Diagnosis]:

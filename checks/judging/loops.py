@@ -115,5 +115,5 @@ def _loop_advice(count: StepCount) -> str:
     )
     if methods := groups.PYTHON_PER_ELEMENT.intersection(count.called):
         name = max(methods)  # Any of them would do, but the choice must be the same in every run.
-        advice += f" `{name}` also counts as a loop, since it uses Python for every element."
+        advice += f" `{name}` also counts as a loop, because it handles each element in Python."
     return advice

@@ -25,7 +25,7 @@ class ArgumentChange(NamedTuple):
     mistake: str
     #: Takes the argument and returns the misread one. It may raise an error if it does not apply.
     apply: Callable[[Any], object]
-    #: Words that can follow "the reference loop with". `{name}` is the parameter's name.
+    #: Words that can follow "called with". `{name}` is the parameter's name.
     words: str
     advice: str = ""
 
@@ -127,7 +127,7 @@ def diagnose_misread_arguments(
 
 
 def _describe(words: str, explained: int, failing: int) -> str:
-    fact = f"your result is what the reference loop would give with {words}."
+    fact = f"your function acts as if it were called with {words}."
     if explained == failing:
         return f"In every failing case, {fact}"
     # In the other failing cases the changed arguments are not valid, so nothing can be compared.

@@ -178,7 +178,11 @@ def _diagnose_misreads(misreads: list[_Misread], input_name: str, example: str) 
     if shifts in ({1}, {-1}):
         direction = "high" if shifts == {1} else "low"
         return Diagnosis("off_by_one", f"{opening} {index} is 1 too {direction}.")
-    return Diagnosis("wrong_position", f"{opening} only {index} is wrong.")
+    text = (
+        f"{example} In this example, your code reads `{input_name}` at the wrong index in "
+        f"dimension {dim}. The other indices are correct."
+    )
+    return Diagnosis("wrong_position", text)
 
 
 def _are_swapped(misreads: list[_Misread], first_dim: int, second_dim: int) -> bool:
@@ -211,10 +215,10 @@ def _has_one_of_several(wrong: WrongElement) -> bool:
 def _diagnose_terms(wrong: WrongElement) -> Diagnosis:
     sentences = []
     if extra := _without(wrong.actual, wrong.expected):
-        sentences.append(f"Your {wrong.label} uses {_format_elements(extra)}, but it should not.")
+        sentences.append(f"Your {wrong.label} uses {_format_elements(extra)} by mistake.")
     if missing := _without(wrong.expected, wrong.actual):
         elements = _format_elements(missing)
-        sentences.append(f"Your {wrong.label} does not depend on {elements}, but it should.")
+        sentences.append(f"{wrong.label} should use {elements}, but yours does not.")
     return Diagnosis("wrong_terms", " ".join(sentences))
 
 
@@ -234,7 +238,7 @@ def _diagnose_scale(wrong: WrongElement) -> Diagnosis | None:
     actual = format_number(wrong.actual[source] or 0)
     expected = format_number(wrong.expected[source] or 0)
     text = (
-        f"Your {wrong.label} is computed from the correct elements, but with the wrong weights. "
-        f"The weight of `{format_element(*source)}` is {actual}, but it should be {expected}."
+        f"Your {wrong.label} uses the correct elements. But `{format_element(*source)}` is "
+        f"multiplied by {actual}, and it should be multiplied by {expected}."
     )
     return Diagnosis("wrong_scale", text)

@@ -206,10 +206,10 @@ def _two_edit_cause(code: AnswerCode, first: _Repair, second: _Repair) -> Likely
         # The context of the second edit may show the first, which the learner did not write.
         context = second.edit.context if second.edit.context in original else ""
         second_edit = replace(second.edit, context=context)
-        quoted += f", and {quote_culprit(second_edit, first.version.text)}"
-    where = "there"
+        quoted += f". Also check {quote_culprit(second_edit, first.version.text)}"
+    where = "to this code"
     if _reaches_beyond_its_culprit(first.edit) or _reaches_beyond_its_culprit(second.edit):
-        where = "there and in related code"
+        where = "to this code and to related code"
     text = f"Check {quoted}. Your function will pass if you make small changes {where}."
     return _cause(code, first, text, None, second.version)
 

@@ -107,8 +107,8 @@ def _missing_dim_edits(code: AnalyzedCode, call: ast.Call) -> Iterator[Edit]:
     has_dim = _has_keyword(call, keyword) or _has_keyword(call, "axis")
     if has_dim or keyword not in unfilled or not isinstance(call.func, ast.Attribute):
         return
-    fact = "Without a dimension, `squeeze` removes every dimension of size 1."
-    change = "add a dimension argument to {it}"
+    fact = "With no argument, `squeeze` removes every dimension of size 1."
+    change = f"pass a `{keyword}` argument to {{it}}"
     message = passes_if(change, fact if name == "squeeze" else "")
     parameters = [each for each in code.variables_at(call, "int") if each in code.parameters]
     for dim in (*ADDED_DIMS, *parameters):

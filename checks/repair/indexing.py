@@ -65,7 +65,7 @@ def slice_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
         message = passes_if("change the stop of {it}{around}", fact)
         yield code.replace(node, new, "length_for_stop", costs.LENGTH_FOR_STOP, message)
     if mirrored := _mirrored(code, node):
-        message = passes_if("take the slice {it}{around} from the other end of its dimension")
+        message = passes_if("make the slice {it}{around} count from the other end")
         yield code.replace(node, mirrored, "wrong_slice", costs.SLICE_AT_WRONG_END, message)
     yield from _negative_stop_edits(code, node)
 

@@ -29,7 +29,7 @@ def passes_if(change: str, fact: str = "") -> str:
 def for_partial_repair(message: str, broken_rule: str) -> str:
     """Reword a message for an edit that fixes the problem shown, but leaves a rule broken."""
     message = message.replace(PASSES_IF, "This problem will go away if you")
-    return f'{message} After that change, the rule "{broken_rule}" is broken.'
+    return f'{message} To pass, your function must also follow the rule "{broken_rule}".'
 
 
 def quote_code(code: str) -> str:

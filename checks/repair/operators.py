@@ -98,7 +98,9 @@ def _similar_operator_edits(
     for other in SIMILAR_OPERATORS.get(symbol, ()):
         if {symbol, other} in ({"<", "<="}, {">", ">="}):
             mistake, cost = "off_by_one", costs.WRONG_OPERATOR - costs.STRICTNESS_DISCOUNT
-            message = passes_if("change what {it} gives when its two sides are equal")
+            is_true = symbol.endswith("=")
+            fact = f"{{it}} is {is_true} when its two sides are equal."
+            message = passes_if(f"make it {not is_true} in that case", fact)
         else:
             mistake, cost = "wrong_operator", costs.WRONG_OPERATOR
             fact = "`/` gives floats, even for integers." if (symbol, other) == ("/", "//") else ""
@@ -294,7 +296,7 @@ def _invalid_element_edits(code: AnalyzedCode, tensor: SyntaxNode) -> Iterator[E
         return
     for name, mask in code.variables_at(tensor, "mask").items():
         if mask.shape == code.value_of(tensor).shape:
-            change = f"first replace the elements of {{it}}{{around}} where `{name}` is False"
+            change = f"first give {{it}}{{around}} a safe value where `{name}` is False"
             message = passes_if(change)
             for safe_value in (1, 0):
                 new = f"{operand}.where({name}, {safe_value})"

@@ -26,7 +26,7 @@ MAX_EDITED_NDIM = 4
 #: The most dimensions of size 1 that one edit adds after the last dimension.
 MAX_TRAILING_NONES = 3
 
-OTHER_ORDER_MESSAGE = passes_if("reorder the dimensions of {it}{around}")
+OTHER_ORDER_MESSAGE = passes_if("swap or move some dimensions of {it}{around}")
 
 
 class _Suffix(NamedTuple):
@@ -115,7 +115,7 @@ def _expanded_index_edits(code: AnalyzedCode, index: SyntaxNode, call: ast.Call)
     if name.removesuffix("_") not in groups.GATHER_AND_SCATTERS:
         return
     fact = f"`{name}` does not broadcast its index."
-    message = passes_if("expand the index {it} to the other sizes of the data", fact)
+    message = passes_if("expand the index {it} to match the shape of the data", fact)
     cost = costs.INDEX_NOT_EXPANDED
     # The repair repeats the operand's code, so the shortest operand comes first.
     operands = [each for each in (receiver_of(call), *call.args) if each is not None]
@@ -159,8 +159,10 @@ def _reshape_edits(code: AnalyzedCode, call: ast.Call) -> Iterator[Edit]:
     tensor = code.main_argument(call)
     if tensor is None:
         return
-    fact = f"`{called_name(call)}` keeps the elements in row-major order, and moves no dimension."
-    message = passes_if("change {it} so that it moves the dimensions", fact)
+    fact = (
+        f"`{called_name(call)}` keeps the elements in row-major order. It cannot swap dimensions."
+    )
+    message = passes_if("swap or move dimensions to get the shape of {it}", fact)
     mistake = "reshaped_not_permuted"
 
     before, after = code.value_of(tensor).shape, code.value_of(call).shape

@@ -227,7 +227,7 @@ def _missing_call_edits(code: AnalyzedCode, node: ast.stmt) -> Iterator[Edit]:
     has_call = any(isinstance(part, ast.Call) for part in ast.walk(node))
     if code.main_input or not has_call:
         return
-    message = passes_if("call one of the parameters before {it}")
+    message = passes_if("call one of the functions that you are given, before {it}")
     for name in code.parameters:
         new = _join_lines(node, f"{name}()", code.text_of(node))
         cost = costs.MISSING_CALL

@@ -225,17 +225,17 @@ def order_edits(code: AnalyzedCode, node: SyntaxNode) -> Iterator[Edit]:
     parent = code.parents[node]
     culprit = node
     if isinstance(node, ast.Tuple) and isinstance(parent, ast.Subscript):
-        parts, noun, culprit = node.elts, "indices", parent
+        parts, noun, culprit = node.elts, "comma-separated indices", parent
     elif isinstance(node, ast.Tuple | ast.List):
         parts, noun = node.elts, "items"
     elif isinstance(node, ast.Call):
         parts, noun = node.args, "arguments"
     elif isinstance(node, ast.BinOp) and not _is_commutative(code, node):
-        parts, noun = [node.left, node.right], "operands"
+        parts, noun = [node.left, node.right], "two sides"
     else:
         return
     text_of = code.operand if isinstance(node, ast.BinOp) else code.text_of
-    message = passes_if(f"reorder the {noun} of {{it}}")
+    message = passes_if(f"change the order of the {noun} of {{it}}")
     penalty = costs.RENAMING_PENALTY if _only_gives_names(code, node) else 0
     for first, second in combinations(parts[:MAX_SWAPPED_PARTS], 2):
         new_texts = {first: text_of(second), second: text_of(first)}

@@ -128,7 +128,7 @@ return torch.where(inside[:, None], read, fill)
             "to_rgb",
             "return torch.stack([red, green, blue]).reshape(*red.shape, 3)",
             "blue]).permute(1, 2, 0)",
-            "moves the dimensions",
+            "swap or move dimensions",
         ),
         (
             "swap_rows_",

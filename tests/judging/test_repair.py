@@ -155,7 +155,7 @@ def test_one_of_two_lambdas_on_a_line_is_repaired():
             "transposed",
             "rows and columns swapped",
         ),
-        ("last_token", "lambda h, n: h[:, -1]", "wrong_position", "dimension 1 of `hidden`"),
+        ("last_token", "lambda h, n: h[:, -1]", "wrong_position", "wrong index in dimension 1"),
         ("pick_images", "lambda x, ids: x[ids.sort().values]", "order_lost", "`ids` sorted"),
         (
             "segment_sum",
@@ -167,7 +167,7 @@ def test_one_of_two_lambdas_on_a_line_is_repaired():
             "segment_mean",
             "lambda v, i, s: v.new_zeros(s, v.shape[1]).index_add(0, i, v)",
             "wrong_scale",
-            "wrong weights",
+            "should be multiplied by",
         ),
     ],
 )

@@ -18,11 +18,14 @@ def verdict_on(name):
     [
         # The dtype is wrong too, so the result would not be the expected one.
         ("pad_and_stack_f3", "would give the expected values"),
-        ("segment_sum_half_f1", 'does not count the cases that break only the rule "dtype"'),
+        ("segment_sum_half_f1", 'not include the cases where only the "dtype" test fails'),
         ("write_cache__g4", "dimension 2 of `cache` and dimension 2 of `new` are larger"),
         ("to_rgb_f2", "change to `0` in `torch.stack((red, green, blue), dim=0).transpose(0, 2)`"),
-        ("interleave_f2", 'After that change, the rule "dtype" is broken.'),
-        ("sequence_logprob_g5", "Check `1` in `logits[:, :-1].log_softmax(1)`, and `y > 0`."),
+        ("interleave_f2", 'must also follow the rule "dtype".'),
+        (
+            "sequence_logprob_g5",
+            "Check `1` in `logits[:, :-1].log_softmax(1)`. Also check `y > 0`.",
+        ),
     ],
 )
 def test_the_message_says_exactly_what_was_observed(name, words):
@@ -57,4 +60,4 @@ def test_a_pair_of_edits_says_when_it_changes_code_that_it_does_not_quote():
         "page, slot = token % pool.shape[1], token // pool.shape[1]\n"
         "return pool[table[:, page], slot]"
     )
-    assert "small changes there and in related code" in verdict_of("read_pages", body).message
+    assert "to this code and to related code" in verdict_of("read_pages", body).message

@@ -84,7 +84,7 @@ def test_a_stray_comma_shows_as_a_tuple():
 
 def test_a_repair_that_leaves_a_rule_broken_does_not_promise_a_pass():
     verdict = verdict_of("last_column", "return torch.stack([row[0] for row in x])")
-    assert 'the rule "no loops" is broken' in verdict.message
+    assert 'must also follow the rule "no loops"' in verdict.message
     assert "will pass" not in verdict.message
 
 

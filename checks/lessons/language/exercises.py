@@ -279,9 +279,9 @@ def stays_sorted(probs: Tensor, p: float) -> Tensor:
 
 
 def sorts_the_mask_again(probs: Tensor, p: float) -> Tensor:
-    """Your mask keeps the correct number of tokens, but the sorting permutation is applied to it
-    again, and not undone. `gather` reads at its indices, but the indices from a sort say where
-    each sorted element must be written."""
+    """Your mask keeps the correct number of tokens, but it is not put back in the original order.
+    The indices from a sort say where each sorted element must be written. `gather` uses them to
+    read instead."""
     return stays_sorted(probs, p).gather(1, probs.argsort(descending=True))
 
 

@@ -520,8 +520,8 @@ def slices_dimension_zero(x: Tensor, start: int, stop: int, insert: Tensor, dim:
 def negative_dim_slices_the_first(
     x: Tensor, start: int, stop: int, insert: Tensor, dim: int
 ) -> Tensor:
-    """When `dim` is negative, your function slices dimension 0. One way for this to happen is to
-    repeat a tuple or a list `dim` times, because a negative count gives an empty one."""
+    """When `dim` is negative, your function slices dimension 0. Check whether you multiply a
+    tuple or a list by `dim`. If `dim` is negative, that gives an empty tuple or list."""
     if -x.ndim < dim < 0:
         return slices_dimension_zero(x, start, stop, insert, dim)
     return splice(x, start, stop, insert, dim)

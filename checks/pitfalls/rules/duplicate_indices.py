@@ -294,8 +294,8 @@ def _overwriting_advice(call: Call) -> Advice | None:
         return None
     cause = (
         f"{duplicate}, so different values are assigned to the same element. Only one value is "
-        f"kept, and torch does not define which. Here, {stored[overwritten][0].item():g} replaced "
-        f"{written[overwritten][0].item():g}."
+        f"kept, and torch may keep any of them. Here, {stored[overwritten][0].item():g} was kept "
+        f"and {written[overwritten][0].item():g} was lost."
     )
     if call.op == "setitem" and reads_its_target(call):
         # Accumulating these values would count the old value more than once.
