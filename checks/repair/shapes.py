@@ -160,7 +160,7 @@ def _reshape_edits(code: AnalyzedCode, call: ast.Call) -> Iterator[Edit]:
     if tensor is None:
         return
     fact = (
-        f"`{called_name(call)}` keeps the elements in row-major order. It cannot swap dimensions."
+        f"`{called_name(call)}` keeps the elements in row-major order, so it swaps no dimensions."
     )
     message = passes_if("swap or move dimensions to get the shape of {it}", fact)
     mistake = "reshaped_not_permuted"
