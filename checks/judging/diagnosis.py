@@ -15,7 +15,7 @@ from checks.judging.patterns import diagnose_patterns
 from checks.judging.shapes import FaultyExercise
 from checks.judging.similarity import Diagnosis, is_wrong, same_results
 from checks.judging.trial import has_blocking_violation
-from checks.judging.violations import find_violations, violations_of_all
+from checks.judging.violations import find_violations
 from checks.runner.local import LocalRunner
 from checks.runner.probes import ExplainCall, ExplainedCause
 from checks.runtime.tensors import map_tensors
@@ -38,7 +38,10 @@ def diagnose(
         if _behaves_like(mistake, attempts, wrong):
             cause = one_line_docstring(mistake)
             return Diagnosis(mistake.__name__, "", cause=cause, is_declared=True)
-    return next(_general_diagnoses(answer, shown, attempts, wrong, by_element), None)
+    diagnosis = next(_general_diagnoses(answer, shown, attempts, wrong, by_element), None)
+    if diagnosis and diagnosis.is_about_failures:
+        return _with_cases_left_out(diagnosis, attempts)
+    return diagnosis
 
 
 def _behaves_like(mistake: Function, attempts: Sequence[Attempt], wrong: list[Attempt]) -> bool:
@@ -84,32 +87,29 @@ def _general_diagnoses(
     wrong_values = [
         attempt for attempt in wrong if has_blocking_violation(find_violations(attempt))
     ]
-    left_out = _describe_left_out(attempts, wrong_values)
-    yield from _with_remark(diagnose_patterns(attempts, wrong_values), left_out)
-    yield from _with_remark(diagnose_misread_arguments(attempts, wrong_values), left_out)
+    yield from diagnose_patterns(attempts, wrong_values)
+    yield from diagnose_misread_arguments(attempts, wrong_values)
     element_fact = by_element.text if by_element else ""
     for found in explained_causes(answer, shown.attempt.case):
         trap_at = (found.function, found.line) if found.line else None
         yield Diagnosis(found.rule, element_fact, cause=found.text, trap_at=trap_at)
     if by_element:
         yield by_element
-    yield from _with_remark(_failure_condition(attempts, wrong_values), left_out)
+    yield from _failure_condition(attempts, wrong_values)
 
 
-def _describe_left_out(attempts: Sequence[Attempt], counted: list[Attempt]) -> str:
-    """Say which failing cases a fact about "every failing case" leaves out, if there are any."""
-    others = violations_of_all(attempt for attempt in attempts if attempt not in counted)
-    if not others:
-        return ""
-    rules = " or ".join(dict.fromkeys(f'"{violation.rule}"' for violation in others))
-    return f"(We do not include the cases where only the {rules} test fails.)"
-
-
-def _with_remark(diagnoses: Iterator[Diagnosis], remark: str) -> Iterator[Diagnosis]:
-    """Add the remark to each diagnosis that makes a claim about the cases that failed."""
-    for diagnosis in diagnoses:
-        needs_remark = remark and "fail" in diagnosis.text
-        yield replace(diagnosis, text=f"{diagnosis.text} {remark}") if needs_remark else diagnosis
+def _with_cases_left_out(diagnosis: Diagnosis, attempts: Sequence[Attempt]) -> Diagnosis:
+    """Say which failing cases a claim about "every failing case" leaves out, if there are any."""
+    rules = []
+    for attempt in attempts:
+        found = find_violations(attempt)
+        if not has_blocking_violation(found):
+            rules += [f'"{violation.rule}"' for violation in found]
+    if not rules:
+        return diagnosis
+    names = " or ".join(dict.fromkeys(rules))
+    remark = f"(We do not include the cases where only the {names} test fails.)"
+    return replace(diagnosis, text=f"{diagnosis.text} {remark}")
 
 
 def _input_assumptions(answer: Answer, wrong: list[Attempt]) -> Iterator[Diagnosis]:
@@ -162,4 +162,4 @@ def _failure_condition(attempts: Sequence[Attempt], wrong: list[Attempt]) -> Ite
     cases = [attempt.case for attempt in attempts]
     if situation := common_situation(cases, [attempt.case for attempt in wrong]):
         text = f"We ran {len(cases)} test cases. In every case that failed, {situation}."
-        yield Diagnosis(None, text)
+        yield Diagnosis(None, text, is_about_failures=True)

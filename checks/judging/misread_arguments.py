@@ -117,13 +117,15 @@ def diagnose_misread_arguments(
             misread = partial(_change_argument, position, change)
             if explained := _count_explained(misread, attempts, wrong):
                 text = _describe(change.words.format(name=name), explained, len(wrong))
-                yield Diagnosis(change.mistake, text, advice=change.advice.format(name=name))
+                advice = change.advice.format(name=name)
+                yield Diagnosis(change.mistake, text, advice=advice, is_about_failures=True)
     for first, second in combinations(range(len(names)), 2):
         if changes[first] is not changes[second]:  # The arguments are of different kinds.
             continue
         if explained := _count_explained(partial(_swap_arguments, first, second), attempts, wrong):
             words = f"`{names[first]}` and `{names[second]}` swapped"
-            yield Diagnosis("swapped_names", _describe(words, explained, len(wrong)))
+            text = _describe(words, explained, len(wrong))
+            yield Diagnosis("swapped_names", text, is_about_failures=True)
 
 
 def _describe(words: str, explained: int, failing: int) -> str:

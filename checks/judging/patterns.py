@@ -82,7 +82,8 @@ class _Mismatches:
         """Return a diagnosis that states `fact`, which is a sentence without its subject."""
         subjects = {mismatch.subject for mismatch in self.items}
         subject = subjects.pop() if len(subjects) == 1 else "each wrong result"
-        return Diagnosis(name, f"In every failing case, {subject} {fact}", advice=advice)
+        text = f"In every failing case, {subject} {fact}"
+        return Diagnosis(name, text, advice=advice, is_about_failures=True)
 
 
 def diagnose_patterns(attempts: Sequence[Attempt], wrong: list[Attempt]) -> Iterator[Diagnosis]:

@@ -27,6 +27,9 @@ class Diagnosis:
     trap_at: tuple[str, int] | None = None
     #: Whether it is one of the mistakes that the exercise declares.
     is_declared: bool = False
+    #: Whether `text` is a claim about the failing cases. It counts only those that raise an error,
+    #: or have a wrong shape or wrong values.
+    is_about_failures: bool = False
 
 
 @dataclass(frozen=True)
