@@ -11,6 +11,7 @@ from checks.judging.verdict import Culprit, RuleName
 from checks.repair.messages import quote_code
 from checks.runner.evidence_probes import LocateGpuProblem, LocateWork, SiteWork
 from checks.runner.steps import RecordedStep
+from checks.runtime.formatting import format_line
 
 LOOP_NODES = (ast.For, ast.While, ast.ListComp, ast.GeneratorExp, ast.SetComp, ast.DictComp)
 #: How a sentence about each rule starts.
@@ -45,9 +46,7 @@ def locate_violation(
 
 def describe_location(culprit: Culprit, violation: Violation) -> str:
     """Return a sentence that says where the rule was broken."""
-    where = f"line {culprit.line}"
-    if culprit.helper:
-        where += f" of your helper `{culprit.helper}`"
+    where = format_line(culprit.line, culprit.helper)
     what = WHAT_HAPPENS.get(violation.rule, "This happens")
     if violation.rule == "device" and violation.attempt.failure is None:
         what = "The first tensor on the CPU is made"

@@ -13,6 +13,7 @@ from checks.judging.cases import Case
 from checks.judging.suite import Suite
 from checks.runner.probes import CountSteps, StepCount
 from checks.runtime import operation_groups as groups
+from checks.runtime.formatting import join_with_and
 
 #: A branch on the data may add this many steps between two sizes, without suggesting a loop.
 MAX_EXTRA_STEPS = 6
@@ -103,9 +104,9 @@ def _describe_growth(small: Case, large: Case) -> str | None:
                     grown.append(f"dimension {dim} of `{name}`")
         elif isinstance(before, int) and before != after:
             grown.append(f"`{name}`")
-    if len(grown) > 1:
-        return f"{', '.join(grown[:-1])} and {grown[-1]} are larger"
-    return f"{grown[0]} is larger" if grown else None
+    if not grown:
+        return None
+    return f"{join_with_and(grown)} {'is' if len(grown) == 1 else 'are'} larger"
 
 
 def _loop_advice(count: StepCount) -> str:

@@ -37,7 +37,7 @@ from checks.repair.syntax import attribute_name, called_name, literal_number, na
 from checks.runner.evidence_probes import RecordSteps
 from checks.runner.instrumentation import changed_variable
 from checks.runner.steps import RecordedStep
-from checks.runtime.formatting import format_element, format_shape, format_values
+from checks.runtime.formatting import format_element, format_line, format_shape, format_values
 from checks.runtime.tensors import tensors_in, tensors_match
 
 #: A value is confirmed on up to this many other failing cases.
@@ -126,9 +126,7 @@ def _name_of(site: Site) -> str:
 def describe_needed_value(needed: NeededValue) -> str:
     site = needed.site
     name = _name_of(site)
-    where = f"On line {site.line}"
-    if site.function.helper_name:
-        where += f" of your helper `{site.function.helper_name}`"
+    where = f"On {format_line(site.line, site.function.helper_name)}"
     actual = torch.as_tensor(needed.step.value)
     value = torch.as_tensor(needed.value)
     works = ", the rest of your code would give the expected values"

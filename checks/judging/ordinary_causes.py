@@ -13,6 +13,7 @@ from checks.judging.similarity import LikelyCause
 from checks.repair.syntax import is_variable_read, names_in
 from checks.repair.values import is_dim_argument
 from checks.runner.source import notebook_variables
+from checks.runtime.formatting import join_with_and
 from checks.runtime.parsing import parse_module
 
 #: The names of these two mistakes, for `Verdict.mistake`.
@@ -100,5 +101,4 @@ def unused_parameter_cause(
 
 def join_names(names: Sequence[str]) -> str:
     """Return words such as "`a`, `b` and `c`"."""
-    *others, last = [f"`{name}`" for name in names]
-    return f"{', '.join(others)} and {last}" if others else last
+    return join_with_and([f"`{name}`" for name in names])

@@ -16,7 +16,7 @@ from checks.judging.verdict import ElementPath, Step
 from checks.judging.violations import result_name
 from checks.runner.element_trace import SourceElement
 from checks.runner.evidence_probes import TraceElements
-from checks.runtime.formatting import format_element, format_number
+from checks.runtime.formatting import format_element, format_number, join_with_and
 from checks.runtime.tensors import NamedElement, all_indices, elements_match, named_tensors
 
 #: A larger case is not traced, because the reference loop would take too long.
@@ -116,7 +116,7 @@ def _format_elements(weights: InputWeights) -> str:
     names = [f"`{format_element(name, index)}`" for name, index in sorted(weights)]
     if len(names) > MAX_NAMED_ELEMENTS:
         return f"{', '.join(names[: MAX_NAMED_ELEMENTS - 1])} and {len(names) - 2} more elements"
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    return join_with_and(names)
 
 
 def _is_copy(wrong: WrongElement) -> bool:

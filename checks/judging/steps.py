@@ -15,6 +15,7 @@ from checks.repair.messages import quote_code
 from checks.runner.evidence_probes import RecordSteps
 from checks.runner.protocol import FailureKind
 from checks.runner.steps import RecordedStep, StepEvent
+from checks.runtime.formatting import format_line
 from checks.runtime.tensors import tensors_in
 
 #: The failures that an ordinary call can end in.
@@ -137,9 +138,7 @@ def describe_marks(steps: Sequence[Step]) -> list[str]:
     """Return a sentence for each marked step. The marks are facts, and blame nothing."""
     sentences = []
     for step in steps:
-        where = f"line {step.line}"
-        if step.helper:
-            where += f" of your helper `{step.helper}`"
+        where = format_line(step.line, step.helper)
         code = quote_code(step.code)
         if step.mark == "raises":
             sentences.append(f"The error comes from {code}, on {where}.")

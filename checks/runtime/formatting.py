@@ -25,6 +25,17 @@ def dtype_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
 
+def join_with_and(items: Sequence[str]) -> str:
+    """Join one or more items, as in "a, b and c"."""
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def format_line(number: int, helper: str) -> str:
+    """Name a line of the learner's code. `helper` is "" for a line of the answer itself."""
+    return f"line {number} of your helper `{helper}`" if helper else f"line {number}"
+
+
 def format_shape(tensor: Tensor) -> str:
     """Format the shape of `tensor` as a tuple, as in "(2, 3)"."""
     return str(tuple(tensor.shape))
