@@ -21,7 +21,7 @@ EXERCISES_FILE = "exercises.py"
 #: The name of the notebook in which students answer those exercises.
 OWN_LESSON = "assignment"
 #: The top-level keys that the TOML file may have.
-SETTING_KEYS = ("title", "points", "attempts", "due", "hidden")
+SETTING_KEYS = ("title", "points", "attempts", "due", "late_penalty", "hidden")
 #: The gradebook's columns that are not exercises, in their order.
 GRADEBOOK_COLUMNS = ("student", "total", "notes", "late", "id", "reason")
 
@@ -67,6 +67,7 @@ def read_assignment(path: Path) -> Course:
         points=points,
         attempts=settings.get("attempts", "best"),
         due=settings.get("due"),
+        late_penalty=settings.get("late_penalty", 0),
         hidden=tuple(settings.get("hidden", ())),
         file=path,
         left_out=tuple(name for name in own if name not in points),
@@ -115,6 +116,12 @@ def _problems_with_settings(settings: Mapping[str, object]) -> Iterator[str]:
     due = settings.get("due")
     if due is not None and (not isinstance(due, datetime) or due.tzinfo):
         yield "`due`: give a local time with no quotes, as in due = 2027-03-01T23:59:00."
+    penalty = settings.get("late_penalty", 0)
+    if isinstance(penalty, bool) or not isinstance(penalty, int | float) or not 0 <= penalty <= 1:
+        yield (
+            f"`late_penalty`: {penalty!r} is not a share from 0 to 1. To take 25% off the marks "
+            "of late work, write late_penalty = 0.25."
+        )
 
 
 def _problems_with_hidden(

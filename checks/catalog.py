@@ -60,6 +60,8 @@ class Course:
     points: Mapping[str, float] = field(default_factory=dict)
     attempts: Attempts = "best"
     due: datetime | None = None
+    #: The share, from 0 to 1, that is taken off the marks that come from late files.
+    late_penalty: float = 0
     #: The instructor's exercises whose reference loops are not given to the students.
     hidden: tuple[str, ...] = ()
     #: The assignment's file, if it came from one.
