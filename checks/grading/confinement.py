@@ -28,6 +28,8 @@ MAX_OPEN_FILES = 256
 NOBODY_ID = 65534
 #: The flag with which the system call `clone` starts a thread, and not a process.
 CLONE_THREAD = 0x10000
+#: The first version of Landlock that controls who may truncate a file. It came with Linux 6.2.
+TRUNCATE_ABI = 3
 
 # What the instructor is told about each limit that cannot be enforced.
 FILES_WARNING = "Students' code can read and change your files"
@@ -35,20 +37,24 @@ NETWORK_WARNING = "Students' code can use the network"
 PROCESSES_WARNING = (
     "Students' code can start programs, signal yours, and change a file's permissions"
 )
+TRUNCATE_WARNING = "Students' code can empty your files, since Linux is older than 6.2"
 MEMORY_WARNING = "Memory and file sizes are watched ten times a second, and not capped"
 
 #: The system calls that Python and torch need. None of them reaches another process or the network,
-#: or changes a file in a way that Landlock does not control.
+#: or changes a file in a way that Landlock does not control. That is why `truncate` is missing, and
+#: `openat2`, whose flags seccomp cannot read. `ftruncate` needs a file that is open for writing.
 ALLOWED_SYSTEM_CALLS = """
-    read readv pread64 write writev pwrite64 open openat close close_range lseek dup dup2 dup3 pipe
-    pipe2 stat lstat fstat newfstatat statx statfs fstatfs access faccessat faccessat2 readlink
-    readlinkat getdents64 getcwd chdir mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2
-    ftruncate fsync fdatasync flock umask mmap munmap mremap mprotect madvise brk membarrier futex
+    read readv pread64 write writev pwrite64 close close_range lseek dup dup2 dup3 pipe pipe2 stat
+    lstat fstat newfstatat statx statfs fstatfs access faccessat faccessat2 readlink readlinkat
+    getdents64 getcwd chdir mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 ftruncate
+    fsync fdatasync flock umask mmap munmap mremap mprotect madvise brk membarrier futex
     set_robust_list rseq sched_yield sched_getaffinity getcpu rt_sigaction rt_sigprocmask
     rt_sigreturn sigaltstack restart_syscall nanosleep clock_nanosleep clock_gettime clock_getres
     gettimeofday time times getrusage getrlimit sysinfo uname getrandom getpid gettid getppid getuid
     geteuid getgid getegid poll ppoll select pselect6 exit exit_group
 """.split()
+#: The system calls that may open a file, with the index of the argument that holds the flags.
+OPEN_FLAGS_ARGUMENT = {"open": 1, "openat": 2}
 #: These are F_DUPFD, F_GETFD, F_SETFD, F_GETFL and F_DUPFD_CLOEXEC. F_SETOWN is left out, because
 #: it could be used to signal another process.
 ALLOWED_FCNTL_COMMANDS = (0, 1, 2, 3, 1030)
@@ -85,8 +91,11 @@ def confine(scratch: Path, max_bytes: int, secrets: list[str] | None) -> list[st
         return [f"{risk}: confinement is turned off." for risk in risks]
 
     warnings = []
+    risks_without_seccomp = [NETWORK_WARNING, PROCESSES_WARNING]
     try:
-        _restrict_files(scratch, [Path(secret).resolve() for secret in secrets])
+        abi = _restrict_files(scratch, [Path(secret).resolve() for secret in secrets])
+        if abi < TRUNCATE_ABI:
+            risks_without_seccomp.append(TRUNCATE_WARNING)
     except Exception as error:
         risk = FILES_WARNING
         if _become_nobody(scratch):
@@ -95,7 +104,7 @@ def confine(scratch: Path, max_bytes: int, secrets: list[str] | None) -> list[st
     try:
         _seccomp_filter().load()
     except Exception as error:
-        for risk in (NETWORK_WARNING, PROCESSES_WARNING):
+        for risk in risks_without_seccomp:
             warnings.append(f"{risk}: seccomp is not available ({error}).")
     return warnings
 
@@ -142,7 +151,8 @@ def _paths_excluding(path: Path, secrets: list[Path]) -> Iterator[Path]:
                 yield from _paths_excluding(child, secrets)
 
 
-def _restrict_files(scratch: Path, secrets: list[Path]) -> None:
+def _restrict_files(scratch: Path, secrets: list[Path]) -> int:
+    """Apply Landlock's rules, and return the version of Landlock that the kernel has."""
     from py_landlock import AccessFs, Landlock
 
     lessons = Path(checks.__file__).resolve().parent / "lessons"
@@ -158,6 +168,7 @@ def _restrict_files(scratch: Path, secrets: list[Path]) -> None:
     rules.add_path_rule(*library_folders, access=AccessFs.READ_DIR)
     rules.add_path_rule(os.devnull, access=AccessFs.READ_FILE | AccessFs.WRITE_FILE)
     rules.allow_read("/proc/self").allow_read_write(scratch).apply()
+    return rules.abi_version
 
 
 def _become_nobody(scratch: Path) -> bool:
@@ -194,6 +205,13 @@ def _seccomp_filter() -> "SyscallFilter":
 
     for system_call in ALLOWED_SYSTEM_CALLS:
         add_rule(ALLOW, system_call)
+    # Before `TRUNCATE_ABI`, Landlock checks only whether a file is opened to read or to write. So
+    # O_TRUNC is allowed only together with writing. Do not simply exclude O_RDONLY: there is a
+    # fourth mode, which neither reads nor writes, and Landlock allows it for every file.
+    for system_call, flags in OPEN_FLAGS_ARGUMENT.items():
+        add_rule(ALLOW, system_call, Arg(flags, MASKED_EQ, os.O_TRUNC, 0))
+        for mode in (os.O_WRONLY, os.O_RDWR):
+            add_rule(ALLOW, system_call, Arg(flags, MASKED_EQ, os.O_ACCMODE, mode))
     for command in ALLOWED_FCNTL_COMMANDS:
         add_rule(ALLOW, "fcntl", Arg(1, EQ, command))
     # A thread may be started, but not a process.
