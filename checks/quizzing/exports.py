@@ -51,13 +51,17 @@ def canvas_package(title: str, bank: QuestionBank) -> bytes:
     from text2qti.qti import QTI
     from text2qti.quiz import Quiz
 
-    lines = [f"Quiz title: {title}", "Shuffle answers: true", "Show correct answers: false"]
+    # With "false", text2qti also hides the student's own results, and so the explanations.
+    lines = [f"Quiz title: {title}", "Shuffle answers: true", "Show correct answers: true"]
     for spec, items in bank.items():
         lines += ["GROUP", "pick: 1", "points per question: 1"]
         for version, item in enumerate(items, start=1):
             lines += _text2qti_lines(f"{spec.title}, version {version}", item)
         lines.append("END_GROUP")
-    return QTI(Quiz("\n".join(lines), config=Config())).zip_bytes()
+    quiz = Quiz("\n".join(lines), config=Config())
+    # text2qti also counts a point for every version, though a student gets only one of each group.
+    quiz.points_possible = len(bank)
+    return QTI(quiz).zip_bytes()
 
 
 def _text2qti_lines(title: str, item: QuizItem) -> list[str]:
