@@ -13,7 +13,7 @@ from checks.catalog import Course
 from checks.handout.blanks import ANSWER_SUFFIX, PLACEHOLDER_LINES
 from checks.handout.examples import example_markdown, readable_arguments
 from checks.handout.notebook_files import CellJson, NotebookJson
-from checks.handout.pages import rules
+from checks.handout.pages import render_template, rules
 from checks.judging.exercise import Exercise, Waiver
 from checks.judging.stored import stored_source
 from checks.judging.suite import Suite
@@ -35,6 +35,8 @@ import exercises
 from checks import check, hint, show"""
 INTRODUCTION = """\
 # {title}
+
+{deadline}
 
 Run the cells from the top. In each exercise, replace `raise NotImplementedError` with your answer.
 Run that cell, and then run the `check` cell below it. For a hint, run `hint(exercises.{first})`,
@@ -137,7 +139,14 @@ def _is_future_import(statement: Statement) -> bool:
 
 def handout_settings(course: Course) -> str:
     """Return the text of the students' `assignment.toml`, which `progress` reads."""
-    lines = [f"title = {_toml_string(course.title)}", "", "[points]"]
+    lines = [f"title = {_toml_string(course.title)}", f"attempts = {_toml_string(course.attempts)}"]
+    if course.due:
+        lines.append(f"due = {course.due.isoformat()}")
+    if course.late_penalty:
+        lines.append(f"late_penalty = {course.late_penalty}")
+    if course.hidden:
+        lines.append(f"hidden = [{', '.join(map(_toml_string, course.hidden))}]")
+    lines += ["", "[points]"]
     lines += [f"{_toml_string(name)} = {course.points_for(name)}" for name in course.exercises]
     return "\n".join(lines) + "\n"
 
@@ -147,10 +156,18 @@ def _toml_string(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def own_notebook(course: Course, first_cells: list[CellJson]) -> NotebookJson:
-    """Return a notebook that has a task, a stub and a check for each instructor's exercise."""
+def own_notebook(course: Course, first_cells: list[CellJson], for_colab: bool) -> NotebookJson:
+    """Return a notebook that has a task, a stub and a check for each instructor's exercise.
+
+    It repeats the README's rules and deadline, because a student may read only this file.
+    """
     exercises = own_exercises(course)
-    introduction = INTRODUCTION.format(title=course.title, first=exercises[0].name, rules=rules())
+    introduction = INTRODUCTION.format(
+        title=course.title,
+        deadline=render_template("deadline.md", course=course).decode().strip(),
+        first=exercises[0].name,
+        rules=rules(),
+    )
     cells = [
         *first_cells,
         new_cell("opening", introduction, "markdown"),
@@ -163,6 +180,8 @@ def own_notebook(course: Course, first_cells: list[CellJson]) -> NotebookJson:
             new_cell(exercise.name + ANSWER_SUFFIX, stub),
             new_cell(f"{exercise.name}-check", f"check(exercises.{exercise.name})"),
         ]
+    closing = render_template("submit.md", course=course, colab=for_colab).decode().strip()
+    cells.append(new_cell("closing", closing, "markdown"))
     kernel = {"display_name": "Python 3", "language": "python", "name": "python3"}
     return {
         "cells": cells,

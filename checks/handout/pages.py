@@ -1,12 +1,26 @@
-"""The pages of text that go with the notebooks: the rules, the glossary and the cheat sheet."""
+"""The text that goes with the notebooks: the templates, the rules and the reference pages."""
 
 from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from checks.handout.cheatsheet import cheat_sheet
 
 CHEAT_SHEET = "cheatsheet.md"
 GLOSSARY = "glossary.md"
 _TEMPLATES_FOLDER = Path(__file__).with_name("templates")
+# Autoescaping is off, because the templates are Markdown, TOML and YAML, and not HTML.
+_HANDOUT_TEMPLATES = Environment(
+    loader=PackageLoader("checks.handout"),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    keep_trailing_newline=True,
+)
+
+
+def render_template(name: str, **values: object) -> bytes:
+    """Render the template for the file called `name`, and return that file's contents."""
+    return _HANDOUT_TEMPLATES.get_template(f"{name}.jinja").render(values).encode()
 
 
 def rules() -> str:

@@ -10,8 +10,6 @@ import tempfile
 from importlib.metadata import distribution
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from checks.assignment import ASSIGNMENT_FILE, EXERCISES_FILE, OWN_LESSON, read_assignment
 from checks.catalog import Course
 from checks.files import DISTRIBUTION_NAME, package_files, write_atomically
@@ -19,21 +17,8 @@ from checks.handout.blanks import blank_files, require_up_to_date
 from checks.handout.colab import colab_notebook, collapsed_cell, setup_cell
 from checks.handout.notebook_files import notebook_bytes
 from checks.handout.own_exercises import handout_settings, handout_source, own_notebook
-from checks.handout.pages import reference_pages, rules
+from checks.handout.pages import reference_pages, render_template, rules
 from checks.handout.validating import validate
-
-# Autoescaping is off, because the templates are Markdown, TOML and YAML, and not HTML.
-_HANDOUT_TEMPLATES = Environment(
-    loader=PackageLoader("checks.handout"),
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    keep_trailing_newline=True,
-)
-
-
-def render_template(name: str, **values: object) -> bytes:
-    """Render the template for the file called `name`, and return that file's contents."""
-    return _HANDOUT_TEMPLATES.get_template(f"{name}.jinja").render(values).encode()
 
 
 def require_absent(*paths: Path, advice: str = "Choose another --out.") -> None:
@@ -124,5 +109,6 @@ def _own_files(course: Course, colab_url: str | None) -> dict[str, bytes]:
                 collapsed_cell("exercises", f"%%writefile {EXERCISES_FILE}\n{exercises_source}"),
             ]
         files[EXERCISES_FILE] = exercises_source.encode()
-        files[f"{OWN_LESSON}.ipynb"] = notebook_bytes(own_notebook(course, first_cells))
+        notebook = own_notebook(course, first_cells, for_colab=colab_url is not None)
+        files[f"{OWN_LESSON}.ipynb"] = notebook_bytes(notebook)
     return files
