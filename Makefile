@@ -94,4 +94,5 @@ bench: $(READY)-dev ## Measure the speed of the tools and of the solutions (need
 	$(RUN) benchmarks.pictures
 	$(RUN) benchmarks.practising
 	$(RUN) benchmarks.solutions
+	$(RUN) benchmarks.rosters
 	$(RUN) benchmarks.grading

@@ -6,6 +6,7 @@ dependencies:
   # With a newer Python, conda-forge resolves to an older torch.
   - python>=3.11,<3.14
   - pytorch>=2.9
+  - charset-normalizer>=3.4
   - einops
   - filelock
   - hypothesis
@@ -20,6 +21,7 @@ dependencies:
   - nbval>=0.11
   - networkx
   - numpy
+  - openpyxl
   - pillow
   - pip
   - psutil

@@ -192,7 +192,7 @@ def grade(
     assignment: AssignmentOption = None,
     roster: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Canvas's gradebook or Moodle's worksheet, to fill in."),
+        Option(metavar="FILE", help="Canvas's gradebook or Moodle's worksheet, as CSV or .xlsx."),
     ] = None,
     column: Annotated[
         str | None, Option(help="The roster's column. By default, the assignment's title.")
@@ -269,7 +269,7 @@ def quiz(
     ] = "all",
     roster: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Who gets a paper: a name on each line, or a gradebook's CSV."),
+        Option(metavar="FILE", help="Who gets a paper: a name on each line, or a CSV or .xlsx."),
     ] = None,
     questions: Annotated[int, Option(min=1, max=40, help="Questions for each student.")] = 8,
     steps: Annotated[

@@ -2,11 +2,12 @@
 
 `grade` is the entry point. The work passes through these modules in order:
 
-- `downloads` finds which files belong to which student.
+- `downloads` groups the files, and `owners` decides which student each group belongs to.
 - `submitted_code` reads the code out of those files.
 - `find_answers` and `slicing` choose the statements to run for each exercise.
 - `marking` judges each answer, while it runs in a confined worker process.
-- `gradebook`, `reports` and `roster` write the results.
+- `lateness` applies the rules for late work.
+- `gradebook`, `reports` and `uploads` write the results.
 
 `ledger` holds what is remembered between runs, and `class_run` coordinates one run.
 """

@@ -1,8 +1,10 @@
 """Find what has changed since a marks folder's last run, for the top of the class report."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
-from checks.grading.gradebook import GradebookRow
+from checks.grading.downloads import Submission
+from checks.grading.folder_layout import GRADEBOOK_FILE
+from checks.grading.gradebook import EXTENSION, GradebookRow
 from checks.grading.ledger import Ledger, MarkChange, StudentRecord
 from checks.grading.reports import Notices
 from checks.grading.sheets import format_points
@@ -34,9 +36,44 @@ def record_changes(
     changed_rows = [row for row in rows if points_changed or row.student.label in changed_labels]
     _report_absent_students(rows, dropped, notices)
     _report_overrides(rows, changed_rows, notices)
+    penalised = [row.student.label for row in rows if row.late_deductions]
+    if penalised:
+        notices.messages.append(
+            f"The late penalty lowers the marks of: {'; '.join(penalised)}. To grant an extension, "
+            f"type `{EXTENSION}` under `late` in {GRADEBOOK_FILE}."
+        )
     for row in rows:
         row.student.edited = []
     return bool(changes or dropped or points_changed)
+
+
+def report_owners(
+    work: Mapping[StudentRecord, Submission],
+    ledger: Ledger,
+    earlier_students: set[StudentRecord],
+    has_roster: bool,
+    notices: Notices,
+) -> None:
+    """Say who was given the work that came with no id, and list the work that fits nobody."""
+    for student, submission in work.items():
+        names = {item.student_name for item in submission.items if not item.system}
+        for name in sorted(names - {student.name}):
+            notices.messages.append(f"{name} came with no id, and is taken for {student.label}.")
+    if has_roster:
+        # The work that is not on the roster is listed when the roster is filled in.
+        return
+    students = ledger.present_students
+    unidentified = [each for each in students if each.sent and not (each.system or each.id)]
+    if not any(student.system for student in students):
+        # In a class with no ids, only a name that the earlier runs did not have is surprising.
+        newcomers = [each for each in unidentified if each not in earlier_students]
+        unidentified = newcomers if earlier_students else []
+    _report(
+        notices,
+        "Work whose name does not fit exactly one student, and so has a row of its own. To give it "
+        "to a student, name it with only their id or their name",
+        [student.label for student in unidentified],
+    )
 
 
 def _store_points(ledger: Ledger, rows: Sequence[GradebookRow]) -> bool:
@@ -56,8 +93,8 @@ def _changed_marks(row: GradebookRow) -> list[MarkChange]:
     student = row.student
     is_new_work = student.marked not in ("", student.work)
     changes = []
-    for name, outcome in row.outcomes.items():
-        if name in student.shares and student.shares[name] != outcome.share:
+    for name in row.outcomes:
+        if name in student.shares and student.shares[name] != row.share(name):
             old_share = student.shares[name]
             old_points = None if old_share is None else old_share * row.course.points_for(name)
             new_points = row.checker_points(name)
@@ -67,7 +104,7 @@ def _changed_marks(row: GradebookRow) -> list[MarkChange]:
 
 def _store_marks(row: GradebookRow) -> None:
     student = row.student
-    student.shares = {name: outcome.share for name, outcome in row.outcomes.items()}
+    student.shares = {name: row.share(name) for name in row.outcomes}
     student.marked = student.work
     student.old_page = ""
     student.old_notes = ""
@@ -89,9 +126,11 @@ def _report_overrides(
 ) -> None:
     new = []
     too_high = []
+    held = []
     for row in rows:
         new += _describe_overrides(row, row.student.edited)
-        too_high += _describe_overrides(row, _overrides_above_maximum(row))
+        held += _describe_overrides(row, row.held_overrides)
+        too_high += _describe_overrides(row, {*row.overrides_above_maximum} - {*row.held_overrides})
     outdated = []
     for row in changed_rows:
         outdated += _describe_overrides(row, row.overridden)
@@ -102,6 +141,12 @@ def _report_overrides(
         outdated,
     )
     _report(notices, "Overrides of more than the points", too_high)
+    _report(
+        notices,
+        "Overrides of more than the points, which are held back from the upload until you correct "
+        "them or give a `reason`",
+        held,
+    )
 
 
 def _report(notices: Notices, title: str, entries: list[str]) -> None:
@@ -122,12 +167,3 @@ def _describe_overrides(row: GradebookRow, headings: Collection[str]) -> list[st
             description += f", where the checker gives {checker_points}"
         descriptions.append(description)
     return descriptions
-
-
-def _overrides_above_maximum(row: GradebookRow) -> list[str]:
-    headings = []
-    for heading, points in row.student.overrides.items():
-        maximum = row.course.total if heading == "total" else row.course.points_for(heading)
-        if points > maximum:
-            headings.append(heading)
-    return headings

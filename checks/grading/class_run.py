@@ -1,42 +1,44 @@
 """One run on a marks folder: store the submitted code, mark what is new, and write the results."""
 
-import json
 import os
 import zipfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
 from checks.catalog import Course, did_you_mean
 from checks.files import is_disk_error, remove_tree, scratch_folder, write_atomically
 from checks.grading import folder, reports
-from checks.grading.changes import record_changes
+from checks.grading.changes import record_changes, report_owners
 from checks.grading.downloads import Submission
 from checks.grading.feedback_upload import feedback_file
-from checks.grading.find_answers import StudentAnswers, find_answers, is_late
+from checks.grading.find_answers import find_answers
 from checks.grading.folder_layout import (
     FEEDBACK_DIR,
     GRADEBOOK_FILE,
-    OUTCOME_CACHE_DIR,
     REPORT_FILE,
     RUN_RECORD_FILE,
     STAGING_DIR,
     UPLOAD_CSV,
     UPLOAD_ZIP,
-    WORK_DIR,
     RunRecord,
     digest,
     write_json,
 )
 from checks.grading.gradebook import GradebookRow, gradebook_table
+from checks.grading.lateness import mark_with_late_policy, record_late_uploads
 from checks.grading.ledger import StudentRecord
 from checks.grading.marking import Grader
 from checks.grading.names import normalize_name
-from checks.grading.outcome import TRANSIENT_STATES, Outcome
+from checks.grading.outcome import Outcome
+from checks.grading.outcome_cache import OutcomeCache
+from checks.grading.owners import assign_owners, find_student
 from checks.grading.roster import Roster
 from checks.grading.submitted_code import SubmittedCode, read_submission
+from checks.grading.uploads import fill_in
+from checks.grading.work_store import WorkStore
 from checks.runtime.deadline import TimeLimitExceeded, run_with_time_limit
 from checks.runtime.frames import error_text
 
@@ -63,7 +65,13 @@ class ClassRun:
     """
 
     def __init__(
-        self, out: Path, course: Course, record: RunRecord, grader: Grader, jobs: int
+        self,
+        out: Path,
+        course: Course,
+        roster: Roster | None,
+        record: RunRecord,
+        grader: Grader,
+        jobs: int,
     ) -> None:
         self.notices = reports.Notices(unenforced_limits=grader.unenforced_limits())
         self._out = out
@@ -71,43 +79,50 @@ class ClassRun:
         self._record = record
         self._grader = grader
         self._jobs = jobs
+        self._roster = roster
         self._dropped_students: list[StudentRecord] = []
-        self._cache_files_in_use: set[str] = set()
-        self._ledger, self._gradebook_backups = folder.open_ledger(out)
+        self._store = WorkStore(out)
+        settings = [record["seed"], record["limits"], record["versions"]]
+        self._cache = OutcomeCache(out, grader, [*settings, self.notices.unenforced_limits])
+        self._ledger = folder.open_ledger(out, self.notices)
         self._gradebook_at_start = self._read_gradebook()
         write_json(out / RUN_RECORD_FILE, record)
 
     def add_class(self, source: Path, submissions: list[Submission]) -> None:
         """Store the submissions from `source`, and join each to the student's other work."""
-        work_digests = self._map_in_parallel(self._store_submission, submissions)
+        earlier_students = set(self._ledger.present_students)
+        work = assign_owners(submissions, self._ledger, self._roster)
+        work_digests = self._map_in_parallel(self._store_submission, list(work.values()))
         source_digest = digest(os.fsencode(source.resolve()))
         self._dropped_students = self._ledger.record_source(
-            source_digest, list(zip(submissions, work_digests))
+            source_digest, dict(zip(work, zip(work.values(), work_digests)))
         )
         for student in self._ledger.present_students:
             if student.sent and not student.regraded:
-                student.work = self._combine_work(list(student.sent.values()))
+                student.work = self._store.combine(list(student.sent.values()))
+        report_owners(work, self._ledger, earlier_students, self._roster is not None, self.notices)
 
     def add_regrade(self, submission: Submission) -> None:
         """Store one student's submission, in place of all their other work."""
-        name = submission.label
-        labels = [student.label for student in self._ledger.present_students]
-        if labels and not self._ledger.find_student(name):
-            self.notices.problems.append(
-                f"{name} is new to this class.{did_you_mean(name, labels)}"
-            )
-        self._ledger.record_regrade(name, self._store_submission(submission))
+        name = submission.name
+        student = find_student(name, self._ledger, self._roster)
+        if student is None:
+            if labels := [each.label for each in self._ledger.present_students]:
+                suggestion = did_you_mean(name, labels)
+                self.notices.problems.append(f"{name} is new to this class.{suggestion}")
+            student = self._ledger.add_student(name)
+        student.work = self._store_submission(submission)
+        student.regraded = True
 
-    def mark_class(
-        self, roster: Roster | None, progress: StudentsDoneCallback
-    ) -> list[GradebookRow]:
+    def mark_class(self, progress: StudentsDoneCallback) -> list[GradebookRow]:
         """Mark every student, write all the results, and return the gradebook's rows."""
         students = self._ledger.present_students
+        if self._roster:
+            for student in students:
+                record_late_uploads(student, self._roster)
         pages = dict(zip(students, reports.feedback_page_paths(students)))
         marked = self._map_in_parallel(
-            lambda student: self._mark_and_stage(student, pages[student], roster),
-            students,
-            progress,
+            lambda student: self._mark_and_stage(student, pages[student]), students, progress
         )
         rows = [each.row for each in marked]
         if self._read_gradebook() != self._gradebook_at_start:
@@ -116,8 +131,8 @@ class ClassRun:
                 "Run it again, which will be quick."
             )
         self._record_changes(rows)
-        if roster:
-            self._write_uploads(roster, marked)
+        if self._roster:
+            self._write_uploads(self._roster, marked)
         self._write_results(rows)
         self._delete_unused_files()
         return rows
@@ -162,35 +177,11 @@ class ClassRun:
             code = SubmittedCode(
                 notes=[_describe_failure(error)], damaged=[label], not_their_fault=[label]
             )
-        return self._save_work(code)
-
-    def _combine_work(self, work_digests: list[str]) -> str:
-        """Merge a student's stored submissions, given the oldest first. Return the new digest."""
-        *earlier, newest = work_digests
-        if not earlier:
-            return newest
-        earlier_code = [self._load_work(work_digest) for work_digest in earlier]
-        return self._save_work(self._load_work(newest).with_earlier_files(earlier_code))
-
-    def _load_work(self, work_digest: str) -> SubmittedCode:
-        return SubmittedCode.from_bytes(self._work_path(work_digest).read_bytes())
-
-    def _save_work(self, code: SubmittedCode) -> str:
-        data = code.to_bytes()
-        work_digest = digest(data)
-        path = self._work_path(work_digest)
-        if not path.exists():
-            write_atomically(path, data)
-        return work_digest
-
-    def _work_path(self, work_digest: str) -> Path:
-        return self._out / WORK_DIR / f"{work_digest}.json"
+        return self._store.save(code)
 
     # Marking one student
 
-    def _mark_and_stage(
-        self, student: StudentRecord, page: str, roster: Roster | None
-    ) -> _MarkedStudent:
+    def _mark_and_stage(self, student: StudentRecord, page: str) -> _MarkedStudent:
         """Mark a student, and write their feedback into the staging folder.
 
         The old page is not replaced yet, so it still matches the old gradebook if the run stops.
@@ -198,7 +189,7 @@ class ClassRun:
         row = GradebookRow(student, self._course, page)
         if student.work:
             try:
-                row = self._mark_student(row, roster)
+                row = self._mark_student(row)
             except (Exception, TimeLimitExceeded) as error:
                 ungraded = Outcome("ungraded", f"{_describe_failure(error)}.")
                 row = replace(row, outcomes=dict.fromkeys(self._course.exercises, ungraded))
@@ -207,7 +198,7 @@ class ClassRun:
 
         html = reports.feedback_page(row, self._record).encode()
         write_atomically(self._out / STAGING_DIR / page, html)
-        upload = feedback_file(row, html) if roster else None
+        upload = feedback_file(row, html) if self._roster else None
         if upload:
             write_atomically(self._staged_upload_path(row), upload.data)
         return _MarkedStudent(_without_feedback(row), upload.name if upload else "")
@@ -215,46 +206,20 @@ class ClassRun:
     def _staged_upload_path(self, row: GradebookRow) -> Path:
         return self._out / STAGING_DIR / f"{row.page}.returned"
 
-    def _mark_student(self, row: GradebookRow, roster: Roster | None) -> GradebookRow:
+    def _mark_student(self, row: GradebookRow) -> GradebookRow:
         """Return the row with its outcomes and notes filled in."""
-        late_in_roster = roster is not None and roster.is_late(row.student)
-        code = self._load_work(row.student.work)
-        if late_in_roster:
-            code.files = [replace(file, late=True) for file in code.files]
-        answers = self._with_reading_limit(lambda: find_answers(code, self._course))
-        outcomes = self._mark_with_cache(row.student, answers)
-        return replace(
-            row,
-            outcomes=answers.final_outcomes(outcomes),
-            concerns=answers.notes,
-            choice_notes=answers.choice_notes(outcomes, self._course),
-            late=late_in_roster or any(is_late(file, self._course) for file in code.files),
-        )
 
-    def _mark_with_cache(
-        self, student: StudentRecord, answers: StudentAnswers
-    ) -> dict[str, Outcome]:
-        """Run only the answers that have not been marked before with the same code and settings."""
-        path = self._cache_path(student, answers)
-        self._cache_files_in_use.add(path.name)
-        cached = _read_cached_outcomes(path)
-        unmarked = [each for each in answers.candidates if each.exercise not in cached]
-        outcomes = self._grader.mark(replace(answers, candidates=unmarked)) | cached
+        def mark(code: SubmittedCode, rules: Course) -> GradebookRow:
+            answers = self._with_reading_limit(lambda: find_answers(code, rules))
+            outcomes = self._cache.mark(row.student.label, answers)
+            return replace(
+                row,
+                outcomes=answers.final_outcomes(outcomes),
+                concerns=answers.notes,
+                choice_notes=answers.choice_notes(outcomes, rules),
+            )
 
-        cacheable = {
-            name: asdict(outcome)
-            for name, outcome in outcomes.items()
-            if outcome.state not in TRANSIENT_STATES
-        }
-        if any(name not in cached for name in cacheable):
-            write_json(path, cacheable)
-        return outcomes
-
-    def _cache_path(self, student: StudentRecord, answers: StudentAnswers) -> Path:
-        """Return a path whose name is a digest of everything that the outcomes depend on."""
-        settings = [self._record["seed"], self._record["limits"], self._record["versions"]]
-        key = [student.label, asdict(answers), settings, self.notices.unenforced_limits]
-        return self._out / OUTCOME_CACHE_DIR / f"{digest(json.dumps(key).encode())}.json"
+        return mark_with_late_policy(row.student, self._store, self._course, mark)
 
     # Writing the results
 
@@ -266,29 +231,29 @@ class ClassRun:
         """Report what differs from the last run, and back up the old gradebook if anything does."""
         has_changed = record_changes(self._ledger, rows, self._dropped_students, self.notices)
         if has_changed and self._gradebook_at_start is not None:
-            self._gradebook_backups.append(folder.back_up_gradebook(self._out))
-        for backup in dict.fromkeys(self._gradebook_backups):
-            self.notices.messages.append(f"The earlier gradebook is kept as {backup.name}.")
+            folder.back_up_gradebook(self._out, self.notices)
 
     def _write_uploads(self, roster: Roster, marked: list[_MarkedStudent]) -> None:
         """Write upload.csv and upload.zip, which go back into Canvas or Moodle."""
-        table = roster.fill_in([each.row for each in marked], self._course, self.notices)
+        table = fill_in(roster, [each.row for each in marked], self._course, self.notices)
         write_atomically(self._out / UPLOAD_CSV, table.to_bytes())
 
         left_out = []
         staged_zip = self._out / STAGING_DIR / UPLOAD_ZIP
         with zipfile.ZipFile(staged_zip, "w", zipfile.ZIP_DEFLATED) as archive:
             for each in marked:
+                if each.row.held_overrides:
+                    continue
                 if each.upload_name:
                     path = self._staged_upload_path(each.row)
                     archive.write(path, normalize_name(each.upload_name))
-                else:
+                elif each.row.has_marks:
                     left_out.append(each.row.student.label)
         staged_zip.replace(self._out / UPLOAD_ZIP)
         if left_out:
             self.notices.problems.append(
-                f"{UPLOAD_ZIP} has nothing for {'; '.join(left_out)}, as the system has no "
-                "file of theirs to answer. Send them their pages."
+                f"{UPLOAD_ZIP} has nothing for {'; '.join(left_out)}, as the course system has "
+                f"nowhere to attach it. Send them their pages, from the folder {FEEDBACK_DIR}."
             )
 
     def _write_results(self, rows: list[GradebookRow]) -> None:
@@ -308,21 +273,12 @@ class ClassRun:
         write_json(out / RUN_RECORD_FILE, self._record | {"gradebook": digest(table.to_bytes())})
 
     def _delete_unused_files(self) -> None:
-        work_files = set()
-        for student in self._ledger.students:
-            for work_digest in (student.work, *student.sent.values()):
-                work_files.add(self._work_path(work_digest).name)
-        folder.delete_all_except(self._out / WORK_DIR, "*.json", work_files)
-        folder.delete_all_except(self._out / OUTCOME_CACHE_DIR, "*.json", self._cache_files_in_use)
+        students = self._ledger.students
+        self._store.keep_only(
+            work for each in students for work in (each.work, *each.sent.values())
+        )
+        self._cache.delete_unused()
         remove_tree(self._out / STAGING_DIR)
-
-
-def _read_cached_outcomes(path: Path) -> dict[str, Outcome]:
-    """Read outcomes by exercise. A file that is missing or damaged gives none."""
-    try:
-        return {name: Outcome(**fields) for name, fields in json.loads(path.read_bytes()).items()}
-    except (OSError, ValueError, TypeError):
-        return {}
 
 
 def _without_repairs(row: GradebookRow) -> GradebookRow:

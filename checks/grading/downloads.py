@@ -1,24 +1,17 @@
-"""Group the files in a class's download by the student who submitted them."""
+"""Group the files in a class's download by the names that they carry."""
 
 import os
 import re
 import tempfile
 import zipfile
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from checks.grading.archives import MAX_CLASS_BYTES, ArchiveError, is_tool_file, unpack
-from checks.grading.names import (
-    CODE_SUFFIXES,
-    SubmittedItem,
-    name_variants,
-    name_with_id,
-    parse_item,
-    parse_system_name,
-)
+from checks.grading.names import CODE_SUFFIXES, SubmittedItem, parse_item, parse_system_name
 
 #: Names that occur inside one student's work, and that are never the name of a student.
 COURSEWORK_NAME = re.compile(
@@ -32,10 +25,8 @@ MAX_RECEIPT_LINE_LENGTH = 500
 
 @dataclass(frozen=True)
 class Submission:
-    """Everything in a download that belongs to one student."""
+    """The files in a download that are one student's. The first gives the name and the id."""
 
-    #: The student's name, followed by their id if a classmate has the same name.
-    label: str
     items: tuple[SubmittedItem, ...]
     #: The student's files that were damaged in the zip of the whole class.
     damaged: tuple[Path, ...] = ()
@@ -49,46 +40,39 @@ class Submission:
     def id(self) -> str:
         return self.items[0].student_id
 
-
-@dataclass
-class _StudentItems:
-    """The items assigned to one student so far. The first item gives the student's name and id."""
-
-    items: list[SubmittedItem] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    @property
+    def system(self) -> str:
+        return self.items[0].system
 
     @property
-    def first(self) -> SubmittedItem:
-        return self.items[0]
+    def name_is_partial(self) -> bool:
+        return self.items[0].name_is_partial
+
+    def joined_with(self, other: "Submission") -> "Submission":
+        return Submission(
+            self.items + other.items, self.damaged + other.damaged, self.notes + other.notes
+        )
 
 
 def find_submissions(source: Path, scratch: Path) -> list[Submission]:
-    """Return the submission of every student in a folder or a zip, sorted by label.
+    """Group the files in a folder or a zip by the name and the id that they carry.
 
-    A zip is unpacked into `scratch`.
+    A zip is unpacked into `scratch`. `owners.py` decides which student each group belongs to.
     """
     _require_exists(source)
     opener = _DownloadOpener(scratch)
-    items = _use_blackboard_usernames(_parse_items(opener.student_paths(source)))
-    groups = _merge_work_sent_separately(_group_by_student(items))
+    groups = defaultdict(list)
+    for item in _use_blackboard_usernames(_parse_items(opener.student_paths(source))):
+        groups[item.student_name, item.student_id, item.system].append(item)
     if not groups:
         raise ValueError(f"{source} holds no student's folder, zip, notebook or .py file.")
-
-    name_counts = Counter(group.first.student_name for group in groups)
-    submissions = []
-    for group in groups:
-        label = group.first.student_name
-        if name_counts[label] > 1:
-            label = name_with_id(label, group.first.student_id)
-        damaged = opener.damaged_within(group.items)
-        submissions.append(Submission(label, tuple(group.items), damaged, tuple(group.notes)))
-    return sorted(submissions, key=lambda each: (each.label.casefold(), each.label))
+    return [Submission(tuple(items), opener.damaged_within(items)) for items in groups.values()]
 
 
 def single_submission(source: Path, student_name: str) -> Submission:
     """Treat everything in `source` as the work of one student."""
     _require_exists(source)
-    return Submission(student_name, (SubmittedItem(source, student_name),))
+    return Submission((SubmittedItem(source, student_name),))
 
 
 def _require_exists(source: Path) -> None:
@@ -128,44 +112,6 @@ def _username_in_receipt(receipt: SubmittedItem) -> str:
         if match and receipt.student_name.endswith(f"_{match[1]}"):
             return match[1]
     return ""
-
-
-def _group_by_student(items: Iterable[SubmittedItem]) -> list[_StudentItems]:
-    """Group the items by id, or by name if they have no id."""
-    groups: dict[tuple[str, str], _StudentItems] = defaultdict(_StudentItems)
-    for item in items:
-        key = ("id", item.student_id) if item.student_id else ("name", item.student_name)
-        groups[key].items.append(item)
-    return list(groups.values())
-
-
-def _merge_work_sent_separately(groups: list[_StudentItems]) -> list[_StudentItems]:
-    """Add work that was sent separately, such as by email, to its student's other work.
-
-    The student is found from the name of the file or folder. If that name matches no student or
-    several, the work stays a submission of its own.
-    """
-    from_system = [group for group in groups if group.first.system]
-    sent_separately = [group for group in groups if not group.first.system]
-    known_names = [
-        name_variants(group.first.student_name) | {group.first.student_id} for group in from_system
-    ]
-    unmatched = []
-    for group in sent_separately:
-        name = group.first.student_name
-        variants = name_variants(name) | name_variants(re.sub(r"\d+", "", name))
-        owners = [owner for owner, names in zip(from_system, known_names) if names & variants]
-        # An id in the name, as in "li 14", decides between students who have the same name.
-        numbers = re.findall(r"\d+", name)
-        owners = [owner for owner in owners if owner.first.student_id in numbers] or owners
-        if len(owners) == 1:
-            owners[0].items += group.items
-            continue
-        unmatched.append(group)
-        if owners:
-            ids = " or ".join(owner.first.student_id for owner in owners)
-            group.notes.append(f"This may be the work of student {ids}. Add the id to its name")
-    return from_system + unmatched
 
 
 class _DownloadOpener:

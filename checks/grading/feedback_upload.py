@@ -17,6 +17,8 @@ from checks.handout.own_exercises import new_cell
 FEEDBACK_SUFFIXES = (".ipynb", ".py", ".zip", ".html", ".txt")
 #: This matches the name that Canvas gives to an uploaded file, but not to a typed text or a link.
 CANVAS_UPLOAD_NAME = re.compile(r"_\d+_\d+_|anon_")
+#: The start of a name in Moodle's download, with the id of a student or a team.
+MOODLE_FOLDER_START = re.compile(r".+?_\d+_assignsubmission_")
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,8 @@ def feedback_file(row: GradebookRow, page: bytes) -> FeedbackFile | None:
     Return None if the student has no file in Canvas or Moodle to attach the feedback to.
     """
     student = row.student
-    if student.system == "moodle":
-        return FeedbackFile(f"{_moodle_folder(student)}/feedback.html", page)
+    if student.system == "moodle" and (folder := _moodle_folder(student)):
+        return FeedbackFile(f"{folder}/feedback.html", page)
     if student.system == "canvas":
         uploads = [name for name in student.files if CANVAS_UPLOAD_NAME.search(name)]
         for suffix in FEEDBACK_SUFFIXES:
@@ -43,12 +45,14 @@ def feedback_file(row: GradebookRow, page: bytes) -> FeedbackFile | None:
     return None
 
 
-def _moodle_folder(student: StudentRecord) -> str:
-    folder = f"{student.name}_{student.id}_assignsubmission_file"
-    # Before Moodle 4.1, a folder's name ends in an underscore.
-    if any("_assignsubmission_file_" in name for name in student.files):
-        return f"{folder}_"
-    return folder
+def _moodle_folder(student: StudentRecord) -> str | None:
+    """Return the folder that the download had. Moodle takes no feedback for "Default group"."""
+    for name in student.files:
+        if match := MOODLE_FOLDER_START.match(name):
+            # Before Moodle 4.1, a folder's name ends in an underscore.
+            is_old_form = any("_assignsubmission_file_" in each for each in student.files)
+            return f"{match[0]}file_" if is_old_form else f"{match[0]}file"
+    return None
 
 
 def _feedback_in_format(suffix: str, row: GradebookRow, page: bytes) -> bytes:

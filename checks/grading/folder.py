@@ -2,7 +2,6 @@
 
 import json
 import platform
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
@@ -11,6 +10,7 @@ from pathlib import Path
 import checks
 from checks.catalog import Course
 from checks.files import write_atomically
+from checks.grading.edited_sheet import EditedSheet
 from checks.grading.folder_layout import (
     FEEDBACK_DIR,
     GRADEBOOK_FILE,
@@ -21,13 +21,15 @@ from checks.grading.folder_layout import (
     SAVED_DIR,
     UPLOAD_CSV,
     UPLOAD_ZIP,
+    WORKBOOK_FILE,
     RunRecord,
     digest,
 )
-from checks.grading.gradebook_edits import apply_edits, cells_by_student
+from checks.grading.gradebook_edits import GradebookEditor, cells_by_student
 from checks.grading.ledger import Ledger
 from checks.grading.migration import ledger_from_pages
-from checks.grading.sheets import CsvTable
+from checks.grading.reports import Notices
+from checks.grading.sheets import CsvTable, is_workbook
 
 #: How many digits of the source's digest serve as the checker's version.
 CHECKER_VERSION_LENGTH = 12
@@ -82,18 +84,18 @@ def current_versions(course: Course) -> dict[str, str]:
     return versions
 
 
-def open_ledger(out: Path) -> tuple[Ledger, list[Path]]:
-    """Load or create the ledger, and apply the instructor's edits in grades.csv to it.
+def open_ledger(out: Path, notices: Notices) -> Ledger:
+    """Load or create the ledger, and apply the instructor's edits in the gradebook to it.
 
-    Also return the paths of any backups that were made. grades.csv is backed up if the folder has
-    no ledger, as in release 0.1, or if the file cannot be understood as a gradebook.
+    grades.csv is backed up if the folder has no ledger, as in release 0.1, or if it holds anything
+    that the next grades.csv will not.
     """
     gradebook = out / GRADEBOOK_FILE
-    backups = []
+    workbook = out / WORKBOOK_FILE
     if (out / LEDGER_FILE).exists():
         ledger = Ledger.load(out)
     elif gradebook.exists():
-        backups.append(back_up_gradebook(out))
+        back_up_gradebook(out, notices)
         migrated = ledger_from_pages(out)
         if migrated is None:
             gradebook.unlink()
@@ -101,23 +103,48 @@ def open_ledger(out: Path) -> tuple[Ledger, list[Path]]:
     else:
         ledger = Ledger()
 
+    editor = GradebookEditor(ledger)
     if gradebook.exists():
-        is_a_gradebook = apply_edits(gradebook, ledger)
-        if not is_a_gradebook:
-            backups.append(back_up_gradebook(out))
-    return ledger, backups
+        sheet = editor.apply_gradebook(gradebook)
+        if sheet.set_aside or is_workbook(gradebook.read_bytes()):
+            _report_set_aside(sheet, back_up_gradebook(out, notices), notices)
+    if workbook.exists() and ledger.written:
+        sheet = editor.apply_workbook(workbook, _is_older(workbook, out / REPORT_FILE))
+        _report_set_aside(sheet, workbook, notices)
+        notices.messages.append(
+            f"Your edits in {WORKBOOK_FILE} are read, but that file is never updated. The current "
+            f"marks are in {GRADEBOOK_FILE}."
+        )
+    notices.problems += editor.messages
+    return ledger
 
 
-def back_up_gradebook(out: Path) -> Path:
+def _is_older(path: Path, other: Path) -> bool:
+    return other.exists() and path.stat().st_mtime < other.stat().st_mtime
+
+
+def _report_set_aside(sheet: EditedSheet, kept_in: Path, notices: Notices) -> None:
+    for text in sheet.set_aside:
+        notices.problems.append(
+            f"Not counted from {sheet.path.name}: {text}. It is kept in {kept_in.name}."
+        )
+
+
+def back_up_gradebook(out: Path, notices: Notices) -> Path:
     """Copy grades.csv to a numbered file, and return its path. An identical backup is reused."""
     data = (out / GRADEBOOK_FILE).read_bytes()
+    suffix = ".xlsx" if is_workbook(data) else ".csv"
     number = 1
     while True:
-        backup = out / f"grades-earlier-{number}.csv"
+        backup = out / f"grades-earlier-{number}{suffix}"
         if not backup.exists() or backup.read_bytes() == data:
-            shutil.copyfile(out / GRADEBOOK_FILE, backup)
-            return backup
+            break
         number += 1
+    write_atomically(backup, data)
+    message = f"The earlier gradebook is kept as {backup.name}."
+    if message not in notices.messages:
+        notices.messages.append(message)
+    return backup
 
 
 def replace_gradebook(out: Path, ledger: Ledger, table: CsvTable) -> None:

@@ -10,6 +10,8 @@ from checks.files import write_atomically
 # For the instructor. Every path is relative to the marks folder.
 RUN_RECORD_FILE = "run.json"
 GRADEBOOK_FILE = "grades.csv"
+#: A spreadsheet saves the gradebook under this name. It is read, and never written.
+WORKBOOK_FILE = "grades.xlsx"
 REPORT_FILE = "report.html"
 FEEDBACK_DIR = "feedback"
 #: The filled-in roster and the feedback, ready for Canvas or Moodle.
@@ -19,6 +21,7 @@ UPLOAD_ZIP = "upload.zip"
 # For later runs.
 SAVED_DIR = ".saved"
 LEDGER_FILE = f"{SAVED_DIR}/class.json"
+#: An exact copy of the roster, which may be a workbook.
 ROSTER_FILE = f"{SAVED_DIR}/roster.csv"
 LOCK_FILE = f"{SAVED_DIR}/lock"
 #: The students' code. Each file is a `SubmittedCode`, and is named after its digest.

@@ -17,16 +17,16 @@ from checks.grading.folder_layout import (
     REPORT_FILE,
     ROSTER_FILE,
     RUN_RECORD_FORMAT,
-    UPLOAD_CSV,
-    UPLOAD_ZIP,
     RunRecord,
     StoredLimits,
 )
 from checks.grading.gradebook import GradebookRow
 from checks.grading.marking import random_grading_seed, seeded_grader
+from checks.grading.read_roster import read_roster
 from checks.grading.reports import Notices
-from checks.grading.roster import Roster, read_roster
+from checks.grading.roster import Roster
 from checks.grading.supervisor import Limits, WorkerOptions
+from checks.grading.uploads import upload_instructions
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,8 @@ class GradingSummary:
     rows: list[GradebookRow]
     seed: int
     notices: Notices
+    #: How to upload the results. It is empty if there is no roster.
+    instructions: list[str]
 
     @property
     def first_ungraded_reason(self) -> str:
@@ -79,13 +81,12 @@ class GradingSummary:
         students = "student" if count == 1 else "students"
         yield f"Marked {count} {students} with seed {self.seed}."
         yield f"The marks are in {out / GRADEBOOK_FILE}, and the report in {out / REPORT_FILE}."
-        if (out / UPLOAD_CSV).exists():
-            yield f"The files to upload are {out / UPLOAD_CSV} and {out / UPLOAD_ZIP}."
         yield from self.notices.messages
         yield from self.notices.problems
         to_review = [row for row in self.rows if row.needs_review or row.unresolved("borrowed")]
         if to_review:
             yield f"The report lists {len(to_review)} whose work may need a look."
+        yield from self.instructions
 
 
 def grade(
@@ -126,17 +127,30 @@ def _grade_in_locked_folder(
     # The record is read again, since another run may have finished before we got the lock.
     record = _new_record(options, course, folder.read_last_record(options.source, options.out))
     with seeded_grader(course, record["seed"], _worker_options(options, course, record)) as grader:
-        run = ClassRun(options.out, course, record, grader, options.jobs)
+        run = ClassRun(options.out, course, roster, record, grader, options.jobs)
         for limit in run.notices.unenforced_limits:
             warn(limit)
         if options.student:
             run.add_regrade(submissions[0])
         else:
             run.add_class(options.source, submissions)
-        rows = run.mark_class(roster, progress)
-    if options.roster:
-        write_atomically(options.out / ROSTER_FILE, options.roster.read_bytes())
-    return GradingSummary(rows, record["seed"], run.notices)
+        rows = run.mark_class(progress)
+    instructions = []
+    if roster:
+        is_new_roster = _save_roster(options)
+        instructions = upload_instructions(roster, options.out, is_reused=not is_new_roster)
+    return GradingSummary(rows, record["seed"], run.notices, instructions)
+
+
+def _save_roster(options: GradingOptions) -> bool:
+    """Keep the given roster for later runs. Return whether it differs from the last one."""
+    if not options.roster:
+        return False
+    saved = options.out / ROSTER_FILE
+    data = options.roster.read_bytes()
+    is_new = not saved.exists() or saved.read_bytes() != data
+    write_atomically(saved, data)
+    return is_new
 
 
 def _choose_course(options: GradingOptions, last_record: RunRecord) -> Course:

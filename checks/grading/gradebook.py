@@ -21,6 +21,9 @@ UNJUDGED_STATES: tuple[OutcomeState, ...] = (
 #: These states are clear from the mark alone, so the `notes` column does not list them.
 STATES_WITHOUT_A_NOTE: tuple[OutcomeState, ...] = ("passed", "half marks", "wrong")
 MAX_NOTES_LENGTH = 5000
+#: Under `late`, this marks late work. The instructor types the other word to grant an extension.
+LATE = "late"
+EXTENSION = "no"
 
 
 @dataclass(frozen=True)
@@ -38,13 +41,19 @@ class GradebookRow:
     #: Notes that say which answer counted, where there were several.
     choice_notes: list[str] = field(default_factory=list)
     late: bool = False
+    #: The exercises whose marks come from late files, and so lose the late penalty.
+    penalised: frozenset[str] = frozenset()
+
+    def share(self, name: str) -> float | None:
+        """Return the checker's mark as a share of the exercise's points, after any late penalty."""
+        share = self.outcomes[name].share if self.outcomes else self.student.shares.get(name, 0)
+        if share and name in self.penalised:
+            return share * (1 - self.course.late_penalty)
+        return share
 
     def checker_points(self, name: str) -> float | None:
         """Return the points that the checker gives for an exercise, or None if it is ungraded."""
-        if self.outcomes:
-            share = self.outcomes[name].share
-        else:
-            share = self.student.shares.get(name, 0)
+        share = self.share(name)
         return None if share is None else share * self.course.points_for(name)
 
     def points(self, name: str) -> float | None:
@@ -70,6 +79,53 @@ class GradebookRow:
     def reason(self) -> str:
         """The instructor's explanation of the overrides."""
         return self.student.typed.get("reason", "")
+
+    @property
+    def has_marks(self) -> bool:
+        """Whether there is work or an override. A row may also hold only a note."""
+        return bool(self.outcomes or self.student.shares or self.overridden)
+
+    @property
+    def overrides_above_maximum(self) -> list[str]:
+        maxima = {name: self.course.points_for(name) for name in self.course.exercises}
+        maxima["total"] = self.course.total
+        points = self.student.overrides
+        # A sum of floats may be a little below the total that the instructor sees.
+        return [name for name in self.overridden if points[name] > round(maxima[name], 4)]
+
+    @property
+    def held_overrides(self) -> list[str]:
+        """The overrides that may be typing mistakes. They keep the student out of the upload."""
+        if self.reason:
+            return []
+        checked = self.student.checked_overrides
+        return [heading for heading in self.overrides_above_maximum if heading in checked]
+
+    @property
+    def late_deductions(self) -> dict[str, float]:
+        """The points that the late penalty takes off each exercise. An override loses none."""
+        deductions = {}
+        for name in self.course.exercises:
+            if name in self.penalised and name not in self.student.overrides:
+                earned = (self.outcomes[name].share or 0) * self.course.points_for(name)
+                deductions[name] = earned * self.course.late_penalty
+        return deductions
+
+    @property
+    def late_note(self) -> str:
+        """A sentence for the student on the late penalty or their extension, or else ""."""
+        if self.student.typed.get("late") == EXTENSION:
+            return "You have an extension, so none of your work counts as late."
+        if not self.late_deductions:
+            return ""
+        percent = format_points(100 * self.course.late_penalty)
+        deductions = ", ".join(
+            f"{format_points(points)} off {name}" for name, points in self.late_deductions.items()
+        )
+        note = f"The late penalty takes {percent}% off each mark from a late file: {deductions}."
+        if "total" in self.overridden:
+            return f"{note} It does not change the total that your instructor set."
+        return note
 
     def unresolved(self, *states: OutcomeState) -> list[str]:
         """Return the exercises that are in one of `states`, and that no override covers."""
@@ -139,7 +195,8 @@ def _row_cells(row: GradebookRow, course: Course, added_columns: Sequence[str]) 
     cells = [escape_formula(row.student.label)]
     cells += [format_points(row.points(name)) for name in course.exercises]
     cells.append(format_points(row.total))
-    texts = [row.notes, "late" if row.late else "", row.student.id, row.reason]
+    lateness = row.student.typed.get("late") or (LATE if row.late else "")
+    texts = [row.notes, lateness, row.student.id, row.reason]
     cells += [escape_formula(text) for text in texts]
     for heading in added_columns:
         cell = row.student.typed.get(heading, "")

@@ -6,7 +6,6 @@ and a folder of late work.
 """
 
 import json
-import re
 from collections import Counter
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -14,7 +13,7 @@ from typing import NamedTuple
 
 from checks.grading.downloads import Submission
 from checks.grading.folder_layout import LEDGER_FILE, write_json
-from checks.grading.names import name_variants, name_with_id
+from checks.grading.names import name_with_id
 
 #: The version of the layout of class.json.
 LEDGER_FORMAT = 1
@@ -42,6 +41,8 @@ class StudentRecord:
     #: The name in the download.
     name: str
     id: str = ""
+    #: Whether `name` is only a part of a file's name. It is then never read as an id.
+    name_is_partial: bool = False
     #: The course system that their work came through, such as "canvas".
     system: str = ""
     #: The names that the course system gave their files. Feedback is uploaded under one of them.
@@ -53,9 +54,13 @@ class StudentRecord:
     #: Maps the digest of each source's path to the digest of the student's code in that source.
     #: The newest work is last.
     sent: dict[str, str] = field(default_factory=dict)
+    #: The digest of the newest code that came through the course system.
+    uploaded: str = ""
+    #: The digests in `sent` that Moodle's worksheet has called late. Its file names do not say so.
+    late_uploads: list[str] = field(default_factory=list)
     #: Whether `work` was given with `--student`, and so replaces the code in `sent`.
     regraded: bool = False
-    #: The checker's last mark for each exercise, as a share of its points.
+    #: The checker's last mark for each exercise, as a share of its points, after any late penalty.
     shares: dict[str, float | None] = field(default_factory=dict)
     #: The digest of the code that earned `shares`.
     marked: str = ""
@@ -63,14 +68,19 @@ class StudentRecord:
     overrides: dict[str, float] = field(default_factory=dict)
     #: The keys of the overrides that no report has listed yet.
     edited: list[str] = field(default_factory=list)
-    #: The instructor's text, by heading: under `reason`, and in the columns that they added.
+    #: The keys of the overrides that need a `reason` if they are above the maximum. An override
+    #: that release 0.2 stored is not among them.
+    checked_overrides: list[str] = field(default_factory=list)
+    #: The instructor's text, by heading: under `late`, `id`, `reason`, and their own columns.
     typed: dict[str, str] = field(default_factory=dict)
+    #: Their row of grades.xlsx when it was last read, so that each edit there counts only once.
+    workbook_row: dict[str, str] = field(default_factory=dict)
     #: The notes and feedback page that release 0.1 wrote. Marking the work again clears them.
     old_notes: str = ""
     old_page: str = ""
 
-    def record_work(self, source_digest: str, work_digest: str) -> None:
-        """Record the code that one source has for this student."""
+    def record_work(self, source_digest: str, submission: Submission, work_digest: str) -> None:
+        """Record the code that one source has for this student, and the name that it came under."""
         if source_digest in self.sent:
             is_new_work = self.sent[source_digest] != work_digest
         else:
@@ -80,20 +90,23 @@ class StudentRecord:
             self.sent.pop(source_digest, None)
             # A regrade lasts only until there is new work.
             self.regraded = False
+        if submission.system and (is_new_work or self.uploaded not in self.sent.values()):
+            self.uploaded = work_digest
         self.sent[source_digest] = work_digest
         self.present = True
+        self._update_identity(submission)
 
-    def update_identity(self, submission: Submission) -> None:
-        """Copy the name, the id and the file names from a submission.
-
-        Details that came from a course system are never replaced by those of work sent separately.
-        """
-        system = submission.items[0].system
-        if system or not self.system:
+    def _update_identity(self, submission: Submission) -> None:
+        """Copy the name, the id and the file names that the course system gave to a submission."""
+        if submission.system:
             self.name = submission.name
-            self.id = submission.id
-            self.system = system
+            self.system = submission.system
             self.files = [item.path.name for item in submission.items if item.system]
+            if submission.id:
+                self.typed.pop("id", None)
+            self.id = submission.id or self.typed.get("id", "")
+        if submission.name == self.name:
+            self.name_is_partial = submission.name_is_partial
 
 
 @dataclass
@@ -134,97 +147,37 @@ class Ledger:
         present = [student for student in self.students if student.present]
         return sorted(present, key=lambda student: (student.label.casefold(), student.label))
 
-    def find_student(self, name: str) -> StudentRecord | None:
-        """Find a student by label, id or name. Raise `ValueError` if several of them match."""
-        students = self.present_students
-        variants = name_variants(name)
-        matches = (
-            [student for student in students if student.label == name]
-            or [student for student in students if student.id == name]
-            or [student for student in students if variants & name_variants(student.name)]
-        )
-        if len(matches) > 1:
-            labels = " or ".join(student.label for student in matches)
-            raise ValueError(f"{name!r} may be {labels}. Say which.")
-        return matches[0] if matches else None
-
     def add_student(self, name: str) -> StudentRecord:
         student = StudentRecord(label=name, name=name)
         self.students.append(student)
         return student
 
     def record_source(
-        self, source_digest: str, submissions: list[tuple[Submission, str]]
+        self, source_digest: str, work: dict[StudentRecord, tuple[Submission, str]]
     ) -> list[StudentRecord]:
-        """Record what one source contains, given each submission with the digest of its code.
+        """Record what one source contains, given each student's submission and its digest.
 
         Return the students who are dropped from the class, because this source no longer has their
         work and no other source does.
         """
-        matched: set[StudentRecord] = set()
-        for submission, work_digest in submissions:
-            student = self._find_owner(submission, matched) or self.add_student(submission.label)
-            matched.add(student)
-            student.record_work(source_digest, work_digest)
-            student.update_identity(submission)
+        for student, (submission, work_digest) in work.items():
+            student.record_work(source_digest, submission, work_digest)
 
         dropped = []
         for student in self.students:
-            if student not in matched and source_digest in student.sent:
+            if student not in work and source_digest in student.sent:
                 del student.sent[source_digest]
                 if not student.sent:
                     student.present = False
                     dropped.append(student)
-        self._update_labels()
+        self.update_labels()
         return dropped
 
-    def record_regrade(self, name: str, work_digest: str) -> None:
-        """Replace one student's work. A student who is not known yet is added."""
-        student = self.find_student(name) or self.add_student(name)
-        student.work = work_digest
-        student.regraded = True
-
-    def _find_owner(
-        self, submission: Submission, matched: set[StudentRecord]
-    ) -> StudentRecord | None:
-        """Find the known student who made a submission, among those not `matched` already."""
-        unmatched = [student for student in self.students if student not in matched]
-        if submission.id:
-            if same_id := [student for student in unmatched if student.id == submission.id]:
-                return same_id[-1]
-            # A student with a different id is someone else, even if the label is the same.
-            unmatched = [student for student in unmatched if not student.id]
-        labels = {submission.label, name_with_id(submission.name, submission.id)}
-        if same_label := [student for student in unmatched if student.label in labels]:
-            return same_label[-1]
-        return self._find_owner_by_name(submission, matched)
-
-    def _find_owner_by_name(
-        self, submission: Submission, matched: set[StudentRecord]
-    ) -> StudentRecord | None:
-        """Match work that has an id to a student who has none, or the other way round.
-
-        Work that did not come through the course system has no id. It may be graded before the
-        course system's download, or after it.
-        """
-        has_namesake = submission.label != submission.name
-        if has_namesake:
-            return None
-        students = [each for each in self.present_students if bool(each.id) != bool(submission.id)]
-        numbers = re.findall(r"\d+", submission.name)
-        variants = name_variants(submission.name)
-        # When the course system gave no id, the file's name may hold the student's id or name.
-        by_id = [each for each in students if each.id in numbers or each.name == submission.id]
-        by_name = [each for each in students if variants & name_variants(each.name)]
-        for matches in (by_id, by_name):
-            if len(matches) == 1 and matches[0] not in matched:
-                return matches[0]
-        return None
-
-    def _update_labels(self) -> None:
+    def update_labels(self) -> None:
         """Label each student by name, and add the id where two students have the same name."""
         students = self.present_students
         name_counts = Counter(student.name for student in students)
+        used_labels = set()
         for student in students:
             label_with_id = name_with_id(student.name, student.id)
             # A label that has an id keeps it. A row from release 0.1 has its id inside its name,
@@ -233,3 +186,7 @@ class Ledger:
                 student.label = label_with_id
             else:
                 student.label = student.name
+            # The gradebook's rows are known by their labels, so no two may be equal.
+            while student.label in used_labels:
+                student.label += " (another)"
+            used_labels.add(student.label)

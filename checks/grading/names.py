@@ -1,4 +1,4 @@
-"""Interpret the names of submitted files, and compare the names of students.
+"""Interpret the names of submitted files.
 
 A course system, such as Canvas or Moodle, renames each upload to show who submitted it and when.
 """
@@ -9,14 +9,14 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import permutations
 from pathlib import Path
 
 from checks.handout.blanks import blank_notebooks
 
 #: How each course system names an upload. The first pattern that matches is used.
 UPLOAD_NAME_PATTERNS = {
-    "moodle": r"(?P<name>.+)_(?P<id>\d+)_assignsubmission_[a-z]*_?(?P<file>.*)",
+    # In a group assignment, the name and the id are the team's. "Default group" has no id.
+    "moodle": r"(?P<name>.+?)(_(?P<id>\d+))?_assignsubmission_[a-z]*_?(?P<file>.*)",
     "blackboard": r"(?P<name>.+?)_attempt_(?P<time>\d{4}(-\d\d){5})(\.txt|_(?P<file>.+))",
     "brightspace": r"(?P<id>\d+)-\d+ ?- (?P<name>.+?) ?- "
     r"(?P<time>[^-]*\d{4}[^-]*?)( - (?P<file>.+))?",
@@ -34,8 +34,6 @@ CODE_SUFFIXES = (".ipynb", ".py")
 SUBMISSION_SUFFIXES = (*CODE_SUFFIXES, ".zip", ".rar", ".7z", ".gz", ".tgz", ".tar")
 #: This is used as the student's name if a file's name does not contain one.
 NO_NAME = "(no name)"
-#: A name with more words than this is compared in its written order only.
-MAX_PERMUTED_WORDS = 5
 
 
 @dataclass(frozen=True)
@@ -54,6 +52,8 @@ class SubmittedItem:
     time: str = ""
     #: Canvas numbers its uploads in the order in which they arrived.
     upload_number: int = 0
+    #: Whether `student_name` is only a part of the file's name. It is then never read as an id.
+    name_is_partial: bool = False
 
 
 def parse_item(path: Path) -> SubmittedItem | None:
@@ -63,10 +63,17 @@ def parse_item(path: Path) -> SubmittedItem | None:
     """
     if item := parse_system_name(path, is_folder=path.is_dir()):
         return item
+    return parse_plain_name(path)
+
+
+def parse_plain_name(path: Path) -> SubmittedItem | None:
+    """Describe a file or folder that is named after its student, if it can be a submission."""
     if path.is_dir():
         return SubmittedItem(path, normalize_name(path.name))
     if path.suffix.lower() in SUBMISSION_SUFFIXES:
-        return SubmittedItem(path, _student_name_in(normalize_name(path.stem)))
+        stem = normalize_name(path.stem)
+        name = _student_name_in(stem)
+        return SubmittedItem(path, name, name_is_partial=name != stem)
     return None
 
 
@@ -123,18 +130,3 @@ def normalize_name(name: str) -> str:
 def name_with_id(name: str, student_id: str) -> str:
     """Return a label, such as "li (14)", that separates two students who have the same name."""
     return f"{name} ({student_id})" if student_id else name
-
-
-def name_variants(name: str) -> set[str]:
-    """Return the words of a name joined in every order, in lower case and without accents.
-
-    Two names match if they share a variant. For example, Canvas writes Ann Lée as "leeann".
-    """
-    decomposed = unicodedata.normalize("NFKD", name)
-    unaccented = "".join(char for char in decomposed if not unicodedata.combining(char))
-    words = re.findall(r"[^\W_]+", unaccented.casefold())
-    if not words:
-        return set()
-    if len(words) > MAX_PERMUTED_WORDS:
-        return {"".join(words)}
-    return {"".join(order) for order in permutations(words)}

@@ -83,6 +83,8 @@ def feedback_text(row: GradebookRow) -> str:
     else:
         total = f"{format_points(row.total)} of {format_points(row.course.total)}"
     paragraphs = [f"Feedback for {row.student.label}: {total}.", *row.concerns, *row.choice_notes]
+    if row.late_note:
+        paragraphs.append(row.late_note)
     if row.overridden:
         overridden = ", ".join(row.overridden)
         paragraphs.append(f"Your instructor set the mark for {overridden}. {row.reason}")

@@ -12,6 +12,8 @@ from checks.catalog import built_in
 from checks.grading import archives
 from checks.grading.downloads import find_submissions, single_submission
 from checks.grading.find_answers import find_answers
+from checks.grading.ledger import Ledger
+from checks.grading.owners import assign_owners
 from checks.grading.submitted_code import read_submission
 from tests.grading.students import ROOT, as_bytes, solved_cells, worked, write, zipped
 
@@ -201,12 +203,15 @@ def test_students_are_found_in_a_folder_or_a_zip(files, expected, wrapper, tmp_p
             {wrapper + name: each for name, each in files.items()} | {"__MACOSX/._x": ""}
         )
         source = write(tmp_path, {"in.zip": packed}) / "in.zip"
-    assert {each.label: len(each.items) for each in find_submissions(source, tmp_path)} == expected
+    ledger = Ledger()
+    work = assign_owners(find_submissions(source, tmp_path), ledger, None)
+    ledger.record_source("source", {student: (each, "code") for student, each in work.items()})
+    assert {student.label: len(each.items) for student, each in work.items()} == expected
 
 
 def test_a_zip_of_one_student_is_not_taken_for_a_class(tmp_path):
     write(tmp_path, {"in.zip": zipped({f"ann/{FILE}": "", "ann/helpers.py": ""})})
-    assert [each.label for each in find_submissions(tmp_path / "in.zip", tmp_path)] == ["ann"]
+    assert [each.name for each in find_submissions(tmp_path / "in.zip", tmp_path)] == ["ann"]
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,17 @@ Student,ID,SIS User ID,SIS Login ID,Section,Homework 1 (70),Homework 2 (71),Curr
 "Ruiz, Bo",15,0045,br,B,,EX,
 "Student, Test",99,,abc,A,,,
 """
+UPLOAD = """\
+Student,ID,SIS User ID,SIS Login ID,Section,Homework 2 (71)
+,,,,,Manual Posting
+    Points Possible,,,,,10.00
+"Li, Wei",11,0041,wli,A,{}
+"Li, Wei",12,0042,wli2,A,{}
+"Núñez, José",13,0043,jn,B,{}
+"Wu, Ann",14,0044,awu,B,
+"Ruiz, Bo",15,0045,br,B,EX
+"Student, Test",99,,abc,A,
+"""
 FILES = {
     "liwei_11_501_a.ipynb": notebook_of(RIGHT),
     "liwei_LATE_12_502_a.py": WRONG,
@@ -51,10 +62,10 @@ def as_excel_saves_it(sheet):
 
 
 @pytest.mark.parametrize("saved", [str, as_excel_saves_it])
-def test_canvas_gets_its_own_sheet_back_with_one_column_filled(saved, graded):
+def test_canvas_gets_only_the_identity_columns_and_this_assignment(saved, graded):
     out, status, said, _ = graded(FILES, saved(CANVAS.format("", "", "")))
     assert status == 0 and (out / "upload.csv").read_bytes().decode() == saved(
-        CANVAS.format(10, 0, 5)
+        UPLOAD.format(10, 0, 5)
     )
     for words in ("scaled from 4 to the sheet's 10", "No work from: Wu, Ann.", "dropped handed in"):
         assert words in said
@@ -70,11 +81,12 @@ def test_canvas_gets_its_own_sheet_back_with_one_column_filled(saved, graded):
 def test_a_regrade_refreshes_the_upload(graded, tmp_path):
     out, *_ = graded(FILES, CANVAS.format("", "", ""))
     run("grade", write(tmp_path / "again", {"a.py": RIGHT}), "--out", out, "--student", "12")
-    assert (out / "upload.csv").read_text("utf-8") == CANVAS.format(10, 10, 5)
+    assert (out / "upload.csv").read_text("utf-8") == UPLOAD.format(10, 10, 5)
 
 
 def test_work_that_may_be_either_namesakes_goes_to_neither(graded):
-    out, _, said, _ = graded({"Wei Li/a.py": RIGHT}, blank := CANVAS.format("", "", ""))
+    out, _, said, _ = graded({"Wei Li/a.py": RIGHT}, CANVAS.format("", "", ""))
+    blank = UPLOAD.format("", "", "")
     assert "may be student 11 or 12" in said and (out / "upload.csv").read_text("utf-8") == blank
 
 
@@ -93,8 +105,6 @@ def test_moodle_in_any_language(ending, graded):
         (CANVAS.replace("Homework 1", "homework 2"), [], "2 columns called 'Homework 2'"),
         (CANVAS, ["--column", "Quiz"], 'It has: "Homework 1 (70)", "Homework 2 (71)"'),
         (CANVAS.replace(",11,", ",1.23457E+13,"), [], "Excel rounds"),
-        (CANVAS.encode("cp1252"), [], "CSV UTF-8"),
-        (CANVAS.encode("utf-16"), [], "CSV UTF-8"),
         ("name,mark\nann,", [], "neither Canvas's"),
         ("", [], "neither Canvas's"),
     ],

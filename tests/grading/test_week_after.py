@@ -6,7 +6,6 @@ import shutil
 
 import pytest
 
-from checks.grading.sheets import CsvTable
 from tests.commands import run
 from tests.grading.students import RIGHT, ROOT, WRONG, gradebook, graded, totals, write
 
@@ -176,9 +175,3 @@ def test_one_regrade_in_such_a_folder_keeps_the_others_and_their_pages(tmp_path)
     assert totals(gradebook(out)) == totals(before) | {"li (14)": "1"}
     assert text(out / "feedback/ruizbo.html").split() == page.split()
     assert gradebook(out)["okafor"]["notes"] == before["okafor"]["notes"]
-
-
-def test_a_sheet_in_another_encoding_is_named(tmp_path):
-    (tmp_path / "a.csv").write_bytes("student\nJosé".encode("cp1252"))
-    with pytest.raises(ValueError, match="CSV UTF-8"):
-        CsvTable.read(tmp_path / "a.csv")

@@ -18,6 +18,8 @@ def read(tmp_path, text, encoding="utf-8"):
         ("\ufeff\r\n Lée,  Ann \r\n\r\nRoy, Bo\r\n,\r\n", NAMED),
         ("Ann Lée\nAnn Lée", [("Ann Lée", "")] * 2),
         ('Name\n"Lée, Ann"\n"Roy, Bo"', NAMED),
+        ("Group 3, spring\n\nLée, Ann\nRoy, Bo", NAMED),
+        ("Students\nName\nLée, Ann\nRoy, Bo", NAMED),
         ("Name\nLée, Ann\nRoy, Bo", NAMED),
         ("First name;Surname;Student ID\nAnn;Lée;11\nBo;Roy;12\nBo;Roy;12", NUMBERED),
         ('Group 3,\n,\nid,student_name\n11,"Lée, Ann"\n12,"Roy, Bo"', NUMBERED),
@@ -50,7 +52,6 @@ def test_a_class_is_read_as_people_save_it(tmp_path, text, students):
     [
         ("", "utf-8", "no students"),
         ("Name,ID\n", "utf-8", "no students"),
-        ("Lée, Ann", "cp1252", "CSV UTF-8"),
         ("Ann", "utf-16-le", "CSV UTF-8"),
         ("a,b,c,d\n1,2,3,4", "utf-8", 'none is headed "Name"'),
         ("Nom,Numéro\nAnn Lée,11", "utf-8", 'none is headed "Name"'),
