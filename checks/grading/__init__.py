@@ -4,8 +4,8 @@
 
 - `downloads` groups the files, and `owners` decides which student each group belongs to.
 - `submitted_code` reads the code out of those files.
-- `find_answers` and `slicing` choose the statements to run for each exercise.
-- `marking` judges each answer, while it runs in a confined worker process.
+- `find_answers` chooses the files to run, and `run_plans` the cells.
+- `marking` has `replay` run those cells in a confined worker process, and judge each answer.
 - `lateness` applies the rules for late work.
 - `gradebook`, `reports` and `uploads` write the results.
 

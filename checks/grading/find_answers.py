@@ -1,6 +1,7 @@
-"""Find the answer to each exercise in one student's code, without running any of it."""
+"""Find which of one student's files may answer each exercise, without running any of them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -10,7 +11,7 @@ from typing import NamedTuple
 from checks.catalog import Course, Lesson, built_in
 from checks.grading.names import original_file_name
 from checks.grading.outcome import Outcome
-from checks.grading.slicing import ProgramSlicer
+from checks.grading.outline import FileOutline
 from checks.grading.submitted_code import CodeFile, SubmittedCode
 from checks.handout.blanks import blank_notebooks
 from checks.handout.own_exercises import HANDOUT_EXERCISES_HEADER
@@ -28,25 +29,23 @@ UNDATED = ("", 0)
 
 @dataclass(frozen=True)
 class CandidateAnswer:
-    """One program slice that may define the answer to an exercise."""
+    """A file that may hold the answer to an exercise."""
 
     exercise: str
-    #: The label of the file that it comes from.
-    origin: str
-    #: The statements to run, in order.
-    code: list[str]
-
-    @property
-    def is_function(self) -> bool:
-        """Whether it is clearly meant as a function, and is not a variable with the same name."""
-        definition = rf"\b(def|import)\b.*\b{self.exercise}\b"
-        return any(re.search(definition, statement) for statement in self.code)
+    #: The name of the notebook in which the exercise was handed out.
+    notebook: str
+    #: An index into `StudentAnswers.files`.
+    file_number: int
+    #: A digest of each function in the file that has the exercise's name.
+    versions: tuple[str, ...]
 
 
 @dataclass
 class StudentAnswers:
     """What was found in one student's code."""
 
+    #: The files that count, from the oldest to the newest.
+    files: list[CodeFile] = field(default_factory=list)
     #: Among the candidates for one exercise, the most likely comes first.
     candidates: list[CandidateAnswer] = field(default_factory=list)
     #: For each exercise, the outcome to use if none of its candidates defines a function.
@@ -92,14 +91,15 @@ class StudentAnswers:
         candidates = [each for each in self.candidates if each.exercise in lesson.exercises]
         origins = [outcomes[name].origin for name in lesson.exercises]
         counted_files = dict.fromkeys(origin for origin in origins if origin)
-        rival_files = [candidate.origin for candidate in candidates if candidate.is_function]
+        versions_by_file = defaultdict(list)
+        for candidate in candidates:
+            if candidate.versions:
+                label = self.files[candidate.file_number].label
+                versions_by_file[label].append((candidate.exercise, candidate.versions))
         unfinished_files = self.unfinished_files.get(lesson.number, ())
-        files = dict.fromkeys([*counted_files, *rival_files, *unfinished_files])
+        files = dict.fromkeys([*counted_files, *versions_by_file, *unfinished_files])
 
-        answers_by_file = [
-            [(each.exercise, each.code) for each in candidates if each.origin == file]
-            for file in files
-        ]
+        answers_by_file = [versions_by_file[file] for file in files]
         # A notebook and its own export hold the same answers, so nothing was chosen.
         if all(answers == answers_by_file[0] for answers in answers_by_file):
             return ""
@@ -113,7 +113,9 @@ class StudentAnswers:
 
 class _ParsedFile(NamedTuple):
     file: CodeFile
-    slicer: ProgramSlicer
+    outline: FileOutline
+    #: Its index in `StudentAnswers.files`.
+    number: int
 
 
 def is_late(file: CodeFile, course: Course) -> bool:
@@ -132,12 +134,12 @@ def find_answers(code: SubmittedCode, course: Course) -> StudentAnswers:
         if late_labels := [file.label for file in code.files if is_late(file, course)]:
             answers.notes.append(f"Late, and so not counted: {', '.join(late_labels)}")
 
+    answers.files = sorted(files, key=_submission_order)
     parsed_files = [
-        _ParsedFile(file, ProgramSlicer(file.cells))
-        for file in sorted(files, key=_submission_order)
+        _ParsedFile(file, file.outline(), number) for number, file in enumerate(answers.files)
     ]
-    for file, slicer in parsed_files:
-        _add_modules(answers, file, slicer)
+    for file, outline, _ in parsed_files:
+        _add_modules(answers, file, outline)
     for lesson in course.lessons:
         _add_lesson(answers, lesson, parsed_files, code, course)
 
@@ -171,11 +173,11 @@ def _add_lesson(
     damaged_by_us = [label for label in damaged if label in code.not_their_fault]
 
     for name in lesson.exercises:
-        defining_files = _files_that_count(name, parsed_files, course)
-        for file, slicer in defining_files:
-            for program_slice in slicer.program_slices(name, lesson.notebook):
-                answers.candidates.append(CandidateAnswer(name, file.label, program_slice))
-        if any(slicer.is_redefined(name) for _, slicer in defining_files):
+        counted_files = _files_that_count(name, parsed_files, course)
+        for _, outline, number in counted_files:
+            versions = tuple(outline.versions(name))
+            answers.candidates.append(CandidateAnswer(name, lesson.notebook, number, versions))
+        if any(len(each.outline.versions(name)) > 1 for each in counted_files):
             answers.redefined.append(name)
         answers.fallback_outcomes[name] = _fallback_outcome(name, parsed_files, damaged, course)
         if damaged_by_us:
@@ -183,57 +185,62 @@ def _add_lesson(
             answers.possibly_lost[name] = message
 
     answers.unfinished_files[lesson.number] = [
-        file.label for file, slicer in parsed_files if _has_unfinished_exercise(slicer, lesson)
+        file.label for file, outline, _ in parsed_files if _has_unfinished_exercise(outline, lesson)
     ]
     named_by_damaged_file = any(_notebooks_in(label) for label in damaged)
-    if named_by_damaged_file or any(_is_about(slicer, lesson) for _, slicer in parsed_files):
+    if named_by_damaged_file or any(_is_about(outline, lesson) for _, outline, _ in parsed_files):
         answers.lessons.append(lesson.number)
 
 
 def _files_that_count(
     name: str, parsed_files: list[_ParsedFile], course: Course
 ) -> list[_ParsedFile]:
-    """Return the files that define an exercise. If `attempts` is "latest", keep only the newest."""
-    defining = [each for each in parsed_files if each.slicer.definitions(name)]
-    if course.attempts != "latest" or not defining:
-        return defining
-    newest = max(_submission_order(each.file) for each in defining)
+    """Return the files that may answer an exercise.
+
+    If `attempts` is "latest", leave out those that are older than the newest definition.
+    """
+    files = [each for each in parsed_files if each.outline.may_answer(name)]
+    if course.attempts != "latest":
+        return files
+    orders = [_submission_order(each.file) for each in files if each.outline.definitions(name)]
+    newest = max(orders, default=UNDATED)
     # Work with no date was added by the instructor, so it always counts.
-    return [each for each in defining if _submission_order(each.file) in (newest, UNDATED)]
+    return [
+        each
+        for each in files
+        if _submission_order(each.file) >= newest or _submission_order(each.file) == UNDATED
+    ]
 
 
-def _has_unfinished_exercise(slicer: ProgramSlicer, lesson: Lesson) -> bool:
-    return any(slicer.has_stub(name) or slicer.syntax_error(name) for name in lesson.exercises)
+def _has_unfinished_exercise(outline: FileOutline, lesson: Lesson) -> bool:
+    return any(outline.has_stub(name) or outline.syntax_error(name) for name in lesson.exercises)
 
 
-def _is_about(slicer: ProgramSlicer, lesson: Lesson) -> bool:
+def _is_about(outline: FileOutline, lesson: Lesson) -> bool:
     """Return whether a file is work on `lesson`.
 
     For a built-in lesson, this is decided by the exercises that the file passes to `check`, if
     there are any. Otherwise it is decided by the functions that the file defines.
     """
     if lesson.package:
-        checked_exercises = slicer.words_in_check_calls & built_in().exercises.keys()
+        checked_exercises = outline.words_in_check_calls & built_in().exercises.keys()
         if checked_exercises:
             return any(name in lesson.exercises for name in checked_exercises)
-    defines_an_exercise = any(slicer.definitions(name) for name in lesson.exercises)
-    return defines_an_exercise or _has_unfinished_exercise(slicer, lesson)
+    defines_an_exercise = any(outline.definitions(name) for name in lesson.exercises)
+    return defines_an_exercise or _has_unfinished_exercise(outline, lesson)
 
 
-def _add_modules(answers: StudentAnswers, file: CodeFile, slicer: ProgramSlicer) -> None:
+def _add_modules(answers: StudentAnswers, file: CodeFile, outline: FileOutline) -> None:
     """Add the modules that a file writes with `%%writefile`, and the file itself if it is a .py."""
-    modules = dict(slicer.written_modules)
+    modules = dict(outline.written_modules)
     if file.script:
         for path in _import_paths(file.label):
             modules[path] = file.script
     for path, text in modules.items():
-        if len(path.encode()) > MAX_MODULE_PATH_BYTES:
-            # A module in a folder is also offered under shorter paths, so it needs no note.
-            if "/" not in path:
-                answers.notes.append(f"{file.label} writes a module whose name is too long")
-        elif not text.startswith(HANDOUT_EXERCISES_HEADER):
+        is_from_handout = text.startswith(HANDOUT_EXERCISES_HEADER)
+        if len(path.encode()) <= MAX_MODULE_PATH_BYTES and not is_from_handout:
             answers.modules[path] = text
-    if any(LESSONS_PACKAGE in statement for statement in slicer.star_imports):
+    if any(LESSONS_PACKAGE in statement for statement in outline.star_imports):
         answers.notes.append(
             f"{file.label} has `import *` from {LESSONS_PACKAGE}, which earns nothing"
         )
@@ -243,10 +250,10 @@ def _fallback_outcome(
     name: str, parsed_files: list[_ParsedFile], damaged: list[str], course: Course
 ) -> Outcome:
     """Return the outcome to use if an exercise has no function to run. It gives a likely reason."""
-    for file, slicer in parsed_files:
-        if error := slicer.syntax_error(name):
+    for file, outline, _ in parsed_files:
+        if error := outline.syntax_error(name):
             return Outcome("syntax error", f"It does not compile: {error}.", origin=file.label)
-    if any(slicer.has_stub(name) for _, slicer in parsed_files):
+    if any(outline.has_stub(name) for _, outline, _ in parsed_files):
         return Outcome("not started", "It still ends in `raise NotImplementedError`.")
     if damaged:
         label = damaged[0][:MAX_QUOTED_LABEL_LENGTH]
@@ -260,7 +267,7 @@ def _fallback_outcome(
 
 def _find_misspelling(name: str, parsed_files: list[_ParsedFile], course: Course) -> str | None:
     """Return the student's function whose name is closest to `name`, if one is close enough."""
-    functions = {function for _, slicer in parsed_files for function in slicer.function_names}
+    functions = {function for _, outline, _ in parsed_files for function in outline.function_names}
     not_exercises = sorted(functions - {*built_in().exercises, *course.exercises})
     matches = get_close_matches(name, not_exercises, n=1, cutoff=MIN_MISSPELLING_SIMILARITY)
     return matches[0] if matches else None

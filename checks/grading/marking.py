@@ -1,29 +1,25 @@
 """Mark one student's answers. They run in a worker process, and are judged in this process."""
 
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
 from checks.assignment import exercise_location
 from checks.catalog import Course
-from checks.display.card import verdict_html, verdict_text
+from checks.grading.answer_outcomes import undefined_outcome, ungraded_outcome
 from checks.grading.find_answers import CandidateAnswer, StudentAnswers
 from checks.grading.launcher import CAN_FORK
-from checks.grading.outcome import TRANSIENT_STATES, Outcome, state_of
-from checks.grading.supervisor import Worker, WorkerLost, WorkerOptions
-from checks.judging.judge import judge
+from checks.grading.outcome import Outcome
+from checks.grading.outline import is_function_definition
+from checks.grading.replay import Replay, WorkerSession
+from checks.grading.run_plans import RunPlan, notebook_plan, second_chance_plan
+from checks.grading.supervisor import Worker, WorkerOptions
 from checks.judging.shapes import FaultyExercise
 from checks.judging.suite import Suite
-from checks.judging.verdict import with_evidence
-from checks.runtime.frames import error_text
 from checks.runtime.isolation import standard_torch_state
 
-#: How many edits of a wrong answer are tried in the search for its bug. A notebook tries more, but
-#: a class has many wrong answers.
-MAX_EDITS_WHEN_GRADING = 200
-#: How many characters of the faulty expression are kept for the class report.
-MAX_CULPRIT_LENGTH = 120
 MAX_GRADING_SEED = 10**9
 
 
@@ -51,20 +47,10 @@ class Grader:
         return list(worker.unenforced_limits)
 
     def mark(self, answers: StudentAnswers) -> dict[str, Outcome]:
-        """Run the candidate answers, and return the best outcome for each exercise."""
-        best: dict[str, Outcome] = {}
-        with closing(_WorkerSession(self, answers.modules)) as session:
-            for candidate in answers.candidates:
-                best_so_far = best.get(candidate.exercise)
-                if best_so_far and best_so_far.state == "passed":
-                    continue
-                outcome = session.mark(candidate)
-                if outcome.state == "missing":
-                    continue
-                if best_so_far is None or outcome.rank > best_so_far.rank:
-                    code = "\n".join(candidate.code)
-                    best[candidate.exercise] = replace(outcome, origin=candidate.origin, code=code)
-        return answers.fallback_outcomes | best
+        """Run the student's files, and return the best outcome for each exercise."""
+        deadline = time.monotonic() + self.worker_options.limits.seconds_per_student
+        with closing(WorkerSession(answers.modules, self.worker_options, deadline)) as session:
+            return answers.fallback_outcomes | _StudentMarking(self.suites, answers, session).run()
 
 
 @contextmanager
@@ -74,88 +60,99 @@ def seeded_grader(course: Course, seed: int, worker_options: WorkerOptions) -> I
         yield Grader(course, seed, worker_options)
 
 
-class _WorkerSession:
-    """Runs one student's answers, and reuses a worker process for as long as they pass.
+class _StudentMarking:
+    """Runs each of a student's files as a notebook would, and then gives the second chances.
 
-    An answer that fails in a reused worker is run again in a new one, because an earlier answer
-    may have caused the failure.
+    The files share one worker, since most answers pass. Each second chance gets a new worker, so
+    that no other answer can spoil it.
     """
 
-    def __init__(self, grader: Grader, modules: dict[str, str]) -> None:
-        self._grader = grader
-        self._modules = modules
-        self._worker: Worker | None = None
+    def __init__(
+        self, suites: dict[str, Suite], answers: StudentAnswers, session: WorkerSession
+    ) -> None:
+        self._suites = suites
+        self._candidates = answers.candidates
+        self._session = session
+        numbers = dict.fromkeys(candidate.file_number for candidate in answers.candidates)
+        self._files = {number: answers.files[number] for number in numbers}
+        self._outlines = {number: file.outline() for number, file in self._files.items()}
+        self._outcomes: dict[CandidateAnswer, Outcome] = {}
+        self._passed: set[str] = set()
 
-    def close(self) -> None:
-        """Stop the current worker. The next answer starts a new one."""
-        if self._worker:
-            self._worker.close()
-        self._worker = None
+    def run(self) -> dict[str, Outcome]:
+        second_chances = set()
+        for number in self._files:
+            second_chances.update(self._run_as_notebook(number))
+        for candidate in self._candidates:
+            if candidate in second_chances and candidate.exercise not in self._passed:
+                self._give_second_chance(candidate)
 
-    def mark(self, candidate: CandidateAnswer) -> Outcome:
-        worker_is_reused = self._worker is not None
-        # If the worker is reused and we can fork, then a failing answer is always run a second
-        # time. So its first run needs no diagnosis.
-        outcome = self._run(candidate, brief=worker_is_reused and CAN_FORK)
-        if _needs_second_run(outcome, worker_is_reused):
-            self.close()
-            outcome = self._run(candidate, brief=False)
-        if outcome.state in TRANSIENT_STATES:
-            self.close()
-        return outcome
+        best: dict[str, Outcome] = {}
+        for candidate in self._candidates:
+            name = candidate.exercise
+            outcome = self._outcomes.get(candidate)
+            if outcome and (name not in best or outcome.rank > best[name].rank):
+                best[name] = replace(outcome, origin=self._files[candidate.file_number].label)
+        return best
 
-    def _run(self, candidate: CandidateAnswer, brief: bool) -> Outcome:
-        """Judge a candidate once. A failure of the worker or of the checker becomes an outcome."""
+    def _run_as_notebook(self, number: int) -> list[CandidateAnswer]:
+        """Run one file, and return the candidates for which a second chance could matter."""
+        outline = self._outlines[number]
+        candidates = {
+            each.exercise: each
+            for each in self._candidates
+            if each.file_number == number and each.exercise not in self._passed
+        }
+        if not candidates:
+            return []
+        plan = notebook_plan(outline, list(candidates), self._files[number].script_name)
+        replay = self._replay(plan)
+        for name, outcome in replay.outcomes.items():
+            self._record(candidates[name], outcome)
+        return [
+            candidate
+            for name, candidate in candidates.items()
+            if candidate in self._outcomes
+            or outline.definitions(name)
+            or (name in outline.words_in_check_calls and not outline.has_stub(name))
+        ]
+
+    def _give_second_chance(self, candidate: CandidateAnswer) -> None:
+        name = candidate.exercise
+        outline = self._outlines[candidate.file_number]
+        script_name = self._files[candidate.file_number].script_name
+        # Without a fork, a new process takes seconds. That is too slow for every wrong answer.
+        if CAN_FORK:
+            self._session.close()
+        replay = self._replay(second_chance_plan(outline, name, candidate.notebook, script_name))
+        if outcome := replay.outcomes.get(name) or _failed_definition(name, replay):
+            self._record(candidate, outcome)
+
+    def _replay(self, plan: RunPlan) -> Replay:
+        """Run a plan. If this machine fails, what has not passed is ungraded."""
+        replay = Replay(plan, self._session, self._suites)
         try:
-            if self._worker is None:
-                self._worker = Worker(self._modules, self._grader.worker_options)
-            suite = self._grader.suites[candidate.exercise]
-            return _judge_candidate(candidate, suite, self._worker, brief)
-        except WorkerLost as lost:
-            return lost.outcome
+            replay.run()
         except Exception as error:
-            blamed = "This machine" if isinstance(error, OSError | MemoryError) else "The checker"
-            return Outcome("ungraded", f"{blamed} failed: {error_text(error)}")
+            self._session.close()
+            replay.give_up(ungraded_outcome(error))
+        return replay
+
+    def _record(self, candidate: CandidateAnswer, outcome: Outcome) -> None:
+        """Keep an outcome, unless the first run was better, or the file only has a stub."""
+        first = self._outcomes.get(candidate)
+        definitions = self._outlines[candidate.file_number].definitions(candidate.exercise)
+        if outcome.state == "not started" and not definitions:
+            return
+        if first is None or outcome.rank >= first.rank:
+            self._outcomes[candidate] = outcome
+        if outcome.state == "passed":
+            self._passed.add(candidate.exercise)
 
 
-def _needs_second_run(outcome: Outcome, worker_was_reused: bool) -> bool:
-    if outcome.state in TRANSIENT_STATES:
-        return True
-    if outcome.state == "passed" or not worker_was_reused:
-        return False
-    # Without a fork, a new process takes seconds. That is too slow for an ordinary wrong answer.
-    return CAN_FORK or outcome.state not in ("wrong", "half marks", "not started")
-
-
-def _judge_candidate(
-    candidate: CandidateAnswer, suite: Suite, worker: Worker, brief: bool
-) -> Outcome:
-    """Define the answer in `worker`, and judge it. A `brief` outcome has no diagnosis."""
-    name = candidate.exercise
-    is_defined, errors = worker.define(name, candidate.code)
-    lacking = any(error.kind == "lacking" for error in errors)
-    if not is_defined:
-        if errors and candidate.is_function:
-            message = f"`{name}` could not be defined: {errors[0].text}"
-            return Outcome("raised an error", message, lacking=lacking)
-        return Outcome("missing", f"`{name}` is not a function.")
-
-    verdict = judge(suite, worker, brief=brief, max_edits=MAX_EDITS_WHEN_GRADING)
-    if verdict.passed or brief:
-        return Outcome(state_of(verdict), verdict.message)
-    if errors:
-        note = f"A line that your function relies on raised {errors[0].text}"
-        verdict = with_evidence(verdict, note)
-    if verdict.case and verdict.case.failure_kind == "lacking":
-        lacking = True
-    culprit = " ".join(verdict.culprit.code.split()) if verdict.culprit else ""
-    return Outcome(
-        state_of(verdict),
-        verdict.message,
-        mistake=verdict.mistake,
-        card=verdict_html(verdict, suite.exercise.hints),
-        text=verdict_text(verdict),
-        lacking=lacking,
-        culprit=culprit[:MAX_CULPRIT_LENGTH],
-        repair=verdict.repair or "",
-    )
+def _failed_definition(name: str, replay: Replay) -> Outcome | None:
+    """Return an outcome if a statement that is clearly meant as the answer did not run."""
+    for cell, problem in reversed(replay.problems.items()):
+        if name in cell.binds and (problem.stopped or is_function_definition(name, cell.code)):
+            return undefined_outcome(name, problem)
+    return None

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import IO, Any
 
+from checks.judging.verdict import VerdictStatus
 from checks.runner.protocol import Arguments, CallOptions, Failure, Observation, Probe
 from checks.runner.serialization import sendable
 from checks.runtime.tensors import tensors_in
@@ -35,19 +36,58 @@ class StartReply:
 
 @sendable
 @dataclass(frozen=True)
-class DefineRequest:
-    """Run the statements, and take `name` as the answer. The reply is a `DefineReply`."""
+class RestartRequest:
+    """Forget all variables, before a new file is run. The reply is a `CellFinished`."""
 
-    name: str
-    statements: list[str]
+    #: The file's name, if it is a script.
+    script_name: str
 
 
 @sendable
 @dataclass(frozen=True)
-class DefineReply:
+class RunRequest:
+    """Run a cell. The reply is a `CheckCalled` or a `CellFinished`."""
+
+    code: str
+    number: int
+
+
+@sendable
+@dataclass(frozen=True)
+class CheckCalled:
+    """The cell is waiting inside `check`. The function that it passed is the answer."""
+
+    exercise: str
+    #: Whether that function is also the value of the variable that has the exercise's name.
+    is_named: bool
+
+
+@sendable
+@dataclass(frozen=True)
+class ResumeRequest:
+    """Return from `check`. The reply is another `CheckCalled`, or a `CellFinished`."""
+
+    status: VerdictStatus
+
+
+@sendable
+@dataclass(frozen=True)
+class CellFinished:
+    failure: Failure | None = None
+
+
+@sendable
+@dataclass(frozen=True)
+class SelectRequest:
+    """Take the variable `name` as the answer. The reply is a `SelectReply`."""
+
+    name: str
+
+
+@sendable
+@dataclass(frozen=True)
+class SelectReply:
     is_callable: bool
-    #: One for each statement that raised an error.
-    failures: list[Failure]
 
 
 @sendable
@@ -83,7 +123,8 @@ class ObserveReply:
 
 
 #: What a worker may be asked once it has started.
-WorkerRequest = DefineRequest | DescribeRequest | SourceRequest | ObserveRequest
+CellRequest = RestartRequest | RunRequest | ResumeRequest
+WorkerRequest = CellRequest | SelectRequest | DescribeRequest | SourceRequest | ObserveRequest
 
 
 def tensor_bytes(value: object) -> int:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from checks.judging.verdict import RuleName, Verdict
+from checks.judging.verdict import RuleName, Verdict, VerdictStatus
 
 OutcomeState = Literal[
     "passed",
@@ -42,7 +42,7 @@ class Outcome:
     #: The verdict as the notebook would show it, in HTML and as plain text.
     card: str = ""
     text: str = ""
-    #: The label of the file that the answer came from, and the code that was run.
+    #: The label of the file that the answer came from, and the answer's code.
     origin: str = ""
     code: str = ""
     #: Whether a name or a package was not found. It may have existed when the student ran the code.
@@ -62,6 +62,13 @@ class Outcome:
         if self.state == "ungraded":
             return None
         return 0
+
+    @property
+    def verdict_status(self) -> VerdictStatus:
+        """How `check` would have ended for this answer."""
+        if self.state == "passed" or self.state == "not started":
+            return self.state
+        return "failed"
 
     @property
     def rank(self) -> float:

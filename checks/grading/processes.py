@@ -2,13 +2,17 @@
 
 import os
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
 #: An environment variable whose value identifies a worker. The worker's descendants inherit it, so
 #: they can be found even after their parent has exited.
 WORKER_TAG_VARIABLE = "TENSOR_COURSE_WORKER"
+MAX_SCRATCH_BYTES = 300_000_000
+MAX_SCRATCH_FILES = 2000
 
 
 def process_tree(pid: int) -> list[psutil.Process]:
@@ -28,6 +32,34 @@ def resident_bytes(worker: psutil.Process, may_fork: bool) -> int:
         with suppress(psutil.Error):
             total += process.memory_info().rss
     return total
+
+
+def exceeds_scratch_limits(folder: Path, worker_pid: int) -> bool:
+    """Whether a worker has written too many files, or too many bytes."""
+    sizes = [*_sizes_in(folder), *_sizes_of_unnamed_files(worker_pid)]
+    return len(sizes) > MAX_SCRATCH_FILES or sum(sizes) > MAX_SCRATCH_BYTES
+
+
+def _sizes_in(folder: Path) -> list[int]:
+    """Return the size of each entry under `folder`. Stop soon after there are too many."""
+    pending = [str(folder)]
+    sizes: list[int] = []
+    while pending and len(sizes) <= MAX_SCRATCH_FILES:
+        with suppress(OSError), os.scandir(pending.pop()) as entries:
+            for entry in entries:
+                sizes.append(entry.stat(follow_symlinks=False).st_size)
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
+    return sizes
+
+
+def _sizes_of_unnamed_files(pid: int) -> Iterator[int]:
+    """Yield the size of each open file that no folder lists, such as a `TemporaryFile`."""
+    for descriptor in Path(f"/proc/{pid}/fd").glob("*"):
+        with suppress(OSError):
+            status = descriptor.stat()
+            if status.st_nlink == 0:
+                yield status.st_size
 
 
 def kill_worker_processes(worker_pid: int, tag: str) -> None:

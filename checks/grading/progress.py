@@ -50,7 +50,7 @@ def progress(
         with scratch_folder() as scratch:
             code = read_submission(single_submission(root, ""), scratch)
     answers = find_answers(code, course)
-    with seeded_grader(course, seed=0, worker_options=WorkerOptions()) as grader:
+    with seeded_grader(course, seed=0, worker_options=WorkerOptions(secrets=[])) as grader:
         outcomes = grader.mark(answers)
 
     by_notebook = _group_by_notebook(outcomes, answers, course)

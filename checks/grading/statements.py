@@ -22,12 +22,10 @@ MAX_QUOTED_LINE_LENGTH = 200
 
 def parse_statements(cells: Iterable[str]) -> list[Statement]:
     """Return the top-level statements of all the cells, in order."""
-    with warnings.catch_warnings(action="ignore"):
-        whole_cells = _rejoin_split_cells(cells)
-        return [statement for cell in whole_cells for statement in _parse_cell_cached(cell)]
+    return [statement for cell in cells for statement in parse_cell(cell)]
 
 
-def _rejoin_split_cells(cells: Iterable[str]) -> list[str]:
+def rejoin_split_cells(cells: Iterable[str]) -> list[str]:
     """Join an indented cell to the cell above, as is needed if a function was split in two."""
     joined: list[str] = []
     for cell in cells:
@@ -41,8 +39,9 @@ def _rejoin_split_cells(cells: Iterable[str]) -> list[str]:
 
 # Most of a class's cells come from the lessons, and so are the same for every student.
 @lru_cache(maxsize=2048)
-def _parse_cell_cached(cell: str) -> list[Statement]:
-    return list(_parse_cell(cell))
+def parse_cell(cell: str) -> list[Statement]:
+    with warnings.catch_warnings(action="ignore"):
+        return list(_parse_cell(cell))
 
 
 def _syntax_error(code: str) -> str:
@@ -97,20 +96,13 @@ def _drop_typo_after_function(code: str) -> str:
 
 def _parse_node(node: ast.stmt, lines: list[bytes]) -> Iterator[Statement]:
     match node:
-        case ast.Expr(ast.Call(ast.Attribute(_, "run_cell_magic" | "run_line_magic"), arguments)):
-            texts = [str(getattr(argument, "value", "")) for argument in arguments]
-            yield from _parse_magic(*texts[:3])
+        case ast.Expr(
+            ast.Call(
+                ast.Attribute(_, "run_cell_magic" | "run_line_magic"),
+                [ast.Constant(magic), *_, ast.Constant(str(body))],
+            )
+        ) if magic in TRANSPARENT_MAGICS and body.strip():
+            yield from _parse_cell(body)
         case _:
             with suppress(*PARSE_ERRORS):
                 yield analyse_statement(node, lines)
-
-
-def _parse_magic(magic: str = "", line: str = "", body: str = "") -> Iterator[Statement]:
-    """Yield the statements that have the same effect as a magic. Most magics have none."""
-    script = re.search(r"(?P<module>\w+)\.py\b", line)
-    if magic in TRANSPARENT_MAGICS:
-        yield from _parse_cell(body or line)
-    elif magic == "run" and script:
-        yield from _parse_cell(f"from {script['module']} import *")
-    elif magic == "writefile" and script:
-        yield Statement(body, frozenset(), written_file=script[0])

@@ -12,6 +12,7 @@ from checks.files import is_disk_error
 from checks.grading import archives, cells
 from checks.grading.downloads import Submission
 from checks.grading.names import CODE_SUFFIXES, SubmittedItem, normalize_name
+from checks.grading.outline import FileOutline
 from checks.handout.notebook_files import notebook_text
 from checks.handout.own_exercises import HANDOUT_EXERCISES_HEADER
 
@@ -44,6 +45,14 @@ class CodeFile:
     late: bool = False
     time: str = ""
     upload: int = 0
+
+    @property
+    def script_name(self) -> str:
+        """The name of a .py file without its folders, or "" for a notebook."""
+        return self.label.rpartition("/")[2] if self.script else ""
+
+    def outline(self) -> FileOutline:
+        return FileOutline(self.cells, is_script=bool(self.script))
 
 
 @dataclass
@@ -253,9 +262,14 @@ class _SubmissionReader:
 
     def _check_size(self, code_cells: list[str], label: str) -> bool:
         """Return whether a file's code is within the limits. If it is not, add a note."""
-        if sum(map(len, code_cells)) <= min(MAX_CODE_PER_FILE, self._characters_left):
+        size = sum(map(len, code_cells))
+        if size > MAX_CODE_PER_FILE:
+            limit = f"{MAX_CODE_PER_FILE:,} characters of code for one file"
+        elif size > self._characters_left:
+            limit = f"{MAX_CODE_PER_STUDENT:,} characters of code for one student"
+        else:
             return True
-        self._note_damage(label, f"is beyond the limit of {MAX_CODE_PER_FILE:,} characters of code")
+        self._note_damage(label, f"is beyond the limit of {limit}")
         return False
 
     def _add_file(self, label: str, code_cells: list[str], script: str) -> None:

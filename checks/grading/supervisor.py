@@ -3,11 +3,12 @@
 The student's code can change anything in that process, so no reply from it is trusted.
 """
 
+import math
 import os
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,11 +19,16 @@ import psutil
 from checks.files import remove_tree
 from checks.grading.launcher import start_worker
 from checks.grading.messages import (
-    DefineReply,
-    DefineRequest,
+    CellFinished,
+    CheckCalled,
     DescribeRequest,
     ObserveReply,
     ObserveRequest,
+    RestartRequest,
+    ResumeRequest,
+    RunRequest,
+    SelectReply,
+    SelectRequest,
     SourceRequest,
     StartReply,
     StartRequest,
@@ -33,7 +39,8 @@ from checks.grading.messages import (
     tensor_bytes,
 )
 from checks.grading.outcome import Outcome
-from checks.grading.processes import kill_worker_processes, resident_bytes
+from checks.grading.processes import exceeds_scratch_limits, kill_worker_processes, resident_bytes
+from checks.judging.verdict import VerdictStatus
 from checks.runner import serialization
 from checks.runner.protocol import (
     AnswerSource,
@@ -55,22 +62,32 @@ MAX_SECONDS_PER_INTERVAL = 1
 MAX_WALL_CLOCK_FACTOR = 15
 #: How long to wait for a killed process to end, before its folder is removed.
 MAX_EXIT_WAIT_SECONDS = 5
-MAX_SCRATCH_BYTES = 300_000_000
-MAX_SCRATCH_FILES = 2000
+#: One student's files get this many times the time limit in all, and at least this many seconds.
+STUDENT_TIME_FACTOR = 60
+MIN_STUDENT_SECONDS = 1200
 #: Calls are sent in batches, each with about this many bytes of tensors.
 BATCH_BYTES = 2_000_000
 #: The outcome when a reply is not what was asked for.
 GARBLED = Outcome("crashed", "It interfered with the process that was running it.")
+OUT_OF_TIME = Outcome(
+    "timed out", "The time for the whole submission ran out before this answer was fully marked."
+)
 
 ExpectedReply = TypeVar("ExpectedReply")
 
 
 @dataclass(frozen=True)
 class Limits:
-    #: The time for one exercise. The checker itself stops a single call after 3 seconds.
+    #: The time for one cell, or to judge one answer. The checker stops one call after 3 seconds.
     seconds: float = 20
     #: The memory, beyond what Python and torch take.
     megabytes: int = 2000
+    #: The wall-clock time for all of one student's files. 0 means the default.
+    total_seconds: float = 0
+
+    @property
+    def seconds_per_student(self) -> float:
+        return self.total_seconds or max(MIN_STUDENT_SECONDS, STUDENT_TIME_FACTOR * self.seconds)
 
 
 @dataclass(frozen=True)
@@ -91,16 +108,21 @@ class WorkerLost(RunnerLost):
 
 
 class Worker:
-    """Controls one worker process. It is a `Runner` for the answer that `define` last defined."""
+    """Controls one worker process. It is a `Runner` for the answer that was last selected."""
 
-    def __init__(self, modules: Mapping[str, str], options: WorkerOptions) -> None:
+    def __init__(
+        self, modules: Mapping[str, str], options: WorkerOptions, deadline: float = math.inf
+    ) -> None:
         """Start the process, or raise an `OSError` if the machine cannot.
 
-        `modules` holds the text of the student's importable files, by relative path.
+        `modules` holds the text of the student's importable files, by relative path. The process
+        is killed at `deadline`, on the clock of `time.monotonic`.
         """
         self.options = options
         self._closed = threading.Event()
         self._awaiting_reply = False
+        self._deadline = deadline
+        self._lost: WorkerLost | None = None
         #: The outcome to report if the process ends.
         self._exit_outcome = Outcome("crashed", "It ended the Python process that was running it.")
         self._folder = Path(tempfile.mkdtemp(prefix="marking"))
@@ -112,7 +134,7 @@ class Worker:
             if isinstance(error, EOFError | BrokenPipeError | psutil.Error):
                 raise OSError("A process for marking could not be started.") from error
             raise
-        self._reset_clocks()
+        self.reset_clocks()
         threading.Thread(target=self._monitor, daemon=True).start()
 
     def _write_modules(self, modules: Mapping[str, str]) -> None:
@@ -135,17 +157,35 @@ class Worker:
         self._process = psutil.Process(reply.pid)
         self._max_resident_bytes = max_memory_bytes + self._process.memory_info().rss
 
-    def _reset_clocks(self) -> None:
-        #: The time for which the answer has computed or slept.
+    def reset_clocks(self) -> None:
+        """Give the worker its whole time limit again."""
+        #: The time for which the student's code has computed or slept.
         self._charged_seconds = 0.0
         #: The time for which the grader has waited for replies.
         self._wall_clock_seconds = 0.0
 
-    def define(self, name: str, statements: Sequence[str]) -> tuple[bool, list[Failure]]:
-        """Run the statements. Return whether `name` is then callable, and the failures."""
-        self._reset_clocks()
-        reply = self._ask(DefineRequest(name, list(statements)), DefineReply)
-        return reply.is_callable, reply.failures
+    def restart(self, script_name: str = "") -> None:
+        """Forget all variables, as a notebook's kernel does when it is restarted."""
+        self.reset_clocks()
+        self._ask(RestartRequest(script_name), CellFinished)
+
+    def run_cell(
+        self, code: str, number: int, on_check: Callable[[CheckCalled], VerdictStatus]
+    ) -> Failure | None:
+        """Run a cell, and return its error, if any. Each `check` in it waits for `on_check`."""
+        self.reset_clocks()
+        reply = self._ask(RunRequest(code, number), CheckCalled, CellFinished)
+        while isinstance(reply, CheckCalled):
+            clocks = self._charged_seconds, self._wall_clock_seconds
+            status = on_check(reply)
+            self._charged_seconds, self._wall_clock_seconds = clocks
+            reply = self._ask(ResumeRequest(status), CheckCalled, CellFinished)
+        assert isinstance(reply, CellFinished)
+        return reply.failure
+
+    def select(self, name: str) -> bool:
+        """Take the variable `name` as the answer. Return whether it can be called."""
+        return self._ask(SelectRequest(name), SelectReply).is_callable
 
     def describe(self, argument_count: int, keywords: tuple[str, ...]) -> Description:
         return self._ask(DescribeRequest(argument_count, keywords), Description)
@@ -160,20 +200,21 @@ class Worker:
         for batch in _batches(calls):
             received = self._ask(ObserveRequest(batch, probe, options), ObserveReply).observations
             if not received:
-                raise WorkerLost(GARBLED)
+                raise self._lose(GARBLED)
             for observation, arguments in zip(received, batch):
                 if not _is_valid_observation(observation, probe, arguments):
-                    raise WorkerLost(GARBLED)
+                    raise self._lose(GARBLED)
                 observations.append(observation)
             if observations[-1].failed_with("endless"):
                 break
             # Each call needs an observation, or the judge would count the missing ones as passed.
             if len(received) != len(batch):
-                raise WorkerLost(GARBLED)
+                raise self._lose(GARBLED)
         return observations
 
-    def _ask(self, request: WorkerRequest, reply_type: type[ExpectedReply]) -> ExpectedReply:
-        """Send a request and wait. Raise `WorkerLost` unless a valid `reply_type` comes back."""
+    def _ask(self, request: WorkerRequest, *reply_types: type[ExpectedReply]) -> ExpectedReply:
+        """Send a request and wait. Raise `WorkerLost` unless one of `reply_types` comes back."""
+        self.raise_if_lost()
         message = serialization.encode(request, exactly=True)
         self._awaiting_reply = True
         try:
@@ -182,14 +223,23 @@ class Worker:
         except (EOFError, OSError):
             if self.options.stop.is_set():
                 raise KeyboardInterrupt from None
-            raise WorkerLost(self._exit_outcome) from None
+            raise self._lose(self._exit_outcome) from None
         except ValueError:
-            raise WorkerLost(GARBLED) from None
+            raise self._lose(GARBLED) from None
         finally:
             self._awaiting_reply = False
-        if not isinstance(reply, reply_type):
-            raise WorkerLost(GARBLED)
+        if not isinstance(reply, reply_types):
+            raise self._lose(GARBLED)
         return reply
+
+    def _lose(self, outcome: Outcome) -> WorkerLost:
+        self._lost = WorkerLost(outcome)
+        return self._lost
+
+    def raise_if_lost(self) -> None:
+        """Raise `WorkerLost` if a request has done so. The judge hides that during a diagnosis."""
+        if self._lost:
+            raise self._lost
 
     def _monitor(self) -> None:
         """Kill the process when it exceeds a limit, or when grading is stopped."""
@@ -227,6 +277,8 @@ class Worker:
     def _exceeded_limit(self) -> Outcome | None:
         """Return the outcome for a limit that the process has exceeded, if there is one."""
         seconds = self.options.limits.seconds
+        if time.monotonic() > self._deadline:
+            return OUT_OF_TIME
         if self._charged_seconds > seconds:
             return Outcome("timed out", f"It was stopped after {seconds:g} seconds.")
         if self._wall_clock_seconds > MAX_WALL_CLOCK_FACTOR * seconds:
@@ -234,7 +286,7 @@ class Worker:
         may_fork = bool(self.unenforced_limits)
         if resident_bytes(self._process, may_fork) > self._max_resident_bytes:
             return Outcome("out of memory", "It was stopped for using too much memory.")
-        if _exceeds_scratch_limits(self._folder):
+        if exceeds_scratch_limits(self._folder, self._process.pid):
             return Outcome("crashed", "It was stopped for writing too much to disk.")
         return None
 
@@ -271,17 +323,3 @@ def _is_valid_observation(
     if type(observation.result) is not probe.result_type:
         return False
     return observation.failure is not None or probe.is_consistent(observation.result, arguments)
-
-
-def _exceeds_scratch_limits(folder: Path) -> bool:
-    pending = [str(folder)]
-    file_count = 0
-    total_bytes = 0
-    while pending and file_count <= MAX_SCRATCH_FILES:
-        with suppress(OSError), os.scandir(pending.pop()) as entries:
-            for entry in entries:
-                total_bytes += entry.stat(follow_symlinks=False).st_size
-                file_count += 1
-                if entry.is_dir(follow_symlinks=False):
-                    pending.append(entry.path)
-    return file_count > MAX_SCRATCH_FILES or total_bytes > MAX_SCRATCH_BYTES

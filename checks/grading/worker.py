@@ -1,30 +1,33 @@
 """The process in which a student's code runs. It replies to the requests in `messages.py`."""
 
-import __future__
-
 import gc
-import linecache
 import os
 import signal
 import socket
 import sys
-from collections.abc import Sequence
+import tempfile
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, NoReturn
 
 import psutil
-import torch
 
 from checks.grading import import_stubs
 from checks.grading.confinement import confine, prepare_confinement
+from checks.grading.kernel import NOTEBOOK_SEED, Kernel
 from checks.grading.messages import (
-    DefineReply,
-    DefineRequest,
+    CellFinished,
+    CellRequest,
+    CheckCalled,
     DescribeRequest,
     ObserveReply,
     ObserveRequest,
+    RestartRequest,
+    ResumeRequest,
+    RunRequest,
+    SelectReply,
+    SelectRequest,
     SourceRequest,
     StartReply,
     StartRequest,
@@ -33,13 +36,14 @@ from checks.grading.messages import (
     send,
 )
 from checks.grading.processes import WORKER_TAG_VARIABLE, kill_worker_processes
+from checks.judging.exercise import Function
+from checks.judging.verdict import VerdictStatus
 from checks.runner import meter, serialization
 from checks.runner.answer_call import failure_of
 from checks.runner.evidence_probes import load_feedback_modules
 from checks.runner.local import LocalRunner
 from checks.runner.probes import CallResult
-from checks.runner.protocol import Failure
-from checks.runtime.isolation import capture_output, preserve_torch_state, running_an_answer
+from checks.runtime.isolation import standard_torch_state
 
 STDIN_FD = 0
 STDOUT_FD = 1
@@ -52,8 +56,9 @@ def main(socket_fd: str = "") -> None:
     Without a socket, this process is itself a worker, and its pipes are stdin and stdout.
     """
     import_stubs.install()
+    kernel = Kernel()
     if not socket_fd:
-        _run_worker(os.dup(STDIN_FD), os.dup(STDOUT_FD))
+        _run_worker(kernel, os.dup(STDIN_FD), os.dup(STDOUT_FD))
     prepare_confinement()
     load_feedback_modules()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
@@ -65,7 +70,7 @@ def main(socket_fd: str = "") -> None:
                     grader.close()
                     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
                     os.setsid()
-                    _run_worker(*pipes)
+                    _run_worker(kernel, *pipes)
             for pipe in pipes:
                 os.close(pipe)
     for orphan in psutil.Process().children():
@@ -79,7 +84,7 @@ def _receive_pipes(grader: socket.socket) -> list[int]:
     return descriptors
 
 
-def _run_worker(request_fd: int, reply_fd: int) -> NoReturn:
+def _run_worker(kernel: Kernel, request_fd: int, reply_fd: int) -> NoReturn:
     """Confine this process, and serve requests. Exit on any error, such as a closed pipe."""
     try:
         requests = open(request_fd, "rb")
@@ -91,7 +96,7 @@ def _run_worker(request_fd: int, reply_fd: int) -> NoReturn:
         assert isinstance(start, StartRequest)
         send(replies, serialization.encode(_start(start)))
         with meter.trace_new_threads():
-            _serve(requests, replies)
+            _Server(kernel, requests, replies).serve(start.scratch_folder)
     finally:
         os._exit(0)
 
@@ -102,30 +107,69 @@ def _start(request: StartRequest) -> StartReply:
     for variable in ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP", WORKER_TAG_VARIABLE):
         os.environ[variable] = folder
     os.chdir(folder)
+    tempfile.tempdir = folder
     sys.path.append(folder)
     sys.dont_write_bytecode = True
     unenforced_limits = confine(Path(folder), request.max_memory_bytes, request.secret_folders)
     return StartReply(os.getpid(), unenforced_limits)
 
 
-def _serve(requests: IO[bytes], replies: IO[bytes]) -> NoReturn:
-    runner = LocalRunner(print)  # A placeholder, until an answer is defined.
-    while True:
-        request = serialization.decode(receive(requests), exactly=True)
+class _Server:
+    """Replies to the grader's requests. While a cell is inside `check`, it does so from there."""
+
+    def __init__(self, kernel: Kernel, requests: IO[bytes], replies: IO[bytes]) -> None:
+        self._kernel = kernel
+        self._requests = requests
+        self._replies = replies
+        self._runner = LocalRunner(print)  # A placeholder, until an answer is selected.
+
+    def serve(self, folder: str) -> NoReturn:
+        import_stubs.send_checks_to(self._check)
+        while True:
+            error = None
+            match self._next_cell_request():
+                case RestartRequest(script_name):
+                    self._kernel.restart(folder, script_name)
+                case RunRequest(code, number):
+                    error = self._kernel.run(code, number)
+            finished = CellFinished(None if error is None else failure_of(error))
+            send(self._replies, serialization.encode(finished))
+
+    def _check(self, exercise: str, answer: Function, is_named: bool) -> VerdictStatus:
+        """Let the grader judge `answer`, and return the status that it gives."""
+        try:
+            self._runner = LocalRunner(answer, cpu_time=True)
+            send(self._replies, serialization.encode(CheckCalled(exercise, is_named)))
+            request = self._next_cell_request()
+            assert isinstance(request, ResumeRequest)
+            return request.status
+        except BaseException:
+            # The cell would catch this error and go on, while the grader waits for its reply.
+            os._exit(0)
+
+    def _next_cell_request(self) -> CellRequest:
+        """Reply to requests about the answer, until another kind of request arrives."""
+        # As in `check`, the notebook's torch settings do not apply to the answer.
+        with standard_torch_state(NOTEBOOK_SEED):
+            while True:
+                request = serialization.decode(receive(self._requests), exactly=True)
+                if isinstance(request, CellRequest):
+                    return request
+                send(self._replies, self._reply_to(request))
+
+    def _reply_to(self, request: object) -> bytes:
         match request:
-            case DefineRequest(name, statements):
-                answer, failures = _define_answer(name, statements)
-                runner = LocalRunner(answer, cpu_time=True)
-                reply = serialization.encode(DefineReply(callable(answer), failures))
+            case SelectRequest(name):
+                answer: Any = self._kernel.namespace.get(name)
+                self._runner = LocalRunner(answer, cpu_time=True)
+                return serialization.encode(SelectReply(callable(answer)))
             case DescribeRequest(argument_count, keywords):
-                reply = serialization.encode(runner.describe(argument_count, keywords))
+                return serialization.encode(self._runner.describe(argument_count, keywords))
             case SourceRequest():
-                reply = serialization.encode(runner.source())
+                return serialization.encode(self._runner.source())
             case ObserveRequest():
-                reply = _observe(runner, request)
-            case _:
-                raise TypeError(f"A {type(request).__name__} is not a request.")
-        send(replies, reply)
+                return _observe(self._runner, request)
+        raise TypeError(f"A {type(request).__name__} is not a request.")
 
 
 def _observe(runner: LocalRunner, request: ObserveRequest) -> bytes:
@@ -139,46 +183,3 @@ def _observe(runner: LocalRunner, request: ObserveRequest) -> bytes:
         for observation in observations
     ]
     return serialization.encode(ObserveReply(shortened))
-
-
-def _define_answer(name: str, statements: Sequence[str]) -> tuple[Any, list[Failure]]:
-    """Run the statements in a new namespace. Return the value of `name`, and the failures."""
-    namespace: dict[str, Any] = {"__name__": "__main__", "display": print}
-    os.chdir(os.environ[WORKER_TAG_VARIABLE])
-    torch.default_generator.manual_seed(0)
-    with capture_output(), preserve_torch_state(), running_an_answer():
-        errors = define(name, statements, namespace)
-    return namespace.get(name), [failure_of(error) for error in errors]
-
-
-def define(name: str, statements: Sequence[str], namespace: dict[str, Any]) -> list[BaseException]:
-    """Run the statements that define the function `name`, and return the errors that remain.
-
-    A notebook's cells may have been moved. So the statements that raised a `NameError` are run
-    again after the others. This is repeated until their number stops falling.
-    """
-    errors: dict[int, BaseException] = {}
-    pending = list(range(len(statements)))
-    while pending:
-        for number in pending:
-            previous = namespace.get(name)
-            try:
-                _run_statement(statements[number], f"<{name} {number}>.py", namespace)
-                errors.pop(number, None)
-            except BaseException as error:
-                errors[number] = error
-            # If this statement replaced the answer with a value that is not callable, undo that.
-            if callable(previous) and not callable(namespace.get(name)):
-                namespace[name] = previous
-        to_retry = [number for number in pending if isinstance(errors.get(number), NameError)]
-        pending = to_retry if len(to_retry) < len(pending) else []
-    return list(errors.values())
-
-
-def _run_statement(statement: str, filename: str, namespace: dict[str, Any]) -> None:
-    text = statement + "\n"
-    # Tracebacks and `source_of` find the code here, since the file does not exist.
-    linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
-    # Annotations are not evaluated, so they may name what is not installed here.
-    flags = __future__.annotations.compiler_flag
-    exec(compile(text, filename, "exec", flags, dont_inherit=True), namespace)

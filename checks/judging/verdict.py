@@ -26,6 +26,7 @@ RuleName = Literal[
 ]
 
 
+VerdictStatus = Literal["passed", "failed", "not started"]
 #: What is notable about a step. "not finite" means a NaN or an inf that reaches the result.
 #: "caught" means an error that the answer's own `except` handles.
 StepMark = Literal["raises", "caught", "empty", "not finite"]
@@ -142,7 +143,7 @@ class Verdict:
     """The outcome of `verify`. The same answer and seed give an equal verdict."""
 
     exercise: str
-    status: Literal["passed", "failed", "not started"]
+    status: VerdictStatus
     message: str
     #: The name of the mistake that the answer behaves like, if one was recognised.
     mistake: str | None = None

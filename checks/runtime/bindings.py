@@ -38,17 +38,11 @@ class Statement:
     reads: frozenset[str] = frozenset()
     #: If it defines a function, the global names that the function reads when it is called.
     reads_later: frozenset[str] = frozenset()
-    #: The global names that such a function binds or changes.
-    sets_later: frozenset[str] = frozenset()
-    #: The functions that it calls only for their side effects.
-    calls: frozenset[str] = frozenset()
     is_import: bool = False
     #: Whether it defines a function that ends in `raise NotImplementedError`, and has no `return`.
     is_stub: bool = False
     #: Whether it could bind a name to a function, unlike `channel = 0` or `for channel in image:`.
     may_define_function: bool = True
-    #: For a `%%writefile` cell, the name of the file. `code` is then the text of that file.
-    written_file: str = ""
     syntax_error: str = ""
 
 
@@ -62,10 +56,7 @@ def analyse_statement(node: ast.stmt, lines: list[bytes]) -> Statement:
     ast_dump = ast.dump(node)
     top_level = list(_top_level_nodes(node))
 
-    nested_globals = list(_globals_in_nested_scopes(table))
-    reads_later = frozenset(symbol.get_name() for symbol in nested_globals)
-    assigned_later = {symbol.get_name() for symbol in nested_globals if symbol.is_assigned()}
-    altered_later = reads_later & _collect_names(_name_altered_by, ast.walk(node))
+    reads_later = frozenset(symbol.get_name() for symbol in _globals_in_nested_scopes(table))
 
     reads = {symbol.get_name() for symbol in table.get_symbols() if symbol.is_referenced()}
     if not isinstance(node, _FUNCTION_NODES):
@@ -79,8 +70,6 @@ def analyse_statement(node: ast.stmt, lines: list[bytes]) -> Statement:
         alters=_collect_names(_name_altered_by, top_level),
         reads=frozenset(reads),
         reads_later=reads_later,
-        sets_later=altered_later | assigned_later,
-        calls=_collect_names(_name_called_by, top_level),
         is_import=any(isinstance(part, ast.alias) for part in top_level),
         is_stub=_defines_a_stub(node),
         may_define_function=any(map(_may_bind_a_function, top_level)),
@@ -118,7 +107,9 @@ def _collect_names(
 
 def _name_bound_by(node: ast.AST) -> str | None:
     match node:
-        case ast.Name(name, ast.Store()) | ast.FunctionDef(name) | ast.ClassDef(name):
+        case ast.Name(name, ast.Store()) | ast.ClassDef(name):
+            return name
+        case ast.FunctionDef(name) | ast.AsyncFunctionDef(name):
             return name
         case ast.alias(name, alias):
             return alias or name.partition(".")[0]
@@ -137,14 +128,6 @@ def _name_altered_by(node: ast.AST) -> str | None:
     while isinstance(base, ast.Subscript | ast.Attribute):
         base = base.value
     return base.id if isinstance(base, ast.Name) else None
-
-
-def _name_called_by(node: ast.AST) -> str | None:
-    """Return `f` for the statement `f(...)`, which discards the result."""
-    match node:
-        case ast.Expr(ast.Call(ast.Name(name))):
-            return name
-    return None
 
 
 def _may_bind_a_function(node: ast.AST) -> bool:

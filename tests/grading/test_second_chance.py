@@ -3,8 +3,8 @@
 import re
 
 import pytest
-
 from checks.grading.slicing import ProgramSlicer
+
 from checks.grading.worker import define
 
 LESSON = "05_slice_replacement"

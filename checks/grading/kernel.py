@@ -1,0 +1,86 @@
+"""The IPython shell that runs a student's cells in a worker, as a notebook's kernel would."""
+
+import os
+import random
+import sys
+from contextlib import ExitStack
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
+
+from checks.runtime.isolation import standard_torch_state
+
+#: These magics only draw, measure, install or start a program. No answer depends on them.
+IGNORED_MAGICS = "autoreload bash conda matplotlib pip script sh timeit uv".split()
+#: Every file starts with this seed in torch, NumPy and `random`.
+NOTEBOOK_SEED = 0
+
+
+class _QuietShell(InteractiveShell):
+    """A shell that formats no error, and starts no program for a line that begins with `!`."""
+
+    def showtraceback(self, *args: object, **kwargs: object) -> None:
+        pass
+
+    def showsyntaxerror(self, *args: object, **kwargs: object) -> None:
+        pass
+
+    def system(self, cmd: str) -> None:
+        pass
+
+    def getoutput(self, cmd: str, split: bool = True, depth: int = 0) -> list[str]:
+        return []
+
+    def enable_gui(self, gui: str | None = None) -> None:
+        pass
+
+
+class Kernel:
+    """Creating one is slow, so the fork server does it once, for all its workers."""
+
+    def __init__(self) -> None:
+        config = Config(HistoryManager={"enabled": False}, DisplayFormatter={"active_types": []})
+        # IPython makes a profile folder. The instructor's own must be neither read nor changed.
+        with TemporaryDirectory() as folder:
+            self._shell = _QuietShell.instance(config=config, ipython_dir=folder)
+        for name in IGNORED_MAGICS:
+            self._shell.register_magic_function(lambda line, cell=None: None, "line_cell", name)
+        self._shell.register_magic_function(self._run_magic_body, "cell", "explain")
+        self._torch_state = ExitStack()
+
+    def _run_magic_body(self, line: str, cell: str) -> None:
+        self._shell.run_cell(cell).raise_error()
+
+    @property
+    def namespace(self) -> dict[str, Any]:
+        return self._shell.user_ns
+
+    def restart(self, folder: str, script_name: str) -> None:
+        """Forget the last file's variables and settings, and seed the random number generators."""
+        shell = self._shell
+        shell.init_create_namespaces()
+        shell.init_sys_modules()
+        assert shell.history_manager
+        shell.history_manager.reset(new_session=False)
+        shell.init_user_ns()
+        shell.compile.reset_compiler_flags()
+        os.chdir(folder)
+        sys.argv = [script_name]
+        if script_name:
+            self.namespace["__file__"] = os.path.join(folder, script_name)
+
+        self._torch_state.close()
+        self._torch_state.enter_context(standard_torch_state(NOTEBOOK_SEED))
+        random.seed(NOTEBOOK_SEED)
+        numpy.random.seed(NOTEBOOK_SEED)
+        # `numpy.random.default_rng()` gets its seed from this function, if it is given none.
+        vars(numpy.random.bit_generator)["randbits"] = random.Random(NOTEBOOK_SEED).getrandbits
+
+    def run(self, code: str, number: int) -> BaseException | None:
+        """Run the cell `In [number]`, and return the error that ended it, if there was one."""
+        self._shell.execution_count = number
+        result = self._shell.run_cell(code, store_history=True)
+        return result.error_before_exec or result.error_in_exec

@@ -1,0 +1,132 @@
+"""Decide what to run from a student's file, and at which points to judge the answers.
+
+A file is first run as Restart and Run All would run it. Each answer that does not pass then gets a
+second chance, which forgives what may have gone wrong only here: a missing package, a deleted
+import, or cells that were moved.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from checks.grading.cells import code_cells
+from checks.grading.outline import FileOutline, is_check_call, words_in
+from checks.grading.statements import parse_statements
+from checks.handout.blanks import blank_notebooks
+from checks.handout.own_exercises import ASSIGNMENT_IMPORTS
+from checks.runtime.bindings import Statement
+
+#: A lesson's cell that has one of these words draws a picture, times code or compiles it.
+SLOW_CELL = re.compile(
+    r"\b(benchmark|compile|perf_counter|playground|practice|predict|show|Timer|widgets)\b"
+)
+#: Only this many definitions of one name in one file are judged, counted from the last.
+MAX_DEFINITIONS = 25
+#: After this line, an annotation may name something that is not installed here.
+IGNORE_ANNOTATIONS = "from __future__ import annotations"
+
+
+@dataclass(frozen=True)
+class PlannedCell:
+    code: str
+    #: Its place in the file, counted from 1. A notebook shows this as `In [number]`.
+    number: int = 1
+    #: The global names that it assigns or defines.
+    binds: frozenset[str] = frozenset()
+    #: Whether it defines an answer that no `check` will see, which is therefore judged at once.
+    judge_after: bool = False
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    cells: list[PlannedCell]
+    #: The answers to judge. Calls of `check` for any other exercise are ignored.
+    exercises: list[str]
+    #: The name of the file, if it is a script.
+    script_name: str = ""
+    #: In a second chance, a cell that raised a `NameError` is run again after the others, and the
+    #: answer is judged at the end even if it was checked. A failure is then explained in full.
+    is_second_chance: bool = False
+
+
+def notebook_plan(outline: FileOutline, exercises: list[str], script_name: str) -> RunPlan:
+    """Plan to run every cell in order, except the lesson's slow cells that nothing needs."""
+    needed = _needed_names(outline, exercises)
+    cells = []
+    for number, cell in enumerate(outline.cells, start=1):
+        is_slow = cell.is_from_lesson and SLOW_CELL.search(cell.code)
+        if not is_slow or any(_is_needed(each, needed) for each in cell.statements):
+            binds = frozenset(name for each in cell.statements for name in each.binds)
+            cells.append(PlannedCell(cell.code, number, binds))
+    return RunPlan(cells, exercises, script_name)
+
+
+def second_chance_plan(
+    outline: FileOutline, exercise: str, notebook: str, script_name: str
+) -> RunPlan:
+    """Plan to run each statement as a cell of its own, so that an error costs only one statement.
+
+    The imports of the lesson's `notebook` come first, in case their cell was deleted.
+    """
+    needed = _needed_names(outline, [exercise])
+    statements = [each for each in _lesson_imports(notebook) if each.binds & needed]
+    for statement in outline.statements:
+        is_leftover_stub = statement.is_stub and any(map(outline.definitions, statement.binds))
+        if statement.syntax_error or is_leftover_stub:
+            continue
+        is_own_check = is_check_call(statement) and exercise in words_in(statement.code)
+        if is_own_check or _is_needed(statement, needed) or not outline.is_from_lesson(statement):
+            statements.append(statement)
+
+    unchecked = _unchecked_definitions(exercise, statements)[-MAX_DEFINITIONS:]
+    cells = [PlannedCell(IGNORE_ANNOTATIONS)]
+    for index, statement in enumerate(statements):
+        cells.append(PlannedCell(statement.code, index + 2, statement.binds, index in unchecked))
+    return RunPlan(cells, [exercise], script_name, is_second_chance=True)
+
+
+def _unchecked_definitions(exercise: str, statements: Sequence[Statement]) -> list[int]:
+    """Return the index of each definition that has no `check` before the name is bound again."""
+    indices: list[int] = []
+    is_waiting_for_check = False
+    for index, statement in enumerate(statements):
+        if exercise in statement.binds:
+            indices.append(index)
+            is_waiting_for_check = True
+        elif is_waiting_for_check and is_check_call(statement):
+            if exercise in words_in(statement.code):
+                indices.pop()
+                is_waiting_for_check = False
+    return indices
+
+
+def _needed_names(outline: FileOutline, exercises: Iterable[str]) -> set[str]:
+    """Return the global names that the student's own code reads, directly or through the lesson."""
+    needed = {"check", *exercises}
+    lesson_statements = set()
+    for statement in outline.statements:
+        if outline.is_from_lesson(statement):
+            lesson_statements.add(statement)
+        else:
+            needed |= statement.reads | statement.reads_later
+    while used := {each for each in lesson_statements if _is_needed(each, needed)}:
+        for statement in used:
+            needed |= statement.reads | statement.reads_later
+        lesson_statements -= used
+    return needed
+
+
+def _is_needed(statement: Statement, needed: Collection[str]) -> bool:
+    return not (statement.binds | statement.alters).isdisjoint(needed)
+
+
+@cache
+def _lesson_imports(notebook: str) -> list[Statement]:
+    """Return the imports of a lesson's notebook, or else those of an assignment's notebook."""
+    cells = (
+        code_cells(blank_notebooks()[notebook])
+        if notebook in blank_notebooks()
+        else [ASSIGNMENT_IMPORTS]
+    )
+    return [statement for statement in parse_statements(cells) if statement.is_import]
