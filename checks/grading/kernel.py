@@ -42,7 +42,11 @@ class Kernel:
     """Creating one is slow, so the fork server does it once, for all its workers."""
 
     def __init__(self) -> None:
-        config = Config(HistoryManager={"enabled": False}, DisplayFormatter={"active_types": []})
+        config = Config()
+        config.HistoryManager.enabled = False
+        # Nobody sees the output, so no time is spent on formatting values and tracebacks.
+        config.DisplayFormatter.active_types = []
+        config.InteractiveShell.xmode = "Minimal"
         # IPython makes a profile folder. The instructor's own must be neither read nor changed.
         with TemporaryDirectory() as folder:
             self._shell = _QuietShell.instance(config=config, ipython_dir=folder)
@@ -50,6 +54,8 @@ class Kernel:
             self._shell.register_magic_function(lambda line, cell=None: None, "line_cell", name)
         self._shell.register_magic_function(self._run_magic_body, "cell", "explain")
         self._torch_state = ExitStack()
+        # IPython loads much of itself at its first error. Each worker would repeat that.
+        self.run("raise AssertionError", 1)
 
     def _run_magic_body(self, line: str, cell: str) -> None:
         self._shell.run_cell(cell).raise_error()

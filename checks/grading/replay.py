@@ -64,6 +64,7 @@ class Replay:
         #: The cell that is running, and whether the worker is running an answer instead.
         self._cell: PlannedCell | None = None
         self._is_judging = False
+        self._has_retried = False
 
     def run(self) -> None:
         """Run the plan. If the worker is lost, start again without whatever ended it."""
@@ -105,7 +106,7 @@ class Replay:
                 return
         self._cell = None
         for name in self._unpassed():
-            if self._plan.is_second_chance or not self._checks[name]:
+            if self._plan.judge_again or self._has_retried or not self._checks[name]:
                 self._judge(name)
         for problem in self.problems.values():
             if problem.stopped and problem.stopped.state == "ungraded":
@@ -120,6 +121,7 @@ class Replay:
             too_early = [cell for cell in too_early if self.problems[cell].is_undefined_name]
             may_help = self._plan.is_second_chance and len(too_early) < len(pending)
             pending = too_early if may_help else []
+            self._has_retried |= bool(pending)
 
     def _run_cell(self, cell: PlannedCell) -> None:
         self._cell = cell

@@ -5,8 +5,7 @@ second chance, which forgives what may have gone wrong only here: a missing pack
 import, or cells that were moved.
 """
 
-import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -15,12 +14,15 @@ from checks.grading.outline import FileOutline, is_check_call, words_in
 from checks.grading.statements import parse_statements
 from checks.handout.blanks import blank_notebooks
 from checks.handout.own_exercises import ASSIGNMENT_IMPORTS
-from checks.runtime.bindings import Statement
+from checks.runtime.bindings import Statement, with_dependencies
 
-#: A lesson's cell that has one of these words draws a picture, times code or compiles it.
-SLOW_CELL = re.compile(
-    r"\b(benchmark|compile|perf_counter|playground|practice|predict|show|Timer|widgets)\b"
-)
+#: A lesson's cell with one of these words draws, times or compiles something, or shows an error.
+#: Some of those errors make torch import its compiler, which takes a second.
+SLOW_CELL_WORDS = {
+    *("playground", "practice", "predict", "progress", "show", "widgets"),
+    *("benchmark", "compile", "perf_counter", "Timer"),
+    *("explain", "raises", "use_deterministic_algorithms"),
+}
 #: Only this many definitions of one name in one file are judged, counted from the last.
 MAX_DEFINITIONS = 25
 #: After this line, an annotation may name something that is not installed here.
@@ -45,18 +47,20 @@ class RunPlan:
     exercises: list[str]
     #: The name of the file, if it is a script.
     script_name: str = ""
-    #: In a second chance, a cell that raised a `NameError` is run again after the others, and the
-    #: answer is judged at the end even if it was checked. A failure is then explained in full.
+    #: In a second chance, a cell that raised a `NameError` is run again after the others, and a
+    #: failure is explained in full.
     is_second_chance: bool = False
+    #: Whether to judge at the end even an answer that was checked, because it may have changed.
+    judge_again: bool = False
 
 
 def notebook_plan(outline: FileOutline, exercises: list[str], script_name: str) -> RunPlan:
     """Plan to run every cell in order, except the lesson's slow cells that nothing needs."""
-    needed = _needed_names(outline, exercises)
+    needed = _needed_statements(outline.statements, outline, exercises)
     cells = []
     for number, cell in enumerate(outline.cells, start=1):
-        is_slow = cell.is_from_lesson and SLOW_CELL.search(cell.code)
-        if not is_slow or any(_is_needed(each, needed) for each in cell.statements):
+        is_slow = cell.is_from_lesson and words_in(cell.code) & SLOW_CELL_WORDS
+        if not is_slow or needed.intersection(cell.statements):
             binds = frozenset(name for each in cell.statements for name in each.binds)
             cells.append(PlannedCell(cell.code, number, binds))
     return RunPlan(cells, exercises, script_name)
@@ -69,21 +73,32 @@ def second_chance_plan(
 
     The imports of the lesson's `notebook` come first, in case their cell was deleted.
     """
-    needed = _needed_names(outline, [exercise])
-    statements = [each for each in _lesson_imports(notebook) if each.binds & needed]
-    for statement in outline.statements:
+    everything = [*_lesson_imports(notebook), *outline.statements]
+    needed = _needed_statements(everything, outline, [exercise])
+    statements = []
+    for statement in everything:
         is_leftover_stub = statement.is_stub and any(map(outline.definitions, statement.binds))
         if statement.syntax_error or is_leftover_stub:
             continue
-        is_own_check = is_check_call(statement) and exercise in words_in(statement.code)
-        if is_own_check or _is_needed(statement, needed) or not outline.is_from_lesson(statement):
+        if statement in needed or _checks(exercise, statement):
             statements.append(statement)
+
+    # What follows the last check is run only if the answer uses something that is defined there.
+    checks = [index for index, each in enumerate(statements) if _checks(exercise, each)]
+    used = with_dependencies([], [exercise, "*"], statements)
+    judge_again = not checks or not used.isdisjoint(statements[checks[-1] + 1 :])
+    if not judge_again:
+        statements = statements[: checks[-1] + 1]
 
     unchecked = _unchecked_definitions(exercise, statements)[-MAX_DEFINITIONS:]
     cells = [PlannedCell(IGNORE_ANNOTATIONS)]
     for index, statement in enumerate(statements):
         cells.append(PlannedCell(statement.code, index + 2, statement.binds, index in unchecked))
-    return RunPlan(cells, [exercise], script_name, is_second_chance=True)
+    return RunPlan(cells, [exercise], script_name, is_second_chance=True, judge_again=judge_again)
+
+
+def _checks(exercise: str, statement: Statement) -> bool:
+    return is_check_call(statement) and exercise in words_in(statement.code)
 
 
 def _unchecked_definitions(exercise: str, statements: Sequence[Statement]) -> list[int]:
@@ -94,31 +109,18 @@ def _unchecked_definitions(exercise: str, statements: Sequence[Statement]) -> li
         if exercise in statement.binds:
             indices.append(index)
             is_waiting_for_check = True
-        elif is_waiting_for_check and is_check_call(statement):
-            if exercise in words_in(statement.code):
-                indices.pop()
-                is_waiting_for_check = False
+        elif is_waiting_for_check and _checks(exercise, statement):
+            indices.pop()
+            is_waiting_for_check = False
     return indices
 
 
-def _needed_names(outline: FileOutline, exercises: Iterable[str]) -> set[str]:
-    """Return the global names that the student's own code reads, directly or through the lesson."""
-    needed = {"check", *exercises}
-    lesson_statements = set()
-    for statement in outline.statements:
-        if outline.is_from_lesson(statement):
-            lesson_statements.add(statement)
-        else:
-            needed |= statement.reads | statement.reads_later
-    while used := {each for each in lesson_statements if _is_needed(each, needed)}:
-        for statement in used:
-            needed |= statement.reads | statement.reads_later
-        lesson_statements -= used
-    return needed
-
-
-def _is_needed(statement: Statement, needed: Collection[str]) -> bool:
-    return not (statement.binds | statement.alters).isdisjoint(needed)
+def _needed_statements(
+    statements: Sequence[Statement], outline: FileOutline, exercises: Iterable[str]
+) -> set[Statement]:
+    """Return all the student's own statements, and those of the lesson that they may depend on."""
+    needed = {each for each in statements if not outline.is_from_lesson(each)}
+    return with_dependencies(needed, {"check", *exercises}, statements)
 
 
 @cache

@@ -2,7 +2,8 @@
 
 import ast
 import symtable
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 #: What Python may raise when it parses or compiles bad code.
@@ -74,6 +75,28 @@ def analyse_statement(node: ast.stmt, lines: list[bytes]) -> Statement:
         is_stub=_defines_a_stub(node),
         may_define_function=any(map(_may_bind_a_function, top_level)),
     )
+
+
+def with_dependencies(
+    roots: Iterable[Statement], names: Iterable[str], statements: Sequence[Statement]
+) -> set[Statement]:
+    """Return `roots`, and each statement that binds or changes `names` or what those read."""
+    imported = {name for each in statements if each.is_import for name in each.binds}
+    sources = defaultdict(list)
+    for statement in statements:
+        # A call such as `torch.manual_seed(0)` only looks like a change to the name `torch`.
+        for name in statement.binds | (statement.alters - imported):
+            sources[name].append(statement)
+
+    found: set[Statement] = set()
+    pending = [*roots, *(each for name in names for each in sources.pop(name, ()))]
+    while pending:
+        statement = pending.pop()
+        if statement not in found:
+            found.add(statement)
+            for name in statement.reads | statement.reads_later:
+                pending += sources.pop(name, ())
+    return found
 
 
 def _source_of(node: ast.stmt, lines: list[bytes]) -> str:
