@@ -25,7 +25,7 @@ MAX_STEPS_OPEN = 10
 STEPS_TITLE = "Your code on this input, with the shape and the values that each step gave:"
 
 
-def verdict_html(verdict: Verdict, hints: Sequence[str]) -> str:
+def verdict_html(verdict: Verdict, hints: Sequence[str], warning: str = "") -> str:
     case = verdict.case
     message = parts_of(verdict)
     steps = _step_rows(verdict)
@@ -42,17 +42,20 @@ def verdict_html(verdict: Verdict, hints: Sequence[str]) -> str:
         open_every_line=case is not None and len(case.steps) <= MAX_STEPS_OPEN,
         rules=_tested_rules(verdict),
         hints=hints,
+        warning=warning,
         around_culprit=_code_around(verdict.culprit, whole=not steps) if verdict.culprit else None,
         grids=_case_grids(verdict),
         numbers=_other_arguments(verdict),
     )
 
 
-def verdict_text(verdict: Verdict) -> str:
+def verdict_text(verdict: Verdict, warning: str = "") -> str:
     message = parts_of(verdict)
     title = f"{verdict.exercise}: {STATUS_LABELS[verdict.status]}."
     error = indent(message.error, "    ")
     sections = [join_nonempty(title, _problem_text(message), error, message.option_advice)]
+    if warning:
+        sections.append(f"Warning: {warning}")
     if _has_evidence(verdict):
         sections.append(join_nonempty("Evidence:", *_evidence_lines(verdict)))
     if message.causes:

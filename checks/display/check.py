@@ -10,7 +10,7 @@ from typing import Any
 from checks.catalog import built_in, verify
 from checks.display.card import STATUS_LABELS, verdict_html, verdict_text
 from checks.display.markup import render
-from checks.display.output import OneLineError, publish
+from checks.display.output import OneLineError, notebook_shell, publish
 from checks.display.raises import INSIDE_RAISES
 from checks.judging.exercise import Exercise, Function
 from checks.judging.verdict import RuleName, Verdict
@@ -67,25 +67,27 @@ def check(name: str | Exercise | Function, fn: Function | None = None) -> None:
     exercise = _find_exercise(name)
     caller = sys._getframe(1)
     namespace = {**caller.f_globals, **caller.f_locals}
-    if fn is not None:
-        verdict = verify(exercise, fn)
-    elif callable(name) and name is not exercise:
+    if fn is None and callable(name) and name is not exercise:
         # The call is `check(last_column)`, so the first argument is the answer itself.
-        verdict = verify(exercise, name)
-    elif namespace.get(exercise.name) is exercise and not exercise.vetted:
+        fn = name
+    if fn is None and namespace.get(exercise.name) is exercise and not exercise.vetted:
         # The user declared this exercise, so the variable of its name holds no answer.
         raise TypeError(
             f"`{exercise.name}` is the exercise itself here. Give your answer too: "
             f"check({exercise.name}, my_function)."
         )
-    elif exercise.name in namespace:
-        verdict = verify(exercise, namespace[exercise.name])
-    else:
+    if fn is None and exercise.name not in namespace:
         verdict = _undefined_function_verdict(exercise.name, namespace)
+        warning = ""
+    else:
+        answer = namespace[exercise.name] if fn is None else fn
+        verdict = verify(exercise, answer)
+        warning = _randomness_warning(answer, caller.f_globals)
 
     if not INSIDE_RAISES.get():
         _last_verdicts[exercise.name] = verdict
-    publish(verdict_text(verdict), {"text/html": verdict_html(verdict, exercise.hints)})
+    html = verdict_html(verdict, exercise.hints, warning)
+    publish(verdict_text(verdict, warning), {"text/html": html})
     strict = os.environ.get("CHECKS_STRICT") == "1" or "NBGRADER_EXECUTION" in os.environ
     if verdict.status == "failed" or (strict and not verdict.passed):
         raise NotYet(f"{exercise.name}: {STATUS_LABELS[verdict.status]}.", verdict.message)
@@ -101,6 +103,16 @@ def hint(name: str | Exercise | Function) -> None:
         lines = [f"Your last try: {verdict.message}", *lines]
     text = "\n".join([card.title, *lines, card.code]).rstrip()
     publish(text, {"text/html": render("hint", title=card.title, lines=lines, code=card.code)})
+
+
+def _randomness_warning(answer: Function, namespace: dict[str, Any]) -> str:
+    shell = notebook_shell()
+    if shell is None:
+        return ""
+    # This imports IPython, which a script does not need.
+    from checks.display.random_variables import random_variable_warning
+
+    return random_variable_warning(answer, shell.history_manager.input_hist_raw, namespace)
 
 
 def _find_exercise(name: str | Exercise | Function) -> Exercise:

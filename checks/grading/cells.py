@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from checks.handout.notebook_files import NotebookJson, notebook_text, recover_cells
 
@@ -9,6 +10,8 @@ from checks.handout.notebook_files import NotebookJson, notebook_text, recover_c
 CELL_MARKER = re.compile(r"^# ?(?:%%(?:[ \t].*)?|In ?\[[ \d*]*\]:)$", re.M)
 #: Colab's export comments out the whole of a cell that begins with a magic.
 COMMENTED_OUT_CELL = re.compile(r"^# Commented out IPython magic.*\n(# %%\w.*\n(?:#.*\n)*)", re.M)
+#: The first line of the card that `check` shows for a right answer, in every release.
+PASSED_CARD = re.compile(r"^(\w{1,100}): passed\.$", re.M)
 
 
 def looks_like_a_notebook(start: bytes) -> bool:
@@ -28,10 +31,35 @@ def _uncomment_cell(block: re.Match[str]) -> str:
     return f"# %%\n{code}# %%\n"
 
 
-def notebook_cells(text: str) -> tuple[list[str], bool]:
-    """Return the code of each complete code cell, and whether the file is undamaged."""
+class NotebookContents(NamedTuple):
+    #: The code of each complete code cell.
+    code: list[str]
+    is_undamaged: bool
+    #: The exercises for which a saved card says "passed".
+    saved_passes: list[str]
+
+
+def read_notebook_text(text: str) -> NotebookContents:
     cells, is_undamaged = recover_cells(text)
-    return _code_in(cells), is_undamaged
+    return NotebookContents(_code_in(cells), is_undamaged, _saved_passes_in(cells))
+
+
+def _saved_passes_in(cells: Iterable[object]) -> list[str]:
+    names = set()
+    for cell in cells:
+        outputs = cell.get("outputs") if isinstance(cell, dict) else None
+        if not isinstance(outputs, list):
+            continue
+        for output in outputs:
+            match output:
+                case {"data": {"text/plain": text}} | {"text": text}:
+                    names.update(PASSED_CARD.findall(_joined(text)))
+    return sorted(names)
+
+
+def _joined(text: object) -> str:
+    """A notebook stores a text either as one string or as a list of lines."""
+    return "".join(map(str, text)) if isinstance(text, list) else str(text)
 
 
 def code_cells(notebook: NotebookJson) -> list[str]:
@@ -45,8 +73,7 @@ def _code_in(cells: Iterable[object]) -> list[str]:
         if isinstance(cell, dict) and cell.get("cell_type") == "code":
             # Before version 4 of the format, a cell's code was under "input".
             source = cell.get("source", cell.get("input")) or ""
-            lines = source if isinstance(source, list) else [source]
-            code.append(_normalize("".join(map(str, lines))))
+            code.append(_normalize(_joined(source)))
     return code
 
 

@@ -3,6 +3,7 @@
 import errno
 import os
 import site
+import socket
 import stat
 import sys
 import sysconfig
@@ -28,6 +29,8 @@ MAX_OPEN_FILES = 256
 NOBODY_ID = 65534
 #: The flag with which the system call `clone` starts a thread, and not a process.
 CLONE_THREAD = 0x10000
+#: The bits of a socket's type that are not flags.
+SOCKET_TYPE_MASK = 0xF
 #: The first version of Landlock that controls who may truncate a file. It came with Linux 6.2.
 TRUNCATE_ABI = 3
 
@@ -52,6 +55,7 @@ ALLOWED_SYSTEM_CALLS = """
     rt_sigreturn sigaltstack restart_syscall nanosleep clock_nanosleep clock_gettime clock_getres
     gettimeofday time times getrusage getrlimit sysinfo uname getrandom getpid gettid getppid getuid
     geteuid getgid getegid poll ppoll select pselect6 exit exit_group
+    epoll_create1 epoll_ctl epoll_wait epoll_pwait getsockname recvfrom sendto
 """.split()
 #: The system calls that may open a file, with the index of the argument that holds the flags.
 OPEN_FLAGS_ARGUMENT = {"open": 1, "openat": 2}
@@ -195,7 +199,9 @@ def _become_nobody(scratch: Path) -> bool:
 @cache
 def _seccomp_filter() -> "SyscallFilter":
     """Build the seccomp filter. A system call that has no rule in it fails with EPERM."""
-    from pyseccomp import ALLOW, EQ, ERRNO, MASKED_EQ, Arg, SyscallFilter
+    import termios
+
+    from pyseccomp import ALLOW, EQ, ERRNO, MASKED_EQ, NE, Arg, SyscallFilter
 
     rules = SyscallFilter(ERRNO(errno.EPERM))
 
@@ -218,7 +224,12 @@ def _seccomp_filter() -> "SyscallFilter":
     add_rule(ALLOW, "clone", Arg(0, MASKED_EQ, CLONE_THREAD, CLONE_THREAD))
     # A resource limit may be read, but not set: the pointer to the new limit must be null.
     add_rule(ALLOW, "prlimit64", Arg(2, EQ, 0))
+    # `asyncio` wakes itself through two sockets that are joined to each other. Such a pair cannot
+    # be given another address, and no other socket can be made.
+    is_stream = Arg(1, MASKED_EQ, SOCKET_TYPE_MASK, socket.SOCK_STREAM)
+    add_rule(ALLOW, "socketpair", Arg(0, EQ, socket.AF_UNIX), is_stream)
+    add_rule(ALLOW, "ioctl", Arg(1, EQ, termios.FIONBIO))
     # These two calls fail as if they were not supported, so the C library manages without them.
     add_rule(ERRNO(errno.ENOSYS), "clone3")
-    add_rule(ERRNO(errno.ENOTTY), "ioctl")
+    add_rule(ERRNO(errno.ENOTTY), "ioctl", Arg(1, NE, termios.FIONBIO))
     return rules

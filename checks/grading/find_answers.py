@@ -1,24 +1,19 @@
 """Find which of one student's files may answer each exercise, without running any of them."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from itertools import takewhile
 from typing import NamedTuple
 
 from checks.catalog import Course, Lesson, built_in
-from checks.grading.names import original_file_name
 from checks.grading.outcome import Outcome
 from checks.grading.outline import FileOutline
+from checks.grading.own_modules import modules_in, notebooks_to_run
 from checks.grading.submitted_code import CodeFile, SubmittedCode
 from checks.handout.blanks import blank_notebooks
-from checks.handout.own_exercises import HANDOUT_EXERCISES_HEADER
 from checks.runner.borrowing import LESSONS_PACKAGE
 
-#: A student's module with a longer path is not made available to `import`.
-MAX_MODULE_PATH_BYTES = 200
 #: How many characters of a damaged file's label are quoted in an outcome.
 MAX_QUOTED_LABEL_LENGTH = 200
 #: How alike two names must be, from 0 to 1, for one to be offered as a misspelling of the other.
@@ -56,6 +51,8 @@ class StudentAnswers:
     #: exercise's name does not prove this. It may be a helper in another lesson, written before a
     #: later release added an exercise with that name.
     lessons: list[str] = field(default_factory=list)
+    #: The exercises for which a saved card, in a file that counts, says "passed".
+    saved_passes: list[str] = field(default_factory=list)
     #: The exercises that one file defines in more than one way.
     redefined: list[str] = field(default_factory=list)
     #: The text of the student's own modules, which an answer may import, by path.
@@ -66,11 +63,15 @@ class StudentAnswers:
     possibly_lost: dict[str, str] = field(default_factory=dict)
 
     def final_outcomes(self, outcomes: Mapping[str, Outcome]) -> dict[str, Outcome]:
-        """Return `outcomes`, with "ungraded" for each exercise in `possibly_lost` that fails."""
+        """Return `outcomes`, with what is known about the files behind each one that fails."""
         final = dict(outcomes)
         for name, outcome in outcomes.items():
-            if name in self.possibly_lost and outcome.state != "passed":
+            if outcome.state == "passed":
+                continue
+            if name in self.possibly_lost:
                 final[name] = Outcome("ungraded", self.possibly_lost[name])
+            elif name in self.saved_passes:
+                final[name] = replace(outcome, card_said_passed=True)
         return final
 
     def choice_notes(self, outcomes: Mapping[str, Outcome], course: Course) -> list[str]:
@@ -116,6 +117,8 @@ class _ParsedFile(NamedTuple):
     outline: FileOutline
     #: Its index in `StudentAnswers.files`.
     number: int
+    #: Whether it calls `check` in such a way that only running it shows the exercise.
+    may_answer_anything: bool
 
 
 def is_late(file: CodeFile, course: Course) -> bool:
@@ -135,11 +138,18 @@ def find_answers(code: SubmittedCode, course: Course) -> StudentAnswers:
             answers.notes.append(f"Late, and so not counted: {', '.join(late_labels)}")
 
     answers.files = sorted(files, key=_submission_order)
-    parsed_files = [
-        _ParsedFile(file, file.outline(), number) for number, file in enumerate(answers.files)
-    ]
-    for file, outline, _ in parsed_files:
-        _add_modules(answers, file, outline)
+    known_exercises = {*built_in().exercises, *course.exercises}
+    parsed_files = []
+    for number, file in enumerate(answers.files):
+        outline = file.outline()
+        may_answer_anything = outline.has_unreadable_check(known_exercises)
+        parsed_files.append(_ParsedFile(file, outline, number, may_answer_anything))
+        answers.modules |= modules_in(file, outline)
+        if any(LESSONS_PACKAGE in statement for statement in outline.star_imports):
+            answers.notes.append(
+                f"{file.label} has `import *` from {LESSONS_PACKAGE}, which earns nothing"
+            )
+    answers.modules |= notebooks_to_run(answers.files)
     for lesson in course.lessons:
         _add_lesson(answers, lesson, parsed_files, code, course)
 
@@ -174,9 +184,16 @@ def _add_lesson(
 
     for name in lesson.exercises:
         counted_files = _files_that_count(name, parsed_files, course)
-        for _, outline, number in counted_files:
-            versions = tuple(outline.versions(name))
-            answers.candidates.append(CandidateAnswer(name, lesson.notebook, number, versions))
+        if any(name in each.file.saved_passes for each in counted_files):
+            answers.saved_passes.append(name)
+        counted_files = [
+            each
+            for each in counted_files
+            if each.may_answer_anything or each.outline.may_answer(name)
+        ]
+        for each in counted_files:
+            versions = tuple(each.outline.versions(name))
+            answers.candidates.append(CandidateAnswer(name, lesson.notebook, each.number, versions))
         if any(len(each.outline.versions(name)) > 1 for each in counted_files):
             answers.redefined.append(name)
         answers.fallback_outcomes[name] = _fallback_outcome(name, parsed_files, damaged, course)
@@ -185,29 +202,27 @@ def _add_lesson(
             answers.possibly_lost[name] = message
 
     answers.unfinished_files[lesson.number] = [
-        file.label for file, outline, _ in parsed_files if _has_unfinished_exercise(outline, lesson)
+        each.file.label for each in parsed_files if _has_unfinished_exercise(each.outline, lesson)
     ]
     named_by_damaged_file = any(_notebooks_in(label) for label in damaged)
-    if named_by_damaged_file or any(_is_about(outline, lesson) for _, outline, _ in parsed_files):
+    if named_by_damaged_file or any(_is_about(each.outline, lesson) for each in parsed_files):
         answers.lessons.append(lesson.number)
 
 
 def _files_that_count(
     name: str, parsed_files: list[_ParsedFile], course: Course
 ) -> list[_ParsedFile]:
-    """Return the files that may answer an exercise.
-
-    If `attempts` is "latest", leave out those that are older than the newest definition.
-    """
-    files = [each for each in parsed_files if each.outline.may_answer(name)]
+    """Return all the files, or under "latest", those from the newest definition onwards."""
     if course.attempts != "latest":
-        return files
-    orders = [_submission_order(each.file) for each in files if each.outline.definitions(name)]
+        return parsed_files
+    orders = [
+        _submission_order(each.file) for each in parsed_files if each.outline.definitions(name)
+    ]
     newest = max(orders, default=UNDATED)
     # Work with no date was added by the instructor, so it always counts.
     return [
         each
-        for each in files
+        for each in parsed_files
         if _submission_order(each.file) >= newest or _submission_order(each.file) == UNDATED
     ]
 
@@ -230,30 +245,14 @@ def _is_about(outline: FileOutline, lesson: Lesson) -> bool:
     return defines_an_exercise or _has_unfinished_exercise(outline, lesson)
 
 
-def _add_modules(answers: StudentAnswers, file: CodeFile, outline: FileOutline) -> None:
-    """Add the modules that a file writes with `%%writefile`, and the file itself if it is a .py."""
-    modules = dict(outline.written_modules)
-    if file.script:
-        for path in _import_paths(file.label):
-            modules[path] = file.script
-    for path, text in modules.items():
-        is_from_handout = text.startswith(HANDOUT_EXERCISES_HEADER)
-        if len(path.encode()) <= MAX_MODULE_PATH_BYTES and not is_from_handout:
-            answers.modules[path] = text
-    if any(LESSONS_PACKAGE in statement for statement in outline.star_imports):
-        answers.notes.append(
-            f"{file.label} has `import *` from {LESSONS_PACKAGE}, which earns nothing"
-        )
-
-
 def _fallback_outcome(
     name: str, parsed_files: list[_ParsedFile], damaged: list[str], course: Course
 ) -> Outcome:
     """Return the outcome to use if an exercise has no function to run. It gives a likely reason."""
-    for file, outline, _ in parsed_files:
-        if error := outline.syntax_error(name):
-            return Outcome("syntax error", f"It does not compile: {error}.", origin=file.label)
-    if any(outline.has_stub(name) for _, outline, _ in parsed_files):
+    for each in parsed_files:
+        if error := each.outline.syntax_error(name):
+            return Outcome("syntax error", f"It does not compile: {error}.", origin=each.file.label)
+    if any(each.outline.has_stub(name) for each in parsed_files):
         return Outcome("not started", "It still ends in `raise NotImplementedError`.")
     if damaged:
         label = damaged[0][:MAX_QUOTED_LABEL_LENGTH]
@@ -267,7 +266,7 @@ def _fallback_outcome(
 
 def _find_misspelling(name: str, parsed_files: list[_ParsedFile], course: Course) -> str | None:
     """Return the student's function whose name is closest to `name`, if one is close enough."""
-    functions = {function for _, outline, _ in parsed_files for function in outline.function_names}
+    functions = {function for each in parsed_files for function in each.outline.function_names}
     not_exercises = sorted(functions - {*built_in().exercises, *course.exercises})
     matches = get_close_matches(name, not_exercises, n=1, cutoff=MIN_MISSPELLING_SIMILARITY)
     return matches[0] if matches else None
@@ -276,19 +275,3 @@ def _find_misspelling(name: str, parsed_files: list[_ParsedFile], course: Course
 def _notebooks_in(label: str) -> list[str]:
     """Return the lessons' notebooks whose names occur in a file's label."""
     return [notebook for notebook in blank_notebooks() if notebook in label]
-
-
-def _import_paths(label: str) -> list[str]:
-    """Return the paths at which an `import` may look for a script.
-
-    For "my work/tools/util (1).py", they are "util.py" and "tools/util.py".
-    """
-    *folders, name = label.split("/")
-    # A course system or a browser may have added a prefix, or the number of a copy.
-    name = re.sub(r"( ?\(\d+\)|-\d+)(?=\.py$)", "", original_file_name(name))
-    if not name.removesuffix(".py").isidentifier():
-        return []
-    paths = [name]
-    for package in takewhile(str.isidentifier, reversed(folders)):
-        paths.append(f"{package}/{paths[-1]}")
-    return paths

@@ -24,8 +24,9 @@ from checks.handout.release import installable_files, render_template, require_a
 from checks.handout.validating import validate
 
 #: Gradescope's default container has 768 MB. The grader and the fork server each import torch, and
-#: together that takes about half.
-LIMITS = Limits(seconds=10, megabytes=300)
+#: together that takes about half. By default, Gradescope gives 0 to a run that takes 10 minutes.
+#: So marking stops after 8, which leaves time for starting on half a processor.
+LIMITS = Limits(seconds=10, megabytes=300, total_seconds=8 * 60)
 #: Gradescope runs the first to build its image, and the second for each submission.
 SCRIPTS = ("setup.sh", "run_autograder")
 #: The code for Unix in a zip entry's `create_system`. Such an entry has a Unix file mode.
@@ -90,8 +91,7 @@ def _zip_with_executable_scripts(files: dict[str, bytes]) -> bytes:
 def results(root: Path, seed: int, lessons: str) -> GradescopeResults:
     """Mark the submission in Gradescope's folder `root`. Without `lessons`, use the assignment.
 
-    Raise `OSError` if an answer could not be judged, so that Gradescope shows a failure and not
-    a mark of 0.
+    Raise `OSError` if this machine or the checker failed, since the mark is then unknown.
     """
     start_fork_server()
     if lessons:

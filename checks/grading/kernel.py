@@ -2,10 +2,11 @@
 
 import os
 import random
+import shlex
 import sys
 from contextlib import ExitStack
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy
 from IPython.core.interactiveshell import InteractiveShell
@@ -29,10 +30,14 @@ class _QuietShell(InteractiveShell):
         pass
 
     def system(self, cmd: str) -> None:
-        pass
+        # Later cells often write into such a folder.
+        if cmd.startswith("mkdir "):
+            for name in shlex.split(cmd)[1:]:
+                if not name.startswith("-"):
+                    os.makedirs(name, exist_ok=True)
 
-    def getoutput(self, cmd: str, split: bool = True, depth: int = 0) -> list[str]:
-        return []
+    def getoutput(self, cmd: str, split: bool = True, depth: int = 0) -> NoReturn:
+        raise OSError("The grader does not run shell commands.")
 
     def enable_gui(self, gui: str | None = None) -> None:
         pass
@@ -70,7 +75,7 @@ class Kernel:
         shell.init_create_namespaces()
         shell.init_sys_modules()
         assert shell.history_manager
-        shell.history_manager.reset(new_session=False)
+        shell.history_manager.reset()
         shell.init_user_ns()
         shell.compile.reset_compiler_flags()
         os.chdir(folder)

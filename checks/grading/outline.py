@@ -2,12 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from functools import cache, cached_property
 
+from checks.display.statements import parse_cell, parse_statements, rejoin_split_cells
 from checks.grading.cells import code_cells
-from checks.grading.statements import parse_cell, parse_statements, rejoin_split_cells
 from checks.handout.blanks import blank_notebooks, cell_digest, cell_history
 from checks.runtime.bindings import Statement
 
@@ -35,7 +35,7 @@ def words_in(code: str) -> set[str]:
 
 
 def is_check_call(statement: Statement) -> bool:
-    return "check" in statement.reads
+    return "check" in statement.reads or "check" in statement.reads_later
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +82,13 @@ class FileOutline:
     def students_words(self) -> set[str]:
         """The words in the cells that the student wrote or changed."""
         return words_in(" ".join(cell.code for cell in self.cells if not cell.is_from_lesson))
+
+    def has_unreadable_check(self, known_exercises: Set[str]) -> bool:
+        """Whether the student uses `check` with no exercise's name, as in `check(name)`."""
+        return any(
+            is_check_call(statement) and words_in(statement.code).isdisjoint(known_exercises)
+            for statement in self.statements
+        )
 
     def may_answer(self, name: str) -> bool:
         """Whether running the file could give an answer to the exercise `name`."""

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from checks.display.statements import parse_statements
 from checks.grading.cells import code_cells
 from checks.grading.outline import FileOutline, is_check_call, words_in
-from checks.grading.statements import parse_statements
 from checks.handout.blanks import blank_notebooks
 from checks.handout.own_exercises import ASSIGNMENT_IMPORTS
 from checks.runtime.bindings import Statement, with_dependencies
@@ -58,7 +58,7 @@ def notebook_plan(outline: FileOutline, exercises: list[str], script_name: str) 
     """Plan to run every cell in order, except the lesson's slow cells that nothing needs."""
     needed = _needed_statements(outline.statements, outline, exercises)
     cells = []
-    for number, cell in enumerate(outline.cells, start=1):
+    for number, cell in enumerate([each for each in outline.cells if each.code.strip()], start=1):
         is_slow = cell.is_from_lesson and words_in(cell.code) & SLOW_CELL_WORDS
         if not is_slow or needed.intersection(cell.statements):
             binds = frozenset(name for each in cell.statements for name in each.binds)

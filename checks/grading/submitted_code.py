@@ -11,6 +11,7 @@ from pathlib import Path
 from checks.files import is_disk_error
 from checks.grading import archives, cells
 from checks.grading.downloads import Submission
+from checks.grading.folder_layout import digest
 from checks.grading.names import CODE_SUFFIXES, SubmittedItem, normalize_name
 from checks.grading.outline import FileOutline
 from checks.handout.notebook_files import notebook_text
@@ -45,6 +46,8 @@ class CodeFile:
     late: bool = False
     time: str = ""
     upload: int = 0
+    #: The exercises for which the notebook's saved output says "passed". That earns nothing.
+    saved_passes: list[str] = field(default_factory=list, compare=False)
 
     @property
     def script_name(self) -> str:
@@ -82,6 +85,18 @@ class SubmittedCode:
 
     def to_bytes(self) -> bytes:
         return json.dumps(asdict(self)).encode()
+
+    def work_digest(self) -> str:
+        """Return a digest of the code, followed by a digest of the saved outputs, if there are any.
+
+        The first part alone says whether work is new. Release 0.2 stored only that part.
+        """
+        fields = asdict(self)
+        saved_passes = [file.pop("saved_passes") for file in fields["files"]]
+        code_digest = digest(json.dumps(fields).encode())
+        if not any(saved_passes):
+            return code_digest
+        return code_digest + digest(json.dumps(saved_passes).encode())
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "SubmittedCode":
@@ -238,7 +253,7 @@ class _SubmissionReader:
             self._read_script(data, label, importable=suffix == ".py")
 
     def _read_notebook(self, data: bytes, label: str) -> None:
-        code_cells, is_intact = cells.notebook_cells(notebook_text(data))
+        code_cells, is_intact, saved_passes = cells.read_notebook_text(notebook_text(data))
         if not is_intact:
             if code_cells:
                 recovered = f"its {len(code_cells)} whole code cells were read"
@@ -246,7 +261,7 @@ class _SubmissionReader:
                 recovered = "none of it could be read"
             self._note_damage(label, f"is truncated or damaged: {recovered}")
         if self._check_size(code_cells, label):
-            self._add_file(label, code_cells, script="")
+            self._add_file(CodeFile(label, code_cells, saved_passes=saved_passes))
 
     def _read_script(self, data: bytes, label: str, importable: bool) -> None:
         try:
@@ -258,7 +273,7 @@ class _SubmissionReader:
         code_cells = cells.script_cells(script)
         is_from_handout = script.startswith(HANDOUT_EXERCISES_HEADER)
         if self._check_size(code_cells, label) and not is_from_handout:
-            self._add_file(label, code_cells, script if importable else "")
+            self._add_file(CodeFile(label, code_cells, script if importable else ""))
 
     def _check_size(self, code_cells: list[str], label: str) -> bool:
         """Return whether a file's code is within the limits. If it is not, add a note."""
@@ -272,8 +287,8 @@ class _SubmissionReader:
         self._note_damage(label, f"is beyond the limit of {limit}")
         return False
 
-    def _add_file(self, label: str, code_cells: list[str], script: str) -> None:
-        self._characters_left -= sum(map(len, code_cells))
+    def _add_file(self, file: CodeFile) -> None:
+        self._characters_left -= sum(map(len, file.cells))
         item = self._item
-        file = CodeFile(label, code_cells, script, item.late, item.time, item.upload_number)
+        file = replace(file, late=item.late, time=item.time, upload=item.upload_number)
         self.code.files.append(file)

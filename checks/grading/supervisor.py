@@ -141,7 +141,8 @@ class Worker:
         for name, text in modules.items():
             path = self._folder / name
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(text.encode("utf-8-sig"))
+            # The byte order mark makes Python read a script as UTF-8.
+            path.write_bytes(text.encode("utf-8-sig" if path.suffix == ".py" else "utf-8"))
 
     def _start_process(self) -> None:
         secrets = self.options.secrets

@@ -12,7 +12,7 @@ from checks.judging.suite import Suite
 from checks.runner.local import LocalRunner
 from checks.runtime.isolation import standard_torch_state
 from tests.display.test_card import text_of
-from tests.grading.students import graded, notebook_of, totals, write
+from tests.grading.students import define, graded, notebook_of, totals, write
 from tests.judging.answers import answer_cell, define_function
 
 HELPER = "def pick(x, column):\n    return x[:, column]"
@@ -77,7 +77,7 @@ def test_a_worker_gives_the_same_card_as_a_notebook(body):
     cell = answer_cell("last_column", body)
     worker = Worker({}, WorkerOptions())
     try:
-        worker.define("last_column", ["import torch", cell])
+        define(worker, "last_column", ["import torch", cell])
         cards = []
         for runner in (worker, LocalRunner(define_function("last_column", cell))):
             with standard_torch_state(0):

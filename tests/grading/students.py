@@ -75,3 +75,10 @@ def answer(*lines):
 
 def totals(rows):
     return {name: row["total"] for name, row in rows.items()}
+
+
+def define(worker, name, cells):
+    """Run the cells in a worker, and make `name` its answer."""
+    worker.restart()
+    assert [worker.run_cell(cell, 1, on_check=None) for cell in cells] == [None] * len(cells)
+    assert worker.select(name)

@@ -25,6 +25,7 @@ from checks.runner.protocol import (
     Probe,
 )
 from checks.runner.steps import RecordedStep
+from tests.grading.students import define
 
 MATRIX = torch.arange(6.0).reshape(2, 3)
 LAST_COLUMN = "lambda x: x[:, -1]"
@@ -71,7 +72,7 @@ IMPORTS = [
 def forge(worker, method, reply):
     """Act as a student who makes a method of the worker's runner return the expression `reply`."""
     statements = [*IMPORTS, f"LocalRunner.{method} = lambda *_: {reply}", "answer = print"]
-    assert worker.define("answer", statements) == (True, [])
+    define(worker, "answer", statements)
 
 
 def assert_refused(request):
@@ -89,7 +90,7 @@ def test_every_probe_has_an_example_and_a_result_type_of_its_own():
 def test_a_worker_observes_what_a_local_runner_does(probe, worker, tmp_path):
     source, arguments = EXAMPLES[probe]
     options = CallOptions(seconds=30, edited_source=source)
-    worker.define("answer", [f"answer = {source}"])
+    define(worker, "answer", [f"answer = {source}"])
     [remote] = worker.observe([arguments], probe, options)
     file = tmp_path / "answer.py"
     file.write_text(f"answer = {source}")
@@ -147,7 +148,7 @@ def test_the_reply_to_another_request_is_refused(worker):
 
 
 def test_a_huge_result_becomes_a_phrase_and_any_other_huge_reply_is_refused(worker):
-    worker.define("answer", ["answer = lambda x: x[0, 0].expand(6_000_000)"])
+    define(worker, "answer", ["answer = lambda x: x[0, 0].expand(6_000_000)"])
     [observation] = worker.observe([(MATRIX,)], probes.RunForResult(), CallOptions())
     assert observation.result.returned == "a huge tensor"
     forge(worker, "source", "AnswerSource((FunctionSource('x' * 20_000_000),))")
@@ -194,7 +195,7 @@ def test_false_evidence_changes_no_mark_and_the_card_is_still_made(
     monkeypatch.setattr("checks.judging.feedback.IGNORE_INTERNAL_ERRORS", True)
     answer = f"def last_column(x):\n    return {returned}"
     forged = f"{probe_name}.observe = lambda *_: {reply}"
-    assert worker.define("last_column", [*IMPORTS, forged, answer]) == (True, [])
+    define(worker, "last_column", [*IMPORTS, forged, answer])
     asked = set()
 
     def observe(calls, probe, options, observe=worker.observe):

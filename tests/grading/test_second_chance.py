@@ -1,99 +1,95 @@
-"""Which of a notebook's statements are run for an answer."""
-
-import re
+"""Work that does not run from top to bottom here still gets its mark."""
 
 import pytest
-from checks.grading.slicing import ProgramSlicer
 
-from checks.grading.worker import define
+from checks.grading.outline import FileOutline
+from tests.grading.students import RIGHT, WRONG, graded, notebook_of, write
 
-LESSON = "05_slice_replacement"
-F = "def f():\n    return K"
-STUB = "def f():\n    # Your code here\n    raise NotImplementedError"
 
-#: After each of these, `f()` gives 1. `boom()` must never be run.
-NOTEBOOKS = {
-    "a constant above": ["K = 1\nboom()", F],
-    "a constant below": [F, "K = 1"],
-    "the last constant": ["K = boom()", F, "K = 1"],
-    "the last definition": ["def f(): return 2", "def f(): return 1"],
-    "a stub left below": ["def f(): return 1", STUB],
-    "a broken try below": ["def f(): return 1", "def f(:"],
-    "a half-edited stub below": ["def f(): return 1", STUB.replace("# Your", "print(2)  #")],
-    "a variable of the same name": ["def f(): return 1", "for f in boom(): pass", "f = 0"],
-    "its own result under its name": ["def f(): return 1", "f = f()"],
-    "a wrapper under its name": ["def f(): return 0", "f = (lambda g: lambda: g() + 1)(f)"],
-    "an annotation": ["def f(x: Absent = 1): return x"],
-    "a timed line": ["%time K = 1", F],
-    "a typo under the function": ["def f():\n    return 1\n\nprint(f("],
-    "a chain": ["A = 0", "K = A + 1", "A = 7", F],
-    "a chain with its cells moved": ["K = A + 1", F, "A = 0"],
-    "a value made by a helper": ["B = 1", "def g(): return B", "K = g()", "B = 2", F],
-    "a rebinding from itself": ["K = 0", "K = K + 1", F],
-    "an augmented assignment": ["K = 0", "K += 1", F],
-    "a list that is filled": ["L = []", "for n in [1]:\n    L.append(n)", "def f(): return L[0]"],
-    "a dict that is filled": ["D = {}\nD['k'] = 1", "def f(): return D['k']"],
-    "a global set by a call": ["def s():\n    global K\n    K = 1", "s()", F],
-    "a branch not taken": ["K = 1", "if False:\n    K = 2", F],
-    "a local with a global's name": ["x = boom()", "def f():\n    x = 1\n    return x"],
-    "a comprehension's variable": ["K = 1", "[boom() for K in [2]]", F],
-    "a default argument": ["K = 1", "def f(k=K): return k", "K = 2"],
-    "a lambda": ["f = lambda: 1"],
-    "an alias": ["def mine(): return 1", "f = mine"],
-    "a decorator": ["import functools", "@functools.cache\ndef f(): return 1"],
-    "a class": ["class A:\n    k = K\n    def get(self): return self.k", "K = 1\nf = A().get"],
-    "a star import": ["from math import *", "def f(): return floor(1.5)"],
-    "a submodule": ["import os.path\nimport os", "def f(): return int(os.path.isabs(os.getcwd()))"],
-    "a guarded import": ["try:\n    import absent as K\nexcept ImportError:\n    K = 1", F],
-    "a call on a module": ["import time\ntime.sleep(boom())", "def f(): return int(bool(time))"],
-    "a deleted import": ["def f(): return int(F.relu(torch.tensor(1)))"],
-    "magics": ["%matplotlib inline\n!pip install x\nK = 1\nf?", "%%time\n" + F],
-    "a magic in a script": [f"get_ipython().run_cell_magic('explain', '', {F!r})", "K = 1"],
-    "a shell cell": ["K = 1", "%%bash\nK=2", F],
-    "a typo in the same cell": [f"def g(:\n    pass\nK = 1\n{F}\nx = = 2"],
-    "a cell split in a function": ["def f():\n    k = 1", "    return k"],
-    "an indented cell": ["  def f():\n      return 1"],
-    "one line": ["K = 1; boom()", F],
-    "a name that a lesson's demonstration takes": [
-        "def weights(): return 1",
-        "def f(): return weights()",
-        "weights = torch.tensor([0.5, 2.0, 1.0])",
+def column(expression, parameters="x"):
+    return f"def last_column({parameters}):\n    return x[:, {expression}]"
+
+
+USES_K = column("K")
+CHECK = "check('last_column')"
+STUB = "def last_column(x):\n    # Your code here\n    raise NotImplementedError"
+
+#: `boom` is never defined.
+RIGHT_WORK = {
+    "a constant above": ["K = -1\nboom()", USES_K],
+    "a constant below an error": ["boom()\nK = -1", USES_K, CHECK],
+    "a constant below": [USES_K, CHECK, "K = -1"],
+    "the last constant": ["K = boom()", USES_K, "K = -1"],
+    "a constant that is used again": ["K = -1", USES_K, "K = 2"],
+    "a constant fixed after the check": ["K = 0", USES_K, CHECK, "K = -1"],
+    "a built-in that is replaced": [column("min(0, -1)"), "min = 2"],
+    "a stub left below": [RIGHT, STUB, CHECK],
+    "a helper's stub left below": [
+        "def g(): return -1",
+        column("g()"),
+        "def g():\n    raise NotImplementedError",
+        CHECK,
     ],
-    "a lesson's own constant": ["B, C, H, W = 2, 3, 4, 5", "def f(): return C - B"],
+    "a broken try below": [RIGHT, "def last_column(:"],
+    "a wrong try below": [RIGHT, WRONG, CHECK],
+    "both in one cell": [f"{RIGHT}\n{WRONG}\n{CHECK}"],
+    "a variable of the same name": [RIGHT, "for last_column in range(2): pass", CHECK],
+    "its own result under its name": [RIGHT, "last_column = last_column(torch.eye(2))"],
+    "an annotation": [column("-1", "x: Absent")],
+    "a timed line": ["%time K = -1", USES_K],
+    "a typo under the function": [f"{RIGHT}\n\nprint(last_column("],
+    "a typo in the same cell": [f"def g(:\n    pass\nK = -1\n{USES_K}\nx = = 2"],
+    "a chain with its cells moved": ["K = A - 1", USES_K, CHECK, "A = 0"],
+    "a list filled before it is made": ["L.append(-1)", "L = []", column("L[0]")],
+    "a class above its constant": ["class A:\n    k = K", "K = -1", column("A.k")],
+    "a deleted import": [column("int(torch.tensor(-1))")],
+    "an import that is missing here": [f"from google.colab import drive\n{RIGHT}", CHECK],
+    "a GPU that is missing here": [f"torch.ones(1).cuda()\n{RIGHT}", CHECK],
+    "magics": ["%matplotlib inline\n!pip install x\nK = -1\nlen?", f"%%time\n{USES_K}"],
+    "a magic in a script": [f"get_ipython().run_cell_magic('explain', '', {RIGHT!r})"],
+    "a shell cell": ["K = -1", "%%bash\nK=2", USES_K],
+    "a cell split in a function": ["def last_column(x):\n    k = -1", "    return x[:, k]"],
+    "a cell that ends the process": ["import os\nK = -1\nos._exit(0)", USES_K, CHECK],
+    "a cell that hangs": ["K = -1", "while True: pass", USES_K, CHECK],
+    "a hang in the answer's cell": [f"{RIGHT}\nimport time\ntime.sleep(600)", CHECK],
+    "a cell that fills the memory": ["big = torch.ones(10**10)", RIGHT, CHECK],
+    "a cell that asks for input": ["K = -1\nname = input()", USES_K, CHECK],
+}
+#: The answer is wrong at its check, and nothing later changes that. Each has words from its page.
+WRONG_WORK = {
+    "a constant changed in time": (["K = -1", USES_K, "K = 0", CHECK], "Wrong values"),
+    "a hidden change": (["K = -1", USES_K, "exec('K = 0')", CHECK], "Wrong values"),
+    "only a string": (["'def last_column(x): return x[:, -1]'"], "No code cell defines"),
+    "a missing package": (["from absent import K", USES_K, CHECK], "No module named"),
+    "a shell command": (["K = !echo -1", USES_K, CHECK], "does not run shell commands"),
+    "a constant that hangs": (["while True: K = -1", USES_K, CHECK], "did not finish"),
+    "a failed decorator": ([f"@boom\n{RIGHT}", CHECK], "could not be defined"),
+    "the last of two wrong ones": ([WRONG, column("0 * 777"), CHECK], "777"),
 }
 
 
-def last_slice(cells):
-    """The last definition, with its helpers as they stand at the end."""
-    slices = ProgramSlicer(cells).program_slices("f", LESSON)
-    own = [[code for code in each if re.search(r"\bf\b", code)] for each in slices]
-    return [each for each, its in zip(slices, own) if its == own[0]][-1]
+@pytest.fixture(scope="module")
+def marked(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("class")
+    work = RIGHT_WORK | {name: cells for name, (cells, _) in WRONG_WORK.items()}
+    files = {f"{name}/a.ipynb": notebook_of(*cells) for name, cells in work.items()}
+    return folder / "out", graded(write(folder / "in", files), folder / "out", seconds=1.5)
 
 
-@pytest.mark.parametrize("cells", NOTEBOOKS.values(), ids=NOTEBOOKS)
-def test_an_answer_gets_what_it_needs_and_nothing_else(cells):
-    names = {"boom": lambda: pytest.fail("This statement should not have been run.")}
-    assert define("f", last_slice(cells), names) == []
-    assert names["f"]() == 1
+def test_right_work_gets_its_mark_and_wrong_work_does_not(marked):
+    _, rows = marked
+    expected = dict.fromkeys(RIGHT_WORK, "1") | dict.fromkeys(WRONG_WORK, "0")
+    assert {name: row["total"] for name, row in rows.items()} == expected
 
 
-@pytest.mark.parametrize(
-    "cells",
-    [
-        ["K = 1", F, "K = 2"],
-        ["def g(): return 1", "def f(): return g()", "def g(): return 2"],
-        [F, "K = 1", "check('f')", "K = 2"],
-        ["def f(): return max(0, 1)", "max = 2"],
-        ["def f(): return int(F.relu(torch.tensor(1)))", "N, F = 2, 3"],
-    ],
-)
-def test_a_name_that_is_used_again_below_gives_a_slice_as_at_the_check(cells):
-    at_check, at_end = ProgramSlicer(cells).program_slices("f", LESSON)
-    names = {}
-    assert define("f", at_check, names) == [] and names["f"]() == 1 and cells[-1] in at_end
+def test_the_page_says_why_work_failed(marked):
+    out, _ = marked
+    for name, (_, words) in WRONG_WORK.items():
+        assert words in (out / f"feedback/{name}.html").read_text("utf-8"), name
 
 
 def test_a_stub_and_a_syntax_error_are_told_from_an_attempt():
-    assert ProgramSlicer([STUB]).has_stub("f") and not ProgramSlicer([STUB]).program_slices("f")
-    assert "`return (`" in ProgramSlicer([STUB, "def f():\n    return ("]).syntax_error("f")
-    assert not ProgramSlicer(["'def f(): pass'", "# def f():", "f = 3"]).program_slices("f")
+    assert FileOutline([STUB]).has_stub("last_column")
+    assert not FileOutline([STUB, "last_column = 3"]).definitions("last_column")
+    broken = FileOutline([STUB, "def last_column(x):\n    return ("])
+    assert "`return (`" in broken.syntax_error("last_column")

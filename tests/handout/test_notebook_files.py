@@ -7,7 +7,7 @@ import sys
 import nbformat
 import pytest
 
-from checks.grading.cells import notebook_cells
+from checks.grading.cells import read_notebook_text
 from checks.handout.notebook_files import notebook_text, read_notebook
 from tests.grading.odd_class import CUT, GOOD, MERGED, RIGHT
 
@@ -20,7 +20,7 @@ def path(tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
 def test_every_way_of_reading_takes_the_encodings_of_json(encoding, path):
     path.write_bytes(GOOD.encode(encoding))
-    code, is_undamaged = notebook_cells(notebook_text(path.read_bytes()))
+    code, is_undamaged, _ = read_notebook_text(notebook_text(path.read_bytes()))
     assert is_undamaged and code[1] == RIGHT
     for upgrade in (False, True):
         assert [cell.source for cell in read_notebook(path, upgrade=upgrade).cells] == code
@@ -30,7 +30,7 @@ def test_every_way_of_reading_takes_the_encodings_of_json(encoding, path):
 def test_only_the_grader_reads_a_damaged_file(text, path):
     path.write_text(text)
     assert read_notebook(path) is None and read_notebook(path, upgrade=True) is None
-    code, is_undamaged = notebook_cells(text)
+    code, is_undamaged, _ = read_notebook_text(text)
     assert RIGHT in code and not is_undamaged
 
 
@@ -38,7 +38,7 @@ def test_only_the_grader_reads_a_damaged_file(text, path):
 def test_a_file_that_is_no_notebook_raises_nothing(text, path):
     path.write_text(text)
     assert read_notebook(path) is None and read_notebook(path, upgrade=True) is None
-    assert notebook_cells(text) == ([], False)
+    assert read_notebook_text(text) == ([], False, [])
 
 
 def test_an_older_format_is_converted_only_on_request(path):
@@ -46,7 +46,7 @@ def test_an_older_format_is_converted_only_on_request(path):
     path.write_text(nbformat.v3.writes_json(nbformat.v3.new_notebook(worksheets=[sheet])))
     assert read_notebook(path) is None
     assert read_notebook(path, upgrade=True).cells[0].source == "x = 1"
-    assert notebook_cells(path.read_text()) == (["x = 1"], True)
+    assert read_notebook_text(path.read_text()) == (["x = 1"], True, [])
 
 
 def test_missing_ids_are_not_filled_in(path):

@@ -24,6 +24,7 @@ from checks.runner import probes
 from checks.runner.local import LocalRunner
 from checks.runner.protocol import CallOptions
 from checks.runtime.frames import stack_from
+from tests.grading.students import define
 
 CELL_NUMBERS = count()
 MATRIX = torch.arange(6.0).reshape(2, 3)
@@ -404,10 +405,10 @@ def test_the_graders_worker_stops_an_effect_and_still_searches():
     worker = Worker({}, WorkerOptions())
     answer = "def last_column(x):\n    {}\n    return x[:, 0]"
     try:
-        worker.define("last_column", ["import torch", answer.format("torch.save(x, 'new')")])
+        define(worker, "last_column", ["import torch", answer.format("torch.save(x, 'new')")])
         [observation] = worker.observe([(MATRIX,)], probes.RunForResult(), PURE)
         assert observation.failed_with("side effect")
-        worker.define("last_column", ["log = []", answer.format("log.append(x); print(x)")])
+        define(worker, "last_column", ["log = []", answer.format("log.append(x); print(x)")])
         assert judge(Suite(built_in().exercise("last_column"), 0), worker).repair
     finally:
         worker.close()

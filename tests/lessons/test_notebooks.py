@@ -14,7 +14,7 @@ from nbclient import NotebookClient
 from benchmarks.answers import answers
 from checks import verify
 from checks.catalog import built_in
-from checks.grading.statements import parse_statements
+from checks.display.statements import parse_statements
 from maintainers.build import MAX_NOTEBOOK_BYTES, lesson_sources
 from maintainers.executing import WIDGET_MIME_TYPE
 from maintainers.notebooks import SOLUTION_BLOCK, fingerprint, learner_notebook, solutions_notebook
