@@ -7,6 +7,7 @@ import nbformat
 
 from checks.display.predict import EXPLANATIONS_FILE
 from checks.files import write_atomically
+from checks.grading.worked_answers import ANSWER_DIGESTS_FILE, fresh_answer_digests
 from checks.handout.blanks import (
     BLANKS_FILE,
     HISTORY_FILE,
@@ -71,6 +72,7 @@ def main() -> None:
         BLANKS_FILE: blanks_json,
         SOURCE_DIGESTS_FILE: fresh_source_digests(root),
         HISTORY_FILE: extended_history(blanks_json),
+        ANSWER_DIGESTS_FILE: fresh_answer_digests(lesson_sources(root)),
         EXPLANATIONS_FILE: fresh_explanations(root),
         ERROR_PAGE: reference_page(),
     }

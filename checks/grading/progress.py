@@ -34,7 +34,7 @@ class _ProgressRow(NamedTuple):
 def progress(
     folder: str | PathLike[str] = ".", assignment: str | PathLike[str] | None = None
 ) -> None:
-    """Mark the notebooks saved in `folder` as the grader would, and show a table.
+    """Run the notebooks saved in `folder` as the grader does, and show what passes.
 
     `assignment` is an assignment's file. By default it is the one beside the notebooks, if any.
     Where the open notebook is not on this disk, as on Colab, it marks the cells that have been run.
@@ -65,6 +65,9 @@ def progress(
         notes += answers.choice_notes(outcomes, course)
     if course.file:
         notes.append(_describe_points(outcomes, course))
+    if course.hidden:
+        hidden = ", ".join(f"`{name}`" for name in course.hidden)
+        notes.append(f"For {hidden}, only a few examples were tried. The grader tries many more.")
     notes.append(_describe_next_step(by_notebook))
     if from_history:
         notes.append("These are the cells that were run in this session.")

@@ -201,16 +201,16 @@ class Worker:
         for batch in _batches(calls):
             received = self._ask(ObserveRequest(batch, probe, options), ObserveReply).observations
             if not received:
-                raise self._lose(GARBLED)
+                raise WorkerLost(GARBLED)
             for observation, arguments in zip(received, batch):
                 if not _is_valid_observation(observation, probe, arguments):
-                    raise self._lose(GARBLED)
+                    raise WorkerLost(GARBLED)
                 observations.append(observation)
             if observations[-1].failed_with("endless"):
                 break
             # Each call needs an observation, or the judge would count the missing ones as passed.
             if len(received) != len(batch):
-                raise self._lose(GARBLED)
+                raise WorkerLost(GARBLED)
         return observations
 
     def _ask(self, request: WorkerRequest, *reply_types: type[ExpectedReply]) -> ExpectedReply:
@@ -230,15 +230,16 @@ class Worker:
         finally:
             self._awaiting_reply = False
         if not isinstance(reply, reply_types):
-            raise self._lose(GARBLED)
+            raise WorkerLost(GARBLED)
         return reply
 
     def _lose(self, outcome: Outcome) -> WorkerLost:
+        """Record that the pipes cannot be used again."""
         self._lost = WorkerLost(outcome)
         return self._lost
 
     def raise_if_lost(self) -> None:
-        """Raise `WorkerLost` if a request has done so. The judge hides that during a diagnosis."""
+        """Raise `WorkerLost` if the pipes have failed. The judge hides that during a diagnosis."""
         if self._lost:
             raise self._lost
 

@@ -8,7 +8,7 @@ import torch
 
 from checks.catalog import built_in
 from checks.display.card import verdict_html, verdict_text
-from checks.grading.messages import DefineReply, ObserveReply, StartReply
+from checks.grading.messages import ObserveReply, SelectReply, StartReply
 from checks.grading.supervisor import GARBLED, Worker, WorkerLost, WorkerOptions
 from checks.judging.judge import judge
 from checks.judging.suite import Suite
@@ -225,7 +225,7 @@ REPLIES = [
     AnswerSource(),
     FunctionSource(),
     StartReply(1, []),
-    DefineReply(True, []),
+    SelectReply(True),
     ObserveReply([]),
 ]
 #: The type of `Observation.result` depends on the probe, so the supervisor checks it.
