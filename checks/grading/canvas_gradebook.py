@@ -58,7 +58,7 @@ def read_canvas(table: CsvTable, column_name: str) -> Roster | None:
     maximum_cell = ""
     for all_cells in table.rows[heading_row + 1 :]:
         cells = [all_cells[column] for column in kept_columns]
-        student_id = cells[id_column].strip()
+        student_id = cells[id_column] = cells[id_column].strip().removesuffix(".0")
         if heading_key(cells[0]) == heading_key(POINTS_POSSIBLE):
             cells[0] = cells[0].replace(cells[0].strip(), POINTS_POSSIBLE)
             maximum_cell = cells[-1]

@@ -8,6 +8,7 @@ from checks.grading.ledger import StudentRecord
 from checks.grading.name_index import NameIndex
 from checks.grading.roster import row_text
 from checks.grading.sheets import (
+    LOST_CHARACTER,
     format_points,
     heading_key,
     parse_number,
@@ -15,8 +16,6 @@ from checks.grading.sheets import (
     unescape_formula,
 )
 
-#: A spreadsheet writes this for each character that the chosen encoding lacks.
-LOST_CHARACTER = "?"
 #: One row of the gradebook, by heading.
 RowCells = dict[str, str]
 

@@ -40,8 +40,8 @@ class _RowVersions:
         """Return whether a cell has changed, by more than saving the file can change it."""
         if heading not in self.current:
             return False
-        cell = self.current[heading]
-        old_cells = [row.get(heading, "").strip() for row in self.earlier] or [""]
+        cell = " ".join(self.current[heading].split())
+        old_cells = [" ".join(row.get(heading, "").split()) for row in self.earlier] or [""]
         old_cells += [as_cp1252(old) for old in old_cells]
         if heading in CASELESS_HEADINGS:
             cell, old_cells = cell.casefold(), [old.casefold() for old in old_cells]
@@ -71,6 +71,9 @@ class GradebookEditor:
         sheet = self._read(path)
         if not sheet.headings:
             return sheet
+        for heading in set(self._ledger.own_columns).difference(sheet.headings):
+            for student in self._ledger.students:
+                student.typed.pop(heading, None)
         self._ledger.own_columns = self._own_columns(sheet)
         self._apply(sheet, self._written)
         if sheet.rows and not sheet.has_unmatched_rows:
@@ -112,8 +115,8 @@ class GradebookEditor:
         for student, cells in sheet.rows.items():
             versions = [each[student.label] for each in earlier if student.label in each]
             row = _RowVersions(cells, versions)
-            # The total goes after the exercises, and `notes` after the `reason` that it joins.
-            for heading in sorted(cells, key=lambda each: each in ("total", "notes")):
+            # `notes` goes last, since its text is added to the `reason`.
+            for heading in sorted(cells, key=lambda each: each == "notes"):
                 if row.is_edited(heading) and (why := self._edit(sheet, student, row, heading)):
                     typed = f'"{cells[heading]}"' if cells[heading] else "the empty cell"
                     sheet.set_aside.append(f"{typed} under {heading} for {student.label}, {why}")
@@ -166,14 +169,18 @@ class GradebookEditor:
                 f"{path} has {cell!r} for {student.label} under {heading}. Put a number there, and "
                 "any words under `reason`. An empty cell brings back the checker's mark."
             )
-        row_sum = sum(parse_number(row.current.get(name, "")) or 0 for name in self._exercises)
-        if points is None or (heading == "total" and abs(points - row_sum) < TOTAL_TOLERANCE):
+        if points is None or (heading == "total" and self._is_sum_of_row(points, row.current)):
             student.overrides.pop(heading, None)
             return
         student.overrides[heading] = points
         student.edited.append(heading)
         if heading not in student.checked_overrides:
             student.checked_overrides.append(heading)
+
+    def _is_sum_of_row(self, total: float, cells: RowCells) -> bool:
+        numbers = [parse_number(cells.get(name, "")) for name in self._exercises]
+        marks = [number for number in numbers if number is not None]
+        return bool(marks) and abs(total - sum(marks)) < TOTAL_TOLERANCE
 
     def _move_note_to_reason(self, student: StudentRecord, row: _RowVersions) -> None:
         """Each run overwrites the `notes` column, so text that was typed there is moved."""

@@ -23,8 +23,8 @@ class _DatedWork:
     """A student's code, in which each file's `late` flag is final."""
 
     code: SubmittedCode
-    #: The student's files that came on time. After a regrade, they are not among those of `code`.
-    on_time: list[CodeFile]
+    #: The files that the student handed in. After a regrade, they are not those of `code`.
+    handed_in: list[CodeFile]
 
     @property
     def is_late(self) -> bool:
@@ -92,13 +92,15 @@ def _on_time_outcomes(
     def outcomes_of(files: list[CodeFile]) -> dict[str, Outcome]:
         return dict(mark(SubmittedCode(files), rules).outcomes) if files else {}
 
-    outcomes = outcomes_of(work.on_time)
-    if rules.attempts != "latest":
+    on_time = [file for file in work.handed_in if not file.late]
+    outcomes = outcomes_of(on_time)
+    if rules.attempts != "latest" or not on_time:
         return outcomes
     # A late file replaces the dated files before it. Work with no date always counts.
-    late_labels = {file.label for file in work.code.files if file.late}
-    undated = outcomes_of([file for file in work.on_time if not (file.time or file.upload)])
-    for name, outcome in row.outcomes.items():
+    late_labels = {file.label for file in work.handed_in if file.late}
+    undated = outcomes_of([file for file in on_time if not (file.time or file.upload)])
+    newest = outcomes_of(work.handed_in) if row.student.regraded else row.outcomes
+    for name, outcome in newest.items():
         if outcome.origin in late_labels:
             outcomes.pop(name, None)
             if name in undated:
@@ -111,7 +113,7 @@ def _dated_work(student: StudentRecord, store: WorkStore, course: Course) -> _Da
     decision = student.typed.get("late", "")
     if decision in (EXTENSION, LATE):
         code.files = [replace(file, late=decision == LATE) for file in code.files]
-        return _DatedWork(code, on_time=[])
+        return _DatedWork(code, handed_in=[])
 
     sent_files: list[CodeFile] = []
     for work_digest in student.sent.values():
@@ -128,7 +130,7 @@ def _dated_work(student: StudentRecord, store: WorkStore, course: Course) -> _Da
         return replace(file, late=False) not in on_time
 
     code.files = [replace(file, late=counts_as_late(file)) for file in code.files]
-    return _DatedWork(code, on_time)
+    return _DatedWork(code, sent_files)
 
 
 def _is_named_as_late(file: CodeFile) -> bool:

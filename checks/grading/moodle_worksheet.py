@@ -41,7 +41,7 @@ PARTICIPANT = re.compile(r"\s*(?P<word>\D+?)\s*(?P<id>\d+)\s*")
 #: A worksheet has at least the identifier, the status, the grade and the maximum.
 MIN_COLUMNS = 4
 #: This stands between the parts of a status, as in "Submitted for grading - 2 hours late".
-STATUS_SEPARATOR = re.compile(r"\s+-(?=\s|$)")
+STATUS_SEPARATOR = re.compile(r"\s+[-–](?=\s|$)")
 #: Only three parts of a status have a number: how late the work is, how overdue it is, and the date
 #: of an extension. The last two have a colon or a year.
 NOT_LATENESS = re.compile(r"[:：]|\d{4}")
@@ -54,6 +54,9 @@ def split_worksheet(table: CsvTable) -> tuple[list[str], list[list[str]], list[l
     """
     if not table.rows or len(table.rows[0]) < MIN_COLUMNS:
         return None
+    heading_row = table.heading_row(["Identifier"])
+    if heading_row is not None and (moved := find_column(table.rows[heading_row], "Identifier")):
+        table = replace(table, rows=[[r[moved], *r[:moved], *r[moved + 1 :]] for r in table.rows])
     words = [_participant_word(row) for row in table.rows]
     counts = Counter(word for word in words if word)
     if not counts:
@@ -66,7 +69,6 @@ def split_worksheet(table: CsvTable) -> tuple[list[str], list[list[str]], list[l
     rows = list(zip(words, table.rows))[first:]
     students = [row for each, row in rows if each == word]
     others = [row for each, row in rows if each != word]
-    heading_row = table.heading_row(["Identifier"])
     headings = table.rows[first - 1 if heading_row is None else heading_row]
     return [heading.strip() for heading in headings], students, others
 
@@ -94,7 +96,10 @@ def read_moodle(table: CsvTable, column_name: str) -> Roster | None:
     maximum = find_column(headings, "Maximum grade") or grade + 1
     has_maximum = maximum < len(headings) and _is_constant_number(rows, maximum)
     if not has_maximum and not column_name:
-        raise ValueError("has no maximum grade. Set the assignment to be graded in points.")
+        raise ValueError(
+            "has no maximum grade that is the same in every row. Set the assignment to be graded "
+            "in points, and download the worksheet again."
+        )
 
     name = name_column(headings, rows)
     status = _status_column(headings, rows)

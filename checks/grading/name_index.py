@@ -60,10 +60,8 @@ def name_variants(name: str) -> set[str]:
     Two names match if they share a variant. For example, Canvas writes Ann Lée as "leeann". Numbers
     are kept apart and in order, so that "team 1 2" matches neither "team 12" nor "team 2 1".
     """
-    decomposed = unicodedata.normalize("NFKD", name).casefold()
-    text = ACCENTS.sub("", decomposed).translate(PLAIN_LETTERS)
-    words = ["".join(chars) for is_word, chars in groupby(text, _is_letter) if is_word]
-    numbers = re.findall(r"\d+", text)
+    words = name_words(name)
+    numbers = re.findall(r"\d+", name)
     if not words and not numbers:
         return set()
     if len(words) <= MAX_PERMUTED_WORDS:
@@ -72,6 +70,13 @@ def name_variants(name: str) -> set[str]:
         # Moving the family names to the front is a rotation.
         orders = [sorted(words), *(words[start:] + words[:start] for start in range(len(words)))]
     return {" ".join(["".join(order), *numbers]) for order in orders}
+
+
+def name_words(name: str) -> list[str]:
+    """Return the words of a name, in lower case and without accents."""
+    decomposed = unicodedata.normalize("NFKD", name).casefold()
+    text = ACCENTS.sub("", decomposed).translate(PLAIN_LETTERS)
+    return ["".join(chars) for is_word, chars in groupby(text, _is_letter) if is_word]
 
 
 def _is_letter(char: str) -> bool:

@@ -171,7 +171,7 @@ class _OwnerFinder:
             return self._by_name[names[0]], submission
         if keys or names:
             others = f"student {' or '.join(keys)}" if keys else " or ".join(names)
-            note = f"This may be the work of {others}, so neither gets its marks"
+            note = f"This may be the work of {others}, so none of them gets its marks"
             submission = replace(submission, notes=(*submission.notes, note))
         return same_name or self._ledger.add_student(submission.name), submission
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from checks.grading.ledger import StudentRecord
-from checks.grading.name_index import NameIndex, name_variants
-from checks.grading.sheets import CsvTable, find_column
+from checks.grading.name_index import NameIndex, name_variants, name_words
+from checks.grading.sheets import LOST_CHARACTER, CsvTable, find_column
 
 #: Columns that also identify a student. A file's name may be the student's value in one of them.
 LOGIN_HEADINGS = ("SIS User ID", "SIS Login ID", "Email address", "ID number", "Username")
@@ -80,12 +80,24 @@ class Roster:
         teams = self._team_index.find(student.name)
         return self._teams[teams.pop()] if len(teams) == 1 else []
 
+    def stranger_with_id(self, student: StudentRecord) -> RosterEntry | None:
+        """Return the entry that has a Moodle folder's id, if their names share no word.
+
+        Such a folder may be a team's, in a worksheet that has lost its Group column.
+        """
+        entry = self.by_id.get(student.id) if student.system == self.system == "moodle" else None
+        if entry is None or LOST_CHARACTER in entry.name or not entry.name:
+            return None
+        names = name_variants(entry.name) | name_variants(entry.anonymous_name)
+        shares_a_word = set(name_words(entry.name)) & set(name_words(student.name))
+        return None if shares_a_word or names & name_variants(student.name) else entry
+
     def candidates_for(self, student: StudentRecord) -> list[RosterEntry]:
         """Return the entries that fit one student. There is a match only if there is exactly one.
 
         Work that came through this course system is matched by id, and other work by its name.
         """
-        if self.is_team(student.system, student.name, student.id):
+        if self.is_team(student.system, student.name, student.id) or self.stranger_with_id(student):
             return []
         if typed_id := student.typed.get("id"):
             ids = {typed_id} if typed_id in self.by_id else self._index.find(typed_id)

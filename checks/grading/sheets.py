@@ -25,6 +25,8 @@ MAX_TABLE_ROWS = 50_000
 MAX_TABLE_CELLS = 5_000_000
 #: A workbook is a zip, and every zip starts with these bytes.
 ZIP_SIGNATURE = b"PK\x03\x04"
+#: A spreadsheet writes this for each character that the chosen encoding lacks.
+LOST_CHARACTER = "?"
 #: A spreadsheet treats a cell that starts with one of these as a formula.
 FORMULA_PREFIXES = ("=", "+", "-", "@", "\t", "\r")
 

@@ -141,6 +141,11 @@ def _describe_unmatched(roster: Roster, row: GradebookRow) -> str:
     student = row.student
     if roster.is_team(student.system, student.name, student.id):
         return f"{student.label} is no group in the worksheet, so nobody gets its marks."
+    if stranger := roster.stranger_with_id(student):
+        return (
+            f"{student.label} has the id of {stranger.name}, but another name, so nobody gets its "
+            "marks. If it is a team, give a worksheet that has the Group column."
+        )
     if candidates := roster.candidates_for(student):
         ids = " or ".join(entry.id for entry in candidates)
         problem = f"{student.label} may be student {ids}"
@@ -156,10 +161,12 @@ def _describe_unmatched(roster: Roster, row: GradebookRow) -> str:
 
 
 def _rows_that_count(roster: Roster, rows: list[GradebookRow]) -> list[GradebookRow]:
-    """Return the rows for one student. A total that was typed for them replaces their team's."""
+    """Return the rows for one student. A mark that was typed for them replaces their team's."""
     own_rows = [row for row in rows if not roster.team_of(row.student)]
-    has_own_total = any("total" in row.overridden for row in own_rows)
-    return own_rows if has_own_total else rows
+    for row in own_rows:
+        if "total" in row.overridden or row.overridden == list(row.course.exercises):
+            return own_rows
+    return rows
 
 
 def _describe_missing_work(
@@ -176,9 +183,9 @@ def _describe_missing_work(
     yield f"No work from: {'; '.join(missing)}. Their cells are as they were."
     if roster.system == "canvas":
         yield (
-            "For a group assignment, Canvas's download has only one member's files from each team, "
-            f"so the teammates have no work here. Add a row for each to {GRADEBOOK_FILE}, with "
-            "their name, id and total."
+            "If this is a group assignment, Canvas's download has only one member's files from "
+            f"each team. Add a row for each teammate to {GRADEBOOK_FILE}, with their name, id and "
+            "total."
         )
 
 
@@ -216,10 +223,10 @@ def _describe_translated_statuses(
 ) -> str:
     late = [f'{label} ("{entry.lateness}")' for label, entry in entries.items() if entry.lateness]
     commonest, *others = sorted(labels_by_status, key=lambda each: -len(labels_by_status[each]))
-    exceptions = [f'"{status}" for {", ".join(labels_by_status[status])}' for status in others]
-    statuses = "; but ".join([f'"{commonest}"', *exceptions])
+    statuses = [f'"{status}" for {", ".join(labels_by_status[status])}' for status in others]
+    statuses.append(f'"{commonest}" for {"the others" if others else "all the marked work"}')
     return (
         "The worksheet is not in English, so drafts could not be read, and late work is read from "
         f"a number in the status. Check these in Moodle. Late: {'; '.join(late) or 'nobody'}. The "
-        f"status of the marked work is {statuses}."
+        f"status is {', and '.join(statuses)}."
     )

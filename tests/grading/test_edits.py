@@ -82,6 +82,12 @@ def test_a_typed_id_sends_a_rows_mark_to_that_student(marked):
         assert marked.uploaded == ["8", "0", "10"] and marked.column("id")["李伟"] == "13"
 
 
+@pytest.mark.parametrize("total, mark", [("4", "8"), ("0", "0")])
+def test_a_row_that_is_added_for_a_teammate_is_uploaded(total, mark, marked):
+    marked.edit("Cy", id="13", total=total)
+    assert "New rows in grades.csv: Cy." in marked.grade() and marked.uploaded == ["8", "0", mark]
+
+
 def test_a_row_with_only_an_extension_uploads_no_zero(marked):
     marked.edit("Cy Wu", late="no")
     assert "No work from: Wu, Cy." in marked.grade() and marked.uploaded == ["8", "0", ""]

@@ -85,11 +85,12 @@ def test_a_late_moodle_upload_does_not_make_the_earlier_one_late(late_code, tota
     [
         ({LATE_FILE: WRONG}, "7.5"),
         ({ON_TIME_FILE: WRONG}, "10"),
-        ({ON_TIME_FILE: RIGHT, LATE_FILE: WRONG}, "8.5"),
+        ({ON_TIME_FILE: RIGHT, LATE_FILE: CHANNEL}, "8.5"),
     ],
 )
-def test_the_penalty_survives_a_regrade(files, total, tmp_path):
-    homework = Homework(tmp_path, PENALTY)
+@pytest.mark.parametrize("attempts", ["best", "latest"])
+def test_the_penalty_survives_a_regrade(attempts, files, total, tmp_path):
+    homework = Homework(tmp_path, f'{PENALTY}\nattempts = "{attempts}"')
     homework.grade(files)
     homework.grade({"fixed.py": BOTH}, None, "--student", "ann", source="again")
     assert homework.totals == {"ann": total}

@@ -136,6 +136,12 @@ def test_a_members_id_is_not_the_teams_and_a_typed_total_replaces_the_teams(home
     assert homework.uploaded == ["8", "10", "2"]
 
 
+def test_a_teams_id_is_no_students_when_the_group_column_is_gone(homework):
+    files = {folder("Team A", 1): RIGHT, folder("Bo Roy", 2): RIGHT}
+    said = homework.grade(files, moodle(("Ann Lee", 1, SUBMITTED), ("Bo J. Roy", 2, SUBMITTED)))
+    assert "Team A has the id of Ann Lee" in said and homework.uploaded == ["", "8"]
+
+
 def test_a_markers_column_in_a_translated_worksheet_is_no_group(homework):
     students = [("Ann", 1, SUBMITTED, "Bo"), ("Bo", 2, SUBMITTED, "Bo")]
     files = {folder("Ann", 1): RIGHT, folder("Bo", 2): HALF}

@@ -51,6 +51,13 @@ def test_a_roster(rows, saved, tmp_path):
     assert [student[0] for student in facts(saved(rows))[0]] == ["1234", "12"]
 
 
+@pytest.mark.parametrize("rows, lateness", [(CANVAS, ""), (MOODLE, "2 hours late")])
+def test_english_columns_in_another_order(rows, lateness, tmp_path):
+    roster = read_roster(file(tmp_path, as_text([row[::-1] for row in rows])), "Homework 2", "")
+    assert (roster.entries[0].id, roster.entries[0].lateness) == ("1234", lateness)
+    assert roster.table.rows[0][roster.mark_column] in ("Homework 2 (71)", "Grade")
+
+
 def test_points_possible_in_any_case(tmp_path):
     data = as_text(CANVAS).replace(b"Points Possible", b"points possible")
     roster = read_roster(file(tmp_path, data), "Homework 2", "")
