@@ -24,6 +24,8 @@ RowCells = dict[str, str]
 class EditedSheet:
     path: Path
     headings: list[str] = field(default_factory=list)
+    #: The headings that were made up for columns that had text, but no heading.
+    made_up_headings: list[str] = field(default_factory=list)
     rows: dict[StudentRecord, RowCells] = field(default_factory=dict)
     #: The rows of students who are not in the class yet.
     new_rows: list[RowCells] = field(default_factory=list)
@@ -48,6 +50,7 @@ def read_edited_sheet(
         return sheet
 
     sheet.headings = list(columns)
+    sheet.made_up_headings = [name for name, n in columns.items() if not rows[heading_row][n]]
     for row in rows[:heading_row]:
         sheet.set_aside.append(f'"{row_text(row)}", above the headings')
     cells = [{heading: row[column] for heading, column in columns.items()} for row in below]

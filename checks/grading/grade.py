@@ -85,7 +85,7 @@ class GradingSummary:
         yield from self.notices.problems
         to_review = [row for row in self.rows if row.needs_review or row.unresolved("borrowed")]
         if to_review:
-            yield f"The report lists work that may need a look, from {len(to_review)} of {count} {students}."
+            yield f"The report lists work that may need a look ({len(to_review)} of {count})."
         yield from self.instructions
 
 

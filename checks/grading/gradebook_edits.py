@@ -104,7 +104,11 @@ class GradebookEditor:
 
     def _read(self, path: Path) -> EditedSheet:
         known = [*GRADEBOOK_COLUMNS, *self._exercises, *self._ledger.own_columns]
-        return read_edited_sheet(path, known, self._ledger.present_students)
+        sheet = read_edited_sheet(path, known, self._ledger.present_students)
+        for heading in sheet.made_up_headings:
+            if heading not in known:
+                self.messages.append(f'Text under no heading is kept under "{heading}".')
+        return sheet
 
     def _own_columns(self, sheet: EditedSheet) -> list[str]:
         ours = {*GRADEBOOK_COLUMNS, *self._exercises}

@@ -69,9 +69,9 @@ def test_a_note_under_no_heading_gets_a_column_and_stays_private(marked):
     rows = marked.edited("leeann", total="9")
     rows[1] += ["=1+1", "", "ask the dean"]
     marked.save(as_text(rows))
-    for _ in range(2):
-        marked.grade()
-        assert rows_of(marked.out / "grades.csv")[1][-2:] == ["'=1+1", "ask the dean"]
+    assert 'kept under "column 11"' in marked.grade()
+    marked.grade()
+    assert rows_of(marked.out / "grades.csv")[1][-2:] == ["'=1+1", "ask the dean"]
     assert "dean" not in marked.page("leeann")
 
 
