@@ -15,7 +15,7 @@ from traitlets.config import Config
 from checks.runtime.isolation import standard_torch_state
 
 #: These magics only draw, measure, install or start a program. No answer depends on them.
-IGNORED_MAGICS = "autoreload bash conda matplotlib pip script sh timeit uv".split()
+IGNORED_MAGICS = "bash conda matplotlib pip script sh timeit uv".split()
 #: Every file starts with this seed in torch, NumPy and `random`.
 NOTEBOOK_SEED = 0
 
@@ -58,6 +58,8 @@ class Kernel:
         for name in IGNORED_MAGICS:
             self._shell.register_magic_function(lambda line, cell=None: None, "line_cell", name)
         self._shell.register_magic_function(self._run_magic_body, "cell", "explain")
+        self._shell.run_line_magic("load_ext", "storemagic")
+        self._shell.db = {}
         self._torch_state = ExitStack()
         # IPython loads much of itself at its first error. Each worker would repeat that.
         self.run("raise AssertionError", 1)

@@ -37,6 +37,11 @@ WORKER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
+    # glibc fills new memory with one byte, so that `torch.empty` gives the same values every time.
+    "MALLOC_PERTURB_": "192",
+    # Even without confinement, a cell that runs pip must not change the instructor's packages.
+    "PIP_DRY_RUN": "1",
+    "PIP_NO_INDEX": "1",
     "MPLBACKEND": "Agg",
     "PYTHONHASHSEED": "0",
     "PYTHONUTF8": "1",

@@ -122,7 +122,8 @@ class _StudentMarking:
         outline = self._outlines[candidate.file_number]
         script_name = self._files[candidate.file_number].script_name
         # Without a fork, a new process takes seconds. That is too slow for every wrong answer.
-        if CAN_FORK:
+        first = self._outcomes.get(candidate)
+        if CAN_FORK or (first and first.state not in ("wrong", "half marks")):
             self._session.close()
         replay = self._replay(second_chance_plan(outline, name, candidate.notebook, script_name))
         if outcome := replay.outcomes.get(name) or _failed_definition(name, replay):

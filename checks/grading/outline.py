@@ -9,10 +9,13 @@ from functools import cache, cached_property
 from checks.display.statements import parse_cell, parse_statements, rejoin_split_cells
 from checks.grading.cells import code_cells
 from checks.handout.blanks import blank_notebooks, cell_digest, cell_history
+from checks.handout.colab import SETUP_CODE
 from checks.runtime.bindings import Statement
 
 #: A cell that writes a module into the notebook's folder.
 WRITEFILE_CELL = re.compile(r"\s*%%writefile +(?P<name>\w{1,100}\.py) *\n(?P<text>.*)", re.S)
+#: The first line of the cell that installs the course on Colab. That cell is never run.
+COLAB_SETUP_TITLE = SETUP_CODE.partition("\n")[0]
 
 
 @cache
@@ -54,6 +57,8 @@ class FileOutline:
     """
 
     def __init__(self, cells: Sequence[str], is_script: bool = False) -> None:
+        if not is_script:
+            cells = [cell for cell in cells if not cell.startswith(COLAB_SETUP_TITLE)]
         self.cells = [cell for code in cells for cell in _outline(code, is_script)]
         self.statements = parse_statements(rejoin_split_cells(cells))
         self._bindings: dict[str, list[Statement]] = defaultdict(list)

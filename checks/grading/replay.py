@@ -106,7 +106,8 @@ class Replay:
                 return
         self._cell = None
         for name in self._unpassed():
-            if self._plan.judge_again or self._has_retried or not self._checks[name]:
+            was_checked = 0 < self._checks[name] <= MAX_CHECKS
+            if self._plan.judge_again or self._has_retried or not was_checked:
                 self._judge(name)
         for problem in self.problems.values():
             if problem.stopped and problem.stopped.state == "ungraded":
