@@ -108,7 +108,7 @@ def _start(request: StartRequest) -> StartReply:
         os.environ[variable] = folder
     os.chdir(folder)
     tempfile.tempdir = folder
-    sys.path.append(folder)
+    sys.path += ["", folder]
     sys.dont_write_bytecode = True
     unenforced_limits = confine(Path(folder), request.max_memory_bytes, request.secret_folders)
     return StartReply(os.getpid(), unenforced_limits)
