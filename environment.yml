@@ -31,7 +31,7 @@ dependencies:
   - typer
   - pip:
       - moodle-xml-parser
-      - py-landlock; sys_platform == 'linux'
+      - py-landlock<0.2; sys_platform == 'linux'
       - pyseccomp; sys_platform == 'linux'
       - qti2latex
       - text2qti>=0.8,<0.9

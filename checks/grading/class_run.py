@@ -12,6 +12,7 @@ from checks.catalog import Course, did_you_mean
 from checks.files import is_disk_error, remove_tree, scratch_folder, write_atomically
 from checks.grading import folder, reports
 from checks.grading.changes import record_changes, report_owners
+from checks.grading.copying import likely_copying
 from checks.grading.downloads import Submission
 from checks.grading.feedback_upload import feedback_file
 from checks.grading.find_answers import find_answers
@@ -49,6 +50,12 @@ StudentsDoneCallback = Callable[[int, int], None]
 
 #: The time limit for reading or parsing a submission is the limit for one exercise plus this.
 EXTRA_READING_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class _StoredWork:
+    digest: str
+    saved_passes: set[str]
 
 
 @dataclass(frozen=True)
@@ -92,11 +99,14 @@ class ClassRun:
         """Store the submissions from `source`, and join each to the student's other work."""
         earlier_students = set(self._ledger.present_students)
         work = assign_owners(submissions, self._ledger, self._roster)
-        work_digests = self._map_in_parallel(self._store_submission, list(work.values()))
+        stored = self._map_in_parallel(self._store_submission, list(work.values()))
+        work_digests = [each.digest for each in stored]
         source_digest = digest(os.fsencode(source.resolve()))
         self._dropped_students = self._ledger.record_source(
             source_digest, dict(zip(work, zip(work.values(), work_digests)))
         )
+        for student, each in zip(work, stored):
+            student.record_saved_passes(each.digest, each.saved_passes)
         for student in self._ledger.present_students:
             if student.sent and not student.regraded:
                 student.work = self._store.combine(list(student.sent.values()))
@@ -111,8 +121,10 @@ class ClassRun:
                 suggestion = did_you_mean(name, labels)
                 self.notices.problems.append(f"{name} is new to this class.{suggestion}")
             student = self._ledger.add_student(name)
-        student.work = self._store_submission(submission)
+        stored = self._store_submission(submission)
+        student.work = stored.digest
         student.regraded = True
+        student.record_saved_passes(stored.digest, stored.saved_passes)
 
     def mark_class(self, progress: StudentsDoneCallback) -> list[GradebookRow]:
         """Mark every student, write all the results, and return the gradebook's rows."""
@@ -131,6 +143,7 @@ class ClassRun:
                 "Run it again, which will be quick."
             )
         self._record_changes(rows)
+        self._look_for_copying(rows)
         if self._roster:
             self._write_uploads(self._roster, marked)
         self._write_results(rows)
@@ -167,8 +180,8 @@ class ClassRun:
         # The clock counts the CPU time of all the threads together, so the limit grows with them.
         return run_with_time_limit(seconds * self._jobs, task, cpu_time=True)
 
-    def _store_submission(self, submission: Submission) -> str:
-        """Read a submission's code into the marks folder, and return its digest."""
+    def _store_submission(self, submission: Submission) -> _StoredWork:
+        """Read a submission's code into the marks folder."""
         try:
             with scratch_folder() as scratch:
                 code = self._with_reading_limit(lambda: read_submission(submission, scratch))
@@ -177,7 +190,7 @@ class ClassRun:
             code = SubmittedCode(
                 notes=[_describe_failure(error)], damaged=[label], not_their_fault=[label]
             )
-        return self._store.save(code)
+        return _StoredWork(self._store.save(code), code.saved_passes)
 
     # Marking one student
 
@@ -232,6 +245,12 @@ class ClassRun:
         has_changed = record_changes(self._ledger, rows, self._dropped_students, self.notices)
         if has_changed and self._gradebook_at_start is not None:
             folder.back_up_gradebook(self._out, self.notices)
+
+    def _look_for_copying(self, rows: list[GradebookRow]) -> None:
+        students = [row.student for row in rows if row.student.work]
+        work = ((student.label, self._store.load(student.work)) for student in students)
+        outcomes = {row.student.label: row.outcomes for row in rows}
+        self.notices.copying = likely_copying(work, self._course, outcomes)
 
     def _write_uploads(self, roster: Roster, marked: list[_MarkedStudent]) -> None:
         """Write upload.csv and upload.zip, which go back into Canvas or Moodle."""

@@ -55,13 +55,13 @@ ALLOWED_SYSTEM_CALLS = """
     rt_sigreturn sigaltstack restart_syscall nanosleep clock_nanosleep clock_gettime clock_getres
     gettimeofday time times getrusage getrlimit sysinfo uname getrandom getpid gettid getppid getuid
     geteuid getgid getegid poll ppoll select pselect6 exit exit_group
-    epoll_create1 epoll_ctl epoll_wait epoll_pwait getsockname recvfrom sendto
+    epoll_create1 epoll_ctl epoll_wait epoll_pwait getsockname recvfrom sendto alarm setitimer
 """.split()
 #: The system calls that may open a file, with the index of the argument that holds the flags.
 OPEN_FLAGS_ARGUMENT = {"open": 1, "openat": 2}
-#: These are F_DUPFD, F_GETFD, F_SETFD, F_GETFL and F_DUPFD_CLOEXEC. F_SETOWN is left out, because
-#: it could be used to signal another process.
-ALLOWED_FCNTL_COMMANDS = (0, 1, 2, 3, 1030)
+#: These are F_DUPFD, F_GETFD, F_SETFD, F_GETFL, F_GETLK, F_SETLK and F_DUPFD_CLOEXEC. F_SETOWN is
+#: left out, because it could be used to signal another process.
+ALLOWED_FCNTL_COMMANDS = (0, 1, 2, 3, 5, 6, 1030)
 READABLE_SYSTEM_PATHS = """
     /usr/lib /usr/lib64 /lib /lib64 /etc/ld.so.cache /etc/localtime /usr/share/zoneinfo /dev/urandom
     /proc/cpuinfo /sys/devices/system/cpu

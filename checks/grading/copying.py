@@ -5,7 +5,7 @@ They are compared through an index of the clues, so the time is linear in the si
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from statistics import median_low
 from typing import Literal
@@ -59,19 +59,18 @@ _ClueMatch = tuple[set[str], set[Clue]]
 
 
 def likely_copying(
-    work: Mapping[str, SubmittedCode],
+    work: Iterable[tuple[str, SubmittedCode]],
     course: Course,
     outcomes: Mapping[str, Mapping[str, Outcome]] | None = None,
 ) -> list[LikelyCopying]:
-    """List the likely copying in a class. `work` and `outcomes` have the students' labels as keys.
+    """List the likely copying in a class. `work` and `outcomes` go by the students' labels.
 
     Without `outcomes`, shared mistakes are not found.
     """
     vocabulary = Vocabulary(course)
     outcomes = outcomes or {}
     students = {
-        label: read_clues(code, outcomes.get(label, {}), course, vocabulary)
-        for label, code in work.items()
+        label: read_clues(code, outcomes.get(label, {}), course, vocabulary) for label, code in work
     }
     holders = defaultdict(list)
     for label, student in students.items():

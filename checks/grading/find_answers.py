@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import NamedTuple
 
@@ -51,8 +51,6 @@ class StudentAnswers:
     #: exercise's name does not prove this. It may be a helper in another lesson, written before a
     #: later release added an exercise with that name.
     lessons: list[str] = field(default_factory=list)
-    #: The exercises for which a saved card, in a file that counts, says "passed".
-    saved_passes: list[str] = field(default_factory=list)
     #: The exercises that one file defines in more than one way.
     redefined: list[str] = field(default_factory=list)
     #: The text of the student's own modules, which an answer may import, by path.
@@ -63,15 +61,11 @@ class StudentAnswers:
     possibly_lost: dict[str, str] = field(default_factory=dict)
 
     def final_outcomes(self, outcomes: Mapping[str, Outcome]) -> dict[str, Outcome]:
-        """Return `outcomes`, with what is known about the files behind each one that fails."""
+        """Return `outcomes`, with "ungraded" for each exercise in `possibly_lost` that fails."""
         final = dict(outcomes)
         for name, outcome in outcomes.items():
-            if outcome.state == "passed":
-                continue
-            if name in self.possibly_lost:
+            if name in self.possibly_lost and outcome.state != "passed":
                 final[name] = Outcome("ungraded", self.possibly_lost[name])
-            elif name in self.saved_passes:
-                final[name] = replace(outcome, card_said_passed=True)
         return final
 
     def choice_notes(self, outcomes: Mapping[str, Outcome], course: Course) -> list[str]:
@@ -83,6 +77,9 @@ class StudentAnswers:
         if self.redefined:
             names = ", ".join(self.redefined)
             notes.append(f"Defined more than once, and the best counted: {names}")
+        improved = [name for name, outcome in outcomes.items() if outcome.after_check]
+        if names := ", ".join(name for name in improved if name not in self.redefined):
+            notes.append(f"Failed at its check, but the code further down counted: {names}")
         return notes
 
     def _several_files_note(
@@ -183,12 +180,9 @@ def _add_lesson(
     damaged_by_us = [label for label in damaged if label in code.not_their_fault]
 
     for name in lesson.exercises:
-        counted_files = _files_that_count(name, parsed_files, course)
-        if any(name in each.file.saved_passes for each in counted_files):
-            answers.saved_passes.append(name)
         counted_files = [
             each
-            for each in counted_files
+            for each in _files_that_count(name, parsed_files, course)
             if each.may_answer_anything or each.outline.may_answer(name)
         ]
         for each in counted_files:

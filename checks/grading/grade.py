@@ -86,6 +86,13 @@ class GradingSummary:
         to_review = [row for row in self.rows if row.needs_review or row.unresolved("borrowed")]
         if to_review:
             yield f"The report lists work that may need a look ({len(to_review)} of {count})."
+        if unconfirmed := [row for row in self.rows if row.unconfirmed_passes]:
+            yield (
+                'The report lists saved notebooks that say "passed" where the mark is lower '
+                f"({len(unconfirmed)} of {count})."
+            )
+        if self.notices.copying:
+            yield "The report lists likely copying. That changes no mark."
         yield from self.instructions
 
 

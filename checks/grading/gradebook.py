@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import get_args
 
 from checks.assignment import GRADEBOOK_COLUMNS
 from checks.catalog import Course
@@ -143,6 +144,24 @@ class GradebookRow:
         """
         lacking = {name for name, outcome in self.outcomes.items() if outcome.lacking}
         return set(self.unresolved(*UNJUDGED_STATES)) | (lacking - set(self.overridden))
+
+    @property
+    def unconfirmed_passes(self) -> list[str]:
+        """The exercises that do not pass here, although a saved card says "passed"."""
+        saved = self.student.passed_when_saved
+        failing = self.unresolved(*(state for state in get_args(OutcomeState) if state != "passed"))
+        return [name for name in failing if name in saved and self.outcomes[name].share is not None]
+
+    @property
+    def saved_card_note(self) -> str:
+        """A sentence for the student on `unconfirmed_passes`, or else ""."""
+        if not self.unconfirmed_passes:
+            return ""
+        return (
+            f'Your saved notebook says "passed" for {", ".join(self.unconfirmed_passes)}, but the '
+            "grader got another result. It runs your cells again from the top, and uses other "
+            "inputs. Your instructor can see this difference too."
+        )
 
     @property
     def needs_review(self) -> bool:

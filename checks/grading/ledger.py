@@ -7,6 +7,7 @@ and a folder of late work.
 
 import json
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -60,6 +61,8 @@ class StudentRecord:
     late_uploads: list[str] = field(default_factory=list)
     #: Whether `work` was given with `--student`, and so replaces the code in `sent`.
     regraded: bool = False
+    #: By the digest of some code: the exercises for which its saved cards say "passed".
+    saved_passes: dict[str, list[str]] = field(default_factory=dict)
     #: The checker's last mark for each exercise, as a share of its points, after any late penalty.
     shares: dict[str, float | None] = field(default_factory=dict)
     #: The digest of the code that earned `shares`.
@@ -95,6 +98,20 @@ class StudentRecord:
         self.sent[source_digest] = work_digest
         self.present = True
         self._update_identity(submission)
+
+    def record_saved_passes(self, work_digest: str, names: Iterable[str]) -> None:
+        """Record what the saved cards in some work say. Forget those of work that is gone."""
+        self.saved_passes[work_digest] = sorted(names)
+        current = (self.work, *self.sent.values())
+        self.saved_passes = {
+            each: passes for each, passes in self.saved_passes.items() if passes and each in current
+        }
+
+    @property
+    def passed_when_saved(self) -> set[str]:
+        """The exercises for which a card in the work that counts says "passed"."""
+        digests = [self.work] if self.regraded else self.sent.values()
+        return {name for each in digests for name in self.saved_passes.get(each, ())}
 
     def _update_identity(self, submission: Submission) -> None:
         """Copy the name, the id and the file names that the course system gave to a submission."""

@@ -51,8 +51,8 @@ class Outcome:
     culprit: str = ""
     #: A version of the answer that passes after a small edit, if one was found.
     repair: str = ""
-    #: Whether the answer does not pass, although the student's saved notebook says that it did.
-    card_said_passed: bool = False
+    #: Whether it failed at its `check`, and earned this only with code that comes further down.
+    after_check: bool = False
 
     @property
     def share(self) -> float | None:

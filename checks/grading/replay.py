@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from checks.grading.answer_outcomes import CellProblem, judge_answer, ungraded_outcome
 from checks.grading.messages import CheckCalled
@@ -158,6 +158,8 @@ class Replay:
             if call or worker.select(name):
                 outcome = self._outcome_of(name, is_named, wins_ties)
                 self._statuses[point] = outcome.verdict_status
+                if self._cell is None and self._checks[name] and outcome.share:
+                    outcome = replace(outcome, after_check=True)
                 self._keep(name, outcome, is_named, wins_ties)
         except WorkerLost as lost:
             self._keep(name, lost.outcome, is_named, wins_ties)

@@ -4,14 +4,18 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from checks.catalog import Course
 from checks.display.markup import render
+from checks.grading.copying import LikelyCopying
 from checks.grading.folder_layout import FEEDBACK_DIR, RunRecord
 from checks.grading.gradebook import GradebookRow
 from checks.grading.ledger import MarkChange, StudentRecord
+from checks.grading.outcome import Outcome
 from checks.grading.sheets import format_points
 from checks.judging.exercise import one_line_docstring
+from checks.judging.verdict import CAUSE_LABEL
 
 #: How many characters of a student's label go into the file name of their page.
 MAX_PAGE_NAME_LENGTH = 60
@@ -25,10 +29,18 @@ class Notices:
 
     unenforced_limits: Sequence[str] = ()
     mark_changes: Sequence[MarkChange] = ()
+    copying: Sequence[LikelyCopying] = ()
     #: Sentences about problems that may need the instructor's decision.
     problems: list[str] = field(default_factory=list)
     #: Sentences that only say what was done.
     messages: list[str] = field(default_factory=list)
+
+
+class MistakeVariant(NamedTuple):
+    """What the students in one group have in common. Either part may be ""."""
+
+    culprit: str
+    explanation: str
 
 
 @dataclass(frozen=True)
@@ -37,16 +49,24 @@ class ClassMistake:
 
     exercise: str
     name: str
+    #: A sentence that is true of all the rows, or "" if they have different explanations.
     description: str
     rows: list[GradebookRow]
 
     @property
-    def rows_by_culprit(self) -> list[tuple[str, list[GradebookRow]]]:
-        """Each faulty expression with the students who wrote it. The most common comes first."""
+    def rows_by_variant(self) -> list[tuple[MistakeVariant, list[GradebookRow]]]:
+        """Group the students by their faulty code and its explanation, the largest group first."""
         groups = defaultdict(list)
         for row in self.rows:
-            groups[row.outcomes[self.exercise].culprit].append(row)
+            outcome = row.outcomes[self.exercise]
+            explanation = "" if self.description else _explanation(outcome)
+            groups[MistakeVariant(outcome.culprit, explanation)].append(row)
         return sorted(groups.items(), key=lambda group: len(group[1]), reverse=True)
+
+
+def _explanation(outcome: Outcome) -> str:
+    """Return the likely cause in an outcome's message, or the whole message if it has none."""
+    return outcome.message.rpartition(f"{CAUSE_LABEL} ")[2]
 
 
 def feedback_page_paths(students: Sequence[StudentRecord]) -> list[str]:
@@ -85,6 +105,8 @@ def feedback_text(row: GradebookRow) -> str:
     paragraphs = [f"Feedback for {row.student.label}: {total}.", *row.concerns, *row.choice_notes]
     if row.late_note:
         paragraphs.append(row.late_note)
+    if row.saved_card_note:
+        paragraphs.append(row.saved_card_note)
     if row.overridden:
         overridden = ", ".join(row.overridden)
         paragraphs.append(f"Your instructor set the mark for {overridden}. {row.reason}")
@@ -123,6 +145,7 @@ def class_report(
         mistakes=_class_mistakes(rows, course),
         record=record,
         notices=notices,
+        copying=notices.copying,
         format_points=format_points,
     )
 
@@ -140,7 +163,8 @@ def _class_mistakes(rows: Sequence[GradebookRow], course: Course) -> list[ClassM
         declared = {
             each.__name__: one_line_docstring(each) for each in course.exercise(exercise).mistakes
         }
-        # A mistake that the exercise does not declare is described by one student's message.
-        description = declared.get(name, mistaken_rows[0].outcomes[exercise].message)
+        explanations = {_explanation(row.outcomes[exercise]) for row in mistaken_rows}
+        shared_explanation = explanations.pop() if len(explanations) == 1 else ""
+        description = declared.get(name, shared_explanation)
         mistakes.append(ClassMistake(exercise, name, description, mistaken_rows))
     return sorted(mistakes, key=lambda mistake: len(mistake.rows), reverse=True)

@@ -11,7 +11,6 @@ from pathlib import Path
 from checks.files import is_disk_error
 from checks.grading import archives, cells
 from checks.grading.downloads import Submission
-from checks.grading.folder_layout import digest
 from checks.grading.names import CODE_SUFFIXES, SubmittedItem, normalize_name
 from checks.grading.outline import FileOutline
 from checks.handout.notebook_files import notebook_text
@@ -46,8 +45,6 @@ class CodeFile:
     late: bool = False
     time: str = ""
     upload: int = 0
-    #: The exercises for which the notebook's saved output says "passed". That earns nothing.
-    saved_passes: list[str] = field(default_factory=list, compare=False)
 
     @property
     def script_name(self) -> str:
@@ -71,6 +68,9 @@ class SubmittedCode:
     damaged: list[str] = field(default_factory=list)
     #: The labels in `damaged` whose damage was caused by the download or by this machine.
     not_their_fault: list[str] = field(default_factory=list)
+    #: The exercises for which a saved card says "passed". The ledger keeps these. They are not
+    #: stored with the code, since a notebook that is saved with other outputs is not new work.
+    saved_passes: set[str] = field(default_factory=set)
 
     def with_earlier_files(self, earlier: Iterable["SubmittedCode"]) -> "SubmittedCode":
         """Return a copy that also has the files of the student's earlier submissions.
@@ -84,19 +84,9 @@ class SubmittedCode:
         return replace(self, files=files)
 
     def to_bytes(self) -> bytes:
-        return json.dumps(asdict(self)).encode()
-
-    def work_digest(self) -> str:
-        """Return a digest of the code, followed by a digest of the saved outputs, if there are any.
-
-        The first part alone says whether work is new. Release 0.2 stored only that part.
-        """
         fields = asdict(self)
-        saved_passes = [file.pop("saved_passes") for file in fields["files"]]
-        code_digest = digest(json.dumps(fields).encode())
-        if not any(saved_passes):
-            return code_digest
-        return code_digest + digest(json.dumps(saved_passes).encode())
+        del fields["saved_passes"]
+        return json.dumps(fields).encode()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "SubmittedCode":
@@ -261,7 +251,8 @@ class _SubmissionReader:
                 recovered = "none of it could be read"
             self._note_damage(label, f"is truncated or damaged: {recovered}")
         if self._check_size(code_cells, label):
-            self._add_file(CodeFile(label, code_cells, saved_passes=saved_passes))
+            self._add_file(CodeFile(label, code_cells))
+            self.code.saved_passes.update(saved_passes)
 
     def _read_script(self, data: bytes, label: str, importable: bool) -> None:
         try:

@@ -26,6 +26,8 @@ RuleName = Literal[
 ]
 
 
+#: In a message, this comes before the suggestions.
+CAUSE_LABEL = "Likely cause:"
 VerdictStatus = Literal["passed", "failed", "not started"]
 #: What is notable about a step. "not finite" means a NaN or an inf that reaches the result.
 #: "caught" means an error that the answer's own `except` handles.
@@ -132,7 +134,7 @@ class MessageParts:
         text = f"{self.problem} {self.error}" if self.error else self.problem
         later = [self.option_advice, *self.evidence] if self.option_advice else [*self.evidence]
         if self.causes:
-            later += ["Likely cause:", *self.causes]
+            later += [CAUSE_LABEL, *self.causes]
         if later and not text.endswith((".", "?", "!")):
             text += "."
         return " ".join([text, *later])

@@ -136,6 +136,16 @@ def test_an_answer_sees_the_lessons_variables_as_they_are_at_its_check(tmp_path)
             CHECK,
         ),
         "alias": notebook_of(IMPORTS, "c = check", "c('last_' 'column', lambda x: x[:, -1])"),
+        "database": notebook_of(
+            "import sqlite3\ndb = sqlite3.connect('a.db')\ndb.execute('create table t (k)')",
+            "db.execute('insert into t values (-1)')\n[[K]] = db.execute('select k from t')",
+            RIGHT.replace("-1", "K"),
+        ),
+        "history": notebook_of("K = 1", "K -= 1", "%rerun 2", RIGHT.replace("-1", "K"), CHECK),
+        "folder": notebook_of(
+            "!mkdir -p lib", f"%%writefile lib/mine.py\n{RIGHT}", "from lib.mine import *", CHECK
+        ),
+        "many checks": notebook_of(IMPORTS, *[WRONG, CHECK] * 55, RIGHT, CHECK),
         "run": notebook_of("%run tools.ipynb", RIGHT.replace("-1", "K")),
     }
     files = {f"{name}/a.ipynb": each for name, each in (others | {"lesson": notebook}).items()}

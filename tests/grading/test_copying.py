@@ -48,7 +48,7 @@ def answers(comments=("",) * 3, names=("out",) * 4, style=0):
 
 
 def listed(work, outcomes=None, course=None):
-    entries = likely_copying(work, course or built_in(), outcomes)
+    entries = likely_copying(work.items(), course or built_in(), outcomes)
     return [(entry.source, *entry.students) for entry in entries]
 
 
@@ -231,7 +231,7 @@ def test_an_assignments_own_text_is_no_evidence(colab_url, tmp_path):
         cell.source = cell.source.replace("Your code here", ODD[0])
     for form in SAVED_AS:
         work = dict.fromkeys("ab", SubmittedCode([with_short_answers(notebook, form)]))
-        assert likely_copying(work, course) == [], form
+        assert likely_copying(work.items(), course) == [], form
 
 
 @pytest.mark.parametrize("form", SAVED_AS)
@@ -272,7 +272,7 @@ def test_the_report_shows_the_code_side_by_side_as_text():
     attack = "<script>alert('voodoo wombat')</script>"
     code = answers([attack])
     code.files[0].label = attack
-    entries = likely_copying({attack: code, "b": code}, built_in())
+    entries = likely_copying([(attack, code), ("b", code)], built_in())
     page = render("copying", copying=entries, pages={"b": "feedback/b.html"})
     assert Texts(page, "pre").found == [code.files[0].cells[0]] * 2
     assert Texts(page, "mark").found == [attack] and Texts(page, "h3").found == [f"{attack}, b"]

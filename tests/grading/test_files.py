@@ -82,7 +82,7 @@ MESSY = {
 @pytest.mark.parametrize("files", MESSY.values(), ids=MESSY)
 def test_a_messy_file_gives_the_same_code_and_no_note(files, tmp_path):
     def code(work):
-        return {each.exercise: sorted(set(each.code)) for each in work.candidates}
+        return {each.exercise: each.versions for each in work.candidates}
 
     messy = work_in(tmp_path / "messy", files())
     assert code(messy) == code(work_in(tmp_path / "clean", {FILE: CLEAN}))
