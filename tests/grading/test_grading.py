@@ -383,6 +383,6 @@ def test_a_second_run_is_refused_and_sigterm_leaves_nothing(tmp_path):
 def test_a_class_that_was_written_from_the_manual_alone(tmp_path):
     for name, (files, _) in CASES.items():
         write(tmp_path / "in" / name, files).mkdir(exist_ok=True)
-    rows = graded(tmp_path / "in", tmp_path / "out")
+    rows = graded(tmp_path / "in", tmp_path / "out", seconds=6)
     marks = {name.lstrip("'"): float(total) for name, total in totals(rows).items()}
     assert marks == {name: total for name, (_, total) in CASES.items()}

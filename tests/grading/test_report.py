@@ -7,7 +7,7 @@ from tests.grading.students import RIGHT, ROOT, graded, notebook_of, totals, wri
 
 INVALID_INPUTS = {
     "ann": "torch.zeros(2, 3)",
-    "bo": "torch.zeros(1, 2, 3, dtype=torch.int64)",
+    "bo": "torch.arange(6).reshape(1, 2, 3) > 4",
     "cy": "torch.full((1, 2, 3), torch.nan)",
     "di": "torch.zeros(1, 2, 3)",
 }
@@ -47,7 +47,12 @@ def test_copying_is_in_the_report_alone_and_changes_no_mark(tmp_path):
 
 
 def test_a_mark_that_needed_later_code_has_a_note(tmp_path):
-    cells = ["K = 0", RIGHT.replace("-1", "K"), "check('last_column')", "K = -1"]
+    cells = [
+        "from checks import check\nK = 0",
+        RIGHT.replace("-1", "K"),
+        "check('last_column')",
+        "K = -1",
+    ]
     source = write(tmp_path / "in", {"ann/a.ipynb": notebook_of(*cells)})
     row = graded(source, tmp_path / "out")["ann"]
     assert row["total"] == "1" and row["notes"].startswith("Failed at its check")
