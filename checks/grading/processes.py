@@ -55,11 +55,13 @@ def _sizes_in(folder: Path) -> list[int]:
 
 def _sizes_of_unnamed_files(pid: int) -> Iterator[int]:
     """Yield the size of each open file that no folder lists, such as a `TemporaryFile`."""
-    for descriptor in Path(f"/proc/{pid}/fd").glob("*"):
-        with suppress(OSError):
-            status = descriptor.stat()
-            if status.st_nlink == 0:
-                yield status.st_size
+    # The worker may end, or close a file, at any moment. Only Linux has this folder.
+    with suppress(OSError), os.scandir(f"/proc/{pid}/fd") as descriptors:
+        for descriptor in descriptors:
+            with suppress(OSError):
+                status = descriptor.stat()
+                if status.st_nlink == 0:
+                    yield status.st_size
 
 
 def kill_worker_processes(worker_pid: int, tag: str) -> None:
