@@ -29,15 +29,20 @@ MEMORY_POLL_SECONDS = 0.5
 WRONG_ANSWER_IMPORTS = "import math, statistics\nimport torch.nn.functional as F\n"
 
 
-def run_our_grader(submissions: Path, out: Path, all_right: bool = True) -> tuple[float, int]:
-    """Return the seconds that `grade` takes, and the peak bytes of all its processes together."""
+def run_our_grader(
+    submissions: Path, out: Path, all_right: bool = True, watch_memory: bool = True
+) -> tuple[float, int]:
+    """Return the seconds that `grade` takes, and the peak bytes of all its processes together.
+
+    Watching the memory takes processor time, so it is turned off for the comparison with nbgrader.
+    """
     program = Path(sys.executable).with_name("tensor-course")
     command = [str(program), "grade", str(submissions), "--out", str(out)]
     command += ["--jobs", str(GRADING_JOBS)]
     start = time.perf_counter()
     peak_bytes = 0
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
+        while watch_memory and process.poll() is None:
             with suppress(psutil.Error):
                 peak_bytes = max(peak_bytes, memory_in_use(process.pid))
             time.sleep(MEMORY_POLL_SECONDS)
@@ -105,7 +110,7 @@ def report_scaling(root: Path) -> None:
 
 def compare_with_nbgrader(root: Path, all_right: bool, target_speedup: int) -> None:
     their_seconds, submissions = run_nbgrader(root, all_right)
-    our_seconds, _ = run_our_grader(submissions, root / "marks", all_right)
+    our_seconds, _ = run_our_grader(submissions, root / "marks", all_right, watch_memory=False)
     print(
         f"{NBGRADER_CLASS_SIZE} submissions, {'all right' if all_right else 'a third wrong'}, "
         f"on {GRADING_JOBS} cores: nbgrader {their_seconds:.0f} s, ours {our_seconds:.1f} s, "

@@ -63,6 +63,8 @@ class Kernel:
         self._torch_state = ExitStack()
         # IPython loads much of itself at its first error. Each worker would repeat that.
         self.run("raise AssertionError", 1)
+        #: Only the modules from this position on can be a student's own.
+        self._first_new_module = len(sys.modules)
 
     def _run_magic_body(self, line: str, cell: str) -> None:
         self._shell.run_cell(cell).raise_error()
@@ -72,7 +74,7 @@ class Kernel:
         return self._shell.user_ns
 
     def restart(self, folder: str, script_name: str) -> None:
-        """Forget the last file's variables and settings, and seed the random number generators."""
+        """Forget the last file's variables, modules and settings, and seed the random numbers."""
         shell = self._shell
         shell.init_create_namespaces()
         shell.init_sys_modules()
@@ -80,6 +82,9 @@ class Kernel:
         shell.history_manager.reset()
         shell.init_user_ns()
         shell.compile.reset_compiler_flags()
+        for name in list(sys.modules)[self._first_new_module :]:
+            if str(getattr(sys.modules[name], "__file__", "")).startswith(folder):
+                del sys.modules[name]
         os.chdir(folder)
         sys.argv = [script_name]
         if script_name:

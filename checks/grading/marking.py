@@ -10,7 +10,6 @@ from checks.assignment import exercise_location
 from checks.catalog import Course
 from checks.grading.answer_outcomes import undefined_outcome, ungraded_outcome
 from checks.grading.find_answers import CandidateAnswer, StudentAnswers
-from checks.grading.launcher import CAN_FORK
 from checks.grading.outcome import Outcome
 from checks.grading.outline import is_function_definition
 from checks.grading.replay import Replay, WorkerSession
@@ -63,8 +62,9 @@ def seeded_grader(course: Course, seed: int, worker_options: WorkerOptions) -> I
 class _StudentMarking:
     """Runs each of a student's files as a notebook would, and then gives the second chances.
 
-    The files share one worker, since most answers pass. Each second chance gets a new worker, so
-    that no other answer can spoil it.
+    Starting a worker is slow, so the files share one. An answer may then fail because of code that
+    ran before it. So the second chances go in the opposite order, in another worker. An answer that
+    did anything other than return a wrong result gets a new worker for itself.
     """
 
     def __init__(
@@ -80,11 +80,12 @@ class _StudentMarking:
         self._passed: set[str] = set()
 
     def run(self) -> dict[str, Outcome]:
-        second_chances = set()
+        second_chances = []
         for number in self._files:
-            second_chances.update(self._run_as_notebook(number))
-        for candidate in self._candidates:
-            if candidate in second_chances and candidate.exercise not in self._passed:
+            second_chances += self._run_as_notebook(number)
+        self._session.close()
+        for candidate in reversed(second_chances):
+            if candidate.exercise not in self._passed:
                 self._give_second_chance(candidate)
 
         best: dict[str, Outcome] = {}
@@ -121,9 +122,8 @@ class _StudentMarking:
         name = candidate.exercise
         outline = self._outlines[candidate.file_number]
         script_name = self._files[candidate.file_number].script_name
-        # Without a fork, a new process takes seconds. That is too slow for every wrong answer.
         first = self._outcomes.get(candidate)
-        if CAN_FORK or (first and first.state not in ("wrong", "half marks")):
+        if first is None or first.state not in ("wrong", "half marks"):
             self._session.close()
         replay = self._replay(second_chance_plan(outline, name, candidate.notebook, script_name))
         if outcome := replay.outcomes.get(name) or _failed_definition(name, replay):

@@ -155,6 +155,31 @@ def test_a_disaster_costs_one_exercise_and_leaves_no_process(confine, tmp_path):
     assert not [p for p in psutil.process_iter(["cmdline"]) if sleeper in (p.info["cmdline"] or ())]
 
 
+def test_a_module_that_two_notebooks_write_is_imported_again(tmp_path):
+    def notebook(k, *cells):
+        return notebook_of(f"%%writefile mine.py\nK = {k}", "from mine import K", *cells)
+
+    files = {
+        "ann/a.ipynb": notebook(0, WRONG),
+        "ann/b.ipynb": notebook(-1, RIGHT.replace("-1", "K")),
+    }
+    with patch.object(marking._StudentMarking, "_give_second_chance"):
+        assert totals(graded(write(tmp_path / "in", files), tmp_path / "out")) == {"ann": "1"}
+
+
+def test_an_answer_that_spoils_torch_does_not_make_a_later_one_wrong(tmp_path):
+    spoiler = (
+        "def segment_sum(values, ids, size):\n    torch.bincount = lambda x, **_: x\n    return ids"
+    )
+    victim = (
+        "def confusion_matrix(truth, guess, n):\n"
+        "    return torch.bincount(truth * n + guess, minlength=n * n).resize_(n, n)"
+    )
+    notebook = worked(SUMS, segment_sum=spoiler, confusion_matrix=victim)
+    row = graded(write(tmp_path / "in", {"ann/a.ipynb": notebook}), tmp_path / "out", "04")["ann"]
+    assert (row["segment_sum"], row["confusion_matrix"]) == ("0", "1")
+
+
 def test_every_solution_earns_its_mark(tmp_path):
     files = {f"ann/{each.notebook}.ipynb": worked(each.notebook) for each in built_in().lessons}
     row = graded(write(tmp_path / "in", files), tmp_path / "out", None, seed=None)["ann"]
