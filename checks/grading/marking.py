@@ -76,6 +76,7 @@ class _StudentMarking:
         numbers = dict.fromkeys(candidate.file_number for candidate in answers.candidates)
         self._files = {number: answers.files[number] for number in numbers}
         self._outlines = {number: file.outline() for number, file in self._files.items()}
+        self._stopped_cells: dict[int, dict[str, Outcome]] = {number: {} for number in numbers}
         self._outcomes: dict[CandidateAnswer, Outcome] = {}
         self._passed: set[str] = set()
 
@@ -107,7 +108,7 @@ class _StudentMarking:
         if not candidates:
             return []
         plan = notebook_plan(outline, list(candidates), self._files[number].script_name)
-        replay = self._replay(plan)
+        replay = self._replay(number, plan)
         for name, outcome in replay.outcomes.items():
             self._record(candidates[name], outcome)
         return [
@@ -125,13 +126,14 @@ class _StudentMarking:
         first = self._outcomes.get(candidate)
         if first is None or first.state not in ("wrong", "half marks"):
             self._session.close()
-        replay = self._replay(second_chance_plan(outline, name, candidate.notebook, script_name))
+        plan = second_chance_plan(outline, name, candidate.notebook, script_name)
+        replay = self._replay(candidate.file_number, plan)
         if outcome := replay.outcomes.get(name) or _failed_definition(name, replay):
             self._record(candidate, outcome)
 
-    def _replay(self, plan: RunPlan) -> Replay:
+    def _replay(self, file_number: int, plan: RunPlan) -> Replay:
         """Run a plan. If this machine fails, what has not passed is ungraded."""
-        replay = Replay(plan, self._session, self._suites)
+        replay = Replay(plan, self._session, self._suites, self._stopped_cells[file_number])
         try:
             replay.run()
         except Exception as error:

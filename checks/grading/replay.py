@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from checks.grading.answer_outcomes import CellProblem, judge_answer, ungraded_outcome
 from checks.grading.messages import CheckCalled
@@ -25,8 +25,6 @@ class WorkerSession:
     options: WorkerOptions
     #: When this student's time is used up, on the clock of `time.monotonic`.
     deadline: float
-    #: For each cell that ended a worker, by its code, the reason. It is not run again.
-    stopped_cells: dict[str, Outcome] = field(default_factory=dict)
     _worker: Worker | None = None
 
     @property
@@ -46,15 +44,26 @@ class WorkerSession:
 
 
 class Replay:
-    """Carries out one `RunPlan`. Afterwards, `outcomes` has the best outcome of each answer."""
+    """Carries out one `RunPlan`. Afterwards, `outcomes` has the best outcome of each answer.
 
-    def __init__(self, plan: RunPlan, session: WorkerSession, suites: Mapping[str, Suite]) -> None:
+    `stopped_cells` has the code of each of this file's cells that ended a worker, with the reason.
+    Those are not run again, and the replay adds any more that it finds.
+    """
+
+    def __init__(
+        self,
+        plan: RunPlan,
+        session: WorkerSession,
+        suites: Mapping[str, Suite],
+        stopped_cells: dict[str, Outcome],
+    ) -> None:
         self.outcomes: dict[str, Outcome] = {}
         #: The cells that raised an error or were stopped.
         self.problems: dict[PlannedCell, CellProblem] = {}
         self._plan = plan
         self._session = session
         self._suites = suites
+        self._stopped_cells = stopped_cells
         self._merits: dict[str, tuple[float, ...]] = {}
         #: The status of each judgement so far, by the cell, the exercise and a count within them.
         #: After a restart, an answer is not judged a second time at the same point.
@@ -75,10 +84,12 @@ class Replay:
                 return
             except WorkerLost as lost:
                 self._session.close()
-                if self._is_judging:
+                # In a used worker, another file may have filled the memory or caused the crash.
+                is_own_doing = worker_is_new or lost.outcome.state == "timed out"
+                if self._is_judging or not is_own_doing:
                     continue
                 if self._cell:
-                    self._session.stopped_cells[self._cell.code] = lost.outcome
+                    self._stopped_cells[self._cell.code] = lost.outcome
                 elif worker_is_new and lost.outcome != OUT_OF_TIME:
                     raise OSError("A process for marking ended as it started.") from lost
         self.give_up(OUT_OF_TIME)
@@ -127,7 +138,7 @@ class Replay:
     def _run_cell(self, cell: PlannedCell) -> None:
         self._cell = cell
         self.problems.pop(cell, None)
-        if outcome := self._session.stopped_cells.get(cell.code):
+        if outcome := self._stopped_cells.get(cell.code):
             self.problems[cell] = CellProblem(cell, stopped=outcome)
         elif failure := self._session.worker.run_cell(cell.code, cell.number, self._on_check):
             self.problems[cell] = CellProblem(cell, failure=failure)

@@ -180,6 +180,14 @@ def test_an_answer_that_spoils_torch_does_not_make_a_later_one_wrong(tmp_path):
     assert (row["segment_sum"], row["confusion_matrix"]) == ("0", "1")
 
 
+def test_a_cell_that_crashes_in_one_file_still_runs_in_another(tmp_path):
+    files = {
+        "ann/a.ipynb": notebook_of("import os\nmain = os.abort", "K = main()", WRONG),
+        "ann/b.ipynb": notebook_of("main = lambda: -1", "K = main()", RIGHT.replace("-1", "K")),
+    }
+    assert totals(graded(write(tmp_path / "in", files), tmp_path / "out")) == {"ann": "1"}
+
+
 def test_every_solution_earns_its_mark(tmp_path):
     files = {f"ann/{each.notebook}.ipynb": worked(each.notebook) for each in built_in().lessons}
     row = graded(write(tmp_path / "in", files), tmp_path / "out", None, seed=None)["ann"]
