@@ -39,8 +39,8 @@ def random_variable_warning(
     listed = join_with_and([f"`{name}`" for name in names])
     return (
         f"Your answer uses {listed}, which your notebook made from random numbers. The grader runs "
-        "your notebook again and gets other numbers, so your mark can differ from this result. "
-        "Write the values out, or create them inside your function."
+        "your notebook again and may get other numbers, so your mark can differ from this result. "
+        "Type fixed values, or create them inside your function."
     )
 
 

@@ -157,8 +157,9 @@ class GradebookRow:
         """A sentence for the student on `unconfirmed_passes`, or else ""."""
         if not self.unconfirmed_passes:
             return ""
+        names = ", ".join(f"`{name}`" for name in self.unconfirmed_passes)
         return (
-            f'Your saved notebook says "passed" for {", ".join(self.unconfirmed_passes)}, but the '
+            f'Your saved notebook says "passed" for {names}, but the '
             "grader got another result. It runs your cells again from the top, and uses other "
             "inputs. Your instructor can see this difference too."
         )

@@ -29,6 +29,15 @@ def test_different_causes_of_one_mistake_are_separate_groups(tmp_path):
     assert groups == [["ann", "ed"], ["bo"], ["cy"], ["di"]]
 
 
+def test_a_mistake_with_many_causes_shows_a_few_and_names_every_student(tmp_path):
+    code = "def expose_find_peaks():\n    return torch.zeros([1] * {})"
+    files = {f"s{dims}/a.py": code.format(dims) for dims in range(4, 13)}
+    graded(write(tmp_path / "in", files), tmp_path / "out", "10")
+    section = report_text(tmp_path / "out").partition("teach again")[2].partition("Pass rates")[0]
+    groups = [re.findall(r"feedback/(\w+)", item) for item in section.split("<li>")[1:]]
+    assert list(map(len, groups)) == [1] * 6 + [3] and "In other ways" in section
+
+
 def test_copying_is_in_the_report_alone_and_changes_no_mark(tmp_path):
     odd = RIGHT + "  # my grandmother's parrot would pick the final column"
     files = {
