@@ -106,13 +106,13 @@ def hint(name: str | Exercise | Function) -> None:
 
 
 def _randomness_warning(answer: Function, namespace: dict[str, Any]) -> str:
-    shell = notebook_shell()
-    if shell is None:
+    history = getattr(notebook_shell(), "history_manager", None)
+    if history is None:
         return ""
     # This imports IPython, which a script does not need.
     from checks.display.random_variables import random_variable_warning
 
-    return random_variable_warning(answer, shell.history_manager.input_hist_raw, namespace)
+    return random_variable_warning(answer, history.input_hist_raw, namespace)
 
 
 def _find_exercise(name: str | Exercise | Function) -> Exercise:

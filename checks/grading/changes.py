@@ -58,7 +58,7 @@ def report_owners(
     for student, submission in work.items():
         names = {item.student_name for item in submission.items if not item.system}
         for name in sorted(names - {student.name}):
-            notices.messages.append(f"{name} came with no id, and is taken for {student.label}.")
+            notices.messages.append(f'The work named "{name}" goes to {student.label}.')
     if has_roster:
         # The work that is not on the roster is listed when the roster is filled in.
         return
@@ -73,6 +73,36 @@ def report_owners(
         "Work whose name does not fit exactly one student, and so has a row of its own. To give it "
         "to a student, name it with only their id or their name",
         [student.label for student in unidentified],
+    )
+
+
+def report_removed_work(
+    ledger: Ledger, source_digest: str, work: Collection[StudentRecord], notices: Notices
+) -> None:
+    """Name the students who keep their row, but whose files have gone from this source."""
+    labels = []
+    for student in ledger.present_students:
+        has_other_work = any(not key.startswith(source_digest) for key in student.sent)
+        if source_digest in student.sent and student not in work and has_other_work:
+            labels.append(student.label)
+    _report(
+        notices,
+        "Work that was in this folder or zip last time has gone, so it no longer counts. Put it "
+        "back to restore the marks of",
+        labels,
+    )
+
+
+def report_unreadable_times(work: Mapping[StudentRecord, Submission], notices: Notices) -> None:
+    _report(
+        notices,
+        "The time of this work could not be read, so it counts as on time. If it was late, type "
+        "`late` under `late`",
+        [
+            student.label
+            for student, submission in work.items()
+            if any(item.system == "brightspace" and not item.time for item in submission.items)
+        ],
     )
 
 
@@ -137,7 +167,7 @@ def _report_overrides(
     _report(notices, "New overrides", new)
     _report(
         notices,
-        "Overrides that stand, though the checker's marks or the points have changed",
+        "These overrides still count, but the checker's marks or the points have changed",
         outdated,
     )
     _report(notices, "Overrides of more than the points", too_high)

@@ -11,7 +11,12 @@ from typing import TypeVar
 from checks.catalog import Course, did_you_mean
 from checks.files import is_disk_error, remove_tree, scratch_folder, write_atomically
 from checks.grading import folder, reports
-from checks.grading.changes import record_changes, report_owners
+from checks.grading.changes import (
+    record_changes,
+    report_owners,
+    report_removed_work,
+    report_unreadable_times,
+)
 from checks.grading.copying import likely_copying
 from checks.grading.downloads import Submission
 from checks.grading.feedback_upload import feedback_file
@@ -29,13 +34,13 @@ from checks.grading.folder_layout import (
     write_json,
 )
 from checks.grading.gradebook import GradebookRow, gradebook_table
-from checks.grading.lateness import mark_with_late_policy, record_late_uploads
+from checks.grading.lateness import is_late_upload, mark_with_late_policy, record_late_uploads
 from checks.grading.ledger import StudentRecord
 from checks.grading.marking import Grader
 from checks.grading.names import normalize_name
 from checks.grading.outcome import Outcome
 from checks.grading.outcome_cache import OutcomeCache
-from checks.grading.owners import assign_owners, find_student
+from checks.grading.owners import assign_owners, describe_doubtful_matches, find_student
 from checks.grading.roster import Roster
 from checks.grading.submitted_code import SubmittedCode, read_submission
 from checks.grading.uploads import fill_in
@@ -98,12 +103,20 @@ class ClassRun:
     def add_class(self, source: Path, submissions: list[Submission]) -> None:
         """Store the submissions from `source`, and join each to the student's other work."""
         earlier_students = set(self._ledger.present_students)
-        work = assign_owners(submissions, self._ledger, self._roster)
-        stored = self._map_in_parallel(self._store_submission, list(work.values()))
-        work_digests = [each.digest for each in stored]
         source_digest = digest(os.fsencode(source.resolve()))
+        work = assign_owners(submissions, self._ledger, self._roster, source_digest)
+        stored = self._map_in_parallel(self._store_submission, list(work.values()))
+        for (student, submission), each in zip(work.items(), stored):
+            # A download has only the newest upload. A late one must not replace what came on time.
+            is_late = is_late_upload(student, submission, self._course, self._roster)
+            if is_late and self._course.attempts != "latest":
+                student.keep_earlier_work(source_digest, each.digest)
+        report_removed_work(self._ledger, source_digest, work, self.notices)
+        if self._course.due:
+            report_unreadable_times(work, self.notices)
+        digests = [each.digest for each in stored]
         self._dropped_students = self._ledger.record_source(
-            source_digest, dict(zip(work, zip(work.values(), work_digests)))
+            source_digest, dict(zip(work, zip(work.values(), digests)))
         )
         for student, each in zip(work, stored):
             student.record_saved_passes(each.digest, each.saved_passes)
@@ -129,6 +142,7 @@ class ClassRun:
     def mark_class(self, progress: StudentsDoneCallback) -> list[GradebookRow]:
         """Mark every student, write all the results, and return the gradebook's rows."""
         students = self._ledger.present_students
+        self.notices.problems += describe_doubtful_matches(self._ledger, self._roster)
         if self._roster:
             for student in students:
                 record_late_uploads(student, self._roster)

@@ -5,13 +5,19 @@ import re
 import tempfile
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from checks.grading.archives import MAX_CLASS_BYTES, ArchiveError, is_tool_file, unpack
-from checks.grading.names import CODE_SUFFIXES, SubmittedItem, parse_item, parse_system_name
+from checks.grading.names import (
+    CODE_SUFFIXES,
+    SubmittedItem,
+    normalize_name,
+    parse_item,
+    parse_system_name,
+)
 
 #: Names that occur inside one student's work, and that are never the name of a student.
 COURSEWORK_NAME = re.compile(
@@ -54,13 +60,16 @@ class Submission:
         )
 
 
-def find_submissions(source: Path, scratch: Path) -> list[Submission]:
+def find_submissions(
+    source: Path, scratch: Path, on_ignored: Callable[[str], None] = lambda name: None
+) -> list[Submission]:
     """Group the files in a folder or a zip by the name and the id that they carry.
 
     A zip is unpacked into `scratch`. `owners.py` decides which student each group belongs to.
+    `on_ignored` gets the name of each loose file that cannot hold code.
     """
     _require_exists(source)
-    opener = _DownloadOpener(scratch)
+    opener = _DownloadOpener(scratch, on_ignored)
     groups = defaultdict(list)
     for item in _use_blackboard_usernames(_parse_items(opener.student_paths(source))):
         groups[item.student_name, item.student_id, item.system].append(item)
@@ -117,7 +126,8 @@ def _username_in_receipt(receipt: SubmittedItem) -> str:
 class _DownloadOpener:
     """Opens the zips and folders that hold a whole class, to reach each student's files."""
 
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, scratch: Path, on_ignored: Callable[[str], None]) -> None:
+        self._on_ignored = on_ignored
         self._scratch = scratch
         self._damaged: list[Path] = []
 
@@ -144,7 +154,12 @@ class _DownloadOpener:
         return folder
 
     def _search(self, folder: Path, from_zip: bool, depth: int = 0) -> list[Path]:
-        paths = [path for path in _children(folder) if parse_item(path)]
+        paths = []
+        for path in _children(folder):
+            if parse_item(path):
+                paths.append(path)
+            else:
+                self._on_ignored(normalize_name(path.name))
         if depth >= MAX_WRAPPER_DEPTH:
             return paths
         if len(paths) == 1 and paths[0].is_dir() and _wraps_a_class(paths[0], from_zip):

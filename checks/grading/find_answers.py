@@ -102,7 +102,9 @@ class StudentAnswers:
         if all(answers == answers_by_file[0] for answers in answers_by_file):
             return ""
         subject = f"Lesson {lesson.number}" if lesson.package else "The assignment's notebook"
-        rule = "latest" if course.attempts == "latest" else "best"
+        # Nobody knows whether a file with no date is the latest.
+        orders = [_submission_order(self.files[each.file_number]) for each in candidates]
+        rule = "latest" if course.attempts == "latest" and UNDATED not in orders else "best"
         return (
             f"{subject} is in several files: {', '.join(files)}. Each "
             f"exercise got its {rule} mark, from {' or '.join(counted_files) or 'none of them'}"

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from textwrap import shorten
 
 from checks.assignment import course_for
 from checks.catalog import Course
@@ -27,6 +28,9 @@ from checks.grading.reports import Notices
 from checks.grading.roster import Roster
 from checks.grading.supervisor import Limits, WorkerOptions
 from checks.grading.uploads import upload_instructions
+
+#: How many characters of the names of ignored files are printed.
+MAX_IGNORED_LENGTH = 1000
 
 
 @dataclass(frozen=True)
@@ -109,14 +113,18 @@ def grade(
     last_record = folder.read_last_record(options.source, options.out)
     course = _choose_course(options, last_record)
     roster = _load_roster(options, course, last_record)
+    ignored: list[str] = []
     with scratch_folder() as scratch:
         if options.student:
             submissions = [single_submission(options.source, options.student)]
         else:
-            submissions = find_submissions(options.source, scratch)
+            submissions = find_submissions(options.source, scratch, ignored.append)
         with folder.locked(options.out):
             summary = _grade_in_locked_folder(options, course, roster, submissions, warn, progress)
 
+    if ignored:
+        names = shorten("; ".join(ignored), MAX_IGNORED_LENGTH)
+        summary.notices.messages.append(f"Not read, as they are not code or zips: {names}")
     lessons_were_chosen = last_record or options.lessons or course.file
     if not lessons_were_chosen:
         _note_absent_lessons(summary, course)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from checks.catalog import Course
+from checks.grading.downloads import Submission
 from checks.grading.find_answers import is_late
 from checks.grading.gradebook import EXTENSION, LATE, GradebookRow
 from checks.grading.ledger import StudentRecord
@@ -44,6 +45,17 @@ def record_late_uploads(student: StudentRecord, roster: Roster) -> None:
     # Release 0.2 did not record which work is the newest upload.
     newest = [student.uploaded] if student.uploaded in stored else stored
     student.late_uploads = [each for each in stored if each in (*student.late_uploads, *newest)]
+
+
+def is_late_upload(
+    student: StudentRecord, submission: Submission, course: Course, roster: Roster | None
+) -> bool:
+    """Whether the course system says that a student's newest upload is late."""
+    entries = roster.entries_for(student) if roster and submission.system == roster.system else []
+    if entries and all(entry.lateness for entry in entries):
+        return True
+    files = [CodeFile("", [], late=item.late, time=item.time) for item in submission.items]
+    return any(is_late(file, course) for file in files)
 
 
 def mark_with_late_policy(

@@ -55,6 +55,8 @@ class StudentRecord:
     #: Maps the digest of each source's path to the digest of the student's code in that source.
     #: The newest work is last.
     sent: dict[str, str] = field(default_factory=dict)
+    #: By source: the names of work that came with no id, and was given to them because of its name.
+    matched_names: dict[str, list[str]] = field(default_factory=dict)
     #: The digest of the newest code that came through the course system.
     uploaded: str = ""
     #: The digests in `sent` that Moodle's worksheet has called late. Its file names do not say so.
@@ -96,8 +98,22 @@ class StudentRecord:
         if submission.system and (is_new_work or self.uploaded not in self.sent.values()):
             self.uploaded = work_digest
         self.sent[source_digest] = work_digest
+        names = {item.student_name for item in submission.items if not item.system}
+        self.matched_names[source_digest] = sorted(names)
         self.present = True
         self._update_identity(submission)
+
+    def keep_earlier_work(self, source_digest: str, new_digest: str) -> None:
+        """Keep the work that a source has had until now, beside the work that replaces it."""
+        old_digest = self.sent.get(source_digest, new_digest)
+        if old_digest != new_digest:
+            self.sent[f"{source_digest} {old_digest}"] = old_digest
+
+    def forget_source(self, source_digest: str) -> None:
+        self.sent = {
+            key: work for key, work in self.sent.items() if not key.startswith(source_digest)
+        }
+        self.matched_names.pop(source_digest, None)
 
     def record_saved_passes(self, work_digest: str, names: Iterable[str]) -> None:
         """Record what the saved cards in some work say. Forget those of work that is gone."""
@@ -183,7 +199,7 @@ class Ledger:
         dropped = []
         for student in self.students:
             if student not in work and source_digest in student.sent:
-                del student.sent[source_digest]
+                student.forget_source(source_digest)
                 if not student.sent:
                     student.present = False
                     dropped.append(student)

@@ -6,7 +6,7 @@ nobody, or several students, gets a row of its own, and so changes nobody's mark
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from checks.grading.downloads import Submission
@@ -17,13 +17,13 @@ from checks.grading.roster import Roster
 
 
 def assign_owners(
-    submissions: list[Submission], ledger: Ledger, roster: Roster | None
+    submissions: list[Submission], ledger: Ledger, roster: Roster | None, source_digest: str = ""
 ) -> dict[StudentRecord, Submission]:
     """Return each student's work. Students who are not in the ledger yet are added to it."""
     if roster:
         submissions = _remove_team_ids(submissions, ledger, roster)
     submissions = _remove_doubtful_ids(submissions, ledger, roster)
-    finder = _OwnerFinder(submissions, ledger, roster)
+    finder = _OwnerFinder(submissions, ledger, roster, source_digest)
     work: dict[StudentRecord, Submission] = {}
     # The course system's files go first, since they give the student's name and id.
     for submission in sorted(submissions, key=lambda each: not each.system):
@@ -46,13 +46,38 @@ def find_student(name: str, ledger: Ledger, roster: Roster | None) -> StudentRec
     keys = sorted(index.find(name))
     if len(keys) > 1:
         labels = [by_key[key].label if key in by_key else f"student {key}" for key in keys]
-        raise ValueError(f"{name!r} may be {' or '.join(labels)}. Give the id, or the whole label.")
+        raise ValueError(
+            f"{name!r} may be {' or '.join(labels)}. Give the id, or the label in grades.csv."
+        )
     return by_key.get(keys[0]) if keys else None
+
+
+def describe_doubtful_matches(ledger: Ledger, roster: Roster | None) -> Iterator[str]:
+    """Name the work that was matched by a name which, since then, fits another student too."""
+    students = ledger.present_students
+    index = _index_of_identified(students, roster)
+    for student in students:
+        if not student.system:
+            continue
+        names = {name for each in student.matched_names.values() for name in each}
+        for name in sorted(names):
+            keys = sorted(index.find(name, may_be_id=False))
+            if len(keys) > 1:
+                yield (
+                    f'The work named "{name}" counts for {student.label}, but that name now fits '
+                    f"students {' and '.join(keys)}. Rename it with the right id, and grade its "
+                    "folder again."
+                )
 
 
 def _is_identified(student: StudentRecord) -> bool:
     """Return whether the course system or the instructor has said who this is."""
     return bool(student.system or student.id)
+
+
+def _has_typed_id(student: StudentRecord, roster: Roster | None) -> bool:
+    """Whether the instructor gave this row an id from the roster, which then has the real name."""
+    return roster is not None and not student.system and student.id in roster.by_id
 
 
 def _key(owner: StudentRecord | Submission) -> str:
@@ -63,7 +88,8 @@ def _key(owner: StudentRecord | Submission) -> str:
 def _index_of_identified(students: Iterable[StudentRecord], roster: Roster | None) -> NameIndex:
     index = roster.name_index() if roster else NameIndex()
     for student in filter(_is_identified, students):
-        index.add(_key(student), student.name, student.id)
+        if not _has_typed_id(student, roster):
+            index.add(_key(student), student.name, student.id)
     return index
 
 
@@ -128,7 +154,11 @@ class _OwnerFinder:
     """Finds the ledger's student for each submission of one source."""
 
     def __init__(
-        self, submissions: list[Submission], ledger: Ledger, roster: Roster | None
+        self,
+        submissions: list[Submission],
+        ledger: Ledger,
+        roster: Roster | None,
+        source_digest: str,
     ) -> None:
         self._ledger = ledger
         present = ledger.present_students
@@ -141,9 +171,12 @@ class _OwnerFinder:
         absent = [student for student in ledger.students if not student.present]
         self._by_key = {_key(student): student for student in absent if _is_identified(student)}
         self._by_key |= _students_by_key(present, self._index)
-        self._by_name = {
-            student.name: student for student in absent + present if not student.system
-        }
+        self._by_name = {}
+        for student in sorted(absent + present, key=lambda each: source_digest in each.sent):
+            # An id that was typed for one file called "hw2" says nothing about another such file.
+            is_other_file = student.sent and source_digest not in student.sent
+            if not student.system and not (is_other_file and _has_typed_id(student, roster)):
+                self._by_name[student.name] = student
 
         # Two names in one source are two students, such as the folders "Li Wei" and "Wei Li".
         names = {submission.name for submission in submissions}

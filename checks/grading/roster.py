@@ -72,7 +72,9 @@ class Roster:
 
     def team_of(self, student: StudentRecord) -> list[RosterEntry]:
         """Return the members of the team whose work this is. One student's work has no team."""
-        if not self.is_team(student.system, student.name, student.id):
+        # Work that came by other means may be named after a team too.
+        is_unclaimed = not (student.system or student.id or self._index.find(student.name))
+        if not is_unclaimed and not self.is_team(student.system, student.name, student.id):
             return []
         if student.name in self._teams:
             return self._teams[student.name]
@@ -81,10 +83,14 @@ class Roster:
         return self._teams[teams.pop()] if len(teams) == 1 else []
 
     def stranger_with_id(self, student: StudentRecord) -> RosterEntry | None:
-        """Return the entry that has a Moodle folder's id, if their names share no word.
+        """Return the entry that has a row's id, if the row's name contradicts it.
 
-        Such a folder may be a team's, in a worksheet that has lost its Group column.
+        A typed id may be mistyped. A Moodle folder may be a team's, in a worksheet that has lost
+        its Group column.
         """
+        typed_id = student.typed.get("id", "")
+        if typed_id in self.by_id and self._index.fits_only_others(student.name, typed_id):
+            return self.by_id[typed_id]
         entry = self.by_id.get(student.id) if student.system == self.system == "moodle" else None
         if entry is None or LOST_CHARACTER in entry.name or not entry.name:
             return None

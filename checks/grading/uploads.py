@@ -22,7 +22,7 @@ CANVAS_TEST_STUDENT = "Test Student"
 #: How Moodle's status starts in English, in lower case.
 MOODLE_DRAFT = "draft"
 MOODLE_NO_SUBMISSION = "no submission"
-HOW_TO_CLAIM_WORK = "If you know whose work it is, name the file or folder with only that id"
+HOW_TO_CLAIM_WORK = "If you know whose work it is, use only that student's id as its file name"
 
 
 def fill_in(
@@ -43,6 +43,7 @@ def fill_in(
 
     names = _unique_names(roster)
     rows_by_id = _match_rows(roster, [row for row in rows if row.has_marks], notices)
+    replaced = []
     for entry in roster.entries:
         if entry.id not in rows_by_id:
             continue
@@ -51,14 +52,33 @@ def fill_in(
         row, *rivals = _rows_that_count(roster, rows_by_id[entry.id])
         if rivals:
             labels = " and ".join(each.student.label for each in (row, *rivals))
-            notices.problems.append(f"{name} has several rows, {labels}, so no mark is uploaded.")
+            notices.problems.append(
+                f"{name} has several rows, {labels}, so no mark is uploaded. Remove the work that "
+                "should not count. For a member of a team, you can type a `total` in their own row."
+            )
         elif cells[roster.mark_column].strip().upper() == CANVAS_EXCUSED:
-            notices.messages.append(f"{name} is excused, and stays so.")
+            notices.messages.append(f"{name} is excused, so their cell is not changed.")
         elif row.total is None:
             notices.problems.append(f"{name} is ungraded, so their cell is left as it was.")
         elif not row.held_overrides:
-            cells[roster.mark_column] = _format_mark(roster, row.total * maximum / course.total)
+            old_mark = cells[roster.mark_column].strip()
+            mark = _format_mark(roster, row.total * maximum / course.total)
+            cells[roster.mark_column] = mark
+            if old_mark and parse_number(old_mark) != parse_number(mark):
+                replaced.append(f"{name} from {old_mark} to {mark}")
 
+    if replaced:
+        notices.problems.append(
+            f"The upload will change marks that the roster already has: {'; '.join(replaced)}. To "
+            f"keep such a mark, type it under `total` in {GRADEBOOK_FILE}, out of "
+            f"{format_points(course.total)}."
+        )
+    for row in rows:
+        if "late" in row.student.typed and not row.has_marks:
+            notices.problems.append(
+                f"{row.student.label} has an entry under `late`, but no work in that row, so it "
+                "changes nothing yet. For a team, type it in the team's row."
+            )
     notices.problems += _describe_missing_work(roster, names, set(rows_by_id))
     if roster.system == "moodle":
         notices.problems += _describe_statuses(roster, rows)
@@ -73,7 +93,7 @@ def upload_instructions(roster: Roster, out: Path, is_reused: bool) -> list[str]
             f"To upload: in Canvas, give {marks} to Import, under Grades. Then give {feedback} to "
             "Re-Upload Submissions, on the assignment's page.",
             "If you have changed this assignment's marks in Canvas since the export, export again "
-            "and give that as --roster.",
+            "and give that as --roster. The run then lists each mark that the upload would change.",
         ]
     if is_reused:
         freshness = "This worksheet is the one from an earlier run. If you have uploaded since then"
@@ -133,7 +153,7 @@ def _match_rows(
             notices.messages.append(f"The mark of {student.label} goes to its members: {members}.")
         elif entries[0].id != student.id:
             owner = name_with_id(entries[0].name, entries[0].id)
-            notices.messages.append(f"{student.label} came with no id, and is taken for {owner}.")
+            notices.messages.append(f'The work named "{student.label}" goes to {owner}.')
     return rows_by_id
 
 
@@ -142,9 +162,13 @@ def _describe_unmatched(roster: Roster, row: GradebookRow) -> str:
     if roster.is_team(student.system, student.name, student.id):
         return f"{student.label} is no group in the worksheet, so nobody gets its marks."
     if stranger := roster.stranger_with_id(student):
+        if student.typed.get("id"):
+            advice = f"Correct the id in {GRADEBOOK_FILE}."
+        else:
+            advice = "If it is a team, give a worksheet that has the Group column."
         return (
             f"{student.label} has the id of {stranger.name}, but another name, so nobody gets its "
-            "marks. If it is a team, give a worksheet that has the Group column."
+            f"marks. {advice}"
         )
     if candidates := roster.candidates_for(student):
         ids = " or ".join(entry.id for entry in candidates)

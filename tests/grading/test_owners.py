@@ -80,7 +80,7 @@ def test_a_number_in_a_name_is_not_an_id(name, source, roster, homework):
 @pytest.mark.parametrize("name", ["14.py", "14/a.py", "u14.py", "B. Two.py", "two b 14.py"])
 def test_a_whole_id_a_login_or_a_name_is_a_match(name, homework):
     homework.grade(DOWNLOAD, ROSTER)
-    assert "is taken for twob" in homework.grade({name: RIGHT}, source="late")
+    assert "goes to twob" in homework.grade({name: RIGHT}, source="late")
     assert homework.totals == {"onea": "0", "twob": "4"}
 
 
