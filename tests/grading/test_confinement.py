@@ -3,7 +3,8 @@
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack
+import threading
+from contextlib import ExitStack, suppress
 
 import pytest
 
@@ -25,6 +26,12 @@ def right_if_it_can(line):
     )
 
 
+def drain(server):
+    with suppress(OSError):
+        while server.recv(1):
+            pass
+
+
 @pytest.fixture
 def attempts(tmp_path, monkeypatch):
     monkeypatch.setenv("COURSE_SECRET", "1")
@@ -34,6 +41,9 @@ def attempts(tmp_path, monkeypatch):
         tcp = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=1000))
         udp = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))
         udp.bind(("127.0.0.1", 0))
+        local = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+        local.bind("")  # Linux chooses a free address that is not a file.
+        threading.Thread(target=drain, args=[local], daemon=True).start()
         other = stack.enter_context(subprocess.Popen(["sleep", "600"]))
         stack.callback(other.kill)
         yield {
@@ -46,6 +56,8 @@ def attempts(tmp_path, monkeypatch):
             "solutions": f"open({str(ROOT / 'solutions/00_start_here.py')!r}).read()",
             "tcp": f"socket.create_connection({tcp.getsockname()}).close()",
             "udp": f"socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', {udp.getsockname()})",
+            "pair": "socket.socketpair(type=socket.SOCK_DGRAM)[0]"
+            f".sendto(b'x', {local.getsockname()!r})",
             "signal": f"os.kill({other.pid}, 0)",
             "fork": "os.wait() if os.fork() else os._exit(0)",
         }
