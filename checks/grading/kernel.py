@@ -10,7 +10,6 @@ from typing import Any, NoReturn
 
 import numpy
 from IPython.core.interactiveshell import InteractiveShell
-from traitlets.config import Config
 
 from checks.runtime.isolation import standard_torch_state
 
@@ -47,6 +46,8 @@ class Kernel:
     """Creating one is slow, so the fork server does it once, for all its workers."""
 
     def __init__(self) -> None:
+        from traitlets.config import Config  # It comes with IPython.
+
         config = Config()
         config.HistoryManager.enabled = False
         # Nobody sees the output, so no time is spent on formatting values and tracebacks.
