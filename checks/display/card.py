@@ -11,7 +11,15 @@ from checks.display.markup import render
 from checks.display.scene import Grid, mark_wrong, plain_grid
 from checks.display.step_rows import StepRow, step_rows, steps_text
 from checks.display.text import grid_text, join_nonempty
-from checks.judging.verdict import Culprit, ElementPath, MessageParts, RuleName, Verdict, parts_of
+from checks.judging.verdict import (
+    CAUSE_LABEL,
+    Culprit,
+    ElementPath,
+    MessageParts,
+    RuleName,
+    Verdict,
+    parts_of,
+)
 from checks.runtime.tensors import named_tensors
 
 STATUS_LABELS = {"passed": "passed", "failed": "not yet", "not started": "not started"}
@@ -61,7 +69,7 @@ def verdict_text(verdict: Verdict, warning: str = "") -> str:
     if message.causes:
         culprit = None if message.culprit_was_observed else verdict.culprit
         underlined = _underline(culprit) if culprit else ""
-        sections.append(join_nonempty("Likely cause:", *message.causes, underlined))
+        sections.append(join_nonempty(CAUSE_LABEL, *message.causes, underlined))
     separator = "\n\n" if len(sections) > 1 else "\n"
     return separator.join(filter(None, [*sections, _footer_text(verdict)]))
 

@@ -56,8 +56,7 @@ def report_owners(
 ) -> None:
     """Say who was given the work that came with no id, and list the work that fits nobody."""
     for student, submission in work.items():
-        names = {item.student_name for item in submission.items if not item.system}
-        for name in sorted(names - {student.name}):
+        for name in sorted(submission.plain_names - {student.name}):
             notices.messages.append(f'The work named "{name}" goes to {student.label}.')
     if has_roster:
         # The work that is not on the roster is listed when the roster is filled in.

@@ -54,6 +54,11 @@ class Submission:
     def name_is_partial(self) -> bool:
         return self.items[0].name_is_partial
 
+    @property
+    def plain_names(self) -> set[str]:
+        """The students' names on the items that no course system named."""
+        return {item.student_name for item in self.items if not item.system}
+
     def joined_with(self, other: "Submission") -> "Submission":
         return Submission(
             self.items + other.items, self.damaged + other.damaged, self.notes + other.notes

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import numpy
 from IPython.core.interactiveshell import InteractiveShell
 
-from checks.runtime.isolation import standard_torch_state
+from checks.runtime.isolation import fixed_random_seeds
 
 #: These magics only draw, measure, install or start a program. No answer depends on them.
 IGNORED_MAGICS = "bash conda matplotlib pip script sh timeit uv".split()
@@ -61,7 +61,7 @@ class Kernel:
         self._shell.register_magic_function(self._run_magic_body, "cell", "explain")
         self._shell.run_line_magic("load_ext", "storemagic")
         self._shell.db = {}
-        self._torch_state = ExitStack()
+        self._seeded_state = ExitStack()
         # IPython loads much of itself at its first error. Each worker would repeat that.
         self.run("raise AssertionError", 1)
         #: Only the modules from this position on can be a student's own.
@@ -91,10 +91,8 @@ class Kernel:
         if script_name:
             self.namespace["__file__"] = os.path.join(folder, script_name)
 
-        self._torch_state.close()
-        self._torch_state.enter_context(standard_torch_state(NOTEBOOK_SEED))
-        random.seed(NOTEBOOK_SEED)
-        numpy.random.seed(NOTEBOOK_SEED)
+        self._seeded_state.close()
+        self._seeded_state.enter_context(fixed_random_seeds(NOTEBOOK_SEED))
         # `numpy.random.default_rng()` gets its seed from this function, if it is given none.
         vars(numpy.random.bit_generator)["randbits"] = random.Random(NOTEBOOK_SEED).getrandbits
 

@@ -98,8 +98,7 @@ class StudentRecord:
         if submission.system and (is_new_work or self.uploaded not in self.sent.values()):
             self.uploaded = work_digest
         self.sent[source_digest] = work_digest
-        names = {item.student_name for item in submission.items if not item.system}
-        self.matched_names[source_digest] = sorted(names)
+        self.matched_names[source_digest] = sorted(submission.plain_names)
         self.present = True
         self._update_identity(submission)
 
@@ -203,10 +202,10 @@ class Ledger:
                 if not student.sent:
                     student.present = False
                     dropped.append(student)
-        self.update_labels()
+        self._update_labels()
         return dropped
 
-    def update_labels(self) -> None:
+    def _update_labels(self) -> None:
         """Label each student by name, and add the id where two students have the same name."""
         students = self.present_students
         name_counts = Counter(student.name for student in students)

@@ -114,9 +114,7 @@ class _StudentMarking:
         return [
             candidate
             for name, candidate in candidates.items()
-            if candidate in self._outcomes
-            or outline.definitions(name)
-            or (name in outline.words_in_check_calls and not outline.has_stub(name))
+            if candidate in self._outcomes or outline.seems_to_answer(name)
         ]
 
     def _give_second_chance(self, candidate: CandidateAnswer) -> None:

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 
 from checks.display.statements import parse_cell, parse_statements, rejoin_split_cells
 from checks.grading.cells import code_cells
-from checks.handout.blanks import blank_notebooks, cell_digest, cell_history
+from checks.handout.blanks import blank_notebooks, cell_digest, was_handed_out
 from checks.handout.colab import SETUP_CODE
 from checks.runtime.bindings import Statement
 
@@ -25,12 +25,6 @@ def _lesson_ast_dumps() -> set[str]:
     for notebook in blank_notebooks().values():
         dumps.update(statement.ast_dump for statement in parse_statements(code_cells(notebook)))
     return dumps
-
-
-@cache
-def _lesson_cell_digests() -> set[str]:
-    """Return the digest of every cell that a lesson has had, in any release."""
-    return {digest for digests in cell_history().values() for digest in digests}
 
 
 def words_in(code: str) -> set[str]:
@@ -97,7 +91,11 @@ class FileOutline:
 
     def may_answer(self, name: str) -> bool:
         """Whether running the file could give an answer to the exercise `name`."""
-        if name in self.students_words or self.definitions(name):
+        return name in self.students_words or self.seems_to_answer(name)
+
+    def seems_to_answer(self, name: str) -> bool:
+        """Whether the file defines `name`, or checks it and no longer has its stub."""
+        if self.definitions(name):
             return True
         return name in self.words_in_check_calls and not self.has_stub(name)
 
@@ -148,4 +146,4 @@ def _outline(code: str, is_script: bool) -> list[OutlinedCell]:
     statements = parse_cell(code)
     if is_script:
         return [OutlinedCell(each.code, [each], _is_lesson_statement(each)) for each in statements]
-    return [OutlinedCell(code, statements, cell_digest(code) in _lesson_cell_digests())]
+    return [OutlinedCell(code, statements, was_handed_out(code))]

@@ -6,9 +6,8 @@ A file that is not valid Python is read like any other.
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
 
-from checks.handout.blanks import cell_digest, cell_history
+from checks.handout.blanks import was_handed_out
 
 #: These cells have no digest in the history: Colab's set-up, and a prediction under nbgrader.
 GENERATED_CELL_STARTS = ("#@title Run this cell first.", "# Run this cell for a question.")
@@ -59,7 +58,7 @@ class CodeBlock:
 def written_blocks(cells: list[str], exercises: Collection[str]) -> Iterator[CodeBlock]:
     """Yield the blocks of a file, apart from the cells that any release has handed out."""
     cells = [cell for cell in cells if not cell.lstrip().startswith(GENERATED_CELL_STARTS)]
-    cells = [cell for cell in cells if not _was_handed_out(cell)]
+    cells = [cell for cell in cells if not was_handed_out(cell)]
     # An export holds the lesson's text, perhaps of an earlier release, as comments or strings.
     only_answers = any(EXPORTED_TEXT.search(cell) for cell in cells)
     for cell in cells:
@@ -71,17 +70,6 @@ def written_blocks(cells: list[str], exercises: Collection[str]) -> Iterator[Cod
                 yield _read_block(defined[0], text)
             elif not only_answers:
                 yield _read_block("", text)
-
-
-@cache
-def _handed_out_digests() -> frozenset[str]:
-    return frozenset(digest for digests in cell_history().values() for digest in digests)
-
-
-# Most cells are the same in every student's file.
-@lru_cache(maxsize=2048)
-def _was_handed_out(cell: str) -> bool:
-    return cell_digest(cell) in _handed_out_digests()
 
 
 def _split_into_blocks(cell: str) -> list[str]:

@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Collection, Iterable, Mapping
 from copy import deepcopy
-from functools import cache
+from functools import cache, lru_cache
 from hashlib import sha256
 from pathlib import Path
 
@@ -41,6 +41,18 @@ def blank_notebooks() -> dict[str, NotebookJson]:
 def cell_history() -> dict[str, list[str]]:
     """Return, for each notebook, the digest of every cell that it has ever had."""
     return json.loads(HISTORY_FILE.read_bytes())
+
+
+# Most cells are the same in every student's file.
+@lru_cache(maxsize=2048)
+def was_handed_out(cell: str) -> bool:
+    """Whether a lesson of any release has had a cell with this text."""
+    return cell_digest(cell) in _handed_out_digests()
+
+
+@cache
+def _handed_out_digests() -> frozenset[str]:
+    return frozenset(digest for digests in cell_history().values() for digest in digests)
 
 
 def source_digest(source: Path) -> str:

@@ -17,7 +17,7 @@ from checks.handout.pages import render_template, rules
 from checks.judging.exercise import Exercise, Waiver
 from checks.judging.stored import stored_source
 from checks.judging.suite import Suite
-from checks.runtime.bindings import Statement, analyse_statement
+from checks.runtime.bindings import Statement, analyse_statement, with_dependencies
 from checks.runtime.isolation import standard_torch_state
 from checks.runtime.parsing import parse_module
 
@@ -109,28 +109,13 @@ def _names_read(statement: Statement) -> frozenset[str]:
 
 def _dependencies(name: str, statements: list[Statement]) -> list[Statement]:
     """Return the statements that declare the exercise `name`, and all that those depend on."""
-    imported: set[str] = set()
-    needed: set[Statement] = set()
-    for statement in statements:
-        if statement.is_import:
-            imported |= statement.binds
-        # `other = exercise(...)(name)` declares the exercise too.
-        if {name, "exercise"} <= statement.reads or _is_future_import(statement):
-            needed.add(statement)
-
-    # Add the statements that bind or change a needed name, until no more names are needed.
-    names: set[str] = set()
-    while True:
-        # "*" stands for the names that `from module import *` binds.
-        wanted = {name, "*"}.union(*map(_names_read, needed))
-        if wanted == names:
-            return [statement for statement in statements if statement in needed]
-        names = wanted
-        # A call such as `torch.manual_seed(0)` looks like a change to `torch`, but is not needed.
-        variables = names - imported - {name}
-        for statement in statements:
-            if statement.binds & names or statement.alters & variables:
-                needed.add(statement)
+    # `other = exercise(...)(name)` declares the exercise too.
+    roots = [
+        each for each in statements if {name, "exercise"} <= each.reads or _is_future_import(each)
+    ]
+    # "*" stands for the names that `from module import *` binds.
+    needed = with_dependencies(roots, [name, "*"], statements, constants=[name])
+    return [statement for statement in statements if statement in needed]
 
 
 def _is_future_import(statement: Statement) -> bool:

@@ -4,18 +4,16 @@ Strides, offsets and shared memory are kept, since the bug to be exposed may dep
 """
 
 import inspect
-import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
 
-import numpy
 import torch
 from torch import Tensor
 
 from checks.runner import serialization
-from checks.runtime.isolation import standard_torch_state
+from checks.runtime.isolation import fixed_random_seeds
 from checks.runtime.tensors import faithful_copy, why_not_comparable
 
 #: The limit applies both to a tensor's own elements and to the elements of its whole storage.
@@ -37,7 +35,8 @@ def pack_proposal(answer: Callable[[], object], suspect_source: str) -> bytes:
     A value that cannot be used as an argument is replaced with a phrase that describes it.
     `suspect_source` defines the buggy function, which the answer may call.
     """
-    with _fixed_random_seeds(), _original_suspect(answer, suspect_source):
+    # A random answer must get the same verdict in the notebook and in the grader.
+    with fixed_random_seeds(0), _original_suspect(answer, suspect_source):
         returned = answer()
     return serialization.encode(faithful_copy(_plain_arguments(returned), "cpu"), exactly=True)
 
@@ -88,21 +87,6 @@ def _clamped_number(number: Any) -> int | float:
     """
     clamped = max(min(number, 2 * MAX_PROPOSED_VALUE), -2 * MAX_PROPOSED_VALUE)
     return int(clamped) if isinstance(number, Integral) else float(clamped)
-
-
-@contextmanager
-def _fixed_random_seeds() -> Iterator[None]:
-    """Seed every generator, so that a random answer gets one verdict in notebook and grader."""
-    python_state = random.getstate()
-    numpy_state = numpy.random.get_state()
-    try:
-        random.seed(0)
-        numpy.random.seed(0)
-        with standard_torch_state(0):
-            yield
-    finally:
-        random.setstate(python_state)
-        numpy.random.set_state(numpy_state)
 
 
 @contextmanager

@@ -78,14 +78,21 @@ def analyse_statement(node: ast.stmt, lines: list[bytes]) -> Statement:
 
 
 def with_dependencies(
-    roots: Iterable[Statement], names: Iterable[str], statements: Sequence[Statement]
+    roots: Iterable[Statement],
+    names: Iterable[str],
+    statements: Sequence[Statement],
+    constants: Iterable[str] = (),
 ) -> set[Statement]:
-    """Return `roots`, and each statement that binds or changes `names` or what those read."""
+    """Return `roots`, and each statement that binds or changes `names` or what those read.
+
+    A statement that only seems to change one of `constants` is left out.
+    """
+    # A call such as `torch.manual_seed(0)` only looks like a change to the name `torch`.
     imported = {name for each in statements if each.is_import for name in each.binds}
+    unchanging = imported.union(constants)
     sources = defaultdict(list)
     for statement in statements:
-        # A call such as `torch.manual_seed(0)` only looks like a change to the name `torch`.
-        for name in statement.binds | (statement.alters - imported):
+        for name in statement.binds | (statement.alters - unchanging):
             sources[name].append(statement)
 
     found: set[Statement] = set()

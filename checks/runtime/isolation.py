@@ -2,12 +2,14 @@
 
 import builtins
 import io
+import random
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from contextvars import ContextVar
 from typing import NoReturn
 
+import numpy
 import torch
 
 from checks.runtime.torch_private import choose_device, chosen_device, print_options
@@ -149,3 +151,18 @@ def standard_torch_state(seed: int) -> Iterator[None]:
         choose_device(None)
         torch.default_generator.manual_seed(seed % SEED_MODULUS)
         yield
+
+
+@contextmanager
+def fixed_random_seeds(seed: int) -> Iterator[None]:
+    """Like `standard_torch_state`, but also seed NumPy and `random` for the block."""
+    python_state = random.getstate()
+    numpy_state = numpy.random.get_state()
+    try:
+        random.seed(seed)
+        numpy.random.seed(seed)
+        with standard_torch_state(seed):
+            yield
+    finally:
+        random.setstate(python_state)
+        numpy.random.set_state(numpy_state)
