@@ -105,20 +105,18 @@ class ClassRun:
         earlier_students = set(self._ledger.present_students)
         source_digest = digest(os.fsencode(source.resolve()))
         work = assign_owners(submissions, self._ledger, self._roster, source_digest)
-        stored = self._map_in_parallel(self._store_submission, list(work.values()))
-        for (student, submission), each in zip(work.items(), stored):
+        stored = dict(zip(work, self._map_in_parallel(self._store_submission, list(work.values()))))
+        for student, submission in work.items():
             # A download has only the newest upload. A late one must not replace what came on time.
             is_late = is_late_upload(student, submission, self._course, self._roster)
             if is_late and self._course.attempts != "latest":
-                student.keep_earlier_work(source_digest, each.digest)
+                student.keep_earlier_work(source_digest, stored[student].digest)
         report_removed_work(self._ledger, source_digest, work, self.notices)
         if self._course.due:
             report_unreadable_times(work, self.notices)
-        digests = [each.digest for each in stored]
-        self._dropped_students = self._ledger.record_source(
-            source_digest, dict(zip(work, zip(work.values(), digests)))
-        )
-        for student, each in zip(work, stored):
+        with_digests = {student: (work[student], stored[student].digest) for student in work}
+        self._dropped_students = self._ledger.record_source(source_digest, with_digests)
+        for student, each in stored.items():
             student.record_saved_passes(each.digest, each.saved_passes)
         for student in self._ledger.present_students:
             if student.sent and not student.regraded:

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from checks.catalog import Course, Lesson, built_in
+from checks.grading.names import SubmittedItem
 from checks.grading.outcome import Outcome
 from checks.grading.outline import FileOutline
 from checks.grading.own_modules import modules_in, notebooks_to_run
@@ -120,7 +121,7 @@ class _ParsedFile(NamedTuple):
     may_answer_anything: bool
 
 
-def is_late(file: CodeFile, course: Course) -> bool:
+def is_late(file: CodeFile | SubmittedItem, course: Course) -> bool:
     """Return whether the course system flagged a file as late, or its time is past the deadline."""
     if file.late:
         return True
@@ -182,15 +183,13 @@ def _add_lesson(
     damaged_by_us = [label for label in damaged if label in code.not_their_fault]
 
     for name in lesson.exercises:
-        counted_files = [
-            each
+        candidates = [
+            CandidateAnswer(name, lesson.notebook, each.number, tuple(each.outline.versions(name)))
             for each in _files_that_count(name, parsed_files, course)
             if each.may_answer_anything or each.outline.may_answer(name)
         ]
-        for each in counted_files:
-            versions = tuple(each.outline.versions(name))
-            answers.candidates.append(CandidateAnswer(name, lesson.notebook, each.number, versions))
-        if any(len(each.outline.versions(name)) > 1 for each in counted_files):
+        answers.candidates += candidates
+        if any(len(candidate.versions) > 1 for candidate in candidates):
             answers.redefined.append(name)
         answers.fallback_outcomes[name] = _fallback_outcome(name, parsed_files, damaged, course)
         if damaged_by_us:

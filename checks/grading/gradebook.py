@@ -21,6 +21,10 @@ UNJUDGED_STATES: tuple[OutcomeState, ...] = (
 )
 #: These states are clear from the mark alone, so the `notes` column does not list them.
 STATES_WITHOUT_A_NOTE: tuple[OutcomeState, ...] = ("passed", "half marks", "wrong")
+#: In these states the answer has a mark, and that is less than all the points.
+LOWER_MARK_STATES = [
+    state for state in get_args(OutcomeState) if state not in ("passed", "ungraded")
+]
 MAX_NOTES_LENGTH = 5000
 #: Under `late`, this marks late work. The instructor types the other word to grant an extension.
 LATE = "late"
@@ -149,8 +153,7 @@ class GradebookRow:
     def unconfirmed_passes(self) -> list[str]:
         """The exercises that do not pass here, although a saved card says "passed"."""
         saved = self.student.passed_when_saved
-        failing = self.unresolved(*(state for state in get_args(OutcomeState) if state != "passed"))
-        return [name for name in failing if name in saved and self.outcomes[name].share is not None]
+        return [name for name in self.unresolved(*LOWER_MARK_STATES) if name in saved]
 
     @property
     def saved_card_note(self) -> str:

@@ -117,14 +117,11 @@ class _LazyVerdict:
 class _HandoutExercises(ModuleType):
     """A stub for the `exercises.py` of an assignment's handout, which holds reference loops too."""
 
-    def __getattr__(self, name: str) -> "_ExerciseName":
+    def __getattr__(self, name: str) -> str:
+        """Return the exercise's name, which can be passed to `check`, and cannot be called."""
         if name.startswith("__"):
             raise AttributeError(name)
-        return _ExerciseName(name)
-
-
-class _ExerciseName(str):
-    """What `exercises.name` gives. It can be passed to `check`, and it cannot be called."""
+        return name
 
 
 class _Checker:

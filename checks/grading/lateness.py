@@ -54,8 +54,7 @@ def is_late_upload(
     entries = roster.entries_for(student) if roster and submission.system == roster.system else []
     if entries and all(entry.lateness for entry in entries):
         return True
-    files = [CodeFile("", [], late=item.late, time=item.time) for item in submission.items]
-    return any(is_late(file, course) for file in files)
+    return any(is_late(item, course) for item in submission.items)
 
 
 def mark_with_late_policy(

@@ -55,10 +55,11 @@ def find_student(name: str, ledger: Ledger, roster: Roster | None) -> StudentRec
 def describe_doubtful_matches(ledger: Ledger, roster: Roster | None) -> Iterator[str]:
     """Name the work that was matched by a name which, since then, fits another student too."""
     students = ledger.present_students
+    matched = [each for each in students if each.system and any(each.matched_names.values())]
+    if not matched:
+        return
     index = _index_of_identified(students, roster)
-    for student in students:
-        if not student.system:
-            continue
+    for student in matched:
         names = {name for each in student.matched_names.values() for name in each}
         for name in sorted(names):
             keys = sorted(index.find(name, may_be_id=False))

@@ -184,11 +184,11 @@ class Replay:
         """Judge the selected answer. A diagnosis is slow, so make one only if it may be shown."""
         worker = self._session.worker
         suite = self._suites[name]
-        if name in self.outcomes or not self._plan.is_second_chance:
+        if not self._plan.is_second_chance:
+            return judge_answer(worker, suite, brief=True)
+        if name in self.outcomes:
             outcome = judge_answer(worker, suite, brief=True)
-            if outcome.state == "passed" or not self._plan.is_second_chance:
-                return outcome
-            if not self._is_better(name, outcome, is_named, wins_ties):
+            if outcome.state == "passed" or not self._is_better(name, outcome, is_named, wins_ties):
                 return outcome
         return judge_answer(worker, suite, brief=False, problems=list(self.problems.values()))
 

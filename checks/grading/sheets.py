@@ -65,7 +65,8 @@ def read_table(path: Path, headings: Collection[str]) -> CsvTable:
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise ValueError(f"{path} is over {MAX_TABLE_BYTES // 10**6} MB, too large for a table.")
     data = path.read_bytes()
-    table = _read_workbook(path, headings) if is_workbook(data) else _read_text(path, headings)
+    read = _read_workbook if is_workbook(data) else _read_text
+    table = read(path, data, headings)
     width = max(map(len, table.rows), default=0)
     if len(table.rows) > MAX_TABLE_ROWS or len(table.rows) * width > MAX_TABLE_CELLS:
         raise _too_large(path)
@@ -123,13 +124,13 @@ def _not_a_table(path: Path) -> ValueError:
     )
 
 
-def _read_text(path: Path, headings: Collection[str]) -> CsvTable:
+def _read_text(path: Path, data: bytes, headings: Collection[str]) -> CsvTable:
     from charset_normalizer import from_bytes
 
     # With an empty sample, the first encoding that can decode the whole file is taken. With a real
     # sample the library also judges how natural the text looks, and misjudges short lists of names.
     match = from_bytes(
-        path.read_bytes(), steps=1, chunk_size=0, cp_isolation=ENCODINGS, preemptive_behaviour=False
+        data, steps=1, chunk_size=0, cp_isolation=ENCODINGS, preemptive_behaviour=False
     ).best()
     if match is None or "\0" in str(match):
         raise _not_a_table(path)
@@ -149,9 +150,9 @@ def _read_text(path: Path, headings: Collection[str]) -> CsvTable:
     return CsvTable(rows, separator, line_end, "utf-8" if is_plain_utf8 else "utf-8-sig")
 
 
-def _read_workbook(path: Path, headings: Collection[str]) -> CsvTable:
+def _read_workbook(path: Path, data: bytes, headings: Collection[str]) -> CsvTable:
     try:
-        sheets = _workbook_sheets(path.read_bytes())
+        sheets = _workbook_sheets(data)
     except OverflowError:
         raise _too_large(path) from None
     except ImportError:
