@@ -393,7 +393,7 @@ def test_time_without_a_processor_is_not_the_answers(tmp_path, monkeypatch):
 def test_a_time_out_is_tried_again_and_never_saved(tmp_path):
     source, late = write(tmp_path / "in", {"ann/a.py": RIGHT}), WorkerLost(Outcome("timed out", ""))
     with patch.object(supervisor.Worker, "describe", side_effect=late) as describe:
-        assert totals(graded(source, tmp_path / "out")) == {"ann": "0"} and describe.call_count > 1
+        assert totals(graded(source, tmp_path / "out")) == {"ann": "0"} and describe.call_count == 3
     assert totals(graded(source, tmp_path / "out")) == {"ann": "1"}
 
 
