@@ -6,7 +6,9 @@ that have been run show where each variable came from.
 
 import ast
 import inspect
-from collections.abc import Iterable, Iterator, Mapping
+import warnings
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from types import FunctionType, ModuleType
 
 from torch import Tensor
@@ -40,7 +42,7 @@ def random_variable_warning(
     return (
         f"Your answer uses {listed}, which your notebook made from random numbers. The grader runs "
         "your notebook again and may get other numbers, so your mark can differ from this result. "
-        "Type fixed values, or create them inside your function."
+        "Use fixed values, or make the random numbers inside your function."
     )
 
 
@@ -83,8 +85,10 @@ def _draws_without_seed(
     statement: Statement, seeded: set[str], namespace: Mapping[str, object]
 ) -> bool:
     """Whether a statement draws from a library that is not in `seeded`. Add those that it seeds."""
+    if statement.syntax_error:
+        return False
     draws = False
-    for call in _calls_in(statement):
+    for call in _calls_in(statement.code):
         name = call.func.attr if isinstance(call.func, ast.Attribute) else ast.unparse(call.func)
         library = _random_library(_resolve(call.func, namespace))
         has_arguments = bool(call.args or call.keywords)
@@ -99,12 +103,13 @@ def _draws_without_seed(
     return draws
 
 
-def _calls_in(statement: Statement) -> Iterator[ast.Call]:
-    if not statement.syntax_error:
-        calls = [
-            node for node in ast.walk(parse_module(statement.code)) if isinstance(node, ast.Call)
-        ]
-        yield from sorted(calls, key=lambda call: (call.lineno, call.col_offset))
+# Every check looks at all the cells that have been run.
+@lru_cache(maxsize=2048)
+def _calls_in(code: str) -> list[ast.Call]:
+    with warnings.catch_warnings(action="ignore"):
+        tree = parse_module(code)
+    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    return sorted(calls, key=lambda call: (call.lineno, call.col_offset))
 
 
 def _resolve(node: ast.expr, namespace: Mapping[str, object]) -> object:

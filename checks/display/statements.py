@@ -47,7 +47,8 @@ def parse_cell(cell: str) -> list[Statement]:
 def _syntax_error(code: str) -> str:
     """Describe why `code` does not compile. Return "" if it does."""
     try:
-        compile(code, "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+        with warnings.catch_warnings(action="ignore"):
+            compile(code, "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
     except SyntaxError as error:
         line = (error.text or "").strip()[:MAX_QUOTED_LINE_LENGTH]
         return f"{error.msg}, in `{line}`" if line else f"{error.msg}"

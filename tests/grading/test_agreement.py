@@ -7,9 +7,12 @@ from unittest.mock import patch
 
 import nbformat
 import pytest
+import torch
 from nbclient import NotebookClient
 
 from checks.catalog import built_in
+from checks.display.random_variables import random_variable_warning
+from checks.display.statements import rejoin_split_cells
 from checks.grading import gradescope
 from checks.grading.supervisor import Limits
 from tests.grading.students import (
@@ -202,6 +205,17 @@ ORIGINS = [
     (["maps = torch.rand(1, 2, 3)", "maps = torch.arange(6.0).reshape(1, 2, 3)"], False),
     (["other = torch.rand(3)\nmaps = torch.arange(6.0).reshape(1, 2, 3)"], False),
 ]
+
+
+def test_reading_a_students_code_does_not_repeat_pythons_warnings(tmp_path, recwarn):
+    path = tmp_path / "answer.py"
+    path.write_text("def answer():\n    return maps")
+    namespace = {"maps": torch.rand(2)}
+    exec(compile(path.read_text(), str(path), "exec"), namespace)
+    cells = ["pattern = str('\\d')", "maps = torch.rand(2)"]
+    assert "`maps`" in random_variable_warning(namespace["answer"], cells, namespace)
+    assert len(rejoin_split_cells(["def f():\n    a = '\\d'", "    return a"])) == 1
+    assert [str(warning.message) for warning in recwarn] == []
 
 
 def test_check_warns_about_a_random_variable(tmp_path):
