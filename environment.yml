@@ -25,6 +25,7 @@ dependencies:
   - pillow
   - pip
   - psutil
+  - pypdf
   - pytest
   - pytest-xdist
   - rich
@@ -35,6 +36,7 @@ dependencies:
       - pyseccomp; sys_platform == 'linux'
       - qti2latex
       - text2qti>=0.8,<0.9
+      - typst>=0.15,<0.16
 variables:
   # Tells make to use this environment, and to build no .venv.
   TENSOR_COURSE_ENV: "1"

@@ -63,7 +63,8 @@ MAY_IMPORT = {
     "handout": CORE,
     "grading": {*CORE, "display", "handout"},
     "quizzing": {*CORE, "grading"},
-    "cli": {*CORE, "bench", "handout", "grading", "quizzing"},
+    "commands": {*CORE, "bench", "handout", "grading", "quizzing"},
+    "cli": {"commands", "files"},
     "coursework": {"cli"},
 }
 
