@@ -2,14 +2,16 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from string import ascii_uppercase
 
 from checks.practising.questions import ERROR_ANSWER, Question, format_answer, question
 from checks.practising.seeded_random import SeededRandom
 from checks.practising.topics import TOPICS, QuestionKind
 
 CHOICE_LETTERS = "ABCD"
+FORM_LETTERS = ascii_uppercase
 #: A longer question is skipped, so that students get similar work and four questions fit on a page.
 MAX_QUESTION_LINES = 11
 #: How many questions are drawn in the search for one that is suitable and new.
@@ -48,6 +50,8 @@ class AnswerChoice:
     text: str
     #: The misreading that leads to this choice. It is empty for the correct choice.
     explanation: str = ""
+    #: The names in `MISCONCEPTIONS` of the misconceptions behind that misreading.
+    misconceptions: tuple[str, ...] = ()
 
     @property
     def is_correct(self) -> bool:
@@ -81,19 +85,10 @@ class Paper:
 
     student: QuizTaker
     items: Sequence[QuizItem]
-
-    @property
-    def code(self) -> str:
-        """A short hash of the questions.
-
-        It is printed on the paper and in the key, so that a key from another run is noticed.
-        """
-        contents = [
-            (item.question.text, [choice.text for choice in item.choices]) for item in self.items
-        ]
-        digits = hashlib.sha256(repr(contents).encode()).hexdigest()[:PAPER_CODE_DIGITS]
-        # Without the letter, a spreadsheet would read some codes as numbers.
-        return f"P{digits.upper()}"
+    #: No other paper of the quiz has this code. It is printed on the paper and in the key.
+    code: str
+    #: A letter that is shared by the papers with the same questions, or "" if all papers differ.
+    form: str = ""
 
 
 def plan_quiz(
@@ -133,6 +128,8 @@ class QuestionSampler:
     def __init__(self, seed: int) -> None:
         self._seed = seed
         self._used_texts: set[str] = set()
+        self._used_codes: set[str] = set()
+        self._tried_seeds: set[tuple[int, int]] = set()
 
     def draw_item(self, spec: QuestionSpec, *recipient: str | int) -> QuizItem:
         """Draw a question that fits `spec`.
@@ -143,7 +140,7 @@ class QuestionSampler:
         rng = SeededRandom(self._seed, spec.number, *recipient)
         should_raise = spec.kind == "raises" and rng.chance(ERROR_PROBABILITY)
         for _ in range(MAX_DRAWS_PER_ITEM):
-            question_seed = rng.between(0, MAX_QUESTION_SEED)
+            question_seed = self._untried_seed(spec, rng)
             drawn = question(spec.topic, question_seed, kind=spec.kind, steps=spec.steps)
             if isinstance(drawn.answer, Exception) != should_raise:
                 continue
@@ -160,7 +157,63 @@ class QuestionSampler:
         )
 
     def draw_paper(self, plan: Sequence[QuestionSpec], student: QuizTaker) -> Paper:
-        return Paper(student, [self.draw_item(spec, student.id, student.name) for spec in plan])
+        """Draw a paper whose questions are on no other paper."""
+        items = [self.draw_item(spec, student.id, student.name) for spec in plan]
+        return Paper(student, items, self._unused_code(items))
+
+    def draw_papers(
+        self, plan: Sequence[QuestionSpec], students: Sequence[QuizTaker], forms: int = 0
+    ) -> Iterator[Paper]:
+        """Yield a paper for each student, in order.
+
+        If `forms` is 0, all the papers differ. Otherwise that many sets of questions are shared
+        evenly. A student who is added after the last named one changes no other paper.
+        """
+        if not 0 <= forms <= len(FORM_LETTERS):
+            raise ValueError(f"A quiz can have at most {len(FORM_LETTERS)} forms.")
+        letters = FORM_LETTERS[:forms]
+        shared = {form: [self.draw_item(spec, "form", form) for spec in plan] for form in letters}
+
+        def draw(student: QuizTaker, turn: int) -> Paper:
+            if not forms:
+                return self.draw_paper(plan, student)
+            form = letters[turn % forms]
+            code = self._unused_code(shared[form], student.id, student.name, turn)
+            return Paper(student, shared[form], code, form)
+
+        # The spare papers are drawn first, so that a latecomer cannot take their questions. They
+        # take the forms from the last one backwards, so that the shares stay even.
+        spares = [student for student in students if not student.name]
+        spare_papers = iter([draw(spare, -turn) for turn, spare in enumerate(spares, start=1)])
+        named_count = 0
+        for student in students:
+            if student.name:
+                yield draw(student, named_count)
+                named_count += 1
+            else:
+                yield next(spare_papers)
+
+    def _untried_seed(self, spec: QuestionSpec, rng: SeededRandom) -> int:
+        """Return the next seed that has not been tried for this question.
+
+        All the spare papers have one random sequence. Without this, each would generate the
+        questions of all the earlier ones again.
+        """
+        while True:
+            seed = rng.between(0, MAX_QUESTION_SEED)
+            if (spec.number, seed) not in self._tried_seeds:
+                self._tried_seeds.add((spec.number, seed))
+                return seed
+
+    def _unused_code(self, items: Sequence[QuizItem], *owner: str | int) -> str:
+        """Return a short hash of a paper's questions, so that a key from another run is noticed."""
+        contents = [(item.question.text, [each.text for each in item.choices]) for item in items]
+        digest = hashlib.sha256(repr([*contents, *owner]).encode())
+        # Without the letter, a spreadsheet would read some codes as numbers.
+        while (code := f"P{digest.hexdigest()[:PAPER_CODE_DIGITS].upper()}") in self._used_codes:
+            digest.update(b"again")
+        self._used_codes.add(code)
+        return code
 
 
 def _wrong_choices(drawn: Question, count: int) -> list[AnswerChoice]:
@@ -170,7 +223,8 @@ def _wrong_choices(drawn: Question, count: int) -> list[AnswerChoice]:
     an error. In such a question it is always offered.
     """
     choices = [
-        AnswerChoice(format_answer(each.answer), each.explanation) for each in drawn.misreadings
+        AnswerChoice(format_answer(each.answer), each.explanation, each.beliefs)
+        for each in drawn.misreadings
     ]
     errors = [choice for choice in choices if choice.text == ERROR_ANSWER]
     allowed = [choice for choice in choices if choice.text != ERROR_ANSWER]
