@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help lab test test-browser test-installed test-colab test-gpu lint notebooks check-notebooks bench
+.PHONY: help lab test test-browser test-installed test-site test-colab test-gpu lint site notebooks check-notebooks bench
 
 PYTHON ?= python3
 COLAB_PYTHON ?= python3.13
@@ -31,8 +31,12 @@ $(READY): pyproject.toml
 	@mkdir -p build && touch $@
 endif
 
-$(READY)-dev: $(READY)
-	$(RUN) pip install $(if $(PINS),$(PINS) -e ".[dev]",mypy nbgrader playwright ruff scipy torch-geometric transformers)
+$(READY)-site: $(READY)
+	$(RUN) pip install $(if $(PINS),$(PINS) -e ".[site]",beautifulsoup4 furo myst-parser sphinx sphinx-revealjs)
+	@touch $@
+
+$(READY)-dev: $(READY)-site
+	$(RUN) pip install $(if $(PINS),$(PINS) -e ".[dev]",axe-playwright-python mypy nbgrader playwright ruff scipy torch-geometric transformers)
 	@touch $@
 
 # Stored outputs come from the pinned torch. Any other is only checked for exceptions.
@@ -50,10 +54,13 @@ lab: $(READY) ## Open the course in JupyterLab
 test: $(READY) ## Run both notebook folders under nbval, and the unit tests
 	CHECKS_STRICT=1 $(PYTEST) --dist loadscope $(COMPARE) solutions/*.ipynb
 	$(PYTEST) --dist loadscope --nbval-lax notebooks/*.ipynb
-	$(PYTEST) --ignore tests/browser --ignore tests/installed tests
+	$(PYTEST) --ignore tests/browser --ignore tests/installed --ignore tests/site tests
 
 test-browser: $(READY)-dev ## Work every lesson in a real JupyterLab (needs Chromium)
 	CHECKS_QUICK=1 $(RUN) pytest -q tests/browser
+
+test-site: $(READY)-dev site ## Build the site, and check every page and slide (needs Chromium)
+	$(PYTEST) tests/site
 
 test-installed: $(READY)-dev ## Try a wheel, git and a handout, nbgrader, and explain on real models
 	$(PYTEST) tests/installed
@@ -77,6 +84,9 @@ lint: $(READY)-dev ## Run ruff and mypy
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
+
+site: $(READY)-site ## Build the site and the slides in build/site
+	$(RUN) maintainers.site
 
 notebooks: $(READY) ## Make the notebooks from solutions/*.py (LESSONS="03 04" for some)
 	$(RUN) maintainers.build $(LESSONS)

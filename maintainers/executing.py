@@ -6,6 +6,7 @@ from pathlib import Path
 
 from nbclient import NotebookClient
 from nbformat import NotebookNode
+from traitlets.config import Config
 
 #: The MIME type of a widget's output, which shows nothing without a kernel.
 WIDGET_MIME_TYPE = "application/vnd.jupyter.widget-view+json"
@@ -15,6 +16,14 @@ MAX_CELL_SECONDS = 180
 
 
 def execute(notebook: NotebookNode, folder: Path) -> None:
+    """Run `notebook` in `folder`, and keep its outputs in the form that is stored."""
+    run_cells(notebook, folder)
+    for cell in notebook.cells:
+        if "outputs" in cell:
+            _make_outputs_static(cell)
+
+
+def run_cells(notebook: NotebookNode, folder: Path, config: Config | None = None) -> None:
     """Run `notebook` in `folder`, and fill in its outputs.
 
     A cell that fails, an exercise with no answer, or a warning raises an error.
@@ -22,6 +31,7 @@ def execute(notebook: NotebookNode, folder: Path) -> None:
     metadata = dict(notebook.metadata)
     client = NotebookClient(
         notebook,
+        config=config or Config(),
         timeout=MAX_CELL_SECONDS,
         record_timing=False,
         store_widget_state=False,
@@ -34,7 +44,6 @@ def execute(notebook: NotebookNode, folder: Path) -> None:
     for cell in notebook.cells:
         if "outputs" in cell:
             _require_no_stderr(cell)
-            _make_outputs_static(cell)
 
 
 def _require_no_stderr(cell: NotebookNode) -> None:

@@ -15,6 +15,7 @@ from nbformat import NotebookNode
 
 from checks.handout.blanks import MARK_SCHEME, PLACEHOLDER_LINES
 from maintainers.expanding import expand_markdown
+from maintainers.slide_tags import is_slide_only, without_tags
 
 #: The lines of an answer, with their markers. The first group is their indentation.
 SOLUTION_BLOCK = re.compile(r"^( *)### BEGIN SOLUTION\n.*?^ *### END SOLUTION$", re.M | re.S)
@@ -51,9 +52,14 @@ def fingerprint(notebook: NotebookNode) -> str:
     return sha256(repr(typed).encode()).hexdigest()[:FINGERPRINT_LENGTH]
 
 
-def solutions_notebook(source: Path) -> NotebookNode:
-    """Return the whole lesson, not yet run, with stable cell ids and nbgrader's metadata."""
+def solutions_notebook(source: Path, *, with_slides: bool = False) -> NotebookNode:
+    """Return the whole lesson, not yet run, with stable cell ids and nbgrader's metadata.
+
+    `with_slides` keeps the cells that are only for the slides. It also keeps each cell's source
+    with its slide tags, as `metadata.tagged_source`.
+    """
     cells = jupytext.read(source, fmt="py:percent").cells
+    cells = [cell for cell in cells if with_slides or not is_slide_only(cell)]
     id_counts: Counter[str] = Counter()
     latest_exercise = ""
     for cell in cells:
@@ -62,7 +68,10 @@ def solutions_notebook(source: Path) -> NotebookNode:
                 f"{source.name}: nbval can pass a raises-exception cell that hangs or does not "
                 "raise. Use `with raises(...)`."
             )
+        tagged_source = cell.source
         _prepare_cell(cell)
+        if with_slides:
+            cell.metadata.tagged_source = tagged_source
         part = _classify(cell, latest_exercise)
         if part:
             latest_exercise = part.exercise
@@ -109,6 +118,7 @@ def _prepare_cell(cell: NotebookNode) -> None:
     """Keep only the cell's tags, expand its Markdown, give it an id, and fold a prediction."""
     tags = _tags(cell)
     cell.metadata = nbformat.from_dict({"tags": tags} if tags else {})
+    cell.source = without_tags(cell.source)
     if cell.cell_type == "markdown":
         cell.source = expand_markdown(cell.source)
     cell.id = sha256(cell.source.encode()).hexdigest()[:CELL_ID_LENGTH]

@@ -6,6 +6,7 @@
 # tensors into a new one. Sometimes both selecting and joining can give the same result, but they
 # differ in speed and in memory use. After this lesson you will be able to:
 #
+# @slide After this lecture, you can
 # - choose between `stack`, `cat` and indexing;
 # - say which shape `stack` and `cat` return, for any `dim`;
 # - build a batch without copying the data many times;
@@ -37,6 +38,10 @@ xs = torch.tensor([1, 2, 3])
 ys = torch.tensor([10, 20, 30])
 
 # %%
+# @slide What shape does `stack` give?
+# @wrong (2, 3) | The new dimension always comes first.
+# @wrong (6,) | `stack` makes a dimension longer.
+# @wrong error | `dim` must be a dimension of the inputs.
 predict(
     "torch.stack([xs, ys], dim=1).shape",
     xs=xs,
@@ -50,6 +55,7 @@ predict(
 # inputs back. Point at an element to see where it came from.
 
 # %%
+# @slide `stack` joins tensors along a new dimension
 show("torch.stack([xs, ys], dim=1)", xs=xs, ys=ys)
 
 # %% [markdown]
@@ -57,9 +63,11 @@ show("torch.stack([xs, ys], dim=1)", xs=xs, ys=ys)
 # they already have. The result does not record where one input ends and the next begins.
 
 # %%
+# @slide `cat` joins tensors along an existing dimension
 show("torch.cat([xs, ys], dim=0)", xs=xs, ys=ys)
 
 # %% [markdown]
+# @next
 # > **`stack` adds a new dimension. `cat` makes an existing dimension longer.**
 #
 # Each function has an inverse.
@@ -68,6 +76,7 @@ show("torch.cat([xs, ys], dim=0)", xs=xs, ys=ys)
 # divides a dimension into pieces with the lengths that you give.
 
 # %%
+# @slide `unbind` and `split` undo them
 print(torch.stack([xs, ys], dim=1).unbind(1))
 print(torch.cat([xs, ys], dim=0).split([3, 3]))
 
@@ -176,14 +185,17 @@ check("to_rgb")
 # Try the other values of `dim`, and also try `flatten(0, 1)`.
 
 # %% tags=["nbval-ignore-output"]
+# @slide Stack, then merge
 playground("torch.stack([a, b], dim=2).flatten(1, 2)", a=a, b=b)
 
 # %% [markdown]
 # ### Exercise: `interleave`
 #
+# @slide Try it: `interleave`
 # `a` and `b` are both `(N, D)`. Return a tensor of shape `(2 * N, D)`, with the rows in the order
 # `a[0]`, `b[0]`, `a[1]`, `b[1]` and so on.
 #
+# @add
 # ```example interleave
 # a = [[1, 2, 3], [4, 5, 6]]
 # b = [[10, 20, 30], [40, 50, 60]]
@@ -286,6 +298,7 @@ predict(
 widgets.who_shares_memory()
 
 # %% [markdown]
+# @slide Index when the pieces are in one tensor
 # | if the pieces are | use | you get |
 # | --- | --- | --- |
 # | evenly spaced in one tensor | a slice, such as `x[0::2]` | a view, with no copying |
@@ -374,6 +387,7 @@ torch.equal(collected, filled), torch.equal(collected, grown)
 # seconds.
 
 # %% tags=["nbval-ignore-output", "timing"]
+# @slide `cat` in a loop copies the data again and again
 benchmark(*timings.THREE_WAYS)
 
 # %% [markdown]
@@ -423,6 +437,7 @@ predict(
 # a value.
 
 # %%
+# @slide `stack` converts dtypes without a warning
 # %%explain
 record = torch.stack([user, score])
 
@@ -448,6 +463,7 @@ with raises(RuntimeError):
 # elements.
 
 # %%
+# @slide `torch.tensor` cannot join tensors
 with raises(ValueError):
     torch.tensor([torch.zeros(2), torch.ones(2)])
 
@@ -564,11 +580,13 @@ practice("stack")
 # %% [markdown]
 # ## Summary
 #
+# @slide Summary
 # - `stack` adds a new dimension, which is dimension `dim` of the result. All its inputs need the
 #   same shape. `unbind` is its inverse.
 # - `cat` concatenates along an existing dimension. The sizes may differ only along that dimension.
 #   `split` is its inverse.
 # - Both functions always copy. If the pieces are already in one tensor, index that tensor instead.
+# @slide Summary, continued
 # - Collect tensors in a list, and join them once. `cat` in a loop copies all the data in every
 #   iteration.
 # - `stack` converts different dtypes without a warning. `torch.tensor` does not let gradients flow

@@ -1,0 +1,64 @@
+"""Write the lessons and the docs as the Markdown that Sphinx builds."""
+
+import posixpath
+import re
+from pathlib import Path
+
+from nbformat import NotebookNode
+
+from checks.practising.topics import TOPICS
+from maintainers.site.lesson import PREDICT_CALL, PublicLesson
+from maintainers.site.markup import outputs_html
+from maintainers.slide_tags import is_slide_only
+
+#: A link, not an image, whose target is a file of the repository.
+RELATIVE_LINK = re.compile(
+    r"(?<!!)\[(?P<text>(?:[^\[\]`]|`[^`]*`)+)\]\((?P<path>[\w./-]+)(?P<anchor>#[\w-]+)?\)"
+)
+PRACTICE_CALL = re.compile(r'practice\("(\w+)"\)')
+
+
+def lesson_page(lesson: PublicLesson, has_slides: bool) -> str:
+    blocks = []
+    for cell in lesson.cells:
+        if is_slide_only(cell):
+            continue
+        blocks.append(cell.source if cell.cell_type == "markdown" else _code_cell(cell))
+    title, _, text = relink("\n\n".join(blocks), "notebooks").partition("\n")
+    note = "This page is for reading. To run the cells and check your answers, "
+    note += "[install the course](README.md)."
+    if has_slides:
+        note += f' This lesson also has <a href="slides/{lesson.name}.html">slides</a>.'
+    return f"{title}\n\n{{.reading-note}}\n{note}\n{text}\n"
+
+
+def _code_cell(cell: NotebookNode) -> str:
+    practice = PRACTICE_CALL.fullmatch(cell.source)
+    if practice and practice[1] in TOPICS:
+        return f"On this site, use the [multiple-choice questions](#practice-{practice[1]})."
+    blocks = []
+    # A prediction's output shows its code.
+    if not PREDICT_CALL.match(cell.source):
+        blocks.append(f"````python\n{cell.source}\n````")
+    if html := outputs_html(cell, "page"):
+        blocks.append(f'````{{raw}} html\n<div class="output">{html}</div>\n````')
+    return "\n\n".join(blocks)
+
+
+def relink(markdown: str, folder: str) -> str:
+    """Point the links of a file in the repository's `folder` at the pages of the site.
+
+    A link to a file that is not on the site, such as a solutions notebook, becomes plain text.
+    """
+
+    def replace(link: re.Match[str]) -> str:
+        target = Path(posixpath.normpath(f"{folder}/{link['path']}"))
+        if target.parent.name == "notebooks":
+            page = f"{target.stem}.md"
+        elif target.suffix == ".md" and target.parent.name in ("", "docs"):
+            page = target.as_posix()
+        else:
+            return link["text"]
+        return f"[{link['text']}](/{page}{link['anchor'] or ''})"
+
+    return RELATIVE_LINK.sub(replace, markdown)
