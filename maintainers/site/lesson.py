@@ -11,12 +11,12 @@ from nbformat import NotebookNode
 from traitlets.config import Config
 
 from maintainers.executing import run_cells
-from maintainers.notebooks import CHECK_CALL, learner_notebook, solutions_notebook
+from maintainers.notebooks import learner_notebook, solutions_notebook
 from maintainers.slide_tags import wrong_options
 
 PREDICT_CALL = re.compile(r"^predict\(", re.M)
-#: The output of these cells is about one learner's own work.
-PERSONAL_CALL = re.compile(r"^(practice|progress)\(|^(check|compare)\(\w+_mended", re.M)
+#: These cells are not run. They report on a learner's own work, or they draw a timing chart.
+SKIPPED_CELL = re.compile(r"(check|practice|progress)\(|compare\(\s*\w+_mended|benchmark\(")
 KERNEL_SETUP = f"""\
 import sys
 sys.path.append({str(Path(__file__).parents[2])!r})
@@ -41,12 +41,12 @@ class PublicLesson:
 def run_lesson(source: Path) -> PublicLesson:
     """Run the lesson with its worked answers, because some pictures need them.
 
-    The timings are not measured again. They come from the stored solutions notebook, so that the
+    The outputs of the timing cells come from the stored solutions notebook, so that the
     site does not depend on how busy the machine was.
     """
     solutions = solutions_notebook(source, with_slides=True)
     timings = [cell.id for cell in solutions.cells if "timing" in cell.metadata.get("tags", [])]
-    outputs = _run(solutions, skipped_ids=timings) | _stored_outputs(source, timings)
+    outputs = _run(solutions) | _stored_outputs(source, timings)
     cells = learner_notebook(solutions).cells
     for cell in cells:
         if cell.cell_type == "code":
@@ -54,12 +54,11 @@ def run_lesson(source: Path) -> PublicLesson:
     return PublicLesson(source.stem, cells)
 
 
-def _run(solutions: NotebookNode, skipped_ids: list[str]) -> dict[str, list[NotebookNode]]:
+def _run(solutions: NotebookNode) -> dict[str, list[NotebookNode]]:
     """Return the outputs of the code cells, by cell id."""
     cells = [nbformat.v4.new_code_cell(KERNEL_SETUP)]
     for cell in deepcopy(solutions.cells):
-        is_personal = CHECK_CALL.fullmatch(cell.source) or PERSONAL_CALL.search(cell.source)
-        if cell.cell_type != "code" or is_personal or cell.id in skipped_ids:
+        if cell.cell_type != "code" or SKIPPED_CELL.match(cell.source):
             continue
         if options := wrong_options(cell.metadata.tagged_source):
             start = PREDICT_CALL.split(cell.source, maxsplit=1)
