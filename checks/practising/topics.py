@@ -1,6 +1,6 @@
 """The practice topics, and the steps from which the questions of each are made."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -29,6 +29,8 @@ class Topic:
 
     #: The number of the lesson that teaches the topic.
     lesson: str
+    #: The numbers of all the lessons that a student has done before that one.
+    prerequisites: Sequence[str]
     kinds: Sequence[QuestionKind]
     #: Expressions that only select or move values, and whose result is safe to write to.
     rearrangements: Sequence[StepMaker] = ()
@@ -58,6 +60,7 @@ BASIC_WRITES = (viewing.assign_integer_index, viewing.assign_plain_slice)
 TOPICS = {
     "views": Topic(
         lesson="01",
+        prerequisites=(),
         kinds=("value", "shape", "write", "write", "memory", "raises"),
         rearrangements=(
             viewing.integer_index,
@@ -90,6 +93,7 @@ TOPICS = {
     ),
     "stack": Topic(
         lesson="02",
+        prerequisites=("01",),
         kinds=("value", "value", "shape", "shape", "write", "memory", "raises"),
         rearrangements=(
             stacking.stack_with_other,
@@ -111,6 +115,7 @@ TOPICS = {
     ),
     "gather": Topic(
         lesson="03",
+        prerequisites=("01", "02"),
         kinds=("value", "value", "value", "shape", "shape", "write", "raises"),
         rearrangements=(
             gathering.index_1d,
@@ -134,6 +139,7 @@ TOPICS = {
     ),
     "index_add": Topic(
         lesson="04",
+        prerequisites=("01",),
         kinds=("value", "value", "write", "write", "raises"),
         computations=(
             accumulating.index_add,
@@ -160,6 +166,7 @@ TOPICS = {
     ),
     "slices": Topic(
         lesson="05",
+        prerequisites=("01", "02"),
         kinds=("value", "shape", "write", "write", "raises"),
         rearrangements=(
             replacing.negative_slice,
@@ -182,6 +189,7 @@ TOPICS = {
     ),
     "gradients": Topic(
         lesson="06",
+        prerequisites=("01", "02", "03", "04"),
         kinds=("gradient", "gradient", "gradient", "gradient", "raises"),
         computations=(
             differentiating.duplicate_indices,
@@ -207,6 +215,7 @@ TOPICS = {
     ),
     "masks": Topic(
         lesson="09",
+        prerequisites=("01", "02", "03", "04"),
         kinds=("value", "value", "value", "shape", "write", "write", "raises"),
         rearrangements=(
             masking.select,
@@ -246,7 +255,9 @@ REMINDERS = {
     "amax": "`amax(dim)` returns the maximum along `dim`.",
     "chunk": "`chunk(n)` splits a tensor into `n` pieces. The last piece may be smaller.",
     "detach": "`detach()` returns a view through which no gradient flows.",
+    "mean": "`mean()` is the sum divided by the number of elements.",
     "permute": "`permute` lists the old dimensions in their new order.",
+    "requires_grad_": "`x.requires_grad_()` does the same as `requires_grad=True`.",
     "scatter_": "`scatter_(dim, idx, v)` writes `v` to the elements that `gather(dim, idx)` "
     "would read.",
     "take": "`take(flat)` is the same as `flatten()[flat]`.",
@@ -257,6 +268,29 @@ REMINDERS = {
     "By default, `k` is 0.",
     "unsqueeze": "`unsqueeze(dim)` adds a dimension of size 1, as `None` does.",
 }
+#: The calls that some topic uses before they are taught, and the lesson that teaches each. None
+#: means that no topic's lesson does. Practice shows the call's reminder. A quiz gives marks, so it
+#: leaves the question out.
+TAUGHT_LATER = {
+    "amax": None,
+    "chunk": "09",
+    "detach": "04",
+    "mean": "09",
+    "permute": "03",
+    "scatter_": "04",
+    "take": None,
+    "transpose": "03",
+    "tril": None,
+    "triu": None,
+}
+
+
+def untaught_calls(topics: Iterable[str]) -> frozenset[str]:
+    """Return the calls that neither the topics' lessons nor their prerequisites teach."""
+    lessons = {
+        lesson for name in topics for lesson in (TOPICS[name].lesson, *TOPICS[name].prerequisites)
+    }
+    return frozenset(call for call, lesson in TAUGHT_LATER.items() if lesson not in lessons)
 
 
 def find_topic(name: object) -> Topic:

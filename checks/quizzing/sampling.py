@@ -4,11 +4,12 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from string import ascii_uppercase
 
 from checks.practising.questions import ERROR_ANSWER, Question, format_answer, question
 from checks.practising.seeded_random import SeededRandom
-from checks.practising.topics import TOPICS, QuestionKind
+from checks.practising.topics import TOPICS, QuestionKind, untaught_calls
 
 CHOICE_LETTERS = "ABCD"
 FORM_LETTERS = ascii_uppercase
@@ -33,6 +34,8 @@ class QuestionSpec:
     kind: QuestionKind
     #: How many operations its code has.
     steps: int
+    #: All the topics of the quiz. The question may use what the lessons of any of them teach.
+    quiz_topics: tuple[str, ...] = ()
 
     @property
     def choice_count(self) -> int:
@@ -109,7 +112,7 @@ def plan_quiz(
         kind = _least_used_kind(kinds, topic, plan)
         # This is floor((index + 0.5) / question_count * len(step_counts)), in exact arithmetic.
         share = (2 * index + 1) * len(step_counts) // (2 * question_count)
-        plan.append(QuestionSpec(index + 1, topic, kind, step_counts[share]))
+        plan.append(QuestionSpec(index + 1, topic, kind, step_counts[share], tuple(topics)))
     return plan
 
 
@@ -145,10 +148,8 @@ class QuestionSampler:
             if isinstance(drawn.answer, Exception) != should_raise:
                 continue
             wrong_choices = _wrong_choices(drawn, spec.choice_count - 1)
-            text = drawn.text
-            line_count = text.count("\n") + 1
-            if wrong_choices and text not in self._used_texts and line_count <= MAX_QUESTION_LINES:
-                self._used_texts.add(text)
+            if wrong_choices and _suits_a_quiz(drawn, spec) and drawn.text not in self._used_texts:
+                self._used_texts.add(drawn.text)
                 correct_choice = AnswerChoice(format_answer(drawn.answer))
                 return QuizItem(drawn, rng.shuffled([correct_choice, *wrong_choices]))
         raise ValueError(
@@ -214,6 +215,16 @@ class QuestionSampler:
             digest.update(b"again")
         self._used_codes.add(code)
         return code
+
+
+def _suits_a_quiz(drawn: Question, spec: QuestionSpec) -> bool:
+    """Return whether a question is short, repeats no line, and uses only calls that are taught."""
+    is_short = len(drawn.text.splitlines()) <= MAX_QUESTION_LINES
+    # The same statement twice in a row looks like a misprint.
+    repeats_a_line = any(line == following for line, following in pairwise(drawn.code.splitlines()))
+    untaught = untaught_calls([spec.topic, *spec.quiz_topics])
+    is_taught = not any(f".{call}(" in drawn.code for call in untaught)
+    return is_short and is_taught and not repeats_a_line
 
 
 def _wrong_choices(drawn: Question, count: int) -> list[AnswerChoice]:
