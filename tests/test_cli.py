@@ -1,9 +1,15 @@
 import json
+import re
 
 import pytest
+from typer.main import get_command
 
+from checks.cli import app
 from tests import commands
-from tests.grading.students import gradebook, worked, write
+from tests.grading.students import ROOT, gradebook, worked, write
+
+COMMANDS = get_command(app).commands
+DOCS = ROOT / "docs"
 
 
 @pytest.fixture
@@ -61,3 +67,27 @@ def test_bench_records_the_setting_and_every_candidate(run, monkeypatch):
     assert record["device"].startswith("CPU") and record["torch"] and record["python"]
     [timing] = record["timings"]
     assert len(timing["measurements"]) == 3 and timing["copies"][0]["bytes_per_second"] > 0
+
+
+def test_every_command_and_parameter_has_a_help_sentence():
+    for name, command in COMMANDS.items():
+        assert command.help.partition("\n\n")[0].strip().endswith("."), name
+        assert [each.name for each in command.params if not each.help] == [], name
+
+
+@pytest.mark.parametrize("page", ["teaching.md", "marking.md", "grader.md"])
+def test_the_instructors_pages_name_only_options_that_exist(page):
+    options = set()
+    for command in COMMANDS.values():
+        for parameter in command.params:
+            options.update(parameter.opts, parameter.secondary_opts)
+    named = set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", (DOCS / page).read_text("utf-8")))
+    assert named and named <= options
+
+
+def test_the_assignment_on_the_teaching_page_is_valid(run, tmp_path):
+    blocks = dict(
+        re.findall(r"```(\w+)\n(.*?)```", (DOCS / "teaching.md").read_text("utf-8"), re.S)
+    )
+    write(tmp_path, {"assignment.toml": blocks["toml"], "exercises.py": blocks["python"]})
+    assert run("validate")[:2] == (0, "Homework 2 is valid: 2 exercises, 7 points.\n")

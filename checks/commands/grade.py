@@ -18,41 +18,78 @@ def grade(
         Path,
         Argument(
             metavar="SUBMISSIONS",
-            help="A folder or zip: a subfolder or zip a student, or a course system's download.",
+            help="The students' work, as a folder or a zip. It can be a download from your course "
+            "system, or hold one subfolder or zip for each student.",
         ),
     ],
-    out: Annotated[Path, Option(metavar="DIR", file_okay=False, help="Where to put the results.")],
+    out: Annotated[
+        Path, Option(metavar="DIR", file_okay=False, help="The folder to write the marks into.")
+    ],
     lessons: LessonsOption = None,
     assignment: AssignmentOption = None,
     roster: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Canvas's gradebook or Moodle's worksheet, as CSV or .xlsx."),
+        Option(
+            metavar="FILE",
+            help="Canvas's gradebook or Moodle's grading worksheet, as CSV or .xlsx. With it, you "
+            "also get the files to upload.",
+        ),
     ] = None,
     column: Annotated[
-        str | None, Option(help="The roster's column. By default, the assignment's title.")
+        str | None,
+        Option(
+            help="The roster's column for the marks. The default is the assignment's title in "
+            "Canvas, and the grade column in Moodle."
+        ),
     ] = None,
     student: Annotated[
-        str | None, Option(metavar="NAME", help="Take all of SUBMISSIONS as this student's work.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="Regrade one student. All the files in SUBMISSIONS replace that student's work.",
+        ),
     ] = None,
-    seed: Annotated[int | None, Option(help="Varies the inputs. By default, random.")] = None,
-    jobs: Annotated[int, Option(min=1, help="Students marked at once.")] = DEFAULT_JOBS,
+    seed: Annotated[
+        int | None,
+        Option(help="The seed for the test inputs. A new --out folder gets a random seed."),
+    ] = None,
+    jobs: Annotated[
+        int, Option(min=1, help="How many students to mark at the same time.")
+    ] = DEFAULT_JOBS,
     time_limit: Annotated[
-        float | None, Option(min=1, help="Seconds for one exercise. By default, 20.")
+        float | None,
+        Option(
+            min=1, help="Seconds allowed to run one cell, or to test one answer. The default is 20."
+        ),
     ] = None,
     memory_limit: Annotated[
-        int | None, Option(min=200, help="Megabytes for one student. By default, 2000.")
+        int | None,
+        Option(
+            min=200, help="Megabytes of memory allowed for one student's code. The default is 2000."
+        ),
     ] = None,
     confine: Annotated[
-        bool, Option(help="On Linux, keep students' code from your files and the network.")
+        bool,
+        Option(
+            help="Stop the students' code from using your files or the network, and from "
+            "starting programs. This works only on Linux."
+        ),
     ] = True,
     repairs: Annotated[
         bool | None,
-        Option(help="Show each student their wrong answers mended, where one edit does."),
+        Option(
+            help="In the feedback, show the corrected code if a small edit fixes a wrong answer. "
+            "This is off by default."
+        ),
     ] = None,
 ) -> None:
-    """Write grades.csv, a feedback page for each student, and a class report.
+    """Mark your students' homework.
 
-    Run it again to resume, or to add late work. DIR keeps its settings, its class and your edits.
+    It writes grades.csv, a feedback page for each student, and a class report.
+
+    Run it again to resume, to add late work, or to apply your edits to grades.csv.
+
+    The --out folder remembers its students, exercises, seed, limits and roster.
     """
     from checks.grading import launcher
 
@@ -86,6 +123,6 @@ def grade(
     print("\n".join(summary.lines(out)))
     if ungraded := [row.student.label for row in summary.rows if row.total is None]:
         raise OSError(
-            f"Some work is ungraded, through no fault of its own: {'; '.join(ungraded)}. "
+            f"Some work is ungraded, and the students are not at fault: {'; '.join(ungraded)}. "
             f"{summary.first_ungraded_reason} See the report."
         )

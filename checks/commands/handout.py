@@ -19,19 +19,33 @@ class Platform(StrEnum):
 
 
 def release(
-    out: Annotated[Path, Option(metavar="DIR", file_okay=False, help="Where to put the handout.")],
+    out: Annotated[
+        Path, Option(metavar="DIR", file_okay=False, help="The folder to write the handout into.")
+    ],
     lessons: LessonsOption = None,
     assignment: AssignmentOption = None,
     platform: Annotated[
         Platform,
-        Option("--for", help="colab: notebooks that set themselves up. gradescope: an autograder."),
+        Option(
+            "--for",
+            help="Where the handout will be used. With colab, each notebook installs the "
+            "course itself. With gradescope, you get an autograder to upload, and no handout.",
+        ),
     ] = Platform.jupyter,
     url: Annotated[
         str,
-        Option(help="For Colab: where you will put the zip. By default each notebook holds it."),
+        Option(
+            help="Only with --for colab: the web address at which you will put the zip. Without "
+            "--url, each notebook contains a copy of the checks package."
+        ),
     ] = "",
 ) -> None:
-    """Make a handout with no answers, as a folder and a zip. Nothing is overwritten."""
+    """Make the handout for your students, as a folder and a zip.
+
+    Its notebooks have no answers. Existing files are never overwritten.
+
+    To choose the exercises, give either --lessons or --assignment.
+    """
     from checks.assignment import course_for
     from checks.handout.release import release
 
@@ -42,7 +56,7 @@ def release(
         from checks.grading.gradescope import autograder
 
         archive = autograder(out, course)
-        print(f"Wrote {archive}. Upload it to Gradescope, and keep it from students.")
+        print(f"Wrote {archive}. Upload it to Gradescope, and do not give it to students.")
         return
     folder, archive = release(out, course, url if platform == Platform.colab else None)
     print(f"Wrote {folder} and {archive}.")
@@ -53,9 +67,15 @@ def release(
 
 
 def new(
-    folder: Annotated[Path, Argument(metavar="DIR", file_okay=False, help="Where to put it.")],
+    folder: Annotated[
+        Path,
+        Argument(metavar="DIR", file_okay=False, help="The folder to write the assignment into."),
+    ],
 ) -> None:
-    """Write an example assignment, with exercises of its own, to change into yours."""
+    """Write an example assignment that you can edit.
+
+    assignment.toml has the points and settings, and exercises.py has your own exercises.
+    """
     from checks.handout.release import new_assignment
 
     path = new_assignment(folder)
@@ -64,10 +84,15 @@ def new(
 
 
 def validate(
-    file: Annotated[Path | None, Argument(help="The same as --assignment.")] = None,
+    file: Annotated[
+        Path | None, Argument(help="The assignment's file. You can also give it with --assignment.")
+    ] = None,
     assignment: AssignmentOption = None,
 ) -> None:
-    """Find an assignment's problems before a student does. By default, assignment.toml's."""
+    """Check an assignment for problems before you hand it out.
+
+    If you name no file, it checks the assignment.toml in the current folder.
+    """
     from checks.assignment import ASSIGNMENT_FILE, read_assignment
     from checks.handout.validating import validate, warn_of_weak_inputs
 

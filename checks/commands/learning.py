@@ -9,12 +9,21 @@ from typer import Argument, Option
 
 from checks.commands.shared import FAILURE_STATUS, AssignmentOption, LessonsOption
 
+NotebooksArgument = Annotated[
+    Path, Argument(metavar="DIR", help="The folder that has your notebooks.")
+]
+
 
 def start(
-    folder: Annotated[Path, Argument(metavar="DIR", file_okay=False, help="Where you will work.")],
-    launch: Annotated[bool, Option(help="Open JupyterLab afterwards.")] = True,
+    folder: Annotated[
+        Path, Argument(metavar="DIR", file_okay=False, help="The folder in which you will work.")
+    ],
+    launch: Annotated[bool, Option(help="Whether to open JupyterLab after copying.")] = True,
 ) -> None:
-    """Copy the notebooks into DIR, never over a file, and open JupyterLab."""
+    """Copy the course's notebooks into a folder, and open JupyterLab.
+
+    Files that are already in the folder are never overwritten.
+    """
     from checks.handout.start import copy_course, launch_jupyterlab
 
     written, kept = copy_course(folder)
@@ -25,21 +34,26 @@ def start(
 
 
 def progress(
-    folder: Annotated[Path, Argument(metavar="DIR", help="Your notebooks.")] = Path("."),
+    folder: NotebooksArgument = Path("."),
     assignment: AssignmentOption = None,
 ) -> None:
-    """Show which exercises pass in the saved notebooks, and what to do next."""
+    """Show which exercises pass in your notebooks, and what to do next.
+
+    It runs the saved files, so save your notebooks first.
+
+    If the notebooks' folder has an assignment.toml, only its exercises count.
+    """
     import checks
 
     checks.progress(folder, assignment)
 
 
-def update(
-    folder: Annotated[Path, Argument(metavar="DIR", help="Your notebooks.")] = Path("."),
-) -> None:
-    """Take the installed course's corrections, and keep every answer and added cell.
+def update(folder: NotebooksArgument = Path(".")) -> None:
+    """Update your notebooks to the installed version of the course.
 
-    Save and close the notebooks first. Each old file is kept.
+    Save and close your notebooks first. Your answers and your own cells are kept.
+
+    A copy of each old notebook is saved in the folder before-update.
     """
     from checks.handout.updating import update
 
@@ -52,12 +66,16 @@ def update(
 
 
 def explain(
-    script: Annotated[str, Argument(metavar="SCRIPT", help="A Python file.")],
-    arguments: Annotated[list[str] | None, Argument(metavar="[ARGS]", help="Its own.")] = None,
+    script: Annotated[str, Argument(metavar="SCRIPT", help="The Python file to run.")],
+    arguments: Annotated[
+        list[str] | None, Argument(metavar="[ARGS]", help="The arguments for the script.")
+    ] = None,
 ) -> None:
-    """Run a script, and then say why its indexing failed or where it misleads.
+    """Run a Python script, and explain its tensor indexing errors.
 
-    It keeps its arguments, its output and its exit status. The findings go to stderr.
+    It also reports common indexing bugs that raise no error.
+
+    The explanations go to stderr. The script's output and exit status do not change.
     """
     from checks.pitfalls.script import run_script
 
@@ -68,12 +86,16 @@ def explain(
 
 def bench(
     device: Annotated[
-        str | None, Option(help="cuda, cuda:N, mps or cpu. By default, the first present.")
+        str | None,
+        Option(help="The device to use: cuda, cuda:N, mps or cpu. The default is a GPU, if any."),
     ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON in place of tables.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON instead of tables.")] = False,
     lessons: LessonsOption = None,
 ) -> None:
-    """Run the lessons' timings, and record the hardware and versions."""
+    """Run the lessons' benchmarks on this machine.
+
+    It prints the times, your hardware and your software versions.
+    """
     from checks.bench import bench
 
     bench(device, as_json, lessons)

@@ -13,10 +13,11 @@ FAILURE_STATUS = 1
 
 
 LessonsOption = Annotated[
-    str | None, Option(help="Lesson numbers, such as 03,04. By default, all.")
+    str | None, Option(help="The lessons to use, such as 03,04. The default is all lessons.")
 ]
 AssignmentOption = Annotated[
-    Path | None, Option(metavar="FILE", help="An assignment, such as `new` writes.")
+    Path | None,
+    Option(metavar="FILE", help="An assignment.toml file. `tensor-course new` writes an example."),
 ]
 
 
