@@ -49,7 +49,7 @@ def shown(monkeypatch):
 
     bundles = []
 
-    def display(bundle, raw, display_id=False):
+    def display(bundle, raw, display_id=False, metadata=None):
         bundles.append(bundle)
         return SimpleNamespace(update=display)
 

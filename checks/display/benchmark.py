@@ -32,10 +32,10 @@ def benchmark(
         candidates = {**candidates, LEARNER_CANDIDATE: yours}
     shell = notebook_shell()
     if shell is not None:
-        from checks.display.chart import timings_png
+        from checks.display.chart import timings_formats
 
         # This makes IPython show the returned `Timings` as a chart.
-        shell.display_formatter.formatters["image/png"].for_type(Timings, timings_png)
+        shell.display_formatter.mimebundle_formatter.for_type(Timings, timings_formats)
     spec = BenchmarkSpec(candidates, make_inputs, sizes, agree, bytes_moved)
     device = pick_device()
     progress_bar = terminal_progress_bar() if shell is None else _notebook_progress_bar()

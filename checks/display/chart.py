@@ -11,6 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from checks.display.markup import render
+from checks.display.output import OutputMetadata, picture_formats
 from checks.display.scene import PALETTE, WRONG_RGB, ImagePanel
 from checks.timing.timings import (
     BASELINE_COPY,
@@ -91,8 +93,7 @@ def timings_png(timings: Timings) -> bytes | None:
         return None
     styles = _series_styles(timings)
     figure = Figure(figsize=CHART_INCHES, dpi=CHART_DPI, layout="constrained")
-    has_several_sizes = len(timings.measurements) > len(timings.ranking())
-    if has_several_sizes:
+    if _has_several_sizes(timings):
         line_axes, bar_axes = figure.subplots(1, 2)
         _draw_time_against_size(line_axes, timings, styles)
     else:
@@ -117,7 +118,51 @@ def sweep_panel(timings: Timings) -> ImagePanel:
     _draw_time_against_size(axes, timings, _series_styles(timings))
     axes.spines[["top", "right"]].set_visible(False)
     width, height = (inches * CHART_DPI for inches in SWEEP_PANEL_INCHES)
-    return ImagePanel("time against size", "", figure_png(figure), height, width, zoom=1)
+    alt = _line_chart_alt(timings)
+    return ImagePanel("time against size", "", figure_png(figure), alt, height, width, zoom=1)
+
+
+def timings_formats(timings: Timings) -> tuple[dict[str, str], OutputMetadata] | None:
+    """Return the formats and the metadata of the timings' chart, or None if there is no chart."""
+    png = timings_png(timings)
+    return None if png is None else figure_formats(png, timings_alt(timings))
+
+
+def figure_formats(png: bytes, alt: str) -> tuple[dict[str, str], OutputMetadata]:
+    """Return the formats and the metadata of an output that is one image."""
+    return picture_formats(render("figure", png=png, alt=alt), png, alt)
+
+
+def timings_alt(timings: Timings) -> str:
+    """Say what the chart of `timings_png` compares, and what the result was."""
+    bars = "; ".join(_bar_label(run, timings) for run in _bar_runs(timings))
+    sentences = [
+        "A bar chart of the median time and the extra memory of each function.",
+        timings.conclusion(),
+        f"The bars are: {bars}.",
+    ]
+    if _has_several_sizes(timings):
+        sentences.append(_line_chart_alt(timings))
+    return " ".join([*sentences, f"Measured on {timings.setting}.", *timings.notes])
+
+
+def _line_chart_alt(timings: Timings) -> str:
+    """Give the first and the last point of each line."""
+    lines: dict[str, list[str]] = {}
+    for run in (*timings.measurements, *timings.copies):
+        point = f"{format_duration(run.median)} at {format_size(run.size)}"
+        lines.setdefault(run.candidate, []).append(point)
+    ends = [
+        f"{candidate} goes from {points[0]} to {points[-1]}"
+        if len(points) > 1
+        else f"{candidate} takes {points[0]}"
+        for candidate, points in lines.items()
+    ]
+    return f"A line chart of time against {timings.size_name}: {'; '.join(ends)}."
+
+
+def _has_several_sizes(timings: Timings) -> bool:
+    return len(timings.measurements) > len(timings.ranking())
 
 
 def figure_png(figure: Figure) -> bytes:
@@ -178,22 +223,27 @@ def _draw_time_against_size(axes: Axes, timings: Timings, styles: dict[str, Seri
     axes.grid(axis="y", color=CHART_GREY, alpha=0.25)
 
 
-def _draw_bars(axes: Axes, timings: Timings, styles: dict[str, SeriesStyle]) -> None:
-    """Draw a bar for each candidate at the last size, from the fastest to the slowest.
+def _bar_runs(timings: Timings) -> list[Measurement]:
+    """Return each candidate's measurement at the last size, from the fastest to the slowest.
 
-    After them comes a bar for the baseline, a plain copy of memory, if one was measured.
+    After them comes the baseline, a plain copy of memory, if one was measured.
     """
     ranking = timings.ranking()
-    last_size = ranking[0].size
-    runs = ranking + [copy for copy in timings.copies if copy.size is last_size]
+    return ranking + [copy for copy in timings.copies if copy.size is ranking[0].size]
+
+
+def _bar_label(run: Measurement, timings: Timings) -> str:
+    name = run.candidate
+    if any(run is copy for copy in timings.copies):
+        # A copy both reads and writes each byte.
+        name = f"{BASELINE_COPY} of {format_bytes(run.bytes_moved / 2)}"
+    return f"{name}: {format_duration(run.median)}, {run.costs()}".rstrip(", ")
+
+
+def _draw_bars(axes: Axes, timings: Timings, styles: dict[str, SeriesStyle]) -> None:
+    runs = _bar_runs(timings)
     for row, run in enumerate(runs):
-        if run.candidate in styles:
-            colour, marker = styles[run.candidate]
-            name = run.candidate
-        else:
-            colour, marker = COPY_STYLE
-            # A copy both reads and writes each byte.
-            name = f"{BASELINE_COPY} of {format_bytes(run.bytes_moved / 2)}"
+        colour, marker = styles.get(run.candidate, COPY_STYLE)
         errors = _error_bars([run])
         axes.barh(row, run.median, BAR_HEIGHT, xerr=errors, color=colour, ecolor=CHART_GREY)
         # With these markers, the bar chart is also the legend of the line chart.
@@ -202,7 +252,7 @@ def _draw_bars(axes: Axes, timings: Timings, styles: dict[str, SeriesStyle]) -> 
         axes.text(
             BAR_LABEL_X,
             row - BAR_LABEL_RISE,
-            f"{name}:  {format_duration(run.median)}, {run.costs()}".rstrip(", "),
+            _bar_label(run, timings),
             fontsize=CHART_FONT_SIZE,
             transform=transform,
             parse_math=False,
@@ -214,5 +264,5 @@ def _draw_bars(axes: Axes, timings: Timings, styles: dict[str, SeriesStyle]) -> 
     axes.xaxis.set_major_formatter(
         FuncFormatter(lambda seconds, _: format_duration(seconds) if seconds else "0")
     )
-    title = f"Time and extra memory at {timings.size_name} = {format_size(last_size)}"
+    title = f"Time and extra memory at {timings.size_name} = {format_size(runs[0].size)}"
     axes.set_title(title, loc="left", fontsize=CHART_FONT_SIZE)

@@ -12,6 +12,9 @@ from torch import Tensor
 from checks.display.images import encode_png, monospace_font
 from checks.display.scene import FRAME_RGB, PALETTE, ImagePanel
 
+#: What `photograph` shows when it is not cropped.
+PORTRAIT = "A photograph of Grace Hopper in a naval uniform and cap"
+
 # These sizes are in screen pixels.
 BOX_LINE_WIDTH = 2
 POINT_LINE_WIDTH = 3
@@ -39,14 +42,16 @@ def photograph(height: int, width: int, crop: tuple[int, int, int, int] | None =
 def photo_panel(
     name: str,
     images: Tensor,
+    subject: str,
     zoom: int,
     box: tuple[int, int, int, int] | None = None,
     points: Sequence[tuple[int, int]] | None = None,
 ) -> ImagePanel:
     """Return a panel that shows the first image of a batch, enlarged `zoom` times.
 
-    `box` is the (top, left, height, width) of a part to outline. `points` holds the (row, column)
-    of pixels to outline and number. The panel is clickable if `points` is given, even if empty.
+    `subject` says what the image shows, and starts its text alternative. `box` is the (top, left,
+    height, width) of a part to outline. `points` holds the (row, column) of pixels to outline and
+    number. The panel is clickable if `points` is given, even if empty.
     """
     height, width = images.shape[2:]
     pixels = images[0].permute(1, 2, 0).round().clamp(0, 255).to(torch.uint8).numpy()
@@ -74,7 +79,19 @@ def photo_panel(
 
     shape_text = str(tuple(images.shape))
     clickable = points is not None
-    return ImagePanel(name, shape_text, encode_png(image), height, width, zoom, clickable)
+    alt = f"{subject}, {height} pixels high and {width} wide.{_marks_alt(box, points or ())}"
+    return ImagePanel(name, shape_text, encode_png(image), alt, height, width, zoom, clickable)
+
+
+def _marks_alt(box: tuple[int, int, int, int] | None, points: Sequence[tuple[int, int]]) -> str:
+    """Describe the box and the points, with a space before each sentence."""
+    text = ""
+    if box is not None:
+        top, left, height, width = box
+        text += f" A box of {height} by {width} pixels starts at row {top}, column {left}."
+    for number, (row, column) in enumerate(points):
+        text += f" Point {number} is at row {row}, column {column}."
+    return text
 
 
 def _outline(

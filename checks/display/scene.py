@@ -30,7 +30,8 @@ NEUTRAL_RGB = (128, 128, 128)
 
 # The opacity of a square's background.
 WRONG_OPACITY = 0.42
-COLOURED_OPACITY = 0.36
+#: Above this, pale text on a yellow square in a dark theme has a contrast of less than 4.5 to 1.
+COLOURED_OPACITY = 0.33
 NEUTRAL_OPACITY = 0.11
 
 #: By default, `plain_grid` draws only the heading of a tensor with more elements than this.
@@ -144,6 +145,8 @@ class ImagePanel:
     name: str
     shape_text: str
     png: bytes
+    #: What the image shows, for a reader who cannot see it.
+    alt: str
     #: The size of the image in its own pixels.
     height: int
     width: int

@@ -5,15 +5,14 @@ to load those modules for each picture, and on a slow browser that loading times
 reason, the course uses only the widgets that are built into ipywidgets.
 """
 
-from base64 import b64encode
 from functools import cache
 from pathlib import Path
 
 from checks.display.markup import render
-from checks.display.output import notebook_shell, publish
+from checks.display.output import notebook_shell, picture_formats, publish
 from checks.display.scene import Scene
 from checks.display.scene_png import scene_png
-from checks.display.text import scene_text
+from checks.display.text import scene_alt, scene_text
 
 PAGE_SCRIPTS = ("kernel.js", "guess.js", "picture.js")
 
@@ -38,10 +37,9 @@ def html_with_script(body: str, widget_id: str = "", purpose: str = "") -> str:
 
 def publish_scene(scene: Scene, widget_id: str = "", text: str = "") -> None:
     """Show a scene as HTML, as a PNG and as text. A given `text` replaces the scene's own."""
-    rich_formats = {}
-    if notebook_shell():
-        body = render("scene", scene=scene)
-        rich_formats["text/html"] = html_with_script(body, widget_id, "get its controls")
-        rich_formats["image/png"] = b64encode(scene_png(scene)).decode()
-    # In a terminal there is nothing to point at, so the text gives one element's sources.
-    publish(text or scene_text(scene, with_example=not rich_formats), rich_formats)
+    if notebook_shell() is None:
+        # In a terminal there is nothing to point at, so the text gives one element's sources.
+        publish(text or scene_text(scene, with_example=True), {})
+        return
+    html = html_with_script(render("scene", scene=scene), widget_id, "get its controls")
+    publish(text or scene_text(scene), *picture_formats(html, scene_png(scene), scene_alt(scene)))

@@ -1,6 +1,5 @@
 """The widgets of lesson 08, and the data and the figures for trying out the finished functions."""
 
-from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -18,11 +17,12 @@ from checks.display.chart import (
     CHART_DPI,
     CHART_FONT_SIZE,
     CHART_GREY,
+    figure_formats,
     figure_png,
     with_grey_text,
 )
 from checks.display.output import publish
-from checks.display.photo import photograph
+from checks.display.photo import PORTRAIT, photograph
 from checks.display.scene import Grid, Scene, Square, square_texts
 from checks.display.show import scene_from_code
 from checks.display.widget import Explorer, checkbox, slider
@@ -115,8 +115,9 @@ def _row_of_axes(count: int, height_inches: float) -> tuple[Figure, list[Axes]]:
     return figure, list(figure.subplots(1, count, squeeze=False)[0])
 
 
-def _publish_figure(figure: Figure, description: str) -> None:
-    publish(description, {"image/png": b64encode(figure_png(figure)).decode()})
+def _publish_figure(figure: Figure, description: str, details: str) -> None:
+    """Show a figure. Its text alternative is `description`, followed by `details` from the data."""
+    publish(description, *figure_formats(figure_png(figure), f"{description} {details}"))
 
 
 def _show_only_title(axes: Axes, title: str) -> None:
@@ -168,7 +169,15 @@ def draw_club(real: Tensor, predicted: Tensor, leaders: Tensor) -> None:
     mistakes = (predicted != real).nonzero()[:, 0]
     draw_groups(left, real, leaders, "real groups (circles mark the two leaders)")
     draw_groups(right, predicted, mistakes, "predicted groups (circles mark the mistakes)")
-    _publish_figure(figure, "The karate club's two groups, real and predicted.")
+    details = (
+        f"Each is a graph of {len(real)} members and their friendships. "
+        f"The leaders are members {leaders.tolist()}. "
+    )
+    if len(mistakes):
+        details += f"The prediction is wrong for members {mistakes.tolist()}."
+    else:
+        details += "The prediction is right for every member."
+    _publish_figure(figure, "The karate club's two groups, real and predicted.", details)
 
 
 def _matrices_figure(matrices: Mapping[str, Tensor], row_label: str) -> Figure:
@@ -187,7 +196,23 @@ def _matrices_figure(matrices: Mapping[str, Tensor], row_label: str) -> Figure:
 def draw_matrices(matrices: Mapping[str, Tensor], rows: str) -> None:
     """Draw matrices side by side, on one colour scale. `rows` labels the vertical axis."""
     description = f"Matrices, as colours: {', '.join(matrices)}."
-    _publish_figure(_matrices_figure(matrices, rows), description)
+    sentences = [f"Each row is a {rows}."]
+    earlier: dict[str, Tensor] = {}
+    for title, matrix in matrices.items():
+        sentences.append(_matrix_alt(title, matrix, earlier))
+        earlier[title] = matrix
+    _publish_figure(_matrices_figure(matrices, rows), description, " ".join(sentences))
+
+
+def _matrix_alt(title: str, matrix: Tensor, earlier: Mapping[str, Tensor]) -> str:
+    """Say which of the `earlier` matrices this one looks like, or else summarize its values."""
+    for other_title, other in earlier.items():
+        if matrix.shape == other.shape and torch.allclose(matrix, other, atol=1e-4):
+            return f'"{title}" looks the same as "{other_title}".'
+    return (
+        f'"{title}" has shape {tuple(matrix.shape)}, and {matrix.count_nonzero()} elements that '
+        f"are not 0. Its values go from {matrix.min():.2f} to {matrix.max():.2f}."
+    )
 
 
 @with_grey_text
@@ -204,7 +229,12 @@ def draw_cache(cache: Tensor, starts: Tensor, steps: int) -> None:
         corner = (start - 0.5, -0.5)
         axes.add_patch(Rectangle(corner, steps, features, fill=False, linewidth=2.5, clip_on=False))
         axes.set_xlabel("time step")
-    _publish_figure(figure, "Each sequence's key cache, with a frame around the new keys.")
+    details = " ".join(
+        f"In sequence {sequence}, the frame covers time steps {start} to {start + steps - 1} "
+        f"of {cache.shape[2]}."
+        for sequence, start in enumerate(starts.tolist())
+    )
+    _publish_figure(figure, "Each sequence's key cache, with a frame around the new keys.", details)
 
 
 #: Three objects in the photograph, each as (class, score, centre row, centre column, height,
@@ -242,14 +272,18 @@ def draw_boxes(image: Tensor, heatmap: Tensor, found: Mapping[str, tuple[Tensor,
     figure, (heatmap_axes, *photo_axes) = _row_of_axes(1 + len(found), height_inches=3.4)
     heatmap_axes.imshow(heatmap[0].amax(0), "magma")
     _show_only_title(heatmap_axes, "heatmap, all classes")
+    sentences = [f"{PORTRAIT}. The heatmap is bright at each object: {', '.join(CLASSES)}."]
     for axes, (title, results) in zip(photo_axes, found.items()):
         scores, classes, boxes = (batch[0].tolist() for batch in results)
         names = ", ".join(CLASSES[class_index] for class_index in classes)
         _draw_photo(axes, image[0], f"{title}: {names}")
+        scored = [f"{CLASSES[index]} {score:.2f}" for index, score in zip(classes, scores)]
+        sentences.append(f'The boxes and scores of "{title}" are: {", ".join(scored)}.')
         # The first box is drawn last, so that it is on top.
         for score, class_index, box in reversed(list(zip(scores, classes, boxes))):
             _draw_scored_box(axes, box, score, CHART_COLOURS[class_index])
-    _publish_figure(figure, f"A heatmap, and boxes on a photograph: {', '.join(found)}.")
+    description = f"A heatmap, and boxes on a photograph: {', '.join(found)}."
+    _publish_figure(figure, description, " ".join(sentences))
 
 
 def _draw_scored_box(axes: Axes, box: list[float], score: float, colour: str) -> None:
@@ -292,4 +326,6 @@ def draw_batch(images: Tensor, labels: Tensor) -> None:
         largest_first = sorted(zip(label, SUBJECTS), reverse=True)
         title = ", ".join(f"{weight:.0%} {name}" for weight, name in largest_first if weight)
         _draw_photo(axes, image, title)
-    _publish_figure(figure, "A batch of pictures, each under its label.")
+    titles = "; ".join(axes.get_title() for axes in all_axes)
+    details = f"They are made from parts of Grace Hopper's portrait. The labels are: {titles}."
+    _publish_figure(figure, "A batch of pictures, each under its label.", details)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from checks.display.photo import photo_panel, photograph
+from checks.display.photo import PORTRAIT, photo_panel, photograph
 from checks.display.scene import PALETTE, Grid, Scene, Square, square_texts
 from checks.display.show import scene_from_code
 from checks.display.widget import Explorer, dropdown, slider
@@ -32,7 +32,7 @@ def pixel_picker() -> Explorer:
         return Scene(
             "images[0].flatten(1).gather(1, flat[None, :].expand(3, -1))",
             panels=[
-                photo_panel("images", images, zoom=8, points=points),
+                photo_panel("images", images, PORTRAIT, zoom=8, points=points),
                 _flat_index_grid(flat, points, width),
                 _pixel_values_grid(result, points),
             ],

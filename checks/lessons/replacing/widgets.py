@@ -2,7 +2,7 @@
 
 import torch
 
-from checks.display.photo import photo_panel, photograph
+from checks.display.photo import PORTRAIT, photo_panel, photograph
 from checks.display.scene import Scene
 from checks.display.show import scene_from_code
 from checks.display.widget import Explorer, dropdown, range_slider, slider
@@ -26,8 +26,8 @@ def patch_window() -> Explorer:
         fitted_patch = _fitted_patch_code(strategy, height, width)
         code = f"result = target.clone()\n{destination} = {fitted_patch}"
         panels = [
-            photo_panel("target", target, _PHOTO_ZOOM, box=(top, left, height, width)),
-            photo_panel("patch", patch, _PHOTO_ZOOM),
+            photo_panel("target", target, PORTRAIT, _PHOTO_ZOOM, box=(top, left, height, width)),
+            photo_panel("patch", patch, "A photograph of the badge on her cap", _PHOTO_ZOOM),
         ]
         rows, cols = target[..., top : top + height, left : left + width].shape[2:]
         note = f"The patch is {PATCH_HEIGHT} by {PATCH_WIDTH}, and the slice is {rows} by {cols}."
@@ -37,7 +37,8 @@ def patch_window() -> Explorer:
             _, namespace = Snippet(code).run({"target": target, "patch": patch})
         except RuntimeError as error:
             return Scene(code, panels, [note], error_text(error))
-        panels.append(photo_panel("result", namespace["result"], _PHOTO_ZOOM))
+        subject = f"The target, with the box replaced by the patch (strategy: {strategy})"
+        panels.append(photo_panel("result", namespace["result"], subject, _PHOTO_ZOOM))
         return Scene(code, panels, [note])
 
     controls = {
