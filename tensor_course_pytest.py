@@ -20,7 +20,10 @@ PHASE_FINDINGS = pytest.StashKey[list["Finding"]]()
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.getgroup("tensor-course").addoption(
-        "--explain", action="store_true", help="say why tensor indexing failed or where it misleads"
+        "--explain",
+        action="store_true",
+        help="explain PyTorch indexing errors, and report indexing that probably gives a wrong "
+        "result without an error. The findings are printed after the tests.",
     )
 
 

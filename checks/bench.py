@@ -1,4 +1,7 @@
-"""Run the lessons' timings outside Jupyter. This needs only torch and NumPy."""
+"""Run the lessons' benchmarks outside Jupyter, and print the timings, hardware and versions.
+
+This needs only torch and NumPy.
+"""
 
 import argparse
 import json
@@ -81,9 +84,15 @@ def _measurement_json(measurement: Measurement) -> dict[str, object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m checks.bench", description=__doc__)
-    parser.add_argument("--device", help="cuda, cuda:N, mps or cpu; by default the first present")
-    parser.add_argument("--json", action="store_true", help="print JSON in place of tables")
-    parser.add_argument("--lessons", help="lesson numbers, such as 03,04; by default all")
+    parser.add_argument(
+        "--device",
+        help="the device to use: cuda, cuda:N, mps or cpu. The default is CHECKS_DEVICE if that "
+        "variable is set. Otherwise it is the first of these devices that is available.",
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
+    parser.add_argument(
+        "--lessons", help="the lessons to run, such as 03,04. The default is all the lessons."
+    )
     options = parser.parse_args()
     try:
         bench(options.device, options.json, options.lessons)

@@ -15,8 +15,15 @@ ERROR_PAGE = Path("docs/errors.md")
 INTRODUCTION = """\
 # I got this error
 
-Search this page for torch's message, or put `%%explain` at the top of your own cell. Each entry is
-what `explain` says about the code above it. `make notebooks` writes the page by running that code.
+This page lists common mistakes in PyTorch indexing. To find your error, search the page for a few
+words from its message. The second part of the page lists mistakes that give a wrong result without
+an error.
+
+Each entry shows some wrong code, the error if there is one, the cause, and a fix. The cause and the
+fix come from running [`explain`](checks.md#explaining-an-error-or-a-trap) on that code.
+
+To get the same help with your own code, run `import checks` in your notebook. Then put `%%explain`
+on the first line of the cell that has the problem, and run that cell again.
 """
 
 

@@ -18,9 +18,9 @@ OUT_OF_BOUNDS_INDEX = 21
 #: The code for each task. `i` holds row indices, and `index` repeats them for every column.
 INDEXING_EXAMPLES = {
     "Select rows": "x[i]",
-    "Select along any one dimension": "x.index_select(0, i)",
+    "Select along a dimension of your choice": "x.index_select(0, i)",
     "Select a different row in each column": "x.gather(0, index)",
-    "Gather, with broadcasting": "x.take_along_dim(i[:, None], 0)",
+    "Gather, and broadcast the index": "x.take_along_dim(i[:, None], 0)",
     "Select elements by flat index": "x.take(i)",
 }
 ASSIGNMENT_EXAMPLES = {
@@ -30,10 +30,10 @@ ASSIGNMENT_EXAMPLES = {
     "Add, with indices for several dimensions": "x.index_put_((i,), new, accumulate=True)",
     "Replace elements": "x.scatter_(0, index, new)",
     "Add to elements": "x.scatter_add_(0, index, new)",
-    "Maximum or mean by group": 'x.scatter_reduce_(0, index, new, "amax", include_self=False)',
+    "Maximum of each group": 'x.scatter_reduce_(0, index, new, "amax", include_self=False)',
 }
 EXAMPLES_WITHOUT_INDEX_TENSOR = {
-    "Basic indexing: one row, a range, a new dimension": ["x[0]", "x[1:3]", "x[None]"],
+    "Select a row or a slice, or add a dimension": ["x[0]", "x[1:3]", "x[None]"],
     "Select where a boolean mask is True": ["x[x > 0]"],
     "Replace where a mask is True": [
         "torch.where(x > 0, x, 0)",
@@ -43,7 +43,7 @@ EXAMPLES_WITHOUT_INDEX_TENSOR = {
     "Reshape": ["x.reshape(-1)", "x.T.reshape(-1)"],
     "Repeat": ["x[:1].expand(3, -1)", "x[:1].repeat(3, 1)"],
     "Reverse": ["x.flip(0)"],
-    "Join along a new dimension, or an existing one": ["torch.stack([x, x])", "torch.cat([x, x])"],
+    "Join along a new or an existing dimension": ["torch.stack([x, x])", "torch.cat([x, x])"],
     "Split": ["x.unbind(0)[0]", "x.split(2)[0]"],
     "Pad, or resize": ["F.pad(x, (1, 1))", "F.interpolate(x[None], 5)"],
 }
@@ -104,7 +104,7 @@ def _markdown_table(heading: list[str], rows: list[list[str]]) -> str:
 
 
 def _table_with_index_tensor() -> str:
-    heading = ["task", "code", "result", "duplicate index", "negative index", "out of bounds"]
+    heading = ["task", "code", "result", "duplicate index", "negative index", "out-of-bounds index"]
     rows = [
         [
             task,
@@ -147,7 +147,8 @@ on a CPU. **Bold** marks a result that is probably wrong, although there is no e
 ## With an index tensor
 
 `x` is a matrix. `i` is a 1-D tensor of row indices. `index` is a 2-D tensor with one index for each
-element that is read or written. `new` holds the values to write.
+element that is read or written. `new` holds the values to write. The last three columns say what
+happens if an index appears twice, is negative, or is too large.
 
 {_table_with_index_tensor()}
 
@@ -163,21 +164,24 @@ If you change a view, `x` changes too. If you change a copy, `x` stays the same.
 
 {_table_of_equivalents()}
 
-The three versions give the same values, but they may differ in whether they return a view or a
-copy. Be careful with `repeat`: NumPy's `repeat` is PyTorch's `repeat_interleave`.
+The three libraries give the same values, but one may return a view where another returns a copy.
+Be careful with `repeat`. NumPy's `repeat` does what PyTorch's `repeat_interleave` does.
 
 ## Things to remember
 
 - Index tensors are broadcast together. Their broadcast shape replaces the indexed dimensions. If a
   slice is between the index tensors, their broadcast shape comes first.
-- `gather` and the `scatter` functions never broadcast. Expand the index yourself.
-- A flat index is `row * W + col`. To get the row and the column back, use `//` and `%`.
+- `gather` and the `scatter` functions never broadcast the index. Use `expand` to give the index one
+  element for each value that you want to read or write.
+- In a matrix with `W` columns, the element `[row, col]` has the flat index `row * W + col`.
 - Create new tensors with `x.new_zeros(...)`, so that they have the dtype and device of `x`.
-- The backward of indexing adds the upstream gradient into zeros, at the same indices.
-- Replace invalid values before `log`, `sqrt` or a division. If you apply the mask afterwards, the
-  gradient can still be NaN.
-- On CUDA, indexing with a mask synchronizes, and an out-of-bounds index is reported late.
-- To find a bug, compare your code with a loop. Use values and sizes that are all different. Then
-  try a size of 1, a duplicate index, the smallest and largest valid arguments, a transposed input,
-  and `backward`.
+- In the backward pass of indexing, each input element gets the upstream gradient from every place
+  where it was used, added together. An element that was not selected gets a gradient of 0.
+- Replace invalid values before you use `log`, `sqrt` or a division. If you only mask the result,
+  the gradient can still be NaN.
+- On CUDA, `x[mask]` causes a synchronization: Python waits for the GPU.
+- On CUDA, the error for an out-of-bounds index may appear at a later line.
+- To find a bug, compare your code with a simple loop. Use values and sizes that are all different.
+  Then try a size of 1, a duplicate index, the smallest and largest valid arguments, and a
+  transposed input. Compare the gradients too.
 """

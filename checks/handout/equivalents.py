@@ -15,9 +15,10 @@ class Equivalent(NamedTuple):
 
 #: The paragraph above the table, which explains the names that the code uses.
 EQUIVALENTS_LEGEND = (
-    "`x` and `y` are `(4, 6)`, `i` is a 1-D index, `index` is a 2-D index, and `new` has the "
-    "values to add. For NumPy, they are arrays. `rearrange` and `repeat` come from einops, a "
-    "library that describes shapes with letters. You do not need it for this course."
+    "`x` and `y` have shape `(4, 6)`. `i` is a 1-D index tensor, `index` is a 2-D index tensor, "
+    "and `new` holds the values to add. In the NumPy column, all of these are arrays. The last "
+    "column uses einops, a library that describes shapes with letters. You do not need einops for "
+    "this course. An empty entry means that einops has no such operation."
 )
 EQUIVALENTS = [
     Equivalent("Add a dimension", "x.unsqueeze(1)", "x[:, None]", "rearrange(x, 'r c -> r 1 c')"),
