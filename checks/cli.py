@@ -6,7 +6,7 @@ from io import TextIOWrapper
 
 import typer
 
-from checks.commands import grade, handout, learning, quiz
+from checks.commands import grade, handout, learning, mark_quiz, quiz
 from checks.commands.shared import FAILURE_STATUS
 from checks.files import is_disk_error
 
@@ -29,6 +29,7 @@ app.command()(handout.validate)
 app.command()(handout.release)
 app.command()(grade.grade)
 app.command()(quiz.quiz)
+app.command()(mark_quiz.mark_quiz)
 
 
 def main() -> None:

@@ -48,6 +48,11 @@ class NameIndex:
             keys.update(self._by_name.get(variant, ()))
         return keys
 
+    def identify(self, name: str, student_id: str) -> set[str]:
+        """Return the students who fit both a name and an id, or else all who fit one of them."""
+        by_name, by_id = self.find(name), self.find(student_id)
+        return by_name & by_id or by_name | by_id
+
     def fits_only_others(self, name: str, key: str) -> bool:
         """Return whether `name` is some student's name, and not the name of the student `key`."""
         groups = [self._by_name[each] for each in name_variants(name) if each in self._by_name]
@@ -70,6 +75,16 @@ def name_variants(name: str) -> set[str]:
         # Moving the family names to the front is a rotation.
         orders = [sorted(words), *(words[start:] + words[:start] for start in range(len(words)))]
     return {" ".join(["".join(order), *numbers]) for order in orders}
+
+
+def may_be_same_name(first: str, second: str) -> bool:
+    """Return whether two names match, or one is a part of the other, as "Ann" is of "Ann Lee".
+
+    This is too weak to find a student. It only confirms one who was found in another way.
+    """
+    parts, others = ({*name_words(each), *re.findall(r"\d+", each)} for each in (first, second))
+    is_part = parts <= others or others <= parts
+    return is_part or bool(name_variants(first) & name_variants(second))
 
 
 def name_words(name: str) -> list[str]:

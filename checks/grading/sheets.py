@@ -8,7 +8,7 @@ import warnings
 import zipfile
 from collections.abc import Collection
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from statistics import median
@@ -40,6 +40,8 @@ class CsvTable:
     line_end: str = "\r\n"
     #: Without a byte order mark, Excel misreads accents.
     encoding: str = "utf-8-sig"
+    #: For a table that was read: the number that a spreadsheet shows beside each row.
+    row_numbers: list[int] = field(default_factory=list, compare=False)
 
     def heading_row(self, headings: Collection[str]) -> int | None:
         """Return the index of the row that has the most of `headings`, if any row has one."""
@@ -136,18 +138,20 @@ def _read_text(path: Path, data: bytes, headings: Collection[str]) -> CsvTable:
         raise _not_a_table(path)
     text = str(match)
 
-    def split(separator: str, max_rows: int) -> list[list[str]]:
+    def split(separator: str, max_rows: int = MAX_ROWS_SEARCHED) -> CsvTable:
         rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
-        return list(islice(filter(_is_filled, rows), max_rows))
+        filled = ((number, row) for number, row in enumerate(rows, start=1) if _is_filled(row))
+        by_number = dict(islice(filled, max_rows))
+        return CsvTable(list(by_number.values()), separator, row_numbers=list(by_number))
 
     try:
-        separator = max(SEPARATORS, key=lambda each: _fit(split(each, MAX_ROWS_SEARCHED), headings))
-        rows = split(separator, MAX_TABLE_ROWS + 1)
+        separator = max(SEPARATORS, key=lambda each: _fit(split(each).rows, headings))
+        table = split(separator, MAX_TABLE_ROWS + 1)
     except csv.Error:
         raise _not_a_table(path) from None
     line_end = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
     is_plain_utf8 = match.encoding == "utf_8" and not match.bom
-    return CsvTable(rows, separator, line_end, "utf-8" if is_plain_utf8 else "utf-8-sig")
+    return replace(table, line_end=line_end, encoding="utf-8" if is_plain_utf8 else "utf-8-sig")
 
 
 def _read_workbook(path: Path, data: bytes, headings: Collection[str]) -> CsvTable:
@@ -159,11 +163,11 @@ def _read_workbook(path: Path, data: bytes, headings: Collection[str]) -> CsvTab
         raise
     except Exception:  # The zip, its XML and openpyxl each have errors of their own.
         raise _not_a_table(path) from None
-    return CsvTable(max(sheets, key=lambda rows: _fit(rows, headings), default=[]))
+    return max(sheets, key=lambda sheet: _fit(sheet.rows, headings), default=CsvTable([]))
 
 
-def _workbook_sheets(data: bytes) -> list[list[list[str]]]:
-    """Return the rows of each sheet. Raise `OverflowError` if the workbook passes a limit."""
+def _workbook_sheets(data: bytes) -> list[CsvTable]:
+    """Return a table for each sheet. Raise `OverflowError` if the workbook passes a limit."""
     from openpyxl import load_workbook
 
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -179,14 +183,15 @@ def _workbook_sheets(data: bytes) -> list[list[list[str]]]:
         for sheet in workbook.worksheets:
             # The size that a sheet claims may be wrong.
             sheet.reset_dimensions()
-            rows: list[list[str]] = []
-            for values in sheet.iter_rows(values_only=True):
+            table = CsvTable([])
+            for number, values in enumerate(sheet.iter_rows(values_only=True), start=1):
                 cell_count += len(values) or 1
-                if cell_count > MAX_TABLE_CELLS or len(rows) > MAX_TABLE_ROWS:
+                if cell_count > MAX_TABLE_CELLS or len(table.rows) > MAX_TABLE_ROWS:
                     raise OverflowError
                 if _is_filled(row := [_cell_text(value) for value in values]):
-                    rows.append(row)
-            sheets.append(rows)
+                    table.rows.append(row)
+                    table.row_numbers.append(number)
+            sheets.append(table)
     return sheets
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,47 +32,23 @@ def fill_in(
 
     Sentences are added to `notices` on what was done, and on who could not be given a mark.
     """
-    table = replace(roster.table, rows=[list(cells) for cells in roster.table.rows])
-    maximum = parse_number(roster.maximum_cell) or course.total
-    notices.messages.append(_describe_column(roster, maximum, course))
-    if roster.other_rows:
-        quoted = "; ".join(f'"{text}"' for text in roster.other_rows)
-        notices.problems.append(
-            f"Rows of the roster with no id, left out of {UPLOAD_CSV}: {quoted}."
-        )
-
-    names = _unique_names(roster)
+    names = unique_names(roster)
     rows_by_id = _match_rows(roster, [row for row in rows if row.has_marks], notices)
-    replaced = []
-    for entry in roster.entries:
-        if entry.id not in rows_by_id:
+    totals = {}
+    for student_id, name in names.items():
+        if student_id not in rows_by_id:
             continue
-        name = names[entry.id]
-        cells = table.rows[entry.row_index]
-        row, *rivals = _rows_that_count(roster, rows_by_id[entry.id])
+        row, *rivals = _rows_that_count(roster, rows_by_id[student_id])
         if rivals:
             labels = " and ".join(each.student.label for each in (row, *rivals))
             notices.problems.append(
                 f"{name} has several rows, {labels}, so no mark is uploaded. Remove the work that "
                 "should not count. For a member of a team, you can type a `total` in their own row."
             )
-        elif cells[roster.mark_column].strip().upper() == CANVAS_EXCUSED:
-            notices.messages.append(f"{name} is excused, so their cell is not changed.")
-        elif row.total is None:
-            notices.problems.append(f"{name} is ungraded, so their cell is left as it was.")
-        elif not row.held_overrides:
-            old_mark = cells[roster.mark_column].strip()
-            mark = _format_mark(roster, row.total * maximum / course.total)
-            cells[roster.mark_column] = mark
-            if old_mark and parse_number(old_mark) != parse_number(mark):
-                replaced.append(f"{name} from {old_mark} to {mark}")
+        elif row.total is None or not row.held_overrides:
+            totals[student_id] = row.total
+    table = enter_marks(roster, totals, course.total, notices)
 
-    if replaced:
-        notices.problems.append(
-            f"The upload will change marks that the roster already has: {'; '.join(replaced)}. To "
-            f"keep such a mark, type it under `total` in {GRADEBOOK_FILE}, out of "
-            f"{format_points(course.total)}."
-        )
     for row in rows:
         if "late" in row.student.typed and not row.has_marks:
             notices.problems.append(
@@ -82,6 +58,48 @@ def fill_in(
     notices.problems += _describe_missing_work(roster, names, set(rows_by_id))
     if roster.system == "moodle":
         notices.problems += _describe_statuses(roster, rows)
+    return table
+
+
+def enter_marks(
+    roster: Roster, totals: Mapping[str, float | None], out_of: float, notices: Notices
+) -> CsvTable:
+    """Return the roster's table with `totals`, which are by id, scaled to the roster's maximum.
+
+    A total of None means that the student's work is ungraded.
+    """
+    table = replace(roster.table, rows=[list(cells) for cells in roster.table.rows])
+    maximum = parse_number(roster.maximum_cell) or out_of
+    notices.messages.append(_describe_column(roster, maximum, out_of))
+    if roster.other_rows:
+        quoted = "; ".join(f'"{text}"' for text in roster.other_rows)
+        notices.problems.append(
+            f"Rows of the roster with no id, left out of {UPLOAD_CSV}: {quoted}."
+        )
+
+    names = unique_names(roster)
+    replaced = []
+    for entry in roster.entries:
+        if entry.id not in totals:
+            continue
+        name, total = names[entry.id], totals[entry.id]
+        cells = table.rows[entry.row_index]
+        old_mark = cells[roster.mark_column].strip()
+        if old_mark.upper() == CANVAS_EXCUSED:
+            notices.messages.append(f"{name} is excused, so their cell is not changed.")
+        elif total is None:
+            notices.problems.append(f"{name} is ungraded, so their cell is left as it was.")
+        else:
+            mark = cells[roster.mark_column] = _format_mark(roster, total * maximum / out_of)
+            if old_mark and parse_number(old_mark) != parse_number(mark):
+                replaced.append(f"{name} from {old_mark} to {mark}")
+
+    if replaced:
+        notices.problems.append(
+            f"The upload will change marks that the roster already has: {'; '.join(replaced)}. To "
+            f"keep such a mark, type it under `total` in {GRADEBOOK_FILE}, out of "
+            f"{format_points(out_of)}."
+        )
     return table
 
 
@@ -107,13 +125,12 @@ def upload_instructions(roster: Roster, out: Path, is_reused: bool) -> list[str]
     ]
 
 
-def _describe_column(roster: Roster, maximum: float, course: Course) -> str:
-    if maximum == course.total:
+def _describe_column(roster: Roster, maximum: float, out_of: float) -> str:
+    if maximum == out_of:
         scale = f"out of {format_points(maximum)}"
     else:
         scale = (
-            f"scaled from {format_points(course.total)} to the sheet's "
-            f"{format_points(maximum)} points"
+            f"scaled from {format_points(out_of)} to the sheet's {format_points(maximum)} points"
         )
     return f'The marks are under "{roster.table.rows[0][roster.mark_column]}", {scale}.'
 
@@ -125,7 +142,7 @@ def _format_mark(roster: Roster, points: float) -> str:
     return mark.replace(".", ",") if has_decimal_comma else mark
 
 
-def _unique_names(roster: Roster) -> dict[str, str]:
+def unique_names(roster: Roster) -> dict[str, str]:
     """Return each student's name by id. The id is added if the name does not identify them."""
     variants = {entry.id: name_variants(entry.name) for entry in roster.entries}
     counts = Counter(variant for each in variants.values() for variant in each)

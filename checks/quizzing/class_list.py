@@ -76,7 +76,7 @@ def _cell_at(row: list[str], column: int | None) -> str:
 def _detect_layout(path: Path, table: CsvTable) -> _ClassListLayout:
     rows = table.rows
     heading_row = table.heading_row(CLASS_LIST_HEADINGS)
-    if heading_row is not None and (name_columns := _find_name_columns(rows[heading_row])):
+    if heading_row is not None and (name_columns := find_name_columns(rows[heading_row])):
         headings = rows[heading_row]
         student_rows = rows[heading_row + 1 :]
         if not any(headings[1:]) and all(map(_is_only_a_name, student_rows)):
@@ -105,7 +105,7 @@ def _without_title(rows: list[list[str]]) -> list[list[str]]:
     return rows[1:] if len(rows) > 1 and has_digit[0] and not any(has_digit[1:]) else rows
 
 
-def _find_name_columns(headings: list[str]) -> Sequence[int]:
+def find_name_columns(headings: list[str]) -> Sequence[int]:
     """Return the columns that make up a name, with the last name first. There may be none."""
     last = find_column(headings, *LAST_NAME_HEADINGS)
     first = find_column(headings, *FIRST_NAME_HEADINGS)

@@ -54,7 +54,7 @@ class AnswerChoice:
     #: The misreading that leads to this choice. It is empty for the correct choice.
     explanation: str = ""
     #: The names in `MISCONCEPTIONS` of the misconceptions behind that misreading.
-    misconceptions: tuple[str, ...] = ()
+    misconceptions: Sequence[str] = ()
 
     @property
     def is_correct(self) -> bool:
