@@ -1,6 +1,7 @@
 """Find the course's files, and write and remove files safely."""
 
 import errno
+import filecmp
 import os
 import stat
 import tempfile
@@ -15,6 +16,9 @@ import checks
 DISTRIBUTION_NAME = "tensor-course"
 #: The folder in which `update` keeps the notebooks that it replaced.
 BACKUP_FOLDER = "before-update"
+#: While `new_files` is at work in a folder, it has a lock file and a work folder there.
+LOCK_NAME = ".tensor-course.lock"
+WORK_FOLDER_NAME = ".tensor-course.partial"
 #: These mean a full, broken or read-only disk, too many open files, or too little memory. They are
 #: given by name, because not every system has all of them.
 _DISK_ERRNOS = ("ENOSPC", "EDQUOT", "EFBIG", "EIO", "EROFS", "EMFILE", "ENFILE", "ENOMEM")
@@ -40,6 +44,72 @@ def write_atomically(path: Path, data: bytes) -> None:
         raise PermissionError(error.errno, message, str(path)) from error
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_files(out: Path) -> Iterator[Path]:
+    """Yield an empty folder, and then move all that was written there into `out`, or nothing.
+
+    Only one run at a time can do this for `out`: another one gets a `ValueError`. If a run is
+    killed, the next one removes what it left. At most one subfolder may be written. The caller
+    checks, inside the `with` block, that `out` has nothing with the same names.
+    """
+    work = out / WORK_FOLDER_NAME
+    staging = work / "staging"
+    with _only_run_in(out):
+        _undo_unfinished_move(staging, out)
+        remove_tree(work)
+        staging.mkdir(parents=True)
+        try:
+            yield staging
+            # The files are copied, so that `_undo_unfinished_move` can recognize them. The
+            # subfolder comes last, so it never has to be taken back.
+            for staged in sorted(staging.iterdir(), key=lambda path: (path.is_dir(), path.name)):
+                if staged.is_dir():
+                    staged.rename(out / staged.name)
+                else:
+                    write_atomically(work / staged.name, staged.read_bytes())
+                    (work / staged.name).rename(out / staged.name)
+        finally:
+            _undo_unfinished_move(staging, out)
+            remove_tree(work)
+
+
+def _undo_unfinished_move(staging: Path, out: Path) -> None:
+    """If `out` has only some of the staged files, and nobody has changed those, remove them."""
+    staged = list(staging.iterdir()) if staging.is_dir() else []
+    moved = [path for path in staged if (out / path.name).exists()]
+    unchanged = all(filecmp.cmp(path, out / path.name, shallow=False) for path in moved)
+    if unchanged and len(moved) < len(staged):
+        for path in moved:
+            (out / path.name).unlink()
+
+
+@contextmanager
+def _only_run_in(out: Path) -> Iterator[None]:
+    """Create and lock the folder `out`. If it was created here and stays empty, remove it again."""
+    from filelock import FileLock, Timeout
+
+    existed = out.exists()
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(out / LOCK_NAME).acquire(timeout=0)
+    except Timeout:
+        raise ValueError(
+            f"Another run is writing into {out}. Wait for it to end, or choose another --out."
+        ) from None
+    try:
+        with lock:
+            try:
+                yield
+            finally:
+                # Windows cannot remove an open file. There, filelock removes it on release.
+                with suppress(OSError):
+                    (out / LOCK_NAME).unlink()
+    finally:
+        if not existed:
+            with suppress(OSError):
+                out.rmdir()
 
 
 def remove_tree(folder: Path) -> None:

@@ -12,7 +12,7 @@ from typing import Literal, TypedDict
 
 from checks.assignment import ASSIGNMENT_FILE, EXERCISES_FILE, course_for
 from checks.catalog import Course
-from checks.files import scratch_folder, write_atomically
+from checks.files import new_files, scratch_folder, write_atomically
 from checks.grading.downloads import single_submission
 from checks.grading.find_answers import find_answers
 from checks.grading.launcher import start_fork_server
@@ -56,9 +56,15 @@ class GradescopeResults(TypedDict):
 def autograder(out: Path, course: Course) -> Path:
     """Write autograder.zip into the folder `out`, and return its path."""
     archive = out / "autograder.zip"
-    require_absent(archive)
-    validate(course)
+    with new_files(out) as staging:
+        require_absent(archive)
+        validate(course)
+        (staging / archive.name).write_bytes(_zip_with_executable_scripts(_files_for(course)))
+    return archive
 
+
+def _files_for(course: Course) -> dict[str, bytes]:
+    """Return the files of autograder.zip, by path."""
     files = {f"course/{name}": data for name, data in installable_files().items()}
     if course.file:
         files[ASSIGNMENT_FILE] = course.file.read_bytes()
@@ -71,8 +77,7 @@ def autograder(out: Path, course: Course) -> Path:
     torch_version = version("torch").partition("+")[0]
     for name in SCRIPTS:
         files[name] = render_template(name, arguments=arguments, torch=f"torch=={torch_version}")
-    write_atomically(archive, _zip_with_executable_scripts(files))
-    return archive
+    return files
 
 
 def _zip_with_executable_scripts(files: dict[str, bytes]) -> bytes:

@@ -6,13 +6,12 @@ A handout works without the repository: it holds the notebooks, a guide and this
 import json
 import os
 import shutil
-import tempfile
 from importlib.metadata import distribution
 from pathlib import Path
 
 from checks.assignment import ASSIGNMENT_FILE, EXERCISES_FILE, OWN_LESSON, read_assignment
 from checks.catalog import Course
-from checks.files import DISTRIBUTION_NAME, package_files, write_atomically
+from checks.files import DISTRIBUTION_NAME, new_files, package_files
 from checks.handout.blanks import blank_files, require_up_to_date
 from checks.handout.colab import colab_notebook, collapsed_cell, setup_cell
 from checks.handout.notebook_files import notebook_bytes
@@ -30,11 +29,10 @@ def require_absent(*paths: Path, advice: str = "Choose another --out.") -> None:
 
 def new_assignment(folder: Path) -> Path:
     """Write an example assignment into `folder`, and return the path of its TOML file."""
-    require_absent(
-        folder / ASSIGNMENT_FILE, folder / EXERCISES_FILE, advice="Choose another folder."
-    )
-    for name in (ASSIGNMENT_FILE, EXERCISES_FILE):
-        write_atomically(folder / name, render_template(name))
+    with new_files(folder) as staging:
+        for name in (ASSIGNMENT_FILE, EXERCISES_FILE):
+            require_absent(folder / name, advice="Choose another folder.")
+            (staging / name).write_bytes(render_template(name))
     return folder / ASSIGNMENT_FILE
 
 
@@ -46,28 +44,27 @@ def release(out: Path, course: Course, colab_url: str | None = None) -> tuple[Pa
     """
     folder = out / DISTRIBUTION_NAME
     archive = out / f"{DISTRIBUTION_NAME}.zip"
-    require_absent(folder, archive)
-    require_up_to_date({each.notebook: each.exercises for each in course.lessons if each.package})
-    validate(course)
-    files = installable_files() | _guide_files(course, for_colab=colab_url is not None)
-    for name, data in (_lesson_files(course, colab_url) | _own_files(course, colab_url)).items():
-        files[f"notebooks/{name}"] = data
-
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out, prefix=".partial") as scratch:
-        staged = Path(scratch, DISTRIBUTION_NAME)
-        for name, data in files.items():
+    with new_files(out) as staging:
+        require_absent(folder, archive)
+        staged = staging / DISTRIBUTION_NAME
+        for name, data in _handout_files(course, colab_url).items():
             (staged / name).parent.mkdir(parents=True, exist_ok=True)
             (staged / name).write_bytes(data)
         if course.file:
             # The students' `exercises.py` is only a part of the instructor's, and must still work.
             validate(read_assignment(staged / "notebooks" / ASSIGNMENT_FILE))
-        staged_archive = shutil.make_archive(
-            str(staged), "zip", root_dir=scratch, base_dir=DISTRIBUTION_NAME
-        )
-        Path(staged_archive).rename(archive)
-        staged.rename(folder)
+        shutil.make_archive(str(staged), "zip", root_dir=staging, base_dir=DISTRIBUTION_NAME)
     return folder, archive
+
+
+def _handout_files(course: Course, colab_url: str | None) -> dict[str, bytes]:
+    """Validate the course, and return the handout's files, by path."""
+    require_up_to_date({each.notebook: each.exercises for each in course.lessons if each.package})
+    validate(course)
+    files = installable_files() | _guide_files(course, for_colab=colab_url is not None)
+    for name, data in (_lesson_files(course, colab_url) | _own_files(course, colab_url)).items():
+        files[f"notebooks/{name}"] = data
+    return files
 
 
 def installable_files() -> dict[str, bytes]:
