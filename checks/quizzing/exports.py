@@ -1,4 +1,4 @@
-"""Write a quiz in each of its formats: Canvas, Moodle, HTML for printing, and a CSV key."""
+"""Write a quiz for Canvas and Moodle, and as HTML pages."""
 
 from collections.abc import Mapping, Sequence
 from textwrap import indent
@@ -6,9 +6,8 @@ from textwrap import indent
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from checks.grading.sheets import CsvTable, escape_formula
 from checks.practising.questions import ERROR_ANSWER
-from checks.quizzing.sampling import CHOICE_LETTERS, AnswerChoice, Paper, QuestionSpec, QuizItem
+from checks.quizzing.sampling import CHOICE_LETTERS, AnswerChoice, QuestionSpec, QuizItem
 
 #: The versions of each question. The course system picks one of them for each student.
 QuestionBank = Mapping[QuestionSpec, Sequence[QuizItem]]
@@ -25,7 +24,8 @@ def _prose_html(text: str) -> Markup:
     return html
 
 
-def _format_choice(choice: AnswerChoice) -> str:
+def format_choice(choice: AnswerChoice) -> str:
+    """Return a choice as it is shown, with code between backticks."""
     return "It raises an error." if choice.text == ERROR_ANSWER else f"`{choice.text}`"
 
 
@@ -36,7 +36,7 @@ _QUIZ_TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_QUIZ_TEMPLATES.filters.update(prose=_prose_html, format_choice=_format_choice)
+_QUIZ_TEMPLATES.filters.update(prose=_prose_html, format_choice=format_choice)
 _QUIZ_TEMPLATES.globals["choice_letters"] = CHOICE_LETTERS
 
 
@@ -70,20 +70,9 @@ def _text2qti_lines(title: str, item: QuizItem) -> list[str]:
     body = indent(f"\n```\n{question.text}\n```\n\n{question.reminder}", "    ")
     lines = [f"Title: {title}", f"1.  {question.prompt}", body]
     for letter, choice in zip(CHOICE_LETTERS, item.choices):
-        line = f"{letter}) {_format_choice(choice)}"
+        line = f"{letter}) {format_choice(choice)}"
         if choice.is_correct:
             lines.append(f"*{line}")
         else:
             lines += [line, f"... {choice.explanation}"]
     return lines
-
-
-def key_csv(plan: Sequence[QuestionSpec], papers: Sequence[Paper]) -> bytes:
-    """Return a table with a row for each paper: its student, its code and its correct letters."""
-    rows = [["student", "id", "paper", *(f"q{spec.number}" for spec in plan)]]
-    for paper in papers:
-        name = escape_formula(paper.student.name)
-        student_id = escape_formula(paper.student.id)
-        letters = [item.correct_letter for item in paper.items]
-        rows.append([name, student_id, paper.code, *letters])
-    return CsvTable(rows).to_bytes()

@@ -1,18 +1,24 @@
 """`tensor-course quiz`: check the options, draw the questions, and write the files."""
 
 import re
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from checks.files import write_atomically
+from checks.files import new_files
 from checks.practising.questions import STEP_COUNTS
 from checks.practising.topics import TOPICS, find_topic
 from checks.quizzing.class_list import read_class
-from checks.quizzing.exports import canvas_package, key_csv, render_template
+from checks.quizzing.exports import canvas_package, render_template
+from checks.quizzing.fonts import InstalledFonts, missing_font_warning
+from checks.quizzing.key import KEY_FILES, key_files
+from checks.quizzing.pdf import Typesetter
 from checks.quizzing.sampling import Paper, QuestionSampler, QuizTaker, plan_quiz
 
-QUIZ_FILES = ("canvas.zip", "moodle.xml", "key.html", "key.csv", "answers.html", "papers.html")
+BANK_FILES = ("canvas.zip", "moodle.xml")
+PAPER_FILES = ("papers.pdf", "papers.html", "answers.pdf", "answers.html")
+QUIZ_FILES = (*BANK_FILES, "key.html", *KEY_FILES, *PAPER_FILES)
 #: The limit for the question bank and the papers together.
 MAX_QUESTIONS = 20_000
 MAX_TITLE_LENGTH = 100
@@ -38,14 +44,23 @@ class QuizOptions:
     #: How many more papers to print, with no name on them.
     spare: int
     seed: int
+    #: "a4" or "letter".
+    paper_size: str = "a4"
+    #: How many sets of questions the papers share. With 0, each paper has its own questions.
+    forms: int = 0
+    #: Whether the PDF files are in large print.
+    large: bool = False
 
 
 def write_quiz(
-    options: QuizOptions, progress: Callable[[int, int], None] = lambda done, total: None
+    options: QuizOptions,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+    warn: Callable[[str], None] = print,
 ) -> list[Paper]:
     """Write a quiz into its folder, and return the papers.
 
-    `progress` is called with the number of questions drawn so far, and the number in all.
+    `progress` is called with the amount of work done so far, and the amount in all. `warn` is
+    called with a message if a font is missing.
     """
     topics = _parse_topics(options.topics)
     title = _parse_title(options.title)
@@ -58,50 +73,82 @@ def write_quiz(
     plan = plan_quiz(topics, options.questions, steps, options.seed)
     students = read_class(options.roster) if options.roster else []
     students += [QuizTaker(name="") for _ in range(options.spare)]
-    total = len(plan) * (options.versions + len(students))
-    if total > MAX_QUESTIONS:
+    question_count = len(plan) * (options.versions + len(students))
+    if question_count > MAX_QUESTIONS:
         raise ValueError(
-            f"That is {total:,} different questions, and the most is {MAX_QUESTIONS:,}. Ask for "
-            "fewer questions or versions, or split the roster."
+            f"The banks and the papers would have {question_count:,} questions, and the most is "
+            f"{MAX_QUESTIONS:,}. Ask for fewer questions or versions, or split the roster."
         )
-    _create_folder(options.out)
 
-    sampler = QuestionSampler(options.seed)
-    drawn_count = 0
-    bank = {}
-    for spec in plan:
-        bank[spec] = [sampler.draw_item(spec, "bank", index) for index in range(options.versions)]
-        drawn_count += options.versions
-        progress(drawn_count, total)
-    papers = []
-    for student in students:
-        papers.append(sampler.draw_paper(plan, student))
-        drawn_count += len(plan)
-        progress(drawn_count, total)
+    # Each question is drawn. One on a paper is then typeset twice: without and with its answer.
+    total = question_count + 2 * len(plan) * len(students)
+    done = 0
 
-    printed = {"title": title, "plan": plan, "papers": papers, "options": options}
-    files = {
-        "canvas.zip": canvas_package(title, bank),
-        "moodle.xml": render_template("moodle.xml", title=title, bank=bank),
-        "key.html": render_template("key.html", topics=topics, steps=steps, **printed),
-    }
-    if papers:
-        files["key.csv"] = key_csv(plan, papers)
-        files["answers.html"] = render_template("papers.html", with_answers=True, **printed)
-        files["papers.html"] = render_template("papers.html", with_answers=False, **printed)
-    for name, data in files.items():
-        write_atomically(options.out / name, data)
+    def advance(count: int) -> None:
+        nonlocal done
+        done += count
+        progress(done, total)
+
+    with new_files(options.out) as staging:
+        _require_no_quiz(options.out)
+        sampler = QuestionSampler(options.seed)
+        bank = {}
+        for spec in plan:
+            bank[spec] = [sampler.draw_item(spec, "bank", n) for n in range(options.versions)]
+            advance(options.versions)
+        papers = []
+        for paper in sampler.draw_papers(plan, students, options.forms):
+            papers.append(paper)
+            advance(len(plan))
+
+        command = _repeating_command(options, title, topics, steps)
+        files = {
+            "canvas.zip": canvas_package(title, bank),
+            "moodle.xml": render_template("moodle.xml", title=title, bank=bank),
+            "key.html": render_template(
+                "key.html", title=title, plan=plan, papers=papers, command=command
+            ),
+        }
+        if papers:
+            fonts = InstalledFonts()
+            if warning := missing_font_warning(fonts, title, papers):
+                warn(warning)
+            files |= key_files(title, plan, papers)
+            typesetter = Typesetter(title, options.paper_size, options.large, fonts)
+            for name, with_answers in (("papers", False), ("answers", True)):
+                files[f"{name}.pdf"] = typesetter.pdf(papers, with_answers, advance)
+                files[f"{name}.html"] = render_template(
+                    "papers.html", title=title, papers=papers, with_answers=with_answers
+                )
+        for name, data in files.items():
+            (staging / name).write_bytes(data)
     return papers
 
 
-def _create_folder(out: Path) -> None:
-    """Make sure that `out` exists. Raise `ValueError` if it holds a quiz already."""
+def _require_no_quiz(out: Path) -> None:
     if existing := [name for name in QUIZ_FILES if (out / name).exists()]:
         raise ValueError(
-            f"{out} has a quiz already ({', '.join(existing)}), and its key may be needed. "
-            "Choose another --out."
+            f"{out} has a quiz already ({', '.join(existing)}). You may still need its key, so "
+            "it is not replaced. Choose another --out."
         )
-    out.mkdir(parents=True, exist_ok=True)
+
+
+def _repeating_command(
+    options: QuizOptions, title: str, topics: Sequence[str], steps: Sequence[int]
+) -> str:
+    """Return a command that makes the same quiz, when it is run in the roster's folder."""
+    words = ["tensor-course", "quiz", f"--seed={options.seed}", "--title", title]
+    words += ["--topics", ",".join(topics), "--questions", str(options.questions)]
+    words += ["--steps", ",".join(map(str, steps)), "--versions", str(options.versions)]
+    if options.roster:
+        words += ["--roster", options.roster.name]
+    if options.spare:
+        words += ["--spare", str(options.spare)]
+    if options.forms:
+        words += ["--forms", str(options.forms)]
+    if options.large:
+        words.append("--large")
+    return shlex.join([*words, "--paper", options.paper_size, "--out", "quiz-again"])
 
 
 def _split_list(text: str) -> list[str]:
@@ -134,5 +181,5 @@ def _parse_steps(text: str) -> list[int]:
     words = _split_list(text)
     valid = {str(count) for count in STEP_COUNTS}
     if not words or not valid.issuperset(words):
-        raise ValueError(f"--steps takes some of 1, 2 and 3, such as 1,2, and not {text!r:.60}.")
+        raise ValueError(f"--steps takes some of 1, 2 and 3, such as 1,2. You gave {text!r:.60}.")
     return sorted(int(word) for word in words)

@@ -137,10 +137,10 @@ def test_the_key_is_torchs_and_no_question_is_given_twice(quiz, in_canvas):
     assert (quiz / "answers.html").read_text("utf-8").count('class="right"') == 40
 
 
-def test_names_stay_text_and_each_paper_fills_whole_sheets(quiz):
+def test_names_stay_text(quiz):
     page = (quiz / "papers.html").read_text("utf-8")
-    assert Texts(page, "h1").found == [TITLE] * 10
-    assert Texts(page, "bdi").found[::4] == NAMES
+    assert Texts(page, "h1").found == [TITLE]
+    assert Texts(page, "bdi").found[::2] == NAMES
     assert Texts((quiz / "key.html").read_text("utf-8"), "bdi").found == NAMES
     assert [row[0] for row in key_of(quiz)] == [*NAMES[:2], "'=1+1", *NAMES[3:]]
 

@@ -1,0 +1,98 @@
+"""Find the characters that no installed font has, and say which font to install."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+from itertools import groupby
+
+import typst
+from fontTools.unicodedata import script, script_name  # type: ignore[import-untyped]
+
+from checks.quizzing.sampling import Paper
+
+#: What is printed in place of characters that no font has.
+OMISSION = "[…]"
+#: The scripts that one font, Noto Sans CJK, covers.
+CJK_SCRIPTS = ("Han", "Hiragana", "Katakana", "Hangul", "Bopomofo")
+#: Unicode's names for the characters that belong to no single script.
+NO_SCRIPT = ("Common", "Inherited", "Unknown")
+
+
+class InstalledFonts:
+    """The system's fonts, and those that are built into typst."""
+
+    def __init__(self) -> None:
+        self.fonts = typst.Fonts()
+        self._can_print = cache(self._try_to_print)
+
+    def missing_characters(self, text: str) -> list[str]:
+        """Return the characters of `text` that no font has, each of them once."""
+        characters = dict.fromkeys(_normalized(text))
+        return [each for each in characters if not self._can_print(each)]
+
+    def printable(self, text: str) -> str:
+        """Return `text` with `OMISSION` for each run of characters that no font has."""
+        runs = groupby(_normalized(text), self._can_print)
+        return "".join("".join(run) if can_print else OMISSION for can_print, run in runs)
+
+    def _try_to_print(self, character: str) -> bool:
+        if character.isascii():
+            return True
+        # PDF/A forbids the empty box that stands for a missing character, so typst reports it.
+        try:
+            pdf = typst.compile(
+                b"#sys.inputs.character",
+                font_paths=self.fonts,
+                sys_inputs={"character": character},
+                pdf_standards="a-2b",
+            )
+        except typst.TypstError as error:
+            return "could not be displayed" not in error.message
+        # A "last resort" font, such as the one in macOS, draws a box for every character.
+        return b"LastResort" not in pdf
+
+
+def _normalized(text: str) -> str:
+    """Join accents to their letters, and remove control characters."""
+    text = unicodedata.normalize("NFC", text)
+    return "".join(each for each in text if unicodedata.category(each) != "Cc")
+
+
+def missing_font_warning(fonts: InstalledFonts, title: str, papers: Sequence[Paper]) -> str:
+    """Say which fonts are missing, and whose names need them. Return "" if none is missing."""
+    texts = {f"the title, {title}": title}
+    for paper in papers:
+        name, student_id = paper.student.name, paper.student.id
+        texts[f"{_normalized(name)} (paper {paper.code})"] = f"{name} {student_id}"
+
+    lines_by_advice: dict[str, list[str]] = defaultdict(list)
+    for owner, text in texts.items():
+        missing = fonts.missing_characters(text)
+        for advice in dict.fromkeys(map(_advice, missing)):
+            needed = [f"{each} U+{ord(each):04X}" for each in missing if _advice(each) == advice]
+            lines_by_advice[advice].append(f"  {owner}: {', '.join(needed)}")
+    if not lines_by_advice:
+        return ""
+    lines = [line for advice, owners in lines_by_advice.items() for line in (advice, *owners)]
+    lines.append(
+        f"The PDF files show {OMISSION} for these characters, and a line on which the student can "
+        "write the name. You can use them as they are. Or install the fonts, and run the command "
+        "in key.html to make the same papers again."
+    )
+    return "\n".join(lines)
+
+
+def _advice(character: str) -> str:
+    """Name a free font for a character's script."""
+    name = script_name(script(character))
+    if name in NO_SCRIPT:
+        return "A font is missing for these symbols. Install one that has them, or remove them:"
+    if name in CJK_SCRIPTS:
+        name, font, package = "Chinese, Japanese or Korean", "CJK", "fonts-noto-cjk"
+    else:
+        font, package = name, "fonts-noto-core"
+    return (
+        f"A font is missing for {name} characters. Install one that has them, such as Noto Sans "
+        f"{font} (on Debian or Ubuntu, the package {package}):"
+    )
