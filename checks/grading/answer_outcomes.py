@@ -14,6 +14,7 @@ from checks.judging.suite import Suite
 from checks.judging.verdict import with_evidence
 from checks.runner.protocol import Failure
 from checks.runtime.frames import error_text
+from checks.runtime.magics import as_typed
 
 #: How many edits of a wrong answer are tried in the search for its bug. A notebook tries more, but
 #: a class has many wrong answers.
@@ -44,7 +45,7 @@ class CellProblem:
 
     @property
     def sentence(self) -> str:
-        first_line = self.cell.code.strip().partition("\n")[0][:MAX_QUOTED_LENGTH]
+        first_line = as_typed(self.cell.code).strip().partition("\n")[0][:MAX_QUOTED_LENGTH]
         if self.failure:
             return f"The line `{first_line}` raised {self.failure.text}"
         assert self.stopped
@@ -74,22 +75,23 @@ def judge_answer(
         mistake=verdict.mistake,
         card=verdict_html(verdict, suite.exercise.hints),
         text=verdict_text(verdict),
-        code=code,
+        code=as_typed(code),
         lacking=lacking or any(each.is_lacking for each in relevant),
         culprit=culprit[:MAX_QUOTED_LENGTH],
-        repair=verdict.repair or "",
+        repair=as_typed(verdict.repair or ""),
     )
 
 
 def undefined_outcome(name: str, problem: CellProblem) -> Outcome:
     """Return the outcome for an answer whose own definition did not run to its end."""
+    code = as_typed(problem.cell.code)
     if problem.stopped:
-        return replace(problem.stopped, code=problem.cell.code)
+        return replace(problem.stopped, code=code)
     assert problem.failure
     message = f"`{name}` could not be defined: {problem.failure.text}"
     if problem.failure.kind == "borrowed":
-        return Outcome("borrowed", message, code=problem.cell.code)
-    return Outcome("raised an error", message, code=problem.cell.code, lacking=problem.is_lacking)
+        return Outcome("borrowed", message, code=code)
+    return Outcome("raised an error", message, code=code, lacking=problem.is_lacking)
 
 
 def ungraded_outcome(error: Exception) -> Outcome:

@@ -16,6 +16,7 @@ from checks.runner.evidence_probes import RecordSteps
 from checks.runner.protocol import FailureKind
 from checks.runner.steps import RecordedStep, StepEvent
 from checks.runtime.formatting import format_line
+from checks.runtime.magics import as_typed
 from checks.runtime.tensors import tensors_in
 
 #: The failures that an ordinary call can end in.
@@ -74,7 +75,7 @@ def steps_to_show(
 
         step = Step(
             line=site.line,
-            code=site.line_text,
+            code=as_typed(site.line_text),
             value=each.value,
             needed=needed_here,
             mark=mark,

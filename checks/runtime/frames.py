@@ -13,6 +13,8 @@ from types import FrameType, TracebackType
 
 import torch
 
+from checks.runtime.magics import as_typed
+
 MAX_ERROR_TEXT_LENGTH = 400
 _LIBRARY_FOLDERS = (
     Path(__file__).parents[1],
@@ -64,7 +66,7 @@ def format_learner_line(error: BaseException) -> str:
     if not learner_stack:
         return ""
     frame, line_number = learner_stack[-1]
-    code = linecache.getline(frame.f_code.co_filename, line_number or 0).strip()
+    code = as_typed(linecache.getline(frame.f_code.co_filename, line_number or 0).strip())
     location = f"line {line_number}, in {frame.f_code.co_name}"
     return f"{location}: {code}" if code else location
 

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from IPython.core.inputtransformer2 import TransformerManager
 
 from checks.catalog import built_in
 from checks.display.card import verdict_text
@@ -11,6 +12,7 @@ from checks.judging.judge import judge
 from checks.judging.suite import Suite
 from checks.runner.local import LocalRunner
 from checks.runtime.isolation import standard_torch_state
+from checks.runtime.magics import as_typed
 from tests.display.test_card import text_of
 from tests.grading.students import define, graded, notebook_of, totals, write
 from tests.judging.answers import answer_cell, define_function
@@ -21,6 +23,8 @@ SUBMISSIONS = {
     "helper": [HELPER, answer_cell("last_column", "return pick(x, 99)")],
     "variable": ["W = 3", answer_cell("last_column", "return x[:, W - 1]")],
     "input": [answer_cell("last_column", "last = x[:, -1].clone()\nx += 1\nreturn last")],
+    "shell": ["fill = !cat fill.txt", answer_cell("last_column", "return x[:, int(fill[0])]")],
+    "inner shell": [answer_cell("last_column", "fill = !cat fill.txt\nreturn x[:, int(fill[0])]")],
 }
 
 
@@ -29,7 +33,7 @@ def pages(tmp_path_factory):
     folder = tmp_path_factory.mktemp("class")
     files = {f"{name}.ipynb": notebook_of(*cells) for name, cells in SUBMISSIONS.items()}
     rows = graded(write(folder / "in", files), folder / "out")
-    assert totals(rows) == {"index": "0", "helper": "0", "variable": "0", "input": "0.5"}
+    assert totals(rows) == dict.fromkeys(SUBMISSIONS, "0") | {"input": "0.5"}
     return {name: (folder / f"out/feedback/{name}.html").read_text("utf-8") for name in rows}
 
 
@@ -63,6 +67,19 @@ def test_a_page_names_a_notebook_variable(pages):
 
 def test_a_page_locates_a_changed_input(pages):
     assert re.search(r"line 3\b.*x \+= 1", part(pages["input"], "evidence"))
+
+
+@pytest.mark.parametrize("name", ["shell", "inner shell"])
+def test_a_page_quotes_a_shell_command_as_it_was_typed(pages, name):
+    assert "fill = !cat fill.txt" in part(pages[name], "evidence")
+    assert "get_ipython" not in pages[name]
+
+
+@pytest.mark.parametrize(
+    "cell", ["!ls", 'a = !grep "it\'s" C:\\new', "%cd data", "here = %pwd", "if a:\n    !ls\nb = 1"]
+)
+def test_the_translation_of_a_magic_is_undone(cell):
+    assert as_typed(TransformerManager().transform_cell(cell)) == cell + "\n"
 
 
 @pytest.mark.parametrize(
