@@ -23,6 +23,7 @@ from checks.runner.steps import RecordedStep, StepRecorder
 from checks.runner.synchronization import SynchronizationDetector
 from checks.runner.value_types import TypeNote, TypeRecorder
 from checks.runtime.tensors import faithful_copy, tensors_in
+from checks.runtime.torch_private import scripts_run_as_python
 
 
 def load_feedback_modules() -> None:
@@ -165,7 +166,7 @@ class LocateWork(Probe[WorkBySite]):
     def run(self, call: AnswerCall) -> WorkBySite:
         counter = _WorkCounter(Meter(call.may_borrow))
         function = instrumented(call, counter)
-        with counter.meter.counting():
+        with scripts_run_as_python(), counter.meter.counting():
             call.apply(function, call.arguments)
         return WorkBySite(counter.work())
 
@@ -227,7 +228,7 @@ class LocateGpuProblem(Probe[GpuProblem]):
 
         def run() -> GpuProblem:
             function = instrumented(call, finder)
-            with finder.gpu:
+            with scripts_run_as_python(), finder.gpu:
                 call.apply(function, call.arguments)
             return GpuProblem(finder.first_site())
 

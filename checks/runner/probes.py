@@ -34,6 +34,7 @@ from checks.runner.simulated_device import BrokenGpuRule, SimulatedGpu
 from checks.runner.synchronization import SynchronizationDetector
 from checks.runtime.model_gpu import ModelGpu
 from checks.runtime.tensors import map_tensors, shares_memory, tensors_in
+from checks.runtime.torch_private import scripts_run_as_python
 
 
 @sendable
@@ -140,7 +141,7 @@ class CountSteps(Probe[StepCount]):
     result_type = StepCount
 
     def run(self, call: AnswerCall) -> StepCount:
-        with Meter(call.may_borrow).counting() as meter:
+        with scripts_run_as_python(), Meter(call.may_borrow).counting() as meter:
             call.run()
         return StepCount(meter.steps, tuple(sorted(meter.called)))
 
@@ -162,7 +163,7 @@ class SimulateDevice(Probe[ResultDevice]):
     result_type = ResultDevice
 
     def run(self, call: AnswerCall) -> ResultDevice:
-        with SimulatedGpu(call.arguments) as gpu:
+        with scripts_run_as_python(), SimulatedGpu(call.arguments) as gpu:
             returned = call.run()
         outputs = [tensor for tensor in tensors_in(returned) if not why_not_plain(tensor)]
         return ResultDevice(left_on_cpu=not all(gpu.is_on_gpu(tensor) for tensor in outputs))
@@ -195,7 +196,7 @@ class FindSynchronization(Probe[SynchronizationAdvice]):
             # The runner has already copied the arguments to the GPU, so those copies do not count.
             run_with_torch_detector(call.run)
         else:
-            with SynchronizationDetector(call.arguments):
+            with scripts_run_as_python(), SynchronizationDetector(call.arguments):
                 call.run()
         return SynchronizationAdvice()
 

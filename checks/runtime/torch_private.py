@@ -124,6 +124,28 @@ def register_script_builtin(function: Callable[..., object], operator: str) -> N
 
 
 @contextmanager
+def scripts_run_as_python() -> Iterator[None]:
+    """Make a function from `torch.jit.script` run the Python code that it was compiled from.
+
+    A `TorchFunctionMode` sees no call inside TorchScript. The checks of an answer's device,
+    synchronizations, loops and banned calls need this.
+    """
+    script_class = _found("ScriptFunction") or SimpleNamespace(__call__=None)
+    run_compiled = script_class.__call__
+
+    def run_source(script: Any, /, *args: object, **kwargs: object) -> object:
+        if source := getattr(script, "_torchdynamo_inline", None):
+            return source(*args, **kwargs)
+        return run_compiled(script, *args, **kwargs)
+
+    script_class.__call__ = run_source
+    try:
+        yield
+    finally:
+        script_class.__call__ = run_compiled
+
+
+@contextmanager
 def allow_swaps_of_referenced_tensors() -> Iterator[None]:
     """Let `torch.utils.swap_tensors` accept tensors to which `explain` holds weak references."""
     module_names = vars(torch.utils)
