@@ -12,7 +12,14 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="session")
-def open_notebook(tmp_path_factory):
+def browser():
+    """Playwright cannot be started twice in one thread, so all the tests share one Chromium."""
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def open_notebook(tmp_path_factory, browser):
     """Opens freshly made notebooks, and the stored solutions, from a scratch folder."""
     root = tmp_path_factory.mktemp("course")
     for source in lesson_sources(ROOT):
@@ -21,7 +28,7 @@ def open_notebook(tmp_path_factory):
         (root / f"solved_{source.stem}.ipynb").write_bytes(
             source.with_suffix(".ipynb").read_bytes()
         )
-    with server(root) as address, chromium() as browser:
+    with server(root) as address:
 
         def opened(name, cells=None):
             """With `cells`, a notebook of just those, in a folder of its own."""
