@@ -3,6 +3,7 @@
 import errno
 import filecmp
 import os
+import shutil
 import stat
 import tempfile
 import threading
@@ -58,7 +59,7 @@ def new_files(out: Path) -> Iterator[Path]:
     staging = work / "staging"
     with _only_run_in(out):
         _undo_unfinished_move(staging, out)
-        remove_tree(work)
+        shutil.rmtree(work, ignore_errors=True)
         staging.mkdir(parents=True)
         try:
             yield staging
@@ -72,7 +73,7 @@ def new_files(out: Path) -> Iterator[Path]:
                     (work / staged.name).rename(out / staged.name)
         finally:
             _undo_unfinished_move(staging, out)
-            remove_tree(work)
+            shutil.rmtree(work, ignore_errors=True)
 
 
 def _undo_unfinished_move(staging: Path, out: Path) -> None:

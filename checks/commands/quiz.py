@@ -67,7 +67,8 @@ def quiz(
         PaperSize, Option(case_sensitive=False, help="The page size of the PDF files.")
     ] = PaperSize.a4,
     large: Annotated[
-        bool, Option("--large", help="Use large print (18 points) in the PDF files.")
+        bool,
+        Option("--large", help="Use large print in the PDF files: 18 points, and 16 for code."),
     ] = False,
     title: Annotated[str, Option(help="The title on the papers and in the banks.")] = "Tensor quiz",
     seed: Annotated[
@@ -123,6 +124,8 @@ def _print_next_steps(names: list[str], out: Path, size: PaperSize, forms: int |
     if forms:
         print("   For a bubble-sheet scanner, key.html has the key of each form.")
     print("2. After the quiz, type the letters from each paper's boxes into marking.csv. Then run:")
-    command = ["mark-quiz", out / "marking.csv", "--quiz", out, "--out", out / "marks"]
-    print(f"   tensor-course {shlex.join(map(str, command))}")
+    typed, folder, marks = (
+        shlex.quote(path.as_posix()) for path in (out / "marking.csv", out, out / "marks")
+    )
+    print(f"   tensor-course mark-quiz {typed} --quiz {folder} --out {marks}")
     print("3. To hand back the answers with explanations, print answers.pdf in the same way.")

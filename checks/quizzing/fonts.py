@@ -1,5 +1,6 @@
 """Find the characters that no installed font has, and say which font to install."""
 
+import json
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,6 +12,23 @@ from fontTools.unicodedata import script, script_name  # type: ignore[import-unt
 
 from checks.quizzing.sampling import Paper
 
+#: typst takes each character from the first of these fonts that has it, and otherwise from any
+#: installed font. Libertinus Serif is built into typst. The others are named because typst might
+#: choose a font that does not join Arabic or Devanagari letters correctly.
+TEXT_FONTS = (
+    "Libertinus Serif",
+    "Noto Naskh Arabic",
+    "Noto Sans Arabic",
+    "Arial",
+    "Noto Sans Devanagari",
+    "Noto Serif Devanagari",
+    "Kohinoor Devanagari",
+    "Lohit Devanagari",
+    "Nirmala UI",
+    "FreeSerif",
+)
+#: A typst document that prints one character in the way that a name is printed.
+PROBE = b"#text(font: json(bytes(sys.inputs.fonts)), strong(sys.inputs.character))"
 #: What is printed in place of characters that no font has.
 OMISSION = "[…]"
 #: The scripts that one font, Noto Sans CJK, covers.
@@ -42,13 +60,16 @@ class InstalledFonts:
         # PDF/A forbids the empty box that stands for a missing character, so typst reports it.
         try:
             pdf = typst.compile(
-                b"#sys.inputs.character",
+                PROBE,
                 font_paths=self.fonts,
-                sys_inputs={"character": character},
+                sys_inputs={"character": character, "fonts": json.dumps(TEXT_FONTS)},
                 pdf_standards="a-2b",
             )
         except typst.TypstError as error:
             return "could not be displayed" not in error.message
+        # typst's font for mathematics has Devanagari letters, but cannot combine them into words.
+        if b"NewCMMath" in pdf and script_name(script(character)) == "Devanagari":
+            return False
         # A "last resort" font, such as the one in macOS, draws a box for every character.
         return b"LastResort" not in pdf
 

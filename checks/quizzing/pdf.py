@@ -10,7 +10,7 @@ import typst
 from pypdf import PdfWriter
 
 from checks.quizzing.exports import format_choice
-from checks.quizzing.fonts import InstalledFonts
+from checks.quizzing.fonts import TEXT_FONTS, InstalledFonts
 from checks.quizzing.sampling import CHOICE_LETTERS, Paper, QuizItem
 
 #: typst needs about 0.5 MB for each question, and cannot be interrupted. So it gets a few papers
@@ -46,6 +46,7 @@ class Typesetter:
             "title": self.fonts.printable(title),
             "paper_size": self.paper_size,
             "large": self.large,
+            "fonts": TEXT_FONTS,
             "with_answers": with_answers,
         }
         template = files("checks.quizzing").joinpath("templates/papers.typ").read_bytes()
