@@ -67,9 +67,13 @@
 // ---------- A question
 
 // The rest of a line that is too long is indented, so that it is not read as another statement.
-#let program(lines) = {
-  set par(hanging-indent: 2em, spacing: 0.55em)
-  for line in lines { par(mono(line)) }
+// In a row of a tensor, it starts under the row's first element.
+#let row-opening = regex("^( +|\w+ = torch.tensor\()\[+")
+#let program(lines) = for line in lines {
+  let opening = line.match(row-opening)
+  let characters = if opening == none { 4 } else { opening.end }
+  let hanging-indent = characters * character-width * code-scale * 1em
+  par(hanging-indent: hanging-indent, spacing: 0.55em, mono(line))
 }
 
 #let code-width(lines) = calc.max(..lines.map(str.len)) * character-width * code-scale * text-size
@@ -101,7 +105,7 @@
     let code-column = calc.max(least, calc.min(code-share * width, most))
     grid(columns: (code-column, 1fr), program(lines), choices)
   } else {
-    block(below: 1.2em, program(lines))
+    block(above: 0.8em, below: 1.2em, program(lines))
     choices
   }
   if question.reminder != "" {
