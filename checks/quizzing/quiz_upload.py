@@ -90,6 +90,6 @@ def _describe_no_match(roster: Roster, result: QuizResult, candidate_ids: list[s
     problem = f"may be {options} in the roster" if options else "is not in the roster"
     return (
         f"{result.label} {problem}, so their mark is not uploaded. Give the paper "
-        f"{result.codes[-1]} the name and the id that the roster has, in {KEY_FILE} and in the "
+        f"{result.codes[0]} the name and the id that the roster has, in {KEY_FILE} and in the "
         "sheet of answers."
     )
