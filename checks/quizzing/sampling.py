@@ -157,11 +157,6 @@ class QuestionSampler:
             "Choose more topics, more steps or fewer questions."
         )
 
-    def draw_paper(self, plan: Sequence[QuestionSpec], student: QuizTaker) -> Paper:
-        """Draw a paper whose questions are on no other paper."""
-        items = [self.draw_item(spec, student.id, student.name) for spec in plan]
-        return Paper(student, items, self._unused_code(items))
-
     def draw_papers(
         self, plan: Sequence[QuestionSpec], students: Sequence[QuizTaker], forms: int = 0
     ) -> Iterator[Paper]:
@@ -177,7 +172,8 @@ class QuestionSampler:
 
         def draw(student: QuizTaker, turn: int) -> Paper:
             if not forms:
-                return self.draw_paper(plan, student)
+                items = [self.draw_item(spec, student.id, student.name) for spec in plan]
+                return Paper(student, items, self._unused_code(items))
             form = letters[turn % forms]
             code = self._unused_code(shared[form], student.id, student.name, turn)
             return Paper(student, shared[form], code, form)

@@ -346,3 +346,15 @@ def test_a_wrong_argument_is_named_and_nothing_is_written(quiz, monkeypatch, lin
     monkeypatch.chdir(quiz.folder)
     status, _, errors = run("mark-quiz", *line.split(), "--out", "out")
     assert status == 1 and said in errors and not quiz.out.exists()
+
+
+def test_the_sheet_that_quiz_writes_is_marked(tmp_path):
+    write(tmp_path, {"class.csv": as_text(canvas(*CLASS[:2]))})
+    roster = "--roster", tmp_path / "class.csv"
+    small = "--topics", "01", "--questions", 2, "--versions", 2, "--forms", 2
+    assert run("quiz", *roster, *small, "--title", "Quiz", "--out", tmp_path)[0] == 0
+    sheet, key = rows_of(tmp_path / "marking.csv"), rows_of(tmp_path / "key.csv")
+    sheet[1][-1], sheet[2][-1] = key[1][3] + key[1][4], key[2][3] + "."
+    typed = write(tmp_path, {"marking.csv": as_text(sheet)}) / "marking.csv"
+    assert run("mark-quiz", typed, *roster, "--quiz", tmp_path, "--out", tmp_path)[0] == 0
+    assert [row[-1] for row in rows_of(tmp_path / "upload.csv")] == ["Quiz (70)", "5", "5", "2.5"]
