@@ -27,7 +27,7 @@ def patch_window() -> Explorer:
         code = f"result = target.clone()\n{destination} = {fitted_patch}"
         panels = [
             photo_panel("target", target, PORTRAIT, _PHOTO_ZOOM, box=(top, left, height, width)),
-            photo_panel("patch", patch, "A photograph of the badge on her cap", _PHOTO_ZOOM),
+            photo_panel("patch", patch, "A photograph of her naval cap", _PHOTO_ZOOM),
         ]
         rows, cols = target[..., top : top + height, left : left + width].shape[2:]
         note = f"The patch is {PATCH_HEIGHT} by {PATCH_WIDTH}, and the slice is {rows} by {cols}."
