@@ -33,6 +33,8 @@ PROBE = b"#text(font: json(bytes(sys.inputs.fonts)), strong(sys.inputs.character
 OMISSION = "[…]"
 #: The scripts that one font, Noto Sans CJK, covers.
 CJK_SCRIPTS = ("Han", "Hiragana", "Katakana", "Hangul", "Bopomofo")
+#: The scripts that Noto Sans itself covers.
+EUROPEAN_SCRIPTS = ("Latin", "Greek", "Cyrillic")
 #: Unicode's names for the characters that belong to no single script.
 NO_SCRIPT = ("Common", "Inherited", "Unknown")
 
@@ -46,12 +48,12 @@ class InstalledFonts:
 
     def missing_characters(self, text: str) -> list[str]:
         """Return the characters of `text` that no font has, each of them once."""
-        characters = dict.fromkeys(_normalized(text))
+        characters = dict.fromkeys(_characters(text))
         return [each for each in characters if not self._can_print(each)]
 
     def printable(self, text: str) -> str:
         """Return `text` with `OMISSION` for each run of characters that no font has."""
-        runs = groupby(_normalized(text), self._can_print)
+        runs = groupby(_characters(text), self._can_print)
         return "".join("".join(run) if can_print else OMISSION for can_print, run in runs)
 
     def _try_to_print(self, character: str) -> bool:
@@ -67,8 +69,13 @@ class InstalledFonts:
             )
         except typst.TypstError as error:
             return "could not be displayed" not in error.message
+        except BaseException as error:
+            # typst crashes on some marks that no font has. The error's class cannot be imported.
+            if type(error).__name__ != "PanicException":
+                raise
+            return False
         # typst's font for mathematics has Devanagari letters, but cannot combine them into words.
-        if b"NewCMMath" in pdf and script_name(script(character)) == "Devanagari":
+        if b"NewCMMath" in pdf and _script_of(character) == "Devanagari":
             return False
         # A "last resort" font, such as the one in macOS, draws a box for every character.
         return b"LastResort" not in pdf
@@ -78,6 +85,29 @@ def _normalized(text: str) -> str:
     """Join accents to their letters, and remove control characters."""
     text = unicodedata.normalize("NFC", text)
     return "".join(each for each in text if unicodedata.category(each) != "Cc")
+
+
+def _characters(text: str) -> list[str]:
+    """Split text into characters as a reader sees them: each letter with its marks and joiners.
+
+    One font must have all the parts of such a character.
+    """
+    characters: list[str] = []
+    for each in _normalized(text):
+        if characters and unicodedata.category(each) in ("Mn", "Mc", "Me", "Cf"):
+            characters[-1] += each
+        else:
+            characters.append(each)
+    return characters
+
+
+def _script_of(character: str) -> str:
+    return str(script_name(script(character[0])))
+
+
+def _with_code_points(character: str) -> str:
+    """Add the Unicode numbers, because a terminal may have no font for the character either."""
+    return " ".join([character, *(f"U+{ord(each):04X}" for each in character)])
 
 
 def missing_font_warning(fonts: InstalledFonts, title: str, papers: Sequence[Paper]) -> str:
@@ -91,7 +121,7 @@ def missing_font_warning(fonts: InstalledFonts, title: str, papers: Sequence[Pap
     for owner, text in texts.items():
         missing = fonts.missing_characters(text)
         for advice in dict.fromkeys(map(_advice, missing)):
-            needed = [f"{each} U+{ord(each):04X}" for each in missing if _advice(each) == advice]
+            needed = [_with_code_points(each) for each in missing if _advice(each) == advice]
             lines_by_advice[advice].append(f"  {owner}: {', '.join(needed)}")
     if not lines_by_advice:
         return ""
@@ -106,14 +136,15 @@ def missing_font_warning(fonts: InstalledFonts, title: str, papers: Sequence[Pap
 
 def _advice(character: str) -> str:
     """Name a free font for a character's script."""
-    name = script_name(script(character))
+    name = _script_of(character)
     if name in NO_SCRIPT:
         return "A font is missing for these symbols. Install one that has them, or remove them:"
     if name in CJK_SCRIPTS:
-        name, font, package = "Chinese, Japanese or Korean", "CJK", "fonts-noto-cjk"
+        name, font, package = "Chinese, Japanese or Korean", "Noto Sans CJK", "fonts-noto-cjk"
     else:
-        font, package = name, "fonts-noto-core"
+        font = "Noto Sans" if name in EUROPEAN_SCRIPTS else f"Noto Sans {name}"
+        package = "fonts-noto-core"
     return (
-        f"A font is missing for {name} characters. Install one that has them, such as Noto Sans "
-        f"{font} (on Debian or Ubuntu, the package {package}):"
+        f"A font is missing for {name} characters. Install one that has them, such as {font} "
+        f"(on Debian or Ubuntu, the package {package}):"
     )

@@ -144,6 +144,13 @@ def test_a_font_that_is_installed_is_used_but_one_of_boxes_is_not(monkeypatch):
     assert InstalledFonts().missing_characters("ڵⵣ李") == ["李"]
 
 
+def test_one_font_must_have_a_letter_and_its_marks():
+    fonts = InstalledFonts()
+    assert fonts.printable("Ṣọ̀yínká") == "Ṣọ̀yínká"
+    assert fonts.printable("Ann Ψ\u0e48 Lee") == "Ann […] Lee"
+    assert fonts.printable("\u05db\u059a\u05af\u059c\u200d") == "[…]"
+
+
 def test_the_template_fetches_no_package():
     template = (Path(pdf.__file__).parent / "templates/papers.typ").read_text("utf-8")
     assert not re.search(r"\b(import|include|eval)\b", template)
