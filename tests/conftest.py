@@ -1,3 +1,4 @@
+import gc
 from types import SimpleNamespace
 
 import pytest
@@ -11,6 +12,11 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     pins = (config.rootpath / "constraints.txt").read_text().split()
     config.pinned_torch = f"torch=={torch.__version__.partition('+')[0]}" in pins
+
+
+def pytest_collection_finish():
+    """What has been imported and collected stays alive, so the garbage collector can skip it."""
+    gc.freeze()
 
 
 #: Parts of the ids of tests that need what torch 2.9 does differently.
@@ -35,6 +41,14 @@ def pytest_runtest_setup(item):
 def plain_environment(monkeypatch):
     for name in ("CHECKS_STRICT", "CHECKS_DEVICE", "NBGRADER_EXECUTION"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_waiting_for_the_disk():
+    """The tests write thousands of files atomically, and `fsync` matters only in a power cut."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("os.fsync", lambda descriptor: None)
+        yield
 
 
 @pytest.fixture

@@ -11,6 +11,8 @@ from tests.commands import run
 from tests.grading.classes import Homework, as_text, as_workbook, canvas, rows_of, titled
 from tests.grading.students import RIGHT, ROOT, WRONG, gradebook, write
 
+pytestmark = pytest.mark.usefixtures("shared_marking")
+
 FILES = {"leeann_11_5_a.py": RIGHT, "ruizbo_LATE_12_6_a.py": WRONG, "李伟.py": WRONG}
 ROSTER = canvas(("Lee, Ann", 11), ("Ruiz, Bo", 12), ("Wu, Cy", 13))
 UNCHANGED = {"leeann": "4", "ruizbo": "0", "李伟": "0"}

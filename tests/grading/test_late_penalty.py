@@ -8,6 +8,8 @@ from checks.assignment import read_assignment
 from tests.grading.classes import CHANNEL, HALF, LATE, SUBMITTED, Homework, canvas, moodle
 from tests.grading.students import RIGHT, WRONG
 
+pytestmark = pytest.mark.usefixtures("shared_marking")
+
 PENALTY = "late_penalty = 0.25"
 BOTH = f"{RIGHT}\n{CHANNEL}"
 ON_TIME_FILE, LATE_FILE = "ann_11_5_a.py", "ann_LATE_11_6_a.py"

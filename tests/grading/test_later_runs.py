@@ -5,6 +5,8 @@ import pytest
 from tests.grading.classes import CHANNEL, LATE, SUBMITTED, Homework, canvas, moodle
 from tests.grading.students import RIGHT, WRONG
 
+pytestmark = pytest.mark.usefixtures("shared_marking")
+
 PENALTY = "late_penalty = 0.25"
 ROSTER = canvas(("Lee, Ann", 14), ("Ray, Bo", 15))
 BO = {"raybo_15_5_a.py": RIGHT}

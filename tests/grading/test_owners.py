@@ -25,6 +25,8 @@ from tests.grading.classes import (
 )
 from tests.grading.students import RIGHT, WRONG, write
 
+pytestmark = pytest.mark.usefixtures("shared_marking")
+
 DOWNLOAD = {"onea_11_5_a.py": WRONG, "twob_14_6_a.py": WRONG}
 ROSTER = canvas(("One, A", 11), ("Two, B", 14), ("Núñez, José", 3))
 

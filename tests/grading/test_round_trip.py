@@ -8,6 +8,8 @@ import pytest
 from tests.commands import run
 from tests.grading.students import RIGHT, WRONG, notebook_of, write
 
+pytestmark = pytest.mark.usefixtures("shared_marking")
+
 CANVAS = """\
 Student,ID,SIS User ID,SIS Login ID,Section,Homework 1 (70),Homework 2 (71),Current Score
 ,,,,,,Manual Posting,

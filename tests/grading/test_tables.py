@@ -20,6 +20,8 @@ from tests.grading.classes import (
 )
 from tests.grading.students import RIGHT, WRONG, write, zipped
 
+pytestmark = pytest.mark.usefixtures("shared_marking")
+
 each_form = pytest.mark.parametrize("saved", FORMS.values(), ids=FORMS)
 CANVAS = canvas(("Núñez, José", 1234), ("Roy, Bo", 12))
 MOODLE = moodle(("José Núñez", 1234, LATE), ("Bo Roy", 12, SUBMITTED))

@@ -9,6 +9,8 @@ import pytest
 from tests.commands import run
 from tests.grading.students import RIGHT, ROOT, WRONG, gradebook, graded, totals, write
 
+pytestmark = pytest.mark.usefixtures("shared_marking")
+
 RELEASED = ROOT / "tests/released"
 
 
