@@ -27,8 +27,9 @@ from checks.runtime.torch_private import scripts_run_as_python
 
 
 def load_feedback_modules() -> None:
-    """Import what only a failed check needs. A process that will fork many workers does it once."""
+    """Import what is loaded on first use. A process that will fork many workers does it once."""
     all_rules()
+    import_module("numpy.random")
     import_module("checks.tracing.backtracking")
     import_module("checks.tracing.execution")
 
