@@ -15,8 +15,9 @@ def pytest_configure(config):
 
 
 def pytest_collection_finish():
-    """What has been imported and collected stays alive, so the garbage collector can skip it."""
+    """Spare the garbage collector: skip what has been imported, and collect less often."""
     gc.freeze()
+    gc.set_threshold(10_000)
 
 
 #: Parts of the ids of tests that need what torch 2.9 does differently.

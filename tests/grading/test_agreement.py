@@ -87,15 +87,19 @@ def generated_notebook(rng):
     ]
 
 
+#: `%reset` collects garbage, which is slow unless it can skip all that has been imported.
+RESET = "%reset -f\n__import__('gc').freeze()"
+
+
 def run_in_a_kernel(notebooks, folder):
     """Return the text of the cards that each notebook shows. They share one kernel."""
-    cells = [code for notebook in notebooks for code in ["%reset -f", *notebook]]
+    cells = [code for notebook in notebooks for code in [RESET, *notebook]]
     whole = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code) for code in cells])
     resources = {"metadata": {"path": str(folder)}}
     NotebookClient(whole, allow_errors=True, resources=resources).execute()
     texts = []
     for cell in whole.cells:
-        if cell.source == "%reset -f":
+        if cell.source == RESET:
             texts.append("")
         cards = [each for each in cell.outputs if each.output_type == "display_data"]
         texts[-1] += "".join(card.data["text/plain"] for card in cards)

@@ -32,10 +32,16 @@ def drain(server):
             pass
 
 
+@pytest.fixture(scope="module")
+def server_started_with_a_secret():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("COURSE_SECRET", "1")
+        patch.setattr(launcher, "_server", None)
+        yield
+
+
 @pytest.fixture
-def attempts(tmp_path, monkeypatch):
-    monkeypatch.setenv("COURSE_SECRET", "1")
-    monkeypatch.setattr(launcher, "_server", None)
+def attempts(tmp_path, server_started_with_a_secret):
     mine = write(tmp_path, {"mine.txt": "mine"}) / "mine.txt"
     with ExitStack() as stack:
         tcp = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=1000))

@@ -413,7 +413,9 @@ def test_a_second_run_is_refused_and_sigterm_leaves_nothing(tmp_path):
     assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
 
 
-def test_a_class_that_was_written_from_the_manual_alone(tmp_path):
+def test_a_class_that_was_written_from_the_manual_alone(tmp_path, monkeypatch):
+    # A worker counts this limit in processor time, so a busy machine does not use it up.
+    monkeypatch.setattr("checks.judging.attempt.MAX_CALL_SECONDS", 1)
     for name, (files, _) in CASES.items():
         write(tmp_path / "in" / name, files).mkdir(exist_ok=True)
     rows = graded(tmp_path / "in", tmp_path / "out", seconds=6)

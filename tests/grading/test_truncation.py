@@ -6,6 +6,7 @@ Each attempt is aimed at a file that the test has made.
 import json
 import subprocess
 import sys
+from subprocess import PIPE
 
 import pytest
 
@@ -38,7 +39,17 @@ def number_of(system_call):
 
 libc = ctypes.CDLL(None)
 OPEN_HOW = struct.pack("3Q", os.O_TRUNC, 0, 0)
-root, abi, has_seccomp, attempts = json.loads(sys.argv[1])
+attempts = json.loads(sys.argv[1])
+# Confinement is permanent, so each request gets a process of its own.
+for request in sys.stdin:
+    if os.fork() == 0:
+        break
+    if os.wait()[1]:
+        sys.exit("The confined process failed.")
+else:
+    sys.exit()
+
+root, abi, has_seccomp = json.loads(request)
 py_landlock.landlock.get_abi_version = lambda: abi
 if not has_seccomp:
     sys.modules["pyseccomp"] = None
@@ -53,11 +64,19 @@ for folder in ("library", "private"):
 for mode in ("w", "w+"):
     open(f"{root}/scratch/{mode}", mode).close()
 assert open(f"{root}/library/write").read() == "text"
-print(json.dumps(warnings))
+print(json.dumps(warnings), flush=True)
+os._exit(0)
 """
 
 
-def try_to_empty_files(root, abi, has_seccomp):
+@pytest.fixture(scope="module")
+def program():
+    command = [sys.executable, "-c", PROGRAM, json.dumps(ATTEMPTS)]
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True) as process:
+        yield process
+
+
+def try_to_empty_files(program, root, abi, has_seccomp):
     """Return the paths of the files that were emptied, and the warnings of `confine`."""
     import py_landlock
 
@@ -69,20 +88,20 @@ def try_to_empty_files(root, abi, has_seccomp):
     paths = [f"{folder}/{name}" for folder in ("library", "private") for name in ATTEMPTS]
     paths += ["scratch/w", "scratch/w+"]
     write(root, dict.fromkeys(paths, "text"))
-    settings = json.dumps([str(root), abi, has_seccomp, ATTEMPTS])
-    output = subprocess.check_output([sys.executable, "-c", PROGRAM, settings])
-    return {path for path in paths if not (root / path).read_text()}, json.loads(output)
+    print(json.dumps([str(root), abi, has_seccomp]), file=program.stdin, flush=True)
+    warnings = json.loads(program.stdout.readline())
+    return {path for path in paths if not (root / path).read_text()}, warnings
 
 
 @pytest.mark.parametrize("abi", [1, 2, 3])
-def test_only_the_scratch_folders_files_can_be_emptied(abi, tmp_path):
-    emptied, warnings = try_to_empty_files(tmp_path, abi, has_seccomp=True)
+def test_only_the_scratch_folders_files_can_be_emptied(abi, program, tmp_path):
+    emptied, warnings = try_to_empty_files(program, tmp_path, abi, has_seccomp=True)
     assert emptied == {"scratch/w", "scratch/w+"} and not warnings
 
 
 @pytest.mark.parametrize("abi, has_gap", [(2, True), (3, False)])
-def test_without_seccomp_the_gap_is_reported_if_there_is_one(abi, has_gap, tmp_path):
-    emptied, warnings = try_to_empty_files(tmp_path, abi, has_seccomp=False)
+def test_without_seccomp_the_gap_is_reported_if_there_is_one(abi, has_gap, program, tmp_path):
+    emptied, warnings = try_to_empty_files(program, tmp_path, abi, has_seccomp=False)
     assert ({"library/read", "private/no access", "private/truncate"} <= emptied) == has_gap
     assert (emptied != {"scratch/w", "scratch/w+"}) == has_gap
     assert any(warning.startswith(TRUNCATE_WARNING) for warning in warnings) == has_gap

@@ -1,6 +1,8 @@
+import gc
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import checks
@@ -26,7 +28,9 @@ def parse_at_depth(depth):
     return len(parse_module(LONG_SOURCE).body)
 
 
-def test_several_threads_can_parse_at_once():
+def test_several_threads_can_parse_at_once(request):
+    request.addfinalizer(partial(gc.set_threshold, *gc.get_threshold()))
+    gc.set_threshold(700)  # A collection must start in each parse.
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(parse_at_depth, range(40))) == [500] * 40
 
