@@ -73,14 +73,15 @@ class _RangeWatcher(TorchFunctionMode):
         return result
 
     def _note(self, name: str, operands: Tensor, results: Tensor) -> None:
-        non_finite_count = int((~operands.isfinite()).sum())
-        if not non_finite_count and not results.isfinite().all():
-            self.computed_non_finite = True
-            if name in MAY_OVERFLOW and results.isinf().any():
-                self.left_the_range = True
-        if results.isnan().any() and not operands.isnan().any():
-            self.computed_nan = True
-        if sum(int((results == limit).sum()) for limit in LIMITS.get(name, ())) > non_finite_count:
+        if not results.isfinite().all():
+            if operands.isfinite().all():
+                self.computed_non_finite = True
+                if name in MAY_OVERFLOW and results.isinf().any():
+                    self.left_the_range = True
+            if results.isnan().any() and not operands.isnan().any():
+                self.computed_nan = True
+        at_a_limit = sum(int((results == limit).sum()) for limit in LIMITS.get(name, ()))
+        if at_a_limit and at_a_limit > int((~operands.isfinite()).sum()):
             self.reached_a_limit = True
         if name in PRODUCTS and operands.all() and not results.all():
             self.reached_a_limit = True

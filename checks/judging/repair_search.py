@@ -276,7 +276,8 @@ class _Round:
             edited = version.of(self.answer)
             try:
                 attempt = edited.run(shown_case)
-                if self._fixes_both_cases(edited, attempt):
+                progress = _progress(attempt)
+                if _may_be_right(attempt, progress) and self._fixes_both_cases(edited, attempt):
                     if self._has_a_trap(edited):
                         continue
                     repair = self._run_trial(edit, version)
@@ -284,7 +285,7 @@ class _Round:
                         return repair
                     self._partial.append(repair)
                     continue
-                progress_gained = _progress(attempt) - progress_before
+                progress_gained = progress - progress_before
                 if progress_gained > 0:
                     self._promising.append(_PromisingEdit(edit, version, progress_gained))
             except Halted:
@@ -408,10 +409,17 @@ def _progress(attempt: Attempt) -> float:
     for actual, expected in zip(attempt.results, attempt.case.expected):
         if actual.shape == expected.shape:
             is_right = elements_match(actual, expected, attempt.case.tolerance(expected))
-            # The mean of an empty tensor is NaN, and an empty result has no wrong values.
-            share_right = float(is_right.float().mean().nan_to_num(1))
+            # An empty result has no wrong values.
+            share_right = float(is_right.float().mean()) if is_right.numel() else 1
             points.append(1 + share_right**2)
     return 1 + sum(points) / len(attempt.results)
+
+
+def _may_be_right(attempt: Attempt, progress: float) -> bool:
+    """Rule out most wrong attempts from their `_progress`, without describing what is wrong."""
+    # The values of a result with another dtype may be right after rounding.
+    pairs = zip(attempt.results or (), attempt.case.expected)
+    return progress == FULL_PROGRESS or any(mine.dtype != right.dtype for mine, right in pairs)
 
 
 def _score(attempts: list[Attempt], found: list[Violation]) -> float:

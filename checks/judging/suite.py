@@ -60,6 +60,7 @@ class Suite:
         self.too_little = ""
         self.loop_overflows = cache(loop_overflows)
         self._grown_cases: dict[tuple[tuple[str, ...], int], Case | None] = {}
+        self._small_cases: dict[str, list[Case]] = {}
         if exercise.simulation:
             return
         for example in exercise.examples():
@@ -180,6 +181,12 @@ class Suite:
 
     def small_cases(self, traits: Scenario) -> list[Case]:
         """Return cases that are small, and otherwise like `traits`. Some may be unfair."""
+        key = repr(replace(traits, seed=0, turn=0, set_sizes={}))
+        if key not in self._small_cases:
+            self._small_cases[key] = self._draw_small_cases(traits)
+        return self._small_cases[key]
+
+    def _draw_small_cases(self, traits: Scenario) -> list[Case]:
         scenarios = []
         for turn in range(SMALL_CASE_COUNT):
             rng = random.Random(turn)

@@ -5,6 +5,7 @@ import __future__
 import ast
 import inspect
 import linecache
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from types import CodeType
@@ -16,6 +17,9 @@ from checks.runner.protocol import FunctionSource
 from checks.runner.side_effects import stop_call
 from checks.runner.source import followed_functions, source_of, values_used_by
 from checks.runtime.parsing import parse_module
+
+#: A `nonlocal` must be rewritten, and a line that is not indented may start a second statement.
+NEEDS_A_TREE = re.compile(r"nonlocal|\n\S")
 
 
 class AnswerCompiler:
@@ -40,56 +44,40 @@ class AnswerCompiler:
     def sources(self) -> tuple[FunctionSource, ...]:
         return tuple(source_of(function) for function in self._functions)
 
-    def parse(self, edited_number: int = 0, edited_source: str = "") -> list[ast.Module]:
-        """Return a new syntax tree for each function, with one function's source replaced."""
-        return [parse_module(text) for text in self._texts(edited_number, edited_source)]
-
-    def _texts(self, edited_number: int, edited_source: str) -> list[str]:
+    def texts(self, edited_number: int, edited_source: str) -> tuple[str, ...]:
+        """Return the source of each function, with one function's source replaced."""
         texts = [source.text for source in self.sources]
         if edited_source:
             texts[edited_number] = edited_source
-        return texts
+        return tuple(texts)
 
     def with_edit(self, number: int, source: str) -> Callable[..., Any]:
         """Return the answer, with `source` in place of the function that has this number."""
+        texts = self.texts(number, source)
         if (number, source) != self._last_edit:
-            self._last_edited_answer = self.build(self.parse(number, source))
+            self._last_edited_answer = self.build(compile_functions(texts, self.copies.pure))
             self._last_edit = (number, source)
         # Some rules of `explain` read the running code. All compilers use the same file names.
-        for each, text in enumerate(self._texts(number, source)):
+        for each, text in enumerate(texts):
             linecache.cache[_file_of(each)] = (len(text), None, text.splitlines(True), "")
         return self._last_edited_answer
 
     def build(
-        self, trees: Sequence[ast.Module], extra_globals: Mapping[str, object] | None = None
+        self, codes: Sequence[CodeType], extra_globals: Mapping[str, object] | None = None
     ) -> Callable[..., Any]:
-        """Define each function from its tree, make them call each other, and return the answer."""
-        if self.copies.pure and not trees:
+        """Define each function from its code, make them call each other, and return the answer."""
+        if self.copies.pure and not codes:
             stop_call("has no source to copy")
-        for number in range(len(trees)):  # The text of an earlier edit does not match these trees.
+        for number in range(len(codes)):  # The text of an earlier edit does not match this code.
             linecache.cache.pop(_file_of(number), None)
         namespaces = [namespace.extended(extra_globals or {}) for namespace in self._namespaces]
-        built = [
-            self._define(tree, _file_of(number), namespaces[number])
-            for number, tree in enumerate(trees)
-        ]
+        built = [_define(code, namespace) for code, namespace in zip(codes, namespaces)]
         for function, attributes in zip(built, self._attributes):
             for name, value in attributes.items():
                 setattr(function, name, value)
         for namespace, numbers in zip(namespaces, self._function_numbers):
             namespace.update({name: built[number] for name, number in numbers.items()})
         return built[0]
-
-    def _define(self, tree: ast.Module, file: str, namespace: LazyNamespace) -> Callable[..., Any]:
-        """Return the function in `tree`, which is one `def` or one `lambda`."""
-        code = _compile(tree, file)
-        if self.copies.pure and names_unchecked_method(code):
-            route_unchecked_methods(tree)
-            code = _compile(tree, file)
-        defined: dict[str, Any] = {}
-        value = eval(code, namespace, defined)
-        [node] = tree.body
-        return defined[node.name] if isinstance(node, ast.FunctionDef) else value
 
     @cached_property
     def _namespaces(self) -> list[LazyNamespace]:
@@ -118,9 +106,36 @@ def _file_of(number: int) -> str:
     return f"<edit {number}>"
 
 
-def _compile(tree: ast.Module, file: str) -> CodeType:
-    [node] = tree.body
+def _define(code: CodeType, namespace: LazyNamespace) -> Callable[..., Any]:
+    """Run the code of one `lambda` or one `def`, and return that function."""
+    defined: dict[str, Any] = {}
+    return eval(code, namespace, defined) or defined.popitem()[1]
+
+
+def compile_functions(sources: Sequence[str | ast.Module], pure: bool) -> list[CodeType]:
+    """Compile an answer and its helpers, each from its text or from its syntax tree."""
+    codes = []
+    for number, source in enumerate(sources):
+        code = _compile(source, _file_of(number))
+        if pure and names_unchecked_method(code):
+            tree = _tree_of(source)
+            route_unchecked_methods(tree)
+            code = _compile(tree, _file_of(number))
+        codes.append(code)
+    return codes
+
+
+def _tree_of(source: str | ast.Module) -> ast.Module:
+    return parse_module(source) if isinstance(source, str) else source
+
+
+def _compile(source: str | ast.Module, file: str) -> CodeType:
     flags = __future__.annotations.compiler_flag
+    # Making the tree would take as long again, and a search compiles hundreds of edits.
+    if isinstance(source, str) and source.startswith("def ") and not NEEDS_A_TREE.search(source):
+        return compile(source, file, "exec", flags, dont_inherit=True)
+    tree = _tree_of(source)
+    [node] = tree.body
     if isinstance(node, ast.Expr):
         return compile(ast.Expression(node.value), file, "eval", flags, dont_inherit=True)
     assert isinstance(node, ast.FunctionDef)

@@ -7,9 +7,13 @@ can turn a number back into code.
 
 import ast
 from collections.abc import Callable, Sequence
+from functools import lru_cache
+from types import CodeType
 from typing import Any
 
 from checks.runner.answer_call import AnswerCall
+from checks.runner.compiler import compile_functions
+from checks.runtime.parsing import parse_module
 
 #: The global name under which instrumented code finds its `Listener`.
 LISTENER_NAME = "_listener_"
@@ -109,20 +113,30 @@ def instrumented(
     call: AnswerCall, listener: Listener, only: int | None = None
 ) -> Callable[..., Any]:
     """Return a version of the answer that reports every site to `listener`, or `only` that one."""
-    trees = call.compiler.parse(call.options.edited_function, call.options.edited_source)
-    listener.nodes = [node for tree in trees for node in numbered_nodes(_function_in(tree))]
-    sites = {node: site for site, node in enumerate(listener.nodes) if only in (None, site)}
+    texts = call.compiler.texts(call.options.edited_function, call.options.edited_source)
+    listener.nodes, codes = _instrument(texts, only, call.compiler.copies.pure)
+    return call.compiler.build(codes, {LISTENER_NAME: listener})
+
+
+@lru_cache(maxsize=32)  # The search for a needed value asks for the same sites many times.
+def _instrument(
+    texts: tuple[str, ...], only: int | None, pure: bool
+) -> tuple[Sequence[SiteNode], Sequence[CodeType]]:
+    """Return the node of each site, and the instrumented code of each function."""
+    trees = [parse_module(text) for text in texts]
+    nodes = [node for tree in trees for node in numbered_nodes(_function_in(tree))]
+    sites = {node: site for site, node in enumerate(nodes) if only in (None, site)}
     for tree in trees:
         _Instrumenter(sites, tree).visit(tree)
         ast.fix_missing_locations(tree)
-    return call.compiler.build(trees, {LISTENER_NAME: listener})
+    return nodes, compile_functions(trees, pure)
 
 
 def sites_of_edited_function(call: AnswerCall) -> range:
     """Return the sites of the function whose number is the options' `edited_function`."""
     number = call.options.edited_function
-    trees = call.compiler.parse(number, call.options.edited_source)
-    counts = [len(numbered_nodes(_function_in(tree))) for tree in trees]
+    texts = call.compiler.texts(number, call.options.edited_source)
+    counts = [len(numbered_nodes(_function_in(parse_module(text)))) for text in texts]
     return range(sum(counts[:number]), sum(counts[: number + 1]))
 
 

@@ -222,7 +222,10 @@ def elements_match(first: Tensor, second: Tensor, tolerance: Tensor | float = 0.
             return (a == b) | ((a.long() - b.long()).abs() <= tolerance)
         return a == b
     a, b = a.double(), b.double()
-    return (a == b) | ((a - b).abs() <= tolerance) | (a.isnan() & b.isnan())
+    is_same = (a == b) | (a.isnan() & b.isnan())
+    if not isinstance(tolerance, Tensor) and tolerance == 0:
+        return is_same
+    return is_same | ((a - b).abs() <= tolerance)
 
 
 def tensors_match(first: Tensor, second: Tensor, tolerance: Tensor | float = 0.0) -> bool:
