@@ -53,6 +53,12 @@ def no_waiting_for_the_disk():
 
 
 @pytest.fixture
+def few_plugins(monkeypatch):
+    """A pytest that the test starts leaves out other packages' plugins, which load slowly."""
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:nbval -p no:hypothesispytest -p no:anyio")
+
+
+@pytest.fixture
 def shown(monkeypatch):
     """Pretend to be in a notebook, and collect the MIME bundles that are displayed."""
     import IPython

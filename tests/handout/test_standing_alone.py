@@ -10,6 +10,12 @@ from checks.handout.release import new_assignment, release
 DEADLINE = "due = 2027-03-01T23:59:00\nlate_penalty = 0.07"
 
 
+@pytest.fixture(autouse=True)
+def no_validating(monkeypatch):
+    """The exercises are the example's, which test_assignments.py validates and releases."""
+    monkeypatch.setattr("checks.handout.release.validate", lambda course: [])
+
+
 def handed_out(folder, settings, colab_url=None):
     """Return the assignment, the handout's copy of it, and the text of each page for students."""
     path = new_assignment(folder)

@@ -131,7 +131,7 @@ def test_a_missing_script_is_named(tmp_path):
     assert "Traceback" not in missing.stderr
 
 
-def test_pytest_explains_and_keeps_its_verdicts(tmp_path):
+def test_pytest_explains_and_keeps_its_verdicts(tmp_path, few_plugins):
     tests = """\
 import pytest, torch, voting
 
@@ -153,7 +153,7 @@ def test_refusal():
     assert report.count("Taught in") == 2
 
 
-def test_pytest_imports_nothing_without_the_flag(tmp_path):
+def test_pytest_imports_nothing_without_the_flag(tmp_path, few_plugins):
     tests = """\
 import sys
 

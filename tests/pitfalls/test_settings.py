@@ -78,7 +78,7 @@ def test_a_script_has_the_settings_of_its_own_project(project):
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "explain: Nothing to report.\n")
 
 
-def test_pytest_has_the_settings(project):
+def test_pytest_has_the_settings(project, few_plugins):
     folder = project.rename(project.with_name("plain"))
     test = "def test_votes():\n    import vote\n    import vendor.old.vote\n"
     (folder / "test_vote.py").write_text(test)
