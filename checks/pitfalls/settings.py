@@ -4,6 +4,7 @@ import tomllib
 from dataclasses import dataclass
 from difflib import get_close_matches
 from fnmatch import fnmatch
+from functools import lru_cache
 from pathlib import Path
 
 from checks.pitfalls.rule import all_rules
@@ -45,14 +46,14 @@ def project_settings(*starts: Path) -> ExplainSettings:
     for start in (*starts, Path.cwd()):
         for folder in (start.resolve(), *start.resolve().parents):
             file = folder / "pyproject.toml"
-            table = _table_in(file) if file.is_file() else None
+            table = _table_in(file, file.read_bytes()) if file.is_file() else None
             if table is not None:
                 return _settings_from(table, file)
     return ExplainSettings()
 
 
-def _table_in(file: Path) -> object:
-    content = file.read_bytes()
+@lru_cache(maxsize=16)  # Parsing the file can take longer than the code that is explained.
+def _table_in(file: Path, content: bytes) -> object:
     # A file that does not mention the package is not our concern, even if it is not valid.
     if b"tensor-course" not in content:
         return None
