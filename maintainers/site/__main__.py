@@ -14,7 +14,7 @@ from sphinx.cmd.build import build_main
 from maintainers.build import lesson_sources
 from maintainers.site.lesson import PublicLesson, run_lesson
 from maintainers.site.markup import picture_script, render
-from maintainers.site.pages import lesson_page, relink
+from maintainers.site.pages import index_page, lesson_page, relink
 from maintainers.site.practice import practice_page
 from maintainers.site.samples import write_samples
 from maintainers.site.slides import copy_reveal, write_deck
@@ -22,8 +22,6 @@ from maintainers.site.slides import copy_reveal, write_deck
 ROOT = Path(__file__).parents[2]
 SITE = ROOT / "build" / "site"
 SPHINX_SETTINGS = Path(__file__).parent
-#: This lesson shows how to use a notebook, so it has no lecture.
-NO_LECTURE = "00_start_here"
 LESSONS_AT_ONCE = 2
 
 
@@ -39,7 +37,7 @@ def build_site() -> None:
         options = ["--quiet", "--fail-on-warning", "--doctree-dir", f"{name}/doctrees"]
         if build_main([*options, "--conf-dir", str(SPHINX_SETTINGS), str(source), str(site)]):
             raise ValueError("Sphinx found the problems above, so the site was not written.")
-        write_slides([lesson for lesson in lessons if lesson.name != NO_LECTURE], site)
+        write_slides([lesson for lesson in lessons if lesson.has_lecture], site)
         shutil.rmtree(SITE, ignore_errors=True)
         shutil.copytree(site, SITE)
 
@@ -50,8 +48,8 @@ def _write_pages(lessons: list[PublicLesson], feedback: str, source: Path) -> No
     for path in ROOT.glob("docs/*.md"):
         pages[f"docs/{path.name}"] = relink(path.read_text("utf-8"), "docs")
     for lesson in lessons:
-        pages[f"{lesson.name}.md"] = lesson_page(lesson, lesson.name != NO_LECTURE)
-    pages["index.md"] = render("index.md", lessons=lessons, no_lecture=NO_LECTURE)
+        pages[f"{lesson.name}.md"] = lesson_page(lesson)
+    pages["index.md"] = index_page(lessons)
     pages["samples.md"] = render("samples.md", feedback=feedback)
     pages["practice.md"] = practice_page()
     for name, text in pages.items():

@@ -37,6 +37,10 @@ class PublicLesson:
     def title(self) -> str:
         return self.cells[0].source.splitlines()[0].removeprefix("# ")
 
+    @property
+    def has_lecture(self) -> bool:
+        return any("@slide" in cell.metadata.tagged_source for cell in self.cells)
+
 
 def run_lesson(source: Path) -> PublicLesson:
     """Run the lesson with its worked answers, because some pictures need them.

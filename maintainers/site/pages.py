@@ -4,11 +4,14 @@ import posixpath
 import re
 from pathlib import Path
 
+import torch
 from nbformat import NotebookNode
 
+from checks.display import markup
+from checks.display.show import scene_from_code
 from checks.practising.topics import TOPICS
 from maintainers.site.lesson import PREDICT_CALL, PublicLesson
-from maintainers.site.markup import outputs_html
+from maintainers.site.markup import outputs_html, render
 from maintainers.slide_tags import is_slide_only
 
 #: A link, not an image, whose target is a file of the repository.
@@ -18,7 +21,13 @@ RELATIVE_LINK = re.compile(
 PRACTICE_CALL = re.compile(r'practice\("(\w+)"\)')
 
 
-def lesson_page(lesson: PublicLesson, has_slides: bool) -> str:
+def index_page(lessons: list[PublicLesson]) -> str:
+    tensors = {"x": torch.arange(12).reshape(3, 4), "index": torch.tensor([[3, 0], [1, 1], [0, 2]])}
+    scene = scene_from_code({"result": "x.gather(1, index)"}, tensors)
+    return render("index.md", lessons=lessons, picture=markup.render("scene", scene=scene))
+
+
+def lesson_page(lesson: PublicLesson) -> str:
     blocks = []
     for cell in lesson.cells:
         if is_slide_only(cell):
@@ -27,7 +36,7 @@ def lesson_page(lesson: PublicLesson, has_slides: bool) -> str:
     title, _, text = relink("\n\n".join(blocks), "notebooks").partition("\n")
     note = "This page is for reading. To run the cells and check your answers, "
     note += "[install the course](README.md)."
-    if has_slides:
+    if lesson.has_lecture:
         note += f' This lesson also has <a href="slides/{lesson.name}.html">slides</a>.'
     return f"{title}\n\n{{.reading-note}}\n{note}\n{text}\n"
 
@@ -59,6 +68,8 @@ def relink(markdown: str, folder: str) -> str:
             page = target.as_posix()
         else:
             return link["text"]
-        return f"[{link['text']}](/{page}{link['anchor'] or ''})"
+        # Jupyter keeps the capitals of a heading in its anchor, and Sphinx does not.
+        anchor = (link["anchor"] or "").lower()
+        return f"[{link['text']}](/{page}{anchor})"
 
     return RELATIVE_LINK.sub(replace, markdown)

@@ -44,7 +44,7 @@ def _write_class(folder: Path) -> None:
     [lesson] = [each for each in built_in().lessons if each.notebook.startswith(LESSON)]
     folder.mkdir()
     for student in STUDENTS:
-        answers = [_draw_answer(exercise.name, rng) for exercise in lesson.exercises]
+        answers = [_draw_answer(exercise, rng) for exercise in lesson.exercises]
         (folder / f"{student}.py").write_text("\n\n".join(["import torch", *answers]), "utf-8")
 
 
