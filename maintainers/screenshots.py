@@ -1,6 +1,8 @@
 """Take the README's pictures. Run `make site` first. This needs Chromium."""
 
+import runpy
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import torch
 from playwright.sync_api import Browser, Page
@@ -25,10 +27,21 @@ def rotate_rows(x: Tensor, steps: int) -> Tensor:
     return result
 
 
-def wrong_answer(x: Tensor, steps: int) -> Tensor:
+WRONG_ANSWER = """\
+def rotate_rows(x, steps):
     rows = torch.arange(len(x))
     source = (rows + steps) % len(x)
     return x[source]
+"""
+
+
+def _card_html() -> str:
+    """Judge the answer from a file of its own, so that its lines are numbered from 1."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "answer.py")
+        path.write_text(WRONG_ANSWER)
+        answer = runpy.run_path(str(path), {"torch": torch})["rotate_rows"]
+        return verdict_html(verify(rotate_rows, answer), hints=[])
 
 
 def _open(browser: Browser, name: str, width: int, height: int) -> Page:
@@ -39,9 +52,8 @@ def _open(browser: Browser, name: str, width: int, height: int) -> Page:
 
 def main() -> None:
     with chromium() as browser:
-        page = browser.new_page(viewport={"width": 800, "height": 600})
-        card = verdict_html(verify(rotate_rows, wrong_answer), hints=[])
-        page.set_content(f'<!doctype html><body style="font-family: system-ui">{card}')
+        page = browser.new_page(viewport={"width": 880, "height": 600})
+        page.set_content(f'<!doctype html><body style="font-family: system-ui">{_card_html()}')
         page.locator(".checks-card").screenshot(path=IMAGES / "card.png")
 
         page = _open(browser, "03_gather_4d.html", 960, 540)

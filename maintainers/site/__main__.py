@@ -17,7 +17,7 @@ from maintainers.site.markup import picture_script, render
 from maintainers.site.pages import index_page, lesson_page, relink
 from maintainers.site.practice import practice_page
 from maintainers.site.samples import write_samples
-from maintainers.site.slides import copy_reveal, write_deck
+from maintainers.site.slides import write_decks
 
 ROOT = Path(__file__).parents[2]
 SITE = ROOT / "build" / "site"
@@ -37,7 +37,8 @@ def build_site() -> None:
         options = ["--quiet", "--fail-on-warning", "--doctree-dir", f"{name}/doctrees"]
         if build_main([*options, "--conf-dir", str(SPHINX_SETTINGS), str(source), str(site)]):
             raise ValueError("Sphinx found the problems above, so the site was not written.")
-        write_slides([lesson for lesson in lessons if lesson.has_lecture], site)
+        (site / "_static" / "pictures.js").write_text(picture_script(), "utf-8")
+        write_decks([lesson for lesson in lessons if lesson.has_lecture], site / "slides")
         shutil.rmtree(SITE, ignore_errors=True)
         shutil.copytree(site, SITE)
 
@@ -56,14 +57,6 @@ def _write_pages(lessons: list[PublicLesson], feedback: str, source: Path) -> No
         (source / name).write_text(text, "utf-8")
 
 
-def write_slides(lessons: list[PublicLesson], site: Path) -> None:
-    shutil.copytree(SPHINX_SETTINGS / "static", site / "_static", dirs_exist_ok=True)
-    (site / "_static" / "pictures.js").write_text(picture_script(), "utf-8")
-    copy_reveal(site / "slides")
-    for lesson in lessons:
-        write_deck(lesson, site / "slides")
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m maintainers.site", description=__doc__)
     parser.add_argument(
@@ -72,7 +65,8 @@ def main() -> int:
     options = parser.parse_args()
     try:
         if options.slides:
-            write_slides([run_lesson(each) for each in lesson_sources(ROOT, options.slides)], SITE)
+            lessons = [run_lesson(source) for source in lesson_sources(ROOT, options.slides)]
+            write_decks(lessons, SITE / "slides")
         else:
             build_site()
     except (ValueError, CellExecutionError) as error:

@@ -14,12 +14,19 @@ from pygments.formatters import HtmlFormatter
 
 from maintainers.expanding import LINK_ARROW, RULES_PLACEHOLDER, expand_markdown
 from maintainers.site.lesson import PREDICT_CALL, PublicLesson
-from maintainers.site.markup import VOTE_MIME_TYPE, code_html, outputs_html, prose_html, render
+from maintainers.site.markup import (
+    VOTE_MIME_TYPE,
+    code_html,
+    outputs_html,
+    picture_script,
+    prose_html,
+    render,
+)
 from maintainers.slide_tags import is_slide_only, slide_parts, without_tags
 
 #: sphinx-revealjs has a copy of reveal.js, so the build needs neither npm nor a network.
 REVEAL_FOLDER = Path(str(files("sphinx_revealjs"))) / "_static" / "revealjs"
-REVEAL_FILES = ("LICENSE", "dist/reveal.css", "dist/reveal.js", "plugin/notes/notes.js")
+REVEAL_FILES = ("dist/reveal.css", "dist/reveal.js", "plugin/notes/notes.js")
 CODE_STYLE = "a11y-high-contrast-light"
 LINK = re.compile(r"\[((?:[^\[\]`]|`[^`]*`)+)\]\([^\s)]+\)")
 
@@ -32,17 +39,18 @@ class Slide:
     notes: list[Markup] = field(default_factory=list)
 
 
-def write_deck(lesson: PublicLesson, folder: Path) -> None:
-    html = render("deck.html", lesson=lesson, slides=make_slides(lesson))
-    (folder / f"{lesson.name}.html").write_text(html, "utf-8")
-
-
-def copy_reveal(folder: Path) -> None:
-    """Put the files that every deck loads into `folder`."""
-    (folder / "reveal").mkdir(parents=True, exist_ok=True)
+def write_decks(lessons: list[PublicLesson], folder: Path) -> None:
+    """Write a deck for each lesson. The folder gets all that the decks load, so it can be moved."""
+    assets = folder / "assets"
+    shutil.copytree(Path(__file__).parent / "slide_assets", assets, dirs_exist_ok=True)
     for name in REVEAL_FILES:
-        shutil.copy(REVEAL_FOLDER / name, folder / "reveal")
-    (folder / "code.css").write_text(HtmlFormatter(style=CODE_STYLE).get_style_defs(".highlight"))
+        shutil.copy(REVEAL_FOLDER / name, assets)
+    shutil.copy(REVEAL_FOLDER / "LICENSE", assets / "reveal-licence.txt")
+    (assets / "code.css").write_text(HtmlFormatter(style=CODE_STYLE).get_style_defs(".highlight"))
+    (assets / "pictures.js").write_text(picture_script(), "utf-8")
+    for lesson in lessons:
+        html = render("deck.html", lesson=lesson, slides=make_slides(lesson))
+        (folder / f"{lesson.name}.html").write_text(html, "utf-8")
 
 
 def make_slides(lesson: PublicLesson) -> list[Slide]:
