@@ -5,6 +5,7 @@
 # and sometimes it does not. PyTorch raises no error, but both cases can cause a bug. To predict
 # which one happens, you need to know how a tensor is stored. After this lesson you will be able to:
 #
+# @slide After this lecture, you can
 # - say whether the result of indexing shares memory with the original tensor;
 # - select images, channels and pixels from a batch;
 # - change a tensor in place, and recognize an assignment that has no effect;
@@ -31,6 +32,9 @@ x = torch.arange(12).reshape(3, 4)
 x
 
 # %%
+# @slide You change a row. What is in `x`?
+# @wrong 4 | `x[1]` is a copy of the row.
+# @wrong error | The result of indexing is read-only.
 predict(
     "row = x[1]\nrow += 100\nx[1, 0]",
     x=x,
@@ -43,6 +47,7 @@ predict(
 # Memory has no rows or columns. The elements of a tensor are kept in a 1-D block of memory, called
 # its **storage**. Three things describe where each element is in the storage:
 #
+# @slide A tensor's storage is a 1-D block of memory
 # - The
 #   [**offset**](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.storage_offset.html) is
 #   the index of the tensor's first element in the storage.
@@ -51,6 +56,7 @@ predict(
 #   how far you move in the storage when the index of that dimension grows by 1.
 # - The **shape** gives the size of each dimension.
 #
+# @next
 # So `x[i, j]` is `storage[offset + i * strides[0] + j * strides[1]]`. For our `x`, the offset is 0
 # and the strides are `(4, 1)`.
 
@@ -72,11 +78,13 @@ part.storage_offset(), part.stride(), part.shape
 # written `x.T`, swaps the rows and the columns. Does a transpose change the storage?
 
 # %% tags=["nbval-ignore-output"]
+# @slide A view has its own offset, strides and shape
 widgets.slice_builder()
 
 # %% [markdown]
 # Indexing with the four kinds of entry in this table is called **basic indexing**.
 #
+# @slide Basic indexing has four kinds of entry
 # | entry | what it does | example | shape, if `x` is `(3, 4)` |
 # | --- | --- | --- | --- |
 # | an integer | selects one index, and removes the dimension | `x[1]` | `(4,)` |
@@ -84,6 +92,7 @@ widgets.slice_builder()
 # | `None` | adds a dimension of size 1 | `x[:, None]` | `(3, 1, 4)` |
 # | `...`, the **ellipsis** | stands for as many `:` as are needed. For a matrix, `x[..., 0]` is `x[:, 0]` | `x[..., 0]` | `(3,)` |
 #
+# @next
 # > **Basic indexing returns a view.**
 
 # %% [markdown]
@@ -100,6 +109,10 @@ widgets.slice_builder()
 # %%
 images = torch.arange(120).reshape(2, 3, 4, 5)
 show("images[1, :, 2, 3]", images=images)
+
+# %% tags=["slide-only"]
+# @slide A batch of images is `(B, C, H, W)`
+show("images[1, :, 0, 2]", images=torch.arange(36).reshape(2, 3, 2, 3), axes={"images": "B C H W"})
 
 # %% [markdown]
 # Edit the code below. The picture changes as you type. First select all of image 0. Next, select
@@ -172,6 +185,9 @@ check("subsample")
 # tensor**. Here is the first experiment again, this time with a list.
 
 # %%
+# @slide What is in `x` if you index with a list?
+# @wrong 104 | Indexing always returns a view.
+# @wrong error | An index must be an integer or a slice.
 predict(
     "rows = x[[1, 2]]\nrows += 100\nx[1, 0]",
     x=x,
@@ -186,6 +202,7 @@ predict(
 # the result says whether it is a view or a copy.
 
 # %%
+# @slide No stride can describe columns 3, 0 and 3
 show("x[:, columns]", x=x, columns=torch.tensor([3, 0, 3]))
 
 # %% [markdown]
@@ -194,11 +211,14 @@ show("x[:, columns]", x=x, columns=torch.tensor([3, 0, 3]))
 # copies them into a 1-D tensor.
 
 # %%
+# @slide A mask selects the elements where it is True
 show("x[mask]", x=x, mask=x % 5 == 0)
 
 # %% [markdown]
+# @next
 # Indexing with a list, an index tensor or a mask is called **advanced indexing**.
 #
+# @next
 # > **Advanced indexing returns a copy.**
 #
 # There is one exception. `torch.tensor(1)` holds a single number, and its shape is `()`. Such a 0-D
@@ -254,11 +274,13 @@ check("pick_images")
 # receives the index and the value together, and writes the value directly into `x`.
 
 # %%
+# @slide On the left of `=`, indexing makes no copy
 show("x[:, [3, 0]] = -1", x=x)
 
 # %% [markdown]
 # `show` and `predict` work on copies of your tensors, so the `x` in this notebook has not changed.
 #
+# @next
 # > **`x[index] = value` changes `x`, with both basic and advanced indexing.**
 #
 # In the next widget, choose a part of `x`, and compare two ways to assign to it. One way assigns
@@ -272,6 +294,9 @@ widgets.write_through()
 # **Chained indexing** means indexing a tensor and then indexing the result, as in `x[a][b]`.
 
 # %%
+# @slide What if you index twice, and then assign?
+# @wrong -1 | Every assignment changes `x`.
+# @wrong error | PyTorch rejects an assignment to a copy.
 predict(
     "x[[0, 2]][:, 1] = -1\nx[0, 1]",
     x=x,
@@ -294,6 +319,7 @@ scores
 # To fix the mistake, put both entries in one pair of square brackets.
 
 # %%
+# @slide Put both entries in one pair of brackets
 show("x[[0, 2], 1] = -1", x=x)
 
 # %% [markdown]
@@ -330,6 +356,10 @@ check("zero_negatives_")
 # The next line would swap two items of a Python list. What does it do to a tensor?
 
 # %%
+# @slide Does Python's swap work on a tensor?
+# @wrong [30, 20, 10] | `v[0]` is a saved value, as in a list.
+# @wrong [10, 20, 10] | Python assigns from right to left.
+# @wrong error | PyTorch detects the shared memory.
 predict(
     "v[0], v[2] = v[2], v[0]\nv",
     v=torch.tensor([10, 20, 30]),
@@ -346,9 +376,11 @@ predict(
 # %% [markdown]
 # ### Exercise: `swap_rows_`
 #
+# @slide Try it: `swap_rows_`
 # `x` is `(R, C)`. Swap rows `i` and `j` in place, and return `x`. `i` and `j` are ints, and they
 # may be equal.
 #
+# @add
 # ```example swap_rows_
 # x = [[1, 2, 3], [4, 5, 6], [7, 8, 9]]
 # i = 0
@@ -387,6 +419,7 @@ with raises(RuntimeError):
 # some elements before it has read them.
 
 # %% tags=["nbval-ignore-output"]
+# @slide If the two sides overlap, values can be lost
 show("x[:, 1:] = x[:, :-1]", x=x)
 
 # %% [markdown]
@@ -456,6 +489,7 @@ check("shift_right_")
 # `per_column` to see where it is used.
 
 # %%
+# @slide Broadcasting adds the same numbers to every row
 show("x + per_column", x=x, per_column=torch.tensor([100, 200, 300, 400]))
 
 # %% [markdown]
@@ -465,6 +499,9 @@ show("x + per_column", x=x, per_column=torch.tensor([100, 200, 300, 400]))
 per_row = torch.tensor([100, 200, 300])
 
 # %%
+# @slide Can you add one number to each row?
+# @wrong (3, 4) | PyTorch finds the dimension of size 3.
+# @wrong (3, 4, 3) | Every element is added to every number.
 predict(
     "(x + per_row).shape",
     x=x,
@@ -487,6 +524,7 @@ predict(
 # | `v[:, None]` | `v.unsqueeze(1)` or `v.unsqueeze(-1)` | `(3, 1)`, a column |
 
 # %%
+# @slide One number for each row needs a column
 show("x + per_row.unsqueeze(1)", x=x, per_row=per_row)
 
 # %% [markdown]
@@ -497,6 +535,7 @@ show("x + per_row.unsqueeze(1)", x=x, per_row=per_row)
 show("per_row[:, None] + digits", per_row=per_row, digits=torch.tensor([1, 2]))
 
 # %% [markdown]
+# @next
 # > **Broadcasting aligns the shapes on the right, and repeats each dimension that has size 1 or is
 # > missing.**
 
@@ -509,6 +548,7 @@ show("per_row[:, None] + digits", per_row=per_row, digits=torch.tensor([1, 2]))
 # this yourself, for any dimension of size 1. Point at one of the three elements of `column`.
 
 # %%
+# @slide `expand` repeats a dimension of size 1
 column = torch.tensor([[1], [2], [3]])
 show("column.expand(3, 4)", column=column)
 
@@ -516,6 +556,10 @@ show("column.expand(3, 4)", column=column)
 # It is safe to read an expanded tensor. What happens if you change one of its elements?
 
 # %%
+# @slide What if you assign to an expanded tensor?
+# @wrong [9, 1, 1, 1] | Each element has its own memory.
+# @wrong [1, 1, 1, 1] | The assignment changes a temporary copy.
+# @wrong error | An expanded tensor is read-only.
 predict(
     "wide = column.expand(3, 4)\nwide[0, 0] = 9\nwide[0]",
     column=column,
@@ -572,6 +616,10 @@ with raises(RuntimeError):
 
 # %%
 same_storage(x, x.reshape(12)), same_storage(x, x.T.reshape(12))
+
+# %% tags=["slide-only"]
+# @slide `reshape` copies when it cannot make a view
+show("x.T.reshape(6)", x=torch.arange(6).reshape(2, 3))
 
 # %% [markdown]
 # ### Reversing
@@ -671,11 +719,13 @@ practice("views")
 # %% [markdown]
 # ## Summary
 #
+# @slide Summary: a view or a copy?
 # | | entries | `x[index]` returns | `x[index] = value` changes `x` |
 # | --- | --- | --- | --- |
 # | basic indexing | integers, slices, `None`, `...` | a view | yes |
 # | advanced indexing | lists, index tensors, masks | a copy | yes |
 #
+# @slide Summary: the rules
 # - A tensor is a storage, together with an offset, strides and a shape. A view shares the storage
 #   of another tensor. `.T`, `expand` and `unfold` also return views.
 # - Avoid chained indexing in an assignment. If `x[a]` is a copy, then `x[a][b] = value` does not

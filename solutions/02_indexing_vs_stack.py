@@ -76,7 +76,7 @@ show("torch.cat([xs, ys], dim=0)", xs=xs, ys=ys)
 # divides a dimension into pieces with the lengths that you give.
 
 # %%
-# @slide `unbind` and `split` undo them
+# @slide `unbind` undoes `stack`, and `split` undoes `cat`
 print(torch.stack([xs, ys], dim=1).unbind(1))
 print(torch.cat([xs, ys], dim=0).split([3, 3]))
 
@@ -126,6 +126,10 @@ a = torch.arange(12).reshape(3, 4)
 b = torch.arange(50, 62).reshape(3, 4)
 
 # %%
+# @slide Where does the new dimension go?
+# @wrong (2, 3, 4) | The new dimension always comes first.
+# @wrong (3, 4, 2) | The new dimension goes after dimension `dim`.
+# @wrong (3, 8) | `stack` makes dimension `dim` longer.
 predict(
     "torch.stack([a, b], dim=1).shape",
     a=a,
@@ -142,6 +146,15 @@ predict(
 
 # %% tags=["nbval-ignore-output"]
 widgets.stack_beside_cat()
+
+# %% [markdown] tags=["slide-only"]
+# @slide For `stack`, `dim` is a dimension of the result
+# | if `a` and `b` are `(3, 4)` | `torch.stack([a, b], dim)` | `torch.cat([a, b], dim)` |
+# | --- | --- | --- |
+# | `dim=0` | `(2, 3, 4)` | `(6, 4)` |
+# | `dim=1` | `(3, 2, 4)` | `(3, 8)` |
+# | `dim=2` | `(3, 4, 2)` | an error |
+# | `dim=-1` | `(3, 4, 2)` | `(3, 8)` |
 
 # %% [markdown]
 # ### Exercise: `to_rgb`
@@ -185,7 +198,7 @@ check("to_rgb")
 # Try the other values of `dim`, and also try `flatten(0, 1)`.
 
 # %% tags=["nbval-ignore-output"]
-# @slide Stack, then merge
+# @slide `stack` and `flatten` can alternate the columns
 playground("torch.stack([a, b], dim=2).flatten(1, 2)", a=a, b=b)
 
 # %% [markdown]
@@ -224,6 +237,10 @@ check("interleave")
 # `a`.
 
 # %%
+# @slide What if one tensor has fewer rows?
+# @wrong (5, 4) | `stack` joins the rows, as `cat` does.
+# @wrong (2, 3, 4) | `stack` pads the smaller input.
+# @wrong (2, 2, 4) | `stack` crops the larger input.
 predict(
     "torch.stack([a, short], dim=0).shape",
     a=a,
@@ -239,6 +256,7 @@ predict(
 # different numbers of columns.
 
 # %%
+# @slide Only `cat` allows different sizes along `dim`
 show("torch.cat([a, narrow], dim=1)", a=a, narrow=b[:, :2])
 
 # %% [markdown]
@@ -283,6 +301,9 @@ torch.equal(torch.stack([a[0], a[2]]), a[[0, 2]]), torch.equal(a[[0, 2]], a[0::2
 # own storage.
 
 # %%
+# @slide You change a stack of views. What is in `a`?
+# @wrong 100 | A stack of views is also a view.
+# @wrong error | A stack of views is read-only.
 predict(
     "y = torch.stack([a[0], a[2]])\ny += 100\na[0, 0]",
     a=a,
@@ -367,6 +388,7 @@ check("shifted_copies")
 # fill it afterwards.
 
 # %%
+# @slide Three methods build the same batch
 pieces = [row * 2 for row in a]
 collected = torch.stack(pieces)  # collect, then stack
 
@@ -422,6 +444,9 @@ with raises(RuntimeError):
 user, score = torch.tensor(16_777_217), torch.tensor(0.5)
 
 # %%
+# @slide What if you stack an int64 and a float32?
+# @wrong 16777217 | A float32 can store every integer.
+# @wrong error | `stack` needs inputs of one dtype.
 predict(
     "int(torch.stack([user, score])[0])",
     user=user,
@@ -463,7 +488,6 @@ with raises(RuntimeError):
 # elements.
 
 # %%
-# @slide `torch.tensor` cannot join tensors
 with raises(ValueError):
     torch.tensor([torch.zeros(2), torch.ones(2)])
 
@@ -478,6 +502,7 @@ with raises(ValueError):
 # Here is one weight, and a list of two tensors that are computed from it.
 
 # %%
+# @slide Gradients flow through `stack`, not `torch.tensor`
 weight = torch.tensor(2.0, requires_grad=True)
 losses = [weight * 1, weight * 3]
 
@@ -489,12 +514,17 @@ predict(
     "computed. So PyTorch cannot use this tensor to compute the gradient of `weight`.",
 )
 
+# %% tags=["slide-only"]
+# @add
+torch.tensor(losses)
+
 # %% [markdown]
 # PyTorch does record `stack`. The next output has a `grad_fn`, which names the recorded operation.
 # So PyTorch can still compute the gradient of `weight`. We say that the gradient *flows through*
 # `stack`.
 
 # %%
+# @add
 torch.stack(losses)
 
 # %% [markdown]
@@ -509,6 +539,7 @@ torch.stack(losses)
 # creates such a matrix, with the dtype and device of `x`.
 
 # %%
+# @slide Padding gives every sequence the same length
 sentence = torch.tensor([7, 0, 4])
 show("batch = sentence.new_full((2, 5), 0)\nbatch[1, :3] = sentence", sentence=sentence)
 
@@ -517,6 +548,14 @@ show("batch = sentence.new_full((2, 5), 0)\nbatch[1, :3] = sentence", sentence=s
 # **mask**. The mask is a boolean tensor of the same shape, and it is True for the real elements.
 # [`torch.zeros_like(batch, dtype=torch.bool)`](https://docs.pytorch.org/docs/stable/generated/torch.zeros_like.html)
 # creates a mask that is all False.
+
+# %% tags=["slide-only"]
+# @slide A mask shows which elements are real
+show(
+    "batch[mask]",
+    batch=torch.tensor([[7, 0, 4], [5, 0, 0]]),
+    mask=torch.tensor([[True, True, True], [True, False, False]]),
+)
 
 # %% [markdown]
 # ### Exercise: `pad_and_stack`
@@ -580,13 +619,13 @@ practice("stack")
 # %% [markdown]
 # ## Summary
 #
-# @slide Summary
+# @slide Summary: `stack`, `cat` or an index?
 # - `stack` adds a new dimension, which is dimension `dim` of the result. All its inputs need the
 #   same shape. `unbind` is its inverse.
 # - `cat` concatenates along an existing dimension. The sizes may differ only along that dimension.
 #   `split` is its inverse.
 # - Both functions always copy. If the pieces are already in one tensor, index that tensor instead.
-# @slide Summary, continued
+# @slide Summary: building a batch
 # - Collect tensors in a list, and join them once. `cat` in a loop copies all the data in every
 #   iteration.
 # - `stack` converts different dtypes without a warning. `torch.tensor` does not let gradients flow

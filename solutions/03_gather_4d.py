@@ -11,6 +11,7 @@
 # it has one index for each point of each image. The most obvious code either raises an error or
 # returns the wrong elements. After this lesson you will be able to:
 #
+# @slide After this lecture, you can
 # - find the shape of an indexing expression before you run it;
 # - gather with a loop, with advanced indexing, with `gather` and with `take_along_dim`;
 # - decide what should happen when an index is out of bounds;
@@ -44,6 +45,10 @@ rows = torch.tensor([0, 3, 1])
 cols = torch.tensor([2, 1, 3])
 
 # %%
+# @slide What do two index tensors select?
+# @wrong (3, 3) | Every row is combined with every column.
+# @wrong (3, 1) | The result keeps both dimensions.
+# @wrong error | An index may hold only one tensor.
 predict(
     "image[rows, cols].shape",
     image=image,
@@ -58,6 +63,7 @@ predict(
 # it.
 
 # %%
+# @slide Index tensors are used in pairs
 show("image[rows, cols]", image=image, rows=rows, cols=cols)
 
 # %% [markdown]
@@ -71,9 +77,11 @@ show("image[rows, cols]", image=image, rows=rows, cols=cols)
 # every column index.
 
 # %%
+# @slide Index tensors broadcast together
 show("image[rows[:, None], cols]", image=image, rows=rows, cols=cols)
 
 # %% [markdown]
+# @next
 # > **To find the shape of the result, broadcast the index tensors. Then remove the indexed
 # > dimensions, and put the broadcast shape in their place.**
 #
@@ -87,6 +95,10 @@ show("image[rows[:, None], cols]", image=image, rows=rows, cols=cols)
 # `torch.stack([rows, cols])` gives the same index.
 
 # %%
+# @slide What if you stack the two index tensors?
+# @wrong (3,) | A stack works like a tuple of two tensors.
+# @wrong (6, 5) | PyTorch flattens the index first.
+# @wrong error | An index tensor must be 1-D.
 predict(
     "image[torch.stack([rows, cols])].shape",
     image=image,
@@ -112,6 +124,7 @@ image[pairs.unbind(0)]
 # gets flat indices when it searches a flattened image for the largest values.
 
 # %%
+# @slide A pixel's flat index is `row * W + col`
 places = rows * 5 + cols
 show("image.flatten()[places]", image=image, places=places)
 
@@ -166,16 +179,23 @@ check("unravel")
 # four methods.
 
 # %%
+# @slide The task: read each image at its own points
 B, C, H, W = 2, 3, 4, 5
 images = torch.arange(B * C * H * W).reshape(B, C, H, W)
 flat = torch.tensor([[2, 7, 11, 19], [3, 18, 1, 9]])
 N = flat.shape[1]
+
+# %% [markdown] tags=["slide-only"]
+# @add
+# Row `b` of `flat` holds the `N` flat indices of image `b`. We want all `C` channels at each point,
+# with shape `(B, C, N)`.
 
 # %% [markdown]
 # The first method is a loop. It is slow, but it is easy to get right. You can use it to check the
 # faster methods.
 
 # %%
+# @slide A loop is slow, but easy to get right
 wanted = images.new_zeros(B, C, N)
 for b in range(B):
     for n in range(N):
@@ -199,6 +219,18 @@ predict(
     "`flat`. So each image was read at the points of all the images, not only at its own points.",
 )
 
+# %% tags=["slide-only"]
+# @slide Can `:` replace the loop over the images?
+# @wrong (2, 3, 4) | `:` pairs image `b` with row `b` of `flat`.
+# @wrong (2, 3, 8) | PyTorch flattens the index first.
+# @wrong error | An index tensor must be 1-D.
+predict(
+    "images = torch.zeros(2, 3, 4, 5)  # (B, C, H, W)\nimages[:, :, flat // 5, flat % 5].shape",
+    flat=flat,
+    explanation="That shape is `(B, C, B, N)`. Each image was read at the points of all the "
+    "images, not only at its own points.",
+)
+
 # %% [markdown]
 # To pair image `b` with row `b` of `flat`, the batch dimension needs its own index tensor. Give
 # this **batch index** the shape `(B, 1)`, so that it broadcasts with `(B, N)`.
@@ -216,11 +248,22 @@ show(
     axes={"flat": "B N", "result": "B N C"},
 )
 
+# %% tags=["slide-only"]
+# @slide A batch index keeps each point in its own image
+show(
+    "images[batch, :, flat // 3, flat % 3]",
+    images=torch.arange(24).reshape(2, 2, 2, 3),
+    flat=torch.tensor([[0, 4, 5], [2, 3, 1]]),
+    batch=batch,
+    axes={"images": "B C H W", "result": "B N C"},
+)
+
 # %% [markdown]
 # The values are right, but the shape is `(B, N, C)`, not `(B, C, N)`. The index tensors broadcast
 # to `(B, N)`, and they index dimensions 0, 2 and 3. A `:` separates `batch` from the other two
 # index tensors. In this situation, PyTorch puts the broadcast shape first.
 #
+# @slide Separated index tensors put their shape first
 # | if the index tensors are | their broadcast shape goes | example, with `i` and `j` of shape `(7,)` | result |
 # | --- | --- | --- | --- |
 # | next to each other | where the indexed dimensions were | `images[:, :, i, j]` | `(B, C, 7)` |
@@ -306,10 +349,12 @@ check("gather_coords")
 # a sequence of **tokens**, which are words or parts of words. Short sequences are padded at the
 # end, so that all the sequences in a batch have the same length.
 #
+# @slide Try it: `last_token`
 # `hidden` is `(B, T, D)`: there are `B` sequences of `T` tokens, and each token has `D` numbers,
 # called its **features**. `lengths` is `(B,)`. It gives the number of real tokens in each sequence,
 # from 1 to `T`. Return the features of the last real token of each sequence, with shape `(B, D)`.
 #
+# @add
 # ```example last_token
 # hidden = [[[1, 2], [3, 4], [5, 6]], [[7, 8], [0, 0], [0, 0]]]
 # lengths = [3, 1]
@@ -356,6 +401,7 @@ check("last_token")
 # where it is. For example, with `dim=1`, row 2 of the result comes from row 2 of the data. For a
 # matrix and `dim=1`, the rule is:
 #
+# @slide `gather` takes indices for only one dimension
 # ```python
 # result[i, j] = table[i, index[i, j]]
 # ```
@@ -363,6 +409,7 @@ check("last_token")
 # So each row of `index` lists the columns to read from the *same row* of `table`.
 
 # %%
+# @add
 table = torch.tensor([[10, 11, 12, 13], [20, 21, 22, 23], [30, 31, 32, 33]])
 index = torch.tensor([[2, 0], [1, 1], [0, 2]])
 show("table.gather(1, index)", table=table, index=index)
@@ -372,6 +419,10 @@ show("table.gather(1, index)", table=table, index=index)
 # `result[i, j] = table[index[i, j], j]`.
 
 # %%
+# @slide What does `gather` read with `dim=0`?
+# @wrong [12, 10] | The index always selects the column.
+# @wrong [30, 10] | Row 0 of the index reads column 0.
+# @wrong error | The index needs the shape of `table`.
 predict(
     "table.gather(0, index)[0]",
     table=table,
@@ -379,7 +430,24 @@ predict(
     explanation="`index[0]` is `[2, 0]`. So the result is `table[2, 0]` and `table[0, 1]`.",
 )
 
+# %% tags=["slide-only"]
+# @slide What if the index has only one row?
+# @wrong (3, 2) | `gather` broadcasts its index.
+# @wrong (2,) | `gather` removes a dimension of size 1.
+# @wrong error | The index needs as many rows as `table`.
+predict(
+    "table.gather(1, index).shape",
+    table=table,
+    index=torch.tensor([[3, 0]]),
+    explanation="There is no error, but rows 1 and 2 of `table` were not read.",
+)
+
+# %% tags=["slide-only"]
+# @slide `gather` never broadcasts its index
+show("table.gather(1, index)", table=table, index=torch.tensor([[3, 0]]))
+
 # %% [markdown]
+# @next
 # > **`gather` reads one element for each element of the index. So the result has the same shape as
 # > the index.**
 #
@@ -434,6 +502,7 @@ features = planes.gather(1, points[None, :])
 # dimension of size 1 without using more memory. In its arguments, `-1` means "keep this size".
 
 # %%
+# @slide To read every channel, expand the index
 show(
     "planes.gather(1, points[None, :].expand(3, -1))",
     planes=planes,
@@ -489,6 +558,10 @@ check("gather_pixels")
 
 # %%
 torch.equal(images.flatten(2).take_along_dim(flat[:, None, :], dim=2), wanted)
+
+# %% tags=["slide-only"]
+# @slide `take_along_dim` broadcasts the index for you
+show("table.take_along_dim(index, dim=1)", table=table, index=torch.tensor([[3, 0]]))
 
 # %% [markdown]
 # Edit the code below, and watch the picture change. First rewrite the line with `gather`. Remember
@@ -593,6 +666,19 @@ pixels = image.flatten()
 with raises(RuntimeError):
     pixels.gather(0, torch.tensor([7, -1]))
 
+# %% tags=["slide-only"]
+# @slide What does a padding index of -1 read?
+# @wrong [12, 10] | An index is clamped to the valid range.
+# @wrong [12, 0] | An invalid index reads a 0.
+# @wrong error | An index tensor cannot be negative.
+predict(
+    "pixels[points]",
+    pixels=torch.tensor([10, 11, 12, 13]),
+    points=torch.tensor([2, -1]),
+    explanation="Advanced indexing counts a negative index from the end, so the padding reads a "
+    "real pixel. `gather` would raise an error.",
+)
+
 # %% [markdown]
 # Advanced indexing raises an error for an index that is too large, but it counts a negative index
 # from the end. So a padding value of -1 reads the last pixel, with no error.
@@ -625,6 +711,7 @@ predict(
 widgets.out_of_range()
 
 # %% [markdown]
+# @slide Choose a policy for out-of-bounds indices
 # | policy | an out-of-bounds index gives | use this policy when |
 # | --- | --- | --- |
 # | raise | an error | such an index is always a bug |
@@ -745,6 +832,7 @@ benchmark(*timings.FIVE_WAYS, yours=gather_pixels)
 # [rounded](https://docs.pytorch.org/docs/stable/generated/torch.round.html) to two decimals.
 
 # %%
+# @slide `gather` reads the log probability of each token
 logits = torch.tensor([[2.0, 0.0, 1.0, 0.0], [0.0, 3.0, 0.0, 1.0], [1.0, 1.0, 0.0, 4.0]])
 ids = torch.tensor([0, 3, 3])
 show(
@@ -827,12 +915,14 @@ practice("gather")
 # %% [markdown]
 # ## Summary
 #
+# @slide Summary: advanced indexing and `gather`
 # - In advanced indexing, the index tensors are broadcast together and used in pairs. Their
 #   broadcast shape replaces the indexed dimensions. If there is a slice between the index tensors,
 #   their broadcast shape comes first in the result.
 # - To use different indices for each image, add a batch index: `torch.arange(B)[:, None]`.
 # - `gather` takes one index tensor with as many dimensions as the data. The result has the shape of
 #   the index, so `expand` the index first.
+# @slide Summary: flat and out-of-bounds indices
 # - `take_along_dim` broadcasts the index for you, but it may not detect an out-of-bounds index.
 # - A flat index is `row * W + col`. To get the row and the column back, use `//` and `%`.
 # - Clamping an out-of-bounds index reads a different element. Use a mask if you need to replace

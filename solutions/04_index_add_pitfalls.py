@@ -6,6 +6,7 @@
 # requirements, and its error messages are short. The code that most people try first raises no
 # error, but it gives wrong totals. After this lesson you will be able to:
 #
+# @slide After this lecture, you can
 # - sum, average and count by group, without a loop;
 # - understand each error of `index_add`, and fix the call;
 # - recognize four mistakes that give a wrong total without an error;
@@ -34,6 +35,10 @@ votes = torch.zeros(3)
 choice = torch.tensor([2, 0, 2, 2])
 
 # %%
+# @slide Four people vote. What does `+=` count?
+# @wrong [1, 0, 3] | `+=` adds 1 for every vote.
+# @wrong [0, 0, 0] | `+=` changes only a copy.
+# @wrong error | An index may not appear twice.
 predict(
     "votes[choice] += 1\nvotes",
     votes=votes,
@@ -45,6 +50,7 @@ predict(
 # %% [markdown]
 # `votes[choice] += 1` runs as three operations:
 #
+# @slide `votes[choice] += 1` runs as three operations
 # 1. Copy `votes[choice]` into a temporary tensor: `[0, 0, 0, 0]`.
 # 2. Add 1 to the temporary tensor: `[1, 1, 1, 1]`.
 # 3. Assign the temporary tensor to `votes[choice]`.
@@ -52,6 +58,10 @@ predict(
 # An index that appears more than once is a **duplicate index**. In operation 3, the values for a
 # duplicate index overwrite each other, so only one of them remains. `%%explain` runs a cell as
 # usual, and reports mistakes like this one.
+
+# %% tags=["slide-only"]
+# @add
+show("votes[choice] += 1", votes=votes, choice=choice)
 
 # %%
 # %%explain
@@ -66,6 +76,7 @@ tally[choice] += 1
 # values it contains.
 
 # %%
+# @slide `index_add` adds every value to its total
 show("votes.index_add(0, choice, ones)", votes=votes, choice=choice, ones=torch.ones(4))
 
 # %% [markdown]
@@ -76,6 +87,7 @@ show("votes.index_add(0, choice, ones)", votes=votes, choice=choice, ones=torch.
 widgets.step_through()
 
 # %% [markdown]
+# @next
 # > **With duplicate indices, `x[index] += values` keeps only one value for each index. `index_add`
 # > adds all of them.**
 
@@ -95,6 +107,7 @@ widgets.step_through()
 # arrive, and two of them are for product 3.
 
 # %%
+# @slide With `dim=1`, `index_add` adds whole columns
 show(
     "stock.index_add(1, products, delivered)",
     stock=torch.tensor([[1, 2, 3, 4], [5, 6, 7, 8]]),
@@ -102,9 +115,23 @@ show(
     delivered=torch.tensor([[10, 20, 100], [30, 40, 200]]),
 )
 
+# %% tags=["slide-only"]
+# @slide What does `index_add` do with an index of -1?
+# @wrong [5, 0, 7] | A negative index counts from the end.
+# @wrong [5, 0, 0] | An invalid index is skipped.
+# @wrong [12, 0, 0] | An index is clamped to the valid range.
+predict(
+    "target.index_add(0, index, source)",
+    target=torch.tensor([0, 0, 0]),
+    index=torch.tensor([0, -1]),
+    source=torch.tensor([5, 7]),
+    explanation="Ordinary indexing allows a negative index, but `index_add` does not.",
+)
+
 # %% [markdown]
 # The loop explains the five requirements of `index_add`.
 #
+# @slide `index_add` has five requirements
 # 1. `index` is always a 1-D tensor of integers, even if `target` has more dimensions.
 # 2. Each index is from 0 to `target.size(dim) - 1`.
 #    ([`x.size(dim)`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.size.html) is the
@@ -119,10 +146,12 @@ show(
 # %% [markdown]
 # ### Exercise: `segment_sum`
 #
+# @slide Try it: `segment_sum`
 # `values` is `(N, D)`, and `ids` is `(N,)`. Row `n` of `values` belongs to segment `ids[n]`, which
 # is from 0 to `num_segments - 1`. The ids are not sorted. Return the sum of the rows of each
 # segment, with shape `(num_segments, D)`. A segment with no rows has a sum of 0. `N` may be 0.
 #
+# @add
 # ```example segment_sum
 # values = [[1, 2], [10, 20], [100, 200]]
 # ids = [2, 0, 2]
@@ -180,6 +209,9 @@ with raises(TypeError):
 # The next call has all the right arguments.
 
 # %%
+# @slide What is in `target` after the call?
+# @wrong [101, 202] | `index_add` changes `target` in place.
+# @wrong error | `source` needs as many rows as `target`.
 predict(
     "target.index_add(0, index, source)\ntarget[3]",
     target=target,
@@ -278,6 +310,15 @@ with raises(RuntimeError):
     target.index_add(0, index, elsewhere)
     target[index] + elsewhere  # In PyTorch 2.9, the error comes from this line.
 
+# %% [markdown] tags=["slide-only"]
+# @slide Common errors have a short fix
+# | if the call fails because | use |
+# | --- | --- |
+# | the index holds floats | `index.long()` |
+# | an index is negative | `index % size` |
+# | the source needs broadcasting | `source[:, None].expand(-1, D)` |
+# | the target has another dtype or device | `source.new_zeros(...)` |
+
 # %% [markdown]
 # ### Errors in the target
 #
@@ -348,6 +389,10 @@ check("add_columns_")
 # %%
 index.bincount(), index.bincount(minlength=6)
 
+# %% tags=["slide-only"]
+# @slide `bincount` counts how often each index appears
+show("choice.bincount(minlength=5)", choice=choice)
+
 # %% [markdown]
 # ### Exercise: `segment_mean`
 #
@@ -398,9 +443,22 @@ check("segment_mean")
 # So each row can have different indices.
 
 # %%
+# @slide `scatter_add` takes one index for each element
 amounts = torch.tensor([[1, 2, 4], [10, 20, 40]])
 places = torch.tensor([[0, 3, 0], [2, 2, 1]])
 show("amounts.new_zeros(2, 4).scatter_add(1, places, amounts)", places=places, amounts=amounts)
+
+# %% tags=["slide-only"]
+# @slide What if the index has only one row?
+# @wrong [[5, 2], [50, 20]] | `scatter_add` broadcasts its index.
+# @wrong [[55, 22], [0, 0]] | Every row is added to row 0.
+# @wrong error | The index must be as large as the source.
+predict(
+    "amounts.new_zeros(2, 2).scatter_add(1, places, amounts)",
+    places=torch.tensor([[0, 1, 0]]),
+    amounts=amounts,
+    explanation="`scatter_add` does not broadcast. Row 1 of `amounts` is ignored, with no error.",
+)
 
 # %% [markdown]
 # `scatter_add` does not broadcast. If the index is smaller than the source, the rest of the source
@@ -458,6 +516,10 @@ check("batched_segment_sum")
 marks, groups = torch.tensor([3.0, 9.0, 5.0]), torch.tensor([0, 0, 1])
 
 # %%
+# @slide What does `scatter_reduce` give for group 0?
+# @wrong 6 | Only the new values count in the mean.
+# @wrong 9 | The last value for an index wins.
+# @wrong error | The target must be as long as `marks`.
 predict(
     'torch.zeros(2).scatter_reduce(0, groups, marks, "mean")[0]',
     groups=groups,
@@ -471,6 +533,7 @@ predict(
 # all the values are negative. Pass `include_self=False` to ignore the initial value.
 
 # %%
+# @slide `include_self=False` ignores the initial value
 show(
     'torch.zeros(2).scatter_reduce(0, groups, marks, "mean", include_self=False)',
     groups=groups,
@@ -487,6 +550,7 @@ show(
 # returns a new tensor.
 
 # %%
+# @slide `index_put` takes indices for several dimensions
 show(
     "torch.zeros(2, 3).index_put((rows, cols), values, accumulate=True)",
     rows=torch.tensor([1, 0, 1]),
@@ -499,6 +563,7 @@ show(
 # number of columns. Then you can use any of the other functions on a 1-D target, and reshape the
 # result.
 #
+# @slide Your indices decide which function to use
 # | you have | use |
 # | --- | --- |
 # | one index for each row or column | `index_add` |
@@ -510,12 +575,14 @@ show(
 # %% [markdown]
 # ### Exercise: `confusion_matrix`
 #
+# @slide Try it: `confusion_matrix`
 # A classifier is a model that puts each sample into a category, called a class. A confusion matrix
 # counts its right and wrong predictions. `truth` and `predicted` are both `(N,)`, and hold classes
 # from 0 to `num_classes - 1`. Return an int64 matrix of shape `(num_classes, num_classes)`. Its
 # element `[t, p]` is the number of samples whose true class is `t` and whose predicted class is
 # `p`.
 #
+# @add
 # ```example confusion_matrix
 # truth = [0, 0, 2, 2, 2]
 # predicted = [0, 1, 2, 2, 0]
@@ -570,6 +637,9 @@ halves = torch.ones(5000, dtype=torch.float16)
 zeros = torch.zeros(5000, dtype=torch.int64)
 
 # %%
+# @slide What if you add 1 to a float16 total 5,000 times?
+# @wrong 5000 | A sum of small integers is always exact.
+# @wrong inf | The total is too large for float16.
 predict(
     "halves.new_zeros(1).index_add(0, zeros, halves)[0]",
     zeros=zeros,
@@ -577,6 +647,14 @@ predict(
     explanation="Between 2048 and 4096, float16 can store only even numbers. So 2048 + 1 is "
     "rounded back to 2048, and the total stops growing.",
 )
+
+# %% [markdown] tags=["slide-only"]
+# @slide Sum half-precision values in float32
+# | dtype of the total | a sum of ones stops growing at |
+# | --- | --- |
+# | bfloat16 | 256 |
+# | float16 | 2,048 |
+# | float32 | 16,777,216 |
 
 # %% [markdown]
 # The total is rounded to the dtype of the target after each addition. A sum of ones stops growing
@@ -758,11 +836,13 @@ practice("index_add")
 # %% [markdown]
 # ## Summary
 #
+# @slide Summary: `index_add`
 # - `x[index] += v` counts a duplicate index only once. Use a function that accumulates.
 # - `index_add` needs a 1-D index with no negative or out-of-bounds values. The source needs one row
 #   or column for each index. Create the target with `source.new_zeros`, so that the dtype and
 #   device match.
 # - `index_add_` changes the target. `index_add` returns a new tensor, so you must use its result.
+# @slide Summary: related functions, and rounding
 # - `scatter_add` and `scatter_reduce` take an index for every element. They do not broadcast the
 #   index.
 # - By default, `scatter_reduce` includes the target's initial value in a mean or a maximum. Pass

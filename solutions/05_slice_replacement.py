@@ -6,6 +6,7 @@
 # slice have the same size. If they do not, PyTorch raises an error, and you must decide how to make
 # the patch fit. After this lesson you will be able to:
 #
+# @slide After this lecture, you can
 # - say which values you can assign to a slice;
 # - make a patch fit by resizing, cropping or padding it;
 # - paste a patch that is partly outside the image;
@@ -31,6 +32,7 @@ from checks.lessons.replacing import timings, widgets
 # element to see where its value came from.
 
 # %%
+# @slide Assigning to slices overwrites a rectangle
 canvas = torch.zeros(5, 6, dtype=torch.int64)
 stamp = torch.tensor([[1, 2, 3], [4, 5, 6]])
 show("canvas[1:3, 2:5] = stamp", canvas=canvas, stamp=stamp)
@@ -40,6 +42,10 @@ show("canvas[1:3, 2:5] = stamp", canvas=canvas, stamp=stamp)
 # next assignment, the slice is exactly twice as tall as `stamp`.
 
 # %%
+# @slide What if the slice is twice as tall as the patch?
+# @wrong [1, 4, 1, 4, 0] | The patch is repeated.
+# @wrong [1, 1, 4, 4, 0] | The patch is stretched.
+# @wrong [1, 4, 0, 0, 0] | The patch fills only the top.
 predict(
     "canvas[0:4, 2:5] = stamp\ncanvas[:, 2]",
     canvas=canvas,
@@ -53,14 +59,20 @@ predict(
 # shapes on the right, and repeats each dimension of the value that has size 1 or is missing.
 
 # %%
+# @slide A dimension of size 1 is repeated
 show("canvas[0:4, 2:5] = stamp[:1]", canvas=canvas, stamp=stamp)
 
 # %% [markdown]
+# @next
 # > **Assignment broadcasts the value. It never resizes the value or the target.**
 #
 # Assignment also converts the value to the dtype of the target.
 
 # %%
+# @slide What if you assign floats to an integer tensor?
+# @wrong [1, 3] | Floats are rounded to the nearest integer.
+# @wrong [0.9, 2.7] | The target becomes a float tensor.
+# @wrong error | The dtypes must be equal.
 predict(
     "canvas[0, :2] = torch.tensor([0.9, 2.7])\ncanvas[0, :2]",
     canvas=canvas,
@@ -81,6 +93,18 @@ photo = torch.full((2, 3), 200, dtype=torch.uint8)
 photo[0] = photo[0].long() + 100
 photo
 
+# %% tags=["slide-only"]
+# @slide What if a value is too large for uint8?
+# @wrong [255, 110] | A value is clamped to the range of the dtype.
+# @wrong [300, 110] | The target gets a larger dtype.
+# @wrong error | PyTorch checks that each value fits.
+predict(
+    "pixels[:] = pixels.long() + 100\npixels",
+    pixels=torch.tensor([200, 10], dtype=torch.uint8),
+    explanation="uint8 can store only 0 to 255, so 300 becomes `300 % 256`. Clamp the value "
+    "before you assign it.",
+)
+
 # %% [markdown]
 # It is safer to convert the value yourself. Round it, limit it to the range of the dtype with
 # `.clamp(0, 255)`, and then call `.to(photo.dtype)`.
@@ -95,6 +119,7 @@ with raises(RuntimeError):
 # %% [markdown]
 # ## Four strategies to make a patch fit
 #
+# @slide Four strategies can make a patch fit
 # - **Resize** the patch: stretch or shrink it.
 # - **Crop** the patch: remove pixels from its edges.
 # - **Pad** the patch: add zeros around it.
@@ -111,6 +136,7 @@ widgets.patch_window()
 # %% [markdown]
 # The next four exercises have the same arguments:
 #
+# @slide The fitted patch replaces a box in the target
 # - `target` is `(B, C, H, W)`: a batch of `B` images with `C` channels, `H` rows and `W` columns.
 # - `patch` is `(B, C, h, w)`.
 # - `box` is a tuple of ints, `(top, left, height, width)`. The box is completely inside the target.
@@ -118,6 +144,7 @@ widgets.patch_window()
 # Each function must return a **new** tensor. So you compute `fitted`, a version of the patch with
 # the size of the box, and then finish with these lines:
 #
+# @add
 # ```python
 # result = target.clone()
 # result[..., top : top + height, left : left + width] = fitted
@@ -136,6 +163,7 @@ widgets.patch_window()
 # weights.
 
 # %%
+# @slide Resize: each pixel is a weighted mean
 tiny = torch.tensor([[[[0.0, 8.0], [16.0, 24.0]]]])
 show('F.interpolate(tiny, size=(2, 4), mode="bilinear")', tiny=tiny)
 
@@ -151,6 +179,10 @@ show('F.interpolate(tiny, size=(2, 4), mode="bilinear")', tiny=tiny)
 for aligned in (False, True):
     stretched = F.interpolate(tiny, size=(2, 4), mode="bilinear", align_corners=aligned)
     print(f"align_corners={aligned}:", stretched[0, 0, 0])
+
+# %% tags=["slide-only"]
+# @slide `align_corners=True` gives different weights
+show('F.interpolate(tiny, (2, 4), mode="bilinear", align_corners=True)', tiny=tiny)
 
 # %% [markdown]
 # ### Shrinking (optional)
@@ -231,6 +263,7 @@ check("replace_resized")
 # 4, you remove 3 columns: one on the left and two on the right.
 
 # %%
+# @slide Crop: a slice keeps the centre
 strip = torch.tensor([[10, 11, 12, 13, 14, 15, 16]])
 show("strip[:, 1 : 1 + 4]", strip=strip)
 
@@ -239,6 +272,10 @@ show("strip[:, 1 : 1 + 4]", strip=strip)
 # of columns to remove. What happens when both are 0?
 
 # %%
+# @slide What if you crop 0 columns from each side?
+# @wrong (1, 7) | A stop of `-0` means the end.
+# @wrong (1, 6) | `-0` is the index of the last column.
+# @wrong error | A slice cannot stop at `-0`.
 predict(
     "before, after = 0, 0\nstrip[:, before:-after].shape",
     strip=strip,
@@ -249,10 +286,12 @@ predict(
 # %% [markdown]
 # ### Exercise: `replace_cropped`
 #
+# @slide Try it: `replace_cropped`
 # The patch is at least as large as the box: `h >= height` and `w >= width`. Crop the patch to the
 # size of the box, and keep its centre. The crop starts at row `(h - height) // 2` and column
 # `(w - width) // 2`. Return a copy of `target` in which the cropped patch replaces the box.
 #
+# @add
 # ```example replace_cropped
 # target = torch.full((1, 1, 2, 3), 9)
 # patch = [[[[1, 2, 3, 4, 5]]]]
@@ -288,6 +327,10 @@ check("replace_cropped")
 # add at the start, and how many at the end. `stamp` has shape `(2, 3)`.
 
 # %%
+# @slide Which sides does `F.pad` add zeros to?
+# @wrong (4, 3) | The first two numbers pad dimension 0.
+# @wrong (3, 4) | The order is left, top, right, bottom.
+# @wrong error | `F.pad` takes one number for each dimension.
 predict(
     "F.pad(stamp, (1, 1, 0, 0)).shape",
     stamp=stamp,
@@ -302,6 +345,7 @@ predict(
 # negative number.
 
 # %% tags=["nbval-ignore-output"]
+# @slide Pad: the order is left, right, top, bottom
 playground("F.pad(stamp, (1, 0, 0, 2))", stamp=stamp)
 
 # %% [markdown]
@@ -394,6 +438,10 @@ check("replace_fitted")
 # slice.
 
 # %%
+# @slide What if a slice goes past the edge?
+# @wrong (2, 3) | The missing column is filled with zeros.
+# @wrong (3, 2) | A slice includes its stop index.
+# @wrong error | A slice must be inside the tensor.
 predict(
     "canvas[1:3, 4:7].shape",
     canvas=canvas,
@@ -416,6 +464,7 @@ with raises(RuntimeError):
 # with no error.
 
 # %%
+# @slide A negative start puts the patch in the wrong place
 show("canvas[1:3, -4:-1] = stamp", canvas=canvas, stamp=stamp)
 
 # %% [markdown]
@@ -424,16 +473,19 @@ show("canvas[1:3, -4:-1] = stamp", canvas=canvas, stamp=stamp)
 # `stamp`.
 
 # %%
+# @slide At an edge, slice both tensors to their overlap
 show("canvas[1:3, 0:2] = stamp[:, 1:3]", canvas=canvas, stamp=stamp)
 
 # %% [markdown]
 # ### Exercise: `paste`
 #
+# @slide Try it: `paste`
 # `target` is `(B, C, H, W)`, and `patch` is `(B, C, h, w)`. Return a copy of `target` with the
 # patch pasted on it. The top left corner of the patch goes to row `top` and column `left`. These
 # can be any ints, including negative ones. So the patch may be partly or completely outside the
 # target, on any side. Ignore the part that is outside.
 #
+# @add
 # ```example paste
 # target = torch.zeros(1, 1, 3, 4, dtype=torch.int64)
 # patch = [[[[1, 2, 3], [4, 5, 6]]]]
@@ -483,6 +535,14 @@ check("paste")
 
 # %% tags=["nbval-ignore-output"]
 widgets.splicer()
+
+# %% tags=["slide-only"]
+# @slide Splice: `cat` builds a tensor of a new size
+show(
+    "torch.cat([x[:, :1], insert, x[:, 3:]], dim=1)",
+    x=torch.arange(8).reshape(2, 4),
+    insert=torch.arange(50, 56).reshape(2, 3),
+)
 
 # %% [markdown]
 # Sometimes a variable, `dim`, says which dimension you must slice. In that case, use
@@ -580,6 +640,7 @@ practice("slices")
 # %% [markdown]
 # ## Summary
 #
+# @slide Summary: the four strategies
 # | strategy | use | keeps | be careful with |
 # | --- | --- | --- | --- |
 # | resize | `F.interpolate` | the whole patch | `align_corners`, antialiasing, labels |
@@ -587,6 +648,7 @@ practice("slices")
 # | pad | `F.pad` | the whole patch, and the size of its objects | the order of the numbers: the last dimension comes first |
 # | splice | `cat` of three pieces | the whole patch, and the size of its objects | the size of the result changes |
 #
+# @slide Summary: assignment to a slice
 # - Assignment to a slice broadcasts the value, and converts its dtype. It never resizes anything.
 # - A slice stops at the end of the tensor, with no error. A negative start counts from the end. So
 #   compute an overlap with Python ints first.
