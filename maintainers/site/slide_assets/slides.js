@@ -30,10 +30,14 @@ function fit(slide) {
   if (!body) return;
   const onlyPictures = [...body.children].every((part) => part.querySelector(".checks-picture"));
   const largest = onlyPictures && !body.querySelector(".vote") ? MAX_PICTURE_ZOOM : MAX_TEXT_ZOOM;
-  for (let percent = largest; percent >= MIN_ZOOM; percent -= ZOOM_STEP) {
-    body.style.zoom = percent / 100;
-    body.querySelectorAll(".checks-picture").forEach(reserveCaption);
-    if (!overflows(area)) return;
+  // Lines of code are wrapped only if they do not fit at any zoom.
+  for (const wrapsCode of [false, true]) {
+    body.classList.toggle("wraps-code", wrapsCode);
+    for (let percent = largest; percent >= MIN_ZOOM; percent -= ZOOM_STEP) {
+      body.style.zoom = percent / 100;
+      body.querySelectorAll(".checks-picture").forEach(reserveCaption);
+      if (!overflows(area)) return;
+    }
   }
 }
 
