@@ -7,6 +7,7 @@
 # looks right at first. Later, the results become NaN ("not a number"), or a part of the model never
 # learns. After this lesson you will be able to:
 #
+# @slide After this lecture, you can
 # - compute the gradient of an indexing operation or an assignment yourself;
 # - say which in-place changes make `backward` fail;
 # - handle an invalid input so that both the result and the gradient are valid;
@@ -40,12 +41,14 @@ from checks.lessons.hardware import cuda_works
 # `w.grad`. Here the loss is `3 * w[0] + w[2]`.
 
 # %%
+# @slide `backward` stores the gradient in `w.grad`
 w = torch.tensor([5.0, 6.0, 7.0], requires_grad=True)
 loss = 3 * w[0] + w[2]
 loss.backward()
 w.grad
 
 # %% [markdown]
+# @next
 # Each backward pass *adds* to `w.grad`. That is why a training loop clears the gradients in every
 # iteration.
 #
@@ -54,8 +57,16 @@ w.grad
 # operation. This is called the **upstream gradient**, and we name it `grad`. From `grad`, the
 # operation must compute the gradient of its *input*.
 #
+# @slide The upstream gradient `grad` comes from the loss
 # `result.backward(grad)` lets us supply the upstream gradient ourselves. We use 1, 10 and 100, so
 # that you can see where each number goes.
+
+# %% [markdown] tags=["slide-only"]
+# @add
+# ```
+# forward:    x        →   result = x[ids]   →   ...   →   loss
+# backward:   x.grad   ←   grad              ←   ...   ←   loss
+# ```
 
 # %% [markdown]
 # ## The gradient of indexing
@@ -68,6 +79,10 @@ ids = torch.tensor([2, 0, 2])
 grad = torch.tensor([1.0, 10.0, 100.0])
 
 # %%
+# @slide What is the gradient of `x`?
+# @wrong [10, 0, 100] | The last gradient wins.
+# @wrong [100, 1, 100] | `x.grad` is `grad[ids]`.
+# @wrong [1, 10, 100] | `x.grad` is just `grad`.
 predict(
     "x[ids].backward(grad)\nx.grad",
     x=x,
@@ -85,9 +100,15 @@ predict(
 # `x.grad`?
 
 # %% tags=["nbval-ignore-output"]
+# @slide Each gradient goes back to where it was read
 widgets.flow_back()
 
+# %% tags=["slide-only"]
+# @slide The backward of indexing is `index_add`
+show("torch.zeros(3).index_add(0, ids, grad)", ids=ids, grad=grad)
+
 # %% [markdown]
+# @next
 # > **Each element of `grad` goes back to the element of `x` that was read. If several go to the
 # > same element, they are added.**
 #
@@ -96,6 +117,7 @@ widgets.flow_back()
 # indexing". The opposite is also true: the backward of `index_add` is indexing. `gather` and
 # `scatter_add` form a similar pair.
 #
+# @slide Each indexing operation has a simple backward
 # | forward | backward: the gradient of `x` |
 # | --- | --- |
 # | `x[ids]` | `torch.zeros_like(x).index_add(0, ids, grad)` |
@@ -109,11 +131,13 @@ widgets.flow_back()
 # %% [markdown]
 # ### Exercise: `embedding_backward`
 #
+# @slide Try it: `embedding_backward`
 # A model is a chain of parts called **layers**. An **embedding** layer has a table with one row of
 # features for each word. It returns `table[ids]`, where `table` is `(num_rows, D)` and `ids` is
 # `(B, T)`. You are given the upstream gradient `grad`, with shape `(B, T, D)`. Return the gradient
 # of `table`, with shape `(num_rows, D)`. Do not use autograd, or PyTorch's own backward functions.
 #
+# @add
 # ```example embedding_backward
 # grad = [[[1], [10]], [[100], [1000]]]
 # ids = [[2, 0], [2, 2]]
@@ -194,7 +218,12 @@ check("gather_pixels_backward")
 # image, with and without the backward pass. It takes a few seconds.
 
 # %% tags=["nbval-ignore-output", "timing"]
+# @slide The backward needs as much memory as the input
 benchmark(*timings.THERE_AND_BACK)
+
+# %% [markdown] tags=["slide-only"]
+# @add
+# The forward pass reads only 100 points from each `(64, 128, 128)` image.
 
 # %% [markdown]
 # In the left chart, a lower line is faster, and the time axis is logarithmic. Compare the peak
@@ -212,10 +241,15 @@ benchmark(*timings.THERE_AND_BACK)
 # remain in `y`.
 
 # %%
+# @slide With duplicate indices, one value is overwritten
 new = torch.tensor([5.0, 6.0, 7.0], requires_grad=True)
 show("y[ids] = new", y=torch.zeros(3), ids=ids, new=new)
 
 # %%
+# @slide Which gradient does autograd give to `new`?
+# @wrong [0, 1, 1] | Autograd knows which value remained.
+# @wrong [0.5, 1, 0.5] | Duplicates share one gradient.
+# @wrong error | Autograd rejects duplicate indices.
 predict(
     "y = torch.zeros(3)\ny[ids] = new\ny.sum().backward()\nnew.grad",
     ids=ids,
@@ -235,6 +269,16 @@ predict(
 y = torch.zeros(3)
 y[ids] = new
 
+# %% tags=["slide-only"]
+# @slide What if `h` changes after `h * h`?
+# @wrong [2, 4, 6] | The multiplication saves a copy of `h`.
+# @wrong [0, 4, 6] | `backward` uses the changed `h`.
+predict(
+    "h = w.clone()\ny = h * h\nh[0] = 0\ny.sum().backward()\nw.grad",
+    w=torch.tensor([1.0, 2.0, 3.0], requires_grad=True),
+    explanation="The multiplication saves `h` for the backward pass, and does not copy it.",
+)
+
 # %% [markdown]
 # ## In-place changes
 #
@@ -246,12 +290,14 @@ y[ids] = new
 # memory. A tensor and its views share one counter.
 
 # %%
+# @slide A version counter records each in-place change
 h = torch.zeros(3)
 h[0] = 1
 h[1:].add_(1)
 h._version
 
 # %% [markdown]
+# @next
 # `backward` checks that each saved tensor still has the same version as when it was saved. So the
 # error is raised by `backward`, and not by the line that changed the tensor.
 
@@ -271,6 +317,17 @@ with raises(RuntimeError):
 # %% tags=["nbval-ignore-output"]
 widgets.edit_then_backward()
 
+# %% tags=["slide-only"]
+# @slide What if `h` changes after `h[ids]`?
+# @wrong error | Every in-place change breaks `backward`.
+# @wrong [0, 0, 2] | `y` is a view, so it loses `h[0]` too.
+predict(
+    "h = w.clone()\ny = h[ids]\nh[0] = 0\ny.sum().backward()\nw.grad",
+    w=torch.tensor([1.0, 2.0, 3.0], requires_grad=True),
+    ids=ids,
+    explanation="Indexing saves `ids`, and not `h`. So this change is safe.",
+)
+
 # %% [markdown]
 # `exp` saves its result, an addition saves nothing, and indexing saves its *index tensor*. You do
 # not have to memorize this. There are two methods that are always safe. You can make a `clone()`,
@@ -287,6 +344,7 @@ widgets.edit_then_backward()
 # gradient.
 
 # %%
+# @slide No gradient flows through `item` or `detach`
 w = torch.tensor([1.0, 2.0, 3.0], requires_grad=True)
 loss = w[0].item() + w[1].detach() + w[2]
 loss.backward()
@@ -301,11 +359,15 @@ w.grad
 # looks right.
 
 # %%
+# @slide `where` hides an invalid value in the result
 padded = torch.tensor([4.0, -1.0], requires_grad=True)
 mask = torch.tensor([True, False])
 torch.where(mask, padded.sqrt(), 0)
 
 # %%
+# @slide Which gradient does the padding get?
+# @wrong 0 | `where` skips the masked elements.
+# @wrong error | `backward` checks for NaN.
 predict(
     "torch.where(mask, padded.sqrt(), 0).sum().backward()\npadded.grad[1]",
     padded=padded,
@@ -327,7 +389,15 @@ predict(
 # %% tags=["nbval-ignore-output"]
 widgets.mask_before_or_after()
 
+# %% [markdown] tags=["slide-only"]
+# @slide A mask after the operation comes too late
+# ```
+# forward:    -1    →   sqrt   →   nan   →   where   →   0
+# backward:   nan   ←   sqrt   ←   0     ←   where   ←   1
+# ```
+
 # %% [markdown]
+# @next
 # > **Replace an invalid value *before* the operation. A mask after the operation fixes the result,
 # > but not the gradient.**
 #
@@ -339,13 +409,16 @@ widgets.mask_before_or_after()
 # %% [markdown]
 # ### Exercise: `masked_log`
 #
+# @slide Try it: `masked_log`
 # `x` and the boolean `mask` are both `(B, T)`. Return `log(x)` where the mask is True, and 0
 # elsewhere.
 #
+# @add
 # - Where the mask is True, `x` is positive. It may be as small as 1e-30.
 # - Where the mask is False, `x` may be any finite number, including 0 and negative numbers. The
 #   gradient of `x` must be 0 there.
 #
+# @add
 # ```example masked_log
 # x = [[1.0, 10.0, 0.0, -3.0]]
 # mask = [[True, True, False, False]]
@@ -368,6 +441,11 @@ check("masked_log")
 # to a tensor of zeros, but lesson 07 shows that this is slow on a GPU. Clamping `x` to at least
 # 1e-8 is wrong, because it changes the log of every smaller value.
 
+# %% tags=["slide-only"]
+# @slide The order of the additions can change a gradient
+print(torch.tensor(1e8) + 1 - 1e8)
+print(torch.tensor(1e8) - 1e8 + 1)
+
 # %% [markdown]
 # ## Reproducible gradients (optional)
 #
@@ -377,6 +455,7 @@ check("masked_log")
 # CUDA, and the backward of advanced indexing on a CPU. So two training runs with the same random
 # seed can give different results.
 #
+# @next
 # `torch.use_deterministic_algorithms(True)` makes PyTorch use a fixed order. If an operation has no
 # deterministic version, it raises an error.
 #
@@ -430,6 +509,7 @@ practice("gradients")
 # %% [markdown]
 # ## Summary
 #
+# @slide Summary
 # - The backward of indexing starts with a tensor of zeros. It adds the upstream gradient at the
 #   indices that were read. The backward of `index_add` is indexing.
 # - The backward of indexing needs as much memory as the whole input, even if you read only a few

@@ -6,6 +6,7 @@
 # half second. This lesson explains why the time appears on the wrong line. After this lesson you
 # will be able to:
 #
+# @slide After this lecture, you can
 # - measure GPU code correctly;
 # - recognize the indexing operations that make Python wait for the GPU, and avoid them;
 # - compare the time of an operation with the time of a simple copy;
@@ -52,7 +53,30 @@ from checks.lessons.waiting.model import ModelGpu
 # kernel, `clock` returns the current time, and `synchronize` makes the host wait until the queue is
 # empty.
 
+# %% [markdown] tags=["slide-only"]
+# @slide Python queues work for the GPU, and does not wait
+# ```
+# host (CPU)            stream (a queue)         device (GPU)
+#
+# launches         →    kernel 2, kernel 1   →   still runs
+# kernel 3                                       kernel 0
+# ```
+#
+# @add
+# A **kernel** is a small GPU program, such as one `gather`.
+#
+# @slide `ModelGpu` simulates a stream
+# | code | meaning |
+# | --- | --- |
+# | `gpu = ModelGpu([100], launch=1)` | A kernel takes 1 tick to launch, and 100 ticks to run |
+# | `gpu.launch()` | Launch one kernel |
+# | `gpu.clock()` | Read the host's clock, in ticks |
+# | `gpu.synchronize()` | Wait until the queue is empty |
+
 # %%
+# @slide How many ticks does this code measure?
+# @wrong 101 | Only work launched after `start` counts.
+# @wrong 1 | `synchronize` does not make the host wait.
 predict(
     """
     gpu = ModelGpu([100], launch=1)
@@ -77,9 +101,11 @@ predict(
 # kernels?
 
 # %% tags=["nbval-ignore-output"]
+# @slide Without `synchronize`, the clock stops too early
 widgets.timeline()
 
 # %% [markdown]
+# @slide To time GPU code, synchronize twice
 # > **Python's clock measures only the host. Synchronize before you start the clock, and again
 # > before you stop it.**
 
@@ -109,8 +135,13 @@ for call in range(8):
 # changes the mean a lot, but it hardly changes the median.
 
 # %%
+# @slide Warm up, repeat, and report the median
 samples = [2.0, 2.1, 1.9, 40.0, 2.0]
 statistics.mean(samples), statistics.median(samples)
+
+# %% [markdown] tags=["slide-only"]
+# @add
+# One slow call changes the mean a lot, and the median hardly at all.
 
 # %% [markdown]
 # ### Exercise: `time_call`
@@ -216,9 +247,26 @@ for threads in sorted({1, torch.get_num_threads()}):
 # processor has a small, fast memory called the **cache**. One method may leave data in the cache,
 # and then the next method runs faster. So the order matters.
 
+# %% tags=["slide-only"]
+# @slide What if we synchronize in every step?
+# @wrong 45 | The host launches while the device runs.
+# @wrong 40 | Only the time on the device counts.
+predict(
+    """
+    gpu = ModelGpu([10], launch=5)
+    for step in range(4):
+        gpu.launch()
+        gpu.synchronize()  # like loss.item()
+    gpu.clock()
+    """,
+    ModelGpu=ModelGpu,
+    explanation="Each step takes 5 + 10 ticks. With one `synchronize` at the end, the total is 45.",
+)
+
 # %% [markdown]
 # ## Hidden synchronizations
 #
+# @slide A synchronization leaves the GPU idle
 # A GPU program is fast when the host keeps the queue full. After each synchronization the queue is
 # empty, so the device has nothing to do until Python launches the next kernel.
 #
@@ -227,11 +275,20 @@ for threads in sorted({1, torch.get_num_threads()}):
 # because it can compute the shape from the shapes of the inputs. But sometimes the shape depends on
 # the values. This is called a **data-dependent shape**.
 
+# %% [markdown] tags=["slide-only"]
+# @add
+# ```
+# host:     | launch |     wait     | launch |     wait     |
+# device:   |  idle  |   kernel 0   |  idle  |   kernel 1   |
+# ```
+
 # %%
+# @slide The shape of `x[mask]` depends on the values
 x = torch.tensor([[3.0, -1.0, 4.0], [-1.0, -5.0, 9.0]])
 show("x[positive]", x=x, positive=x > 0)
 
 # %% [markdown]
+# @next
 # This result has 3 elements, but the host cannot know that until the device has counted the True
 # values. The host needs the count to allocate memory for the result. So indexing with a mask
 # synchronizes.
@@ -240,11 +297,44 @@ show("x[positive]", x=x, positive=x > 0)
 # values. The host sees a CUDA tensor in the same way: it knows the shape, but not the values. If an
 # operation fails on `meta` because it needs the values, then it synchronizes on CUDA.
 
+# %% [markdown] tags=["slide-only"]
+# @slide Like the host, the `meta` device knows no values
+# | tensor | Python knows its shape | Python can read its values |
+# | --- | --- | --- |
+# | on the CPU | yes | yes |
+# | on a GPU | yes | only after a synchronization |
+# | on `meta` | yes | no |
+
+# %% tags=["slide-only"]
+# @slide What does a mask select on `meta`?
+# @wrong (3,) | A `meta` tensor keeps its values.
+# @wrong (2, 3) | Indexing with a mask keeps the shape.
+predict(
+    'ghost = x.to("meta")\nghost[ghost > 0].shape',
+    x=x,
+    explanation="This shape needs the values. So on CUDA, the same line synchronizes.",
+)
+
 # %%
 ghost = x.to("meta")
 print(torch.where(ghost > 0, ghost, 0).shape)
 with raises(NotImplementedError, RuntimeError):
     ghost[ghost > 0]
+
+# %% tags=["slide-only"]
+# @slide `where` keeps the shape, so the host does not wait
+show("torch.where(positive, x, 0)", x=x, positive=x > 0)
+
+# %% tags=["slide-only"]
+# @slide What is this masked maximum?
+# @wrong -1 | A 0 has no effect on any result.
+# @wrong 4 | True means "replace".
+predict(
+    "torch.where(mask, x, 0).amax()",
+    x=torch.tensor([-3.0, -1.0, 4.0]),
+    mask=torch.tensor([True, True, False]),
+    explanation="The 0 is larger than both real values. Use 0 for a sum, but `-inf` for a maximum.",
+)
 
 # %% [markdown]
 # You can ignore the advice in this error message, which is for PyTorch's developers. The important
@@ -276,10 +366,12 @@ with raises(NotImplementedError, RuntimeError):
 #
 # ### Cause 2: Python needs a value
 #
+# @slide A tensor that is used as a size hides an `.item()`
 # Some arguments must be Python numbers, such as a size, or the `k` of `topk`. If you pass a 0-D
 # tensor instead, PyTorch calls `.item()` for you. The `meta` device shows this hidden call.
 
 # %%
+# @add
 with raises(RuntimeError):
     ghost.new_zeros((ghost > 0).sum())
 
@@ -333,12 +425,24 @@ with raises(RuntimeError):
 # Rewrite it with `torch.where` and `-torch.inf`, so that it does not synchronize. The result should
 # still be 3. Then use `amax(1)` to get one maximum for each row. Could you do that with `x[mask]`?
 
+# %% [markdown] tags=["slide-only"]
+# @slide Hidden synchronizations have three causes
+# | cause | example | use this instead |
+# | --- | --- | --- |
+# | The shape needs values | `x[mask]` | `torch.where(mask, x, 0)` |
+# | Python needs a value | `if n > 0:` | `torch.where(n > 0, a, b)` |
+# | A copy to the GPU | `x[[0, 1]]` | `x[:2]` |
+#
+# @add
+# Here `x`, `mask` and the 0-D tensor `n` are on the GPU.
+
 # %% tags=["nbval-ignore-output"]
 playground("x[mask].amax()", x=x, mask=torch.tensor([[True, True, False], [True, True, False]]))
 
 # %% [markdown]
 # ### Exercise: `masked_mean`
 #
+# @slide Try it: `masked_mean`, with no synchronization
 # `x` and the boolean `mask` are both `(B, T)`, and all the values of `x` are finite. For each row,
 # compute the mean of the elements where the mask is True. If a row has no such elements, its mean
 # is 0. Return a tensor of shape `(B,)`.
@@ -349,6 +453,7 @@ playground("x[mask].amax()", x=x, mask=torch.tensor([[True, True, False], [True,
 #   afterwards.
 # - `x.sum(1)` sums each row, and `mask.sum(1)` counts the True values in each row.
 #
+# @add
 # ```example masked_mean
 # x = [[2.0, 4.0, 9.0], [1.0, 7.0, 5.0]]
 # mask = [[True, True, False], [False, False, False]]
@@ -379,6 +484,7 @@ check("masked_mean")
 # is also measured, if it gives the same result on these inputs. The cell takes a few seconds.
 
 # %% tags=["nbval-ignore-output", "timing"]
+# @slide A loop over the rows is slow, even on a CPU
 benchmark(*timings.WAITS, yours=masked_mean)
 
 # %% [markdown]
@@ -387,9 +493,24 @@ benchmark(*timings.WAITS, yours=masked_mean)
 # CUDA, a synchronization costs more than this chart shows. The reason is that the host cannot
 # launch the next kernels while it waits.
 
+# %% tags=["slide-only"]
+# @slide How many bytes does this `gather` move?
+# @wrong 12000 | An index has 4 bytes, like a float32.
+# @wrong 24000 | Every number has 8 bytes, as in Python.
+# @wrong 3000 | `nbytes` counts the elements.
+predict(
+    """
+    x, index = torch.rand(1000), torch.arange(1000)
+    result = x.gather(0, index)
+    x.nbytes + index.nbytes + result.nbytes
+    """,
+    explanation="`x` and `result` are float32, with 4 bytes per element. The int64 index has 8.",
+)
+
 # %% [markdown]
 # ## Memory bandwidth
 #
+# @slide Memory bandwidth limits the speed of indexing
 # Is 2 ms fast or slow? You need something to compare it with. Indexing does almost no arithmetic,
 # so its speed is limited by the memory **bandwidth**: the number of bytes that can be read or
 # written per second.
@@ -397,6 +518,13 @@ benchmark(*timings.WAITS, yours=masked_mean)
 # So count the bytes that the operation must read and write. Then measure a simple copy that reads
 # and writes the same number of bytes. Here are the byte counts for our `gather` of a million
 # float32 values.
+
+# %% [markdown] tags=["slide-only"]
+# @next
+# | compare | reads | writes | total |
+# | --- | --- | --- | --- |
+# | a `gather` of 1,000 floats | 4 kB + 8 kB | 4 kB | 16 kB |
+# | a copy of 2,000 floats | 8 kB | 8 kB | 16 kB |
 
 # %%
 {"values read": values.nbytes, "index read": index.nbytes, "result written": values.nbytes}
@@ -424,6 +552,7 @@ widgets.size_sweep()
 # two gathers in the next benchmark read the same elements, in a different order.
 
 # %% tags=["nbval-ignore-output", "timing"]
+# @slide On a large tensor, random indices are slower
 benchmark(*timings.SORTED_OR_RANDOM)
 
 # %% [markdown]
@@ -481,6 +610,18 @@ benchmark(*timings.SCATTER_OR_SORT)
 #
 # Here is the error on a CPU, for indices that are padded with -1.
 
+# %% [markdown] tags=["slide-only"]
+# @slide On CUDA, a bad index is reported on a later line
+# ```
+# y = table.gather(0, labels)   # the bug is here
+# print(y)                      # CUDA error: device-side assert
+# ```
+#
+# @next
+# 1. Restart Python.
+# 2. Run the same code on the CPU, where the error is on the right line.
+# 3. Print `labels.min()` and `labels.max()`.
+
 # %%
 table, labels = torch.tensor([10.0, 20.0, 30.0]), torch.tensor([0, 2, -1])
 with raises(RuntimeError):
@@ -499,6 +640,7 @@ slots[torch.tensor([0, 2, 0])] = table
 # %% [markdown]
 # ## Summary
 #
+# @slide Summary
 # - CUDA operations are asynchronous. Synchronize before you start and before you stop the clock, or
 #   use events.
 # - Warm up, repeat the measurement, and take the median. Tell `Timer` how many threads to use.

@@ -5,6 +5,7 @@
 # six lines of indexing code, and this lesson has five examples. You write each function, and then
 # you see it work in a small application. After this lesson you will be able to write:
 #
+# @slide After this lecture, you can write
 # - code that sends data along the edges of a graph (message passing);
 # - code that sends each token to a few parts of a model (a mixture of experts);
 # - code that stores the results for earlier tokens (a KV cache);
@@ -16,6 +17,7 @@
 # **You need to know** lessons 01 to 06. You do not need to know these models. **Time:** about 3
 # hours, with 5 exercises. Each project takes about 30 minutes, and you can do them in any order.
 #
+# @next
 # For each project, ask three questions. Which elements are read? Where are they written? Can there
 # be duplicate indices?
 #
@@ -42,6 +44,7 @@ from checks.lessons.capstones import timings, widgets
 # node `receivers[e]`. Each edge carries one **message**, which is a copy of the sender's features.
 
 # %%
+# @slide In a graph, each edge reads its sender's features
 features = torch.tensor([[1.0, 2.0], [10.0, 20.0], [100.0, 200.0]])
 senders, receivers = torch.tensor([0, 1, 0, 2]), torch.tensor([2, 2, 1, 1])
 show(
@@ -55,6 +58,16 @@ show(
 # Next, each node must sum the messages that it receives. This first attempt raises no error, but it
 # is wrong.
 
+# %% tags=["slide-only"]
+# @slide How many messages does each node count?
+# @wrong [0, 2, 2] | `+=` adds once for each edge.
+# @wrong error | An assignment rejects duplicate indices.
+predict(
+    "counts = torch.zeros(3)\ncounts[receivers] += 1\ncounts",
+    receivers=receivers,
+    explanation="`+=` reads, adds and assigns. So a duplicate index counts only once.",
+)
+
 # %%
 # %%explain
 inbox = torch.zeros(3, 2)
@@ -63,11 +76,13 @@ inbox[receivers] += features[senders]
 # %% [markdown]
 # ### Exercise: `neighbour_mean`
 #
+# @slide Try it: `neighbour_mean`
 # `features` is `(N, D)`, with one row for each node. `senders` and `receivers` are both `(E,)`. For
 # each node, compute the mean of the messages that it receives. If a node receives no messages, its
 # result is 0. Return a tensor of shape `(N, D)`. If the same edge appears twice, its message counts
 # twice. `E` may be 0.
 #
+# @add
 # ```example neighbour_mean
 # features = [[2.0], [10.0], [100.0]]
 # senders = [0, 1, 2]
@@ -125,6 +140,7 @@ check("neighbour_mean")
 #   of the highest score, which is the predicted group.
 
 # %% tags=["nbval-ignore-output"]
+# @slide Messages between friends predict how a club splits
 if widgets.solved("neighbour_mean", neighbour_mean):
     friend_from, friend_to, sides = widgets.karate_club()
     leaders = torch.tensor([0, 33])
@@ -158,10 +174,23 @@ if widgets.solved("neighbour_mean", neighbour_mean):
 # values along the last dimension, and their indices. The largest value comes first. In the next
 # example, 2 tokens each choose 2 of the 4 experts. How many tokens does each expert get?
 
+# %% [markdown] tags=["slide-only"]
+# @slide A router sends each token to its best experts
+# ```
+#                      ↗   expert 0   →   * gate   ↘
+# token   →   router       expert 1                    sum
+#                      ↘   expert 2   →   * gate   ↗
+#                          expert 3
+# ```
+
 # %%
 scores = torch.tensor([[2.0, 0.0, 1.0, -1.0], [0.0, 3.0, 2.0, 1.0]])
 
 # %%
+# @slide How many of the 2 tokens does each expert get?
+# @wrong [1, 1, 1, 1] | Routing shares the tokens equally.
+# @wrong [1, 1, 0, 0] | A token goes only to its best expert.
+# @wrong [2, 2, 2, 2] | Each expert picks its 2 best tokens.
 predict(
     "scores.topk(2).indices.flatten().bincount(minlength=4)",
     scores=scores,
@@ -175,6 +204,7 @@ predict(
 # happens to the sum of a token's gates if you apply the softmax before `topk`?
 
 # %% tags=["nbval-ignore-output"]
+# @slide The gates are the softmax of the chosen scores
 widgets.routing()
 
 # %% [markdown]
@@ -287,6 +317,7 @@ if widgets.solved("mix_experts", mix_experts):
 # measured, if it gives the same result on these inputs. The cell takes a few seconds.
 
 # %% tags=["nbval-ignore-output", "timing"]
+# @slide With many experts, routing saves time
 benchmark(*timings.DENSE_OR_DISPATCHED, yours=mix_experts)
 
 # %% [markdown]
@@ -308,6 +339,7 @@ benchmark(*timings.DENSE_OR_DISPATCHED, yours=mix_experts)
 # different lengths, so the new keys of each sequence go to different indices.
 
 # %% tags=["nbval-ignore-output"]
+# @slide In a KV cache, each sequence has its own position
 widgets.cache_writes()
 
 # %% [markdown]
@@ -323,6 +355,10 @@ widgets.cache_writes()
 batch, places = torch.tensor([[0], [1]]), torch.tensor([[4, 5, 6], [1, 2, 3]])
 
 # %%
+# @slide Which shape must the new keys have?
+# @wrong (2, 4, 3, 5) | Each dimension stays in its place.
+# @wrong (4, 2, 3, 5) | The index shape goes where `places` is.
+# @wrong error | `batch` and `places` need equal shapes.
 predict(
     "cache = torch.zeros(2, 4, 8, 5)  # (B, H, L, D)\ncache[batch, :, places].shape",
     batch=batch,
@@ -414,7 +450,19 @@ if widgets.solved("write_cache_", write_cache_):
 # heatmap with 2 classes, 2 rows and 3 columns. Change `.values` to `.indices`. Then use `//` to get
 # the class of each index, and `%` to get its column. For the row, you need both `//` and `%`.
 
+# %% tags=["slide-only"]
+# @slide We want one peak. What shape does `topk` give?
+# @wrong (1,) | `topk` searches the whole tensor.
+# @wrong (1, 2, 3) | `topk` works along dimension 0.
+# @wrong (2, 2) | `topk(1)` removes a dimension.
+predict(
+    "heatmap.topk(1).values.shape",
+    heatmap=torch.tensor([[[1.0, 2, 8], [3, 4, 5]], [[0, 9, 6], [-1, 7, -2]]]),
+    explanation="`topk` works along one dimension, here the last. It finds a peak in every row.",
+)
+
 # %% tags=["nbval-ignore-output"]
+# @slide Flatten first, to search all the dimensions
 playground(
     "heatmap.flatten().topk(3).values",
     heatmap=torch.tensor([[[1.0, 2, 8], [3, 4, 5]], [[0, 9, 6], [-1, 7, -2]]]),
@@ -487,6 +535,7 @@ check("decode_peaks")
 # computes those maxima.
 
 # %% tags=["nbval-ignore-output"]
+# @slide A detector keeps only the local peaks
 if widgets.solved("decode_peaks", decode_peaks):
     photo, heatmap, sizes = widgets.detector_output()
     peaks = heatmap * (heatmap == F.max_pool2d(heatmap, 3, stride=1, padding=1))
@@ -512,6 +561,10 @@ if widgets.solved("decode_peaks", decode_peaks):
 # %%
 positions, starts, stops = torch.arange(6), torch.tensor([[1], [3]]), torch.tensor([[3], [6]])
 (starts <= positions) & (positions < stops)
+
+# %% tags=["slide-only"]
+# @slide One mask can hold a different range in each row
+show("(starts <= positions) & (positions < stops)", positions=positions, starts=starts, stops=stops)
 
 # %% [markdown]
 # ### Exercise: `cutmix`
@@ -582,6 +635,10 @@ if widgets.solved("cutmix", cutmix):
     widgets.draw_batch(pictures, one_hot)
     widgets.draw_batch(*cutmix(pictures, one_hot, torch.tensor([1, 0, 0, 1]), boxes))
 
+# %% tags=["slide-only"]
+# @slide CutMix mixes the pixels and the labels
+widgets.draw_batch(*cutmix(pictures, one_hot, torch.tensor([1, 0, 0, 1]), boxes))
+
 # %% [markdown]
 # ## Check your own code
 #
@@ -591,9 +648,14 @@ if widgets.solved("cutmix", cutmix):
 
 
 # %%
+# @slide To check your own code, write the loop first
 def peak_loop(x, lengths):
     return torch.stack([row[:length].max() for row, length in zip(x, lengths)])
 
+
+# %% tags=["slide-only"]
+# @add
+peak_loop(torch.tensor([[1, 5, 9], [4, 2, 7]]), lengths=[2, 3])
 
 # %% [markdown]
 # The vectorized version multiplies by a mask, so that the padding becomes 0. On one simple example,
@@ -609,6 +671,18 @@ def peak_fast(x, lengths):
 example = torch.tensor([[1.0, 5.0, 9.0], [4.0, 2.0, 7.0]]), torch.tensor([2, 3])
 peak_fast(*example), peak_loop(*example)
 
+# %% tags=["slide-only"]
+# @slide `peak_fast` has no loop. What does it give?
+# @wrong [-2, -1] | `* real` removes the padding.
+# @wrong [0, 0] | `amax` starts its search from 0.
+# @wrong error | Floats cannot be multiplied by booleans.
+predict(
+    "real = torch.arange(3) < lengths[:, None]\n(x * real).amax(1)",
+    x=torch.tensor([[-4.0, -2.0, 9.0], [-5.0, -1.0, -3.0]]),
+    lengths=torch.tensor([2, 3]),
+    explanation="The padding becomes 0, which is larger than every negative value.",
+)
+
 # %% [markdown]
 # Pass both functions to `compare`, with the shape of each argument. It generates many inputs, and
 # shows a small input for which the two results differ.
@@ -616,11 +690,18 @@ peak_fast(*example), peak_loop(*example)
 # %% tags=["nbval-ignore-output"]
 compare(peak_fast, peak_loop, x="B T", lengths="B in 1..T")
 
+# %% [markdown] tags=["slide-only"]
+# @slide `compare` searches for an input that fails
+# ```
+# compare(peak_fast, peak_loop, x="B T", lengths="B in 1..T")
+# ```
+
 # %% [markdown]
 # Find the value of `x * real` under *Evidence*. The padding became 0, and 0 is larger than every
 # negative value. To fix `peak_fast`, replace `x * real` with `x.masked_fill(~real, -torch.inf)`.
 # Then run both cells again.
 #
+# @add
 # | shape string | generates |
 # | --- | --- |
 # | `"B C H W"` | a float tensor. Each size is a name, an integer, or an expression such as `H*W` |
@@ -725,6 +806,7 @@ compare(my_fast, my_loop, x="N D", ids="K in N")
 # %% [markdown]
 # ## Summary
 #
+# @slide Summary
 # | task | method | from lesson |
 # | --- | --- | --- |
 # | Message passing | Index with the senders, and accumulate at the receivers | 03, 04 |

@@ -7,6 +7,7 @@
 # indexing often raises no error, and only makes the predictions a little worse. After this lesson
 # you will be able to:
 #
+# @slide After this lecture, you can
 # - work with padded batches, and compute the loss of a text;
 # - split features into groups, undo a sort, and choose among the most likely tokens;
 # - read the results that a model has stored for earlier tokens;
@@ -45,6 +46,7 @@ from checks.lessons.language import timings, widgets
 # returns the row of each id.
 
 # %%
+# @slide An embedding reads one row for each token id
 embedding = torch.tensor([[0.0, 1.0], [10.0, 11.0], [20.0, 21.0], [30.0, 31.0], [40.0, 41.0]])
 show(
     "F.embedding(ids, embedding)",
@@ -89,6 +91,10 @@ attention = torch.tensor([[1, 1, 1, 1, 0], [1, 1, 0, 0, 0]])
 # The code below tries to select the real tokens of the second text.
 
 # %%
+# @slide What does an attention mask of 0s and 1s select?
+# @wrong [21, 22] | A tensor of 0s and 1s works as a mask.
+# @wrong [21, 22, 0, 0, 0] | Indexing multiplies by the mask.
+# @wrong error | PyTorch rejects a mask of integers.
 predict(
     "tokens[1][attention[1]]",
     tokens=tokens,
@@ -118,11 +124,13 @@ predict(
 )
 
 # %% [markdown]
+# @slide Convert the attention mask before you index
 # > **You can multiply by a mask of 0s and 1s. But convert it with
 # > [`.bool()`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.bool.html) before you
 # > index with it or invert it.**
 
 # %%
+# @add
 show("tokens[attention.bool()]", tokens=tokens, attention=attention)
 
 # %% [markdown]
@@ -141,6 +149,9 @@ left_mask = torch.tensor([[0, 1, 1, 1, 1], [0, 0, 0, 1, 1]])
 # mask, so it gives the length of each text.
 
 # %%
+# @slide Which tokens do we get with padding on the left?
+# @wrong [14, 22] | The last token is always at `length - 1`.
+# @wrong [13, 21] | `sum(1)` is the index of the last token.
 predict(
     "left_tokens[torch.arange(2), left_mask.sum(1) - 1]",
     left_tokens=left_tokens,
@@ -174,11 +185,13 @@ left_mask.argmax(1)
 # %% [markdown]
 # ### Exercise: `last_real_token`
 #
+# @slide Try it: `last_real_token`
 # `hidden` is `(B, T, D)`. `mask` is `(B, T)`, and holds the int64 values 1 for a real token and 0
 # for padding. Each sequence has at least one real token, and its real tokens are next to each
 # other. There may be padding on the left, on the right, on both sides, or nowhere. Return the
 # features of the last real token of each sequence, with shape `(B, D)`.
 #
+# @add
 # ```example last_real_token
 # hidden = [[[1], [2], [3], [4]], [[5], [6], [7], [8]]]
 # mask = [[0, 1, 1, 0], [0, 0, 1, 1]]
@@ -228,6 +241,9 @@ logits = torch.tensor([[9.0, 0, 0, 0], [0, 0, 0, 9], [0, 9, 0, 0], [0, 0, 9, 0]]
 # The code below counts the time steps at which the prediction equals the label.
 
 # %%
+# @slide This model is perfect. How many labels match?
+# @wrong 4 | The logits at `t` predict the label at `t`.
+# @wrong 3 | Only the last time step has no match.
 predict(
     "(logits.argmax(1) == labels).sum()",
     logits=logits,
@@ -240,6 +256,7 @@ predict(
 # The prediction at time step `t` equals the label at time step `t + 1`.
 
 # %%
+# @slide The logits predict the next token
 print("labels:     ", labels.tolist())
 print("predictions:", logits.argmax(1).tolist())
 
@@ -247,6 +264,7 @@ print("predictions:", logits.argmax(1).tolist())
 # If you forget the shift during training, there is no error. The loss even falls quickly, because
 # the model only has to copy its input.
 #
+# @next
 # > **Compare the logits at time step `t` with the label at `t + 1`. A text of `T` tokens gives only
 # > `T - 1` such pairs. Each pair adds one term to the loss.**
 
@@ -272,6 +290,17 @@ predict(
     marked=marked,
     explanation="The index -100 counts from the end, so it selects token 900. Every real "
     "vocabulary has more than 100 tokens, so you get no error.",
+)
+
+# %% tags=["slide-only"]
+# @slide The label -100 marks padding. What does it select?
+# @wrong [7] | Indexing skips -100, as the loss does.
+# @wrong [7, 0] | An ignored label gives 0.
+# @wrong error | -100 is out of bounds.
+predict(
+    "scores = torch.arange(1000)\nscores[labels]",
+    labels=marked,
+    explanation="Only the loss ignores -100. As an index, it counts from the end.",
 )
 
 # %% [markdown]
@@ -375,6 +404,9 @@ by_head
 # heads. `view` can produce that shape. What is in the row for time step 0?
 
 # %%
+# @slide We join 2 heads of 3 time steps. What is row 0?
+# @wrong [0, 1, 100, 101] | `view` keeps each time step together.
+# @wrong error | `view` cannot turn `(2, 3, 2)` into `(3, 4)`.
 predict(
     "by_head.view(3, 4)[0]",
     by_head=by_head,
@@ -389,6 +421,7 @@ predict(
 # two dimensions next to each other.
 
 # %%
+# @slide To join the heads, transpose first
 show(
     "by_head.transpose(0, 1).reshape(3, 4)",
     by_head=by_head,
@@ -396,6 +429,7 @@ show(
 )
 
 # %% [markdown]
+# @next
 # > **`view` and `reshape` split or merge neighbouring dimensions. `transpose` changes the order of
 # > the dimensions.**
 #
@@ -448,6 +482,7 @@ check("split_heads")
 # **permutation**: they contain each index exactly once.
 
 # %%
+# @slide `sort` gives the sorted values and their `order`
 sizes = torch.tensor([30, 10, 40, 20])
 ranked, order = sizes.sort()
 show("sizes[order]", sizes=sizes, order=order)
@@ -457,6 +492,9 @@ show("sizes[order]", sizes=sizes, order=order)
 # `order` again?
 
 # %%
+# @slide Does indexing with `order` again undo the sort?
+# @wrong [30, 10, 40, 20] | A permutation is its own inverse.
+# @wrong [10, 20, 30, 40] | `order` sorts any tensor.
 predict(
     "ranked[order]",
     ranked=ranked,
@@ -471,9 +509,11 @@ predict(
 # those indices.
 
 # %%
+# @slide To undo a sort, assign to the indices
 show("back[order] = ranked", back=torch.zeros_like(sizes), order=order, ranked=ranked)
 
 # %% [markdown]
+# @next
 # > **If `y = x[order]`, then `back[order] = y` makes `back` equal to `x`. In the same way,
 # > `scatter` undoes `gather`.**
 #
@@ -552,6 +592,7 @@ predict(
 # try both. They keep the right *number* of tokens, so these bugs are hard to notice.
 
 # %% tags=["nbval-ignore-output"]
+# @slide Top-p sampling sorts, cuts, and undoes the sort
 widgets.sort_cut_unsort()
 
 # %% [markdown]
@@ -654,6 +695,7 @@ predict(
 # repeats each element separately. That is the order that we need.
 
 # %%
+# @slide Beam search starts with copies of each prompt
 show("prompts.repeat_interleave(3).view(2, 3)", prompts=prompts)
 
 # %% [markdown]
@@ -740,6 +782,7 @@ check("reorder_beams")
 # sequences share their first page. Texts that start with the same prompt can do this.
 
 # %% tags=["nbval-ignore-output"]
+# @slide A page table says where each token is stored
 widgets.page_table()
 
 # %% [markdown]
@@ -825,6 +868,7 @@ ends
 # has no tokens, so its weight does not appear.
 
 # %%
+# @slide In a packed row, each token gets its text's weight
 show("weights.repeat_interleave(lengths)", weights=torch.tensor([10, 20, 30, 40]), lengths=lengths)
 
 # %% [markdown]
@@ -945,7 +989,12 @@ predict(
     "second value. The other three values are ignored, with no error.",
 )
 
+# %% tags=["slide-only"]
+# @slide `masked_scatter` puts image features into a text
+show("text.masked_scatter(gaps, patches)", text=text, gaps=gaps, patches=patches)
+
 # %% [markdown]
+# @next
 # > **`where` takes each value from the same index. `masked_scatter` takes the values in order, one
 # > for each True.**
 #
@@ -1014,7 +1063,14 @@ steps = {
 for name, step in steps.items():
     print(f"{name:22}graphs: {count_graphs(step)}")
 
+# %% tags=["slide-only"]
+# @slide `torch.compile` breaks its graph if it needs values
+print(count_graphs(lambda x: x[order]))
+print(count_graphs(lambda x: x[x > 2]))
+print(count_graphs(lambda x: x if x.any() else -x))
+
 # %% [markdown]
+# @next
 # > **Indexing with an index tensor causes no graph break. A data-dependent shape causes a graph
 # > break. An `if` on a tensor also causes one.**
 #
@@ -1154,6 +1210,10 @@ if ready:
         right = [each for each in complete(["the"] * 500, p) if each in corpus]
         print(f"p = {p}: {len(right)} of 500 are right, with {len(set(right))} different sentences")
 
+# %% tags=["slide-only"]
+# @slide A tiny model with your functions completes texts
+complete(["the old", "the owl in", "the small cow"], p=0.9)
+
 # %% [markdown]
 # ## Practice
 #
@@ -1168,12 +1228,14 @@ practice("masks")
 # %% [markdown]
 # ## Summary
 #
+# @slide Summary: padding and labels
 # - `F.embedding` raises an error for an id outside the range from 0 to `V - 1`. Ordinary indexing
 #   counts -1 and -100 from the end.
 # - An `attention_mask` holds integers, so convert it to bool before you index with it.
 #   `mask.sum(1) - 1` is the index of the last token only if the padding is on the right.
 # - The logits at time step `t` predict the label at `t + 1`. Replace each -100 with a valid id
 #   before you gather. Afterwards, set the gathered value to 0 wherever the label was -100.
+# @slide Summary: heads, sorts and caches
 # - `view` splits or merges neighbouring dimensions. `transpose` and `permute` change their order.
 # - To undo a sort, assign to the indices in `order`, or index with `order.argsort()`.
 # - Beams, pages and packed texts all use flat indices: the start of a group, plus an index inside

@@ -8,6 +8,7 @@
 # gives a wrong result. Indexing code has only a few common kinds of bug, so you can test for each
 # kind in turn. After this lesson you will be able to:
 #
+# @slide After this lecture, you can
 # - say which cases a test does not cover;
 # - build a small input that reveals a bug;
 # - fix the function, and check your fix against a reference loop.
@@ -29,6 +30,7 @@ from checks.lessons.hunting import widgets
 #
 # The **contract** of a function says which arguments are valid, and what the function must return
 # for them. Here is the contract of `repeat_rows`. `x` is `(R, C)`, and `times` is a positive int.
+# @slide `repeat_rows` looks right, and passes its test
 # The result contains several copies of each row of `x`, and `times` is the number of copies. All
 # the copies of row 0 come first, then all the copies of row 1, and so on.
 #
@@ -37,6 +39,7 @@ from checks.lessons.hunting import widgets
 
 
 # %%
+# @add
 def repeat_rows(x, times):
     return x.repeat(times, 1)
 
@@ -45,11 +48,15 @@ def repeat_rows(x, times):
 # Its test checks the shape, the first row and the last row. All three are right.
 
 # %%
+# @next
 x = torch.tensor([[1, 2], [3, 4], [5, 6]])
 repeated = repeat_rows(x, 2)
 repeated.shape == (6, 2), torch.equal(repeated[0], x[0]), torch.equal(repeated[-1], x[-1])
 
 # %%
+# @slide What is row 1 of the result?
+# @wrong [1, 2] | `repeat` repeats each row in its place.
+# @wrong [3, 4, 3, 4] | `repeat(2, 1)` means twice along dimension 1.
 predict(
     "x.repeat(2, 1)[1]",
     x=x,
@@ -64,6 +71,7 @@ predict(
 
 
 # %%
+# @slide A reference loop and a small input reveal the bug
 def repeat_rows_by_loop(x, times):
     return torch.stack([row for row in x for _ in range(times)])
 
@@ -73,6 +81,7 @@ def repeat_rows_by_loop(x, times):
 # small input makes the cause easy to see. Here, two rows with one element each are enough.
 
 # %%
+# @add
 small = torch.tensor([[1], [2]])
 repeat_rows(small, 2).tolist(), repeat_rows_by_loop(small, 2).tolist()
 
@@ -92,6 +101,7 @@ def repeat_rows_mended(x, times):
 compare(repeat_rows_mended, repeat_rows_by_loop, x="R C", times=2)
 
 # %% [markdown]
+# @next
 # > **A passing test does not prove that a function is correct. One failing input proves that it is
 # > wrong.**
 
@@ -104,6 +114,7 @@ compare(repeat_rows_mended, repeat_rows_by_loop, x="R C", times=2)
 # which shapes miss the bug? Then set the values to "all ones".
 
 # %% tags=["nbval-ignore-output"]
+# @slide A test with one row misses this bug
 widgets.blind_spots()
 
 # %% [markdown]
@@ -146,6 +157,9 @@ widgets.blind_spots()
 # `sum(1)` sums along dimension 1, so it returns the sum of each row.
 
 # %%
+# @slide Does each row sum to 1?
+# @wrong [1, 1] | Row sums broadcast along the rows.
+# @wrong error | `(2, 2)` and `(2,)` do not broadcast.
 predict(
     "(counts / counts.sum(1)).sum(1)",
     counts=torch.tensor([[1.0, 1.0], [6.0, 2.0]]),
@@ -154,13 +168,22 @@ predict(
     "3)` matrix would raise an error.",
 )
 
+# %% [markdown] tags=["slide-only"]
+# @slide With different sizes, the same bug raises an error
+# | `counts` | `counts.sum(1)` | `counts / counts.sum(1)` |
+# | --- | --- | --- |
+# | `(2, 2)` | `(2,)` | wrong values, and no error |
+# | `(2, 3)` | `(2,)` | an error, because 3 and 2 differ |
+
 # %% [markdown]
+# @next
 # So give each dimension a different size, such as 2, 3 and 5. If the code then uses the wrong size,
 # the result changes or there is an error.
 
 # %% [markdown]
 # ### Exercise: `expose_find_peaks`
 #
+# @slide Try it: find an input that breaks `find_peaks`
 # **The contract.** `heatmaps` is `(B, H, W)`. Each of its `B` matrices is called a heatmap. In each
 # heatmap, the largest value appears exactly once. `find_peaks` returns the row and the column of
 # that value for each heatmap, with shape `(B, 2)`.
@@ -170,6 +193,7 @@ predict(
 
 
 # %%
+# @add
 def find_peaks(heatmaps):
     size = heatmaps.shape[1]
     flat = heatmaps.flatten(1).argmax(1)
@@ -237,6 +261,9 @@ compare(find_peaks_mended, find_peaks_by_loop, heatmaps="B H W")
 # code below tries to make a transposed copy of `row`, and then changes only the copy.
 
 # %%
+# @slide What is `row` after we change the copy?
+# @wrong [[1, 2, 3]] | `contiguous` always copies a transpose.
+# @wrong [[11], [12], [13]] | `.T` transposes `row` in place.
 predict(
     "copy = row.T.contiguous()\ncopy += 10\nrow",
     row=torch.tensor([[1, 2, 3]]),
@@ -244,7 +271,13 @@ predict(
     "`contiguous` did not make a copy. With two rows, it would make a copy.",
 )
 
+# %% tags=["slide-only"]
+# @slide A size of 1 can turn a copy into a view
+print(torch.ones(2, 3).T.is_contiguous())
+print(torch.ones(1, 3).T.is_contiguous())
+
 # %% [markdown]
+# @next
 # So set each size to 1 in turn, and keep the other sizes larger. Check the values and the shape of
 # the result. Also check that the inputs have not changed.
 
@@ -325,6 +358,9 @@ compare(token_scores_mended, token_scores_by_loop, logits="B T V", ids="B T in V
 # price.
 
 # %%
+# @slide What total does this order get?
+# @wrong 201 | A mask counts each duplicate index.
+# @wrong error | An assignment rejects duplicate indices.
 predict(
     "ordered = torch.zeros(3, dtype=torch.bool)\nordered[items] = True\nprices[ordered].sum()",
     prices=torch.tensor([1, 10, 100]),
@@ -334,7 +370,14 @@ predict(
     "total.",
 )
 
+# %% tags=["slide-only"]
+# @slide Only a duplicate index reveals this bug
+playground(
+    "prices[items].sum()  # right", prices=torch.tensor([1, 10, 100]), items=torch.tensor([2, 0, 2])
+)
+
 # %% [markdown]
+# @next
 # So if the contract allows it, use the same id twice. Also try two equal values in the data.
 
 # %% [markdown]
@@ -414,6 +457,10 @@ compare(apply_penalty_mended, apply_penalty_by_loop, logits="B V", history="B N 
 # is 1, 2 or 3.
 
 # %%
+# @slide How many elements remain if we remove none?
+# @wrong 5 | `-0` means the end of the tensor.
+# @wrong 4 | `-0` is the index of the last element.
+# @wrong error | A slice cannot be empty.
 predict(
     "len(steps[:-count])",
     steps=torch.tensor([10, 11, 12, 13, 14]),
@@ -421,6 +468,12 @@ predict(
     explanation="With `count = 0`, all 5 elements should remain. But `-0` is 0, so the slice is "
     "`[:0]`, which is empty. `steps[: len(steps) - count]` is right.",
 )
+
+# %% tags=["slide-only"]
+# @slide Try the smallest and largest value of each int
+print(torch.arange(10, 15)[:-2].tolist())
+print(torch.arange(10, 15)[:-1].tolist())
+print(torch.arange(10, 15)[:-0].tolist())
 
 # %% [markdown]
 # A wrong slice gives the wrong elements without an error, so check slices first. For each int
@@ -441,12 +494,14 @@ playground(
 # %% [markdown]
 # ### Exercise: `expose_context_before`
 #
+# @slide Try it: find an input that breaks `context_before`
 # **The contract.** `tokens` is `(B, T)`. `position` is an int from 0 to `T`, and `width` is a
 # positive int. `context_before` returns the `width` columns just before column `position`. If there
 # are fewer than `width` columns before `position`, it returns all of them.
 
 
 # %%
+# @add
 def context_before(tokens, position, width):
     start = position - width
     return tokens[:, start:position]
@@ -519,6 +574,9 @@ compare(context_before_mended, context_before_by_loop, inputs=context_arguments)
 # on a non-contiguous slice, to make it 1-D.
 
 # %%
+# @slide Can `view` flatten this slice?
+# @wrong error | `view` needs a contiguous tensor.
+# @wrong [1, 0, 2, 0] | `view` ignores the strides.
 predict(
     "wide[:, ::2].view(-1)",
     wide=torch.tensor([[1, 0, 2, 0], [3, 0, 4, 0]]),
@@ -539,9 +597,11 @@ predict(
 widgets.same_values()
 
 # %% [markdown]
+# @slide Some functions depend on the memory layout
 # Indexing uses the real strides of a tensor, so it works for every layout. Be careful with three
 # kinds of function:
 #
+# @add
 # - functions that take strides as an argument, such as `as_strided`;
 # - functions that must return a view, such as `view`;
 # - functions that sometimes return a view and sometimes a copy, such as `reshape`, `flatten` and
@@ -721,6 +781,7 @@ compare(repeat_rows, repeat_rows_by_loop, x="R C", times=2)
 # passes.
 
 # %%
+# @slide With `times=1`, even `compare` misses the bug
 compare(repeat_rows, repeat_rows_by_loop, x="R C", times=1)
 
 # %% [markdown]
@@ -740,6 +801,7 @@ from_three_rows = x.gather(1, torch.tensor([[1, 0]]))
 # %% [markdown]
 # ## Summary
 #
+# @slide Summary: inputs that reveal bugs
 # | try | to find | from lesson |
 # | --- | --- | --- |
 # | Values that are all different | Elements in the wrong order | 02, 03 |
