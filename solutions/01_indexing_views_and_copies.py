@@ -369,7 +369,7 @@ predict(
 
 # %% [markdown]
 # Even a single element is a view. To swap safely, make the right side a copy before anything is
-# assigned. You know two ways to make a copy:
+# assigned. There are two ways to make a copy:
 # [`.clone()`](https://docs.pytorch.org/docs/stable/generated/torch.clone.html) and advanced
 # indexing.
 

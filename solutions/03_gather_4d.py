@@ -86,7 +86,8 @@ show("image[rows[:, None], cols]", image=image, rows=rows, cols=cols)
 # > dimensions, and put the broadcast shape in their place.**
 #
 # For example, if `x` is `(4, 5, 6)`, and `i` and `j` broadcast to `(7,)`, then `x[i, j]` is
-# `(7, 6)`.
+# `(7, 6)`. This rule is for index tensors that are next to each other. You will see below what
+# happens when a `:` separates them.
 
 # %% [markdown]
 # ### A stack is not a tuple

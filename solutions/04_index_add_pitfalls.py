@@ -9,7 +9,7 @@
 # @slide After this lecture, you can
 # - sum, average and count by group, without a loop;
 # - understand each error of `index_add`, and fix the call;
-# - recognize four mistakes that give a wrong total without an error;
+# - recognize the mistakes that give a wrong total without an error;
 # - choose between `index_add`, `scatter_add`, `index_put`, `bincount` and `scatter_reduce`.
 #
 # **You need to know** index tensors, `None`, broadcasting and `expand`

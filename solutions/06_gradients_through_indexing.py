@@ -509,13 +509,14 @@ practice("gradients")
 # %% [markdown]
 # ## Summary
 #
-# @slide Summary
+# @slide Summary: the gradient of indexing
 # - The backward of indexing starts with a tensor of zeros. It adds the upstream gradient at the
 #   indices that were read. The backward of `index_add` is indexing.
 # - The backward of indexing needs as much memory as the whole input, even if you read only a few
 #   elements.
 # - In an assignment with duplicate indices, autograd also gives a gradient to the overwritten
 #   values. That gradient is wrong.
+# @slide Summary: three things to watch for
 # - Changing a tensor in place makes `backward` fail only if an operation saved that tensor. Change
 #   a clone instead.
 # - Replace invalid values before an operation such as `log`, `sqrt` or division, not after it.

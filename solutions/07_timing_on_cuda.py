@@ -640,10 +640,11 @@ slots[torch.tensor([0, 2, 0])] = table
 # %% [markdown]
 # ## Summary
 #
-# @slide Summary
+# @slide Summary: measuring
 # - CUDA operations are asynchronous. Synchronize before you start and before you stop the clock, or
 #   use events.
 # - Warm up, repeat the measurement, and take the median. Tell `Timer` how many threads to use.
+# @slide Summary: speed and errors
 # - The host synchronizes when it needs a value or a data-dependent shape, and when it copies data
 #   to the GPU. Keep shapes fixed with `where` and `masked_fill`. Use Python numbers for sizes and
 #   constants, and create index tensors on the GPU.
