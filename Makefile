@@ -103,6 +103,8 @@ bench: $(READY)-dev ## Measure the speed of the tools and of the solutions (need
 	$(RUN) benchmarks.comparisons
 	$(RUN) benchmarks.pictures
 	$(RUN) benchmarks.practising
+	$(RUN) benchmarks.papers
+	$(RUN) benchmarks.site
 	$(RUN) benchmarks.solutions
 	$(RUN) benchmarks.rosters
 	$(RUN) benchmarks.grading

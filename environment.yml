@@ -9,6 +9,7 @@ dependencies:
   - charset-normalizer>=3.4
   - einops
   - filelock
+  - fonttools
   - hypothesis
   - ipywidgets>=8.1
   - jinja2

@@ -62,7 +62,7 @@ MAY_IMPORT = {
     "widgets": {*CORE, "display", "lessons"},
     "handout": CORE,
     "grading": {*CORE, "display", "handout"},
-    "quizzing": {*CORE, "grading"},
+    "quizzing": {*CORE, "display", "grading"},
     "commands": {*CORE, "bench", "handout", "grading", "quizzing"},
     "cli": {"commands", "files"},
     "coursework": {"cli"},

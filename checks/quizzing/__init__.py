@@ -1,5 +1,5 @@
-"""`tensor-course quiz`: make question banks and printed papers from generated questions.
+"""Make question banks and printed papers from generated questions, and mark the papers.
 
-`quiz` is the entry point. `class_list` reads who gets a paper, `sampling` draws the questions, and
-`exports` writes them in each format.
+`quiz.py` directs the command `quiz`, and `mark_quiz.py` directs the command `mark-quiz`. `key.py`
+has the files that the first command leaves for the second.
 """

@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from jinja2 import ChoiceLoader, DictLoader, Environment, PackageLoader, StrictUndefined
-
+from checks.display.markup import render
 from checks.grading.reports import Notices
 from checks.grading.sheets import format_points
 from checks.practising.misconceptions import MISCONCEPTIONS, explain_wrong_answer
@@ -13,21 +12,6 @@ from checks.quizzing.answer_strip import BLANK
 from checks.quizzing.key import PrintedItem
 from checks.quizzing.paper_marks import MarkedQuiz
 from checks.quizzing.sampling import AnswerChoice, QuestionSpec
-
-#: The report extends the grader's page.html, which takes only this value from parts.html.
-_PAGE_PARTS = {"parts.html": '{% set rule = "1px solid rgba(128,128,128,0.3)" %}'}
-_REPORT_TEMPLATES = Environment(
-    loader=ChoiceLoader(
-        [
-            DictLoader(_PAGE_PARTS),
-            PackageLoader("checks.quizzing"),
-            PackageLoader("checks.display", "assets"),
-        ]
-    ),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-)
 
 
 @dataclass(frozen=True)
@@ -63,7 +47,8 @@ class QuestionResults:
 
 def quiz_report(quiz: MarkedQuiz, notices: Notices) -> str:
     """Render the report for the instructor as HTML."""
-    return _REPORT_TEMPLATES.get_template("quiz_report.html").render(
+    return render(
+        "quiz_report",
         quiz=quiz,
         notices=notices,
         questions=[_question_results(quiz, index) for index in range(quiz.key.question_count)],

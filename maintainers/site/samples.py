@@ -34,7 +34,7 @@ def write_samples(folder: Path) -> str:
 
         (scratch / "class.txt").write_text(STUDENTS[0])
         _run(scratch, f"quiz --out quiz --topics 01,02,03 --roster class.txt --seed {SEED}")
-        for file in ("papers.html", "answers.html"):
+        for file in ("papers.pdf", "papers.html", "answers.pdf", "answers.html"):
             shutil.copy(scratch / "quiz" / file, folder)
     return max((folder / "feedback").iterdir(), key=lambda page: page.stat().st_size).name
 

@@ -1,5 +1,6 @@
 """The course, installed away from this checkout. It borrows its dependencies, which are large."""
 
+import csv
 import json
 import os
 import shutil
@@ -10,6 +11,7 @@ import venv
 import zipfile
 
 import pytest
+from pypdf import PdfReader
 
 from checks.catalog import built_in
 from tests.grading.students import ROOT, gradebook, notebook_of, totals, worked, write
@@ -98,6 +100,24 @@ def test_an_installed_course_can_be_worked_released_and_graded(route, tmp_path):
     shutil.copytree(home / "le cours", home / "class/Zoë")
     installed("tensor-course", "grade", "class", "--out", "marks")
     assert gradebook(home / "marks")["Zoë"]["total"] == "1"
+
+    write(home, {"class.txt": "Zoë\n"})
+    quiz_options = [
+        "--roster",
+        "class.txt",
+        "--topics",
+        "01",
+        "--questions",
+        "2",
+        "--versions",
+        "2",
+    ]
+    installed("tensor-course", "quiz", *quiz_options, "--out", "quiz")
+    assert "Zoë" in PdfReader(home / "quiz/papers.pdf").pages[0].extract_text()
+    [key] = csv.DictReader((home / "quiz/key.csv").read_text("utf-8-sig").splitlines())
+    write(home, {"typed.csv": f"paper,answers\n{key['paper']},{key['q1']}.\n"})
+    installed("tensor-course", "mark-quiz", "typed.csv", "--quiz", "quiz", "--out", "quiz-marks")
+    assert totals(gradebook(home / "quiz-marks")) == {"Zoë": "1"}
 
     installed("tensor-course", "new", "hw")
     for command in (["validate"], ["release", "--out", "hw/out"]):
