@@ -83,3 +83,12 @@ def shown(monkeypatch):
 def no_fault_of_ours_is_hidden(monkeypatch):
     monkeypatch.setattr("checks.judging.feedback.IGNORE_INTERNAL_ERRORS", False)
     monkeypatch.setattr("checks.pitfalls.evaluation.IGNORE_RULE_ERRORS", False)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """One Chromium for every test, because Playwright cannot start twice in one thread."""
+    from tests.browser.lab import chromium
+
+    with chromium() as browser:
+        yield browser

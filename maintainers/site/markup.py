@@ -71,6 +71,10 @@ def _without_kernel(html: str, medium: str) -> Markup:
             note.string = WIDGET_NOTE
     for element in output.select("script, .checks-guess, .checks-moving"):
         element.decompose()
+    for picture in output.select(".checks-picture:has(.checks-photo[tabindex])"):
+        picture["data-caption"] = ""
+    for control in output.select("[role=application]"):
+        del control["role"], control["tabindex"], control["aria-label"]
     for still in output.select("[data-still]"):
         del still["data-still"]
     return Markup(str(output))

@@ -6,16 +6,9 @@ from nbformat.v4 import new_notebook
 
 from maintainers.build import lesson_sources
 from maintainers.notebooks import learner_notebook, solutions_notebook
-from tests.browser.lab import Notebook, chromium, server
+from tests.browser.lab import Notebook, server
 
 ROOT = Path(__file__).parents[2]
-
-
-@pytest.fixture(scope="session")
-def browser():
-    """Playwright cannot be started twice in one thread, so all the tests share one Chromium."""
-    with chromium() as started:
-        yield started
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.browser.lab import chromium
 from tests.site.built import BUILT
 
 
@@ -12,12 +11,6 @@ def site(tmp_path_factory):
     """A copy of the site in another folder, as an instructor would publish it."""
     assert (BUILT / "index.html").exists(), "Run `make site` first."
     return Path(shutil.copytree(BUILT, tmp_path_factory.mktemp("web") / "course files"))
-
-
-@pytest.fixture(scope="session")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture
