@@ -1,4 +1,4 @@
-"""Measure how long it takes to make a practice question, and the quiz papers for a class."""
+"""Measure how long it takes to make a practice question."""
 
 from statistics import median, quantiles
 from time import perf_counter
@@ -10,7 +10,6 @@ from checks.display.practice_reply import PracticeReply
 from checks.practising.topics import TOPICS
 
 QUESTIONS_PER_TOPIC = 100
-QUIZ_CLASS_SIZE = 300
 
 
 def question_milliseconds(topic: str, seed: int) -> float:

@@ -92,7 +92,7 @@ def test_a_picture_follows_the_pointer_and_a_prediction_reveals_its_answer(visit
 
 def test_the_search_works_from_a_folder(visit):
     page = visit("index.html")
-    page.get_by_role("searchbox").fill("index_add")
+    page.get_by_placeholder("Search").fill("index_add")
     page.keyboard.press("Enter")
     page.locator("#search-results a[href^='04_index_add']").first.click()
     assert page.locator("article h1").inner_text().startswith("04.")

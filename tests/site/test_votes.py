@@ -12,7 +12,7 @@ X = {"x": torch.tensor([[1, 2], [3, 4]])}
     [("x[1]", "[3, 4]"), ("x.shape", "(2, 2)"), ("x[5]", "error"), ("x.is_contiguous()", "True")],
 )
 def test_the_right_option_comes_from_running_the_code(code, right):
-    options = vote_options(Prediction.run(code, "", X), {"[7, 8]": "One.", "[9, 9]": "Two."})
+    options = vote_options(Prediction.run(code, "", X), {"False": "One.", "0": "Two."})
     assert [option.text for option in options if not option.misconception] == [right]
 
 
