@@ -1,6 +1,7 @@
 """Check the hints and mistakes that the lessons' exercises declare."""
 
 import re
+from functools import cache
 
 import pytest
 import torch
@@ -26,12 +27,15 @@ def test_the_declaration_is_complete(exercise):
     assert all(mistake.__doc__ for mistake in exercise.mistakes)
 
 
+@cache
+def suite_of(name):
+    return Suite(built_in().exercise(name), 0)
+
+
 @pytest.mark.parametrize("name, mistake", MISTAKES)
 def test_each_declared_mistake_fails_and_is_told_from_the_others(name, mistake):
-    suite = Suite(built_in().exercise(name), 0)
-    assert (
-        judge(suite, LocalRunner(mistake, may_borrow=True), max_edits=0).mistake == mistake.__name__
-    )
+    verdict = judge(suite_of(name), LocalRunner(mistake, may_borrow=True), max_edits=0)
+    assert verdict.mistake == mistake.__name__
 
 
 @pytest.mark.parametrize("lesson", built_in().lessons, ids=lambda lesson: lesson.notebook)
@@ -88,6 +92,6 @@ def labels_by_roll(logits, labels):
 def test_a_declared_mistake_says_only_what_is_true_of_the_answer(
     name, answer, mistake, said, not_said
 ):
-    verdict = judge(Suite(built_in().exercise(name), 0), LocalRunner(answer), max_edits=0)
+    verdict = judge(suite_of(name), LocalRunner(answer), max_edits=0)
     assert verdict.mistake == mistake
     assert said in verdict.message and not_said not in verdict.message
