@@ -9,10 +9,10 @@ X = {"x": torch.tensor([[1, 2], [3, 4]])}
 
 @pytest.mark.parametrize(
     "code, right",
-    [("x[1]", "[3, 4]"), ("x.shape", "(2, 2)"), ("x[5]", "error"), ("x.is_contiguous()", "True")],
+    [("x[1]", "[3, 4]"), ("x.shape", "(2, 2)"), ("x[5]", "error"), ("x[0, 1]", "2")],
 )
 def test_the_right_option_comes_from_running_the_code(code, right):
-    options = vote_options(Prediction.run(code, "", X), {"False": "One.", "0": "Two."})
+    options = vote_options(Prediction.run(code, "", X), {"[7, 8]": "One.", "[9, 9]": "Two."})
     assert [option.text for option in options if not option.misconception] == [right]
 
 
