@@ -52,9 +52,10 @@ lab: $(READY) ## Open the course in JupyterLab
 	$(RUN) jupyterlab --ip=127.0.0.1 --ServerApp.root_dir=. $(if $(filter 0,$(shell id -u)),--allow-root) --LabApp.default_url=/lab/tree/notebooks/00_start_here.ipynb $(LAB_FLAGS)
 
 test: $(READY) ## Run both notebook folders under nbval, and the unit tests
+	$(RUN) compileall -q checks
 	CHECKS_STRICT=1 $(PYTEST) --dist loadscope $(COMPARE) solutions/*.ipynb
 	$(PYTEST) --dist loadscope --nbval-lax notebooks/*.ipynb
-	$(PYTEST) --ignore tests/browser --ignore tests/installed --ignore tests/site tests
+	$(PYTEST) --dist worksteal --ignore tests/browser --ignore tests/installed --ignore tests/site tests
 
 test-browser: $(READY)-dev ## Work every lesson in a real JupyterLab (needs Chromium)
 	CHECKS_QUICK=1 $(RUN) pytest -q tests/browser
