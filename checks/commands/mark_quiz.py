@@ -28,7 +28,7 @@ def mark_quiz(
         Option(
             metavar="NAME",
             help="The roster's column for the marks. By default, the quiz's title in Canvas, and "
-            "the grade in Moodle.",
+            "the Grade column in Moodle.",
         ),
     ] = None,
 ) -> None:

@@ -34,8 +34,8 @@ def quiz(
         Path | None,
         Option(
             metavar="FILE",
-            help="The students who get a paper: a text file with one name on each line, or a CSV "
-            "or .xlsx file.",
+            help="The students who get a paper: a text file with one name on each line, a CSV "
+            "or .xlsx file with a Name column, or Canvas's gradebook or Moodle's worksheet.",
         ),
     ] = None,
     questions: Annotated[

@@ -153,7 +153,8 @@ def choose_column(headings: list[str], matches: list[int], offered: list[int], n
     if len(matches) == 1:
         return matches[0]
     if name:
-        problem = f"{len(matches) or 'no'} columns called {name!r}"
+        problem = f"{len(matches)} columns" if matches else "no column"
+        problem += f" called {name!r}"
     else:
         problem = "no column that is certain to be the one for the marks"
     listed = ", ".join(f'"{headings[column]}"' for column in matches or offered) or "none"

@@ -42,6 +42,8 @@ class CsvTable:
     encoding: str = "utf-8-sig"
     #: For a table that was read: the number that a spreadsheet shows beside each row.
     row_numbers: list[int] = field(default_factory=list, compare=False)
+    #: For a workbook: how many of its sheets have the headings. Only this one was read.
+    matching_sheets: int = field(default=1, compare=False)
 
     def heading_row(self, headings: Collection[str]) -> int | None:
         """Return the index of the row that has the most of `headings`, if any row has one."""
@@ -163,7 +165,9 @@ def _read_workbook(path: Path, data: bytes, headings: Collection[str]) -> CsvTab
         raise
     except Exception:  # The zip, its XML and openpyxl each have errors of their own.
         raise _not_a_table(path) from None
-    return max(sheets, key=lambda sheet: _fit(sheet.rows, headings), default=CsvTable([]))
+    best = max(sheets, key=lambda sheet: _fit(sheet.rows, headings), default=CsvTable([]))
+    heading_counts = [_fit(sheet.rows, headings)[0] for sheet in sheets]
+    return replace(best, matching_sheets=heading_counts.count(_fit(best.rows, headings)[0]))
 
 
 def _workbook_sheets(data: bytes) -> list[CsvTable]:

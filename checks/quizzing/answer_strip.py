@@ -40,7 +40,8 @@ def read_strip(cell: str, question_count: int) -> str:
             name = "" if letter.isascii() else f" ({unicodedata.name(letter, 'unknown').lower()})"
             raise UnreadableStrip(
                 f'The answers {quoted} have "{letter}"{name}. Type a letter from A to '
-                f'{CHOICE_LETTERS[-1]} for each question, or "{BLANK}" if it has no clear answer.'
+                f'{CHOICE_LETTERS[-1]} for each question, or "{BLANK}" if it has no clear answer. '
+                "For an absent student, leave the cell empty."
             )
     if len(letters) != question_count:
         message = (

@@ -12,7 +12,7 @@ from checks.quizzing import marks_folder
 from checks.quizzing.key import KEY_FILE, QuizKey, read_key
 from checks.quizzing.paper_marks import MarkedQuiz, mark_rows
 from checks.quizzing.quiz_report import quiz_report
-from checks.quizzing.quiz_upload import how_to_upload, upload_table
+from checks.quizzing.quiz_upload import how_to_upload, ids_in_roster, upload_table
 from checks.quizzing.sheet_rows import SheetRow, read_rows
 
 #: At most this many rows, and this many absent students, are printed. The report has them all.
@@ -30,9 +30,13 @@ def mark_quiz(
         if path and path.resolve() in outputs:
             raise ValueError(f"This run would replace {path}. Rename it, or choose another --out.")
     key = read_key(quiz_folder)
-    quiz = mark_rows(key, _rows_with_answers(typed, key, quiz_folder))
+    rows = _rows_with_answers(typed, key, quiz_folder)
     roster = read_roster(roster_path, key.title, column) if roster_path else None
-    notices = Notices(messages=list(_describe_newcomers(quiz)))
+    quiz = mark_rows(key, rows, ids_in_roster(roster, key) if roster else {})
+    notices = Notices(messages=[*_describe_newcomers(quiz), *_describe_changed_letters(key)])
+    workbook = typed.with_suffix(".xlsx")
+    if workbook != typed and workbook.exists():
+        notices.messages.append(f"The answers are from {typed}. {workbook.name} was not read.")
     if key.options_problem:
         notices.messages.append(
             f"{key.options_problem}. The marks are complete, but the report cannot show the "
@@ -74,17 +78,29 @@ def _rows_with_answers(typed: Path, key: QuizKey, quiz_folder: Path) -> list[She
     if {row.code for row in all_rows}.isdisjoint(paper.code for paper in key.papers):
         raise ValueError(
             f'No paper in {typed} is in {quiz_folder / KEY_FILE}. The first is "{rows[0].code}", '
-            f"in row {rows[0].number}. Check that --quiz is the quiz that was printed."
+            f"in row {rows[0].number}. Check that --quiz is the quiz that was printed, and that "
+            f'the column "paper" has codes such as {key.papers[0].code}.'
         )
     return rows
 
 
 def _describe_newcomers(quiz: MarkedQuiz) -> Iterator[str]:
     """Name those who are not in the key, since a misspelled name looks like another student."""
-    in_key = sum(bool(paper.student.name or paper.student.id) for paper in quiz.key.papers)
-    if in_key and (others := quiz.results[in_key:]):
+    named = {paper.code for paper in quiz.key.papers if paper.student.name or paper.student.id}
+    if named and (others := [each for each in quiz.results if each.codes[0] not in named]):
         names = "; ".join(result.label for result in others)
         yield f"These names are on spare papers, and are not in the key: {names}."
+
+
+def _describe_changed_letters(key: QuizKey) -> Iterator[str]:
+    """Name each letter that was changed in the key, since the change may be an accident."""
+    for paper in key.papers:
+        for number, (letter, item) in enumerate(zip(paper.letters, paper.items), start=1):
+            if letter not in item.choices or not item.choices[letter].is_correct:
+                yield (
+                    f"{KEY_FILE} was changed: it has {letter} for question {number} of paper "
+                    f"{paper.code}. The marks use that letter, although it is a wrong option."
+                )
 
 
 def _describe_overrides(quiz: MarkedQuiz) -> Iterator[str]:

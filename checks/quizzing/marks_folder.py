@@ -19,7 +19,7 @@ from checks.grading.folder_layout import (
 from checks.grading.reports import Notices
 from checks.grading.sheets import CsvTable, escape_formula, format_points, parse_number
 from checks.quizzing.key import QuizKey
-from checks.quizzing.paper_marks import MarkedQuiz, name_agrees
+from checks.quizzing.paper_marks import OVERRIDDEN, MarkedQuiz, name_agrees
 from checks.quizzing.sheet_rows import SheetRow, read_rows
 
 OUTPUT_FILES = (GRADEBOOK_FILE, REPORT_FILE, UPLOAD_CSV)
@@ -68,7 +68,7 @@ def read_record(out: Path, key: QuizKey) -> QuizRecord:
 
 
 def apply_overrides(out: Path, record: QuizRecord, quiz: MarkedQuiz, notices: Notices) -> None:
-    """Apply each `total` in grades.csv that differs from `correct`, and back up an edited file."""
+    """Take the totals and reasons that were typed in grades.csv, and back up an edited file."""
     path = out / GRADEBOOK_FILE
     if (out / WORKBOOK_FILE).exists():
         notices.messages.append(f"{WORKBOOK_FILE} is not read. Edits count in {GRADEBOOK_FILE}.")
@@ -80,10 +80,15 @@ def apply_overrides(out: Path, record: QuizRecord, quiz: MarkedQuiz, notices: No
     for row in _read_grades(path):
         text = row.cells["total"]
         total = parse_number(text)
-        if not text or (total is not None and total == parse_number(row.cells["correct"])):
-            continue
         result = results.get((row.code, row.student.name)) or by_code.get(row.code)
-        if result is None or not name_agrees(row.student.name, result.student.name):
+        if result and not name_agrees(row.student.name, result.student.name):
+            result = None
+        if result:
+            result.reason = row.cells.get("reason", "")
+        is_unchanged = total is not None and total == parse_number(row.cells["correct"])
+        if not text or (is_unchanged and row.cells.get("notes") != OVERRIDDEN):
+            continue
+        if result is None:
             reason = "that student does not have the paper that is under `paper`"
         elif total is None or not 0 <= total <= quiz.key.question_count:
             reason = f"a total must be a number from 0 to {quiz.key.question_count}"
@@ -99,7 +104,9 @@ def apply_overrides(out: Path, record: QuizRecord, quiz: MarkedQuiz, notices: No
     if not_counted or record.is_edited(path):
         backup = back_up_gradebook(out, notices)
         notices.problems += [f"{text} It is kept in {backup.name}." for text in not_counted]
-        notices.messages.append(f"Only your edits under `total` stay in {GRADEBOOK_FILE}.")
+        notices.messages.append(
+            f"`total` and `reason` stay in {GRADEBOOK_FILE}. Any other edit is only in that copy."
+        )
 
 
 def _read_grades(path: Path) -> list[SheetRow]:
@@ -110,11 +117,11 @@ def _read_grades(path: Path) -> list[SheetRow]:
 
 
 def grades_table(quiz: MarkedQuiz) -> CsvTable:
-    rows = [["student", "id", "total", "correct", "paper", "notes"]]
+    rows = [["student", "id", "total", "correct", "paper", "notes", "reason"]]
     for result in quiz.results:
         code = result.paper.key.code if result.paper else result.codes[0]
         points = [format_points(result.total), format_points(result.correct)]
-        cells = [result.student.name, result.student.id, *points, code, result.note]
+        cells = [result.student.name, result.student.id, *points, code, result.note, result.reason]
         rows.append([escape_formula(cell) for cell in cells])
     return CsvTable(rows)
 

@@ -1,7 +1,7 @@
 """Find the paper and the student of each typed row, and count the right answers."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from checks.grading.name_index import NameIndex, may_be_same_name
@@ -11,6 +11,11 @@ from checks.quizzing.answer_strip import BLANK, UnreadableStrip, read_strip
 from checks.quizzing.key import KEY_FILE, PaperKey, QuizKey
 from checks.quizzing.sampling import QuizTaker
 from checks.quizzing.sheet_rows import SheetRow
+
+#: The note in grades.csv beside a total that the instructor typed.
+OVERRIDDEN = "overridden"
+#: For a student in the key, the ids that the roster knows them by.
+OtherIds = Mapping[QuizTaker, Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,8 @@ class QuizResult:
     paper: MarkedPaper | None = None
     #: A total that the instructor typed.
     override: float | None = None
+    #: The instructor's own note.
+    reason: str = ""
 
     @property
     def label(self) -> str:
@@ -58,7 +65,7 @@ class QuizResult:
     @property
     def note(self) -> str:
         if self.override is not None:
-            return "overridden"
+            return OVERRIDDEN
         if self.paper:
             return ""
         return "absent" if self.is_absent else "needs a decision"
@@ -95,9 +102,9 @@ class _UnclearRow(Exception):
     """It is not certain which paper or student a row is for. The message says what to do."""
 
 
-def mark_rows(key: QuizKey, rows: Sequence[SheetRow]) -> MarkedQuiz:
+def mark_rows(key: QuizKey, rows: Sequence[SheetRow], other_ids: OtherIds) -> MarkedQuiz:
     """Mark the rows that have answers. Nothing is guessed: an unclear row is listed instead."""
-    owners = _PaperOwners(key)
+    owners = _PaperOwners(key, other_ids)
     rows_by_paper = defaultdict(list)
     rows_by_result = defaultdict(list)
     found = {}
@@ -154,24 +161,32 @@ def _letters_not_offered(paper: MarkedPaper) -> list[str]:
 
 
 def name_agrees(typed: str, known: str) -> bool:
-    """Return whether a name from a sheet may be `known`. The sheet may have lost its letters."""
-    return LOST_CHARACTER in typed or may_be_same_name(typed, known)
+    """Return whether a name from a sheet may be `known`. Either may have lost its letters."""
+    return LOST_CHARACTER in typed + known or may_be_same_name(typed, known)
 
 
 class _PaperOwners:
     """The students of a quiz, and the papers that belong to them."""
 
-    def __init__(self, key: QuizKey) -> None:
+    def __init__(self, key: QuizKey, other_ids: OtherIds) -> None:
         self.results: list[QuizResult] = []
         # The keys of the index are the positions in `results`, as text.
         self._index = NameIndex()
         # In a key from release 0.2, two papers may have the same code.
         self._papers: dict[str, list[PaperKey]] = defaultdict(list)
         self._printed_for: dict[PaperKey, QuizResult] = {}
+        by_student: dict[QuizTaker, QuizResult] = {}
         for paper in key.papers:
+            student = paper.student
             self._papers[paper.code].append(paper)
-            if paper.student.name or paper.student.id:
-                self._printed_for[paper] = self._add(paper.student, paper.code)
+            # Two rows with the same name are two students, unless they also have the same id.
+            if student.id and student in by_student:
+                by_student[student].codes.append(paper.code)
+            elif student.name or student.id:
+                by_student[student] = self._add(student, paper.code, other_ids.get(student, ()))
+            else:
+                continue
+            self._printed_for[paper] = by_student[student]
 
     def find_paper(self, row: SheetRow) -> PaperKey:
         papers = self._papers.get(row.code, [])
@@ -201,8 +216,8 @@ class _PaperOwners:
         typed = name_with_id(row.student.name, row.student.id).strip()
         raise _UnclearRow(
             f"The row says {typed}, but this paper was printed for {owner.label}. Correct the code "
-            "or the name. If someone else did use this paper, empty its `student` and `id` in "
-            f"{KEY_FILE}. It then counts as a spare paper."
+            "or the name. If the other student did use this paper, swap the two students' names "
+            f'and ids in {KEY_FILE}, and save it as "CSV UTF-8".'
         )
 
     def note_unclear_row(self, row: SheetRow) -> None:
@@ -252,7 +267,7 @@ class _PaperOwners:
     def _results_of(self, keys: set[str]) -> list[QuizResult]:
         return [self.results[position] for position in sorted(map(int, keys))]
 
-    def _add(self, student: QuizTaker, code: str) -> QuizResult:
-        self._index.add(str(len(self.results)), student.name, student.id)
+    def _add(self, student: QuizTaker, code: str, other_ids: Sequence[str] = ()) -> QuizResult:
+        self._index.add(str(len(self.results)), student.name, student.id, other_ids)
         self.results.append(QuizResult(QuizTaker(student.name or student.id, student.id), [code]))
         return self.results[-1]

@@ -7,11 +7,12 @@ from pathlib import Path
 from checks.grading.name_index import NameIndex
 from checks.grading.names import name_with_id
 from checks.grading.reports import Notices
-from checks.grading.roster import Roster
+from checks.grading.roster import Roster, RosterEntry
 from checks.grading.sheets import CsvTable
 from checks.grading.uploads import CANVAS_TEST_STUDENT, enter_marks, unique_names
-from checks.quizzing.key import KEY_FILE
-from checks.quizzing.paper_marks import MarkedQuiz, QuizResult, name_agrees
+from checks.quizzing.key import KEY_FILE, QuizKey
+from checks.quizzing.paper_marks import MarkedQuiz, OtherIds, QuizResult, name_agrees
+from checks.quizzing.sampling import QuizTaker
 
 
 def upload_table(roster: Roster, quiz: MarkedQuiz, notices: Notices) -> CsvTable:
@@ -29,6 +30,13 @@ def upload_table(roster: Roster, quiz: MarkedQuiz, notices: Notices) -> CsvTable
     return table
 
 
+def ids_in_roster(roster: Roster, key: QuizKey) -> OtherIds:
+    """Return each student's ids and logins. A student may write any of them on a spare paper."""
+    index = _roster_index(roster)
+    entries = {paper.student: _find_entry(roster, index, paper.student) for paper in key.papers}
+    return {student: (entry.id, *entry.logins) for student, entry in entries.items() if entry}
+
+
 def how_to_upload(roster: Roster, upload: Path) -> str:
     if roster.system == "canvas":
         return f"To upload: in Canvas, give {upload} to Import, under Grades."
@@ -43,18 +51,13 @@ def _results_by_id(
     roster: Roster, results: Sequence[QuizResult], notices: Notices
 ) -> dict[str, QuizResult]:
     """Match the results with the roster's ids. A mark that has no certain match is a problem."""
-    index = roster.name_index()
-    for entry in roster.entries:
-        # A quiz that was set from Moodle's worksheet has ids such as "Participant 5501".
-        if entry.anonymous_name:
-            index.add(entry.id, entry.anonymous_name, entry.id)
-
+    index = _roster_index(roster)
     candidates = {}
     claimants = defaultdict(list)
     for result in results:
         candidates[result] = sorted(index.identify(result.student.name, result.student.id))
-        if len(candidates[result]) == 1 and _name_fits(roster, candidates[result][0], result):
-            claimants[candidates[result][0]].append(result)
+        if entry := _find_entry(roster, index, result.student):
+            claimants[entry.id].append(result)
     matches = {
         student_id: owner
         for student_id, rivals in claimants.items()
@@ -68,12 +71,26 @@ def _results_by_id(
     return matches
 
 
-def _name_fits(roster: Roster, student_id: str, result: QuizResult) -> bool:
-    """Check the name too, because a class list may number its students in a way of its own."""
-    entry, student = roster.by_id[student_id], result.student
+def _roster_index(roster: Roster) -> NameIndex:
+    index = roster.name_index()
+    for entry in roster.entries:
+        # A quiz that was set from Moodle's worksheet has ids such as "Participant 5501".
+        if entry.anonymous_name:
+            index.add(entry.id, entry.anonymous_name, entry.id)
+    return index
+
+
+def _find_entry(roster: Roster, index: NameIndex, student: QuizTaker) -> RosterEntry | None:
+    """Return the only entry that fits the student, if there is one."""
+    ids = index.identify(student.name, student.id)
+    if len(ids) != 1:
+        return None
+    entry = roster.by_id[min(ids)]
+    # The name is checked too, because a class list may number its students in a way of its own.
     is_anonymous = name_agrees(entry.name, f"{entry.anonymous_name} {entry.id}")
     is_only_an_id = student.name == student.id or student.name in (entry.id, *entry.logins)
-    return is_anonymous or is_only_an_id or name_agrees(student.name, entry.name)
+    fits = is_anonymous or is_only_an_id or name_agrees(student.name, entry.name)
+    return entry if fits else None
 
 
 def _certain_owner(index: NameIndex, rivals: list[QuizResult]) -> QuizResult | None:
@@ -89,7 +106,7 @@ def _describe_no_match(roster: Roster, result: QuizResult, candidate_ids: list[s
     options = " or ".join(name_with_id(roster.by_id[each].name, each) for each in candidate_ids)
     problem = f"may be {options} in the roster" if options else "is not in the roster"
     return (
-        f"{result.label} {problem}, so their mark is not uploaded. Give the paper "
-        f"{result.codes[0]} the name and the id that the roster has, in {KEY_FILE} and in the "
-        "sheet of answers."
+        f"{result.label} {problem}, so their mark is not uploaded. If the roster is old, "
+        f"export it again. Otherwise, give paper {result.codes[0]} the name and the id that the "
+        f"roster has: in the sheet of answers, and also in {KEY_FILE} unless it is a spare paper."
     )

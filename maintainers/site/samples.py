@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from checks.catalog import built_in
+from checks.quizzing.key import read_key
 from tests.bank import ANSWERS
 
 LESSON = "02"
@@ -18,10 +19,12 @@ SEED = 1
 #: that several students make the same mistake.
 WRONG_SHARE = 0.3
 WRONG_ANSWERS_PER_EXERCISE = 3
+#: The share of the made-up quiz answers that are random guesses.
+GUESSED_SHARE = 0.4
 
 
 def write_samples(folder: Path) -> str:
-    """Write a class report with its feedback pages, and a quiz paper with its answers.
+    """Write a class report with its feedback pages, a quiz paper, its answers and a report.
 
     Return the name of the longest feedback page, which has the most to show.
     """
@@ -32,10 +35,17 @@ def write_samples(folder: Path) -> str:
         shutil.copytree(scratch / "marks" / "feedback", folder / "feedback")
         shutil.copy(scratch / "marks" / "report.html", folder)
 
-        (scratch / "class.txt").write_text(STUDENTS[0])
-        _run(scratch, f"quiz --out quiz --topics 01,02,03 --roster class.txt --seed {SEED}")
+        quiz = "quiz --topics 01,02,03 --versions 2 --seed"
+        (scratch / "one.txt").write_text(STUDENTS[0])
+        _run(scratch, f"{quiz} {SEED} --roster one.txt --out one")
         for file in ("papers.pdf", "papers.html", "answers.pdf", "answers.html"):
-            shutil.copy(scratch / "quiz" / file, folder)
+            shutil.copy(scratch / "one" / file, folder)
+
+        (scratch / "class.txt").write_text("\n".join(STUDENTS))
+        _run(scratch, f"{quiz} {SEED} --roster class.txt --out quiz")
+        (scratch / "typed.csv").write_text(_typed_answers(scratch / "quiz"))
+        _run(scratch, "mark-quiz typed.csv --quiz quiz --out quiz/marks")
+        shutil.copy(scratch / "quiz" / "marks" / "report.html", folder / "quiz-report.html")
     return max((folder / "feedback").iterdir(), key=lambda page: page.stat().st_size).name
 
 
@@ -58,6 +68,19 @@ def _draw_answer(exercise: str, rng: random.Random) -> str:
     function = rng.choice(answers).function
     source = inspect.getsource(function)
     return source[source.index("def ") :].replace(function.__name__, exercise)
+
+
+def _typed_answers(quiz: Path) -> str:
+    """Return a sheet of answers, some of which are random guesses."""
+    rng = random.Random(SEED)
+    lines = ["paper,answers"]
+    for paper in read_key(quiz).papers:
+        letters = [
+            rng.choice(list(item.choices)) if rng.random() < GUESSED_SHARE else correct
+            for correct, item in zip(paper.letters, paper.items)
+        ]
+        lines.append(f"{paper.code},{''.join(letters)}")
+    return "\n".join(lines)
 
 
 def _run(folder: Path, arguments: str) -> None:

@@ -5,8 +5,10 @@ import json
 import re
 from collections import Counter
 from html import unescape
+from io import BytesIO
 
 import pytest
+from openpyxl import Workbook
 
 from checks.quizzing import marks_folder
 from checks.quizzing.answer_strip import UnreadableStrip, read_strip
@@ -358,3 +360,66 @@ def test_the_sheet_that_quiz_writes_is_marked(tmp_path):
     typed = write(tmp_path, {"marking.csv": as_text(sheet)}) / "marking.csv"
     assert run("mark-quiz", typed, *roster, "--quiz", tmp_path, "--out", tmp_path)[0] == 0
     assert [row[-1] for row in rows_of(tmp_path / "upload.csv")] == ["Quiz (70)", "5", "5", "2.5"]
+
+
+def test_headings_that_were_sorted_with_the_rows_lose_nothing(quiz):
+    def headings_last(rows):
+        return as_text([["Quiz 2", "", "", ""], *rows[1:], rows[0]])
+
+    quiz.mark(quiz.row(ANN, 1), quiz.row(BO, 2), save=headings_last)
+    quiz.edit_total(ANN, "3")
+    quiz.edit_total(MING, "4")
+    write(quiz.out, {"grades.csv": headings_last(rows_of(quiz.out / "grades.csv"))})
+    assert "Row " not in quiz.mark(quiz.row(ANN, 1), quiz.row(BO, 2), save=headings_last)
+    assert quiz.column("total") == ["3", "2", "4", ""]
+
+
+def test_answers_on_a_second_sheet_are_not_taken_for_absences(quiz):
+    def two_sheets(rows):
+        workbook, data = Workbook(), BytesIO()
+        for row in rows[1:]:
+            sheet = workbook.create_sheet()
+            sheet.append(rows[0])
+            sheet.append(row)
+        workbook.save(data)
+        return data.getvalue()
+
+    status, _, errors = quiz.attempt(quiz.row(ANN), quiz.row(BO), save=two_sheets)
+    assert status == 1 and "2 sheets in" in errors
+
+
+@pytest.mark.parametrize("name", ["", "Bo Ruiz"])
+def test_a_spare_paper_may_have_any_id_that_the_roster_knows(quiz, name):
+    quiz.mark(quiz.row(SPARE, 3, student=name, id="u12"), roster=canvas(*CLASS))
+    assert quiz.column("total") == ["", "3", "", ""] and quiz.uploaded()[BO] == "15"
+
+
+def test_namesakes_who_swapped_papers_are_marked_after_the_advice(tmp_path):
+    quiz = Marking(tmp_path, set_quiz([("Sam Li", "1"), ("Sam Li", "2")]))
+    rows = quiz.row(0, 1, id="2"), quiz.row(1, 3, id="1")
+    assert "swap the two students' names and ids" in quiz.mark(*rows)
+    key = rows_of(tmp_path / "quiz/key.csv")
+    key[1][1], key[2][1] = "2", "1"
+    write(tmp_path, {"quiz/key.csv": as_text(key)})
+    quiz.mark(*rows)
+    assert dict(zip(quiz.column("id"), quiz.column("total"))) == {"2": "1", "1": "3"}
+
+
+def test_edits_in_the_key_make_no_second_student_and_a_changed_letter_is_named(quiz):
+    key = rows_of(quiz.folder / "quiz/key.csv")
+    key[SPARE + 1][:2] = CLASS[BO]
+    key[ANN + 1][3] = "B" if key[ANN + 1][3] == "A" else "A"
+    write(quiz.folder, {"quiz/key.csv": as_text(key)})
+    said = quiz.mark(quiz.row(ANN), quiz.row(SPARE, 2))
+    assert quiz.column("total") == ["3", "2", "", ""]
+    assert f"for question 1 of paper {quiz.papers[ANN].code}" in said
+
+
+def test_a_typed_total_and_its_reason_last_even_if_the_answers_once_agree(quiz):
+    quiz.mark(quiz.row(ANN, 1))
+    rows = rows_of(quiz.out / "grades.csv")
+    rows[1][2], rows[1][-1] = "2", "=ill"
+    write(quiz.out, {"grades.csv": as_text(rows)})
+    for right in (2, 4):
+        quiz.mark(quiz.row(ANN, right))
+    assert (quiz.column("total")[ANN], quiz.column("reason")[ANN]) == ("2", "'=ill")

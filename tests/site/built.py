@@ -12,6 +12,7 @@ PAGES = [
     *(f"{name}.html" for name in ("index", "README", "practice", "samples", "search", *LESSONS)),
     *(f"docs/{path.stem}.html" for path in sorted(ROOT.glob("docs/*.md"))),
     "samples/report.html",
+    "samples/quiz-report.html",
     "samples/papers.html",
     "samples/answers.html",
 ]

@@ -158,6 +158,7 @@
   }
   strong(shown(paper.name, 1.15em))
   if paper.needs_name [Name: #line-to-write-on]
+  if paper.name == "" [#h(0.6em)Id: #box(width: 0.4fr, stroke: (bottom: 0.5pt))]
   shown(paper.id, 1em)
 }
 
