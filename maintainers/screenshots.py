@@ -57,7 +57,8 @@ def main() -> None:
         page.locator(".checks-card").screenshot(path=IMAGES / "card.png")
 
         page = _open(browser, "03_gather_4d.html", 960, 540)
-        picture = page.locator(".checks-frame").first
+        page.add_style_tag(content=".back-to-top { display: none !important }")
+        picture = page.locator(".checks-frame", has_text="images[batch, :, rows, cols]").first
         picture.evaluate("each => each.scrollIntoView({block: 'end', behavior: 'instant'})")
         picture.locator("[data-cell]").last.hover()
         page.screenshot(path=IMAGES / "lesson.png")

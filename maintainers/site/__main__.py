@@ -14,7 +14,7 @@ from sphinx.cmd.build import build_main
 from maintainers.build import lesson_sources
 from maintainers.site.lesson import PublicLesson, run_lesson
 from maintainers.site.markup import picture_script, render
-from maintainers.site.pages import index_page, lesson_page, relink
+from maintainers.site.pages import index_page, lesson_page, readme_page, relink
 from maintainers.site.practice import practice_page
 from maintainers.site.samples import write_samples
 from maintainers.site.slides import write_decks
@@ -45,7 +45,7 @@ def build_site() -> None:
 
 def _write_pages(lessons: list[PublicLesson], feedback: str, source: Path) -> None:
     shutil.copytree(ROOT / "docs", source / "docs")
-    pages = {"README.md": relink((ROOT / "README.md").read_text("utf-8"), ".")}
+    pages = {"README.md": readme_page((ROOT / "README.md").read_text("utf-8"))}
     for path in ROOT.glob("docs/*.md"):
         pages[f"docs/{path.name}"] = relink(path.read_text("utf-8"), "docs")
     for lesson in lessons:

@@ -18,6 +18,8 @@ from maintainers.slide_tags import is_slide_only
 RELATIVE_LINK = re.compile(
     r"(?<!!)\[(?P<text>(?:[^\[\]`]|`[^`]*`)+)\]\((?P<path>[\w./-]+)(?P<anchor>#[\w-]+)?\)"
 )
+#: These sections of the README are for readers who do not have the site.
+PREVIEW_SECTION = re.compile(r"^## (A look inside|Lessons)\n.*?(?=^## )", re.M | re.S)
 PRACTICE_CALL = re.compile(r'practice\("(\w+)"\)')
 
 
@@ -25,6 +27,10 @@ def index_page(lessons: list[PublicLesson]) -> str:
     tensors = {"x": torch.arange(12).reshape(3, 4), "index": torch.tensor([[3, 0], [1, 1], [0, 2]])}
     scene = scene_from_code({"result": "x.gather(1, index)"}, tensors)
     return render("index.md", lessons=lessons, picture=markup.render("scene", scene=scene))
+
+
+def readme_page(readme: str) -> str:
+    return relink(PREVIEW_SECTION.sub("", readme), ".")
 
 
 def lesson_page(lesson: PublicLesson) -> str:
