@@ -57,13 +57,13 @@ test: $(READY) ## Run both notebook folders under nbval, and the unit tests
 	$(PYTEST) --dist loadscope --nbval-lax notebooks/*.ipynb
 	$(PYTEST) --dist worksteal --ignore tests/browser --ignore tests/installed --ignore tests/site tests
 
-test-browser: $(READY)-dev ## Work every lesson in a real JupyterLab (needs Chromium)
+test-browser: $(READY)-dev ## Work through every lesson in a real JupyterLab (needs Chromium)
 	CHECKS_QUICK=1 $(RUN) pytest -q tests/browser
 
 test-site: $(READY)-dev site ## Build the site, and check every page and slide (needs Chromium)
 	$(PYTEST) tests/site
 
-test-installed: $(READY)-dev ## Try a wheel, git and a handout, nbgrader, and explain on real models
+test-installed: $(READY)-dev ## Test the installed course, nbgrader, and explain on real models
 	$(PYTEST) tests/installed
 
 test-colab: HOME_ENV := build/colab

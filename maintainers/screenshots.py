@@ -58,7 +58,7 @@ def main() -> None:
 
         page = _open(browser, "03_gather_4d.html", 960, 540)
         page.add_style_tag(content=".back-to-top { display: none !important }")
-        picture = page.locator(".checks-frame", has_text="images[batch, :, rows, cols]").first
+        picture = page.locator(".checks-frame", has_text="images[batch, :, flat // 5").first
         picture.evaluate("each => each.scrollIntoView({block: 'end', behavior: 'instant'})")
         picture.locator("[data-cell]").last.hover()
         page.screenshot(path=IMAGES / "lesson.png")
