@@ -56,9 +56,9 @@ def main() -> None:
         page.set_content(f'<!doctype html><body style="font-family: system-ui">{_card_html()}')
         page.locator(".checks-card").screenshot(path=IMAGES / "card.png")
 
-        page = _open(browser, "03_gather_4d.html", 960, 540)
+        page = _open(browser, "03_gather_4d.html", 960, 450)
         page.add_style_tag(content=".back-to-top { display: none !important }")
-        picture = page.locator(".checks-frame", has_text="images[batch, :, flat // 5").first
+        picture = page.locator(".checks-frame", has_text="image[rows[:, None], cols]").first
         picture.evaluate("each => each.scrollIntoView({block: 'end', behavior: 'instant'})")
         picture.locator("[data-cell]").last.hover()
         page.screenshot(path=IMAGES / "lesson.png")

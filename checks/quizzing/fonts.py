@@ -7,9 +7,6 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import groupby
 
-import typst
-from fontTools.unicodedata import script, script_name  # type: ignore[import-untyped]
-
 from checks.quizzing.sampling import Paper
 
 #: typst takes each character from the first of these fonts that has it, and otherwise from any
@@ -43,6 +40,8 @@ class InstalledFonts:
     """The system's fonts, and those that are built into typst."""
 
     def __init__(self) -> None:
+        import typst
+
         self.fonts = typst.Fonts()
         self._can_print = cache(self._try_to_print)
 
@@ -57,6 +56,8 @@ class InstalledFonts:
         return "".join("".join(run) if can_print else OMISSION for can_print, run in runs)
 
     def _try_to_print(self, character: str) -> bool:
+        import typst
+
         if character.isascii():
             return True
         # PDF/A forbids the empty box that stands for a missing character, so typst reports it.
@@ -79,6 +80,12 @@ class InstalledFonts:
             return False
         # A "last resort" font, such as the one in macOS, draws a box for every character.
         return b"LastResort" not in pdf
+
+
+def _script_name(character: str) -> str:
+    from fontTools.unicodedata import script, script_name  # type: ignore[import-untyped]
+
+    return str(script_name(script(character)))
 
 
 def _normalized(text: str) -> str:

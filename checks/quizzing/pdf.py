@@ -6,9 +6,6 @@ from dataclasses import dataclass
 from importlib.resources import files
 from io import BytesIO
 
-import typst
-from pypdf import PdfWriter
-
 from checks.quizzing.exports import format_choice
 from checks.quizzing.fonts import TEXT_FONTS, InstalledFonts
 from checks.quizzing.sampling import CHOICE_LETTERS, Paper, QuizItem
@@ -41,6 +38,9 @@ class Typesetter:
 
         `advance` is called after each batch, with its number of questions.
         """
+        import typst
+        from pypdf import PdfWriter
+
         title = f"{self.title}: answers" if with_answers else self.title
         settings = {
             "title": self.fonts.printable(title),
