@@ -82,12 +82,6 @@ class InstalledFonts:
         return b"LastResort" not in pdf
 
 
-def _script_name(character: str) -> str:
-    from fontTools.unicodedata import script, script_name  # type: ignore[import-untyped]
-
-    return str(script_name(script(character)))
-
-
 def _normalized(text: str) -> str:
     """Join accents to their letters, and remove control characters."""
     text = unicodedata.normalize("NFC", text)
@@ -109,6 +103,8 @@ def _characters(text: str) -> list[str]:
 
 
 def _script_of(character: str) -> str:
+    from fontTools.unicodedata import script, script_name  # type: ignore[import-untyped]
+
     return str(script_name(script(character[0])))
 
 
