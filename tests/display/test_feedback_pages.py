@@ -69,6 +69,10 @@ def test_a_page_locates_a_changed_input(pages):
     assert re.search(r"line 3\b.*x \+= 1", part(pages["input"], "evidence"))
 
 
+@pytest.mark.skipif(
+    "getoutput" not in TransformerManager().transform_cell("x = !ls"),
+    reason="On Python 3.13, IPython 7 itself cannot run `x = !ls`.",
+)
 @pytest.mark.parametrize("name", ["shell", "inner shell"])
 def test_a_page_quotes_a_shell_command_as_it_was_typed(pages, name):
     assert "fill = !cat fill.txt" in part(pages[name], "evidence")
