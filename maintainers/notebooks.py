@@ -21,6 +21,8 @@ from maintainers.slide_tags import is_slide_only, without_tags
 SOLUTION_BLOCK = re.compile(r"^( *)### BEGIN SOLUTION\n.*?^ *### END SOLUTION$", re.M | re.S)
 #: The whole of a cell that checks an answer. The first group is the exercise's name.
 CHECK_CALL = re.compile(r'check\("(\w+)"\)')
+#: The start of a prediction, anywhere in a cell.
+PREDICT_CALL = re.compile(r"^predict\(", re.M)
 #: The first line of a prediction's cell in a solutions notebook. It shows when the cell is folded.
 PREDICTION_HEADER = "# Run this cell for a question. It is folded because it also holds the answer."
 #: The lengths of digests, in hexadecimal digits. `update` knows the course's ids by their length.
@@ -122,7 +124,7 @@ def _prepare_cell(cell: NotebookNode) -> None:
     if cell.cell_type == "markdown":
         cell.source = expand_markdown(cell.source)
     cell.id = sha256(cell.source.encode()).hexdigest()[:CELL_ID_LENGTH]
-    if cell.cell_type == "code" and re.search(r"^predict\(", cell.source, re.M):
+    if cell.cell_type == "code" and PREDICT_CALL.search(cell.source):
         cell.source = f"{PREDICTION_HEADER}\n{cell.source}"
         cell.metadata.jupyter = nbformat.from_dict({"source_hidden": True})
 

@@ -165,9 +165,12 @@ def _read_workbook(path: Path, data: bytes, headings: Collection[str]) -> CsvTab
         raise
     except Exception:  # The zip, its XML and openpyxl each have errors of their own.
         raise _not_a_table(path) from None
-    best = max(sheets, key=lambda sheet: _fit(sheet.rows, headings), default=CsvTable([]))
-    heading_counts = [_fit(sheet.rows, headings)[0] for sheet in sheets]
-    return replace(best, matching_sheets=heading_counts.count(_fit(best.rows, headings)[0]))
+    if not sheets:
+        return CsvTable([])
+    fits = [_fit(sheet.rows, headings) for sheet in sheets]
+    best = fits.index(max(fits))
+    heading_counts = [heading_count for heading_count, _ in fits]
+    return replace(sheets[best], matching_sheets=heading_counts.count(heading_counts[best]))
 
 
 def _workbook_sheets(data: bytes) -> list[CsvTable]:

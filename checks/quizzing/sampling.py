@@ -13,7 +13,7 @@ from checks.practising.topics import TOPICS, QuestionKind, untaught_calls
 
 CHOICE_LETTERS = "ABCD"
 FORM_LETTERS = ascii_uppercase
-#: A longer question is skipped, so that students get similar work and four questions fit on a page.
+#: A longer question is skipped, so that students get similar work.
 MAX_QUESTION_LINES = 11
 #: How many questions are drawn in the search for one that is suitable and new.
 MAX_DRAWS_PER_ITEM = 2000

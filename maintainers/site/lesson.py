@@ -11,10 +11,9 @@ from nbformat import NotebookNode
 from traitlets.config import Config
 
 from maintainers.executing import run_cells
-from maintainers.notebooks import learner_notebook, solutions_notebook
+from maintainers.notebooks import PREDICT_CALL, learner_notebook, solutions_notebook
 from maintainers.slide_tags import wrong_options
 
-PREDICT_CALL = re.compile(r"^predict\(", re.M)
 #: These cells are not run. They report on a learner's own work, or they draw a timing chart.
 SKIPPED_CELL = re.compile(r"(check|practice|progress)\(|compare\(\s*\w+_mended|benchmark\(")
 KERNEL_SETUP = f"""\

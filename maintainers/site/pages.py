@@ -10,7 +10,8 @@ from nbformat import NotebookNode
 from checks.display import markup
 from checks.display.show import scene_from_code
 from checks.practising.topics import TOPICS
-from maintainers.site.lesson import PREDICT_CALL, PublicLesson
+from maintainers.notebooks import PREDICT_CALL
+from maintainers.site.lesson import PublicLesson
 from maintainers.site.markup import outputs_html, render
 from maintainers.slide_tags import is_slide_only
 

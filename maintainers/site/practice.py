@@ -1,7 +1,8 @@
 """The page of multiple-choice practice, whose questions come from the generator of the quizzes."""
 
-from checks.practising.questions import ERROR_ANSWER, STEP_COUNTS
+from checks.practising.questions import STEP_COUNTS
 from checks.practising.topics import TOPICS
+from checks.quizzing.exports import format_choice
 from checks.quizzing.sampling import QuestionSampler, plan_quiz
 from maintainers.site.markup import render
 
@@ -18,4 +19,4 @@ def practice_page() -> str:
         ]
         for name in TOPICS
     }
-    return render("practice.md", questions=questions, topics=TOPICS, error_answer=ERROR_ANSWER)
+    return render("practice.md", questions=questions, topics=TOPICS, format_choice=format_choice)

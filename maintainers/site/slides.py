@@ -13,7 +13,8 @@ from nbformat import NotebookNode
 from pygments.formatters import HtmlFormatter
 
 from maintainers.expanding import LINK_ARROW, RULES_PLACEHOLDER, expand_markdown
-from maintainers.site.lesson import PREDICT_CALL, PublicLesson
+from maintainers.notebooks import PREDICT_CALL
+from maintainers.site.lesson import PublicLesson
 from maintainers.site.markup import (
     VOTE_MIME_TYPE,
     code_html,
